@@ -1,0 +1,196 @@
+package plan
+
+import "slices"
+
+// MapArgs returns e with f applied to each direct sub-expression. A Subquery's
+// Test is one; its Input is not.
+func MapArgs(e Expr, f func(Expr) Expr) Expr {
+	switch e := e.(type) {
+	case *Call:
+		return &Call{Func: e.Func, Args: mapAll(e.Args, f)}
+	case *Compare:
+		return &Compare{Op: e.Op, Left: f(e.Left), Right: f(e.Right)}
+	case *And:
+		return &And{Terms: mapAll(e.Terms, f)}
+	case *Or:
+		return &Or{Terms: mapAll(e.Terms, f)}
+	case *Not:
+		return &Not{Arg: f(e.Arg)}
+	case *IsNull:
+		return &IsNull{Arg: f(e.Arg)}
+	case *Case:
+		whens := mapAll(e.Whens, func(w When) When { return When{Cond: f(w.Cond), Then: f(w.Then)} })
+		return &Case{Whens: whens, Else: f(e.Else)}
+	case *Coalesce:
+		return &Coalesce{Args: mapAll(e.Args, f)}
+	case *In:
+		return &In{Arg: f(e.Arg), List: mapAll(e.List, f)}
+	case *AnyElement:
+		return &AnyElement{Array: f(e.Array), Element: e.Element, Test: f(e.Test)}
+	case *Subquery:
+		return &Subquery{Kind: e.Kind, Input: e.Input, Test: mapOptional(e.Test, f), Of: e.Of}
+	}
+	return e
+}
+
+// Walk calls visit on e and, while it returns true, on what is below. It does
+// not enter a Subquery's Input.
+func Walk(e Expr, visit func(Expr) bool) {
+	if visit(e) {
+		MapArgs(e, func(arg Expr) Expr {
+			Walk(arg, visit)
+			return arg
+		})
+	}
+}
+
+// Map returns a copy of n with input applied to each input and expr to each
+// expression that n itself holds. Nodes of other packages are leaves.
+func Map(n Node, input func(Node) Node, expr func(Expr) Expr) Node {
+	switch n := n.(type) {
+	case *Scan:
+		return edit(n, func(c *Scan) { c.Filter = mapAll(c.Filter, expr) })
+	case *Values:
+		return edit(n, func(c *Values) {
+			c.Rows = mapAll(c.Rows, func(row []Expr) []Expr { return mapAll(row, expr) })
+		})
+	case *Filter:
+		return &Filter{Input: input(n.Input), Cond: expr(n.Cond)}
+	case *Project:
+		return &Project{Input: input(n.Input), Output: n.Output, Exprs: mapAll(n.Exprs, expr)}
+	case *ProjectSet:
+		return &ProjectSet{Input: input(n.Input), Ordinality: n.Ordinality, Calls: mapAll(n.Calls, func(c SetCall) SetCall {
+			return SetCall{Call: &Call{Func: c.Call.Func, Args: mapAll(c.Call.Args, expr)}, Output: c.Output}
+		})}
+	case *Join:
+		return edit(n, func(c *Join) { c.Left, c.Right, c.On = input(c.Left), input(c.Right), mapAll(c.On, expr) })
+	case *Aggregate:
+		return &Aggregate{Input: input(n.Input), Keys: n.Keys, Calls: mapAll(n.Calls, func(c AggregateCall) AggregateCall {
+			c.Args, c.Filter = mapAll(c.Args, expr), mapOptional(c.Filter, expr)
+			return c
+		})}
+	case *Window:
+		return &Window{Input: input(n.Input), Partition: n.Partition, Order: n.Order, Calls: mapAll(n.Calls, func(c WindowCall) WindowCall {
+			c.Args, c.Filter = mapAll(c.Args, expr), mapOptional(c.Filter, expr)
+			c.Frame.Start.Offset = mapOptional(c.Frame.Start.Offset, expr)
+			c.Frame.End.Offset = mapOptional(c.Frame.End.Offset, expr)
+			return c
+		})}
+	case *Sort:
+		return &Sort{Input: input(n.Input), Keys: n.Keys}
+	case *Limit:
+		return &Limit{Input: input(n.Input), Count: mapOptional(n.Count, expr), Offset: mapOptional(n.Offset, expr), Ties: n.Ties}
+	case *DistinctOn:
+		return &DistinctOn{Input: input(n.Input), Keys: n.Keys}
+	case *SetOp:
+		return &SetOp{Kind: n.Kind, Inputs: mapAll(n.Inputs, input), Output: n.Output}
+	case *Materialize:
+		return &Materialize{Share: n.Share, Input: input(n.Input)}
+	case *Recursive:
+		return edit(n, func(c *Recursive) { c.Start, c.Step = input(c.Start), input(c.Step) })
+	case *History:
+		return edit(n, func(c *History) {
+			c.Input, c.Count, c.Offset = input(c.Input), mapOptional(c.Count, expr), mapOptional(c.Offset, expr)
+		})
+	}
+	return n
+}
+
+// Visit calls input on each of n's inputs, and expr on each expression that it holds.
+func Visit(n Node, input func(Node), expr func(Expr)) {
+	Map(n, func(in Node) Node { input(in); return in }, func(e Expr) Expr { expr(e); return e })
+}
+
+// ColumnSet is a set of columns.
+type ColumnSet map[ColumnID]Column
+
+// SetOf returns the set of the given columns.
+func SetOf(columns []Column) ColumnSet {
+	set := make(ColumnSet, len(columns))
+	for _, c := range columns {
+		set[c.ID] = c
+	}
+	return set
+}
+
+// Has reports whether the set holds the column.
+func (s ColumnSet) Has(id ColumnID) bool {
+	_, ok := s[id]
+	return ok
+}
+
+// FreeColumns returns the columns that e needs from its row or from outer rows,
+// those of its subqueries included.
+func FreeColumns(e Expr) ColumnSet {
+	free := ColumnSet{}
+	Walk(e, func(e Expr) bool {
+		switch e := e.(type) {
+		case *Ref:
+			free[e.Column.ID] = e.Column
+		case *AnyElement:
+			free.addExcept(FreeColumns(e.Array), nil)
+			free.addExcept(FreeColumns(e.Test), ColumnSet{e.Element.ID: e.Element})
+			return false
+		case *Subquery:
+			free.addExcept(OuterColumns(e.Input), nil)
+			if e.Test != nil {
+				free.addExcept(FreeColumns(e.Test), SetOf(e.Input.Columns()))
+			}
+			return false
+		}
+		return true
+	})
+	return free
+}
+
+// OuterColumns returns the columns that n and the nodes below it need from outer rows.
+func OuterColumns(n Node) ColumnSet {
+	used, bound := ColumnSet{}, ColumnSet{}
+	if scan, ok := n.(*Scan); ok {
+		bound = SetOf(scan.Output)
+	}
+	Visit(n, func(input Node) {
+		used.addExcept(OuterColumns(input), nil)
+		bound.addExcept(SetOf(input.Columns()), nil)
+	}, func(e Expr) { used.addExcept(FreeColumns(e), nil) })
+	outer := ColumnSet{}
+	outer.addExcept(used, bound)
+	return outer
+}
+
+func (s ColumnSet) addExcept(more, except ColumnSet) {
+	for id, c := range more {
+		if !except.Has(id) {
+			s[id] = c
+		}
+	}
+}
+
+// Position returns the index of a column in a list, or -1.
+func Position(columns []Column, id ColumnID) int {
+	return slices.IndexFunc(columns, func(c Column) bool { return c.ID == id })
+}
+
+func edit[T any](node *T, change func(*T)) *T {
+	copied := *node
+	change(&copied)
+	return &copied
+}
+
+func mapAll[T any](items []T, f func(T) T) []T {
+	if items == nil {
+		return nil
+	}
+	mapped := make([]T, len(items))
+	for i, item := range items {
+		mapped[i] = f(item)
+	}
+	return mapped
+}
+
+func mapOptional(e Expr, f func(Expr) Expr) Expr {
+	if e == nil {
+		return nil
+	}
+	return f(e)
+}
