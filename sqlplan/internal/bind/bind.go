@@ -1,0 +1,120 @@
+// Package bind turns syntax trees into plans: it resolves names, gives every
+// expression a type, and infers the types of parameters, by PostgreSQL's rules.
+package bind
+
+import (
+	"lacuna/internal/ast"
+	"lacuna/internal/catalog"
+	"lacuna/internal/plan"
+	"lacuna/internal/types"
+)
+
+// Catalog finds relations.
+type Catalog interface {
+	// Relation returns the named relation, or nil. An empty schema stands for the
+	// search path. The Virtual is nil for a stored relation and for a view.
+	Relation(schema, name string) (*catalog.Relation, plan.Virtual)
+}
+
+// Options is what a statement is bound against.
+type Options struct {
+	Catalog Catalog
+	// Style reads literals; its Names resolves those of regclass and its kin.
+	Style *types.Style
+	// ParamTypes are the types that the client declared. Those that are zero,
+	// Unknown or beyond its end are inferred.
+	ParamTypes []types.Type
+	// NoParams refuses parameters, as in a simple query, a view or a constraint.
+	NoParams bool
+	// Nested says that the rows are not a statement's own result, but those of
+	// a view, a subscription or CREATE TABLE AS.
+	Nested bool
+	// StreamWindow, if set, receives each [RANGE] or [ROWS] window. If not, they are refused.
+	StreamWindow func(scan *plan.Scan, window StreamWindow) error
+}
+
+// StreamWindow is [RANGE interval] or [ROWS int8]; just one is set.
+type StreamWindow struct {
+	Range, Rows plan.Expr
+}
+
+// Facts is what binding learned about a statement.
+type Facts struct {
+	// IDs has handed out the plan's column ids, and can hand out more.
+	IDs        *plan.IDs
+	ParamTypes []types.Type
+	// Reads lists every relation that is read or written, those under views
+	// included; Named only those that the statement's own text names.
+	Reads, Named []*catalog.Relation
+	// HasHistory is whether the plan holds a plan.History.
+	HasHistory bool
+	// Perishable is whether the plan holds a literal whose value depends on the
+	// clock, the time zone or the date style, and so must not be used again later.
+	Perishable bool
+}
+
+// Field describes a column of a result. Names may repeat.
+type Field struct {
+	Name string
+	Type types.Type
+	// Table and Column (counted from 1) are where it comes from, or 0 if it is computed.
+	Table  catalog.ID
+	Column int
+}
+
+// Statement is a bound query, with Plan set, or a bound INSERT, UPDATE or DELETE, with Modify set.
+type Statement struct {
+	Facts
+	Plan   plan.Node
+	Modify *plan.Modify
+	// Fields describes Plan's columns, or Modify.Returning.
+	Fields []Field
+}
+
+// Query binds a SELECT, VALUES or set operation.
+func Query(query *ast.Query, options Options) (*Statement, error) {
+	return newBinder(options).statement(query)
+}
+
+// Insert binds an INSERT.
+func Insert(insert *ast.Insert, options Options) (*Statement, error) {
+	return newBinder(options).insert(insert)
+}
+
+// Update binds an UPDATE.
+func Update(update *ast.Update, options Options) (*Statement, error) {
+	return newBinder(options).update(update)
+}
+
+// Delete binds a DELETE.
+func Delete(del *ast.Delete, options Options) (*Statement, error) {
+	return newBinder(options).delete(del)
+}
+
+// Standalone says what an expression outside any query may use, and what it must give.
+type Standalone struct {
+	// Clause names the place in errors, as in "check constraints" or "DEFAULT expressions".
+	Clause string
+	// Relation, if set, is the one whose columns the expression may name.
+	Relation *catalog.Relation
+	// Type, if set, is what the result is cast to, as in an assignment; Bool takes only
+	// a condition. Column, if set, is the column that it is the default of.
+	Type       types.Type
+	Column     string
+	Subqueries bool
+}
+
+// Expression is a bound stand-alone expression.
+type Expression struct {
+	Facts
+	Expr plan.Expr
+	// Row has a column for each of the relation's, in order, dropped ones too.
+	Row []plan.Column
+	// Uses lists, in order, the indexes in Row of the columns that Expr needs.
+	Uses []int
+}
+
+// Expr binds a CHECK, a DEFAULT, a producer's view, an option or an argument of EXECUTE.
+func Expr(expr ast.Expr, place Standalone, options Options) (*Expression, error) {
+	return newBinder(options).standalone(expr, place)
+}
