@@ -1,0 +1,75 @@
+package sqlplan
+
+import (
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
+	"lacuna/internal/vector"
+)
+
+// Client receives what statements produce. Its methods are called one at a time,
+// and an error from any of them fails the statement.
+type Client interface {
+	// Columns announces a result's rows. Query calls it; Execute does not, since
+	// the portal has described them already.
+	Columns(columns []Column) error
+	// Rows delivers rows of the result, or of COPY TO. The batch is valid until it returns.
+	Rows(batch *vector.Batch) error
+	// CopyOut announces that the rows up to the next Complete are COPY TO's.
+	CopyOut(columns []Column, format CopyFormat) error
+	// CopyIn reads all the data of COPY FROM and hands it to w.
+	CopyIn(w *Writer, format CopyFormat) error
+	// Complete ends a statement with its command tag. The tag of an empty query is "".
+	Complete(tag string) error
+}
+
+// Column describes a column of a result, or of a Writer's batches.
+type Column struct {
+	Name string
+	Type types.Type
+	// Table and Number are the OID and attnum of the stored column that it shows, or 0.
+	Table  uint32
+	Number int16
+	// Binary is set on the columns of a FETCH from a BINARY cursor.
+	Binary bool
+}
+
+// Notice is a message that does not fail the statement.
+type Notice struct {
+	// Severity is INFO, NOTICE or WARNING.
+	Severity string
+	*sqlerr.Error
+}
+
+// Setting is a setting's name and value.
+type Setting struct{ Name, Value string }
+
+// Status is the state of a session's transaction, by its letter in the wire protocol.
+type Status byte
+
+// The states of a transaction.
+const (
+	Idle          Status = 'I'
+	InTransaction Status = 'T'
+	Failed        Status = 'E'
+)
+
+// CopyEncoding is COPY's FORMAT.
+type CopyEncoding uint8
+
+// The formats of COPY.
+const (
+	CopyText CopyEncoding = iota
+	CopyCSV
+	CopyBinary
+)
+
+// CopyFormat holds COPY's options, checked and with their defaults filled in.
+type CopyFormat struct {
+	Encoding                 CopyEncoding
+	Delimiter, Quote, Escape byte
+	Null                     string
+	// MatchHeader is HEADER MATCH, and implies Header.
+	Header, MatchHeader bool
+	// These have an entry for each copied column.
+	ForceQuote, ForceNotNull, ForceNull []bool
+}
