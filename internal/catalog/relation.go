@@ -33,6 +33,8 @@ type Relation struct {
 	ForeignKeys []ForeignKey
 	// Stream is set for KindStream.
 	Stream *Stream
+	// Counter is set for KindSequence.
+	Counter *Counter
 	// Query is a view's SELECT, and DependsOn the relations that it reads.
 	Query     string
 	DependsOn []ID

@@ -1,0 +1,196 @@
+package archive
+
+import (
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"lacuna/archive/internal/gaps"
+	"lacuna/internal/catalog"
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
+)
+
+// Options configure an archive. The zero value is ready for use.
+type Options struct {
+	// Match reports whether a channel's key, in the order of Stream.Key, satisfies a
+	// ChannelSet's Condition. It is called concurrently, and must not call the archive.
+	Match func(stream *catalog.Relation, condition string, key []types.Value) (bool, error)
+	// Now is the clock for retention and leases.
+	Now func() time.Time
+	Log zerolog.Logger
+	// CacheBytes bounds the cache of blocks.
+	CacheBytes int64
+	// HeadBytes is the size at which a relation's unsealed changes become blocks.
+	HeadBytes int64
+	// ReserveBytes is the free space below which writes that add data are refused.
+	ReserveBytes int64
+	// MaxChannels bounds the channels of one stream.
+	MaxChannels int
+}
+
+// ChannelID numbers a stream's channels, densely from 0. It is the same in every
+// snapshot while the archive is open.
+type ChannelID uint32
+
+// Channel is a channel and its key, in the order of Stream.Key.
+type Channel struct {
+	ID  ChannelID
+	Key []types.Value
+}
+
+// Gap is a run of slots with no reading: see its fields Min, Max, Timed, First,
+// Last, Numbered, Reason and Period, and its methods TimeAt, NumberAt, Slice,
+// SlotsBefore and Clip.
+type Gap = gaps.Gap
+
+// GapReason says how a gap was found.
+type GapReason = gaps.Reason
+
+// The reasons for a gap.
+const (
+	GapByPeriod   = gaps.ByPeriod
+	GapBySequence = gaps.BySequence
+	GapRestart    = gaps.Restart
+	GapSilence    = gaps.Silence
+	GapDeleted    = gaps.Deleted
+	GapRetention  = gaps.Retention
+)
+
+// Unbounded is the Max of a gap of unknown size.
+const Unbounded = gaps.Unbounded
+
+// ChannelStatus is what is declared about a channel at an instant.
+type ChannelStatus struct {
+	// Expected is false after its producer's end and under EXPECT NOTHING.
+	Expected bool
+	// Period is 0 if there is none.
+	Period time.Duration
+	// Producer is the one that it follows, or nil.
+	Producer *catalog.Producer
+	// Live is whether it is expected and its producer's lease, if any, has not lapsed.
+	Live bool
+}
+
+// Known is a reading's time and its value in one column.
+type Known struct {
+	Time  int64
+	Value types.Value
+}
+
+// Summary describes one column of some readings or rows.
+type Summary struct {
+	// Count is the number of values that are not NULL.
+	Count, Nulls int64
+	// Min and Max are NULL if Count is 0. They order as types.Compare does.
+	Min, Max types.Value
+	// Sum is the sum of a column of numbers, as a float.
+	Sum float64
+	// IntSum is the exact sum of a column of integers, unless Overflowed.
+	IntSum     int64
+	Overflowed bool
+}
+
+// ChannelSummary describes a channel's readings in a range of time.
+type ChannelSummary struct {
+	Received int64
+	// First and Last mean nothing if Received is 0.
+	First, Last int64
+	Columns     []Summary
+}
+
+// RowID names a table's row for good; an update keeps it.
+type RowID = int64
+
+// RowIDColumn stands for the row id, a bigint, among the columns of a table's scan.
+const RowIDColumn = -1
+
+// ScanSpec says what a scan reads.
+type ScanSpec struct {
+	// Columns are indexes into Relation.Columns, in the order wanted. There may be none.
+	Columns []int
+	// Channels, From and To apply to streams alone. Times are inclusive: for all
+	// of them, pass catalog.Always and catalog.Forever.
+	Channels []Channel
+	From, To int64
+}
+
+// Segment says that rows [From, To) of a batch are readings of one channel, in order.
+type Segment struct {
+	Channel  Channel
+	From, To int
+}
+
+// Conflict says what a write does on meeting the same identity with other values.
+type Conflict uint8
+
+const (
+	// ConflictError fails with 23505.
+	ConflictError Conflict = iota
+	// ConflictIgnore keeps what is stored. In a table, if the other row is
+	// committed meanwhile, the commit fails with 40001 and can be tried again.
+	ConflictIgnore
+	// ConflictReplace keeps the new values. In a table it goes by the primary key.
+	ConflictReplace
+	// ConflictMerge keeps the new values that are not NULL.
+	ConflictMerge
+)
+
+// WriteOptions shape an insertion.
+type WriteOptions struct {
+	Conflict Conflict
+	// Producer is the one in whose name readings are written, or 0. The write
+	// renews its lease and binds the channels to it.
+	Producer catalog.ID
+	// Reject, if set, is told of each row that would fail the write, and the
+	// write goes on without that row.
+	Reject func(*RowError)
+}
+
+// Outcome is what became of one row of a write.
+type Outcome uint8
+
+// The outcomes.
+const (
+	Stored   Outcome = iota
+	Repeated         // the same reading was there already
+	Ignored
+	Replaced
+	Rejected
+)
+
+// Counts tallies the outcomes of a write.
+type Counts struct {
+	Stored, Repeated, Ignored, Replaced, Rejected int64
+}
+
+// Result is what an insertion did.
+type Result struct {
+	Counts
+	// Outcomes has an entry for each row of the batch.
+	Outcomes []Outcome
+}
+
+// RowError is an error about one row of a write.
+type RowError struct {
+	// Row is the row's index in its batch, or the tag that a Writer was given for it.
+	Row int64
+	Err *sqlerr.Error
+}
+
+func (e *RowError) Error() string { return e.Err.Error() }
+
+func (e *RowError) Unwrap() error { return e.Err }
+
+// Schema is a namespace of relations.
+type Schema struct {
+	ID      catalog.ID
+	Name    string
+	Comment string
+}
+
+// Entry is a pair in the key-value area.
+type Entry struct {
+	Key   string
+	Value []byte
+}
