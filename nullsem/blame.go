@@ -1,0 +1,67 @@
+package nullsem
+
+import (
+	"cmp"
+	"slices"
+)
+
+// MaxBlamed is how many channels a row's blame keeps: the worst covered.
+const MaxBlamed = 20
+
+// Channel is a channel, over one window, that rows may depend on.
+type Channel interface {
+	// Ordinal tells channels apart, and orders those of equal coverage.
+	Ordinal() int64
+	Coverage() float64
+}
+
+// Cause is a channel whose gaps or unknown values a row depends on.
+type Cause struct {
+	Channel      Channel
+	FirstMissing int64
+}
+
+// Blame is an immutable set of causes, in order of Ordinal. Keeping only the
+// worst is safe at every step: the worst of a union are among the worst of its parts.
+type Blame []Cause
+
+// Union returns the causes in either set, with the earlier FirstMissing.
+func (b Blame) Union(other Blame) Blame {
+	if len(b) < len(other) {
+		b, other = other, b
+	}
+	shared := true
+	for _, cause := range other {
+		i, found := slices.BinarySearchFunc(b, cause, byOrdinal)
+		if found && b[i].FirstMissing <= cause.FirstMissing {
+			continue
+		}
+		if shared {
+			b, shared = append(make(Blame, 0, len(b)+len(other)), b...), false
+		}
+		if found {
+			b[i] = cause
+		} else {
+			b = slices.Insert(b, i, cause)
+		}
+	}
+	for len(b) > MaxBlamed {
+		i, _ := slices.BinarySearchFunc(b, slices.MaxFunc(b, byCoverage), byOrdinal)
+		b = slices.Delete(b, i, i+1)
+	}
+	return b
+}
+
+// WorstFirst returns the causes in order of coverage.
+func (b Blame) WorstFirst() []Cause {
+	if len(b) < 2 {
+		return b
+	}
+	return slices.SortedFunc(slices.Values(b), byCoverage)
+}
+
+func byOrdinal(a, b Cause) int { return cmp.Compare(a.Channel.Ordinal(), b.Channel.Ordinal()) }
+
+func byCoverage(a, b Cause) int {
+	return cmp.Or(cmp.Compare(a.Channel.Coverage(), b.Channel.Coverage()), byOrdinal(a, b))
+}

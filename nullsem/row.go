@@ -1,0 +1,128 @@
+package nullsem
+
+import (
+	"slices"
+
+	"lacuna/internal/types"
+)
+
+// Row stands for some rows of a relation, its members, in every world: Copies
+// of them for each of Slots. A member is in a world's relation if Present is
+// true of it there. A gap of any length is one Row.
+type Row struct {
+	Values []Value
+	// Present is never NULL.
+	Present Value
+	Copies  Count
+	// Slots is more than 1 only if some value is a Series.
+	Slots int64
+	// Generic is whether the row's unknowns stand for each member's own. They
+	// then relate the values within a member, and say nothing across members or
+	// across rows: Detach the row before comparing it with one of the same origin.
+	Generic bool
+	Blame   Blame
+}
+
+// SureRow returns a row that is present once in every world.
+func SureRow(values []Value) Row {
+	return Row{Values: values, Present: True, Copies: Exactly(1), Slots: 1}
+}
+
+// IsSingle reports whether the row has one member, with unknowns that other rows may share.
+func (r Row) IsSingle() bool { return !r.Generic && r.Slots == 1 && r.Copies == Exactly(1) }
+
+// IsSure reports whether the row is one exact row in every world.
+func (r Row) IsSure() bool {
+	return r.Slots == 1 && r.Copies == Exactly(1) && r.Present.MustBeTrue() && AllExact(r.Values)
+}
+
+// Members returns how many rows r stands for, present or not.
+func (r Row) Members() Count { return r.Copies.Times(Exactly(r.Slots)) }
+
+// Count returns how many members are present.
+func (r Row) Count() Count { return r.Members().Where(r.Present.Bounds()) }
+
+// Where returns the row with only the members of which cond is true, and whether any may be left.
+func (r Row) Where(cond Value) (Row, bool) {
+	if !cond.MustBeTrue() {
+		r.Present = Decide(And(r.Present, IsTrue(cond)))
+	}
+	return r, r.Present.MayBeTrue()
+}
+
+// WithCopies returns the row with another number of copies, and whether any may be left.
+func (r Row) WithCopies(copies Count) (Row, bool) {
+	r.Generic = r.Generic || copies.Max > 1
+	r.Copies = copies
+	if copies == (Count{Min: 0, Max: 1}) {
+		r.Copies, r.Present = Exactly(1), And(r.Present, Perhaps())
+	}
+	return r, copies.Max > 0
+}
+
+// WithValues returns the row with other values, computed from its own.
+func (r Row) WithValues(values []Value) Row {
+	r.Values = values
+	if r.Slots > 1 && !slices.ContainsFunc(values, Value.Varies) {
+		r.Copies, r.Slots = r.Members(), 1
+	}
+	return r
+}
+
+// Some is the condition that cond is true of at least one member that is present.
+// It holds none of a generic row's unknowns, so it can meet other rows' conditions.
+func (r Row) Some(cond Value) Value {
+	holds := And(r.Present, IsTrue(cond))
+	if r.IsSingle() {
+		return holds
+	}
+	switch count := r.Members().Where(Decide(holds).Bounds()); {
+	case count.Min > 0:
+		return True
+	case count.Max > 0:
+		return Perhaps()
+	}
+	return False
+}
+
+// Detach returns the row with unknowns of its own, if it is generic.
+func (r Row) Detach() Row {
+	if !r.Generic {
+		return r
+	}
+	values := slices.Clone(r.Values)
+	for i, v := range values {
+		if !v.Varies() {
+			values[i] = v.Detached(Narrow(v, r.Present))
+		}
+	}
+	r.Values, r.Present = values, r.Present.Detached(r.Present.Bounds())
+	r.Generic = r.Members() != Exactly(1)
+	return r
+}
+
+// Pair returns the pairs of r's and other's members. At most one may have a Series.
+func (r Row) Pair(other Row) Row {
+	return Row{
+		Values:  slices.Concat(r.Values, other.Values),
+		Present: And(r.Present, other.Present),
+		Copies:  r.Copies.Times(other.Copies),
+		Slots:   r.Slots * other.Slots,
+		Generic: r.Generic || other.Generic,
+		Blame:   r.Blame.Union(other.Blame),
+	}
+}
+
+// AllExact reports whether every value is exact.
+func AllExact(values []Value) bool {
+	return !slices.ContainsFunc(values, func(v Value) bool { return !v.IsExact() })
+}
+
+// ShownValues returns what the values print as, in the memory of buffer if they fit.
+func ShownValues(values []Value, buffer []types.Value) []types.Value {
+	buffer = buffer[:0]
+	for _, v := range values {
+		buffer = append(buffer, v.shown)
+	}
+	return buffer
+}

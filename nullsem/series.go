@@ -1,0 +1,88 @@
+package nullsem
+
+import (
+	"slices"
+
+	"lacuna/internal/types"
+)
+
+// Series is a value that is known for each slot of a row and never falls from
+// one slot to the next: a gap's times, or its sequence numbers.
+//
+// Over the whole row it acts as an unknown between its first and last value.
+// What that leaves undecided is settled by cutting the row, so a condition on
+// time costs a binary search and not a pass over the slots.
+type Series struct {
+	at    func(slot int64) int64
+	first int64
+}
+
+// NewSeries returns the value at(0), ..., at(slots-1).
+func NewSeries(at func(slot int64) int64, slots int64) Value {
+	return (&Series{at: at}).part(0, slots)
+}
+
+func (s *Series) part(from, to int64) Value {
+	v := Unknown(Range(types.NewInt(s.at(s.first+from)), types.NewInt(s.at(s.first+to-1))))
+	if v.term != nil {
+		v.term.varies, v.term.series = true, &Series{at: s.at, first: s.first + from}
+	}
+	return v
+}
+
+// Varies reports whether v is a Series, or turns on one.
+func (v Value) Varies() bool { return v.term != nil && v.term.varies }
+
+// IsSeries reports whether v is itself a Series.
+func (v Value) IsSeries() bool { return v.term != nil && v.term.series != nil }
+
+// Part returns slots [from, to) of the row.
+func (r Row) Part(from, to int64) Row {
+	if r.Slots == 1 {
+		return r
+	}
+	values := slices.Clone(r.Values)
+	for i, v := range values {
+		if v.IsSeries() {
+			values[i] = v.term.series.part(from, to)
+		}
+	}
+	r.Slots = to - from
+	return r.WithValues(values)
+}
+
+// Cut passes to use the longest parts of the row, in order, for which compute
+// gives a result that no longer varies. One slot never varies.
+func Cut[T any](row Row, compute func(Row) (result T, varies bool, err error), use func(Row, T) error) error {
+	for from, guess := int64(0), row.Slots; from < row.Slots; {
+		var part Row
+		var result T
+		// good slots are known to settle and bad ones not to. Grow from the last
+		// part's length, since buckets tend to be alike, then bisect.
+		good, bad := int64(0), row.Slots-from+1
+		for try, step := min(guess, bad-1), int64(1); bad-good > 1; step *= 2 {
+			tried := row
+			if try < row.Slots {
+				tried = row.Part(from, from+try)
+			}
+			computed, varies, err := compute(tried)
+			switch {
+			case err != nil && try == 1:
+				return err
+			case err != nil || varies && try > 1:
+				bad = try
+			default:
+				good, part, result = try, tried, computed
+			}
+			try = good + max(1, min(step, (bad-good)/2))
+			if bad <= row.Slots-from {
+				try = good + (bad-good)/2
+			}
+		}
+		if err := use(part, result); err != nil {
+			return err
+		}
+		from, guess = from+good, good
+	}
+	return nil
+}

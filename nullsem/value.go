@@ -1,0 +1,174 @@
+package nullsem
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"lacuna/internal/types"
+)
+
+// maxTermSize caps how much of its derivation a value remembers. Past it the
+// value becomes a new unknown with the same bounds, which is always sound.
+const maxTermSize = 96
+
+// Value is one value across all worlds. The zero Value is exactly NULL.
+type Value struct {
+	// shown is the exact value, or else the estimate, or else NULL.
+	shown     types.Value
+	term      *term
+	estimated bool
+}
+
+// term is an unknown, or an operation on values of which some are not exact.
+// Terms are immutable. Two uses of one term have the same value in every world.
+type term struct {
+	id     uint64
+	bounds Bounds
+	op     Operation // nil for an unknown
+	args   []Value
+	// unknowns has a bit for each unknown below. Unknowns may share a bit.
+	unknowns uint64
+	size     int
+	// repeats is whether an unknown may occur twice below, and holes whether an
+	// operation may skip values inside its bounds. Only then can splitting into
+	// cases find what the bounds don't show.
+	repeats, holes bool
+	// varies is whether the term depends on a Series.
+	varies bool
+	series *Series
+	origin *Origin
+}
+
+// Operation computes bounds from its arguments' bounds. It must hold every
+// result that values within those can give, and must not keep args. Operations
+// that are == with the same arguments are taken to give the same value.
+type Operation interface {
+	Apply(args []Bounds) Bounds
+}
+
+// Origin is the known values on either side of a missing one. Times are microseconds.
+type Origin struct {
+	// At is the missing value's time, if Timed.
+	At    int64
+	Timed bool
+	// Before and After are NULL where there is no such neighbour; AfterAt is then the window's end.
+	Before, After     types.Value
+	BeforeAt, AfterAt int64
+}
+
+var lastTermID atomic.Uint64
+
+func newTerm(bounds Bounds) *term {
+	return &term{id: lastTermID.Add(1), bounds: bounds, size: 1}
+}
+
+// Exact returns the value that is v in every world.
+func Exact(v types.Value) Value { return Value{shown: v} }
+
+// Unknown returns a new unknown, independent of all others.
+func Unknown(bounds Bounds) Value {
+	if v, ok := bounds.Exact(); ok {
+		return Exact(v)
+	}
+	t := newTerm(bounds)
+	t.unknowns = t.bit()
+	return Value{term: t}
+}
+
+// Missing returns a new unknown for a measure that the archive lacks. Unlike
+// Unknown, it stays missing even if its bounds leave one value.
+func Missing(bounds Bounds, origin *Origin) Value {
+	t := newTerm(bounds)
+	t.unknowns, t.origin = t.bit(), origin
+	return Value{term: t}
+}
+
+// Derive returns op applied to args. The result need not follow from the arguments alone.
+func Derive(op Operation, args ...Value) Value {
+	v := apply(op, args)
+	if v.term != nil && v.term.op != nil {
+		v.term.holes = true
+		v.term.unknowns |= v.term.bit()
+	}
+	return v
+}
+
+func apply(op Operation, args []Value) Value {
+	bounds := make([]Bounds, len(args))
+	for i, arg := range args {
+		bounds[i] = arg.Bounds()
+	}
+	return applied(op, args, op.Apply(bounds))
+}
+
+// applied is apply for a caller that has the result's bounds already.
+func applied(op Operation, args []Value, bounds Bounds) Value {
+	if v, ok := bounds.Exact(); ok {
+		return Exact(v)
+	}
+	t := newTerm(bounds)
+	for _, arg := range args {
+		if below := arg.term; below != nil {
+			t.repeats = t.repeats || below.repeats || t.unknowns&below.unknowns != 0
+			t.holes = t.holes || below.holes
+			t.varies = t.varies || below.varies
+			t.unknowns |= below.unknowns
+			t.size += below.size
+		}
+	}
+	if t.size > maxTermSize {
+		t.unknowns, t.size, t.repeats, t.holes = t.bit(), 1, false, false
+	} else {
+		t.op, t.args = op, slices.Clone(args)
+	}
+	return Value{term: t}
+}
+
+func (t *term) bit() uint64 { return 1 << (t.id % 64) }
+
+// IsExact reports whether v is plainly the same in every world.
+func (v Value) IsExact() bool { return v.term == nil }
+
+// Shown returns what v prints as: itself if exact, else its estimate, else NULL.
+func (v Value) Shown() types.Value { return v.shown }
+
+// Bounds returns what v can be.
+func (v Value) Bounds() Bounds {
+	if v.term == nil {
+		return Only(v.shown)
+	}
+	return v.term.bounds
+}
+
+// IsEstimated reports whether a row that shows v can only be a candidate.
+func (v Value) IsEstimated() bool { return v.estimated }
+
+// WithEstimate returns v, printing as the estimate unless v is exact.
+func (v Value) WithEstimate(estimate types.Value) Value {
+	if v.term != nil {
+		v.shown, v.estimated = estimate, true
+	}
+	return v
+}
+
+// Origin returns the neighbours of a missing measure, or nil.
+func (v Value) Origin() *Origin {
+	if v.term == nil {
+		return nil
+	}
+	return v.term.origin
+}
+
+// Detached returns a value that prints as v does, within the given bounds and
+// independent of every other unknown.
+func (v Value) Detached(bounds Bounds) Value {
+	if v.term == nil {
+		return v
+	}
+	detached := Unknown(bounds)
+	if detached.term != nil {
+		detached.term.origin = v.term.origin
+		detached.shown, detached.estimated = v.shown, v.estimated
+	}
+	return detached
+}
