@@ -83,7 +83,8 @@ const (
 	RepInt
 	// RepFloat holds float8, and float4 widened.
 	RepFloat
-	// RepString holds the character types, bytea, uuid (16 bytes) and json.
+	// RepString holds the character types, bytea, uuid (16 bytes) and json. A char(n)
+	// is held without its trailing spaces, so that it compares as PostgreSQL's does.
 	RepString
 	// RepObject holds numeric, interval, jsonb, arrays and records.
 	RepObject
@@ -91,12 +92,28 @@ const (
 
 // Rep returns the representation of t's values.
 func (t Type) Rep() Rep {
-	switch t.Base() {
-	case Bool, Int2, Int4, Int8, OID, XID, RegProc, RegClass, RegType, RegSchema, RegRole, Date, Time, Timestamp, TimestampTZ:
+	if t.OID < uint32(len(reps)) {
+		return reps[t.OID]
+	}
+	return RepObject
+}
+
+// reps is indexed by object id, since vectors ask for a representation at every append.
+var reps = func() (table [4097]Rep) {
+	for oid := range table {
+		table[oid] = repOf(Type{OID: uint32(oid)})
+	}
+	return table
+}()
+
+func repOf(t Type) Rep {
+	switch t {
+	case Bool, Int2, Int4, Int8, Date, Time, Timestamp, TimestampTZ,
+		OID, XID, CID, RegProc, RegProcedure, RegOper, RegOperator, RegClass, RegType, RegSchema, RegRole:
 		return RepInt
 	case Float4, Float8:
 		return RepFloat
-	case Text, Varchar, BPChar, Char, Name, Bytea, UUID, JSON, NodeTree, ACLItem, Unknown, Void:
+	case Text, Varchar, BPChar, Char, Name, Bytea, UUID, JSON, NodeTree, ACLItem, TID, CString, Unknown, Void:
 		return RepString
 	}
 	return RepObject
