@@ -1,0 +1,222 @@
+package parse
+
+import (
+	"strings"
+
+	"lacuna/internal/ast"
+	"lacuna/internal/sqlerr"
+)
+
+// foreignObjects are the kinds of object that PostgreSQL has and Lacuna does not.
+var foreignObjects = []string{
+	"access method", "aggregate", "cast", "collation", "constraint trigger", "conversion", "database",
+	"default conversion", "default privileges", "domain", "event trigger", "extension", "foreign data wrapper",
+	"foreign table", "function", "group", "language", "large object", "materialized view", "operator", "owned",
+	"policy", "procedural language", "procedure", "publication", "recursive view", "routine", "rule", "server",
+	"statistics", "subscription", "system", "tablespace", "text search", "transform", "trigger", "trusted", "type",
+	"user mapping for", "user mapping if",
+}
+
+// objectKind reads the kind of object after a verb such as CREATE, which stands at pos.
+func (p *parser) objectKind(pos ast.Pos, verb string) ast.ObjectKind {
+	if kind := p.acceptPhrase(foreignObjects...); kind != "" {
+		err := sqlerr.Unsupported("%s %s", verb, kind).At(pos.Offset())
+		if verb == "CREATE" && kind == "MATERIALIZED VIEW" {
+			err = err.WithHint("CREATE CONTINUOUS QUERY keeps a query's answer up to date.")
+		}
+		p.fail(err)
+	}
+	if p.accept("user") {
+		return ast.RoleObject
+	}
+	return ast.ObjectKind(p.expectPhrase("table", "stream", "view", "index", "sequence", "schema", "producer", "continuous query", "role"))
+}
+
+// temporary reads TEMP or its kin. UNLOGGED asks for less durability than we give anyway.
+func (p *parser) temporary() bool {
+	phrase := p.acceptPhrase("temp", "temporary", "local temp", "local temporary", "global temp", "global temporary", "unlogged")
+	return strings.Contains(phrase, "TEMP")
+}
+
+func (p *parser) ifNotExists() bool { return p.accept("if", "not", "exists") }
+func (p *parser) ifExists() bool    { return p.accept("if", "exists") }
+func (p *parser) cascade() bool     { return !p.accept("restrict") && p.accept("cascade") }
+
+func (p *parser) create() ast.Statement {
+	pos := p.pos()
+	p.advance()
+	if p.accept("unique") {
+		p.expect("index")
+		return p.createIndex(true)
+	}
+	replace, temp := p.accept("or", "replace"), p.temporary()
+	kindPos, kind := p.pos(), p.objectKind(pos, "CREATE")
+	switch {
+	case replace && kind != ast.ViewObject:
+		p.invalid(kindPos, "CREATE OR REPLACE does not apply to a %s", strings.ToLower(string(kind)))
+	case temp && kind != ast.TableObject && kind != ast.ViewObject && kind != ast.SequenceObject:
+		p.invalid(kindPos, "a %s cannot be temporary", strings.ToLower(string(kind)))
+	}
+	switch kind {
+	case ast.TableObject, ast.StreamObject:
+		return p.createTable(kind == ast.StreamObject, temp)
+	case ast.ViewObject:
+		return p.createView(replace, temp)
+	case ast.IndexObject:
+		return p.createIndex(false)
+	case ast.SequenceObject:
+		return &ast.CreateSequence{Temp: temp, IfNotExists: p.ifNotExists(), Name: p.name(), Options: p.sequenceOptions()}
+	case ast.SchemaObject:
+		return p.createSchema()
+	case ast.ProducerObject:
+		return p.createProducer()
+	case ast.ContinuousQueryObject:
+		return p.createContinuousQuery()
+	}
+	return p.createRole(p.last.key() == "user")
+}
+
+// definingQuery reads AS query, and returns it with its text.
+func (p *parser) definingQuery() (*ast.Query, string) {
+	p.expect("as")
+	start, query := p.pos(), p.query()
+	return query, p.textFrom(start)
+}
+
+func (p *parser) createView(replace, temp bool) ast.Statement {
+	view := &ast.CreateView{Replace: replace, Temp: temp, Name: p.name(), Columns: p.optionalIdents()}
+	if p.is("with") {
+		p.unsupported(p.pos(), "an option on a view")
+	}
+	view.Query, view.QueryText = p.definingQuery()
+	p.refuse("with check option", "with cascaded check option", "with local check option")
+	return view
+}
+
+func (p *parser) createContinuousQuery() ast.Statement {
+	query := &ast.CreateContinuousQuery{IfNotExists: p.ifNotExists(), Name: p.name(), Columns: p.optionalIdents(), Options: p.withOptions()}
+	query.Query, query.QueryText = p.definingQuery()
+	return query
+}
+
+func (p *parser) createProducer() ast.Statement {
+	producer := &ast.CreateProducer{IfNotExists: p.ifNotExists(), Name: p.ident()}
+	p.expect("on")
+	producer.Stream = p.name()
+	producer.Where = p.sourceCondition()
+	producer.Options = p.withOptions()
+	return producer
+}
+
+func (p *parser) sourceCondition() *ast.SourceExpr {
+	if !p.accept("where") {
+		return nil
+	}
+	return p.sourceExpr(p.expr)
+}
+
+func (p *parser) createSchema() ast.Statement {
+	schema := &ast.CreateSchema{IfNotExists: p.ifNotExists()}
+	if !p.is("authorization") {
+		schema.Name = p.ident()
+	}
+	if p.accept("authorization") {
+		if owner := p.roleName(); schema.Name.Name == "" {
+			schema.Name = owner
+		}
+	}
+	if schema.Name.Name == "" || p.isAny("create", "grant") {
+		p.unsupported(p.pos(), "this form of CREATE SCHEMA")
+	}
+	return schema
+}
+
+func (p *parser) createIndex(unique bool) ast.Statement {
+	p.accept("concurrently")
+	index := &ast.CreateIndex{Unique: unique, IfNotExists: p.ifNotExists()}
+	if index.IfNotExists || !p.is("on") {
+		index.Name = p.ident()
+	}
+	p.expect("on")
+	if index.Table = p.relation(); p.accept("using") {
+		index.Method = p.ident().Name
+	}
+	if index.Keys = parenList(p, p.indexKey); p.accept("include") {
+		index.Include = parenList(p, p.ident)
+	}
+	index.NullsNotDistinct = p.nullsNotDistinct()
+	index.Options = p.withOptions()
+	p.refuse("tablespace")
+	index.Where = p.sourceCondition()
+	return index
+}
+
+func (p *parser) nullsNotDistinct() bool {
+	return !p.accept("nulls", "distinct") && p.accept("nulls", "not", "distinct")
+}
+
+func (p *parser) indexKey() ast.IndexKey {
+	key := ast.IndexKey{Pos: p.pos()}
+	switch {
+	case p.is("("):
+		key.Expr = p.parenSourceExpr()
+	case p.startsTableFunction():
+		key.Expr = p.sourceExpr(p.tableFunction)
+	default:
+		key.Column = p.ident().Name
+	}
+	if p.is("collate") || p.tok.isIdent() && !p.is("nulls") {
+		p.unsupported(p.pos(), "a collation or operator class on an index")
+	}
+	key.Desc, key.Nulls = p.descending(), p.nullsOrder()
+	return key
+}
+
+func (p *parser) parenSourceExpr() *ast.SourceExpr {
+	p.expect("(")
+	defer p.expect(")")
+	return p.sourceExpr(p.expr)
+}
+
+func (p *parser) sequenceOptions() ast.SequenceOptions {
+	var options ast.SequenceOptions
+	number := func(filler string) *int64 {
+		if filler != "" {
+			p.accept(filler)
+		}
+		return new(p.integer(64))
+	}
+	for {
+		switch p.acceptPhrase("as", "increment", "minvalue", "maxvalue", "no minvalue", "no maxvalue", "start", "cache",
+			"cycle", "no cycle", "restart", "owned by") {
+		case "AS":
+			options.Type = p.typeName()
+		case "INCREMENT":
+			options.Increment = number("by")
+		case "MINVALUE":
+			options.Min = number("")
+		case "MAXVALUE":
+			options.Max = number("")
+		case "NO MINVALUE":
+			options.NoMin = true
+		case "NO MAXVALUE":
+			options.NoMax = true
+		case "START":
+			options.Start = number("with")
+		case "CACHE":
+			options.Cache = number("")
+		case "CYCLE":
+			options.Cycle = new(true)
+		case "NO CYCLE":
+			options.Cycle = new(false)
+		case "RESTART":
+			if options.Restart = true; p.tok.kind == integerToken || p.isAny("with", "+", "-") {
+				options.RestartWith = number("with")
+			}
+		case "OWNED BY":
+			options.OwnedBy = p.dotted(p.ident().Name)
+		default:
+			return options
+		}
+	}
+}
