@@ -21,6 +21,7 @@ const (
 	KindSet
 	KindAggregate
 	// KindOrderedSet takes WITHIN GROUP: its direct arguments first, then the ordered ones.
+	// Its accumulator must be fed each group's rows in that order.
 	KindOrderedSet
 	// KindWindow has no body: the executor knows these by name.
 	KindWindow
@@ -48,6 +49,9 @@ type Function struct {
 	Args   []types.Type
 	// Variadic lets the last argument repeat.
 	Variadic bool
+	// ArgNames, if set, allows named notation. Defaults fill the last arguments of a scalar.
+	ArgNames []string
+	Defaults []types.Value
 	Result   types.Type
 	// Columns names the columns of a KindSet function that returns a record.
 	Columns    []Column
@@ -55,6 +59,10 @@ type Function struct {
 	// TakesNull is whether the body sees NULL arguments. If not, a NULL argument
 	// gives NULL, or no rows, without a call, and an aggregate skips the row.
 	TakesNull bool
+	// Relabel marks a cast that returns its argument as it is, such as int4 to int8.
+	Relabel bool
+	// keepsUnknown leaves an untyped literal passed as "any" untyped, rather than text.
+	keepsUnknown bool
 
 	// Scalar is the body of a scalar, operator or cast. It must not keep args.
 	Scalar func(c *Call, args []types.Value) (types.Value, error)

@@ -1,0 +1,101 @@
+package builtin
+
+import (
+	"slices"
+
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
+)
+
+// This file has the functions behind syntax that names none.
+
+func syntax(name string, result types.Type, body Body, args ...types.Type) Resolved {
+	return Resolved{Function: &Function{Name: name, Args: args, Result: result, Scalar: body}, ArgTypes: args, ResultType: result}
+}
+
+func repeated(t types.Type, count int) []types.Type { return slices.Repeat([]types.Type{t}, count) }
+
+// ArrayType is types.ArrayOf with an error for a type that has no arrays.
+func ArrayType(element types.Type) (types.Type, error) {
+	array := types.ArrayOf(element)
+	if array.OID == 0 {
+		return array, sqlerr.New(sqlerr.UndefinedObject, "could not find array type for data type %s", element)
+	}
+	return array, nil
+}
+
+// ArrayConstructor is ARRAY[...] over count items of one type. Items that are arrays add a dimension.
+func ArrayConstructor(item types.Type, count int) (Resolved, error) {
+	array, err := ArrayType(item)
+	r := syntax("array", array, func(_ *Call, args []types.Value) (types.Value, error) {
+		if array.Is(item) {
+			return StackArrays(array.Elem().Base(), args)
+		}
+		return NewList(item.Base(), slices.Clone(args)), nil
+	}, repeated(item, count)...)
+	r.TakesNull = true
+	return r, err
+}
+
+// RowConstructor is ROW(...), or with names a reference to a whole row.
+func RowConstructor(names []string, fields []types.Type) Resolved {
+	r := syntax("row", types.Record, func(_ *Call, args []types.Value) (types.Value, error) {
+		return types.NewObject(&types.Tuple{Names: names, Types: fields, Values: slices.Clone(args)}), nil
+	}, fields...)
+	r.TakesNull = true
+	return r
+}
+
+// Field is the field of a record at an index, counted from 0, which has type t.
+func Field(index int, t types.Type) Resolved {
+	return syntax("field", t, func(_ *Call, args []types.Value) (types.Value, error) {
+		tuple := args[0].Tuple()
+		if index >= len(tuple.Values) || !tuple.Types[index].Is(t) {
+			return types.Null, sqlerr.New(sqlerr.DatatypeMismatch, "the record has no field %d of type %s", index+1, t)
+		}
+		return tuple.Values[index], nil
+	}, types.Record)
+}
+
+func checkSubscripts(array types.Type, count int) error {
+	if !array.IsArray() {
+		return sqlerr.New(sqlerr.DatatypeMismatch, "cannot subscript type %s because it does not support subscripting", array.Base())
+	}
+	return checkDimensions(count)
+}
+
+// Subscript is array[i][j]...: its arguments are the array and count int4s.
+func Subscript(array types.Type, count int) (Resolved, error) {
+	args := append([]types.Type{array}, repeated(types.Int4, count)...)
+	return syntax("subscript", array.Elem(), subscript, args...), checkSubscripts(array, count)
+}
+
+// Slice is array[a:b][c:d]...: its arguments are the array and count pairs of int4s.
+// Pass math.MinInt32 and math.MaxInt32 for bounds that are left out.
+func Slice(array types.Type, count int) (Resolved, error) {
+	args := append([]types.Type{array}, repeated(types.Int4, 2*count)...)
+	return syntax("slice", types.ArrayOf(array.Elem()), slice, args...), checkSubscripts(array, count)
+}
+
+// Greatest is GREATEST over count arguments of type t.
+func Greatest(t types.Type, count int) (Resolved, error) { return extremeOf("greatest", +1, t, count) }
+
+// Least is LEAST over count arguments of type t.
+func Least(t types.Type, count int) (Resolved, error) { return extremeOf("least", -1, t, count) }
+
+func extremeOf(name string, sign int, t types.Type, count int) (Resolved, error) {
+	if !Comparable(t) {
+		return Resolved{}, sqlerr.New(sqlerr.UndefinedFunction, "could not identify a comparison function for type %s", t)
+	}
+	r := syntax(name, t, func(_ *Call, args []types.Value) (types.Value, error) {
+		best := types.Null
+		for _, v := range args {
+			if !v.IsNull() && (best.IsNull() || sign*types.Compare(v, best) > 0) {
+				best = v
+			}
+		}
+		return best, nil
+	}, repeated(t, count)...)
+	r.TakesNull = true
+	return r, nil
+}
