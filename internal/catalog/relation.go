@@ -35,9 +35,12 @@ type Relation struct {
 	Stream *Stream
 	// Counter is set for KindSequence.
 	Counter *Counter
-	// Query is a view's SELECT, and DependsOn the relations that it reads.
-	Query     string
+	// Query is a view's SELECT.
+	Query string
+	// DependsOn lists the relations that Query, or a default or check, names.
 	DependsOn []ID
+	// OnCommit is a temporary table's "DROP" or "DELETE ROWS", or empty.
+	OnCommit string
 }
 
 // Column is a column of a relation. Everything else refers to it by its index
@@ -47,8 +50,12 @@ type Column struct {
 	Type    types.Type
 	NotNull bool
 	Default string
-	Comment string
-	Dropped bool
+	// Identity is pg_attribute's letter: 'a' for ALWAYS, 'd' for BY DEFAULT, or 0.
+	Identity byte
+	// Generated is whether Default is computed from the row at every write.
+	Generated bool
+	Comment   string
+	Dropped   bool
 }
 
 // Check is a CHECK constraint.
@@ -56,6 +63,7 @@ type Check struct {
 	ID        ID
 	Name      string
 	Condition string
+	Comment   string
 }
 
 // Index is an index, or the constraint that one enforces.
@@ -68,6 +76,7 @@ type Index struct {
 	Primary    bool
 	// Constraint is whether it was declared as PRIMARY KEY or UNIQUE.
 	Constraint bool
+	Comment    string
 }
 
 // ForeignKey is a REFERENCES constraint between tables.
@@ -80,6 +89,7 @@ type ForeignKey struct {
 	// OnDelete and OnUpdate are pg_constraint's letters: a, r, c, n or d.
 	OnDelete byte
 	OnUpdate byte
+	Comment  string
 }
 
 // ColumnIndex returns the index of the named column, or -1.
