@@ -1,0 +1,86 @@
+package demo
+
+import (
+	"math"
+	"math/rand/v2"
+	"time"
+
+	"lacuna/internal/types"
+)
+
+// Readings are functions of their time alone, so a restart carries on the same
+// history. Each incident recurs, so every day's window holds a whole one.
+
+const (
+	freezerCount   = 6
+	freezerPeriod  = 10 * time.Second
+	freezerHistory = 26 * time.Hour
+	incidentsEvery = 6 * time.Hour
+
+	// One freezer's door is left open, and it warms past any alarm.
+	openFreezer   = 3
+	doorOpenFor   = 32 * time.Minute
+	warmingPerMin = 0.25 // with the compressor's swing, within the declared max_change
+
+	// Another is silent for long enough that it could have done the same.
+	silentFreezer = 5
+	silentFor     = 40 * time.Minute
+
+	// All lose a burst of readings in each lossBlock, too short to hide anything.
+	lossBlock        = 10 * time.Minute
+	longestLossSlots = 6
+
+	meterPeriod  = time.Minute
+	meterHistory = 3 * 24 * time.Hour
+	// The meter is silent for this long on either side of midnight UTC, when the billing day turns.
+	meterSilentFor = 25 * time.Minute
+)
+
+func freezerReadings(slot time.Time) [][]types.Value {
+	var rows [][]types.Value
+	for freezer := int64(1); freezer <= freezerCount; freezer++ {
+		if !freezerLoses(freezer, slot) {
+			rows = append(rows, []types.Value{types.NewInt(freezer), types.NewInt(slot.UnixMicro()), types.NewFloat(freezerTemp(freezer, slot))})
+		}
+	}
+	return rows
+}
+
+func freezerTemp(freezer int64, slot time.Time) float64 {
+	const setPoint, swing, compressorCycle = -20, 0.8, 40 * time.Minute
+	temp := setPoint + swing*math.Sin(angle(slot, compressorCycle)+float64(freezer))
+	if freezer == openFreezer {
+		fromWarmest := (into(slot, incidentsEvery) - incidentsEvery/2).Abs()
+		temp += warmingPerMin * max(0, doorOpenFor-fromWarmest).Minutes()
+	}
+	return math.Round(temp*100) / 100
+}
+
+func freezerLoses(freezer int64, slot time.Time) bool {
+	if freezer == silentFreezer && into(slot, incidentsEvery) < silentFor {
+		return true
+	}
+	random := rand.New(rand.NewPCG(uint64(freezer), uint64(slot.Truncate(lossBlock).Unix())))
+	start := time.Duration(random.Int64N(int64(lossBlock)))
+	length := freezerPeriod * time.Duration(random.IntN(longestLossSlots+1))
+	return start <= into(slot, lossBlock) && into(slot, lossBlock) < start+length
+}
+
+func meterReadings(slot time.Time) [][]types.Value {
+	const day = 24 * time.Hour
+	if into(slot.Add(meterSilentFor), day) < 2*meterSilentFor {
+		return nil
+	}
+	// The register is the integral of a load that swings about its mean once a day.
+	const meanKW, swingKW = 1.5, 0.6
+	installed := time.Date(2024, time.January, 1, 0, 0, 0, 0, time.UTC)
+	kwh := meanKW*slot.Sub(installed).Hours() - swingKW*day.Hours()/(2*math.Pi)*math.Sin(angle(slot, day))
+	return [][]types.Value{{types.NewInt(slot.UnixMicro()), types.NewObject(types.NewDecimal(int64(kwh*1000), 3))}}
+}
+
+// into returns how far t is into a cycle of the given length.
+func into(t time.Time, cycle time.Duration) time.Duration { return t.Sub(t.Truncate(cycle)) }
+
+func angle(t time.Time, cycle time.Duration) float64 {
+	return 2 * math.Pi * float64(into(t, cycle)) / float64(cycle)
+}

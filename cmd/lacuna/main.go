@@ -1,0 +1,83 @@
+// Lacuna is a SQL server for sensor readings that knows which readings are missing.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+// command is a subcommand. Each has a file of its own.
+type command struct {
+	name, summary string
+	run           func(ctx context.Context, args []string) error
+}
+
+var commands = []command{
+	{"serve", "run the server", runServe},
+	{"version", "print the version", runVersion},
+}
+
+// The exit statuses, besides 0.
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+// usageError is a mistake in the command line.
+type usageError struct{ error }
+
+func main() { os.Exit(run(os.Args[1:])) }
+
+func run(args []string) int {
+	if len(args) == 0 {
+		printUsage(os.Stderr)
+		return exitUsage
+	}
+	switch args[0] {
+	case "help", "-h", "-help", "--help":
+		printUsage(os.Stdout)
+		return 0
+	case "--version":
+		args[0] = "version"
+	}
+	for _, c := range commands {
+		if c.name == args[0] {
+			return c.execute(args[1:])
+		}
+	}
+	fmt.Fprintf(os.Stderr, "lacuna: unknown command %q\n\n", args[0])
+	printUsage(os.Stderr)
+	return exitUsage
+}
+
+func (c command) execute(args []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+
+	err := c.run(ctx, args)
+	if err == nil || errors.Is(err, flag.ErrHelp) {
+		return 0
+	}
+	fmt.Fprintf(os.Stderr, "lacuna %s: %v\n", c.name, err)
+	if errors.As(err, &usageError{}) {
+		fmt.Fprintf(os.Stderr, "Run 'lacuna %s --help' for usage.\n", c.name)
+		return exitUsage
+	}
+	return exitFailure
+}
+
+func printUsage(w io.Writer) {
+	fmt.Fprint(w, "Lacuna is a SQL server for sensor readings that knows which readings are missing.\n\n")
+	fmt.Fprint(w, "Usage: lacuna COMMAND [flags]\n\nCommands:\n")
+	for _, c := range commands {
+		fmt.Fprintf(w, "  %-9s %s\n", c.name, c.summary)
+	}
+	fmt.Fprint(w, "\nRun 'lacuna COMMAND --help' for its flags. To look around: lacuna serve --demo\n")
+}

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	_ "time/tzdata" // time zones must work where the system has none, as in the container
+
+	"github.com/rs/zerolog"
+
+	"lacuna/cmd/lacuna/internal/demo"
+	"lacuna/server"
+	"lacuna/sqlplan"
+)
+
+const (
+	defaultDataDir     = "lacuna-data"
+	defaultAddress     = "127.0.0.1:5433"
+	defaultHTTPAddress = "127.0.0.1:8433"
+)
+
+const serveExamples = `  lacuna serve --demo
+  lacuna serve --data /var/lib/lacuna
+  LACUNA_LISTEN=127.0.0.1:6000 lacuna serve
+`
+
+type serveConfig struct {
+	dataDir string
+	demo    bool
+	server  server.Options
+}
+
+func runServe(ctx context.Context, args []string) (err error) {
+	var config serveConfig
+	flags := newFlagSet("lacuna serve [flags]", serveExamples)
+	flags.StringVar(&config.dataDir, "data", "", "the data directory `DIR`, created if missing (default "+defaultDataDir+")")
+	flags.StringVar(&config.server.Address, "listen", defaultAddress, "the `ADDRESS` for PostgreSQL clients; port 0 takes a free one")
+	flags.StringVar(&config.server.HTTPAddress, "http", defaultHTTPAddress, "the `ADDRESS` for HTTP; port 0 takes a free one")
+	flags.BoolVar(&config.demo, "demo", false, "load examples and simulate live sensors, in a temporary directory unless --data is given")
+	level := flags.String("log-level", "info", "the least `LEVEL` to log: debug, info, warn or error")
+	if err := flags.parse(args); err != nil {
+		return err
+	}
+	if config.server.Logger, err = newLogger(*level); err != nil {
+		return err
+	}
+	switch {
+	case config.dataDir != "":
+	case config.demo:
+		if config.dataDir, err = os.MkdirTemp("", "lacuna-demo-"); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, os.RemoveAll(config.dataDir)) }()
+	default:
+		config.dataDir = defaultDataDir
+	}
+	return serve(ctx, config, config.server.Logger)
+}
+
+func serve(ctx context.Context, config serveConfig, log zerolog.Logger) (err error) {
+	engine, err := sqlplan.Open(config.dataDir, sqlplan.Options{Logger: log, Version: version})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, engine.Close()) }()
+	listening, err := server.Listen(engine, config.server)
+	if err != nil {
+		return err
+	}
+
+	var background sync.WaitGroup
+	defer background.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	if config.demo {
+		simulation, err := demo.Load(ctx, engine)
+		if err != nil {
+			return fmt.Errorf("cannot load the demo: %w", err)
+		}
+		background.Go(func() { simulation.Run(ctx, log) })
+		demo.PrintGuide(os.Stdout, listening.Address())
+	}
+
+	log.Info().Str("version", version).Str("data", config.dataDir).
+		Stringer("listen", listening.Address()).Stringer("http", listening.HTTPAddress()).Msg("ready")
+	defer log.Info().Msg("stopped")
+	return listening.Serve(ctx)
+}

@@ -1,0 +1,80 @@
+// Package harness runs the real lacuna binary for the black-box suites, and the
+// real clients that talk to it.
+package harness
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"testing"
+)
+
+// Root returns the repository's top directory.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..", "..")
+}
+
+// Shared returns the path of a public data file. Those lie outside the repository,
+// in ../shared or in the directory that LACUNA_TEST_SHARED names.
+func Shared(tb testing.TB, name string) string {
+	tb.Helper()
+	dir := os.Getenv("LACUNA_TEST_SHARED")
+	if dir == "" {
+		dir = filepath.Join(Root(), "..", "shared")
+	}
+	path := filepath.Join(dir, name)
+	if _, err := os.Stat(path); err != nil {
+		tb.Fatalf("this test needs the public data file %s: %v\ndocs/testing.md says where to get it", name, err)
+	}
+	return path
+}
+
+// Binary returns the path of lacuna, built from the working tree as it is released: with no cgo.
+func Binary(tb testing.TB) string {
+	tb.Helper()
+	path, err := build()
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return path
+}
+
+// build links into a directory that git ignores and every suite shares. The go
+// command does nothing if the binary there is up to date, so a whole run links once.
+var build = sync.OnceValues(func() (string, error) {
+	if err := noteSources(); err != nil {
+		return "", err
+	}
+	path := filepath.Join(Root(), ".build", "lacuna")
+	unlock, err := lock(filepath.Dir(path))
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	command := exec.Command("go", "build", "-o", path, "./cmd/lacuna")
+	command.Dir = Root()
+	command.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := command.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("go build: %w\n%s", err, output)
+	}
+	return path, nil
+})
+
+// noteSources looks at every source file. go test records that, and so never
+// serves a cached pass after the server has changed.
+func noteSources() error {
+	return filepath.WalkDir(Root(), func(path string, entry os.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && path != Root() && (entry.Name()[0] == '.' || entry.Name() == "lacuna-data"):
+			return filepath.SkipDir
+		}
+		_, _ = os.Stat(path) // the look is what counts
+		return nil
+	})
+}

@@ -1,0 +1,71 @@
+package server
+
+import (
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/jackc/pgproto3/v2"
+
+	"lacuna/ingest"
+	"lacuna/internal/sqlerr"
+	"lacuna/server/internal/wire"
+	"lacuna/sqlplan"
+)
+
+func (r *results) CopyIn(w *sqlplan.Writer, format sqlplan.CopyFormat) error {
+	code := copyFormatCode(format)
+	r.conn.out.Send(&pgproto3.CopyInResponse{
+		OverallFormat:     byte(code),
+		ColumnFormatCodes: slices.Repeat([]uint16{code}, len(w.Columns())),
+	})
+	r.conn.out.Flush()
+	if err := r.sendFailure(); err != nil {
+		return err
+	}
+	return ingest.Copy(&copyReader{conn: r.conn}, format, w)
+}
+
+// copyReader is the data of COPY FROM. Only the client's CopyDone gives io.EOF.
+type copyReader struct {
+	conn   *conn
+	unread []byte
+	err    error
+}
+
+func (r *copyReader) Read(p []byte) (int, error) {
+	for len(r.unread) == 0 && r.err == nil {
+		r.unread, r.err = r.next()
+	}
+	n := copy(p, r.unread)
+	r.unread = r.unread[n:]
+	return n, r.err
+}
+
+func (r *copyReader) next() ([]byte, error) {
+	message, err := r.conn.in.Receive()
+	if err != nil {
+		return nil, r.receiveFailure(err)
+	}
+	switch message := message.(type) {
+	case *pgproto3.CopyData:
+		return message.Data, nil
+	case *pgproto3.CopyDone:
+		return nil, io.EOF
+	case *pgproto3.CopyFail:
+		return nil, sqlerr.New(sqlerr.QueryCanceled, "COPY from stdin failed: %s", message.Message)
+	case *pgproto3.Flush, *pgproto3.Sync:
+		return nil, nil // sent behind an Execute, by a client that didn't know it was a COPY
+	}
+	r.conn.broken = sqlerr.New(sqlerr.ProtocolViolation, "unexpected message during COPY from stdin")
+	return nil, r.conn.broken
+}
+
+func (r *copyReader) receiveFailure(err error) error {
+	var malformed *wire.BodyError
+	if errors.As(err, &malformed) {
+		return sqlerr.New(sqlerr.ProtocolViolation, "%w", malformed)
+	}
+	r.conn.broken = err
+	return sqlerr.New(sqlerr.ConnectionFailure, "could not receive COPY data from client: %w", err)
+}
