@@ -29,16 +29,12 @@ func newExtreme(sign int) func(*Call) Accumulator {
 			return &floatExtreme{sign: float64(sign)}
 		}
 		// Of equal values, such as 1.0 and 1.00, PostgreSQL keeps the later.
-		keep := func(best *types.Value, v types.Value) {
-			if !v.IsNull() && (best.IsNull() || sign*types.Compare(v, *best) >= 0) {
-				*best = v
+		return reduceFold(func(best, v types.Value) types.Value {
+			if sign*types.Compare(v, best) >= 0 {
+				return v
 			}
-		}
-		return Fold[types.Value]{
-			Step:  func(_ *Call, best *types.Value, args []types.Value) error { keep(best, args[0]); return nil },
-			Merge: func(_ *Call, best, other *types.Value) error { keep(best, *other); return nil },
-			Final: func(_ *Call, best *types.Value) (types.Value, error) { return *best, nil },
-		}.New(c)
+			return best
+		}).New(c)
 	}
 }
 

@@ -220,7 +220,7 @@ func arrayFill(c *Call, args []types.Value) (types.Value, error) {
 			return types.Null, sqlerr.New(sqlerr.NullValueNotAllowed, "dimension array or low bound array cannot be null")
 		case len(bounds.Array().Dims) > 1 || len(bounds.Array().Values) != len(args[1].Array().Values):
 			return types.Null, sqlerr.New(sqlerr.ArraySubscriptError, "wrong number of array subscripts")
-		case slices.ContainsFunc(bounds.Array().Values, types.Value.IsNull):
+		case hasNull(bounds.Array().Values):
 			return types.Null, sqlerr.New(sqlerr.NullValueNotAllowed, "dimension values cannot be null")
 		}
 	}

@@ -122,7 +122,7 @@ func factorial(_ *Call, args []types.Value) (types.Value, error) {
 	case n < 0:
 		return types.Null, sqlerr.New(sqlerr.NumericValueOutOfRange, "factorial of a negative number is undefined")
 	case n > largestThatFits:
-		return types.Null, sqlerr.New(sqlerr.NumericValueOutOfRange, "value overflows numeric format")
+		return types.Null, numericOverflow()
 	default:
 		return decimalResult(types.DecimalFromBig(new(big.Int).MulRange(1, n), 0), nil)
 	}

@@ -29,12 +29,19 @@ func init() {
 }
 
 func joinTexts(c *Call, args []types.Value, first int, separator string) (types.Value, error) {
-	parts, size := make([]string, 0, len(args)), 0
+	parts := make([]string, 0, len(args))
 	for i := first; i < len(args); i++ {
 		if !args[i].IsNull() {
-			part := textOf(c, c.ArgTypes[i], args[i])
-			parts, size = append(parts, part), size+len(part)+len(separator)
+			parts = append(parts, textOf(c, c.ArgTypes[i], args[i]))
 		}
+	}
+	return joinStrings(parts, separator)
+}
+
+func joinStrings(parts []string, separator string) (types.Value, error) {
+	size := 0
+	for _, part := range parts {
+		size += len(part) + len(separator)
 	}
 	if err := checkLength(int64(size)); err != nil {
 		return types.Null, err

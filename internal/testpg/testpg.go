@@ -25,7 +25,7 @@ const (
 	portAttempts = 3
 )
 
-// Options changes the defaults: no fsync, UTF-8 with the C locale, UTC.
+// Options changes the defaults: no fsync, UTC, UTF-8 that sorts by bytes and changes case by Unicode.
 type Options struct {
 	// Durable leaves fsync on.
 	Durable bool
@@ -64,7 +64,7 @@ func Start(options Options) (*Server, error) {
 	}
 	server := &Server{dir: dir}
 	output, err := install.command(dir, "initdb", "--pgdata=data", "--username=postgres", "--auth=trust",
-		"--encoding=UTF8", "--locale=C", "--no-sync").CombinedOutput()
+		"--encoding=UTF8", "--locale=C", "--lc-ctype="+unicodeLocale, "--no-sync").CombinedOutput()
 	if err != nil {
 		server.Stop()
 		return nil, fmt.Errorf("initdb: %w\n%s", err, output)

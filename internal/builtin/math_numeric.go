@@ -1,0 +1,197 @@
+package builtin
+
+import (
+	"math"
+	"math/big"
+
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
+)
+
+// These functions print about 16 significant digits, and no fewer decimals than their
+// arguments have. The estimates that choose the scale are PostgreSQL's, so that the same digits appear.
+const (
+	significantDigits = 16
+	maxResultScale    = 1000
+	// maxExponent is the greatest power of e that PostgreSQL computes.
+	maxExponent = 6000
+	// maxWholeDigits is how many digits a numeric holds before the point.
+	maxWholeDigits = 131072
+)
+
+var decimalOne = types.DecimalFromInt(1)
+
+func init() {
+	numeric := types.Numeric
+	unary := func(op func(decimal) (decimal, error)) Body {
+		return func(_ *Call, args []types.Value) (types.Value, error) { return decimalResult(op(args[0].Decimal())) }
+	}
+	Define("sqrt", numeric, unary(decimalSqrt), numeric)
+	Define("exp", numeric, unary(decimalExp), numeric)
+	Define("ln", numeric, unary(decimalLn), numeric)
+	Define("log", numeric, decimalBody(decimalLog), numeric, numeric)
+	Define("log", numeric, unary(func(x decimal) (decimal, error) { return decimalLog(types.DecimalFromInt(10), x) }), numeric).Alias("log10")
+	DefineOperator("^", numeric, decimalBody(decimalPower), numeric, numeric).Alias("power", "pow")
+}
+
+func numericOverflow() error {
+	return sqlerr.New(sqlerr.NumericValueOutOfRange, "value overflows numeric format")
+}
+
+// resultScale takes the power of ten of the result's first digit.
+func resultScale(magnitude int, args ...decimal) int {
+	scale := max(significantDigits-magnitude, 0)
+	for _, d := range args {
+		scale = max(scale, d.Scale())
+	}
+	return min(scale, maxResultScale)
+}
+
+// magnitudeOf returns the power of ten of d's first digit, or 0 for zero.
+func magnitudeOf(d decimal) int {
+	if d.IsZero() {
+		return 0
+	}
+	return len(d.Abs().Coefficient().Text(10)) - 1 - d.Scale()
+}
+
+func decimalSqrt(x decimal) (decimal, error) {
+	switch {
+	case x.Sign() < 0:
+		return x, negativeRoot()
+	case !x.IsFinite():
+		return x, nil
+	}
+	// PostgreSQL sees the magnitude in steps of four digits.
+	return sqrtAt(x, resultScale(2*(magnitudeOf(x)>>2)+1, x)), nil
+}
+
+func sqrtAt(x decimal, scale int) decimal {
+	root := new(big.Int).Sqrt(x.Trunc(2 * (scale + 1)).Coefficient())
+	return types.DecimalFromBig(root, scale+1).Round(scale)
+}
+
+func decimalExp(x decimal) (decimal, error) {
+	switch rough := x.Float64(); {
+	case x.IsInf() && x.Sign() < 0:
+		return decimal{}, nil
+	case !x.IsFinite():
+		return x, nil
+	case rough >= maxExponent:
+		return x, numericOverflow()
+	case rough <= -maxExponent:
+		return types.NewDecimal(0, maxResultScale), nil
+	default:
+		magnitude := int(rough * math.Log10E)
+		scale := resultScale(magnitude, x)
+		return roundBig(bigExp(bigOf(x, bitsFor(scale+max(magnitude, 0)))), scale), nil
+	}
+}
+
+// lnMagnitude estimates the power of ten of ln(x)'s first digit.
+func lnMagnitude(x decimal) int {
+	if distance := x.Sub(decimalOne); distance.Abs().Cmp(types.NewDecimal(1, 1)) <= 0 {
+		return magnitudeOf(distance)
+	}
+	return int(math.Log10(math.Abs(roughLn(x))))
+}
+
+func roughLn(x decimal) float64 {
+	if distance := x.Sub(decimalOne).Float64(); math.Abs(distance) < 0.5 {
+		return math.Log1p(distance)
+	}
+	mantissa := new(big.Float)
+	exponent := bigOf(x, 64).MantExp(mantissa)
+	rough, _ := mantissa.Float64()
+	return math.Log(rough) + float64(exponent)*math.Ln2
+}
+
+func decimalLn(x decimal) (decimal, error) {
+	if x.IsNaN() {
+		return x, nil
+	}
+	if err := checkLogarithm(x.Sign()); err != nil || x.IsInf() {
+		return x, err
+	}
+	scale := resultScale(lnMagnitude(x), x)
+	return roundBig(bigLn(bigOf(x, bitsFor(scale))), scale), nil
+}
+
+func decimalLog(base, x decimal) (decimal, error) {
+	if base.IsNaN() || x.IsNaN() {
+		return types.DecimalNaN(), nil
+	}
+	switch err := checkLogarithm(min(base.Sign(), x.Sign())); {
+	case err != nil:
+		return x, err
+	case base.IsInf() && x.IsInf():
+		return types.DecimalNaN(), nil
+	case base.IsInf():
+		return decimal{}, nil
+	case x.IsInf():
+		return x, nil
+	}
+	scale := resultScale(lnMagnitude(x)-lnMagnitude(base), base, x)
+	precision := bitsFor(scale + 2*max(-lnMagnitude(base), 0))
+	quotient, divisor := bigLn(bigOf(x, precision)), bigLn(bigOf(base, precision))
+	if divisor.Sign() == 0 {
+		return x, divisionByZero()
+	}
+	return roundBig(quotient.Quo(quotient, divisor), scale), nil
+}
+
+func decimalPower(base, exponent decimal) (decimal, error) {
+	whole := exponent.Cmp(exponent.Floor()) == 0
+	if !base.IsNaN() && !exponent.IsNaN() {
+		if err := checkPower(base.Sign(), exponent.Sign(), whole); err != nil {
+			return base, err
+		}
+	}
+	if !base.IsFinite() || !exponent.IsFinite() {
+		return types.DecimalFromFloat(math.Pow(base.Float64(), exponent.Float64())+0, 64), nil
+	}
+	n, fits := exponent.Int64()
+	small := whole && fits && n == int64(int32(n))
+	scale := resultScale(0, base)
+	if base.IsZero() && !exponent.IsZero() {
+		return types.NewDecimal(0, scale), nil
+	}
+	magnitude := 0.0
+	if !exponent.IsZero() && base.Abs().Cmp(decimalOne) != 0 {
+		magnitude = roughLn(base.Abs()) * exponent.Float64() * math.Log10E
+	}
+	limit := float64(maxWholeDigits)
+	if !small {
+		limit = maxExponent * math.Log10E
+		scale = resultScale(int(max(-limit, min(magnitude, limit))), base, exponent)
+	}
+	switch {
+	case !(magnitude < limit):
+		return base, numericOverflow()
+	case magnitude < float64(-scale-1):
+		return types.NewDecimal(0, scale), nil
+	case small && max(n, -n)*int64(base.Coefficient().BitLen()+base.Scale()) < 1<<20:
+		return exactPower(base, n, scale)
+	}
+	precision := bitsFor(scale + int(max(magnitude, 0)) + max(magnitudeOf(exponent), 0))
+	var result *big.Float
+	if small {
+		result = bigPower(bigOf(base.Abs(), precision), n)
+	} else {
+		logarithm := bigLn(bigOf(base.Abs(), precision))
+		result = bigExp(logarithm.Mul(logarithm, bigOf(exponent, precision)))
+	}
+	if base.Sign() < 0 && exponent.Floor().Coefficient().Bit(0) == 1 {
+		result.Neg(result)
+	}
+	return roundBig(result, scale), nil
+}
+
+func exactPower(base decimal, n int64, scale int) (decimal, error) {
+	times := max(n, -n)
+	power := types.DecimalFromBig(new(big.Int).Exp(base.Coefficient(), big.NewInt(times), nil), base.Scale()*int(times))
+	if n < 0 {
+		return decimalOne.DivAt(power, scale)
+	}
+	return power.Round(scale), nil
+}
