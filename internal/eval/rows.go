@@ -1,0 +1,135 @@
+package eval
+
+import (
+	"slices"
+
+	"lacuna/internal/types"
+	"lacuna/internal/vector"
+)
+
+func count(batch *vector.Batch, rows []int32) int {
+	if rows == nil {
+		return batch.Len
+	}
+	return len(rows)
+}
+
+func fill[T any](values []T, value T) {
+	for i := range values {
+		values[i] = value
+	}
+}
+
+// sized returns a slice of n unspecified elements, in the memory of buffer if it fits.
+func sized[T any](buffer []T, n int) []T { return slices.Grow(buffer[:0], n)[:n] }
+
+// listRows spells rows out in the memory of buffer.
+func listRows(buffer []int32, batch *vector.Batch, rows []int32) []int32 {
+	if rows != nil {
+		return append(buffer[:0], rows...)
+	}
+	buffer = sized(buffer, batch.Len)
+	for i := range buffer {
+		buffer[i] = int32(i)
+	}
+	return buffer
+}
+
+// toRows turns positions among rows into rows of the batch, in place.
+func toRows(positions, rows []int32) []int32 {
+	if rows != nil {
+		for i, position := range positions {
+			positions[i] = rows[position]
+		}
+	}
+	return positions
+}
+
+// without removes a subset from rows, in place. Both ascend.
+func without(rows, subset []int32) []int32 {
+	if len(subset) == 0 {
+		return rows
+	}
+	kept := rows[:0]
+	for _, row := range rows {
+		if len(subset) > 0 && subset[0] == row {
+			subset = subset[1:]
+		} else {
+			kept = append(kept, row)
+		}
+	}
+	return kept
+}
+
+// dropNulls removes the positions at which v is NULL, in place.
+func dropNulls(positions []int32, v *vector.Vector) []int32 {
+	if len(v.Nulls) == 0 {
+		return positions
+	}
+	kept := positions[:0]
+	for _, position := range positions {
+		if !v.Nulls[position] {
+			kept = append(kept, position)
+		}
+	}
+	return kept
+}
+
+// addNulls makes out NULL wherever v is.
+func addNulls(out, v *vector.Vector) {
+	switch {
+	case len(v.Nulls) == 0:
+	case len(out.Nulls) == 0:
+		out.Nulls = append(out.Nulls, v.Nulls...)
+	default:
+		for i, null := range v.Nulls {
+			if null {
+				out.Nulls[i] = true
+			}
+		}
+	}
+}
+
+// assembly gathers a result whose rows come from several expressions.
+type assembly struct{ byRow, dense vector.Vector }
+
+func newAssembly(t types.Type) assembly {
+	return assembly{byRow: vector.Vector{Type: t}, dense: vector.Vector{Type: t}}
+}
+
+func (a *assembly) start(batch *vector.Batch) { a.byRow.Resize(batch.Len) }
+
+// put stores values[i] as the result for rows[i].
+func (a *assembly) put(rows []int32, values *vector.Vector) {
+	out := &a.byRow
+	scatter(out.Ints, values.Ints, rows)
+	scatter(out.Floats, values.Floats, rows)
+	scatter(out.Strings, values.Strings, rows)
+	scatter(out.Objects, values.Objects, rows)
+	if len(values.Nulls) > 0 {
+		out.EnsureNulls()
+		scatter(out.Nulls, values.Nulls, rows)
+	} else if len(out.Nulls) > 0 {
+		for _, row := range rows {
+			out.Nulls[row] = false
+		}
+	}
+}
+
+func (a *assembly) finish(rows []int32) *vector.Vector {
+	if rows == nil {
+		return &a.byRow
+	}
+	a.dense.Resize(0)
+	a.dense.AppendRows(&a.byRow, rows)
+	return &a.dense
+}
+
+func scatter[T any](dst, src []T, rows []int32) {
+	if len(dst) == 0 {
+		return // an untyped NULL has no values of the result's kind
+	}
+	for i, value := range src {
+		dst[rows[i]] = value
+	}
+}

@@ -1,0 +1,179 @@
+package exec
+
+import (
+	"lacuna/internal/eval"
+	"lacuna/internal/plan"
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
+	"lacuna/internal/vector"
+)
+
+// Extension is a plan node of another package. It must be a pointer. If it needs
+// outer columns, plan.OuterColumns must be able to see that.
+type Extension interface {
+	plan.Node
+	// Build returns the node's operator, using b for its inputs and expressions.
+	Build(b *Builder) (Operator, error)
+	// Describe returns what EXPLAIN shows.
+	Describe() Description
+}
+
+// Description is a node as EXPLAIN shows it.
+type Description struct {
+	// Title is its first line, as in "Hash Join".
+	Title string
+	// Details are lines such as "Filter: (a > 1)".
+	Details []string
+	Inputs  []plan.Node
+	// Exprs are the expressions whose subqueries are shown below it.
+	Exprs []plan.Expr
+}
+
+// Builder makes the operators and programs of one scope. Any goroutine may use it.
+type Builder struct {
+	*Query
+	Scope *eval.Scope
+	// rounds holds the last round of each enclosing Recursive.
+	rounds map[*plan.Share]*vector.Batch
+	hints  map[*plan.Scan]ScanHints
+}
+
+// Nest returns a builder in which columns are outer columns. Give them values
+// with its Scope.Set before each run of what it builds.
+func (b *Builder) Nest(columns []plan.Column) *Builder {
+	return &Builder{Query: b.Query, Scope: b.Scope.Nest(columns), rounds: b.rounds}
+}
+
+// Compile prepares an expression for batches of the input columns.
+func (b *Builder) Compile(e plan.Expr, input []plan.Column) (*eval.Program, error) {
+	return eval.Compile(e, input, b.Scope)
+}
+
+// Value computes an expression that has no columns but outer ones.
+func (b *Builder) Value(e plan.Expr) (types.Value, error) { return eval.Value(e, b.Scope) }
+
+// Build returns a node's operator.
+func (b *Builder) Build(node plan.Node) (Operator, error) {
+	op, err := b.build(node)
+	if err != nil {
+		return nil, err
+	}
+	return b.Profiled(node, op), nil
+}
+
+func (b *Builder) build(node plan.Node) (Operator, error) {
+	switch n := node.(type) {
+	case Extension:
+		return n.Build(b)
+	case *plan.Scan:
+		return b.scan(n, n.Output)
+	case *plan.VirtualScan:
+		return b.virtualScan(n), nil
+	case *plan.Values:
+		return b.values(n), nil
+	case *plan.Filter:
+		return b.over(n.Input, func(input Operator) (Operator, error) { return b.Filter(input, n.Input.Columns(), n.Cond) })
+	case *plan.Project:
+		return b.project(n)
+	case *plan.ProjectSet:
+		return b.over(n.Input, func(input Operator) (Operator, error) { return b.projectSet(input, n) })
+	case *plan.Join:
+		return b.join(n, n.Columns())
+	case *plan.Aggregate:
+		return b.aggregate(n)
+	case *plan.Window:
+		return b.over(n.Input, func(input Operator) (Operator, error) {
+			return b.Window(input, n.Input.Columns(), n.Partition, n.Order, n.Calls)
+		})
+	case *plan.Sort:
+		return b.over(n.Input, func(input Operator) (Operator, error) { return b.Sort(input, n.Columns(), n.Keys, nil) })
+	case *plan.Limit:
+		return b.limit(n)
+	case *plan.DistinctOn:
+		return b.distinctOn(n)
+	case *plan.SetOp:
+		return b.setOp(n)
+	case *plan.Materialize:
+		return b.materialize(n)
+	case *plan.Recursive:
+		return b.recursive(n)
+	case *plan.WorkTable:
+		return b.workTable(n)
+	}
+	return nil, sqlerr.New(sqlerr.InternalError, "cannot run a plan node of type %T", node)
+}
+
+func (b *Builder) over(input plan.Node, build func(Operator) (Operator, error)) (Operator, error) {
+	op, err := b.Build(input)
+	if err != nil {
+		return nil, err
+	}
+	return build(op)
+}
+
+// Programs computes several expressions over the same batches. It belongs to one goroutine.
+type Programs struct {
+	programs []*eval.Program
+	out      vector.Batch
+}
+
+// CompileAll prepares expressions for batches of the input columns.
+func (b *Builder) CompileAll(exprs []plan.Expr, input []plan.Column) (*Programs, error) {
+	p := &Programs{programs: make([]*eval.Program, len(exprs))}
+	p.out.Cols = make([]*vector.Vector, len(exprs))
+	for i, e := range exprs {
+		var err error
+		if p.programs[i], err = b.Compile(e, input); err != nil {
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+// Eval returns a column for each expression, valid until the next call.
+func (p *Programs) Eval(batch *vector.Batch) (_ *vector.Batch, err error) {
+	for i, program := range p.programs {
+		if p.out.Cols[i], err = program.Eval(batch); err != nil {
+			return nil, err
+		}
+	}
+	p.out.Len = batch.Len
+	return &p.out, nil
+}
+
+// EvalRows is Eval for the listed rows alone, which ascend.
+func (p *Programs) EvalRows(batch *vector.Batch, rows []int32) (_ *vector.Batch, err error) {
+	for i, program := range p.programs {
+		if p.out.Cols[i], err = program.EvalRows(batch, rows); err != nil {
+			return nil, err
+		}
+	}
+	p.out.Len = len(rows)
+	return &p.out, nil
+}
+
+// positionsOf returns where each of the wanted columns is in the input.
+func positionsOf(wanted, input []plan.Column) ([]int, error) {
+	positions := make([]int, len(wanted))
+	for i, c := range wanted {
+		if positions[i] = plan.Position(input, c.ID); positions[i] < 0 {
+			return nil, sqlerr.New(sqlerr.InternalError, "column %s (#%d) is not in the plan's input", c.Name, c.ID)
+		}
+	}
+	return positions, nil
+}
+
+func typesOfExprs(exprs []plan.Expr) []types.Type {
+	list := make([]types.Type, len(exprs))
+	for i, e := range exprs {
+		list[i] = e.Type()
+	}
+	return list
+}
+
+func allOf(terms []plan.Expr) plan.Expr {
+	if len(terms) == 1 {
+		return terms[0]
+	}
+	return &plan.And{Terms: terms}
+}

@@ -1,0 +1,317 @@
+package exec
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"lacuna/archive"
+	"lacuna/internal/builtin"
+	"lacuna/internal/eval"
+	"lacuna/internal/plan"
+	"lacuna/internal/types"
+)
+
+// RunJudge reasons about expressions over a scan's columns from a run's summary
+// alone. Whatever it can't tell, errors included, it leaves to the rows. It
+// belongs to one goroutine.
+type RunJudge struct {
+	b             *Builder
+	scan          *plan.Scan
+	conds, advice []Verdict
+}
+
+// NewRunJudge returns a judge for the runs of a scan.
+func (b *Builder) NewRunJudge(scan *plan.Scan) *RunJudge { return &RunJudge{b: b, scan: scan} }
+
+func (j *RunJudge) require(conds, advice []plan.Expr) {
+	for _, cond := range conds {
+		j.conds = append(j.conds, j.Condition(cond, false))
+	}
+	for _, cond := range advice {
+		j.advice = append(j.advice, j.Condition(cond, true))
+	}
+}
+
+// passes reports whether some of a run's rows may pass, and whether all do.
+func (j *RunJudge) passes(run *archive.Run) (some, all bool) {
+	for _, verdict := range j.advice {
+		if verdict(run)&MayBeTrue == 0 {
+			return false, false
+		}
+	}
+	all = true
+	for _, verdict := range j.conds {
+		truths := verdict(run)
+		if truths&MayBeTrue == 0 {
+			return false, false
+		}
+		all = all && truths == MayBeTrue
+	}
+	return true, all
+}
+
+// Truths is a superset of the values that a condition takes over a run.
+type Truths uint8
+
+// The members of Truths.
+const (
+	MayBeTrue Truths = 1 << iota
+	MayBeFalse
+	MayBeNull
+	anyTruth = MayBeTrue | MayBeFalse | MayBeNull
+)
+
+func (t Truths) not() Truths { return t&MayBeNull | t&MayBeTrue<<1 | t&MayBeFalse>>1 }
+
+func (t Truths) and(u Truths) Truths {
+	result := t&u&MayBeTrue | (t|u)&MayBeFalse
+	if (t|u)&MayBeNull != 0 && t != MayBeFalse && u != MayBeFalse {
+		result |= MayBeNull
+	}
+	return result
+}
+
+// Verdict judges a condition over a run.
+type Verdict func(*archive.Run) Truths
+
+// Condition prepares the judging of e. If nullIsUnknown, a NULL may stand for any value.
+func (j *RunJudge) Condition(e plan.Expr, nullIsUnknown bool) Verdict {
+	switch e := e.(type) {
+	case *plan.And:
+		terms := make([]Verdict, len(e.Terms))
+		for i, term := range e.Terms {
+			terms[i] = j.Condition(term, nullIsUnknown)
+		}
+		return func(run *archive.Run) Truths {
+			truths := MayBeTrue
+			for i := 0; i < len(terms) && truths != MayBeFalse; i++ {
+				truths = truths.and(terms[i](run))
+			}
+			return truths
+		}
+	case *plan.Or:
+		none := &plan.And{}
+		for _, term := range e.Terms {
+			none.Terms = append(none.Terms, &plan.Not{Arg: term})
+		}
+		return j.Condition(&plan.Not{Arg: none}, nullIsUnknown)
+	case *plan.Not:
+		arg := j.Condition(e.Arg, nullIsUnknown)
+		return func(run *archive.Run) Truths { return arg(run).not() }
+	case *plan.In:
+		if len(e.List) > judgedList {
+			break
+		}
+		either := &plan.Or{}
+		for _, item := range e.List {
+			either.Terms = append(either.Terms, &plan.Compare{Op: plan.Eq, Left: e.Arg, Right: item})
+		}
+		return j.Condition(either, nullIsUnknown)
+	case *plan.IsNull:
+		arg := j.Range(e.Arg)
+		return func(run *archive.Run) (truths Truths) {
+			r, ok := arg(run)
+			if !ok || r.HasNull && nullIsUnknown {
+				return anyTruth
+			}
+			if r.HasNull {
+				truths |= MayBeTrue
+			}
+			if !r.Low.IsNull() {
+				truths |= MayBeFalse
+			}
+			return truths
+		}
+	case *plan.Compare:
+		if e.Op != plan.Same {
+			return comparisonVerdict(e.Op, j.Range(e.Left), j.Range(e.Right), nullIsUnknown)
+		}
+	default:
+		return comparisonVerdict(plan.Eq, j.Range(e), j.Range(&plan.Const{Value: types.NewBool(true), Of: types.Bool}), nullIsUnknown)
+	}
+	return func(*archive.Run) Truths { return anyTruth }
+}
+
+// judgedList is the longest IN list that is worth comparing with each summary.
+const judgedList = 32
+
+func comparisonVerdict(op plan.CompareOp, left, right Ranger, nullIsUnknown bool) Verdict {
+	var byOrder [3]Truths
+	for i := range byOrder {
+		if byOrder[i] = MayBeFalse; eval.Holds(op, i-1) {
+			byOrder[i] = MayBeTrue
+		}
+	}
+	return func(run *archive.Run) (truths Truths) {
+		l, ok := left(run)
+		if !ok {
+			return anyTruth
+		}
+		r, ok := right(run)
+		if !ok || nullIsUnknown && (l.HasNull || r.HasNull) {
+			return anyTruth
+		}
+		if l.HasNull || r.HasNull {
+			truths = MayBeNull
+		}
+		if l.Low.IsNull() || r.Low.IsNull() {
+			return truths
+		}
+		least, greatest := types.Compare(l.Low, r.High), types.Compare(l.High, r.Low)
+		if least < 0 {
+			truths |= byOrder[0]
+		}
+		if least <= 0 && greatest >= 0 {
+			truths |= byOrder[1]
+		}
+		if greatest > 0 {
+			truths |= byOrder[2]
+		}
+		return truths
+	}
+}
+
+// Range holds the values that an expression takes over a run. Low and High are
+// NULL if all the values are.
+type Range struct {
+	Low, High types.Value
+	HasNull   bool
+}
+
+// Single reports whether the expression is Low in every row.
+func (r Range) Single() bool {
+	return r.Low.IsNull() || !r.HasNull && types.Compare(r.Low, r.High) == 0
+}
+
+// Ranger returns an expression's range over a run, if it can tell.
+type Ranger func(*archive.Run) (Range, bool)
+
+func unknownRange(*archive.Run) (Range, bool) { return Range{}, false }
+
+func exactly(value types.Value) Range { return Range{Low: value, High: value, HasNull: value.IsNull()} }
+
+// Range prepares the bounding of e.
+func (j *RunJudge) Range(e plan.Expr) Ranger {
+	if isUniform(j.scan, e) {
+		program, err := j.b.Compile(e, nil)
+		if err != nil {
+			return unknownRange
+		}
+		return func(*archive.Run) (Range, bool) {
+			value, err := program.Value()
+			return exactly(value), err == nil
+		}
+	}
+	if column, ok := sourceOf(j.scan, e); ok {
+		return j.columnRange(column)
+	}
+	if call, ok := e.(*plan.Call); ok && call.Func.Scalar != nil && call.Func.Volatility != builtin.Volatile {
+		return j.callRange(call)
+	}
+	return unknownRange
+}
+
+func (j *RunJudge) columnRange(column int) Ranger {
+	if column == plan.RowID {
+		return unknownRange
+	}
+	if stream := j.scan.Relation.Stream; stream != nil {
+		if at := slices.Index(stream.Key, column); at >= 0 {
+			return func(run *archive.Run) (Range, bool) { return exactly(run.Channel.Key[at]), true }
+		}
+		if column == stream.Time {
+			return func(run *archive.Run) (Range, bool) {
+				return Range{Low: types.NewInt(run.First), High: types.NewInt(run.Last)}, true
+			}
+		}
+	}
+	return func(run *archive.Run) (Range, bool) {
+		summary, ok := run.Summary(column)
+		return Range{Low: summary.Min, High: summary.Max, HasNull: summary.Nulls > 0}, ok
+	}
+}
+
+// callRange bounds a call whose arguments are each one value, but for one in which it is monotone.
+func (j *RunJudge) callRange(e *plan.Call) Ranger {
+	var (
+		call      = builtin.Call{Resolved: e.Func, Env: j.b.Env}
+		rising    = risingArgument(e)
+		args      = make([]Ranger, len(e.Args))
+		low, high = make([]types.Value, len(args)), make([]types.Value, len(args))
+		zones     = zoneCache{session: j.b.Env.Style.Zone}
+	)
+	for i, arg := range e.Args {
+		args[i] = j.Range(arg)
+	}
+	return func(run *archive.Run) (result Range, ok bool) {
+		single := true
+		for i, arg := range args {
+			r, ok := arg(run)
+			// Floats that compare equal may differ, as 0 and -0 do.
+			if !ok || r.Low.IsNull() || i != rising && (!r.Single() || r.Low.Rep() == types.RepFloat && r.Low.Float() == 0) {
+				return Range{}, false
+			}
+			low[i], high[i], result.HasNull = r.Low, r.High, result.HasNull || r.HasNull
+			single = single && i != rising
+		}
+		if !single && e.Args[rising].Type().Is(types.TimestampTZ) && !zones.steady(low, high, rising) {
+			return Range{}, false
+		}
+		var err error
+		if result.Low, err = call.Scalar(&call, low); err != nil || single {
+			return exactly(result.Low), err == nil
+		}
+		result.High, err = call.Scalar(&call, high)
+		return result, err == nil && !result.Low.IsNull() && !result.High.IsNull()
+	}
+}
+
+// risingArgument returns the argument in which a call never falls, or -1. For a
+// timestamptz that holds only while the zone's offset stays the same.
+func risingArgument(e *plan.Call) int {
+	is := func(t types.Type, among ...types.Type) bool { return slices.Contains(among, t.Base()) }
+	number := []types.Type{types.Int2, types.Int4, types.Int8, types.Float4, types.Float8, types.Numeric}
+	switch f := e.Func; {
+	case f.TakesNull:
+	case f.Kind == builtin.KindCast && len(e.Args) == 1:
+		from := e.Args[0].Type()
+		if is(from, number...) && is(f.ResultType, number...) || is(from, types.Timestamp, types.TimestampTZ) && is(f.ResultType, types.Date, types.Timestamp) {
+			return 0
+		}
+	case f.Schema == "" && (f.Name == "time_bucket" || f.Name == "date_trunc" || f.Name == "date_bin"):
+		if is(e.Args[1].Type(), types.Timestamp, types.TimestampTZ) {
+			return 1
+		}
+	}
+	return -1
+}
+
+// zoneCache finds the zone that a call works in.
+type zoneCache struct {
+	session *time.Location
+	name    string
+	named   *time.Location
+}
+
+// steady reports whether the offset of the call's zone, which is a text after
+// the time or else the session's, is the same from the low time to the high.
+func (z *zoneCache) steady(low, high []types.Value, at int) bool {
+	zone := z.session
+	if last := low[len(low)-1]; at < len(low)-1 && last.Rep() == types.RepString {
+		if z.named == nil || z.name != last.Str() {
+			named, err := types.LoadZone(last.Str())
+			if err != nil {
+				return false
+			}
+			z.name, z.named = last.Str(), named
+		}
+		zone = z.named
+	}
+	from, to := low[at].Int(), high[at].Int()
+	if from == math.MinInt64 || to == math.MaxInt64 {
+		return false
+	}
+	_, change := time.UnixMicro(from).In(zone).ZoneBounds()
+	return change.IsZero() || change.After(time.UnixMicro(to))
+}

@@ -1,0 +1,231 @@
+package exec
+
+import (
+	"slices"
+
+	"lacuna/archive"
+	"lacuna/internal/catalog"
+	"lacuna/internal/eval"
+	"lacuna/internal/plan"
+	"lacuna/internal/vector"
+)
+
+// Extent is the channels and the times, inclusive, that a stream's scan covers.
+type Extent struct {
+	Channels []archive.Channel
+	From, To int64
+}
+
+// Within returns the part of the extent in [from, to].
+func (e Extent) Within(from, to int64) Extent {
+	return Extent{Channels: e.Channels, From: max(e.From, from), To: min(e.To, to)}
+}
+
+// Empty reports whether the extent has no channel or no time.
+func (e Extent) Empty() bool { return len(e.Channels) == 0 || e.From > e.To }
+
+// StreamScan reads a stream's readings. Conditions on the key choose channels,
+// comparisons of the time column bound the time, and the rest filter rows. It
+// pays no heed to Scan.Window: narrow the extent for that.
+type StreamScan struct {
+	*scanner
+	hints ScanHints
+	times []bound
+	// channelTest is over keyColumns, which are at keyAt in a channel's key.
+	channelTest *eval.Program
+	keyColumns  []plan.Column
+	keyAt       []int
+	// key is set if the conditions pin every key column.
+	key []*eval.Program
+	// allKeys holds keyColumns of every channel, once needed.
+	allKeys *vector.Batch
+}
+
+// NewStreamScan prepares the scan of a stream, with the node's columns and conditions.
+func (b *Builder) NewStreamScan(n *plan.Scan) (*StreamScan, error) {
+	return b.newStreamScan(n, n.Output)
+}
+
+func (b *Builder) newStreamScan(n *plan.Scan, output []plan.Column) (_ *StreamScan, err error) {
+	stream := n.Relation.Stream
+	s := &StreamScan{hints: b.hints[n]}
+	var onKey, rest []plan.Expr
+	var pins []bound
+	for _, cond := range conjuncts(n.Filter...) {
+		found, isBound := b.boundOf(n, cond)
+		switch {
+		case isOnKey(n, cond):
+			if onKey = append(onKey, cond); isBound {
+				pins = append(pins, found)
+			}
+		case isBound && found.column == stream.Time:
+			s.times = append(s.times, found)
+		default:
+			rest = append(rest, cond)
+		}
+	}
+	if len(onKey) > 0 {
+		s.key, s.keyColumns = keyOf(pins, stream.Key), usedColumns(n.Output, onKey)
+		for _, c := range s.keyColumns {
+			s.keyAt = append(s.keyAt, keyPosition(n, c.Ref()))
+		}
+		if s.channelTest, err = b.Compile(allOf(onKey), s.keyColumns); err != nil {
+			return nil, err
+		}
+	}
+	if s.scanner, err = b.newScanner(n, output, rest); err != nil {
+		return nil, err
+	}
+	s.takeRun = s.hints.TakeRun
+	return s, nil
+}
+
+// keyPosition returns the place in a channel's key of the column that e is, or -1.
+func keyPosition(n *plan.Scan, e plan.Expr) int {
+	if column, ok := sourceOf(n, e); ok {
+		return slices.Index(n.Relation.Stream.Key, column)
+	}
+	return -1
+}
+
+// isOnKey reports whether e is the same for all readings of a channel.
+func isOnKey(n *plan.Scan, e plan.Expr) bool {
+	for _, c := range usedColumns(n.Output, []plan.Expr{e}) {
+		if keyPosition(n, c.Ref()) < 0 {
+			return false
+		}
+	}
+	return !eval.IsVolatile(e)
+}
+
+// RowConditions returns the conditions that the extent does not account for.
+func (s *StreamScan) RowConditions() []plan.Expr { return s.conds }
+
+// Advise adds conditions on the scan's columns that filter no row, but skip a
+// run if none of its rows could pass whatever values its NULLs stand for. Call
+// it before the first Read.
+func (s *StreamScan) Advise(conds ...plan.Expr) { s.advice = append(s.advice, conds...) }
+
+// Extent returns what the conditions leave, for the current outer rows.
+func (s *StreamScan) Extent() (_ Extent, err error) {
+	extent := Extent{From: catalog.Always, To: catalog.Forever}
+	if extent.Channels, err = s.channels(); err != nil || len(extent.Channels) == 0 {
+		return extent, err
+	}
+	for _, limit := range s.times {
+		value, err := limit.value.Value()
+		t := value.Int()
+		if err != nil || value.IsNull() || limit.op == plan.Lt && t == catalog.Always || limit.op == plan.Gt && t == catalog.Forever {
+			return Extent{From: catalog.Forever, To: catalog.Always}, err
+		}
+		switch limit.op {
+		case plan.Lt:
+			extent.To = min(extent.To, t-1)
+		case plan.Le:
+			extent.To = min(extent.To, t)
+		case plan.Gt:
+			extent.From = max(extent.From, t+1)
+		case plan.Ge:
+			extent.From = max(extent.From, t)
+		default:
+			extent = extent.Within(t, t)
+		}
+	}
+	for _, narrow := range s.hints.Narrow {
+		extent = narrow(extent)
+	}
+	return extent, nil
+}
+
+func (s *StreamScan) channels() ([]archive.Channel, error) {
+	var (
+		snapshot, stream = s.b.Snapshot, s.node.Relation
+		channels         []archive.Channel
+		keys             *vector.Batch
+	)
+	switch {
+	case s.channelTest == nil:
+		return snapshot.Channels(stream), nil
+	case s.key != nil:
+		key, err := keyValues(s.key)
+		if key == nil {
+			return nil, err
+		}
+		if channel, ok := snapshot.Channel(stream, key); ok {
+			channels = []archive.Channel{channel}
+		}
+		keys = channelKeys(channels, s.keyColumns, s.keyAt)
+	default:
+		if channels = snapshot.Channels(stream); s.allKeys == nil {
+			s.allKeys = channelKeys(channels, s.keyColumns, s.keyAt)
+		}
+		keys = s.allKeys
+	}
+	rows, err := s.channelTest.Select(keys)
+	chosen := make([]archive.Channel, len(rows))
+	for i, row := range rows {
+		chosen[i] = channels[row]
+	}
+	return chosen, err
+}
+
+// channelKeys returns a batch of the columns at the given places in the channels' keys.
+func channelKeys(channels []archive.Channel, columns []plan.Column, at []int) *vector.Batch {
+	keys := NewBatch(columns)
+	for i, v := range keys.Cols {
+		v.Resize(len(channels))
+		for row, channel := range channels {
+			v.Set(row, channel.Key[at[i]])
+		}
+	}
+	keys.Len = len(channels)
+	return keys
+}
+
+// Run implements Operator.
+func (s *StreamScan) Run(sinks []Sink) error {
+	extent, err := s.Extent()
+	if err != nil {
+		return err
+	}
+	return s.Read(extent, sinks)
+}
+
+// Read gives sinks the readings in an extent that pass RowConditions, as Run does.
+func (s *StreamScan) Read(extent Extent, sinks []Sink) error {
+	if extent.Empty() {
+		return nil
+	}
+	if newest := s.hints.newest; newest != nil && len(s.conds) == 0 &&
+		int64(*newest) <= s.b.Snapshot.RowCount(s.node.Relation)/int64(4*len(s.b.Snapshot.Channels(s.node.Relation))) {
+		return s.readNewest(extent, *newest, sinks[0])
+	}
+	scan, err := s.b.Snapshot.Scan(s.node.Relation, archive.ScanSpec{Columns: s.source, Channels: extent.Channels, From: extent.From, To: extent.To})
+	if err != nil {
+		return err
+	}
+	return s.run(scan, sinks)
+}
+
+// readNewest gives each channel's last n readings in the extent.
+func (s *StreamScan) readNewest(extent Extent, n int, sink Sink) error {
+	stream := s.node.Relation
+	columns := append(slices.Clone(s.source), stream.Stream.Time)
+	out := rowWriter{query: s.b.Query, batch: NewBatch(s.output), sink: sink}
+	for _, channel := range extent.Channels {
+		readings, err := s.b.Snapshot.LastReadings(stream, channel.ID, extent.To, int64(n), columns)
+		if err != nil {
+			return err
+		}
+		if readings == nil || readings.Len == 0 {
+			continue
+		}
+		first, _ := slices.BinarySearch(readings.Cols[len(s.source)].Ints, extent.From)
+		if out.batch.AppendRange(readings, first, readings.Len); out.batch.Len >= vector.BatchRows {
+			if err := out.flush(); err != nil {
+				return err
+			}
+		}
+	}
+	return out.flush()
+}

@@ -1,0 +1,101 @@
+package exec
+
+import (
+	"lacuna/archive"
+	"lacuna/internal/catalog"
+	"lacuna/internal/eval"
+	"lacuna/internal/plan"
+	"lacuna/internal/types"
+	"lacuna/internal/vector"
+)
+
+// keptRows is the size of the largest table that stays decoded for a subquery's later runs.
+const keptRows = 1 << 15
+
+type tableScan struct {
+	*scanner
+	// key is set if the conditions pin the columns of a unique index.
+	index *catalog.Index
+	key   []*eval.Program
+	scan  *archive.Scan
+	kept  *vector.Batch
+}
+
+func (b *Builder) newTableScan(n *plan.Scan, output []plan.Column) (Operator, error) {
+	s, err := b.newScanner(n, output, conjuncts(n.Filter...))
+	if err != nil {
+		return nil, err
+	}
+	t := &tableScan{scanner: s}
+	t.index, t.key = b.uniqueKey(n)
+	return t, nil
+}
+
+func (b *Builder) uniqueKey(n *plan.Scan) (*catalog.Index, []*eval.Program) {
+	var bounds []bound
+	for _, cond := range conjuncts(n.Filter...) {
+		if found, ok := b.boundOf(n, cond); ok {
+			bounds = append(bounds, found)
+		}
+	}
+	for i, index := range n.Relation.Indexes {
+		if key := keyOf(bounds, index.Columns); index.Unique && key != nil {
+			return &n.Relation.Indexes[i], key
+		}
+	}
+	return nil, nil
+}
+
+// Run implements Operator.
+func (t *tableScan) Run(sinks []Sink) (err error) {
+	switch {
+	case t.key != nil:
+		return t.lookUp(sinks[0])
+	case t.scan == nil:
+		if t.scan, err = t.b.Snapshot.Scan(t.node.Relation, archive.ScanSpec{Columns: t.source}); err != nil {
+			return err
+		}
+		return t.run(t.scan, sinks)
+	case t.scan.Rows() > keptRows:
+		return t.run(t.scan, sinks)
+	case t.kept == nil:
+		if t.kept, err = Collect(OperatorFunc(t.readAll), t.read, t.b.NewMemory()); err != nil {
+			return err
+		}
+	}
+	return t.b.Emit(t.kept, func(batch *vector.Batch) error { return t.workers[0].pass(batch, sinks[0]) })
+}
+
+func (t *tableScan) readAll(sinks []Sink) error {
+	reader := t.scan.NewReader()
+	for part := range t.scan.Parts() {
+		if err := reader.Read(part, nil, sinks[0]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *tableScan) lookUp(sink Sink) error {
+	if t.b.Snapshot.RowCount(t.node.Relation) == 0 {
+		return nil
+	}
+	key, err := keyValues(t.key)
+	if key == nil {
+		return err
+	}
+	id, row, err := t.b.Snapshot.Lookup(t.node.Relation, t.index.ID, key)
+	if row == nil {
+		return err
+	}
+	batch := NewBatch(t.read)
+	for i, column := range t.source {
+		if column == plan.RowID {
+			batch.Cols[i].Append(types.NewInt(id))
+		} else {
+			batch.Cols[i].Append(row[column])
+		}
+	}
+	batch.Len = 1
+	return t.workers[0].pass(batch, sink)
+}
