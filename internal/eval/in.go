@@ -172,7 +172,7 @@ func Elements(array types.Value) []types.Value {
 	if array.IsNull() {
 		return nil
 	}
-	return array.Object().(*types.Array).Values
+	return array.Array().Values
 }
 
 // anyElement evaluates its test on a batch with a row for each element.

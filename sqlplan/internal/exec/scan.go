@@ -2,14 +2,12 @@ package exec
 
 import (
 	"errors"
-	"slices"
 	"sync"
 
 	"lacuna/archive"
 	"lacuna/internal/catalog"
 	"lacuna/internal/eval"
 	"lacuna/internal/plan"
-	"lacuna/internal/types"
 	"lacuna/internal/vector"
 )
 
@@ -258,73 +256,4 @@ func (w *scanWorker) readAhead(scan *archive.Scan, stride int, queue chan<- deli
 			return
 		}
 	}
-}
-
-// bound is a condition that compares a scan's column with something that is the same for all its rows.
-type bound struct {
-	column int // in the relation
-	op     plan.CompareOp
-	value  *eval.Program
-}
-
-func (b *Builder) boundOf(n *plan.Scan, cond plan.Expr) (bound, bool) {
-	c, ok := cond.(*plan.Compare)
-	if !ok || c.Op == plan.Same || c.Op == plan.Ne {
-		return bound{}, false
-	}
-	op, side, other := c.Op, c.Left, c.Right
-	if isUniform(n, side) {
-		op, side, other = eval.Mirror(op), other, side
-	}
-	column, ok := sourceOf(n, side)
-	if !ok || !isUniform(n, other) {
-		return bound{}, false
-	}
-	value, err := b.Compile(other, nil)
-	return bound{column: column, op: op, value: value}, err == nil
-}
-
-// isUniform reports whether e is the same for all rows of a scan.
-func isUniform(n *plan.Scan, e plan.Expr) bool {
-	return len(eval.Among(plan.FreeColumns(e), n.Output)) == 0 && !eval.IsVolatile(e)
-}
-
-// sourceOf returns the relation's column that e is.
-func sourceOf(n *plan.Scan, e plan.Expr) (column int, ok bool) {
-	switch e := e.(type) {
-	case *plan.Ref:
-		if i := plan.Position(n.Output, e.Column.ID); i >= 0 {
-			return n.Source[i], true
-		}
-	case *plan.Call:
-		if e.Func.Relabel {
-			return sourceOf(n, e.Args[0])
-		}
-	}
-	return 0, false
-}
-
-// keyOf returns, for each of columns, what the bounds make it equal to; or nil if they don't pin all.
-func keyOf(bounds []bound, columns []int) []*eval.Program {
-	var key []*eval.Program
-	for _, column := range columns {
-		i := slices.IndexFunc(bounds, func(b bound) bool { return b.column == column && b.op == plan.Eq })
-		if i < 0 {
-			return nil
-		}
-		key = append(key, bounds[i].value)
-	}
-	return key
-}
-
-// keyValues computes a key. It is nil if a part is NULL, and so equals nothing.
-func keyValues(key []*eval.Program) ([]types.Value, error) {
-	values := make([]types.Value, len(key))
-	for i, part := range key {
-		var err error
-		if values[i], err = part.Value(); err != nil || values[i].IsNull() {
-			return nil, err
-		}
-	}
-	return values, nil
 }

@@ -30,15 +30,20 @@ func (e Extent) Empty() bool { return len(e.Channels) == 0 || e.From > e.To }
 type StreamScan struct {
 	*scanner
 	hints ScanHints
-	times []bound
+	times []timeLimit
 	// channelTest is over keyColumns, which are at keyAt in a channel's key.
 	channelTest *eval.Program
 	keyColumns  []plan.Column
 	keyAt       []int
 	// key is set if the conditions pin every key column.
-	key []*eval.Program
+	key *Programs
 	// allKeys holds keyColumns of every channel, once needed.
 	allKeys *vector.Batch
+}
+
+type timeLimit struct {
+	op    plan.CompareOp
+	value *eval.Program
 }
 
 // NewStreamScan prepares the scan of a stream, with the node's columns and conditions.
@@ -49,23 +54,22 @@ func (b *Builder) NewStreamScan(n *plan.Scan) (*StreamScan, error) {
 func (b *Builder) newStreamScan(n *plan.Scan, output []plan.Column) (_ *StreamScan, err error) {
 	stream := n.Relation.Stream
 	s := &StreamScan{hints: b.hints[n]}
-	var onKey, rest []plan.Expr
-	var pins []bound
-	for _, cond := range conjuncts(n.Filter...) {
-		found, isBound := b.boundOf(n, cond)
-		switch {
-		case isOnKey(n, cond):
-			if onKey = append(onKey, cond); isBound {
-				pins = append(pins, found)
-			}
-		case isBound && found.column == stream.Time:
-			s.times = append(s.times, found)
-		default:
-			rest = append(rest, cond)
+	onKey, onTime, rest := splitStreamConditions(n)
+	for _, cond := range onTime {
+		found, _ := boundOf(n, cond)
+		value, err := b.Compile(found.value, nil)
+		if err != nil {
+			return nil, err
+		}
+		s.times = append(s.times, timeLimit{op: found.op, value: value})
+	}
+	if key := pinned(n, stream.Key); key != nil {
+		if s.key, err = b.CompileAll(key, nil); err != nil {
+			return nil, err
 		}
 	}
 	if len(onKey) > 0 {
-		s.key, s.keyColumns = keyOf(pins, stream.Key), usedColumns(n.Output, onKey)
+		s.keyColumns = usedColumns(n.Output, onKey)
 		for _, c := range s.keyColumns {
 			s.keyAt = append(s.keyAt, keyPosition(n, c.Ref()))
 		}
@@ -78,24 +82,6 @@ func (b *Builder) newStreamScan(n *plan.Scan, output []plan.Column) (_ *StreamSc
 	}
 	s.takeRun = s.hints.TakeRun
 	return s, nil
-}
-
-// keyPosition returns the place in a channel's key of the column that e is, or -1.
-func keyPosition(n *plan.Scan, e plan.Expr) int {
-	if column, ok := sourceOf(n, e); ok {
-		return slices.Index(n.Relation.Stream.Key, column)
-	}
-	return -1
-}
-
-// isOnKey reports whether e is the same for all readings of a channel.
-func isOnKey(n *plan.Scan, e plan.Expr) bool {
-	for _, c := range usedColumns(n.Output, []plan.Expr{e}) {
-		if keyPosition(n, c.Ref()) < 0 {
-			return false
-		}
-	}
-	return !eval.IsVolatile(e)
 }
 
 // RowConditions returns the conditions that the extent does not account for.

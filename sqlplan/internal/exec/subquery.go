@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"lacuna/internal/builtin"
 	"lacuna/internal/eval"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
@@ -220,5 +221,9 @@ func (s *subquery) array(input Operator) (types.Value, error) {
 	for i := range elements {
 		elements[i] = rows.Cols[0].Value(i)
 	}
-	return newArray(s.inner.Env, columns[0].Type, s.expr.Of, elements)
+	constructor, err := builtin.ArrayConstructor(columns[0].Type, 0)
+	if err != nil {
+		return types.Null, err
+	}
+	return constructor.Scalar(&builtin.Call{Resolved: constructor, Env: s.inner.Env}, elements)
 }

@@ -3,7 +3,6 @@ package exec
 import (
 	"lacuna/archive"
 	"lacuna/internal/catalog"
-	"lacuna/internal/eval"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -16,7 +15,7 @@ type tableScan struct {
 	*scanner
 	// key is set if the conditions pin the columns of a unique index.
 	index *catalog.Index
-	key   []*eval.Program
+	key   *Programs
 	scan  *archive.Scan
 	kept  *vector.Batch
 }
@@ -27,23 +26,11 @@ func (b *Builder) newTableScan(n *plan.Scan, output []plan.Column) (Operator, er
 		return nil, err
 	}
 	t := &tableScan{scanner: s}
-	t.index, t.key = b.uniqueKey(n)
-	return t, nil
-}
-
-func (b *Builder) uniqueKey(n *plan.Scan) (*catalog.Index, []*eval.Program) {
-	var bounds []bound
-	for _, cond := range conjuncts(n.Filter...) {
-		if found, ok := b.boundOf(n, cond); ok {
-			bounds = append(bounds, found)
-		}
+	if index, key := uniqueKey(n); index != nil {
+		t.index = index
+		t.key, err = b.CompileAll(key, nil)
 	}
-	for i, index := range n.Relation.Indexes {
-		if key := keyOf(bounds, index.Columns); index.Unique && key != nil {
-			return &n.Relation.Indexes[i], key
-		}
-	}
-	return nil, nil
+	return t, err
 }
 
 // Run implements Operator.
