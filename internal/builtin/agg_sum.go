@@ -29,6 +29,13 @@ func init() {
 	DefineAggregate("avg", types.Numeric, decimalSumFold.New, types.Numeric)
 }
 
+// Totaler is an Accumulator that can take many rows at once, as count, and sum and avg
+// of integers and floats, can.
+type Totaler interface {
+	// AddTotal feeds a group count values, none NULL, whose sum is an int8 or a float8.
+	AddTotal(group int, count int64, sum types.Value) error
+}
+
 func isAverage(c *Call) bool { return c.Name == "avg" }
 
 type counter struct{ counts []int64 }
@@ -51,6 +58,11 @@ func (a *counter) Add(groups []int32, args []*vector.Vector) error {
 		}
 		a.counts[group] += int64(i - start)
 	}
+	return nil
+}
+
+func (a *counter) AddTotal(group int, count int64, _ types.Value) error {
+	a.counts[group] += count
 	return nil
 }
 
@@ -109,6 +121,11 @@ func (a *intSum) Add(groups []int32, args []*vector.Vector) error {
 		}
 		a.states[group].add(int64(i-start), high, low)
 	}
+	return nil
+}
+
+func (a *intSum) AddTotal(group int, count int64, sum types.Value) error {
+	a.states[group].add(count, sum.Int()>>63, uint64(sum.Int()))
 	return nil
 }
 
@@ -181,6 +198,11 @@ func (a *floatSum) addChecked(state *floatSumState, values ...float64) error {
 		state.sum = sum.Float()
 	}
 	return nil
+}
+
+func (a *floatSum) AddTotal(group int, count int64, sum types.Value) error {
+	a.states[group].count += count
+	return a.addChecked(&a.states[group], sum.Float())
 }
 
 func (a *floatSum) Merge(other Accumulator, groups []int32) error {
