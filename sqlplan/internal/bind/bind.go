@@ -29,6 +29,8 @@ type Options struct {
 	// Nested says that the rows are not a statement's own result, but those of
 	// a view, a subscription or CREATE TABLE AS.
 	Nested bool
+	// Literal, if set, is told each time a string of the statement's own text is given a type.
+	Literal func(literal *ast.Literal, value *plan.Const)
 	// StreamWindow, if set, receives each [RANGE] or [ROWS] window. If not, they are refused.
 	StreamWindow func(scan *plan.Scan, window StreamWindow) error
 }

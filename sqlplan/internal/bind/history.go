@@ -1,0 +1,101 @@
+package bind
+
+import (
+	"lacuna/internal/ast"
+	"lacuna/internal/plan"
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
+)
+
+// labelNames are the columns that a history query appends.
+var labelNames = [3]string{"answer_class", "value_bounds", "channel_stats"}
+
+var windowKinds = map[ast.HistoryKind]plan.WindowKind{
+	ast.HistoryDuration: plan.Trailing,
+	ast.HistoryRange:    plan.Between,
+	ast.HistoryAll:      plan.AllHistory,
+	ast.HistoryRows:     plan.LastRows,
+	ast.HistoryLatest:   plan.Latest,
+}
+
+var answerModes = map[ast.Answers]plan.Answers{
+	ast.AnswersPossible:       plan.AnswersPossible,
+	ast.AnswersCertain:        plan.AnswersCertain,
+	ast.AnswersWithImpossible: plan.AnswersWithImpossible,
+}
+
+func (b *binder) historyQuery(query *ast.Query, outer *scope, use queryUse) relation {
+	history := &plan.History{
+		Answers:   answerModes[query.History.Answers],
+		Class:     b.newColumn(labelNames[0], types.Text),
+		Bounds:    b.newColumn(labelNames[1], types.JSONB),
+		Stats:     b.newColumn(labelNames[2], types.JSONB),
+		Outermost: use.outermost,
+	}
+	labels := []plan.Column{history.Class, history.Bounds, history.Stats}
+	b.facts.HasHistory = true
+	if query.WithTies {
+		b.fail(query.History, sqlerr.Unsupported("FETCH ... WITH TIES in a history query"))
+	}
+
+	wasInHistory := b.inHistory
+	defer func() { b.inHistory = wasInHistory }()
+	b.inHistory = true
+	result := b.body(query.Body, b.with(query.With, outer), tail{orderBy: query.OrderBy, labels: labels})
+	b.inHistory = false
+
+	history.Input, history.Visible, history.Order = result.node, len(result.columns), result.order
+	history.Window = b.historyWindow(query.History)
+	history.Count, history.Offset = b.limits(query, result.scope)
+	for _, label := range labels {
+		result.columns = append(result.columns, column{Column: label})
+	}
+	return relation{node: history, columns: result.columns}
+}
+
+func (b *binder) historyWindow(syntax *ast.History) plan.HistoryWindow {
+	part := func(e ast.Expr, t types.Type) plan.Expr { return b.windowTerm(e, t, "WITH HISTORY") }
+	window := plan.HistoryWindow{
+		Kind:   windowKinds[syntax.Kind],
+		Length: part(syntax.Duration, types.Interval),
+		Rows:   part(syntax.Rows, types.Int8),
+		From:   part(syntax.From, types.TimestampTZ),
+		End:    part(syntax.To, types.TimestampTZ),
+	}
+	if syntax.Ending != nil {
+		window.End = part(syntax.Ending, types.TimestampTZ)
+	}
+	return window
+}
+
+// windowTerm binds a time, length or count of a stream's window. It may be absent.
+func (b *binder) windowTerm(syntax ast.Expr, t types.Type, construct string) plan.Expr {
+	if syntax == nil {
+		return nil
+	}
+	sc := (*scope)(nil).newLevel().in(clause{name: construct, noColumnNames: true})
+	return b.argument(syntax, b.expr(syntax, sc), t, construct)
+}
+
+func (b *binder) streamWindow(syntax *ast.StreamWindow, name ast.Name, node plan.Node) {
+	scan, ok := node.(*plan.Scan)
+	switch {
+	case b.err != nil:
+	case b.options.StreamWindow == nil:
+		b.fail(syntax, sqlerr.New(sqlerr.FeatureNotSupported, "[RANGE] and [ROWS] windows are allowed only in a continuous query").
+			WithHint("To ask once about recent readings, end the SELECT with a clause such as WITH HISTORY '10 min'."))
+	case !ok || scan.Relation.Stream == nil:
+		b.failf(syntax, sqlerr.WrongObjectType, `"%s" is not a stream`, name)
+	default:
+		window := StreamWindow{
+			Range: b.windowTerm(syntax.Range, types.Interval, "RANGE"),
+			Rows:  b.windowTerm(syntax.Rows, types.Int8, "ROWS"),
+		}
+		if b.err != nil {
+			return
+		}
+		if err := b.options.StreamWindow(scan, window); err != nil {
+			b.fail(syntax, err)
+		}
+	}
+}

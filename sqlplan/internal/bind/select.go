@@ -1,0 +1,124 @@
+package bind
+
+import (
+	"slices"
+
+	"lacuna/internal/ast"
+	"lacuna/internal/plan"
+	"lacuna/internal/sqlerr"
+)
+
+// selection is a SELECT whose clauses are bound, but not yet stacked into nodes.
+type selection struct {
+	// input is FROM under WHERE.
+	input      plan.Node
+	list       *selectList
+	having     plan.Expr
+	order      []sortItem
+	distinctOn []int
+	groups     grouping
+	// volatile is whether reading the input twice could give other rows.
+	volatile bool
+}
+
+func (b *binder) selectBody(syntax *ast.Select, outer *scope, after tail) body {
+	s := b.selection(syntax, outer, after)
+	if len(s.groups.sets) > 1 && len(b.params) > 0 {
+		s = b.selection(syntax, outer, after) // as each set will see it, with its parameters typed
+	}
+	sc := s.list.scope
+	if b.err != nil {
+		return body{node: oneRow(), scope: sc}
+	}
+	node := s.input
+	if len(syntax.GroupBy) > 0 || s.having != nil || len(sc.level.aggregates) > 0 || len(sc.level.groupings) > 0 {
+		node = b.group(s, func() *selection { return b.selection(syntax, outer, after) })
+	}
+	node = b.applyWindows(node, sc.level)
+	node = applySets(node, sc.level.sets)
+	project, columns := b.project(node, s.list, after.retyped)
+	result := body{node: project, columns: columns, order: sortKeys(s.order, project.Output), scope: sc}
+	switch {
+	case len(s.distinctOn) > 0:
+		applyDistinctOn(&result, s, project.Output)
+	case syntax.Distinct:
+		result.node = &plan.Aggregate{Input: project, Keys: project.Output}
+	}
+	return result
+}
+
+// selection binds the clauses in PostgreSQL's order, which decides the types of
+// parameters and which of two errors is reported.
+func (b *binder) selection(syntax *ast.Select, outer *scope, after tail) *selection {
+	sc := outer.newLevel()
+	volatileBefore := b.volatile
+	s := &selection{input: b.from(syntax.From, nil, sc)}
+	b.declareWindows(syntax.Windows, sc.level)
+	s.list = b.selectList(syntax.Targets, sc.in(clause{name: "SELECT", aggregates: true, windows: true, sets: true}))
+	s.input = b.where(s.input, syntax.Where, sc)
+	if syntax.Having != nil {
+		s.having = b.condition(syntax.Having, sc.in(clause{name: "HAVING", aggregates: true}), "HAVING")
+	}
+	sc.in(clause{name: "ORDER BY", aggregates: true, windows: true, sets: true})
+	s.order = b.orderBy(s.list, after)
+	s.groups = b.groupBy(syntax, s.list)
+	if len(syntax.DistinctOn) > 0 {
+		s.distinctOn = b.distinctOn(syntax.DistinctOn, s)
+	} else if syntax.Distinct {
+		b.distinct(s)
+	}
+	s.volatile = b.volatile > volatileBefore
+	return s
+}
+
+func (b *binder) where(input plan.Node, syntax ast.Expr, sc *scope) plan.Node {
+	if syntax == nil {
+		return input
+	}
+	return &plan.Filter{Input: input, Cond: b.condition(syntax, sc.in(clause{name: "WHERE"}), "WHERE")}
+}
+
+func (b *binder) distinct(s *selection) {
+	for _, item := range s.order {
+		if item.target >= s.list.visible {
+			b.failf(item.at, sqlerr.InvalidColumnReference, "for SELECT DISTINCT, ORDER BY expressions must appear in select list")
+		}
+	}
+	for i := range s.list.visible {
+		t := &s.list.targets[i]
+		t.expr = b.comparable(t.at, t.expr, "equality")
+	}
+}
+
+// distinctOn returns the targets to be distinct on, which must lead the ORDER BY.
+func (b *binder) distinctOn(exprs []ast.Expr, s *selection) []int {
+	s.list.scope.in(clause{name: "DISTINCT ON", aggregates: true, windows: true, sets: true})
+	var keys []int
+	var places []ast.Node
+	for _, e := range exprs {
+		if key := b.findTarget(e, s.list, "equality"); key >= 0 && !slices.Contains(keys, key) {
+			keys, places = append(keys, key), append(places, start{e})
+		}
+	}
+	leading := slices.IndexFunc(s.order, func(item sortItem) bool { return !slices.Contains(keys, item.target) })
+	for i, key := range keys {
+		if leading >= 0 && !slices.ContainsFunc(s.order[:leading], func(item sortItem) bool { return item.target == key }) {
+			b.failf(places[i], sqlerr.InvalidColumnReference, "SELECT DISTINCT ON expressions must match initial ORDER BY expressions")
+		}
+	}
+	return keys
+}
+
+func applyDistinctOn(result *body, s *selection, output []plan.Column) {
+	order := slices.DeleteFunc(slices.Clone(s.order), func(item sortItem) bool { return item.target < 0 })
+	for _, key := range s.distinctOn {
+		if !slices.ContainsFunc(order, func(item sortItem) bool { return item.target == key }) {
+			order = append(order, sortItem{target: key})
+		}
+	}
+	result.node = &plan.DistinctOn{
+		Input: &plan.Sort{Input: result.node, Keys: sortKeys(order, output)},
+		Keys:  mapped(s.distinctOn, func(key int) plan.Column { return output[key] }),
+	}
+	result.sorted = true
+}
