@@ -1,0 +1,254 @@
+package builtin
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
+)
+
+// What only jsonb has: containment, existence, edits and casts.
+
+func init() {
+	jsonb, texts := types.JSONB, types.ArrayOf(types.Text)
+	contains := func(_ *Call, args []types.Value) (types.Value, error) {
+		outer, inner := args[0].JSON(), args[1].JSON()
+		if outer.Kind == types.JSONArray && inner.IsScalar() {
+			inner = types.NewJSONArray(jsonbAsItems(inner))
+		}
+		return types.NewBool(jsonbContains(outer, inner)), nil
+	}
+	DefineOperator("@>", types.Bool, contains, jsonb, jsonb).Alias("jsonb_contains")
+	DefineOperator("<@", types.Bool, commuted(contains), jsonb, jsonb).Alias("jsonb_contained")
+	// JDBC takes ? for a parameter, so its users need the names.
+	DefineOperator("?", types.Bool, jsonbExistsBody(true), jsonb, types.Text).Alias("jsonb_exists")
+	DefineOperator("?|", types.Bool, jsonbExistsBody(true), jsonb, texts).Alias("jsonb_exists_any")
+	DefineOperator("?&", types.Bool, jsonbExistsBody(false), jsonb, texts).Alias("jsonb_exists_all")
+	DefineOperator("||", jsonb, jsonbConcat, jsonb, jsonb).Alias("jsonb_concat")
+	for _, t := range []types.Type{types.Text, texts, types.Int4} {
+		DefineOperator("-", jsonb, jsonbDelete, jsonb, t)
+	}
+	DefineOperator("#-", jsonb, func(_ *Call, args []types.Value) (types.Value, error) {
+		return jsonbEdit{path: args[1].Array().Values}.run(args[0].JSON())
+	}, jsonb, texts).Alias("jsonb_delete_path")
+	Define("jsonb_set", jsonb, func(_ *Call, args []types.Value) (types.Value, error) {
+		return jsonbEdit{path: args[1].Array().Values, value: args[2].JSON(), create: args[3].Bool()}.run(args[0].JSON())
+	}, jsonb, texts, jsonb, types.Bool).WithNames("jsonb_in", "path", "replacement", "create_if_missing").WithDefaults(types.NewBool(true))
+	Define("jsonb_insert", jsonb, func(_ *Call, args []types.Value) (types.Value, error) {
+		return jsonbEdit{path: args[1].Array().Values, value: args[2].JSON(), create: true, insert: true, after: args[3].Bool()}.run(args[0].JSON())
+	}, jsonb, texts, jsonb, types.Bool).WithNames("jsonb_in", "path", "replacement", "insert_after").WithDefaults(types.NewBool(false))
+	Define("jsonb_pretty", types.Text, func(_ *Call, args []types.Value) (types.Value, error) {
+		return types.NewString(string(appendPrettyJSON(nil, args[0].JSON(), "\n"))), nil
+	}, jsonb)
+	defineJSONCasts()
+}
+
+func defineJSONCasts() {
+	DefineCast(types.JSON, types.JSONB, Assignment, func(_ *Call, args []types.Value) (types.Value, error) {
+		return types.Parse(types.JSONB, args[0].Str(), nil)
+	})
+	DefineCast(types.JSONB, types.JSON, Assignment, func(_ *Call, args []types.Value) (types.Value, error) {
+		return types.NewString(args[0].JSON().String()), nil
+	})
+	for _, t := range []types.Type{types.Bool, types.Int2, types.Int4, types.Int8, types.Float4, types.Float8, types.Numeric} {
+		DefineCast(types.JSONB, t, Explicit, func(_ *Call, args []types.Value) (types.Value, error) {
+			switch j := args[0].JSON(); {
+			case j.Kind == types.JSONBool && t == types.Bool:
+				return types.NewBool(j.Bool), nil
+			case j.Kind != types.JSONNumber || t == types.Bool:
+				return types.Null, errJSONArgument("cannot cast jsonb %s to type %s", strings.Replace(j.Kind.String(), "number", "numeric", 1), t)
+			case t.Rep() == types.RepInt:
+				n, fits := j.Number.Int64()
+				return checkedInt(t, n, fits)
+			default:
+				return types.Parse(t, j.Number.String(), nil)
+			}
+		})
+	}
+}
+
+// jsonbAsItems returns an array's items, or anything else as the only item.
+func jsonbAsItems(j *types.JSONValue) []*types.JSONValue {
+	if j.Kind == types.JSONArray {
+		return j.Items
+	}
+	return []*types.JSONValue{j}
+}
+
+func jsonbContains(outer, inner *types.JSONValue) bool {
+	if outer == nil || outer.Kind != inner.Kind {
+		return false
+	}
+	for _, member := range inner.Members {
+		if !jsonbContains(outer.Member(member.Key), member.Value) {
+			return false
+		}
+	}
+	for _, wanted := range inner.Items {
+		if !slices.ContainsFunc(outer.Items, func(item *types.JSONValue) bool { return jsonbContains(item, wanted) }) {
+			return false
+		}
+	}
+	return !inner.IsScalar() || outer.Compare(inner) == 0
+}
+
+// jsonbKeys lists a text, or the elements of a text[] that are not NULL.
+func jsonbKeys(v types.Value) []string {
+	if v.Rep() == types.RepString {
+		return []string{v.Str()}
+	}
+	var keys []string
+	for _, key := range v.Array().Values {
+		if !key.IsNull() {
+			keys = append(keys, key.Str())
+		}
+	}
+	return keys
+}
+
+func jsonbIsOneOf(keys ...string) func(*types.JSONValue) bool {
+	return func(item *types.JSONValue) bool {
+		return item.Kind == types.JSONString && slices.Contains(keys, item.Text)
+	}
+}
+
+func jsonbExistsBody(anyKey bool) Body {
+	return func(_ *Call, args []types.Value) (types.Value, error) {
+		j := args[0].JSON()
+		for _, key := range jsonbKeys(args[1]) {
+			if found := j.Member(key) != nil || slices.ContainsFunc(jsonbAsItems(j), jsonbIsOneOf(key)); found == anyKey {
+				return types.NewBool(anyKey), nil
+			}
+		}
+		return types.NewBool(!anyKey), nil
+	}
+}
+
+func jsonbConcat(_ *Call, args []types.Value) (types.Value, error) {
+	a, b := args[0].JSON(), args[1].JSON()
+	if a.Kind == types.JSONObject && b.Kind == types.JSONObject {
+		return types.NewObject(types.NewJSONObject(slices.Concat(a.Members, b.Members))), nil
+	}
+	return types.NewObject(types.NewJSONArray(slices.Concat(jsonbAsItems(a), jsonbAsItems(b)))), nil
+}
+
+func jsonbWithout(object *types.JSONValue, keys ...string) []types.JSONMember {
+	return slices.DeleteFunc(slices.Clone(object.Members), func(m types.JSONMember) bool { return slices.Contains(keys, m.Key) })
+}
+
+func jsonbDelete(_ *Call, args []types.Value) (types.Value, error) {
+	switch j, byPosition := args[0].JSON(), args[1].Rep() == types.RepInt; {
+	case j.IsScalar():
+		return types.Null, errJSONArgument("cannot delete from scalar")
+	case byPosition && j.Kind == types.JSONObject:
+		return types.Null, errJSONArgument("cannot delete from object using integer index")
+	case byPosition:
+		return types.NewObject(jsonbEdit{}.item(j, args[1].Int())), nil
+	case j.Kind == types.JSONObject:
+		return types.NewObject(types.NewJSONObject(jsonbWithout(j, jsonbKeys(args[1])...))), nil
+	default:
+		return types.NewObject(types.NewJSONArray(slices.DeleteFunc(slices.Clone(j.Items), jsonbIsOneOf(jsonbKeys(args[1])...)))), nil
+	}
+}
+
+// jsonbEdit sets, inserts or, if it has no value, deletes what is at the end of a path.
+type jsonbEdit struct {
+	path                  []types.Value
+	value                 *types.JSONValue
+	create, insert, after bool
+}
+
+func (e jsonbEdit) run(root *types.JSONValue) (types.Value, error) {
+	switch {
+	case root.IsScalar() && e.value == nil:
+		return types.Null, errJSONArgument("cannot delete path in scalar")
+	case root.IsScalar():
+		return types.Null, errJSONArgument("cannot set path in scalar")
+	}
+	edited, err := e.apply(root, 0)
+	return jsonbResult(edited), err
+}
+
+func (e jsonbEdit) apply(j *types.JSONValue, level int) (*types.JSONValue, error) {
+	switch {
+	case level == len(e.path):
+		return j, nil
+	case e.path[level].IsNull():
+		return nil, sqlerr.New(sqlerr.NullValueNotAllowed, "path element at position %d is null", level+1)
+	case j.IsScalar():
+		return j, nil
+	}
+	step, last := e.path[level].Str(), level == len(e.path)-1
+	if j.Kind == types.JSONObject {
+		child := j.Member(step)
+		if last || child == nil {
+			e.create = e.create && last
+			return e.member(j, step)
+		}
+		child, err := e.apply(child, level+1)
+		return types.NewJSONObject(append(jsonbWithout(j, step), types.JSONMember{Key: step, Value: child})), err
+	}
+	position, err := strconv.ParseInt(step, 10, 32)
+	if err != nil {
+		return nil, sqlerr.New(sqlerr.InvalidTextRepresentation, `path element at position %d is not an integer: "%s"`, level+1, step)
+	}
+	if last {
+		return e.item(j, position), nil
+	}
+	items := slices.Clone(j.Items)
+	if i, ok := jsonIndex(position, len(items)); ok {
+		items[i], err = e.apply(items[i], level+1)
+	}
+	return types.NewJSONArray(items), err
+}
+
+func (e jsonbEdit) member(object *types.JSONValue, key string) (*types.JSONValue, error) {
+	exists, members := object.Member(key) != nil, jsonbWithout(object, key)
+	if exists && e.insert {
+		return nil, errJSONArgument("cannot replace existing key").WithHint("Try using the function jsonb_set to replace key value.")
+	}
+	if e.value != nil && (exists || e.create) {
+		members = append(members, types.JSONMember{Key: key, Value: e.value})
+	}
+	return types.NewJSONObject(members), nil
+}
+
+func (e jsonbEdit) item(array *types.JSONValue, position int64) *types.JSONValue {
+	items := slices.Clone(array.Items)
+	switch i, exists := jsonIndex(position, len(items)); {
+	case !exists && e.create:
+		items = slices.Insert(items, min(max(i, 0), len(items)), e.value)
+	case !exists:
+	case e.value == nil:
+		items = slices.Delete(items, i, i+1)
+	case e.after:
+		items = slices.Insert(items, i+1, e.value)
+	case e.insert:
+		items = slices.Insert(items, i, e.value)
+	default:
+		items[i] = e.value
+	}
+	return types.NewJSONArray(items)
+}
+
+// appendPrettyJSON starts each line at j's level with newline, which includes the indent.
+func appendPrettyJSON(dst []byte, j *types.JSONValue, newline string) []byte {
+	if j.IsScalar() {
+		return j.AppendText(dst)
+	}
+	brackets, inner, separator := "[]", newline+"    ", ""
+	if j.Kind == types.JSONObject {
+		brackets = "{}"
+	}
+	dst = append(dst, brackets[0])
+	for _, item := range j.Items {
+		dst, separator = appendPrettyJSON(append(dst, separator+inner...), item, inner), ","
+	}
+	for _, member := range j.Members {
+		dst, separator = append(types.AppendJSONString(append(dst, separator+inner...), member.Key), ": "...), ","
+		dst = appendPrettyJSON(dst, member.Value, inner)
+	}
+	return append(dst, newline+brackets[1:]...)
+}
