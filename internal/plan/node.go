@@ -99,6 +99,8 @@ type Join struct {
 	On          []Expr
 	// Lateral is whether Right refers to Left's columns, and so runs for each left row.
 	Lateral bool
+	// HashLeft advises hashing Left instead, in a left, semi or anti join. It does not change the rows.
+	HashLeft bool
 }
 
 // Aggregate groups its input by Keys, which keep their ids. With no keys there

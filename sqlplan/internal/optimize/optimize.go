@@ -1,4 +1,9 @@
 // Package optimize rewrites a plan into one that gives the same rows faster.
+//
+// It also runs on the inside of history queries, so a rule may rely only on what
+// holds in every world. Calls of history functions look past a value at the
+// reading behind it: an expression that holds one is only ever moved whole, or
+// has a projection inlined into it. A History node is a leaf.
 package optimize
 
 import (
@@ -11,7 +16,64 @@ type Statistics interface {
 	RowCount(relation *catalog.Relation) int64
 }
 
+type optimizer struct {
+	ids        *plan.IDs
+	statistics Statistics
+	estimates  map[plan.Node]float64
+}
+
 // Optimize returns an equivalent plan with the same columns, in the same order.
 func Optimize(node plan.Node, ids *plan.IDs, statistics Statistics) plan.Node {
+	o := &optimizer{ids: ids, statistics: statistics, estimates: map[plan.Node]float64{}}
+	return o.optimize(node)
+}
+
+// optimize applies the rules in order. Each keeps the columns of the node that
+// it is given, and all but the last leave the plans of subqueries alone.
+func (o *optimizer) optimize(node plan.Node) plan.Node {
+	rules := [...]func(plan.Node) plan.Node{
+		// Fold constants, and bring conditions to a form with as many conjuncts as possible.
+		simplifyAll,
+		// Turn EXISTS, IN and scalar aggregates into joins.
+		o.decorrelate,
+		// Move conditions down to the scans; on the way, make outer joins inner
+		// and carry constants across equalities.
+		pushConditions,
+		// Order inner joins, and choose the side of each join to hash.
+		o.orderJoins,
+		// Drop unused columns, and merge projections.
+		pruneColumns,
+		// Do all of this to the subqueries that remain.
+		o.optimizeSubqueries,
+	}
+	for _, rule := range rules {
+		node = rule(node)
+	}
 	return node
+}
+
+func (o *optimizer) optimizeSubqueries(node plan.Node) plan.Node {
+	var rewrite func(plan.Expr) plan.Expr
+	rewrite = func(e plan.Expr) plan.Expr {
+		subquery, ok := e.(*plan.Subquery)
+		if !ok {
+			return plan.MapArgs(e, rewrite)
+		}
+		input, read := subquery.Input, []plan.Column(nil)
+		switch subquery.Kind {
+		case plan.Exists:
+			input = existenceOf(input)
+		case plan.Any:
+			read = among(input.Columns(), plan.FreeColumns(subquery.Test))
+		default:
+			read = input.Columns()[:1]
+		}
+		return plan.MapArgs(&plan.Subquery{Kind: subquery.Kind, Input: o.optimize(exactly(input, read)), Test: subquery.Test, Of: subquery.Of}, rewrite)
+	}
+	return mapNode(node, o.optimizeSubqueries, func(e plan.Expr) plan.Expr {
+		if !hasSubquery(e) {
+			return e
+		}
+		return rewrite(e)
+	})
 }

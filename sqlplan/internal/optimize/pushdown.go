@@ -1,0 +1,198 @@
+package optimize
+
+import (
+	"slices"
+
+	"lacuna/internal/plan"
+)
+
+func pushConditions(node plan.Node) plan.Node { return push(node, nil) }
+
+// push returns node filtered by conds, none of them volatile. A condition that
+// was already below is always tested before one that comes from above, since it
+// may guard against the other's errors.
+func push(node plan.Node, conds []plan.Expr) plan.Node {
+	if slices.ContainsFunc(conds, isConst) { // false or NULL, since conjuncts drops true
+		return &plan.Values{Output: node.Columns()}
+	}
+	switch n := node.(type) {
+	case *plan.Filter:
+		volatile, own := split(conjuncts(n.Cond), isVolatile)
+		if len(volatile) > 0 {
+			return filtered(push(n.Input, own), append(volatile, conds...))
+		}
+		return push(n.Input, append(own, conds...))
+	case *plan.Scan:
+		above, inside := split(conds, hasSubquery)
+		scan := *n
+		scan.Filter = slices.Concat(n.Filter, inside)
+		return filtered(&scan, above)
+	case *plan.Project:
+		return pushThroughProject(n, conds)
+	case *plan.Join:
+		return pushIntoJoin(n, conds)
+	case *plan.SetOp:
+		return pushIntoSetOp(n, conds)
+	case *plan.Sort:
+		return &plan.Sort{Input: push(n.Input, conds), Keys: n.Keys}
+	case *plan.ProjectSet:
+		return pushThrough(n, conds, n.Input.Columns())
+	case *plan.Window:
+		return pushThrough(n, conds, n.Partition)
+	case *plan.DistinctOn:
+		return pushThrough(n, conds, n.Keys)
+	case *plan.Aggregate:
+		if len(n.Keys) > 0 {
+			return pushThrough(n, conds, n.Keys)
+		}
+	}
+	return filtered(mapInputs(node, pushConditions), conds)
+}
+
+// pushThrough moves below n the conditions that use none of its columns but keys.
+func pushThrough(n plan.Node, conds []plan.Expr, keys []plan.Column) plan.Node {
+	others := plan.SetOf(n.Columns())
+	for _, key := range keys {
+		delete(others, key.ID)
+	}
+	above, below := split(conds, func(cond plan.Expr) bool { return uses(cond, others) || hasHistoryCall(cond) || hasSubquery(cond) })
+	return filtered(mapInputs(n, func(input plan.Node) plan.Node { return push(input, below) }), above)
+}
+
+// inlinedSize bounds a condition that is pushed through a projection: stacked
+// projections that each use a column twice would otherwise double it at each.
+const inlinedSize = 1000
+
+func pushThroughProject(n *plan.Project, conds []plan.Expr) plan.Node {
+	var above, below []plan.Expr
+	if len(conds) > 0 {
+		sources := define(n.Output, n.Exprs)
+		for _, cond := range conds {
+			if !sources.canInline(cond) {
+				above = append(above, cond)
+			} else if inlined := sources.inline(cond); size(inlined) > max(inlinedSize, size(cond)+inlinedSize/10) {
+				above = append(above, cond)
+			} else {
+				below = append(below, conjuncts(simplify(inlined))...)
+			}
+		}
+	}
+	return filtered(&plan.Project{Input: push(n.Input, below), Output: n.Output, Exprs: n.Exprs}, above)
+}
+
+func size(e plan.Expr) (nodes int) {
+	plan.Walk(e, func(plan.Expr) bool { nodes++; return true })
+	return nodes
+}
+
+func pushIntoSetOp(n *plan.SetOp, conds []plan.Expr) plan.Node {
+	above, below := split(conds, func(cond plan.Expr) bool {
+		return hasSubquery(cond) || n.Kind != plan.UnionAll && hasHistoryCall(cond)
+	})
+	return filtered(mapInputs(n, func(input plan.Node) plan.Node {
+		sources := define(n.Output, refs(input.Columns()))
+		own := make([]plan.Expr, len(below))
+		for i, cond := range below {
+			own[i] = sources.inline(cond)
+		}
+		return push(input, own)
+	}), above)
+}
+
+func pushIntoJoin(n *plan.Join, conds []plan.Expr) plan.Node {
+	join := *n
+	left, right := plan.SetOf(n.Left.Columns()), plan.SetOf(n.Right.Columns())
+	join.On, join.Lateral = conjuncts(n.On...), n.Lateral && overlap(plan.OuterColumns(n.Right), left)
+	needsLeft := slices.ContainsFunc(conds, func(cond plan.Expr) bool { return rejectsNulls(cond, left) })
+	needsRight := slices.ContainsFunc(conds, func(cond plan.Expr) bool { return rejectsNulls(cond, right) })
+	switch {
+	case n.Kind == plan.LeftJoin && needsRight, n.Kind == plan.FullJoin && needsLeft && needsRight:
+		join.Kind = plan.InnerJoin
+	case n.Kind == plan.FullJoin && needsLeft:
+		join.Kind = plan.LeftJoin
+	case n.Kind == plan.FullJoin && needsRight && !join.Lateral:
+		return exactly(push(&plan.Join{Kind: plan.LeftJoin, Left: n.Right, Right: n.Left, On: n.On}, conds), n.Columns())
+	}
+	switch {
+	case join.Kind == plan.FullJoin:
+		return filtered(mapInputs(&join, pushConditions), conds)
+	case isPlainInner(&join):
+		return pushIntoRegion(&join, conds)
+	}
+	above, toLeft := split(conds, func(cond plan.Expr) bool { return uses(cond, right) })
+	if join.Kind == plan.InnerJoin && !slices.ContainsFunc(join.On, isVolatile) {
+		join.On, above = append(join.On, above...), nil
+	}
+	var toRight []plan.Expr
+	join.On, toRight = split(join.On, func(cond plan.Expr) bool { return uses(cond, left) || isVolatile(cond) })
+	join.Left = push(n.Left, toLeft)
+	if !join.Lateral {
+		for _, cond := range implied(slices.Concat(facts(join.Left), join.On, toRight), union(left, right)) {
+			if !uses(cond, left) {
+				toRight = append(toRight, cond)
+			}
+		}
+	}
+	join.Right = push(n.Right, toRight)
+	return filtered(&join, above)
+}
+
+// pushIntoRegion gives each input of a tree of inner joins its own conditions,
+// and leaves the others on the top join, for orderJoins to place.
+func pushIntoRegion(n *plan.Join, conds []plan.Expr) plan.Node {
+	r := regionOf(n)
+	conds = append(r.conds, conds...)
+	conds = append(conds, implied(conds, r.columns)...)
+	own, shared := make([][]plan.Expr, len(r.inputs)), []plan.Expr(nil)
+	for _, cond := range conds {
+		switch inputs := r.inputsOf(cond); len(inputs) {
+		case 0:
+			own[0] = append(own[0], cond)
+		case 1:
+			own[inputs[0]] = append(own[inputs[0]], cond)
+		default:
+			shared = append(shared, cond)
+		}
+	}
+	joined := push(r.inputs[0], own[0])
+	for i, input := range r.inputs[1:] {
+		joined = &plan.Join{Left: joined, Right: push(input, own[i+1])}
+	}
+	joined.(*plan.Join).On = shared
+	return joined
+}
+
+// rejectsNulls reports whether cond can't be true when all of columns are NULL.
+func rejectsNulls(cond plan.Expr, columns plan.ColumnSet) bool {
+	if hasHistoryCall(cond) {
+		return false
+	}
+	switch e := cond.(type) {
+	case *plan.And:
+		return slices.ContainsFunc(e.Terms, func(term plan.Expr) bool { return rejectsNulls(term, columns) })
+	case *plan.Or:
+		return !slices.ContainsFunc(e.Terms, func(term plan.Expr) bool { return !rejectsNulls(term, columns) })
+	case *plan.Not:
+		if test, ok := e.Arg.(*plan.IsNull); ok {
+			return isNullWith(test.Arg, columns)
+		}
+	}
+	return isNullWith(cond, columns)
+}
+
+// isNullWith reports whether e is NULL when all of columns are.
+func isNullWith(e plan.Expr, columns plan.ColumnSet) bool {
+	switch e := e.(type) {
+	case *plan.Ref:
+		return columns.Has(e.Column.ID)
+	case *plan.Call:
+		return !e.Func.TakesNull && slices.ContainsFunc(e.Args, func(arg plan.Expr) bool { return isNullWith(arg, columns) })
+	case *plan.Compare:
+		return e.Op != plan.Same && (isNullWith(e.Left, columns) || isNullWith(e.Right, columns))
+	case *plan.Not:
+		return isNullWith(e.Arg, columns)
+	case *plan.In:
+		return len(e.List) > 0 && isNullWith(e.Arg, columns)
+	}
+	return false
+}

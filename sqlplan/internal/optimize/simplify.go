@@ -1,0 +1,195 @@
+package optimize
+
+import (
+	"context"
+	"slices"
+
+	"lacuna/internal/builtin"
+	"lacuna/internal/eval"
+	"lacuna/internal/plan"
+	"lacuna/internal/types"
+)
+
+func simplifyAll(node plan.Node) plan.Node {
+	simplified := mapNode(node, simplifyAll, simplify)
+	if n, ok := node.(*plan.Aggregate); ok {
+		for i, call := range n.Calls {
+			if call.Func.Kind == builtin.KindHistoryAggregate {
+				simplified.(*plan.Aggregate).Calls[i] = call
+			}
+		}
+	}
+	return simplified
+}
+
+// simplify folds what is constant. What would raise an error is left for the
+// executor, which raises it only if a row gets there.
+func simplify(e plan.Expr) plan.Expr {
+	if and, ok := e.(*plan.And); ok && hasHistoryCall(e) {
+		return plan.MapArgs(and, simplify)
+	} else if hasHistoryCall(e) {
+		return e
+	}
+	return fold(e)
+}
+
+func fold(e plan.Expr) plan.Expr {
+	constant := true
+	e = plan.MapArgs(e, func(arg plan.Expr) plan.Expr {
+		arg = fold(arg)
+		constant = constant && isConst(arg)
+		return arg
+	})
+	switch e := e.(type) {
+	case *plan.Call:
+		if constant && e.Func.Volatility == builtin.Immutable {
+			return evaluate(e)
+		}
+	case *plan.Compare, *plan.IsNull:
+		if constant {
+			return evaluate(e)
+		}
+	case *plan.In:
+		if constant {
+			return evaluate(e)
+		}
+		if len(e.List) == 1 {
+			return &plan.Compare{Op: plan.Eq, Left: e.Arg, Right: e.List[0]}
+		}
+	case *plan.Not:
+		return negate(e.Arg)
+	case *plan.And:
+		return conjunction(e.Terms)
+	case *plan.Or:
+		return disjunction(e.Terms)
+	case *plan.Case:
+		return foldCase(e)
+	case *plan.Coalesce:
+		return foldCoalesce(e)
+	}
+	return e
+}
+
+func evaluate(e plan.Expr) plan.Expr {
+	env := &builtin.Env{Context: context.Background(), Style: types.DefaultStyle()}
+	if value, err := eval.Value(e, &eval.Scope{Env: env}); err == nil {
+		return &plan.Const{Value: value, Of: e.Type()}
+	}
+	return e
+}
+
+var opposites = [...]plan.CompareOp{plan.Eq: plan.Ne, plan.Ne: plan.Eq, plan.Lt: plan.Ge, plan.Le: plan.Gt, plan.Gt: plan.Le, plan.Ge: plan.Lt}
+
+func negate(e plan.Expr) plan.Expr {
+	switch e := e.(type) {
+	case *plan.Const:
+		if e.Value.IsNull() {
+			return e
+		}
+		return boolean(!e.Value.Bool())
+	case *plan.Not:
+		return e.Arg
+	case *plan.Compare:
+		if e.Op != plan.Same {
+			return &plan.Compare{Op: opposites[e.Op], Left: e.Left, Right: e.Right}
+		}
+	case *plan.Or:
+		return conjunction(plan.MapArgs(e, negate).(*plan.Or).Terms)
+	}
+	return &plan.Not{Arg: e}
+}
+
+func conjunction(terms []plan.Expr) plan.Expr {
+	switch terms = conjuncts(terms...); {
+	case len(terms) == 0:
+		return boolean(true)
+	case slices.ContainsFunc(terms, func(term plan.Expr) bool { return isBool(term, false) }):
+		return boolean(false)
+	}
+	return allOf(terms)
+}
+
+// disjunction also takes out what every term requires, so that the equality in
+// (a = b AND x) OR (a = b AND y) can be hashed.
+func disjunction(terms []plan.Expr) plan.Expr {
+	var flat []plan.Expr
+	for _, term := range terms {
+		switch or, nested := term.(*plan.Or); {
+		case nested:
+			flat = append(flat, or.Terms...)
+		case isBool(term, true):
+			return term
+		case !isBool(term, false):
+			flat = append(flat, term)
+		}
+	}
+	switch len(flat) {
+	case 0:
+		return boolean(false)
+	case 1:
+		return flat[0]
+	}
+	common, _ := split(conjuncts(flat[0]), cannotFail)
+	for _, term := range flat[1:] {
+		parts := conjuncts(term)
+		common, _ = split(common, func(e plan.Expr) bool { return includes(parts, e) })
+	}
+	if len(common) == 0 {
+		return &plan.Or{Terms: flat}
+	}
+	for i, term := range flat {
+		_, own := split(conjuncts(term), func(e plan.Expr) bool { return includes(common, e) })
+		flat[i] = conjunction(own)
+	}
+	return conjunction(append(common, disjunction(flat)))
+}
+
+// cannotFail reports whether e may be computed for rows that would not have needed it.
+func cannotFail(e plan.Expr) bool {
+	return !holds(e, func(e plan.Expr) bool {
+		switch e := e.(type) {
+		case *plan.Call:
+			return !e.Func.Relabel && (e.Func.Kind != builtin.KindCast || !widens(e.Args[0].Type(), e.Type()))
+		case *plan.Subquery:
+			return true
+		}
+		return false
+	})
+}
+
+func widens(from, to types.Type) bool {
+	ladder := []types.Type{types.Int2, types.Int4, types.Int8, types.Numeric, types.Float8}
+	i, j := slices.Index(ladder, from), slices.Index(ladder, to)
+	return 0 <= i && i < j && from != types.Numeric || from == types.Float4 && to == types.Float8
+}
+
+func foldCase(e *plan.Case) plan.Expr {
+	folded := &plan.Case{Else: e.Else}
+	for _, when := range e.Whens {
+		if isBool(when.Cond, true) {
+			folded.Else = when.Then
+			break
+		}
+		if !isConst(when.Cond) {
+			folded.Whens = append(folded.Whens, when)
+		}
+	}
+	if len(folded.Whens) == 0 {
+		return folded.Else
+	}
+	return folded
+}
+
+func foldCoalesce(e *plan.Coalesce) plan.Expr {
+	_, args := split(e.Args, isNull)
+	if last := slices.IndexFunc(args, isConst); last >= 0 {
+		args = args[:last+1]
+	}
+	switch len(args) {
+	case 0:
+		return e.Args[0]
+	case 1:
+		return args[0]
+	}
+	return &plan.Coalesce{Args: args}
+}

@@ -1,0 +1,253 @@
+package optimize
+
+import (
+	"maps"
+	"slices"
+
+	"lacuna/internal/builtin"
+	"lacuna/internal/eval"
+	"lacuna/internal/plan"
+	"lacuna/internal/types"
+)
+
+// mapNode is plan.Map, with a History as a leaf.
+func mapNode(n plan.Node, input func(plan.Node) plan.Node, expr func(plan.Expr) plan.Expr) plan.Node {
+	if _, ok := n.(*plan.History); ok {
+		return n
+	}
+	return plan.Map(n, input, expr)
+}
+
+func mapInputs(n plan.Node, input func(plan.Node) plan.Node) plan.Node {
+	if _, ok := n.(*plan.Values); ok {
+		return n // it may be long, and has no inputs
+	}
+	return mapNode(n, input, func(e plan.Expr) plan.Expr { return e })
+}
+
+// exactly returns a node with just the given columns of n, in that order.
+func exactly(n plan.Node, columns []plan.Column) plan.Node {
+	if slices.Equal(n.Columns(), columns) {
+		return n
+	}
+	return &plan.Project{Input: n, Output: columns, Exprs: refs(columns)}
+}
+
+func refs(columns []plan.Column) []plan.Expr {
+	exprs := make([]plan.Expr, len(columns))
+	for i, c := range columns {
+		exprs[i] = c.Ref()
+	}
+	return exprs
+}
+
+// filtered returns n under a Filter of conds, if there are any.
+func filtered(n plan.Node, conds []plan.Expr) plan.Node {
+	if len(conds) == 0 {
+		return n
+	}
+	return &plan.Filter{Input: n, Cond: allOf(conds)}
+}
+
+func allOf(terms []plan.Expr) plan.Expr {
+	if len(terms) == 1 {
+		return terms[0]
+	}
+	return &plan.And{Terms: terms}
+}
+
+// conjuncts splits conditions at their ANDs, and leaves out those that are simply true.
+func conjuncts(conds ...plan.Expr) []plan.Expr {
+	var terms []plan.Expr
+	for _, cond := range conds {
+		if and, ok := cond.(*plan.And); ok {
+			terms = append(terms, conjuncts(and.Terms...)...)
+		} else if !isBool(cond, true) {
+			terms = append(terms, cond)
+		}
+	}
+	return terms
+}
+
+// split returns the items that satisfy is, and the rest.
+func split[T any](items []T, is func(T) bool) (yes, no []T) {
+	for _, item := range items {
+		if is(item) {
+			yes = append(yes, item)
+		} else {
+			no = append(no, item)
+		}
+	}
+	return yes, no
+}
+
+func among(columns []plan.Column, set plan.ColumnSet) []plan.Column {
+	kept, _ := split(columns, func(c plan.Column) bool { return set.Has(c.ID) })
+	return kept
+}
+
+func freeColumns(exprs ...plan.Expr) plan.ColumnSet { return plan.FreeColumns(&plan.And{Terms: exprs}) }
+
+func union(a, b plan.ColumnSet) plan.ColumnSet {
+	both := make(plan.ColumnSet, len(a)+len(b))
+	maps.Copy(both, a)
+	maps.Copy(both, b)
+	return both
+}
+
+func overlap(a, b plan.ColumnSet) bool {
+	for id := range a {
+		if b.Has(id) {
+			return true
+		}
+	}
+	return false
+}
+
+func uses(e plan.Expr, columns plan.ColumnSet) bool { return overlap(plan.FreeColumns(e), columns) }
+
+// holds reports whether e, or a part of it outside its subqueries' plans, satisfies is.
+func holds(e plan.Expr, is func(plan.Expr) bool) bool {
+	found := false
+	plan.Walk(e, func(e plan.Expr) bool {
+		found = found || is(e)
+		return !found
+	})
+	return found
+}
+
+// planHolds is holds for every expression of a plan.
+func planHolds(n plan.Node, is func(plan.Expr) bool) bool {
+	found := false
+	plan.Visit(n, func(input plan.Node) { found = found || planHolds(input, is) }, func(e plan.Expr) { found = found || holds(e, is) })
+	return found
+}
+
+func hasSubquery(e plan.Expr) bool {
+	return holds(e, func(e plan.Expr) bool {
+		_, ok := e.(*plan.Subquery)
+		return ok
+	})
+}
+
+func hasHistoryCall(e plan.Expr) bool {
+	return holds(e, func(e plan.Expr) bool {
+		call, ok := e.(*plan.Call)
+		return ok && call.Func.Kind == builtin.KindHistory
+	})
+}
+
+// isVolatile looks into subqueries too.
+func isVolatile(e plan.Expr) bool {
+	return eval.IsVolatile(e) || holds(e, func(e plan.Expr) bool {
+		subquery, ok := e.(*plan.Subquery)
+		return ok && planHolds(subquery.Input, isVolatileCall)
+	})
+}
+
+func isVolatileCall(e plan.Expr) bool {
+	switch e := e.(type) {
+	case *plan.Call:
+		return e.Func.Volatility == builtin.Volatile
+	case *plan.Subquery:
+		return planHolds(e.Input, isVolatileCall)
+	}
+	return false
+}
+
+func boolean(b bool) plan.Expr { return &plan.Const{Value: types.NewBool(b), Of: types.Bool} }
+
+func isBool(e plan.Expr, b bool) bool {
+	c, ok := e.(*plan.Const)
+	return ok && !c.Value.IsNull() && c.Value.Bool() == b
+}
+
+func isNull(e plan.Expr) bool {
+	c, ok := e.(*plan.Const)
+	return ok && c.Value.IsNull()
+}
+
+func isConst(e plan.Expr) bool {
+	_, ok := e.(*plan.Const)
+	return ok
+}
+
+func isRefTo(e plan.Expr, c plan.Column) bool {
+	ref, ok := e.(*plan.Ref)
+	return ok && ref.Column.ID == c.ID
+}
+
+// definitions says what some columns are computed from. It leaves out those that only pass through.
+type definitions map[plan.ColumnID]plan.Expr
+
+func define(columns []plan.Column, exprs []plan.Expr) definitions {
+	d := definitions{}
+	for i, c := range columns {
+		if !isRefTo(exprs[i], c) {
+			d[c.ID] = exprs[i]
+		}
+	}
+	return d
+}
+
+// canInline reports whether e may be rewritten by inline. Nothing volatile and
+// no subquery is copied, and the plan of a subquery is never changed.
+func (d definitions) canInline(e plan.Expr) bool {
+	return !holds(e, func(e plan.Expr) bool {
+		switch e := e.(type) {
+		case *plan.Ref:
+			source := d[e.Column.ID]
+			return source != nil && (hasSubquery(source) || isVolatile(source))
+		case *plan.Subquery:
+			for id := range plan.OuterColumns(e.Input) {
+				if d[id] != nil {
+					return true
+				}
+			}
+		}
+		return false
+	})
+}
+
+func (d definitions) inline(e plan.Expr) plan.Expr {
+	if ref, ok := e.(*plan.Ref); ok && d[ref.Column.ID] != nil {
+		return d[ref.Column.ID]
+	}
+	return plan.MapArgs(e, d.inline)
+}
+
+// same reports whether two expressions certainly have the same value.
+func same(a, b plan.Expr) bool {
+	switch a := a.(type) {
+	case *plan.Ref:
+		return isRefTo(b, a.Column)
+	case *plan.Const:
+		b, ok := b.(*plan.Const)
+		return ok && (a == b || a.Of == b.Of && a.Value.Rep() != types.RepObject && a.Value == b.Value)
+	case *plan.Param:
+		b, ok := b.(*plan.Param)
+		return ok && *a == *b
+	case *plan.Call:
+		b, ok := b.(*plan.Call)
+		return ok && a.Func.Function == b.Func.Function && a.Type() == b.Type() &&
+			a.Func.Volatility != builtin.Volatile && slices.EqualFunc(a.Args, b.Args, same)
+	case *plan.Compare:
+		b, ok := b.(*plan.Compare)
+		return ok && (a.Op == b.Op && same(a.Left, b.Left) && same(a.Right, b.Right) ||
+			a.Op == eval.Mirror(b.Op) && same(a.Left, b.Right) && same(a.Right, b.Left))
+	case *plan.In:
+		b, ok := b.(*plan.In)
+		return ok && same(a.Arg, b.Arg) && slices.EqualFunc(a.List, b.List, same)
+	case *plan.Not:
+		b, ok := b.(*plan.Not)
+		return ok && same(a.Arg, b.Arg)
+	case *plan.IsNull:
+		b, ok := b.(*plan.IsNull)
+		return ok && same(a.Arg, b.Arg)
+	}
+	return false
+}
+
+func includes(exprs []plan.Expr, e plan.Expr) bool {
+	return slices.ContainsFunc(exprs, func(other plan.Expr) bool { return same(e, other) })
+}
