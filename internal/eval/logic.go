@@ -57,6 +57,9 @@ func newJunction(terms []Node, decisive bool) *junction {
 func (n *junction) pick(batch *vector.Batch, rows []int32, want bool) ([]int32, error) {
 	if want != n.decisive && len(n.filters) > 0 {
 		for _, filter := range n.filters {
+			if len(rows) == batch.Len {
+				rows = nil
+			}
 			var err error
 			if rows, err = filter.pick(batch, rows, want); err != nil || len(rows) == 0 {
 				return nil, err
@@ -132,8 +135,28 @@ func (n *negation) Eval(batch *vector.Batch, rows []int32) (*vector.Vector, erro
 }
 
 type nullTest struct {
-	arg Node
-	out vector.Vector
+	arg  Node
+	hits []int32
+	out  vector.Vector
+}
+
+func (n *nullTest) pick(batch *vector.Batch, rows []int32, want bool) ([]int32, error) {
+	v, err := n.arg.Eval(batch, rows)
+	switch {
+	case err != nil || len(v.Nulls) == 0 && want:
+		return nil, err
+	case len(v.Nulls) == 0 && rows != nil:
+		return rows, nil
+	case len(v.Nulls) == 0:
+		return firstRows(batch.Len), nil
+	}
+	n.hits = sized(n.hits, len(v.Nulls))
+	found := 0
+	for i, null := range v.Nulls {
+		n.hits[found] = int32(i)
+		found += bit(null == want)
+	}
+	return toRows(n.hits[:found], rows), nil
 }
 
 func (n *nullTest) Eval(batch *vector.Batch, rows []int32) (*vector.Vector, error) {

@@ -25,14 +25,28 @@ func sized[T any](buffer []T, n int) []T { return slices.Grow(buffer[:0], n)[:n]
 
 // listRows spells rows out in the memory of buffer.
 func listRows(buffer []int32, batch *vector.Batch, rows []int32) []int32 {
-	if rows != nil {
-		return append(buffer[:0], rows...)
+	if rows == nil {
+		rows = firstRows(batch.Len)
 	}
-	buffer = sized(buffer, batch.Len)
-	for i := range buffer {
-		buffer[i] = int32(i)
+	return append(buffer[:0], rows...)
+}
+
+var commonRows = countTo(4 * vector.BatchRows)
+
+// firstRows returns 0 to n-1, read-only.
+func firstRows(n int) []int32 {
+	if n <= len(commonRows) {
+		return commonRows[:n:n]
 	}
-	return buffer
+	return countTo(n)
+}
+
+func countTo(n int) []int32 {
+	rows := make([]int32, n)
+	for i := range rows {
+		rows[i] = int32(i)
+	}
+	return rows
 }
 
 // toRows turns positions among rows into rows of the batch, in place.

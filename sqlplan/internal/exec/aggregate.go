@@ -3,6 +3,7 @@ package exec
 import (
 	"slices"
 
+	"lacuna/archive"
 	"lacuna/internal/plan"
 	"lacuna/internal/vector"
 )
@@ -12,6 +13,8 @@ type hashAggregate struct {
 	b     *Builder
 	node  *plan.Aggregate
 	input Operator
+	// columns are those of the input's batches.
+	columns []plan.Column
 	// workers has an entry for each worker; all but the first are made on demand.
 	workers []*Aggregator
 }
@@ -24,16 +27,47 @@ func (b *Builder) aggregate(n *plan.Aggregate) (_ Operator, err error) {
 	if slices.ContainsFunc(n.Calls, inOrder) {
 		a.workers = a.workers[:1]
 	}
+	used := refsTo(n.Keys)
+	for _, call := range n.Calls {
+		if used = append(used, inputsOf(&call)...); call.Filter != nil {
+			used = append(used, call.Filter)
+		}
+	}
+	a.columns = narrowedColumns(n.Input, used)
 	if _, err := a.worker(0); err != nil {
 		return nil, err
 	}
-	a.input, err = b.Build(n.Input)
+	a.input, err = a.takeRuns().buildNarrowed(n.Input, a.columns)
 	return a, err
+}
+
+// takeRuns returns a builder under which a stream's scan just below offers its runs' summaries.
+func (a *hashAggregate) takeRuns() *Builder {
+	scan, lower := streamBelow(a.node.Input)
+	if scan == nil || !a.b.FastPaths {
+		return a.b
+	}
+	takers := make([]*runTaker, len(a.workers))
+	if takers[0] = a.b.newRunTaker(a.workers[0], a.node.Keys, scan, lower); takers[0] == nil {
+		return a.b
+	}
+	return a.b.Hint(scan, func(h *ScanHints) {
+		h.TakeRun = func(worker int, run *archive.Run) (bool, error) {
+			if takers[worker] == nil {
+				aggregator, err := a.worker(worker)
+				if err != nil {
+					return false, err
+				}
+				takers[worker] = a.b.newRunTaker(aggregator, a.node.Keys, scan, lower)
+			}
+			return takers[worker].take(run)
+		}
+	})
 }
 
 func (a *hashAggregate) worker(i int) (_ *Aggregator, err error) {
 	if a.workers[i] == nil {
-		a.workers[i], err = a.b.NewAggregator(a.node.Input.Columns(), a.node.Keys, a.node.Calls)
+		a.workers[i], err = a.b.NewAggregator(a.columns, a.node.Keys, a.node.Calls)
 	}
 	return a.workers[i], err
 }

@@ -57,7 +57,7 @@ func (b *Builder) NewAggregator(input, keys []plan.Column, calls []plan.Aggregat
 		if s.call.Func.NewAccumulator == nil {
 			return nil, sqlerr.New(sqlerr.FeatureNotSupported, "function %s is allowed only in a history query", s.call.Func.Name)
 		}
-		if s.inputs, err = b.CompileAll(s.inputExprs(), input); err != nil {
+		if s.inputs, err = b.CompileAll(inputsOf(s.call), input); err != nil {
 			return nil, err
 		}
 		if s.call.Filter != nil {
@@ -72,9 +72,10 @@ func (b *Builder) NewAggregator(input, keys []plan.Column, calls []plan.Aggregat
 	return a, nil
 }
 
-func (s *aggregateState) inputExprs() []plan.Expr {
-	exprs := slices.Clone(s.call.Args)
-	for _, key := range s.call.OrderBy {
+// inputsOf returns a call's arguments, and then its sort keys.
+func inputsOf(call *plan.AggregateCall) []plan.Expr {
+	exprs := slices.Clone(call.Args)
+	for _, key := range call.OrderBy {
 		exprs = append(exprs, key.Column.Ref())
 	}
 	return exprs
@@ -98,9 +99,9 @@ func (a *Aggregator) Reset() {
 		s.accumulator.Grow(a.groups.Len())
 		switch {
 		case s.call.Distinct:
-			s.distinct = NewGroupTable(append(typesOfExprs(s.inputExprs()), types.Int4))
+			s.distinct = NewGroupTable(append(typesOfExprs(inputsOf(s.call)), types.Int4))
 		case len(s.call.OrderBy) > 0:
-			s.waiting = vector.NewBatch(append(typesOfExprs(s.inputExprs()), types.Int4))
+			s.waiting = vector.NewBatch(append(typesOfExprs(inputsOf(s.call)), types.Int4))
 		}
 	}
 }
@@ -165,9 +166,7 @@ func (a *Aggregator) Feed(batch *vector.Batch, groups []int32) error {
 		if s.waiting != nil || keepsArguments(s.call.Func) {
 			a.kept += BatchBytes(inputs)
 		}
-		if s.distinct != nil || s.waiting != nil {
-			s.hold(inputs.Cols, groups)
-		} else if err := s.accumulator.Add(groups, inputs.Cols); err != nil {
+		if err := s.feed(inputs.Cols, groups); err != nil {
 			return err
 		}
 	}
@@ -190,6 +189,14 @@ func (s *aggregateState) evaluate(batch *vector.Batch, groups []int32) (*vector.
 	}
 	inputs, err := s.inputs.EvalRows(batch, rows)
 	return inputs, s.filtered, err
+}
+
+func (s *aggregateState) feed(inputs []*vector.Vector, groups []int32) error {
+	if s.distinct == nil && s.waiting == nil {
+		return s.accumulator.Add(groups, inputs)
+	}
+	s.hold(inputs, groups)
+	return nil
 }
 
 func (s *aggregateState) hold(inputs []*vector.Vector, groups []int32) {

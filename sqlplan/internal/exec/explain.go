@@ -168,6 +168,9 @@ func (d *Description) describeJoin(n *plan.Join) {
 	if d.Title = "Hash" + kind + " Join"; len(keys.Left) == 0 {
 		d.Title = "Nested Loop" + kind + " Join"
 	}
+	if hashesLeft(n) {
+		d.Detail("Hashed Side", "left")
+	}
 	var hashed []plan.Expr
 	for i, left := range keys.Left {
 		equality := &plan.Compare{Left: left, Right: keys.Right[i]}

@@ -1,8 +1,6 @@
 package exec
 
 import (
-	"slices"
-
 	"lacuna/internal/eval"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
@@ -12,8 +10,11 @@ import (
 // hashJoin hashes the right input and streams the left past it, keeping the
 // left's order. With no equality it is a nested loop.
 type hashJoin struct {
-	b           *Builder
-	node        *plan.Join
+	b    *Builder
+	node *plan.Join
+	// turned is the kind of the join that was asked for, if node is its sides turned
+	// round as an inner join; the table's rows are then given by whether they matched.
+	turned      plan.JoinKind
 	left, right Operator
 	keys        JoinKeys
 	rightKeys   *Programs
@@ -37,8 +38,12 @@ func (b *Builder) join(n *plan.Join, output []plan.Column) (_ Operator, err erro
 	if n.Lateral {
 		return b.lateralJoin(n, output)
 	}
+	j := &hashJoin{b: b, output: output, memory: b.NewMemory()}
+	if n = distinctChannels(n); hashesLeft(n) {
+		n, j.turned = &plan.Join{Left: n.Right, Right: n.Left, On: n.On}, n.Kind
+	}
 	rightColumns := n.Right.Columns()
-	j := &hashJoin{b: b, node: n, leftColumns: n.Left.Columns(), output: output, memory: b.NewMemory()}
+	j.node, j.leftColumns = n, n.Left.Columns()
 	j.keys = SplitJoin(n.On, j.leftColumns, rightColumns)
 	needed := plan.FreeColumns(&plan.And{Terms: j.keys.Residual})
 	for _, c := range output {
@@ -61,6 +66,33 @@ func (b *Builder) join(n *plan.Join, output []plan.Column) (_ Operator, err erro
 	first, err := j.newWorker()
 	j.workers = []*joinWorker{first}
 	return j, err
+}
+
+// hashesLeft declines for a semi or anti join with no equality, which does better
+// by stopping at each left row's first match.
+func hashesLeft(n *plan.Join) bool {
+	return n.HashLeft && (n.Kind == plan.LeftJoin || len(SplitJoin(n.On, n.Left.Columns(), n.Right.Columns()).Left) > 0)
+}
+
+// distinctChannels makes a semi or anti join that asks only for a stream's keys
+// read each once, which the summaries of runs can mostly answer.
+func distinctChannels(n *plan.Join) *plan.Join {
+	scan, lower := streamBelow(n.Right)
+	if scan == nil || n.Kind != plan.SemiJoin && n.Kind != plan.AntiJoin {
+		return n
+	}
+	keys := usedColumns(n.Right.Columns(), n.On)
+	if len(keys) == 0 || !isOnKey(scan, lower(&plan.And{Terms: refsTo(keys)})) {
+		return n
+	}
+	join := *n
+	join.Right = &plan.Aggregate{Input: n.Right, Keys: keys}
+	return &join
+}
+
+// marksRight reports whether the table's rows are given at the end, by whether they matched.
+func (j *hashJoin) marksRight() bool {
+	return j.node.Kind == plan.FullJoin || j.turned != plan.InnerJoin
 }
 
 // testsExistence reports whether it is enough to know that a key is in the table.
@@ -127,190 +159,8 @@ func (j *hashJoin) Run(sinks []Sink) error {
 		j.workers[i].start(sink)
 		probes[i] = j.workers[i].probe
 	}
-	if err := j.left.Run(probes); err != nil || j.node.Kind != plan.FullJoin {
+	if err := j.left.Run(probes); err != nil || !j.marksRight() {
 		return err
 	}
-	return j.workers[0].emitUnmatchedRight(j.workers[:len(sinks)])
-}
-
-// pairCopier copies the columns of pairs of rows.
-type pairCopier struct {
-	// sources gives each column's position in the left batch or, counting on from its width, the right.
-	sources []int
-	copies  *vector.Batch
-	out     vector.Batch
-}
-
-func newPairCopier(columns, left, right []plan.Column) (*pairCopier, error) {
-	sources, err := positionsOf(columns, append(left[:len(left):len(left)], right...))
-	return &pairCopier{sources: sources, copies: NewBatch(columns)}, err
-}
-
-func (c *pairCopier) copy(left *vector.Batch, leftRows []int32, right *vector.Batch, rightRows []int32) *vector.Batch {
-	// When each left row has just one match, its columns need no copy.
-	whole := len(leftRows) == left.Len
-	for i := 0; whole && i < len(leftRows); i++ {
-		whole = leftRows[i] == int32(i)
-	}
-	c.copies.Reset()
-	c.out.Cols, c.out.Len = append(c.out.Cols[:0], c.copies.Cols...), len(leftRows)
-	for i, source := range c.sources {
-		switch {
-		case source >= len(left.Cols):
-			c.out.Cols[i].AppendRows(right.Cols[source-len(left.Cols)], rightRows)
-		case whole:
-			c.out.Cols[i] = left.Cols[source]
-		default:
-			c.out.Cols[i].AppendRows(left.Cols[source], leftRows)
-		}
-	}
-	return &c.out
-}
-
-// joinWorker probes the table with one worker's left batches.
-type joinWorker struct {
-	*hashJoin
-	leftKeys       *Programs
-	residual       *eval.Program
-	tested, joined *pairCopier
-	prober         *Prober
-	sink           Sink
-
-	batch *vector.Batch
-	// matched marks rows of batch, and rightMatched rows of the table.
-	matched, rightMatched []bool
-	// next is the first row of batch that an outer join has yet to give.
-	next                int32
-	leftRows, rightRows []int32
-}
-
-func (j *hashJoin) newWorker() (w *joinWorker, err error) {
-	w = &joinWorker{hashJoin: j}
-	if w.leftKeys, err = j.b.CompileAll(j.keys.Left, j.leftColumns); err != nil {
-		return nil, err
-	}
-	if len(j.keys.Residual) > 0 {
-		columns := append(usedColumns(j.leftColumns, j.keys.Residual), usedColumns(j.stored, j.keys.Residual)...)
-		if w.residual, err = j.b.Compile(allOf(j.keys.Residual), columns); err != nil {
-			return nil, err
-		}
-		if w.tested, err = newPairCopier(columns, j.leftColumns, j.stored); err != nil {
-			return nil, err
-		}
-	}
-	w.joined, err = newPairCopier(j.output, j.leftColumns, j.stored)
-	return w, err
-}
-
-func (w *joinWorker) start(sink Sink) {
-	if w.sink = sink; w.prober == nil || w.prober.table != w.table {
-		w.prober = w.table.NewProber()
-	}
-	if w.node.Kind == plan.FullJoin {
-		w.rightMatched = make([]bool, w.padding)
-	}
-}
-
-func (w *joinWorker) probe(batch *vector.Batch) error {
-	keys, err := w.leftKeys.Eval(batch)
-	if err != nil {
-		return err
-	}
-	w.batch, w.next = batch, 0
-	w.leftRows, w.rightRows = w.leftRows[:0], w.rightRows[:0]
-	switch w.node.Kind {
-	case plan.InnerJoin:
-		return w.prober.Probe(keys, nil, w.pairs)
-	case plan.LeftJoin, plan.FullJoin:
-		if err := w.prober.Probe(keys, nil, w.pairs); err != nil {
-			return err
-		}
-		w.padUpTo(int32(batch.Len))
-		return w.flush()
-	}
-	w.matched = sized(w.matched, batch.Len)
-	if w.testsExistence() {
-		for row, group := range w.prober.groups(keys) {
-			w.matched[row] = group >= 0
-		}
-	} else {
-		clear(w.matched)
-		if err := w.prober.Probe(keys, w.matched, w.pairs); err != nil {
-			return err
-		}
-	}
-	for row, matched := range w.matched {
-		if matched == (w.node.Kind == plan.SemiJoin) {
-			w.leftRows = append(w.leftRows, int32(row))
-		}
-	}
-	return w.flush()
-}
-
-// pairs takes pairs whose keys match.
-func (w *joinWorker) pairs(left, right []int32) error {
-	if err := w.b.Err(); err != nil {
-		return err
-	}
-	if w.residual != nil {
-		passed, err := w.residual.Select(w.tested.copy(w.batch, left, w.table.rows, right))
-		if err != nil || len(passed) == 0 {
-			return err
-		}
-		for i, pair := range passed {
-			left[i], right[i] = left[pair], right[pair]
-		}
-		left, right = left[:len(passed)], right[:len(passed)]
-	}
-	switch w.node.Kind {
-	case plan.InnerJoin:
-		return w.sink(w.joined.copy(w.batch, left, w.table.rows, right))
-	case plan.SemiJoin, plan.AntiJoin:
-		for _, row := range left {
-			w.matched[row] = true
-		}
-		return nil
-	}
-	for i, row := range left {
-		w.padUpTo(row)
-		w.leftRows, w.rightRows, w.next = append(w.leftRows, row), append(w.rightRows, right[i]), row+1
-		if w.rightMatched != nil {
-			w.rightMatched[right[i]] = true
-		}
-	}
-	return w.flush()
-}
-
-// padUpTo pairs the rows before end that have had no match with NULLs.
-func (w *joinWorker) padUpTo(end int32) {
-	for ; w.next < end; w.next++ {
-		w.leftRows, w.rightRows = append(w.leftRows, w.next), append(w.rightRows, w.padding)
-	}
-}
-
-func (w *joinWorker) flush() error {
-	if len(w.leftRows) == 0 {
-		return nil
-	}
-	out := w.joined.copy(w.batch, w.leftRows, w.table.rows, w.rightRows)
-	w.leftRows, w.rightRows = w.leftRows[:0], w.rightRows[:0]
-	return w.sink(out)
-}
-
-func (w *joinWorker) emitUnmatchedRight(workers []*joinWorker) error {
-	w.batch = NewBatch(w.leftColumns)
-	w.batch.AppendRow(make([]types.Value, len(w.leftColumns)))
-	w.leftRows, w.rightRows = w.leftRows[:0], w.rightRows[:0]
-	for row := range w.padding {
-		if slices.ContainsFunc(workers, func(other *joinWorker) bool { return other.rightMatched[row] }) {
-			continue
-		}
-		w.leftRows, w.rightRows = append(w.leftRows, 0), append(w.rightRows, row)
-		if len(w.leftRows) == vector.BatchRows {
-			if err := w.flush(); err != nil {
-				return err
-			}
-		}
-	}
-	return w.flush()
+	return j.workers[0].emitRight(j.workers[:len(sinks)], j.turned == plan.SemiJoin)
 }

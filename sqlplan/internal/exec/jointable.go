@@ -93,6 +93,10 @@ func (t *JoinTable) Finish() {
 	t.starts, t.groupOf = starts, nil
 }
 
+func (t *JoinTable) membersOf(group int32) []int32 {
+	return t.members[t.starts[group]:t.starts[group+1]]
+}
+
 // Rows returns the rows that were added.
 func (t *JoinTable) Rows() *vector.Batch { return t.rows }
 
@@ -138,7 +142,7 @@ func (p *Prober) Probe(keys *vector.Batch, done []bool, emit func(probe, build [
 		if group < 0 || done != nil && done[row] {
 			continue
 		}
-		for _, member := range t.members[t.starts[group]:t.starts[group+1]] {
+		for _, member := range t.membersOf(group) {
 			p.probe, p.build = append(p.probe, int32(row)), append(p.build, member)
 			if len(p.probe) < vector.BatchRows {
 				continue

@@ -39,27 +39,44 @@ func (b *Builder) Project(input Operator, columns []plan.Column, exprs []plan.Ex
 	})
 }
 
-// project has a join or a scan below it copy only the columns that are used.
 func (b *Builder) project(n *plan.Project) (Operator, error) {
-	var (
-		input   Operator
-		columns = n.Input.Columns()
-		err     error
-	)
-	switch below := n.Input.(type) {
-	case *plan.Join:
-		columns = usedColumns(columns, n.Exprs)
-		input, err = b.join(below, columns)
-	case *plan.Scan:
-		columns = usedColumns(columns, n.Exprs)
-		input, err = b.scan(below, columns)
-	default:
-		return b.over(n.Input, func(input Operator) (Operator, error) { return b.Project(input, columns, n.Exprs) })
-	}
+	columns := narrowedColumns(n.Input, n.Exprs)
+	input, err := b.buildNarrowed(n.Input, columns)
 	if err != nil {
 		return nil, err
 	}
-	return b.Project(b.Profiled(n.Input, input), columns, n.Exprs)
+	return b.Project(input, columns, n.Exprs)
+}
+
+// narrowedColumns returns the columns to ask of node for computing exprs. A join
+// or a scan can leave out the others, and so need not copy them.
+func narrowedColumns(node plan.Node, exprs []plan.Expr) []plan.Column {
+	switch node.(type) {
+	case *plan.Join, *plan.Scan:
+		return usedColumns(node.Columns(), exprs)
+	}
+	return node.Columns()
+}
+
+// buildNarrowed is Build for the columns that narrowedColumns gave.
+func (b *Builder) buildNarrowed(node plan.Node, columns []plan.Column) (op Operator, err error) {
+	switch n := node.(type) {
+	case *plan.Join:
+		op, err = b.join(n, columns)
+	case *plan.Scan:
+		op, err = b.scan(n, columns)
+	default:
+		return b.Build(node)
+	}
+	return b.Profiled(node, op), err
+}
+
+func refsTo(columns []plan.Column) []plan.Expr {
+	exprs := make([]plan.Expr, len(columns))
+	for i, c := range columns {
+		exprs[i] = c.Ref()
+	}
+	return exprs
 }
 
 // usedColumns returns those of columns that exprs refer to, in order.

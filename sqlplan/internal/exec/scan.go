@@ -51,16 +51,18 @@ func (b *Builder) newScanner(n *plan.Scan, output []plan.Column, conds []plan.Ex
 // scanWorker is one goroutine's state.
 type scanWorker struct {
 	*scanner
-	number   int
-	filter   *eval.Program
-	judge    *RunJudge
+	number int
+	filter *eval.Program
+	judge  *RunJudge
+	// unsure is false while the summaries show that every row read so far in this part passes.
+	unsure   bool
 	view     vector.Batch
 	gatherer Gatherer
 }
 
 func (s *scanner) hire(workers int) (err error) {
 	for len(s.workers) < workers {
-		w := &scanWorker{scanner: s, number: len(s.workers)}
+		w := &scanWorker{scanner: s, number: len(s.workers), unsure: true}
 		if len(s.conds) > 0 {
 			if w.filter, err = s.b.Compile(allOf(s.conds), s.read); err != nil {
 				return err
@@ -77,7 +79,7 @@ func (w *scanWorker) pass(batch *vector.Batch, sink Sink) error {
 		return err
 	}
 	w.view.Cols, w.view.Len = batch.Cols[:len(w.output)], batch.Len
-	if w.filter == nil {
+	if w.filter == nil || !w.unsure {
 		return sink(&w.view)
 	}
 	rows, err := w.filter.Select(batch)
@@ -101,12 +103,15 @@ func (w *scanWorker) readPart(reader *archive.Reader, part int, sink Sink) error
 			w.judge = w.b.NewRunJudge(w.node)
 			w.judge.require(w.conds, w.advice)
 		}
+		w.unsure = false
+		defer func() { w.unsure = true }()
 		want = func(run *archive.Run) bool {
 			some, all := w.judge.passes(run)
 			if !some || takeErr != nil {
 				counts.skipped++
 				return false
 			}
+			w.unsure = w.unsure || !all
 			taken := false
 			if all && run.Whole && w.takeRun != nil {
 				if taken, takeErr = w.takeRun(w.number, run); taken {

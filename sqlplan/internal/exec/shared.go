@@ -68,8 +68,9 @@ func (s *sharedRows) get(compute func(*Memory) (*sharedResult, error)) (*sharedR
 func (b *Builder) ownerOf(node plan.Node, exprs ...plan.Expr) *eval.Scope {
 	changes := contains(node, func(n plan.Node) bool {
 		_, isRound := n.(*plan.WorkTable)
-		_, isOpaque := n.(Extension)
-		return isRound && len(b.rounds) > 0 || isOpaque
+		_, isExtension := n.(Extension)
+		_, tellsOuter := n.(interface{ OuterColumns() plan.ColumnSet })
+		return isRound && len(b.rounds) > 0 || isExtension && !tellsOuter
 	})
 	if changes {
 		return b.Scope

@@ -1,0 +1,218 @@
+package exec
+
+import (
+	"slices"
+
+	"lacuna/internal/eval"
+	"lacuna/internal/plan"
+	"lacuna/internal/types"
+	"lacuna/internal/vector"
+)
+
+// pairCopier copies the columns of pairs of rows.
+type pairCopier struct {
+	// sources gives each column's position in the left batch or, counting on from its width, the right.
+	sources []int
+	copies  *vector.Batch
+	out     vector.Batch
+}
+
+func newPairCopier(columns, left, right []plan.Column) (*pairCopier, error) {
+	sources, err := positionsOf(columns, append(left[:len(left):len(left)], right...))
+	return &pairCopier{sources: sources, copies: NewBatch(columns)}, err
+}
+
+func (c *pairCopier) copy(left *vector.Batch, leftRows []int32, right *vector.Batch, rightRows []int32) *vector.Batch {
+	// When each left row has just one match, its columns need no copy.
+	whole := len(leftRows) == left.Len
+	for i := 0; whole && i < len(leftRows); i++ {
+		whole = leftRows[i] == int32(i)
+	}
+	c.copies.Reset()
+	c.out.Cols, c.out.Len = append(c.out.Cols[:0], c.copies.Cols...), len(leftRows)
+	for i, source := range c.sources {
+		switch {
+		case source >= len(left.Cols):
+			c.out.Cols[i].AppendRows(right.Cols[source-len(left.Cols)], rightRows)
+		case whole:
+			c.out.Cols[i] = left.Cols[source]
+		default:
+			c.out.Cols[i].AppendRows(left.Cols[source], leftRows)
+		}
+	}
+	return &c.out
+}
+
+// joinWorker probes the table with one worker's left batches.
+type joinWorker struct {
+	*hashJoin
+	leftKeys       *Programs
+	residual       *eval.Program
+	tested, joined *pairCopier
+	prober         *Prober
+	sink           Sink
+
+	batch *vector.Batch
+	// matched marks rows of batch, and rightMatched rows of the table.
+	matched, rightMatched []bool
+	// next is the first row of batch that an outer join has yet to give.
+	next                int32
+	leftRows, rightRows []int32
+}
+
+func (j *hashJoin) newWorker() (w *joinWorker, err error) {
+	w = &joinWorker{hashJoin: j}
+	if w.leftKeys, err = j.b.CompileAll(j.keys.Left, j.leftColumns); err != nil {
+		return nil, err
+	}
+	if len(j.keys.Residual) > 0 {
+		columns := append(usedColumns(j.leftColumns, j.keys.Residual), usedColumns(j.stored, j.keys.Residual)...)
+		if w.residual, err = j.b.Compile(allOf(j.keys.Residual), columns); err != nil {
+			return nil, err
+		}
+		if w.tested, err = newPairCopier(columns, j.leftColumns, j.stored); err != nil {
+			return nil, err
+		}
+	}
+	w.joined, err = newPairCopier(j.output, j.leftColumns, j.stored)
+	return w, err
+}
+
+func (w *joinWorker) start(sink Sink) {
+	if w.sink = sink; w.prober == nil || w.prober.table != w.table {
+		w.prober = w.table.NewProber()
+	}
+	if w.marksRight() {
+		w.rightMatched = make([]bool, w.padding)
+	}
+}
+
+func (w *joinWorker) probe(batch *vector.Batch) error {
+	keys, err := w.leftKeys.Eval(batch)
+	if err != nil {
+		return err
+	}
+	w.batch, w.next = batch, 0
+	w.leftRows, w.rightRows = w.leftRows[:0], w.rightRows[:0]
+	if (w.turned == plan.SemiJoin || w.turned == plan.AntiJoin) && w.residual == nil {
+		w.markGroups(keys)
+		return nil
+	}
+	switch w.node.Kind {
+	case plan.InnerJoin:
+		return w.prober.Probe(keys, nil, w.pairs)
+	case plan.LeftJoin, plan.FullJoin:
+		if err := w.prober.Probe(keys, nil, w.pairs); err != nil {
+			return err
+		}
+		w.padUpTo(int32(batch.Len))
+		return w.flush()
+	}
+	w.matched = sized(w.matched, batch.Len)
+	if w.testsExistence() {
+		for row, group := range w.prober.groups(keys) {
+			w.matched[row] = group >= 0
+		}
+	} else {
+		clear(w.matched)
+		if err := w.prober.Probe(keys, w.matched, w.pairs); err != nil {
+			return err
+		}
+	}
+	for row, matched := range w.matched {
+		if matched == (w.node.Kind == plan.SemiJoin) {
+			w.leftRows = append(w.leftRows, int32(row))
+		}
+	}
+	return w.flush()
+}
+
+// markGroups marks the table's rows that have one of the keys.
+func (w *joinWorker) markGroups(keys *vector.Batch) {
+	last := int32(-1)
+	for _, group := range w.prober.groups(keys) {
+		if group < 0 || group == last {
+			continue
+		}
+		last = group
+		if members := w.table.membersOf(group); !w.rightMatched[members[0]] {
+			for _, row := range members {
+				w.rightMatched[row] = true
+			}
+		}
+	}
+}
+
+// pairs takes pairs whose keys match.
+func (w *joinWorker) pairs(left, right []int32) error {
+	if err := w.b.Err(); err != nil {
+		return err
+	}
+	if w.residual != nil {
+		passed, err := w.residual.Select(w.tested.copy(w.batch, left, w.table.rows, right))
+		if err != nil || len(passed) == 0 {
+			return err
+		}
+		for i, pair := range passed {
+			left[i], right[i] = left[pair], right[pair]
+		}
+		left, right = left[:len(passed)], right[:len(passed)]
+	}
+	if w.rightMatched != nil {
+		for _, row := range right {
+			w.rightMatched[row] = true
+		}
+	}
+	if w.turned == plan.SemiJoin || w.turned == plan.AntiJoin {
+		return nil
+	}
+	switch w.node.Kind {
+	case plan.InnerJoin:
+		return w.sink(w.joined.copy(w.batch, left, w.table.rows, right))
+	case plan.SemiJoin, plan.AntiJoin:
+		for _, row := range left {
+			w.matched[row] = true
+		}
+		return nil
+	}
+	for i, row := range left {
+		w.padUpTo(row)
+		w.leftRows, w.rightRows, w.next = append(w.leftRows, row), append(w.rightRows, right[i]), row+1
+	}
+	return w.flush()
+}
+
+// padUpTo pairs the rows before end that have had no match with NULLs.
+func (w *joinWorker) padUpTo(end int32) {
+	for ; w.next < end; w.next++ {
+		w.leftRows, w.rightRows = append(w.leftRows, w.next), append(w.rightRows, w.padding)
+	}
+}
+
+func (w *joinWorker) flush() error {
+	if len(w.leftRows) == 0 {
+		return nil
+	}
+	out := w.joined.copy(w.batch, w.leftRows, w.table.rows, w.rightRows)
+	w.leftRows, w.rightRows = w.leftRows[:0], w.rightRows[:0]
+	return w.sink(out)
+}
+
+// emitRight gives the table's rows that some worker matched, or that none did, with NULLs on the left.
+func (w *joinWorker) emitRight(workers []*joinWorker, matched bool) error {
+	w.batch = NewBatch(w.leftColumns)
+	w.batch.AppendRow(make([]types.Value, len(w.leftColumns)))
+	w.leftRows, w.rightRows = w.leftRows[:0], w.rightRows[:0]
+	for row := range w.padding {
+		if slices.ContainsFunc(workers, func(other *joinWorker) bool { return other.rightMatched[row] }) != matched {
+			continue
+		}
+		w.leftRows, w.rightRows = append(w.leftRows, 0), append(w.rightRows, row)
+		if len(w.leftRows) == vector.BatchRows {
+			if err := w.flush(); err != nil {
+				return err
+			}
+		}
+	}
+	return w.flush()
+}
