@@ -11,6 +11,7 @@ import (
 
 // aggregate is an aggregate call whose sort keys are not yet columns.
 type aggregate struct {
+	at    ast.Node
 	call  plan.AggregateCall
 	order []orderTerm
 	// direct counts the arguments before WITHIN GROUP, which must be the same for a whole group.
@@ -50,7 +51,7 @@ func (x *extension) sortKeys(order []orderTerm) []plan.SortKey {
 }
 
 func (b *binder) aggregateCall(syntax *ast.FuncCall, call *plan.Call, sc *scope) plan.Expr {
-	bound := &aggregate{call: plan.AggregateCall{Func: call.Func, Args: call.Args, Distinct: syntax.Distinct, Filter: b.filter(syntax, sc)}}
+	bound := &aggregate{at: syntax, call: plan.AggregateCall{Func: call.Func, Args: call.Args, Distinct: syntax.Distinct, Filter: b.filter(syntax, sc)}}
 	if syntax.WithinGroup {
 		bound.direct = len(call.Args) - len(syntax.OrderBy)
 		for i, item := range syntax.OrderBy {

@@ -48,8 +48,8 @@ func (b *binder) group(s *selection, rebind func() *selection) plan.Node {
 
 func (b *binder) regroup(s *selection) *grouper {
 	g := &grouper{binder: b, level: s.list.scope.level, groups: s.groups}
-	if c := recursiveIn(s.input, s.list.scope); c != nil && len(g.level.aggregates) > 0 {
-		b.failf(c.open.reference, sqlerr.InvalidRecursion, "aggregate functions are not allowed in a recursive query's recursive term")
+	if len(g.level.aggregates) > 0 && recursiveIn(s.input, s.list.scope) != nil {
+		b.failf(g.level.aggregates[0].at, sqlerr.InvalidRecursion, "aggregate functions are not allowed in a recursive query's recursive term")
 	}
 	g.input = b.extend(applySets(s.input, b.takeSetsUnder(g.level, s.groups.keys)))
 	g.columns = mapped(s.groups.keys, g.input.column)

@@ -12,6 +12,8 @@ import (
 
 const lateralHint = "You might be able to move the set-returning function into a LATERAL FROM item."
 
+var functionsInFrom = clause{name: "functions in FROM"}
+
 // setCall is a set-returning call in a select list. Those of one depth run in step.
 type setCall struct {
 	plan.SetCall
@@ -21,6 +23,9 @@ type setCall struct {
 
 func (b *binder) setCall(at ast.Node, call *plan.Call, sc *scope) plan.Expr {
 	query := sc.level
+	if query.clause == functionsInFrom {
+		return b.failf(at, sqlerr.FeatureNotSupported, "set-returning functions must appear at top level of FROM")
+	}
 	if !query.clause.sets {
 		return b.failf(at, sqlerr.FeatureNotSupported, "set-returning functions are not allowed in %s", query.clause.name)
 	}
@@ -87,7 +92,7 @@ func applySets(node plan.Node, sets []*setCall) plan.Node {
 
 // functionRef binds the functions of a FROM item, which run in step.
 func (b *binder) functionRef(syntax *ast.FunctionRef, sc *scope) (plan.Node, *source) {
-	sc.in(clause{name: "functions in FROM"})
+	sc.in(functionsInFrom)
 	node := &plan.ProjectSet{Input: oneRow()}
 	from := &source{name: outputName(syntax.Calls[0], null(types.Unknown))}
 	for _, e := range splitUnnest(syntax.Calls) {
