@@ -100,6 +100,9 @@ func (t *textLayout) parse(c *chunk) error {
 	unusual := strings.IndexByte(text, t.special) >= 0 || strings.IndexByte(text, s.strayNewline) >= 0
 	suspect := types.CheckEncoding(text) != nil
 	header := c.first && t.Header
+	if header && text == "" {
+		return t.checkHeader(c, nil, nil)
+	}
 	for ; text != ""; c.line += s.lines {
 		var record string
 		record, text = s.next(text, unusual)
