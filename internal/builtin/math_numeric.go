@@ -15,8 +15,9 @@ const (
 	maxResultScale    = 1000
 	// maxExponent is the greatest power of e that PostgreSQL computes.
 	maxExponent = 6000
-	// maxWholeDigits is how many digits a numeric holds before the point.
-	maxWholeDigits = 131072
+	// A numeric holds this many digits before the point, and after it.
+	maxWholeDigits    = 131072
+	maxFractionDigits = 16383
 )
 
 var decimalOne = types.DecimalFromInt(1)
@@ -163,7 +164,7 @@ func decimalPower(base, exponent decimal) (decimal, error) {
 	limit := float64(maxWholeDigits)
 	if !small {
 		limit = maxExponent * math.Log10E
-		scale = resultScale(int(max(-limit, min(magnitude, limit))), base, exponent)
+		scale = resultScale(int(max(-limit, min(powerMagnitude(base.Abs(), exponent), limit))), base, exponent)
 	}
 	switch {
 	case !(magnitude < limit):
@@ -185,6 +186,15 @@ func decimalPower(base, exponent decimal) (decimal, error) {
 		result.Neg(result)
 	}
 	return roundBig(result, scale), nil
+}
+
+// powerMagnitude works to eight digits, as PostgreSQL does: it decides the scale of 100 ^ 0.5.
+func powerMagnitude(base, exponent decimal) float64 {
+	if base.IsZero() {
+		return 0
+	}
+	scale := max(8-lnMagnitude(base), 0)
+	return types.DecimalFromFloat(roughLn(base), 64).Round(scale).Mul(exponent).Round(scale).Float64() * math.Log10E
 }
 
 func exactPower(base decimal, n int64, scale int) (decimal, error) {

@@ -10,9 +10,6 @@ import (
 
 type decimal = types.Decimal
 
-// maxRoundingScale is where round and trunc stop heeding their second argument.
-const maxRoundingScale = 2000
-
 func init() {
 	numeric := types.Numeric
 	DefineOperator("+", numeric, decimalBody(total(decimal.Add)), numeric, numeric)
@@ -78,7 +75,7 @@ func decimalMapBody(op func(decimal) decimal) Body {
 
 func roundingBody(round func(decimal, int) decimal) Body {
 	return func(_ *Call, args []types.Value) (types.Value, error) {
-		scale := max(-maxRoundingScale, min(args[1].Int(), maxRoundingScale))
+		scale := max(-maxWholeDigits-1, min(args[1].Int(), maxFractionDigits))
 		return decimalResult(round(args[0].Decimal(), int(scale)), nil)
 	}
 }
