@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"lacuna/internal/types"
+	"lacuna/internal/vector"
 )
 
 func init() {
@@ -12,7 +13,7 @@ func init() {
 		{"stddev_pop", 0, true}, {"stddev_samp", 1, true}, {"stddev", 1, true},
 	} {
 		for _, t := range floatTypes {
-			DefineAggregate(s.name, types.Float8, momentsFold(s.ofFloats).New, t)
+			DefineAggregate(s.name, types.Float8, newMomentSums(s.ofFloats), t)
 		}
 		for _, t := range append([]types.Type{types.Numeric}, integerTypes...) {
 			DefineAggregate(s.name, types.Numeric, powerSumsFold(s.ofDecimals).New, t)
@@ -20,7 +21,7 @@ func init() {
 	}
 	float8 := types.Float8
 	pair := func(name string, final func(m *moments) (value float64, defined bool)) {
-		DefineAggregate(name, float8, momentsFold(final).New, float8, float8)
+		DefineAggregate(name, float8, newMomentSums(final), float8, float8)
 	}
 	pair("covar_pop", func(m *moments) (float64, bool) { return m.xy / m.n, true })
 	pair("covar_samp", func(m *moments) (float64, bool) { return m.xy / (m.n - 1), m.n > 1 })
@@ -103,23 +104,49 @@ func (m *moments) settle(finiteInputs bool) error {
 	return nil
 }
 
-// momentsFold takes (x) or (y, x).
-func momentsFold(final func(m *moments) (value float64, defined bool)) Fold[moments] {
-	return Fold[moments]{
-		Step: func(_ *Call, m *moments, args []types.Value) error {
-			if len(args) == 1 {
-				return m.add(args[0].Float(), 0, true)
-			}
-			return m.add(args[1].Float(), args[0].Float(), false)
-		},
-		Merge: func(_ *Call, m, other *moments) error { return m.merge(other) },
-		Final: func(_ *Call, m *moments) (types.Value, error) {
-			if value, defined := final(m); defined && m.n > 0 {
-				return types.NewFloat(value), nil
-			}
-			return types.Null, nil
-		},
+// momentSums aggregates (x) or (y, x).
+type momentSums struct {
+	final  func(m *moments) (value float64, defined bool)
+	states []moments
+}
+
+func newMomentSums(final func(m *moments) (value float64, defined bool)) func(*Call) Accumulator {
+	return func(*Call) Accumulator { return &momentSums{final: final} }
+}
+
+func (a *momentSums) Grow(groups int) { a.states = grown(a.states, groups) }
+
+func (a *momentSums) Add(groups []int32, args []*vector.Vector) (err error) {
+	xs, ys := args[len(args)-1], args[0]
+	for i, group := range groups {
+		switch {
+		case xs.IsNull(i) || ys.IsNull(i):
+		case len(args) == 1:
+			err = a.states[group].add(xs.Floats[i], 0, true)
+		default:
+			err = a.states[group].add(xs.Floats[i], ys.Floats[i], false)
+		}
+		if err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+func (a *momentSums) Merge(other Accumulator, groups []int32) error {
+	for i, group := range groups {
+		if err := a.states[group].merge(&other.(*momentSums).states[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *momentSums) Result(group int) (types.Value, error) {
+	if value, defined := a.final(&a.states[group]); defined && a.states[group].n > 0 {
+		return types.NewFloat(value), nil
+	}
+	return types.Null, nil
 }
 
 func (s spread) ofFloats(m *moments) (float64, bool) {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"lacuna/internal/ast"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/testpg"
 	"lacuna/internal/types"
@@ -75,7 +76,7 @@ func seededBy(f *Function) *rand.Rand {
 
 // sample returns a value of type t for an argument of a function, and its SQL.
 func (o *oracle) sample(random *rand.Rand, name string, position int, t types.Type) (types.Value, string) {
-	cast := "::" + QuoteIdentifier(t.Name())
+	cast := "::" + ast.QuoteIdent(t.Name())
 	if random.IntN(15) == 0 {
 		return types.Null, "NULL" + cast
 	}

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"lacuna/internal/ast"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 )
@@ -12,7 +13,7 @@ func nullOf(t types.Type) string {
 	if t.Is(types.Unknown) {
 		return "NULL"
 	}
-	return "NULL::" + QuoteIdentifier(t.Name())
+	return "NULL::" + ast.QuoteIdent(t.Name())
 }
 
 // describe returns the type of an expression, or its SQLSTATE, without running it.

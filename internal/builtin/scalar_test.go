@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"lacuna/internal/ast"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 )
@@ -125,7 +126,7 @@ func TestCastsAgreeWithPostgreSQL(t *testing.T) {
 				if ok {
 					got = o.run(cast, []types.Value{value})
 				}
-				query := "SELECT " + QuoteLiteral(text) + "::" + QuoteIdentifier(from.Name()) + "::" + target
+				query := "SELECT " + QuoteLiteral(text) + "::" + ast.QuoteIdent(from.Name()) + "::" + target
 				// A bpchar with no length does not keep trailing spaces, and PostgreSQL forgets to pad a "char".
 				paddingDiffers := to == types.BPChar && strings.HasSuffix(text, " ") || from == types.Char && to.Is(types.BPChar)
 				if want := o.ask(query); got != want && !paddingDiffers {

@@ -4,6 +4,7 @@ import (
 	"math"
 	"strings"
 
+	"lacuna/internal/ast"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 )
@@ -21,7 +22,7 @@ func init() {
 	}, text, types.Any).AsVariadic().WithNulls().AsStable()
 	Define("format", text, format, text).AsStable()
 	Define("format", text, format, text, types.Any).AsVariadic().WithNulls().AsStable()
-	Define("quote_ident", text, stringBody(QuoteIdentifier), text)
+	Define("quote_ident", text, stringBody(ast.QuoteIdent), text)
 	for _, t := range []types.Type{text, types.AnyElement} {
 		Define("quote_literal", text, quoteNullable, t).AsStable()
 		Define("quote_nullable", text, quoteNullable, t).WithNulls().AsStable()
@@ -56,16 +57,6 @@ func QuoteLiteral(s string) string {
 		return "E" + strings.ReplaceAll(quoted, `\`, `\\`)
 	}
 	return quoted
-}
-
-// QuoteIdentifier writes a name so that SQL reads it back, in quotes only if it needs them.
-func QuoteIdentifier(name string) string {
-	plain := name != "" && !isDigit(name[0]) && !quotedKeywords[name] &&
-		strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_") == ""
-	if plain {
-		return name
-	}
-	return `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
 }
 
 func isDigit(b byte) bool { return '0' <= b && b <= '9' }
@@ -224,5 +215,5 @@ func (f *formatter) convert(position int) (string, error) {
 	case null:
 		return "", sqlerr.New(sqlerr.NullValueNotAllowed, "null values cannot be formatted as an SQL identifier")
 	}
-	return QuoteIdentifier(text), nil
+	return ast.QuoteIdent(text), nil
 }
