@@ -3,6 +3,7 @@ package types
 import (
 	"errors"
 	"math"
+	"math/big"
 	"strconv"
 	"strings"
 
@@ -98,7 +99,7 @@ func ParseFloat(t Type, text string) (float64, error) {
 	}
 	s := trimSpace(text)
 	if _, unsigned := cutSign(s); strings.EqualFold(unsigned, "nan") {
-		return math.NaN(), nil
+		return math.Float64frombits(0x7ff8 << 48), nil // The NaN that C has, for the binary form.
 	}
 	f, err := strconv.ParseFloat(s, bitSize)
 	if errors.Is(err, strconv.ErrSyntax) || strings.Contains(s, "_") {
@@ -141,5 +142,26 @@ func AppendFloat(dst []byte, f float64, bitSize, extraDigits int) []byte {
 	if size := math.Abs(f); size == 0 || size >= smallestPlain && size < float64(powersOfTen[digits]) {
 		return strconv.AppendFloat(dst, f, 'f', -1, bitSize)
 	}
-	return strconv.AppendFloat(dst, f, 'e', -1, bitSize)
+	start := len(dst)
+	dst = strconv.AppendFloat(dst, f, 'e', -1, bitSize)
+	for precision := 1; isHalfway(dst[start:], f, bitSize); precision++ {
+		dst = strconv.AppendFloat(dst[:start], f, 'e', precision, bitSize)
+	}
+	return dst
+}
+
+// isHalfway reports whether text is not strictly nearer to f than to its neighbours.
+// PostgreSQL never prints such digits, since they read back right only by rounding to even.
+func isHalfway(text []byte, f float64, bitSize int) bool {
+	mantissaBits := 53
+	if bitSize == 32 {
+		mantissaBits = 24
+	}
+	// Outside this range, the points halfway between floats have too many digits to be chosen.
+	if size := math.Abs(f); size < float64(int64(1)<<mantissaBits) || size > 1e41 {
+		return false
+	}
+	exact, _, _ := big.ParseFloat(string(text), 10, 256, big.ToNearestEven)
+	rounded := new(big.Float).SetPrec(uint(mantissaBits)).Set(exact)
+	return int(exact.MinPrec()) == mantissaBits+1 || rounded.Cmp(big.NewFloat(f)) != 0
 }
