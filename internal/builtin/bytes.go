@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"hash"
+	"math/bits"
 	"strings"
 	"unicode/utf8"
 
@@ -26,6 +27,8 @@ func init() {
 	Define("get_byte", int4, getByte, bytea, int4)
 	Define("set_byte", bytea, setByte, bytea, int4, int4)
 	Define("get_bit", int4, getBit, bytea, types.Int8)
+	Define("set_bit", bytea, setBit, bytea, types.Int8, int4)
+	Define("bit_count", types.Int8, lengthBody(bitCount), bytea)
 	Define("encode", text, encode, bytea, text)
 	Define("decode", bytea, decode, text, text)
 	Define("convert_to", bytea, convertEncoding, text, types.Name)
@@ -91,6 +94,25 @@ func getBit(_ *Call, args []types.Value) (types.Value, error) {
 		return types.Null, err
 	}
 	return types.NewInt(int64(s[index/8] >> (index % 8) & 1)), nil
+}
+
+func setBit(_ *Call, args []types.Value) (types.Value, error) {
+	data, index, bit := []byte(args[0].Str()), args[1].Int(), args[2].Int()
+	if err := checkIndex(index, 8*len(data)); err != nil {
+		return types.Null, err
+	}
+	if bit != 0 && bit != 1 {
+		return types.Null, sqlerr.New(sqlerr.InvalidParameterValue, "new bit must be 0 or 1")
+	}
+	data[index/8] = data[index/8]&^(1<<(index%8)) | byte(bit)<<(index%8)
+	return types.NewString(string(data)), nil
+}
+
+func bitCount(s string) (count int) {
+	for _, b := range []byte(s) {
+		count += bits.OnesCount8(b)
+	}
+	return count
 }
 
 func unknownEncoding(name string) error {

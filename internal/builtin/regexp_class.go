@@ -49,7 +49,7 @@ func (t *translator) escape() (rune, string, error) {
 	case r == 'c' && t.rest != "":
 		return t.next() & 0x1f, "", nil
 	case r == 'm' || r == 'M':
-		return 0, "", sqlerr.Unsupported(`\%c in a regular expression`, r).WithHint(`\y matches at either end of a word.`)
+		return 0, "", sqlerr.Unsupported(`\%c with no word character beside it in a regular expression`, r).WithHint(`\y matches at either end of a word.`)
 	case '1' <= r && r <= '9':
 		return 0, "", sqlerr.Unsupported("a back reference in a regular expression")
 	case r < unicode.MaxASCII && unicode.IsLetter(r):

@@ -56,6 +56,8 @@ type translator struct {
 	// allLazy makes every quantifier lazy.
 	allLazy bool
 	depth   int
+	// afterWord is whether the last piece must end with a word character.
+	afterWord bool
 }
 
 const (
@@ -129,7 +131,7 @@ func (t *translator) alternatives() (string, greed, error) {
 	for t.skipBlanks(); t.rest != "" && t.rest[0] != ')'; t.skipBlanks() {
 		if t.skip("|") {
 			out.WriteByte('|')
-			preference = greedy
+			preference, t.afterWord = greedy, false
 			continue
 		}
 		piece, own, err := t.piece()
@@ -153,6 +155,11 @@ func (t *translator) piece() (string, greed, error) {
 	if t.atQuantifier() {
 		return "", 0, badRegexp("quantifier operand invalid")
 	}
+	// Go has only "either end of a word", which means the same beside a word character.
+	if t.afterWord && t.skip(`\M`) || strings.HasPrefix(t.rest, `\m`) && startsWithWord(t.rest[2:]) && t.skip(`\m`) {
+		return `\b`, indifferent, nil
+	}
+	defer func(word bool) { t.afterWord = word }(startsWithWord(t.rest))
 	for _, constraint := range regexpConstraints {
 		if t.skip(constraint.theirs) {
 			return constraint.ours, indifferent, nil
@@ -197,6 +204,10 @@ func (t *translator) piece() (string, greed, error) {
 	}
 	return atom + quantifier, preference, nil
 }
+
+var wordPiece = regexp.MustCompile(`^(?:[a-zA-Z0-9_]|\\[wd])(?:$|[^*?{\s])`)
+
+func startsWithWord(pattern string) bool { return wordPiece.MatchString(pattern) }
 
 var regexpConstraints = []struct{ theirs, ours string }{
 	{"^", "^"}, {"$", "$"}, {`\A`, `\A`}, {`\Z`, `\z`}, {`\y`, `\b`}, {`\Y`, `\B`},

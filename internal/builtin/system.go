@@ -22,6 +22,10 @@ func init() {
 		return types.NewInt(int64(c.ArgTypes[0].OID)), nil
 	}, types.Any).WithNulls().AsStable().keepsUnknown = true
 	Define("pg_sleep", types.Void, sleep, types.Float8).AsVolatile()
+	Define("pg_sleep_for", types.Void, func(c *Call, args []types.Value) (types.Value, error) {
+		d := args[0].Duration()
+		return sleep(c, []types.Value{types.NewFloat((30*float64(d.Months)+float64(d.Days))*86400 + float64(d.Micros)/1e6)})
+	}, types.Interval).AsVolatile()
 	Define("random", types.Float8, func(*Call, []types.Value) (types.Value, error) {
 		return types.NewFloat(rand.Float64()), nil
 	}).AsVolatile()
