@@ -43,6 +43,7 @@ func (c *conn) errorResponse(severity string, e *sqlerr.Error) *pgproto3.ErrorRe
 		TableName:           fieldText(e.Table),
 		ColumnName:          fieldText(e.Column),
 		ConstraintName:      fieldText(e.Constraint),
+		Routine:             e.Routine,
 	}
 	if before := e.Offset - 1; before >= 0 && before <= len(c.text) && c.text != "" {
 		response.Position = int32(utf8.RuneCountInString(c.text[:before]) + 1)

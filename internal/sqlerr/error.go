@@ -23,7 +23,9 @@ type Error struct {
 	Table      string
 	Column     string
 	Constraint string
-	cause      error
+	// Routine is the name of PostgreSQL's own function, for the few errors that drivers recognise by it.
+	Routine string
+	cause   error
 }
 
 // New returns an error with a formatted message. A %w verb records the cause.

@@ -82,6 +82,13 @@ func (r *Reader) Receive() (pgproto3.FrontendMessage, error) {
 	return message, nil
 }
 
+// SyncIsNext reports whether a Sync has already arrived as the next message. It never waits.
+func (r *Reader) SyncIsNext() bool {
+	const sync = "S\x00\x00\x00\x04"
+	arrived, _ := r.source.Peek(min(len(sync), r.source.Buffered())) // can't fail on what is buffered
+	return string(arrived) == sync
+}
+
 // message returns what a message of the given kind decodes into, and its longest body.
 func (r *Reader) message(kind byte) (pgproto3.FrontendMessage, int64) {
 	switch kind {
