@@ -1,6 +1,10 @@
 package ast
 
-import "strings"
+import (
+	"maps"
+	"slices"
+	"strings"
+)
 
 // WordClass tells where a word may stand as a name without quotes.
 type WordClass uint8
@@ -40,6 +44,9 @@ func classify(lists map[WordClass]string) map[string]WordClass {
 
 // ClassOf returns the class of a lower-case word.
 func ClassOf(word string) WordClass { return wordClasses[word] }
+
+// Keywords lists, in order, the words that are not Unreserved.
+func Keywords() []string { return slices.Sorted(maps.Keys(wordClasses)) }
 
 // QuoteIdent quotes a name if it needs quotes, as PostgreSQL's quote_ident does.
 func QuoteIdent(name string) string {

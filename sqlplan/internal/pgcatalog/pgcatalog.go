@@ -1,0 +1,65 @@
+// Package pgcatalog describes the archive as relations, in the schemas pg_catalog,
+// information_schema and lacuna, and defines the functions that clients use to read them.
+// Rows are computed from the statement's snapshot each time that they are read.
+package pgcatalog
+
+import (
+	"lacuna/archive"
+	"lacuna/internal/builtin"
+	"lacuna/internal/catalog"
+	"lacuna/internal/plan"
+	"lacuna/internal/types"
+)
+
+// Connection is what the catalog asks of the connection that reads it. A statement's
+// builtin.Env.Session must be one.
+type Connection interface {
+	builtin.Session
+	// Snapshot is that of the running statement.
+	Snapshot() *archive.Snapshot
+	// TempSchema names the schema of the connection's temporary relations, or is empty.
+	TempSchema() string
+	// HistoryEnd is lacuna.history_end, if it is set.
+	HistoryEnd() (int64, bool)
+	// Users is empty on a server that has none set up.
+	Users() []User
+}
+
+// User is someone who may connect.
+type User struct {
+	Name string
+	// Role is reader, writer or admin; anything else allows nothing.
+	Role string
+}
+
+// Lookup returns a relation of a system schema, or nil.
+func Lookup(schema, name string) (*catalog.Relation, plan.Virtual) {
+	if found := systemByName[qualified{schema, name}]; found != nil {
+		return found.relation, found
+	}
+	return nil, nil
+}
+
+// IsSchema reports whether name is that of a system schema.
+func IsSchema(name string) bool {
+	for _, schema := range systemSchemas {
+		if schema.Name == name {
+			return true
+		}
+	}
+	return false
+}
+
+// Names resolves regclass and its kin for a connection.
+func Names(conn Connection) types.ObjectNames { return objectNames{conn} }
+
+// Define adds a view to a system schema, for state that another package holds. Columns is
+// a list such as "name text, statement text". Call it only from an init function.
+func Define(schema, name, columns string, rows func(env *builtin.Env, emit func([]types.Value) error) error) {
+	defineView(schema, name, columns, func(s *scope, out *output) {
+		out.fail(rows(s.env, func(row []types.Value) error {
+			out.add(row...)
+			return out.err
+		}))
+	})
+}

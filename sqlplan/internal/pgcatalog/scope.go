@@ -1,0 +1,194 @@
+package pgcatalog
+
+import (
+	"slices"
+	"strings"
+
+	"lacuna/archive"
+	"lacuna/internal/ast"
+	"lacuna/internal/builtin"
+	"lacuna/internal/catalog"
+	"lacuna/internal/sqlerr"
+)
+
+// scope is the catalog as one statement sees it. It belongs to one goroutine.
+type scope struct {
+	conn     Connection
+	snapshot *archive.Snapshot
+	// env is nil where only names are resolved.
+	env *builtin.Env
+	// owners maps each index and constraint to its relation, once it is needed.
+	owners map[catalog.ID]*catalog.Relation
+}
+
+func scopeOf(env *builtin.Env) (*scope, error) {
+	conn, ok := env.Session.(Connection)
+	if !ok {
+		return nil, sqlerr.Unsupported("reading the catalog from this expression")
+	}
+	return &scope{conn: conn, snapshot: conn.Snapshot(), env: env}, nil
+}
+
+func isTemporary(schema string) bool { return strings.HasPrefix(schema, "pg_temp") }
+
+// shows reports whether a schema is not another connection's temporary one.
+func (s *scope) shows(schema string) bool {
+	return !isTemporary(schema) || schema == s.conn.TempSchema()
+}
+
+func (s *scope) schemas() []archive.Schema {
+	return slices.DeleteFunc(slices.Concat(systemSchemas, s.snapshot.Schemas()),
+		func(schema archive.Schema) bool { return !s.shows(schema.Name) })
+}
+
+// schemaID returns 0 if there is no such schema.
+func (s *scope) schemaID(name string) catalog.ID {
+	for _, schema := range systemSchemas {
+		if schema.Name == name {
+			return schema.ID
+		}
+	}
+	schema, _ := s.snapshot.Schema(name)
+	return schema.ID
+}
+
+// stored lists the relations that users have declared.
+func (s *scope) stored() []*catalog.Relation {
+	return slices.DeleteFunc(slices.Clone(s.snapshot.Relations()),
+		func(relation *catalog.Relation) bool { return !s.shows(relation.Schema) })
+}
+
+// relations lists the stored relations and the system's, or only those of the given kinds.
+func (s *scope) relations(kinds ...catalog.Kind) []*catalog.Relation {
+	return slices.DeleteFunc(slices.Concat(s.stored(), systemRelations),
+		func(relation *catalog.Relation) bool { return len(kinds) > 0 && !slices.Contains(kinds, relation.Kind) })
+}
+
+func (s *scope) relation(id catalog.ID) *catalog.Relation {
+	if found := systemByID[id]; found != nil {
+		return found.relation
+	}
+	return s.snapshot.RelationByID(id)
+}
+
+// owner returns the relation that has the given index or constraint, or nil.
+func (s *scope) owner(id catalog.ID) *catalog.Relation {
+	if s.owners == nil {
+		s.owners = map[catalog.ID]*catalog.Relation{}
+		for _, relation := range s.snapshot.Relations() {
+			for _, index := range relation.Indexes {
+				s.owners[index.ID] = relation
+			}
+			for _, constraint := range constraintsOf(relation) {
+				s.owners[constraint.id] = relation
+			}
+		}
+	}
+	return s.owners[id]
+}
+
+// class is a row of pg_class: a relation, or one of its indexes.
+type class struct {
+	relation *catalog.Relation
+	index    *catalog.Index
+}
+
+func (c class) id() catalog.ID {
+	if c.index != nil {
+		return c.index.ID
+	}
+	return c.relation.ID
+}
+
+func (c class) name() string {
+	if c.index != nil {
+		return c.index.Name
+	}
+	return c.relation.Name
+}
+
+func (c class) columns() []catalog.Column {
+	if c.index == nil {
+		return c.relation.Columns
+	}
+	return each(c.index.Columns, func(i int) catalog.Column {
+		return catalog.Column{Name: c.relation.Columns[i].Name, Type: c.relation.Columns[i].Type}
+	})
+}
+
+func (s *scope) classes() []class {
+	var classes []class
+	for _, relation := range s.relations() {
+		classes = append(classes, class{relation: relation})
+		for i := range relation.Indexes {
+			classes = append(classes, class{relation, &relation.Indexes[i]})
+		}
+	}
+	return classes
+}
+
+func (s *scope) class(id catalog.ID) (class, bool) {
+	if relation := s.relation(id); relation != nil {
+		return class{relation: relation}, true
+	}
+	if relation := s.owner(id); relation != nil {
+		if i := slices.IndexFunc(relation.Indexes, func(index catalog.Index) bool { return index.ID == id }); i >= 0 {
+			return class{relation, &relation.Indexes[i]}, true
+		}
+	}
+	return class{}, false
+}
+
+// searchPath includes the schemas that are searched without being listed.
+func (s *scope) searchPath() []string {
+	path := s.conn.SearchPath()
+	for _, implicit := range []string{pgCatalog, s.conn.TempSchema()} {
+		if implicit != "" && !slices.Contains(path, implicit) {
+			path = slices.Concat([]string{implicit}, path)
+		}
+	}
+	return path
+}
+
+// classNamed finds a relation or index; an empty schema stands for the search path.
+func (s *scope) classNamed(schema, name string) (class, bool) {
+	path := []string{either(schema == "pg_temp", s.conn.TempSchema(), schema)}
+	if schema == "" {
+		path = s.searchPath()
+	}
+	for _, schema := range path {
+		if found := systemByName[qualified{schema, name}]; found != nil {
+			return class{relation: found.relation}, true
+		}
+		if relation := s.snapshot.Relation(schema, name); relation != nil {
+			return class{relation: relation}, true
+		}
+	}
+	for _, schema := range path {
+		for _, relation := range s.snapshot.Relations() {
+			for i, index := range relation.Indexes {
+				if index.Name == name && relation.Schema == schema {
+					return class{relation, &relation.Indexes[i]}, true
+				}
+			}
+		}
+	}
+	return class{}, false
+}
+
+// visible reports whether a class can be named without its schema.
+func (s *scope) visible(c class) bool {
+	found, ok := s.classNamed("", c.name())
+	return ok && found.id() == c.id()
+}
+
+// shortName returns a class's name as SQL, with its schema only if that is needed.
+func (s *scope) shortName(c class) string {
+	return ast.Name{Schema: either(s.visible(c), "", c.relation.Schema), Name: c.name()}.SQL()
+}
+
+func fullName(relation *catalog.Relation) string {
+	return ast.Name{Schema: relation.Schema, Name: relation.Name}.SQL()
+}
+
+func (s *scope) database() string { return s.conn.Database() }
