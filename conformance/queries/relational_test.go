@@ -231,6 +231,9 @@ func (g *generator) window(a, b string) string {
 	far := g.of("1", "2", "40", "170")
 	edges := []string{"UNBOUNDED PRECEDING", far + " PRECEDING", "1 PRECEDING", "CURRENT ROW", "1 FOLLOWING", far + " FOLLOWING", "UNBOUNDED FOLLOWING"}
 	start := g.IntN(len(edges) - 1)
-	return fmt.Sprintf("(%s OVER (%s %s BETWEEN %s AND %s %s))::int", call, over, unit, edges[start], g.of(edges[max(start, 1):]...),
-		g.of("", "", "EXCLUDE CURRENT ROW", "EXCLUDE GROUP", "EXCLUDE TIES"))
+	exclude := g.of("", "", "EXCLUDE CURRENT ROW", "EXCLUDE GROUP", "EXCLUDE TIES")
+	if strings.Contains(call, "_value") && exclude == "EXCLUDE TIES" {
+		exclude = "" // PostgreSQL then counts the current row even when it lies outside the frame
+	}
+	return fmt.Sprintf("(%s OVER (%s %s BETWEEN %s AND %s %s))::int", call, over, unit, edges[start], g.of(edges[max(start, 1):]...), exclude)
 }
