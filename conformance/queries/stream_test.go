@@ -60,7 +60,14 @@ type streamGenerator struct{ dice }
 
 func (g streamGenerator) query() string {
 	where := g.condition(2)
-	switch g.IntN(12) {
+	switch g.IntN(14) {
+	case 7:
+		return fmt.Sprintf(`SELECT a.site, count(*), sum(a.load - b.load) FROM (SELECT * FROM readings WHERE %s) a
+			%s JOIN (SELECT * FROM readings WHERE %s) b ON a.sensor = b.sensor AND a.ts = b.ts + interval '10 s' GROUP BY 1`,
+			where, g.of("", "LEFT", "FULL"), g.condition(0))
+	case 8:
+		return fmt.Sprintf(`SELECT DISTINCT a.sensor, b.site FROM (SELECT * FROM readings WHERE %s AND ts < '2025-10-25 20:05Z') a, sensors,
+			(SELECT * FROM readings WHERE %s) b WHERE a.sensor = id AND zone = b.sensor`, g.condition(0), where)
 	case 0:
 		return fmt.Sprintf("SELECT DISTINCT ON (%[1]s) %[1]s, ts, temp FROM readings WHERE %[2]s ORDER BY %[1]s, ts DESC, sensor", g.of("sensor", "site"), where)
 	case 1:

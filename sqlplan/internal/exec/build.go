@@ -1,6 +1,8 @@
 package exec
 
 import (
+	"runtime"
+
 	"lacuna/internal/eval"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
@@ -36,12 +38,25 @@ type Builder struct {
 	// rounds holds the last round of each enclosing Recursive.
 	rounds map[*plan.Share]*vector.Batch
 	hints  map[*plan.Scan]ScanHints
+	// serial is set where every worker is busy already.
+	serial bool
 }
 
 // Nest returns a builder in which columns are outer columns. Give them values
 // with its Scope.Set before each run of what it builds.
 func (b *Builder) Nest(columns []plan.Column) *Builder {
-	return &Builder{Query: b.Query, Scope: b.Scope.Nest(columns), rounds: b.rounds}
+	return &Builder{Query: b.Query, Scope: b.Scope.Nest(columns), rounds: b.rounds, serial: b.serial}
+}
+
+// Parallelism is how many sinks an operator that does not mind order should offer its input.
+func (b *Builder) Parallelism() int {
+	switch {
+	case !b.FastPaths || b.serial:
+		return 1
+	case b.Workers > 0:
+		return b.Workers
+	}
+	return runtime.GOMAXPROCS(0)
 }
 
 // Compile prepares an expression for batches of the input columns.

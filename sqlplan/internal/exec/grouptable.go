@@ -90,10 +90,15 @@ func (t *GroupTable) groupOf(keys *vector.Batch, row int, hash uint64, insert bo
 		return -1
 	}
 	for i, v := range keys.Cols {
-		t.keys.Cols[i].Append(v.Value(row))
+		if stored := t.keys.Cols[i]; len(v.Ints) > 0 && len(v.Nulls)+len(stored.Nulls) == 0 {
+			stored.Ints = append(stored.Ints, v.Ints[row])
+			t.bytes += wordBytes
+		} else {
+			stored.Append(v.Value(row))
+			t.bytes += columnBytes(keys.Cols[i:i+1], row, row+1)
+		}
 	}
 	t.keys.Len++
-	t.bytes += columnBytes(keys.Cols, row, row+1)
 	t.hashes = append(t.hashes, hash)
 	t.slots[at] = hash&^lowHalf | uint64(t.keys.Len)
 	if 2*t.keys.Len > len(t.slots) {

@@ -36,6 +36,14 @@ func (b *Builder) Hint(scan *plan.Scan, change func(*ScanHints)) *Builder {
 	return &hinted
 }
 
+// hintsReach reports whether a hint may make node's rows differ from run to run.
+func (b *Builder) hintsReach(node plan.Node) bool {
+	return len(b.hints) > 0 && contains(node, func(n plan.Node) bool {
+		scan, ok := n.(*plan.Scan)
+		return ok && len(b.hints[scan].Narrow) > 0
+	})
+}
+
 // streamBelow returns the stream's scan that node is, or that it is a projection
 // of, and a function that rewrites expressions over node to be over the scan.
 func streamBelow(node plan.Node) (*plan.Scan, func(plan.Expr) plan.Expr) {
@@ -102,7 +110,6 @@ func originOf(node plan.Node, e plan.Expr) (*plan.Scan, plan.Expr) {
 	case *plan.Aggregate:
 		return originOf(n.Input, e)
 	case *plan.Join:
-		// Never the right side, whose table may be kept for another run.
 		if n.Kind != plan.FullJoin {
 			return originOf(n.Left, e)
 		}

@@ -34,12 +34,21 @@ type hashJoin struct {
 }
 
 // join builds a join that gives only the output columns.
-func (b *Builder) join(n *plan.Join, output []plan.Column) (_ Operator, err error) {
+func (b *Builder) join(n *plan.Join, output []plan.Column) (Operator, error) {
 	if n.Lateral {
 		return b.lateralJoin(n, output)
 	}
+	n = distinctChannels(n)
+	whole, err := b.hashJoin(n, output)
+	if err != nil {
+		return nil, err
+	}
+	return b.sliced(n, output, whole)
+}
+
+func (b *Builder) hashJoin(n *plan.Join, output []plan.Column) (_ *hashJoin, err error) {
 	j := &hashJoin{b: b, output: output, memory: b.NewMemory()}
-	if n = distinctChannels(n); hashesLeft(n) {
+	if hashesLeft(n) {
 		n, j.turned = &plan.Join{Left: n.Right, Right: n.Left, On: n.On}, n.Kind
 	}
 	rightColumns := n.Right.Columns()
@@ -51,7 +60,7 @@ func (b *Builder) join(n *plan.Join, output []plan.Column) (_ Operator, err erro
 	}
 	j.storedAt = eval.Among(needed, rightColumns)
 	j.stored = pick(nil, rightColumns, j.storedAt)
-	if b.Scope != b.root {
+	if b.Scope != b.root && !b.hintsReach(n.Right) {
 		j.owner = b.ownerOf(n.Right, j.keys.Right...)
 	}
 	if j.left, err = j.narrowLeft().Build(n.Left); err != nil {
@@ -135,7 +144,10 @@ func (j *hashJoin) buildTable() error {
 func (j *hashJoin) Run(sinks []Sink) error {
 	if j.owner == nil {
 		defer func() {
-			j.table, j.workers = nil, nil
+			j.table = nil
+			for _, w := range j.workers {
+				w.prober = nil
+			}
 			j.memory.Release()
 		}()
 	}

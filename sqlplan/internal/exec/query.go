@@ -8,7 +8,6 @@ package exec
 
 import (
 	"context"
-	"runtime"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -91,17 +90,6 @@ func (q *Query) Notice(notice *sqlerr.Error) {
 	}
 	q.noticed[notice.Message] = true
 	q.OnNotice(notice)
-}
-
-// Parallelism is how many sinks an operator that does not mind order should offer its input.
-func (q *Query) Parallelism() int {
-	switch {
-	case !q.FastPaths:
-		return 1
-	case q.Workers > 0:
-		return q.Workers
-	}
-	return runtime.GOMAXPROCS(0)
 }
 
 // Parallel calls work(0) to work(n-1) at once, the first on the caller's

@@ -43,6 +43,8 @@ func (o *optimizer) optimize(node plan.Node) plan.Node {
 		o.orderJoins,
 		// Drop unused columns, and merge projections.
 		pruneColumns,
+		// Where duplicates don't matter, join a stream's channels and not its readings.
+		dropDuplicates,
 		// Do all of this to the subqueries that remain.
 		o.optimizeSubqueries,
 	}
