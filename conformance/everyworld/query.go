@@ -1,0 +1,165 @@
+package everyworld
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// query is a generated history query, and the plain query that answers it in one world.
+type query struct {
+	// view, if not empty, defines the view h that lacuna reads.
+	view, lacuna, postgres string
+	window                 window
+	uses                   [2]usage
+	constructs             []string
+	// limit is the outermost LIMIT, or -1.
+	limit       int
+	certainOnly bool
+	// mayRefuse is set if the specification lets Lacuna refuse it.
+	mayRefuse bool
+}
+
+func (q *query) note(construct string) {
+	if !slices.Contains(q.constructs, construct) {
+		q.constructs = append(q.constructs, construct)
+	}
+}
+
+// either writes SQL that differs between Lacuna and PostgreSQL. It must not be nested.
+func either(lacuna, postgres string) string { return "«" + lacuna + "¦" + postgres + "»" }
+
+var eitherPattern = regexp.MustCompile("«([^¦]*)¦([^»]*)»")
+
+type kind uint8
+
+const (
+	whole kind = iota
+	fraction
+	moment
+	// other is shown and grouped by, but not computed with.
+	other
+)
+
+// term is an expression.
+type term struct {
+	sql  string
+	kind kind
+	// sure is set if its value is the same in every world that has its row.
+	sure bool
+}
+
+// column is a column in sight.
+type column struct {
+	term
+	// stream is set for a stream's own column, and measure is then its index or -1.
+	stream  *stream
+	use     *usage
+	measure int
+	// padded is set if an outer join may make it NULL.
+	padded bool
+}
+
+// relation is a SELECT whose columns are c1, c2 and so on.
+type relation struct {
+	sql     string
+	columns []term
+}
+
+type generator struct {
+	*query
+	archive *archive
+	aliases int
+	ctes    []namedRelation
+}
+
+type namedRelation struct {
+	name string
+	relation
+}
+
+func newQuery(d *dice, a *archive) *query {
+	g := &generator{query: &query{limit: -1}, archive: a}
+	g.window = newWindow(d.part(), g.query, a.end)
+	depth := 3 - d.weighted(8, 32, 40, 20)
+	with := g.with(d.part(), depth)
+	body := g.relation(d.part(), depth, nil, nil)
+	clause, order := " "+g.window.clause, ""
+	switch d.weighted(85, 11, 4) {
+	case 1:
+		clause, g.certainOnly = clause+" ANSWERS CERTAIN", true
+		g.note("ANSWERS CERTAIN")
+	case 2:
+		clause += " ANSWERS WITH IMPOSSIBLE"
+		g.mayRefuse = g.mayRefuse || slices.ContainsFunc(g.constructs, func(construct string) bool { return !slices.Contains(selectProjectJoin, construct) })
+		g.note("ANSWERS WITH IMPOSSIBLE")
+	}
+	sql := with + body.sql + either(clause, "")
+	switch around := d.part(); around.weighted(80, 10, 3, 7) {
+	case 1:
+		order, g.limit = g.orderAndLimit(around, body.columns)
+		g.note("outermost LIMIT")
+	case 2:
+		order = " ORDER BY 1" + pick(around, "", " DESC")
+	case 3:
+		sql = g.readPlainly(around, sql, body.columns)
+	}
+	g.lacuna, g.postgres = eitherPattern.ReplaceAllString(sql+order, "$1"), eitherPattern.ReplaceAllString(sql+order, "$2")
+	return g.query
+}
+
+var selectProjectJoin = []string{"n ROWS", "LATEST", "join", "arithmetic", "CASE", "function", "IN list", "IS NULL", "AND, OR, NOT"}
+
+func (g *generator) with(d *dice, depth int) string {
+	if depth == 0 || !d.chance(14) {
+		return ""
+	}
+	g.note("CTE")
+	definition := g.relation(d.part(), depth-1, nil, nil)
+	g.ctes = append(g.ctes, namedRelation{name: "cte", relation: definition})
+	return "WITH cte AS " + pick(d, "", "", "MATERIALIZED ") + "(" + definition.sql + ") "
+}
+
+// readPlainly puts a plain query around a history query, with a condition that can be pushed inside.
+func (g *generator) readPlainly(d *dice, history string, columns []term) string {
+	g.note("as subquery or view")
+	from := "(" + history + ") h"
+	if d.chance(20) {
+		g.view = "CREATE VIEW h AS " + eitherPattern.ReplaceAllString(history, "$1")
+		from = either("h", eitherPattern.ReplaceAllString(from, "$2"))
+	}
+	for i, c := range columns {
+		if c.sure && c.kind != other {
+			return fmt.Sprintf("SELECT * FROM %s WHERE c%d %s %s", from, i+1, comparison(d), g.constant(d, c.kind).sql)
+		}
+	}
+	return "SELECT * FROM " + from
+}
+
+// orderAndLimit sorts by every column, so that the rows kept are the same whichever way ties fall.
+func (g *generator) orderAndLimit(d *dice, columns []term) (sql string, limit int) {
+	first := d.below(len(columns))
+	keys := make([]string, len(columns))
+	for i := range keys {
+		keys[i] = fmt.Sprint((first+i)%len(keys)+1, pick(d, "", " DESC", "", " DESC", " NULLS FIRST", " DESC NULLS LAST"))
+	}
+	limit = pick(d, 1, 2, 1, 3)
+	return fmt.Sprintf(" ORDER BY %s LIMIT %d%s", strings.Join(keys, ", "), limit, pick(d, "", "", "", "", " OFFSET 1")), limit
+}
+
+func (g *generator) alias() string {
+	g.aliases++
+	return fmt.Sprint("r", g.aliases)
+}
+
+// take refers to a column, and notes that the worlds must vary it.
+func (g *generator) take(c column) term {
+	if c.stream != nil {
+		if c.measure >= 0 {
+			c.use.measures[c.measure] = true
+		}
+		c.use.time = c.use.time || c.kind == moment
+	}
+	return c.term
+}

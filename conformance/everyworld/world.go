@@ -1,0 +1,241 @@
+package everyworld
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+)
+
+// usage is which of a stream's columns a query reads. Worlds that differ only in
+// other columns, or outside the window, give the same answer and count as one.
+type usage struct {
+	read, time bool
+	measures   [2]bool
+}
+
+// worlds gives each stream's rows in each world, as PostgreSQL array elements.
+type worlds struct {
+	rows [][2]string
+	// complete is whether none was left out, and doubt whether anything unknown touches the window.
+	complete, doubt bool
+}
+
+// lister lists worlds by the specification's rules. What is independent is
+// listed apart, and then combined: measures, gaps, channels and streams.
+type lister struct {
+	worlds
+	window window
+	limit  int
+	random *rand.Rand
+}
+
+func listWorlds(a *archive, q *query, limit int) worlds {
+	l := &lister{worlds: worlds{complete: true}, window: q.window, limit: limit, random: rand.New(rand.NewPCG(1, 1))}
+	var streams [][]string
+	for i := range a.streams {
+		streams = append(streams, l.stream(&a.streams[i], q.uses[i]))
+	}
+	for _, world := range product(l, streams) {
+		l.rows = append(l.rows, [2]string(world))
+	}
+	return l.worlds
+}
+
+// product returns every way to take one option of each list. If those are too
+// many it returns some: all the first options, all the last, and others at random.
+func product[T any](l *lister, lists [][]T) (ways [][]T) {
+	count := 1
+	for _, options := range lists {
+		count = min(count*len(options), l.limit+1)
+	}
+	sampled := count > l.limit
+	l.complete = l.complete && !sampled
+	for n := range min(count, l.limit) {
+		way, rest := make([]T, len(lists)), n
+		for i, options := range lists {
+			switch {
+			case !sampled:
+				way[i], rest = options[rest%len(options)], rest/len(options)
+			case n < 2:
+				way[i] = options[n*(len(options)-1)]
+			default:
+				way[i] = options[l.random.IntN(len(options))]
+			}
+		}
+		ways = append(ways, way)
+	}
+	return ways
+}
+
+func (l *lister) stream(s *stream, uses usage) (versions []string) {
+	if !uses.read {
+		return []string{""}
+	}
+	var channels [][]string
+	for i := range s.channels {
+		channels = append(channels, l.channel(s, &s.channels[i], uses))
+	}
+	for _, way := range product(l, channels) {
+		versions = append(versions, strings.TrimSuffix(strings.Join(way, ""), ","))
+	}
+	return versions
+}
+
+func (l *lister) channel(s *stream, c *channel, uses usage) (versions []string) {
+	var gaps [][][]slot
+	for _, gap := range c.loose {
+		if l.window.touches(gap) {
+			l.doubt = true
+			l.complete = l.complete && gap.size >= 0 && !uses.time && l.window.holds(gap)
+			gaps = append(gaps, gap.fillings(c.key))
+		}
+	}
+	seen := map[string]bool{}
+	for _, filled := range product(l, gaps) {
+		slots := slices.Concat(append(filled, c.slots)...)
+		slices.SortFunc(slots, func(a, b slot) int { return cmp.Compare(a.time, b.time) })
+		visible := l.window.visible(c, slots)
+		columns := [][][]cell{l.column(s, 0, uses, slots, visible), l.column(s, 1, uses, slots, visible)}
+		for _, values := range product(l, columns) {
+			if text := l.render(slots, visible, values, uses); !seen[text] {
+				seen[text], versions = true, append(versions, text)
+			}
+		}
+	}
+	return versions
+}
+
+// fillings lists ways to fill a gap: of 0 to 2 readings if its size is unknown, early and late.
+func (g looseGap) fillings(key int) (ways [][]slot) {
+	sizes := []int{g.size}
+	if g.size < 0 {
+		sizes = []int{0, 1, 2}
+	}
+	for _, size := range sizes {
+		// The first few are as early as can be, and the rest as late.
+		for early := size; early >= 0; early-- {
+			var way []slot
+			for i := range size {
+				time := g.before - (size - i)
+				if i < early {
+					time = g.after + 1 + i
+				}
+				way = append(way, missingSlot(key, g.firstNumber+i, time))
+			}
+			ways = append(ways, way)
+		}
+		if size == 1 && g.before-g.after >= period {
+			ways = append(ways, []slot{missingSlot(key, g.firstNumber, g.after+period/2)})
+		}
+	}
+	return ways
+}
+
+// column lists the values that one measure may have in the visible slots.
+func (l *lister) column(s *stream, index int, uses usage, slots []slot, visible []int) [][]cell {
+	m := &s.measures[index]
+	ways := [][]cell{nil}
+	for position, i := range visible {
+		options := []cell{slots[i].cells[index]}
+		l.doubt = l.doubt || options[0].state == unknown
+		if !uses.measures[index] {
+			options[0] = cell{state: sqlNull}
+		}
+		var run run
+		if options[0].state == unknown {
+			run, l.complete = runAround(slots, i, index, m), l.complete && m.listed
+			if options = run.options(i); m.optional {
+				options = append(options, cell{state: sqlNull})
+			}
+		}
+		var longer [][]cell
+		for _, way := range ways {
+			for _, option := range options {
+				if run.follows(way, visible[:position+1], option) {
+					longer = append(longer, append(slices.Clip(way), option))
+				}
+			}
+		}
+		if ways = longer; len(ways) == 0 { // a sample of the values has none that fits
+			l.complete = false
+			return nil
+		}
+	}
+	return ways
+}
+
+// run is the slots between two known values of a measure, which bound those between.
+type run struct {
+	measure *measure
+	slots   []slot
+	index   int
+	// before and after are -1 and len(slots) where there is no known value.
+	before, after int
+	// binding is false if there is no declaration, or it would leave a slot with no value.
+	binding bool
+}
+
+func runAround(slots []slot, i, index int, m *measure) run {
+	r := run{measure: m, slots: slots, index: index, before: i, after: i, binding: m.rising || m.maxChange != 0}
+	for r.before >= 0 && slots[r.before].cells[index].state != known {
+		r.before--
+	}
+	for r.after < len(slots) && slots[r.after].cells[index].state != known {
+		r.after++
+	}
+	for between := r.before + 1; between < r.after; between++ {
+		if slots[between].cells[index].state == unknown && len(r.options(between)) == 0 {
+			// Values that are not in the sample might fit, so the declarations may hold after all.
+			r.binding = !m.listed && !m.rising
+		}
+	}
+	return r
+}
+
+func (r run) options(i int) (options []cell) {
+	for _, value := range r.measure.values {
+		if !r.binding || (r.before < 0 || r.allows(r.before, r.slots[r.before].cells[r.index].value, i, value)) &&
+			(r.after == len(r.slots) || r.allows(i, value, r.after, r.slots[r.after].cells[r.index].value)) {
+			options = append(options, cell{value: value})
+		}
+	}
+	return options
+}
+
+func (r run) allows(i int, from float64, j int, to float64) bool {
+	return r.measure.allows(from, to, r.slots[j].time-r.slots[i].time)
+}
+
+// follows reports whether the last of the visible slots can have a value, after those chosen before it.
+func (r run) follows(chosen []cell, visible []int, next cell) bool {
+	for position, earlier := range chosen {
+		if r.binding && visible[position] > r.before && earlier.state == known && next.state == known &&
+			!r.allows(visible[position], earlier.value, visible[len(chosen)], next.value) {
+			return false
+		}
+	}
+	return true
+}
+
+// render writes slots as elements of an array of the oracle's type slot, each followed by a comma.
+func (l *lister) render(slots []slot, visible []int, values [][]cell, uses usage) string {
+	var text []byte
+	for position, i := range visible {
+		s := slots[i]
+		time, held := s.time, min(s.next, l.window.end)-s.time
+		if !uses.time {
+			time, held = 0, 0
+		}
+		text = fmt.Appendf(text, `"(%d,%d,%d,%d`, s.key, s.number, time, held)
+		for m, column := range values {
+			if text = append(text, ','); column[position].state == known {
+				text = append(text, column[position].String()...)
+			}
+			text = append(text, ',', "ft"[only(s.cells[m].state == unknown, 1)])
+		}
+		text = append(text, `)",`...)
+	}
+	return string(text)
+}
