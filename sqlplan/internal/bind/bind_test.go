@@ -80,6 +80,7 @@ func TestRefusals(t *testing.T) {
 		{"SELECT temp FROM fleet WITH HISTORY ALL ENDING ts", sqlerr.FeatureNotSupported, ""},
 		{"SELECT 1 IN (SELECT sensor FROM fleet WITH LATEST)", sqlerr.SyntaxError, "outer query"},
 		{"SELECT * FROM fleet [ROWS 5]", sqlerr.FeatureNotSupported, "WITH HISTORY"},
+		{"SELECT random() IN (SELECT temp FROM fleet)", sqlerr.FeatureNotSupported, "subquery"},
 		{"SELECT * FROM loop", sqlerr.InvalidObjectDefinition, ""},
 		{"INSERT INTO fleet VALUES (1) ON CONFLICT (sensor) DO NOTHING", sqlerr.InvalidColumnReference, ""},
 		{doubling + " SELECT 1", sqlerr.StatementTooComplex, ""},

@@ -65,7 +65,7 @@ func (b *binder) fail(at ast.Node, err error) plan.Expr {
 	if b.err == nil {
 		b.err = sqlerr.From(err)
 		if at != nil {
-			b.err.At(at.Offset())
+			b.err = b.err.At(at.Offset())
 		}
 	}
 	return null(types.Unknown)
@@ -102,7 +102,7 @@ func (b *binder) within(at ast.Node, bind func()) {
 	b.storedText--
 	if b.err != nil {
 		b.err.Offset = 0
-		b.err.At(at.Offset())
+		b.err = b.err.At(at.Offset())
 	}
 }
 

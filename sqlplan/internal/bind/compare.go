@@ -223,7 +223,7 @@ func (b *binder) quantified(syntax *ast.Quantified, sc *scope) plan.Expr {
 	if syntax.Query != nil {
 		return notIf(syntax.All, b.anyRow(syntax, syntax.Left, syntax.Operator, syntax.Query, syntax.All, sc))
 	}
-	left, array := b.expr(syntax.Left, sc), b.expr(syntax.Array, sc)
+	left, array := b.steady(syntax.Left, sc), b.expr(syntax.Array, sc)
 	if array.Type().Is(types.Unknown) {
 		array = b.coerce(array, b.arrayOf(syntax, b.rightOperandType(syntax, syntax.Operator, left.Type())))
 	}
@@ -240,6 +240,18 @@ func (b *binder) quantified(syntax *ast.Quantified, sc *scope) plan.Expr {
 		test = negate(test)
 	}
 	return notIf(syntax.All, &plan.AnyElement{Array: array, Element: element, Test: test})
+}
+
+// steady binds the left side of ANY or ALL. A plan computes it anew for each
+// element, which a volatile expression would not survive.
+func (b *binder) steady(syntax ast.Expr, sc *scope) plan.Expr {
+	volatileBefore := b.volatile
+	bound := b.expr(syntax, sc)
+	if b.volatile > volatileBefore {
+		return b.fail(start{syntax}, sqlerr.Unsupported("a volatile expression before ANY, ALL or IN (SELECT ...)").
+			WithHint("Compute it as a column of a subquery first."))
+	}
+	return bound
 }
 
 // rightOperandType is the type that an operator would give an untyped right operand.

@@ -46,7 +46,7 @@ func withLabelHint(err *sqlerr.Error, result relation) *sqlerr.Error {
 // anyRow is whether `left symbol row` is true, or if negated is false, for some row of a query.
 func (b *binder) anyRow(at ast.Node, left ast.Expr, symbol string, query *ast.Query, negated bool, sc *scope) plan.Expr {
 	result := b.subquery(at, query, sc)
-	arg := b.expr(left, sc)
+	arg := b.steady(left, sc)
 	fields, isRow := b.writtenFields(arg)
 	if !isRow {
 		fields = []plan.Expr{arg}
