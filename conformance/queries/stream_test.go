@@ -60,7 +60,13 @@ type streamGenerator struct{ dice }
 
 func (g streamGenerator) query() string {
 	where := g.condition(2)
-	switch g.IntN(14) {
+	switch g.IntN(16) {
+	case 9:
+		return fmt.Sprintf("SELECT * FROM (SELECT sensor, ts, %s() OVER (%s ORDER BY ts DESC) n FROM readings WHERE %s) r WHERE n %s 3",
+			g.of("rank", "dense_rank"), g.of("", "PARTITION BY site", "PARTITION BY sensor"), where, g.of("=", "<", "<="))
+	case 10:
+		return fmt.Sprintf("SELECT sensor, sum(step), count(step) FROM (SELECT sensor, load - lag(load) OVER (PARTITION BY %s ORDER BY ts, sensor) step FROM readings WHERE %s) r GROUP BY 1",
+			g.of("sensor", "site"), where)
 	case 7:
 		return fmt.Sprintf(`SELECT a.site, count(*), sum(a.load - b.load) FROM (SELECT * FROM readings WHERE %s) a
 			%s JOIN (SELECT * FROM readings WHERE %s) b ON a.sensor = b.sensor AND a.ts = b.ts + interval '10 s' GROUP BY 1`,

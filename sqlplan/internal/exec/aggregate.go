@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"cmp"
 	"slices"
 
 	"lacuna/archive"
@@ -19,7 +20,21 @@ type hashAggregate struct {
 	workers []*Aggregator
 }
 
-func (b *Builder) aggregate(n *plan.Aggregate) (_ Operator, err error) {
+func (b *Builder) aggregate(n *plan.Aggregate) (Operator, error) {
+	// Slices pay when a channel has many groups, or its groups hold their rows.
+	var side *slicedSide
+	large := slices.ContainsFunc(n.Calls, func(call plan.AggregateCall) bool { return call.Distinct || keepsArguments(call.Func) })
+	for _, key := range n.Keys {
+		found := sideOf(n.Input, key.Ref())
+		side, large = cmp.Or(side, found), large || found == nil
+	}
+	if !large {
+		return b.hashAggregate(n)
+	}
+	return b.sliced(n.Columns(), groupedSliceRows, func(b *Builder) (Operator, error) { return b.hashAggregate(n) }, side)
+}
+
+func (b *Builder) hashAggregate(n *plan.Aggregate) (_ Operator, err error) {
 	a := &hashAggregate{b: b, node: n, workers: make([]*Aggregator, b.Parallelism())}
 	inOrder := func(call plan.AggregateCall) bool {
 		return keepsArguments(call.Func) && len(call.OrderBy) == 0 && !call.Distinct

@@ -87,7 +87,7 @@ func (b *Builder) build(node plan.Node) (Operator, error) {
 	case *plan.Values:
 		return b.values(n), nil
 	case *plan.Filter:
-		return b.over(n.Input, func(input Operator) (Operator, error) { return b.Filter(input, n.Input.Columns(), n.Cond) })
+		return b.topRanked(n).over(n.Input, func(input Operator) (Operator, error) { return b.Filter(input, n.Input.Columns(), n.Cond) })
 	case *plan.Project:
 		return b.project(n)
 	case *plan.ProjectSet:
@@ -97,9 +97,7 @@ func (b *Builder) build(node plan.Node) (Operator, error) {
 	case *plan.Aggregate:
 		return b.aggregate(n)
 	case *plan.Window:
-		return b.over(n.Input, func(input Operator) (Operator, error) {
-			return b.Window(input, n.Input.Columns(), n.Partition, n.Order, n.Calls)
-		})
+		return b.window(n)
 	case *plan.Sort:
 		return b.over(n.Input, func(input Operator) (Operator, error) { return b.Sort(input, n.Columns(), n.Keys, nil) })
 	case *plan.Limit:

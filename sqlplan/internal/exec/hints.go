@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"lacuna/archive"
+	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
 	"lacuna/internal/eval"
 	"lacuna/internal/plan"
@@ -18,6 +19,8 @@ type ScanHints struct {
 	// TakeRun is offered, by the goroutine that feeds sink number worker, each run
 	// whose every row the scan would give. If it takes a run, the run is not decoded.
 	TakeRun func(worker int, run *archive.Run) (taken bool, err error)
+	// channels, if set, gives the channels, from among those that the conditions leave.
+	channels func() []archive.Channel
 	// newest, if set, is how many of each channel's last readings are enough.
 	newest *int
 }
@@ -40,7 +43,7 @@ func (b *Builder) Hint(scan *plan.Scan, change func(*ScanHints)) *Builder {
 func (b *Builder) hintsReach(node plan.Node) bool {
 	return len(b.hints) > 0 && contains(node, func(n plan.Node) bool {
 		scan, ok := n.(*plan.Scan)
-		return ok && len(b.hints[scan].Narrow) > 0
+		return ok && (len(b.hints[scan].Narrow) > 0 || b.hints[scan].channels != nil)
 	})
 }
 
@@ -91,6 +94,29 @@ func (b *Builder) newestFirst(sort *plan.Sort, groups []plan.Column, n *int) *Bu
 	return b.Hint(scan, func(h *ScanHints) { h.newest = n })
 }
 
+// topRanked prepares for a filter that keeps only a window's first ranks.
+func (b *Builder) topRanked(filter *plan.Filter) *Builder {
+	window, ok := filter.Input.(*plan.Window)
+	notRank := func(call plan.WindowCall) bool {
+		return call.Func.Kind != builtin.KindWindow || !slices.Contains([]string{"row_number", "rank", "dense_rank"}, call.Func.Name)
+	}
+	if !ok || slices.ContainsFunc(window.Calls, notRank) {
+		return b
+	}
+	for _, cond := range conjuncts(filter.Cond) {
+		c, ok := cond.(*plan.Compare)
+		if !ok || c.Op != plan.Eq && c.Op != plan.Le && c.Op != plan.Lt {
+			continue
+		}
+		ref, isRef := c.Left.(*plan.Ref)
+		last, isConst := c.Right.(*plan.Const)
+		if isRef && isConst && last.Value.Int() > 0 && slices.ContainsFunc(window.Calls, func(call plan.WindowCall) bool { return call.Output.ID == ref.Column.ID }) {
+			return b.newestFirst(&plan.Sort{Input: window.Input, Keys: window.Order}, window.Partition, new(int(last.Value.Int())))
+		}
+	}
+	return b
+}
+
 // originOf returns the stream's scan that a column of node comes from unchanged,
 // if dropping a row there drops only rows of node that have its value.
 func originOf(node plan.Node, e plan.Expr) (*plan.Scan, plan.Expr) {
@@ -109,6 +135,10 @@ func originOf(node plan.Node, e plan.Expr) (*plan.Scan, plan.Expr) {
 		return originOf(n.Input, n.Exprs[plan.Position(n.Output, ref.Column.ID)])
 	case *plan.Aggregate:
 		return originOf(n.Input, e)
+	case *plan.Window:
+		if plan.Position(n.Partition, ref.Column.ID) >= 0 {
+			return originOf(n.Input, e)
+		}
 	case *plan.Join:
 		if n.Kind != plan.FullJoin {
 			return originOf(n.Left, e)

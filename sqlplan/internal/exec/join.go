@@ -1,6 +1,8 @@
 package exec
 
 import (
+	"slices"
+
 	"lacuna/internal/eval"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
@@ -39,14 +41,33 @@ func (b *Builder) join(n *plan.Join, output []plan.Column) (Operator, error) {
 		return b.lateralJoin(n, output)
 	}
 	n = distinctChannels(n)
-	whole, err := b.hashJoin(n, output)
-	if err != nil {
-		return nil, err
-	}
-	return b.sliced(n, output, whole)
+	return b.sliced(output, heldSliceRows, func(b *Builder) (Operator, error) { return b.hashJoin(n, output) }, joinSides(n)...)
 }
 
-func (b *Builder) hashJoin(n *plan.Join, output []plan.Column) (_ *hashJoin, err error) {
+// joinSides returns the streams, the hashed one first, if the join is on a key column of each.
+func joinSides(n *plan.Join) []*slicedSide {
+	if !contains(n.Right, isStreamScan) {
+		return nil
+	}
+	keys := SplitJoin(n.On, n.Left.Columns(), n.Right.Columns())
+	for i := range keys.Left {
+		sides, hashed := []*slicedSide{sideOf(n.Right, keys.Right[i]), sideOf(n.Left, keys.Left[i])}, n.Right
+		if hashesLeft(n) {
+			sides[0], sides[1], hashed = sides[1], sides[0], n.Left
+		}
+		if _, small := hashed.(*plan.Aggregate); !small && !slices.Contains(sides, nil) {
+			return sides
+		}
+	}
+	return nil
+}
+
+func isStreamScan(node plan.Node) bool {
+	scan, ok := node.(*plan.Scan)
+	return ok && scan.Relation.Stream != nil
+}
+
+func (b *Builder) hashJoin(n *plan.Join, output []plan.Column) (_ Operator, err error) {
 	j := &hashJoin{b: b, output: output, memory: b.NewMemory()}
 	if hashesLeft(n) {
 		n, j.turned = &plan.Join{Left: n.Right, Right: n.Left, On: n.On}, n.Kind

@@ -1,8 +1,7 @@
 package exec
 
 import (
-	"errors"
-	"sync"
+	"slices"
 
 	"lacuna/archive"
 	"lacuna/internal/catalog"
@@ -28,6 +27,7 @@ type scanner struct {
 	source       []int
 	conds        []plan.Expr
 	advice       []plan.Expr
+	volatile     bool
 	// takeRun, if set, is offered each run whose every row would be output.
 	takeRun func(worker int, run *archive.Run) (bool, error)
 	workers []*scanWorker
@@ -40,6 +40,7 @@ func (b *Builder) newScanner(n *plan.Scan, output []plan.Column, conds []plan.Ex
 			s.read = append(s.read, c)
 		}
 	}
+	s.volatile = slices.ContainsFunc(conds, eval.IsVolatile)
 	positions, err := positionsOf(s.read, n.Output)
 	if err != nil {
 		return nil, err
@@ -132,133 +133,22 @@ func (w *scanWorker) readPart(reader *archive.Reader, part int, sink Sink) error
 // parallelRows is the fewest rows for which starting workers pays.
 const parallelRows = 16 * vector.BatchRows
 
-// run deals the parts round the sinks, so that each gets the same rows every time.
 func (s *scanner) run(scan *archive.Scan, sinks []Sink) error {
-	workers := min(s.b.Parallelism(), scan.Parts())
-	if scan.Rows() < parallelRows {
-		workers = min(workers, 1)
-	}
-	if len(sinks) == 1 && workers > 1 && s.takeRun == nil && !eval.IsVolatile(&plan.And{Terms: s.conds}) {
-		return s.runInOrder(scan, workers, sinks[0])
-	}
-	if workers = min(workers, len(sinks)); workers == 0 {
-		return nil
+	workers := s.b.Parallelism()
+	switch {
+	case scan.Rows() < parallelRows:
+		workers = 1
+	case s.takeRun != nil || s.volatile: // these act out of sight of the sink, so must not run ahead of it
+		workers = min(workers, len(sinks))
 	}
 	if err := s.hire(workers); err != nil {
 		return err
 	}
-	return Parallel(workers, func(worker int, stopped func() bool) error {
-		reader := scan.NewReader()
-		for part := worker; part < scan.Parts() && !stopped(); part += workers {
-			if err := s.workers[worker].readPart(reader, part, sinks[worker]); err != nil {
-				return err
-			}
+	readers := make([]*archive.Reader, workers)
+	return runParts(scan.Parts(), workers, s.output, sinks, func(worker, part int, sink Sink) error {
+		if readers[worker] == nil {
+			readers[worker] = scan.NewReader()
 		}
-		return nil
+		return s.workers[worker].readPart(readers[worker], part, sink)
 	})
-}
-
-// aheadBatches is how far a worker may read ahead of an ordered scan's sink.
-const aheadBatches = 32
-
-// delivery is some rows of a part, and whether it ends there, perhaps in an error.
-type delivery struct {
-	rows *vector.Batch
-	ends bool
-	err  error
-}
-
-// runInOrder reads every workers-th part on this goroutine, while the other
-// workers read the parts between and queue their rows. They start only after
-// the first batch has been taken, since a LIMIT may want no more.
-func (s *scanner) runInOrder(scan *archive.Scan, workers int, sink Sink) error {
-	if err := s.hire(workers); err != nil {
-		return err
-	}
-	var (
-		queues = make([]chan delivery, workers)
-		spare  = make(chan *vector.Batch, workers*(aheadBatches+2))
-		quit   = make(chan struct{})
-		group  sync.WaitGroup
-	)
-	defer group.Wait()
-	defer close(quit)
-	start := sync.OnceFunc(func() {
-		for worker := 1; worker < workers; worker++ {
-			queues[worker] = make(chan delivery, aheadBatches)
-			group.Go(func() { s.workers[worker].readAhead(scan, workers, queues[worker], spare, quit) })
-		}
-	})
-	reader := scan.NewReader()
-	for part := range scan.Parts() {
-		if part%workers == 0 {
-			err := s.workers[0].readPart(reader, part, func(batch *vector.Batch) error {
-				err := sink(batch)
-				if err == nil {
-					start()
-				}
-				return err
-			})
-			if err != nil {
-				return err
-			}
-			start()
-			continue
-		}
-		for next := (delivery{}); !next.ends; {
-			if next = <-queues[part%workers]; next.rows != nil {
-				if err := sink(next.rows); err != nil {
-					return err
-				}
-				spare <- next.rows
-			}
-			if next.err != nil {
-				return next.err
-			}
-		}
-	}
-	return nil
-}
-
-var errAbandoned = errors.New("scan abandoned")
-
-func (w *scanWorker) readAhead(scan *archive.Scan, stride int, queue chan<- delivery, spare <-chan *vector.Batch, quit <-chan struct{}) {
-	var next delivery
-	send := func() error {
-		select {
-		case queue <- next:
-			next = delivery{}
-			return nil
-		case <-quit:
-			return errAbandoned
-		}
-	}
-	gather := func(batch *vector.Batch) error {
-		if next.rows == nil {
-			select {
-			case next.rows = <-spare:
-				next.rows.Reset()
-			default:
-				next.rows = NewBatch(w.output)
-			}
-		}
-		if next.rows.AppendRange(batch, 0, batch.Len); next.rows.Len < vector.BatchRows/2 {
-			return nil
-		}
-		return send()
-	}
-	var reader *archive.Reader
-	read := func(part int) (err error) {
-		defer recoverTo(&err)
-		if reader == nil {
-			reader = scan.NewReader()
-		}
-		return w.readPart(reader, part, gather)
-	}
-	for part := w.number; part < scan.Parts(); part += stride {
-		err := read(part)
-		if next.ends, next.err = true, err; send() != nil || err != nil {
-			return
-		}
-	}
 }

@@ -140,6 +140,8 @@ func (s *StreamScan) channels() ([]archive.Channel, error) {
 		keys             *vector.Batch
 	)
 	switch {
+	case s.hints.channels != nil:
+		return s.hints.channels(), nil
 	case s.channelTest == nil:
 		return snapshot.Channels(stream), nil
 	case s.key != nil:
