@@ -27,6 +27,8 @@ type Input struct {
 	// linked[i] holds when args[2i] is true, and is the value args[2i+1].
 	linked []Share
 	args   []Value
+	// guessed holds, for the estimate alone, what inexact shares print as.
+	guessed []Share
 }
 
 // AddShare adds values that have nothing to do with other unknowns.
@@ -48,6 +50,9 @@ func (in *Input) Add(row Row, v Value) {
 	if share.Count.Max == 0 {
 		return
 	}
+	if present := row.Count().Min; present > 0 && !share.IsKnown() && !v.shown.IsNull() {
+		in.guessed = append(in.guessed, Share{Bounds: Only(v.shown), Count: Exactly(present)})
+	}
 	if !row.IsSingle() || share.IsKnown() || len(in.linked) == maxLinked {
 		in.AddShare(share)
 		return
@@ -60,14 +65,14 @@ func shareOf(members Count, present, value Bounds) Share {
 	return Share{Bounds: value.NotNull(), Count: counted}
 }
 
-// Result returns the aggregate. Unless exact, it prints as its value over the known shares.
+// Result returns the aggregate. Unless exact, it prints as its value over what its input prints as.
 func (in *Input) Result(rule Rule) Value {
 	result := in.Unestimated(rule)
 	if result.IsExact() {
 		return result
 	}
 	known := slices.DeleteFunc(slices.Clone(in.fixed), func(s Share) bool { return !s.IsKnown() })
-	estimate, _ := rule(known).Exact()
+	estimate, _ := rule(append(known, in.guessed...)).Exact()
 	return result.WithEstimate(estimate)
 }
 
@@ -76,7 +81,7 @@ func (in *Input) Unestimated(rule Rule) Value {
 	if len(in.linked) == 0 || len(in.fixed) > maxLinkedShares {
 		return Unknown(rule(slices.Concat(in.fixed, in.linked)))
 	}
-	return Derive(&aggregation{rule: rule, fixed: in.fixed, linked: in.linked}, in.args...)
+	return Derive(&aggregation{rule: rule, fixed: slices.Clone(in.fixed), linked: in.linked}, in.args...)
 }
 
 type aggregation struct {
@@ -105,4 +110,26 @@ func totalCount(shares []Share) Count {
 
 func allKnown(shares []Share) bool {
 	return !slices.ContainsFunc(shares, func(s Share) bool { return !s.IsKnown() })
+}
+
+// Within returns v, for a row that is present only in worlds where v is within
+// the bounds. In the other worlds the result is left open.
+func Within(v Value, bounds Bounds) Value {
+	if bounds.Covers(v.Bounds()) {
+		return v
+	}
+	clipped := Derive(&clip{bounds}, v)
+	if v.estimated {
+		return clipped.WithEstimate(v.shown)
+	}
+	return clipped
+}
+
+type clip struct{ to Bounds }
+
+func (c *clip) Apply(args []Bounds) Bounds {
+	if bounds := args[0].Intersect(c.to); !bounds.IsEmpty() {
+		return bounds
+	}
+	return Anything()
 }

@@ -133,9 +133,25 @@ func If(cond, then, otherwise Value) Value {
 	case !cond.MayBeTrue():
 		return otherwise
 	}
-	chosen := apply(choice{}, []Value{cond, then, otherwise})
-	if chosen.term != nil && chosen.term.op != nil {
-		chosen.term.holes = true
+	return Derive(choice{}, cond, then, otherwise)
+}
+
+type firstValue struct{}
+
+func (firstValue) Apply(args []Bounds) Bounds {
+	if args[0].OrNull {
+		return args[0].NotNull().Hull(args[1])
 	}
-	return chosen
+	return args[0]
+}
+
+// Coalesce is v, or otherwise where v is NULL.
+func Coalesce(v, otherwise Value) Value {
+	switch b := v.Bounds(); {
+	case !b.OrNull:
+		return v
+	case b.NoValue:
+		return otherwise
+	}
+	return Derive(firstValue{}, v, otherwise)
 }

@@ -14,6 +14,28 @@ func (c Count) Bounds() Bounds {
 	return Range(types.NewInt(c.Min), types.NewInt(c.Max))
 }
 
+// CountWithin is the inverse of Count.Bounds.
+func CountWithin(b Bounds) Count {
+	if b.High.IsNull() {
+		return Count{Min: b.Low.Int(), Max: Unbounded}
+	}
+	return Count{Min: b.Low.Int(), Max: b.High.Int()}
+}
+
+type shift int64
+
+func (s shift) Apply(args []Bounds) Bounds {
+	return CountWithin(args[0]).Plus(Exactly(int64(s))).Bounds()
+}
+
+// Plus adds n to a value that is a count.
+func Plus(count Value, n int64) Value {
+	if n == 0 {
+		return count
+	}
+	return Derive(shift(n), count)
+}
+
 // CountRule is count.
 func CountRule(shares []Share) Bounds { return totalCount(shares).Bounds() }
 

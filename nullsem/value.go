@@ -83,9 +83,25 @@ func Missing(bounds Bounds, origin *Origin) Value {
 	return Value{term: t}
 }
 
+// Depending returns a new unknown that follows from others in a way that we can't bound.
+func Depending(bounds Bounds, on ...Value) Value {
+	v := Unknown(bounds)
+	if v.term != nil {
+		v.term.varies = slices.ContainsFunc(on, Value.Varies)
+	}
+	return v
+}
+
 // Derive returns op applied to args. The result need not follow from the arguments alone.
-func Derive(op Operation, args ...Value) Value {
-	v := apply(op, args)
+func Derive(op Operation, args ...Value) Value { return withHoles(apply(op, args)) }
+
+// Derived is Derive for a caller that has applied op to the arguments' bounds already.
+func Derived(op Operation, args []Value, bounds Bounds) Value {
+	return withHoles(applied(op, args, bounds))
+}
+
+// withHoles marks a term that nothing else holds yet.
+func withHoles(v Value) Value {
 	if v.term != nil && v.term.op != nil {
 		v.term.holes = true
 		v.term.unknowns |= v.term.bit()
@@ -171,4 +187,10 @@ func (v Value) Detached(bounds Bounds) Value {
 		detached.shown, detached.estimated = v.shown, v.estimated
 	}
 	return detached
+}
+
+// Is reports whether two values are plainly interchangeable. Objects never are,
+// since equal ones may print differently.
+func (v Value) Is(other Value) bool {
+	return v.term == other.term && v.estimated == other.estimated && sameConstant(v.shown, other.shown)
 }

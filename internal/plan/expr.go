@@ -30,6 +30,9 @@ func (ids *IDs) NewColumn(name string, t types.Type) Column {
 	return Column{ID: ids.last, Name: name, Type: t}
 }
 
+// Apart returns a source of ids that ids itself will not reach, for an operator's private columns.
+func (ids *IDs) Apart() IDs { return IDs{last: ids.last + 1<<30} }
+
 // Ref returns a reference to c.
 func (c Column) Ref() *Ref { return &Ref{Column: c} }
 

@@ -144,7 +144,11 @@ func FreeColumns(e Expr) ColumnSet {
 }
 
 // OuterColumns returns the columns that n and the nodes below it need from outer rows.
+// A node of another package that needs any says so with a method of this name.
 func OuterColumns(n Node) ColumnSet {
+	if foreign, ok := n.(interface{ OuterColumns() ColumnSet }); ok {
+		return foreign.OuterColumns()
+	}
 	used, bound := ColumnSet{}, ColumnSet{}
 	if scan, ok := n.(*Scan); ok {
 		bound = SetOf(scan.Output)

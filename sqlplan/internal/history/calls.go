@@ -1,0 +1,122 @@
+package history
+
+import (
+	"slices"
+
+	"lacuna/internal/builtin"
+	"lacuna/internal/plan"
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
+	"lacuna/sqlplan/internal/threeval"
+)
+
+// lowerCalls rewrites the aggregates of history queries into what threeval runs.
+func (r *rewriter) lowerCalls(node plan.Node) plan.Node {
+	node = plan.Map(node, r.lowerCalls, func(e plan.Expr) plan.Expr { return mapSubqueries(e, r.lowerCalls) })
+	switch n := node.(type) {
+	case *plan.Aggregate:
+		for i := range n.Calls {
+			switch call := &n.Calls[i]; {
+			case call.Func.Kind != builtin.KindHistoryAggregate:
+			case call.Distinct:
+				r.fail(sqlerr.Unsupported("DISTINCT in %s", call.Func.Name))
+			case call.Func.Name == "coverage":
+				call.Func, call.Args = r.coverage(call.Args[0])
+			default:
+				n.Input = r.timeCall(call, n.Input)
+			}
+		}
+	case *plan.Window:
+		for i := range n.Calls {
+			if call := &n.Calls[i]; call.Func.Kind == builtin.KindHistoryAggregate && call.Func.Name == "coverage" {
+				call.Func, call.Args = r.coverage(call.Args[0])
+			}
+		}
+	}
+	return node
+}
+
+// coverage is avg(CASE WHEN is_missing(x) THEN 0 ELSE 1 END).
+func (r *rewriter) coverage(x plan.Expr) (builtin.Resolved, []plan.Expr) {
+	isMissing, err := builtin.ResolveFunction("", "is_missing", []types.Type{x.Type()})
+	r.fail(err)
+	avg, err := builtin.ResolveFunction("", "avg", []types.Type{types.Float8})
+	r.fail(err)
+	share := func(f float64) plan.Expr { return &plan.Const{Value: types.NewFloat(f), Of: types.Float8} }
+	return avg, []plan.Expr{&plan.Case{Whens: []plan.When{{Cond: &plan.Call{Func: isMissing, Args: []plan.Expr{x}}, Then: share(0)}}, Else: share(1)}}
+}
+
+// timeCall makes duration_where or longest_run an aggregate of the slots for which
+// its condition holds, and returns input with the columns that describe them.
+func (r *rewriter) timeCall(call *plan.AggregateCall, input plan.Node) plan.Node {
+	cond := call.Args[0]
+	with, slot := r.withSlot(input, plan.FreeColumns(cond))
+	if slot == nil {
+		r.fail(sqlerr.Unsupported("%s of a condition that is not about the readings of one stream", call.Func.Name).
+			WithHint("Use it directly over the stream, before any other grouping, as in %s(temp > 8).", call.Func.Name))
+		return input
+	}
+	if call.Filter != nil {
+		cond = &plan.And{Terms: []plan.Expr{call.Filter, cond}}
+	}
+	call.Filter, call.Args, call.OrderBy = cond, project(nil, slot).Exprs, nil
+	return with
+}
+
+var slotSources = []int{threeval.SlotChannel, threeval.SlotFrom, threeval.SlotUntil}
+
+// withSlot adds to node the slot columns of the one stream that the given columns
+// come from. It returns no columns if there is no such stream.
+func (r *rewriter) withSlot(node plan.Node, about plan.ColumnSet) (plan.Node, []plan.Column) {
+	switch n := node.(type) {
+	case *plan.Scan:
+		if n.Relation.Stream == nil {
+			return node, nil
+		}
+		if at := slices.Index(n.Source, slotSources[0]); at >= 0 {
+			return node, n.Output[at:]
+		}
+		scan := *n
+		slot := []plan.Column{r.IDs.NewColumn("slot_channel", types.Int8), r.IDs.NewColumn("slot_from", types.Int8), r.IDs.NewColumn("slot_until", types.Int8)}
+		scan.Output, scan.Source = slices.Concat(n.Output, slot), slices.Concat(n.Source, slotSources)
+		return &scan, slot
+	case *plan.Project:
+		below := plan.ColumnSet{}
+		for i, column := range n.Output {
+			if about.Has(column.ID) {
+				below = union(below, plan.FreeColumns(n.Exprs[i]))
+			}
+		}
+		input, slot := r.withSlot(n.Input, below)
+		if slot == nil || plan.Position(n.Output, slot[0].ID) >= 0 {
+			return node, slot
+		}
+		return &plan.Project{Input: input, Output: slices.Concat(n.Output, slot), Exprs: slices.Concat(n.Exprs, project(nil, slot).Exprs)}, slot
+	case *plan.Join:
+		return r.joinWithSlot(n, about)
+	case *plan.Filter, *plan.Sort, *plan.Window, *plan.Materialize:
+		var slot []plan.Column
+		mapped := plan.Map(node, func(input plan.Node) (with plan.Node) {
+			with, slot = r.withSlot(input, about)
+			return with
+		}, func(e plan.Expr) plan.Expr { return e })
+		return mapped, slot
+	}
+	return node, nil
+}
+
+func (r *rewriter) joinWithSlot(n *plan.Join, about plan.ColumnSet) (plan.Node, []plan.Column) {
+	left, right := threeval.ReadsStream(n.Left), threeval.ReadsStream(n.Right) && n.Kind != plan.SemiJoin && n.Kind != plan.AntiJoin
+	if left && right {
+		left, right = countIn(about, plan.SetOf(n.Left.Columns())) > 0, countIn(about, plan.SetOf(n.Right.Columns())) > 0
+	}
+	join := *n
+	var slot []plan.Column
+	switch {
+	case left && !right:
+		join.Left, slot = r.withSlot(n.Left, about)
+	case right && !left:
+		join.Right, slot = r.withSlot(n.Right, about)
+	}
+	return &join, slot
+}

@@ -1,0 +1,98 @@
+package history
+
+import (
+	"slices"
+
+	"lacuna/internal/builtin"
+	"lacuna/internal/plan"
+	"lacuna/sqlplan/internal/threeval"
+)
+
+// pushInto copies inside a history query the terms of a condition on its rows that
+// use only columns which are always exact. Such a term is true or false of a row
+// in every world alike, so it changes no label.
+func pushInto(h *plan.History, cond plan.Expr) *plan.History {
+	if h.Count != nil || h.Offset != nil || h.Answers == plan.AnswersWithImpossible {
+		return h
+	}
+	own, exact := plan.SetOf(h.Columns()), exactColumns(h.Input)
+	terms := slices.DeleteFunc(conjuncts(cond), func(term plan.Expr) bool {
+		return !isRepeatable(term) || !staysExact(term, own, exact)
+	})
+	if len(terms) == 0 {
+		return h
+	}
+	pushed := *h
+	pushed.Input = &plan.Filter{Input: h.Input, Cond: conjunction(terms)}
+	return &pushed
+}
+
+// isRepeatable reports whether computing e twice is cheap and gives the same value.
+func isRepeatable(e plan.Expr) bool {
+	repeatable := true
+	plan.Walk(e, func(e plan.Expr) bool {
+		_, isSubquery := e.(*plan.Subquery)
+		call, isCall := e.(*plan.Call)
+		repeatable = repeatable && !isSubquery && (!isCall || call.Func.Volatility != builtin.Volatile)
+		return repeatable
+	})
+	return repeatable
+}
+
+// staysExact reports whether all that e uses of the row's columns are exact.
+func staysExact(e plan.Expr, row, exact plan.ColumnSet) bool {
+	for id := range plan.FreeColumns(e) {
+		if row.Has(id) && !exact.Has(id) {
+			return false
+		}
+	}
+	return !threeval.QueriesStream(e)
+}
+
+// exactColumns returns those of a node's columns that no missing reading can make unknown.
+func exactColumns(node plan.Node) plan.ColumnSet {
+	exact := plan.ColumnSet{}
+	switch n := node.(type) {
+	case *plan.Scan:
+		stream := n.Relation.Stream
+		for i, column := range n.Output {
+			// Only a gap that a sequence alone found has slots of unknown time.
+			if source := n.Source[i]; stream == nil || slices.Contains(stream.Key, source) || source == stream.Time && (stream.Sequence < 0 || stream.Period > 0) {
+				exact[column.ID] = column
+			}
+		}
+	case *plan.Project:
+		row, below := plan.SetOf(n.Input.Columns()), exactColumns(n.Input)
+		for i, e := range n.Exprs {
+			if staysExact(e, row, below) && len(plan.FreeColumns(e)) == countIn(plan.FreeColumns(e), row) {
+				exact[n.Output[i].ID] = n.Output[i]
+			}
+		}
+	case *plan.SetOp:
+		exact = plan.SetOf(n.Output)
+		for _, input := range n.Inputs {
+			below := exactColumns(input)
+			for i, column := range input.Columns() {
+				if !below.Has(column.ID) {
+					delete(exact, n.Output[i].ID)
+				}
+			}
+		}
+	case *plan.Filter, *plan.Sort, *plan.Join, *plan.Aggregate, *plan.Window, *plan.DistinctOn, *plan.Limit:
+		plan.Visit(node, func(input plan.Node) { exact = union(exact, exactColumns(input)) }, func(plan.Expr) {})
+	default:
+		if _, nested := node.(*plan.History); !nested && !threeval.ReadsStream(node) && len(plan.OuterColumns(node)) == 0 {
+			return plan.SetOf(node.Columns())
+		}
+	}
+	return exact
+}
+
+func countIn(columns, set plan.ColumnSet) (n int) {
+	for id := range columns {
+		if set.Has(id) {
+			n++
+		}
+	}
+	return n
+}

@@ -1,0 +1,192 @@
+// Package history rewrites each plan.History into operators that label rows.
+//
+// The steps, in order:
+//  1. pushInto     copies conditions of a plain query around it inside
+//  2. dissolve     gives each scan its window, and opens nested history queries
+//  3. keepAll      for ANSWERS WITH IMPOSSIBLE, turns conditions into a column
+//  4. the optimiser, whose rules hold in every world and so keep every label true
+//  5. lowerCalls   rewrites coverage, duration_where and longest_run
+//  6. label        puts threeval.Label on top, then the sort and the cut
+package history
+
+import (
+	"slices"
+	"strconv"
+
+	"lacuna/internal/builtin"
+	"lacuna/internal/plan"
+	"lacuna/internal/sqlerr"
+	"lacuna/sqlplan/internal/optimize"
+	"lacuna/sqlplan/internal/threeval"
+)
+
+// Inputs is what the rewrite needs beyond the plan.
+type Inputs struct {
+	// IDs is copied, not changed.
+	IDs        *plan.IDs
+	Statistics optimize.Statistics
+}
+
+// Rewrite returns the plan with every History replaced.
+func Rewrite(node plan.Node, inputs Inputs) (plan.Node, error) {
+	ids := *inputs.IDs
+	inputs.IDs = &ids
+	r := &rewriter{Inputs: inputs}
+	rewritten := r.node(node, nil)
+	return rewritten, r.err
+}
+
+// rewriter keeps the first error, so that its steps can be plain tree maps.
+type rewriter struct {
+	Inputs
+	err error
+}
+
+func (r *rewriter) fail(err error) {
+	if r.err == nil {
+		r.err = err
+	}
+}
+
+// node rewrites a plan of which only the used columns are read; nil means all.
+func (r *rewriter) node(node plan.Node, used plan.ColumnSet) plan.Node {
+	switch n := node.(type) {
+	case *plan.History:
+		return r.history(n, used)
+	case *plan.Filter:
+		if inner, ok := n.Input.(*plan.History); ok {
+			if used != nil {
+				used = union(used, plan.FreeColumns(n.Cond))
+			}
+			return &plan.Filter{Input: r.history(pushInto(inner, n.Cond), used), Cond: r.expr(n.Cond)}
+		}
+	case *plan.Project:
+		used = plan.FreeColumns(&plan.And{Terms: n.Exprs})
+		return plan.Map(n, func(input plan.Node) plan.Node { return r.node(input, used) }, r.expr)
+	}
+	return plan.Map(node, func(input plan.Node) plan.Node { return r.node(input, nil) }, r.expr)
+}
+
+func (r *rewriter) expr(e plan.Expr) plan.Expr {
+	return mapSubqueries(e, func(input plan.Node) plan.Node { return r.node(input, nil) })
+}
+
+func (r *rewriter) history(h *plan.History, used plan.ColumnSet) plan.Node {
+	labels := []plan.Column{h.Class, h.Bounds, h.Stats}
+	byLabel := slices.ContainsFunc(h.Order, func(key plan.SortKey) bool { return plan.Position(labels, key.Column.ID) >= 0 })
+	wants := func(label plan.Column) bool { return used == nil || used.Has(label.ID) || byLabel }
+	label := &threeval.Label{
+		Visible: h.Visible, Answers: h.Answers, Outermost: h.Outermost, BoundNames: boundNames(h.Input.Columns()[:h.Visible]),
+		Class: h.Class, Bounds: h.Bounds, Stats: h.Stats, WantsBounds: wants(h.Bounds), WantsStats: wants(h.Stats), Count: h.Count,
+	}
+	input := r.dissolve(h.Input, &h.Window)
+	label.Notices = nullTestNotices(input)
+	// An order by labels is no world's order, and a list with impossible rows is no
+	// world's answer. LIMIT then just cuts the labelled rows.
+	cutsWorlds := !byLabel && h.Answers != plan.AnswersWithImpossible
+	if cutsWorlds {
+		input = ordered(input, h)
+	} else {
+		label.Offset = h.Offset
+	}
+	if h.Answers == plan.AnswersWithImpossible {
+		input = r.keepAll(input)
+	}
+	if r.err != nil {
+		return h
+	}
+	label.Input = r.lowerCalls(optimize.Optimize(input, r.IDs, r.Statistics))
+	r.survey(label)
+	label.IDs = r.IDs.Apart()
+
+	var result plan.Node = label
+	if len(h.Order) > 0 {
+		result = &plan.Sort{Input: result, Keys: h.Order}
+	}
+	if label.Offset != nil {
+		result = &plan.Limit{Input: result, Offset: label.Offset}
+	}
+	if h.Count != nil {
+		result = &threeval.Cut{Input: result, Count: h.Count, Class: h.Class, KeepsCertain: cutsWorlds}
+	}
+	return project(result, h.Columns())
+}
+
+// ordered applies a history query's ORDER BY and LIMIT as each world would.
+func ordered(input plan.Node, h *plan.History) plan.Node {
+	if h.Count == nil && h.Offset == nil {
+		return input
+	}
+	if len(h.Order) > 0 {
+		input = &plan.Sort{Input: input, Keys: h.Order}
+	}
+	return &plan.Limit{Input: input, Count: h.Count, Offset: h.Offset}
+}
+
+// dissolve gives every scan of a stream its window. A history query inside
+// another keeps its own window and its unknowns, and gets no labels.
+func (r *rewriter) dissolve(node plan.Node, window *plan.HistoryWindow) plan.Node {
+	var inner []*plan.History
+	var walk func(plan.Node, *plan.HistoryWindow) plan.Node
+	walk = func(node plan.Node, window *plan.HistoryWindow) plan.Node {
+		switch n := node.(type) {
+		case *plan.Scan:
+			if n.Relation.Stream != nil {
+				scan := *n
+				scan.Window = window
+				return &scan
+			}
+		case *plan.History:
+			inner = append(inner, n)
+			return project(ordered(walk(n.Input, &n.Window), n), n.Input.Columns()[:n.Visible], labelsAsNull(n)...)
+		}
+		below := func(input plan.Node) plan.Node { return walk(input, window) }
+		return plan.Map(node, below, func(e plan.Expr) plan.Expr { return mapSubqueries(e, below) })
+	}
+	dissolved := walk(node, window)
+	if len(inner) > 0 {
+		r.checkNested(dissolved, inner)
+	}
+	return dissolved
+}
+
+// checkNested refuses the use of an inner history query's labels, which no world has.
+func (r *rewriter) checkNested(node plan.Node, inner []*plan.History) {
+	for _, h := range inner {
+		labels := []plan.Column{h.Class, h.Bounds, h.Stats}
+		sortsByLabel := slices.ContainsFunc(h.Order, func(key plan.SortKey) bool { return plan.Position(labels, key.Column.ID) >= 0 })
+		if h.Answers != plan.AnswersPossible {
+			r.fail(sqlerr.Unsupported("an ANSWERS clause inside another history query"))
+		} else if sortsByLabel && (h.Count != nil || h.Offset != nil) || isRead(node, plan.SetOf(labels)) {
+			r.fail(sqlerr.Unsupported("reading answer_class, value_bounds or channel_stats inside another history query").
+				WithHint("Name the inner query's other columns instead of *; the outer query labels its own rows."))
+		}
+	}
+}
+
+// boundNames returns the keys of value_bounds: a name that repeats gets _2, _3 and so on.
+func boundNames(columns []plan.Column) []string {
+	names := make([]string, len(columns))
+	for i, column := range columns {
+		names[i] = column.Name
+		for n := 2; slices.Contains(names[:i], names[i]) || names[i] != column.Name && hasName(columns, names[i]); n++ {
+			names[i] = column.Name + "_" + strconv.Itoa(n)
+		}
+	}
+	return names
+}
+
+func hasName(columns []plan.Column, name string) bool {
+	return slices.ContainsFunc(columns, func(c plan.Column) bool { return c.Name == name })
+}
+
+// callsAny reports whether e calls a function of history queries with one of the names.
+func callsAny(e plan.Expr, names ...string) bool {
+	found := false
+	plan.Walk(e, func(e plan.Expr) bool {
+		call, ok := e.(*plan.Call)
+		found = found || ok && call.Func.Kind == builtin.KindHistory && slices.Contains(names, call.Func.Name)
+		return !found
+	})
+	return found
+}

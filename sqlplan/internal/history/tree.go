@@ -1,0 +1,154 @@
+package history
+
+import (
+	"maps"
+	"slices"
+
+	"lacuna/internal/plan"
+	"lacuna/internal/types"
+)
+
+// mapSubqueries returns e with f applied to the plan of each of its subqueries.
+func mapSubqueries(e plan.Expr, f func(plan.Node) plan.Node) plan.Expr {
+	mapped := plan.MapArgs(e, func(arg plan.Expr) plan.Expr { return mapSubqueries(arg, f) })
+	if subquery, ok := mapped.(*plan.Subquery); ok {
+		subquery.Input = f(subquery.Input)
+	}
+	return mapped
+}
+
+// visitAll calls onNode for every node of a plan and onExpr for every expression
+// that one holds, those of subqueries included.
+func visitAll(node plan.Node, onNode func(plan.Node), onExpr func(plan.Expr)) {
+	onNode(node)
+	below := func(input plan.Node) { visitAll(input, onNode, onExpr) }
+	plan.Visit(node, below, func(e plan.Expr) {
+		onExpr(e)
+		plan.Walk(e, func(e plan.Expr) bool {
+			if subquery, ok := e.(*plan.Subquery); ok {
+				below(subquery.Input)
+			}
+			return true
+		})
+	})
+}
+
+// computed is a column and its value.
+type computed struct {
+	column plan.Column
+	value  plan.Expr
+}
+
+// project returns the kept columns of input, and more.
+func project(input plan.Node, kept []plan.Column, more ...computed) *plan.Project {
+	p := &plan.Project{Input: input, Output: slices.Clone(kept)}
+	for _, column := range kept {
+		p.Exprs = append(p.Exprs, column.Ref())
+	}
+	for _, c := range more {
+		p.Output, p.Exprs = append(p.Output, c.column), append(p.Exprs, c.value)
+	}
+	return p
+}
+
+func labelsAsNull(h *plan.History) (labels []computed) {
+	for _, column := range []plan.Column{h.Class, h.Bounds, h.Stats} {
+		labels = append(labels, computed{column, &plan.Const{Value: types.Null, Of: column.Type}})
+	}
+	return labels
+}
+
+// isRead reports whether the plan's result may depend on one of the columns,
+// which it follows through projections that only pass them on.
+func isRead(root plan.Node, columns plan.ColumnSet) bool {
+	read := false
+	meets := func(list []plan.Column) bool {
+		return slices.ContainsFunc(list, func(c plan.Column) bool { return columns.Has(c.ID) })
+	}
+	var walk func(plan.Node)
+	inExpr := func(e plan.Expr) {
+		mapSubqueries(e, func(input plan.Node) plan.Node { walk(input); return input })
+		plan.Walk(e, func(e plan.Expr) bool {
+			switch e := e.(type) {
+			case *plan.Ref:
+				read = read || columns.Has(e.Column.ID)
+			case *plan.Subquery:
+				read = read || e.Kind != plan.Exists && meets(e.Input.Columns())
+			}
+			return true
+		})
+	}
+	walk = func(node plan.Node) {
+		plan.Visit(node, walk, func(plan.Expr) {})
+		if p, ok := node.(*plan.Project); ok {
+			for i, e := range p.Exprs {
+				if ref, ok := e.(*plan.Ref); !ok {
+					inExpr(e)
+				} else if columns.Has(ref.Column.ID) {
+					columns[p.Output[i].ID] = p.Output[i]
+				}
+			}
+			return
+		}
+		plan.Visit(node, func(plan.Node) {}, inExpr)
+		read = read || meets(keysOf(node))
+	}
+	walk(root)
+	return read || meets(root.Columns())
+}
+
+// keysOf returns the columns that a node reads other than through expressions.
+func keysOf(node plan.Node) (keys []plan.Column) {
+	sortedBy := func(order []plan.SortKey) {
+		for _, key := range order {
+			keys = append(keys, key.Column)
+		}
+	}
+	switch n := node.(type) {
+	case *plan.Aggregate:
+		keys = slices.Clone(n.Keys)
+		for _, call := range n.Calls {
+			sortedBy(call.OrderBy)
+		}
+	case *plan.DistinctOn:
+		return n.Keys
+	case *plan.Sort:
+		sortedBy(n.Keys)
+	case *plan.Window:
+		keys = slices.Clone(n.Partition)
+		sortedBy(n.Order)
+	case *plan.SetOp:
+		for _, input := range n.Inputs {
+			keys = append(keys, input.Columns()...)
+		}
+	}
+	return keys
+}
+
+func union(a, b plan.ColumnSet) plan.ColumnSet {
+	both := maps.Clone(a)
+	maps.Copy(both, b)
+	return both
+}
+
+func conjuncts(e plan.Expr) []plan.Expr {
+	and, ok := e.(*plan.And)
+	if !ok {
+		return []plan.Expr{e}
+	}
+	var terms []plan.Expr
+	for _, term := range and.Terms {
+		terms = append(terms, conjuncts(term)...)
+	}
+	return terms
+}
+
+func conjunction(terms []plan.Expr) plan.Expr {
+	switch len(terms) {
+	case 0:
+		return &plan.Const{Value: types.NewBool(true), Of: types.Bool}
+	case 1:
+		return terms[0]
+	}
+	return &plan.And{Terms: terms}
+}

@@ -1,0 +1,176 @@
+// Package threeval runs the inside of a history query.
+//
+// Every relation is two flows. Sure rows, which are exact and present in every
+// world, are an ordinary plan that the executor runs at full speed. Doubtful rows
+// come one nullsem.Row at a time, a whole gap in each where the plan allows.
+//
+// Invariants, which each operator keeps:
+//   - In every world, the sure rows and the present members of the doubtful rows
+//     are that world's relation, one for one.
+//   - Doubtful rows are handled by one goroutine at a time. An operator that may
+//     emit them while it runs feeds only its first sink.
+package threeval
+
+import (
+	"slices"
+
+	"lacuna/internal/plan"
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
+	"lacuna/nullsem"
+	"lacuna/sqlplan/internal/exec"
+)
+
+// rowSink takes doubtful rows, and may keep them.
+type rowSink func(nullsem.Row) error
+
+// relation is a three-valued relation. To run it, call open and then run sure.
+type relation struct {
+	sure plan.Node
+	// open says where doubtful rows go. They are emitted now, or while sure runs.
+	open func(emit rowSink) error
+	// upfront is whether open emits them all.
+	upfront bool
+}
+
+// builder makes the relations of one scope, for one choice of which outer columns are inexact.
+type builder struct {
+	*exec.Builder
+	state *state
+	// outer holds the current value of every outer column bound inside the history query.
+	outer   map[plan.ColumnID]*nullsem.Value
+	inexact plan.ColumnSet
+}
+
+func (b *builder) build(node plan.Node) (relation, error) {
+	if !ReadsStream(node) && !b.needsInexact(plan.OuterColumns(node)) {
+		return relation{sure: plainPlan(node), open: func(rowSink) error { return nil }, upfront: true}, nil
+	}
+	switch n := node.(type) {
+	case *plan.Scan:
+		return b.scan(n)
+	case *plan.Values:
+		return b.build(valuesAsUnion(n))
+	case *plan.Filter:
+		return b.over(n.Input, func(input relation) (relation, error) { return b.filter(input, n.Cond) })
+	case *plan.Project:
+		return b.over(n.Input, func(input relation) (relation, error) { return b.project(input, n.Output, n.Exprs) })
+	case *plan.ProjectSet:
+		return b.over(n.Input, func(input relation) (relation, error) { return b.projectSet(input, n) })
+	case *plan.Join:
+		return b.join(n)
+	case *plan.Aggregate:
+		return b.over(n.Input, func(input relation) (relation, error) { return b.aggregate(input, n) })
+	case *plan.Window:
+		return b.over(n.Input, func(input relation) (relation, error) { return b.window(input, n) })
+	case *plan.Sort:
+		return b.over(n.Input, func(input relation) (relation, error) {
+			input.sure = &plan.Sort{Input: input.sure, Keys: n.Keys}
+			return input, nil
+		})
+	case *plan.Limit:
+		return b.limit(n)
+	case *plan.DistinctOn:
+		return b.distinctOn(n)
+	case *plan.SetOp:
+		return b.setOp(n)
+	case *plan.Materialize:
+		return b.build(n.Input)
+	}
+	return relation{}, refuse("a recursive query over readings")
+}
+
+func (b *builder) over(input plan.Node, build func(relation) (relation, error)) (relation, error) {
+	rel, err := b.build(input)
+	if err != nil {
+		return relation{}, err
+	}
+	return build(rel)
+}
+
+func (b *builder) needsInexact(columns plan.ColumnSet) bool {
+	for id := range columns {
+		if b.inexact.Has(id) {
+			return true
+		}
+	}
+	return false
+}
+
+// isDoubtful reports whether e can be inexact even on a sure row.
+func (b *builder) isDoubtful(e plan.Expr) bool {
+	return e != nil && (QueriesStream(e) || len(b.inexact) > 0 && b.needsInexact(plan.FreeColumns(e)))
+}
+
+func (b *builder) anyDoubtful(exprs []plan.Expr) bool {
+	return slices.ContainsFunc(exprs, b.isDoubtful)
+}
+
+// ReadsStream reports whether a plan, with its subqueries, scans a stream.
+func ReadsStream(node plan.Node) bool {
+	scan, ok := node.(*plan.Scan)
+	found := ok && scan.Relation.Stream != nil
+	plan.Visit(node, func(input plan.Node) { found = found || ReadsStream(input) }, func(e plan.Expr) { found = found || QueriesStream(e) })
+	return found
+}
+
+// QueriesStream reports whether an expression has a subquery that scans a stream.
+func QueriesStream(e plan.Expr) bool {
+	found := false
+	plan.Walk(e, func(e plan.Expr) bool {
+		if subquery, ok := e.(*plan.Subquery); ok {
+			found = found || ReadsStream(subquery.Input)
+		}
+		return !found
+	})
+	return found
+}
+
+// refuse is the error for what cannot be labelled soundly.
+func refuse(construct string) *sqlerr.Error {
+	return sqlerr.Unsupported("%s in a history query", construct).
+		WithHint("Make the history query a subquery, and do this step outside it on the labelled rows.")
+}
+
+func valuesAsUnion(n *plan.Values) plan.Node {
+	union := &plan.SetOp{Kind: plan.UnionAll, Output: n.Output}
+	for _, row := range n.Rows {
+		union.Inputs = append(union.Inputs, &plan.Project{Input: oneRow(), Output: n.Output, Exprs: row})
+	}
+	return union
+}
+
+func oneRow() plan.Node { return &plan.Values{Rows: [][]plan.Expr{{}}} }
+
+func refsTo(columns []plan.Column) []plan.Expr {
+	refs := make([]plan.Expr, len(columns))
+	for i, c := range columns {
+		refs[i] = c.Ref()
+	}
+	return refs
+}
+
+func constant(v types.Value, t types.Type) *plan.Const { return &plan.Const{Value: v, Of: t} }
+
+// conjunction returns the AND of terms, which is true if there are none.
+func conjunction(terms []plan.Expr) plan.Expr {
+	switch len(terms) {
+	case 0:
+		return constant(types.NewBool(true), types.Bool)
+	case 1:
+		return terms[0]
+	}
+	return &plan.And{Terms: terms}
+}
+
+// partition returns the items that pass a test, and the others.
+func partition[T any](items []T, test func(T) bool) (passed, failed []T) {
+	for _, item := range items {
+		if test(item) {
+			passed = append(passed, item)
+		} else {
+			failed = append(failed, item)
+		}
+	}
+	return passed, failed
+}

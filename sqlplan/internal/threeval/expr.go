@@ -1,0 +1,203 @@
+package threeval
+
+import (
+	"strings"
+
+	"lacuna/internal/builtin"
+	"lacuna/internal/plan"
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
+	"lacuna/nullsem"
+)
+
+// evaluation is the working out of expressions for one row.
+type evaluation struct {
+	row []nullsem.Value
+	// guarded is whether some worlds never get this far, and so would raise no error here.
+	guarded bool
+	// blame gathers the channels that subqueries turned on.
+	blame nullsem.Blame
+}
+
+// expr is a compiled three-valued expression.
+type expr func(ev *evaluation) (nullsem.Value, error)
+
+// program computes some expressions of a doubtful row.
+type program struct {
+	exprs []expr
+	state *state
+	// seriesOK says which results may be a Series. If nil, all may.
+	seriesOK []bool
+}
+
+func (b *builder) compile(exprs []plan.Expr, input []plan.Column) (*program, error) {
+	compiled, err := (&compiler{builder: b, input: input}).all(exprs)
+	return &program{exprs: compiled, state: b.state}, err
+}
+
+// each gives use the parts of a row in which no result varies, with the results.
+func (p *program) each(row nullsem.Row, use func(part nullsem.Row, values []nullsem.Value) error) error {
+	return nullsem.Cut(row, p.compute, func(part nullsem.Row, result computed) error {
+		part.Blame = part.Blame.Union(result.blame)
+		return use(part, result.values)
+	})
+}
+
+type computed struct {
+	values []nullsem.Value
+	blame  nullsem.Blame
+}
+
+func (p *program) compute(row nullsem.Row) (result computed, varies bool, err error) {
+	if err := p.state.tick(); err != nil {
+		return result, false, err
+	}
+	ev := evaluation{row: row.Values, guarded: row.Count().Min == 0}
+	if result.values, err = ev.all(p.exprs); err != nil {
+		return result, false, err
+	}
+	for i, v := range result.values {
+		varies = varies || v.Varies() && (!v.IsSeries() || p.seriesOK != nil && !p.seriesOK[i])
+	}
+	result.blame = ev.blame
+	return result, varies, nil
+}
+
+func (ev *evaluation) all(exprs []expr) (_ []nullsem.Value, err error) {
+	values := make([]nullsem.Value, len(exprs))
+	for i, e := range exprs {
+		if values[i], err = e(ev); err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}
+
+// failed deals with an error of exact arguments. One that only some worlds would
+// raise is not raised: the value has no bounds, and its row is a candidate.
+func (ev *evaluation) failed(err error) (nullsem.Value, error) {
+	if code := string(sqlerr.From(err).Code); ev.guarded && (strings.HasPrefix(code, "21") || strings.HasPrefix(code, "22")) {
+		return unreliable(), nil
+	}
+	return nullsem.Value{}, err
+}
+
+func unreliable() nullsem.Value {
+	return nullsem.Unknown(nullsem.Anything()).WithEstimate(types.Null)
+}
+
+// estimated returns f(args). If an argument prints as an estimate, so does the result.
+func estimated(args []nullsem.Value, f func(args ...nullsem.Value) nullsem.Value) nullsem.Value {
+	result := f(args...)
+	if shown := shownIfEstimated(args); shown != nil && !result.IsExact() {
+		return result.WithEstimate(f(shown...).Shown())
+	}
+	return result
+}
+
+// shownIfEstimated returns what the values print as, or nil if none is an estimate.
+func shownIfEstimated(values []nullsem.Value) []nullsem.Value {
+	for _, v := range values {
+		if v.IsEstimated() {
+			return exactValues(nullsem.ShownValues(values, nil))
+		}
+	}
+	return nil
+}
+
+func exactValues(plain []types.Value) []nullsem.Value {
+	values := make([]nullsem.Value, len(plain))
+	for i, v := range plain {
+		values[i] = nullsem.Exact(v)
+	}
+	return values
+}
+
+type compiler struct {
+	*builder
+	input []plan.Column
+	// locals are the columns that an enclosing ANY binds.
+	locals map[plan.ColumnID]*nullsem.Value
+}
+
+func (c *compiler) all(exprs []plan.Expr) (_ []expr, err error) {
+	compiled := make([]expr, len(exprs))
+	for i, e := range exprs {
+		if compiled[i], err = c.one(e); err != nil {
+			return nil, err
+		}
+	}
+	return compiled, nil
+}
+
+func (c *compiler) one(e plan.Expr) (expr, error) {
+	switch e := e.(type) {
+	case *plan.Const:
+		return func(*evaluation) (nullsem.Value, error) { return nullsem.Exact(e.Value), nil }, nil
+	case *plan.Param:
+		return c.outside(e)
+	case *plan.Ref:
+		return c.ref(e)
+	case *plan.Call:
+		if e.Func.Kind == builtin.KindHistory {
+			return c.historyCall(e)
+		}
+		return c.call(e)
+	case *plan.Compare:
+		return c.strict(comparison(e.Op), e.Left, e.Right)
+	case *plan.Not:
+		return c.strict(func(args ...nullsem.Value) nullsem.Value { return nullsem.Not(args[0]) }, e.Arg)
+	case *plan.IsNull:
+		return c.strict(func(args ...nullsem.Value) nullsem.Value { return nullsem.IsNull(args[0]) }, e.Arg)
+	case *plan.In:
+		return c.strict(in, append([]plan.Expr{e.Arg}, e.List...)...)
+	case *plan.And:
+		return c.connective(e.Terms, nullsem.And, false)
+	case *plan.Or:
+		return c.connective(e.Terms, nullsem.Or, true)
+	case *plan.Case:
+		return c.choice(e.Whens, e.Else)
+	case *plan.Coalesce:
+		return c.coalesce(e.Args)
+	case *plan.AnyElement:
+		return c.anyElement(e)
+	case *plan.Subquery:
+		return c.subquery(e)
+	}
+	return nil, sqlerr.New(sqlerr.InternalError, "cannot bound an expression of type %T", e)
+}
+
+func (c *compiler) ref(e *plan.Ref) (expr, error) {
+	held := c.locals[e.Column.ID]
+	if i := plan.Position(c.input, e.Column.ID); held == nil && i >= 0 {
+		return func(ev *evaluation) (nullsem.Value, error) { return ev.row[i], nil }, nil
+	}
+	if held == nil {
+		held = c.outer[e.Column.ID]
+	}
+	if held == nil {
+		return c.outside(e)
+	}
+	return func(*evaluation) (nullsem.Value, error) { return *held, nil }, nil
+}
+
+// outside compiles a parameter, or a column of a plain query around the history query.
+func (c *compiler) outside(e plan.Expr) (expr, error) {
+	plain, err := c.Compile(e, nil)
+	return func(*evaluation) (nullsem.Value, error) {
+		v, err := plain.Value()
+		return nullsem.Exact(v), err
+	}, err
+}
+
+// strict compiles an operation that needs all its operands.
+func (c *compiler) strict(f func(args ...nullsem.Value) nullsem.Value, operands ...plan.Expr) (expr, error) {
+	args, err := c.all(operands)
+	return func(ev *evaluation) (nullsem.Value, error) {
+		values, err := ev.all(args)
+		if err != nil {
+			return nullsem.Value{}, err
+		}
+		return estimated(values, f), nil
+	}, err
+}

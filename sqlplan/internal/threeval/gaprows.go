@@ -1,0 +1,132 @@
+package threeval
+
+import (
+	"slices"
+
+	"lacuna/archive"
+	"lacuna/internal/types"
+	"lacuna/nullsem"
+)
+
+// Where max_change gives each slot its own bounds, a gap of up to maxSlotBySlot is
+// one row a slot. A longer one is cut into parts that grow with their distance
+// from its ends, each with its slots' widest bounds: some hundreds of rows at most.
+const (
+	maxSlotBySlot = 1024
+	partGrowth    = 16
+)
+
+// gapRows emits the rows that stand for a gap's slots. Until is when its last slot ends.
+func (s *streamScan) gapRows(channel *watchedChannel, gap archive.Gap, until nullsem.Value, emit rowSink) error {
+	limits, tapers := make([]measureLimits, len(s.node.Source)), false
+	for c, source := range s.node.Source {
+		if source >= 0 && s.stream.IsMeasure(source) {
+			var err error
+			if limits[c], err = s.limitsOf(channel, source, gap.First, gap.Last); err != nil {
+				return err
+			}
+			tapers = tapers || limits[c].tapers && gap.Timed
+		}
+	}
+	if gap.Min != gap.Max {
+		return emit(s.gapRow(channel, gap, limits, until))
+	}
+	for from := int64(0); from < gap.Min; {
+		if err := s.state.tick(); err != nil {
+			return err
+		}
+		to := from + s.partLength(gap, from, tapers)
+		partUntil := until
+		if to < gap.Min && gap.Timed {
+			partUntil = s.timesOf(gap.Slice(from+1, to+1))
+		}
+		if err := emit(s.gapRow(channel, gap.Slice(from, to), limits, partUntil)); err != nil {
+			return err
+		}
+		from = to
+	}
+	return s.state.memory.Resize(int64(len(s.state.unknowns)) * rowBytes(0))
+}
+
+// partLength returns how many slots, starting at from, make the next row.
+func (s *streamScan) partLength(gap archive.Gap, from int64, tapers bool) int64 {
+	length := gap.Min - from
+	switch {
+	case gap.Min <= s.state.expandGaps, s.state.Fills && gap.Timed, tapers && gap.Min <= maxSlotBySlot:
+		return 1
+	case tapers:
+		length = min(from, length) / partGrowth
+	}
+	if slices.Contains(s.node.Source, SlotUntil) {
+		// The last slot ends at the next reading, not a period on.
+		length = min(length, gap.Min-from-1)
+	}
+	if gap.Numbered && s.stream.Modulus > 0 && slices.Contains(s.node.Source, s.stream.Sequence) {
+		// A Series never falls.
+		length = min(length, s.stream.Modulus-gap.NumberAt(from))
+	}
+	return max(1, length)
+}
+
+// timesOf returns the time of a gap's slots.
+func (s *streamScan) timesOf(gap archive.Gap) nullsem.Value {
+	switch {
+	case gap.First == gap.Last:
+		return nullsem.Exact(types.NewInt(gap.First))
+	case gap.Timed:
+		return nullsem.NewSeries(gap.TimeAt, gap.Min)
+	}
+	return nullsem.Unknown(nullsem.Range(types.NewInt(gap.First), types.NewInt(gap.Last)))
+}
+
+func (s *streamScan) gapRow(channel *watchedChannel, gap archive.Gap, limits []measureLimits, until nullsem.Value) nullsem.Row {
+	row := nullsem.Row{Present: nullsem.True, Copies: nullsem.Exactly(1), Slots: gap.Min, Generic: gap.Max > 1, Blame: s.blame(channel, max(gap.First, s.from))}
+	if gap.Min != gap.Max {
+		row.Copies, row.Slots = nullsem.Count{Min: gap.Min, Max: gap.Max}, 1
+	}
+	var id *slotID
+	switch {
+	case row.Generic || gap.Min != gap.Max:
+	case gap.Numbered:
+		id = &slotID{earliest: gap.First, latest: gap.Last, number: gap.NumberAt(0)}
+	case gap.Timed:
+		id = &slotID{earliest: gap.First, latest: gap.Last}
+	}
+	var time nullsem.Value
+	if !gap.Timed {
+		time = s.identified(channel, id, s.stream.Time, func() nullsem.Value { return s.timesOf(gap) })
+		row.Present = nullsem.And(
+			nullsem.Compare(nullsem.Greater|nullsem.Equal, time, nullsem.Exact(types.NewInt(s.from))),
+			nullsem.Compare(nullsem.Less|nullsem.Equal, time, nullsem.Exact(types.NewInt(s.to))))
+	} else if slices.Contains(s.node.Source, s.stream.Time) || slices.Contains(s.node.Source, SlotFrom) {
+		time = s.timesOf(gap)
+	}
+	values := make([]nullsem.Value, len(s.node.Source))
+	for c, source := range s.node.Source {
+		switch key := slices.Index(s.stream.Key, source); {
+		case source == SlotUntil && !gap.Timed:
+			values[c] = nullsem.Unknown(nullsem.Range(types.NewInt(gap.First), until.Bounds().High))
+		case source < 0:
+			values[c] = slotValue(source, channel.ID, time, until)
+		case key >= 0:
+			values[c] = nullsem.Exact(channel.Key[key])
+		case source == s.stream.Time:
+			values[c] = time
+		case source == s.stream.Sequence:
+			values[c] = s.numbersOf(gap)
+		default:
+			values[c] = s.identified(channel, id, source, func() nullsem.Value { return limits[c].missing(gap.First, gap.Last, gap.Timed && gap.Max == 1) })
+		}
+	}
+	return row.WithValues(values)
+}
+
+func (s *streamScan) numbersOf(gap archive.Gap) nullsem.Value {
+	switch {
+	case gap.Numbered && gap.Min == gap.Max:
+		return nullsem.NewSeries(gap.NumberAt, gap.Min)
+	case s.stream.Modulus > 0:
+		return nullsem.Unknown(nullsem.Range(types.NewInt(0), types.NewInt(s.stream.Modulus-1)))
+	}
+	return nullsem.Unknown(nullsem.Bounds{})
+}

@@ -1,0 +1,208 @@
+package threeval
+
+import (
+	"slices"
+
+	"lacuna/internal/plan"
+	"lacuna/internal/types"
+	"lacuna/internal/vector"
+	"lacuna/nullsem"
+	"lacuna/sqlplan/internal/exec"
+)
+
+// maxHashedSlots is the length up to which a gap joined on its time is looked up slot by slot.
+const maxHashedSlots = 4096
+
+// join pairs sure rows with sure rows in batches. Every other pair is judged alone.
+//
+//	inner  a pair is present if both rows are and the condition is true
+//	semi   a left row is present if some pair is
+//	anti   a left row is present if no pair is, so it is certain only if none may be
+//	left   the inner pairs, and the anti rows padded with NULLs
+type join struct {
+	*builder
+	node        *plan.Join
+	left, right source
+	keys        exec.JoinKeys
+	// on is every condition, over the left columns and then the right.
+	on                  *program
+	leftKeys, rightKeys *program
+	// rowByRow is whether even two sure rows may meet a condition that is in doubt.
+	rowByRow bool
+	probes   []*sureProbe
+
+	// The right side, for one run.
+	table                    *exec.JoinTable
+	sureKeys                 *vector.Batch
+	sureIndex, doubtfulIndex *keyIndex
+	doubtful                 []nullsem.Row
+}
+
+func (b *builder) join(n *plan.Join) (relation, error) {
+	switch {
+	case n.Kind == plan.FullJoin:
+		return b.build(fullJoinAsUnion(n))
+	case n.Lateral:
+		return b.lateralJoin(n)
+	}
+	j := &join{builder: b, node: n, rowByRow: b.anyDoubtful(n.On)}
+	left, right := n.Left.Columns(), n.Right.Columns()
+	hashable := slices.DeleteFunc(slices.Clone(n.On), func(e plan.Expr) bool { return b.isDoubtful(e) })
+	j.keys = exec.SplitJoin(hashable, left, right)
+	var err error
+	if j.left, err = b.sourceOf(n.Left); err != nil {
+		return relation{}, err
+	}
+	if j.right, err = b.sourceOf(n.Right); err != nil {
+		return relation{}, err
+	}
+	if j.on, err = b.compile([]plan.Expr{conjunction(n.On)}, slices.Concat(left, right)); err != nil {
+		return relation{}, err
+	}
+	if j.leftKeys, err = b.compile(j.keys.Left, left); err != nil {
+		return relation{}, err
+	}
+	j.rightKeys, err = b.compile(j.keys.Right, right)
+	return operator(n.Columns(), j.run), err
+}
+
+func fullJoinAsUnion(n *plan.Join) plan.Node {
+	var padded []plan.Expr
+	for _, column := range n.Left.Columns() {
+		padded = append(padded, constant(types.Null, column.Type))
+	}
+	return &plan.SetOp{Kind: plan.UnionAll, Output: n.Columns(), Inputs: []plan.Node{
+		&plan.Join{Kind: plan.LeftJoin, Left: n.Left, Right: n.Right, On: n.On},
+		&plan.Project{
+			Input:  &plan.Join{Kind: plan.AntiJoin, Left: n.Right, Right: n.Left, On: n.On},
+			Output: n.Columns(), Exprs: append(padded, refsTo(n.Right.Columns())...),
+		},
+	}}
+}
+
+func (j *join) run(sinks []exec.Sink, emit rowSink) error {
+	memory := j.NewMemory()
+	defer memory.Release()
+	if err := j.loadRight(memory); err != nil {
+		return err
+	}
+	if j.rowByRow {
+		out := &writer{query: j.Query, batch: exec.NewBatch(j.node.Columns()), sink: sinks[0], emit: emit}
+		if err := j.left.eachRow(func(row nullsem.Row) error { return j.probeRow(row, out.row) }); err != nil {
+			return err
+		}
+		return out.flush()
+	}
+	if len(j.doubtful) > 0 {
+		sinks = sinks[:1]
+	}
+	probes := make([]exec.Sink, len(sinks))
+	for worker, sink := range sinks {
+		if worker == len(j.probes) {
+			probe, err := j.newSureProbe()
+			if err != nil {
+				return err
+			}
+			j.probes = append(j.probes, probe)
+		}
+		probes[worker] = j.probes[worker].start(sink, emit)
+	}
+	return j.left.run(func(row nullsem.Row) error { return j.probeRow(row, emit) }, probes...)
+}
+
+func (j *join) loadRight(memory *exec.Memory) error {
+	columns := j.node.Right.Columns()
+	keys, err := j.CompileAll(plainExprs(j.keys.Right), columns)
+	if err != nil {
+		return err
+	}
+	j.table, j.sureKeys, j.sureIndex, j.doubtful = j.keys.NewJoinTable(exec.TypesOf(columns)), nil, nil, nil
+	var doubtfulKeys [][]nullsem.Value
+	keep := keepIn(&j.doubtful, memory)
+	err = j.right.run(func(row nullsem.Row) error {
+		return j.withKeys(j.rightKeys, row, func(part nullsem.Row, key []nullsem.Value) error {
+			doubtfulKeys = append(doubtfulKeys, key)
+			return keep(part)
+		})
+	}, func(batch *vector.Batch) error {
+		key, err := keys.Eval(batch)
+		if err != nil {
+			return err
+		}
+		j.table.Add(key, batch)
+		return memory.Grow(exec.BatchBytes(batch) + 2*exec.BatchBytes(key))
+	})
+	j.table.Finish()
+	j.doubtfulIndex = indexKeys(doubtfulKeys)
+	if err != nil || j.table.Rows().Len == 0 {
+		return err
+	}
+	j.sureKeys, err = keys.Eval(j.table.Rows())
+	return err
+}
+
+// withKeys gives use the parts of a row with their keys. Only a long gap's key may be a Series.
+func (j *join) withKeys(keys *program, row nullsem.Row, use func(nullsem.Row, []nullsem.Value) error) error {
+	return keys.each(row, func(part nullsem.Row, key []nullsem.Value) error {
+		if part.Slots > maxHashedSlots || !slices.ContainsFunc(key, nullsem.Value.Varies) {
+			return use(part, key)
+		}
+		return j.eachSlot(part, func(slot nullsem.Row) error { return keys.each(slot, use) })
+	})
+}
+
+// probeRow joins one left row with every right row that may match.
+func (j *join) probeRow(row nullsem.Row, emit rowSink) error {
+	if j.sureIndex == nil {
+		j.sureIndex = &keyIndex{part: func(entry int32, key int) types.Value { return j.sureKeys.Cols[key].Value(int(entry)) }}
+		for i := range j.table.Rows().Len {
+			j.sureIndex.add(int32(i), 1<<len(j.keys.Right)-1)
+		}
+	}
+	return j.withKeys(j.leftKeys, row, func(part nullsem.Row, key []nullsem.Value) error {
+		return j.pairing().match(part, candidates{j.table.Rows(), j.sureIndex.find(key), j.doubtful, j.doubtfulIndex.find(key)}, false, emit)
+	})
+}
+
+func (j *join) pairing() pairing {
+	return pairing{builder: j.builder, kind: j.node.Kind, on: j.on, rightWidth: len(j.right.sure.Columns())}
+}
+
+// lateralJoin runs the right side for each left row.
+func (b *builder) lateralJoin(n *plan.Join) (relation, error) {
+	left, err := b.build(n.Left)
+	if err != nil {
+		return relation{}, err
+	}
+	on, err := b.compile([]plan.Expr{conjunction(n.On)}, slices.Concat(n.Left.Columns(), n.Right.Columns()))
+	if err != nil {
+		return relation{}, err
+	}
+	right, memory := b.correlate(n.Right, n.Left.Columns()), b.NewMemory()
+	p := pairing{builder: b, kind: n.Kind, on: on, rightWidth: len(n.Right.Columns())}
+	var next step
+	next = func(row nullsem.Row, emit rowSink) error {
+		if slices.ContainsFunc(right.outerValues(row.Values), nullsem.Value.Varies) {
+			return b.eachSlot(row, func(slot nullsem.Row) error { return next(slot, emit) })
+		}
+		defer memory.Release()
+		input, err := right.bind(row.Values)
+		if err != nil {
+			return err
+		}
+		rows, err := input.collect(memory)
+		if err != nil {
+			return err
+		}
+		return p.match(row, candidates{rows.sure, firstN(rows.sure.Len), rows.doubtful, firstN(len(rows.doubtful))}, false, emit)
+	}
+	return b.rowByRow(left, n.Columns(), next)
+}
+
+func firstN(n int) []int32 {
+	list := make([]int32, n)
+	for i := range list {
+		list[i] = int32(i)
+	}
+	return list
+}

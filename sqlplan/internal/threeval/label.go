@@ -1,0 +1,270 @@
+package threeval
+
+import (
+	"slices"
+
+	"lacuna/internal/catalog"
+	"lacuna/internal/plan"
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
+	"lacuna/internal/vector"
+	"lacuna/nullsem"
+	"lacuna/sqlplan/internal/exec"
+)
+
+// The values of answer_class.
+const (
+	certain    = "certain"
+	candidate  = "candidate"
+	impossible = "impossible"
+)
+
+// Label is the plan node at the top of a history query. It runs Input in three
+// values, and gives plain rows: Input's columns, then Class, Bounds and Stats.
+type Label struct {
+	// Input's first Visible columns are the select list. With AnswersWithImpossible
+	// its last is the query's whole condition.
+	Input                plan.Node
+	Visible              int
+	Answers              plan.Answers
+	Class, Bounds, Stats plan.Column
+	// BoundNames are the visible columns' keys in value_bounds.
+	BoundNames []string
+	// Outermost leaves out a candidate that repeats a certain row.
+	Outermost bool
+	// Count and Offset, if set, say that no more than so many of the first rows are read.
+	Count, Offset plan.Expr
+
+	WantsBounds, WantsStats bool
+	// Fills is whether the query calls locf or interpolate.
+	Fills bool
+	// RelatesSlots is whether one slot can reach a row of the answer by two ways.
+	RelatesSlots bool
+	Streams      map[catalog.ID]StreamFacts
+	Notices      []*sqlerr.Error
+	// IDs can hand out ids that no column of the plan has.
+	IDs plan.IDs
+}
+
+// Columns implements plan.Node.
+func (l *Label) Columns() []plan.Column {
+	return append(slices.Clone(l.Input.Columns()), l.Class, l.Bounds, l.Stats)
+}
+
+// OuterColumns lets plan.OuterColumns see through the node.
+func (l *Label) OuterColumns() plan.ColumnSet { return plan.OuterColumns(l.Input) }
+
+// Build implements exec.Extension.
+func (l *Label) Build(plain *exec.Builder) (exec.Operator, error) {
+	b := &builder{Builder: plain, state: newState(l, plain.Query), outer: map[plan.ColumnID]*nullsem.Value{}, inexact: plan.ColumnSet{}}
+	rows, err := b.sourceOf(l.Input)
+	if err != nil {
+		return nil, err
+	}
+	for _, notice := range l.Notices {
+		b.Notice(notice)
+	}
+	return exec.OperatorFunc(func(sinks []exec.Sink) error {
+		count, offset, err := b.LimitValues(l.Count, l.Offset)
+		if err != nil {
+			return err
+		}
+		run := &labelling{
+			builder: b, columns: l.Input.Columns(), memory: b.NewMemory(),
+			// One more than is read, so that the cut is noticed.
+			most: nullsem.Exactly(count).Plus(nullsem.Exactly(offset)).Plus(nullsem.Exactly(1)).Max,
+			out:  &writer{query: b.Query, batch: exec.NewBatch(l.Columns()), sink: sinks[0]},
+		}
+		defer run.memory.Release()
+		return run.label(rows)
+	}), nil
+}
+
+// maxDeferred is how many doubtful rows wait so that sure rows come first.
+const maxDeferred = 4096
+
+// labelling is one run of a Label.
+type labelling struct {
+	*builder
+	columns []plan.Column
+	memory  *exec.Memory
+	// most is how many like rows, or slots at either end of a gap, are worth printing.
+	most int64
+	out  *writer
+
+	deferred []answer
+	// exact holds the candidates with exact values, which may turn out to repeat a certain row.
+	exact   []answer
+	repeats *certainRows
+	labels  [3]*vector.Vector
+}
+
+// answer is a doubtful row, ready to print.
+type answer struct {
+	nullsem.Row
+	// bounds has an entry for each value that is neither exact nor a Series.
+	bounds    []nullsem.Bounds
+	class     string
+	estimated bool
+}
+
+func (l *labelling) label(rows source) error {
+	dropsRepeats := l.state.Outermost && l.state.Answers == plan.AnswersPossible
+	if dropsRepeats {
+		l.repeats = newCertainRows(l.columns[:l.state.Visible], l.memory)
+	}
+	if err := rows.open(l.take); err != nil {
+		return err
+	}
+	if dropsRepeats && rows.upfront {
+		if err := l.repeats.watchOnly(l.exact); err != nil {
+			return err
+		}
+	}
+	if err := rows.op.Run([]exec.Sink{l.printSure}); err != nil {
+		return err
+	}
+	candidates, err := l.promote(l.exact)
+	if err != nil {
+		return err
+	}
+	for _, answers := range [][]answer{l.deferred, candidates} {
+		if err := l.printAll(answers); err != nil {
+			return err
+		}
+	}
+	return l.out.flush()
+}
+
+func (l *labelling) printSure(batch *vector.Batch) error {
+	if l.repeats != nil {
+		if err := l.repeats.add(batch); err != nil {
+			return err
+		}
+	}
+	if l.labels[0] == nil || l.labels[0].Len() < batch.Len {
+		l.labels[0] = &vector.Vector{Type: types.Text, Strings: slices.Repeat([]string{certain}, batch.Len)}
+		l.labels[1] = &vector.Vector{Type: types.JSONB, Objects: make([]types.Object, batch.Len), Nulls: slices.Repeat([]bool{true}, batch.Len)}
+	}
+	class, null := l.labels[0].Slice(0, batch.Len), l.labels[1].Slice(0, batch.Len)
+	if l.state.Answers == plan.AnswersWithImpossible {
+		for i := range batch.Len {
+			if class.Strings[i] = impossible; batch.Cols[len(batch.Cols)-1].Value(i).Bool() {
+				class.Strings[i] = certain
+			}
+		}
+	}
+	return l.out.rows(&vector.Batch{Cols: append(slices.Clip(batch.Cols), class, null, null), Len: batch.Len})
+}
+
+// take judges a doubtful row. Its first Copies.Min copies may be certain; any more are candidates.
+func (l *labelling) take(row nullsem.Row) error {
+	class := candidate
+	if l.state.Answers == plan.AnswersWithImpossible {
+		cond := row.Values[len(row.Values)-1]
+		if possible, ok := row.Where(cond); ok {
+			row = possible
+		} else {
+			class = impossible
+		}
+	}
+	if row.Present = nullsem.Decide(row.Present); !row.Present.MayBeTrue() {
+		return nil
+	}
+	a := l.narrow(row, class)
+	sure := int64(0)
+	if class == candidate && row.Present.MustBeTrue() && (!a.estimated || l.state.Answers == plan.AnswersCertain) {
+		sure = row.Copies.Min
+	}
+	if sure > 0 {
+		first := a
+		first.class, first.Copies = certain, nullsem.Exactly(sure)
+		if err := l.hold(first); err != nil {
+			return err
+		}
+		a.Copies = row.Copies.Minus(first.Copies)
+	}
+	if a.Copies.Max == 0 {
+		return nil
+	}
+	return l.hold(a)
+}
+
+// narrow works out each value's bounds over the worlds that have the row.
+func (l *labelling) narrow(row nullsem.Row, class string) answer {
+	a := answer{Row: row, class: class}
+	for i, v := range row.Values {
+		if v.IsExact() || v.IsSeries() {
+			continue
+		}
+		if a.bounds == nil {
+			a.bounds, a.Values = make([]nullsem.Bounds, len(row.Values)), slices.Clone(row.Values)
+		}
+		a.bounds[i] = nullsem.Narrow(v, row.Present)
+		if only, ok := a.bounds[i].Exact(); ok {
+			a.Values[i] = nullsem.Exact(only)
+		} else if i < l.state.Visible && v.IsEstimated() {
+			a.estimated = true
+		}
+	}
+	return a
+}
+
+func (a answer) showsUnknown(visible int) bool {
+	return slices.ContainsFunc(a.Values[:visible], func(v nullsem.Value) bool { return !v.IsExact() && !v.IsSeries() })
+}
+
+func (l *labelling) hold(a answer) error {
+	exact := !a.showsUnknown(l.state.Visible)
+	switch {
+	case a.class == candidate && exact:
+		l.exact = append(l.exact, a)
+		return l.memory.Grow(rowBytes(len(a.Values)))
+	case a.class == certain && exact && l.repeats != nil:
+		if err := l.repeats.addRow(a.Row); err != nil {
+			return err
+		}
+	}
+	if l.deferred = append(l.deferred, a); len(l.deferred) < maxDeferred {
+		return nil
+	}
+	defer func() { l.deferred = l.deferred[:0] }()
+	return l.printAll(l.deferred)
+}
+
+// promote makes certain as many of each set of equal candidates as every world has:
+// the two rows of an outer join that matches in some worlds, say. It returns the others.
+func (l *labelling) promote(candidates []answer) ([]answer, error) {
+	var rest []answer
+	var sets [][]answer
+	places := map[string]int{}
+	for _, a := range candidates {
+		if !a.IsSingle() || !nullsem.AllExact(a.Values) {
+			rest = append(rest, a)
+			continue
+		}
+		hash := string(appendKey(nil, a.Values))
+		if _, seen := places[hash]; !seen {
+			places[hash], sets = len(sets), append(sets, nil)
+		}
+		sets[places[hash]] = append(sets[places[hash]], a)
+	}
+	for _, set := range sets {
+		if len(set) > 1 {
+			var present nullsem.Input
+			promoted := set[0]
+			for _, a := range set {
+				present.Add(a.Row, nullsem.True)
+				promoted.Blame = promoted.Blame.Union(a.Blame)
+			}
+			if least := nullsem.Narrow(present.Unestimated(nullsem.CountRule), nullsem.True).Low.Int(); least > 0 {
+				promoted.class, promoted.Copies, set = certain, nullsem.Exactly(least), set[least:]
+				if err := l.hold(promoted); err != nil {
+					return nil, err
+				}
+			}
+		}
+		rest = append(rest, set...)
+	}
+	return rest, nil
+}

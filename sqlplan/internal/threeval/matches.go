@@ -1,0 +1,45 @@
+package threeval
+
+import "lacuna/nullsem"
+
+// maxMatchTerms is how many undecided matches keep their own conditions.
+const maxMatchTerms = 32
+
+// matches is the condition that some row, of those added, is present and meets its test.
+type matches struct {
+	certain bool
+	terms   []nullsem.Value
+	// many is whether there were too many undecided rows to keep.
+	many  bool
+	blame nullsem.Blame
+}
+
+func (m *matches) add(row nullsem.Row, test nullsem.Value) {
+	if m.certain || !test.MayBeTrue() {
+		return
+	}
+	switch some := row.Some(test); {
+	case some.MustBeTrue():
+		// It turns on this row alone.
+		*m = matches{certain: true, blame: row.Blame}
+		return
+	case !some.MayBeTrue():
+		return
+	case len(m.terms) == maxMatchTerms:
+		m.many = true
+	default:
+		m.terms = append(m.terms, some)
+	}
+	m.blame = m.blame.Union(row.Blame)
+}
+
+// result returns the condition, never NULL, and the channels that it turns on.
+func (m *matches) result() (nullsem.Value, nullsem.Blame) {
+	switch {
+	case m.certain:
+		return nullsem.True, m.blame
+	case m.many:
+		return nullsem.Perhaps(), m.blame
+	}
+	return nullsem.Or(m.terms...), m.blame
+}

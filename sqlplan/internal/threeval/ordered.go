@@ -1,0 +1,197 @@
+package threeval
+
+import (
+	"slices"
+
+	"lacuna/archive"
+	"lacuna/internal/types"
+	"lacuna/internal/vector"
+	"lacuna/nullsem"
+)
+
+// In plan.Scan.Source, these stand for int8 columns that describe a slot: its
+// channel's number, its time, and the time of the next slot.
+const (
+	SlotChannel = -10 - iota
+	SlotFrom
+	SlotUntil
+)
+
+func slotValue(source int, channel archive.ChannelID, from, until nullsem.Value) nullsem.Value {
+	switch source {
+	case SlotChannel:
+		return nullsem.Exact(types.NewInt(int64(channel)))
+	case SlotFrom:
+		return from
+	}
+	return until
+}
+
+// stretch is one reading of a channel, or one gap.
+type stretch struct {
+	gap     *archive.Gap // nil for a reading
+	reading int
+	// perhaps is whether only some worlds have it in the window.
+	perhaps bool
+}
+
+// timeline is a channel's slots in order.
+type timeline struct {
+	readings  *vector.Batch
+	times     []int64
+	stretches []stretch
+}
+
+// inOrder reads each channel's slots in order, for windows that count slots and
+// for aggregates that need to know when each slot ends.
+func (s *streamScan) inOrder(out *writer) error {
+	extent, err := s.extent.Extent()
+	if err != nil {
+		return err
+	}
+	for _, channel := range extent.Channels {
+		status, err := s.Snapshot.Status(s.relation, channel.ID, s.to)
+		if err != nil {
+			return err
+		}
+		if s.onlyExpected && !status.Expected || s.byRows && s.last == 0 {
+			continue
+		}
+		line, err := s.timelineOf(channel)
+		if err == nil {
+			err = s.emitTimeline(channel, line, status, out)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *streamScan) timelineOf(channel archive.Channel) (line timeline, err error) {
+	from := s.from
+	if s.byRows {
+		line.readings, err = s.Snapshot.LastReadings(s.relation, channel.ID, s.to, s.last, s.whole.Source)
+	} else {
+		line.readings, err = s.Snapshot.Readings(s.relation, channel.ID, s.from, s.to, s.whole.Source)
+	}
+	if err != nil {
+		return line, err
+	}
+	line.times = line.readings.Cols[s.position(s.stream.Time)].Ints
+	if s.byRows && int64(line.readings.Len) == s.last {
+		from = line.times[0]
+	}
+	gaps, err := s.Snapshot.Gaps(s.relation, channel.ID, from, s.to)
+	for i := 0; i < line.readings.Len || len(gaps) > 0; {
+		if len(gaps) > 0 && (i == line.readings.Len || s.precedes(&gaps[0], line, i)) {
+			line.stretches, gaps = append(line.stretches, stretch{gap: &gaps[0]}), gaps[1:]
+		} else {
+			line.stretches, i = append(line.stretches, stretch{reading: i}), i+1
+		}
+	}
+	if s.byRows {
+		line.stretches = s.lastSlots(line.stretches)
+	}
+	return line, err
+}
+
+func (s *streamScan) precedes(gap *archive.Gap, line timeline, reading int) bool {
+	if at := line.times[reading]; at != gap.First || at != gap.Last || !gap.Numbered {
+		return gap.First < at
+	}
+	return gap.NumberAt(0) < line.readings.Cols[s.position(s.stream.Sequence)].Ints[reading]
+}
+
+// lastSlots keeps what is, or may be, among the window's last slots.
+func (s *streamScan) lastSlots(stretches []stretch) []stretch {
+	var kept []stretch
+	room := nullsem.Exactly(s.last)
+	for _, next := range slices.Backward(stretches) {
+		gap, size := next.gap, nullsem.Exactly(1)
+		switch {
+		case room.Max == 0:
+		case gap == nil:
+			kept = append(kept, stretch{reading: next.reading, perhaps: room.Min == 0})
+		case gap.Last > s.to:
+			// The window ends among slots of unknown time, so any of them may be last.
+			size = nullsem.Count{Max: gap.Max}
+			kept = append(kept, stretch{gap: gap, perhaps: gap.Max > room.Min})
+		case gap.Min != gap.Max:
+			size = nullsem.Count{Min: gap.Min, Max: gap.Max}
+			part := *gap
+			part.Min, part.Max = min(gap.Min, room.Min), min(gap.Max, room.Max)
+			part.Numbered = false
+			kept = append(kept, stretch{gap: &part})
+		default:
+			size = nullsem.Exactly(gap.Min)
+			firstSure, firstPossible := max(0, gap.Min-room.Min), max(0, gap.Min-room.Max)
+			sure, possible := gap.Slice(firstSure, gap.Min), gap.Slice(firstPossible, firstSure)
+			kept = append(kept, stretch{gap: &sure}, stretch{gap: &possible, perhaps: true})
+		}
+		room = room.Minus(size)
+	}
+	slices.Reverse(kept)
+	return slices.DeleteFunc(kept, func(s stretch) bool { return s.gap != nil && s.gap.Max == 0 })
+}
+
+func (s *streamScan) emitTimeline(channel archive.Channel, line timeline, status archive.ChannelStatus, out *writer) error {
+	firstGap := slices.IndexFunc(line.stretches, func(s stretch) bool { return s.gap != nil })
+	if s.byRows && len(line.stretches) > 0 {
+		start, _ := line.span(0)
+		s.watch(channel).from = start
+	}
+	for i, next := range line.stretches {
+		until := s.endOf(line, i, status)
+		emit := func(row nullsem.Row) error {
+			if next.perhaps {
+				row, _ = row.Where(nullsem.Perhaps())
+			}
+			if !row.IsSure() && row.Blame == nil && firstGap >= 0 {
+				row.Blame = s.blame(s.watch(channel), line.stretches[firstGap].gap.First)
+			}
+			return out.row(row)
+		}
+		if next.gap != nil {
+			if err := s.gapRows(s.watch(channel), *next.gap, until, emit); err != nil {
+				return err
+			}
+			continue
+		}
+		row, err := s.readingRow(channel, line.readings, next.reading, until)
+		if err == nil {
+			err = emit(row)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// span returns the earliest and latest time of a stretch's slots.
+func (l timeline) span(i int) (first, last int64) {
+	if gap := l.stretches[i].gap; gap != nil {
+		return gap.First, gap.Last
+	}
+	return l.times[l.stretches[i].reading], l.times[l.stretches[i].reading]
+}
+
+// endOf returns when stretch i stops holding: at the next slot, or at the window's end.
+func (s *streamScan) endOf(line timeline, i int, status archive.ChannelStatus) nullsem.Value {
+	if i+1 == len(line.stretches) {
+		end := s.end
+		if _, last := line.span(i); !status.Expected && status.Period > 0 {
+			end = min(end, last+status.Period.Microseconds())
+		}
+		return nullsem.Exact(types.NewInt(end))
+	}
+	first, last := line.span(i + 1)
+	switch gap := line.stretches[i+1].gap; {
+	case gap == nil || gap.Timed:
+		last = first
+	case gap.Min == 0:
+		last = s.endOf(line, i+1, status).Bounds().High.Int()
+	}
+	return nullsem.Unknown(nullsem.Range(types.NewInt(first), types.NewInt(max(first, min(last, s.end)))))
+}

@@ -1,0 +1,110 @@
+package threeval
+
+import (
+	"lacuna/internal/plan"
+	"lacuna/internal/vector"
+	"lacuna/nullsem"
+	"lacuna/sqlplan/internal/exec"
+)
+
+// maxWatched is how many candidates' values are worth listing before the sure rows are read.
+const maxWatched = 1 << 20
+
+// certainRows remembers the values of certain rows, so that a candidate that
+// repeats one can be left out. If the candidates come first it remembers only theirs.
+type certainRows struct {
+	table  *exec.GroupTable
+	memory *exec.Memory
+	bytes  int64
+	one    *vector.Batch
+	// seen has an entry for each key in table.
+	seen []bool
+	// watching is whether table already holds every key that will be asked about.
+	watching bool
+	// gaps are certain rows with a Series, which are too long to list.
+	gaps []nullsem.Row
+}
+
+func newCertainRows(columns []plan.Column, memory *exec.Memory) *certainRows {
+	return &certainRows{table: exec.NewGroupTable(exec.TypesOf(columns)), memory: memory, one: exec.NewBatch(columns)}
+}
+
+// watchOnly says that no other candidates will come.
+func (c *certainRows) watchOnly(candidates []answer) error {
+	var slots nullsem.Count
+	for _, a := range candidates {
+		slots = slots.Plus(nullsem.Exactly(a.Slots))
+	}
+	if slots.Max > maxWatched {
+		return nil
+	}
+	for _, a := range candidates {
+		for slot := range a.Slots {
+			c.table.Insert(c.batchOf(a.Part(slot, slot+1).Values))
+		}
+	}
+	c.watching = true
+	return c.grow()
+}
+
+func (c *certainRows) batchOf(values []nullsem.Value) *vector.Batch {
+	c.one.Reset()
+	c.one.AppendRow(nullsem.ShownValues(values, nil))
+	return c.one
+}
+
+func (c *certainRows) grow() error {
+	c.seen = append(c.seen, make([]bool, c.table.Len()-len(c.seen))...)
+	grown := c.table.Bytes() - c.bytes
+	c.bytes += grown
+	return c.memory.Grow(grown)
+}
+
+func (c *certainRows) add(batch *vector.Batch) error {
+	if c.watching && len(c.seen) == 0 {
+		return nil
+	}
+	keys, find := &vector.Batch{Cols: batch.Cols[:len(c.one.Cols)], Len: batch.Len}, c.table.Insert
+	if c.watching {
+		find = c.table.Find
+	}
+	groups := find(keys)
+	err := c.grow()
+	for _, group := range groups {
+		if group >= 0 {
+			c.seen[group] = true
+		}
+	}
+	return err
+}
+
+func (c *certainRows) addRow(row nullsem.Row) error {
+	if row.Slots > maxHashedSlots {
+		c.gaps = append(c.gaps, row)
+		return nil
+	}
+	for slot := range row.Slots {
+		if err := c.add(c.batchOf(row.Part(slot, slot+1).Values)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *certainRows) has(values []nullsem.Value) bool {
+	if group := c.table.Find(c.batchOf(values))[0]; group >= 0 && int(group) < len(c.seen) && c.seen[group] {
+		return true
+	}
+	found, width := false, len(c.one.Cols)
+	for _, gap := range c.gaps {
+		// Neither function fails.
+		_ = nullsem.Cut(gap, func(part nullsem.Row) (nullsem.Value, bool, error) {
+			same := nullsem.AllSame(part.Values[:width], values[:width])
+			return same, same.Varies(), nil
+		}, func(_ nullsem.Row, same nullsem.Value) error {
+			found = found || same.MustBeTrue()
+			return nil
+		})
+	}
+	return found
+}

@@ -1,0 +1,111 @@
+package threeval
+
+import (
+	"slices"
+
+	"lacuna/internal/plan"
+	"lacuna/internal/vector"
+	"lacuna/nullsem"
+)
+
+// step is an operator that takes doubtful rows one by one.
+type step func(row nullsem.Row, emit rowSink) error
+
+// then returns the relation with sure as its plain plan, and each doubtful row passed through next.
+func (r relation) then(sure plan.Node, next step) relation {
+	return relation{sure: sure, upfront: r.upfront, open: func(emit rowSink) error {
+		return r.open(func(row nullsem.Row) error { return next(row, emit) })
+	}}
+}
+
+// rowByRow passes the sure rows through next as well, for expressions that the plain executor can't run.
+func (b *builder) rowByRow(input relation, columns []plan.Column, next step) (relation, error) {
+	rows, err := b.source(input)
+	return b.serial(columns, func(out *writer) error {
+		emit := out.row
+		return rows.eachRow(func(row nullsem.Row) error { return next(row, emit) })
+	}), err
+}
+
+// filter keeps a row as far as cond may be true of it, and remembers the condition.
+func (b *builder) filter(input relation, cond plan.Expr) (relation, error) {
+	terms := []plan.Expr{cond}
+	if and, ok := cond.(*plan.And); ok {
+		terms = and.Terms
+	}
+	doubtful, plain := partition(terms, b.isDoubtful)
+	columns := input.sure.Columns()
+	if len(plain) > 0 {
+		next, err := b.filterStep(conjunction(plain), columns)
+		if err != nil {
+			return relation{}, err
+		}
+		input = input.then(&plan.Filter{Input: input.sure, Cond: plainExpr(conjunction(plain))}, next)
+	}
+	if len(doubtful) == 0 {
+		return input, nil
+	}
+	next, err := b.filterStep(conjunction(doubtful), columns)
+	if err != nil {
+		return relation{}, err
+	}
+	return b.rowByRow(input, columns, next)
+}
+
+func (b *builder) filterStep(cond plan.Expr, input []plan.Column) (step, error) {
+	test, err := b.compile([]plan.Expr{cond}, input)
+	return func(row nullsem.Row, emit rowSink) error {
+		return test.each(row, func(part nullsem.Row, values []nullsem.Value) error {
+			if part, ok := part.Where(values[0]); ok {
+				return emit(part)
+			}
+			return nil
+		})
+	}, err
+}
+
+func (b *builder) project(input relation, output []plan.Column, exprs []plan.Expr) (relation, error) {
+	compute, err := b.compile(exprs, input.sure.Columns())
+	if err != nil {
+		return relation{}, err
+	}
+	next := func(row nullsem.Row, emit rowSink) error {
+		return compute.each(row, func(part nullsem.Row, values []nullsem.Value) error { return emit(part.WithValues(values)) })
+	}
+	if b.anyDoubtful(exprs) {
+		return b.rowByRow(input, output, next)
+	}
+	return input.then(&plan.Project{Input: input.sure, Output: output, Exprs: plainExprs(exprs)}, next), nil
+}
+
+// projectSet runs set-returning functions, whose arguments must be exact.
+func (b *builder) projectSet(input relation, n *plan.ProjectSet) (relation, error) {
+	alone := &plan.ProjectSet{Input: oneRow(), Calls: n.Calls, Ordinality: n.Ordinality}
+	unknownArgument := refuse("a set-returning function of an unknown value")
+	for _, call := range n.Calls {
+		if b.isDoubtful(call.Call) {
+			return relation{}, unknownArgument
+		}
+	}
+	calls := b.correlate(alone, input.sure.Columns())
+	sure := plan.Map(n, func(plan.Node) plan.Node { return input.sure }, plainExpr)
+	return input.then(sure, func(row nullsem.Row, emit rowSink) error {
+		return b.eachSlot(row, func(slot nullsem.Row) error {
+			if !nullsem.AllExact(calls.outerValues(slot.Values)) {
+				return unknownArgument
+			}
+			rows, err := calls.bind(slot.Values)
+			if err != nil {
+				return err
+			}
+			return rows.run(emit, func(batch *vector.Batch) error {
+				for i := range batch.Len {
+					if err := emit(slot.WithValues(slices.Concat(slot.Values, valuesAt(batch, i)))); err != nil {
+						return err
+					}
+				}
+				return nil
+			})
+		})
+	}), nil
+}

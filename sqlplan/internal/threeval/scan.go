@@ -1,0 +1,214 @@
+package threeval
+
+import (
+	"slices"
+
+	"lacuna/archive"
+	"lacuna/internal/builtin"
+	"lacuna/internal/plan"
+	"lacuna/internal/types"
+	"lacuna/internal/vector"
+	"lacuna/nullsem"
+	"lacuna/sqlplan/internal/exec"
+)
+
+// streamScan reads a stream's slots: its readings, and the gaps between them.
+type streamScan struct {
+	*builder
+	*streamView
+	node *plan.Scan
+	// whole is node's stored columns, with the key, time and sequence added, and
+	// only the conditions that no unknown touches.
+	whole *plan.Scan
+	// extent says which channels and times those conditions leave.
+	extent *exec.StreamScan
+}
+
+func (b *builder) scan(n *plan.Scan) (relation, error) {
+	doubtful, plain := partition(n.Filter, b.isDoubtful)
+	bare := *n
+	bare.Filter = plain
+	rel, err := b.scanWithPlainFilter(&bare)
+	if err != nil || len(doubtful) == 0 {
+		return rel, err
+	}
+	return b.filter(rel, conjunction(doubtful))
+}
+
+func (b *builder) scanWithPlainFilter(n *plan.Scan) (relation, error) {
+	if n.Relation.Stream == nil {
+		return b.build(n)
+	}
+	view, err := b.view(n)
+	if err != nil {
+		return relation{}, err
+	}
+	s := &streamScan{builder: b, streamView: view, node: n}
+	s.whole = s.wholeScan()
+	if s.extent, err = b.NewStreamScan(s.whole); err != nil {
+		return relation{}, err
+	}
+	if !view.byRows && !slices.Contains(n.Source, SlotUntil) {
+		return s.unordered()
+	}
+	slots := b.serial(n.Output, s.inOrder)
+	if len(n.Filter) == 0 {
+		return slots, nil
+	}
+	return b.filter(slots, conjunction(n.Filter))
+}
+
+func (s *streamScan) wholeScan() *plan.Scan {
+	whole, known := &plan.Scan{Relation: s.relation}, plan.ColumnSet{}
+	for i, column := range s.node.Output {
+		if source := s.node.Source[i]; source >= 0 {
+			whole.Output, whole.Source = append(whole.Output, column), append(whole.Source, source)
+		}
+	}
+	for _, source := range append([]int{s.stream.Time, s.stream.Sequence}, s.stream.Key...) {
+		if source >= 0 && !slices.Contains(whole.Source, source) {
+			declared := s.relation.Columns[source]
+			whole.Output, whole.Source = append(whole.Output, s.state.ids.NewColumn(declared.Name, declared.Type)), append(whole.Source, source)
+		}
+	}
+	for i, column := range whole.Output {
+		if !s.stream.IsMeasure(whole.Source[i]) {
+			known[column.ID] = column
+		}
+	}
+	for _, cond := range s.node.Filter {
+		free := plan.FreeColumns(cond)
+		if !CallsHistory(cond) && !slices.ContainsFunc(s.node.Output, func(c plan.Column) bool { return free.Has(c.ID) && !known.Has(c.ID) }) {
+			whole.Filter = append(whole.Filter, cond)
+		}
+	}
+	return whole
+}
+
+// CallsHistory reports whether e calls is_missing, locf or their kin.
+func CallsHistory(e plan.Expr) bool {
+	found := false
+	plan.Walk(e, func(e plan.Expr) bool {
+		call, ok := e.(*plan.Call)
+		found = found || ok && call.Func.Kind == builtin.KindHistory
+		return !found
+	})
+	return found
+}
+
+// position returns where a column of the relation is among the whole scan's.
+func (s *streamScan) position(source int) int { return slices.Index(s.whole.Source, source) }
+
+// unordered reads complete readings with a plain scan. The gaps, and the readings
+// that lack a value, are found apart, mostly from summaries.
+func (s *streamScan) unordered() (relation, error) {
+	time := s.whole.Output[s.position(s.stream.Time)]
+	inWindow := []plan.Expr{
+		&plan.Compare{Op: plan.Ge, Left: time.Ref(), Right: constant(types.NewInt(s.from), time.Type)},
+		&plan.Compare{Op: plan.Le, Left: time.Ref(), Right: constant(types.NewInt(s.to), time.Type)},
+	}
+	complete, lacking := *s.whole, *s.whole
+	complete.Filter = slices.Concat(inWindow, plainExprs(s.node.Filter))
+	var lacks []plan.Expr
+	for i, column := range s.whole.Output {
+		if source := s.whole.Source[i]; s.nullIsUnknown(source) && !s.relation.Columns[source].NotNull {
+			lacks = append(lacks, &plan.IsNull{Arg: column.Ref()})
+			complete.Filter = append(complete.Filter, &plan.Not{Arg: lacks[len(lacks)-1]})
+		}
+	}
+	var incomplete exec.Operator
+	test, err := s.filterStep(conjunction(s.node.Filter), s.node.Output)
+	if err == nil && len(lacks) > 0 {
+		lacking.Filter = slices.Concat(inWindow, s.whole.Filter, []plan.Expr{&plan.Or{Terms: lacks}})
+		incomplete, err = s.Build(&lacking)
+	}
+	return relation{
+		sure:    &plan.Project{Input: &complete, Output: s.node.Output, Exprs: refsTo(s.node.Output)},
+		upfront: true,
+		open: func(emit rowSink) error {
+			return s.doubtfulRows(incomplete, func(row nullsem.Row) error { return test(row, emit) })
+		},
+	}, err
+}
+
+func (s *streamScan) doubtfulRows(incomplete exec.Operator, emit rowSink) error {
+	extent, err := s.extent.Extent()
+	if extent = extent.Within(s.from, s.to); err != nil || extent.Empty() {
+		return err
+	}
+	for _, channel := range extent.Channels {
+		gaps, err := s.Snapshot.Gaps(s.relation, channel.ID, extent.From, extent.To)
+		if err != nil {
+			return err
+		}
+		for _, gap := range gaps {
+			if err := s.gapRows(s.watch(channel), gap, nullsem.Value{}, emit); err != nil {
+				return err
+			}
+		}
+	}
+	if incomplete == nil {
+		return nil
+	}
+	key := make([]types.Value, len(s.stream.Key))
+	return incomplete.Run([]exec.Sink{func(batch *vector.Batch) error {
+		for i := range batch.Len {
+			for k, source := range s.stream.Key {
+				key[k] = batch.Cols[s.position(source)].Value(i)
+			}
+			channel, _ := s.Snapshot.Channel(s.relation, key)
+			row, err := s.readingRow(channel, batch, i, nullsem.Value{})
+			if err == nil {
+				err = emit(row)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	}})
+}
+
+// readingRow returns reading i of a batch of the whole scan's columns. Until is when its slot ends.
+func (s *streamScan) readingRow(channel archive.Channel, batch *vector.Batch, i int, until nullsem.Value) (nullsem.Row, error) {
+	at := batch.Cols[s.position(s.stream.Time)].Ints[i]
+	row := nullsem.SureRow(make([]nullsem.Value, len(s.node.Source)))
+	for c, source := range s.node.Source {
+		if source < 0 {
+			row.Values[c] = slotValue(source, channel.ID, nullsem.Exact(types.NewInt(at)), until)
+			continue
+		}
+		v := batch.Cols[s.position(source)].Value(i)
+		if row.Values[c] = nullsem.Exact(v); !v.IsNull() || !s.nullIsUnknown(source) {
+			continue
+		}
+		watched := s.watch(channel)
+		limits, err := s.limitsOf(watched, source, at, at)
+		if err != nil {
+			return row, err
+		}
+		var id *slotID
+		if s.stream.Sequence >= 0 {
+			id = &slotID{earliest: at, latest: at, number: batch.Cols[s.position(s.stream.Sequence)].Ints[i], received: true}
+		} else if s.stream.Keyed {
+			id = &slotID{earliest: at, latest: at, received: true}
+		}
+		row.Values[c] = s.identified(watched, id, source, func() nullsem.Value { return limits.missing(at, at, true) })
+		row.Blame = s.blame(watched, at)
+	}
+	return row, s.state.memory.Resize(int64(len(s.state.unknowns)) * rowBytes(0))
+}
+
+// identified returns the same unknown each time that it is asked for one slot's column.
+func (s *streamScan) identified(channel *watchedChannel, id *slotID, column int, create func() nullsem.Value) nullsem.Value {
+	if id == nil || s.state.unknowns == nil {
+		return create()
+	}
+	key := slotColumn{stream: s.relation.ID, channel: channel.ID, slotID: *id, column: column}
+	v, ok := s.state.unknowns[key]
+	if !ok {
+		v = create()
+		s.state.unknowns[key] = v
+	}
+	return v
+}

@@ -1,0 +1,156 @@
+package threeval
+
+import (
+	"lacuna/internal/plan"
+	"lacuna/nullsem"
+	"lacuna/sqlplan/internal/exec"
+)
+
+func (b *builder) setOp(n *plan.SetOp) (relation, error) {
+	switch n.Kind {
+	case plan.UnionAll:
+		return b.unionAll(n)
+	case plan.IntersectAll, plan.ExceptAll:
+		return b.bagOp(n)
+	}
+	left, right := n.Inputs[0], n.Inputs[1]
+	join := &plan.Join{Kind: plan.SemiJoin, Left: left, Right: right}
+	if n.Kind == plan.Except {
+		join.Kind = plan.AntiJoin
+	}
+	for i, column := range left.Columns() {
+		join.On = append(join.On, &plan.Compare{Op: plan.Same, Left: column.Ref(), Right: right.Columns()[i].Ref()})
+	}
+	return b.build(&plan.Aggregate{Input: &plan.Project{Input: join, Output: n.Output, Exprs: refsTo(left.Columns())}, Keys: n.Output})
+}
+
+func (b *builder) unionAll(n *plan.SetOp) (relation, error) {
+	union, upfront := &plan.SetOp{Kind: plan.UnionAll, Output: n.Output}, true
+	inputs := make([]relation, len(n.Inputs))
+	for i, node := range n.Inputs {
+		var err error
+		if inputs[i], err = b.build(node); err != nil {
+			return relation{}, err
+		}
+		union.Inputs, upfront = append(union.Inputs, inputs[i].sure), upfront && inputs[i].upfront
+	}
+	return relation{sure: union, upfront: upfront, open: func(emit rowSink) error {
+		for _, input := range inputs {
+			if err := input.open(emit); err != nil {
+				return err
+			}
+		}
+		return nil
+	}}, nil
+}
+
+// bag is one side of INTERSECT ALL or EXCEPT ALL, with equal exact rows merged.
+type bag struct {
+	rows  []nullsem.Row
+	index *keyIndex
+}
+
+func (b *builder) loadBag(rows source, memory *exec.Memory) (bag, error) {
+	var loaded bag
+	var keys [][]nullsem.Value
+	places, keep := map[string]int{}, keepIn(&loaded.rows, memory)
+	err := rows.eachRow(func(row nullsem.Row) error {
+		return b.eachSlot(row, func(slot nullsem.Row) error {
+			if slot.Present.MustBeTrue() && nullsem.AllExact(slot.Values) {
+				hash := string(appendKey(nil, slot.Values))
+				if at, seen := places[hash]; seen {
+					same := &loaded.rows[at]
+					same.Copies, same.Blame = same.Copies.Plus(slot.Copies), same.Blame.Union(slot.Blame)
+					return nil
+				}
+				places[hash] = len(loaded.rows)
+			}
+			slot = slot.Detach()
+			keys = append(keys, slot.Values)
+			return keep(slot)
+		})
+	})
+	loaded.index = indexKeys(keys)
+	return loaded, err
+}
+
+// countSame counts the members that are the same as a row, among the bag's first rows.
+func (g bag) countSame(row nullsem.Row, first int) (nullsem.Value, nullsem.Blame) {
+	var same nullsem.Input
+	var blame nullsem.Blame
+	for _, i := range g.index.find(row.Values) {
+		if int(i) >= first {
+			continue
+		}
+		if other, ok := g.rows[i].Where(nullsem.AllSame(g.rows[i].Values, row.Values)); ok {
+			same.Add(other, nullsem.True)
+			blame = blame.Union(other.Blame)
+		}
+	}
+	return same.Unestimated(nullsem.CountRule), blame
+}
+
+// bagOp lets each right row cancel the first left row that is the same as it.
+// INTERSECT ALL keeps the cancelled rows, and EXCEPT ALL the others.
+func (b *builder) bagOp(n *plan.SetOp) (relation, error) {
+	leftRows, err := b.sourceOf(n.Inputs[0])
+	if err != nil {
+		return relation{}, err
+	}
+	rightRows, err := b.sourceOf(n.Inputs[1])
+	return b.serial(n.Output, func(out *writer) error {
+		memory := b.NewMemory()
+		defer memory.Release()
+		left, err := b.loadBag(leftRows, memory)
+		if err != nil {
+			return err
+		}
+		right, err := b.loadBag(rightRows, memory)
+		for i := 0; err == nil && i < len(left.rows); i++ {
+			row := left.rows[i]
+			earlier, earlierBlame := left.countSame(row, i)
+			others, otherBlame := right.countSame(row, len(right.rows))
+			row.Blame = row.Blame.Union(earlierBlame).Union(otherBlame)
+			if err = b.Err(); err == nil {
+				err = keepOfBag(row, earlier, others, n.Kind == plan.IntersectAll, out)
+			}
+		}
+		return err
+	}), err
+}
+
+// maxJudgedCopies is how many copies of a row a bag operation judges one by one.
+const maxJudgedCopies = 8
+
+func keepOfBag(row nullsem.Row, earlier, others nullsem.Value, cancelled bool, out *writer) error {
+	own := row.Count()
+	if exact := nullsem.AllExact(row.Values); row.IsSingle() || exact && own.IsExact() && own.Max <= maxJudgedCopies {
+		row.Copies, row.Generic = nullsem.Exactly(1), false
+		for copy := range own.Max {
+			cond := nullsem.Compare(nullsem.Less, nullsem.Plus(earlier, copy), others)
+			if !cancelled {
+				cond = nullsem.Not(cond)
+			}
+			if kept, ok := row.Where(cond); ok {
+				if err := out.row(kept); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	}
+	room := nullsem.CountWithin(others.Bounds()).Minus(nullsem.CountWithin(earlier.Bounds()))
+	if !nullsem.AllExact(row.Values) && room.Max > 0 {
+		// Its members may differ, and each may meet other right rows.
+		room = nullsem.Count{Max: nullsem.Unbounded}
+	}
+	copies := own.Minus(room)
+	if cancelled {
+		copies = own.AtMost(room)
+	}
+	row.Present = nullsem.True
+	if kept, ok := row.WithCopies(copies); ok {
+		return out.row(kept)
+	}
+	return nil
+}

@@ -1,0 +1,212 @@
+package threeval
+
+import (
+	"cmp"
+	"math"
+
+	"lacuna/archive"
+	"lacuna/internal/builtin"
+	"lacuna/internal/catalog"
+	"lacuna/internal/plan"
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
+	"lacuna/nullsem"
+)
+
+// StreamFacts is what a history query needs to know of a stream.
+type StreamFacts struct {
+	// Ranges holds, by column, the bounds that CHECK constraints give.
+	Ranges map[int]nullsem.Bounds
+	// Measures lists the measures that the query uses.
+	Measures []int
+}
+
+// streamView is a stream over one window.
+type streamView struct {
+	window
+	StreamFacts
+	shared   *state
+	ordinal  int64
+	relation *catalog.Relation
+	stream   *catalog.Stream
+	channels map[archive.ChannelID]*watchedChannel
+}
+
+func (b *builder) view(scan *plan.Scan) (*streamView, error) {
+	key := viewKey{stream: scan.Relation.ID, window: scan.Window}
+	if view := b.state.views[key]; view != nil {
+		return view, nil
+	}
+	w, err := b.windowOf(scan.Window)
+	if err != nil {
+		return nil, err
+	}
+	if !b.Snapshot.DetectsGaps(scan.Relation) {
+		b.Notice(sqlerr.New(sqlerr.SuccessfulCompletion, `stream "%s" has no period and no sequence, so it is taken as complete`, scan.Relation.Name).
+			WithHint("Declare a period with ALTER STREAM ... SET (period = '10s'), and its missing readings will show."))
+	}
+	b.state.views[key] = &streamView{
+		window: w, StreamFacts: b.state.Streams[scan.Relation.ID], shared: b.state, ordinal: int64(len(b.state.views)),
+		relation: scan.Relation, stream: scan.Relation.Stream, channels: map[archive.ChannelID]*watchedChannel{},
+	}
+	return b.state.views[key], nil
+}
+
+func (v *streamView) nullIsUnknown(column int) bool {
+	return v.stream.IsMeasure(column) && !v.stream.Measures[column].Optional
+}
+
+func (v *streamView) watch(channel archive.Channel) *watchedChannel {
+	watched := v.channels[channel.ID]
+	if watched == nil {
+		watched = &watchedChannel{Channel: channel, view: v, from: v.from}
+		v.channels[channel.ID] = watched
+	}
+	return watched
+}
+
+// blame is nil if nothing reads channel_stats.
+func (v *streamView) blame(channel *watchedChannel, firstMissing int64) nullsem.Blame {
+	if !v.shared.WantsStats {
+		return nil
+	}
+	return nullsem.Blame{{Channel: channel, FirstMissing: firstMissing}}
+}
+
+// watchedChannel is a channel that rows may blame. Its statistics are counted when first needed.
+type watchedChannel struct {
+	archive.Channel
+	view *streamView
+	// from is where its window starts, which for WITH HISTORY n ROWS is its own.
+	from int64
+
+	counted  bool
+	err      error
+	summary  archive.ChannelSummary
+	expected nullsem.Count
+	// described is its element of channel_stats, with a null first_missing.
+	described *types.JSONValue
+}
+
+// Ordinal implements nullsem.Channel.
+func (c *watchedChannel) Ordinal() int64 { return c.view.ordinal<<32 | int64(c.ID) }
+
+// Coverage implements nullsem.Channel. With a gap of unknown size it is 0, the least that it can be.
+func (c *watchedChannel) Coverage() float64 {
+	c.count()
+	if c.expected.Max == nullsem.Unbounded || c.expected.Max == 0 {
+		return 0
+	}
+	return float64(c.summary.Received) / float64(c.expected.Max)
+}
+
+func (c *watchedChannel) count() {
+	if c.counted {
+		return
+	}
+	v, snapshot := c.view, c.view.shared.query.Snapshot
+	gaps, err := snapshot.Gaps(v.relation, c.ID, c.from, v.to)
+	c.summary, c.err = snapshot.Summarize(v.relation, c.ID, c.from, v.to, v.Measures)
+	c.counted, c.err, c.expected = true, cmp.Or(err, c.err), nullsem.Exactly(c.summary.Received)
+	for _, gap := range gaps {
+		size := nullsem.Count{Min: gap.Min, Max: gap.Max}
+		if gap.First < c.from || gap.Last > v.to {
+			size.Min = 0
+		}
+		c.expected = c.expected.Plus(size)
+	}
+	if v.byRows {
+		c.expected = c.expected.AtMost(nullsem.Exactly(v.last))
+	}
+}
+
+// describe returns the channel's element of channel_stats.
+func (c *watchedChannel) describe(firstMissing int64) (*types.JSONValue, error) {
+	if c.described == nil {
+		if c.count(); c.err != nil {
+			return nil, c.err
+		}
+		status, err := c.view.shared.query.Snapshot.Status(c.view.relation, c.ID, c.view.to)
+		if err != nil {
+			return nil, err
+		}
+		c.described = c.statistics(status)
+	}
+	members := append([]types.JSONMember(nil), c.described.Members...)
+	// The longest key sorts last.
+	members[len(members)-1].Value = c.view.shared.jsonOf(c.view.relation.Columns[c.view.stream.Time].Type, types.NewInt(firstMissing))
+	return &types.JSONValue{Kind: c.described.Kind, Members: members}, nil
+}
+
+func (c *watchedChannel) statistics(status archive.ChannelStatus) *types.JSONValue {
+	v, null := c.view, types.NewJSONNull()
+	var key, measures []types.JSONMember
+	for i, column := range v.stream.Key {
+		key = append(key, types.JSONMember{Key: v.relation.Columns[column].Name, Value: v.shared.jsonOf(v.relation.Columns[column].Type, c.Key[i])})
+	}
+	for i, column := range v.Measures {
+		measures = append(measures, types.JSONMember{Key: v.relation.Columns[column].Name, Value: v.describeMeasure(column, c.summary.Columns[i])})
+	}
+	expected, coverage, period := null, null, null
+	if c.expected.IsExact() {
+		expected, coverage = types.NewJSONNumber(types.DecimalFromInt(c.expected.Min)), rounded(c.Coverage(), 4)
+	}
+	if status.Period > 0 {
+		period = rounded(status.Period.Seconds(), 6)
+	} else if received := c.summary.Received; received > 1 {
+		period = rounded(float64(c.summary.Last-c.summary.First)/1e6/float64(max(received, c.expected.Min)-1), 6)
+	}
+	return types.NewJSONObject([]types.JSONMember{
+		{Key: "stream", Value: types.NewJSONString(v.relation.Name)},
+		{Key: "channel", Value: types.NewJSONObject(key)},
+		{Key: "expected", Value: expected},
+		{Key: "received", Value: types.NewJSONNumber(types.DecimalFromInt(c.summary.Received))},
+		{Key: "coverage", Value: coverage},
+		{Key: "period", Value: period},
+		{Key: "measures", Value: types.NewJSONObject(measures)},
+		{Key: "first_missing", Value: null},
+	})
+}
+
+func (v *streamView) describeMeasure(column int, summary archive.Summary) *types.JSONValue {
+	t, mean := v.relation.Columns[column].Type, types.NewJSONNull()
+	if summary.Count > 0 && isNumber(t) {
+		mean = significant(summary.Sum / float64(summary.Count))
+	}
+	return types.NewJSONObject([]types.JSONMember{
+		{Key: "min", Value: v.shared.jsonOf(t, summary.Min)},
+		{Key: "max", Value: v.shared.jsonOf(t, summary.Max)},
+		{Key: "avg", Value: mean},
+	})
+}
+
+func rounded(f float64, digits int) *types.JSONValue {
+	return types.NewJSONNumber(types.DecimalFromFloat(f, 64).Round(digits).TrimScale())
+}
+
+// significant keeps four decimals, or six digits if that is more.
+func significant(f float64) *types.JSONValue {
+	if f == 0 || !isFinite(types.NewFloat(f)) {
+		return rounded(f, 0)
+	}
+	return rounded(f, max(4, 5-int(math.Floor(math.Log10(math.Abs(f))))))
+}
+
+// jsonOf is to_jsonb, with JSON's null for NULL.
+func (s *state) jsonOf(t types.Type, v types.Value) *types.JSONValue {
+	if v.IsNull() {
+		return types.NewJSONNull()
+	}
+	convert := s.toJSON[t]
+	if convert == nil {
+		// to_jsonb takes every type.
+		resolved, _ := builtin.ResolveFunction("", "to_jsonb", []types.Type{t})
+		convert = s.callOperation(resolved)
+		s.toJSON[t] = convert
+	}
+	converted, err := convert.exactly([]types.Value{v})
+	if err != nil {
+		return types.NewJSONString(types.Format(t, v, s.query.Env.Style))
+	}
+	return converted.JSON()
+}

@@ -1,0 +1,234 @@
+package threeval
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"lacuna/internal/builtin"
+	"lacuna/internal/plan"
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
+	"lacuna/internal/vector"
+	"lacuna/nullsem"
+	"lacuna/sqlplan/internal/exec"
+)
+
+// subquery holds a subquery's rows for as long as its outer values stay the same.
+type subquery struct {
+	*plan.Subquery
+	input  *correlated
+	memory *exec.Memory
+
+	valid bool
+	outer []nullsem.Value
+	rows  stored
+	// value and blame are the result, for the kinds that need nothing more of the enclosing row.
+	value nullsem.Value
+	blame nullsem.Blame
+
+	// For Any: test reads the subquery's row from candidate. If test is an equality,
+	// wanted is its other side and exact holds the keys of the sure rows.
+	test, wanted expr
+	candidate    []nullsem.Value
+	exact        map[string]bool
+}
+
+func (c *compiler) subquery(e *plan.Subquery) (expr, error) {
+	for id := range plan.OuterColumns(e.Input) {
+		if c.locals[id] != nil {
+			return nil, refuse("a subquery in the test of ANY or ALL")
+		}
+	}
+	input := e.Input
+	if e.Kind == plan.Exists {
+		input = &plan.Project{Input: e.Input}
+	}
+	s := &subquery{Subquery: e, input: c.correlate(input, c.input), memory: c.NewMemory()}
+	if e.Kind == plan.Any {
+		if err := s.compileTest(c); err != nil {
+			return nil, err
+		}
+	}
+	return s.evaluate, nil
+}
+
+func (s *subquery) compileTest(c *compiler) (err error) {
+	columns := s.Input.Columns()
+	inner, candidate := c.withLocals(columns)
+	s.candidate = candidate
+	if s.test, err = inner.one(s.Test); err != nil {
+		return err
+	}
+	if equality, ok := s.Test.(*plan.Compare); ok && equality.Op == plan.Eq && len(columns) == 1 {
+		if ref, ok := equality.Right.(*plan.Ref); ok && ref.Column.ID == columns[0].ID && !plan.FreeColumns(equality.Left).Has(ref.Column.ID) {
+			s.wanted, err = c.one(equality.Left)
+		}
+	}
+	return err
+}
+
+func (s *subquery) evaluate(ev *evaluation) (nullsem.Value, error) {
+	outer := s.input.outerValues(ev.row)
+	if slices.ContainsFunc(outer, nullsem.Value.Varies) {
+		return nullsem.Depending(nullsem.Anything(), outer...), nil
+	}
+	if !s.valid || !slices.EqualFunc(outer, s.outer, nullsem.Value.Is) {
+		s.valid, s.outer = false, outer
+		if err := s.load(ev.row); err != nil {
+			return ev.failed(err)
+		}
+		s.valid = true
+	}
+	if s.Kind == plan.Any {
+		return s.any(ev)
+	}
+	ev.blame = ev.blame.Union(s.blame)
+	return s.value, nil
+}
+
+func (s *subquery) load(row []nullsem.Value) error {
+	rows, err := s.input.bind(row)
+	if err != nil {
+		return err
+	}
+	s.memory.Release()
+	s.blame = nil
+	if s.Kind == plan.Exists {
+		return s.loadExists(rows)
+	}
+	if s.rows, err = rows.collect(s.memory); err != nil {
+		return err
+	}
+	switch s.Kind {
+	case plan.Scalar:
+		err = s.loadScalar()
+	case plan.Array:
+		s.loadArray()
+	default:
+		s.loadKeys()
+	}
+	return err
+}
+
+func (s *subquery) loadExists(rows source) error {
+	var found matches
+	errFound := exec.NewStop()
+	err := rows.run(func(row nullsem.Row) error {
+		found.add(row, nullsem.True)
+		return nil
+	}, func(*vector.Batch) error { return errFound })
+	if errors.Is(err, errFound) {
+		s.value = nullsem.True
+		return nil
+	}
+	s.value, s.blame = found.result()
+	return err
+}
+
+// loadScalar gives the value of whichever row is there, or NULL if none is.
+func (s *subquery) loadScalar() error {
+	rows, err := s.rows.all(s.memory)
+	if err != nil {
+		return err
+	}
+	var present nullsem.Input
+	s.value = nullsem.Value{}
+	for _, row := range rows {
+		present.Add(row, nullsem.True)
+		v := row.Values[0]
+		if !row.IsSingle() {
+			v = v.Detached(nullsem.Narrow(v, row.Present))
+		}
+		s.value = estimated([]nullsem.Value{row.Some(nullsem.True), v, s.value}, func(args ...nullsem.Value) nullsem.Value {
+			return nullsem.If(args[0], args[1], args[2])
+		})
+		s.blame = s.blame.Union(row.Blame)
+	}
+	switch several := nullsem.Decide(nullsem.Compare(nullsem.Greater, present.Unestimated(nullsem.CountRule), nullsem.Exact(types.NewInt(1)))); {
+	case several.MustBeTrue():
+		return sqlerr.New(sqlerr.CardinalityViolation, "more than one row returned by a subquery used as an expression")
+	case several.MayBeTrue():
+		s.value = unreliable()
+	}
+	return nil
+}
+
+// loadArray gives the array of the sure rows, as an estimate if there are others.
+func (s *subquery) loadArray() {
+	column := s.rows.sure.Cols[0]
+	items := make([]types.Value, s.rows.sure.Len)
+	for i := range items {
+		items[i] = column.Value(i)
+	}
+	s.value = nullsem.Exact(builtin.NewList(column.Type, items))
+	if len(s.rows.doubtful) > 0 || column.Type.IsArray() {
+		s.value = nullsem.Unknown(nullsem.Bounds{}).WithEstimate(s.value.Shown())
+	}
+	for _, row := range s.rows.doubtful {
+		s.blame = s.blame.Union(row.Blame)
+	}
+}
+
+func (s *subquery) loadKeys() {
+	if s.wanted == nil {
+		return
+	}
+	s.exact = make(map[string]bool, s.rows.sure.Len)
+	for i := range s.rows.sure.Len {
+		s.exact[string(s.rows.sure.Cols[0].Value(i).AppendKey(nil))] = true
+	}
+}
+
+// any is the OR of the test over the rows that are present: true if one is true,
+// else NULL if one is NULL.
+func (s *subquery) any(ev *evaluation) (nullsem.Value, error) {
+	var passed, null matches
+	varying := nullsem.Value{}
+	try := func(row nullsem.Row) error {
+		return nullsem.Cut(row, func(part nullsem.Row) (nullsem.Value, bool, error) {
+			copy(s.candidate, part.Values)
+			v, err := ev.guardedly(s.test, part.Count().Min == 0)
+			if v.Varies() && slices.ContainsFunc(ev.row, nullsem.Value.Varies) && part.Slots == row.Slots {
+				varying = v
+				return v, false, err
+			}
+			return v, v.Varies(), cmp.Or(err, s.input.parent.state.tick())
+		}, func(part nullsem.Row, v nullsem.Value) error {
+			passed.add(part, v)
+			null.add(part, nullsem.IsNull(v))
+			return nil
+		})
+	}
+	hashed, err := s.lookUp(ev, &passed, &null)
+	for i := 0; err == nil && !hashed && !passed.certain && !varying.Varies() && i < s.rows.sure.Len; i++ {
+		err = try(rowAt(s.rows.sure, i))
+	}
+	for i := 0; err == nil && !passed.certain && !varying.Varies() && i < len(s.rows.doubtful); i++ {
+		err = try(s.rows.doubtful[i])
+	}
+	if err != nil || varying.Varies() {
+		return nullsem.Depending(anyTruth(), varying), err
+	}
+	found, blame := passed.result()
+	if !found.MustBeTrue() {
+		isNull, nullBlame := null.result()
+		found, blame = nullsem.Or(found, nullsem.And(isNull, nullsem.Value{})), blame.Union(nullBlame)
+	}
+	ev.blame = ev.blame.Union(blame)
+	return found, nil
+}
+
+// lookUp tests all the sure rows at once, if the test is equality with an exact value.
+func (s *subquery) lookUp(ev *evaluation, passed, null *matches) (bool, error) {
+	if s.wanted == nil || s.rows.sure.Len == 0 {
+		return false, nil
+	}
+	v, err := s.wanted(ev)
+	if err != nil || !v.IsExact() {
+		return false, err
+	}
+	passed.certain = !v.Shown().IsNull() && s.exact[string(v.Shown().AppendKey(nil))]
+	null.certain = v.Shown().IsNull() || s.exact[string(types.Null.AppendKey(nil))]
+	return true, nil
+}

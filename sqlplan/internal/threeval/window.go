@@ -1,0 +1,287 @@
+package threeval
+
+import (
+	"slices"
+
+	"lacuna/internal/builtin"
+	"lacuna/internal/plan"
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
+	"lacuna/internal/vector"
+	"lacuna/nullsem"
+	"lacuna/sqlplan/internal/exec"
+)
+
+// windowing runs window functions where every row's presence, partition and place
+// are known. The plain executor then works on what the rows print as, and says
+// which rows each result comes from; results that reach an unknown are redone.
+type windowing struct {
+	*builder
+	node  *plan.Window
+	input source
+	// width is the number of the node's input columns; the calls' arguments follow them.
+	width int
+	calls []windowCall
+	plain exec.Operator
+
+	// For one run: the rows in the window's order, the doubtful ones by place, and
+	// for each call how many rows before each place have inexact arguments.
+	sorted   *vector.Batch
+	doubtful map[int]nullsem.Row
+	inexact  [][]int32
+}
+
+type windowCall struct {
+	plan.WindowCall
+	// filter and args are places in an input row. Own is the place of the plain
+	// result, which is followed by the places that it comes from.
+	filter, args, end, own int
+	bounder                *bounder
+	// running is the tally of the last frame, which the next often extends.
+	running    tally
+	blame      nullsem.Blame
+	from, upTo int
+}
+
+// picksRow lists the functions that return a value of another row.
+var picksRow = []string{"lag", "lead", "first_value", "last_value", "nth_value"}
+
+func (b *builder) window(input relation, n *plan.Window) (_ relation, err error) {
+	output := slices.Clone(n.Input.Columns())
+	exprs := refsTo(output)
+	add := func(e plan.Expr) plan.Expr {
+		output, exprs = append(output, b.state.ids.NewColumn("argument", e.Type())), append(exprs, e)
+		return output[len(output)-1].Ref()
+	}
+	w := &windowing{builder: b, node: n, width: len(output)}
+	for _, call := range n.Calls {
+		if call.Func.Kind == builtin.KindHistoryAggregate || b.isDoubtful(call.Frame.Start.Offset) || b.isDoubtful(call.Frame.End.Offset) {
+			return relation{}, refuse(call.Func.Name + " over this window")
+		}
+		c := windowCall{WindowCall: call, filter: len(output), args: len(output) + 1}
+		if c.Args = nil; call.Filter != nil {
+			c.Filter = add(call.Filter)
+		} else {
+			add(conjunction(nil))
+		}
+		for _, arg := range call.Args {
+			c.Args = append(c.Args, add(arg))
+		}
+		c.end = len(output)
+		w.calls = append(w.calls, c)
+	}
+	if input, err = b.project(input, output, exprs); err != nil {
+		return relation{}, err
+	}
+	if w.input, err = b.source(input); err != nil {
+		return relation{}, err
+	}
+	return b.serial(n.Columns(), w.run), w.planPlain(output)
+}
+
+func (w *windowing) planPlain(columns []plan.Column) (err error) {
+	place := w.state.ids.NewColumn("place", types.Int8)
+	columns = append(slices.Clone(columns), place)
+	var calls []plan.WindowCall
+	placeBy := func(name string, frame plan.Frame, more ...plan.Expr) {
+		args, argTypes := append([]plan.Expr{place.Ref()}, more...), []types.Type{types.Int8, types.Int4}
+		// These take any type.
+		f, _ := builtin.ResolveFunction("", name, argTypes[:len(args)])
+		calls = append(calls, plan.WindowCall{Output: w.state.ids.NewColumn("place", types.Int8), Func: f, Args: args, Frame: frame})
+	}
+	for i := range w.calls {
+		c := &w.calls[i]
+		c.own, calls = len(columns)+len(calls), append(calls, c.WindowCall)
+		if slices.Contains(picksRow, c.Func.Name) {
+			placeBy(c.Func.Name, c.Frame, c.Args[1:min(2, len(c.Args))]...)
+		} else if c.Func.Kind != builtin.KindWindow {
+			placeBy("first_value", c.Frame)
+			placeBy("last_value", c.Frame)
+			if c.Frame.Exclude == plan.ExcludeNone {
+				c.bounder = w.bounderOf(plan.AggregateCall{Output: c.Output, Func: c.Func, Args: c.Args})
+			}
+		}
+	}
+	sorted := exec.OperatorFunc(func(sinks []exec.Sink) error { return w.Emit(w.sorted, sinks[0]) })
+	w.plain, err = w.Window(sorted, columns, w.node.Partition, w.node.Order, calls)
+	return err
+}
+
+func (w *windowing) run(out *writer) error {
+	memory := w.NewMemory()
+	defer memory.Release()
+	if err := w.load(memory); err != nil {
+		return err
+	}
+	var row []types.Value
+	return w.plain.Run([]exec.Sink{func(batch *vector.Batch) error {
+		if len(w.doubtful) == 0 {
+			results := slices.Clone(batch.Cols[:w.width])
+			for _, call := range w.calls {
+				results = append(results, batch.Cols[call.own])
+			}
+			return out.rows(&vector.Batch{Cols: results, Len: batch.Len})
+		}
+		for i := range batch.Len {
+			row = batch.Row(i, row)
+			result, err := w.result(row)
+			if err == nil {
+				err = out.row(result)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	}})
+}
+
+// load sorts the input, with each member of a doubtful row as a row of its own.
+func (w *windowing) load(memory *exec.Memory) error {
+	held, err := w.input.collect(memory)
+	if err != nil {
+		return err
+	}
+	columns := w.input.sure.Columns()
+	var keys []plan.SortKey
+	for _, column := range w.node.Partition {
+		keys = append(keys, plan.SortKey{Column: column})
+	}
+	keys = append(keys, w.node.Order...)
+	rows, sure := held.sure, held.sure.Len
+	members, err := w.members(held.doubtful, rankKeys(keys, columns), memory)
+	if err != nil {
+		return err
+	}
+	for _, member := range members {
+		rows.AppendRow(nullsem.ShownValues(member.Values, nil))
+	}
+	origin := &vector.Vector{Type: types.Int8, Ints: make([]int64, rows.Len)}
+	for i := range origin.Ints {
+		origin.Ints[i] = int64(i)
+	}
+	rows.Cols, columns = append(rows.Cols, origin), append(slices.Clone(columns), plan.Column{ID: -1, Type: types.Int8})
+	w.sorted = rows
+	if len(members) > 0 && len(keys) > 0 {
+		sort, err := w.Sort(exec.OperatorFunc(func(sinks []exec.Sink) error { return w.Emit(rows, sinks[0]) }), columns, keys, nil)
+		if err != nil {
+			return err
+		}
+		if w.sorted, err = exec.Collect(sort, columns, memory); err != nil {
+			return err
+		}
+	}
+	w.numberPlaces(members, sure)
+	return nil
+}
+
+func (w *windowing) members(rows []nullsem.Row, keys []nullsem.SortKey, memory *exec.Memory) (members []nullsem.Row, err error) {
+	keep := keepIn(&members, memory)
+	for i := 0; err == nil && i < len(rows); i++ {
+		err = w.eachSlot(rows[i], func(slot nullsem.Row) error {
+			count := slot.Count()
+			if !count.IsExact() {
+				return notKnown("which rows it sees")
+			}
+			if slices.ContainsFunc(keys, func(key nullsem.SortKey) bool { return !slot.Values[key.Column].IsExact() }) {
+				return notKnown("its partition or order")
+			}
+			slot.Copies = nullsem.Exactly(1)
+			for range count.Min {
+				if err := keep(slot.Detach()); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return members, err
+}
+
+func notKnown(what string) error {
+	return sqlerr.New(sqlerr.FeatureNotSupported, "a window function is not supported where missing readings decide %s", what).
+		WithHint("Partition and order by key and time, and filter on measures in a query around the window.")
+}
+
+// numberPlaces turns the last column from each row's origin into its place.
+func (w *windowing) numberPlaces(members []nullsem.Row, sure int) {
+	w.doubtful, w.inexact = map[int]nullsem.Row{}, make([][]int32, len(w.calls))
+	places := w.sorted.Cols[len(w.sorted.Cols)-1].Ints
+	for c := range w.calls {
+		w.inexact[c], w.calls[c].running = make([]int32, len(places)+1), nil
+	}
+	for place, origin := range places {
+		var row nullsem.Row
+		if places[place] = int64(place); int(origin) >= sure {
+			row = members[int(origin)-sure]
+			w.doubtful[place] = row
+		}
+		for c, call := range w.calls {
+			w.inexact[c][place+1] = w.inexact[c][place]
+			if row.Values != nil && !nullsem.AllExact(row.Values[call.filter:call.end]) {
+				w.inexact[c][place+1]++
+			}
+		}
+	}
+}
+
+func (w *windowing) rowAt(place int) nullsem.Row {
+	if row, ok := w.doubtful[place]; ok {
+		return row
+	}
+	return rowAt(w.sorted, place)
+}
+
+// result returns the output for one row of the plain window.
+func (w *windowing) result(plain []types.Value) (nullsem.Row, error) {
+	current := w.rowAt(int(plain[len(w.sorted.Cols)-1].Int()))
+	row := current
+	row.Values = slices.Clone(current.Values[:w.width])
+	for i := range w.calls {
+		call := &w.calls[i]
+		args, v := current.Values[call.args:call.end], nullsem.Exact(plain[call.own])
+		var blame nullsem.Blame
+		switch picks := slices.Contains(picksRow, call.Func.Name); {
+		case picks && len(args) > 1 && !args[1].IsExact(), !picks && call.Func.Kind == builtin.KindWindow && !nullsem.AllExact(args):
+			return row, notKnown("its offset")
+		case picks && !plain[call.own+1].IsNull():
+			other := w.rowAt(int(plain[call.own+1].Int()))
+			v, blame = other.Values[call.args], other.Blame
+		case picks && len(args) == 3 && !isNull(args[1]):
+			v = args[2]
+		case call.Func.Kind != builtin.KindWindow && !plain[call.own+1].IsNull():
+			if from, to := int(plain[call.own+1].Int()), int(plain[call.own+2].Int())+1; w.inexact[i][to] > w.inexact[i][from] {
+				v, blame = w.overFrame(call, from, to, v.Shown())
+			}
+		}
+		row.Values, row.Blame = append(row.Values, v), row.Blame.Union(blame)
+	}
+	return row, w.state.tick()
+}
+
+// overFrame bounds an aggregate over the places [from, to), of which some are inexact.
+func (w *windowing) overFrame(call *windowCall, from, to int, estimate types.Value) (nullsem.Value, nullsem.Blame) {
+	if call.running == nil || from != call.from || to < call.upTo {
+		call.running, call.from, call.upTo, call.blame = &estimateTally{}, from, from, nil
+		if call.bounder != nil {
+			call.running = call.bounder.start(types.Null, make([]types.Value, len(call.bounder.helpers)))
+		}
+	}
+	for ; call.upTo < to; call.upTo++ {
+		row := w.rowAt(call.upTo)
+		if row, ok := row.Where(row.Values[call.filter]); ok {
+			call.running.add(row, row.Values[call.args:call.end])
+			call.blame = call.blame.Union(row.Blame)
+		}
+	}
+	if call.bounder == nil {
+		return call.running.result().WithEstimate(estimate), call.blame
+	}
+	return call.running.result(), call.blame
+}
+
+// estimateTally knows nothing of its aggregate.
+type estimateTally struct{}
+
+func (*estimateTally) add(nullsem.Row, []nullsem.Value) {}
+func (*estimateTally) result() nullsem.Value            { return nullsem.Unknown(nullsem.Anything()) }
