@@ -10,7 +10,7 @@ import (
 )
 
 func (l *lowerer) insert(n *tidb.InsertStmt) ast.Statement {
-	l.refuseIf(n.PartitionNames != nil, "PARTITION")
+	l.refuseIf(len(n.PartitionNames) > 0, "PARTITION")
 	table, ok := l.table(n.Table.TableRefs).(*ast.TableRef)
 	if !ok {
 		l.refuse("this target of INSERT")

@@ -180,7 +180,7 @@ func (l *lowerer) dataStatement(tokens []token) ast.Statement {
 }
 
 // complaint takes the rest of the text, as far as it is quoted, out of one of TiDB's syntax errors.
-var complaint = regexp.MustCompile(`(?s)near "(.*)"[^"]*?(?:\(total length (\d+)\))?[^"]*$`)
+var complaint = regexp.MustCompile(`(?s)near "(.*)"(?:[^"]*\(total length (\d+)\))?[^"]*$`)
 
 // parse hands tokens to TiDB, after a prefix. Each keeps its offset, and the rest becomes spaces.
 func (l *lowerer) parse(prefix string, tokens []token) tidb.StmtNode {

@@ -55,7 +55,11 @@ func (l *lowerer) withClauses(query *ast.Query, with *tidb.WithClause, order *ti
 		return query
 	}
 	if query.With != nil || query.History != nil || query.OrderBy != nil || query.Limit != nil {
-		query = &ast.Query{Pos: query.Pos, Body: query}
+		query = &ast.Query{Pos: l.here, Body: &ast.Select{
+			Pos:     l.here,
+			Targets: []ast.Target{{Pos: l.here, Expr: &ast.ColumnRef{Pos: l.here, Star: true}}},
+			From:    []ast.TableExpr{&ast.SubqueryRef{Pos: l.here, Query: query, Alias: &ast.Alias{Pos: l.here, Name: "inner"}}},
+		}}
 	}
 	if with != nil {
 		query.With = &ast.With{Pos: l.here, Recursive: with.IsRecursive, CTEs: each(with.CTEs, func(cte *tidb.CommonTableExpression) *ast.CTE {
@@ -227,13 +231,17 @@ func (l *lowerer) target(field *tidb.SelectField) ast.Target {
 	}
 	target.Expr = l.value(field.Expr)
 	if _, named := target.Expr.(*ast.ColumnRef); !named && target.Alias == "" {
-		target.Alias = types.TruncateName(strings.TrimSpace(field.OriginalText()))
+		written := strings.TrimSpace(field.OriginalText())
+		if literal, ok := target.Expr.(*ast.Literal); ok && literal.Kind == ast.StringLiteral {
+			written = literal.Text
+		}
+		target.Alias = types.TruncateName(written)
 	}
 	return target
 }
 
 func (l *lowerer) tableName(n *tidb.TableName) ast.Name {
-	l.refuseIf(n.PartitionNames != nil || n.TableSample != nil || n.AsOf != nil, "PARTITION, TABLESAMPLE or AS OF")
+	l.refuseIf(len(n.PartitionNames) > 0 || n.TableSample != nil || n.AsOf != nil, "PARTITION, TABLESAMPLE or AS OF")
 	return ast.Name{Pos: l.here, Schema: fold(n.Schema), Name: fold(n.Name)}
 }
 

@@ -11,7 +11,7 @@ import (
 
 func (l *lowerer) createTable(n *tidb.CreateTableStmt) ast.Statement {
 	l.refuseIf(n.ReferTable != nil, "CREATE TABLE ... LIKE")
-	l.refuseIf(n.Partition != nil || n.SplitIndex != nil, "partitioning")
+	l.refuseIf(n.Partition != nil || len(n.SplitIndex) > 0, "partitioning")
 	l.refuseIf(n.TemporaryKeyword == tidb.TemporaryGlobal, "a global temporary table")
 	table := &ast.CreateTable{Name: l.tableName(n.Table), Temp: n.TemporaryKeyword == tidb.TemporaryLocal, IfNotExists: n.IfNotExists}
 	for _, column := range n.Cols {

@@ -243,7 +243,7 @@ func (p *parser) label() string {
 }
 
 func (p *parser) ident() ast.Ident {
-	if p.tok.isLabel() && !p.tok.isIdent() && p.last.key() != "," && !p.isAny("select", "from", "where") {
+	if p.tok.isLabel() && !p.tok.isIdent() && !p.isAny("select", "from", "where") && p.peek(1).key() != "by" {
 		p.unexpectedWithHint(`This is a reserved word. To use it as a name, write "` + p.tok.text + `".`)
 	}
 	if !p.tok.isIdent() {

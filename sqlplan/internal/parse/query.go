@@ -49,6 +49,8 @@ func (p *parser) setOperations(left *ast.Query, intersect bool) *ast.Query {
 		kind := ast.SetOpKind(p.expectPhrase("union", "except", "intersect"))
 		all := p.acceptPhrase("all", "distinct") == "ALL"
 		if run == nil || run.Kind != kind || run.All != all {
+			// One level is the SetOp, and one the Query around it.
+			p.sink()
 			p.sink()
 			run = &ast.SetOp{Pos: pos, Kind: kind, All: all, Inputs: []*ast.Query{left}}
 			left = &ast.Query{Pos: left.Pos, Body: run}
@@ -65,10 +67,12 @@ func (p *parser) setOperations(left *ast.Query, intersect bool) *ast.Query {
 }
 
 func (p *parser) setOperand() *ast.Query {
+	if p.is("(") {
+		return p.parenQuery()
+	}
+	defer p.ascend(p.descend())
 	pos := p.pos()
 	switch {
-	case p.is("("):
-		return p.parenQuery()
 	case p.is("values"):
 		return &ast.Query{Pos: pos, Body: p.values()}
 	case p.accept("table"):
