@@ -4,6 +4,7 @@ import (
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
+	"lacuna/sqlplan/internal/copyformat"
 )
 
 // Client receives what statements produce. Its methods are called one at a time,
@@ -53,23 +54,16 @@ const (
 	Failed        Status = 'E'
 )
 
-// CopyEncoding is COPY's FORMAT.
-type CopyEncoding uint8
+type (
+	// CopyFormat holds COPY's options, checked and with their defaults filled in.
+	CopyFormat = copyformat.Format
+	// CopyEncoding is COPY's FORMAT.
+	CopyEncoding = copyformat.Encoding
+)
 
 // The formats of COPY.
 const (
-	CopyText CopyEncoding = iota
-	CopyCSV
-	CopyBinary
+	CopyText   = copyformat.Text
+	CopyCSV    = copyformat.CSV
+	CopyBinary = copyformat.Binary
 )
-
-// CopyFormat holds COPY's options, checked and with their defaults filled in.
-type CopyFormat struct {
-	Encoding                 CopyEncoding
-	Delimiter, Quote, Escape byte
-	Null                     string
-	// MatchHeader is HEADER MATCH, and implies Header.
-	Header, MatchHeader bool
-	// These have an entry for each copied column.
-	ForceQuote, ForceNotNull, ForceNull []bool
-}

@@ -1,0 +1,95 @@
+package sqlplan
+
+// An execution is the pgcatalog.Connection that its functions and catalog relations see.
+
+import (
+	"lacuna/internal/catalog"
+	"lacuna/internal/sqlerr"
+	"lacuna/sqlplan/internal/names"
+)
+
+func (x *execution) User() string         { return x.session.options.User }
+func (x *execution) Database() string     { return x.session.options.Database }
+func (x *execution) ProcessID() int32     { return x.session.processID }
+func (x *execution) Users() []User        { return x.session.engine.users(x.Snapshot()) }
+
+func (x *execution) SearchPath() []string {
+	resolver := *x.Names()
+	resolver.Path = x.session.settings.Current().SearchPath
+	return resolver.SearchPath()
+}
+
+func (x *execution) TempSchema() string {
+	if _, exists := x.Snapshot().Schema(x.session.tempSchema); exists {
+		return x.session.tempSchema
+	}
+	return ""
+}
+
+func (x *execution) HistoryEnd() (int64, bool) {
+	if end := x.values.HistoryEnd; end != nil {
+		return *end, true
+	}
+	return 0, false
+}
+
+func (x *execution) Setting(name string) (string, bool) { return x.session.settings.Current().Get(name) }
+
+func (x *execution) Set(name, value string, local bool) error { return x.session.set(name, value, local) }
+
+func (x *execution) sequence(id uint32) (*catalog.Relation, error) {
+	relation := x.Snapshot().RelationByID(catalog.ID(id))
+	switch {
+	case relation == nil:
+		return nil, sqlerr.New(sqlerr.UndefinedTable, "there is no sequence with OID %d", id)
+	case relation.Kind != catalog.KindSequence:
+		return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is not a sequence", relation.Name)
+	}
+	return relation, nil
+}
+
+// moveSequence runs one of the functions that change a sequence. Move reports the new currval, if there is one.
+func (x *execution) moveSequence(function string, id uint32, move func(*catalog.Relation) (int64, bool, error)) (int64, error) {
+	sequence, err := x.sequence(id)
+	if err != nil {
+		return 0, err
+	}
+	if err := x.permit(RoleWriter, function, names.IsTemporary(sequence.Schema)); err != nil {
+		return 0, err
+	}
+	x.session.mu.Lock()
+	defer x.session.mu.Unlock()
+	value, current, err := move(sequence)
+	if err == nil && current {
+		x.session.currval[sequence.ID] = value
+	}
+	return value, err
+}
+
+func (x *execution) NextValue(id uint32) (int64, error) {
+	return x.moveSequence("nextval()", id, func(sequence *catalog.Relation) (int64, bool, error) {
+		value, err := x.txn.store.NextValue(sequence)
+		return value, true, err
+	})
+}
+
+func (x *execution) SetValue(id uint32, value int64, called bool) error {
+	_, err := x.moveSequence("setval()", id, func(sequence *catalog.Relation) (int64, bool, error) {
+		return value, called, x.txn.store.SetValue(sequence, value, called)
+	})
+	return err
+}
+
+func (x *execution) CurrentValue(id uint32) (int64, error) {
+	sequence, err := x.sequence(id)
+	if err != nil {
+		return 0, err
+	}
+	x.session.mu.Lock()
+	defer x.session.mu.Unlock()
+	value, defined := x.session.currval[sequence.ID]
+	if !defined {
+		return 0, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "currval of sequence %q is not yet defined in this session", sequence.Name)
+	}
+	return value, nil
+}

@@ -1,0 +1,317 @@
+package sqlplan
+
+import (
+	"strconv"
+	"strings"
+
+	"lacuna/archive"
+	"lacuna/internal/ast"
+	"lacuna/internal/catalog"
+	"lacuna/internal/plan"
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/vector"
+	"lacuna/sqlplan/internal/ddl"
+	"lacuna/sqlplan/internal/exec"
+	"lacuna/sqlplan/internal/names"
+)
+
+// Result is what a statement gives. All else that it does is done before there is one.
+type Result struct {
+	// Tag is the command tag, to which Counted appends the number of rows sent.
+	Tag     string
+	Counted bool
+	// Columns and Rows are nil if there are no rows. Rows is called at most once, and returns sink's error.
+	Columns []Column
+	Rows    func(sink func(*vector.Batch) error) error
+	// Endless rows come as things happen, so FETCH returns those that are there rather than wait for more.
+	Endless bool
+
+	copyFormat *CopyFormat
+}
+
+// maxAttempts bounds the tries of one statement. Those that retry take turns, so it is not met by chance.
+const maxAttempts = 200
+
+// runRetrying runs a statement again, on a new snapshot, for as long as it loses a race with another
+// transaction. If it is the only write of an implicit transaction, the commit is part of each attempt.
+func (x *execution) runRetrying(p *Portal, last bool, client Client) (Result, error) {
+	run := func() (Result, error) {
+		x.params, x.paramTypes = p.params, p.paramTypes
+		result, err := x.dispatch(p.statement, client)
+		if err == nil && !p.simple && result.copyFormat == nil {
+			err = checkResultType(p.Columns, result.Columns)
+		}
+		return result, err
+	}
+	s, t := x.session, x.txn
+	if !s.mayRepeat(p.statement.syntax) {
+		return run()
+	}
+	alone := last && !t.explicit && !t.wrote
+	attempt := func() (Result, error) {
+		before := s.mark("")
+		result, err := run()
+		switch {
+		case err != nil:
+			s.returnTo(before)
+		case alone && t.wrote:
+			if err = t.store.Commit(); err == nil {
+				t.undo = nil
+			}
+			s.undoTo(0)
+			t.store = s.engine.archive.Begin()
+		}
+		return result, err
+	}
+	result, err := attempt()
+	if !sqlerr.Is(err, sqlerr.SerializationFailure) {
+		return result, err
+	}
+	select {
+	case s.engine.retrying <- struct{}{}:
+		defer func() { <-s.engine.retrying }()
+	case <-x.env.Context.Done():
+		return Result{}, x.interrupted()
+	}
+	for attempts := 1; attempts < maxAttempts && sqlerr.Is(err, sqlerr.SerializationFailure); attempts++ {
+		if err := x.interrupted(); err != nil {
+			return Result{}, err
+		}
+		s.takeNotices()
+		x.release()
+		x.Refresh()
+		result, err = attempt()
+	}
+	return result, err
+}
+
+// mayRepeat reports whether a statement may write, and needs nothing more from the client to do so.
+func (s *Session) mayRepeat(statement ast.Statement) bool {
+	if execute, ok := statement.(*ast.Execute); ok && s.statements[execute.Name] != nil {
+		statement = s.statements[execute.Name].syntax
+	}
+	switch statement.(type) {
+	case *ast.Insert, *ast.Update, *ast.Delete:
+		return true
+	}
+	return ddl.Handles(statement)
+}
+
+// dispatch runs a statement once.
+func (x *execution) dispatch(statement *parsed, client Client) (Result, error) {
+	if err := x.interrupted(); err != nil {
+		return Result{}, err
+	}
+	if statement.syntax == nil {
+		return Result{}, nil
+	}
+	if err := x.checkMayRun(statement.syntax); err != nil {
+		return Result{}, err
+	}
+	switch s := statement.syntax.(type) {
+	case *ast.SelectStatement, *ast.Insert, *ast.Update, *ast.Delete:
+		p, err := x.planOf(statement)
+		switch {
+		case err != nil:
+			return Result{}, err
+		case p.Modify != nil:
+			return x.runModify(p)
+		}
+		return x.runSelect(p)
+	case *ast.Explain:
+		return x.runExplain(s)
+	case *ast.Copy:
+		return x.runCopy(s, client)
+	case *ast.Execute:
+		return x.runExecute(s, client)
+	case *ast.Fetch:
+		return x.runFetch(s)
+	case *ast.Show:
+		return x.runShow(s.Name)
+	}
+	if extension := x.session.engine.extensionFor(statement.syntax); extension != nil {
+		return extension.Run(&Call{x}, statement.syntax)
+	}
+	tag, err := x.runCommand(statement.syntax)
+	return Result{Tag: tag}, err
+}
+
+// checkMayRun lets a user who has lost every role do nothing but end the transaction.
+func (x *execution) checkMayRun(statement ast.Statement) error {
+	if _, ends := statement.(*ast.Rollback); ends {
+		return nil
+	}
+	return x.session.engine.checkRole(x.User(), RoleReader)
+}
+
+// runCommand runs a statement that gives only a tag.
+func (x *execution) runCommand(statement ast.Statement) (tag string, err error) {
+	s := x.session
+	switch statement := statement.(type) {
+	case *ast.Begin:
+		return s.runBegin(statement)
+	case *ast.Commit:
+		return x.runEnd("COMMIT", statement.Chain)
+	case *ast.Rollback:
+		return x.runEnd("ROLLBACK", statement.Chain)
+	case *ast.Savepoint:
+		return "SAVEPOINT", s.runSavepoint(statement.Name)
+	case *ast.Release:
+		return "RELEASE", s.runRelease(statement.Name)
+	case *ast.RollbackTo:
+		return "ROLLBACK", s.runRollbackTo(statement.Name)
+	case *ast.SetTransaction:
+		return "SET", s.runSetTransaction(statement)
+	case *ast.Set:
+		return "SET", s.runSet(statement)
+	case *ast.Reset:
+		return "RESET", s.runReset(statement.Name)
+	case *ast.Discard:
+		return "DISCARD " + statement.What, x.runDiscard(statement.What)
+	case *ast.Prepare:
+		return "PREPARE", s.runPrepare(statement)
+	case *ast.Deallocate:
+		return s.runDeallocate(statement.Name)
+	case *ast.DeclareCursor:
+		return "DECLARE CURSOR", x.runDeclare(statement)
+	case *ast.Close:
+		return x.runClose(statement.Cursor)
+	case *ast.Vacuum:
+		return x.runVacuum(statement)
+	case *ast.Checkpoint:
+		return "CHECKPOINT", x.maintain()
+	case *ast.Unlisten:
+		// Nothing can be listened to, so this holds already.
+		return "UNLISTEN", nil
+	}
+	if !ddl.Handles(statement) {
+		return "", sqlerr.Unsupported("%s", commandOf(statement))
+	}
+	return x.runDefinition(statement)
+}
+
+func (x *execution) runEnd(tag string, chain bool) (string, error) {
+	// The transaction's end closes its portals, this statement's among them, and must not cancel itself.
+	ctx := x.env.Context
+	x.session.spare(x)
+	return x.session.runEnd(ctx, tag, chain)
+}
+
+// spare takes the portal of an execution off the list, so that closing the others leaves it running.
+func (s *Session) spare(x *execution) {
+	for name, portal := range s.portals {
+		if portal.execution == x {
+			delete(s.portals, name)
+		}
+	}
+}
+
+// commandOf names a statement in a refusal.
+func commandOf(statement ast.Statement) string {
+	switch s := statement.(type) {
+	case *ast.CreateContinuousQuery:
+		return "CREATE CONTINUOUS QUERY"
+	case *ast.CreateRole:
+		return "CREATE ROLE"
+	case *ast.AlterRole:
+		return "ALTER ROLE"
+	case *ast.Alter, *ast.Drop, *ast.CreateTableAs:
+		return ddl.Tag(s)
+	}
+	command, _, _ := strings.Cut(statement.Source().Text, " ")
+	return strings.ToUpper(command)
+}
+
+func (x *execution) runSelect(p *cachedPlan) (Result, error) {
+	node, err := x.executable(p.Plan, p.Facts)
+	if err != nil {
+		return Result{}, err
+	}
+	query := x.newQuery()
+	return Result{Tag: "SELECT", Counted: true, Columns: p.columns, Rows: func(sink func(*vector.Batch) error) error {
+		return query.Run(node, sink)
+	}}, nil
+}
+
+var commands = map[plan.Action]string{plan.Insert: "INSERT", plan.Update: "UPDATE", plan.Delete: "DELETE"}
+
+// runModify holds the rows of RETURNING back until the statement has succeeded.
+func (x *execution) runModify(p *cachedPlan) (result Result, err error) {
+	modify := *p.Modify
+	command := commands[modify.Action]
+	if err := x.startWriting(RoleWriter, command, names.IsTemporary(modify.Relation.Schema)); err != nil {
+		return Result{}, err
+	}
+	if modify.Source, err = x.executable(modify.Source, p.Facts); err != nil {
+		return Result{}, err
+	}
+	runner := x.Writes()
+	var returned *rowBuffer
+	if p.columns != nil {
+		returned = newRowBuffer(p.columns, runner.Query)
+		result = Result{Columns: p.columns, Rows: returned.send}
+	}
+	counts, err := runner.Modify(&modify, returned.add)
+	if err != nil {
+		return Result{}, err
+	}
+	if modify.Action == plan.Insert {
+		if command += " 0"; modify.Relation.Kind == catalog.KindStream {
+			x.noticeCounts(counts)
+		}
+	}
+	result.Tag = command + " " + strconv.FormatInt(counts.Stored+counts.Replaced, 10)
+	return result, nil
+}
+
+// rowBuffer holds rows within a query's budget of memory.
+type rowBuffer struct {
+	rows   *vector.Batch
+	query  *exec.Query
+	memory *exec.Memory
+}
+
+func newRowBuffer(columns []Column, query *exec.Query) *rowBuffer {
+	rows := &vector.Batch{Cols: make([]*vector.Vector, len(columns))}
+	for i, column := range columns {
+		rows.Cols[i] = vector.New(column.Type)
+	}
+	return &rowBuffer{rows, query, query.NewMemory()}
+}
+
+func (b *rowBuffer) add(batch *vector.Batch) error {
+	b.rows.AppendRange(batch, 0, batch.Len)
+	return b.memory.Grow(exec.BatchBytes(batch))
+}
+
+// send pays no heed to cancellation: the rows' write may be committed already.
+func (b *rowBuffer) send(sink func(*vector.Batch) error) error { return sendRange(b.rows, 0, b.rows.Len, sink) }
+
+func sendRange(rows *vector.Batch, from, to int, sink func(*vector.Batch) error) error {
+	for ; from < to; from += vector.BatchRows {
+		if err := sink(rows.Slice(from, min(from+vector.BatchRows, to))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (x *execution) runDefinition(statement ast.Statement) (string, error) {
+	role := RoleAdmin
+	if ddl.OnlyRenews(statement) {
+		role = RoleWriter
+	} else if ddl.OnlyTemporary(x, statement) {
+		role = RoleReader
+	}
+	if err := x.startWriting(role, ddl.Tag(statement), false); err != nil {
+		return "", err
+	}
+	tag, err := ddl.Run(x, statement)
+	x.session.usedTemp = x.session.usedTemp || hasSchema(x.Snapshot(), x.session.tempSchema)
+	return tag, err
+}
+
+func hasSchema(snapshot *archive.Snapshot, name string) bool {
+	_, exists := snapshot.Schema(name)
+	return exists
+}

@@ -1,0 +1,154 @@
+package sqlplan
+
+import (
+	"context"
+	"time"
+
+	"lacuna/archive"
+	"lacuna/internal/builtin"
+	"lacuna/internal/catalog"
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
+	"lacuna/sqlplan/internal/bind"
+	"lacuna/sqlplan/internal/exec"
+	"lacuna/sqlplan/internal/names"
+	"lacuna/sqlplan/internal/pgcatalog"
+	"lacuna/sqlplan/internal/settings"
+	"lacuna/sqlplan/internal/write"
+)
+
+// execution is one run of one statement. A suspended portal or a cursor keeps its
+// execution, and so its snapshot and settings, from one call to the next.
+type execution struct {
+	session *Session
+	txn     *transaction
+	values  *settings.Values
+	env     builtin.Env
+	style   types.Style
+	cancel  context.CancelCauseFunc
+
+	params     []types.Value
+	paramTypes []types.Type
+	// describing is whether the statement is only being prepared, and its parameters' types inferred.
+	describing bool
+	// quiet drops notices, for work that the client did not ask for.
+	quiet bool
+
+	// resolver has no snapshot until one is needed; held lists those to release.
+	resolver names.Resolver
+	held     []*archive.Snapshot
+}
+
+// newExecution starts a statement in the open transaction, or in a new implicit one.
+func (s *Session) newExecution() *execution {
+	x := &execution{session: s, txn: s.begin(), values: s.settings.Current()}
+	x.style = styleOf(x.values, x.txn.started)
+	x.style.Names = pgcatalog.Names(x)
+	x.env = builtin.Env{Style: &x.style, TransactionStart: x.txn.started, StatementStart: time.Now(), Session: x}
+	x.env.Context, x.cancel = context.WithCancelCause(context.Background())
+	x.resolver = names.Resolver{Path: x.values.SearchPath, User: s.options.User, Temp: s.tempSchema}
+	if len(s.engine.extensions) > 0 {
+		x.resolver.Computed = s.engine.computedRelation
+	}
+	return x
+}
+
+func (x *execution) close() {
+	x.cancel(nil)
+	x.release()
+}
+
+// release lets go of the data that the statement has read. Its catalog stays readable.
+func (x *execution) release() {
+	for _, snapshot := range x.held {
+		snapshot.Release()
+	}
+	x.held = nil
+}
+
+// follow makes the end of ctx cancel the execution, until stop is called.
+func (x *execution) follow(ctx context.Context) (stop func() bool) {
+	if ctx.Err() != nil {
+		x.cancel(context.Cause(ctx))
+	}
+	return context.AfterFunc(ctx, func() { x.cancel(context.Cause(ctx)) })
+}
+
+// watch makes x the running statement, which Cancel, ctx and statement_timeout end, until stop is called.
+func (x *execution) watch(ctx context.Context) (stop func()) {
+	x.session.running.Store(x)
+	unfollow := x.follow(ctx)
+	var timer *time.Timer
+	if timeout := x.session.settings.Current().StatementTimeout; timeout > 0 {
+		timer = time.AfterFunc(timeout, func() { x.cancel(context.DeadlineExceeded) })
+	}
+	return func() {
+		x.session.running.Store(nil)
+		unfollow()
+		if timer != nil {
+			timer.Stop()
+		}
+	}
+}
+
+// interrupted returns why the execution was cancelled, or nil.
+func (x *execution) interrupted() error {
+	if x.env.Context.Err() != nil {
+		return sqlerr.From(context.Cause(x.env.Context))
+	}
+	return nil
+}
+
+func (x *execution) newQuery() *exec.Query {
+	return &exec.Query{Env: &x.env, Params: x.params, Snapshot: x.Snapshot(), MemoryLimit: x.values.QueryMemory,
+		FastPaths: x.values.FastPaths, Workers: x.values.Workers, OnNotice: x.Notice}
+}
+
+// Names returns the resolver, over the statement's snapshot.
+func (x *execution) Names() *names.Resolver {
+	switch t := x.txn; {
+	case x.resolver.Snapshot != nil:
+	case x.values.OneSnapshot && !t.wrote:
+		if t.pinned == nil {
+			t.pinned = t.store.Snapshot()
+		}
+		x.resolver.Snapshot, t.queried = t.pinned, true
+	default:
+		x.resolver.Snapshot, t.queried = t.store.Snapshot(), true
+		x.held = append(x.held, x.resolver.Snapshot)
+	}
+	return &x.resolver
+}
+
+// Snapshot returns what the statement reads.
+func (x *execution) Snapshot() *archive.Snapshot { return x.Names().Snapshot }
+
+// Refresh gives the statement a new snapshot. The old one stays readable.
+func (x *execution) Refresh() {
+	x.resolver.Snapshot = x.txn.store.Snapshot()
+	x.held = append(x.held, x.resolver.Snapshot)
+}
+
+// BindOptions returns what the statement's text is bound against.
+func (x *execution) BindOptions() bind.Options {
+	return bind.Options{Catalog: x.Names(), Style: &x.style, ParamTypes: x.paramTypes, NoParams: !x.describing && len(x.paramTypes) == 0}
+}
+
+// Writes returns the way in for the statement's rows.
+func (x *execution) Writes() *write.Runner {
+	return &write.Runner{Txn: x.txn.store, Query: x.newQuery(), Bind: x.BindOptions(), Rules: &x.session.rules, Producer: x.values.Producer}
+}
+
+// Notice sends a NOTICE.
+func (x *execution) Notice(notice *sqlerr.Error) {
+	if !x.quiet {
+		x.session.notify("NOTICE", notice)
+	}
+}
+
+// These complete ddl.Host.
+
+func (x *execution) Txn() *archive.Txn            { return x.txn.store }
+func (x *execution) NewID() catalog.ID            { return x.session.engine.archive.NewID() }
+func (x *execution) Now() int64                   { return x.txn.started.UnixMicro() }
+func (x *execution) OnRollback(undo func() error) { x.txn.undo = append(x.txn.undo, undo) }

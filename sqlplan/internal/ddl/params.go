@@ -1,0 +1,105 @@
+package ddl
+
+import (
+	"slices"
+
+	"lacuna/internal/ast"
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
+	"lacuna/sqlplan/internal/bind"
+)
+
+// ParamTypes infers the types of a statement's parameters, from where they are used.
+func ParamTypes(host Host, statement ast.Statement) ([]types.Type, error) {
+	d, options := definer{host}, host.BindOptions()
+	if statement.Source().Params == 0 {
+		return options.ParamTypes, nil
+	}
+	if s, ok := statement.(*ast.CreateTableAs); ok {
+		bound, err := bind.Query(s.Query, options)
+		if err != nil {
+			return nil, err
+		}
+		return bound.ParamTypes, nil
+	}
+	uses, err := d.parameterised(statement)
+	if err != nil {
+		return nil, err
+	}
+	inferred := make([]types.Type, max(statement.Source().Params, len(options.ParamTypes)))
+	copy(inferred, options.ParamTypes)
+	for _, use := range uses {
+		// Each expression is bound alone, so the parameters that it doesn't use are given a type for the time being.
+		options.ParamTypes = make([]types.Type, len(inferred))
+		for i := range inferred {
+			options.ParamTypes[i] = types.Text
+		}
+		numbers := paramNumbers(use.expr)
+		for _, number := range numbers {
+			options.ParamTypes[number-1] = inferred[number-1]
+		}
+		bound, err := bind.Expr(use.expr, use.place, options)
+		if err != nil {
+			return nil, err
+		}
+		for _, number := range numbers {
+			inferred[number-1] = bound.ParamTypes[number-1]
+		}
+	}
+	for i, t := range inferred {
+		if t.OID == 0 {
+			return nil, sqlerr.New(sqlerr.IndeterminateDatatype, "could not determine data type of parameter $%d", i+1)
+		}
+	}
+	return inferred, nil
+}
+
+func paramNumbers(expr ast.Expr) (numbers []int) {
+	ast.Walk(expr, func(node ast.Node) bool {
+		if param, ok := node.(*ast.Param); ok {
+			numbers = append(numbers, param.Number)
+		}
+		return true
+	})
+	return numbers
+}
+
+type placedExpr struct {
+	expr  ast.Expr
+	place bind.Standalone
+}
+
+// parameterised lists the expressions of a declaration in which parameters are allowed.
+func (d definer) parameterised(statement ast.Statement) (uses []placedExpr, err error) {
+	addOptions := func(options []ast.Option) {
+		for _, option := range options {
+			uses = append(uses, placedExpr{option.Expr, valuePlace(optionType(option))})
+		}
+	}
+	addWhere := func(name ast.Name, where *ast.SourceExpr) {
+		stream, missing := d.stream(name)
+		if missing != nil {
+			err = missing
+		} else if where != nil {
+			uses = append(uses, placedExpr{where.Expr, channelPlace(stream)})
+		}
+	}
+	switch s := statement.(type) {
+	case *ast.CreateTable:
+		addOptions(s.Options)
+	case *ast.CreateProducer:
+		addWhere(s.Stream, s.Where)
+		addOptions(s.Options)
+	case *ast.Alter:
+		for _, action := range s.Actions {
+			switch action := action.(type) {
+			case *ast.SetOptions:
+				addOptions(action.Options)
+			case *ast.Expect:
+				addWhere(s.Name, action.Where)
+				uses = append(uses, placedExpr{action.From, valuePlace(types.TimestampTZ)}, placedExpr{action.Until, valuePlace(types.TimestampTZ)})
+			}
+		}
+	}
+	return slices.DeleteFunc(uses, func(use placedExpr) bool { return use.expr == nil }), err
+}

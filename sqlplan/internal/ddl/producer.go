@@ -1,0 +1,129 @@
+package ddl
+
+import (
+	"slices"
+	"time"
+
+	"lacuna/internal/ast"
+	"lacuna/internal/catalog"
+	"lacuna/internal/sqlerr"
+)
+
+var producerOptions = []string{"period", "starts", "ends", "lease", "source_retention"}
+
+// findProducer returns the stream that has the named producer, or nil, and the producer's index.
+func (d definer) findProducer(name string) (*catalog.Relation, int) {
+	for _, relation := range d.snapshot().Relations() {
+		if relation.Stream == nil {
+			continue
+		}
+		if i := slices.IndexFunc(relation.Stream.Producers, func(p catalog.Producer) bool { return p.Name == name }); i >= 0 {
+			return relation, i
+		}
+	}
+	return nil, -1
+}
+
+func noProducer(name string) *sqlerr.Error {
+	return sqlerr.New(sqlerr.UndefinedObject, "producer %q does not exist", name)
+}
+
+func duplicateProducer(name string) *sqlerr.Error {
+	return sqlerr.New(sqlerr.DuplicateObject, "producer %q already exists", name)
+}
+
+func (d definer) createProducer(s *ast.CreateProducer) error {
+	stream, err := d.stream(s.Stream)
+	if err != nil {
+		return err
+	}
+	if owner, _ := d.findProducer(s.Name.Name); owner != nil {
+		return d.skip(s.IfNotExists, duplicateProducer(s.Name.Name))
+	}
+	producer := catalog.Producer{ID: d.NewID(), Name: s.Name.Name, Declared: d.Now(), Starts: catalog.Always, Ends: catalog.Forever}
+	if producer.View, err = d.channelSet(stream, s.Where); err != nil {
+		return err
+	}
+	if err := d.setProducerOptions(&producer, s.Options, false); err != nil {
+		return err
+	}
+	return d.edit(stream, func(stream *catalog.Relation) error {
+		stream.Stream.Producers = append(stream.Stream.Producers, producer)
+		return nil
+	})
+}
+
+func (d definer) setProducerOptions(p *catalog.Producer, options []ast.Option, reset bool) error {
+	if err := checkDistinct(options); err != nil {
+		return err
+	}
+	durations := map[string]*time.Duration{"period": &p.Period, "lease": &p.Lease, "source_retention": &p.SourceRetention}
+	for _, option := range options {
+		var err error
+		switch name := optionName(option); {
+		case !slices.Contains(producerOptions, name):
+			err = unknownOption(option, "producer", producerOptions)
+		case name == "starts" && reset:
+			p.Starts = catalog.Always
+		case name == "starts":
+			p.Starts, err = d.timeOption(option)
+		case name == "ends" && reset:
+			p.Ends = catalog.Forever
+		case name == "ends":
+			p.Ends, err = d.timeOption(option)
+		case reset:
+			*durations[name] = 0
+		default:
+			*durations[name], err = d.durationOption(option, time.Microsecond)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if p.Ends <= p.Starts {
+		return sqlerr.New(sqlerr.InvalidParameterValue, "producer %q must end later than it starts", p.Name)
+	}
+	return nil
+}
+
+func (d definer) alterProducer(s *ast.Alter) error {
+	stream, i := d.findProducer(s.Name.Name)
+	if stream == nil {
+		return d.skip(s.IfExists, noProducer(s.Name.Name))
+	}
+	for _, action := range s.Actions {
+		if _, renew := action.(*ast.Renew); renew {
+			d.Txn().Renew(stream.Stream.Producers[i].ID)
+			continue
+		}
+		err := d.edit(stream, func(stream *catalog.Relation) error {
+			producer := &stream.Stream.Producers[i]
+			switch action := action.(type) {
+			case *ast.SetOptions:
+				return d.setProducerOptions(producer, action.Options, action.Reset)
+			case *ast.Rename:
+				if owner, _ := d.findProducer(action.To.Name); owner != nil {
+					return duplicateProducer(action.To.Name)
+				}
+				producer.Name = action.To.Name
+				return nil
+			}
+			return misplacedAction(action, "producer", s.Name.Name).WithHint("A producer takes SET, RESET, RENAME TO and RENEW.")
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d definer) dropProducer(name string, ifExists bool) error {
+	stream, i := d.findProducer(name)
+	if stream == nil {
+		return d.skip(ifExists, noProducer(name))
+	}
+	return d.edit(stream, func(stream *catalog.Relation) error {
+		stream.Stream.Producers = slices.Delete(stream.Stream.Producers, i, i+1)
+		return nil
+	})
+}

@@ -1,0 +1,261 @@
+package ddl
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"lacuna/internal/ast"
+	"lacuna/internal/catalog"
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
+	"lacuna/sqlplan/internal/names"
+)
+
+var (
+	streamOptions = []string{"time", "period", "sequence", "sequence_modulus", "repeat_window", "trust_silence",
+		"grace", "retention", "earliest", "max_future"}
+	measureOptions = []string{"max_change", "nondecreasing", "optional"}
+
+	defaultStream = catalog.Stream{
+		Time: -1, Sequence: -1, RepeatWindow: time.Minute, MaxFuture: day,
+		Earliest: time.Date(1971, 1, 1, 0, 0, 0, 0, time.UTC).UnixMicro(),
+	}
+)
+
+func fixedIdentity(stream *catalog.Relation) error {
+	return sqlerr.Unsupported("changing the key, time or sequence of stream %q", stream.Name).
+		WithHint("They say which reading is which. Create a new stream, and fill it with INSERT ... SELECT.")
+}
+
+func isTimestamp(t types.Type) bool { return t.Is(types.TimestampTZ) || t.Is(types.Timestamp) }
+
+func namesColumn(option ast.Option) bool {
+	return option.Qualifier == "" && (option.Name == "time" || option.Name == "sequence")
+}
+
+// declareStream fills in Stream from the options, once the columns and keys are known.
+func (d definer) declareStream(relation *catalog.Relation, options []ast.Option) error {
+	if err := checkDistinct(options); err != nil {
+		return err
+	}
+	stream := defaultStream
+	relation.Stream = &stream
+	for _, option := range options {
+		if namesColumn(option) {
+			if err := d.setIdentityColumn(relation, option); err != nil {
+				return err
+			}
+		}
+	}
+	if stream.Time < 0 {
+		if err := findTimeColumn(relation); err != nil {
+			return err
+		}
+	}
+	relation.Columns[stream.Time].NotNull = true
+	if i := primaryKey(relation); i >= 0 {
+		index := &relation.Indexes[i]
+		stream.Keyed = true
+		stream.Key = slices.DeleteFunc(slices.Clone(index.Columns), func(c int) bool { return c == stream.Time || c == stream.Sequence })
+		if len(stream.Key) == len(index.Columns) {
+			// The key alone names a channel, and the index must not claim that it names one reading.
+			last := stream.Time
+			if stream.Sequence >= 0 {
+				last = stream.Sequence
+			}
+			index.Columns, index.Descending = append(index.Columns, last), append(index.Descending, false)
+		}
+	}
+	return d.setStreamOptions(relation, slices.DeleteFunc(slices.Clone(options), namesColumn), false)
+}
+
+func (d definer) setIdentityColumn(relation *catalog.Relation, option ast.Option) error {
+	value, err := d.optionValue(option, "a_column")
+	if err != nil {
+		return err
+	}
+	index := relation.ColumnIndex(value.Str())
+	if index < 0 {
+		index = relation.ColumnIndex(strings.ToLower(value.Str()))
+	}
+	if index < 0 {
+		return names.NoColumn(relation, value.Str()).At(option.ValuePos.Offset())
+	}
+	column := &relation.Columns[index]
+	switch {
+	case option.Name == "time" && !isTimestamp(column.Type):
+		return sqlerr.New(sqlerr.DatatypeMismatch, "time column %q is of type %s", column.Name, column.Type).
+			WithHint("Declare it as timestamptz.").At(option.ValuePos.Offset())
+	case option.Name == "time":
+		relation.Stream.Time = index
+	case !isInteger(column.Type):
+		return sqlerr.New(sqlerr.DatatypeMismatch, "sequence column %q is of type %s", column.Name, column.Type).
+			WithHint("Declare it as smallint, integer or bigint.").At(option.ValuePos.Offset())
+	default:
+		relation.Stream.Sequence = index
+	}
+	column.NotNull = true
+	return nil
+}
+
+func findTimeColumn(relation *catalog.Relation) error {
+	var found []int
+	for i, column := range relation.Columns {
+		if isTimestamp(column.Type) {
+			found = append(found, i)
+		}
+	}
+	switch len(found) {
+	case 0:
+		return sqlerr.New(sqlerr.InvalidTableDefinition, "stream %q has no time column", relation.Name).
+			WithHint("Add a column of type timestamptz.")
+	case 1:
+		relation.Stream.Time = found[0]
+		return nil
+	}
+	list := columnNames(relation, found)
+	return sqlerr.New(sqlerr.InvalidTableDefinition, "stream %q has more than one timestamp column: %s", relation.Name, strings.Join(list, ", ")).
+		WithHint("Say which one is the time of a reading, as in WITH (time = %s).", ast.QuoteIdent(list[0]))
+}
+
+// setStreamOptions applies options, or with reset returns those named to their defaults.
+func (d definer) setStreamOptions(relation *catalog.Relation, options []ast.Option, reset bool) error {
+	if err := checkDistinct(options); err != nil {
+		return err
+	}
+	for _, option := range options {
+		var err error
+		switch {
+		case option.Qualifier != "":
+			err = d.setMeasureOption(relation, option, reset)
+		case namesColumn(option):
+			err = fixedIdentity(relation)
+		case slices.Contains(measureOptions, option.Name):
+			err = invalidOption(option, "belongs to a measure").WithHint("Put the column's name first, as in temp.%s.", option.Name)
+		case !slices.Contains(streamOptions, option.Name):
+			err = unknownOption(option, "stream", streamOptions)
+		case reset:
+			resetStreamOption(relation.Stream, option.Name)
+		default:
+			err = d.setStreamOption(relation, option)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d definer) setStreamOption(relation *catalog.Relation, option ast.Option) (err error) {
+	stream := relation.Stream
+	if stream.Sequence < 0 && slices.Contains([]string{"sequence_modulus", "repeat_window", "trust_silence"}, option.Name) {
+		return invalidOption(option, "applies only to a stream with a sequence").WithHint("Name the counter column, as in sequence = seq.")
+	}
+	switch option.Name {
+	case "period":
+		stream.Period, err = d.durationOption(option, time.Microsecond)
+	case "repeat_window":
+		stream.RepeatWindow, err = d.durationOption(option, 0)
+	case "trust_silence":
+		stream.TrustSilence, err = d.boolOption(option)
+	case "grace":
+		stream.Grace = new(time.Duration)
+		*stream.Grace, err = d.durationOption(option, 0)
+	case "retention":
+		stream.Retention, err = d.durationOption(option, time.Microsecond)
+	case "earliest":
+		stream.Earliest, err = d.timeOption(option)
+	case "max_future":
+		stream.MaxFuture, err = d.durationOption(option, 0)
+	case "sequence_modulus":
+		var modulus types.Value
+		if modulus, err = d.optionValue(option, "65536"); err == nil && modulus.Int() < 2 {
+			return invalidOption(option, "must be at least 2")
+		}
+		stream.Modulus = modulus.Int()
+	}
+	return err
+}
+
+func resetStreamOption(stream *catalog.Stream, name string) {
+	switch name {
+	case "period":
+		stream.Period = defaultStream.Period
+	case "repeat_window":
+		stream.RepeatWindow = defaultStream.RepeatWindow
+	case "trust_silence":
+		stream.TrustSilence = defaultStream.TrustSilence
+	case "grace":
+		stream.Grace = defaultStream.Grace
+	case "retention":
+		stream.Retention = defaultStream.Retention
+	case "earliest":
+		stream.Earliest = defaultStream.Earliest
+	case "max_future":
+		stream.MaxFuture = defaultStream.MaxFuture
+	case "sequence_modulus":
+		stream.Modulus = defaultStream.Modulus
+	}
+}
+
+func (d definer) setMeasureOption(relation *catalog.Relation, option ast.Option, reset bool) (err error) {
+	stream, column := relation.Stream, relation.ColumnIndex(option.Qualifier)
+	switch {
+	case column < 0:
+		return names.NoColumn(relation, option.Qualifier).At(option.Offset())
+	case !slices.Contains(measureOptions, option.Name):
+		return unknownOption(option, "measure", measureOptions)
+	case !stream.IsMeasure(column):
+		return invalidOption(option, "applies only to a measure").WithDetail("Column %q is part of a reading's identity.", option.Qualifier)
+	case option.Name != "optional" && relation.Columns[column].Type.Category() != 'N':
+		return invalidOption(option, "applies only to numbers").WithDetail("Column %q is of type %s.", option.Qualifier, relation.Columns[column].Type)
+	}
+	measure := stream.Measures[column]
+	switch {
+	case option.Name == "max_change" && reset:
+		measure.MaxChange, measure.MaxChangePer = 0, 0
+	case option.Name == "max_change":
+		measure.MaxChange, measure.MaxChangePer, err = d.rateOption(option)
+	default:
+		flag := &measure.Optional
+		if option.Name == "nondecreasing" {
+			flag = &measure.Nondecreasing
+		}
+		*flag, err = d.boolOption(option)
+		*flag = *flag && !reset
+	}
+	if stream.Measures == nil {
+		stream.Measures = map[int]catalog.Measure{}
+	}
+	stream.Measures[column] = measure
+	return err
+}
+
+func (d definer) expect(relation *catalog.Relation, action *ast.Expect) (err error) {
+	expectation := catalog.Expectation{Readings: action.Readings, Until: catalog.Forever}
+	if expectation.From, err = d.instant(action.From, "FROM"); err != nil {
+		return err
+	}
+	if action.Until != nil {
+		if expectation.Until, err = d.instant(action.Until, "UNTIL"); err != nil {
+			return err
+		}
+	}
+	if expectation.Until <= expectation.From {
+		return sqlerr.New(sqlerr.InvalidParameterValue, "UNTIL must be later than FROM").At(action.Offset())
+	}
+	if expectation.Channels, err = d.channelSet(relation, action.Where); err != nil {
+		return err
+	}
+	relation.Stream.Expectations = append(relation.Stream.Expectations, expectation)
+	return nil
+}
+
+func (d definer) instant(expr ast.Expr, clause string) (int64, error) {
+	value, err := d.evaluate(expr, types.TimestampTZ)
+	if err == nil && value.IsNull() {
+		return 0, sqlerr.New(sqlerr.NullValueNotAllowed, "the time after %s cannot be NULL", clause).At(ast.Start(expr))
+	}
+	return value.Int(), err
+}

@@ -1,0 +1,212 @@
+package write
+
+import (
+	"slices"
+
+	"lacuna/archive"
+	"lacuna/internal/eval"
+	"lacuna/internal/plan"
+	"lacuna/internal/types"
+	"lacuna/internal/vector"
+	"lacuna/sqlplan/internal/exec"
+)
+
+// modification is an INSERT, UPDATE or DELETE under way.
+type modification struct {
+	*target
+	*plan.Modify
+	returning []*eval.Program
+	sink      exec.Sink
+	counts    Counts
+}
+
+// Modify runs an INSERT, UPDATE or DELETE whose Source is ready to run, and gives
+// the rows of RETURNING to sink. Updated and deleted rows count as Replaced.
+func (r *Runner) Modify(statement *plan.Modify, sink exec.Sink) (Counts, error) {
+	_, literal := statement.Source.(*plan.Values)
+	if statement.Action == plan.Insert && !literal && statement.Returning == nil && ignoresAll(statement.OnConflict) == (statement.OnConflict != nil) {
+		return r.insertInBulk(statement)
+	}
+	open := r.newChangeTarget
+	if statement.Action == plan.Insert && (statement.OnConflict == nil || statement.OnConflict.Update == nil) {
+		open = r.newTarget
+	}
+	t, err := open(statement.Relation)
+	if err != nil {
+		return Counts{}, err
+	}
+	m := &modification{target: t, Modify: statement, sink: sink}
+	if m.returning, err = r.compileAll(statement.Returning, statement.Source.Columns()); err != nil {
+		return Counts{}, err
+	}
+	if statement.Action == plan.Insert {
+		err = m.insert()
+	} else {
+		err = m.change()
+	}
+	if err != nil {
+		return Counts{}, err
+	}
+	return m.counts, m.finish()
+}
+
+func ignoresAll(conflict *plan.OnConflict) bool {
+	return conflict != nil && conflict.Update == nil && conflict.Arbiters == nil
+}
+
+func (r *Runner) compileAll(exprs []plan.Expr, input []plan.Column) (programs []*eval.Program, err error) {
+	programs = make([]*eval.Program, len(exprs))
+	for i, expr := range exprs {
+		if programs[i], err = r.compile(expr, input); err != nil {
+			return nil, err
+		}
+	}
+	return programs, nil
+}
+
+func evalAll(programs []*eval.Program, input *vector.Batch) (output *vector.Batch, err error) {
+	output = &vector.Batch{Cols: make([]*vector.Vector, len(programs)), Len: input.Len}
+	for i, program := range programs {
+		if output.Cols[i], err = program.Eval(input); err != nil {
+			return nil, err
+		}
+	}
+	return output, nil
+}
+
+func (r *Runner) insertInBulk(statement *plan.Modify) (Counts, error) {
+	var options LoadOptions
+	if statement.OnConflict != nil {
+		options.Conflict = archive.ConflictIgnore
+	}
+	loader, err := r.NewLoader(statement.Relation, options)
+	if err != nil {
+		return Counts{}, err
+	}
+	err = r.Query.Run(statement.Source, func(batch *vector.Batch) error {
+		return loader.Write(columnsOf(batch, 0, len(statement.New)), nil)
+	})
+	if err != nil {
+		return Counts{}, err
+	}
+	return loader.Close()
+}
+
+// report evaluates RETURNING over rows of Source, whose first columns became written.
+func (m *modification) report(source, written *vector.Batch) error {
+	if m.Returning == nil || source.Len == 0 {
+		return nil
+	}
+	output, err := evalAll(m.returning, &vector.Batch{Cols: slices.Concat(written.Cols, source.Cols[len(written.Cols):]), Len: source.Len})
+	if err != nil {
+		return err
+	}
+	return m.sink(output)
+}
+
+func (m *modification) insert() (err error) {
+	var options archive.WriteOptions
+	if options.Producer, err = m.nameProducer(m.validator); err != nil {
+		return err
+	}
+	var resolver *conflictResolver
+	if m.OnConflict != nil {
+		options.Conflict = archive.ConflictIgnore
+		if resolver, err = m.newConflictResolver(); err != nil {
+			return err
+		}
+	}
+	return m.Query.Run(m.Source, func(source *vector.Batch) error {
+		rows, err := m.require(columnsOf(source, 0, len(m.New)))
+		if err != nil {
+			return err
+		}
+		m.inserting(rows, nil)
+		result, err := m.Txn.Insert(m.relation, rows, options)
+		if err != nil {
+			return err
+		}
+		m.counts.add(result.Counts)
+		if resolver != nil {
+			if rows, err = resolver.resolve(rows, result.Outcomes); err != nil {
+				return err
+			}
+		}
+		if m.Returning == nil {
+			return nil
+		}
+		var written []int32
+		for row, outcome := range result.Outcomes {
+			if outcome == archive.Stored || outcome == archive.Replaced {
+				written = append(written, int32(row))
+			}
+		}
+		return m.report(pickRows(source, written), pickRows(rows, written))
+	})
+}
+
+// change runs an UPDATE or a DELETE. Source reads a snapshot, and so never meets the rows written here.
+func (m *modification) change() error {
+	newEnd, oldEnd := len(m.New), len(m.New)+len(m.Old)
+	var once *firstSight
+	if hasJoin(m.Source) {
+		once = &firstSight{seen: map[string]struct{}{}, memory: m.Query.NewMemory(), from: newEnd, to: oldEnd}
+		if m.RowID.ID != 0 {
+			once.from, once.to = oldEnd, oldEnd+1
+		}
+	}
+	return m.Query.Run(m.Source, func(source *vector.Batch) (err error) {
+		if once != nil {
+			if source, err = once.filter(source); err != nil || source.Len == 0 {
+				return err
+			}
+		}
+		var ids []archive.RowID
+		if m.RowID.ID != 0 {
+			ids = source.Cols[oldEnd].Ints
+		}
+		old, written := columnsOf(source, newEnd, oldEnd), columnsOf(source, 0, newEnd)
+		if m.Action == plan.Delete {
+			err = m.delete(m.Query.Snapshot, old, ids)
+		} else {
+			written, err = m.update(m.Query.Snapshot, old, written, ids)
+		}
+		if err != nil {
+			return err
+		}
+		m.counts.Replaced += int64(source.Len)
+		return m.report(source, written)
+	})
+}
+
+func hasJoin(node plan.Node) (found bool) {
+	_, found = node.(*plan.Join)
+	plan.Visit(node, func(input plan.Node) { found = found || hasJoin(input) }, func(plan.Expr) {})
+	return found
+}
+
+// firstSight passes each row the first time that its columns [from, to) appear,
+// since a join may give one target row several times.
+type firstSight struct {
+	from, to int
+	seen     map[string]struct{}
+	memory   *exec.Memory
+}
+
+const mapEntryBytes = 40
+
+func (f *firstSight) filter(batch *vector.Batch) (*vector.Batch, error) {
+	var fresh []int32
+	var row []types.Value
+	var encoded []byte
+	identity := columnsOf(batch, f.from, f.to)
+	for i := range batch.Len {
+		row = identity.Row(i, row)
+		encoded = appendKey(encoded[:0], row)
+		if _, seen := f.seen[string(encoded)]; !seen {
+			f.seen[string(encoded)] = struct{}{}
+			fresh = append(fresh, int32(i))
+		}
+	}
+	return pickRows(batch, fresh), f.memory.Grow(int64(len(fresh) * (len(encoded) + mapEntryBytes)))
+}

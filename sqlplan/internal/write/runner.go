@@ -1,0 +1,204 @@
+// Package write stores rows and readings. Every one of them, whether from INSERT,
+// UPDATE, COPY or an ingest endpoint, passes the one validator here.
+//
+// A "row" has a value for each of its relation's columns, dropped ones included.
+package write
+
+import (
+	"slices"
+	"strings"
+
+	"lacuna/archive"
+	"lacuna/internal/catalog"
+	"lacuna/internal/eval"
+	"lacuna/internal/plan"
+	"lacuna/internal/types"
+	"lacuna/internal/vector"
+	"lacuna/sqlplan/internal/bind"
+	"lacuna/sqlplan/internal/exec"
+	"lacuna/sqlplan/internal/parse"
+)
+
+// Runner does the writing of one statement. After an error, roll the statement back.
+type Runner struct {
+	Txn *archive.Txn
+	// Query has the statement's snapshot, parameters and limits.
+	Query *exec.Query
+	Bind  bind.Options
+	Rules *RuleCache
+	// Producer is the one in whose name readings are written, or empty.
+	Producer string
+}
+
+// CheckPlace is where a CHECK of the relation is bound.
+func CheckPlace(relation *catalog.Relation) bind.Standalone {
+	return bind.Standalone{Clause: "check constraints", Relation: relation, Type: types.Bool}
+}
+
+// ChannelPlace is where a condition on a stream's channels is bound.
+func ChannelPlace(stream *catalog.Relation) bind.Standalone {
+	return bind.Standalone{Clause: "conditions on channels", Relation: stream, Type: types.Bool}
+}
+
+// DefaultPlace is where a column's default, or the expression that generates it, is bound.
+func DefaultPlace(relation *catalog.Relation, index int) bind.Standalone {
+	column := relation.Columns[index]
+	if column.Generated {
+		return bind.Standalone{Clause: "column generation expressions", Relation: relation, Type: column.Type, Column: column.Name}
+	}
+	return bind.Standalone{Clause: "DEFAULT expressions", Type: column.Type, Column: column.Name}
+}
+
+// BindText binds an expression that the catalog holds.
+func BindText(text string, place bind.Standalone, options bind.Options) (*bind.Expression, error) {
+	expr, err := parse.Expression(text)
+	if err != nil {
+		return nil, err
+	}
+	options.NoParams, options.ParamTypes = true, nil
+	return bind.Expr(expr, place, options)
+}
+
+// rules is a relation's stored expressions, bound.
+type rules struct {
+	relation *catalog.Relation
+	checks   []check
+	// defaults has an entry for each column, which is nil if it has none.
+	defaults []*bind.Expression
+}
+
+type check struct {
+	name string
+	*bind.Expression
+	// broken is true for the rows that fail it.
+	broken plan.Expr
+}
+
+// RuleCache saves a session from binding a relation's expressions at every write.
+// The zero value is ready for use.
+type RuleCache struct{ byID map[catalog.ID]*rules }
+
+const maxCachedRules = 256
+
+func (r *Runner) rulesOf(relation *catalog.Relation) (*rules, error) {
+	cache := r.Rules
+	if cached := cache.byID[relation.ID]; cached != nil && cached.relation == relation {
+		return cached, nil
+	}
+	bound := &rules{relation: relation, defaults: make([]*bind.Expression, len(relation.Columns))}
+	for _, c := range relation.Checks {
+		expression, err := BindText(c.Condition, CheckPlace(relation), r.Bind)
+		if err != nil {
+			return nil, err
+		}
+		bound.checks = append(bound.checks, check{c.Name, expression, &plan.Not{Arg: expression.Expr}})
+	}
+	slices.SortFunc(bound.checks, func(a, b check) int { return strings.Compare(a.name, b.name) })
+	for i, column := range relation.Columns {
+		if column.Default == "" {
+			continue
+		}
+		var err error
+		if bound.defaults[i], err = BindText(column.Default, DefaultPlace(relation, i), r.Bind); err != nil {
+			return nil, err
+		}
+	}
+	if cache.byID == nil || len(cache.byID) >= maxCachedRules {
+		cache.byID = map[catalog.ID]*rules{}
+	}
+	cache.byID[relation.ID] = bound
+	return bound, nil
+}
+
+func (r *Runner) compile(expr plan.Expr, input []plan.Column) (*eval.Program, error) {
+	return eval.Compile(expr, input, r.Query.Builder().Scope)
+}
+
+func emptyRows(relation *catalog.Relation) *vector.Batch {
+	rows := &vector.Batch{Cols: make([]*vector.Vector, len(relation.Columns))}
+	for i, column := range relation.Columns {
+		rows.Cols[i] = vector.New(column.Type)
+	}
+	return rows
+}
+
+// columnsOf returns a batch that shares columns [from, to) of another.
+func columnsOf(batch *vector.Batch, from, to int) *vector.Batch {
+	return &vector.Batch{Cols: batch.Cols[from:to:to], Len: batch.Len}
+}
+
+// withColumn returns a batch that shares all but one of another's columns.
+func withColumn(batch *vector.Batch, index int, values *vector.Vector) *vector.Batch {
+	cols := slices.Clone(batch.Cols)
+	cols[index] = values
+	return &vector.Batch{Cols: cols, Len: batch.Len}
+}
+
+func pickRows(batch *vector.Batch, rows []int32) *vector.Batch {
+	if len(rows) == batch.Len {
+		return batch
+	}
+	return new(exec.Gatherer).Rows(batch, rows)
+}
+
+func nulls(t types.Type, n int) *vector.Vector {
+	v := vector.New(t)
+	v.Resize(n)
+	v.Nulls = slices.Repeat([]bool{true}, n)
+	return v
+}
+
+// keyAt returns the given columns of a row, or nil if one is NULL.
+func keyAt(batch *vector.Batch, row int, columns []int, buffer []types.Value) []types.Value {
+	buffer = slices.Grow(buffer[:0], 1)
+	for _, column := range columns {
+		if batch.Cols[column].IsNull(row) {
+			return nil
+		}
+		buffer = append(buffer, batch.Cols[column].Value(row))
+	}
+	return buffer
+}
+
+func appendKey(encoded []byte, key []types.Value) []byte {
+	for _, value := range key {
+		encoded = value.AppendKey(encoded)
+	}
+	return encoded
+}
+
+// scanRows gives every row of a table or stream to visit, a table's with its row ids.
+func scanRows(snapshot *archive.Snapshot, relation *catalog.Relation, visit func(rows *vector.Batch, ids []archive.RowID) error) error {
+	width := len(relation.Columns)
+	spec := archive.ScanSpec{Columns: allColumns(relation), From: catalog.Always, To: catalog.Forever}
+	if relation.Stream != nil {
+		spec.Channels = snapshot.Channels(relation)
+	} else {
+		spec.Columns = append(spec.Columns, archive.RowIDColumn)
+	}
+	scan, err := snapshot.Scan(relation, spec)
+	if err != nil {
+		return err
+	}
+	reader := scan.NewReader()
+	for part := range scan.Parts() {
+		err := reader.Read(part, nil, func(batch *vector.Batch) error {
+			if relation.Stream != nil {
+				return visit(batch, nil)
+			}
+			return visit(columnsOf(batch, 0, width), batch.Cols[width].Ints)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func allColumns(relation *catalog.Relation) []int {
+	columns := make([]int, len(relation.Columns))
+	for i := range columns {
+		columns[i] = i
+	}
+	return columns
+}

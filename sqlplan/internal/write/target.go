@@ -1,0 +1,92 @@
+package write
+
+import (
+	"lacuna/archive"
+	"lacuna/internal/catalog"
+	"lacuna/internal/vector"
+)
+
+// target is a relation that a statement writes to.
+type target struct {
+	*Runner
+	*validator
+	// parents follow its foreign keys, and children those that refer to it.
+	parents, children []*link
+}
+
+func (r *Runner) newTarget(relation *catalog.Relation) (*target, error) {
+	validator, err := r.newValidator(relation)
+	if err != nil {
+		return nil, err
+	}
+	t := &target{Runner: r, validator: validator}
+	for _, key := range relation.ForeignKeys {
+		t.parents = append(t.parents, newLink(Reference{relation, key}, false))
+	}
+	return t, nil
+}
+
+// newChangeTarget is newTarget for a statement that may change or remove stored rows.
+func (r *Runner) newChangeTarget(relation *catalog.Relation) (*target, error) {
+	t, err := r.newTarget(relation)
+	if err == nil && relation.Stream == nil {
+		for _, reference := range ReferencesTo(r.Query.Snapshot, relation.ID) {
+			t.children = append(t.children, newLink(reference, true))
+		}
+	}
+	return t, err
+}
+
+// inserting notes valid rows that are about to be inserted.
+func (t *target) inserting(rows *vector.Batch, lines []int64) {
+	for _, parent := range t.parents {
+		parent.noteChildren(nil, rows, lines)
+	}
+}
+
+// update replaces rows that were read from seen, and returns the rows as stored.
+func (t *target) update(seen *archive.Snapshot, old, updated *vector.Batch, ids []archive.RowID) (*vector.Batch, error) {
+	updated, err := t.require(updated)
+	switch {
+	case err != nil:
+		return nil, err
+	case t.relation.Stream != nil:
+		return updated, t.Txn.UpdateReadings(t.relation, old, updated)
+	}
+	for _, parent := range t.parents {
+		parent.noteChildren(old, updated, nil)
+	}
+	for _, child := range t.children {
+		child.noteParents(old, updated)
+	}
+	return updated, t.Txn.UpdateRows(seen, t.relation, ids, updated)
+}
+
+// delete removes rows that were read from seen.
+func (t *target) delete(seen *archive.Snapshot, old *vector.Batch, ids []archive.RowID) error {
+	if t.relation.Stream != nil {
+		return t.Txn.DeleteReadings(t.relation, old)
+	}
+	for _, child := range t.children {
+		child.noteParents(old, nil)
+	}
+	return t.Txn.DeleteRows(seen, t.relation, ids)
+}
+
+// finish enforces the foreign keys, once all of the statement's rows are written.
+func (t *target) finish() error {
+	for _, child := range t.children {
+		if err := t.cascade(child); err != nil {
+			return err
+		}
+		if err := t.enforce(child); err != nil {
+			return err
+		}
+	}
+	for _, parent := range t.parents {
+		if err := t.enforce(parent); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,28 @@
+package sqlplan
+
+import "lacuna/internal/ast"
+
+// runVacuum has nothing to do for ANALYZE: the planner's counts are always exact.
+func (x *execution) runVacuum(vacuum *ast.Vacuum) (string, error) {
+	for _, name := range vacuum.Tables {
+		if _, err := x.Names().Stored(name); err != nil {
+			return "", err
+		}
+	}
+	if vacuum.AnalyzeOnly {
+		return "ANALYZE", nil
+	}
+	if err := x.txn.refuseInBlock("VACUUM"); err != nil {
+		return "", err
+	}
+	x.release()
+	return "VACUUM", x.maintain()
+}
+
+// maintain seals the head, applies retention and gives free space back.
+func (x *execution) maintain() error {
+	if err := x.session.engine.checkRole(x.User(), RoleAdmin); err != nil {
+		return err
+	}
+	return x.session.engine.archive.Maintain()
+}

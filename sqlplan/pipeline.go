@@ -1,0 +1,70 @@
+package sqlplan
+
+// A statement goes: parse -> bind -> optimise -> history rewrite -> execute. The
+// first three are kept for reuse; the rest happen at each execution.
+
+import (
+	"slices"
+
+	"lacuna/internal/ast"
+	"lacuna/internal/plan"
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/vector"
+	"lacuna/sqlplan/internal/bind"
+	"lacuna/sqlplan/internal/optimize"
+)
+
+// compile binds and optimises a SELECT, INSERT, UPDATE or DELETE.
+func (x *execution) compile(statement ast.Statement) (bound *bind.Statement, err error) {
+	switch s := statement.(type) {
+	case *ast.SelectStatement:
+		bound, err = bind.Query(s.Query, x.BindOptions())
+	case *ast.Insert:
+		bound, err = bind.Insert(s, x.BindOptions())
+	case *ast.Update:
+		bound, err = bind.Update(s, x.BindOptions())
+	case *ast.Delete:
+		bound, err = bind.Delete(s, x.BindOptions())
+	default:
+		return nil, sqlerr.Unsupported("%s in this place", commandOf(statement)).At(statement.Offset())
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case bound.Modify == nil:
+		bound.Plan = optimize.Optimize(bound.Plan, bound.IDs, x.Snapshot())
+	case !isLiteral(bound.Modify.Source):
+		bound.Modify.Source = optimize.Optimize(bound.Modify.Source, bound.IDs, x.Snapshot())
+	}
+	return bound, nil
+}
+
+// isLiteral reports whether a plan is rows of constants and parameters, which no optimiser improves.
+func isLiteral(node plan.Node) bool {
+	values, ok := node.(*plan.Values)
+	return ok && !slices.ContainsFunc(values.Rows, func(row []plan.Expr) bool {
+		return slices.ContainsFunc(row, func(e plan.Expr) bool {
+			_, constant := e.(*plan.Const)
+			_, param := e.(*plan.Param)
+			return !constant && !param
+		})
+	})
+}
+
+// executable returns what the executor runs for an optimised plan. Every plan
+// passes here at each execution, and is shared: it and facts.IDs must not be changed.
+func (x *execution) executable(node plan.Node, facts bind.Facts) (plan.Node, error) {
+	if facts.HasHistory {
+		return nil, sqlerr.Unsupported("a history query")
+	}
+	return node, nil
+}
+
+// RunPlan takes a plan that was just bound through the rest of the pipeline.
+func (x *execution) RunPlan(node plan.Node, facts bind.Facts, sink func(*vector.Batch) error) error {
+	node, err := x.executable(optimize.Optimize(node, facts.IDs, x.Snapshot()), facts)
+	if err != nil {
+		return err
+	}
+	return x.newQuery().Run(node, sink)
+}

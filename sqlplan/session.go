@@ -1,0 +1,242 @@
+package sqlplan
+
+import (
+	"context"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"lacuna/internal/catalog"
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
+	"lacuna/sqlplan/internal/ddl"
+	"lacuna/sqlplan/internal/names"
+	"lacuna/sqlplan/internal/pgcatalog"
+	"lacuna/sqlplan/internal/settings"
+	"lacuna/sqlplan/internal/write"
+)
+
+// SessionOptions describe a connection.
+type SessionOptions struct {
+	User, Database string
+	// Settings are the startup parameters, which RESET returns to.
+	Settings map[string]string
+	// Notify receives notices, never at the same time as a call to a Client. It may be nil.
+	Notify func(Notice)
+}
+
+// Session is one connection. It belongs to one goroutine, except for Cancel.
+// An error from any of its methods has already failed the transaction.
+type Session struct {
+	engine    *Engine
+	options   SessionOptions
+	processID int32
+	started   time.Time
+	settings  *settings.Settings
+	// reported is what the client was last told of the settings.
+	reported *settings.Values
+
+	// txn is nil between transactions.
+	txn        *transaction
+	statements map[string]*Statement
+	portals    map[string]*Portal
+	// portalCount numbers the portals, so that a savepoint knows which came after it.
+	portalCount int
+	texts       map[textKey][]*parsed
+	rules       write.RuleCache
+	tempSchema  string
+	// usedTemp is whether the temporary schema may exist.
+	usedTemp bool
+
+	running atomic.Pointer[execution]
+
+	mu       sync.Mutex // guards the fields below, which a query's workers and other sessions reach
+	notices  []Notice
+	currval  map[catalog.ID]int64
+	activity activity
+}
+
+// NewSession starts a session. It fails if a setting is refused.
+func (e *Engine) NewSession(options SessionOptions) (*Session, error) {
+	facts := map[string]string{"session_authorization": options.User, "lacuna.version": e.options.Version}
+	if e.checkRole(options.User, RoleAdmin) != nil {
+		facts["is_superuser"] = "off"
+	}
+	values, err := settings.New(facts, options.Settings)
+	if err != nil {
+		return nil, err
+	}
+	s := &Session{engine: e, options: options, started: time.Now(), settings: values,
+		statements: map[string]*Statement{}, portals: map[string]*Portal{}, texts: map[textKey][]*parsed{}, currval: map[catalog.ID]int64{}}
+	s.activity = activity{status: Idle, changed: s.started}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for s.processID <= 0 || e.sessions[s.processID] != nil {
+		e.lastProcessID = max(e.lastProcessID+1, 1)
+		s.processID = e.lastProcessID
+	}
+	s.tempSchema = names.TempSchema(s.processID)
+	e.sessions[s.processID] = s
+	return s, nil
+}
+
+// Close rolls back what is open and drops the temporary tables.
+func (s *Session) Close() {
+	s.rollback()
+	s.closePortals(func(*Portal) bool { return true })
+	if s.usedTemp {
+		if err := s.dropTemporary(); err != nil {
+			s.engine.options.Logger.Warn().Err(err).Msg("temporary tables are left until the next start")
+		}
+	}
+	s.engine.mu.Lock()
+	defer s.engine.mu.Unlock()
+	delete(s.engine.sessions, s.processID)
+}
+
+func (s *Session) dropTemporary() (err error) {
+	defer s.settle(&err)
+	x := s.newExecution()
+	defer x.close()
+	x.quiet, s.usedTemp = true, false
+	if err := ddl.DropTemporary(x, s.tempSchema); err != nil {
+		return err
+	}
+	return s.commit(context.Background())
+}
+
+// ProcessID is the session's number, as pg_backend_pid gives it.
+func (s *Session) ProcessID() int32 { return s.processID }
+
+// Cancel stops the running statement, if there is one. Any goroutine may call it.
+func (s *Session) Cancel() {
+	if x := s.running.Load(); x != nil {
+		x.cancel(context.Canceled)
+	}
+}
+
+// Status reports the state of the transaction.
+func (s *Session) Status() Status {
+	switch {
+	case s.txn == nil || !s.txn.explicit:
+		return Idle
+	case s.txn.failed:
+		return Failed
+	}
+	return InTransaction
+}
+
+// Style returns the current settings for text forms. Ask again after each statement.
+func (s *Session) Style() *types.Style {
+	now := time.Now()
+	if s.txn != nil {
+		now = s.txn.started
+	}
+	style := styleOf(s.settings.Current(), now)
+	style.Names = sessionNames{s}
+	return &style
+}
+
+func styleOf(values *settings.Values, now time.Time) types.Style {
+	return types.Style{Zone: values.Zone, Now: now, ExtraFloatDigits: values.ExtraFloatDigits, DayFirst: values.DayFirst}
+}
+
+// sessionNames resolves regclass and its kin in a client's parameters and results.
+type sessionNames struct{ session *Session }
+
+func (n sessionNames) ObjectName(t types.Type, oid uint32) (string, bool) {
+	x := n.session.newExecution()
+	defer x.close()
+	return pgcatalog.Names(x).ObjectName(t, oid)
+}
+
+func (n sessionNames) ObjectID(t types.Type, name string) (uint32, error) {
+	x := n.session.newExecution()
+	defer x.close()
+	return pgcatalog.Names(x).ObjectID(t, name)
+}
+
+// ChangedSettings returns the settings that clients track and that have changed
+// since the last call: all of them, the first time.
+func (s *Session) ChangedSettings() (changed []Setting) {
+	before, now := s.reported, s.settings.Current()
+	if before == now {
+		return nil
+	}
+	s.reported = now
+	for _, definition := range settings.All() {
+		if !definition.Reported {
+			continue
+		}
+		value, _ := now.Get(definition.Name)
+		if before != nil {
+			if old, _ := before.Get(definition.Name); old == value {
+				continue
+			}
+		}
+		changed = append(changed, Setting{definition.Name, value})
+	}
+	return changed
+}
+
+// IdleTimeout is how long the session may now wait for its client, or 0 for ever.
+func (s *Session) IdleTimeout() time.Duration {
+	if s.Status() == Idle {
+		return s.settings.Current().IdleTimeout
+	}
+	return s.settings.Current().IdleInTransactionTimeout
+}
+
+// Fail fails the transaction, for an error that the caller found itself.
+func (s *Session) Fail() {
+	if s.txn != nil && s.txn.explicit {
+		s.txn.failed = true
+	} else {
+		s.rollback()
+	}
+}
+
+// settle is deferred by each method that can fail. It turns a panic into that
+// statement's error, fails the transaction on any error, and delivers the notices.
+func (s *Session) settle(err *error) {
+	if cause := recover(); cause != nil {
+		s.engine.options.Logger.Error().Interface("panic", cause).Bytes("stack", debug.Stack()).Msg("a statement met a bug")
+		*err = sqlerr.New(sqlerr.InternalError, "internal error: %v", cause)
+	}
+	if *err != nil {
+		s.Fail()
+	}
+	s.noteIdle()
+	s.deliverNotices()
+}
+
+// notify queues a notice. Workers raise them at any time, and the client takes one thing at a time.
+func (s *Session) notify(severity string, notice *sqlerr.Error) {
+	if values := s.settings.Current(); severity == "NOTICE" && !values.ShowNotices || !values.ShowWarnings {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.notices = append(s.notices, Notice{severity, notice})
+}
+
+func (s *Session) warn(code sqlerr.Code, format string, args ...any) {
+	s.notify("WARNING", sqlerr.New(code, format, args...))
+}
+
+func (s *Session) takeNotices() []Notice {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	notices := s.notices
+	s.notices = nil
+	return notices
+}
+
+func (s *Session) deliverNotices() {
+	for _, notice := range s.takeNotices() {
+		if s.options.Notify != nil {
+			s.options.Notify(notice)
+		}
+	}
+}
