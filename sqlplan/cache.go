@@ -6,6 +6,7 @@ import (
 	"lacuna/internal/ast"
 	"lacuna/internal/types"
 	"lacuna/sqlplan/internal/bind"
+	"lacuna/sqlplan/internal/mysql"
 	"lacuna/sqlplan/internal/parse"
 	"lacuna/sqlplan/internal/settings"
 )
@@ -32,7 +33,11 @@ func (s *Session) parse(text string) ([]*parsed, error) {
 	if statements, cached := s.texts[key]; cached {
 		return statements, nil
 	}
-	trees, err := parse.Statements(text)
+	read := parse.Statements
+	if key.mysql {
+		read = mysql.Statements
+	}
+	trees, err := read(text)
 	if err != nil {
 		return nil, err
 	}

@@ -8,10 +8,10 @@ import (
 	"lacuna/sqlplan/internal/names"
 )
 
-func (x *execution) User() string         { return x.session.options.User }
-func (x *execution) Database() string     { return x.session.options.Database }
-func (x *execution) ProcessID() int32     { return x.session.processID }
-func (x *execution) Users() []User        { return x.session.engine.users(x.Snapshot()) }
+func (x *execution) User() string     { return x.session.options.User }
+func (x *execution) Database() string { return x.session.options.Database }
+func (x *execution) ProcessID() int32 { return x.session.processID }
+func (x *execution) Users() []User    { return x.session.engine.users(x.Snapshot()) }
 
 func (x *execution) SearchPath() []string {
 	resolver := *x.Names()
@@ -33,9 +33,13 @@ func (x *execution) HistoryEnd() (int64, bool) {
 	return 0, false
 }
 
-func (x *execution) Setting(name string) (string, bool) { return x.session.settings.Current().Get(name) }
+func (x *execution) Setting(name string) (string, bool) {
+	return x.session.settings.Current().Get(name)
+}
 
-func (x *execution) Set(name, value string, local bool) error { return x.session.set(name, value, local) }
+func (x *execution) Set(name, value string, local bool) error {
+	return x.session.set(name, value, local)
+}
 
 func (x *execution) sequence(id uint32) (*catalog.Relation, error) {
 	relation := x.Snapshot().RelationByID(catalog.ID(id))

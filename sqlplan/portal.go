@@ -3,6 +3,7 @@ package sqlplan
 import (
 	"context"
 	"strconv"
+	"strings"
 	"time"
 
 	"lacuna/internal/ast"
@@ -50,11 +51,22 @@ func (s *Session) Query(ctx context.Context, text string, client Client) (err er
 	if len(statements) == 0 {
 		statements = []*parsed{{}}
 	}
-	for i, statement := range statements {
-		s.begin().several = len(statements) > 1
-		portal := &Portal{Text: text, statement: statement, simple: true}
-		if _, err := s.run(ctx, portal, 0, i == len(statements)-1, client); err != nil {
+	for several := len(statements) > 1; len(statements) > 0; {
+		portal := &Portal{Text: text, statement: statements[0], simple: true}
+		s.begin().several, statements = several, statements[1:]
+		wasMySQL := s.settings.Current().MySQL
+		if _, err := s.run(ctx, portal, 0, len(statements) == 0, client); err != nil {
 			return err
+		}
+		if len(statements) > 0 && s.settings.Current().MySQL != wasMySQL {
+			// The rest means what the new dialect says. Blanks keep its places in the text.
+			next := statements[0].syntax.Offset()
+			if statements, err = s.parse(strings.Repeat(" ", next) + text[next:]); err != nil {
+				return err
+			}
+			if len(statements) == 0 {
+				statements = []*parsed{{}}
+			}
 		}
 	}
 	return nil
@@ -74,6 +86,9 @@ func (s *Session) Bind(name string, statement *Statement, params []types.Value, 
 		statement: statement.parsed, params: params, paramTypes: statement.Params}
 	if fetch, ok := statement.syntax.(*ast.Fetch); ok && !fetch.Move && s.portals[fetch.Cursor] != nil {
 		portal.Columns = s.portals[fetch.Cursor].Columns
+	}
+	if err := s.revalidate(statement); err != nil {
+		return nil, err
 	}
 	return portal, s.addPortal(name, portal)
 }

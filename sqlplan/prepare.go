@@ -126,9 +126,32 @@ func (s *Session) CloseStatement(name string) { delete(s.statements, name) }
 // checkResultType refuses rows that the client, going by an earlier description, would misread.
 func checkResultType(described, actual []Column) error {
 	if !slices.EqualFunc(described, actual, func(a, b Column) bool { return a.Type == b.Type && a.Name == b.Name }) {
-		return sqlerr.New(sqlerr.FeatureNotSupported, "cached plan must not change result type")
+		err := sqlerr.New(sqlerr.FeatureNotSupported, "cached plan must not change result type")
+		// Drivers know by this name that preparing the statement again will help.
+		err.Routine = "RevalidateCachedQuery"
+		return err
 	}
 	return nil
+}
+
+// revalidate finds at Bind, where drivers expect it, that a statement's rows have changed shape.
+func (s *Session) revalidate(statement *Statement) error {
+	if statement.plan == nil || statement.Columns == nil {
+		return nil
+	}
+	snapshot := s.begin().store.Snapshot()
+	defer snapshot.Release()
+	if statement.plan.catalog == snapshot.CatalogVersion() {
+		return nil
+	}
+	x := s.newExecution()
+	defer x.close()
+	x.paramTypes = statement.Params
+	p, err := x.planOf(statement.parsed)
+	if err != nil {
+		return err
+	}
+	return checkResultType(statement.Columns, p.columns)
 }
 
 func (s *Session) runPrepare(prepare *ast.Prepare) error {

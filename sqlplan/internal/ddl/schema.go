@@ -72,8 +72,10 @@ func (d definer) alterSchema(s *ast.Alter) error {
 
 func (d definer) commentSchema(name, comment string) error {
 	schema, _ := d.snapshot().Schema(name)
-	schema.Comment = comment
-	return d.Txn().AlterSchema(schema)
+	if schema.Comment == comment {
+		return nil
+	}
+	return sqlerr.Unsupported("a comment on a schema")
 }
 
 func (d definer) dropSchema(name string, s *ast.Drop) error {
