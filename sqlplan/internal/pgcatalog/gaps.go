@@ -57,15 +57,11 @@ func (s *scope) channelKey(stream *catalog.Relation, channel archive.Channel) (t
 	members := make([]types.JSONMember, len(channel.Key))
 	for i, index := range stream.Stream.Key {
 		column := stream.Columns[index]
-		toJSON, err := builtin.ResolveFunction("", "to_jsonb", []types.Type{column.Type})
+		value, err := types.ParseJSON(string(builtin.AppendJSON(nil, column.Type, channel.Key[i], s.env.Style)))
 		if err != nil {
 			return null, err
 		}
-		value, err := toJSON.Scalar(&builtin.Call{Resolved: toJSON, Env: s.env}, channel.Key[i:i+1])
-		if err != nil {
-			return null, err
-		}
-		members[i] = types.JSONMember{Key: column.Name, Value: value.Object().(*types.JSONValue)}
+		members[i] = types.JSONMember{Key: column.Name, Value: value}
 	}
 	return types.NewObject(types.NewJSONObject(members)), nil
 }
