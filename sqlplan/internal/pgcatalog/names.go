@@ -1,10 +1,12 @@
 package pgcatalog
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
 	"lacuna/internal/ast"
+	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -174,6 +176,31 @@ func splitName(written string) (ast.Name, error) {
 		name.Schema, name.Name = name.Name, types.TruncateName(part)
 	}
 	return name, nil
+}
+
+func init() {
+	builtin.Define("parse_ident", types.ArrayOf(types.Text), parseIdent, types.Text, types.Bool).
+		WithNames("str", "strict").WithDefaults(flag(true))
+}
+
+var identifier = regexp.MustCompile(`^\s*("(?:[^"]|"")+"|[A-Za-z_[:^ascii:]][\w$[:^ascii:]]*)\s*`)
+
+func parseIdent(_ *builtin.Call, args []types.Value) (types.Value, error) {
+	var parts []string
+	rest, more := args[0].Str(), true
+	for more {
+		match := identifier.FindStringSubmatch(rest)
+		if match == nil {
+			break
+		}
+		part, _ := cutNamePart(match[1])
+		parts = append(parts, part)
+		rest, more = strings.CutPrefix(rest[len(match[0]):], ".")
+	}
+	if more || rest != "" && args[1].Bool() {
+		return null, sqlerr.New(sqlerr.InvalidParameterValue, `string is not a valid identifier: "%s"`, args[0].Str())
+	}
+	return textArray(parts), nil
 }
 
 // cutNamePart returns an empty part if written does not begin with one.
