@@ -1,9 +1,11 @@
 package server
 
 import (
+	"context"
 	"errors"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/jackc/pgproto3/v2"
 
@@ -23,14 +25,15 @@ func (r *results) CopyIn(w *sqlplan.Writer, format sqlplan.CopyFormat) error {
 	if err := r.sendFailure(); err != nil {
 		return err
 	}
-	return ingest.Copy(&copyReader{conn: r.conn}, format, w)
+	return ingest.Copy(&copyReader{conn: r.conn, statement: w.Context()}, format, w)
 }
 
 // copyReader is the data of COPY FROM. Only the client's CopyDone gives io.EOF.
 type copyReader struct {
-	conn   *conn
-	unread []byte
-	err    error
+	conn      *conn
+	statement context.Context
+	unread    []byte
+	err       error
 }
 
 func (r *copyReader) Read(p []byte) (int, error) {
@@ -43,6 +46,9 @@ func (r *copyReader) Read(p []byte) (int, error) {
 }
 
 func (r *copyReader) next() ([]byte, error) {
+	if err := r.await(); err != nil {
+		return nil, err
+	}
 	message, err := r.conn.in.Receive()
 	if err != nil {
 		return nil, r.receiveFailure(err)
@@ -59,6 +65,28 @@ func (r *copyReader) next() ([]byte, error) {
 	}
 	r.conn.broken = sqlerr.New(sqlerr.ProtocolViolation, "unexpected message during COPY from stdin")
 	return nil, r.conn.broken
+}
+
+// await waits for a message, unless the statement is cancelled or times out first.
+func (r *copyReader) await() error {
+	if r.conn.in.Arrived() {
+		return r.statement.Err()
+	}
+	woken := make(chan struct{})
+	stop := context.AfterFunc(r.statement, func() {
+		_ = r.conn.socket.SetReadDeadline(time.Now())
+		close(woken)
+	})
+	err := r.conn.in.Await()
+	if !stop() {
+		<-woken
+		_ = r.conn.socket.SetReadDeadline(time.Time{})
+		return r.statement.Err()
+	}
+	if err != nil {
+		return r.receiveFailure(err)
+	}
+	return nil
 }
 
 func (r *copyReader) receiveFailure(err error) error {

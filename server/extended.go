@@ -148,8 +148,12 @@ func (c *conn) execute(ctx context.Context, message *pgproto3.Execute) error {
 	}
 	c.text = portal.Text
 	c.results.expect(portal.Columns, portal.Formats)
+	run := c.session.Execute
+	if c.in.SyncIsNext() {
+		run = c.session.ExecuteLast
+	}
 	// The limit is signed on the wire, and a negative one means none.
-	suspended, err := c.session.Execute(ctx, portal, max(0, int64(int32(message.MaxRows))), &c.results)
+	suspended, err := run(ctx, portal, max(0, int64(int32(message.MaxRows))), &c.results)
 	if err == nil && suspended {
 		c.out.Send(&pgproto3.PortalSuspended{})
 	}

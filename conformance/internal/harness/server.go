@@ -97,6 +97,7 @@ func (s *Server) launch() {
 	Eventually(s.tb, "the server to be ready", func() bool {
 		select {
 		case <-exited:
+			s.process = nil
 			s.tb.Fatalf("the server did not start: %v", process.ProcessState)
 		default:
 		}

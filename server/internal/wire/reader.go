@@ -82,6 +82,15 @@ func (r *Reader) Receive() (pgproto3.FrontendMessage, error) {
 	return message, nil
 }
 
+// Arrived reports whether the next message has begun to arrive.
+func (r *Reader) Arrived() bool { return r.source.Buffered() > 0 }
+
+// Await waits until it has. It takes nothing from the stream, so a timeout here, unlike one in Receive, does no harm.
+func (r *Reader) Await() error {
+	_, err := r.source.Peek(1)
+	return unexpectedEOF(err)
+}
+
 // SyncIsNext reports whether a Sync has already arrived as the next message. It never waits.
 func (r *Reader) SyncIsNext() bool {
 	const sync = "S\x00\x00\x00\x04"
