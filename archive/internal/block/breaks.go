@@ -1,0 +1,88 @@
+package block
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"lacuna/archive/internal/gaps"
+)
+
+// A run's breaks are the places where a gap may lie: an unusually long step in time,
+// or a sequence number that is not the next. With them goes the longest of the other
+// steps, so a reader can tell under any declarations whether they are all it needs.
+// That makes them a cache of gaps that no ALTER can leave stale.
+
+// AppendBreaks stores the breaks of readings in order of time. Numbers is nil if there
+// is no sequence. Nothing is stored if breaks are about as many as readings.
+func (e *Encoder) AppendBreaks(dst []byte, times, numbers []int64) []byte {
+	limit := usualStep(times)
+	limit += limit / 5 * 2
+	var longest int64
+	e.present = e.present[:0]
+	for i := 1; i < len(times); i++ {
+		if step := times[i] - times[i-1]; step > limit || (numbers != nil && (numbers[i] != numbers[i-1]+1 || numbers[i] < numbers[i-1])) {
+			e.present = append(e.present, int32(i))
+		} else {
+			longest = max(longest, step)
+		}
+	}
+	if len(e.present) > 8+len(times)/2 {
+		return dst
+	}
+	dst = AppendCount(binary.AppendUvarint(dst, uint64(longest)), len(e.present))
+	previous := gaps.Point{Time: times[0]}
+	appendPoint := func(i int) {
+		dst = binary.AppendUvarint(dst, uint64(times[i]-previous.Time))
+		previous.Time = times[i]
+		if numbers != nil {
+			dst = binary.AppendVarint(dst, numbers[i]-previous.Number)
+			previous.Number = numbers[i]
+		}
+	}
+	appendPoint(0)
+	for _, i := range e.present {
+		appendPoint(int(i) - 1)
+		appendPoint(int(i))
+	}
+	appendPoint(len(times) - 1)
+	return dst
+}
+
+// usualStep is the median of a sample of steps, or 0 if there are too few to tell.
+func usualStep(times []int64) int64 {
+	if len(times) < 4 {
+		return 0
+	}
+	var sample [9]int64
+	for i := range sample {
+		at := i * (len(times) - 1) / len(sample)
+		sample[i] = times[at+1] - times[at]
+	}
+	slices.Sort(sample[:])
+	return sample[len(sample)/2]
+}
+
+// AppendStretches adds the stretches between the breaks of a run that begins at first.
+// It reports false, and adds none, unless every step within them is at most safeStep.
+func AppendStretches(dst []gaps.Stretch, breaks []byte, first int64, numbered bool, safeStep int64) ([]gaps.Stretch, bool) {
+	in := Input{Data: breaks}
+	if len(breaks) == 0 || int64(in.Uint()) > safeStep {
+		return dst, false
+	}
+	start := len(dst)
+	point := gaps.Point{Time: first}
+	next := func() gaps.Point {
+		point.Time += int64(in.Uint())
+		if numbered {
+			point.Number += in.Int()
+		}
+		return point
+	}
+	for range in.Count(len(breaks)) + 1 {
+		dst = append(dst, gaps.Stretch{First: next(), Last: next()})
+	}
+	if in.failed {
+		return dst[:start], false
+	}
+	return dst, true
+}
