@@ -5,6 +5,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"lacuna/archive/internal/block"
 	"lacuna/archive/internal/gaps"
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
@@ -78,18 +79,9 @@ type Known struct {
 	Value types.Value
 }
 
-// Summary describes one column of some readings or rows.
-type Summary struct {
-	// Count is the number of values that are not NULL.
-	Count, Nulls int64
-	// Min and Max are NULL if Count is 0. They order as types.Compare does.
-	Min, Max types.Value
-	// Sum is the sum of a column of numbers, as a float.
-	Sum float64
-	// IntSum is the exact sum of a column of integers, unless Overflowed.
-	IntSum     int64
-	Overflowed bool
-}
+// Summary describes one column of some readings or rows: see its fields Count, Nulls,
+// Min, Max, Sum, IntSum and Overflowed, and its method Merge.
+type Summary = block.Summary
 
 // ChannelSummary describes a channel's readings in a range of time.
 type ChannelSummary struct {

@@ -46,7 +46,7 @@ type Rules struct {
 
 // History is a part of a channel's readings. It must reach past both ends of the range
 // asked about, or to the channel's ends. With a sequence, it must reach far enough to
-// hold a stretch longer than the repeat window, which no reordering can cross.
+// hold a stretch that Separates on each side.
 type History struct {
 	Stretches []Stretch
 	// AtStart and AtEnd are whether it holds the channel's first and last readings.

@@ -32,6 +32,12 @@ type placed struct {
 	low, high int64
 }
 
+// Separates reports whether no reordering can cross a stretch, so that the gaps on
+// one side of it don't depend on the readings on the other.
+func (r *Rules) Separates(s Stretch) bool {
+	return s.Last.Time-s.First.Time > r.Window || s.Last.Number-s.First.Number > maxReorder
+}
+
 func (f *finder) bySequence(stretches []Stretch) {
 	f.adjacent = false
 	for _, stretch := range stretches {

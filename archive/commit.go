@@ -1,0 +1,234 @@
+package archive
+
+import (
+	"fmt"
+	"runtime/debug"
+	"slices"
+
+	"lacuna/archive/internal/store"
+	"lacuna/archive/internal/trie"
+	"lacuna/internal/catalog"
+	"lacuna/internal/sqlerr"
+)
+
+// One goroutine commits. It takes every transaction that is waiting, and merges each in
+// turn into the latest state, failing only one that clashes. Then it writes the group's
+// whole effect in one SQLite transaction, so with one fsync, and only after that
+// publishes the state and answers. Hence:
+//
+//   - nothing is visible or acknowledged before it is durable;
+//   - a commit is on disk whole or not at all;
+//   - for each relation, its blocks plus its log records equal its published content.
+
+// maxGroup bounds how long the first transaction of a group waits for the others.
+const maxGroup = 1024
+
+// request is a transaction waiting to commit.
+type request struct {
+	writes writes
+	// after is the state that it made.
+	after *state
+	err   error
+	done  chan struct{}
+}
+
+// head is what a relation has in the log and not yet in blocks.
+type head struct {
+	// sealed is its content as the blocks have it.
+	sealed *content
+	// bytes estimates the memory that the rest takes, and the work of replaying it.
+	bytes int64
+	// retained is when retention was last applied.
+	retained int64
+}
+
+// growth is what a group does to a relation's head.
+type growth struct {
+	bytes    int64
+	mustSeal bool
+}
+
+func (a *Archive) serveCommits() {
+	for {
+		var group []*request
+		select {
+		case first := <-a.requests:
+			group = append(group, first)
+		case <-a.closing:
+			return
+		}
+		for waiting := true; waiting && len(group) < maxGroup; {
+			select {
+			case r := <-a.requests:
+				group = append(group, r)
+			default:
+				waiting = false
+			}
+		}
+		a.commitGroup(group)
+		for _, r := range group {
+			close(r.done)
+		}
+	}
+}
+
+func (a *Archive) commitGroup(group []*request) {
+	a.commitMu.Lock()
+	defer a.commitMu.Unlock()
+	before := a.latest.Load()
+	next, grown := before, map[catalog.ID]growth{}
+	space := a.checkSpace(0)
+	for _, r := range group {
+		if r.err = a.guard(func() error { return a.mergeRequest(r, next, space) }); r.err != nil {
+			continue
+		}
+		next = r.after
+		for id, c := range r.writes.relations.All() {
+			g := grown[catalog.ID(id)]
+			grown[catalog.ID(id)] = growth{g.bytes + c.memory + c.volume, g.mustSeal || c.mustSeal}
+		}
+	}
+	if next == before {
+		return
+	}
+	err := a.guard(func() error { return a.publish(next, grown) })
+	for _, r := range group {
+		if r.err == nil && err != nil {
+			r.err = sqlerr.From(err)
+		} else if r.err == nil {
+			a.announce(before, r.after)
+			before = r.after
+		}
+	}
+}
+
+// guard turns a panic into an error, so that a bug costs a commit and not the server.
+func (a *Archive) guard(action func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			a.options.Log.Error().Str("panic", fmt.Sprint(cause)).Bytes("stack", debug.Stack()).Msg("the archive panicked")
+			err = sqlerr.New(sqlerr.InternalError, "internal error in the archive: %v", cause)
+		}
+	}()
+	return action()
+}
+
+func (a *Archive) mergeRequest(r *request, latest *state, space error) (err error) {
+	for _, c := range r.writes.relations.All() {
+		if c.adds && space != nil {
+			return sqlerr.From(space)
+		}
+	}
+	if r.writes, err = r.writes.rebase(latest); err != nil {
+		return err
+	}
+	if r.after, err = r.writes.over(latest, nil); err != nil {
+		return err
+	}
+	r.after.commit++
+	for _, check := range r.writes.checks {
+		if err := check(a.snapshotOf(r.after)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkSpace refuses to go into the reserve, which deletions and retention need to work in.
+func (a *Archive) checkSpace(wanted int64) error {
+	if free, known := freeSpace(a.dir); known && free-wanted < a.options.ReserveBytes {
+		return sqlerr.New(sqlerr.DiskFull, "the disk that holds %q is full", a.dir).
+			WithDetail("%d MB are free, and %d MB are kept in reserve.", free>>20, a.options.ReserveBytes>>20).
+			WithHint("Free some space. DELETE, TRUNCATE, DROP and a shorter retention still work.")
+	}
+	return nil
+}
+
+// publish makes a state durable and then the latest. The caller holds commitMu, and
+// lists in grown every relation that differs or is to be sealed.
+func (a *Archive) publish(next *state, grown map[catalog.ID]growth) error {
+	before := a.latest.Load()
+	published := *next
+	records := map[catalog.ID][]byte{}
+	for id, g := range grown {
+		c := next.content(id)
+		if g.mustSeal || c == nil || a.head(id).bytes+g.bytes > a.options.HeadBytes {
+			published.contents = published.contents.Set(nil, uint32(id), folded(a.head(id).sealed, c))
+			continue
+		}
+		record, err := encodeChanges(before.content(id), c)
+		if err != nil {
+			return err
+		}
+		records[id] = record
+	}
+	counters := a.counters.takeChanged()
+	err := a.store.Write(func(tx *store.Tx) {
+		logged := false
+		for id, g := range grown {
+			if record, unsealed := records[id]; !unsealed {
+				a.seal(tx, id, published.content(id))
+			} else if record != nil {
+				tx.AppendLog(next.commit, uint32(id), record)
+				tx.OnCommit(func() { a.head(id).bytes += max(g.bytes, int64(len(record))) })
+				logged = true
+			}
+		}
+		a.putEntries(tx, before, next, counters)
+		// A log record carries the commit's number, which spares most commits a page.
+		if !logged || len(records) < len(grown) || next.catalog != before.catalog || len(counters) > 0 {
+			tx.PutEntry(kindMeta, progressKey, encodeInts(int64(next.commit), int64(a.lastID.Load())))
+		}
+	})
+	if err != nil {
+		a.counters.markChanged(counters)
+		return err
+	}
+	a.latest.Store(&published)
+	return nil
+}
+
+func (a *Archive) head(id catalog.ID) *head {
+	if a.heads[id] == nil {
+		a.heads[id] = &head{}
+	}
+	return a.heads[id]
+}
+
+// putEntries stores what differs between two states, besides rows.
+func (a *Archive) putEntries(tx *store.Tx, before, next *state, counters map[catalog.ID]counter) {
+	for id, c := range counters {
+		tx.PutEntry(kindCounter, idKey(id), c.encode())
+	}
+	for diff := range trie.Diff(before.leases, next.leases) {
+		tx.PutEntry(kindLease, idKey(catalog.ID(diff.Key)), encodeInts(diff.New.renewed, diff.New.written))
+	}
+	for key, value := range next.entries {
+		if old, had := before.entries[key]; !had || string(old) != string(value) {
+			tx.PutEntry(kindUser, key, value)
+		}
+	}
+	for key := range before.entries {
+		if next.entries[key] == nil {
+			tx.PutEntry(kindUser, key, nil)
+		}
+	}
+	if before.catalog == next.catalog {
+		return
+	}
+	if !slices.Equal(before.catalog.schemas, next.catalog.schemas) {
+		tx.PutEntry(kindMeta, schemasKey, encodeSchemas(next.catalog.schemas))
+	}
+	for diff := range trie.Diff(before.contents, next.contents) {
+		id := catalog.ID(diff.Key)
+		if diff.New == nil {
+			tx.PutEntry(kindRelation, idKey(id), nil)
+			tx.PutEntry(kindCounter, idKey(id), nil)
+			tx.OnCommit(func() { a.counters.forget(id) })
+		} else if diff.Old == nil || diff.Old.def.relation != diff.New.def.relation {
+			encoded, err := encodeRelation(diff.New.def.relation)
+			tx.Fail(err)
+			tx.PutEntry(kindRelation, idKey(id), encoded)
+		}
+	}
+}

@@ -1,0 +1,195 @@
+package archive
+
+import (
+	"math"
+	"slices"
+	"sync"
+
+	"lacuna/archive/internal/block"
+	"lacuna/archive/internal/gaps"
+	"lacuna/archive/internal/series"
+	"lacuna/internal/catalog"
+)
+
+// Gaps returns a channel's gaps in [from, to], in order. A Timed gap is clipped to the
+// range; any other is returned whole if its interval overlaps the range, but a
+// silence ends at to.
+func (s *Snapshot) Gaps(stream *catalog.Relation, channel ChannelID, from, to int64) ([]Gap, error) {
+	c, err := s.stream(stream)
+	if err != nil {
+		return nil, err
+	}
+	return s.gaps(c, channel, from, to)
+}
+
+// gapSearch gathers the stretches of one channel around a range of time.
+type gapSearch struct {
+	rules     gaps.Rules
+	worker    *series.Worker
+	rows      series.Series
+	deletions gaps.Deletions
+	stretches []gaps.Stretch
+}
+
+var gapSearches = sync.Pool{New: func() any { return new(gapSearch) }}
+
+func (s *Snapshot) gaps(c *content, channel ChannelID, from, to int64) ([]Gap, error) {
+	schedule, err := s.archive.schedule(c.def, channel)
+	if err != nil || from > to {
+		return nil, err
+	}
+	stream := c.def.stream
+	g := gapSearches.Get().(*gapSearch)
+	g.worker = series.NewWorker(&c.def.layout)
+	defer func() {
+		g.worker.Release()
+		*g = gapSearch{stretches: g.stretches[:0]}
+		gapSearches.Put(g)
+	}()
+	g.rules = gaps.Rules{
+		Timeline: schedule.timeline, Sequenced: stream.Sequence >= 0, Modulus: stream.Modulus,
+		Window: c.def.repeatWindow(), TrustSilence: stream.TrustSilence, Renewed: s.lastRenewal(schedule),
+	}
+	var history gaps.History
+	if p := c.parts.Get(uint32(channel)); p != nil {
+		g.rows, g.deletions, history.Discarded = p.rows, p.channel.deletions, p.channel.discarded
+	}
+	start, end, err := g.reach(from, to)
+	if err != nil {
+		return nil, err
+	}
+	history.AtStart, history.AtEnd = start < 0, end > g.rows.Spans()
+	if err := g.gather(start, end); err != nil {
+		return nil, err
+	}
+	history.Stretches = g.stretches
+	return gaps.Find(&g.rules, history, from, to), nil
+}
+
+// lastRenewal returns the last RENEW by a producer that the channel followed at the time.
+func (s *Snapshot) lastRenewal(schedule *schedule) int64 {
+	last := int64(math.MinInt64)
+	for _, producer := range schedule.producers {
+		if l := s.leases.Get(uint32(producer.ID)); l != nil && l.renewed != 0 && schedule.producerAt(l.renewed) == producer {
+			last = max(last, l.renewed)
+		}
+	}
+	return last
+}
+
+// reach returns the range of spans that the gaps in [from, to] depend on. It goes one
+// past either end if they depend on what lies beyond the channel's readings.
+func (g *gapSearch) reach(from, to int64) (start, end int, err error) {
+	spans := g.rows.Spans()
+	start, end = g.rows.Overlapping(from, to)
+	if !g.rules.Sequenced {
+		if start == spans || g.first(start) > from {
+			start--
+		}
+		if end == 0 || g.last(end-1) < to {
+			end++
+		}
+		return start, end, nil
+	}
+	separated := false
+	for start--; start >= 0; start-- {
+		if separated, err = g.separates(start); separated || err != nil {
+			break
+		}
+	}
+	for end++; end <= spans && err == nil; end++ {
+		if separated, err = g.separates(end - 1); separated {
+			break
+		}
+	}
+	return start, end, err
+}
+
+func (g *gapSearch) first(span int) int64 {
+	first, _, _ := g.rows.Bounds(span)
+	return first
+}
+
+func (g *gapSearch) last(span int) int64 {
+	_, last, _ := g.rows.Bounds(span)
+	return last
+}
+
+func (g *gapSearch) separates(span int) (bool, error) {
+	err := g.gather(span, span+1)
+	return slices.ContainsFunc(g.stretches, g.rules.Separates), err
+}
+
+// gather sets g.stretches to those of a range of spans, with the deleted readings in
+// their places.
+func (g *gapSearch) gather(start, end int) error {
+	from, to := catalog.Always, catalog.Forever
+	if start >= 0 {
+		from = g.first(start)
+	}
+	if end <= g.rows.Spans() {
+		to = g.last(end - 1)
+	}
+	deleted := g.deletions.Within(from, to)
+	g.stretches = g.stretches[:0]
+	runs := g.rows.Runs()
+	for span := max(start, 0); span < min(end, g.rows.Spans()); span++ {
+		first, last, _ := g.rows.Bounds(span)
+		deleted = g.addDeleted(deleted, gaps.Point{Time: first, Number: math.MinInt64})
+		if span < len(runs) && (len(deleted) == 0 || deleted[0].Time > last) {
+			var enough bool
+			g.stretches, enough = block.AppendStretches(g.stretches, runs[span].Breaks(), first, g.rules.Sequenced, g.rules.SafeStep(first, last))
+			if enough {
+				continue
+			}
+		}
+		var err error
+		if deleted, err = g.addReadings(span, deleted); err != nil {
+			return err
+		}
+	}
+	g.addDeleted(deleted, gaps.Point{Time: math.MaxInt64})
+	return nil
+}
+
+// addDeleted adds the deleted readings before a point, and returns the rest.
+func (g *gapSearch) addDeleted(deleted []gaps.Point, before gaps.Point) []gaps.Point {
+	for ; len(deleted) > 0 && deleted[0].Compare(before) < 0; deleted = deleted[1:] {
+		g.stretches = append(g.stretches, gaps.Stretch{First: deleted[0], Last: deleted[0], Deleted: true})
+	}
+	return deleted
+}
+
+// addReadings is the slow way, which decodes a span.
+func (g *gapSearch) addReadings(span int, deleted []gaps.Point) ([]gaps.Point, error) {
+	times, err := g.worker.Column(g.rows, span, timeColumn)
+	if err != nil {
+		return nil, err
+	}
+	var numbers []int64
+	if g.rules.Sequenced {
+		column, err := g.worker.Column(g.rows, span, numberColumn)
+		if err != nil {
+			return nil, err
+		}
+		numbers = column.Ints
+	}
+	safe := g.rules.SafeStep(g.first(span), g.last(span))
+	for i, t := range times.Ints {
+		point := gaps.Point{Time: t}
+		if numbers != nil {
+			point.Number = numbers[i]
+		}
+		deleted = g.addDeleted(deleted, point)
+		if i > 0 {
+			previous := &g.stretches[len(g.stretches)-1]
+			follows := numbers == nil || (point.Number == previous.Last.Number+1 && point.Number > previous.Last.Number)
+			if follows && !previous.Deleted && t-previous.Last.Time <= safe {
+				previous.Last = point
+				continue
+			}
+		}
+		g.stretches = append(g.stretches, gaps.Stretch{First: point, Last: point})
+	}
+	return deleted, nil
+}

@@ -1,0 +1,356 @@
+package archive
+
+import (
+	"cmp"
+	"slices"
+
+	"lacuna/archive/internal/gaps"
+	"lacuna/archive/internal/series"
+	"lacuna/internal/catalog"
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
+	"lacuna/internal/vector"
+)
+
+// Rows have the same identity if they are of one channel and
+//
+//   - with a sequence, have the same number and lie within the repeat window of each
+//     other, or of a chain of such rows;
+//   - else with a primary key, have the same time;
+//   - else are the same in every column.
+//
+// A reading remembers when its last resend came. Without that, whether the third of a
+// chain counted as a resend would depend on the order of arrival.
+
+// arrival is rows on their way into one channel.
+type arrival struct {
+	*streamWrite
+	state  *channelState
+	stored series.Series
+	rows   series.Rows
+	// settled marks the rows that met another of their identity; it is nil if none did.
+	// What such meetings change is in removed and merged.
+	settled         []bool
+	removed, merged *vector.Batch
+}
+
+// insertInto adds rows, which are in order, to a channel.
+func (w *streamWrite) insertInto(id ChannelID, rows series.Rows) error {
+	if rows.Len() == 0 {
+		return nil
+	}
+	a := arrival{streamWrite: w, state: w.channel(id), stored: w.draft.rows(uint32(id)), rows: rows}
+	var err error
+	if w.def.layout.Numbered {
+		err = a.meetByNumber()
+	} else {
+		err = a.meetByTime()
+	}
+	if err != nil {
+		return err
+	}
+	removed, added := a.changes()
+	if added.Len() == 0 {
+		return nil
+	}
+	return w.draft.apply(w.worker, uint32(id), removed, added, a.stateAfter(added))
+}
+
+func (a *arrival) meetByTime() error {
+	times := a.rows.Keys()
+	if a.stored.EndsBefore(times[0]) && ascending(times) {
+		return nil
+	}
+	var group []int
+	for i := 0; i < len(times); i += len(group) {
+		group = append(group[:0], a.rows.From+i)
+		for i+len(group) < len(times) && times[i+len(group)] == times[i] {
+			group = append(group, a.rows.From+i+len(group))
+		}
+		found, err := a.worker.Find(a.stored, times[i], times[i])
+		switch {
+		case err != nil:
+			return err
+		case found.Len()+len(group) == 1:
+		case a.def.stream.Keyed:
+			a.settle(boxRows(found), group)
+		default:
+			a.dropRepeats(found, group)
+		}
+	}
+	return nil
+}
+
+func boxRows(rows series.Rows) [][]types.Value {
+	boxed := make([][]types.Value, rows.Len())
+	for i := range boxed {
+		boxed[i] = boxRow(rows.Batch, rows.From+i)
+	}
+	return boxed
+}
+
+func boxRow(batch *vector.Batch, row int) []types.Value {
+	return batch.Row(row, make([]types.Value, 0, len(batch.Cols)))
+}
+
+func (a *arrival) markSettled(row int) {
+	if a.settled == nil {
+		a.settled, a.removed, a.merged = make([]bool, a.rows.Len()), a.def.newRows(), a.def.newRows()
+	}
+	a.settled[row-a.rows.From] = true
+}
+
+// dropRepeats settles rows of one time whose identity is the whole row.
+func (a *arrival) dropRepeats(found series.Rows, group []int) {
+	seen := map[string]bool{}
+	for _, row := range boxRows(found) {
+		seen[string(appendKey(nil, row))] = true
+	}
+	for _, row := range group {
+		key := string(appendKey(nil, boxRow(a.rows.Batch, row)))
+		if seen[key] {
+			a.markSettled(row)
+			a.set(a.origin(row), Repeated)
+		}
+		seen[key] = true
+	}
+}
+
+// sighting is the times at which a row's number came.
+type sighting struct {
+	number, first, last int64
+	row                 int
+	stored              bool
+}
+
+func sightingOf(batch *vector.Batch, row int, stored bool) sighting {
+	t := batch.Cols[timeColumn].Ints[row]
+	return sighting{batch.Cols[numberColumn].Ints[row], t, t + batch.Cols[resendColumn].Ints[row], row, stored}
+}
+
+func (a *arrival) meetByNumber() error {
+	window := a.def.repeatWindow()
+	near, err := a.storedNear(window)
+	if err != nil {
+		return err
+	}
+	numbers := a.rows.Batch.Cols[numberColumn].Ints[a.rows.From:a.rows.To]
+	if ascending(numbers) && (near.Len == 0 || slices.Max(near.Cols[numberColumn].Ints) < numbers[0]) {
+		return nil
+	}
+	sightings := make([]sighting, 0, near.Len+len(numbers))
+	for row := range near.Len {
+		sightings = append(sightings, sightingOf(near, row, true))
+	}
+	for row := a.rows.From; row < a.rows.To; row++ {
+		sightings = append(sightings, sightingOf(a.rows.Batch, row, false))
+	}
+	slices.SortFunc(sightings, func(a, b sighting) int {
+		return cmp.Or(cmp.Compare(a.number, b.number), cmp.Compare(a.first, b.first))
+	})
+	for len(sightings) > 0 {
+		n, last := 1, sightings[0].last
+		for ; n < len(sightings) && sightings[n].number == sightings[0].number && sightings[n].first-last <= window; n++ {
+			last = max(last, sightings[n].last)
+		}
+		if n > 1 {
+			a.settleChain(near, sightings[:n])
+		}
+		sightings = sightings[n:]
+	}
+	return nil
+}
+
+// storedNear returns the stored readings that the rows could be resends of, or the reverse.
+func (a *arrival) storedNear(window int64) (*vector.Batch, error) {
+	near, done := a.def.newRows(), catalog.Always
+	for row := a.rows.From; row < a.rows.To && !a.stored.EndsBefore(done); row++ {
+		s := sightingOf(a.rows.Batch, row, false)
+		for from, to := max(done, s.first-window-a.state.longestResend), s.last+window; from <= to; from = done {
+			found, err := a.worker.Find(a.stored, from, to)
+			if err != nil {
+				return nil, err
+			}
+			if done = to + 1; found.Len() > 0 {
+				a.def.layout.Append(near, found)
+				done = found.Keys()[found.Len()-1] + 1
+			}
+		}
+	}
+	return near, nil
+}
+
+func (a *arrival) settleChain(near *vector.Batch, chain []sighting) {
+	var stored [][]types.Value
+	var group []int
+	for _, s := range chain {
+		if s.stored {
+			stored = append(stored, boxRow(near, s.row))
+		} else {
+			group = append(group, s.row)
+		}
+	}
+	slices.SortFunc(group, func(i, j int) int { return cmp.Compare(a.origin(i), a.origin(j)) })
+	a.settle(stored, group)
+}
+
+// settle makes one reading of the stored readings and the new rows, in the order written,
+// that share an identity. Several are stored only if a new row links their chains.
+func (a *arrival) settle(stored [][]types.Value, group []int) {
+	var current []types.Value
+	if len(stored) > 0 {
+		current = slices.Clone(stored[0])
+	}
+	unlinked := stored[min(1, len(stored)):]
+	changed := false
+	for _, i := range group {
+		a.markSettled(i)
+		row := boxRow(a.rows.Batch, i)
+		if current == nil {
+			current, changed = row, true
+			continue
+		}
+		other := current
+		if at := slices.IndexFunc(unlinked, func(s []types.Value) bool { return a.difference(s, row) >= 0 }); at >= 0 {
+			other = unlinked[at]
+		}
+		switch place := a.difference(other, row); {
+		case place < 0:
+			a.set(a.origin(i), Repeated)
+		case a.conflict == ConflictIgnore:
+			a.set(a.origin(i), Ignored)
+			continue
+		case a.conflict == ConflictError:
+			a.refuse(a.origin(i), func() *sqlerr.Error { return a.conflictError(i, other, place) })
+			continue
+		default:
+			a.set(a.origin(i), Replaced)
+			overwrite(current[a.def.firstMeasure:], row[a.def.firstMeasure:], a.conflict)
+			changed = true
+		}
+		if a.def.layout.Numbered {
+			for _, linked := range unlinked {
+				widen(current, linked)
+			}
+			changed = widen(current, row) || changed || len(unlinked) > 0
+			unlinked = nil
+		}
+	}
+	if changed {
+		for _, old := range stored {
+			a.removed.AppendRow(old)
+		}
+		a.merged.AppendRow(current)
+	}
+}
+
+// difference returns the first measure in which a new row contradicts a reading, or -1.
+func (a *arrival) difference(reading, row []types.Value) int {
+	for place := a.def.firstMeasure; place < len(row); place++ {
+		if types.Compare(reading[place], row[place]) != 0 && (a.conflict != ConflictMerge || !row[place].IsNull()) {
+			return place
+		}
+	}
+	return -1
+}
+
+func overwrite(values, with []types.Value, conflict Conflict) {
+	for i, value := range with {
+		if conflict != ConflictMerge || !value.IsNull() {
+			values[i] = value
+		}
+	}
+}
+
+// widen gives a reading the earlier time and the later resend of itself and another.
+func widen(reading, other []types.Value) (changed bool) {
+	t, resend := reading[timeColumn].Int(), reading[resendColumn].Int()
+	first := min(t, other[timeColumn].Int())
+	last := max(t+resend, other[timeColumn].Int()+other[resendColumn].Int())
+	reading[timeColumn], reading[resendColumn] = types.NewInt(first), types.NewInt(last-first)
+	return last-first != resend
+}
+
+func (a *arrival) conflictError(row int, other []types.Value, place int) *sqlerr.Error {
+	relation, stream := a.def.relation, a.def.stream
+	identity := append(slices.Clone(stream.Key), stream.Time)
+	if stream.Sequence >= 0 {
+		identity[len(identity)-1] = stream.Sequence
+	}
+	constraint := relation.Name + "_pkey"
+	if i := slices.IndexFunc(relation.Indexes, func(index catalog.Index) bool { return index.Primary }); i >= 0 {
+		constraint = relation.Indexes[i].Name
+	}
+	column := relation.Columns[slices.Index(a.def.stored, place)]
+	text := func(value types.Value) string {
+		if value.IsNull() {
+			return "null"
+		}
+		return string(types.AppendText(nil, column.Type, value, types.DefaultStyle()))
+	}
+	return uniqueViolation(relation, constraint).
+		WithDetail("Key %s already exists with %s = %s, not %s.", a.def.describeKey(identity, a.def.wholeRow(a.rows.Batch, row, a.state.key)),
+			column.Name, text(other[place]), text(a.rows.Batch.Cols[place].Value(row))).
+		WithHint("To ignore or replace such readings, use INSERT's ON CONFLICT or COPY's ON_CONFLICT.")
+}
+
+// changes returns what the channel loses and gains, each in order.
+func (a *arrival) changes() (removed, added series.Rows) {
+	if a.settled == nil {
+		return series.Rows{}, a.rows
+	}
+	for i, settled := range a.settled {
+		if !settled {
+			a.def.layout.Append(a.merged, series.Rows{Batch: a.rows.Batch, From: a.rows.From + i, To: a.rows.From + i + 1})
+		}
+	}
+	return a.def.inOrder(a.removed), a.def.inOrder(a.merged)
+}
+
+func (d *definition) pointOf(batch *vector.Batch, row int) gaps.Point {
+	point := gaps.Point{Time: batch.Cols[timeColumn].Ints[row]}
+	if d.layout.Numbered {
+		point.Number = batch.Cols[numberColumn].Ints[row]
+	}
+	return point
+}
+
+// inOrder sorts stored rows.
+func (d *definition) inOrder(batch *vector.Batch) series.Rows {
+	if ascending(batch.Cols[0].Ints) {
+		return series.All(batch)
+	}
+	order := allRows(batch.Len)
+	slices.SortStableFunc(order, func(i, j int32) int { return d.pointOf(batch, int(i)).Compare(d.pointOf(batch, int(j))) })
+	return series.All(d.gather(batch, order))
+}
+
+// stateAfter returns the channel's state once it holds the added rows, which fill the
+// places of deleted readings of the same identity.
+func (a *arrival) stateAfter(added series.Rows) *channelState {
+	longest, window := a.state.longestResend, int64(0)
+	if a.def.layout.Numbered {
+		longest = max(longest, slices.Max(added.Batch.Cols[resendColumn].Ints[added.From:added.To]))
+		window = a.def.repeatWindow()
+	}
+	deletions, refilled := a.state.deletions, false
+	if times := added.Keys(); len(deletions) > 0 {
+		deletions, refilled = deletions.Without(times[0]-window, times[len(times)-1]+longest+window, func(p gaps.Point) bool {
+			for i := series.Below(times, p.Time-window-longest); i < len(times) && times[i] <= p.Time+window; i++ {
+				if !a.def.layout.Numbered {
+					return true
+				}
+				if s := sightingOf(added.Batch, added.From+i, false); s.number == p.Number && p.Time-s.last <= window {
+					return true
+				}
+			}
+			return false
+		})
+	}
+	if !refilled && longest == a.state.longestResend {
+		return a.state
+	}
+	state := *a.state
+	state.longestResend, state.deletions = longest, deletions
+	return &state
+}

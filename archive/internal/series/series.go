@@ -1,0 +1,254 @@
+// Package series is the one structure that holds data: an immutable list of rows,
+// ordered by their first column, an integer. A channel is a series by time, a table
+// a series by row id, and a unique index a series by hash.
+//
+// A series is compressed runs and then a short tail of rows as they were written.
+// These are its spans. Invariants:
+//   - spans are in order and don't overlap, so readers never merge;
+//   - rows with the same first column lie in one span;
+//   - a change makes a new series, which shares every run that it leaves alone.
+package series
+
+import (
+	"sort"
+	"sync/atomic"
+
+	"lacuna/archive/internal/block"
+	"lacuna/archive/internal/store"
+	"lacuna/internal/types"
+	"lacuna/internal/vector"
+)
+
+// Layout describes the rows of a series. Columns are only ever appended to it.
+type Layout struct {
+	Types []types.Type
+	// Dropped columns read as NULL.
+	Dropped []bool
+	// Timed is whether the first column is a time, and Numbered whether the second
+	// is a sequence number, which then orders rows of the same time.
+	Timed, Numbered bool
+	// MaxRows is about the most that a run holds.
+	MaxRows int
+}
+
+// Series is immutable. The zero Series is empty.
+type Series struct {
+	runs  []*Run
+	tail  *piece
+	count int64
+}
+
+// Run is consecutive rows, compressed. Only the place of its bytes ever changes.
+type Run struct {
+	First, Last int64
+	Count       int
+	// Notes are its summaries and breaks.
+	Notes []byte
+	place atomic.Pointer[Place]
+}
+
+// Place is where a run's bytes are: in memory, or else in a block.
+type Place struct {
+	memory               []byte
+	Block                *store.Block
+	Slot, Offset, Length int32
+}
+
+// piece is the rows of one write to a tail, which share that write's batch.
+type piece struct {
+	rows     Rows
+	previous *piece
+	// depth, count and first are those of the tail that ends with this piece.
+	depth, count int32
+	first        int64
+}
+
+// Rows is rows [From, To) of a batch. The zero Rows is empty.
+type Rows struct {
+	Batch    *vector.Batch
+	From, To int
+}
+
+// All returns the rows of a whole batch.
+func All(batch *vector.Batch) Rows { return Rows{batch, 0, batch.Len} }
+
+// Len returns the number of rows.
+func (r Rows) Len() int { return r.To - r.From }
+
+// Keys returns the first column.
+func (r Rows) Keys() []int64 {
+	if r.From == r.To {
+		return nil
+	}
+	return r.Batch.Cols[0].Ints[r.From:r.To]
+}
+
+// Split returns the rows whose keys are at most key, and the rest.
+func (r Rows) Split(key int64) (Rows, Rows) {
+	at := r.From + UpTo(r.Keys(), key)
+	return Rows{r.Batch, r.From, at}, Rows{r.Batch, at, r.To}
+}
+
+// Below returns how many of the ordered keys are less than key.
+func Below(keys []int64, key int64) int {
+	return sort.Search(len(keys), func(i int) bool { return keys[i] >= key })
+}
+
+// UpTo returns how many of the ordered keys are at most key.
+func UpTo(keys []int64, key int64) int {
+	return sort.Search(len(keys), func(i int) bool { return keys[i] > key })
+}
+
+// Stored returns a run that lies in a block.
+func Stored(entry block.Entry, place *Place) *Run {
+	run := &Run{First: entry.First, Last: entry.Last, Count: entry.Count, Notes: entry.Notes}
+	run.place.Store(place)
+	return run
+}
+
+// Place returns where the run's bytes are now.
+func (r *Run) Place() *Place { return r.place.Load() }
+
+// Move points the run at another copy of its bytes.
+func (r *Run) Move(place *Place) { r.place.Store(place) }
+
+// Data returns the run's bytes.
+func (p *Place) Data() ([]byte, error) {
+	if p.Block == nil {
+		return p.memory, nil
+	}
+	data, err := p.Block.Data()
+	if err != nil {
+		return nil, err
+	}
+	return data[p.Offset : p.Offset+p.Length], nil
+}
+
+func (r *Run) notes() (summaries, breaks []byte) {
+	in := block.Input{Data: r.Notes}
+	summaries = in.Bytes()
+	return summaries, in.Data
+}
+
+// Breaks returns what block.AppendStretches reads.
+func (r *Run) Breaks() []byte {
+	_, breaks := r.notes()
+	return breaks
+}
+
+// Of returns the series of some runs, and whether they are in order and apart.
+func Of(runs []*Run) (Series, bool) {
+	s := Series{runs: runs}
+	for i, run := range runs {
+		if i > 0 && runs[i-1].Last >= run.First {
+			return Series{}, false
+		}
+		s.count += int64(run.Count)
+	}
+	return s, true
+}
+
+// Count returns the number of rows.
+func (s Series) Count() int64 { return s.count }
+
+// Runs returns every span but the tail.
+func (s Series) Runs() []*Run { return s.runs }
+
+// HasTail reports whether some rows are not in runs yet.
+func (s Series) HasTail() bool { return s.tail != nil }
+
+// Spans returns the number of spans.
+func (s Series) Spans() int {
+	if s.tail != nil {
+		return len(s.runs) + 1
+	}
+	return len(s.runs)
+}
+
+// Bounds returns the first and last key of a span, and its number of rows.
+func (s Series) Bounds(span int) (first, last int64, count int) {
+	if span < len(s.runs) {
+		run := s.runs[span]
+		return run.First, run.Last, run.Count
+	}
+	return s.tail.first, s.tail.last(), int(s.tail.count)
+}
+
+func (p *piece) last() int64 { return p.rows.Batch.Cols[0].Ints[p.rows.To-1] }
+
+// EndsBefore reports whether every key is less than key.
+func (s Series) EndsBefore(key int64) bool {
+	if s.tail != nil {
+		return s.tail.last() < key
+	}
+	return len(s.runs) == 0 || s.runs[len(s.runs)-1].Last < key
+}
+
+// Search returns the first span that reaches key, or Spans.
+func (s Series) Search(key int64) int {
+	if s.EndsBefore(key) {
+		return s.Spans()
+	}
+	return sort.Search(len(s.runs), func(i int) bool { return s.runs[i].Last >= key })
+}
+
+// Overlapping returns the range of spans that reach into [from, to].
+func (s Series) Overlapping(from, to int64) (int, int) {
+	start, end := s.Search(from), s.Search(to)
+	if end < s.Spans() {
+		if first, _, _ := s.Bounds(end); first <= to {
+			end++
+		}
+	}
+	if from > to {
+		return start, start
+	}
+	return start, end
+}
+
+// Summary describes a column, not the first, of a span without decoding it. If it is
+// not complete, it has only Count and Nulls.
+func (s Series) Summary(layout *Layout, span, column int) (summary block.Summary, complete bool) {
+	if span == len(s.runs) {
+		return s.tail.summary(column), true
+	}
+	summaries, _ := s.runs[span].notes()
+	return block.ReadSummary(summaries, column, layout.Types[column].Rep(), s.runs[span].Count)
+}
+
+func (p *piece) summary(column int) (summary block.Summary) {
+	if p.previous != nil {
+		summary = p.previous.summary(column)
+	}
+	if column < len(p.rows.Batch.Cols) {
+		summary.Merge(block.Summarize(p.rows.Batch.Cols[column], p.rows.From, p.rows.To))
+	} else {
+		summary.Nulls += int64(p.rows.Len())
+	}
+	return summary
+}
+
+func (p *piece) appendColumn(dst *vector.Vector, column int) {
+	if p.previous != nil {
+		p.previous.appendColumn(dst, column)
+	}
+	if column < len(p.rows.Batch.Cols) {
+		AppendRange(dst, p.rows.Batch.Cols[column], p.rows.From, p.rows.To)
+	} else {
+		block.AppendNulls(dst, p.rows.Len())
+	}
+}
+
+// AppendRange is Vector.AppendRange, quicker for a few numbers.
+func AppendRange(dst, src *vector.Vector, from, to int) {
+	switch {
+	case len(dst.Nulls)+len(src.Nulls) > 0:
+		dst.AppendRange(src, from, to)
+	case len(src.Ints) > 0:
+		dst.Ints = append(dst.Ints, src.Ints[from:to]...)
+	case len(src.Floats) > 0:
+		dst.Floats = append(dst.Floats, src.Floats[from:to]...)
+	default:
+		dst.AppendRange(src, from, to)
+	}
+}

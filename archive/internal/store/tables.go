@@ -1,0 +1,163 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"hash/crc32"
+
+	"lacuna/archive/internal/block"
+	"lacuna/internal/sqlerr"
+)
+
+// Tx is a transaction being written. Its first error fails it whole.
+type Tx struct {
+	store    *Store
+	err      error
+	onCommit []func()
+}
+
+func (tx *Tx) exec(query string, args ...any) {
+	if tx.err == nil {
+		tx.err = tx.store.exec(query, args...)
+	}
+}
+
+// Fail makes the transaction fail, unless err is nil.
+func (tx *Tx) Fail(err error) {
+	if tx.err == nil {
+		tx.err = err
+	}
+}
+
+// OnCommit runs an action once the transaction is durable, before any other begins.
+func (tx *Tx) OnCommit(action func()) { tx.onCommit = append(tx.onCommit, action) }
+
+// checksummed returns a copy of data that ends with its checksum.
+func checksummed(data []byte, id int64) []byte {
+	return block.AppendChecksum(append(make([]byte, 0, len(data)+crc32.Size), data...), id)
+}
+
+func damaged(cause error, format string, args ...any) error {
+	return sqlerr.New(sqlerr.DataCorrupted, format+" is damaged: %w", append(args, cause)...).
+		WithHint("Run lacuna check to see how far the damage goes, and restore from a backup.")
+}
+
+// PutEntry stores a small value, or removes it if value is nil.
+func (tx *Tx) PutEntry(kind, key string, value []byte) {
+	if value == nil {
+		tx.exec("DELETE FROM entries WHERE kind = ? AND key = ?", kind, key)
+	} else {
+		tx.exec("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", kind, key, checksummed(value, 0))
+	}
+}
+
+// Entries reads the entries of one kind.
+func (s *Store) Entries(kind string, visit func(key string, value []byte) error) error {
+	return s.describe(each(s.readers, "SELECT key, value FROM entries WHERE kind = ?", []any{kind}, func(rows *sql.Rows) error {
+		var key string
+		var stored []byte
+		if err := rows.Scan(&key, &stored); err != nil {
+			return err
+		}
+		value, err := block.Verify(stored, 0)
+		if err == nil {
+			err = visit(key, value)
+		}
+		if err != nil {
+			return damaged(err, "the entry for %s %q", kind, key)
+		}
+		return nil
+	}))
+}
+
+// PutChannel stores a channel's key and state, or removes them if state is nil.
+func (tx *Tx) PutChannel(relation, channel uint32, state []byte) {
+	if state == nil {
+		tx.exec("DELETE FROM channels WHERE relation = ? AND channel = ?", int64(relation), int64(channel))
+	} else {
+		tx.exec("INSERT OR REPLACE INTO channels VALUES (?, ?, ?)", int64(relation), int64(channel), checksummed(state, int64(channel)))
+	}
+}
+
+// Channels reads every channel.
+func (s *Store) Channels(visit func(relation, channel uint32, state []byte) error) error {
+	return s.describe(each(s.readers, "SELECT relation, channel, state FROM channels", nil, func(rows *sql.Rows) error {
+		var relation, channel uint32
+		var stored []byte
+		if err := rows.Scan(&relation, &channel, &stored); err != nil {
+			return err
+		}
+		state, err := block.Verify(stored, int64(channel))
+		if err == nil {
+			err = visit(relation, channel, state)
+		}
+		if err != nil {
+			return damaged(err, "channel %d of relation %d", channel, relation)
+		}
+		return nil
+	}))
+}
+
+// AppendLog adds a record of a relation's changes.
+func (tx *Tx) AppendLog(commit uint64, relation uint32, record []byte) {
+	tx.exec("INSERT INTO log (commit_number, relation, record) VALUES (?, ?, ?)", int64(commit), int64(relation), checksummed(record, int64(commit)))
+}
+
+// ClearLog removes a relation's records.
+func (tx *Tx) ClearLog(relation uint32) {
+	tx.exec("DELETE FROM log WHERE relation = ?", int64(relation))
+}
+
+// Log reads the records in the order written.
+func (s *Store) Log(visit func(commit uint64, relation uint32, record []byte) error) error {
+	return s.describe(each(s.readers, "SELECT commit_number, relation, record FROM log ORDER BY id", nil, func(rows *sql.Rows) error {
+		var commit int64
+		var relation uint32
+		var stored []byte
+		if err := rows.Scan(&commit, &relation, &stored); err != nil {
+			return err
+		}
+		record, err := block.Verify(stored, commit)
+		if err == nil {
+			err = visit(uint64(commit), relation, record)
+		}
+		if err != nil && !sqlerr.Is(err, sqlerr.DataCorrupted) {
+			return damaged(err, "the log record of commit %d to relation %d", commit, relation)
+		}
+		return err
+	}))
+}
+
+// CheckStructure returns SQLite's own complaints about the file.
+func (s *Store) CheckStructure() []error {
+	var problems []error
+	err := each(s.readers, "PRAGMA integrity_check", nil, func(rows *sql.Rows) error {
+		var finding string
+		err := rows.Scan(&finding)
+		if err == nil && finding != "ok" {
+			problems = append(problems, sqlerr.New(sqlerr.DataCorrupted, "%q is damaged: %s", s.path, finding))
+		}
+		return err
+	})
+	if err != nil {
+		problems = append(problems, s.describe(err))
+	}
+	return problems
+}
+
+// Copy writes a consistent, compact copy of the database at path to an empty file.
+// It holds up no writer.
+func Copy(ctx context.Context, path, file string) error {
+	s, err := connect(path, "ro", 0)
+	if err != nil {
+		return err
+	}
+	if _, err = s.checkFormat(false); err == nil {
+		_, err = s.conn.ExecContext(ctx, "VACUUM INTO ?", file)
+	}
+	if resultCode(err) != 0 {
+		s.path = path + " or " + file
+	}
+	return errors.Join(s.describe(err), s.Close())
+}

@@ -1,0 +1,99 @@
+package archive
+
+import (
+	"math"
+
+	"lacuna/archive/internal/block"
+	"lacuna/archive/internal/series"
+	"lacuna/archive/internal/trie"
+	"lacuna/internal/vector"
+)
+
+// A log record holds what a group of commits did to one relation, not what it asked for:
+// the rows removed and the rows added. So replay depends on no declaration and no clock,
+// and can't fail on a conflict. Indexes are not logged, but kept up during replay.
+
+// encodeChanges returns the record that turns before into after, or nil if they hold the same.
+func encodeChanges(before, after *content) ([]byte, error) {
+	def := after.def
+	w := series.NewWorker(&def.layout)
+	defer w.Release()
+	removed, added := def.newRows(), def.newRows()
+	var parts []byte
+	for diff := range trie.Diff(before.allParts(), after.parts) {
+		if diff.Old.sameVersion(diff.New) || (def.stream == nil && diff.Key != tableRows) {
+			continue
+		}
+		removedBefore, addedBefore := removed.Len, added.Len
+		if err := w.Diff(diff.Old.series(), diff.New.rows, removed, added, nil); err != nil {
+			return nil, err
+		}
+		var state []byte
+		if diff.New.channel != diff.Old.state() {
+			state = diff.New.channel.encode()
+		}
+		parts = block.AppendBytes(block.AppendCount(parts, int(diff.Key)), state)
+		parts = block.AppendCount(block.AppendCount(parts, removed.Len-removedBefore), added.Len-addedBefore)
+	}
+	if parts == nil {
+		return nil, nil
+	}
+	var encoder block.Encoder
+	var record []byte
+	for _, rows := range []*vector.Batch{removed, added} {
+		record = block.AppendBytes(block.AppendCount(record, rows.Len), encoder.AppendRows(nil, rows, 0, rows.Len))
+	}
+	return append(record, parts...), nil
+}
+
+// replay applies a record.
+func (d *draft) replay(record []byte) error {
+	in := block.Input{Data: record}
+	removed, err := d.def.decodeRows(&in)
+	if err != nil {
+		return err
+	}
+	added, err := d.def.decodeRows(&in)
+	if err != nil {
+		return err
+	}
+	w := series.NewWorker(&d.def.layout)
+	defer w.Release()
+	gone, come := series.Rows{Batch: removed}, series.Rows{Batch: added}
+	for len(in.Data) > 0 && err == nil {
+		id, state := uint32(in.Uint()), in.Bytes()
+		gone.From, gone.To = gone.To, gone.To+in.Count(removed.Len-gone.To)
+		come.From, come.To = come.To, come.To+in.Count(added.Len-come.To)
+		if d.def.stream == nil {
+			err = d.changeRows(gone, come)
+			continue
+		}
+		if len(state) > 0 {
+			err = d.restoreChannel(id, state)
+		}
+		if p := d.parts.Get(id); p == nil {
+			in.Fail()
+		} else if err == nil {
+			err = d.apply(w, id, gone, come, p.channel)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return in.Err()
+}
+
+func (d *definition) decodeRows(in *block.Input) (*vector.Batch, error) {
+	rows := d.newRows()
+	rows.Len = in.Count(math.MaxInt32)
+	data := in.Bytes()
+	var decoder block.Decoder
+	for place, column := range rows.Cols {
+		if d.layout.Dropped[place] {
+			block.AppendNulls(column, rows.Len)
+		} else if err := decoder.AppendColumn(column, data, place, rows.Len); err != nil {
+			return nil, err
+		}
+	}
+	return rows, in.Err()
+}

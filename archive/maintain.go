@@ -1,0 +1,100 @@
+package archive
+
+import (
+	"errors"
+	"runtime"
+	"time"
+
+	"lacuna/internal/catalog"
+)
+
+const (
+	maintenanceInterval = time.Second
+	// sparePages of free space stay in the file between calls of Maintain, for new blocks.
+	sparePages = 2048
+	// maxHeads bounds all heads together, as a multiple of Options.HeadBytes.
+	maxHeads = 4
+)
+
+// Maintain applies retention, seals every head and returns free space to the system.
+// The archive also does this by itself.
+func (a *Archive) Maintain() error {
+	if err := a.applyRetention(true); err != nil {
+		return err
+	}
+	if err := a.sealAll(); err != nil {
+		return err
+	}
+	runtime.GC() // which is how blocks are found to be unused
+	if _, err := a.store.Sweep(); err != nil {
+		return err
+	}
+	return a.store.Shrink(0)
+}
+
+func (a *Archive) maintainPeriodically() {
+	ticker := time.NewTicker(maintenanceInterval)
+	defer ticker.Stop()
+	var lastFailure string
+	for {
+		select {
+		case <-a.closing:
+			return
+		case <-ticker.C:
+		}
+		if err := a.guard(a.tidy); err == nil {
+			lastFailure = ""
+		} else if err.Error() != lastFailure {
+			lastFailure = err.Error()
+			a.options.Log.Error().Err(err).Msg("could not maintain the archive")
+		}
+	}
+}
+
+func (a *Archive) tidy() error {
+	if err := a.store.Failure(); err != nil {
+		return err
+	}
+	retentionErr := a.applyRetention(false)
+	sealErr := a.sealLargest()
+	if a.checkSpace(0) != nil {
+		runtime.GC() // the space of dropped data is wanted now
+	}
+	swept, err := a.store.Sweep()
+	if swept > 0 {
+		err = a.store.Shrink(sparePages)
+	}
+	return errors.Join(retentionErr, sealErr, err)
+}
+
+func (a *Archive) sealAll() error {
+	return a.sealWhere(func(*head, int64) bool { return true })
+}
+
+// sealLargest keeps many relations, each under its own limit, from filling memory together.
+func (a *Archive) sealLargest() error {
+	return a.sealWhere(func(h *head, total int64) bool {
+		return total > maxHeads*a.options.HeadBytes && h.bytes >= total/int64(len(a.heads))
+	})
+}
+
+// sealWhere seals the heads that choose selects, given the size of all. It also stores
+// the sequences that have changed with no commit.
+func (a *Archive) sealWhere(choose func(h *head, total int64) bool) error {
+	a.commitMu.Lock()
+	defer a.commitMu.Unlock()
+	var total int64
+	for _, h := range a.heads {
+		total += h.bytes
+	}
+	chosen := map[catalog.ID]growth{}
+	for id, h := range a.heads {
+		if h.bytes > 0 && choose(h, total) {
+			chosen[id] = growth{mustSeal: true}
+		}
+	}
+	if len(chosen) == 0 && !a.counters.anyChanged() {
+		return nil
+	}
+	return a.publish(a.latest.Load(), chosen)
+}

@@ -1,0 +1,178 @@
+package archive
+
+import (
+	"slices"
+
+	"lacuna/archive/internal/gaps"
+	"lacuna/archive/internal/series"
+	"lacuna/internal/catalog"
+	"lacuna/internal/types"
+	"lacuna/internal/vector"
+)
+
+// UpdateReadings replaces readings, given whole as they were read, with others. It
+// fails with 40001, now or at commit, if one is no longer stored as it was read.
+func (t *Txn) UpdateReadings(stream *catalog.Relation, old, updated *vector.Batch) error {
+	c, err := t.open(stream)
+	if err != nil || old.Len == 0 {
+		return err
+	}
+	d := c.mine.draft()
+	if d.def.stream == nil {
+		return notStream(stream)
+	}
+	if err := d.deleteReadings(old); err != nil {
+		return err
+	}
+	if updated != nil {
+		var v verdicts
+		if err = d.def.accepts(updated); err == nil {
+			err = t.insertReadings(d, updated, 0, &v)
+		}
+		if err == nil && v.first != nil {
+			err = v.first
+		}
+		if err != nil {
+			return err
+		}
+		c.adds = true
+	}
+	c.exact = true
+	return t.record(stream.ID, c, d)
+}
+
+// DeleteReadings removes readings, under the same rule as UpdateReadings. Each leaves a gap.
+func (t *Txn) DeleteReadings(stream *catalog.Relation, old *vector.Batch) error {
+	return t.UpdateReadings(stream, old, nil)
+}
+
+func (d *draft) deleteReadings(old *vector.Batch) error {
+	if err := d.def.accepts(old); err != nil {
+		return err
+	}
+	w := newStreamWrite(d, &verdicts{})
+	defer w.worker.Release()
+	ids, unknown := make([]ChannelID, old.Len), false
+	d.def.registry.resolve(d.def.keyColumns(old), ids, 0, func(int) { unknown = true })
+	if unknown {
+		return concurrentUpdate()
+	}
+	sorted, groups := w.sort(old, ids)
+	for _, group := range groups {
+		if err := w.deleteFrom(group.channel, series.Rows{Batch: sorted, From: group.from, To: group.to}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// deleteFrom removes rows from a channel, and remembers their places.
+func (w *streamWrite) deleteFrom(id ChannelID, rows series.Rows) error {
+	stored, layout := w.draft.rows(uint32(id)), w.def.visibleLayout()
+	removed := w.def.newRows()
+	var places []gaps.Point
+	for rows.Len() > 0 {
+		var named series.Rows
+		t := rows.Keys()[0]
+		named, rows = rows.Split(t)
+		found, err := w.worker.Find(stored, t, t)
+		if err != nil {
+			return err
+		}
+		taken := make([]bool, found.Len())
+		for row := named.From; row < named.To; row++ {
+			match := -1
+			for i := 0; i < len(taken) && (match < 0 || taken[match]); i++ {
+				if layout.Identical(found.Batch, found.From+i, named.Batch, row) {
+					match = i
+				}
+			}
+			if match < 0 {
+				return concurrentUpdate()
+			}
+			taken[match] = true // a join may name a reading twice
+		}
+		for i := range taken {
+			if taken[i] {
+				w.def.layout.Append(removed, series.Rows{Batch: found.Batch, From: found.From + i, To: found.From + i + 1})
+			}
+			// With no sequence, a time that still has a reading is no gap.
+			if taken[i] && (layout.Numbered || !slices.Contains(taken, false)) {
+				places = append(places, w.def.pointOf(found.Batch, found.From+i))
+			}
+		}
+	}
+	state := *w.channel(id)
+	state.deletions = state.deletions.With(places)
+	return w.draft.apply(w.worker, uint32(id), series.All(removed), series.Rows{}, &state)
+}
+
+// visibleLayout is the layout without the time of resends, which no query sees.
+func (d *definition) visibleLayout() *series.Layout {
+	if !d.layout.Numbered {
+		return &d.layout
+	}
+	layout := d.layout
+	layout.Dropped = slices.Clone(layout.Dropped)
+	layout.Dropped[resendColumn] = true
+	return &layout
+}
+
+// FindReading returns the stored reading, whole, that has the identity of the given one, or nil.
+func (s *Snapshot) FindReading(stream *catalog.Relation, reading []types.Value) ([]types.Value, error) {
+	c, err := s.stream(stream)
+	if err != nil {
+		return nil, err
+	}
+	def := c.def
+	key, row := make([]types.Value, len(def.stream.Key)), make([]types.Value, len(def.layout.Types))
+	for column, value := range reading[:min(len(reading), len(def.stored))] {
+		if place := def.stored[column]; place < 0 {
+			key[^place] = value
+		} else if !def.layout.Dropped[place] {
+			row[place] = value
+		}
+	}
+	if def.layout.Numbered {
+		row[resendColumn] = types.NewInt(0)
+	}
+	id, known := def.registry.find(key)
+	p := c.parts.Get(uint32(id))
+	t := row[timeColumn].Int()
+	if !known || p == nil || slices.ContainsFunc(row[:def.firstMeasure], types.Value.IsNull) || t <= -gaps.Horizon || t >= gaps.Horizon {
+		return nil, nil
+	}
+	batch := def.newRows()
+	batch.AppendRow(row)
+	a := arrival{streamWrite: &streamWrite{def: def, worker: series.NewWorker(&def.layout)}, state: p.channel, stored: p.rows, rows: series.All(batch)}
+	defer a.worker.Release()
+	found, err := a.findIdentity(row)
+	if err != nil || found.Len() == 0 {
+		return nil, err
+	}
+	return def.wholeRow(found.Batch, found.From, p.channel.key), nil
+}
+
+// findIdentity returns rows that begin with the reading that the one arriving row would meet.
+func (a *arrival) findIdentity(row []types.Value) (series.Rows, error) {
+	t := row[timeColumn].Int()
+	if !a.def.layout.Numbered {
+		found, err := a.worker.Find(a.stored, t, t)
+		for !a.def.stream.Keyed && found.Len() > 0 && slices.CompareFunc(boxRow(found.Batch, found.From), row, types.Compare) != 0 {
+			found.From++
+		}
+		return found, err
+	}
+	window := a.def.repeatWindow()
+	near, err := a.storedNear(window)
+	if err != nil {
+		return series.Rows{}, err
+	}
+	found := series.All(near)
+	for ; found.Len() > 0; found.From++ {
+		if s := sightingOf(near, found.From, true); s.number == row[numberColumn].Int() && t-s.last <= window {
+			break
+		}
+	}
+	return found, nil
+}

@@ -1,0 +1,145 @@
+package archive
+
+import (
+	"math"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"lacuna/internal/types"
+	"lacuna/internal/vector"
+)
+
+// noChannel marks a row that is not to be written.
+const noChannel = ChannelID(math.MaxUint32)
+
+// registry hands out a relation's channel ids and row ids. It is outside transactions,
+// so that two which meet the same new key agree on its id. A channel is visible only
+// in the snapshots that have its part or its declaration.
+type registry struct {
+	lastRow atomic.Int64
+
+	mu sync.RWMutex
+	// keys and encoded are by id. After a restart, ids that were never committed are holes.
+	keys    [][]types.Value
+	encoded []string
+	ids     map[string]ChannelID
+}
+
+func newRegistry() *registry { return &registry{ids: map[string]ChannelID{}} }
+
+func appendKey(dst []byte, key []types.Value) []byte {
+	dst = append(dst, 0) // so that an empty key differs from a hole
+	for _, value := range key {
+		dst = value.AppendKey(dst)
+	}
+	return dst
+}
+
+func (r *registry) find(key []types.Value) (ChannelID, bool) {
+	var buffer [64]byte
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	id, ok := r.ids[string(appendKey(buffer[:0], key))]
+	return id, ok
+}
+
+// key returns the key of an id, and whether there is one.
+func (r *registry) key(id ChannelID) ([]types.Value, bool) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	if int(id) >= len(r.keys) || r.encoded[id] == "" {
+		return nil, false
+	}
+	return r.keys[id], true
+}
+
+// register returns a key's id, or noChannel if it would be one more than limit.
+func (r *registry) register(key []types.Value, limit int) ChannelID {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if id, ok := r.ids[string(appendKey(nil, key))]; ok {
+		return id
+	}
+	if len(r.ids) >= limit {
+		return noChannel
+	}
+	owned := make([]types.Value, len(key))
+	for i, value := range key {
+		if owned[i] = value; value.Rep() == types.RepString {
+			owned[i] = types.NewString(strings.Clone(value.Str())) // not a piece of some large input
+		}
+	}
+	id := ChannelID(len(r.keys))
+	r.restore(id, owned)
+	return id
+}
+
+// restore gives a key an id, while loading or with mu held.
+func (r *registry) restore(id ChannelID, key []types.Value) {
+	for int(id) >= len(r.keys) {
+		r.keys, r.encoded = append(r.keys, nil), append(r.encoded, "")
+	}
+	r.keys[id], r.encoded[id] = key, string(appendKey(nil, key))
+	r.ids[r.encoded[id]] = id
+}
+
+// resolve sets the id of each row that is not noChannel yet, and calls full for those
+// that would pass the limit.
+//
+// Rows mostly come channel by channel, or round by round with the channels in the order
+// of the first round. So the last row's id and the next one are tried before the map.
+func (r *registry) resolve(keys []*vector.Vector, ids []ChannelID, limit int, full func(row int)) {
+	var integers []int64
+	if len(keys) == 1 {
+		integers = keys[0].Ints
+	}
+	key := make([]types.Value, len(keys))
+	var encoded []byte
+	var last ChannelID
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	for row := range ids {
+		if ids[row] == noChannel {
+			continue
+		}
+		if len(integers) > 0 {
+			if id, ok := r.guessInteger(last, integers[row]); ok {
+				ids[row], last = id, id
+				continue
+			}
+		}
+		for i, column := range keys {
+			key[i] = column.Value(row)
+		}
+		encoded = appendKey(encoded[:0], key)
+		id, known := last, false
+		for ; id <= last+1 && int(id) < len(r.encoded); id++ {
+			if known = r.encoded[id] == string(encoded); known {
+				break
+			}
+		}
+		if !known {
+			id, known = r.ids[string(encoded)]
+		}
+		if !known {
+			r.mu.RUnlock()
+			id = r.register(key, limit)
+			r.mu.RLock()
+		}
+		if ids[row] = id; id == noChannel {
+			full(row)
+		} else {
+			last = id
+		}
+	}
+}
+
+func (r *registry) guessInteger(last ChannelID, key int64) (ChannelID, bool) {
+	for id := int(last); id < min(int(last)+3, len(r.keys)); id++ {
+		if known := r.keys[id]; len(known) == 1 && known[0].Int() == key {
+			return ChannelID(id), true
+		}
+	}
+	return 0, false
+}

@@ -1,0 +1,105 @@
+package archive
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"time"
+
+	"lacuna/archive/internal/gaps"
+	"lacuna/archive/internal/series"
+	"lacuna/internal/catalog"
+)
+
+// retentionInterval is how often a stream's old readings are discarded. Each time
+// rewrites the first run of every channel, so it is a share of the retention.
+func retentionInterval(retention time.Duration) time.Duration { return min(retention/50, time.Hour) }
+
+func (a *Archive) applyRetention(now bool) error {
+	var errs []error
+	for _, relation := range a.latest.Load().catalog.relations {
+		if relation.Kind == catalog.KindStream && relation.Stream.Retention > 0 {
+			errs = append(errs, a.retain(relation.ID, now))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (a *Archive) retain(id catalog.ID, evenIfRecent bool) error {
+	a.commitMu.Lock()
+	defer a.commitMu.Unlock()
+	latest, now := a.latest.Load(), a.now()
+	c := latest.content(id)
+	if c == nil || c.def.stream == nil || c.def.stream.Retention == 0 {
+		return nil
+	}
+	retention, h := c.def.stream.Retention, a.head(id)
+	if !evenIfRecent && now-h.retained < retentionInterval(retention).Microseconds() {
+		return nil
+	}
+	h.retained = now
+	d, snapshot := c.draft(), a.snapshotOf(latest)
+	w := series.NewWorker(&c.def.layout)
+	defer w.Release()
+	for channel, p := range c.parts.All() {
+		through := now - retention.Microseconds() - 1
+		discarded, err := snapshot.discard(c, ChannelID(channel), w, through)
+		if err != nil {
+			return err
+		}
+		if discarded == nil {
+			continue
+		}
+		rows, err := w.DropThrough(p.rows, through)
+		if err != nil {
+			return err
+		}
+		discarded.Slots += p.rows.Count() - rows.Count()
+		state := *p.channel
+		state.discarded = discarded
+		state.deletions, _ = state.deletions.Without(catalog.Always, through, func(gaps.Point) bool { return true })
+		d.set(channel, rows, &state)
+	}
+	if d.parts == c.parts {
+		return nil
+	}
+	next := *latest
+	next.contents = next.contents.Set(nil, uint32(id), d.finish())
+	return a.publish(&next, map[catalog.ID]growth{id: {mustSeal: true}})
+}
+
+// discard returns what a channel will remember once its readings through a time are gone,
+// but for their count; or nil if it has none so old.
+func (s *Snapshot) discard(c *content, channel ChannelID, w *series.Worker, through int64) (*gaps.Discarded, error) {
+	p := c.parts.Get(uint32(channel))
+	var ends []gaps.Point
+	if deleted := p.channel.deletions.Within(catalog.Always, through); len(deleted) > 0 {
+		ends = append(ends, deleted[0], deleted[len(deleted)-1])
+	}
+	if _, spans := p.rows.Overlapping(catalog.Always, through); spans > 0 {
+		first, _, _ := p.rows.Bounds(0)
+		from, _, _ := p.rows.Bounds(spans - 1)
+		old, err := w.Find(p.rows, from, through)
+		if err != nil {
+			return nil, err
+		}
+		ends = append(ends, gaps.Point{Time: first, Number: math.MinInt64}, c.def.pointOf(old.Batch, old.To-1))
+	}
+	if len(ends) == 0 {
+		return nil, nil
+	}
+	discarded := gaps.Discarded{First: slices.MinFunc(ends, gaps.Point.Compare).Time}
+	from := discarded.First
+	if earlier := p.channel.discarded; earlier != nil {
+		discarded, from = *earlier, earlier.Last.Time
+	}
+	discarded.Last = slices.MaxFunc(ends, gaps.Point.Compare)
+	among, err := s.gaps(c, channel, from, discarded.Last.Time)
+	for _, gap := range among {
+		if gap.Reason != GapRetention && gap.Reason != GapSilence && gap.Last <= discarded.Last.Time {
+			discarded.Slots += gap.Min
+			discarded.Open = discarded.Open || gap.Max == Unbounded
+		}
+	}
+	return &discarded, err
+}
