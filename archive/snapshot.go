@@ -165,3 +165,17 @@ func (s *Snapshot) Channel(stream *catalog.Relation, key []types.Value) (Channel
 	key, _ = c.def.registry.key(id)
 	return Channel{id, key}, true
 }
+
+// Size estimates a relation's bytes on disk, with its indexes.
+func (s *Snapshot) Size(relation *catalog.Relation) (bytes int64) {
+	for _, p := range s.peek(relation).allParts().All() {
+		for _, run := range p.rows.Runs() {
+			bytes += int64(run.Place().Length) + int64(len(run.Notes))
+		}
+		if p.rows.HasTail() {
+			_, _, count := p.rows.Bounds(p.rows.Spans() - 1)
+			bytes += int64(8 * count * len(relation.Columns))
+		}
+	}
+	return bytes
+}
