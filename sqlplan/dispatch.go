@@ -117,7 +117,7 @@ func (x *execution) dispatch(statement *parsed, client Client) (Result, error) {
 		case p.Modify != nil:
 			return x.runModify(p)
 		}
-		return x.runSelect(p)
+		return x.runSelect(p), nil
 	case *ast.Explain:
 		return x.runExplain(s)
 	case *ast.Copy:
@@ -222,27 +222,20 @@ func commandOf(statement ast.Statement) string {
 	return strings.ToUpper(command)
 }
 
-func (x *execution) runSelect(p *cachedPlan) (Result, error) {
-	node, err := x.executable(p.Plan, p.Facts)
-	if err != nil {
-		return Result{}, err
-	}
+func (x *execution) runSelect(p *cachedPlan) Result {
 	query := x.newQuery()
 	return Result{Tag: "SELECT", Counted: true, Columns: p.columns, Rows: func(sink func(*vector.Batch) error) error {
-		return query.Run(node, sink)
-	}}, nil
+		return query.Run(p.Plan, sink)
+	}}
 }
 
 var commands = map[plan.Action]string{plan.Insert: "INSERT", plan.Update: "UPDATE", plan.Delete: "DELETE"}
 
 // runModify holds the rows of RETURNING back until the statement has succeeded.
 func (x *execution) runModify(p *cachedPlan) (result Result, err error) {
-	modify := *p.Modify
+	modify := p.Modify
 	command := commands[modify.Action]
 	if err := x.startWriting(RoleWriter, command, names.IsTemporary(modify.Relation.Schema)); err != nil {
-		return Result{}, err
-	}
-	if modify.Source, err = x.executable(modify.Source, p.Facts); err != nil {
 		return Result{}, err
 	}
 	runner := x.Writes()
@@ -251,7 +244,7 @@ func (x *execution) runModify(p *cachedPlan) (result Result, err error) {
 		returned = newRowBuffer(p.columns, runner.Query)
 		result = Result{Columns: p.columns, Rows: returned.send}
 	}
-	counts, err := runner.Modify(&modify, returned.add)
+	counts, err := runner.Modify(modify, returned.add)
 	if err != nil {
 		return Result{}, err
 	}

@@ -10,6 +10,7 @@ import (
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/sqlplan/internal/bind"
+	"lacuna/sqlplan/internal/ddl"
 	"lacuna/sqlplan/internal/exec"
 	"lacuna/sqlplan/internal/names"
 	"lacuna/sqlplan/internal/pgcatalog"
@@ -147,6 +148,13 @@ func (x *execution) Notice(notice *sqlerr.Error) {
 }
 
 // These complete ddl.Host.
+
+func (x *execution) Known() ddl.Known {
+	if x.txn.known == nil {
+		x.txn.known = ddl.Known{}
+	}
+	return x.txn.known
+}
 
 func (x *execution) Txn() *archive.Txn            { return x.txn.store }
 func (x *execution) NewID() catalog.ID            { return x.session.engine.archive.NewID() }

@@ -53,9 +53,6 @@ func (x *execution) runExplain(explain *ast.Explain) (Result, error) {
 	if p.Modify != nil {
 		node = p.Modify.Source
 	}
-	if node, err = x.executable(node, p.Facts); err != nil {
-		return Result{}, err
-	}
 	lines, err := x.newQuery().Explain(node, analyze && p.Modify == nil)
 	if err == nil && p.Modify != nil {
 		lines, err = x.explainModify(p, lines, analyze)

@@ -1,7 +1,7 @@
 package sqlplan
 
-// A statement goes: parse -> bind -> optimise -> history rewrite -> execute. The
-// first three are kept for reuse; the rest happen at each execution.
+// A statement goes: parse -> bind -> optimise -> history rewrite -> execute. All but
+// the last step is kept for reuse.
 
 import (
 	"slices"
@@ -11,10 +11,11 @@ import (
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/vector"
 	"lacuna/sqlplan/internal/bind"
+	"lacuna/sqlplan/internal/history"
 	"lacuna/sqlplan/internal/optimize"
 )
 
-// compile binds and optimises a SELECT, INSERT, UPDATE or DELETE.
+// compile plans a SELECT, INSERT, UPDATE or DELETE.
 func (x *execution) compile(statement ast.Statement) (bound *bind.Statement, err error) {
 	switch s := statement.(type) {
 	case *ast.SelectStatement:
@@ -32,11 +33,11 @@ func (x *execution) compile(statement ast.Statement) (bound *bind.Statement, err
 	case err != nil:
 		return nil, err
 	case bound.Modify == nil:
-		bound.Plan = optimize.Optimize(bound.Plan, bound.IDs, x.Snapshot())
+		bound.Plan, err = x.executable(bound.Plan, bound.Facts)
 	case !isLiteral(bound.Modify.Source):
-		bound.Modify.Source = optimize.Optimize(bound.Modify.Source, bound.IDs, x.Snapshot())
+		bound.Modify.Source, err = x.executable(bound.Modify.Source, bound.Facts)
 	}
-	return bound, nil
+	return bound, err
 }
 
 // isLiteral reports whether a plan is rows of constants and parameters, which no optimiser improves.
@@ -51,18 +52,18 @@ func isLiteral(node plan.Node) bool {
 	})
 }
 
-// executable returns what the executor runs for an optimised plan. Every plan
-// passes here at each execution, and is shared: it and facts.IDs must not be changed.
+// executable returns what the executor runs for a plan that was just bound.
 func (x *execution) executable(node plan.Node, facts bind.Facts) (plan.Node, error) {
-	if facts.HasHistory {
-		return nil, sqlerr.Unsupported("a history query")
+	node = optimize.Optimize(node, facts.IDs, x.Snapshot())
+	if !facts.HasHistory {
+		return node, nil
 	}
-	return node, nil
+	return history.Rewrite(node, history.Inputs{IDs: facts.IDs, Statistics: x.Snapshot()})
 }
 
 // RunPlan takes a plan that was just bound through the rest of the pipeline.
 func (x *execution) RunPlan(node plan.Node, facts bind.Facts, sink func(*vector.Batch) error) error {
-	node, err := x.executable(optimize.Optimize(node, facts.IDs, x.Snapshot()), facts)
+	node, err := x.executable(node, facts)
 	if err != nil {
 		return err
 	}

@@ -28,7 +28,8 @@ type transaction struct {
 	portals    int
 	savepoints []savepoint
 	// undo reverses, last first, what the archive does not roll back.
-	undo []func() error
+	undo  []func() error
+	known ddl.Known
 }
 
 type savepoint struct {

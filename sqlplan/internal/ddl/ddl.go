@@ -22,6 +22,8 @@ import (
 type Host interface {
 	Txn() *archive.Txn
 	NewID() catalog.ID
+	// Known lasts as long as the transaction.
+	Known() Known
 	// Refresh makes the methods below see what the statement has done so far.
 	Refresh()
 	Names() *names.Resolver
@@ -121,6 +123,7 @@ func (d definer) current(relation *catalog.Relation) *catalog.Relation {
 }
 
 func (d definer) create(relation *catalog.Relation) error {
+	d.guard(relation.ID, relation)
 	defer d.Refresh()
 	return d.Txn().CreateRelation(relation)
 }
@@ -131,6 +134,7 @@ func (d definer) edit(relation *catalog.Relation, change func(*catalog.Relation)
 	if err := change(edited); err != nil {
 		return err
 	}
+	d.guard(edited.ID, edited)
 	defer d.Refresh()
 	return d.Txn().AlterRelation(edited)
 }

@@ -75,8 +75,10 @@ type trim struct {
 	change   func(*catalog.Relation)
 }
 
-func (r *removal) has(relation *catalog.Relation) bool {
-	return slices.ContainsFunc(r.relations, func(other *catalog.Relation) bool { return other.ID == relation.ID })
+func (r *removal) has(relation *catalog.Relation) bool { return r.hasID(relation.ID) }
+
+func (r *removal) hasID(id catalog.ID) bool {
+	return slices.ContainsFunc(r.relations, func(other *catalog.Relation) bool { return other.ID == id })
 }
 
 func (d definer) loseView(r *removal, view *catalog.Relation, cause string) {
@@ -168,12 +170,18 @@ func (d definer) remove(r removal, cascade bool) error {
 		return err
 	}
 	for _, trim := range r.trims {
-		if err := d.edit(trim.relation, func(relation *catalog.Relation) error { trim.change(relation); return nil }); err != nil {
+		err := d.edit(trim.relation, func(relation *catalog.Relation) error {
+			trim.change(relation)
+			relation.DependsOn = slices.DeleteFunc(relation.DependsOn, r.hasID)
+			return nil
+		})
+		if err != nil {
 			return err
 		}
 	}
 	defer d.Refresh()
 	for _, relation := range r.relations {
+		d.guard(relation.ID, nil)
 		if err := d.Txn().DropRelation(relation); err != nil {
 			return err
 		}
