@@ -137,26 +137,47 @@ func (b *binder) rowsOf(e ast.Expr, item *ast.FunctionRef, sc *scope) *plan.Call
 	if syntax, ok := e.(*ast.FuncCall); ok && syntax.Over == nil {
 		call = b.resolveCall(syntax, sc)
 	}
-	if call == nil || call.Func.Kind != builtin.KindSet && !call.Type().Is(types.Record) {
+	if call == nil || call.Func.Kind != builtin.KindSet {
 		value := b.typed(b.expr(e, sc))
 		call = adHoc(outputName(e, value), value.Type(), []plan.Expr{value}, nil)
 		call.Func.Kind, call.Func.Scalar = builtin.KindSet, nil
 		call.Func.Rows = func(_ *builtin.Call, args []types.Value, emit func([]types.Value) error) error { return emit(args) }
 	}
-	undefined := call.Type().Is(types.Record) && len(call.Func.Columns) == 0
-	switch {
-	case call.Func.Kind != builtin.KindSet:
-		b.fail(e, sqlerr.Unsupported("function %s in FROM", call.Func.Name))
-	case undefined && len(item.ColumnTypes) == 0:
-		b.failf(e, sqlerr.SyntaxError, `a column definition list is required for functions returning "record"`)
-	case undefined:
-		defined := *call.Func.Function
-		for i, name := range item.ColumnTypes {
-			defined.Columns = append(defined.Columns, builtin.Column{Name: item.Alias.Columns[i].Name, Type: b.typeNamed(name)})
+	if !call.Type().Is(types.Record) || len(call.Func.Columns) > 0 {
+		if len(item.ColumnTypes) > 0 {
+			b.failf(item.Alias.Columns[0], sqlerr.SyntaxError, `a column definition list is only allowed for functions returning "record"`)
 		}
-		call.Func.Function = &defined
-	case len(item.ColumnTypes) > 0:
-		b.failf(item.Alias.Columns[0], sqlerr.SyntaxError, `a column definition list is only allowed for functions returning "record"`)
+		return call
 	}
+	columns := mapped(b.records.shape(call), func(f field) builtin.Column { return builtin.Column{Name: f.name, Type: f.of} })
+	if len(item.ColumnTypes) > 0 {
+		columns = nil
+		for i, name := range item.ColumnTypes {
+			columns = append(columns, builtin.Column{Name: item.Alias.Columns[i].Name, Type: b.typeNamed(name)})
+		}
+	}
+	if len(columns) == 0 {
+		b.failf(e, sqlerr.SyntaxError, `a column definition list is required for functions returning "record"`)
+	}
+	call.Func.Function = spread(call.Func.Function, columns)
 	return call
+}
+
+// spread turns a function whose rows are each one record into one with those columns.
+func spread(records *builtin.Function, columns []builtin.Column) *builtin.Function {
+	function := *records
+	function.Columns = columns
+	function.Rows = func(c *builtin.Call, args []types.Value, emit func([]types.Value) error) error {
+		return records.Rows(c, args, func(row []types.Value) error {
+			if row[0].IsNull() {
+				return emit(make([]types.Value, len(columns)))
+			}
+			tuple := row[0].Tuple()
+			if !slices.EqualFunc(tuple.Types, columns, func(t types.Type, c builtin.Column) bool { return t.Is(c.Type) }) {
+				return sqlerr.New(sqlerr.DatatypeMismatch, "function return row and query-specified return row do not match")
+			}
+			return emit(tuple.Values)
+		})
+	}
+	return &function
 }
