@@ -110,7 +110,7 @@ func (r *timeReader) read(item pictureItem, following []pictureItem) error {
 	fixed := !item.fill && item.ordinal == "" && len(following) > 0 && following[0].pattern != ""
 	if fixed {
 		_, words := timeWordsOf(following[0].pattern)
-		fixed = words == nil
+		fixed = words == nil && following[0].pattern != "TZH"
 	}
 	return r.readNumber(item, fixed)
 }

@@ -78,7 +78,7 @@ func (p timePrinter) print(item pictureItem) (string, error) {
 	switch {
 	case item.fill && !fractional:
 		width = 0
-	case n < 0 && !fractional && item.pattern != "DD":
+	case n < 0 && !fractional && !strings.HasPrefix(item.pattern, "DD"):
 		width++
 	}
 	text := fmt.Sprintf("%0*d", width, n)

@@ -166,6 +166,8 @@ func (e jsonbEdit) run(root *types.JSONValue) (types.Value, error) {
 		return types.Null, errJSONArgument("cannot delete path in scalar")
 	case root.IsScalar():
 		return types.Null, errJSONArgument("cannot set path in scalar")
+	case !e.create && len(root.Items)+len(root.Members) == 0:
+		return types.NewObject(root), nil
 	}
 	edited, err := e.apply(root, 0)
 	return jsonbResult(edited), err

@@ -117,7 +117,7 @@ func appendJSONItem(dst []byte, argTypes []types.Type, args []types.Value, style
 func appendJSONPair(dst []byte, argTypes []types.Type, args []types.Value, style *types.Style) ([]byte, error) {
 	switch t := argTypes[0]; {
 	case args[0].IsNull():
-		return nil, sqlerr.New(sqlerr.NullValueNotAllowed, "null value not allowed for object key")
+		return nil, errJSONArgument("field name must not be null")
 	case t.IsArray() || t.Is(types.Record) || t.Is(types.JSON) || t.Is(types.JSONB):
 		return nil, errJSONArgument("key value must be scalar, not array, composite, or json")
 	}
@@ -169,6 +169,11 @@ func jsonObjectOfTexts(c *Call, args []types.Value) (types.Value, error) {
 		}
 	case len(pairs)%2 != 0:
 		return types.Null, sqlerr.New(sqlerr.ArraySubscriptError, "array must have even number of elements")
+	}
+	for i := 0; i < len(pairs); i += 2 {
+		if pairs[i].IsNull() {
+			return types.Null, sqlerr.New(sqlerr.NullValueNotAllowed, "null value not allowed for object key")
+		}
 	}
 	return jsonBuild(c, "{}", 2, appendJSONPair, slices.Repeat([]types.Type{types.Text}, len(pairs)), pairs)
 }

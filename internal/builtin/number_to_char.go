@@ -93,7 +93,10 @@ func numberToChar(c *Call, args []types.Value) (types.Value, error) {
 	if p.has("RN") {
 		return types.NewString(p.roman(number)), nil
 	}
-	return types.NewString(p.print(number.Mul(types.NewDecimal(1, -p.shift)).Round(p.fraction))), nil
+	// A float that rounds to zero keeps its sign.
+	number = number.Mul(types.NewDecimal(1, -p.shift)).Round(p.fraction)
+	negative := number.Sign() < 0 || args[0].Rep() == types.RepFloat && args[0].Float() < 0
+	return types.NewString(p.print(number, negative)), nil
 }
 
 // exact returns a number as a decimal. A float is first rounded as C's printf rounds it.
@@ -161,7 +164,7 @@ func (p *numberPicture) cells(number types.Decimal) string {
 		whole = strings.Repeat("0", max(p.whole-p.firstZero-len(whole), 0)) + whole
 	}
 	whole = strings.Repeat(" ", p.whole-len(whole)) + whole
-	if p.hasPoint && p.fraction > 0 {
+	if p.hasPoint && (p.fraction > 0 || strings.HasSuffix(whole, "#")) {
 		return whole + "." + fraction
 	}
 	return whole
@@ -190,8 +193,8 @@ func (p *numberPicture) signs(negative bool, blank string) (before, after string
 	return blank, ""
 }
 
-func (p *numberPicture) print(number types.Decimal) string {
-	blank, negative := " ", number.Sign() < 0
+func (p *numberPicture) print(number types.Decimal, negative bool) string {
+	blank := " "
 	if p.has("FM") {
 		blank = ""
 	}
