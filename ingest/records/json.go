@@ -1,0 +1,315 @@
+package records
+
+import (
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
+)
+
+const maxJSONDepth = 100
+
+// listNames are the fields whose array of objects is the readings, as in {"device": 1, "data": [...]}.
+var listNames = strings.Fields("data readings records rows items results measurements observations samples values events feeds")
+
+// jsonReader flattens objects into cells. It has a parser of its own, since it must keep
+// lines and the digits of numbers, go on after a bad object, and take Python's NaN.
+type jsonReader struct {
+	*reading
+	text    *textSource
+	columns map[string]int
+
+	// The state of one object: its text, how much is read, the path to here, and its fields.
+	object string
+	at     int
+	path   []byte
+	fields []jsonField
+	// list is where the array of readings starts and ends, if the object has one.
+	list  [2]int
+	fault *sqlerr.Error
+
+	cells []Cell
+}
+
+type jsonField struct {
+	column int
+	// name is set for a column that is new, which is added only if the whole object is good.
+	name string
+	cell Cell
+}
+
+func (r *reading) readJSON(text *textSource) error {
+	j := &jsonReader{reading: r, text: text, columns: map[string]int{}}
+	inArray := false
+	for {
+		if _, err := text.next(betweenObjects); err != nil {
+			return err
+		}
+		var err error
+		switch {
+		case text.rest == "" && inArray:
+			return atLine(text.line, badFile("the JSON array is never closed").WithHint("The file may be cut short."))
+		case text.rest == "":
+			return nil
+		case text.rest[0] == '[' && !inArray, text.rest[0] == ']' && inArray:
+			inArray = text.take(1) == "["
+		default:
+			err = j.readRecord(inArray)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// betweenObjects measures white space, commas, comment lines and code fences.
+func betweenObjects(text string) int {
+	rest := text
+	for {
+		rest = strings.TrimLeft(rest, " \t\r\n,\x1e"+byteOrderMark)
+		if rest == "" || rest[0] != '/' && rest[0] != '`' && rest[0] != '#' {
+			return len(text) - len(rest)
+		}
+		rest = rest[lineLength(rest):]
+	}
+}
+
+func (j *jsonReader) readRecord(inArray bool) error {
+	line := j.text.line
+	object, err := j.text.next(func(text string) int {
+		if j.parse(text); j.fault == nil {
+			return j.at
+		}
+		// The fault may only be that the text ends; else the next line may start a good object.
+		if !j.text.atEnd && j.at+lineLength(text[j.at:]) == len(text) {
+			return len(text)
+		}
+		return lineLength(text)
+	})
+	switch {
+	case err != nil:
+		return err
+	case j.fault != nil && (inArray || strings.TrimSpace(object) == "{"):
+		return atLine(line+countLines(j.object[:j.at]), j.fault)
+	case j.fault != nil:
+		return j.emit(line, nil, j.fault)
+	case !utf8.ValidString(object):
+		if object, err = j.repair(line, object); err != nil {
+			return err
+		}
+		j.parse(object)
+	}
+	if j.list[1] == 0 {
+		return j.emitFields(line, nil)
+	}
+	return j.readList(line, object)
+}
+
+// readList emits each object of a record's list, with the record's other fields.
+func (j *jsonReader) readList(line int64, object string) error {
+	shared := slices.Clone(j.fields)
+	list := &textSource{rest: object[j.list[0]+1 : j.list[1]-1], line: line + countLines(object[:j.list[0]]), atEnd: true}
+	for list.take(betweenObjects(list.rest)); list.rest != ""; list.take(betweenObjects(list.rest)) {
+		j.start(list.rest)
+		if j.members(1); j.fault != nil {
+			return atLine(list.line, j.fault)
+		}
+		if err := j.emitFields(list.line, shared); err != nil {
+			return err
+		}
+		list.take(j.at)
+	}
+	return nil
+}
+
+func (j *jsonReader) columnOf(field jsonField) int {
+	if field.column >= 0 {
+		return field.column
+	}
+	column, ok := j.columns[field.name]
+	if !ok {
+		column, j.columns[field.name] = len(j.columns), len(j.columns)
+		j.layout.Columns = append(j.layout.Columns, Column{Name: field.name})
+	}
+	return column
+}
+
+func (j *jsonReader) emitFields(line int64, shared []jsonField) error {
+	j.cells = j.cells[:0]
+	var fault *sqlerr.Error
+	for i, field := range append(j.fields, shared...) {
+		column := j.columnOf(field)
+		if column >= maxColumns {
+			return atLine(line, badFile("the file has more than %d fields", maxColumns))
+		}
+		for len(j.cells) <= column {
+			j.cells = append(j.cells, Cell{})
+		}
+		if j.cells[column].Kind == Absent {
+			j.cells[column] = field.cell
+		} else if i < len(j.fields) {
+			fault = sqlerr.New(sqlerr.DuplicateJSONObjectKeyValue, "the field %q appears twice", j.layout.Columns[column].Name)
+		}
+	}
+	return j.emit(line, j.cells, fault)
+}
+
+func (j *jsonReader) start(text string) {
+	j.object, j.at, j.path, j.fields, j.list, j.fault = text, 0, j.path[:0], j.fields[:0], [2]int{}, nil
+}
+
+func (j *jsonReader) parse(text string) {
+	j.start(text)
+	j.members(0)
+}
+
+func (j *jsonReader) expected(what string) {
+	if j.fault != nil {
+		return
+	}
+	found := j.object[j.at:]
+	if found = strings.TrimSpace(found[:lineLength(found)]); found == "" {
+		j.fault = sqlerr.New(sqlerr.InvalidTextRepresentation, "invalid JSON: expected %s, but the text ends", what)
+	} else {
+		j.fault = sqlerr.New(sqlerr.InvalidTextRepresentation, "invalid JSON: expected %s, but found %.20q", what, found)
+	}
+}
+
+// peek returns the next byte after white space, or 0.
+func (j *jsonReader) peek() byte {
+	for ; j.at < len(j.object) && j.fault == nil; j.at++ {
+		if c := j.object[j.at]; c != ' ' && c != '\n' && c != '\r' && c != '\t' {
+			return c
+		}
+	}
+	return 0
+}
+
+func (j *jsonReader) accept(c byte) bool {
+	found := j.peek() == c
+	if found {
+		j.at++
+	}
+	return found
+}
+
+func (j *jsonReader) members(depth int) {
+	if depth > maxJSONDepth || !j.accept('{') {
+		j.expected("an object")
+	}
+	prefix := len(j.path)
+	for j.peek() == '"' {
+		j.path = append(j.path[:prefix], j.quoted()...)
+		if !j.accept(':') {
+			j.expected(`":"`)
+		}
+		if j.value(depth); !j.accept(',') {
+			break
+		}
+	}
+	if !j.accept('}') {
+		j.expected(`a field or "}"`)
+	}
+}
+
+func (j *jsonReader) value(depth int) {
+	var cell Cell
+	switch j.peek() {
+	case '{':
+		j.path = append(j.path, '.')
+		j.members(depth + 1)
+		return
+	case '"':
+		cell = Cell{Kind: String, Text: strings.TrimSpace(j.quoted())}
+	case '[':
+		start := j.at
+		cell = Cell{Kind: JSON, Text: j.array()}
+		if depth == 0 && j.fault == nil && j.list[1] == 0 && slices.Contains(listNames, string(j.path)) && strings.TrimSpace(cell.Text[1:])[0] == '{' {
+			j.list = [2]int{start, j.at}
+			return
+		}
+	default:
+		cell = j.word()
+	}
+	if column, ok := j.columns[string(j.path)]; ok {
+		j.fields = append(j.fields, jsonField{column: column, cell: cell})
+	} else {
+		j.fields = append(j.fields, jsonField{column: -1, name: string(j.path), cell: cell})
+	}
+}
+
+func (j *jsonReader) word() Cell {
+	end := j.at
+	for end < len(j.object) && j.object[end] > ' ' && j.object[end] != ',' && j.object[end] != '}' {
+		end++
+	}
+	cell := Cell{Kind: Number, Text: j.object[j.at:end]}
+	switch cell.Text {
+	case "true", "false":
+		cell.Kind = Plain
+	case "null", "NaN":
+		cell = Cell{Kind: Null}
+	case "Infinity", "-Infinity":
+	default:
+		if !types.IsJSONNumber(cell.Text) {
+			j.expected("a value")
+			return Cell{}
+		}
+	}
+	j.at = end
+	return cell
+}
+
+// skipString passes the string that starts here, and reports whether it has escapes.
+func (j *jsonReader) skipString() (escaped bool) {
+	for j.at++; j.at < len(j.object) && j.object[j.at] != '"' && j.object[j.at] != '\n'; j.at++ {
+		if j.object[j.at] == '\\' && j.at+1 < len(j.object) {
+			escaped = true
+			j.at++
+		}
+	}
+	if j.at == len(j.object) || j.object[j.at] != '"' {
+		j.expected("a closing quote")
+		return false
+	}
+	j.at++
+	return escaped
+}
+
+func (j *jsonReader) quoted() string {
+	start := j.at
+	if escaped := j.skipString(); j.fault != nil {
+		return ""
+	} else if !escaped {
+		return j.object[start+1 : j.at-1]
+	}
+	parsed, err := types.ParseJSON(j.object[start:j.at])
+	if err != nil {
+		j.fault = sqlerr.From(err)
+		return ""
+	}
+	return parsed.Text
+}
+
+// array returns an array's text, which is checked when it becomes a value.
+func (j *jsonReader) array() string {
+	start := j.at
+	for depth := 0; j.peek() != 0; {
+		c := j.object[j.at]
+		if c == '"' {
+			j.skipString()
+			continue
+		}
+		if j.at++; c == '[' {
+			depth++
+		} else if c == ']' {
+			if depth--; depth == 0 {
+				return j.object[start:j.at]
+			}
+		}
+	}
+	j.expected(`"]"`)
+	return ""
+}

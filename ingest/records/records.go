@@ -1,0 +1,161 @@
+// Package records reads files as people and programs save them, and yields rows
+// of named cells. It decides what is a row and what is a cell; what a cell means
+// is for package survey, which sees the whole column.
+package records
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"slices"
+
+	"lacuna/internal/sqlerr"
+)
+
+// Kind is what the format itself says of a cell.
+type Kind uint8
+
+// The kinds of cell.
+const (
+	// Absent is a field that a record does not mention, and Null one that it says has no value.
+	Absent Kind = iota
+	Null
+	// Plain is text that could spell anything, as in CSV.
+	Plain
+	// String is text that the format marks as text.
+	String
+	// Number is a number with a decimal point, if any, and no grouping.
+	Number
+	// JSON is the text of an array.
+	JSON
+)
+
+// Cell is one value. Its text is valid UTF-8, and may hold a large block of the input in memory.
+type Cell struct {
+	Kind Kind
+	Text string
+}
+
+// Record is one row. It is valid until the next is read.
+type Record struct {
+	// Line is where the row starts, from 1.
+	Line  int64
+	Cells []Cell
+	// Fault, if set, is why the row could not be read. Reading can go on after it.
+	Fault *sqlerr.Error
+}
+
+// Cell returns the cell of a column; one past the end is Absent.
+func (r *Record) Cell(column int) Cell {
+	if column < len(r.Cells) {
+		return r.Cells[column]
+	}
+	return Cell{}
+}
+
+// Column is what the format itself says of a column.
+type Column struct {
+	// Name is as written, with dots between the levels of JSON. It may be empty.
+	Name string
+	// IsText and IsKey are set where the format declares them.
+	IsText, IsKey bool
+}
+
+// Format is a kind of file.
+type Format string
+
+// The formats. CSV takes any delimiter; JSON takes an array, an object, or objects one after another.
+const (
+	FormatCSV   Format = "csv"
+	FormatJSON  Format = "json"
+	FormatXLSX  Format = "xlsx"
+	FormatMySQL Format = "mysql"
+	FormatLines Format = "line"
+)
+
+// Options settle what would otherwise be found from the content.
+type Options struct {
+	Format Format
+	// Encoding is a name such as windows-1251.
+	Encoding  string
+	Delimiter byte
+	// HeaderLine is the line of the column names, or negative if there are none.
+	HeaderLine int64
+	// Part names the sheet, table or measurement to read.
+	Part string
+}
+
+// Input is a file that can be read more than once.
+type Input struct {
+	Options
+	// Open returns the bytes from the start.
+	Open func() (io.ReadCloser, error)
+}
+
+// FromBytes returns an input that is held in memory.
+func FromBytes(data []byte, options Options) Input {
+	return Input{Options: options, Open: func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(data)), nil }}
+}
+
+// Layout is what a reading found out about the file as a whole.
+type Layout struct {
+	Format  Format
+	Columns []Column
+	// Delimiter is CSV's.
+	Delimiter byte
+	// Headless is whether the file has no column names.
+	Headless bool
+	// Part is the table or measurement that was read.
+	Part string
+	// Notes tell of what was assumed or passed over.
+	Notes []string
+}
+
+// maxColumns is PostgreSQL's limit, and maxNotes keeps a strange file from flooding the terminal.
+const (
+	maxColumns = 1600
+	maxNotes   = 20
+)
+
+// Notef adds a note, unless it is there already.
+func (l *Layout) Notef(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); len(l.Notes) < maxNotes && !slices.Contains(l.Notes, note) {
+		l.Notes = append(l.Notes, note)
+	}
+}
+
+// Visitor takes each record, with the layout so far: in JSON, columns appear as they are met.
+type Visitor func(layout *Layout, record *Record) error
+
+// Read calls visit for each record, and stops at its first error.
+func (in Input) Read(visit Visitor) (*Layout, error) {
+	source, err := in.Open()
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = source.Close() }() // It was only read.
+	r := &reading{Options: in.Options, visit: visit}
+	return &r.layout, r.run(source)
+}
+
+// reading is one pass over an input.
+type reading struct {
+	Options
+	layout Layout
+	visit  Visitor
+	record Record
+}
+
+func (r *reading) emit(line int64, cells []Cell, fault *sqlerr.Error) error {
+	r.record = Record{Line: line, Cells: cells, Fault: fault}
+	return r.visit(&r.layout, &r.record)
+}
+
+func badFile(format string, args ...any) *sqlerr.Error {
+	return sqlerr.New(sqlerr.BadCopyFileFormat, format, args...)
+}
+
+func atLine(line int64, err *sqlerr.Error) *sqlerr.Error {
+	err.Where = fmt.Sprintf("line %d", line)
+	return err
+}

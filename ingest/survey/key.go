@@ -1,0 +1,168 @@
+package survey
+
+import (
+	"cmp"
+	"slices"
+)
+
+// A wrong key invents gaps or hides them, so a column joins the key only on evidence:
+//   - the file declares it;
+//   - its name says that it names the source;
+//   - it tells apart many rows that have the same time;
+//   - the rows keep a rhythm within each of its values, and not without it;
+//   - or it changes only where the time starts again, as in files joined end to end.
+
+// grouping numbers the rows' channels.
+type grouping struct {
+	ids   []int32
+	count int
+}
+
+func (g grouping) split(c *sampledColumn) grouping {
+	numbers := map[[2]int32]int32{}
+	ids := make([]int32, len(g.ids))
+	for row, id := range g.ids {
+		pair := [2]int32{id, c.codes[row]}
+		number, ok := numbers[pair]
+		if !ok {
+			number = int32(len(numbers))
+			numbers[pair] = number
+		}
+		ids[row] = number
+	}
+	return grouping{ids: ids, count: len(numbers)}
+}
+
+// rows lists each channel's rows, by time.
+func (s *sample) rows(g grouping) [][]int32 {
+	channels := make([][]int32, g.count)
+	for row, id := range g.ids {
+		channels[id] = append(channels[id], int32(row))
+	}
+	for _, rows := range channels {
+		slices.SortStableFunc(rows, func(a, b int32) int { return cmp.Compare(s.times[a], s.times[b]) })
+	}
+	return channels
+}
+
+func (s *sample) group(key []*column) grouping {
+	g := grouping{ids: make([]int32, len(s.times)), count: 1}
+	for _, c := range key {
+		if sampled := s.find(c); sampled != nil {
+			g = g.split(sampled)
+		}
+	}
+	return g
+}
+
+func (s *sample) channels(key []*column) [][]int32 { return s.rows(s.group(key)) }
+
+// clashes counts the rows that have an earlier row's channel and time, and the most that share one.
+func (s *sample) clashes(g grouping) (total, widest int) {
+	for _, rows := range s.rows(g) {
+		run := 1
+		for i := range rows {
+			if i > 0 && s.times[rows[i]] == s.times[rows[i-1]] {
+				total, run = total+1, run+1
+			} else {
+				run = 1
+			}
+			widest = max(widest, run)
+		}
+	}
+	return total, widest
+}
+
+func (f *File) inferKey(s *sample, source *timeSource, sequence []*column) (key []*column) {
+	candidates := slices.DeleteFunc(slices.Clone(s.columns), func(c *sampledColumn) bool {
+		mostlyFilled := 10*(c.values()+c.counts[classMissing]) >= 9*f.Rows && c.values() > 0
+		return !mostlyFilled || c.mostly(classDate) || c.mostly(classClock) || calendarName.MatchString(c.name) ||
+			slices.Contains(sequence, c.column) || sequenceName.MatchString(c.name)
+	})
+	for _, c := range candidates {
+		if c.IsKey {
+			key = append(key, c.column)
+		}
+	}
+	if named := s.namedSource(candidates); key == nil && named != nil {
+		key = append(key, named)
+	}
+	for {
+		next := s.separator(key, candidates)
+		if next == nil && key == nil {
+			next = cmp.Or(s.rhythmKeeper(candidates), joinedFiles(source, candidates))
+		}
+		if next == nil {
+			return key
+		}
+		key = append(key, next)
+	}
+}
+
+// namedSource passes over a row number called id, whose values never repeat.
+func (s *sample) namedSource(candidates []*sampledColumn) (best *column) {
+	bestRank := 0
+	for _, c := range candidates {
+		rank := keyRank(c.name)
+		if repeats := len(c.texts) < len(s.times) || len(s.times) == 1; rank > bestRank && (repeats || rank == 2) {
+			best, bestRank = c.column, rank
+		}
+	}
+	return best
+}
+
+// separator finds the column that best tells apart rows with one time. A measure does
+// that too, by chance, but has far more values than there are such rows.
+func (s *sample) separator(key []*column, candidates []*sampledColumn) (best *column) {
+	g := s.group(key)
+	clashes, widest := s.clashes(g)
+	if 10*clashes < len(s.times) {
+		return nil
+	}
+	bestScore := 0.0
+	for _, c := range candidates {
+		if len(c.texts) > 3*widest && keyRank(c.name) == 0 {
+			continue
+		}
+		left, _ := s.clashes(g.split(c))
+		if removed := clashes - left; 10*removed >= len(s.times) || removed > 0 && left == 0 {
+			// Among columns that do equally well, text wins, and then the one with fewer values.
+			score := float64(removed) + 0.4/float64(len(c.texts))
+			if c.isText {
+				score += 0.5
+			}
+			if score > bestScore {
+				best, bestScore = c.column, score
+			}
+		}
+	}
+	return best
+}
+
+func (s *sample) rhythmKeeper(candidates []*sampledColumn) *column {
+	const leastRowsPerChannel = 5
+	whole := s.group(nil)
+	together := measureRhythm(s.intervals(s.rows(whole)...))
+	for _, c := range candidates {
+		if !c.isText || len(c.texts) < 2 || len(c.texts)*leastRowsPerChannel > len(s.times) {
+			continue
+		}
+		// Channels that take turns keep a rhythm together too, but a much faster one.
+		apart := measureRhythm(s.intervals(s.rows(whole.split(c))...))
+		if apart.onBeat >= 0.8 && (together.onBeat < 0.7 || apart.period > 1.5*together.period) {
+			return c.column
+		}
+	}
+	return nil
+}
+
+// joinedFiles is for a file so long that the sample has only its first channel.
+func joinedFiles(source *timeSource, candidates []*sampledColumn) *column {
+	rises, falls := source.steps()
+	for _, c := range candidates {
+		if len(c.texts) == 1 && c.changes > 1 && c.changes-1 == min(rises, falls) {
+			return c.column
+		}
+	}
+	return nil
+}

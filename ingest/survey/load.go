@@ -1,0 +1,156 @@
+package survey
+
+import (
+	"bytes"
+	"strings"
+
+	"lacuna/ingest/records"
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
+	"lacuna/internal/vector"
+	"lacuna/sqlplan"
+)
+
+// Sink takes a file's rows, in order. *sqlplan.Writer is one.
+type Sink interface {
+	Write(batch *vector.Batch, lines []int64) error
+	// Reject returns an error if the row that could not be read is to stop the load.
+	Reject(reject sqlplan.Reject) error
+}
+
+// resendWindow is the default repeat_window of a stream.
+const resendWindow = types.MicrosPerMinute
+
+type loader struct {
+	*Mapping
+	sink      Sink
+	localizer *localizer
+	batch     *vector.Batch
+	lines     []int64
+	row       []types.Value
+
+	// latest has each channel's last numbered reading.
+	latest              map[string]numbered
+	unnumbered, resends int64
+}
+
+type numbered struct {
+	number, time int64
+	content      []byte
+}
+
+// Load reads the file again, and hands its rows to sink.
+func (m *Mapping) Load(sink Sink) error {
+	if m.file.Rows == 0 {
+		return nil
+	}
+	l := &loader{Mapping: m, sink: sink, batch: vector.NewBatch(m.columnTypes()), row: make([]types.Value, len(m.Columns)), latest: map[string]numbered{}}
+	if m.source != nil {
+		l.localizer = newLocalizer(m.source)
+	}
+	if _, err := m.file.input.Read(l.add); err != nil {
+		return err
+	}
+	if l.unnumbered > 0 {
+		m.file.Notef("records with no %s are not readings, and were left out: %d", m.Columns[m.sequence].Name, l.unnumbered)
+	}
+	if l.resends > 0 {
+		m.file.Notef("resends, which repeat a reading's %s and values, were left out: %d", m.Columns[m.sequence].Name, l.resends)
+	}
+	if l.localizer != nil {
+		if err := l.localizer.finish(); err != nil {
+			return err
+		}
+	}
+	return l.flush()
+}
+
+func (l *loader) flush() error {
+	if l.batch.Len == 0 {
+		return nil
+	}
+	err := l.sink.Write(l.batch, l.lines)
+	l.batch.Reset()
+	l.lines = l.lines[:0]
+	return err
+}
+
+func (l *loader) add(_ *records.Layout, record *records.Record) error {
+	reject := sqlplan.Reject{Line: record.Line, Cause: record.Fault}
+	if reject.Cause == nil {
+		// A device's feed mixes its numbered readings with other messages, which lack the field altogether.
+		if l.sequence >= 0 && record.Cell(l.bindings[l.sequence].column.index).Kind == records.Absent {
+			l.unnumbered++
+			return nil
+		}
+		if at, err := l.convert(record); err != nil {
+			reject.Column, reject.Cause = l.Columns[at].Name, sqlerr.From(err)
+			reject.Value = strings.Clone(record.Cell(l.bindings[at].column.index).Text)
+		}
+	}
+	switch {
+	case reject.Cause != nil:
+		if err := l.flush(); err != nil {
+			return err
+		}
+		return l.sink.Reject(reject)
+	case l.sequence >= 0 && l.isResend():
+		l.resends++
+		return nil
+	}
+	l.batch.AppendRow(l.row)
+	if l.lines = append(l.lines, record.Line); l.batch.Len < vector.BatchRows {
+		return nil
+	}
+	return l.flush()
+}
+
+// convert fills the row, or returns the position at which it failed.
+func (l *loader) convert(record *records.Record) (at int, err error) {
+	for at, b := range l.bindings {
+		l.row[at] = types.Null
+		if cell := record.Cell(b.column.index); at != l.time && cell.Kind > records.Null {
+			if l.row[at], err = b.convert(cell); err != nil {
+				return at, err
+			}
+		}
+	}
+	if l.time < 0 {
+		return 0, nil
+	}
+	m, err := l.source.moment(l.source.texts(record))
+	if err != nil {
+		return l.time, err
+	}
+	instant, err := l.localizer.instant(m, l.channel)
+	if err == nil {
+		l.row[l.time], err = types.ApplyModifier(l.Columns[l.time].Type, types.NewInt(instant), false)
+	}
+	return l.time, err
+}
+
+func (l *loader) channel() string {
+	var key []byte
+	for _, at := range l.key {
+		key = l.row[at].AppendKey(key)
+	}
+	return string(key)
+}
+
+// isResend finds a reading that came again with only its times and arrays changed, which tell
+// how it was received. The server would take those for measures, and so see a conflict.
+func (l *loader) isResend() bool {
+	current := numbered{number: l.row[l.sequence].Int(), time: l.row[l.time].Int()}
+	for at, b := range l.bindings {
+		if c := b.column; at != l.time && !l.Columns[at].Type.Is(types.JSONB) && !c.mostly(classDate) && (c.numbers.high < 1e8 || c.epochUnit() == "") {
+			current.content = l.row[at].AppendKey(current.content)
+		}
+	}
+	channel := l.channel()
+	last, seen := l.latest[channel]
+	if seen && last.number == current.number && max(last.time-current.time, current.time-last.time) <= resendWindow && bytes.Equal(last.content, current.content) {
+		return true
+	}
+	l.latest[channel] = current
+	return false
+}

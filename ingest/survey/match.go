@@ -1,0 +1,146 @@
+package survey
+
+import (
+	"slices"
+
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
+	"lacuna/sqlplan"
+)
+
+// Target is the stream or table that a file is to be read into.
+type Target struct {
+	Name    string
+	Columns []sqlplan.Column
+	// Key, Time and Sequence are a stream's. With no Time, every column is matched by name alone.
+	Key            []string
+	Time, Sequence string
+}
+
+// Mapping is a way to read a file as rows of a target.
+type Mapping struct {
+	// Columns are those of the target that the file has, in the order of the rows that Load gives.
+	Columns []sqlplan.Column
+
+	file     *File
+	bindings []binding
+	// time and sequence are positions in Columns, or -1.
+	time, sequence int
+	key            []int
+	source         *timeSource
+}
+
+type binding struct {
+	column  *column
+	convert converter
+}
+
+// Names lists the mapped columns.
+func (m *Mapping) Names() []string {
+	names := make([]string, len(m.Columns))
+	for i, column := range m.Columns {
+		names[i] = column.Name
+	}
+	return names
+}
+
+// Match pairs the file's columns with the target's: by name, or by position if the file has no
+// header. A column that the target lacks is an error, unless ignoreExtra.
+func (f *File) Match(target Target, ignoreExtra bool) (*Mapping, error) {
+	m := &Mapping{file: f, time: -1, sequence: -1}
+	if f.Rows == 0 {
+		m.Columns = target.Columns
+		return m, nil
+	}
+	if err := f.nameByPosition(target); err != nil {
+		return nil, err
+	}
+	used := map[*column]bool{}
+	if target.Time != "" {
+		var err error
+		if m.source, err = f.findTime(target.Time); err != nil {
+			return nil, err
+		}
+		used[m.source.date], used[m.source.clock] = true, true
+	}
+	for _, wanted := range target.Columns {
+		c := f.lookup(wanted.Name)
+		// A loose match must not take the column that another matches exactly.
+		taken := c != nil && (used[c] || c.skipped || c.name != wanted.Name && hasColumn(target, c.name))
+		if taken {
+			c = nil
+		}
+		if err := m.bind(target, wanted, c); err != nil {
+			return nil, err
+		}
+		used[c] = true
+	}
+	extra := slices.DeleteFunc(slices.Clone(f.columns), func(c *column) bool { return used[c] || c.skipped || c.values() == 0 })
+	switch {
+	case len(extra) > 0 && ignoreExtra:
+		f.Notef("%s has no place for these columns, which were left out: %s", target.Name, namesOf(extra))
+	case len(extra) > 0:
+		return nil, sqlerr.New(sqlerr.UndefinedColumn, "%s has no column for the file's %s", target.Name, namesOf(extra)).
+			WithHint("Add them with ALTER STREAM %s ADD COLUMN, or leave them out with --extra-columns ignore.", target.Name)
+	case len(m.Columns) == 0:
+		return nil, f.orFirstFault(sqlerr.New(sqlerr.UndefinedColumn, "the file has none of the columns of %s", target.Name))
+	}
+	return m, nil
+}
+
+func hasColumn(target Target, name string) bool {
+	return slices.ContainsFunc(target.Columns, func(column sqlplan.Column) bool { return column.Name == name })
+}
+
+func (f *File) nameByPosition(target Target) error {
+	if !f.Headless || slices.ContainsFunc(f.columns, func(c *column) bool { return hasColumn(target, c.name) }) {
+		return nil
+	}
+	columns := slices.DeleteFunc(slices.Clone(f.columns), func(c *column) bool { return c.skipped && c.index >= len(target.Columns) })
+	if len(columns) != len(target.Columns) {
+		return sqlerr.New(sqlerr.BadCopyFileFormat, "the file has no header, and has %d columns where %s has %d", len(columns), target.Name, len(target.Columns)).
+			WithHint("Put the columns' names on the first line.")
+	}
+	for i, c := range columns {
+		c.name = target.Columns[i].Name
+	}
+	f.Notef("the file has no header, so its columns were taken in the order of %s", target.Name)
+	return nil
+}
+
+func (m *Mapping) bind(target Target, wanted sqlplan.Column, c *column) error {
+	f, position := m.file, len(m.Columns)
+	isKey, isSequence := slices.Contains(target.Key, wanted.Name), wanted.Name == target.Sequence
+	var b binding
+	switch {
+	case wanted.Name == target.Time:
+		m.time, b.column = position, m.source.date
+	case c == nil && (isKey || isSequence):
+		return f.orFirstFault(sqlerr.New(sqlerr.UndefinedColumn, "the file has no column %q, which identifies the readings of %s", wanted.Name, target.Name).
+			WithHint("%s", f.listColumns()))
+	case c == nil:
+		f.Notef("the file has no column %s", wanted.Name)
+		return nil
+	default:
+		convert, err := f.converterTo(wanted.Type, c, !isKey && !isSequence)
+		if err != nil {
+			return err
+		}
+		b = binding{column: c, convert: convert}
+	}
+	if isKey {
+		m.key = append(m.key, position)
+	} else if isSequence {
+		m.sequence = position
+	}
+	m.Columns, m.bindings = append(m.Columns, wanted), append(m.bindings, b)
+	return nil
+}
+
+func (m *Mapping) columnTypes() []types.Type {
+	columnTypes := make([]types.Type, len(m.Columns))
+	for i, column := range m.Columns {
+		columnTypes[i] = column.Type
+	}
+	return columnTypes
+}

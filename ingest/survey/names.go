@@ -1,0 +1,107 @@
+package survey
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
+
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
+)
+
+// SnakeCase makes a name that needs no quotes: "Temp (°C)" gives temp_c, and devEUI gives dev_eui.
+func SnakeCase(name string) string {
+	runes := []rune(norm.NFKC.String(name))
+	var spaced []rune
+	for i, r := range runes {
+		startsWord := i > 0 && unicode.IsUpper(r) &&
+			(unicode.IsLower(runes[i-1]) || unicode.IsUpper(runes[i-1]) && i+2 < len(runes) && unicode.IsLower(runes[i+1]) && unicode.IsLower(runes[i+2]))
+		if startsWord {
+			spaced = append(spaced, ' ')
+		}
+		spaced = append(spaced, unicode.ToLower(r))
+	}
+	words := strings.FieldsFunc(string(spaced), func(r rune) bool { return !unicode.In(r, unicode.Letter, unicode.Digit, unicode.Mark) })
+	if len(words) > 0 && unicode.IsDigit(rune(words[0][0])) {
+		words[0] = "c" + words[0]
+	}
+	return types.TruncateName(strings.Join(words, "_"))
+}
+
+// folded is what two spellings of one name share.
+func folded(name string) string { return strings.ReplaceAll(SnakeCase(name), "_", "") }
+
+// SameName reports whether two names differ only in case, spaces and punctuation.
+func SameName(a, b string) bool { return a == b || folded(a) != "" && folded(a) == folded(b) }
+
+func (f *File) nameColumns() {
+	const longestStem = types.MaxNameLength - len("_1600")
+	taken := map[string]bool{}
+	for _, c := range f.columns {
+		// A delimiter at the end of each line makes a column with no name and no values.
+		c.skipped = c.Name == "" && c.values() == 0
+		if c.name = SnakeCase(c.Name); c.name == "" {
+			c.name = fmt.Sprint("column_", c.index+1)
+		}
+		stem := strings.ToValidUTF8(c.name[:min(len(c.name), longestStem)], "")
+		for n := 2; taken[c.name]; n++ {
+			c.name = fmt.Sprint(stem, "_", n)
+		}
+		taken[c.name] = true
+	}
+}
+
+// lookup finds a column by its name as written, in snake case, in any case, or as the last part of a JSON path.
+func (f *File) lookup(name string) *column {
+	key := folded(name)
+	for _, matches := range []func(*column) bool{
+		func(c *column) bool { return c.name == name },
+		func(c *column) bool { return c.Name == name },
+		func(c *column) bool { return folded(c.name) == key },
+		func(c *column) bool {
+			at := strings.LastIndexByte(c.Name, '.')
+			return at >= 0 && folded(c.Name[at:]) == key
+		},
+	} {
+		if found := slices.DeleteFunc(slices.Clone(f.columns), func(c *column) bool { return !matches(c) }); len(found) == 1 {
+			return found[0]
+		}
+	}
+	return nil
+}
+
+func (f *File) find(name, option string) (*column, error) {
+	if c := f.lookup(name); c != nil {
+		return c, nil
+	}
+	return nil, f.orFirstFault(sqlerr.New(sqlerr.UndefinedColumn, "the file has no column %q, which %s names", name, option).WithHint("%s", f.listColumns()))
+}
+
+// orFirstFault prefers the fault of a file in which no row could be read to what follows from it.
+func (f *File) orFirstFault(err *sqlerr.Error) error {
+	if f.firstFault != nil && !slices.ContainsFunc(f.columns, func(c *column) bool { return c.values() > 0 }) {
+		return f.firstFault
+	}
+	return err
+}
+
+func (f *File) listColumns() string { return "Its columns are: " + namesOf(f.columns) + "." }
+
+func namesOf(columns []*column) string {
+	names := make([]string, len(columns))
+	for i, c := range columns {
+		names[i] = c.name
+	}
+	return strings.Join(names, ", ")
+}
+
+func placed(line int64, column string, cause error) *sqlerr.Error {
+	err := sqlerr.From(cause)
+	if err.Where = fmt.Sprint("line ", line); column != "" {
+		err.Where += ", column " + column
+	}
+	return err
+}
