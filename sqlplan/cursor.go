@@ -142,6 +142,10 @@ func (x *execution) runFetch(fetch *ast.Fetch) (Result, error) {
 	if cursor.execution == nil || cursor.result.Rows == nil {
 		return Result{}, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "portal %q is not a cursor", fetch.Cursor)
 	}
+	if count, _ := steps(fetch, cursor.source().position); !cursor.scroll && (count < 0 || count == 0 && cursor.rows.position > 0) {
+		return Result{}, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "cursor can only scan forward").
+			WithHint("Declare it with SCROLL option to enable backward scan.")
+	}
 	rows := func(sink func(*vector.Batch) error) error {
 		switch {
 		case cursor.done:
@@ -174,14 +178,7 @@ func steps(fetch *ast.Fetch, position int64) (count int64, onlyLast bool) {
 
 func (r *rowSource) forward(fetch *ast.Fetch, sink func(*vector.Batch) error) error {
 	count, onlyLast := steps(fetch, r.position)
-	if count == 0 && r.position == 0 {
-		return nil
-	}
-	if count <= 0 {
-		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "cursor can only scan forward").
-			WithHint("Declare it with SCROLL option to enable backward scan.")
-	}
-	if onlyLast {
+	if onlyLast && count > 0 {
 		for target := r.position + count - 1; r.position < target; {
 			if exhausted, err := r.take(target-r.position, func(*vector.Batch) error { return nil }); exhausted || err != nil {
 				return err

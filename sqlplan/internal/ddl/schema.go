@@ -64,18 +64,10 @@ func (d definer) alterSchema(s *ast.Alter) error {
 		}
 	}
 	old, _ := d.snapshot().Schema(from)
-	if err := d.commentSchema(rename.To.Name, old.Comment); err != nil {
+	if err := d.Txn().CommentSchema(rename.To.Name, old.Comment); err != nil {
 		return err
 	}
 	return d.Txn().DropSchema(from)
-}
-
-func (d definer) commentSchema(name, comment string) error {
-	schema, _ := d.snapshot().Schema(name)
-	if schema.Comment == comment {
-		return nil
-	}
-	return sqlerr.Unsupported("a comment on a schema")
 }
 
 func (d definer) dropSchema(name string, s *ast.Drop) error {
@@ -132,7 +124,7 @@ func (d definer) comment(s *ast.Comment) error {
 		if exists, err := d.schemaExists(s.Object.Name, false); !exists {
 			return err
 		}
-		return d.commentSchema(s.Object.Name, s.Comment)
+		return d.Txn().CommentSchema(s.Object.Name, s.Comment)
 	case ast.IndexObject:
 		table, i := d.Names().Index(s.Object.Schema, s.Object.Name)
 		if table == nil {
