@@ -74,7 +74,7 @@ func AvgRule(numbers Arithmetic, known Total) Rule {
 			case t.Count > 0 && !s.beyond(numbers.AddTimes(numbers.Zero(), bound, t.Count), t.Sum):
 				return mean(t)
 			case share.Count.Max == Unbounded:
-				return bound
+				return mean(Total{}.plus(numbers, bound, 1))
 			default:
 				t = t.plus(numbers, bound, share.Count.Max-share.Count.Min)
 			}
