@@ -111,14 +111,22 @@ func (o *optimizer) joinSelectivity(cond plan.Expr, left, right plan.Node) float
 
 // domain returns the size, before any filter, of the relation that e comes from, and whether e is a key of it.
 func (o *optimizer) domain(node plan.Node, e plan.Expr) (rows float64, unique bool) {
+	if relation, unique := sourceOf(node, e); relation != nil {
+		return o.size(relation), unique
+	}
+	return o.rows(node), false
+}
+
+// sourceOf returns the relation of which e is a column, or nil, and whether e is a key of it.
+func sourceOf(node plan.Node, e plan.Expr) (relation *catalog.Relation, unique bool) {
 	if ref, ok := e.(*plan.Ref); ok {
 		if scan, column := origin(node, ref.Column.ID); scan != nil {
-			return o.size(scan.Relation), slices.ContainsFunc(scan.Relation.Indexes, func(index catalog.Index) bool {
+			return scan.Relation, slices.ContainsFunc(scan.Relation.Indexes, func(index catalog.Index) bool {
 				return index.Unique && slices.Equal(index.Columns, []int{column})
 			})
 		}
 	}
-	return o.rows(node), false
+	return nil, false
 }
 
 // origin returns the scan, and the column of its relation, whose values a column
@@ -152,8 +160,8 @@ func origin(node plan.Node, id plan.ColumnID) (*plan.Scan, int) {
 // selectivity estimates the share of node's rows for which cond is true.
 func (o *optimizer) selectivity(cond plan.Expr, node plan.Node) float64 {
 	equality := func(e plan.Expr) float64 {
-		if rows, unique := o.domain(node, e); unique {
-			return 1 / rows
+		if relation, unique := sourceOf(node, e); unique {
+			return 1 / o.size(relation)
 		}
 		return equalitySelectivity
 	}
