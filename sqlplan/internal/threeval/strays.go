@@ -155,6 +155,10 @@ func (s *strayRows) ownGroup(i int) (nullsem.Row, bool) {
 			key[k] = v.WithEstimate(types.Null)
 		}
 	}
+	if room.Max > maxStrays {
+		// A gap of unknown size stays one row.
+		room.Max = nullsem.Unbounded
+	}
 	row := s.result(key, s.none, members, 0, false)
 	row.Present, row.Generic, row.Blame = founds.Present, stray.Generic, row.Blame.Union(blame).Union(stray.Blame)
 	return row.WithCopies(nullsem.Count{Min: min(1, stray.Copies.Min), Max: min(stray.Copies.Max, room.Max)})
