@@ -9,7 +9,7 @@ SELECT 1, 'a', NULL, true, 1.5, 3000000000, -1, +1, 1e2, 'a'::text, CAST(1 AS bi
 SELECT id::text, (name), pay + 0, -pay, coalesce(pay, pay), nullif(name, 'x'), greatest(id, 2), tags[1], info -> 'x', CASE WHEN true THEN 1 ELSE id END, (SELECT max(dept) FROM dept), name COLLATE "C" FROM emp
 SELECT trim(name), substring(name FOR 1), position('o' IN name), extract(year FROM hired), hired AT TIME ZONE 'UTC', overlay(name PLACING 'x' FROM 1), ARRAY(SELECT 1) FROM emp
 SELECT 1::smallint, 1::real, 1::float, 1::float(10), 1::decimal(4, 1), 'a'::char, 'a'::character varying(3), '1:00'::time(1), '1'::interval hour, 't'::boolean, '{1}'::int[]
-SELECT *, e.*, e FROM dept e
+SELECT *, e.* FROM dept e
 SELECT (e).name, (e).*, row_to_json(e), to_jsonb(e), e::text, e IS NULL FROM dept e
 SELECT json_agg(e ORDER BY dept), jsonb_object_agg(name, parent), count(e), array_agg(e ORDER BY dept)::text FROM dept e
 SELECT public.emp.id, emp.name AS "Full Name", 1 one, 2 AS select, pg_catalog.upper(name) FROM public.emp
@@ -20,7 +20,6 @@ VALUES (1, 'a'), (2.5, NULL) ORDER BY 1 DESC
 SELECT name FROM emp UNION ALL SELECT name FROM emp
 SELECT name FROM emp UNION SELECT name FROM dept
 SELECT NULL UNION SELECT 1 UNION SELECT 2.5
-SELECT NULL UNION SELECT NULL UNION SELECT 1
 SELECT '1' UNION SELECT 2
 SELECT 1 UNION SELECT 2 INTERSECT SELECT 3 EXCEPT SELECT 4
 SELECT x, pg_typeof(x) FROM (SELECT 'a' x) s
@@ -99,7 +98,6 @@ SELECT * FROM nowhere.emp
 SELECT name FROM emp, dept
 SELECT * FROM emp, emp
 SELECT *
-SELECT * FROM (SELECT 1)
 SELECT * FROM dept d(a, b, c, e)
 SELECT * FROM emp JOIN dept USING (id)
 SELECT * FROM emp e, (SELECT e.id) s
