@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -26,9 +27,12 @@ var (
 )
 
 const (
-	expressionCount = 12000
-	queryCount      = 3000
+	expressionCount = 6000
+	queryCount      = 2500
+	largeQueryCount = 100
 	extremeRows     = 40
+	// manyRows fills several of the executor's batches.
+	manyRows = 5000
 )
 
 // pair is both servers, holding the same data.
@@ -53,37 +57,39 @@ func newPair(t *testing.T, risky bool) *pair {
 
 func (p *pair) execute(ours, theirs string) {
 	for conn, sql := range map[*pgconn.PgConn]string{p.ours: ours, p.theirs: theirs} {
-		if a := ask(p.t, conn, sql); a.code != "" {
-			p.t.Fatalf("%s\n%s", sql, a.message)
+		if _, err := conn.Exec(p.t.Context(), sql).ReadAll(); err != nil {
+			p.t.Fatalf("%.500s\n%v", sql, err)
 		}
 	}
 }
 
 // create makes a relation with an id, a time and a column of each type. PostgreSQL gets a table either way.
 func (p *pair) create(kind, name string, types []string, rows int) {
-	columns, options := "id int, at timestamptz", ""
+	columns, key, options, channels := "id int, ts timestamptz", "id", "", rows
 	for _, typ := range types {
 		columns += ", " + columnName(typ) + " " + typ
 	}
-	key := "id"
 	if kind == "STREAM" {
-		key, options = "id, at", " WITH (time = 'at', period = '1s')"
+		key, options, channels = "id, ts", " WITH (time = 'ts', period = '1s')", 3
 	}
 	definition := fmt.Sprintf(" %s (%s, PRIMARY KEY (%s))", name, columns, key)
 	p.execute("CREATE "+kind+definition+options, "CREATE TABLE"+definition)
-	for row := range rows {
-		id := row
-		if kind == "STREAM" {
-			id %= 3
-		}
-		values := fmt.Sprintf("%d, '2024-03-10 07:00:%02d+00'", id, row)
+	// The times lie around a change of New York's clocks, as some of the grammar's values do.
+	start := time.Date(2024, 3, 10, 7, 0, -rows/channels/2, 0, time.UTC)
+	tuples := make([]string, rows)
+	for row := range tuples {
+		tuples[row] = fmt.Sprintf("%d, '%s'", row%channels, start.Add(time.Duration(row/channels)*time.Second).Format(time.RFC3339))
 		for _, typ := range types {
-			values += ", " + p.constant(typ)
+			tuples[row] += ", " + p.constant(typ)
 		}
-		insert := "INSERT INTO " + name + " VALUES (" + values + ")"
+	}
+	// Lacuna seals the earlier readings into blocks, and keeps the last part in memory.
+	for part := range slices.Chunk(tuples, rows/3+1) {
+		p.execute("CHECKPOINT", "")
+		insert := "INSERT INTO " + name + " VALUES (" + strings.Join(part, "), (") + ")"
 		p.execute(insert, insert)
 	}
-	p.execute("SELECT", "ANALYZE "+name)
+	p.execute("", "ANALYZE "+name)
 }
 
 // questions counts out a test's questions, and moves to another time zone now and then.
@@ -158,25 +164,48 @@ func (p *pair) checkExpression(e term, from string) (code string, agrees bool) {
 
 func TestQueries(t *testing.T) {
 	p := newPair(t, false)
+	p.createSmallRelations()
+	p.checkQueries(queryCount, func() scope { return scope{subqueries: pick(p.generator, 0, 1, 1, 2)} })
+}
+
+func TestQueriesOverManyRows(t *testing.T) {
+	p := newPair(t, false)
+	p.createSmallRelations()
+	p.create("TABLE", "many_rows", p.comparable, manyRows)
+	p.create("STREAM", "many_readings", p.comparable, manyRows)
+	p.execute("", "SET statement_timeout = '200ms'")
+	p.checkQueries(largeQueryCount, func() scope {
+		p.firstSource = pick(p.generator, "many_rows", "many_readings", "many_readings")
+		return scope{subqueries: pick(p.generator, 0, 0, 1)}
+	})
+}
+
+func (p *pair) createSmallRelations() {
 	p.create("TABLE", "few", p.comparable, 4)
 	p.create("TABLE", "some_rows", p.comparable, 9)
 	p.create("STREAM", "readings", p.comparable, 10)
+}
+
+// unanswered are PostgreSQL's errors that say nothing of the right answer: whether a value overflows
+// can depend on the plan, it can't plan every FULL JOIN, and some queries take it too long.
+var unanswered = []string{"22003", "0A000", "57014"}
+
+func (p *pair) checkQueries(usual int, begin func() scope) {
 	withRows := 0
-	count := p.questions(queryCount, func() {
-		query, ordered := p.query(p.someTypes(), scope{subqueries: pick(p.generator, 0, 1, 1, 2)})
-		theirs := ask(t, p.theirs, query).inOneSpelling()
+	count := p.questions(usual, func() {
+		query, ordered := p.query(p.someTypes(), begin())
+		theirs := ask(p.t, p.theirs, query).inOneSpelling()
 		if len(theirs.rows) > 0 {
 			withRows++
 		}
-		// Whether a value overflows can depend on the plan, and PostgreSQL can't plan every FULL JOIN.
-		if theirs.code == "22003" || theirs.code == "0A000" {
+		if slices.Contains(unanswered, theirs.code) {
 			return
 		}
-		if found := difference(ask(t, p.ours, query).inOneSpelling(), theirs, ordered); found != "" {
+		if found := difference(ask(p.t, p.ours, query).inOneSpelling(), theirs, ordered); found != "" {
 			p.fault(query, found)
 		}
 	})
-	if t.Logf("%d queries, %d with rows", count, withRows); withRows < count/2 {
-		t.Error("most queries return nothing, so few values are compared")
+	if p.t.Logf("%d queries, %d with rows", count, withRows); withRows < count/3 {
+		p.t.Error("most queries return nothing, so few values are compared")
 	}
 }

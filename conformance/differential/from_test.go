@@ -46,6 +46,9 @@ func (g *generator) source(outer scope, left []term, definitions *[]string) (str
 	}
 	var sql string
 	switch choice := g.IntN(16); {
+	case g.firstSource != "" && choice > 2:
+		sql, g.firstSource = g.firstSource, ""
+		return sql + " " + alias, g.tableColumns(alias, g.comparable)
 	case choice < 3 && outer.subqueries > 0:
 		sql, _ = g.query(types, inner)
 		sql = lateral + "(" + sql + ")"
@@ -80,7 +83,7 @@ func (g *generator) source(outer scope, left []term, definitions *[]string) (str
 }
 
 func (g *generator) tableColumns(alias string, types []string) []term {
-	columns := []term{{sql: alias + ".id", typ: "int4"}}
+	columns := []term{{sql: alias + ".id", typ: "int4"}, {sql: alias + ".ts", typ: "timestamptz"}}
 	for _, typ := range types {
 		columns = append(columns, term{sql: alias + "." + columnName(typ), typ: typ})
 	}

@@ -59,6 +59,8 @@ type generator struct {
 	// risky allows extreme values and forms that may fail.
 	risky   bool
 	aliases int
+	// firstSource, if set, is the relation that the query reads first.
+	firstSource string
 }
 
 func pick[T any](g *generator, choices ...T) T { return choices[g.IntN(len(choices))] }

@@ -89,8 +89,9 @@ func (g *generator) selection(modifier string, types []string, outer scope) stri
 	outputs := g.expressions(types, rows)
 	if g.oneIn(4) {
 		for i, typ := range types {
-			if i == 0 || g.oneIn(2) {
-				outputs[i].sql = g.window(typ, own)
+			// Two windows that number identical rows could pair them up either way.
+			if call := g.window(typ, own); i == 0 || !strings.Contains(call, sqlOf(own.terms)) {
+				outputs[i].sql = call
 			}
 		}
 	}
