@@ -100,7 +100,9 @@ func (g *generator) window(typ string, rows scope) string {
 	if g.oneIn(2) {
 		return pick(g, "lag(", "lead(") + x + pick(g, "", ", 2", ", 1, "+g.leaf(typ, rows).sql) + ")" + over(total)
 	}
-	return pick(g, "first_value("+x+")", "last_value("+x+")", "nth_value("+x+", 2)") + over(total+pick(g, "", g.frame("ROWS", "1", "2")))
+	// With EXCLUDE TIES, PostgreSQL 15 gets these wrong if the frame leaves out the current row.
+	frame := strings.TrimSuffix(g.frame("ROWS", "1", "2"), " EXCLUDE TIES")
+	return pick(g, "first_value("+x+")", "last_value("+x+")", "nth_value("+x+", 2)") + over(total+pick(g, "", frame))
 }
 
 func (g *generator) rangeFrame(keyType string) string {
