@@ -129,7 +129,7 @@ func (a *Archive) close() error {
 	a.background.Wait()
 	if a.store.Failure() == nil {
 		// The log holds whatever this fails to seal.
-		if err := a.sealAll(); err != nil {
+		if err := a.compact(); err != nil {
 			a.options.Log.Warn().Err(err).Msg("could not seal the archive while closing it")
 		}
 	}

@@ -22,14 +22,29 @@ func (a *Archive) Maintain() error {
 	if err := a.applyRetention(true); err != nil {
 		return err
 	}
+	return a.compact()
+}
+
+// compact leaves on disk only blocks, and only those in use.
+func (a *Archive) compact() error {
 	if err := a.sealAll(); err != nil {
 		return err
 	}
-	runtime.GC() // which is how blocks are found to be unused
+	a.findUnusedBlocks()
 	if _, err := a.store.Sweep(); err != nil {
 		return err
 	}
 	return a.store.Shrink(0)
+}
+
+// findUnusedBlocks hurries the garbage collector, which otherwise runs within two minutes.
+func (a *Archive) findUnusedBlocks() {
+	a.commitMu.Lock()
+	replaced := a.store.Blocks() > len(a.manifest)
+	a.commitMu.Unlock()
+	if replaced {
+		runtime.GC()
+	}
 }
 
 func (a *Archive) maintainPeriodically() {
@@ -58,7 +73,7 @@ func (a *Archive) tidy() error {
 	retentionErr := a.applyRetention(false)
 	sealErr := a.sealLargest()
 	if a.checkSpace(0) != nil {
-		runtime.GC() // the space of dropped data is wanted now
+		a.findUnusedBlocks()
 	}
 	swept, err := a.store.Sweep()
 	if swept > 0 {

@@ -225,7 +225,11 @@ func (c *change) mergeChannel(w *streamWrite, diff trie.Change[part]) error {
 		}
 		if !slices.Equal(before.deletions, after.deletions) {
 			old := before.deletions.Within(catalog.Always, catalog.Forever)
-			merged.deletions = merged.deletions.With(subtractPoints(after.deletions.Within(merged.keptFrom(), catalog.Forever), old))
+			fresh, err := w.vacant(id, subtractPoints(after.deletions.Within(merged.keptFrom(), catalog.Forever), old), diff.Old.series())
+			if err != nil {
+				return err
+			}
+			merged.deletions = merged.deletions.With(fresh)
 		}
 		d.set(diff.Key, d.rows(diff.Key), &merged)
 	}
@@ -248,6 +252,25 @@ func (c *change) mergeChannel(w *streamWrite, diff trie.Change[part]) error {
 		}
 		return nil
 	})
+}
+
+// vacant returns the places of deleted readings, less those that the transaction had
+// both filled and emptied, and another has filled meanwhile.
+func (w *streamWrite) vacant(id ChannelID, places []gaps.Point, base series.Series) ([]gaps.Point, error) {
+	other := series.NewWorker(&w.def.layout)
+	defer other.Release()
+	var failure error
+	holds := func(worker *series.Worker, rows series.Series, place gaps.Point) bool {
+		found, err := worker.Find(rows, place.Time, place.Time)
+		for failure = cmp.Or(failure, err); found.Len() > 0 && w.def.pointOf(found.Batch, found.From) != place; {
+			found.From++
+		}
+		return found.Len() > 0
+	}
+	places = slices.DeleteFunc(places, func(place gaps.Point) bool {
+		return !holds(other, base, place) && holds(w.worker, w.draft.rows(uint32(id)), place)
+	})
+	return places, failure
 }
 
 // keepChangedMeasures blanks the values that a merge had only copied from the stored

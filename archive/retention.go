@@ -64,6 +64,7 @@ func (a *Archive) retain(id catalog.ID, evenIfRecent bool) error {
 		return nil
 	}
 	next := *latest
+	next.commit++
 	next.contents = next.contents.Set(nil, uint32(id), d.finish())
 	return a.publish(&next, map[catalog.ID]growth{id: {mustSeal: true}})
 }

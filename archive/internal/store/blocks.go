@@ -128,6 +128,13 @@ func readDirectory(id int64, storedDirectory, storedLive []byte) (entries []bloc
 	return entries, live, err
 }
 
+// Blocks returns the number of blocks on disk, in the manifest or not.
+func (s *Store) Blocks() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.blocks)
+}
+
 // Sweep deletes the blocks whose handles the garbage collector has found unreachable,
 // and returns how many there were.
 func (s *Store) Sweep() (int, error) {

@@ -193,7 +193,7 @@ func (s *Store) failed(cause error) error {
 		const hint = "Mend the disk and restart the server."
 		s.failure.Store(sqlerr.New(sqlerr.ReadOnlySQLTransaction, "the archive is read-only, since a write to it failed").
 			WithDetail("The failure was: %s.", cause).WithHint(hint))
-		return sqlerr.From(err).WithDetail("The archive is now read-only.").WithHint(hint)
+		return sqlerr.From(err).WithDetail("The archive is now read-only. Whether this write was stored will be known after a restart.").WithHint(hint)
 	}
 	return err
 }
