@@ -12,26 +12,34 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// patience bounds one statement, so that a hang is reported with its query.
+// patience bounds one statement, so that even a hang that ignores statement_timeout is reported with its query.
 const patience = time.Minute
+
+type limits struct {
+	maxWorlds int
+	// slowest is how long Lacuna may take over a query.
+	slowest time.Duration
+}
 
 // bench is one worker's connections. Its archive lives in a schema of its own.
 type bench struct {
 	lacuna, postgres *pgconn.PgConn
 	schema           string
-	maxWorlds        int
-	loaded           string
-	notices          []string
+	limits
+	loaded  string
+	notices []string
 	// spent is the time that Lacuna and PostgreSQL took to answer.
 	spent [2]time.Duration
 }
 
-func newBench(ctx context.Context, lacunaURL, postgresURL, schema string, maxWorlds int) (*bench, error) {
-	b := &bench{schema: schema, maxWorlds: maxWorlds}
+func newBench(ctx context.Context, lacunaURL, postgresURL, schema string, limits limits) (*bench, error) {
+	b := &bench{schema: schema, limits: limits}
 	config, err := pgconn.ParseConfig(lacunaURL)
 	if err != nil {
 		return nil, err
 	}
+	config.RuntimeParams["timezone"] = "UTC"
+	config.RuntimeParams["statement_timeout"] = fmt.Sprint(limits.slowest.Milliseconds())
 	config.OnNotice = func(_ *pgconn.PgConn, notice *pgconn.Notice) { b.notices = append(b.notices, notice.Message) }
 	if b.lacuna, err = pgconn.ConnectConfig(ctx, config); err != nil {
 		return nil, err
@@ -64,7 +72,7 @@ func (b *bench) load(ctx context.Context, a *archive) error {
 		return nil
 	}
 	b.loaded = ""
-	fresh := []string{"RESET ALL", "SET timezone = 'UTC'", "DROP SCHEMA IF EXISTS " + b.schema + " CASCADE", "CREATE SCHEMA " + b.schema, "SET search_path = " + b.schema}
+	fresh := []string{"RESET ALL", "DROP SCHEMA IF EXISTS " + b.schema + " CASCADE", "CREATE SCHEMA " + b.schema, "SET search_path = " + b.schema}
 	_, err := execute(ctx, b.lacuna, slices.Concat(fresh, script)...)
 	for _, statement := range settings {
 		if err == nil {

@@ -22,6 +22,7 @@ var (
 	server    = flag.String("server", "", "the URL of a running Lacuna to test, instead of one built from this tree")
 	workers   = flag.Int("workers", 3, "how many archives to test at once")
 	maxWorlds = flag.Int("worlds", 64, "the most worlds for a query; beyond that they are sampled")
+	slowest   = flag.Duration("slowest", 30*time.Second, "how long a query may take before it counts as a hang")
 	examples  = flag.Int("examples", 1, "how many cases of each kind of fault to shrink and print")
 	needless  = flag.Bool("needless", false, "shrink and print cases of needless candidates too")
 	construct = flag.String("construct", "", "keep only the queries with this construct, named as in the report")
@@ -48,6 +49,9 @@ func TestEveryWorld(t *testing.T) {
 		})
 	}
 	group.Wait()
+	if t.Failed() {
+		return
+	}
 	var spent [2]time.Duration
 	for _, b := range benches {
 		spent = [2]time.Duration{spent[0] + b.spent[0], spent[1] + b.spent[1]}
@@ -78,7 +82,7 @@ func openBenches(t *testing.T) (benches []*bench) {
 	postgres := testpg.New(t, testpg.Options{Settings: map[string]string{"jit": "off"}})
 	harness.Exec(t, postgres.Connect(t), oracleSchema)
 	for worker := range *workers {
-		b, err := newBench(t.Context(), url, postgres.URL(), fmt.Sprintf("everyworld_%d_%d", os.Getpid(), worker), *maxWorlds)
+		b, err := newBench(t.Context(), url, postgres.URL(), fmt.Sprintf("everyworld_%d_%d", os.Getpid(), worker), limits{maxWorlds: *maxWorlds, slowest: *slowest})
 		if err != nil {
 			t.Fatal(err)
 		}
