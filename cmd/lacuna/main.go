@@ -20,6 +20,7 @@ type command struct {
 
 var commands = []command{
 	{"serve", "run the server", runServe},
+	{"import", "load a file of readings into a running server", runImport},
 	{"version", "print the version", runVersion},
 }
 

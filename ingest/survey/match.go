@@ -44,6 +44,47 @@ func (m *Mapping) Names() []string {
 	return names
 }
 
+// pairing gives each column of a target its column of the file, or nil.
+type pairing struct {
+	source  *timeSource
+	columns []*column
+	// extra are the file's columns that have values and no partner.
+	extra []*column
+}
+
+func (f *File) pair(target Target) (p pairing, err error) {
+	if err := f.nameByPosition(target); err != nil {
+		return p, err
+	}
+	used := map[*column]bool{}
+	if target.Time != "" {
+		if p.source, err = f.findTime(target.Time); err != nil {
+			return p, err
+		}
+		used[p.source.date], used[p.source.clock] = true, true
+	}
+	for _, wanted := range target.Columns {
+		c := f.lookup(wanted.Name)
+		// A loose match must not take the column that another matches exactly.
+		if c != nil && (used[c] || c.skipped || c.name != wanted.Name && hasColumn(target, c.name)) {
+			c = nil
+		}
+		p.columns, used[c] = append(p.columns, c), true
+	}
+	p.extra = slices.DeleteFunc(slices.Clone(f.columns), func(c *column) bool { return used[c] || c.skipped || c.values() == 0 })
+	return p, nil
+}
+
+// Extra proposes columns for those of the file that the target lacks.
+func (f *File) Extra(target Target) ([]sqlplan.Column, error) {
+	p, err := f.pair(target)
+	columns := make([]sqlplan.Column, len(p.extra))
+	for i := 0; i < len(columns) && err == nil; i++ {
+		columns[i], err = f.proposeColumn(p.extra[i], false, false)
+	}
+	return columns, err
+}
+
 // Match pairs the file's columns with the target's: by name, or by position if the file has no
 // header. A column that the target lacks is an error, unless ignoreExtra.
 func (f *File) Match(target Target, ignoreExtra bool) (*Mapping, error) {
@@ -52,38 +93,21 @@ func (f *File) Match(target Target, ignoreExtra bool) (*Mapping, error) {
 		m.Columns = target.Columns
 		return m, nil
 	}
-	if err := f.nameByPosition(target); err != nil {
-		return nil, err
+	p, err := f.pair(target)
+	m.source = p.source
+	for i := 0; i < len(p.columns) && err == nil; i++ {
+		err = m.bind(target, target.Columns[i], p.columns[i])
 	}
-	used := map[*column]bool{}
-	if target.Time != "" {
-		var err error
-		if m.source, err = f.findTime(target.Time); err != nil {
-			return nil, err
-		}
-		used[m.source.date], used[m.source.clock] = true, true
-	}
-	for _, wanted := range target.Columns {
-		c := f.lookup(wanted.Name)
-		// A loose match must not take the column that another matches exactly.
-		taken := c != nil && (used[c] || c.skipped || c.name != wanted.Name && hasColumn(target, c.name))
-		if taken {
-			c = nil
-		}
-		if err := m.bind(target, wanted, c); err != nil {
-			return nil, err
-		}
-		used[c] = true
-	}
-	extra := slices.DeleteFunc(slices.Clone(f.columns), func(c *column) bool { return used[c] || c.skipped || c.values() == 0 })
 	switch {
-	case len(extra) > 0 && ignoreExtra:
-		f.Notef("%s has no place for these columns, which were left out: %s", target.Name, namesOf(extra))
-	case len(extra) > 0:
-		return nil, sqlerr.New(sqlerr.UndefinedColumn, "%s has no column for the file's %s", target.Name, namesOf(extra)).
-			WithHint("Add them with ALTER STREAM %s ADD COLUMN, or leave them out with --extra-columns ignore.", target.Name)
+	case err != nil:
+		return nil, err
+	case len(p.extra) > 0 && !ignoreExtra:
+		return nil, sqlerr.New(sqlerr.UndefinedColumn, "%s has no column for the file's %s", target.Name, namesOf(p.extra)).
+			WithHint("Pass --extra-columns add to add them, or --extra-columns ignore to leave them out.")
 	case len(m.Columns) == 0:
 		return nil, f.orFirstFault(sqlerr.New(sqlerr.UndefinedColumn, "the file has none of the columns of %s", target.Name))
+	case len(p.extra) > 0:
+		f.Notef("%s has no place for these columns, which were left out: %s", target.Name, namesOf(p.extra))
 	}
 	return m, nil
 }

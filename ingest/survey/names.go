@@ -34,8 +34,10 @@ func SnakeCase(name string) string {
 // folded is what two spellings of one name share.
 func folded(name string) string { return strings.ReplaceAll(SnakeCase(name), "_", "") }
 
-// SameName reports whether two names differ only in case, spaces and punctuation.
-func SameName(a, b string) bool { return a == b || folded(a) != "" && folded(a) == folded(b) }
+// SameColumn reports whether two names are those of one column of the file.
+func (f *File) SameColumn(a, b string) bool {
+	return a == b || f.lookup(a) != nil && f.lookup(a) == f.lookup(b)
+}
 
 func (f *File) nameColumns() {
 	const longestStem = types.MaxNameLength - len("_1600")

@@ -77,7 +77,7 @@ func (f *File) Propose(name string, wishes Wishes) (*Proposal, error) {
 	if err != nil {
 		return nil, err
 	}
-	sequence, err := f.wished(strings.Fields(wishes.Sequence), "--sequence")
+	sequence, err := f.wished(slices.DeleteFunc([]string{wishes.Sequence}, func(name string) bool { return name == "" }), "--sequence")
 	if err != nil {
 		return nil, err
 	}

@@ -49,15 +49,14 @@ func TruncateName(text string) string {
 	return text[:end]
 }
 
-// A "char" is held as its text form, where a byte that is not ASCII is an octal escape.
-func charFromByte(c byte) string {
-	switch {
-	case c == 0:
-		return ""
-	case c < utf8.RuneSelf:
-		return string(rune(c))
+// A "char" is held as its one byte, or none for 0.
+func charFromByte(c byte) string { return strings.TrimPrefix(string([]byte{c}), "\x00") }
+
+func appendChar(dst []byte, char string) []byte {
+	if char != "" && char[0] >= utf8.RuneSelf {
+		return fmt.Appendf(dst, `\%03o`, char[0])
 	}
-	return fmt.Sprintf(`\%03o`, c)
+	return append(dst, char...)
 }
 
 func charByte(text string) byte {

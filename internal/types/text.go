@@ -226,6 +226,8 @@ func AppendStringText(dst []byte, t Type, s string) []byte {
 	switch t.OID {
 	case BPChar.OID:
 		return appendPadded(dst, t, s)
+	case Char.OID:
+		return appendChar(dst, s)
 	case Bytea.OID:
 		return hex.AppendEncode(append(dst, `\x`...), []byte(s))
 	case UUID.OID:

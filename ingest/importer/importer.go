@@ -1,0 +1,153 @@
+// Package importer loads a file into a stream of a running server, over COPY,
+// and creates the stream if there is none.
+package importer
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"lacuna/ingest/records"
+	"lacuna/ingest/survey"
+	"lacuna/internal/sqlerr"
+)
+
+// Options say what to import, how to read it, and where to.
+type Options struct {
+	// Path is "-" for Stdin.
+	Path  string
+	Stdin io.Reader
+	URL   string
+	// Stream is empty for the name of the file, or of the table in it.
+	Stream string
+
+	Records records.Options
+	Cells   survey.Options
+	Wishes  survey.Wishes
+	// OnConflict is empty, ignore or replace.
+	OnConflict string
+	// ExtraColumns is empty, ignore or add.
+	ExtraColumns string
+	IgnoreErrors bool
+	// DryRun reads and checks everything, and stores nothing.
+	DryRun bool
+
+	// Out takes the statements that were run and the summary; Log takes notes and progress.
+	Out, Log io.Writer
+	// Interactive is whether Log is a terminal.
+	Interactive bool
+}
+
+type importer struct {
+	Options
+	conn     *pgconn.PgConn
+	progress *progress
+	file     *survey.File
+	// stream is as lacuna.streams names it.
+	stream string
+	lines  lineMap
+	// notices are the server's, on what became of the rows.
+	notices []*pgconn.Notice
+}
+
+// Run imports the file in one transaction: on an error, nothing is stored or created.
+func Run(ctx context.Context, options Options) error {
+	im := &importer{Options: options}
+	if err := im.connect(ctx); err != nil {
+		return err
+	}
+	defer func() { _ = im.conn.Close(context.WithoutCancel(ctx)) }() // Closing rolls back what was not committed.
+	source, err := openSource(options.Path, options.Stdin)
+	if err != nil {
+		return err
+	}
+	defer source.close()
+	im.progress = &progress{log: options.Log, interactive: options.Interactive, size: source.size}
+	defer im.progress.clear()
+	input := records.Input{Options: options.Records, Open: func() (io.ReadCloser, error) { return im.progress.watch(ctx, source.reader()), nil }}
+
+	im.progress.stage = "reading"
+	if im.file, err = survey.Run(input, options.Cells); err != nil {
+		return err
+	}
+	if im.file.Rows == 0 {
+		return sqlerr.New(sqlerr.BadCopyFileFormat, "the file has no readings")
+	}
+	if im.stream = strings.ToLower(cmp.Or(options.Stream, survey.SnakeCase(im.file.Part), source.name())); im.stream == "" {
+		return sqlerr.New(sqlerr.InvalidName, "the input has no name to give the stream").WithHint("Pass --stream.")
+	}
+	im.stream = strings.TrimPrefix(im.stream, "public.")
+	return im.load(ctx)
+}
+
+func (im *importer) connect(ctx context.Context) error {
+	config, err := pgconn.ParseConfig(im.URL)
+	if err != nil {
+		return err
+	}
+	config.RuntimeParams["application_name"], config.RuntimeParams["timezone"] = "lacuna import", "UTC"
+	config.OnNotice = func(_ *pgconn.PgConn, notice *pgconn.Notice) { im.notices = append(im.notices, notice) }
+	if im.conn, err = pgconn.ConnectConfig(ctx, config); err != nil {
+		return sqlerr.New(sqlerr.ConnectionFailure, "%w", err).WithHint("Start the server with 'lacuna serve', or give its address with --url.")
+	}
+	return nil
+}
+
+func (im *importer) load(ctx context.Context) error {
+	if _, err := im.query(ctx, "BEGIN"); err != nil {
+		return err
+	}
+	target, statements, err := im.prepareStream(ctx)
+	if err != nil {
+		return err
+	}
+	mapping, err := im.file.Match(target, im.ExtraColumns == "ignore")
+	if err != nil {
+		return err
+	}
+	im.progress.stage = "sending"
+	sent, err := im.copy(ctx, mapping)
+	im.progress.clear()
+	for _, note := range im.file.Notes {
+		fmt.Fprintf(im.Log, "note: %s\n", note)
+	}
+	if err != nil {
+		return im.explain(err, statements)
+	}
+	end := "COMMIT"
+	if im.DryRun {
+		end = "ROLLBACK"
+	}
+	if _, err := im.query(ctx, end); err != nil {
+		return err
+	}
+	for _, statement := range statements {
+		fmt.Fprintf(im.Out, "%s;\n\n", statement)
+	}
+	im.reportRows(sent)
+	if im.DryRun {
+		fmt.Fprintln(im.Out, "This was a dry run: nothing was stored.")
+		return nil
+	}
+	return im.summarize(ctx, target)
+}
+
+// query runs one statement, and returns its rows as text, with "" for NULL.
+func (im *importer) query(ctx context.Context, sql string, params ...string) ([][]string, error) {
+	values := make([][]byte, len(params))
+	for i, param := range params {
+		values[i] = []byte(param)
+	}
+	result := im.conn.ExecParams(ctx, sql, values, nil, nil, nil).Read()
+	rows := make([][]string, len(result.Rows))
+	for i, row := range result.Rows {
+		for _, value := range row {
+			rows[i] = append(rows[i], string(value))
+		}
+	}
+	return rows, fromServer(result.Err)
+}

@@ -1,0 +1,149 @@
+package importer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
+	"lacuna/ingest/survey"
+	"lacuna/internal/builtin"
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
+	"lacuna/sqlplan"
+)
+
+// grouped prints numbers with commas between thousands.
+var grouped = message.NewPrinter(language.English)
+
+func fromServer(err error) error {
+	var sent *pgconn.PgError
+	if !errors.As(err, &sent) {
+		return err
+	}
+	return &sqlerr.Error{Code: sqlerr.Code(sent.Code), Message: sent.Message, Detail: sent.Detail, Hint: sent.Hint, Where: sent.Where}
+}
+
+// explain puts a failed load in terms of the file and the flags.
+func (im *importer) explain(cause error, statements []string) error {
+	err := sqlerr.From(cause)
+	fromRow := errors.As(cause, &badRow{})
+	if strings.HasPrefix(err.Where, "COPY ") {
+		err.Where, fromRow = im.lines.translate(err.Where), true
+	}
+	switch {
+	case err.Code == sqlerr.UniqueViolation:
+		err.Hint = "To keep the first or the last of them, pass --on-conflict ignore or --on-conflict replace."
+		if len(statements) > 0 {
+			err.Hint = "If they are from different sources, name the columns that tell them apart with --key. " + err.Hint
+		}
+		if im.Cells.Zone == nil {
+			err.Hint += " If the times are local and the clocks went back, pass --zone."
+		}
+	case fromRow:
+		err.Hint = strings.TrimSpace(err.Hint + " To store the other rows, pass --on-error ignore.")
+	}
+	err.Detail = strings.TrimSpace(err.Detail + " Nothing was stored.")
+	return err
+}
+
+func plural(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return grouped.Sprintf("%d %s", n, noun)
+}
+
+func (im *importer) reportRows(sink *copySink) {
+	fates := []string{grouped.Sprintf("%d stored", im.lines.rows)}
+	for _, reject := range sink.rejects {
+		fmt.Fprintf(im.Log, "rejected: %s: %s\n", reject.Place(), reject.Cause.Message)
+	}
+	if more := sink.rejected - int64(len(sink.rejects)); more > 0 {
+		fmt.Fprintf(im.Log, "rejected: and %d more\n", more)
+	}
+	for _, notice := range im.notices {
+		if !strings.Contains(notice.Message, " stored") {
+			fmt.Fprintf(im.Log, "note: %s\n", notice.Message)
+			continue
+		}
+		fates = strings.Split(notice.Message, ", ")
+		for i, fate := range fates {
+			digits, word, _ := strings.Cut(fate, " ")
+			fates[i] = grouped.Sprintf("%d %s", number(digits), word)
+		}
+		for line := range strings.Lines(im.lines.translate(notice.Detail)) {
+			fmt.Fprintf(im.Log, "rejected: %s\n", strings.TrimSpace(line))
+		}
+	}
+	if sink.rejected > 0 {
+		fates = append(fates, grouped.Sprintf("%d unreadable", sink.rejected))
+	}
+	if leftOut := im.file.Rows - im.lines.rows - sink.rejected; leftOut > 0 {
+		fates = append(fates, grouped.Sprintf("%d left out", leftOut))
+	}
+	fmt.Fprintf(im.Out, "Read %s: %s.\n", plural(im.file.Rows, "row"), strings.Join(fates, ", "))
+}
+
+// number reads a count from the server, and NULL as 0.
+func number(text string) int64 {
+	n, _ := strconv.ParseInt(text, 10, 64)
+	return n
+}
+
+// summarize describes the stream up to its last reading: an old file is not one long gap until now.
+func (im *importer) summarize(ctx context.Context, target survey.Target) error {
+	timeColumn := builtin.QuoteIdentifier(target.Time)
+	extent, err := im.query(ctx, fmt.Sprintf("SELECT count(*), min(%[1]s), max(%[1]s) FROM %s", timeColumn, im.quotedStream()))
+	if err != nil || number(extent[0][0]) == 0 {
+		return err
+	}
+	readings, first, last := number(extent[0][0]), extent[0][1], extent[0][2]
+	if _, err := im.query(ctx, "SET lacuna.history_end = "+builtin.QuoteLiteral(last)); err != nil {
+		return err
+	}
+	rows, err := im.query(ctx, `SELECT s.channels, s.period IS NULL AND s.sequence_column IS NULL, g.* FROM lacuna.streams s,
+		(SELECT count(missing), sum(missing), max(missing), count(*) - count(missing) FROM lacuna.gaps WHERE stream = $1) g WHERE s.stream = $1`, im.stream)
+	if err != nil {
+		return err
+	}
+	channels, gaps, missing, longest, unsized := number(rows[0][0]), number(rows[0][2]), number(rows[0][3]), number(rows[0][4]), number(rows[0][5])
+	fmt.Fprintf(im.Out, "%s has %s on %s, from %s to %s.\n", im.stream, plural(readings, "reading"), plural(channels, "channel"), first, last)
+	switch {
+	case rows[0][1] == "t":
+		fmt.Fprintln(im.Out, "It has no period and no sequence, so gaps are not found.")
+	case gaps > 0:
+		// Rounding down keeps a stream with gaps from showing 100%.
+		coverage := float64(10000*readings/(readings+missing)) / 100
+		fmt.Fprint(im.Out, grouped.Sprintf("%d missing in %s, the longest %d; coverage %.2f%%.\n", missing, plural(gaps, "gap"), longest, coverage))
+	case unsized == 0:
+		fmt.Fprintln(im.Out, "No gaps; coverage 100%.")
+	}
+	if unsized > 0 {
+		fmt.Fprintf(im.Out, "%s of unknown size.\n", plural(unsized, "gap"))
+	}
+	fmt.Fprintf(im.Out, "\nTry:\n  %s;\n", im.queryToTry(target, last))
+	return nil
+}
+
+func (im *importer) queryToTry(target survey.Target, end string) string {
+	outputs, grouping := "count(*)", ""
+	for _, t := range []types.Type{types.Int8, types.Float8} {
+		at := slices.IndexFunc(target.Columns, func(c sqlplan.Column) bool {
+			return c.Type.Is(t) && c.Name != target.Sequence && !slices.Contains(target.Key, c.Name)
+		})
+		if at >= 0 {
+			outputs = fmt.Sprintf("max(%[1]s), coverage(%[1]s)", builtin.QuoteIdentifier(target.Columns[at].Name))
+		}
+	}
+	if key := quoteAll(target.Key, ", "); key != "" {
+		outputs, grouping = key+", "+outputs, " GROUP BY "+key
+	}
+	return fmt.Sprintf("SELECT %s FROM %s%s WITH HISTORY '7d' ENDING %s", outputs, im.quotedStream(), grouping, builtin.QuoteLiteral(end))
+}
