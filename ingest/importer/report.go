@@ -13,7 +13,7 @@ import (
 	"golang.org/x/text/message"
 
 	"lacuna/ingest/survey"
-	"lacuna/internal/builtin"
+	"lacuna/internal/ast"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/sqlplan"
@@ -99,13 +99,13 @@ func number(text string) int64 {
 
 // summarize describes the stream up to its last reading: an old file is not one long gap until now.
 func (im *importer) summarize(ctx context.Context, target survey.Target) error {
-	timeColumn := builtin.QuoteIdentifier(target.Time)
+	timeColumn := ast.QuoteIdent(target.Time)
 	extent, err := im.query(ctx, fmt.Sprintf("SELECT count(*), min(%[1]s), max(%[1]s) FROM %s", timeColumn, im.quotedStream()))
 	if err != nil || number(extent[0][0]) == 0 {
 		return err
 	}
 	readings, first, last := number(extent[0][0]), extent[0][1], extent[0][2]
-	if _, err := im.query(ctx, "SET lacuna.history_end = "+builtin.QuoteLiteral(last)); err != nil {
+	if _, err := im.query(ctx, "SET lacuna.history_end = "+ast.QuoteString(last)); err != nil {
 		return err
 	}
 	rows, err := im.query(ctx, `SELECT s.channels, s.period IS NULL AND s.sequence_column IS NULL, g.* FROM lacuna.streams s,
@@ -139,11 +139,11 @@ func (im *importer) queryToTry(target survey.Target, end string) string {
 			return c.Type.Is(t) && c.Name != target.Sequence && !slices.Contains(target.Key, c.Name)
 		})
 		if at >= 0 {
-			outputs = fmt.Sprintf("max(%[1]s), coverage(%[1]s)", builtin.QuoteIdentifier(target.Columns[at].Name))
+			outputs = fmt.Sprintf("max(%[1]s), coverage(%[1]s)", ast.QuoteIdent(target.Columns[at].Name))
 		}
 	}
 	if key := quoteAll(target.Key, ", "); key != "" {
 		outputs, grouping = key+", "+outputs, " GROUP BY "+key
 	}
-	return fmt.Sprintf("SELECT %s FROM %s%s WITH HISTORY '7d' ENDING %s", outputs, im.quotedStream(), grouping, builtin.QuoteLiteral(end))
+	return fmt.Sprintf("SELECT %s FROM %s%s WITH HISTORY '7d' ENDING %s", outputs, im.quotedStream(), grouping, ast.QuoteString(end))
 }

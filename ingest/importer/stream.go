@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"lacuna/ingest/survey"
-	"lacuna/internal/builtin"
+	"lacuna/internal/ast"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/sqlplan"
@@ -16,7 +16,7 @@ import (
 func quoteAll(names []string, separator string) string {
 	quoted := make([]string, len(names))
 	for i, name := range names {
-		quoted[i] = builtin.QuoteIdentifier(name)
+		quoted[i] = ast.QuoteIdent(name)
 	}
 	return strings.Join(quoted, separator)
 }
@@ -52,7 +52,7 @@ func columnDefinition(column sqlplan.Column) string {
 	if !ok {
 		name = column.Type.Name()
 	}
-	return builtin.QuoteIdentifier(column.Name) + " " + name
+	return ast.QuoteIdent(column.Name) + " " + name
 }
 
 func (im *importer) createStatement(p *survey.Proposal) string {
@@ -60,12 +60,12 @@ func (im *importer) createStatement(p *survey.Proposal) string {
 	for _, column := range p.Columns {
 		lines = append(lines, columnDefinition(column))
 	}
-	identity, options := p.Time, []string{"time = " + builtin.QuoteLiteral(p.Time)}
+	identity, options := p.Time, []string{"time = " + ast.QuoteString(p.Time)}
 	if p.Period != "" {
-		options = append(options, "period = "+builtin.QuoteLiteral(p.Period))
+		options = append(options, "period = "+ast.QuoteString(p.Period))
 	}
 	if p.Sequence != "" {
-		identity, options = p.Sequence, append(options, "sequence = "+builtin.QuoteLiteral(p.Sequence))
+		identity, options = p.Sequence, append(options, "sequence = "+ast.QuoteString(p.Sequence))
 	}
 	lines = append(lines, "PRIMARY KEY ("+quoteAll(append(slices.Clone(p.Key), identity), ", ")+")")
 	return fmt.Sprintf("CREATE STREAM %s (\n  %s\n) WITH (%s)", im.quotedStream(), strings.Join(lines, ",\n  "), strings.Join(options, ", "))
