@@ -48,6 +48,7 @@ func init() {
 	pgcatalog.Define("pg_catalog", "pg_cursors",
 		"name text, statement text, is_holdable bool, is_binary bool, is_scrollable bool, creation_time timestamptz", cursorRows)
 	builtin.Define("pg_cancel_backend", types.Bool, cancelBackend, types.Int4).AsVolatile()
+	builtin.Define("lastval", types.Int8, lastValue).AsVolatile()
 	// Pools send this to reset a connection. No advisory lock can be taken, so none is held.
 	builtin.Define("pg_advisory_unlock_all", types.Void, func(*builtin.Call, []types.Value) (types.Value, error) {
 		return types.NewString(""), nil

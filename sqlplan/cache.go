@@ -103,7 +103,7 @@ func (x *execution) rowCount(p *cachedPlan, read int) int64 {
 }
 
 func (x *execution) mayReuse(p *cachedPlan) bool {
-	if p.Perishable || p.values != x.values || p.catalog != x.Snapshot().CatalogVersion() {
+	if p.Perishable || !bindAlike(p.values, x.values) || p.catalog != x.Snapshot().CatalogVersion() {
 		return false
 	}
 	for i, then := range p.rows {
@@ -113,6 +113,11 @@ func (x *execution) mayReuse(p *cachedPlan) bool {
 		}
 	}
 	return slices.Equal(x.paramTypes, p.ParamTypes) || x.describing && slices.Equal(x.paramTypes, p.declared)
+}
+
+// bindAlike reports whether two states of the settings give a text the same meaning.
+func bindAlike(a, b *settings.Values) bool {
+	return a == b || slices.Equal(a.SearchPath, b.SearchPath) && a.Zone == b.Zone && a.DayFirst == b.DayFirst
 }
 
 func columnsOf(fields []bind.Field) []Column {

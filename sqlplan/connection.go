@@ -3,8 +3,10 @@ package sqlplan
 // An execution is the pgcatalog.Connection that its functions and catalog relations see.
 
 import (
+	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
 	"lacuna/sqlplan/internal/names"
 )
 
@@ -73,6 +75,9 @@ func (x *execution) moveSequence(function string, id uint32, move func(*catalog.
 func (x *execution) NextValue(id uint32) (int64, error) {
 	return x.moveSequence("nextval()", id, func(sequence *catalog.Relation) (int64, bool, error) {
 		value, err := x.txn.store.NextValue(sequence)
+		if err == nil {
+			x.session.lastSequence = sequence.ID
+		}
 		return value, true, err
 	})
 }
@@ -96,4 +101,15 @@ func (x *execution) CurrentValue(id uint32) (int64, error) {
 		return 0, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "currval of sequence %q is not yet defined in this session", sequence.Name)
 	}
 	return value, nil
+}
+
+func lastValue(call *builtin.Call, _ []types.Value) (types.Value, error) {
+	s := sessionOf(call.Env)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	value, defined := s.currval[s.lastSequence]
+	if !defined {
+		return types.Null, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "lastval is not yet defined in this session")
+	}
+	return types.NewInt(value), nil
 }

@@ -139,10 +139,21 @@ func (x *execution) runFetch(fetch *ast.Fetch) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	if cursor.execution == nil || cursor.result.Rows == nil {
-		return Result{}, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "portal %q is not a cursor", fetch.Cursor)
+	if _, nested := cursor.statement.syntax.(*ast.Fetch); nested || cursor.Columns == nil {
+		return Result{}, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "portal %q cannot be fetched from", fetch.Cursor)
 	}
-	if count, _ := steps(fetch, cursor.source().position); !cursor.scroll && (count < 0 || count == 0 && cursor.rows.position > 0) {
+	if cursor.execution == nil {
+		// Bind made it, and nothing has run it yet.
+		cursor.execution = x.session.newExecution()
+		unfollow := cursor.execution.follow(x.env.Context)
+		cursor.result, err = cursor.execution.runRetrying(cursor, false, nil)
+		if unfollow(); err != nil {
+			x.session.ClosePortal(fetch.Cursor)
+			return Result{}, err
+		}
+	}
+	source := cursor.source()
+	if count, _ := steps(fetch, source.position); !cursor.scroll && (count < 0 || count == 0 && source.position > 0) {
 		return Result{}, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "cursor can only scan forward").
 			WithHint("Declare it with SCROLL option to enable backward scan.")
 	}
@@ -151,11 +162,11 @@ func (x *execution) runFetch(fetch *ast.Fetch) (Result, error) {
 		case cursor.done:
 			return nil
 		case cursor.scroll:
-			return cursor.source().scroll(fetch, sink)
-		case !cursor.source().whole:
+			return source.scroll(fetch, sink)
+		case !source.whole:
 			defer cursor.execution.follow(x.env.Context)()
 		}
-		return cursor.source().forward(fetch, sink)
+		return source.forward(fetch, sink)
 	}
 	if !fetch.Move {
 		return Result{Tag: "FETCH", Counted: true, Columns: cursor.Columns, Rows: rows}, nil

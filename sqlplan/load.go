@@ -175,7 +175,11 @@ func (x *execution) noticeCounts(counts Counts) {
 	}
 	var lines []string
 	for _, reject := range counts.Rejects[:min(len(counts.Rejects), maxNoticedRejects)] {
-		lines = append(lines, reject.Place()+": "+reject.Cause.Message)
+		line := reject.Place() + ": " + reject.Cause.Message
+		if reject.Column == "" && reject.Cause.Detail != "" {
+			line += ". " + reject.Cause.Detail
+		}
+		lines = append(lines, line)
 	}
 	if more := counts.Rejected - int64(len(lines)); more > 0 {
 		lines = append(lines, fmt.Sprintf("and %d more", more))

@@ -227,6 +227,12 @@ func (s *Session) advance(ctx context.Context, p *Portal, limit int64, last bool
 		err = p.result.Rows(send)
 		return count, false, err
 	}
+	if _, fetches := p.statement.syntax.(*ast.Fetch); fetches {
+		// Its cursor may move on, or close, while it is suspended.
+		if err := p.materialize(ctx); err != nil {
+			return 0, false, err
+		}
+	}
 	if limit <= 0 {
 		limit = allRows
 	}

@@ -51,10 +51,12 @@ type Session struct {
 
 	running atomic.Pointer[execution]
 
-	mu       sync.Mutex // guards the fields below, which a query's workers and other sessions reach
-	notices  []Notice
-	currval  map[catalog.ID]int64
-	activity activity
+	mu      sync.Mutex // guards the fields below, which a query's workers and other sessions reach
+	notices []Notice
+	currval map[catalog.ID]int64
+	// lastSequence is the one that nextval last advanced.
+	lastSequence catalog.ID
+	activity     activity
 }
 
 // NewSession starts a session. It fails if a setting is refused.

@@ -77,6 +77,18 @@ func TestSuspendedPortalsInterleaveAndKeepTheirSnapshots(t *testing.T) {
 	expectCode(t, c.take(err), sqlerr.InvalidCursorName)
 }
 
+func TestFetchAndExecuteShareAPortal(t *testing.T) {
+	c := newFixture(t, sqlplan.Options{}).client("")
+	c.query("BEGIN")
+	numbers := c.bind(t, "numbers", "SELECT generate_series(1, $1)", "6")
+	expect(t, c.query("MOVE 2 numbers"), "MOVE 2\n")
+	expect(t, c.execute(numbers, 1), "3\nsuspended\n")
+	fetch := c.bind(t, "fetch", "FETCH 2 numbers")
+	expect(t, c.execute(fetch, 1), "4\nsuspended\n")
+	expect(t, c.execute(numbers, 0), "6\nSELECT 1\n")
+	expect(t, c.execute(fetch, 0), "5\nFETCH 1\n")
+}
+
 func TestStatementsUpToSyncAreOneTransaction(t *testing.T) {
 	c := newFixture(t, sqlplan.Options{}).client("")
 	c.query("CREATE TABLE t (n int PRIMARY KEY)")

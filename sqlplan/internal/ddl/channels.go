@@ -61,7 +61,7 @@ func (d definer) channelSet(stream *catalog.Relation, where *ast.SourceExpr) (se
 	}
 	set.Condition = ast.Format(condition)
 	bound, err := write.BindText(set.Condition, write.ChannelPlace(stream), d.BindOptions())
-	if err == nil && !isImmutable(bound.Expr) {
+	if err == nil && !write.IsImmutable(bound.Expr) {
 		err = sqlerr.New(sqlerr.InvalidObjectDefinition, "functions in a condition on channels must be marked IMMUTABLE").
 			WithHint("A channel is either in the set or not, whenever and by whomever it is asked.")
 	}

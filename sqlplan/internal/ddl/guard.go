@@ -23,7 +23,7 @@ func (d definer) guard(id catalog.ID, next *catalog.Relation) {
 	d.Txn().BeforeCommit(func(final *archive.Snapshot) error {
 		if slices.ContainsFunc(neighbours(final, id, final.RelationByID(id)), func(r *catalog.Relation) bool { return !known[r] }) {
 			return sqlerr.New(sqlerr.SerializationFailure, "could not serialize access due to a concurrent change to a related object").
-				WithHint("Run the transaction again.")
+				WithHint("The transaction might succeed if retried.")
 		}
 		return nil
 	})

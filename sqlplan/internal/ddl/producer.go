@@ -7,6 +7,7 @@ import (
 	"lacuna/internal/ast"
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
+	"lacuna/sqlplan/internal/names"
 )
 
 var producerOptions = []string{"period", "starts", "ends", "lease", "source_retention"}
@@ -14,7 +15,7 @@ var producerOptions = []string{"period", "starts", "ends", "lease", "source_rete
 // findProducer returns the stream that has the named producer, or nil, and the producer's index.
 func (d definer) findProducer(name string) (*catalog.Relation, int) {
 	for _, relation := range d.snapshot().Relations() {
-		if relation.Stream == nil {
+		if relation.Stream == nil || names.IsTemporary(relation.Schema) && relation.Schema != d.Names().Temp {
 			continue
 		}
 		if i := slices.IndexFunc(relation.Stream.Producers, func(p catalog.Producer) bool { return p.Name == name }); i >= 0 {

@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	"lacuna/internal/ast"
-	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
@@ -137,17 +136,6 @@ func (d definer) dependents(relation *catalog.Relation) (list []*catalog.Relatio
 		}
 	}
 	return list
-}
-
-func isImmutable(expr plan.Expr) bool {
-	immutable := true
-	plan.Walk(expr, func(e plan.Expr) bool {
-		if call, ok := e.(*plan.Call); ok && call.Func.Volatility != builtin.Immutable {
-			immutable = false
-		}
-		return immutable
-	})
-	return immutable
 }
 
 // tableUse is a place where a query names a relation, and not one of its CTEs.

@@ -158,7 +158,7 @@ func (d definer) setGenerated(relation *catalog.Relation, def *ast.ColumnDef) er
 		if err != nil {
 			return err
 		}
-		if !isImmutable(bound.Expr) {
+		if !write.IsImmutable(bound.Expr) {
 			return sqlerr.New(sqlerr.InvalidObjectDefinition, "generation expression is not immutable")
 		}
 		for _, used := range bound.Uses {

@@ -9,9 +9,11 @@ import (
 
 	"lacuna/archive"
 	"lacuna/internal/ast"
+	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
 	"lacuna/sqlplan/internal/pgcatalog"
 )
 
@@ -42,7 +44,7 @@ func (r *Resolver) expand(schema string) string {
 	switch {
 	case schema == temporary:
 		return r.Temp
-	case schema == "$user" && !IsSystem(r.User):
+	case schema == "$user" && !IsSystem(r.User): // a user named lacuna must not find our views first
 		return r.User
 	}
 	return schema
@@ -92,11 +94,21 @@ func (r *Resolver) Relation(schema, name string) (*catalog.Relation, plan.Virtua
 		if relation, rows := pgcatalog.Lookup(schema, name); relation != nil {
 			return relation, rows
 		}
-		if relation := r.Snapshot.Relation(schema, name); relation != nil {
+		if relation := r.Snapshot.Relation(schema, name); relation != nil && relation.Kind == catalog.KindSequence {
+			return relation, sequenceState{relation}
+		} else if relation != nil {
 			return relation, nil
 		}
 	}
 	return nil, nil
+}
+
+// sequenceState is the one row that SELECT reads from a sequence.
+type sequenceState struct{ sequence *catalog.Relation }
+
+func (s sequenceState) Rows(env *builtin.Env, emit func([]types.Value) error) error {
+	value, called := env.Session.(pgcatalog.Connection).Snapshot().LastValue(s.sequence)
+	return emit([]types.Value{types.NewInt(value), types.NewInt(0), types.NewBool(called)})
 }
 
 // Stored returns a relation that users may change.

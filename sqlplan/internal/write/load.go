@@ -107,7 +107,7 @@ func (r *Runner) NewLoader(relation *catalog.Relation, options LoadOptions) (*Lo
 		return nil, err
 	}
 	if options.IgnoreErrors {
-		write.Reject = func(e *archive.RowError) { l.list(Reject{Line: e.Row, Column: e.Err.Column, Cause: e.Err}) }
+		write.Reject = func(e *archive.RowError) { l.list(Reject{Line: e.Row, Cause: e.Err}) }
 	}
 	l.writer = r.Txn.NewWriter(relation, write)
 	return l, nil

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"lacuna/archive"
+	"lacuna/internal/catalog"
 	"lacuna/internal/eval"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
@@ -15,6 +16,7 @@ import (
 type modification struct {
 	*target
 	*plan.Modify
+	producer  catalog.ID
 	returning []*eval.Program
 	sink      exec.Sink
 	counts    Counts
@@ -38,6 +40,11 @@ func (r *Runner) Modify(statement *plan.Modify, sink exec.Sink) (Counts, error) 
 	m := &modification{target: t, Modify: statement, sink: sink}
 	if m.returning, err = r.compileAll(statement.Returning, statement.Source.Columns()); err != nil {
 		return Counts{}, err
+	}
+	if statement.Action != plan.Delete {
+		if m.producer, err = r.nameProducer(t.validator); err != nil {
+			return Counts{}, err
+		}
 	}
 	if statement.Action == plan.Insert {
 		err = m.insert()
@@ -105,10 +112,7 @@ func (m *modification) report(source, written *vector.Batch) error {
 }
 
 func (m *modification) insert() (err error) {
-	var options archive.WriteOptions
-	if options.Producer, err = m.nameProducer(m.validator); err != nil {
-		return err
-	}
+	options := archive.WriteOptions{Producer: m.producer}
 	var resolver *conflictResolver
 	if m.OnConflict != nil {
 		options.Conflict = archive.ConflictIgnore

@@ -1,11 +1,9 @@
 package write
 
 import (
-	"context"
 	"slices"
 	"sync"
 
-	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
 	"lacuna/internal/eval"
 	"lacuna/internal/plan"
@@ -107,12 +105,12 @@ func (m *Matcher) program(c condition) (*eval.Program, error) {
 	if program := m.programs[c]; program != nil {
 		return program, nil
 	}
-	style := types.DefaultStyle()
-	bound, err := BindText(c.text, ChannelPlace(c.stream), bind.Options{Style: style})
+	scope := timelessScope()
+	bound, err := BindText(c.text, ChannelPlace(c.stream), bind.Options{Style: scope.Env.Style})
 	if err != nil {
 		return nil, err
 	}
-	program, err := eval.Compile(bound.Expr, bound.Row, &eval.Scope{Env: &builtin.Env{Context: context.Background(), Style: style}})
+	program, err := eval.Compile(bound.Expr, bound.Row, scope)
 	if err != nil {
 		return nil, err
 	}

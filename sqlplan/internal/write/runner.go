@@ -5,10 +5,12 @@
 package write
 
 import (
+	"context"
 	"slices"
 	"strings"
 
 	"lacuna/archive"
+	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
 	"lacuna/internal/eval"
 	"lacuna/internal/plan"
@@ -72,6 +74,8 @@ type check struct {
 	*bind.Expression
 	// broken is true for the rows that fail it.
 	broken plan.Expr
+	// program computes broken in any statement. It is nil unless the check is immutable.
+	program *eval.Program
 }
 
 // RuleCache saves a session from binding a relation's expressions at every write.
@@ -91,7 +95,13 @@ func (r *Runner) rulesOf(relation *catalog.Relation) (*rules, error) {
 		if err != nil {
 			return nil, err
 		}
-		bound.checks = append(bound.checks, check{c.Name, expression, &plan.Not{Arg: expression.Expr}})
+		next := check{name: c.Name, Expression: expression, broken: &plan.Not{Arg: expression.Expr}}
+		if IsImmutable(next.broken) {
+			if next.program, err = eval.Compile(next.broken, next.Row, timelessScope()); err != nil {
+				return nil, err
+			}
+		}
+		bound.checks = append(bound.checks, next)
 	}
 	slices.SortFunc(bound.checks, func(a, b check) int { return strings.Compare(a.name, b.name) })
 	for i, column := range relation.Columns {
@@ -108,6 +118,23 @@ func (r *Runner) rulesOf(relation *catalog.Relation) (*rules, error) {
 	}
 	cache.byID[relation.ID] = bound
 	return bound, nil
+}
+
+// IsImmutable reports whether an expression's value follows from its columns alone.
+func IsImmutable(expr plan.Expr) bool {
+	immutable := true
+	plan.Walk(expr, func(e plan.Expr) bool {
+		if call, ok := e.(*plan.Call); ok && call.Func.Volatility != builtin.Immutable {
+			immutable = false
+		}
+		return immutable
+	})
+	return immutable
+}
+
+// timelessScope is for immutable expressions, whose programs outlive any statement.
+func timelessScope() *eval.Scope {
+	return &eval.Scope{Env: &builtin.Env{Context: context.Background(), Style: types.DefaultStyle()}}
 }
 
 func (r *Runner) compile(expr plan.Expr, input []plan.Column) (*eval.Program, error) {

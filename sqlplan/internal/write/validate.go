@@ -39,6 +39,9 @@ func (r *Runner) newValidator(relation *catalog.Relation) (*validator, error) {
 	}
 	v := &validator{rules: rules, style: r.Query.Env.Style, broken: make([]*eval.Program, len(rules.checks))}
 	for i, check := range rules.checks {
+		if v.broken[i] = check.program; check.program != nil {
+			continue
+		}
 		if v.broken[i], err = r.compile(check.broken, check.Row); err != nil {
 			return nil, err
 		}
@@ -71,6 +74,9 @@ func (v *validator) examine(rows *vector.Batch) (*vector.Batch, []fault) {
 	v.testChecks(rows)
 	if v.view != nil {
 		v.testView(rows)
+	}
+	if len(v.faults) == 0 {
+		return rows, nil
 	}
 	slices.SortStableFunc(v.faults, func(a, b fault) int { return cmp.Compare(a.row, b.row) })
 	return rows, slices.CompactFunc(v.faults, func(a, b fault) bool { return a.row == b.row })
