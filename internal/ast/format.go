@@ -77,18 +77,22 @@ func (p *printer) parenthesized(expr Expr) {
 
 // operand writes an operator's argument, in parentheses unless it binds tighter than any operator.
 func (p *printer) operand(expr Expr) {
-	loose := false
-	switch e := expr.(type) {
+	switch expr.(type) {
 	case *Operator, *And, *Or, *Not, *Is, *IsDistinct, *Between, *In, *Quantified, *Collate:
-		loose = true
-	case *Literal:
-		loose = e.Kind != StringLiteral && strings.HasPrefix(e.Text, "-")
-	}
-	if loose {
 		p.parenthesized(expr)
-	} else {
+	default:
 		p.expr(expr)
 	}
+}
+
+func (p *printer) cast(e *Cast) {
+	// A cast is the one operator that binds tighter than a number's sign.
+	if number, ok := e.Arg.(*Literal); ok && number.Kind != StringLiteral && strings.HasPrefix(number.Text, "-") {
+		p.parenthesized(number)
+	} else {
+		p.operand(e.Arg)
+	}
+	p.write("::", e.Type.String())
 }
 
 func (p *printer) chain(args []Expr, word string) {
@@ -140,8 +144,7 @@ func (p *printer) expr(expr Expr) {
 		p.clause(" ELSE ", e.Else)
 		p.write(" END")
 	case *Cast:
-		p.operand(e.Arg)
-		p.write("::", e.Type.String())
+		p.cast(e)
 	case *Collate:
 		p.operand(e.Arg)
 		p.write(" COLLATE ", e.Collation.SQL())

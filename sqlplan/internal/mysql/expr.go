@@ -237,7 +237,7 @@ func (l *lowerer) constant(n *driver.ValueExpr) ast.Expr {
 		return l.cast(l.text(strconv.FormatFloat(n.GetFloat64(), 'g', -1, 64)), "float8")
 	case driver.KindString:
 		l.refuseIf(slices.Contains([]byte(n.GetString()), 0), "a zero byte in a string")
-		l.refuseIf(n.Type.GetCharset() != "utf8mb4" && n.Type.GetCharset() != "utf8", "a string in another character set")
+		l.refuseIf(!slices.Contains([]string{"", "utf8", "utf8mb4"}, n.Type.GetCharset()), "a string in another character set")
 		return l.text(n.GetString())
 	}
 	return l.refuse("a hexadecimal or bit literal")

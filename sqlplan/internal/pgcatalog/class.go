@@ -2,6 +2,7 @@ package pgcatalog
 
 import (
 	"slices"
+	"strings"
 
 	"lacuna/internal/catalog"
 	"lacuna/internal/types"
@@ -47,6 +48,9 @@ var relkinds = map[catalog.Kind]string{
 	catalog.KindTable: "r", catalog.KindStream: "r", catalog.KindView: "v", catalog.KindSequence: "S",
 }
 
+// accessMethods is where \dt+ tells a stream from a table.
+var accessMethods = map[catalog.Kind]catalog.ID{catalog.KindTable: heapID, catalog.KindStream: streamMethodID}
+
 func holdsRows(relation *catalog.Relation) bool { return relkinds[relation.Kind] == "r" }
 
 func classRows(s *scope, out *output) {
@@ -62,7 +66,7 @@ func classRows(s *scope, out *output) {
 		if holdsRows(relation) && systemByID[relation.ID] == nil {
 			rows = s.snapshot.RowCount(relation)
 		}
-		method, kind := either(holdsRows(relation), heapID, 0), relkinds[relation.Kind]
+		method, kind := accessMethods[relation.Kind], relkinds[relation.Kind]
 		if c.index != nil {
 			method, kind = btreeID, "i"
 			relation = &catalog.Relation{Schema: relation.Schema}
@@ -97,6 +101,19 @@ func shownDefault(column catalog.Column) string {
 	return either(column.Dropped || identity(column) != "", "", column.Default)
 }
 
+// shortened drops the schema from a serial column's default where the search path supplies it.
+func (s *scope) shortened(stored string) string {
+	const before, after = "nextval('", "'::regclass)"
+	name, opens := strings.CutPrefix(stored, before)
+	if name, closes := strings.CutSuffix(name, after); opens && closes && !strings.Contains(name, "'") {
+		if id, err := s.objectID(types.RegClass, name); err == nil {
+			short, _ := s.objectName(types.RegClass, id)
+			return before + short + after
+		}
+	}
+	return stored
+}
+
 // defaultID makes up an id for a column's default, which the archive does not number.
 func defaultID(relation *catalog.Relation, column int) catalog.ID {
 	const columnBits = 11
@@ -107,7 +124,7 @@ func defaultRows(s *scope, out *output) {
 	for _, relation := range s.stored() {
 		for i, column := range relation.Columns {
 			if shown := shownDefault(column); shown != "" {
-				out.add(number(defaultID(relation, i)), number(relation.ID), attnum(i), text(shown))
+				out.add(number(defaultID(relation, i)), number(relation.ID), attnum(i), text(s.shortened(shown)))
 			}
 		}
 	}

@@ -113,9 +113,9 @@ func formatType(_ *builtin.Call, args []types.Value) (types.Value, error) {
 	case args[1].IsNull():
 	case args[1].Int() >= 0:
 		t = t.WithTypmod(int32(args[1].Int()))
-	case t.Is(types.BPChar):
+	case t.Is(types.BPChar) || t.Elem().Is(types.BPChar):
 		// Plain "character" would mean character(1).
-		return text(t.Name()), nil
+		return text(either(t.IsArray(), "bpchar[]", "bpchar")), nil
 	}
 	return text(t.String()), nil
 }

@@ -132,7 +132,7 @@ func columnRows(s *scope, out *output) {
 				}
 			}
 			out.add(append(s.tableName(table), text(column.Name), attnum(i),
-				when(!column.Generated, textOrNull(shownDefault(column))), yesNo(!column.NotNull),
+				when(!column.Generated, textOrNull(s.shortened(shownDefault(column)))), yesNo(!column.NotNull),
 				text(either(column.Type.IsArray(), "ARRAY", column.Type.Base().String())), facts.length, facts.octets,
 				facts.precision, facts.radix, facts.scale, facts.datetimePrecision, text(s.database()), text(column.Type.Name()),
 				digits(int64(i+1)), yesNo(isIdentity), textOrNull(generation), when(isIdentity, digits(counter.Start)),

@@ -16,6 +16,7 @@ func init() {
 		func(_ *scope, out *output) { out.add(number(tablespaceID), text("pg_default")) })
 	defineTable(2601, "pg_am", "oid oid, amname name, amhandler regproc = 0, amtype char", func(_ *scope, out *output) {
 		out.add(number(heapID), text("heap"), text("t"))
+		out.add(number(streamMethodID), text("stream"), text("t"))
 		out.add(number(btreeID), text("btree"), text("i"))
 	})
 

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"time"
 
 	"lacuna/internal/catalog"
 	"lacuna/internal/types"
@@ -34,7 +33,7 @@ func streamRows(s *scope, out *output) {
 			sequence = text(relation.Columns[stream.Sequence].Name)
 		}
 		if stream.Grace != nil {
-			grace = types.NewObject(types.Duration{Micros: stream.Grace.Microseconds()})
+			grace = types.NewObject(inDays(*stream.Grace))
 		}
 		out.add(streamName(relation), array(types.Text, each(columnNames(relation, stream.Key), text)),
 			text(relation.Columns[stream.Time].Name), interval(stream.Period), sequence,
@@ -66,8 +65,6 @@ func expectationRows(s *scope, out *output) {
 	}
 }
 
-func durationText(d time.Duration) string { return types.Duration{Micros: d.Microseconds()}.String() }
-
 // streamOptions is a stream's pg_class.reloptions, which psql's \d+ shows.
 func streamOptions(relation *catalog.Relation) []string {
 	stream := relation.Stream
@@ -80,16 +77,16 @@ func streamOptions(relation *catalog.Relation) []string {
 			options = append(options, option)
 		}
 	}
-	add(stream.Period != 0, "period="+durationText(stream.Period))
+	add(stream.Period != 0, "period="+inDays(stream.Period).String())
 	if stream.Sequence >= 0 {
 		add(true, "sequence="+relation.Columns[stream.Sequence].Name)
 	}
 	add(stream.Modulus != 0, "sequence_modulus="+strconv.FormatInt(stream.Modulus, 10))
 	add(stream.TrustSilence, "trust_silence=true")
 	if stream.Grace != nil {
-		add(true, "grace="+durationText(*stream.Grace))
+		add(true, "grace="+inDays(*stream.Grace).String())
 	}
-	add(stream.Retention != 0, "retention="+durationText(stream.Retention))
+	add(stream.Retention != 0, "retention="+inDays(stream.Retention).String())
 	return append(options, measureOptions(relation)...)
 }
 
@@ -102,7 +99,7 @@ func measureOptions(relation *catalog.Relation) []string {
 		}
 		if measure.MaxChangePer != 0 {
 			change := strconv.FormatFloat(measure.MaxChange, 'g', -1, 64)
-			options = append(options, column.Name+".max_change="+change+" per "+durationText(measure.MaxChangePer))
+			options = append(options, column.Name+".max_change="+change+" per "+inDays(measure.MaxChangePer).String())
 		}
 		if measure.Nondecreasing {
 			options = append(options, column.Name+".nondecreasing=true")

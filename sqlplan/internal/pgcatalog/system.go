@@ -23,6 +23,7 @@ const (
 	ownerID            catalog.ID = 10
 	databaseID         catalog.ID = 5
 	heapID             catalog.ID = 2
+	streamMethodID     catalog.ID = 3
 	btreeID            catalog.ID = 403
 	defaultCollationID catalog.ID = 100
 	tablespaceID       catalog.ID = 1663

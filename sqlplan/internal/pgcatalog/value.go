@@ -32,8 +32,12 @@ func textOrNull(s string) types.Value { return when(s != "", text(s)) }
 func yesNo(b bool) types.Value        { return text(either(b, "YES", "NO")) }
 
 // interval is NULL for no duration.
-func interval(d time.Duration) types.Value {
-	return when(d != 0, types.NewObject(types.Duration{Micros: d.Microseconds()}))
+func interval(d time.Duration) types.Value { return when(d != 0, types.NewObject(inDays(d))) }
+
+// inDays makes a long duration easy to read: 30 days, not 720:00:00.
+func inDays(d time.Duration) types.Duration {
+	const day = 24 * time.Hour
+	return types.Duration{Days: int32(d / day), Micros: (d % day).Microseconds()}
 }
 
 // instant is NULL for either end of time.
