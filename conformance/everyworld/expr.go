@@ -50,7 +50,7 @@ func (g *generator) leaf(d *dice, k kind, in sight) term {
 // ownValue is a value that is never a bare constant, as GROUP BY needs.
 func (g *generator) ownValue(d *dice, k kind, in sight, size int) term {
 	value := g.value(d, k, in, size)
-	if _, err := strconv.ParseFloat(value.sql, 64); err == nil {
+	if _, err := strconv.ParseFloat(value.sql, 64); err == nil || value.sql == "true" {
 		value.sql = "coalesce(" + value.sql + ")"
 	}
 	return value

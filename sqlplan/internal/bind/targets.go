@@ -170,7 +170,7 @@ func (b *binder) findTarget(syntax ast.Expr, list *selectList, operator string) 
 // namedTarget returns the visible target that a term gives by name or number, or -1.
 func (b *binder) namedTarget(syntax ast.Expr, list *selectList) int {
 	construct := list.scope.level.clause.name
-	if literal, ok := syntax.(*ast.Literal); ok && literal.Kind != ast.BoolLiteral {
+	if literal, ok := syntax.(*ast.Literal); ok {
 		position, ok := ordinal(literal)
 		if !ok {
 			b.failf(literal, sqlerr.SyntaxError, "non-integer constant in %s", construct)
