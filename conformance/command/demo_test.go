@@ -16,7 +16,7 @@ var demoAnswers = []string{
 	`^1\|vaccines\|certain\|.*\n2\|plasma\|certain\|.*\n4\|seeds\|certain\|.*\n5\|fish\|candidate\|.*\n6\|reagents\|certain\|.*\n$`,
 	// The bill has no upper bound in the minutes after midnight, until the meter speaks again.
 	`^10\.\d\d\|candidate\|\{"bill": \[10\.\d+, (1[01]\.\d+|null)\]\}\|.*\n$`,
-	`^(\w+\|\{.*\}\|[^|]+\|[^|]+\|\d+\n){5}$`,
+	`^(\{"freezer": \d\}\|[^|]+\|[^|]+\|\d+\n){5}$`,
 }
 
 func TestDemoAnswersTheQueriesThatItPrints(t *testing.T) {
