@@ -1,0 +1,250 @@
+// Package bench measures Lacuna beside PostgreSQL and DuckDB in one run, and checks
+// every answer against theirs. With no flags it runs on a tiny fleet, as a test of the answers.
+package bench
+
+import (
+	"cmp"
+	"flag"
+	"math"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"lacuna/conformance/internal/harness"
+	"lacuna/internal/testpg"
+)
+
+var (
+	shapeName = flag.String("shape", "tiny", "the data: tiny, fleet, tenfold, sparse, jitter or late")
+	repeats   = flag.Int("repeats", 5, "timed runs of each query, after one to warm up")
+	loads     = flag.Int("loads", 1, "timed runs of the load")
+	peerNames = flag.String("peers", "postgres,duckdb", "the peers to start; DuckDB is left out, with a message, if it is not on PATH")
+	peerURL   = flag.String("peer", "", "the URL of an empty database on any other server that speaks PostgreSQL's protocol")
+	only      = flag.String("only", "", "a comma-separated list of the works to run after the load")
+	plotFile  = flag.String("plot", "", "write a plot to this SVG file")
+)
+
+var shapes = map[string]shape{
+	"tiny":    {sensors: 40, period: 10 * time.Second, length: 2 * time.Hour},
+	"fleet":   {sensors: 1000, period: 10 * time.Second, length: 24 * time.Hour},
+	"tenfold": {sensors: 1000, period: 10 * time.Second, length: 240 * time.Hour},
+	"sparse":  {sensors: 100_000, period: time.Hour, length: 96 * time.Hour},
+	"jitter":  {sensors: 1000, period: 10 * time.Second, length: 24 * time.Hour, jitter: true},
+	"late":    {sensors: 1000, period: 10 * time.Second, length: 24 * time.Hour, late: 0.1},
+}
+
+// contender is a system, and how it is set up.
+type contender struct {
+	system
+	name string
+	// create makes the streams or tables; afterLoad is what a careful user does next, untimed.
+	create, drop, afterLoad string
+	size                    func() float64
+}
+
+type run struct {
+	t        *testing.T
+	shape    shape
+	terms    *strings.Replacer
+	server   *harness.Server
+	lacuna   contender
+	peers    []contender
+	fleetCSV string
+	report   report
+}
+
+func TestFleet(t *testing.T) {
+	data, ok := shapes[*shapeName]
+	if !ok {
+		t.Fatalf("there is no shape %q", *shapeName)
+	}
+	dir := t.TempDir()
+	r := &run{t: t, shape: data, terms: data.terms(), fleetCSV: filepath.Join(dir, "fleet.csv")}
+	r.report.readings = data.write(t, r.fleetCSV, 1)
+	circuitsCSV := filepath.Join(dir, "circuits.csv")
+	data.circuits().write(t, circuitsCSV, 2)
+	r.start()
+	for _, c := range append([]contender{r.lacuna}, r.peers...) {
+		r.load(c, circuitsCSV)
+	}
+	for _, w := range works {
+		if wanted(w.name) {
+			r.check(w)
+			r.measure(w)
+		}
+	}
+	r.report.peakMemory = peakMemory(r.server.PID())
+	if wanted("insert") {
+		r.measureInserts()
+	}
+	if wanted("busy") {
+		r.measureDuringLoad()
+	}
+	t.Logf("shape %s\n%s", *shapeName, r.report.markdown())
+	if *plotFile != "" {
+		if err := os.WriteFile(*plotFile, []byte(r.report.plot()), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func wanted(work string) bool { return *only == "" || slices.Contains(strings.Split(*only, ","), work) }
+
+func (r *run) start() {
+	t := r.t
+	r.server = harness.Start(t, harness.Options{})
+	r.lacuna = contender{
+		system: connect(t, r.server.URL()), name: "Lacuna", drop: "DROP STREAM fleet, circuits CASCADE", afterLoad: "VACUUM",
+		create: "CREATE STREAM fleet " + fleetColumns + ", PRIMARY KEY (sensor, ts)) WITH (period = '{seconds}s');" +
+			"CREATE STREAM circuits " + circuitColumns + ", PRIMARY KEY (circuit, ts)) WITH (period = '{seconds}s');" +
+			"CREATE PRODUCER sensor_net ON fleet WHERE sensor IN (SELECT id FROM sensors) WITH (starts = '2024-01-01 00:00+00');" +
+			"CREATE PRODUCER meter_net ON circuits WHERE circuit IN (SELECT circuit FROM sensors) WITH (starts = '2024-01-01 00:00+00')",
+		size: func() float64 { return float64(bytesUnder(t, r.server.DataDir)) },
+	}
+	r.lacuna.rows(r.terms.Replace("SET lacuna.history_end = '" + r.shape.end().Add(-time.Microsecond).Format(time.RFC3339Nano) + "'"))
+	keyed := "CREATE TABLE fleet " + fleetColumns + ", PRIMARY KEY (sensor, ts)); CREATE TABLE circuits " + circuitColumns + ", PRIMARY KEY (circuit, ts))"
+	const drop = "DROP TABLE fleet; DROP TABLE circuits"
+	if strings.Contains(*peerNames, "postgres") {
+		pg := connect(t, testpg.New(t, testpg.Options{Durable: true, Settings: postgresSettings}).URL())
+		r.peers = append(r.peers, contender{
+			system: pg, name: "PostgreSQL", create: keyed, drop: drop, afterLoad: "VACUUM ANALYZE",
+			size: func() float64 { return number(t, pg.rows("SELECT pg_total_relation_size('fleet')")[0]) },
+		})
+	}
+	if program, err := exec.LookPath("duckdb"); strings.Contains(*peerNames, "duckdb") && err != nil {
+		t.Log("DuckDB is left out: put conda-forge's duckdb-cli on PATH")
+	} else if strings.Contains(*peerNames, "duckdb") {
+		dir := t.TempDir()
+		r.peers = append(r.peers, contender{
+			system: startDuck(t, program, filepath.Join(dir, "fleet.duckdb")), name: "DuckDB", drop: drop + "; CHECKPOINT", afterLoad: "CHECKPOINT",
+			create: "CREATE TABLE fleet " + fleetColumns + "); CREATE TABLE circuits " + circuitColumns + ")",
+			size:   func() float64 { return float64(bytesUnder(t, dir)) },
+		})
+	}
+	if *peerURL != "" {
+		r.peers = append(r.peers, contender{system: connect(t, *peerURL), name: "Other", create: keyed, drop: drop, afterLoad: "ANALYZE"})
+	}
+}
+
+var postgresSettings = map[string]string{
+	"shared_buffers": "2GB", "work_mem": "256MB", "maintenance_work_mem": "1GB", "effective_cache_size": "8GB", "max_wal_size": "16GB",
+	"checkpoint_timeout": "1h", "wal_buffers": "64MB", "random_page_cost": "1.1", "max_parallel_workers_per_gather": "2", "jit": "off",
+	"autovacuum": "off", "fsync": "on", "synchronous_commit": "on", "max_connections": "100",
+}
+
+func (r *run) load(c contender, circuitsCSV string) {
+	c.rows(r.terms.Replace(createSensors))
+	var times []time.Duration
+	for i := range *loads {
+		if i > 0 {
+			c.rows(c.drop)
+		}
+		c.rows(r.terms.Replace(c.create))
+		began := time.Now()
+		c.load("fleet", r.fleetCSV)
+		times = append(times, time.Since(began))
+		if c.rows(c.afterLoad); i == 0 && c.size != nil {
+			r.report.sizes = append(r.report.sizes, named{c.name, c.size() / float64(r.report.readings)})
+		}
+	}
+	r.report.add("load", c.name, median(times))
+	c.load("circuits", circuitsCSV)
+	c.rows(c.afterLoad)
+}
+
+func (r *run) plainSQL(w work, c contender) string {
+	switch c.name {
+	case "Lacuna":
+		return r.terms.Replace(w.plain)
+	case "DuckDB":
+		return r.terms.Replace(cmp.Or(w.duckdb, w.postgres, w.plain))
+	}
+	return r.terms.Replace(cmp.Or(w.postgres, w.plain))
+}
+
+func (r *run) labelledSQL(w work) string {
+	return r.terms.Replace(w.labelled + " " + cmp.Or(w.window, "WITH HISTORY FROM {from} TO {to}"))
+}
+
+// check holds Lacuna's plain answer equal to each peer's, and its labelled answer equal to their gap-aware one.
+func (r *run) check(w work) {
+	answer := func(c contender, columns, query string) []string {
+		if !strings.Contains(columns, "{query}") {
+			columns += " FROM ({query}) q"
+		}
+		return slices.Sorted(slices.Values(c.rows("SELECT " + strings.Replace(r.terms.Replace(columns), "{query}", query, 1))))
+	}
+	plain, labelled := answer(r.lacuna, w.checkPlain, r.plainSQL(w, r.lacuna)), answer(r.lacuna, w.checkLabelled, r.labelledSQL(w))
+	if len(plain) == 0 || len(labelled) == 0 {
+		r.t.Errorf("%s has no rows to compare", w.name)
+	}
+	for _, peer := range r.peers {
+		r.compare(w.name+", plain", peer.name, plain, answer(peer, w.checkPlain, r.plainSQL(w, peer)))
+		r.compare(w.name+", with history", peer.name, labelled, answer(peer, w.checkAware, r.terms.Replace(w.aware)))
+	}
+}
+
+func (r *run) compare(what, peer string, ours, theirs []string) {
+	if len(ours) != len(theirs) {
+		r.t.Errorf("%s: Lacuna has %d rows, and %s %d", what, len(ours), peer, len(theirs))
+		return
+	}
+	for i := range ours {
+		if !slices.EqualFunc(strings.Split(ours[i], "|"), strings.Split(theirs[i], "|"), nearlyEqual) {
+			r.t.Errorf("%s: Lacuna has %s where %s has %s", what, ours[i], peer, theirs[i])
+			return
+		}
+	}
+}
+
+// nearlyEqual allows for the order in which floats were added.
+func nearlyEqual(a, b string) bool {
+	x, errX := strconv.ParseFloat(a, 64)
+	y, errY := strconv.ParseFloat(b, 64)
+	return a == b || errX == nil && errY == nil && strings.Contains(a+b, ".") && math.Abs(x-y) <= 1e-8*max(1, math.Abs(x))
+}
+
+// measure takes the systems in turn for each run, so that a slow spell of the machine falls on them all.
+func (r *run) measure(w work) {
+	type trial struct {
+		system
+		column, sql string
+		times       []time.Duration
+	}
+	trials := []trial{{system: r.lacuna, column: labelledColumn, sql: r.labelledSQL(w)}, {system: r.lacuna, column: "Lacuna", sql: r.plainSQL(w, r.lacuna)}}
+	for _, peer := range r.peers {
+		trials = append(trials, trial{system: peer, column: peer.name, sql: r.plainSQL(w, peer)}, trial{system: peer, column: peer.name + aware, sql: r.terms.Replace(w.aware)})
+	}
+	for round := range 1 + *repeats {
+		for i := range trials {
+			// A query that takes microseconds is run many times, since one run is mostly noise.
+			for spent, n := time.Duration(0), 0; n == 0 || spent < 20*time.Millisecond && *shapeName != "tiny"; n++ {
+				took := trials[i].time(trials[i].sql)
+				if spent += took; round > 0 {
+					trials[i].times = append(trials[i].times, took)
+				}
+			}
+		}
+	}
+	for _, trial := range trials {
+		r.report.add(w.name, trial.column, median(trial.times))
+	}
+}
+
+func median(times []time.Duration) time.Duration {
+	return slices.Sorted(slices.Values(times))[len(times)/2]
+}
+
+// peakMemory returns a process's greatest resident size in bytes, or 0 where the system does not tell.
+func peakMemory(pid int) int64 {
+	status, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/status")
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	kilobytes, _, _ := strings.Cut(strings.TrimSpace(rest), " ")
+	n, _ := strconv.ParseInt(kilobytes, 10, 64)
+	return n << 10
+}
