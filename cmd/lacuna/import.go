@@ -12,7 +12,6 @@ import (
 	"lacuna/ingest/importer"
 	"lacuna/ingest/records"
 	"lacuna/ingest/survey"
-	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 )
 
@@ -39,7 +38,7 @@ func runImport(ctx context.Context, args []string) error {
 	if info, err := os.Stderr.Stat(); err == nil {
 		options.Interactive = info.Mode()&os.ModeCharDevice != 0
 	}
-	return withAdvice(importer.Run(ctx, options))
+	return importer.Run(ctx, options)
 }
 
 func defineStreamFlags(flags *flagSet, o *importer.Options) {
@@ -147,22 +146,4 @@ func (f *flagSet) cutOperands(args []string) (operands, flags []string) {
 		}
 	}
 	return operands, flags
-}
-
-// withAdvice spells out an error's place, detail and hint.
-func withAdvice(err error) error {
-	var known *sqlerr.Error
-	if !errors.As(err, &known) {
-		return err
-	}
-	text := known.Message
-	if known.Where != "" {
-		text = known.Where + ": " + text
-	}
-	for _, sentence := range []string{known.Detail, known.Hint} {
-		if sentence != "" {
-			text += "\n" + sentence
-		}
-	}
-	return errors.New(text)
 }

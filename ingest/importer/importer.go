@@ -55,7 +55,10 @@ type importer struct {
 }
 
 // Run imports the file in one transaction: on an error, nothing is stored or created.
-func Run(ctx context.Context, options Options) error {
+// The error's text has its place, its cause and advice.
+func Run(ctx context.Context, options Options) error { return withAdvice(run(ctx, options)) }
+
+func run(ctx context.Context, options Options) error {
 	im := &importer{Options: options}
 	if err := im.connect(ctx); err != nil {
 		return err
@@ -112,9 +115,7 @@ func (im *importer) load(ctx context.Context) error {
 	im.progress.stage = "sending"
 	sent, err := im.copy(ctx, mapping)
 	im.progress.clear()
-	for _, note := range im.file.Notes {
-		fmt.Fprintf(im.Log, "note: %s\n", note)
-	}
+	im.logNotes()
 	if err != nil {
 		return im.explain(err, statements)
 	}

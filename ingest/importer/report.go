@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"golang.org/x/text/language"
@@ -53,6 +54,43 @@ func (im *importer) explain(cause error, statements []string) error {
 	return err
 }
 
+// printable keeps a file's control characters from acting on the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}
+
+func (im *importer) logf(format string, args ...any) {
+	fmt.Fprintln(im.Log, printable(fmt.Sprintf(format, args...)))
+}
+
+func (im *importer) logNotes() {
+	for _, note := range im.file.Notes {
+		im.logf("note: %s", note)
+	}
+}
+
+func withAdvice(err error) error {
+	var known *sqlerr.Error
+	if !errors.As(err, &known) {
+		return err
+	}
+	text := printable(strings.Join(strings.Fields(known.Message), " "))
+	if known.Where != "" {
+		text = printable(known.Where) + ": " + text
+	}
+	for _, sentence := range []string{known.Detail, known.Hint} {
+		if sentence != "" {
+			text += "\n" + printable(sentence)
+		}
+	}
+	return errors.New(text)
+}
+
 func plural(n int64, noun string) string {
 	if n != 1 {
 		noun += "s"
@@ -63,14 +101,14 @@ func plural(n int64, noun string) string {
 func (im *importer) reportRows(sink *copySink) {
 	fates := []string{grouped.Sprintf("%d stored", im.lines.rows)}
 	for _, reject := range sink.rejects {
-		fmt.Fprintf(im.Log, "rejected: %s: %s\n", reject.Place(), reject.Cause.Message)
+		im.logf("rejected: %s: %s", reject.Place(), reject.Cause.Message)
 	}
 	if more := sink.rejected - int64(len(sink.rejects)); more > 0 {
-		fmt.Fprintf(im.Log, "rejected: and %d more\n", more)
+		im.logf("rejected: and %d more", more)
 	}
 	for _, notice := range im.notices {
 		if !strings.Contains(notice.Message, " stored") {
-			fmt.Fprintf(im.Log, "note: %s\n", notice.Message)
+			im.logf("note: %s", notice.Message)
 			continue
 		}
 		fates = strings.Split(notice.Message, ", ")
@@ -79,7 +117,7 @@ func (im *importer) reportRows(sink *copySink) {
 			fates[i] = grouped.Sprintf("%d %s", number(digits), word)
 		}
 		for line := range strings.Lines(im.lines.translate(notice.Detail)) {
-			fmt.Fprintf(im.Log, "rejected: %s\n", strings.TrimSpace(line))
+			im.logf("rejected: %s", strings.TrimSpace(line))
 		}
 	}
 	if sink.rejected > 0 {

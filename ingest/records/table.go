@@ -19,6 +19,7 @@ type table struct {
 	fullRows bool
 	head     []Record
 	started  bool
+	hasDates bool
 	// named counts the columns up to the last that has a name.
 	named int
 }
@@ -114,6 +115,9 @@ func (t *table) pass(row Record) error {
 	case row.Fault != nil:
 	case repeatsHeader:
 		return nil
+	case t.isTotals(row):
+		t.layout.Notef("line %d, which has no time and starts with %q, was left out", row.Line, row.Cells[0].Text)
+		return nil
 	case filled(row.Cells) > len(columns):
 		row.Fault = badFile("the row has %d cells, but the header has %d", filled(row.Cells), t.named).
 			WithHint("A cell that holds the delimiter must be in quotes.")
@@ -127,6 +131,14 @@ func (t *table) pass(row Record) error {
 	return t.emit(row.Line, row.Cells[:len(columns)], row.Fault)
 }
 
+var totalsLabel = regexp.MustCompile(`(?i)^(totals?|sum|summe|gesamt|average|mean|min(imum)?|max(imum)?):?$`)
+
+func (t *table) isTotals(row Record) bool {
+	label := row.Cell(0).Text
+	return t.hasDates && len(label) >= len("sum") && len(label) <= len("average:") && !isDigit(label[len(label)-1]) && totalsLabel.MatchString(label) &&
+		!slices.ContainsFunc(row.Cells, func(cell Cell) bool { return shapeOf(cell) == shapeTime })
+}
+
 // findHeader returns positions in the head; header is -1 if there is none.
 func (t *table) findHeader() (header, firstData int) {
 	switch {
@@ -137,6 +149,7 @@ func (t *table) findHeader() (header, firstData int) {
 		return header, header + 1
 	}
 	shapes := t.columnShapes()
+	t.hasDates = slices.Contains(shapes, shapeTime)
 	if !slices.ContainsFunc(shapes, func(s shape) bool { return s >= shapeNumber }) {
 		return 0, 1
 	}

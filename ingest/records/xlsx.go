@@ -138,6 +138,9 @@ func sheetCell(stored, shown string, dayZero int64) Cell {
 	}
 	days, err := strconv.ParseFloat(stored, 64)
 	switch {
+	case stored == shown && SpellingOf(stored) == PointOrGroup:
+		// The library does not say whether 1.234 was a number or typed as text, where it may mean 1234.
+		return Cell{Kind: Plain, Text: stored}
 	case err != nil || days < 0 || days > lastSerial || stored == shown || !shownAsTime.MatchString(shown):
 		return Cell{Kind: Number, Text: stored}
 	case days <= 1:

@@ -38,7 +38,9 @@ type column struct {
 	// numbers is the range of those that read with a decimal point.
 	numbers   extent[float64]
 	notPacked bool
-	sentinel  example
+	// typedFractions is whether the format itself marks some cells as numbers with fractions.
+	typedFractions bool
+	sentinel       example
 
 	// dates has the range that each order gives, for the cells that it can read.
 	dates                          [records.DateOrders]extent[int64]
@@ -103,7 +105,7 @@ func (c *column) classify(line int64, cell records.Cell) (class, records.Spellin
 	}
 	if spelling := records.SpellingOf(text); spelling != records.NotNumber {
 		if cell.Kind == records.Number && spelling > records.Code {
-			spelling = records.Either
+			spelling, c.typedFractions = records.Either, true
 		}
 		c.examples[spelling].offer(line, text)
 		c.observeNumber(line, text)

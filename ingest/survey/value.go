@@ -39,8 +39,9 @@ func (f *File) decimalMark(c *column) (byte, error) {
 		doubtful = c.examples[records.DecimalComma]
 	case comma > point:
 		return ',', nil
-	case point > 0 || doubtful.text == "":
+	case point > 0 || doubtful.text == "" || c.typedFractions && c.spellings[records.CommaOrGroup] == 0:
 		return '.', nil
+	case f.Format == records.FormatXLSX && fileComma > 0 && c.spellings[records.PointOrGroup] > 0:
 	case (filePoint > 0) != (fileComma > 0):
 		mark := byte('.')
 		if fileComma > 0 {
@@ -97,7 +98,7 @@ func (f *File) converterTo(t types.Type, c *column, isMeasure bool) (converter, 
 		if lowest := c.numbers.low; isMeasure && c.sentinel.text != "" && lowest > -100 {
 			f.Notef("%s in column %s (line %d) was stored as a number; if it stands for a missing value, pass --null %[1]s", c.sentinel.text, c.name, c.sentinel.line)
 		}
-		convert = numberConverter(t, mark)
+		convert = numberConverter(t, mark, c.typedFractions)
 	case t.Is(types.Timestamp) || t.Is(types.TimestampTZ) || t.Is(types.Date):
 		source, err := f.newTimeSource(c, nil)
 		if err != nil {
@@ -141,10 +142,10 @@ func (f *File) textConverter(t types.Type, isMeasure bool) converter {
 	}
 }
 
-func numberConverter(t types.Type, mark byte) converter {
+func numberConverter(t types.Type, mark byte, amongTyped bool) converter {
 	return func(cell records.Cell) (types.Value, error) {
 		text, ok := cell.Text, true
-		if cell.Kind != records.Number && (mark != '.' || !isPlainNumber(text)) {
+		if cell.Kind != records.Number && (mark != '.' && !amongTyped || !isPlainNumber(text)) {
 			text, ok = records.NormalizeNumber(text, mark)
 		}
 		if !ok {
