@@ -110,16 +110,16 @@ func (l *lowerer) predicate(node tidb.ExprNode) ast.Expr {
 		test := [...]ast.IsTest{ast.IsFalse, ast.IsTrue}[n.True]
 		return &ast.Is{Pos: l.here, Arg: l.condition(n.Expr), Test: test, Not: n.Not}
 	case *tidb.BetweenExpr:
-		return &ast.Between{Pos: l.here, Arg: l.value(n.Expr), Low: l.value(n.Left), High: l.value(n.Right), Not: n.Not}
+		return &ast.Between{Pos: l.here, Arg: l.compared(n.Expr), Low: l.compared(n.Left), High: l.compared(n.Right), Not: n.Not}
 	case *tidb.PatternInExpr:
-		in := &ast.In{Pos: l.here, Arg: l.value(n.Expr), List: each(n.List, l.value), Not: n.Not}
+		in := &ast.In{Pos: l.here, Arg: l.compared(n.Expr), List: each(n.List, l.compared), Not: n.Not}
 		if n.Sel != nil {
 			in.Query = l.query(n.Sel)
 		}
 		return in
 	case *tidb.CompareSubqueryExpr:
 		l.refuseIf(comparisons[n.Op] == "", "<=> with ANY or ALL")
-		return &ast.Quantified{Pos: l.here, Left: l.value(n.L), Operator: comparisons[n.Op], All: n.All, Query: l.query(n.R)}
+		return &ast.Quantified{Pos: l.here, Left: l.compared(n.L), Operator: comparisons[n.Op], All: n.All, Query: l.query(n.R)}
 	case *tidb.ExistsSubqueryExpr:
 		return l.negatedIf(n.Not, &ast.Subquery{Pos: l.here, Kind: ast.ExistsSubquery, Query: l.query(n.Sel)})
 	case *tidb.PatternLikeOrIlikeExpr:
@@ -150,10 +150,10 @@ func (l *lowerer) binaryPredicate(n *tidb.BinaryOperationExpr) ast.Expr {
 	case opcode.LogicXor:
 		return l.operator(l.condition(n.L), "<>", l.condition(n.R))
 	case opcode.NullEQ:
-		return &ast.IsDistinct{Pos: l.here, Left: l.value(n.L), Right: l.value(n.R), Not: true}
+		return &ast.IsDistinct{Pos: l.here, Left: l.compared(n.L), Right: l.compared(n.R), Not: true}
 	}
 	if name := comparisons[n.Op]; name != "" {
-		return l.operator(l.value(n.L), name, l.value(n.R))
+		return l.operator(l.compared(n.L), name, l.compared(n.R))
 	}
 	return nil
 }

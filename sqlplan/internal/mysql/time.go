@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"regexp"
 	"strings"
 	"time"
 
@@ -50,6 +51,17 @@ func (l *lowerer) moment(arg tidb.ExprNode) ast.Expr {
 	default:
 		return expr
 	}
+}
+
+var dateWithTime = regexp.MustCompile(`^\d{4}-\d\d?-\d\d?[ T][\d:.]+$`)
+
+// compared lowers an operand of a comparison. Left untyped beside a date, a string would lose its time of day.
+func (l *lowerer) compared(arg tidb.ExprNode) ast.Expr {
+	expr := l.value(arg)
+	if literal, ok := expr.(*ast.Literal); ok && dateWithTime.MatchString(literal.Text) {
+		return l.cast(expr, "timestamp")
+	}
+	return expr
 }
 
 func (l *lowerer) field(name string, moment ast.Expr) ast.Expr {

@@ -1,0 +1,62 @@
+package pgcatalog
+
+import (
+	"testing"
+
+	"lacuna/archive"
+	"lacuna/internal/builtin"
+	"lacuna/internal/types"
+)
+
+// team is a connection to a server with a user in each role. The rest of the package is tested in conformance/catalog.
+type team struct {
+	Connection
+	snapshot *archive.Snapshot
+}
+
+func (c team) Snapshot() *archive.Snapshot { return c.snapshot }
+func (team) SearchPath() []string          { return nil }
+func (team) TempSchema() string            { return "" }
+func (team) Users() []User {
+	return []User{{"ann", "reader"}, {"bob", "writer"}, {"admin", "admin"}, {"eve", ""}}
+}
+
+func TestPrivilegesFollowRoles(t *testing.T) {
+	store, err := archive.Open(t.TempDir(), archive.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	conn := team{snapshot: store.Snapshot()}
+	t.Cleanup(func() {
+		conn.snapshot.Release()
+		if err := store.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	// Each want has a letter for each user, in order.
+	for _, c := range []struct{ function, object, privilege, want string }{
+		{"has_table_privilege", "pg_class", "select", "tttf"},
+		{"has_table_privilege", "pg_class", "TRUNCATE, INSERT", "fttf"},
+		{"has_table_privilege", "pg_class", "SELECT WITH GRANT OPTION", "fftf"},
+		{"has_schema_privilege", "public", "CREATE", "fftf"},
+		{"pg_has_role", "writer", "MEMBER", "fttf"},
+		{"pg_has_role", "ann", "USAGE", "tftf"},
+	} {
+		resolved, err := builtin.ResolveFunction("", c.function, of(types.Name, types.Text, types.Text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := ""
+		for _, user := range conn.Users() {
+			call := &builtin.Call{Resolved: resolved, Env: &builtin.Env{Session: conn}}
+			held, err := resolved.Scalar(call, []types.Value{text(user.Name), text(c.object), text(c.privilege)})
+			if err != nil {
+				t.Fatal(err)
+			}
+			got += either(held.Bool(), "t", "f")
+		}
+		if got != c.want {
+			t.Errorf("%v: got %s", c, got)
+		}
+	}
+}
