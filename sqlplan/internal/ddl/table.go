@@ -38,7 +38,7 @@ func (d definer) createTable(s *ast.CreateTable) error {
 	// Foreign keys go last, since one may refer to a key of this table that is written after it.
 	for _, foreign := range []bool{false, true} {
 		for _, constraint := range s.Constraints {
-			if (constraint.Kind == ast.ForeignKey) != foreign {
+			if (constraint.Kind == ast.ForeignKey) != foreign || isRedundant(constraint, s.Constraints) {
 				continue
 			}
 			if err := d.addConstraint(relation, constraint); err != nil {
@@ -58,6 +58,15 @@ func (d definer) createTable(s *ast.CreateTable) error {
 		return err
 	}
 	return d.create(relation)
+}
+
+// isRedundant reports whether an unnamed UNIQUE repeats the primary key or an earlier one.
+func isRedundant(unique *ast.Constraint, all []*ast.Constraint) bool {
+	earlier := all[:slices.Index(all, unique)]
+	return unique.Kind == ast.Unique && unique.Name == "" && slices.ContainsFunc(all, func(other *ast.Constraint) bool {
+		return slices.Equal(ast.Names(other.Columns), ast.Names(unique.Columns)) &&
+			(other.Kind == ast.PrimaryKey || other.Kind == ast.Unique && slices.Contains(earlier, other))
+	})
 }
 
 func setOnCommit(relation *catalog.Relation, action string) error {

@@ -52,7 +52,9 @@ func (d definer) defineView(view *catalog.Relation, s *ast.CreateView, bound *bi
 	for _, use := range tableUses(query, nil) {
 		relation, _ := d.Names().Relation(use.ref.Name.Schema, use.ref.Name.Name)
 		use.ref.Name.Schema = relation.Schema
-		dependOn(view, relation.ID)
+		if d.current(relation) != nil {
+			dependOn(view, relation.ID)
+		}
 	}
 	view.Query = ast.FormatQuery(query)
 	return nil

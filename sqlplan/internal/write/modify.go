@@ -159,7 +159,7 @@ func (m *modification) change() error {
 			once.from, once.to = oldEnd, oldEnd+1
 		}
 	}
-	return m.Query.Run(m.Source, func(source *vector.Batch) (err error) {
+	apply := func(source *vector.Batch) (err error) {
 		if once != nil {
 			if source, err = once.filter(source); err != nil || source.Len == 0 {
 				return err
@@ -180,6 +180,32 @@ func (m *modification) change() error {
 		}
 		m.counts.Replaced += int64(source.Len)
 		return m.report(source, written)
+	}
+	if !m.movesIdentities() {
+		return m.Query.Run(m.Source, apply)
+	}
+	// A row may move to where another is until a later batch. A reading could
+	// then pass for a repeat of that one and be lost, so all of them move at once.
+	all, memory := exec.NewBatch(m.Source.Columns()), m.Query.NewMemory()
+	err := m.Query.Run(m.Source, func(source *vector.Batch) error {
+		all.AppendRange(source, 0, source.Len)
+		return memory.Grow(exec.BatchBytes(source))
+	})
+	if err != nil || all.Len == 0 {
+		return err
+	}
+	return apply(all)
+}
+
+// movesIdentities reports whether an UPDATE sets a column that tells one row or reading from another.
+func (m *modification) movesIdentities() bool {
+	return slices.ContainsFunc(m.Assigned, func(column int) bool {
+		if stream := m.relation.Stream; stream != nil {
+			return !stream.IsMeasure(column) || !stream.Keyed && stream.Sequence < 0
+		}
+		return slices.ContainsFunc(m.relation.Indexes, func(index catalog.Index) bool {
+			return index.Unique && slices.Contains(index.Columns, column)
+		})
 	})
 }
 
