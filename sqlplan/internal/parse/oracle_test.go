@@ -27,7 +27,9 @@ func TestAgainstPostgreSQL(t *testing.T) {
 		}
 		return fmt.Sprintf("%q", results[0].Rows), nil
 	}
-	answer("CREATE TABLE t AS SELECT a, a % 2 AS b, ARRAY[a, 7, 8] AS c, a AS time FROM generate_series(1, 4) a")
+	if _, refusal := answer("CREATE TABLE t AS SELECT a, a % 2 AS b, ARRAY[a, 7, 8] AS c, a AS time FROM generate_series(1, 4) a"); refusal != nil {
+		t.Fatal(refusal)
+	}
 	check := func(sql string, mayFail bool) {
 		want, refusal := answer(sql)
 		query, err := Query(sql)
