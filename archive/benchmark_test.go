@@ -179,10 +179,17 @@ func BenchmarkRead(b *testing.B) {
 
 func BenchmarkSingleRowCommits(b *testing.B) {
 	f := newFixture(b, Options{})
+	sealedOf := func(relation *catalog.Relation) *content {
+		f.commitMu.Lock()
+		defer f.commitMu.Unlock()
+		return f.head(relation.ID).sealed
+	}
 	for _, relation := range []*catalog.Relation{f.newStream(every(1)), f.newTable()} {
 		b.Run(map[bool]string{true: "stream", false: "table"}[relation.Stream != nil], func(b *testing.B) {
 			var next atomic.Int64
-			first := f.Snapshot().RowCount(relation)
+			f.must(f.Maintain())
+			first, sealed := f.Snapshot().RowCount(relation), sealedOf(relation)
+			b.ResetTimer()
 			var writers sync.WaitGroup
 			for range 32 {
 				writers.Go(func() {
@@ -201,7 +208,12 @@ func BenchmarkSingleRowCommits(b *testing.B) {
 				})
 			}
 			writers.Wait()
+			b.StopTimer()
 			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "commits/s")
+			// Each group leaves one record, unless a seal has emptied the log.
+			if report, err := Check(b.Context(), f.dir); err == nil && sealedOf(relation) == sealed {
+				b.ReportMetric(float64(b.N)/float64(report.LogRecords), "commits/fsync")
+			}
 		})
 	}
 }

@@ -2,6 +2,7 @@ package archive
 
 import (
 	"fmt"
+	"runtime"
 	"runtime/debug"
 	"slices"
 
@@ -49,27 +50,39 @@ type growth struct {
 }
 
 func (a *Archive) serveCommits() {
-	for {
+	for lastSize := 0; ; {
 		var group []*request
 		select {
 		case first := <-a.requests:
-			group = append(group, first)
+			group = a.takeWaiting(append(group, first))
 		case <-a.closing:
 			return
 		}
-		for waiting := true; waiting && len(group) < maxGroup; {
-			select {
-			case r := <-a.requests:
-				group = append(group, r)
-			default:
-				waiting = false
-			}
+		// The writers that were just answered are about to come back. Without letting
+		// them run, every other fsync would serve only the quickest of them.
+		if 2*len(group) < lastSize {
+			runtime.Gosched()
+			group = a.takeWaiting(group)
 		}
+		lastSize = len(group)
 		a.commitGroup(group)
 		for _, r := range group {
+			r.writes, r.after = writes{}, nil // or a stale pointer to r would keep replaced blocks
 			close(r.done)
 		}
 	}
+}
+
+func (a *Archive) takeWaiting(group []*request) []*request {
+	for len(group) < maxGroup {
+		select {
+		case r := <-a.requests:
+			group = append(group, r)
+		default:
+			return group
+		}
+	}
+	return group
 }
 
 func (a *Archive) commitGroup(group []*request) {
@@ -85,7 +98,7 @@ func (a *Archive) commitGroup(group []*request) {
 		next = r.after
 		for id, c := range r.writes.relations.All() {
 			g := grown[catalog.ID(id)]
-			grown[catalog.ID(id)] = growth{g.bytes + c.memory + c.volume, g.mustSeal || c.mustSeal}
+			grown[catalog.ID(id)] = growth{g.bytes + max(c.memory, c.volume), g.mustSeal || c.mustSeal}
 		}
 	}
 	if next == before {
@@ -152,7 +165,7 @@ func (a *Archive) publish(next *state, grown map[catalog.ID]growth) error {
 	records := map[catalog.ID][]byte{}
 	for id, g := range grown {
 		c := next.content(id)
-		if g.mustSeal || c == nil || a.head(id).bytes+g.bytes > a.options.HeadBytes {
+		if g.mustSeal || c == nil || a.head(id).bytes+g.bytes > a.headLimit(c) {
 			published.contents = published.contents.Set(nil, uint32(id), folded(a.head(id).sealed, c))
 			continue
 		}
@@ -186,6 +199,13 @@ func (a *Archive) publish(next *state, grown map[catalog.ID]growth) error {
 	}
 	a.latest.Store(&published)
 	return nil
+}
+
+// headLimit grows with the channels, since sealing costs as much for a channel with one
+// new reading as for one with many.
+func (a *Archive) headLimit(c *content) int64 {
+	const bytesPerChannel = 640
+	return min(max(a.options.HeadBytes, c.channels*bytesPerChannel), (maxHeads-1)*a.options.HeadBytes)
 }
 
 func (a *Archive) head(id catalog.ID) *head {

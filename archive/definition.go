@@ -217,6 +217,14 @@ func (d *definition) describeKey(columns []int, row []types.Value) string {
 	return "(" + strings.Join(names, ", ") + ")=(" + strings.Join(values, ", ") + ")"
 }
 
+func columnTypes(relation *catalog.Relation) []types.Type {
+	all := make([]types.Type, len(relation.Columns))
+	for i, column := range relation.Columns {
+		all[i] = column.Type
+	}
+	return all
+}
+
 func (d *definition) newRows() *vector.Batch { return vector.NewBatch(d.layout.Types) }
 
 func (d *definition) layoutOf(part uint32) *series.Layout {

@@ -114,10 +114,7 @@ func (c Commit) Changes(relation *catalog.Relation, emit func(deleted, inserted 
 }
 
 func emitChanges(def *definition, before, after *content, emit func(deleted, inserted *vector.Batch) error) error {
-	var columns []types.Type
-	for _, column := range def.relation.Columns {
-		columns = append(columns, column.Type)
-	}
+	columns := columnTypes(def.relation)
 	deleted, inserted := vector.NewBatch(columns), vector.NewBatch(columns)
 	for diff := range trie.Diff(before.allParts(), after.allParts()) {
 		if diff.Old.sameVersion(diff.New) || (def.stream == nil && diff.Key != tableRows) {

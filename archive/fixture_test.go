@@ -160,11 +160,7 @@ func (f *fixture) alter(relation *catalog.Relation, change func(*catalog.Relatio
 }
 
 func emptyBatch(relation *catalog.Relation) *vector.Batch {
-	batch := &vector.Batch{}
-	for _, column := range relation.Columns {
-		batch.Cols = append(batch.Cols, vector.New(column.Type))
-	}
-	return batch
+	return vector.NewBatch(columnTypes(relation))
 }
 
 // reading is a row of a fixture's stream, with its time in seconds.

@@ -29,6 +29,7 @@ type gapSearch struct {
 	rows      series.Series
 	deletions gaps.Deletions
 	stretches []gaps.Stretch
+	found     []Gap
 }
 
 var gapSearches = sync.Pool{New: func() any { return new(gapSearch) }}
@@ -43,7 +44,7 @@ func (s *Snapshot) gaps(c *content, channel ChannelID, from, to int64) ([]Gap, e
 	g.worker = series.NewWorker(&c.def.layout)
 	defer func() {
 		g.worker.Release()
-		*g = gapSearch{stretches: g.stretches[:0]}
+		*g = gapSearch{stretches: g.stretches[:0], found: g.found}
 		gapSearches.Put(g)
 	}()
 	g.rules = gaps.Rules{
@@ -63,7 +64,8 @@ func (s *Snapshot) gaps(c *content, channel ChannelID, from, to int64) ([]Gap, e
 		return nil, err
 	}
 	history.Stretches = g.stretches
-	return gaps.Find(&g.rules, history, from, to), nil
+	g.found = gaps.Find(g.found, &g.rules, history, from, to)
+	return append([]Gap(nil), g.found...), nil
 }
 
 // lastRenewal returns the last RENEW by a producer that the channel followed at the time.

@@ -5,18 +5,9 @@ import (
 	"slices"
 
 	"lacuna/archive/internal/block"
-	"lacuna/archive/internal/series"
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/vector"
-)
-
-// A Writer holds rows back until it has this many, or this many bytes. Rows that come in
-// order of time are spread over the channels, and each channel's share should be worth
-// compressing.
-const (
-	writerRows  = 512 << 10
-	writerBytes = 24 << 20
 )
 
 // verdicts records what becomes of the rows of one write.
@@ -113,81 +104,6 @@ func (t *Txn) insert(relation *catalog.Relation, batch *vector.Batch, options Wr
 	}
 	v.counts.Stored = int64(batch.Len) - v.counts.Repeated - v.counts.Ignored - v.counts.Replaced - v.counts.Rejected
 	return v.counts, nil
-}
-
-// Writer inserts in bulk, in bounded memory: use it for COPY and for INSERT ... SELECT.
-// It holds rows back, so a *RowError may be about an earlier batch. After an error,
-// roll back to a savepoint from before the writer was made.
-type Writer struct {
-	txn      *Txn
-	relation *catalog.Relation
-	options  WriteOptions
-	held     *vector.Batch
-	tags     []int64
-	bytes    int64
-	written  int64
-	counts   Counts
-}
-
-// NewWriter starts a bulk insertion.
-func (t *Txn) NewWriter(relation *catalog.Relation, options WriteOptions) *Writer {
-	return &Writer{txn: t, relation: relation, options: options}
-}
-
-// Write adds a batch. Tags, one a row, are what a RowError reports, such as line
-// numbers. With none, rows are numbered from 0 across batches.
-func (w *Writer) Write(batch *vector.Batch, tags []int64) error {
-	if batch.Len == 0 {
-		return nil
-	}
-	if w.held == nil {
-		w.held = &vector.Batch{}
-		for _, column := range w.relation.Columns {
-			w.held.Cols = append(w.held.Cols, vector.New(column.Type))
-		}
-	}
-	for i, column := range w.held.Cols {
-		if i >= len(batch.Cols) || w.relation.Columns[i].Dropped {
-			block.AppendNulls(column, batch.Len)
-		} else {
-			series.AppendRange(column, batch.Cols[i], 0, batch.Len)
-		}
-	}
-	w.held.Len += batch.Len
-	if tags != nil {
-		w.tags = append(w.tags, tags[:batch.Len]...)
-	}
-	for row := w.written; len(w.tags) < w.held.Len; row++ {
-		w.tags = append(w.tags, row)
-	}
-	w.written += int64(batch.Len)
-	w.bytes += series.Size(series.Rows{Batch: w.held, From: w.held.Len - batch.Len, To: w.held.Len})
-	if w.held.Len >= writerRows || w.bytes >= min(writerBytes, w.txn.archive.options.HeadBytes) {
-		return w.flush()
-	}
-	return nil
-}
-
-// Close writes the rows held back.
-func (w *Writer) Close() (Counts, error) {
-	if w.held == nil {
-		return w.counts, nil
-	}
-	err := w.flush()
-	w.held, w.tags = nil, nil
-	return w.counts, err
-}
-
-func (w *Writer) flush() error {
-	counts, err := w.txn.insert(w.relation, w.held, w.options, &verdicts{tags: w.tags})
-	w.held.Reset()
-	w.tags, w.bytes = w.tags[:0], 0
-	w.counts.Stored += counts.Stored
-	w.counts.Repeated += counts.Repeated
-	w.counts.Ignored += counts.Ignored
-	w.counts.Replaced += counts.Replaced
-	w.counts.Rejected += counts.Rejected
-	return err
 }
 
 // gather returns the listed rows of a view as a new batch. The columns that the view

@@ -144,7 +144,7 @@ func (l *loader) replayLog() error {
 		}
 		l.state.commit = max(l.state.commit, commit)
 		err := d.replay(record)
-		l.head(catalog.ID(relation)).bytes = max(1, d.memory+d.volume)
+		l.head(catalog.ID(relation)).bytes = max(1, d.memory, d.volume)
 		return err
 	})
 }

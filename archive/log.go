@@ -2,6 +2,7 @@ package archive
 
 import (
 	"math"
+	"sync"
 
 	"lacuna/archive/internal/block"
 	"lacuna/archive/internal/series"
@@ -13,12 +14,22 @@ import (
 // the rows removed and the rows added. So replay depends on no declaration and no clock,
 // and can't fail on a conflict. Indexes are not logged, but kept up during replay.
 
+type logBuffers struct {
+	removed, added vector.Batch
+	encoder        block.Encoder
+	encoded        []byte
+}
+
+var logBufferPool = sync.Pool{New: func() any { return new(logBuffers) }}
+
 // encodeChanges returns the record that turns before into after, or nil if they hold the same.
 func encodeChanges(before, after *content) ([]byte, error) {
 	def := after.def
 	w := series.NewWorker(&def.layout)
 	defer w.Release()
-	removed, added := def.newRows(), def.newRows()
+	buffers := logBufferPool.Get().(*logBuffers)
+	defer logBufferPool.Put(buffers)
+	removed, added := series.Reset(&buffers.removed, def.layout.Types), series.Reset(&buffers.added, def.layout.Types)
 	var parts []byte
 	for diff := range trie.Diff(before.allParts(), after.parts) {
 		if diff.Old.sameVersion(diff.New) || (def.stream == nil && diff.Key != tableRows) {
@@ -38,10 +49,10 @@ func encodeChanges(before, after *content) ([]byte, error) {
 	if parts == nil {
 		return nil, nil
 	}
-	var encoder block.Encoder
 	var record []byte
 	for _, rows := range []*vector.Batch{removed, added} {
-		record = block.AppendBytes(block.AppendCount(record, rows.Len), encoder.AppendRows(nil, rows, 0, rows.Len))
+		buffers.encoded = buffers.encoder.AppendRows(buffers.encoded[:0], rows, 0, rows.Len)
+		record = block.AppendBytes(block.AppendCount(record, rows.Len), buffers.encoded)
 	}
 	return append(record, parts...), nil
 }

@@ -7,19 +7,18 @@ import (
 	"math/bits"
 	"slices"
 
-	"lacuna/archive/internal/gaps"
 	"lacuna/archive/internal/series"
 	"lacuna/archive/internal/trie"
-	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
-	"lacuna/internal/types"
 	"lacuna/internal/vector"
 )
 
 // Rebasing is a three-way merge. A channel or table that only one side has changed is
 // taken from that side as it is. Where both have, the rows that the transaction removed
 // must still be there as it saw them, or an update would be lost; and the rows that it
-// added go through the checks of identity and uniqueness again.
+// added go through the checks of identity and uniqueness again. Where the two sides are
+// interchangeable, the smaller is applied to the larger, so that a trickle of other
+// commits does not make a bulk load or a long transaction do its work over.
 
 // rebase returns the writes as changes to latest. Those that clash stay as they were,
 // and the error is the first of theirs.
@@ -116,18 +115,20 @@ func (c *change) rebase(theirs *content) error {
 	if mine.def != base.def {
 		d.def, d.listing = mine.def, &listing{}
 	}
-	if err := c.merge(d, base, mine); errors.Is(err, series.ErrAbsent) {
+	if err := c.merge(d, base, mine, theirs.written-base.written < c.volume); errors.Is(err, series.ErrAbsent) {
 		return concurrentUpdate()
 	} else if err != nil {
 		return err
 	}
+	d.written = theirs.written + c.volume
 	c.mine, c.memory = d.finish(), c.memory+d.memory
 	return nil
 }
 
-func (c *change) merge(d *draft, base, mine *content) error {
+// merge brings into d, which begins as theirs, the changes from base to mine.
+func (c *change) merge(d *draft, base, mine *content, mineIsLarger bool) error {
 	if d.def.stream == nil {
-		return c.mergeTable(d, base, mine)
+		return c.mergeTable(d, base, mine, mineIsLarger)
 	}
 	var w *streamWrite
 	for diff := range trie.Diff(base.parts, mine.parts) {
@@ -139,6 +140,9 @@ func (c *change) merge(d *draft, base, mine *content) error {
 			if w == nil {
 				w = newStreamWrite(d, &verdicts{conflict: c.conflict()})
 				defer w.worker.Release()
+			}
+			if mineIsLarger && w.adoptWithTheirs(diff) {
+				continue
 			}
 			if err := c.mergeChannel(w, diff); err != nil {
 				return err
@@ -181,17 +185,20 @@ func eachDifference(layout *series.Layout, a, b series.Series, visit func(remove
 	return visit(removed, added)
 }
 
-func (c *change) mergeTable(d *draft, base, mine *content) error {
+func (c *change) mergeTable(d *draft, base, mine *content, mineIsLarger bool) error {
 	if base.parts.Get(tableRows).sameVersion(mine.parts.Get(tableRows)) {
 		return nil
 	}
-	if base.parts.Get(tableRows).sameVersion(d.parts.Get(tableRows)) {
-		d.parts, d.count = mine.parts, mine.count
-		return nil
+	smaller := mine.rows(tableRows)
+	if unchanged := base.parts.Get(tableRows).sameVersion(d.parts.Get(tableRows)); unchanged || mineIsLarger {
+		smaller = d.rows(tableRows)
+		if d.parts, d.count = mine.parts, mine.count; unchanged {
+			return nil
+		}
 	}
 	// Keys may have changed hands across batches, so they are checked only at the end.
 	var changed []RowID
-	err := eachDifference(&d.def.layout, base.rows(tableRows), mine.rows(tableRows), func(removed, added *vector.Batch) error {
+	err := eachDifference(&d.def.layout, base.rows(tableRows), smaller, func(removed, added *vector.Batch) error {
 		changed = append(changed, added.Cols[0].Ints...)
 		return d.changeRows(series.All(removed), series.All(added))
 	})
@@ -210,91 +217,4 @@ func (c *change) mergeTable(d *draft, base, mine *content) error {
 		}
 	}
 	return nil
-}
-
-func (c *change) mergeChannel(w *streamWrite, diff trie.Change[part]) error {
-	d, id := w.draft, ChannelID(diff.Key)
-	before, after := cmp.Or(diff.Old.state(), &channelState{}), diff.New.channel
-	if before != after {
-		merged := *w.channel(id)
-		if after.bound != before.bound {
-			if merged.bound != before.bound && merged.bound != after.bound {
-				return concurrentChange(d.def.relation)
-			}
-			merged.bound = after.bound
-		}
-		if !slices.Equal(before.deletions, after.deletions) {
-			old := before.deletions.Within(catalog.Always, catalog.Forever)
-			fresh, err := w.vacant(id, subtractPoints(after.deletions.Within(merged.keptFrom(), catalog.Forever), old), diff.Old.series())
-			if err != nil {
-				return err
-			}
-			merged.deletions = merged.deletions.With(fresh)
-		}
-		d.set(diff.Key, d.rows(diff.Key), &merged)
-	}
-	return eachDifference(&d.def.layout, diff.Old.series(), diff.New.rows, func(removed, added *vector.Batch) error {
-		// Only a transaction that read what it replaced minds whether that has changed.
-		if c.exact || bits.OnesCount8(c.conflicts) > 1 {
-			if err := d.apply(w.worker, diff.Key, series.All(removed), series.Rows{}, w.channel(id)); err != nil {
-				return err
-			}
-		} else if c.conflict() == ConflictMerge {
-			keepChangedMeasures(d.def, removed, added)
-		}
-		// What retention has overtaken meanwhile is discarded with the rest.
-		_, kept := series.All(added).Split(w.channel(id).keptFrom() - 1)
-		if err := w.insertInto(id, kept); err != nil {
-			return err
-		}
-		if w.first != nil {
-			return c.clash(w.first.Err)
-		}
-		return nil
-	})
-}
-
-// vacant returns the places of deleted readings, less those that the transaction had
-// both filled and emptied, and another has filled meanwhile.
-func (w *streamWrite) vacant(id ChannelID, places []gaps.Point, base series.Series) ([]gaps.Point, error) {
-	other := series.NewWorker(&w.def.layout)
-	defer other.Release()
-	var failure error
-	holds := func(worker *series.Worker, rows series.Series, place gaps.Point) bool {
-		found, err := worker.Find(rows, place.Time, place.Time)
-		for failure = cmp.Or(failure, err); found.Len() > 0 && w.def.pointOf(found.Batch, found.From) != place; {
-			found.From++
-		}
-		return found.Len() > 0
-	}
-	places = slices.DeleteFunc(places, func(place gaps.Point) bool {
-		return !holds(other, base, place) && holds(w.worker, w.draft.rows(uint32(id)), place)
-	})
-	return places, failure
-}
-
-// keepChangedMeasures blanks the values that a merge had only copied from the stored
-// reading, so that merging again does not put them back over newer ones.
-func keepChangedMeasures(def *definition, removed, added *vector.Batch) {
-	times := removed.Cols[timeColumn].Ints
-	for row, t := range added.Cols[timeColumn].Ints {
-		for old := series.Below(times, t); old < len(times) && times[old] == t; old++ {
-			if def.layout.Numbered && removed.Cols[numberColumn].Ints[old] != added.Cols[numberColumn].Ints[row] {
-				continue
-			}
-			for place := def.firstMeasure; place < len(added.Cols); place++ {
-				if types.Compare(removed.Cols[place].Value(old), added.Cols[place].Value(row)) == 0 {
-					added.Cols[place].Set(row, types.Null)
-				}
-			}
-		}
-	}
-}
-
-// subtractPoints returns points without those in others. Both are in order.
-func subtractPoints(points, others []gaps.Point) []gaps.Point {
-	return slices.DeleteFunc(points, func(p gaps.Point) bool {
-		_, found := slices.BinarySearchFunc(others, p, gaps.Point.Compare)
-		return found
-	})
 }

@@ -31,9 +31,11 @@ type content struct {
 	def *definition
 	// parts holds a stream's channels by id, or a table's rows and then its
 	// unique indexes by id.
-	parts   trie.Map[part]
-	count   int64
-	version version
+	parts           trie.Map[part]
+	count, channels int64
+	version         version
+	// written sums the volume of all changes, so it tells how far two versions are apart.
+	written int64
 	// listing is shared by the contents that have the same channels.
 	listing *listing
 }
@@ -135,7 +137,7 @@ func (d *draft) put(id uint32, p *part) {
 		d.count += p.series().Count() - old.series().Count()
 	}
 	if old == nil && d.def.stream != nil {
-		d.listing = &listing{}
+		d.listing, d.channels = &listing{}, d.channels+1
 	}
 	d.parts = d.parts.Set(d.edit, id, p)
 }
@@ -147,8 +149,8 @@ func (d *draft) apply(w *series.Worker, id uint32, removed, added series.Rows, c
 	if err != nil {
 		return err
 	}
-	d.memory += w.Grown
-	d.volume += series.Size(removed) + series.Size(added)
+	volume := series.Size(removed) + series.Size(added)
+	d.memory, d.volume, d.written = d.memory+w.Grown, d.volume+volume, d.written+volume
 	d.set(id, rows, channel)
 	return nil
 }

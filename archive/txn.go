@@ -202,7 +202,7 @@ func (t *Txn) record(id catalog.ID, c change, d *draft) error {
 	if d != nil {
 		c.mine, c.memory, c.volume = d.finish(), c.memory+d.memory, c.volume+d.volume
 	}
-	if c.mine != nil && c.memory > t.archive.options.HeadBytes {
+	if c.mine != nil && c.memory > t.archive.headLimit(c.mine) {
 		spilled, err := t.archive.spill(c)
 		if err != nil {
 			return err

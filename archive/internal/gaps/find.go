@@ -63,9 +63,10 @@ type finder struct {
 	adjacent bool
 }
 
-// Find returns the gaps in [from, to], in order. It may overwrite the stretches.
-func Find(rules *Rules, history History, from, to int64) []Gap {
-	f := finder{Rules: rules, from: clamp(from), to: clamp(to)}
+// Find returns the gaps in [from, to], in order, in the memory of buffer if they fit.
+// It may overwrite the stretches.
+func Find(buffer []Gap, rules *Rules, history History, from, to int64) []Gap {
+	f := finder{Rules: rules, found: buffer[:0], from: clamp(from), to: clamp(to)}
 	stretches := history.Stretches
 	if discarded := history.Discarded; history.AtStart && discarded != nil {
 		f.beforeFirst(discarded.First)

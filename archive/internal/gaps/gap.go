@@ -46,8 +46,10 @@ type Gap struct {
 
 // Regular returns a gap of count slots, a period apart.
 func Regular(first, period, count int64, reason Reason) Gap {
-	gap := Gap{Timed: true, Reason: reason, Period: micros(period), origin: first, span: period, steps: 1}
-	return gap.Slice(0, count)
+	return Gap{
+		Min: count, Max: count, Timed: true, First: first, Last: first + (count-1)*period, Reason: reason, Period: micros(period),
+		origin: first, span: period, steps: 1,
+	}
 }
 
 // TimeAt returns the time of slot i of a Timed gap.

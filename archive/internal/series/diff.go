@@ -59,19 +59,20 @@ func (w *Worker) Diff(a, b Series, removed, added *vector.Batch, flush func() er
 // diffEqualKeys consumes rows for as long as both sides have the same key.
 func (w *Worker) diffEqualKeys(left, right *Rows, removed, added *vector.Batch) {
 	for left.Len() > 0 && right.Len() > 0 && left.Keys()[0] == right.Keys()[0] {
-		before, after := left.nextKey(), right.nextKey()
-		for before.Len() > 0 && after.Len() > 0 && w.Layout.Identical(before.Batch, before.From, after.Batch, after.From) {
-			before.From++
-			after.From++
+		if same := w.Layout.identicalPrefix(*left, *right); same > 0 {
+			left.From, right.From = left.From+same, right.From+same
+			continue
 		}
+		before, after := left.nextKey(), right.nextKey()
 		matched := make([]bool, after.Len())
+		next := 0 // both sides are mostly in the same order, so the search goes on from the last match
 		for i := before.From; i < before.To; i++ {
-			j := 0
-			for j < len(matched) && (matched[j] || !w.Layout.Identical(before.Batch, i, after.Batch, after.From+j)) {
-				j++
+			tried := 0
+			for ; tried < len(matched) && (matched[next] || !w.Layout.Identical(before.Batch, i, after.Batch, after.From+next)); tried++ {
+				next = (next + 1) % len(matched)
 			}
-			if j < len(matched) {
-				matched[j] = true
+			if tried < len(matched) {
+				matched[next] = true
 			} else {
 				w.Layout.Append(removed, Rows{before.Batch, i, i + 1})
 			}

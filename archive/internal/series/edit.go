@@ -29,10 +29,19 @@ var ErrAbsent = errors.New("a row to be removed is not stored")
 // Apply returns s without the removed rows and with the added ones. Each list is in
 // order and has the layout's columns; the added rows' batch must never change again.
 func (w *Worker) Apply(s Series, removed, added Rows) (Series, error) {
-	switch {
-	case removed.Len() > 0 || (added.Len() > 0 && !s.EndsBefore(added.Keys()[0])):
-		return w.rewrite(s, removed, added)
-	case added.Len() == 0:
+	if removed.Len() > 0 || (added.Len() > 0 && !s.EndsBefore(added.Keys()[0])) {
+		if s.count == 0 {
+			return s, ErrAbsent
+		}
+		var late Rows
+		var err error
+		_, last, _ := s.Bounds(s.Spans() - 1)
+		late, added = added.Split(last)
+		if s, err = w.rewrite(s, removed, late); err != nil {
+			return s, err
+		}
+	}
+	if added.Len() == 0 {
 		return s, nil
 	}
 	tail := piece{rows: added, previous: s.tail, depth: 1, count: int32(min(added.Len(), maxTailRows+1)), first: added.Keys()[0]}
@@ -107,9 +116,6 @@ func endOfHour(t int64) int64 {
 
 // rewrite encodes again each span that the changes touch.
 func (w *Worker) rewrite(s Series, removed, added Rows) (Series, error) {
-	if s.count == 0 {
-		return s, ErrAbsent
-	}
 	next := Series{runs: make([]*Run, 0, len(s.runs)+1), tail: s.tail, count: s.count - int64(removed.Len()) + int64(added.Len())}
 	done, last := 0, s.Spans()-1
 	for removed.Len()+added.Len() > 0 {
@@ -188,7 +194,7 @@ func (w *Worker) merge(old, removed, added Rows) (Rows, error) {
 		old.From = until
 	}
 	for added.Len() > 0 {
-		at := old.From
+		at := old.From + Below(old.Keys(), added.Keys()[0])
 		for at < old.To && !w.before(added, added.From, old, at) {
 			at++
 		}

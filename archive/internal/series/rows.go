@@ -35,6 +35,32 @@ func (l *Layout) Identical(a *vector.Batch, i int, b *vector.Batch, j int) bool 
 	return true
 }
 
+// identicalPrefix returns how many rows at the start of a and b are Identical, up to a
+// limit that keeps an early difference in a late column from costing whole columns.
+func (l *Layout) identicalPrefix(a, b Rows) int {
+	const limit = 64
+	n := min(a.Len(), b.Len(), limit)
+	for column, dropped := range l.Dropped {
+		if dropped {
+			continue
+		}
+		left, right, same := a.Batch.Cols[column], b.Batch.Cols[column], 0
+		if len(left.Nulls)+len(right.Nulls) == 0 {
+			for len(left.Ints) > 0 && same < n && left.Ints[a.From+same] == right.Ints[b.From+same] {
+				same++
+			}
+			for len(left.Floats) > 0 && same < n && math.Float64bits(left.Floats[a.From+same]) == math.Float64bits(right.Floats[b.From+same]) {
+				same++
+			}
+		}
+		for same < n && identical(left, a.From+same, right, b.From+same) {
+			same++
+		}
+		n = same
+	}
+	return n
+}
+
 func identical(a *vector.Vector, i int, b *vector.Vector, j int) bool {
 	switch {
 	case a.IsNull(i) || b.IsNull(j):
