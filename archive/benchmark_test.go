@@ -1,9 +1,11 @@
 package archive
 
 import (
+	"errors"
 	"math"
 	"math/rand/v2"
 	"runtime"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -214,6 +216,36 @@ func BenchmarkSingleRowCommits(b *testing.B) {
 			if report, err := Check(b.Context(), f.dir); err == nil && sealedOf(relation) == sealed {
 				b.ReportMetric(float64(b.N)/float64(report.LogRecords), "commits/fsync")
 			}
+		})
+	}
+}
+
+// BenchmarkLoadTable has a primary key in order, and a unique name that is absent or in none.
+func BenchmarkLoadTable(b *testing.B) {
+	const rows = 4 << 20
+	for _, names := range []string{"null", "scattered"} {
+		b.Run(names, func(b *testing.B) {
+			for b.Loop() {
+				f := newFixture(b, Options{})
+				table, txn := f.newTable(), f.Begin()
+				w, batch := txn.NewWriter(table, WriteOptions{}), emptyBatch(table)
+				for id := range int64(rows) {
+					row := []types.Value{types.NewInt(id), types.Null, types.NewInt(id % 100)}
+					if names != "null" {
+						row[1] = types.NewString("name " + strconv.FormatInt(id, 10))
+					}
+					if batch.AppendRow(row); batch.Len == vector.BatchRows {
+						f.must(w.Write(batch, nil))
+						batch.Reset()
+					}
+				}
+				_, err := w.Close()
+				f.must(errors.Join(err, txn.Commit()))
+			}
+			var memory runtime.MemStats
+			runtime.ReadMemStats(&memory)
+			b.ReportMetric(float64(b.N)*rows/1e6/b.Elapsed().Seconds(), "Mrows/s")
+			b.ReportMetric(float64(memory.HeapSys>>20), "peak-heap-MB")
 		})
 	}
 }

@@ -1,0 +1,76 @@
+package store
+
+import (
+	"path/filepath"
+	"testing"
+
+	"lacuna/archive/internal/block"
+	"lacuna/internal/sqlerr"
+)
+
+func openStore(t *testing.T, cacheBytes int64) *Store {
+	s, err := Open(filepath.Join(t.TempDir(), "test.db"), cacheBytes)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := s.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return s
+}
+
+func putBlock(tx *Tx, size int) *Block {
+	return tx.PutBlock(1, "test", []block.Entry{{Count: 1, Length: size}}, make([]byte, size))
+}
+
+// Running out of pages is how SQLite itself meets a disk that fills past the reserve.
+func TestRunningOutOfSpaceFailsOneWrite(t *testing.T) {
+	s := openStore(t, 0)
+	if err := each(s.conn, "PRAGMA max_page_count = 30", nil, nil); err != nil {
+		t.Fatal(err)
+	}
+	err := s.Write(func(tx *Tx) {
+		tx.PutEntry("kind", "lost", []byte{1})
+		putBlock(tx, 1<<20)
+		tx.OnCommit(func() { t.Error("a failed transaction ran its actions") })
+	})
+	if !sqlerr.Is(err, sqlerr.DiskFull) {
+		t.Fatalf("got %v, want a full disk", err)
+	}
+	if err := s.Write(func(tx *Tx) { tx.PutEntry("kind", "kept", []byte{1}) }); err != nil {
+		t.Fatal(err)
+	}
+	var keys string
+	if err := s.Entries("kind", func(key string, _ []byte) error { keys += key; return nil }); err != nil || keys != "kept" {
+		t.Fatalf("the store holds %q, %v", keys, err)
+	}
+}
+
+func TestCacheIsBounded(t *testing.T) {
+	const size, limit = 1000, 3500
+	s := openStore(t, limit)
+	var blocks []*Block
+	if err := s.Write(func(tx *Tx) {
+		for range 10 {
+			blocks = append(blocks, putBlock(tx, size))
+		}
+	}); err != nil {
+		t.Fatal(err)
+	}
+	for i := range 50 {
+		if data, err := blocks[i*i%len(blocks)].Data(); err != nil || len(data) != size {
+			t.Fatalf("got %d bytes, %v", len(data), err)
+		}
+		cached := 0
+		for _, b := range blocks {
+			if b.slot.data.Load() != nil {
+				cached += size
+			}
+		}
+		if cached == 0 || cached > limit {
+			t.Fatalf("the cache holds %d bytes", cached)
+		}
+	}
+}
