@@ -1,0 +1,38 @@
+package command
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"lacuna/conformance/internal/harness"
+)
+
+var (
+	// example is a block of SQL, followed by one of psql's output.
+	example        = regexp.MustCompile("```sql\n([^`]*)```\n\n```text\n([^`]*)\n```")
+	trailingSpaces = regexp.MustCompile(" +\n")
+)
+
+func TestExamplesPrintWhatTheyShow(t *testing.T) {
+	t.Parallel()
+	for _, page := range []string{"README.md", "docs/promise.md"} {
+		text, err := os.ReadFile(filepath.Join(harness.Root(), page))
+		if err != nil {
+			t.Fatal(err)
+		}
+		examples := example.FindAllStringSubmatch(string(text), -1)
+		if len(examples) == 0 {
+			t.Fatalf("%s has no SQL block followed by its output", page)
+		}
+		url := harness.Start(t, harness.Options{}).URL()
+		for _, e := range examples {
+			got := harness.Psql(t, url, e[1], "--quiet")
+			if got = strings.TrimRight(trailingSpaces.ReplaceAllString(got, "\n"), "\n"); got != e[2] {
+				t.Errorf("%s:\n%s\ngot:\n%s\nwant:\n%s", page, e[1], got, e[2])
+			}
+		}
+	}
+}
