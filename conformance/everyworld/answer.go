@@ -93,6 +93,8 @@ type labelled struct {
 	bounds     []*bounds
 	class      string
 	boundsText string
+	// blames is whether channel_stats names any channel.
+	blames bool
 }
 
 func (r *labelled) certain() bool { return r.class == "certain" }
@@ -116,7 +118,7 @@ func parseLabelled(fields [][]byte) (*labelled, error) {
 		return nil, fmt.Errorf("a row has only %d columns", len(fields))
 	}
 	r := &labelled{values: parseRow(fields[:width]), bounds: make([]*bounds, width), class: string(fields[width]), boundsText: string(fields[width+1])}
-	if fields[width+1] == nil {
+	if r.blames = fields[width+2] != nil; fields[width+1] == nil {
 		return r, nil
 	}
 	var entries map[string][]json.RawMessage

@@ -36,7 +36,8 @@ type measure struct {
 type slot struct {
 	key, number, time int
 	cells             [2]cell
-	missing           bool
+	// late is set for a reading that arrives after the others, and after any CHECKPOINT.
+	missing, late bool
 	// next is when the channel's next slot is, where there is a period.
 	next int
 }
@@ -81,7 +82,7 @@ type archive struct {
 func (s *stream) timesKnown() bool { return s.periodic || !s.sequenced }
 
 func (c *channel) expects(time int) bool {
-	return (time < c.quietFrom || time >= c.quietUntil) && (c.ends == 0 || time < c.ends)
+	return (time < c.quietFrom || time >= c.quietUntil) && (c.ends == 0 || time <= c.ends)
 }
 
 // steady reports whether a slot follows each of the stream's slots a period later, or nearly.
@@ -210,6 +211,7 @@ func (p *channelPlan) channel(key int) channel {
 			continue
 		}
 		reading := sent
+		reading.late = d.chance(12)
 		for m := range s.measures {
 			if s.measures[m].optional && d.chance(25) {
 				reading.cells[m] = cell{state: sqlNull}

@@ -66,15 +66,15 @@ func execute(ctx context.Context, conn *pgconn.PgConn, statements ...string) ([]
 
 // load replaces the worker's archive, unless it is the same one.
 func (b *bench) load(ctx context.Context, a *archive) error {
-	script, settings := a.script("_"+b.schema), a.settings()
-	text := strings.Join(slices.Concat(script, settings), ";\n")
+	script, sequel := a.script("_"+b.schema), a.sequel()
+	text := strings.Join(slices.Concat(script, sequel), ";\n")
 	if text == b.loaded {
 		return nil
 	}
 	b.loaded = ""
 	fresh := []string{"RESET ALL", "DROP SCHEMA IF EXISTS " + b.schema + " CASCADE", "CREATE SCHEMA " + b.schema, "SET search_path = " + b.schema}
 	_, err := execute(ctx, b.lacuna, slices.Concat(fresh, script)...)
-	for _, statement := range settings {
+	for _, statement := range sequel {
 		if err == nil {
 			_, err = execute(ctx, b.lacuna, statement)
 		}

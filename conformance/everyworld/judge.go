@@ -60,8 +60,10 @@ func (h *hearing) checkForm() *fault {
 			continue
 		case !r.certain() && (r.class != "candidate" || h.query.certainOnly):
 			kind = "wrong class"
-		case !h.worlds.doubt && (!r.certain() || r.boundsText != ""):
+		case !h.worlds.doubt && (!r.certain() || r.boundsText != "" || r.blames):
 			kind = "doubt with no gap"
+		case (!r.certain() || r.boundsText != "") && !r.blames:
+			kind = "doubt with no channel_stats"
 		}
 		for i, b := range r.bounds {
 			if b != nil && r.certain() && !r.values[i].null {

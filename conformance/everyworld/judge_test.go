@@ -19,7 +19,11 @@ func hear(t *testing.T, rows []string, answers ...string) *hearing {
 		if parts[2] != "NULL" {
 			parts[2] = `{"c1": ` + parts[2] + "}"
 		}
-		row, err := parseLabelled([][]byte{field(parts[0]), field(parts[1]), field(parts[2]), nil})
+		var stats []byte
+		if parts[1] != "certain" || parts[2] != "NULL" {
+			stats = []byte("[{}]")
+		}
+		row, err := parseLabelled([][]byte{field(parts[0]), field(parts[1]), field(parts[2]), stats})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -86,19 +86,21 @@ func newQuery(d *dice, a *archive) *query {
 	with := g.with(d.part(), depth)
 	body := g.relation(d.part(), depth, nil, nil)
 	clause, order := " "+g.window.clause, ""
-	switch d.weighted(85, 11, 4) {
+	simple := !slices.ContainsFunc(g.constructs, func(construct string) bool { return !slices.Contains(selectProjectJoin, construct) })
+	switch d.weighted(170, 24, 1+only(simple, 30)) {
 	case 1:
 		clause, g.certainOnly = clause+" ANSWERS CERTAIN", true
 		g.note("ANSWERS CERTAIN")
 	case 2:
 		clause += " ANSWERS WITH IMPOSSIBLE"
-		g.mayRefuse = g.mayRefuse || slices.ContainsFunc(g.constructs, func(construct string) bool { return !slices.Contains(selectProjectJoin, construct) })
+		g.mayRefuse = g.mayRefuse || !simple
 		g.note("ANSWERS WITH IMPOSSIBLE")
 	}
 	sql := with + body.sql + either(clause, "")
 	switch around := d.part(); around.weighted(80, 10, 3, 7) {
 	case 1:
 		order, g.limit = g.orderAndLimit(around, body.columns)
+		g.mayRefuse = g.mayRefuse || slices.Contains(g.constructs, "ANSWERS WITH IMPOSSIBLE")
 		g.note("outermost LIMIT")
 	case 2:
 		order = " ORDER BY 1" + pick(around, "", " DESC")
@@ -160,6 +162,7 @@ func (g *generator) take(c column) term {
 			c.use.measures[c.measure] = true
 		}
 		c.use.time = c.use.time || c.kind == moment
+		c.use.number = c.use.number || strings.HasSuffix(c.sql, ".n")
 	}
 	return c.term
 }

@@ -2,6 +2,7 @@ package everyworld
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -37,12 +38,13 @@ func (a *archive) tableRows() string {
 	return joined(a.table, ", ", func(row [2]cell) string { return fmt.Sprintf("(%s, %s)", row[0], row[1]) })
 }
 
-// settings returns the statements that follow the archive's, outside its transaction.
-func (a *archive) settings() []string {
+// sequel returns the statements that follow the script, each in a transaction of its own.
+func (a *archive) sequel() []string {
 	statements := []string{"SET lacuna.history_end = " + instant(a.end)}
 	if a.checkpoint {
 		statements = append(statements, "CHECKPOINT")
 	}
+	statements = slices.Concat(statements, a.streams[0].insert(true), a.streams[1].insert(true))
 	if a.slowPaths {
 		statements = append(statements, "SET lacuna.fast_paths = off")
 	}
@@ -82,23 +84,30 @@ func (s *stream) script(tag string) []string {
 		create += " WITH (" + strings.Join(options, ", ") + ")"
 	}
 	statements := []string{create}
-	var rows []string
 	for _, c := range s.channels {
 		statements = append(statements, c.declarations(s.name, tag)...)
+	}
+	return append(statements, s.insert(false)...)
+}
+
+// insert returns the INSERT of the late readings or of the others, if there are any.
+func (s *stream) insert(late bool) []string {
+	var rows []string
+	for _, c := range s.channels {
 		for _, reading := range c.slots {
 			number := ""
 			if s.sequenced {
 				number = fmt.Sprintf(" %d,", reading.number)
 			}
-			if !reading.missing {
+			if !reading.missing && reading.late == late {
 				rows = append(rows, fmt.Sprintf("(%d, %s,%s %s, %s)", c.key, instant(reading.time), number, reading.cells[0], reading.cells[1]))
 			}
 		}
 	}
-	if len(rows) > 0 {
-		statements = append(statements, "INSERT INTO "+s.name+" VALUES\n  "+strings.Join(rows, ",\n  "))
+	if len(rows) == 0 {
+		return nil
 	}
-	return statements
+	return []string{"INSERT INTO " + s.name + " VALUES\n  " + strings.Join(rows, ",\n  ")}
 }
 
 func (c *channel) declarations(stream, tag string) (statements []string) {

@@ -81,7 +81,15 @@ func (g *generator) groupedSelect(d *dice, depth int, outer []column, want []kin
 	}
 	sql := "SELECT " + selectList(columns) + from
 	if keyed {
-		sql += " GROUP BY " + joined(keys, ", ", func(key term) string { return key.sql })
+		list := joined(keys, ", ", func(key term) string { return key.sql })
+		if d.chance(6) {
+			g.note("ROLLUP")
+			list, g.mayRefuse = "ROLLUP ("+list+")", true
+			for i := range columns {
+				columns[i].sure = false
+			}
+		}
+		sql += " GROUP BY " + list
 	}
 	if having := d.part(); having.chance(25) {
 		g.note("HAVING")
@@ -212,7 +220,7 @@ func (g *generator) streamItem(index int) (string, []column) {
 func (g *generator) derived(d *dice, depth int, outer []column) (string, []column) {
 	g.note("derived table")
 	inner := g.relation(d.part(), depth-1, outer, nil)
-	switch d.weighted(76, 21, only(len(outer) == 0, 3)) {
+	switch d.weighted(72, 21, only(len(outer) == 0, 3), 4) {
 	case 1:
 		g.note("inner LIMIT")
 		order, _ := g.orderAndLimit(d.part(), inner.columns)
@@ -220,6 +228,13 @@ func (g *generator) derived(d *dice, depth int, outer []column) (string, []colum
 	case 2:
 		g.note("nested history")
 		inner.sql, g.mayRefuse = inner.sql+either(" "+g.window.clause, ""), true
+	case 3:
+		g.note("DISTINCT ON")
+		order := "1"
+		for i := range inner.columns[1:] {
+			order += fmt.Sprint(", ", i+2, pick(d, "", " DESC"))
+		}
+		inner.sql, g.mayRefuse = fmt.Sprintf("SELECT DISTINCT ON (c1) * FROM (%s) %s ORDER BY %s", inner.sql, g.alias(), order), true
 	}
 	name := g.alias()
 	return "(" + inner.sql + ") " + name, outputs(name, inner.columns)

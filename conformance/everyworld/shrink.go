@@ -39,7 +39,7 @@ func (b *bench) shrink(ctx context.Context, f finding) (script string, err error
 	accept := func() bool {
 		a := newArchive(replaying(archiveChoices))
 		q := newQuery(replaying(queryChoices), a)
-		text := strings.Join(slices.Concat(a.script(""), a.settings(), []string{q.view, q.lacuna}), "")
+		text := strings.Join(slices.Concat(a.script(""), a.sequel(), []string{q.view, q.lacuna}), "")
 		simpler := best == "" || len(text) < len(best) || len(text) == len(best) && text < best
 		if err != nil || !simpler || tried[text] {
 			return false
@@ -78,7 +78,7 @@ func replay(a *archive, o *outcome) string {
 		}
 		return !unread(0, "a") && !unread(1, "b")
 	}
-	for _, statement := range slices.Concat(a.script(""), a.settings()) {
+	for _, statement := range slices.Concat(a.script(""), a.sequel()) {
 		if read(statement) {
 			text.WriteString(statement + ";\n")
 		}

@@ -11,8 +11,8 @@ import (
 // usage is which of a stream's columns a query reads. Worlds that differ only in
 // other columns, or outside the window, give the same answer and count as one.
 type usage struct {
-	read, time bool
-	measures   [2]bool
+	read, time, number bool
+	measures           [2]bool
 }
 
 // worlds gives each stream's rows in each world, as PostgreSQL array elements.
@@ -97,6 +97,10 @@ func (l *lister) channel(s *stream, c *channel, uses usage) (versions []string) 
 		slots := slices.Concat(append(filled, c.slots)...)
 		slices.SortFunc(slots, func(a, b slot) int { return cmp.Compare(a.time, b.time) })
 		visible := l.window.visible(c, slots)
+		// After the last reading, the counter may have restarted.
+		if uses.number && len(visible) > 0 && !slices.ContainsFunc(slots[visible[len(visible)-1]:], func(s slot) bool { return !s.missing }) {
+			l.complete = false
+		}
 		columns := [][][]cell{l.column(s, 0, uses, slots, visible), l.column(s, 1, uses, slots, visible)}
 		for _, values := range product(l, columns) {
 			if text := l.render(slots, visible, values, uses); !seen[text] {
