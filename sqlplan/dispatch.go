@@ -192,9 +192,8 @@ func (x *execution) runCommand(statement ast.Statement) (tag string, err error) 
 
 func (x *execution) runEnd(tag string, chain bool) (string, error) {
 	// The transaction's end closes its portals, this statement's among them, and must not cancel itself.
-	ctx := x.env.Context
 	x.session.spare(x)
-	return x.session.runEnd(ctx, tag, chain)
+	return x.session.runEnd(x.env.Context, tag, chain)
 }
 
 // spare takes the portal of an execution off the list, so that closing the others leaves it running.

@@ -137,8 +137,8 @@ func (o *Options) apply(option ast.Option, from bool) (err error) {
 			err = sqlerr.Unsupported("COPY in encoding %q", option.Value).WithHint("Convert the data to UTF-8.").At(option.Offset())
 		}
 	case "on_conflict":
-		choice, err = o.choose(option.Name, "error", "ignore", "replace")
-		o.OnConflict = []archive.Conflict{archive.ConflictError, archive.ConflictIgnore, archive.ConflictReplace}[choice]
+		choice, err = o.choose(option.Name, "error", "ignore", "replace", "merge")
+		o.OnConflict = []archive.Conflict{archive.ConflictError, archive.ConflictIgnore, archive.ConflictReplace, archive.ConflictMerge}[choice]
 	case "on_error":
 		choice, err = o.choose(option.Name, "stop", "ignore")
 		o.IgnoreErrors = choice == 1
