@@ -118,10 +118,15 @@ func (a *hashAggregate) Run(sinks []Sink) error {
 	return total.Emit(sinks[0])
 }
 
+// reset readies the workers for another run. If none is likely, it lets go of their memory.
 func (a *hashAggregate) reset() {
 	for _, worker := range a.workers {
-		if worker != nil {
-			worker.Reset()
+		if worker == nil {
+			continue
 		}
+		if !a.b.repeats() {
+			worker.groups = NewGroupTable(TypesOf(a.node.Keys))
+		}
+		worker.Reset()
 	}
 }

@@ -84,13 +84,7 @@ func inputsOf(call *plan.AggregateCall) []plan.Expr {
 // Reset forgets every row.
 func (a *Aggregator) Reset() {
 	a.Release()
-	if a.groups.Len() > 0 {
-		keys := make([]types.Type, len(a.positions))
-		for i, v := range a.groups.Keys().Cols {
-			keys[i] = v.Type
-		}
-		a.groups = NewGroupTable(keys)
-	}
+	a.groups.Reset()
 	if len(a.positions) == 0 {
 		a.groups.Insert(&vector.Batch{Len: 1})
 	}

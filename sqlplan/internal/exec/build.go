@@ -59,6 +59,9 @@ func (b *Builder) Parallelism() int {
 	return runtime.GOMAXPROCS(0)
 }
 
+// repeats reports whether operators are likely to run many times: in a subquery, a recursion or a slice.
+func (b *Builder) repeats() bool { return b.Scope != b.root }
+
 // Compile prepares an expression for batches of the input columns.
 func (b *Builder) Compile(e plan.Expr, input []plan.Column) (*eval.Program, error) {
 	return eval.Compile(e, input, b.Scope)

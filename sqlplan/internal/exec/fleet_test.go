@@ -3,6 +3,7 @@ package exec
 import (
 	"math"
 	"math/rand/v2"
+	"syscall"
 	"testing"
 	"time"
 
@@ -48,6 +49,8 @@ func BenchmarkFleet(b *testing.B) {
 	} {
 		b.Run(work.name, func(b *testing.B) {
 			b.ReportAllocs()
+			before := processorTime(b)
+			defer func() { b.ReportMetric(milliseconds(processorTime(b)-before)/float64(b.N), "cpu-ms/op") }()
 			for b.Loop() {
 				q := newQuery(b.Context())
 				q.Snapshot, q.Workers = snapshot, 0
@@ -57,6 +60,13 @@ func BenchmarkFleet(b *testing.B) {
 			}
 		})
 	}
+}
+
+// processorTime counts every worker, and holds up on a busy machine.
+func processorTime(tb testing.TB) time.Duration {
+	var usage syscall.Rusage
+	check(tb, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 type snapshotCatalog struct{ *archive.Snapshot }

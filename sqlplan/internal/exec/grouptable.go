@@ -30,6 +30,16 @@ func NewGroupTable(keys []types.Type) *GroupTable {
 	return t
 }
 
+// Reset forgets every key. It keeps the table's memory, unless most of that went unused.
+func (t *GroupTable) Reset() {
+	if len(t.slots) > 16*(t.Len()+1) {
+		t.slots = make([]uint64, 16)
+	}
+	clear(t.slots)
+	t.keys.Reset()
+	t.hashes, t.bytes = t.hashes[:0], 0
+}
+
 // Len returns the number of groups.
 func (t *GroupTable) Len() int { return t.keys.Len }
 
@@ -66,13 +76,54 @@ func (f *GroupFinder) groupsOf(keys *vector.Batch, insert bool) []int32 {
 	if keys.Len == 0 {
 		return f.groups
 	}
+	t := f.table
+	if n := len(keys.Cols); (n == 1 || n == 2) && plainInts(keys.Cols[0], t.keys.Cols[0]) && plainInts(keys.Cols[n-1], t.keys.Cols[n-1]) {
+		t.groupInts(keys.Cols[0].Ints, keys.Cols[n-1].Ints, f.groups, insert)
+		return f.groups
+	}
 	starts := f.runs.cut(keys)
 	f.hash(keys, starts[:len(starts)-1])
 	for run, hash := range f.hashes {
 		from, to := starts[run], starts[run+1]
-		fill(f.groups[from:to], f.table.groupOf(keys, int(from), hash, insert))
+		fill(f.groups[from:to], t.groupOf(keys, int(from), hash, insert))
 	}
 	return f.groups
+}
+
+func plainInts(v, stored *vector.Vector) bool {
+	return len(v.Ints) > 0 && len(v.Nulls)+len(stored.Nulls) == 0
+}
+
+// groupInts is the commonest case in one loop: one or two columns of integers or
+// times, with no NULL. With one column, xs and ys are both it.
+func (t *GroupTable) groupInts(xs, ys []int64, groups []int32, insert bool) {
+	first, last := t.keys.Cols[0], t.keys.Cols[len(t.keys.Cols)-1]
+	xs, ys = xs[:len(groups)], ys[:len(groups)]
+	for row := 0; row < len(groups); {
+		x, y := xs[row], ys[row]
+		hash := mix(hashStart, uint64(x))
+		if first != last {
+			hash = mix(hash, uint64(y))
+		}
+		mask, group := uint64(len(t.slots)-1), int32(-1)
+		at := hash & mask
+		for ; t.slots[at] != 0; at = (at + 1) & mask {
+			if g := int32(t.slots[at]) - 1; (t.slots[at]^hash)>>32 == 0 && first.Ints[g] == x && last.Ints[g] == y {
+				group = g
+				break
+			}
+		}
+		if group < 0 && insert {
+			if first.Ints = append(first.Ints, x); first != last {
+				last.Ints = append(last.Ints, y)
+			}
+			t.bytes += wordBytes * int64(len(t.keys.Cols))
+			group = t.claim(at, hash)
+		}
+		for ; row < len(groups) && xs[row] == x && ys[row] == y; row++ {
+			groups[row] = group
+		}
+	}
 }
 
 const lowHalf = 1<<32 - 1
@@ -90,7 +141,7 @@ func (t *GroupTable) groupOf(keys *vector.Batch, row int, hash uint64, insert bo
 		return -1
 	}
 	for i, v := range keys.Cols {
-		if stored := t.keys.Cols[i]; len(v.Ints) > 0 && len(v.Nulls)+len(stored.Nulls) == 0 {
+		if stored := t.keys.Cols[i]; plainInts(v, stored) {
 			stored.Ints = append(stored.Ints, v.Ints[row])
 			t.bytes += wordBytes
 		} else {
@@ -98,6 +149,11 @@ func (t *GroupTable) groupOf(keys *vector.Batch, row int, hash uint64, insert bo
 			t.bytes += columnBytes(keys.Cols[i:i+1], row, row+1)
 		}
 	}
+	return t.claim(at, hash)
+}
+
+// claim gives an empty slot to the key that was just appended.
+func (t *GroupTable) claim(at, hash uint64) int32 {
 	t.keys.Len++
 	t.hashes = append(t.hashes, hash)
 	t.slots[at] = hash&^lowHalf | uint64(t.keys.Len)

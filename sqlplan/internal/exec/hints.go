@@ -19,6 +19,8 @@ type ScanHints struct {
 	// TakeRun is offered, by the goroutine that feeds sink number worker, each run
 	// whose every row the scan would give. If it takes a run, the run is not decoded.
 	TakeRun func(worker int, run *archive.Run) (taken bool, err error)
+	// newSkipper, if set, makes a worker's test of whether a run can have no effect above.
+	newSkipper func(*RunJudge) func(*archive.Run) bool
 	// channels, if set, gives the channels, from among those that the conditions leave.
 	channels func() []archive.Channel
 	// newest, if set, is how many of each channel's last readings are enough.

@@ -29,6 +29,7 @@ type hashJoin struct {
 	// The table outlives a run if the join may run again, until owner's version changes.
 	owner   *eval.Scope
 	version uint64
+	built   bool
 	table   *JoinTable
 	memory  *Memory
 	// padding is the table's last row, all NULL, for left rows with no match.
@@ -81,7 +82,7 @@ func (b *Builder) hashJoin(n *plan.Join, output []plan.Column) (_ Operator, err 
 	}
 	j.storedAt = eval.Among(needed, rightColumns)
 	j.stored = pick(nil, rightColumns, j.storedAt)
-	if b.Scope != b.root && !b.hintsReach(n.Right) {
+	if b.repeats() && !b.hintsReach(n.Right) {
 		j.owner = b.ownerOf(n.Right, j.keys.Right...)
 	}
 	if j.left, err = j.narrowLeft().Build(n.Left); err != nil {
@@ -132,8 +133,12 @@ func (j *hashJoin) testsExistence() bool {
 
 func (j *hashJoin) buildTable() error {
 	j.memory.Release()
-	j.table = nil
-	table, stop := j.keys.NewJoinTable(TypesOf(j.stored)), NewStop()
+	if j.table == nil {
+		j.table = j.keys.NewJoinTable(TypesOf(j.stored))
+	}
+	j.table.reset()
+	j.built = false
+	table, stop := j.table, NewStop()
 	var stored vector.Batch
 	err := RunUntil(j.right, stop, func(batch *vector.Batch) error {
 		keys, err := j.rightKeys.Eval(batch)
@@ -157,22 +162,23 @@ func (j *hashJoin) buildTable() error {
 	if j.padding = int32(table.rows.Len); j.node.Kind == plan.LeftJoin || j.node.Kind == plan.FullJoin {
 		table.rows.AppendRow(make([]types.Value, len(j.stored)))
 	}
-	j.table, j.version = table, j.owner.Version()
+	j.built, j.version = true, j.owner.Version()
 	return nil
+}
+
+func (j *hashJoin) release() {
+	if j.built = false; !j.b.repeats() {
+		j.table, j.workers = nil, nil
+	}
+	j.memory.Release()
 }
 
 // Run implements Operator.
 func (j *hashJoin) Run(sinks []Sink) error {
 	if j.owner == nil {
-		defer func() {
-			j.table = nil
-			for _, w := range j.workers {
-				w.prober = nil
-			}
-			j.memory.Release()
-		}()
+		defer j.release()
 	}
-	if j.table == nil || j.version != j.owner.Version() {
+	if !j.built || j.version != j.owner.Version() {
 		if err := j.buildTable(); err != nil {
 			return err
 		}

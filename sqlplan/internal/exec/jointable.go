@@ -73,24 +73,32 @@ func (k JoinKeys) NewJoinTable(columns []types.Type) *JoinTable {
 func (t *JoinTable) Add(keys, rows *vector.Batch) {
 	t.groupOf = append(t.groupOf, t.groups.Insert(keys)...)
 	t.rows.AppendRange(rows, 0, rows.Len)
-	t.bytes += BatchBytes(rows) + wordBytes*int64(rows.Len)
+	t.bytes += BatchBytes(rows) + 12*int64(rows.Len) // groupOf, starts and members
 }
 
 // Finish readies the table for probing.
 func (t *JoinTable) Finish() {
-	starts := make([]int32, t.groups.Len()+2)
+	starts := sized(t.starts, t.groups.Len()+2)
+	clear(starts)
 	for _, group := range t.groupOf {
 		starts[group+2]++
 	}
 	for i := 2; i < len(starts); i++ {
 		starts[i] += starts[i-1]
 	}
-	t.members = make([]int32, len(t.groupOf))
+	t.members = sized(t.members, len(t.groupOf))
 	for row, group := range t.groupOf {
 		t.members[starts[group+1]] = int32(row)
 		starts[group+1]++
 	}
-	t.starts, t.groupOf = starts, nil
+	t.starts = starts
+}
+
+// reset empties the table, and keeps its memory.
+func (t *JoinTable) reset() {
+	t.groups.Reset()
+	t.rows.Reset()
+	t.groupOf, t.bytes = t.groupOf[:0], 0
 }
 
 func (t *JoinTable) membersOf(group int32) []int32 {

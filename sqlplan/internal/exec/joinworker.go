@@ -83,7 +83,8 @@ func (w *joinWorker) start(sink Sink) {
 		w.prober = w.table.NewProber()
 	}
 	if w.marksRight() {
-		w.rightMatched = make([]bool, w.padding)
+		w.rightMatched = sized(w.rightMatched, int(w.padding))
+		clear(w.rightMatched)
 	}
 }
 
@@ -158,7 +159,7 @@ func (w *joinWorker) pairs(left, right []int32) error {
 		}
 		left, right = left[:len(passed)], right[:len(passed)]
 	}
-	if w.rightMatched != nil {
+	if w.marksRight() {
 		for _, row := range right {
 			w.rightMatched[row] = true
 		}

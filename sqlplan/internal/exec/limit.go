@@ -101,9 +101,7 @@ func (b *Builder) firstRows(node plan.Node, wanted *int) (op Operator, err error
 			op, err = b.Project(cut(op, wanted), n.Input.Columns(), n.Exprs)
 		}
 	case *plan.Sort:
-		if op, err = b.newestFirst(n, nil, wanted).Build(n.Input); err == nil {
-			op, err = b.Sort(op, n.Columns(), n.Keys, wanted)
-		}
+		op, err = b.topSort(n, wanted)
 	default:
 		return b.Build(node)
 	}

@@ -28,13 +28,12 @@ type scanner struct {
 	conds        []plan.Expr
 	advice       []plan.Expr
 	volatile     bool
-	// takeRun, if set, is offered each run whose every row would be output.
-	takeRun func(worker int, run *archive.Run) (bool, error)
-	workers []*scanWorker
+	hints        ScanHints
+	workers      []*scanWorker
 }
 
 func (b *Builder) newScanner(n *plan.Scan, output []plan.Column, conds []plan.Expr) (*scanner, error) {
-	s := &scanner{b: b, node: n, output: output, read: output[:len(output):len(output)], conds: conds}
+	s := &scanner{b: b, node: n, output: output, read: output[:len(output):len(output)], conds: conds, hints: b.hints[n]}
 	for _, c := range usedColumns(n.Output, conds) {
 		if plan.Position(s.read, c.ID) < 0 {
 			s.read = append(s.read, c)
@@ -54,6 +53,7 @@ type scanWorker struct {
 	*scanner
 	number int
 	filter *eval.Program
+	skips  func(*archive.Run) bool
 	judge  *RunJudge
 	// unsure is false while the summaries show that every row read so far in this part passes.
 	unsure   bool
@@ -99,23 +99,25 @@ func (w *scanWorker) readPart(reader *archive.Reader, part int, sink Sink) error
 		takeErr error
 		counts  runCounts
 	)
-	if w.b.FastPaths && (len(w.conds)+len(w.advice) > 0 || w.takeRun != nil) {
+	if w.b.FastPaths && (len(w.conds)+len(w.advice) > 0 || w.hints.TakeRun != nil || w.hints.newSkipper != nil) {
 		if w.judge == nil {
 			w.judge = w.b.NewRunJudge(w.node)
-			w.judge.require(w.conds, w.advice)
+			if w.judge.require(w.conds, w.advice); w.hints.newSkipper != nil {
+				w.skips = w.hints.newSkipper(w.judge)
+			}
 		}
 		w.unsure = false
 		defer func() { w.unsure = true }()
 		want = func(run *archive.Run) bool {
 			some, all := w.judge.passes(run)
-			if !some || takeErr != nil {
+			if !some || takeErr != nil || w.skips != nil && w.skips(run) {
 				counts.skipped++
 				return false
 			}
 			w.unsure = w.unsure || !all
 			taken := false
-			if all && run.Whole && w.takeRun != nil {
-				if taken, takeErr = w.takeRun(w.number, run); taken {
+			if all && run.Whole && w.hints.TakeRun != nil {
+				if taken, takeErr = w.hints.TakeRun(w.number, run); taken {
 					counts.summarized++
 				}
 			}
@@ -138,7 +140,7 @@ func (s *scanner) run(scan *archive.Scan, sinks []Sink) error {
 	switch {
 	case scan.Rows() < parallelRows:
 		workers = 1
-	case s.takeRun != nil || s.volatile: // these act out of sight of the sink, so must not run ahead of it
+	case s.hints.TakeRun != nil || s.volatile: // these act out of sight of the sink, so must not run ahead of it
 		workers = min(workers, len(sinks))
 	}
 	if err := s.hire(workers); err != nil {

@@ -61,8 +61,7 @@ func sideOf(node plan.Node, column plan.Expr) *slicedSide {
 
 // sliced returns the operator that build makes, run by slices where that pays. A side may be nil.
 func (b *Builder) sliced(columns []plan.Column, sliceRows int64, build func(*Builder) (Operator, error), sides ...*slicedSide) (_ Operator, err error) {
-	// In an inner scope, the operator is part of a slice or of a subquery that runs many times.
-	if !b.FastPaths || b.Scope != b.root || len(sides) == 0 || slices.Contains(sides, nil) || b.Snapshot.RowCount(sides[0].node.Relation) < 2*sliceRows {
+	if !b.FastPaths || b.repeats() || len(sides) == 0 || slices.Contains(sides, nil) || b.Snapshot.RowCount(sides[0].node.Relation) < 2*sliceRows {
 		return build(b)
 	}
 	if b.hints[sides[0].node].newest != nil {

@@ -57,7 +57,11 @@ func (k orderKey) compare(x *vector.Vector, i int, y *vector.Vector, j int) int 
 
 func compareRows(order []orderKey, a *vector.Batch, i int, b *vector.Batch, j int) int {
 	for _, key := range order {
-		if c := key.compare(a.Cols[key.position], i, b.Cols[key.position], j); c != 0 {
+		x, y := a.Cols[key.position], b.Cols[key.position]
+		if plainInts(x, y) && x.Ints[i] == y.Ints[j] {
+			continue
+		}
+		if c := key.compare(x, i, y, j); c != 0 {
 			return c
 		}
 	}
@@ -244,70 +248,4 @@ func (q *Query) emitSorted(rows *vector.Batch, order []orderKey, limit int, sink
 		}
 	}
 	return nil
-}
-
-// Sort returns an operator that orders the rows of input, which has the given
-// columns, and keeps its order among ties. If limit is not nil, each run reads
-// there how many rows are wanted, and holds little more than those.
-func (b *Builder) Sort(input Operator, columns []plan.Column, keys []plan.SortKey, limit *int) (Operator, error) {
-	order, err := orderOf(keys, columns)
-	if err != nil {
-		return nil, err
-	}
-	return OperatorFunc(func(sinks []Sink) error {
-		top := topRows{query: b.Query, columns: columns, order: order, limit: math.MaxInt, rows: NewBatch(columns), memory: b.NewMemory()}
-		defer top.memory.Release()
-		if limit != nil {
-			top.limit = max(*limit, 1)
-		}
-		if err := input.Run([]Sink{top.add}); err != nil {
-			return err
-		}
-		return b.emitSorted(top.rows, order, top.limit, sinks[0])
-	}), nil
-}
-
-// topRows holds a superset of the first limit rows seen so far.
-type topRows struct {
-	query   *Query
-	columns []plan.Column
-	order   []orderKey
-	limit   int
-	rows    *vector.Batch
-	// Once trimmed, rows starts with limit rows in order, and a later row must beat the last of them.
-	trimmed  bool
-	memory   *Memory
-	better   []int32
-	gatherer Gatherer
-}
-
-func (t *topRows) add(batch *vector.Batch) error {
-	if !t.trimmed {
-		return t.keep(batch)
-	}
-	t.better = t.better[:0]
-	for row := range batch.Len {
-		if compareRows(t.order, batch, row, t.rows, t.limit-1) < 0 {
-			t.better = append(t.better, int32(row))
-		}
-	}
-	return t.gatherer.Pass(batch, t.better, t.keep)
-}
-
-func (t *topRows) keep(batch *vector.Batch) error {
-	if err := t.memory.Grow(BatchBytes(batch)); err != nil {
-		return err
-	}
-	t.rows.AppendRange(batch, 0, batch.Len)
-	if (t.rows.Len-vector.BatchRows)/2 < t.limit {
-		return nil
-	}
-	sorted, err := t.query.sortedRows(t.rows, t.order)
-	if err != nil {
-		return err
-	}
-	kept := NewBatch(t.columns)
-	kept.AppendRows(t.rows, sorted[:t.limit])
-	t.rows, t.trimmed = kept, true
-	return t.memory.Resize(BatchBytes(kept))
 }

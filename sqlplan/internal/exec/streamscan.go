@@ -29,7 +29,6 @@ func (e Extent) Empty() bool { return len(e.Channels) == 0 || e.From > e.To }
 // pays no heed to Scan.Window: narrow the extent for that.
 type StreamScan struct {
 	*scanner
-	hints ScanHints
 	times []timeLimit
 	// channelTest is over keyColumns, which are at keyAt in a channel's key.
 	channelTest *eval.Program
@@ -53,7 +52,7 @@ func (b *Builder) NewStreamScan(n *plan.Scan) (*StreamScan, error) {
 
 func (b *Builder) newStreamScan(n *plan.Scan, output []plan.Column) (_ *StreamScan, err error) {
 	stream := n.Relation.Stream
-	s := &StreamScan{hints: b.hints[n]}
+	s := &StreamScan{}
 	onKey, onTime, rest := splitStreamConditions(n)
 	for _, cond := range onTime {
 		found, _ := boundOf(n, cond)
@@ -80,7 +79,6 @@ func (b *Builder) newStreamScan(n *plan.Scan, output []plan.Column) (_ *StreamSc
 	if s.scanner, err = b.newScanner(n, output, rest); err != nil {
 		return nil, err
 	}
-	s.takeRun = s.hints.TakeRun
 	return s, nil
 }
 
