@@ -47,6 +47,20 @@ func TestFastPathsChangeNoAnswer(t *testing.T) {
 		agree(t, 100, g.query, oracle, fast, plain)
 	}
 
+	// At this size, aggregates by channel also run a few channels at a time.
+	const long = `long (k int, ts timestamptz, v int, PRIMARY KEY (k, ts));
+		INSERT INTO long SELECT k, '2025-01-01Z'::timestamptz + i * interval '1 s', (i * k) % 11 FROM generate_series(7, 1, -1) k, generate_series(1, 80000) i`
+	harness.Exec(t, fast, "CREATE STREAM "+long)
+	for _, sql := range []string{
+		"SELECT k, date_trunc('minute', ts), sum(v) FROM long GROUP BY 1, 2",
+		"SELECT k, date_trunc('day', ts), max(v), count(*) FROM long JOIN sensors ON id = k GROUP BY 1, 2",
+		"SELECT k, count(DISTINCT v), percentile_disc(0.3) WITHIN GROUP (ORDER BY v) FROM long GROUP BY 1",
+	} {
+		harness.Expect(t, fast, sql+" ORDER BY 1, 2", harness.Text(t, plain, sql+" ORDER BY 1, 2"))
+	}
+	const unordered = "SELECT k, ts FROM long WHERE v = 3 AND extract(second FROM ts) = 0"
+	harness.Expect(t, fast, unordered, harness.Text(t, plain, unordered))
+
 	const rollup = "EXPLAIN ANALYZE SELECT sensor, avg(temp) FROM readings WHERE load < 8 GROUP BY 1"
 	if plan := harness.Text(t, fast, rollup); !strings.Contains(plan, "Runs Not Decoded") {
 		t.Errorf("no run was answered from its summary:\n%s", plan)
@@ -60,7 +74,9 @@ type streamGenerator struct{ dice }
 
 func (g streamGenerator) query() string {
 	where := g.condition(2)
-	switch g.IntN(16) {
+	switch g.IntN(17) {
+	case 11:
+		return fmt.Sprintf("SELECT (SELECT zone FROM sensors WHERE id = sensor + %s), %s FROM readings WHERE %s GROUP BY 1", g.of("0", "load"), g.aggregate(), where)
 	case 9:
 		return fmt.Sprintf("SELECT * FROM (SELECT sensor, ts, %s() OVER (%s ORDER BY ts DESC) n FROM readings WHERE %s) r WHERE n %s 3",
 			g.of("rank", "dense_rank"), g.of("", "PARTITION BY site", "PARTITION BY sensor"), where, g.of("=", "<", "<="))

@@ -32,6 +32,9 @@ func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
 
 // explain appends a node's lines, laid out as PostgreSQL's are.
 func (q *Query) explain(lines []string, node plan.Node, indent, arrow string) []string {
+	if n, ok := node.(*plan.Project); ok && onlyDrops(n) {
+		return q.explain(lines, n.Input, indent, arrow)
+	}
 	d := Describe(node)
 	if profile := q.profile[node]; profile != nil && profile.runs.Load() > 0 {
 		d.Title += fmt.Sprintf("  (actual time=%.3f rows=%d loops=%d)",
@@ -54,6 +57,35 @@ func (q *Query) explain(lines []string, node plan.Node, indent, arrow string) []
 		lines = q.explain(append(lines, indent+"SubPlan"), subquery.Input, indent+"  ", "->  ")
 	}
 	return lines
+}
+
+// onlyDrops reports whether a projection neither computes nor renames, and so is not worth showing.
+func onlyDrops(n *plan.Project) bool {
+	return slices.EqualFunc(n.Exprs, n.Output, func(e plan.Expr, c plan.Column) bool {
+		ref, ok := e.(*plan.Ref)
+		return ok && ref.Column.Name == c.Name
+	})
+}
+
+// qualified names the columns of the scans below a node with their relations, to tell a join's sides apart.
+func qualified(node plan.Node, exprs []plan.Expr) []plan.Expr {
+	relations := map[plan.ColumnID]string{}
+	contains(node, func(n plan.Node) bool {
+		if scan, ok := n.(*plan.Scan); ok {
+			for _, c := range scan.Output {
+				relations[c.ID] = scan.Relation.Name
+			}
+		}
+		return false
+	})
+	var qualify func(plan.Expr) plan.Expr
+	qualify = func(e plan.Expr) plan.Expr {
+		if ref, ok := e.(*plan.Ref); ok && relations[ref.Column.ID] != "" {
+			return plan.Column{Name: relations[ref.Column.ID] + "." + ref.Column.Name, ID: ref.Column.ID, Type: ref.Type()}.Ref()
+		}
+		return plan.MapArgs(e, qualify)
+	}
+	return qualify(&plan.And{Terms: exprs}).(*plan.And).Terms
 }
 
 // Detail adds a line such as "Filter: (a > 1)", unless text is empty.
@@ -88,7 +120,13 @@ func Describe(node plan.Node) (d Description) {
 		d.Conditions("Condition", conjuncts(n.Cond))
 	case *plan.Project:
 		d.Title = "Project"
-		d.Detail("Output", FormatExprs(n.Exprs))
+		outputs := make([]string, len(n.Exprs))
+		for i, e := range n.Exprs {
+			if outputs[i] = FormatExpr(e); outputs[i] != FormatExpr(n.Output[i].Ref()) {
+				outputs[i] += " AS " + FormatExpr(n.Output[i].Ref())
+			}
+		}
+		d.Detail("Output", strings.Join(outputs, ", "))
 	case *plan.ProjectSet:
 		d.Title = "Function Scan"
 		d.Detail("Calls", joinFormatted(n.Calls, func(c plan.SetCall) string { return FormatExpr(c.Call) }, ", "))
@@ -161,7 +199,7 @@ func (d *Description) describeJoin(n *plan.Join) {
 	kind := [...]string{plan.InnerJoin: "", plan.LeftJoin: " Left", plan.FullJoin: " Full", plan.SemiJoin: " Semi", plan.AntiJoin: " Anti"}[n.Kind]
 	if n.Lateral {
 		d.Title = "Lateral" + kind + " Join"
-		d.Conditions("Join Filter", n.On)
+		d.Conditions("Join Filter", qualified(n, n.On))
 		return
 	}
 	keys := SplitJoin(n.On, n.Left.Columns(), n.Right.Columns())
@@ -179,6 +217,6 @@ func (d *Description) describeJoin(n *plan.Join) {
 		}
 		hashed = append(hashed, equality)
 	}
-	d.Conditions("Hash Cond", hashed)
-	d.Conditions("Join Filter", keys.Residual)
+	d.Conditions("Hash Cond", qualified(n, hashed))
+	d.Conditions("Join Filter", qualified(n, keys.Residual))
 }

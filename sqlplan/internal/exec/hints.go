@@ -58,6 +58,10 @@ func streamBelow(node plan.Node) (*plan.Scan, func(plan.Expr) plan.Expr) {
 			return n, func(e plan.Expr) plan.Expr { return e }
 		}
 	case *plan.Project:
+		// The optimiser leaves projections stacked only where inlining them would repeat work.
+		if below, ok := n.Input.(*plan.Project); ok && !isStreamScan(below.Input) {
+			break
+		}
 		scan, lower := streamBelow(n.Input)
 		if scan == nil || slices.ContainsFunc(n.Exprs, eval.IsVolatile) || len(subqueriesOf(n.Exprs...)) > 0 {
 			break

@@ -2,6 +2,7 @@ package exec
 
 import (
 	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
 	"lacuna/internal/vector"
 )
 
@@ -25,7 +26,7 @@ func (m *Memory) Grow(bytes int64) error {
 	if q.MemoryLimit > 0 && total > q.MemoryLimit {
 		return sqlerr.New(sqlerr.OutOfMemory, "out of memory").
 			WithDetail("The query needs more than its budget of %d kB.", q.MemoryLimit>>10).
-			WithHint("Sort, group or join fewer rows, or raise the memory limit for queries.")
+			WithHint("Sort, group or join fewer rows, or raise lacuna.query_memory.")
 	}
 	return nil
 }
@@ -39,12 +40,43 @@ func (m *Memory) Release() {
 	m.held = 0
 }
 
-// Sizes that values are taken to have. An object does not tell its own.
+// Sizes in memory, less what each points to.
 const (
-	wordBytes   = 8
-	stringBytes = 16
-	objectBytes = 80
+	wordBytes     = 8
+	stringBytes   = 16
+	valueBytes    = 48
+	jsonNodeBytes = 112
 )
+
+func objectBytes(object types.Object) int {
+	var values []types.Value
+	switch o := object.(type) {
+	case *types.JSONValue:
+		return jsonBytes(o)
+	case *types.Array:
+		values = o.Values
+	case *types.Tuple:
+		values = o.Values
+	}
+	bytes := valueBytes
+	for _, value := range values {
+		if bytes += valueBytes + len(value.Str()); value.Rep() == types.RepObject {
+			bytes += objectBytes(value.Object())
+		}
+	}
+	return bytes
+}
+
+func jsonBytes(value *types.JSONValue) int {
+	bytes := jsonNodeBytes + len(value.Text)
+	for _, item := range value.Items {
+		bytes += jsonBytes(item)
+	}
+	for _, member := range value.Members {
+		bytes += stringBytes + len(member.Key) + jsonBytes(member.Value)
+	}
+	return bytes
+}
 
 // BatchBytes estimates the memory that a copy of a batch takes.
 func BatchBytes(batch *vector.Batch) int64 { return columnBytes(batch.Cols, 0, batch.Len) }
@@ -58,7 +90,11 @@ func columnBytes(columns []*vector.Vector, from, to int) int64 {
 				bytes += stringBytes + len(s)
 			}
 		case len(v.Objects) > 0:
-			bytes += objectBytes * (to - from)
+			for row := from; row < to; row++ {
+				if bytes += stringBytes; !v.IsNull(row) {
+					bytes += objectBytes(v.Objects[row])
+				}
+			}
 		default:
 			bytes += wordBytes * (to - from)
 		}

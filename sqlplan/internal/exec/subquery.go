@@ -27,7 +27,9 @@ type subquery struct {
 	probe, keys *Programs
 	keyTypes    []types.Type
 	finder      *GroupFinder
-	out         vector.Vector
+	// memo is set if a correlated subquery must give equal rows the same value.
+	memo *memo
+	out  vector.Vector
 }
 
 func (b *Builder) subquery(e *plan.Subquery, row []plan.Column) (_ eval.Node, err error) {
@@ -37,6 +39,7 @@ func (b *Builder) subquery(e *plan.Subquery, row []plan.Column) (_ eval.Node, er
 	s := &subquery{expr: e, used: eval.Among(outer, row), stop: NewStop(), out: vector.Vector{Type: e.Of}}
 	s.inner = b.Nest(pick(nil, row, s.used))
 	if correlated {
+		s.memo = b.newMemo(e, pick(nil, row, s.used))
 		s.input, err = s.inner.Build(e.Input)
 	} else {
 		s.input, err = b.Build(e.Input)
@@ -47,9 +50,6 @@ func (b *Builder) subquery(e *plan.Subquery, row []plan.Column) (_ eval.Node, er
 	var hashed []plan.Expr
 	if e.Kind == plan.Any {
 		columns := e.Input.Columns()
-		if s.test, err = s.inner.Compile(e.Test, columns); err != nil {
-			return nil, err
-		}
 		keys := SplitJoin([]plan.Expr{e.Test}, row, columns)
 		if !correlated && len(keys.Residual) == 0 && !slices.Contains(keys.NullSafe, true) {
 			hashed, s.keyTypes = keys.Right, typesOfExprs(keys.Right)
@@ -91,6 +91,9 @@ func (s *subquery) Eval(batch *vector.Batch, rows []int32) (*vector.Vector, erro
 			}
 		}
 	}
+	if s.memo != nil {
+		settled = s.memo.start(batch, rows, s.used)
+	}
 	s.out.Resize(size)
 	for i := range size {
 		if settled != nil {
@@ -110,7 +113,9 @@ func (s *subquery) Eval(batch *vector.Batch, rows []int32) (*vector.Vector, erro
 		if err != nil {
 			return nil, err
 		}
-		s.out.Set(i, value)
+		if s.out.Set(i, value); s.memo != nil {
+			s.memo.values = append(s.memo.values, value)
+		}
 	}
 	return &s.out, nil
 }
@@ -191,6 +196,11 @@ func (s *subquery) compute(input Operator) (value types.Value, err error) {
 	case plan.Any:
 		value = types.NewBool(false)
 		err = RunUntil(input, s.stop, func(batch *vector.Batch) error {
+			if s.test == nil { // most tests are hashed, and never get here
+				if s.test, err = s.inner.Compile(s.expr.Test, s.expr.Input.Columns()); err != nil {
+					return err
+				}
+			}
 			truths, err := s.test.Eval(batch)
 			if err != nil {
 				return err

@@ -41,6 +41,9 @@ func (b *Builder) Window(input Operator, columns, partition []plan.Column, order
 		if l == nil {
 			l = &windowLayout{input: NewBatch(columns), partition: sortBy[:len(partition)], order: sortBy[len(partition):]}
 		}
+		if !b.repeats() {
+			defer func() { l = nil }()
+		}
 		memory := b.NewMemory()
 		defer memory.Release()
 		if err := collectInto(l.input, input, memory); err != nil || l.input.Len == 0 {

@@ -200,7 +200,7 @@ func (o *optimizer) joinAggregate(left plan.Node, subquery *plan.Subquery) (plan
 	node, row := simplifyAll(subquery.Input), plan.SetOf(left.Columns())
 	value := plan.Expr(node.Columns()[0].Ref())
 	for p, ok := node.(*plan.Project); ok; p, ok = node.(*plan.Project) {
-		if slices.ContainsFunc(p.Exprs, hasSubquery) {
+		if slices.ContainsFunc(p.Exprs, hasSubquery) || size(value) > inlinedSize {
 			return nil, nil
 		}
 		node, value = p.Input, define(p.Output, p.Exprs).inline(value)
