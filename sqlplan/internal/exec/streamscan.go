@@ -82,16 +82,6 @@ func (b *Builder) newStreamScan(n *plan.Scan, output []plan.Column) (_ *StreamSc
 	return s, nil
 }
 
-// StreamExtent returns a function that gives, for the current outer rows, the
-// channels and the times, inclusive, that a scan's conditions leave.
-func (b *Builder) StreamExtent(n *plan.Scan) (func() (channels []archive.Channel, from, to int64, err error), error) {
-	s, err := b.NewStreamScan(n)
-	return func() ([]archive.Channel, int64, int64, error) {
-		extent, err := s.Extent()
-		return extent.Channels, extent.From, extent.To, err
-	}, err
-}
-
 // RowConditions returns the conditions that the extent does not account for.
 func (s *StreamScan) RowConditions() []plan.Expr { return s.conds }
 
