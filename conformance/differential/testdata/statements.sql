@@ -195,3 +195,59 @@ UPDATE emp SET pay = 1e9
 UPDATE emp SET nothing = 1
 DELETE FROM dept d USING emp WHERE emp.id = d.dept AND emp.pay IS NULL RETURNING d.*
 SELECT * FROM emp FULL JOIN dept USING (dept)
+
+-- Rewrites that must not change an answer or raise an error
+CREATE TABLE raw (id int PRIMARY KEY, kind text, body text, n int, x float8)
+INSERT INTO raw VALUES (1, 'int', '12', 0, 'NaN'), (2, 'word', 'abc', 2, '-0'), (3, 'int', '7', NULL, 0), (4, NULL, NULL, -2147483648, 'Infinity')
+SELECT * FROM (SELECT id, body::int v FROM raw WHERE kind = 'int') s WHERE v > 8
+SELECT r.body::int FROM raw r JOIN (VALUES (1), (3)) v(id) USING (id)
+SELECT r.id, s.v FROM raw r LEFT JOIN (SELECT id, body::int v FROM raw WHERE kind = 'int') s USING (id)
+SELECT id FROM (SELECT id, 1 / n FROM raw) s
+SELECT id, CASE WHEN n <> 0 THEN (SELECT 10 / raw.n) END, CASE WHEN id = 9 THEN (SELECT id FROM raw) END FROM raw
+SELECT id, CASE WHEN kind = 'int' THEN (SELECT max(e.id) FROM emp e WHERE e.id < body::int) END FROM raw
+SELECT id FROM raw WHERE CASE WHEN kind = 'int' THEN EXISTS (SELECT FROM emp e WHERE e.id = body::int - 6) END
+SELECT sum(10 / n) FILTER (WHERE n <> 0), count(body::int) FILTER (WHERE kind = 'int') FROM raw
+SELECT id, sum(10 / n) FILTER (WHERE n <> 0) OVER (ORDER BY id) FROM raw
+SELECT 10 / n FROM raw WHERE n <> 0 GROUP BY 1
+SELECT 10 / sum(n) FROM raw GROUP BY id HAVING sum(n) <> 0
+SELECT (SELECT id FROM raw) FROM raw WHERE id > 9
+SELECT id, (SELECT r.id FROM raw r WHERE r.kind = raw.kind) FROM raw WHERE id = 2
+SELECT id, (SELECT r.id FROM raw r WHERE r.kind = raw.kind) FROM raw
+SELECT id, (SELECT count(*) FROM raw r WHERE r.n = raw.id HAVING count(*) = 0), (SELECT count(*) FROM raw r WHERE r.n = raw.id GROUP BY r.n) FROM raw
+SELECT a.id, b.id, a.x::text, b.x::text FROM raw a JOIN raw b USING (x) WHERE a.x::text <> '0'
+SELECT count(DISTINCT x), max(x), min(x) = 0, sum(x), count(*) FILTER (WHERE x > 1e308) FROM raw
+SELECT id FROM raw WHERE id = 1.5 OR id = 2.0 OR id = 3000000000 OR id = '4'::float8
+SELECT id FROM raw WHERE id > 1.5 AND id <= 3000000000
+SELECT count(DISTINCT r), count(DISTINCT s) FROM (SELECT random() r, (SELECT random()) s FROM raw) v
+SELECT r = r, r - r FROM (SELECT random() r FROM raw) v WHERE r = r
+SELECT count(DISTINCT r) FROM raw, LATERAL (SELECT random() + 0 * id r) v
+SELECT * FROM (SELECT id, row_number() OVER (ORDER BY id) FROM raw) s WHERE id > 2
+SELECT * FROM (SELECT DISTINCT ON (kind) kind, id FROM raw ORDER BY kind, id) s WHERE id > 1
+SELECT * FROM (SELECT id FROM raw ORDER BY id LIMIT 2) s WHERE id > 1
+SELECT * FROM (SELECT kind, count(*) FROM raw GROUP BY ROLLUP (kind)) s WHERE kind IS NULL
+SELECT * FROM (SELECT count(*) c FROM raw) s WHERE false
+SELECT id, count(*) OVER (ORDER BY n RANGE BETWEEN 5 PRECEDING AND 2147483647 FOLLOWING), count(*) OVER (ORDER BY x RANGE BETWEEN 1 PRECEDING AND 1 FOLLOWING) FROM raw
+SELECT id, lead(id, 2147483647) OVER (ORDER BY id), lag(id, n) OVER (ORDER BY id), sum(id) OVER (ORDER BY id ROWS BETWEEN CURRENT ROW AND 1000000000000 FOLLOWING) FROM raw WHERE id < 4
+SELECT array_agg(id) FROM (SELECT id FROM raw ORDER BY id DESC) s
+
+-- What dashboards and analysts write
+SELECT floor(extract(epoch FROM TIMESTAMPTZ '2024-03-10T07:00:01.5Z') / 300) * 300 AS "time", to_timestamp(1710054000), 'epoch'::timestamptz + 5 * INTERVAL '1 second'
+SELECT CAST(CAST(hired AS timestamp) + INTERVAL '1 day' AS date), date_trunc('week', hired + INTERVAL '1 day') - INTERVAL '1 day', CAST(extract(isodow FROM hired) AS integer) % 7 FROM emp
+SELECT to_char(hired, 'YYYY "Q"Q'), to_char(pay, 'FM$9,990.00'), round(100.0 * pay / nullif(sum(pay) OVER (), 0), 1) || '%' FROM emp
+SELECT TIMESTAMP '2024-01-01' AT TIME ZONE '+02', TIMESTAMPTZ '2024-01-01' AT TIME ZONE 'EST', TIMESTAMPTZ '2024-01-01' AT TIME ZONE INTERVAL '2 hours', 'P1DT2H'::interval, 'Jan 5 2024 3pm'::timestamp
+SELECT now() = current_timestamp, current_date = now()::date, 'today'::date = current_date, localtimestamp(0) IS NULL, age(current_date)
+SELECT name ILIKE ANY ('{a%,b%}'), name NOT ILIKE ALL (ARRAY['%n']), name ~ ANY (ARRAY['^A']), 'b' = ANY (tags), info['x'][0], info @> '{"x": 1}' FROM emp
+SELECT id, key, value FROM emp, jsonb_each_text(CASE WHEN jsonb_typeof(info) = 'object' THEN info END)
+SELECT * FROM json_to_recordset('[{"a": 1, "b": "x"}]') AS r(a int, b text)
+SELECT * FROM jsonb_to_record('{"a": "1", "c": [1]}') AS r(a int, b text, c int[])
+SELECT * FROM json_to_record('{"j": "a", "k": {"b":  1}, "m": [[1, null], [3, 4]], "n": null, "p": 1.25, "t": [1]}') AS r(j jsonb, k json, m int[], n json, p numeric(3, 1), t text)
+SELECT id, r.* FROM emp, jsonb_to_recordset(jsonb_build_array(jsonb_build_object('d', hired), '{}'::jsonb)) r(d date)
+SELECT * FROM jsonb_to_recordset('[1]') r(a int)
+SELECT * FROM jsonb_to_record('{"a": "x"}') r(a int)
+SELECT * FROM jsonb_to_record('{}')
+SELECT (array_agg(name ORDER BY id DESC))[1], (regexp_match(max(name), '(.)(.)'))[2], array_agg(DISTINCT dept), count(DISTINCT pay) FROM emp
+SELECT width_bucket(pay, 0, 300, 3) b, repeat('*', count(*)::int) FROM emp GROUP BY b ORDER BY b
+CREATE VIEW paid (who, amount) AS SELECT name, pay FROM emp WHERE pay > 0 ORDER BY pay
+SELECT * FROM paid p WHERE amount > (SELECT avg(amount) FROM paid)
+CREATE TABLE copied AS SELECT id, name, pay * 2 doubled, 'x' label, NULL nothing FROM emp
+SELECT * FROM copied

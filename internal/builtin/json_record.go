@@ -1,0 +1,91 @@
+package builtin
+
+import (
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
+)
+
+// These take the shape of their records from the query's column definition list, which is in Call.Columns.
+func init() {
+	for _, t := range jsonTypes {
+		DefineSet(t.Name()+"_to_record", types.Record, jsonRecord, t)
+		DefineSet(t.Name()+"_to_recordset", types.Record, jsonRecords, t)
+	}
+}
+
+func jsonRecords(c *Call, args []types.Value, emit func([]types.Value) error) error {
+	if jsonKind(args[0]) != types.JSONArray {
+		return errJSONArgument("cannot call %s on a non-array", c.Name)
+	}
+	items, err := jsonChildren(args[0])
+	for i := 0; err == nil && i < len(items); i++ {
+		err = jsonRecord(c, []types.Value{items[i].value}, emit)
+	}
+	return err
+}
+
+func jsonRecord(c *Call, args []types.Value, emit func([]types.Value) error) error {
+	if len(c.Columns) == 0 {
+		return sqlerr.New(sqlerr.FeatureNotSupported, "could not determine row type for result of %s", c.Name).
+			WithHint("Call the function in the FROM clause, with a column definition list.")
+	}
+	if jsonKind(args[0]) != types.JSONObject {
+		return errJSONArgument("%s needs an object for each record, not a JSON %s", c.Name, jsonKind(args[0]))
+	}
+	record := &types.Tuple{}
+	for _, column := range c.Columns {
+		value, err := jsonMember(args[0], column.Name)
+		if err == nil {
+			value, err = jsonAs(c, value, column.Type)
+		}
+		if err != nil {
+			return err
+		}
+		record.Types, record.Values = append(record.Types, column.Type), append(record.Values, value)
+	}
+	return emit([]types.Value{types.NewObject(record)})
+}
+
+// jsonAs reads a JSON value as a t, through its text.
+func jsonAs(c *Call, document types.Value, t types.Type) (types.Value, error) {
+	switch {
+	case document.IsNull() || jsonKind(document) == types.JSONNull:
+		return types.Null, nil
+	case t.Is(types.JSON) || t.Is(types.JSONB):
+		return types.Parse(t, types.Format(types.JSON, document, nil), nil)
+	case t.IsArray() && jsonKind(document) == types.JSONArray:
+		return jsonAsArray(c, document, t, 1)
+	}
+	text, err := jsonAsText(document)
+	if err != nil {
+		return types.Null, err
+	}
+	return types.Parse(t, text.Str(), c.Env.Style)
+}
+
+// jsonAsArray takes the number of dimensions from the first item.
+func jsonAsArray(c *Call, document types.Value, t types.Type, depth int) (types.Value, error) {
+	items, err := jsonChildren(document)
+	if err == nil {
+		err = checkDimensions(depth)
+	}
+	nested := len(items) > 0 && jsonKind(items[0].value) == types.JSONArray
+	values := make([]types.Value, len(items))
+	for i := 0; err == nil && i < len(items); i++ {
+		switch item := items[i].value; {
+		case !nested:
+			values[i], err = jsonAs(c, item, t.Elem())
+		case jsonKind(item) == types.JSONArray:
+			values[i], err = jsonAsArray(c, item, t, depth+1)
+		default:
+			err = sqlerr.New(sqlerr.InvalidTextRepresentation, "expected JSON array")
+		}
+	}
+	switch {
+	case err != nil:
+		return types.Null, err
+	case nested:
+		return StackArrays(t.Elem().Base(), values)
+	}
+	return NewList(t.Elem().Base(), values), nil
+}
