@@ -8,12 +8,23 @@ import (
 // These take the shape of their records from the query's column definition list, which is in Call.Columns.
 func init() {
 	for _, t := range jsonTypes {
-		DefineSet(t.Name()+"_to_record", types.Record, jsonRecord, t)
-		DefineSet(t.Name()+"_to_recordset", types.Record, jsonRecords, t)
+		DefineSet(t.Name()+"_to_record", types.Record, jsonRecord, t).WithNulls()
+		DefineSet(t.Name()+"_to_recordset", types.Record, jsonRecords, t).WithNulls()
 	}
 }
 
+func checkRecordShape(c *Call) error {
+	if len(c.Columns) == 0 {
+		return sqlerr.New(sqlerr.FeatureNotSupported, "could not determine row type for result of %s", c.Name).
+			WithHint("Call the function in the FROM clause, with a column definition list.")
+	}
+	return nil
+}
+
 func jsonRecords(c *Call, args []types.Value, emit func([]types.Value) error) error {
+	if err := checkRecordShape(c); err != nil || args[0].IsNull() {
+		return err
+	}
 	if jsonKind(args[0]) != types.JSONArray {
 		return errJSONArgument("cannot call %s on a non-array", c.Name)
 	}
@@ -25,9 +36,11 @@ func jsonRecords(c *Call, args []types.Value, emit func([]types.Value) error) er
 }
 
 func jsonRecord(c *Call, args []types.Value, emit func([]types.Value) error) error {
-	if len(c.Columns) == 0 {
-		return sqlerr.New(sqlerr.FeatureNotSupported, "could not determine row type for result of %s", c.Name).
-			WithHint("Call the function in the FROM clause, with a column definition list.")
+	if args[0].IsNull() {
+		return emit(args)
+	}
+	if err := checkRecordShape(c); err != nil {
+		return err
 	}
 	if jsonKind(args[0]) != types.JSONObject {
 		return errJSONArgument("%s needs an object for each record, not a JSON %s", c.Name, jsonKind(args[0]))

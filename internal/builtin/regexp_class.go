@@ -111,6 +111,9 @@ func (t *translator) bracketMember() (rune, string, error) {
 		if t.rest = rest; namedClasses[name] == "" {
 			return 0, "", badRegexp("invalid character class")
 		}
+		if t.foldCase && (name == "upper" || name == "lower") {
+			name = "alpha" // even letters that have no case
+		}
 		return 0, namedClasses[name], nil
 	case t.skip("[."), t.skip("[="):
 		return 0, "", sqlerr.Unsupported("a collating element in a regular expression")
