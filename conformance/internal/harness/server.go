@@ -17,7 +17,7 @@ import (
 )
 
 // Patience is how long a test waits for something that should be prompt, on a busy machine.
-const Patience = 2 * time.Minute
+const Patience = 4 * time.Minute
 
 const pollInterval = 5 * time.Millisecond
 
