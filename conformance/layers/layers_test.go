@@ -30,7 +30,7 @@ var below = map[string][]string{
 
 func TestImportsPointDown(t *testing.T) {
 	sqliteImports := 0
-	forEachImport(t, func(file, imported string) {
+	forEachImport(t, func(file, packageName, imported string) {
 		folder, _, _ := strings.Cut(file, "/")
 		allowed, known := below[folder]
 		if !known {
@@ -41,7 +41,9 @@ func TestImportsPointDown(t *testing.T) {
 				t.Errorf("%s imports %s; only archive may use SQLite", file, imported)
 			}
 		}
-		if path, ours := strings.CutPrefix(imported, "lacuna/"); ours {
+		// An external test package stands above the one that it tests.
+		external := strings.HasSuffix(packageName, "_test") && folder != "conformance"
+		if path, ours := strings.CutPrefix(imported, "lacuna/"); ours && !external {
 			if target, _, _ := strings.Cut(path, "/"); target != folder && target != "internal" && !slices.Contains(allowed, target) {
 				t.Errorf("%s imports %s, which is not below %s", file, imported, folder)
 			}
@@ -56,7 +58,7 @@ func TestImportsPointDown(t *testing.T) {
 }
 
 // forEachImport covers test files, and files for every platform.
-func forEachImport(t *testing.T, visit func(file, imported string)) {
+func forEachImport(t *testing.T, visit func(file, packageName, imported string)) {
 	root := harness.Root()
 	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !strings.HasSuffix(path, ".go") || entry.IsDir() {
@@ -71,7 +73,7 @@ func forEachImport(t *testing.T, visit func(file, imported string)) {
 			if err != nil {
 				return err
 			}
-			visit(filepath.ToSlash(path[len(root)+1:]), imported)
+			visit(filepath.ToSlash(path[len(root)+1:]), source.Name.Name, imported)
 		}
 		return nil
 	})
