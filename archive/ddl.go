@@ -100,7 +100,7 @@ func (t *Txn) AlterRelation(relation *catalog.Relation) error {
 		}
 		return t.empty(c, relation)
 	}
-	d := c.mine.draft()
+	d := t.draft(c, true)
 	d.def, d.listing, d.version = def, &listing{}, c.mine.version
 	if !slices.EqualFunc(old.unique, def.unique, sameIndex) {
 		d.version, c.mustSeal = newVersion(), true

@@ -93,7 +93,7 @@ func (g *gapSearch) reach(from, to int64) (start, end int, err error) {
 		}
 		return start, end, nil
 	}
-	separated := false
+	var separated bool
 	for start--; start >= 0; start-- {
 		if separated, err = g.separates(start); separated || err != nil {
 			break

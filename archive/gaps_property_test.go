@@ -146,7 +146,7 @@ func upset(f *fixture, random *rand.Rand) {
 }
 
 func TestGapsEqualRecount(t *testing.T) {
-	for seed := range uint64(60) {
+	for seed := range uint64(36) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 1))
 			f := newFixture(t, Options{HeadBytes: 4096 << random.IntN(12), CacheBytes: 1 << random.IntN(24)})

@@ -2,6 +2,7 @@ package archive
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"lacuna/archive/internal/series"
@@ -14,6 +15,9 @@ import (
 // A unique index is a series of (hash of the key, row id), with no entry for a key that
 // has a NULL. Rows with equal hashes are told apart by reading them.
 var indexLayout = series.Layout{Types: []types.Type{types.Int8, types.Int8}, Dropped: []bool{false, false}, MaxRows: tableRunRows}
+
+// indexStep is about the most entries that are added to an index in one step.
+const indexStep = 8192
 
 type indexEntry struct{ hash, id int64 }
 
@@ -82,15 +86,29 @@ func entryRows(entries, others []indexEntry) series.Rows {
 	return series.All(batch)
 }
 
-func (d *draft) changeIndex(index catalog.Index, removed, added series.Rows) error {
+// changeIndex also reports whether the added rows are plainly unique: all their hashes
+// differ, and lie beyond the index's.
+func (d *draft) changeIndex(index catalog.Index, removed, added series.Rows) (unique bool, err error) {
+	id := uint32(index.ID)
 	before, after := d.def.entriesOf(index, removed), d.def.entriesOf(index, added)
 	gone, come := entryRows(before, after), entryRows(after, before)
-	if gone.Len()+come.Len() == 0 {
-		return nil
-	}
+	unique = len(after) == 0 || (come.Len() == len(after) && ascending(come.Keys()) && d.rows(id).EndsBefore(after[0].hash))
 	w := series.NewWorker(&indexLayout)
 	defer w.Release()
-	return d.apply(w, uint32(index.ID), gone, come, nil)
+	// Scattered keys rewrite the whole index, so it is changed and spilled a range at a time.
+	for gone.Len()+come.Len() > 0 && err == nil {
+		through := int64(math.MaxInt64)
+		if come.Len() > indexStep {
+			through = come.Keys()[indexStep]
+		}
+		var goneNow, comeNow series.Rows
+		goneNow, gone = gone.Split(through)
+		comeNow, come = come.Split(through)
+		if err = d.apply(w, id, goneNow, comeNow, nil); err == nil && d.relieve != nil {
+			err = d.relieve(d)
+		}
+	}
+	return unique, err
 }
 
 // rebuildIndexes makes the parts of the old unique indexes those of the new ones.
@@ -105,7 +123,7 @@ func (d *draft) rebuildIndexes(old []catalog.Index) error {
 			continue
 		}
 		err := eachDifference(&d.def.layout, series.Series{}, d.rows(tableRows), func(_, rows *vector.Batch) error {
-			if err := d.changeIndex(index, series.Rows{}, series.All(rows)); err != nil {
+			if unique, err := d.changeIndex(index, series.Rows{}, series.All(rows)); unique || err != nil {
 				return err
 			}
 			duplicate, err := d.findDuplicate(series.All(rows), []catalog.Index{index})

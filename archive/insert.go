@@ -75,7 +75,7 @@ func (t *Txn) insert(relation *catalog.Relation, batch *vector.Batch, options Wr
 	}
 	v.conflict, v.tolerant = options.Conflict, options.Reject != nil
 	if batch.Len > 0 {
-		d := c.mine.draft()
+		d := t.draft(c, true)
 		if d.def.stream != nil {
 			err = t.insertReadings(d, batch, options.Producer, v)
 		} else {

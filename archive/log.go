@@ -76,7 +76,7 @@ func (d *draft) replay(record []byte) error {
 		gone.From, gone.To = gone.To, gone.To+in.Count(removed.Len-gone.To)
 		come.From, come.To = come.To, come.To+in.Count(added.Len-come.To)
 		if d.def.stream == nil {
-			err = d.changeRows(gone, come)
+			_, err = d.changeRows(gone, come)
 			continue
 		}
 		if len(state) > 0 {

@@ -28,7 +28,7 @@ func TestConflicts(t *testing.T) {
 		f.do(func(txn *Txn) error {
 			batch := f.parseRows(stream, "1,0,1,1; 1,10,_,9; 1,20,3,3; 1,20,3,4; 1,20,3,_")
 			result, err := txn.Insert(stream, batch, WriteOptions{Conflict: c.conflict, Reject: func(*RowError) {}})
-			f.want(fmt.Sprint(result.Outcomes), c.outcomes)
+			f.want(fmt.Sprintf("%d", result.Outcomes), c.outcomes)
 			return err
 		})
 		f.crash()

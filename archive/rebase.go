@@ -199,10 +199,13 @@ func (c *change) mergeTable(d *draft, base, mine *content, mineIsLarger bool) er
 	// Keys may have changed hands across batches, so they are checked only at the end.
 	var changed []RowID
 	err := eachDifference(&d.def.layout, base.rows(tableRows), smaller, func(removed, added *vector.Batch) error {
-		changed = append(changed, added.Cols[0].Ints...)
-		return d.changeRows(series.All(removed), series.All(added))
+		suspects, err := d.changeRows(series.All(removed), series.All(added))
+		if len(suspects) > 0 {
+			changed = append(changed, added.Cols[0].Ints...)
+		}
+		return err
 	})
-	if err != nil || len(d.def.unique) == 0 {
+	if err != nil {
 		return err
 	}
 	for ids := range slices.Chunk(changed, writerRows) {

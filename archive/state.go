@@ -116,6 +116,9 @@ type draft struct {
 	edit *trie.Edit
 	// memory and volume estimate what the changes hold in memory, and their size uncompressed.
 	memory, volume int64
+	// relieve, if set, may spill the draft in the middle of a long change.
+	relieve func(*draft) error
+	spilled bool
 }
 
 func (c *content) draft() *draft {

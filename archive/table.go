@@ -12,30 +12,36 @@ import (
 	"lacuna/internal/vector"
 )
 
-// changeRows changes a table's rows, given by id, and its indexes. It checks no key.
-func (d *draft) changeRows(removed, added series.Rows) error {
+// changeRows changes a table's rows, given by id, and its indexes. It checks no key, but
+// returns the indexes in which the added rows may have duplicates.
+func (d *draft) changeRows(removed, added series.Rows) (suspects []catalog.Index, err error) {
 	if removed.Len()+added.Len() == 0 {
-		return nil
+		return nil, nil
 	}
 	w := series.NewWorker(&d.def.layout)
 	defer w.Release()
-	err := d.apply(w, tableRows, removed, added, nil)
+	if err := d.apply(w, tableRows, removed, added, nil); err != nil {
+		return nil, err
+	}
 	for _, index := range d.def.unique {
-		if err == nil {
-			err = d.changeIndex(index, removed, added)
+		if unique, err := d.changeIndex(index, removed, added); err != nil {
+			return nil, err
+		} else if !unique {
+			suspects = append(suspects, index)
 		}
 	}
-	return err
+	return suspects, nil
 }
 
 // changeUnique is changeRows, unless that would break a unique index.
 func (d *draft) changeUnique(removed, added series.Rows) (*duplicate, error) {
 	attempt := *d
 	attempt.edit = &trie.Edit{}
-	if err := attempt.changeRows(removed, added); err != nil {
+	suspects, err := attempt.changeRows(removed, added)
+	if err != nil {
 		return nil, err
 	}
-	duplicate, err := attempt.findDuplicate(added, d.def.unique)
+	duplicate, err := attempt.findDuplicate(added, suspects)
 	if duplicate == nil && err == nil {
 		*d = attempt
 	}
@@ -170,7 +176,7 @@ func (t *Txn) UpdateRows(seen *Snapshot, table *catalog.Relation, ids []RowID, r
 	if err != nil || len(ids) == 0 {
 		return err
 	}
-	d := c.mine.draft()
+	d := t.draft(c, rows != nil)
 	if d.def.relation.Kind != catalog.KindTable {
 		return sqlerr.New(sqlerr.WrongObjectType, "%q is not a table", table.Name)
 	}

@@ -139,3 +139,22 @@ func changeAtRandom(f *fixture, random *rand.Rand, txn *Txn, table *catalog.Rela
 		f.must(txn.DeleteRows(s, table, rowIDs))
 	}
 }
+
+func TestLargeInsertSpillsItsIndex(t *testing.T) {
+	f := newFixture(t, Options{HeadBytes: 64 << 10})
+	table := f.newTable()
+	batch := emptyBatch(table)
+	for id := range int64(3 * indexStep) {
+		batch.AppendRow([]types.Value{types.NewInt(id), types.NewString(fmt.Sprint("n", id)), types.Null})
+	}
+	f.insertBatch(table, batch.Slice(0, 100))
+	batch.AppendRow([]types.Value{types.NewInt(-1), types.NewString("n7"), types.Null})
+	f.wantCode(f.try(func(txn *Txn) error {
+		_, err := txn.Insert(table, batch.Slice(100, batch.Len), WriteOptions{})
+		return err
+	}), sqlerr.UniqueViolation)
+	f.insertBatch(table, batch.Slice(100, batch.Len-1))
+	f.crash()
+	f.want(fmt.Sprint(f.Snapshot().RowCount(table)), fmt.Sprint(3*indexStep))
+	f.wantSound()
+}

@@ -196,10 +196,29 @@ func (t *Txn) open(relation *catalog.Relation) (change, error) {
 	return change{base: base, mine: base}, nil
 }
 
+// draft begins a change that may be too large for memory even by itself.
+func (t *Txn) draft(c change, adds bool) *draft {
+	d := c.mine.draft()
+	d.relieve = func(d *draft) error {
+		if d.memory <= t.archive.options.HeadBytes {
+			return nil
+		}
+		spilled, err := t.archive.spill(change{base: c.base, mine: &d.content, memory: d.memory, adds: adds})
+		if err == nil {
+			d.content, d.memory, d.spilled = *spilled, 0, true
+		}
+		return err
+	}
+	return d
+}
+
 // record makes a draft, unless it is nil, the transaction's version of its relation.
 // Once that holds too much memory, its rows go to blocks that only it knows of.
 func (t *Txn) record(id catalog.ID, c change, d *draft) error {
 	if d != nil {
+		if d.spilled {
+			c.memory, c.mustSeal = 0, true
+		}
 		c.mine, c.memory, c.volume = d.finish(), c.memory+d.memory, c.volume+d.volume
 	}
 	if c.mine != nil && c.memory > t.archive.headLimit(c.mine) {

@@ -57,11 +57,11 @@ func TestRacingDefinitions(t *testing.T) {
 	alter := func(change func(*catalog.Relation)) step {
 		return func(txn *Txn, r *catalog.Relation) error { return txn.AlterRelation(altered(r, change)) }
 	}
-	var write step = func(txn *Txn, r *catalog.Relation) error { return f.write(txn, r, ConflictError, "2,b,2") }
-	var create step = func(txn *Txn, r *catalog.Relation) error {
+	write := func(txn *Txn, r *catalog.Relation) error { return f.write(txn, r, ConflictError, "2,b,2") }
+	create := func(txn *Txn, r *catalog.Relation) error {
 		return txn.CreateRelation(&catalog.Relation{ID: f.NewID(), Schema: "public", Name: r.Name + "_twin", Kind: catalog.KindView})
 	}
-	var schema step = func(txn *Txn, r *catalog.Relation) error { return txn.CreateSchema(r.Name) }
+	schema := func(txn *Txn, r *catalog.Relation) error { return txn.CreateSchema(r.Name) }
 	widen := alter(func(r *catalog.Relation) {
 		r.Columns = append(r.Columns, catalog.Column{Name: "more", Type: types.Text})
 	})
