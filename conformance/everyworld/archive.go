@@ -141,7 +141,7 @@ func newMeasure(d *dice, name string, periodic bool, endlessPercent int) measure
 	} else {
 		m.values = pick(d, []float64{0, 1, 2}, []float64{0, 1}, []float64{0, 1, 2}, []float64{0, 1, 2, 3}, []float64{-1, 0, 1}, []float64{1, 2, 3})
 	}
-	switch d.weighted(64, 12, only(periodic, 12), only(periodic, 12)) {
+	switch d.weighted(56, 20, only(periodic, 12), only(periodic, 12)) {
 	case 1:
 		m.optional = true
 	case 2:

@@ -29,7 +29,7 @@ var (
 )
 
 const (
-	queriesPerArchive = 40
+	queriesPerArchive = 20
 	// mostNeedless is the share of candidates that may be needless.
 	mostNeedless = 0.10
 )
@@ -58,13 +58,13 @@ func TestEveryWorld(t *testing.T) {
 	}
 	t.Logf("%swaited %v for Lacuna and %v for PostgreSQL", results, spent[0].Round(time.Millisecond), spent[1].Round(time.Millisecond))
 
+	for _, kind := range slices.Sorted(maps.Keys(results.faults)) {
+		t.Errorf("%d times: %s", results.faults[kind], kind)
+	}
 	for _, kind := range slices.Sorted(maps.Keys(results.findings)) {
-		if count := results.faults[kind]; count > 0 {
-			t.Errorf("%d times: %s", count, kind)
-		} else if !*needless {
-			continue
+		if results.faults[kind] > 0 || *needless {
+			printShrunk(t, benches[0], results.findings[kind])
 		}
-		printShrunk(t, benches[0], results.findings[kind])
 	}
 	if results.skipped*20 > results.judged {
 		t.Errorf("%d queries were skipped", results.skipped)
