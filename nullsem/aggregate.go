@@ -71,14 +71,22 @@ func (in *Input) Result(rule Rule) Value {
 	if result.IsExact() {
 		return result
 	}
-	known := slices.DeleteFunc(slices.Clone(in.fixed), func(s Share) bool { return !s.IsKnown() })
-	estimate, _ := rule(append(known, in.guessed...)).Exact()
+	known := slices.Clip(in.guessed)
+	for _, share := range in.fixed {
+		if share.IsKnown() {
+			known = append(known, share)
+		}
+	}
+	estimate, _ := rule(known).Exact()
 	return result.WithEstimate(estimate)
 }
 
 // Unestimated is Result without the estimate.
 func (in *Input) Unestimated(rule Rule) Value {
-	if len(in.linked) == 0 || len(in.fixed) > maxLinkedShares {
+	if len(in.linked) == 0 {
+		return Unknown(rule(in.fixed))
+	}
+	if len(in.fixed) > maxLinkedShares {
 		return Unknown(rule(slices.Concat(in.fixed, in.linked)))
 	}
 	return Derive(&aggregation{rule: rule, fixed: slices.Clone(in.fixed), linked: in.linked}, in.args...)

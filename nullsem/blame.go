@@ -19,6 +19,8 @@ type Channel interface {
 type Cause struct {
 	Channel      Channel
 	FirstMissing int64
+	// times is set if FirstMissing is the first of a row's own slots.
+	times *Series
 }
 
 // Blame is an immutable set of causes, in order of Ordinal. Keeping only the

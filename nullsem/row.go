@@ -1,6 +1,7 @@
 package nullsem
 
 import (
+	"cmp"
 	"slices"
 
 	"lacuna/internal/types"
@@ -21,6 +22,8 @@ type Row struct {
 	// across rows: Detach the row before comparing it with one of the same origin.
 	Generic bool
 	Blame   Blame
+	// times is the time of each slot, if the row's blame follows them.
+	times *Series
 }
 
 // SureRow returns a row that is present once in every world.
@@ -64,7 +67,7 @@ func (r Row) WithCopies(copies Count) (Row, bool) {
 func (r Row) WithValues(values []Value) Row {
 	r.Values = values
 	if r.Slots > 1 && !slices.ContainsFunc(values, Value.Varies) {
-		r.Copies, r.Slots = r.Members(), 1
+		r.Copies, r.Slots, r.times = r.Members(), 1, nil
 	}
 	return r
 }
@@ -92,12 +95,28 @@ func (r Row) Detach() Row {
 	}
 	values := slices.Clone(r.Values)
 	for i, v := range values {
-		if !v.Varies() {
+		if twin := slices.IndexFunc(r.Values[:i], v.Is); twin >= 0 {
+			values[i] = values[twin]
+		} else if !v.Varies() {
 			values[i] = v.Detached(Narrow(v, r.Present))
 		}
 	}
 	r.Values, r.Present = values, r.Present.Detached(r.Present.Bounds())
 	r.Generic = r.Members() != Exactly(1)
+	return r
+}
+
+// Pinned returns the row with each of its first n values exact, if it has just one value wherever the row is present.
+func (r Row) Pinned(n int) Row {
+	for i, v := range r.Values[:n] {
+		if v.IsExact() {
+			continue
+		}
+		if only, ok := Narrow(v, r.Present).Exact(); ok {
+			r.Values = slices.Clone(r.Values)
+			r.Values[i] = Exact(only)
+		}
+	}
 	return r
 }
 
@@ -110,6 +129,7 @@ func (r Row) Pair(other Row) Row {
 		Slots:   r.Slots * other.Slots,
 		Generic: r.Generic || other.Generic,
 		Blame:   r.Blame.Union(other.Blame),
+		times:   cmp.Or(r.times, other.times),
 	}
 }
 

@@ -131,6 +131,9 @@ func Distinct(rule Rule) Rule {
 }
 
 func sortedBy(shares []Share, compare func(a, b Bounds) int) []Share {
+	if len(shares) < 2 {
+		return shares
+	}
 	sorted := slices.Clone(shares)
 	slices.SortStableFunc(sorted, func(a, b Share) int { return compare(a.Bounds, b.Bounds) })
 	return sorted

@@ -117,7 +117,7 @@ func TestBlameKeepsTheWorstCovered(t *testing.T) {
 		blame = blame.Union(Blame{{Channel: channel{int64(i/2 + 1)}, FirstMissing: int64(i)}})
 	}
 	worst := blame.WorstFirst()
-	if len(worst) != MaxBlamed || worst[0] != (Cause{channel{50}, 98}) || worst[MaxBlamed-1] != (Cause{channel{31}, 60}) {
+	if len(worst) != MaxBlamed || worst[0] != (Cause{Channel: channel{50}, FirstMissing: 98}) || worst[MaxBlamed-1] != (Cause{Channel: channel{31}, FirstMissing: 60}) {
 		t.Fatalf("got %v", worst)
 	}
 }

@@ -36,6 +36,15 @@ func (v Value) Varies() bool { return v.term != nil && v.term.varies }
 // IsSeries reports whether v is itself a Series.
 func (v Value) IsSeries() bool { return v.term != nil && v.term.series != nil }
 
+// AtTimes returns a gap's row, whose parts will each blame their own first slot.
+func (r Row) AtTimes(at func(slot int64) int64) Row {
+	if r.Slots > 1 && len(r.Blame) == 1 {
+		r.times = &Series{at: at}
+		r.Blame = Blame{{Channel: r.Blame[0].Channel, FirstMissing: at(0), times: r.times}}
+	}
+	return r
+}
+
 // Part returns slots [from, to) of the row.
 func (r Row) Part(from, to int64) Row {
 	if r.Slots == 1 {
@@ -47,7 +56,18 @@ func (r Row) Part(from, to int64) Row {
 			values[i] = v.term.series.part(from, to)
 		}
 	}
-	r.Slots = to - from
+	if r.Slots = to - from; r.times != nil {
+		whole := r.times
+		r.times, r.Blame = &Series{at: whole.at, first: whole.first + from}, slices.Clone(r.Blame)
+		for i, cause := range r.Blame {
+			if cause.times == whole {
+				r.Blame[i] = Cause{Channel: cause.Channel, FirstMissing: whole.at(r.times.first), times: r.times}
+			}
+		}
+		if r.Slots == 1 {
+			r.times = nil
+		}
+	}
 	return r.WithValues(values)
 }
 

@@ -27,7 +27,11 @@ func Decide(cond Value) Value {
 	if cond.term == nil || !cond.term.repeats && !cond.term.holes {
 		return cond
 	}
-	if decided, ok := explore(True, cond, decideBudget).Exact(); ok {
+	m := cond.term.remembered()
+	if m.truths.IsEmpty() {
+		m.truths = explore(True, cond, decideBudget)
+	}
+	if decided, ok := m.truths.Exact(); ok {
 		return Exact(decided)
 	}
 	return cond
@@ -47,10 +51,20 @@ func Narrow(v, given Value) Bounds {
 	if narrowed, ok := narrowByComparison(v, given); ok {
 		return narrowed
 	}
-	if narrowed := explore(given, v, narrowBudget); !narrowed.IsEmpty() {
-		return narrowed
+	m := v.term.remembered()
+	if m.narrowed.IsEmpty() || m.given != given.term {
+		if m.given, m.narrowed = given.term, explore(given, v, narrowBudget); m.narrowed.IsEmpty() {
+			m.narrowed = v.term.bounds
+		}
 	}
-	return v.term.bounds
+	return m.narrowed
+}
+
+func (t *term) remembered() *memo {
+	if t.memo == nil {
+		t.memo = &memo{narrowed: nothing, truths: nothing}
+	}
+	return t.memo
 }
 
 // narrowByComparison is Narrow's commonest case, an unknown compared with a constant.

@@ -20,7 +20,8 @@ type Value struct {
 }
 
 // term is an unknown, or an operation on values of which some are not exact.
-// Terms are immutable. Two uses of one term have the same value in every world.
+// Two uses of one term have the same value in every world. A term belongs to one
+// goroutine at a time, and only its memo changes.
 type term struct {
 	id     uint64
 	bounds Bounds
@@ -37,6 +38,14 @@ type term struct {
 	varies bool
 	series *Series
 	origin *Origin
+	memo   *memo
+}
+
+// memo holds the solver's last answers about a term, which many like gaps may share.
+type memo struct {
+	given    *term
+	narrowed Bounds
+	truths   Bounds
 }
 
 // Operation computes bounds from its arguments' bounds. It must hold every

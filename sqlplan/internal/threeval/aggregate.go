@@ -200,8 +200,8 @@ func (a *aggregation) run(out *writer) error {
 	var hash []byte
 	err := a.input.open(func(row nullsem.Row) error {
 		return a.members.each(row, func(member nullsem.Row, values []nullsem.Value) error {
-			member = member.WithValues(values)
-			key := a.narrowKey(member)
+			member = member.WithValues(values).Pinned(a.keys)
+			key := member.Values[:a.keys]
 			if !nullsem.AllExact(key) {
 				a.strays = append(a.strays, member)
 				return memory.Grow(rowBytes(len(values)))
@@ -220,19 +220,6 @@ func (a *aggregation) run(out *writer) error {
 		return err
 	}
 	return a.finish(out)
-}
-
-// narrowKey makes exact each of a member's keys that has one value wherever the member is present.
-func (a *aggregation) narrowKey(member nullsem.Row) []nullsem.Value {
-	key := member.Values[:a.keys]
-	for i, v := range key {
-		if !v.IsExact() {
-			if only, ok := nullsem.Narrow(v, member.Present).Exact(); ok {
-				key[i] = nullsem.Exact(only)
-			}
-		}
-	}
-	return key
 }
 
 func (a *aggregation) finish(out *writer) error {

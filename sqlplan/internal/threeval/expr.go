@@ -1,6 +1,7 @@
 package threeval
 
 import (
+	"slices"
 	"strings"
 
 	"lacuna/internal/builtin"
@@ -32,7 +33,51 @@ type program struct {
 
 func (b *builder) compile(exprs []plan.Expr, input []plan.Column) (*program, error) {
 	compiled, err := (&compiler{builder: b, input: input}).all(exprs)
+	for i := 0; err == nil && i < len(exprs); i++ {
+		if positions := ownArguments(exprs[i], input); positions != nil {
+			compiled[i] = remembering(compiled[i], positions)
+		}
+	}
 	return &program{exprs: compiled, state: b.state}, err
+}
+
+// ownArguments returns the places of the columns that e is computed from, or nil
+// if it is a mere column or depends on anything else that may change.
+func ownArguments(e plan.Expr, input []plan.Column) (positions []int) {
+	_, impure := e.(*plan.Ref)
+	plan.Walk(e, func(e plan.Expr) bool {
+		switch e := e.(type) {
+		case *plan.Ref:
+			positions = append(positions, plan.Position(input, e.Column.ID))
+		case *plan.Call:
+			impure = impure || e.Func.Volatility == builtin.Volatile
+		case *plan.Subquery:
+			impure = true
+		}
+		return !impure
+	})
+	if impure || slices.Contains(positions, -1) {
+		return nil
+	}
+	return positions
+}
+
+// remembering reuses e's last result while its arguments stay the same, as they do from gap to gap.
+func remembering(e expr, positions []int) expr {
+	var last nullsem.Value
+	var known, guarded bool
+	args := make([]nullsem.Value, len(positions))
+	return func(ev *evaluation) (_ nullsem.Value, err error) {
+		same := known && guarded == ev.guarded
+		for i, position := range positions {
+			same, args[i] = same && args[i].Is(ev.row[position]), ev.row[position]
+		}
+		if !same {
+			last, err = e(ev)
+			known, guarded = err == nil, ev.guarded
+		}
+		return last, err
+	}
 }
 
 // each gives use the parts of a row in which no result varies, with the results.

@@ -6,6 +6,7 @@ import (
 	"lacuna/archive"
 	"lacuna/internal/types"
 	"lacuna/nullsem"
+	"lacuna/sqlplan/internal/exec"
 )
 
 // Where max_change gives each slot its own bounds, a gap of up to maxSlotBySlot is
@@ -16,20 +17,67 @@ const (
 	partGrowth    = 16
 )
 
-// gapRows emits the rows that stand for a gap's slots. Until is when its last slot ends.
-func (s *streamScan) gapRows(channel *watchedChannel, gap archive.Gap, until nullsem.Value, emit rowSink) error {
-	limits, tapers := make([]measureLimits, len(s.node.Source)), false
-	for c, source := range s.node.Source {
-		if source >= 0 && s.stream.IsMeasure(source) {
-			var err error
-			if limits[c], err = s.limitsOf(channel, source, gap.First, gap.Last); err != nil {
-				return err
-			}
-			tapers = tapers || limits[c].tapers && gap.Timed
+// After this many gaps a scan stops telling their slots apart: a rare needless
+// candidate is the price of working out each expression once for them all.
+const maxDistinctGaps = 256
+
+// channelGaps emits a channel's gaps, as one row if nothing in the query can tell them apart.
+func (s *streamScan) channelGaps(channel archive.Channel, gaps []archive.Gap, extent exec.Extent, emit rowSink) error {
+	if len(gaps) == 0 {
+		return nil
+	}
+	watched := s.watch(channel)
+	if extent.From == s.from && extent.To == s.to {
+		watched.countGaps(gaps)
+	}
+	if s.gapsSeen > maxDistinctGaps && s.slotsAreAlike() && !slices.ContainsFunc(gaps, func(gap archive.Gap) bool { return !gap.Timed }) {
+		all := gaps[0]
+		for _, gap := range gaps[1:] {
+			all.Min += gap.Min
+		}
+		all.Max = all.Min
+		if _, err := s.findLimits(watched, all); err != nil {
+			return err
+		}
+		return emit(s.gapRow(watched, all, nullsem.Value{}))
+	}
+	for _, gap := range gaps {
+		if err := s.gapRows(watched, gap, nullsem.Value{}, emit); err != nil {
+			return err
 		}
 	}
+	return nil
+}
+
+// slotsAreAlike reports whether every missing slot of a channel has the same values and bounds.
+func (s *streamScan) slotsAreAlike() bool {
+	return !slices.ContainsFunc(s.node.Source, func(source int) bool {
+		return source == s.stream.Time || source == s.stream.Sequence || s.stream.IsMeasure(source) && s.needsNeighbours(source)
+	})
+}
+
+// findLimits sets limits for a gap, and reports whether they differ from slot to slot.
+func (s *streamScan) findLimits(channel *watchedChannel, gap archive.Gap) (tapers bool, err error) {
+	for c, source := range s.node.Source {
+		if source >= 0 && s.stream.IsMeasure(source) && (s.limits[c].of.OID == 0 || s.limits[c].origin != nil) {
+			if s.limits[c], err = s.limitsOf(channel, source, gap.First, gap.Last); err != nil {
+				return false, err
+			}
+			tapers = tapers || s.limits[c].tapers && gap.Timed
+		}
+	}
+	return tapers, nil
+}
+
+// gapRows emits the rows that stand for a gap's slots. Until is when its last slot ends.
+func (s *streamScan) gapRows(channel *watchedChannel, gap archive.Gap, until nullsem.Value, emit rowSink) error {
+	s.gapsSeen++
+	tapers, err := s.findLimits(channel, gap)
+	if err != nil {
+		return err
+	}
 	if gap.Min != gap.Max {
-		return emit(s.gapRow(channel, gap, limits, until))
+		return emit(s.gapRow(channel, gap, until))
 	}
 	for from := int64(0); from < gap.Min; {
 		if err := s.state.tick(); err != nil {
@@ -37,10 +85,10 @@ func (s *streamScan) gapRows(channel *watchedChannel, gap archive.Gap, until nul
 		}
 		to := from + s.partLength(gap, from, tapers)
 		partUntil := until
-		if to < gap.Min && gap.Timed {
+		if to < gap.Min && gap.Timed && slices.Contains(s.node.Source, SlotUntil) {
 			partUntil = s.timesOf(gap.Slice(from+1, to+1))
 		}
-		if err := emit(s.gapRow(channel, gap.Slice(from, to), limits, partUntil)); err != nil {
+		if err := emit(s.gapRow(channel, gap.Slice(from, to), partUntil)); err != nil {
 			return err
 		}
 		from = to
@@ -52,7 +100,7 @@ func (s *streamScan) gapRows(channel *watchedChannel, gap archive.Gap, until nul
 func (s *streamScan) partLength(gap archive.Gap, from int64, tapers bool) int64 {
 	length := gap.Min - from
 	switch {
-	case gap.Min <= s.state.expandGaps, s.state.Fills && gap.Timed, tapers && gap.Min <= maxSlotBySlot:
+	case gap.Min <= s.state.expandGaps && s.gapsSeen <= maxDistinctGaps, s.state.Fills && gap.Timed, tapers && gap.Min <= maxSlotBySlot:
 		return 1
 	case tapers:
 		length = min(from, length) / partGrowth
@@ -79,8 +127,8 @@ func (s *streamScan) timesOf(gap archive.Gap) nullsem.Value {
 	return nullsem.Unknown(nullsem.Range(types.NewInt(gap.First), types.NewInt(gap.Last)))
 }
 
-func (s *streamScan) gapRow(channel *watchedChannel, gap archive.Gap, limits []measureLimits, until nullsem.Value) nullsem.Row {
-	row := nullsem.Row{Present: nullsem.True, Copies: nullsem.Exactly(1), Slots: gap.Min, Generic: gap.Max > 1, Blame: s.blame(channel, max(gap.First, s.from))}
+func (s *streamScan) gapRow(channel *watchedChannel, gap archive.Gap, until nullsem.Value) nullsem.Row {
+	row := nullsem.Row{Present: nullsem.True, Copies: nullsem.Exactly(1), Slots: gap.Min, Generic: gap.Max > 1 || s.gapsSeen > maxDistinctGaps, Blame: s.blame(channel, max(gap.First, s.from))}
 	if gap.Min != gap.Max {
 		row.Copies, row.Slots = nullsem.Count{Min: gap.Min, Max: gap.Max}, 1
 	}
@@ -114,11 +162,19 @@ func (s *streamScan) gapRow(channel *watchedChannel, gap archive.Gap, limits []m
 			values[c] = time
 		case source == s.stream.Sequence:
 			values[c] = s.numbersOf(gap)
+		case row.Generic && s.limits[c].origin == nil:
+			if s.generic[c].IsExact() {
+				s.generic[c] = s.limits[c].missing(0, 0, false)
+			}
+			values[c] = s.generic[c]
 		default:
-			values[c] = s.identified(channel, id, source, func() nullsem.Value { return limits[c].missing(gap.First, gap.Last, gap.Timed && gap.Max == 1) })
+			values[c] = s.identified(channel, id, source, func() nullsem.Value { return s.limits[c].missing(gap.First, gap.Last, gap.Timed && gap.Max == 1) })
 		}
 	}
-	return row.WithValues(values)
+	if row = row.WithValues(values); gap.Timed && row.Slots > 1 && row.Blame != nil {
+		row = row.AtTimes(gap.TimeAt)
+	}
+	return row
 }
 
 func (s *streamScan) numbersOf(gap archive.Gap) nullsem.Value {

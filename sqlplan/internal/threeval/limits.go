@@ -23,12 +23,17 @@ type measureLimits struct {
 	tapers bool
 }
 
+func (s *streamScan) needsNeighbours(column int) bool {
+	options := s.stream.Measures[column]
+	return s.state.Fills || options.Nondecreasing || options.MaxChangePer > 0
+}
+
 // limitsOf looks up what bounds a column's missing values, which lie in [first, last].
 func (s *streamScan) limitsOf(channel *watchedChannel, column int, first, last int64) (measureLimits, error) {
 	l := measureLimits{declared: s.Ranges[column], of: s.relation.Columns[column].Type, options: s.stream.Measures[column]}
 	l.declared = l.declared.Intersect(typeBounds(l.of))
 	l.declared.OrNull = l.options.Optional
-	if !s.state.Fills && !l.options.Nondecreasing && l.options.MaxChangePer == 0 {
+	if !s.needsNeighbours(column) {
 		return l, nil
 	}
 	// A reading at the same instant as the missing one may lie on either side of it.

@@ -49,6 +49,7 @@ func (s *streamScan) inOrder(out *writer) error {
 	if err != nil {
 		return err
 	}
+	s.gapsSeen = 0
 	for _, channel := range extent.Channels {
 		status, err := s.Snapshot.Status(s.relation, channel.ID, s.to)
 		if err != nil {

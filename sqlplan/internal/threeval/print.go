@@ -27,7 +27,6 @@ func (l *labelling) print(a answer) error {
 		copies = max(1, a.Copies.Min)
 	}
 	bounds := l.boundsOf(a)
-	var stats types.Value
 	var row []types.Value
 	for slot := int64(0); slot < a.Slots; slot++ {
 		if slot == l.most {
@@ -46,11 +45,9 @@ func (l *labelling) print(a answer) error {
 				row[i] = types.Null
 			}
 		}
-		if stats.IsNull() {
-			var err error
-			if stats, err = statsOf(a.Blame); err != nil {
-				return err
-			}
+		stats, err := statsOf(part.Blame)
+		if err != nil {
+			return err
 		}
 		row = append(row, types.NewString(a.class), bounds, stats)
 		for range min(copies, l.most) {

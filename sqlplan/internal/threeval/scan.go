@@ -22,6 +22,11 @@ type streamScan struct {
 	whole *plan.Scan
 	// extent says which channels and times those conditions leave.
 	extent *exec.StreamScan
+	// generic holds, by column, the unknown that all generic rows share where their bounds are alike.
+	generic []nullsem.Value
+	limits  []measureLimits
+	// gapsSeen counts the gaps of this run.
+	gapsSeen int
 }
 
 func (b *builder) scan(n *plan.Scan) (relation, error) {
@@ -43,7 +48,7 @@ func (b *builder) scanWithPlainFilter(n *plan.Scan) (relation, error) {
 	if err != nil {
 		return relation{}, err
 	}
-	s := &streamScan{builder: b, streamView: view, node: n}
+	s := &streamScan{builder: b, streamView: view, node: n, generic: make([]nullsem.Value, len(n.Source)), limits: make([]measureLimits, len(n.Source))}
 	s.whole = s.wholeScan()
 	if s.extent, err = b.NewStreamScan(s.whole); err != nil {
 		return relation{}, err
@@ -136,15 +141,14 @@ func (s *streamScan) doubtfulRows(incomplete exec.Operator, emit rowSink) error 
 	if extent = extent.Within(s.from, s.to); err != nil || extent.Empty() {
 		return err
 	}
+	s.gapsSeen = 0
 	for _, channel := range extent.Channels {
 		gaps, err := s.Snapshot.Gaps(s.relation, channel.ID, extent.From, extent.To)
 		if err != nil {
 			return err
 		}
-		for _, gap := range gaps {
-			if err := s.gapRows(s.watch(channel), gap, nullsem.Value{}, emit); err != nil {
-				return err
-			}
+		if err := s.channelGaps(channel, gaps, extent, emit); err != nil {
+			return err
 		}
 	}
 	if incomplete == nil {

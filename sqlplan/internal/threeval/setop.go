@@ -56,7 +56,7 @@ func (b *builder) loadBag(rows source, memory *exec.Memory) (bag, error) {
 	places, keep := map[string]int{}, keepIn(&loaded.rows, memory)
 	err := rows.eachRow(func(row nullsem.Row) error {
 		return b.eachSlot(row, func(slot nullsem.Row) error {
-			if slot.Present.MustBeTrue() && nullsem.AllExact(slot.Values) {
+			if slot = slot.Pinned(len(slot.Values)); slot.Present.MustBeTrue() && nullsem.AllExact(slot.Values) {
 				hash := string(appendKey(nil, slot.Values))
 				if at, seen := places[hash]; seen {
 					same := &loaded.rows[at]

@@ -84,6 +84,7 @@ type watchedChannel struct {
 	err      error
 	summary  archive.ChannelSummary
 	expected nullsem.Count
+	missing  *nullsem.Count
 	// described is its element of channel_stats, with a null first_missing.
 	described *types.JSONValue
 }
@@ -105,18 +106,27 @@ func (c *watchedChannel) count() {
 		return
 	}
 	v, snapshot := c.view, c.view.shared.query.Snapshot
-	gaps, err := snapshot.Gaps(v.relation, c.ID, c.from, v.to)
-	c.summary, c.err = snapshot.Summarize(v.relation, c.ID, c.from, v.to, v.Measures)
-	c.counted, c.err, c.expected = true, cmp.Or(err, c.err), nullsem.Exactly(c.summary.Received)
+	if c.missing == nil {
+		var gaps []archive.Gap
+		gaps, c.err = snapshot.Gaps(v.relation, c.ID, c.from, v.to)
+		c.countGaps(gaps)
+	}
+	summary, err := snapshot.Summarize(v.relation, c.ID, c.from, v.to, v.Measures)
+	c.counted, c.summary, c.err = true, summary, cmp.Or(c.err, err)
+	if c.expected = c.missing.Plus(nullsem.Exactly(summary.Received)); v.byRows {
+		c.expected = c.expected.AtMost(nullsem.Exactly(v.last))
+	}
+}
+
+// countGaps takes all the gaps in the channel's window.
+func (c *watchedChannel) countGaps(gaps []archive.Gap) {
+	c.missing = &nullsem.Count{}
 	for _, gap := range gaps {
 		size := nullsem.Count{Min: gap.Min, Max: gap.Max}
-		if gap.First < c.from || gap.Last > v.to {
+		if gap.First < c.from || gap.Last > c.view.to {
 			size.Min = 0
 		}
-		c.expected = c.expected.Plus(size)
-	}
-	if v.byRows {
-		c.expected = c.expected.AtMost(nullsem.Exactly(v.last))
+		*c.missing = c.missing.Plus(size)
 	}
 }
 
