@@ -44,6 +44,13 @@ func (in *Input) AddShare(share Share) {
 	in.fixed = append(in.fixed, share)
 }
 
+// With returns a copy of the input that has one more share.
+func (in Input) With(share Share) Input {
+	in.fixed = append(make([]Share, 0, len(in.fixed)+1), in.fixed...)
+	in.AddShare(share)
+	return in
+}
+
 // Add adds v, a value of the row that is no Series, for each member that is present.
 func (in *Input) Add(row Row, v Value) {
 	share := shareOf(row.Members(), row.Present.Bounds(), Narrow(v, row.Present))

@@ -43,7 +43,12 @@ func (r Row) IsSure() bool {
 func (r Row) Members() Count { return r.Copies.Times(Exactly(r.Slots)) }
 
 // Count returns how many members are present.
-func (r Row) Count() Count { return r.Members().Where(r.Present.Bounds()) }
+func (r Row) Count() Count {
+	if r.Present.MustBeTrue() {
+		return r.Members()
+	}
+	return r.Members().Where(r.Present.Bounds())
+}
 
 // Where returns the row with only the members of which cond is true, and whether any may be left.
 func (r Row) Where(cond Value) (Row, bool) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"sync"
 	_ "time/tzdata" // time zones must work where the system has none, as in the container
 
@@ -60,6 +61,7 @@ func runServe(ctx context.Context, args []string) (err error) {
 }
 
 func serve(ctx context.Context, config serveConfig, log zerolog.Logger) (err error) {
+	defer runtime.KeepAlive(raiseHeapFloor())
 	engine, err := sqlplan.Open(config.dataDir, sqlplan.Options{Logger: log, Version: version})
 	if err != nil {
 		return err

@@ -28,7 +28,8 @@ type program struct {
 	exprs []expr
 	state *state
 	// seriesOK says which results may be a Series. If nil, all may.
-	seriesOK []bool
+	seriesOK   []bool
+	evaluation evaluation
 }
 
 func (b *builder) compile(exprs []plan.Expr, input []plan.Column) (*program, error) {
@@ -82,10 +83,18 @@ func remembering(e expr, positions []int) expr {
 
 // each gives use the parts of a row in which no result varies, with the results.
 func (p *program) each(row nullsem.Row, use func(part nullsem.Row, values []nullsem.Value) error) error {
-	return nullsem.Cut(row, p.compute, func(part nullsem.Row, result computed) error {
+	blamed := func(part nullsem.Row, result computed) error {
 		part.Blame = part.Blame.Union(result.blame)
 		return use(part, result.values)
-	})
+	}
+	if row.Slots > 1 {
+		return nullsem.Cut(row, p.compute, blamed)
+	}
+	result, _, err := p.compute(row)
+	if err != nil {
+		return err
+	}
+	return blamed(row, result)
 }
 
 type computed struct {
@@ -97,7 +106,8 @@ func (p *program) compute(row nullsem.Row) (result computed, varies bool, err er
 	if err := p.state.tick(); err != nil {
 		return result, false, err
 	}
-	ev := evaluation{row: row.Values, guarded: row.Count().Min == 0}
+	ev := &p.evaluation
+	*ev = evaluation{row: row.Values, guarded: row.Copies.Min == 0 || !row.Present.MustBeTrue()}
 	if result.values, err = ev.all(p.exprs); err != nil {
 		return result, false, err
 	}

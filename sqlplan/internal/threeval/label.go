@@ -81,7 +81,7 @@ func (l *Label) Build(plain *exec.Builder) (exec.Operator, error) {
 }
 
 // maxDeferred is how many doubtful rows wait so that sure rows come first.
-const maxDeferred = 4096
+const maxDeferred = 256
 
 // labelling is one run of a Label.
 type labelling struct {
@@ -96,14 +96,15 @@ type labelling struct {
 	// exact holds the candidates with exact values, which may turn out to repeat a certain row.
 	exact   []answer
 	repeats *certainRows
-	labels  [3]*vector.Vector
+	labels  [2]*vector.Vector
+	printed []types.Value
 }
 
 // answer is a doubtful row, ready to print.
 type answer struct {
 	nullsem.Row
-	// bounds has an entry for each value that is neither exact nor a Series.
-	bounds    []nullsem.Bounds
+	// bounds is its value_bounds.
+	bounds    types.Value
 	class     string
 	estimated bool
 }
@@ -192,21 +193,9 @@ func (l *labelling) take(row nullsem.Row) error {
 
 // narrow works out each value's bounds over the worlds that have the row.
 func (l *labelling) narrow(row nullsem.Row, class string) answer {
-	a := answer{Row: row, class: class}
-	for i, v := range row.Values {
-		if v.IsExact() || v.IsSeries() {
-			continue
-		}
-		if a.bounds == nil {
-			a.bounds, a.Values = make([]nullsem.Bounds, len(row.Values)), slices.Clone(row.Values)
-		}
-		a.bounds[i] = nullsem.Narrow(v, row.Present)
-		if only, ok := a.bounds[i].Exact(); ok {
-			a.Values[i] = nullsem.Exact(only)
-		} else if i < l.state.Visible && v.IsEstimated() {
-			a.estimated = true
-		}
-	}
+	a := answer{Row: row.Pinned(len(row.Values)), class: class}
+	a.estimated = slices.ContainsFunc(a.Values[:l.state.Visible], nullsem.Value.IsEstimated)
+	a.bounds = l.boundsOf(a.Row)
 	return a
 }
 

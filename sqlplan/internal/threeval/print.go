@@ -26,8 +26,6 @@ func (l *labelling) print(a answer) error {
 	if copies == nullsem.Unbounded {
 		copies = max(1, a.Copies.Min)
 	}
-	bounds := l.boundsOf(a)
-	var row []types.Value
 	for slot := int64(0); slot < a.Slots; slot++ {
 		if slot == l.most {
 			slot = max(slot, a.Slots-l.most)
@@ -39,7 +37,7 @@ func (l *labelling) print(a answer) error {
 			}
 			continue
 		}
-		row = nullsem.ShownValues(part.Values, row)
+		row := nullsem.ShownValues(part.Values, l.printed)
 		for i, v := range part.Values {
 			if a.class == certain && !v.IsExact() {
 				row[i] = types.Null
@@ -49,7 +47,8 @@ func (l *labelling) print(a answer) error {
 		if err != nil {
 			return err
 		}
-		row = append(row, types.NewString(a.class), bounds, stats)
+		row = append(row, types.NewString(a.class), a.bounds, stats)
+		l.printed = row
 		for range min(copies, l.most) {
 			if err := l.out.values(row); err != nil {
 				return err
@@ -60,16 +59,16 @@ func (l *labelling) print(a answer) error {
 }
 
 // boundsOf returns value_bounds.
-func (l *labelling) boundsOf(a answer) types.Value {
+func (l *labelling) boundsOf(row nullsem.Row) types.Value {
 	if !l.state.WantsBounds {
 		return types.Null
 	}
 	var members []types.JSONMember
-	for i, v := range a.Values[:l.state.Visible] {
+	for i, v := range row.Values[:l.state.Visible] {
 		if v.IsExact() || v.IsSeries() {
 			continue
 		}
-		t, bounds := l.columns[i].Type, a.bounds[i]
+		t, bounds := l.columns[i].Type, nullsem.Narrow(v, row.Present)
 		items := []*types.JSONValue{l.state.jsonOf(t, bounds.Low), l.state.jsonOf(t, bounds.High)}
 		if bounds.OrNull {
 			items = append(items, types.NewJSONString("or null"))

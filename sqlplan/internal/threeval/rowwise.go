@@ -53,6 +53,9 @@ func (b *builder) filter(input relation, cond plan.Expr) (relation, error) {
 }
 
 func (b *builder) filterStep(cond plan.Expr, input []plan.Column) (step, error) {
+	if always, ok := cond.(*plan.Const); ok && always.Value.Bool() {
+		return func(row nullsem.Row, emit rowSink) error { return emit(row) }, nil
+	}
 	test, err := b.compile([]plan.Expr{cond}, input)
 	return func(row nullsem.Row, emit rowSink) error {
 		return test.each(row, func(part nullsem.Row, values []nullsem.Value) error {

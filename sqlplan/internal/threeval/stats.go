@@ -2,10 +2,8 @@ package threeval
 
 import (
 	"cmp"
-	"math"
 
 	"lacuna/archive"
-	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
@@ -149,7 +147,7 @@ func (c *watchedChannel) describe(firstMissing int64) (*types.JSONValue, error) 
 }
 
 func (c *watchedChannel) statistics(status archive.ChannelStatus) *types.JSONValue {
-	v, null := c.view, types.NewJSONNull()
+	v, null := c.view, jsonNull
 	var key, measures []types.JSONMember
 	for i, column := range v.stream.Key {
 		key = append(key, types.JSONMember{Key: v.relation.Columns[column].Name, Value: v.shared.jsonOf(v.relation.Columns[column].Type, c.Key[i])})
@@ -159,7 +157,12 @@ func (c *watchedChannel) statistics(status archive.ChannelStatus) *types.JSONVal
 	}
 	expected, coverage, period := null, null, null
 	if c.expected.IsExact() {
-		expected, coverage = types.NewJSONNumber(types.DecimalFromInt(c.expected.Min)), rounded(c.Coverage(), 4)
+		share := c.Coverage()
+		if share < 1 {
+			// A channel with a gap never rounds up to 1.
+			share = min(share, 0.9999)
+		}
+		expected, coverage = types.NewJSONNumber(types.DecimalFromInt(c.expected.Min)), rounded(share, 4)
 	}
 	if status.Period > 0 {
 		period = rounded(status.Period.Seconds(), 6)
@@ -179,7 +182,7 @@ func (c *watchedChannel) statistics(status archive.ChannelStatus) *types.JSONVal
 }
 
 func (v *streamView) describeMeasure(column int, summary archive.Summary) *types.JSONValue {
-	t, mean := v.relation.Columns[column].Type, types.NewJSONNull()
+	t, mean := v.relation.Columns[column].Type, jsonNull
 	if summary.Count > 0 && isNumber(t) {
 		mean = significant(summary.Sum / float64(summary.Count))
 	}
@@ -188,35 +191,4 @@ func (v *streamView) describeMeasure(column int, summary archive.Summary) *types
 		{Key: "max", Value: v.shared.jsonOf(t, summary.Max)},
 		{Key: "avg", Value: mean},
 	})
-}
-
-func rounded(f float64, digits int) *types.JSONValue {
-	return types.NewJSONNumber(types.DecimalFromFloat(f, 64).Round(digits).TrimScale())
-}
-
-// significant keeps four decimals, or six digits if that is more.
-func significant(f float64) *types.JSONValue {
-	if f == 0 || !isFinite(types.NewFloat(f)) {
-		return rounded(f, 0)
-	}
-	return rounded(f, max(4, 5-int(math.Floor(math.Log10(math.Abs(f))))))
-}
-
-// jsonOf is to_jsonb, with JSON's null for NULL.
-func (s *state) jsonOf(t types.Type, v types.Value) *types.JSONValue {
-	if v.IsNull() {
-		return types.NewJSONNull()
-	}
-	convert := s.toJSON[t]
-	if convert == nil {
-		// to_jsonb takes every type.
-		resolved, _ := builtin.ResolveFunction("", "to_jsonb", []types.Type{t})
-		convert = s.callOperation(resolved)
-		s.toJSON[t] = convert
-	}
-	converted, err := convert.exactly([]types.Value{v})
-	if err != nil {
-		return types.NewJSONString(types.Format(t, v, s.query.Env.Style))
-	}
-	return converted.JSON()
 }

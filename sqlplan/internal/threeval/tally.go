@@ -1,8 +1,6 @@
 package threeval
 
 import (
-	"slices"
-
 	"lacuna/internal/builtin"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
@@ -104,16 +102,11 @@ func (t *extremeTally) add(row nullsem.Row, args []nullsem.Value) {
 }
 
 func (t *extremeTally) result() nullsem.Value {
-	rule, known := nullsem.MinRule, nullsem.Share{Bounds: nullsem.Only(t.known), Count: nullsem.Exactly(1)}
+	input := t.input.With(nullsem.Share{Bounds: nullsem.Only(t.known), Count: nullsem.Exactly(1)})
 	if t.greatest {
-		rule = nullsem.MaxRule
+		return input.Result(nullsem.MaxRule)
 	}
-	return t.input.Result(func(shares []nullsem.Share) nullsem.Bounds {
-		if known.Bounds.NoValue {
-			return rule(shares)
-		}
-		return rule(append(slices.Clip(shares), known))
-	})
+	return input.Result(nullsem.MinRule)
 }
 
 // totalBounder bounds sum and avg, in float8 for floats and in numeric for the rest.
