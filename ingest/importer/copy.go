@@ -12,6 +12,7 @@ import (
 	"strconv"
 
 	"lacuna/ingest"
+	"lacuna/ingest/records"
 	"lacuna/ingest/survey"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -72,6 +73,8 @@ func (im *importer) copy(ctx context.Context, mapping *survey.Mapping) (*copySin
 	options := "FORMAT binary"
 	if im.OnConflict != "" {
 		options += ", ON_CONFLICT " + im.OnConflict
+	} else if im.file.Format == records.FormatLines {
+		options += ", ON_CONFLICT merge" // A reading's fields may be on separate lines.
 	}
 	if im.IgnoreErrors {
 		options += ", ON_ERROR ignore"

@@ -183,5 +183,5 @@ func (im *importer) queryToTry(target survey.Target, end string) string {
 	if key := quoteAll(target.Key, ", "); key != "" {
 		outputs, grouping = key+", "+outputs, " GROUP BY "+key
 	}
-	return fmt.Sprintf("SELECT %s FROM %s%s WITH HISTORY '7d' ENDING %s", outputs, im.quotedStream(), grouping, ast.QuoteString(end))
+	return fmt.Sprintf("SELECT %s FROM %s%s WITH HISTORY ALL ENDING %s", outputs, im.quotedStream(), grouping, ast.QuoteString(end))
 }

@@ -121,6 +121,9 @@ func (r *reading) readText(text *textSource) error {
 	case r.Format == FormatMySQL, r.Format == "" && sqlStart.MatchString(head):
 		r.layout.Format = FormatMySQL
 		return r.readDump(text)
+	case r.Format == FormatLines, r.Format == "" && lineStart.MatchString(head):
+		r.layout.Format = FormatLines
+		return r.readLines(text)
 	}
 	r.layout.Format = FormatCSV
 	return r.readCSV(text)

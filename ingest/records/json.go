@@ -93,6 +93,8 @@ func (j *jsonReader) readRecord(inArray bool) error {
 		return err
 	case j.fault != nil && (inArray || strings.TrimSpace(object) == "{"):
 		return atLine(line+countLines(j.object[:j.at]), j.fault)
+	case j.fault != nil && j.at >= len(object):
+		return j.emit(line, nil, sqlerr.New(sqlerr.InvalidTextRepresentation, "invalid JSON: the object is never closed"))
 	case j.fault != nil:
 		return j.emit(line, nil, j.fault)
 	case !utf8.ValidString(object):

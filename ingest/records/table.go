@@ -165,7 +165,11 @@ func (t *table) findHeader() (header, firstData int) {
 				return -1, 0
 			}
 		case fit.times == 0 && fit.words > 0 && filled(row.Cells) >= min(2, len(shapes)):
-			if score := headerScore(row, shapes); header < 0 || score > bestScore {
+			score := headerScore(row, shapes)
+			if t.fullRows && filled(row.Cells) > len(t.head[len(t.head)/2+len(t.head)/4].Cells) {
+				score = 0 // It is wider than the readings.
+			}
+			if header < 0 || score > bestScore {
 				header, bestScore = i, score
 			}
 		}

@@ -3,6 +3,8 @@ package survey
 import (
 	"cmp"
 	"slices"
+
+	"lacuna/ingest/records"
 )
 
 // A wrong key invents gaps or hides them, so a column joins the key only on evidence:
@@ -74,29 +76,40 @@ func (s *sample) clashes(g grouping) (total, widest int) {
 }
 
 func (f *File) inferKey(s *sample, source *timeSource, sequence []*column) (key []*column) {
+	key = slices.DeleteFunc(slices.Clone(f.columns), func(c *column) bool { return !c.IsKey || c.skipped || c == source.date || c == source.clock })
+	if len(key) > 0 || f.Format == records.FormatLines {
+		return key
+	}
 	candidates := slices.DeleteFunc(slices.Clone(s.columns), func(c *sampledColumn) bool {
-		mostlyFilled := 10*(c.values()+c.counts[classMissing]) >= 9*f.Rows && c.values() > 0
+		mostlyFilled := 10*(c.values()+c.counts[classMissing]) >= 9*(f.Rows-f.faults) && c.values() > 0
 		return !mostlyFilled || c.mostly(classDate) || c.mostly(classClock) || calendarName.MatchString(c.name) ||
 			slices.Contains(sequence, c.column) || sequenceName.MatchString(c.name)
 	})
-	for _, c := range candidates {
-		if c.IsKey {
-			key = append(key, c.column)
-		}
-	}
-	if named := s.namedSource(candidates); key == nil && named != nil {
+	if named := s.namedSource(candidates); named != nil {
 		key = append(key, named)
 	}
 	for {
 		next := s.separator(key, candidates)
-		if next == nil && key == nil {
+		if next == nil && len(key) == 0 {
 			next = cmp.Or(s.rhythmKeeper(candidates), joinedFiles(source, candidates))
 		}
 		if next == nil {
-			return key
+			return s.withoutRedundant(key)
 		}
 		key = append(key, next)
 	}
+}
+
+// withoutRedundant drops a column that was taken early and that the later ones make needless.
+func (s *sample) withoutRedundant(key []*column) []*column {
+	clashes, _ := s.clashes(s.group(key))
+	for i := len(key) - 2; i >= 0; i-- {
+		others := slices.Delete(slices.Clone(key), i, i+1)
+		if left, _ := s.clashes(s.group(others)); left == clashes && keyRank(key[i].name) == 0 {
+			key = others
+		}
+	}
+	return key
 }
 
 // namedSource passes over a row number called id, whose values never repeat.
@@ -116,12 +129,12 @@ func (s *sample) namedSource(candidates []*sampledColumn) (best *column) {
 func (s *sample) separator(key []*column, candidates []*sampledColumn) (best *column) {
 	g := s.group(key)
 	clashes, widest := s.clashes(g)
-	if 10*clashes < len(s.times) {
+	if clashes == 0 || 10*clashes < len(s.times) {
 		return nil
 	}
 	bestScore := 0.0
 	for _, c := range candidates {
-		if len(c.texts) > 3*widest && keyRank(c.name) == 0 {
+		if tooMany := len(c.texts) > 3*widest || !c.isText && 2*len(c.texts) > len(s.times); tooMany && keyRank(c.name) == 0 {
 			continue
 		}
 		left, _ := s.clashes(g.split(c))

@@ -108,8 +108,11 @@ func (l *loader) add(_ *records.Layout, record *records.Record) error {
 // convert fills the row, or returns the position at which it failed.
 func (l *loader) convert(record *records.Record) (at int, err error) {
 	for at, b := range l.bindings {
-		l.row[at] = types.Null
-		if cell := record.Cell(b.column.index); at != l.time && cell.Kind > records.Null {
+		cell := record.Cell(b.column.index)
+		if cell.Kind == records.Absent && b.column.IsKey {
+			cell.Kind = records.String // A tag that later lines bring is empty on the earlier ones.
+		}
+		if l.row[at] = types.Null; at != l.time && cell.Kind > records.Null {
 			if l.row[at], err = b.convert(cell); err != nil {
 				return at, err
 			}

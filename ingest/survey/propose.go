@@ -183,8 +183,8 @@ func (f *File) fill(s *sample, source *timeSource) error {
 func (s *timeSource) sampleTime(record *records.Record) (int64, bool) {
 	m, err := s.moment(s.texts(record))
 	if zone := s.file.options.Zone; zone != nil && !m.HasOffset {
-		first, last, _ := instantsOf(m.Local, zone)
-		return first, err == nil && record.Fault == nil && first == last
+		first, last, exists := instantsOf(m.Local, zone)
+		return first, err == nil && record.Fault == nil && first == last && exists
 	}
 	return m.Local - m.Offset, err == nil && record.Fault == nil
 }

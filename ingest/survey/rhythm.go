@@ -99,7 +99,7 @@ func (f *File) inferPeriod(s *sample, channels [][]int32, hasSequence bool) stri
 			return without("some channels report every %s and others every %s", periodText(all.period), periodText(own.period))
 		}
 	}
-	if all.onGrid < 0.8 || all.onBeat < 0.3 {
+	if all.onGrid < 0.8 || all.onBeat < 0.3 || all.onBeat*float64(len(intervals)) < 1.5 {
 		return without("the readings come at no steady rate")
 	}
 	return periodText(all.period)

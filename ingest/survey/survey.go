@@ -46,6 +46,7 @@ type File struct {
 	nulls   []string
 	// firstFault explains a file in which nothing else could be read.
 	firstFault *sqlerr.Error
+	faults     int64
 }
 
 // Run reads the whole input once.
@@ -90,7 +91,7 @@ func (f *File) grow(layout *records.Layout) {
 func (f *File) observe(layout *records.Layout, record *records.Record) error {
 	f.grow(layout)
 	if f.Rows++; record.Fault != nil {
-		if f.firstFault == nil {
+		if f.faults++; f.firstFault == nil {
 			f.firstFault = placed(record.Line, "", record.Fault)
 		}
 		return nil

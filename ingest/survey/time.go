@@ -78,7 +78,7 @@ func (f *File) timeRank(c *column) int {
 	if c.changes > 1 {
 		rank += 20
 	}
-	if 10*c.values() > 9*f.Rows {
+	if 10*c.values() > 9*(f.Rows-f.faults) {
 		rank += 40
 	}
 	return rank
