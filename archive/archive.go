@@ -53,6 +53,10 @@ type Archive struct {
 	background sync.WaitGroup
 	closeOnce  func() error
 
+	// sweepMu keeps one sweep from looking at blocks during another's garbage
+	// collection, which would make them count as used.
+	sweepMu sync.Mutex
+
 	// commitMu guards the rest.
 	commitMu sync.Mutex
 	heads    map[catalog.ID]*head

@@ -30,21 +30,27 @@ func (a *Archive) compact() error {
 	if err := a.sealAll(); err != nil {
 		return err
 	}
-	a.findUnusedBlocks()
-	if _, err := a.store.Sweep(); err != nil {
+	if _, err := a.sweep(true); err != nil {
 		return err
 	}
 	return a.store.Shrink(0)
 }
 
-// findUnusedBlocks hurries the garbage collector, which otherwise runs within two minutes.
-func (a *Archive) findUnusedBlocks() {
+// sweep deletes unused blocks. If urgent it first runs the garbage collector that finds
+// them, which otherwise runs within two minutes.
+func (a *Archive) sweep(urgent bool) (int, error) {
+	a.sweepMu.Lock()
+	defer a.sweepMu.Unlock()
 	a.commitMu.Lock()
 	replaced := a.store.Blocks() > len(a.manifest)
 	a.commitMu.Unlock()
-	if replaced {
+	if !replaced {
+		return 0, nil
+	}
+	if urgent {
 		runtime.GC()
 	}
+	return a.store.Sweep()
 }
 
 func (a *Archive) maintainPeriodically() {
@@ -72,10 +78,7 @@ func (a *Archive) tidy() error {
 	}
 	retentionErr := a.applyRetention(false)
 	sealErr := a.sealLargest()
-	if a.checkSpace(0) != nil {
-		a.findUnusedBlocks()
-	}
-	swept, err := a.store.Sweep()
+	swept, err := a.sweep(a.checkSpace(0) != nil)
 	if swept > 0 {
 		err = a.store.Shrink(sparePages)
 	}
