@@ -89,7 +89,7 @@ func (t *Txn) insert(relation *catalog.Relation, batch *vector.Batch, options Wr
 		}
 		// A retry that changed nothing has nothing to commit.
 		if d.parts != c.mine.parts {
-			c.conflicts, c.adds = c.conflicts|1<<options.Conflict, true
+			c.conflicts, c.adds, c.exact = c.conflicts|1<<options.Conflict, true, c.exact || options.Resolves
 			if err := t.record(relation.ID, c, d); err != nil {
 				return Counts{}, err
 			}

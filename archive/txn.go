@@ -50,7 +50,7 @@ type change struct {
 	base, mine *content
 	// conflicts has a bit for each Conflict that it has inserted with.
 	conflicts uint8
-	// exact is whether it has updated or deleted rows that it had read.
+	// exact is whether it has updated or deleted rows that it had read, or would have if they were there.
 	exact bool
 	// adds is whether it needs more disk.
 	adds bool

@@ -131,6 +131,9 @@ const (
 // WriteOptions shape an insertion.
 type WriteOptions struct {
 	Conflict Conflict
+	// Resolves says that the caller deals with the rows that are ignored. It cannot with
+	// a conflict that comes to light at commit, so that fails the commit with 40001.
+	Resolves bool
 	// Producer is the one in whose name readings are written, or 0. The write
 	// renews its lease and binds the channels to it.
 	Producer catalog.ID

@@ -115,7 +115,7 @@ func (m *modification) insert() (err error) {
 	options := archive.WriteOptions{Producer: m.producer}
 	var resolver *conflictResolver
 	if m.OnConflict != nil {
-		options.Conflict = archive.ConflictIgnore
+		options.Conflict, options.Resolves = archive.ConflictIgnore, m.OnConflict.Update != nil
 		if resolver, err = m.newConflictResolver(); err != nil {
 			return err
 		}
