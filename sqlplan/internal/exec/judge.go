@@ -16,30 +16,22 @@ import (
 // alone. Whatever it can't tell, errors included, it leaves to the rows. It
 // belongs to one goroutine.
 type RunJudge struct {
-	b             *Builder
-	scan          *plan.Scan
-	conds, advice []Verdict
+	b     *Builder
+	scan  *plan.Scan
+	conds []Verdict
 }
 
 // NewRunJudge returns a judge for the runs of a scan.
 func (b *Builder) NewRunJudge(scan *plan.Scan) *RunJudge { return &RunJudge{b: b, scan: scan} }
 
-func (j *RunJudge) require(conds, advice []plan.Expr) {
+func (j *RunJudge) require(conds []plan.Expr) {
 	for _, cond := range conds {
-		j.conds = append(j.conds, j.Condition(cond, false))
-	}
-	for _, cond := range advice {
-		j.advice = append(j.advice, j.Condition(cond, true))
+		j.conds = append(j.conds, j.Condition(cond))
 	}
 }
 
 // passes reports whether some of a run's rows may pass, and whether all do.
 func (j *RunJudge) passes(run *archive.Run) (some, all bool) {
-	for _, verdict := range j.advice {
-		if verdict(run)&MayBeTrue == 0 {
-			return false, false
-		}
-	}
 	all = true
 	for _, verdict := range j.conds {
 		truths := verdict(run)
@@ -75,13 +67,13 @@ func (t Truths) and(u Truths) Truths {
 // Verdict judges a condition over a run.
 type Verdict func(*archive.Run) Truths
 
-// Condition prepares the judging of e. If nullIsUnknown, a NULL may stand for any value.
-func (j *RunJudge) Condition(e plan.Expr, nullIsUnknown bool) Verdict {
+// Condition prepares the judging of e.
+func (j *RunJudge) Condition(e plan.Expr) Verdict {
 	switch e := e.(type) {
 	case *plan.And:
 		terms := make([]Verdict, len(e.Terms))
 		for i, term := range e.Terms {
-			terms[i] = j.Condition(term, nullIsUnknown)
+			terms[i] = j.Condition(term)
 		}
 		return func(run *archive.Run) Truths {
 			truths := MayBeTrue
@@ -95,9 +87,9 @@ func (j *RunJudge) Condition(e plan.Expr, nullIsUnknown bool) Verdict {
 		for _, term := range e.Terms {
 			none.Terms = append(none.Terms, &plan.Not{Arg: term})
 		}
-		return j.Condition(&plan.Not{Arg: none}, nullIsUnknown)
+		return j.Condition(&plan.Not{Arg: none})
 	case *plan.Not:
-		arg := j.Condition(e.Arg, nullIsUnknown)
+		arg := j.Condition(e.Arg)
 		return func(run *archive.Run) Truths { return arg(run).not() }
 	case *plan.In:
 		if len(e.List) > judgedList {
@@ -107,12 +99,12 @@ func (j *RunJudge) Condition(e plan.Expr, nullIsUnknown bool) Verdict {
 		for _, item := range e.List {
 			either.Terms = append(either.Terms, &plan.Compare{Op: plan.Eq, Left: e.Arg, Right: item})
 		}
-		return j.Condition(either, nullIsUnknown)
+		return j.Condition(either)
 	case *plan.IsNull:
 		arg := j.Range(e.Arg)
 		return func(run *archive.Run) (truths Truths) {
 			r, ok := arg(run)
-			if !ok || r.HasNull && nullIsUnknown {
+			if !ok {
 				return anyTruth
 			}
 			if r.HasNull {
@@ -125,10 +117,10 @@ func (j *RunJudge) Condition(e plan.Expr, nullIsUnknown bool) Verdict {
 		}
 	case *plan.Compare:
 		if e.Op != plan.Same {
-			return comparisonVerdict(e.Op, j.Range(e.Left), j.Range(e.Right), nullIsUnknown)
+			return comparisonVerdict(e.Op, j.Range(e.Left), j.Range(e.Right))
 		}
 	default:
-		return comparisonVerdict(plan.Eq, j.Range(e), j.Range(&plan.Const{Value: types.NewBool(true), Of: types.Bool}), nullIsUnknown)
+		return comparisonVerdict(plan.Eq, j.Range(e), j.Range(&plan.Const{Value: types.NewBool(true), Of: types.Bool}))
 	}
 	return func(*archive.Run) Truths { return anyTruth }
 }
@@ -136,7 +128,7 @@ func (j *RunJudge) Condition(e plan.Expr, nullIsUnknown bool) Verdict {
 // judgedList is the longest IN list that is worth comparing with each summary.
 const judgedList = 32
 
-func comparisonVerdict(op plan.CompareOp, left, right Ranger, nullIsUnknown bool) Verdict {
+func comparisonVerdict(op plan.CompareOp, left, right Ranger) Verdict {
 	var byOrder [3]Truths
 	for i := range byOrder {
 		if byOrder[i] = MayBeFalse; eval.Holds(op, i-1) {
@@ -149,7 +141,7 @@ func comparisonVerdict(op plan.CompareOp, left, right Ranger, nullIsUnknown bool
 			return anyTruth
 		}
 		r, ok := right(run)
-		if !ok || nullIsUnknown && (l.HasNull || r.HasNull) {
+		if !ok {
 			return anyTruth
 		}
 		if l.HasNull || r.HasNull {

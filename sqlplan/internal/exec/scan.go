@@ -26,7 +26,6 @@ type scanner struct {
 	read, output []plan.Column
 	source       []int
 	conds        []plan.Expr
-	advice       []plan.Expr
 	volatile     bool
 	hints        ScanHints
 	workers      []*scanWorker
@@ -99,10 +98,10 @@ func (w *scanWorker) readPart(reader *archive.Reader, part int, sink Sink) error
 		takeErr error
 		counts  runCounts
 	)
-	if w.b.FastPaths && (len(w.conds)+len(w.advice) > 0 || w.hints.TakeRun != nil || w.hints.newSkipper != nil) {
+	if w.b.FastPaths && (len(w.conds) > 0 || w.hints.TakeRun != nil || w.hints.newSkipper != nil) {
 		if w.judge == nil {
 			w.judge = w.b.NewRunJudge(w.node)
-			if w.judge.require(w.conds, w.advice); w.hints.newSkipper != nil {
+			if w.judge.require(w.conds); w.hints.newSkipper != nil {
 				w.skips = w.hints.newSkipper(w.judge)
 			}
 		}

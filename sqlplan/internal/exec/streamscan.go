@@ -26,7 +26,7 @@ func (e Extent) Empty() bool { return len(e.Channels) == 0 || e.From > e.To }
 
 // StreamScan reads a stream's readings. Conditions on the key choose channels,
 // comparisons of the time column bound the time, and the rest filter rows. It
-// pays no heed to Scan.Window: narrow the extent for that.
+// pays no heed to Scan.Window.
 type StreamScan struct {
 	*scanner
 	times []timeLimit
@@ -81,14 +81,6 @@ func (b *Builder) newStreamScan(n *plan.Scan, output []plan.Column) (_ *StreamSc
 	}
 	return s, nil
 }
-
-// RowConditions returns the conditions that the extent does not account for.
-func (s *StreamScan) RowConditions() []plan.Expr { return s.conds }
-
-// Advise adds conditions on the scan's columns that filter no row, but skip a
-// run if none of its rows could pass whatever values its NULLs stand for. Call
-// it before the first Read.
-func (s *StreamScan) Advise(conds ...plan.Expr) { s.advice = append(s.advice, conds...) }
 
 // Extent returns what the conditions leave, for the current outer rows.
 func (s *StreamScan) Extent() (_ Extent, err error) {
@@ -171,16 +163,8 @@ func channelKeys(channels []archive.Channel, columns []plan.Column, at []int) *v
 // Run implements Operator.
 func (s *StreamScan) Run(sinks []Sink) error {
 	extent, err := s.Extent()
-	if err != nil {
+	if err != nil || extent.Empty() {
 		return err
-	}
-	return s.Read(extent, sinks)
-}
-
-// Read gives sinks the readings in an extent that pass RowConditions, as Run does.
-func (s *StreamScan) Read(extent Extent, sinks []Sink) error {
-	if extent.Empty() {
-		return nil
 	}
 	if newest := s.hints.newest; newest != nil && len(s.conds) == 0 &&
 		int64(*newest) <= s.b.Snapshot.RowCount(s.node.Relation)/int64(4*len(s.b.Snapshot.Channels(s.node.Relation))) {

@@ -86,7 +86,7 @@ func (b *Builder) newRunTaker(a *Aggregator, keys []plan.Column, scan *plan.Scan
 			return nil
 		}
 		if s.call.Filter != nil {
-			c.filter = judge.Condition(lower(s.call.Filter), false)
+			c.filter = judge.Condition(lower(s.call.Filter))
 		}
 		t.calls = append(t.calls, c)
 	}
