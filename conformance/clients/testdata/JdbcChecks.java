@@ -158,8 +158,8 @@ public class JdbcChecks {
             equal(rows(result, "freezer", "ts", "temp", "answer_class"),
                 "1|2024-01-01 01:00:10.0|-9.5|certain" + (reachesTheGap ? "; 2|2024-01-01 01:00:20.0|null|candidate" : ""));
         }
-        // With no class of the driver's own: it sends both of these with no type.
-        statement.setObject(2, "40s", Types.OTHER);
+        // With no class of the driver's own: it sends a varchar, and a value with no type.
+        statement.setString(2, "40s");
         statement.setTimestamp(3, Timestamp.from(START.plusSeconds(30).toInstant()));
         String statistics = rows(statement.executeQuery(), "channel_stats");
         equal(statistics.matches("null; .*\"coverage\": 0.75.*"), true);

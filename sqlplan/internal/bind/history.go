@@ -74,7 +74,12 @@ func (b *binder) windowTerm(syntax ast.Expr, t types.Type, construct string) pla
 		return nil
 	}
 	sc := (*scope)(nil).newLevel().in(clause{name: construct, noColumnNames: true})
-	return b.argument(syntax, b.expr(syntax, sc), t, construct)
+	term := b.expr(syntax, sc)
+	if term.Type().Category() == types.Text.Category() {
+		// The clause is written with a string, and drivers send a string parameter as varchar or text.
+		return b.cast(syntax, term, t)
+	}
+	return b.argument(syntax, term, t, construct)
 }
 
 func (b *binder) streamWindow(syntax *ast.StreamWindow, name ast.Name, node plan.Node) {

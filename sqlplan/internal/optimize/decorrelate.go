@@ -216,7 +216,7 @@ func (o *optimizer) joinAggregate(left plan.Node, subquery *plan.Subquery) (plan
 	grouped, inner := &plan.Aggregate{Input: o.decorrelate(input), Calls: aggregate.Calls}, plan.SetOf(input.Columns())
 	for _, cond := range conds {
 		key, ok := groupKey(cond, inner)
-		if !ok {
+		if !ok || isChannelOfHistory(input, key) && !scansStream(left) {
 			return nil, nil
 		}
 		if plan.Position(grouped.Keys, key.ID) < 0 {
@@ -234,6 +234,21 @@ func (o *optimizer) joinAggregate(left plan.Node, subquery *plan.Subquery) (plan
 		}
 	}
 	return &plan.Join{Kind: plan.LeftJoin, Left: left, Right: grouped, On: conds}, results.inline(value)
+}
+
+// isChannelOfHistory reports whether a column is a key of a stream inside a history query.
+// Missing readings may decide whether its group exists, and a join would then make two
+// candidates of a row that is certain. Looking up each row's channel is cheap.
+func isChannelOfHistory(node plan.Node, column plan.Column) bool {
+	scan, source := origin(node, column.ID)
+	return scan != nil && scan.Window != nil && slices.Contains(scan.Relation.Stream.Key, source)
+}
+
+func scansStream(node plan.Node) bool {
+	scan, ok := node.(*plan.Scan)
+	found := ok && scan.Relation.Stream != nil
+	plan.Visit(node, func(input plan.Node) { found = found || scansStream(input) }, func(plan.Expr) {})
+	return found
 }
 
 // groupKey returns the inner column that cond equates with something of the outer row alone.
