@@ -30,13 +30,13 @@ func (b *binder) newWriter(action plan.Action, with *ast.With, table *ast.TableR
 	stored, virtual := b.lookUp(table.Name)
 	switch {
 	case stored == nil:
+	case stored.Kind == catalog.KindSequence:
+		b.failf(nil, sqlerr.WrongObjectType, `cannot change sequence "%s"`, stored.Name)
 	case virtual != nil:
 		b.failf(nil, sqlerr.InsufficientPrivilege, "permission denied for table %s", stored.Name)
 	case stored.Kind == catalog.KindView:
 		b.fail(nil, sqlerr.New(sqlerr.FeatureNotSupported, `cannot %s view "%s"`, actionVerbs[action], stored.Name).
 			WithHint("Views are read-only. Write to the table or stream that it reads."))
-	case stored.Kind == catalog.KindSequence:
-		b.failf(nil, sqlerr.WrongObjectType, `cannot change sequence "%s"`, stored.Name)
 	}
 	if b.err != nil {
 		return nil

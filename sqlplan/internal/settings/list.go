@@ -16,7 +16,7 @@ var definitions = []*Definition{
 	}),
 	enum("lacuna.dialect", "postgresql", "The SQL dialect of statements.", []string{"postgresql", "mysql"},
 		func(v *Values, dialect string) { v.MySQL = dialect == "mysql" }),
-	boolean("lacuna.fast_paths", "on", "Lets queries skip runs and answer from summaries. It never changes an answer.",
+	boolean("lacuna.fast_paths", "on", "Lets queries skip runs and answer from summaries. It changes no answer, but for the last digits of sums of floats.",
 		func(v *Values, on bool) { v.FastPaths = on }),
 	integer("lacuna.query_memory", "512MB", "The most memory that one statement may hold.", "kB", 64, math.MaxInt32,
 		func(v *Values, kB int64) { v.QueryMemory = kB << 10 }),
