@@ -164,7 +164,17 @@ func (r *run) plainSQL(w work, c contender) string {
 	case "DuckDB":
 		return r.terms.Replace(cmp.Or(w.duckdb, w.postgres, w.plain))
 	}
-	return r.terms.Replace(cmp.Or(w.postgres, w.plain))
+	return r.terms.Replace(byBin.Replace(cmp.Or(w.postgres, w.plain)))
+}
+
+// byBin spares PostgreSQL a time zone look-up for each row.
+var byBin = strings.NewReplacer("date_trunc('hour', ts)", "date_bin('1 hour', ts, {start})")
+
+func (r *run) awareSQL(w work, c contender) string {
+	if c.name == "DuckDB" {
+		return r.terms.Replace(w.aware)
+	}
+	return r.terms.Replace(byBin.Replace(w.aware))
 }
 
 func (r *run) labelledSQL(w work) string {
@@ -185,7 +195,7 @@ func (r *run) check(w work) {
 	}
 	for _, peer := range r.peers {
 		r.compare(w.name+", plain", peer.name, plain, answer(peer, w.checkPlain, r.plainSQL(w, peer)))
-		r.compare(w.name+", with history", peer.name, labelled, answer(peer, w.checkAware, r.terms.Replace(w.aware)))
+		r.compare(w.name+", with history", peer.name, labelled, answer(peer, w.checkAware, r.awareSQL(w, peer)))
 	}
 }
 
@@ -218,7 +228,7 @@ func (r *run) measure(w work) {
 	}
 	trials := []trial{{system: r.lacuna, column: labelledColumn, sql: r.labelledSQL(w)}, {system: r.lacuna, column: "Lacuna", sql: r.plainSQL(w, r.lacuna)}}
 	for _, peer := range r.peers {
-		trials = append(trials, trial{system: peer, column: peer.name, sql: r.plainSQL(w, peer)}, trial{system: peer, column: peer.name + aware, sql: r.terms.Replace(w.aware)})
+		trials = append(trials, trial{system: peer, column: peer.name, sql: r.plainSQL(w, peer)}, trial{system: peer, column: peer.name + aware, sql: r.awareSQL(w, peer)})
 	}
 	for round := range 1 + *repeats {
 		for i := range trials {

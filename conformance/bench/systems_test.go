@@ -107,6 +107,8 @@ func startDuck(t *testing.T, program, file string) *duck {
 
 func (d *duck) send(input string) (lines []string) {
 	const marker = "<<done>>"
+	// Times are kept as UTC with no zone, since DuckDB's date functions are many times slower with one.
+	input = strings.ReplaceAll(input, "timestamptz", "timestamp")
 	fmt.Fprintf(d.in, "%s\n.print %s\n", input, marker)
 	for d.out.Scan() {
 		if d.out.Text() == marker {

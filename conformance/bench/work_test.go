@@ -38,6 +38,7 @@ var works = []work{
 	{
 		name:       "all-clear",
 		plain:      "SELECT id FROM sensors WHERE NOT EXISTS (SELECT 1 FROM fleet WHERE sensor = id AND temp > {limit} AND " + inWindow + ")",
+		postgres:   "WITH hot AS MATERIALIZED (SELECT DISTINCT sensor FROM fleet WHERE temp > {limit} AND " + inWindow + ") SELECT id FROM sensors WHERE id NOT IN (SELECT * FROM hot)",
 		labelled:   "SELECT id FROM sensors WHERE NOT EXISTS (SELECT 1 FROM fleet WHERE sensor = id AND temp > {limit})",
 		aware:      "SELECT id, state = 0 AS sure FROM sensors LEFT JOIN " + warm("fleet", "sensor", "max(temp) > {limit}") + " w ON id = sensor WHERE coalesce(state, 1) < 2",
 		checkPlain: "id", checkLabelled: "id, (answer_class = 'certain')::int", checkAware: "id, coalesce(sure, false)::int",
@@ -76,8 +77,9 @@ var works = []work{
 		name: "join",
 		plain: `SELECT DISTINCT f.sensor FROM fleet f, circuits c, sensors s WHERE f.sensor = s.id AND c.circuit = s.circuit
 			AND f.temp > {limit} AND c.amps > {second limit} AND f.ts >= {from} AND f.ts < {to} AND c.ts >= {from} AND c.ts < {to}`,
-		postgres: `SELECT id AS sensor FROM sensors WHERE id IN (SELECT sensor FROM fleet WHERE temp > {limit} AND ` + inWindow + `)
-			AND circuit IN (SELECT circuit FROM circuits WHERE amps > {second limit} AND ` + inWindow + ")",
+		postgres: `WITH f AS MATERIALIZED (SELECT DISTINCT sensor FROM fleet WHERE temp > {limit} AND ` + inWindow + `),
+			c AS MATERIALIZED (SELECT DISTINCT circuit FROM circuits WHERE amps > {second limit} AND ` + inWindow + `)
+			SELECT sensor FROM sensors JOIN f ON id = sensor JOIN c USING (circuit)`,
 		labelled: "SELECT DISTINCT f.sensor FROM fleet f, circuits c, sensors s WHERE f.sensor = s.id AND c.circuit = s.circuit AND f.temp > {limit} AND c.amps > {second limit}",
 		aware: "SELECT id AS sensor, f.state = 2 AND c.state = 2 AS sure FROM sensors LEFT JOIN " + warm("fleet", "sensor", "max(temp) > {limit}") +
 			" f ON id = sensor LEFT JOIN " + warm("circuits", "circuit", "max(amps) > {second limit}") + " c USING (circuit) WHERE coalesce(f.state, 1) > 0 AND coalesce(c.state, 1) > 0",
