@@ -6,7 +6,6 @@ import (
 	"lacuna/archive"
 	"lacuna/internal/types"
 	"lacuna/nullsem"
-	"lacuna/sqlplan/internal/exec"
 )
 
 // Where max_change gives each slot its own bounds, a gap of up to maxSlotBySlot is
@@ -22,14 +21,7 @@ const (
 const maxDistinctGaps = 256
 
 // channelGaps emits a channel's gaps, as one row if nothing in the query can tell them apart.
-func (s *streamScan) channelGaps(channel archive.Channel, gaps []archive.Gap, extent exec.Extent, emit rowSink) error {
-	if len(gaps) == 0 {
-		return nil
-	}
-	watched := s.watch(channel)
-	if extent.From == s.from && extent.To == s.to {
-		watched.countGaps(gaps)
-	}
+func (s *streamScan) channelGaps(watched *watchedChannel, gaps []archive.Gap, emit rowSink) error {
 	if s.gapsSeen > maxDistinctGaps && s.slotsAreAlike() && !slices.ContainsFunc(gaps, func(gap archive.Gap) bool { return !gap.Timed }) {
 		all := gaps[0]
 		for _, gap := range gaps[1:] {

@@ -27,6 +27,9 @@ func slotValue(source int, channel archive.ChannelID, from, until nullsem.Value)
 	return until
 }
 
+// shortTimeline is how many slots a channel may have for many channels to be read at once.
+const shortTimeline = 32
+
 // stretch is one reading of a channel, or one gap.
 type stretch struct {
 	gap     *archive.Gap // nil for a reading
@@ -40,6 +43,8 @@ type timeline struct {
 	readings  *vector.Batch
 	times     []int64
 	stretches []stretch
+	// status is at the window's end.
+	status archive.ChannelStatus
 }
 
 // inOrder reads each channel's slots in order, for windows that count slots and
@@ -50,17 +55,16 @@ func (s *streamScan) inOrder(out *writer) error {
 		return err
 	}
 	s.gapsSeen = 0
+	if s.byRows && s.last <= shortTimeline {
+		return eachChannel(s.Builder, extent.Channels, s.timelineOf, func(channel archive.Channel, line timeline) error {
+			return s.emitTimeline(channel, line, out)
+		})
+	}
+	// Long timelines are held one at a time.
 	for _, channel := range extent.Channels {
-		status, err := s.Snapshot.Status(s.relation, channel.ID, s.to)
-		if err != nil {
-			return err
-		}
-		if s.onlyExpected && !status.Expected || s.byRows && s.last == 0 {
-			continue
-		}
 		line, err := s.timelineOf(channel)
 		if err == nil {
-			err = s.emitTimeline(channel, line, status, out)
+			err = s.emitTimeline(channel, line, out)
 		}
 		if err != nil {
 			return err
@@ -70,6 +74,10 @@ func (s *streamScan) inOrder(out *writer) error {
 }
 
 func (s *streamScan) timelineOf(channel archive.Channel) (line timeline, err error) {
+	line.status, err = s.Snapshot.Status(s.relation, channel.ID, s.to)
+	if err != nil || s.onlyExpected && !line.status.Expected || s.byRows && s.last == 0 {
+		return line, err
+	}
 	from := s.from
 	if s.byRows {
 		line.readings, err = s.Snapshot.LastReadings(s.relation, channel.ID, s.to, s.last, s.whole.Source)
@@ -136,14 +144,13 @@ func (s *streamScan) lastSlots(stretches []stretch) []stretch {
 	return slices.DeleteFunc(kept, func(s stretch) bool { return s.gap != nil && s.gap.Max == 0 })
 }
 
-func (s *streamScan) emitTimeline(channel archive.Channel, line timeline, status archive.ChannelStatus, out *writer) error {
+func (s *streamScan) emitTimeline(channel archive.Channel, line timeline, out *writer) error {
 	firstGap := slices.IndexFunc(line.stretches, func(s stretch) bool { return s.gap != nil })
-	if s.byRows && len(line.stretches) > 0 {
-		start, _ := line.span(0)
-		s.watch(channel).from = start
+	if s.byRows && len(line.stretches) > 0 && s.shared.WantsStats && (firstGap >= 0 || slices.ContainsFunc(line.readings.Cols, func(v *vector.Vector) bool { return len(v.Nulls) > 0 })) {
+		s.watch(channel).from, _ = line.span(0)
 	}
 	for i, next := range line.stretches {
-		until := s.endOf(line, i, status)
+		until := s.endOf(line, i)
 		emit := func(row nullsem.Row) error {
 			if next.perhaps {
 				row, _ = row.Where(nullsem.Perhaps())
@@ -179,11 +186,11 @@ func (l timeline) span(i int) (first, last int64) {
 }
 
 // endOf returns when stretch i stops holding: at the next slot, or at the window's end.
-func (s *streamScan) endOf(line timeline, i int, status archive.ChannelStatus) nullsem.Value {
+func (s *streamScan) endOf(line timeline, i int) nullsem.Value {
 	if i+1 == len(line.stretches) {
 		end := s.end
-		if _, last := line.span(i); !status.Expected && status.Period > 0 {
-			end = min(end, last+status.Period.Microseconds())
+		if _, last := line.span(i); !line.status.Expected && line.status.Period > 0 {
+			end = min(end, last+line.status.Period.Microseconds())
 		}
 		return nullsem.Exact(types.NewInt(end))
 	}
@@ -192,7 +199,7 @@ func (s *streamScan) endOf(line timeline, i int, status archive.ChannelStatus) n
 	case gap == nil || gap.Timed:
 		last = first
 	case gap.Min == 0:
-		last = s.endOf(line, i+1, status).Bounds().High.Int()
+		last = s.endOf(line, i+1).Bounds().High.Int()
 	}
 	return nullsem.Unknown(nullsem.Range(types.NewInt(first), types.NewInt(max(first, min(last, s.end)))))
 }

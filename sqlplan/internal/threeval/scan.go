@@ -141,18 +141,8 @@ func (s *streamScan) doubtfulRows(incomplete exec.Operator, emit rowSink) error 
 	if extent = extent.Within(s.from, s.to); err != nil || extent.Empty() {
 		return err
 	}
-	s.gapsSeen = 0
-	for _, channel := range extent.Channels {
-		gaps, err := s.Snapshot.Gaps(s.relation, channel.ID, extent.From, extent.To)
-		if err != nil {
-			return err
-		}
-		if err := s.channelGaps(channel, gaps, extent, emit); err != nil {
-			return err
-		}
-	}
-	if incomplete == nil {
-		return nil
+	if mayLack, err := s.emitGaps(extent, emit); err != nil || !mayLack || incomplete == nil {
+		return err
 	}
 	key := make([]types.Value, len(s.stream.Key))
 	return incomplete.Run([]exec.Sink{func(batch *vector.Batch) error {

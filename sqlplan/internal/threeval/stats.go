@@ -82,7 +82,6 @@ type watchedChannel struct {
 	err      error
 	summary  archive.ChannelSummary
 	expected nullsem.Count
-	missing  *nullsem.Count
 	// described is its element of channel_stats, with a null first_missing.
 	described *types.JSONValue
 }
@@ -104,27 +103,24 @@ func (c *watchedChannel) count() {
 		return
 	}
 	v, snapshot := c.view, c.view.shared.query.Snapshot
-	if c.missing == nil {
-		var gaps []archive.Gap
-		gaps, c.err = snapshot.Gaps(v.relation, c.ID, c.from, v.to)
-		c.countGaps(gaps)
-	}
+	gaps, gapsErr := snapshot.Gaps(v.relation, c.ID, c.from, v.to)
 	summary, err := snapshot.Summarize(v.relation, c.ID, c.from, v.to, v.Measures)
-	c.counted, c.summary, c.err = true, summary, cmp.Or(c.err, err)
-	if c.expected = c.missing.Plus(nullsem.Exactly(summary.Received)); v.byRows {
-		c.expected = c.expected.AtMost(nullsem.Exactly(v.last))
-	}
+	c.record(gaps, summary)
+	c.err = cmp.Or(gapsErr, err)
 }
 
-// countGaps takes all the gaps in the channel's window.
-func (c *watchedChannel) countGaps(gaps []archive.Gap) {
-	c.missing = &nullsem.Count{}
+// record takes all the gaps and readings in the channel's window.
+func (c *watchedChannel) record(gaps []archive.Gap, summary archive.ChannelSummary) {
+	c.counted, c.summary, c.expected = true, summary, nullsem.Exactly(summary.Received)
 	for _, gap := range gaps {
 		size := nullsem.Count{Min: gap.Min, Max: gap.Max}
 		if gap.First < c.from || gap.Last > c.view.to {
 			size.Min = 0
 		}
-		*c.missing = c.missing.Plus(size)
+		c.expected = c.expected.Plus(size)
+	}
+	if c.view.byRows {
+		c.expected = c.expected.AtMost(nullsem.Exactly(c.view.last))
 	}
 }
 

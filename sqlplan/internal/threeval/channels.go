@@ -1,0 +1,76 @@
+package threeval
+
+import (
+	"slices"
+
+	"lacuna/archive"
+	"lacuna/internal/types"
+	"lacuna/sqlplan/internal/exec"
+)
+
+// Channels are looked up this many at a time, by all workers if there are enough.
+const (
+	channelsAtOnce  = 1024
+	channelsAWorker = 32
+)
+
+// eachChannel gives use each channel, in order, with what fetch found for it.
+// Fetch may run on any goroutine.
+func eachChannel[T any](q *exec.Builder, channels []archive.Channel, fetch func(archive.Channel) (T, error), use func(archive.Channel, T) error) error {
+	found := make([]T, min(len(channels), channelsAtOnce))
+	for chunk := range slices.Chunk(channels, channelsAtOnce) {
+		workers := max(1, min(q.Parallelism(), len(chunk)/channelsAWorker))
+		err := exec.Parallel(workers, func(worker int, stopped func() bool) (err error) {
+			for i := worker * len(chunk) / workers; i < (worker+1)*len(chunk)/workers && err == nil && !stopped(); i++ {
+				found[i], err = fetch(chunk[i])
+			}
+			return err
+		})
+		for i := 0; i < len(chunk) && err == nil; i++ {
+			err = use(chunk[i], found[i])
+		}
+		if err != nil {
+			return err
+		}
+		if err := q.Err(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// channelDoubts is what is not known of a channel.
+type channelDoubts struct {
+	gaps []archive.Gap
+	// summary is nil where it would cost as much as a scan.
+	summary *archive.ChannelSummary
+}
+
+// emitGaps emits the gaps in an extent, and reports whether any reading there may lack a value.
+// One pass over the runs' summaries settles that, and gives the statistics too.
+func (s *streamScan) emitGaps(extent exec.Extent, emit rowSink) (mayLack bool, err error) {
+	summarized := !slices.ContainsFunc(s.Measures, func(column int) bool {
+		rep := s.relation.Columns[column].Type.Rep()
+		return rep != types.RepInt && rep != types.RepFloat
+	})
+	s.gapsSeen = 0
+	err = eachChannel(s.Builder, extent.Channels, func(channel archive.Channel) (doubts channelDoubts, err error) {
+		if doubts.gaps, err = s.Snapshot.Gaps(s.relation, channel.ID, extent.From, extent.To); err != nil || !summarized {
+			return doubts, err
+		}
+		summary, err := s.Snapshot.Summarize(s.relation, channel.ID, extent.From, extent.To, s.Measures)
+		doubts.summary = &summary
+		return doubts, err
+	}, func(channel archive.Channel, doubts channelDoubts) error {
+		mayLack = mayLack || doubts.summary == nil || slices.ContainsFunc(doubts.summary.Columns, func(c archive.Summary) bool { return c.Nulls > 0 })
+		if len(doubts.gaps) == 0 {
+			return nil
+		}
+		watched := s.watch(channel)
+		if extent.From == s.from && extent.To == s.to && doubts.summary != nil {
+			watched.record(doubts.gaps, *doubts.summary)
+		}
+		return s.channelGaps(watched, doubts.gaps, emit)
+	})
+	return mayLack, err
+}
