@@ -81,9 +81,12 @@ func (r *rewriter) history(h *plan.History, used plan.ColumnSet) plan.Node {
 	}
 	input := r.dissolve(h.Input, &h.Window)
 	label.Notices = nullTestNotices(input)
-	// An order by labels is no world's order, and a list with impossible rows is no
-	// world's answer. LIMIT then just cuts the labelled rows.
-	cutsWorlds := !byLabel && h.Answers != plan.AnswersWithImpossible
+	if h.Answers == plan.AnswersWithImpossible && (h.Count != nil || h.Offset != nil) {
+		r.fail(sqlerr.Unsupported("LIMIT or OFFSET with ANSWERS WITH IMPOSSIBLE").
+			WithHint("To see a few of the rows, make the history query a subquery and put the LIMIT outside it."))
+	}
+	// An order by labels is no world's order, so LIMIT then just cuts the labelled rows.
+	cutsWorlds := !byLabel
 	if cutsWorlds {
 		input = ordered(input, h)
 	} else {
