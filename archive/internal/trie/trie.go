@@ -82,10 +82,10 @@ func diff[T any](a, b *node[T], level int, prefix uint32, yield func(Change[T]) 
 	if a == b {
 		return true
 	}
-	for i := range fanOut {
+	for i := range max(a.width(), b.width()) {
 		key := prefix<<levelBits | uint32(i)
 		if level > 0 {
-			if !diff(a.child(i), b.child(i), level-1, key, yield) {
+			if before, after := a.child(i), b.child(i); before != after && !diff(before, after, level-1, key, yield) {
 				return false
 			}
 		} else if before, after := a.value(i), b.value(i); before != after && !yield(Change[T]{key, before, after}) {
@@ -106,6 +106,13 @@ func (m Map[T]) taller() Map[T] {
 }
 
 func digit(key uint32, level int) int { return int(key>>(levelBits*level)) & (fanOut - 1) }
+
+func (n *node[T]) width() int {
+	if n == nil {
+		return 0
+	}
+	return len(n.children) + len(n.values)
+}
 
 func (n *node[T]) child(i int) *node[T] {
 	if n == nil || i >= len(n.children) {
