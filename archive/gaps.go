@@ -11,6 +11,9 @@ import (
 	"lacuna/internal/catalog"
 )
 
+// Horizon is how far from 1970, in microseconds, readings and gaps can lie.
+const Horizon = gaps.Horizon
+
 // Gaps returns a channel's gaps in [from, to], in order. A Timed gap is clipped to the
 // range; any other is returned whole if its interval overlaps the range, but a
 // silence ends at to.

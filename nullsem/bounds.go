@@ -111,7 +111,7 @@ func (b Bounds) Hull(other Bounds) Bounds {
 		if compareLows(other, b) < 0 {
 			b.Low, b.LowOpen = other.Low, other.LowOpen
 		}
-		if compareHighs(other, b) > 0 {
+		if !b.reachesNaN() && (other.reachesNaN() || compareHighs(other, b) > 0) {
 			b.High, b.HighOpen = other.High, other.HighOpen
 		}
 	}
@@ -139,6 +139,15 @@ func (b Bounds) AppendKey(key []byte) []byte {
 		}
 	}
 	return b.High.AppendKey(b.Low.AppendKey(append(key, flags)))
+}
+
+// reachesNaN reports whether the high bound is NaN, the greatest number. That holds
+// as much as no bound does, and also says that arithmetic may not keep to its order.
+func (b Bounds) reachesNaN() bool {
+	if d, ok := b.High.Object().(types.Decimal); ok {
+		return !b.HighOpen && d.IsNaN()
+	}
+	return !b.HighOpen && b.High.Rep() == types.RepFloat && math.IsNaN(b.High.Float())
 }
 
 func (b Bounds) isPoint() bool {

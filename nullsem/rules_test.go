@@ -21,6 +21,7 @@ func (smallFloats) Divide(sum types.Value, n int64) types.Value {
 	return types.NewFloat(sum.Float() / float64(n))
 }
 func (smallFloats) IsFinite(types.Value) bool                              { return true }
+func (smallFloats) NaN() types.Value                                       { return types.NewFloat(math.NaN()) }
 func (smallFloats) Outward(bound types.Value, _ bool, _ int64) types.Value { return bound }
 
 // eachWorld lists every sorted bag of whole numbers that the shares allow.

@@ -9,6 +9,7 @@ type Arithmetic interface {
 	AddTimes(sum, v types.Value, n int64) types.Value
 	Divide(sum types.Value, n int64) types.Value
 	IsFinite(v types.Value) bool
+	NaN() types.Value
 	// Outward moves a bound up or down past any rounding that a world's own
 	// arithmetic could show after that many operations.
 	Outward(bound types.Value, up bool, operations int64) types.Value
@@ -97,6 +98,7 @@ func totalRule(numbers Arithmetic, known Total, exact func(Total) types.Value, e
 		}
 		bounds := Bounds{OrNull: count.Min == 0}
 		if !allFinite(numbers, known, shares) {
+			bounds.High = numbers.NaN()
 			return bounds
 		}
 		bound := func(s side) types.Value {

@@ -40,6 +40,8 @@ type aggregateCall struct {
 	filter, args, end int
 	helpersAt         int
 	plain             plan.AggregateCall
+	// followsInput is whether it takes its order from a sorted input, in which doubtful rows have no place.
+	followsInput bool
 }
 
 type group struct {
@@ -69,6 +71,7 @@ func (b *builder) aggregate(input relation, n *plan.Aggregate) (_ relation, err 
 		exprs = append(append(exprs, filter), call.Args...)
 		call.Args, call.Filter = plainExprs(call.Args), plainExpr(call.Filter)
 		c := aggregateCall{bounder: b.bounderOf(call), filter: at, args: at + 1, end: len(exprs), helpersAt: a.keys + len(calls) + len(helpers), plain: call}
+		c.followsInput = len(call.OrderBy) == 0 && isSorted(n.Input)
 		if c.bounder != nil {
 			helpers = append(helpers, c.helpers...)
 		} else {
@@ -156,7 +159,7 @@ func (a *aggregation) planSure(sure *plan.Aggregate) (err error) {
 
 // isKnownTo reports whether a call gets the same from a member in every world.
 func (c aggregateCall) isKnownTo(member nullsem.Row) bool {
-	return member.Count().IsExact() && member.Values[c.filter].MustBeTrue() && nullsem.AllExact(member.Values[c.args:c.end+len(c.plain.OrderBy)])
+	return !c.followsInput && member.Count().IsExact() && member.Values[c.filter].MustBeTrue() && nullsem.AllExact(member.Values[c.args:c.end+len(c.plain.OrderBy)])
 }
 
 // feedKnown gives the calls that have no bounds what they can know of the doubtful rows.

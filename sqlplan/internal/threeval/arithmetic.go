@@ -20,6 +20,8 @@ func (floats) Divide(sum types.Value, n int64) types.Value {
 	return types.NewFloat(sum.Float() / float64(n))
 }
 
+func (floats) NaN() types.Value { return types.NewFloat(math.NaN()) }
+
 func (floats) IsFinite(v types.Value) bool { return isFinite(v) }
 
 // Outward leaves alone a bound with a short binary fraction, such as 160 or 2.25,
@@ -66,6 +68,8 @@ func (decimals) Divide(sum types.Value, n int64) types.Value {
 	mean, _ := sum.Decimal().Div(types.DecimalFromInt(n))
 	return types.NewObject(mean)
 }
+
+func (decimals) NaN() types.Value { return types.NewObject(types.DecimalNaN()) }
 
 func (decimals) IsFinite(v types.Value) bool { return isFinite(v) }
 

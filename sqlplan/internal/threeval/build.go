@@ -64,10 +64,7 @@ func (b *builder) build(node plan.Node) (relation, error) {
 	case *plan.Window:
 		return b.over(n.Input, func(input relation) (relation, error) { return b.window(input, n) })
 	case *plan.Sort:
-		return b.over(n.Input, func(input relation) (relation, error) {
-			input.sure = &plan.Sort{Input: input.sure, Keys: n.Keys}
-			return input, nil
-		})
+		return b.over(n.Input, func(input relation) (relation, error) { return input.sortedBy(n.Keys), nil })
 	case *plan.Limit:
 		return b.limit(n)
 	case *plan.DistinctOn:

@@ -36,7 +36,8 @@ func (c *compiler) call(e *plan.Call) (expr, error) {
 		if err != nil {
 			return nullsem.Value{}, err
 		}
-		if !nullsem.AllExact(values) {
+		// Each member would draw its own value from a volatile function.
+		if !nullsem.AllExact(values) || ev.several && e.Func.Volatility == builtin.Volatile {
 			return op.derive(values), nil
 		}
 		result, err := op.exactly(nullsem.ShownValues(values, nil))
@@ -91,6 +92,8 @@ func (o *callOperation) bound(args []nullsem.Bounds) (result nullsem.Bounds, may
 		result, ok = o.tryEach(choices, make([]types.Value, 0, len(args)))
 	case o.shape == nil:
 		return o.open(mayBeNull || o.call.Kind != builtin.KindCast), false
+	case slices.ContainsFunc(args, hasNonFiniteBound) && o.call.Name != "greatest" && o.call.Name != "least":
+		return o.openToNaN(mayBeNull), false
 	default:
 		result, ok = o.shape(o, args)
 		result.OrNull = result.OrNull || mayBeNull && !o.call.TakesNull
@@ -107,6 +110,20 @@ func (o *callOperation) open(orNull bool) nullsem.Bounds {
 	bounds.OrNull = orNull
 	return bounds
 }
+
+// openToNaN is open for a result that may be NaN, which follows no trend. NaN is the greatest
+// number, so as a bound it leaves nothing out, and warns the operations that come after.
+func (o *callOperation) openToNaN(orNull bool) nullsem.Bounds {
+	bounds := o.open(orNull)
+	if t := o.call.ResultType; t.Rep() == types.RepFloat {
+		bounds.High = floats{}.NaN()
+	} else if t.Is(types.Numeric) {
+		bounds.High = decimals{}.NaN()
+	}
+	return bounds
+}
+
+func hasNonFiniteBound(b nullsem.Bounds) bool { return !isFinite(b.Low) || !isFinite(b.High) }
 
 func typeBounds(t types.Type) nullsem.Bounds {
 	if t.Is(types.Bool) {

@@ -19,7 +19,9 @@ type correlated struct {
 	positions []int
 	// inherited are the values that it needs of rows further out.
 	inherited []*nullsem.Value
-	variants  map[string]*variant
+	// reachesOut is whether it also needs a row of a plain query around the history query.
+	reachesOut bool
+	variants   map[string]*variant
 }
 
 type variant struct {
@@ -36,6 +38,8 @@ func (b *builder) correlate(node plan.Node, row []plan.Column) *correlated {
 			c.columns, c.positions = append(c.columns, needed[id]), append(c.positions, i)
 		} else if held := b.outer[id]; held != nil {
 			c.inherited = append(c.inherited, held)
+		} else {
+			c.reachesOut = true
 		}
 	}
 	return c

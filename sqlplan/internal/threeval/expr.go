@@ -16,6 +16,8 @@ type evaluation struct {
 	row []nullsem.Value
 	// guarded is whether some worlds never get this far, and so would raise no error here.
 	guarded bool
+	// several is whether the row may stand for more than one.
+	several bool
 	// blame gathers the channels that subqueries turned on.
 	blame nullsem.Blame
 }
@@ -107,7 +109,7 @@ func (p *program) compute(row nullsem.Row) (result computed, varies bool, err er
 		return result, false, err
 	}
 	ev := &p.evaluation
-	*ev = evaluation{row: row.Values, guarded: row.Copies.Min == 0 || !row.Present.MustBeTrue()}
+	*ev = evaluation{row: row.Values, guarded: row.Copies.Min == 0 || !row.Present.MustBeTrue(), several: row.Slots > 1 || row.Copies.Max > 1}
 	if result.values, err = ev.all(p.exprs); err != nil {
 		return result, false, err
 	}

@@ -13,6 +13,9 @@ import (
 // maxHashedSlots is the length up to which a gap joined on its time is looked up slot by slot.
 const maxHashedSlots = 4096
 
+// maxCutCandidates is how many right rows a longer gap is tried against without being halved.
+const maxCutCandidates = 4
+
 // join pairs sure rows with sure rows in batches. Every other pair is judged alone.
 //
 //	inner  a pair is present if both rows are and the condition is true
@@ -36,6 +39,7 @@ type join struct {
 	sureKeys                 *vector.Batch
 	sureIndex, doubtfulIndex *keyIndex
 	doubtful                 []nullsem.Row
+	doubtfulKeys             [][]nullsem.Value
 }
 
 func (b *builder) join(n *plan.Join) (relation, error) {
@@ -116,12 +120,11 @@ func (j *join) loadRight(memory *exec.Memory) error {
 	if err != nil {
 		return err
 	}
-	j.table, j.sureKeys, j.sureIndex, j.doubtful = j.keys.NewJoinTable(exec.TypesOf(columns)), nil, nil, nil
-	var doubtfulKeys [][]nullsem.Value
+	j.table, j.sureKeys, j.sureIndex, j.doubtful, j.doubtfulKeys = j.keys.NewJoinTable(exec.TypesOf(columns)), nil, nil, nil, nil
 	keep := keepIn(&j.doubtful, memory)
 	err = j.right.run(func(row nullsem.Row) error {
 		return j.withKeys(j.rightKeys, row, func(part nullsem.Row, key []nullsem.Value) error {
-			doubtfulKeys = append(doubtfulKeys, key)
+			j.doubtfulKeys = append(j.doubtfulKeys, key)
 			return keep(part)
 		})
 	}, func(batch *vector.Batch) error {
@@ -133,7 +136,7 @@ func (j *join) loadRight(memory *exec.Memory) error {
 		return memory.Grow(exec.BatchBytes(batch) + 2*exec.BatchBytes(key))
 	})
 	j.table.Finish()
-	j.doubtfulIndex = indexKeys(doubtfulKeys)
+	j.doubtfulIndex = indexKeys(j.doubtfulKeys)
 	if err != nil || j.table.Rows().Len == 0 {
 		return err
 	}
@@ -160,8 +163,56 @@ func (j *join) probeRow(row nullsem.Row, emit rowSink) error {
 		}
 	}
 	return j.withKeys(j.leftKeys, row, func(part nullsem.Row, key []nullsem.Value) error {
-		return j.pairing().match(part, candidates{j.table.Rows(), j.sureIndex.find(key), j.doubtful, j.doubtfulIndex.find(key)}, false, emit)
+		return j.probeAmong(part, key, j.sureIndex.find(key), j.doubtfulIndex.find(key), emit)
 	})
+}
+
+// probeAmong joins a left row with those of the listed right rows that its key may reach. A long gap
+// is halved until few are left, since each cut that one of them makes would be tried against all.
+func (j *join) probeAmong(row nullsem.Row, key []nullsem.Value, sure, doubtful []int32, emit rowSink) error {
+	for k, v := range key {
+		if !v.IsExact() {
+			bounds := v.Bounds()
+			sure = selected(sure, func(i int32) bool { return bounds.Covers(nullsem.Only(j.sureKeys.Cols[k].Value(int(i)))) })
+		}
+	}
+	right := candidates{j.table.Rows(), sure, j.doubtful, j.overlapping(key, doubtful)}
+	if right.len() <= maxCutCandidates || !slices.ContainsFunc(key, nullsem.Value.Varies) {
+		return j.pairing().match(row, right, false, emit)
+	}
+	for _, half := range []nullsem.Row{row.Part(0, row.Slots/2), row.Part(row.Slots/2, row.Slots)} {
+		err := j.leftKeys.each(half, func(part nullsem.Row, key []nullsem.Value) error {
+			return j.probeAmong(part, key, right.sureRows, right.doubtfulRows, emit)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// overlapping returns those of the listed doubtful right rows whose keys' bounds meet a key's.
+func (j *join) overlapping(key []nullsem.Value, doubtful []int32) []int32 {
+	for k := 0; k < len(key) && len(doubtful) > 0; k++ {
+		bounds := key[k].Bounds()
+		doubtful = selected(doubtful, func(i int32) bool { return bounds.Overlaps(j.doubtfulKeys[i][k].Bounds()) })
+	}
+	return doubtful
+}
+
+// selected returns the entries that pass a test. It copies the list only if some don't.
+func selected(entries []int32, passes func(int32) bool) []int32 {
+	first := slices.IndexFunc(entries, func(entry int32) bool { return !passes(entry) })
+	if first < 0 {
+		return entries
+	}
+	kept := slices.Clone(entries[:first])
+	for _, entry := range entries[first+1:] {
+		if passes(entry) {
+			kept = append(kept, entry)
+		}
+	}
+	return kept
 }
 
 func (j *join) pairing() pairing {

@@ -65,6 +65,7 @@ func (l *Label) Build(plain *exec.Builder) (exec.Operator, error) {
 		b.Notice(notice)
 	}
 	return exec.OperatorFunc(func(sinks []exec.Sink) error {
+		b.state.runs++
 		count, offset, err := b.LimitValues(l.Count, l.Offset)
 		if err != nil {
 			return err

@@ -23,6 +23,22 @@ func orderOf(node plan.Node) []plan.SortKey {
 	return nil
 }
 
+// isSorted reports whether a node's rows come in an order that the query asked for.
+func isSorted(node plan.Node) bool {
+	if project, ok := node.(*plan.Project); ok {
+		return isSorted(project.Input)
+	}
+	return len(orderOf(node)) > 0
+}
+
+// sortedBy sorts the sure rows. A gap's slots may have joined them, out of order.
+func (r relation) sortedBy(keys []plan.SortKey) relation {
+	if len(keys) > 0 {
+		r.sure = &plan.Sort{Input: r.sure, Keys: keys}
+	}
+	return r
+}
+
 func rankKeys(keys []plan.SortKey, columns []plan.Column) []nullsem.SortKey {
 	ranked := make([]nullsem.SortKey, len(keys))
 	for i, key := range keys {
@@ -72,7 +88,7 @@ func (b *builder) limit(n *plan.Limit) (relation, error) {
 			return err
 		}
 		return b.emitCut(all, keys, from, to, out)
-	}), err
+	}).sortedBy(orderOf(n.Input)), err
 }
 
 // emitCut emits the rows that may take the places [from, to).
@@ -144,5 +160,5 @@ func (b *builder) distinctOn(n *plan.DistinctOn) (relation, error) {
 			err = b.emitCut(parts[i], order, 0, 1, out)
 		}
 		return err
-	}), err
+	}).sortedBy(orderOf(n.Input)), err
 }

@@ -1,6 +1,8 @@
 package threeval
 
 import (
+	"slices"
+
 	"lacuna/internal/plan"
 	"lacuna/nullsem"
 	"lacuna/sqlplan/internal/exec"
@@ -74,20 +76,34 @@ func (b *builder) loadBag(rows source, memory *exec.Memory) (bag, error) {
 	return loaded, err
 }
 
+// maxJudgedRows is how many rows that may be the same as one are judged by more than their bounds.
+const maxJudgedRows = 64
+
 // countSame counts the members that are the same as a row, among the bag's first rows.
 func (g bag) countSame(row nullsem.Row, first int) (nullsem.Value, nullsem.Blame) {
 	var same nullsem.Input
 	var blame nullsem.Blame
-	for _, i := range g.index.find(row.Values) {
+	var unjudged nullsem.Count
+	alike, exact := g.index.find(row.Values), nullsem.AllExact(row.Values)
+	for _, i := range alike {
 		if int(i) >= first {
 			continue
 		}
-		if other, ok := g.rows[i].Where(nullsem.AllSame(g.rows[i].Values, row.Values)); ok {
+		if other := &g.rows[i]; len(alike) > maxJudgedRows && (!exact || !nullsem.AllExact(other.Values)) {
+			if mayBeSame(other.Values, row.Values) {
+				unjudged, blame = unjudged.Plus(nullsem.Count{Max: other.Count().Max}), blame.Union(other.Blame)
+			}
+		} else if other, ok := g.rows[i].Where(nullsem.AllSame(g.rows[i].Values, row.Values)); ok {
 			same.Add(other, nullsem.True)
 			blame = blame.Union(other.Blame)
 		}
 	}
+	same.AddShare(nullsem.Share{Bounds: nullsem.True.Bounds(), Count: unjudged})
 	return same.Unestimated(nullsem.CountRule), blame
+}
+
+func mayBeSame(a, b []nullsem.Value) bool {
+	return slices.EqualFunc(a, b, func(a, b nullsem.Value) bool { return a.Bounds().Overlaps(b.Bounds()) })
 }
 
 // bagOp lets each right row cancel the first left row that is the same as it.

@@ -53,6 +53,8 @@ func shapeOf(f builtin.Resolved) shape {
 	case f.Name == "+" || f.Name == "-":
 		return sumShape(f)
 	case !isNumber(args[0]) || len(args) > 1 && !isNumber(args[1]):
+	case f.Name == "width_bucket":
+		return when(func(_ *callOperation, args []nullsem.Bounds) bool { return types.Compare(args[1].Low, args[2].Low) < 0 }, monotone(rises))
 	case f.Name == "log" && len(args) == 1:
 		return ofPositive
 	case slices.Contains(risingFunctions, f.Name):
@@ -138,9 +140,6 @@ func (o *callOperation) corners(args []nullsem.Bounds, trends ...trend) (nullsem
 				corner[i] = arg.High
 			default:
 				corner[i] = arg.Low
-			}
-			if !corner[i].IsNull() && !isFinite(corner[i]) {
-				return o.open(false), true
 			}
 		}
 		if slices.ContainsFunc(corner, types.Value.IsNull) {

@@ -1,7 +1,6 @@
 package threeval
 
 import (
-	"math"
 	"strconv"
 
 	"lacuna/archive"
@@ -22,6 +21,8 @@ type state struct {
 	ids    plan.IDs
 	memory *exec.Memory
 	ticks  int
+	// runs counts the runs, of which there is one for each row of a plain query that it is correlated with.
+	runs int
 
 	// expandGaps is the length up to which a gap is one row a slot.
 	expandGaps int64
@@ -127,8 +128,8 @@ func (b *builder) windowEnd(clause *plan.HistoryWindow) (int64, error) {
 	} else if setting := b.state.setting("lacuna.history_end"); setting != "" {
 		end, err = types.Parse(types.TimestampTZ, setting, b.Env.Style)
 	}
-	if err == nil && (end.Int() == math.MaxInt64 || end.Int() == math.MinInt64) {
-		err = sqlerr.New(sqlerr.InvalidParameterValue, "the history window's end must be finite").
+	if err == nil && (end.Int() >= archive.Horizon || end.Int() <= -archive.Horizon) {
+		err = sqlerr.New(sqlerr.InvalidParameterValue, "the history window's end must be finite, and within 73,000 years of 1970").
 			WithHint("Readings are expected up to the window's end. Use now() for the present.")
 	}
 	return end.Int(), err

@@ -2,6 +2,7 @@ package threeval
 
 import (
 	"cmp"
+	"time"
 
 	"lacuna/archive"
 	"lacuna/internal/catalog"
@@ -42,6 +43,10 @@ func (b *builder) view(scan *plan.Scan) (*streamView, error) {
 	if !b.Snapshot.DetectsGaps(scan.Relation) {
 		b.Notice(sqlerr.New(sqlerr.SuccessfulCompletion, `stream "%s" has no period and no sequence, so it is taken as complete`, scan.Relation.Name).
 			WithHint("Declare a period with ALTER STREAM ... SET (period = '10s'), and its missing readings will show."))
+	}
+	if column := scan.Relation.Columns[scan.Relation.Stream.Time]; column.Type.Is(types.Timestamp) && b.Env.Style.Location() != time.UTC {
+		b.Notice(sqlerr.New(sqlerr.SuccessfulCompletion, `column "%s" of stream "%s" has no time zone, so the history window takes it as UTC`, column.Name, scan.Relation.Name).
+			WithHint("Give the window's times in UTC, as in '2024-01-01 00:00Z', or SET TIME ZONE 'UTC'."))
 	}
 	b.state.views[key] = &streamView{
 		window: w, StreamFacts: b.state.Streams[scan.Relation.ID], shared: b.state, ordinal: int64(len(b.state.views)),

@@ -21,6 +21,7 @@ type subquery struct {
 	memory *exec.Memory
 
 	valid bool
+	run   int
 	outer []nullsem.Value
 	rows  stored
 	// value and blame are the result, for the kinds that need nothing more of the enclosing row.
@@ -73,8 +74,9 @@ func (s *subquery) evaluate(ev *evaluation) (nullsem.Value, error) {
 	if slices.ContainsFunc(outer, nullsem.Value.Varies) {
 		return nullsem.Depending(nullsem.Anything(), outer...), nil
 	}
-	if !s.valid || !slices.EqualFunc(outer, s.outer, nullsem.Value.Is) {
-		s.valid, s.outer = false, outer
+	run := s.input.parent.state.runs
+	if !s.valid || s.input.reachesOut && s.run != run || !slices.EqualFunc(outer, s.outer, nullsem.Value.Is) {
+		s.valid, s.run, s.outer = false, run, outer
 		if err := s.load(ev.row); err != nil {
 			return ev.failed(err)
 		}
