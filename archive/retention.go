@@ -39,10 +39,14 @@ func (a *Archive) retain(id catalog.ID, evenIfRecent bool) error {
 	}
 	h.retained = now
 	d, snapshot := c.draft(), a.snapshotOf(latest)
+	needed, err := snapshot.neededFrom(c.def.relation, now)
+	if err != nil || needed == catalog.Always {
+		return err
+	}
+	through := min(now-retention.Microseconds(), needed) - 1
 	w := series.NewWorker(&c.def.layout)
 	defer w.Release()
 	for channel, p := range c.parts.All() {
-		through := now - retention.Microseconds() - 1
 		discarded, err := snapshot.discard(c, ChannelID(channel), w, through)
 		if err != nil {
 			return err

@@ -63,6 +63,12 @@ func (r *results) Rows(batch *vector.Batch) error {
 	return r.sendFailure()
 }
 
+// Flush makes it a sqlplan.Flusher.
+func (r *results) Flush() error {
+	r.conn.out.Flush()
+	return r.sendFailure()
+}
+
 // encodeRow leaves the text or binary form of each value in r.row, nil for NULL.
 func (r *results) encodeRow(i int, style *types.Style) {
 	// The scratch memory is never nil, or an empty value would pass for NULL.

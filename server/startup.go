@@ -37,6 +37,7 @@ func (c *conn) start(ctx context.Context) error {
 	}
 	c.authenticate()
 	options.Notify = c.sendNotice
+	options.Gone = func() bool { return hungUp(c.socket) }
 	c.session, err = c.server.engine.NewSession(options)
 	if err != nil {
 		return err

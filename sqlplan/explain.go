@@ -57,6 +57,9 @@ func (x *execution) runExplain(explain *ast.Explain) (Result, error) {
 	if err == nil && p.Modify != nil {
 		lines, err = x.explainModify(p, lines, analyze)
 	}
+	if err == nil && !p.HasHistory {
+		lines, err = x.explainComputed(p, lines)
+	}
 	return textResult("EXPLAIN", columns, lines), err
 }
 

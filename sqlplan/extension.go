@@ -52,8 +52,10 @@ type Call struct{ x *execution }
 type (
 	// BoundQuery is a query's plan, with what binding learned of it.
 	BoundQuery = bind.Statement
-	// StreamWindow is a [RANGE] or [ROWS] window on a stream.
-	StreamWindow = bind.StreamWindow
+	// Windows holds the [RANGE] and [ROWS] windows of a plan's scans.
+	Windows = bind.Windows
+	// Continuous is the Rows of a scan of a continuous query.
+	Continuous = bind.Continuous
 )
 
 // Env has the statement's context, settings and session.
@@ -68,9 +70,9 @@ func (c *Call) Write(role, command string) (*archive.Txn, error) {
 }
 
 // Bind binds a query that is part of the statement. Windows receives its streams' windows; if nil, they are refused.
-func (c *Call) Bind(query *ast.Query, windows func(*plan.Scan, StreamWindow) error) (*BoundQuery, error) {
+func (c *Call) Bind(query *ast.Query, windows Windows) (*BoundQuery, error) {
 	options := c.x.BindOptions()
-	options.Nested, options.StreamWindow = true, windows
+	options.Nested, options.Windows = true, windows
 	return bind.Query(query, options)
 }
 

@@ -218,10 +218,19 @@ func (s *Session) advance(ctx context.Context, p *Portal, limit int64, last bool
 	if p.result.Rows == nil {
 		return 0, false, nil
 	}
+	if p.result.Endless {
+		if err := flush(client); err != nil {
+			return 0, false, err
+		}
+	}
 	send := func(batch *vector.Batch) error {
 		count += int64(batch.Len)
 		s.deliverNotices()
-		return client.Rows(batch)
+		err := client.Rows(batch)
+		if err == nil && p.result.Endless {
+			return flush(client)
+		}
+		return err
 	}
 	if fresh && (limit <= 0 || p.result.copyFormat != nil) {
 		err = p.result.Rows(send)

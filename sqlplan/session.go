@@ -24,6 +24,8 @@ type SessionOptions struct {
 	Settings map[string]string
 	// Notify receives notices, never at the same time as a call to a Client. It may be nil.
 	Notify func(Notice)
+	// Gone reports, without waiting, whether the client has hung up. It may be nil.
+	Gone func() bool
 }
 
 // Session is one connection. It belongs to one goroutine, except for Cancel.

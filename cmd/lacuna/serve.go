@@ -12,6 +12,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"lacuna/cmd/lacuna/internal/demo"
+	"lacuna/kmon"
 	"lacuna/server"
 	"lacuna/sqlplan"
 )
@@ -67,6 +68,7 @@ func serve(ctx context.Context, config serveConfig, log zerolog.Logger) (err err
 		return err
 	}
 	defer func() { err = errors.Join(err, engine.Close()) }()
+	defer kmon.Start(engine, log).Close()
 	listening, err := server.Listen(engine, config.server)
 	if err != nil {
 		return err

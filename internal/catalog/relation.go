@@ -37,6 +37,8 @@ type Relation struct {
 	Counter *Counter
 	// Query is a view's SELECT.
 	Query string
+	// Continuous is set for a view that is a continuous query.
+	Continuous *Continuous `json:",omitempty"`
 	// DependsOn lists the relations that Query, or a default or check, names.
 	DependsOn []ID
 	// OnCommit is a temporary table's "DROP" or "DELETE ROWS", or empty.

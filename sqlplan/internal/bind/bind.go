@@ -31,13 +31,8 @@ type Options struct {
 	Nested bool
 	// Literal, if set, is told each time a string of the statement's own text is given a type.
 	Literal func(literal *ast.Literal, value *plan.Const)
-	// StreamWindow, if set, receives each [RANGE] or [ROWS] window. If not, they are refused.
-	StreamWindow func(scan *plan.Scan, window StreamWindow) error
-}
-
-// StreamWindow is [RANGE interval] or [ROWS int8]; just one is set.
-type StreamWindow struct {
-	Range, Rows plan.Expr
+	// Windows, if not nil, receives each [RANGE] or [ROWS] window. If it is, they are refused.
+	Windows Windows
 }
 
 // Facts is what binding learned about a statement.

@@ -93,21 +93,12 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
-func TestStreamWindowHook(t *testing.T) {
+func TestStreamWindows(t *testing.T) {
 	options := fleet()
-	var scans []*plan.Scan
-	var lengths []types.Type
-	options.StreamWindow = func(scan *plan.Scan, window StreamWindow) error {
-		length := window.Range
-		if length == nil {
-			length = window.Rows
-		}
-		scans, lengths = append(scans, scan), append(lengths, length.Type())
-		return nil
-	}
-	statement := mustBind(t, "SELECT 1 FROM fleet [RANGE 10 min] a, fleet [ROWS 5] b", options)
-	if !slices.Equal(scans, nodesOf[*plan.Scan](statement.Plan)) || !slices.Equal(lengths, []types.Type{types.Interval, types.Int8}) {
-		t.Errorf("the hook got %v and %v", scans, lengths)
+	options.Windows = Windows{}
+	scans := nodesOf[*plan.Scan](mustBind(t, "SELECT 1 FROM fleet [RANGE 10 min] a, fleet [ROWS 5] b", options).Plan)
+	if len(options.Windows) != 2 || options.Windows[scans[0]].Range.Minutes() != 10 || options.Windows[scans[1]].Rows != 5 {
+		t.Errorf("the windows are %v", options.Windows)
 	}
 }
 

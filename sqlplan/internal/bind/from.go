@@ -105,15 +105,18 @@ func renamed(columns []column, names []ast.Ident) []column {
 
 func (b *binder) tableRef(syntax *ast.TableRef, sc *scope) (plan.Node, *source) {
 	from := &source{name: syntax.Name.Name}
-	result := noRelation()
+	result, window := noRelation(), syntax.Window
 	if shared := findCTE(syntax.Name, sc); shared != nil {
 		result = b.cteRef(syntax, shared)
-	} else if stored, virtual := b.lookUp(syntax.Name); stored != nil {
+	} else if stored, virtual := b.lookUp(syntax.Name); stored != nil && stored.Continuous != nil && virtual != nil {
+		from.stored, window = stored, nil
+		result = b.continuous(syntax, stored, virtual)
+	} else if stored != nil {
 		from.stored = stored
 		result = b.read(syntax, stored, virtual)
 	}
-	if syntax.Window != nil {
-		b.streamWindow(syntax.Window, syntax.Name, result.node)
+	if window != nil {
+		b.streamWindow(window, syntax.Name, result.node)
 	}
 	from.columns = result.columns
 	b.alias(from, syntax.Alias)

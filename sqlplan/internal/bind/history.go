@@ -81,26 +81,3 @@ func (b *binder) windowTerm(syntax ast.Expr, t types.Type, construct string) pla
 	}
 	return b.argument(syntax, term, t, construct)
 }
-
-func (b *binder) streamWindow(syntax *ast.StreamWindow, name ast.Name, node plan.Node) {
-	scan, ok := node.(*plan.Scan)
-	switch {
-	case b.err != nil:
-	case b.options.StreamWindow == nil:
-		b.fail(syntax, sqlerr.New(sqlerr.FeatureNotSupported, "[RANGE] and [ROWS] windows are allowed only in a continuous query").
-			WithHint("To ask once about recent readings, end the SELECT with a clause such as WITH HISTORY '10 min'."))
-	case !ok || scan.Relation.Stream == nil:
-		b.failf(syntax, sqlerr.WrongObjectType, `"%s" is not a stream`, name)
-	default:
-		window := StreamWindow{
-			Range: b.windowTerm(syntax.Range, types.Interval, "RANGE"),
-			Rows:  b.windowTerm(syntax.Rows, types.Int8, "ROWS"),
-		}
-		if b.err != nil {
-			return
-		}
-		if err := b.options.StreamWindow(scan, window); err != nil {
-			b.fail(syntax, err)
-		}
-	}
-}

@@ -45,12 +45,10 @@ type definer struct{ Host }
 func Handles(statement ast.Statement) bool {
 	switch s := statement.(type) {
 	case *ast.CreateTable, *ast.CreateTableAs, *ast.CreateView, *ast.CreateIndex, *ast.CreateSchema,
-		*ast.CreateSequence, *ast.CreateProducer, *ast.Truncate, *ast.Comment:
+		*ast.CreateSequence, *ast.CreateProducer, *ast.Truncate, *ast.Comment, *ast.Alter:
 		return true
-	case *ast.Alter:
-		return s.Kind != ast.ContinuousQueryObject
 	case *ast.Drop:
-		return s.Kind != ast.ContinuousQueryObject && s.Kind != ast.RoleObject
+		return s.Kind != ast.RoleObject
 	}
 	return false
 }

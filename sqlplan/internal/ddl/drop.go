@@ -43,7 +43,7 @@ func (d definer) addTarget(all *removal, name ast.Name, s *ast.Drop) error {
 		return d.skip(s.IfExists, sqlerr.New(sqlerr.UndefinedTable, "%s %q does not exist", noun(s.Kind), name.Name))
 	case err != nil:
 		return err
-	case relation.Kind != relationKinds[s.Kind]:
+	case !isKind(relation, s.Kind):
 		kind := names.KindName(relation)
 		return wrongKind(name.Name, s.Kind).WithHint("Use DROP %s to remove a %s.", strings.ToUpper(kind), kind)
 	case relation.Counter != nil && relation.Counter.Owner != 0:

@@ -15,7 +15,8 @@ import (
 const maxNameBytes = 63
 
 var relationKinds = map[ast.ObjectKind]catalog.Kind{
-	ast.TableObject: catalog.KindTable, ast.StreamObject: catalog.KindStream,
+	ast.ContinuousQueryObject: catalog.KindView,
+	ast.TableObject:           catalog.KindTable, ast.StreamObject: catalog.KindStream,
 	ast.ViewObject: catalog.KindView, ast.SequenceObject: catalog.KindSequence,
 }
 

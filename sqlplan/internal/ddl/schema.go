@@ -131,7 +131,7 @@ func (d definer) comment(s *ast.Comment) error {
 			return names.NoRelation(s.Object)
 		}
 		return d.edit(table, func(table *catalog.Relation) error { table.Indexes[i].Comment = s.Comment; return nil })
-	case ast.ProducerObject, ast.RoleObject, ast.ContinuousQueryObject:
+	case ast.ProducerObject, ast.RoleObject:
 		return sqlerr.Unsupported("a comment on a %s", noun(s.Kind))
 	}
 	relation, err := d.Names().Stored(s.Object)
@@ -174,5 +174,5 @@ func commentOf(relation *catalog.Relation, s *ast.Comment) (*string, error) {
 
 // fitsKind lets tools that take a stream for a table call it one.
 func fitsKind(relation *catalog.Relation, kind ast.ObjectKind) bool {
-	return relation.Kind == relationKinds[kind] || relation.Kind == catalog.KindStream && kind == ast.TableObject
+	return isKind(relation, kind) || relation.Kind == catalog.KindStream && kind == ast.TableObject
 }

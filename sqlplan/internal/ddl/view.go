@@ -66,12 +66,14 @@ func (d definer) reopenQuery(text string) (*ast.Query, literals, *bind.Statement
 		return nil, nil, nil, err
 	}
 	found := literals{}
-	bound, err := bind.Query(query, d.recording(found))
+	options := d.recording(found)
+	options.Windows = bind.Windows{}
+	bound, err := bind.Query(query, options)
 	return query, found, bound, err
 }
 
 func (d definer) replaceView(old *catalog.Relation, s *ast.CreateView, bound *bind.Statement) error {
-	if old.Kind != catalog.KindView {
+	if !isKind(old, ast.ViewObject) {
 		return wrongKind(old.Name, ast.ViewObject)
 	}
 	if slices.ContainsFunc(bound.Reads, func(r *catalog.Relation) bool { return r.ID == old.ID }) {
@@ -170,7 +172,7 @@ func (d definer) hideNewColumn(relation *catalog.Relation, name string) error {
 			return
 		}
 		pinAlias(query, use.ref)
-		old := &ast.Select{From: []ast.TableExpr{&ast.TableRef{Name: use.ref.Name}}}
+		old := &ast.Select{From: []ast.TableExpr{&ast.TableRef{Name: use.ref.Name, Window: use.ref.Window}}}
 		for _, column := range names.Visible(relation) {
 			old.Targets = append(old.Targets, ast.Target{Expr: &ast.ColumnRef{Parts: []string{relation.Columns[column].Name}}})
 		}

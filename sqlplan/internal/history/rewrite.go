@@ -16,6 +16,7 @@ import (
 	"lacuna/internal/builtin"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
+	"lacuna/sqlplan/internal/bind"
 	"lacuna/sqlplan/internal/optimize"
 	"lacuna/sqlplan/internal/threeval"
 )
@@ -138,6 +139,12 @@ func (r *rewriter) dissolve(node plan.Node, window *plan.HistoryWindow) plan.Nod
 				scan := *n
 				scan.Window = window
 				return &scan
+			}
+		case *plan.VirtualScan:
+			if query, ok := n.Rows.(*bind.Continuous); ok && query.Published != nil {
+				return walk(query.Published, window)
+			} else if ok {
+				r.fail(bind.NotPublished(n.Relation))
 			}
 		case *plan.History:
 			inner = append(inner, n)

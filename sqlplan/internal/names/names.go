@@ -179,6 +179,9 @@ var kindNames = map[catalog.Kind]string{
 
 // KindName returns what messages call a relation.
 func KindName(relation *catalog.Relation) string {
+	if relation.Continuous != nil {
+		return "continuous query"
+	}
 	if name, known := kindNames[relation.Kind]; known {
 		return name
 	}

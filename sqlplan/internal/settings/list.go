@@ -22,6 +22,8 @@ var definitions = []*Definition{
 		func(v *Values, kB int64) { v.QueryMemory = kB << 10 }),
 	integer("lacuna.expand_gaps", "8", "Where a query relates readings to each other, gaps of up to this many slots are reasoned about slot by slot.",
 		"", 0, 1_000_000, nil),
+	integer("lacuna.subscription_backlog", "1000000", "How many rows a subscription may fall behind before it is ended; each commit counts for 100 more.",
+		"", 0, math.MaxInt32, nil),
 	fact("lacuna.version", "", "Lacuna's version."),
 
 	custom("TimeZone", "UTC", "The time zone in which times are read and shown.", assignTimeZone).reported(),

@@ -1,0 +1,96 @@
+package kmon
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"lacuna/archive"
+	"lacuna/internal/catalog"
+	"lacuna/internal/sqlerr"
+)
+
+const (
+	// feedBacklog is for the commits that wait only to be copied into a backlog.
+	feedBacklog = 1 << 14
+	// commitCost is how many rows a commit counts for besides its own, since it holds a snapshot.
+	commitCost = 100
+)
+
+// backlog holds the commits that a subscription has yet to see. Writers never wait for
+// it: past its limit it lets them all go, and fails.
+type backlog struct {
+	// ready is signalled whenever a commit or the failure is added.
+	ready chan struct{}
+
+	mu      sync.Mutex // guards the fields below
+	waiting []waitingCommit
+	cost    int64
+	failure error
+}
+
+type waitingCommit struct {
+	after *archive.Snapshot
+	cost  int64
+}
+
+// fill adds the commits that touch some relations, until ctx ends or the limit is passed.
+func (b *backlog) fill(ctx context.Context, feed *archive.Feed, relations []*catalog.Relation, limit int64) {
+	defer feed.Close()
+	for {
+		commit, err := feed.Next(ctx)
+		if err == nil && !slices.ContainsFunc(relations, commit.Touches) {
+			continue
+		}
+		b.mu.Lock()
+		// One commit is never too much, however large.
+		if err == nil && len(b.waiting) > 0 && b.cost-b.waiting[0].cost > limit {
+			err = sqlerr.New(sqlerr.ConfigurationLimitExceeded, "the subscription was ended because it fell too far behind").
+				WithDetail("%d commits were waiting for it.", len(b.waiting)).
+				WithHint("Read its rows faster, or raise lacuna.subscription_backlog. Subscribing again starts from the current answer.")
+		}
+		if b.failure = err; err != nil {
+			b.waiting = nil
+		} else {
+			next := waitingCommit{commit.After, costOf(commit, relations)}
+			b.waiting, b.cost = append(b.waiting, next), b.cost+next.cost
+		}
+		b.mu.Unlock()
+		select {
+		case b.ready <- struct{}{}:
+		default:
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+func costOf(commit archive.Commit, relations []*catalog.Relation) int64 {
+	cost := int64(commitCost)
+	for _, relation := range relations {
+		grown := commit.After.RowCount(relation) - commit.Before.RowCount(relation)
+		cost += max(grown, -grown)
+	}
+	return cost
+}
+
+// take returns the state after the next commit, or nil if none is waiting. If more than
+// patience are, it takes them all as one, and reports that it did.
+func (b *backlog) take(patience int) (after *archive.Snapshot, merged bool, err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.waiting) == 0 {
+		return nil, false, b.failure
+	}
+	taken := b.waiting[:1]
+	if len(b.waiting) > patience {
+		taken = b.waiting
+	}
+	for _, commit := range taken {
+		after, b.cost = commit.after, b.cost-commit.cost
+	}
+	clear(taken)
+	b.waiting = b.waiting[len(taken):]
+	return after, len(taken) > 1, nil
+}
