@@ -97,7 +97,7 @@ func (c *Call) Interrupted() error {
 	if err := c.x.interrupted(); err != nil {
 		return err
 	}
-	return s.engine.checkRole(c.x.User(), RoleReader)
+	return c.x.checkMayRun(nil)
 }
 
 // RunAt is Run as of another snapshot and time. Only the first run's notices are sent.

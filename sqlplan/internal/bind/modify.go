@@ -32,7 +32,7 @@ func (b *binder) newWriter(action plan.Action, with *ast.With, table *ast.TableR
 	case stored == nil:
 	case stored.Kind == catalog.KindSequence:
 		b.failf(nil, sqlerr.WrongObjectType, `cannot change sequence "%s"`, stored.Name)
-	case virtual != nil:
+	case virtual != nil && stored.Continuous == nil:
 		b.failf(nil, sqlerr.InsufficientPrivilege, "permission denied for table %s", stored.Name)
 	case stored.Kind == catalog.KindView:
 		b.fail(nil, sqlerr.New(sqlerr.FeatureNotSupported, `cannot %s view "%s"`, actionVerbs[action], stored.Name).
