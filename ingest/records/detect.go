@@ -105,7 +105,7 @@ func (r *reading) chooseEncoding(head []byte) (encoding.Encoding, error) {
 
 var (
 	jsonStart = regexp.MustCompile("\\A(?:\\s|//.*\n|```.*\n)*(?:\\{\\s*[\"}]|\\[\\s*[{\\]])")
-	sqlStart  = regexp.MustCompile("(?im)^(?:-- (?:MySQL|MariaDB) dump|/\\*M?!\\d|CREATE TABLE |INSERT INTO )")
+	sqlStart  = regexp.MustCompile(`(?im)^(?:-- (?:MySQL|MariaDB) dump|/\*M?!\d|CREATE TABLE |INSERT INTO )`)
 )
 
 func (r *reading) readText(text *textSource) error {

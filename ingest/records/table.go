@@ -150,7 +150,8 @@ func (t *table) findHeader() (header, firstData int) {
 	}
 	shapes := t.columnShapes()
 	t.hasDates = slices.Contains(shapes, shapeTime)
-	if !slices.ContainsFunc(shapes, func(s shape) bool { return s >= shapeNumber }) {
+	valued := len(slices.DeleteFunc(slices.Clone(shapes), func(s shape) bool { return s < shapeNumber }))
+	if valued == 0 {
 		return 0, 1
 	}
 	header, bestScore, complete := -1, 0, 0
@@ -159,6 +160,8 @@ func (t *table) findHeader() (header, firstData int) {
 		switch {
 		case header >= 0 && fit.values > 0 && (fit.values >= fit.words || fit.times > 0):
 			return header, i
+		case header < 0 && fit.values >= 2 && fit.values == valued:
+			return -1, 0
 		case fit.words == 0 && 2*filled(row.Cells) > len(shapes):
 			// Details of an export can look like readings, but not for long.
 			if complete++; complete > headRows/8 {

@@ -108,9 +108,10 @@ func (f *File) Propose(name string, wishes Wishes) (*Proposal, error) {
 	if wishes.Sequence == "" {
 		sequence = f.inferSequence(s, channels, key)
 	}
-	if wishes.Period == "" {
+	switch wishes.Period {
+	case "":
 		p.Period = f.inferPeriod(s, channels, len(sequence) > 0)
-	} else if wishes.Period == None {
+	case None:
 		p.Period = ""
 	}
 	for _, c := range key {

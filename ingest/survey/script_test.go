@@ -3,6 +3,7 @@ package survey
 import (
 	"flag"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -148,6 +149,28 @@ func fuzzFormat(f *testing.F, format records.Format, seeds ...[]byte) {
 			t.Fatalf("two readings differ:\n%s\n%s", first.String(), second.String())
 		}
 	})
+}
+
+var mutations = flag.Int("mutations", 50, "how many damaged copies of each script's input to read")
+
+func TestDamagedFilesGiveRowsOrAnError(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	for _, path := range scripts(t) {
+		for _, c := range readScript(t, path) {
+			_, settings, _ := strings.Cut(c.head, "; ")
+			for range *mutations {
+				data := c.input
+				for range 1 + random.IntN(3) {
+					at, from := random.IntN(len(data)+1), random.IntN(len(c.input))
+					insertion := []string{"", c.input[from:min(from+random.IntN(8), len(c.input))], string([]byte{byte(random.IntN(256))})}[random.IntN(3)]
+					data = data[:at] + insertion + data[min(at+random.IntN(1<<random.IntN(7)), len(data)):]
+				}
+				if _, err := new(transcript).run([]byte(data), strings.Fields(settings)...); err != nil && sqlerr.From(err).Code == sqlerr.InternalError {
+					t.Fatalf("%q: %v has no SQLSTATE", data, err)
+				}
+			}
+		}
+	}
 }
 
 func FuzzCSV(f *testing.F)          { fuzzFormat(f, records.FormatCSV) }

@@ -222,9 +222,10 @@ func (s *timeSource) moment(date, clock string) (records.Moment, error) {
 }
 
 func (s *timeSource) readDate(text string) (records.Moment, bool) {
-	if s.unit == "" {
+	switch s.unit {
+	case "":
 		return records.ParseMoment(text, s.order)
-	} else if s.unit == "packed" {
+	case "packed":
 		local, ok := packedDate(text)
 		return records.Moment{Local: local}, ok
 	}

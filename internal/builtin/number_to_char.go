@@ -137,9 +137,10 @@ func (p *numberPicture) roman(number types.Decimal) string {
 	}
 	var out string
 	for _, item := range p.items {
-		if item.pattern == "RN" {
+		switch item.pattern {
+		case "RN":
 			out += inCaseOf(item.text, numeral)
-		} else if item.pattern == "" {
+		case "":
 			out += item.text
 		}
 	}

@@ -144,7 +144,7 @@ func posixZone(rule string) *time.Location {
 // zoneAbbreviations has the meanings of PostgreSQL's default set, by lower-case name.
 var zoneAbbreviations = func() map[string]*time.Location {
 	byMinutesEast := map[int]string{
-		-600: "hst taht", -540: "akst", -480: "pst akdt", -420: "mst pdt", -360: "cst mdt", -300: "est cdt cot pet act",
+		-600: "hst", -540: "akst", -480: "pst akdt", -420: "mst pdt", -360: "cst mdt", -300: "est cdt cot pet act",
 		-240: "ast edt bot pyt", -210: "nst nft", -180: "adt brt bra uyt art wgt clst", -150: "ndt", -120: "brst fnt wgst uyst",
 		-60: "azot egt", 0: "z zulu ut utc uct gmt wet azost", 60: "cet met mez bst wat wetdst",
 		120: "eet cest cetdst mest mesz metdst sast ist bdst", 180: "eest eetdst eat idt msk fet", 210: "irt",

@@ -251,3 +251,10 @@ CREATE VIEW paid (who, amount) AS SELECT name, pay FROM emp WHERE pay > 0 ORDER 
 SELECT * FROM paid p WHERE amount > (SELECT avg(amount) FROM paid)
 CREATE TABLE copied AS SELECT id, name, pay * 2 doubled, 'x' label, NULL nothing FROM emp
 SELECT * FROM copied
+SELECT json_agg(x), jsonb_agg(x), json_object_agg(coalesce(x, 0), x), jsonb_object_agg(coalesce(x, 0), x) FROM (VALUES (1), (NULL), (2)) v(x)
+SELECT json_agg(v), jsonb_agg(v), json_agg(ARRAY[x]), json_agg(x) FILTER (WHERE false) FROM (VALUES (1, 'a'), (2, NULL)) v(x, y)
+SELECT row_to_json(v), row_to_json(v, true), to_jsonb(v) FROM (SELECT 'NaN'::float8 f, timestamptz '2024-01-02 03:04:05.5Z' t, interval '90 min' i, ARRAY[[1], [2]] a) v
+SELECT e, e.value, k.* FROM jsonb_array_elements('[{"a": 1, "b": null}]') e, jsonb_each_text(e) k
+SELECT sum(i), avg(i) FROM (VALUES (interval '1 mon'), ('1 day 1 s'), (NULL), ('-2h')) v(i)
+SELECT now() = current_timestamp, current_date = now()::date, localtimestamp = now()::timestamp, localtime = now()::time, age(current_date::timestamp)
+SELECT date_trunc('month', date '2024-02-29'), date '2024-02-29' - '1 year'::interval, timestamptz '2024-02-29' - '1 day'::interval * 1.5, to_char(time '13:05', 'HH12:MI AM')
