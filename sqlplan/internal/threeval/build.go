@@ -14,6 +14,7 @@ package threeval
 import (
 	"slices"
 
+	"lacuna/internal/builtin"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -72,6 +73,11 @@ func (b *builder) build(node plan.Node) (relation, error) {
 	case *plan.SetOp:
 		return b.setOp(n)
 	case *plan.Materialize:
+		// Each reference runs its own copy, which is the same only if it draws nothing.
+		if (b.state.shares[n.Share] || len(b.outer) > 0) && isVolatile(n.Input) {
+			return relation{}, refuse("reading twice a query that has both readings and a volatile function")
+		}
+		b.state.shares[n.Share] = true
 		return b.build(n.Input)
 	}
 	return relation{}, refuse("a recursive query over readings")
@@ -119,6 +125,22 @@ func QueriesStream(e plan.Expr) bool {
 			found = found || ReadsStream(subquery.Input)
 		}
 		return !found
+	})
+	return found
+}
+
+// isVolatile reports whether a plan, with its subqueries, calls a volatile function.
+func isVolatile(node plan.Node) (found bool) {
+	plan.Visit(node, func(input plan.Node) { found = found || isVolatile(input) }, func(e plan.Expr) {
+		plan.Walk(e, func(e plan.Expr) bool {
+			switch e := e.(type) {
+			case *plan.Call:
+				found = found || e.Func.Volatility == builtin.Volatile
+			case *plan.Subquery:
+				found = found || isVolatile(e.Input)
+			}
+			return !found
+		})
 	})
 	return found
 }

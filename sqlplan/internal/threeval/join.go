@@ -44,6 +44,8 @@ type join struct {
 
 func (b *builder) join(n *plan.Join) (relation, error) {
 	switch {
+	case n.Kind == plan.FullJoin && isVolatile(n):
+		return relation{}, refuse("a FULL JOIN over a volatile function")
 	case n.Kind == plan.FullJoin:
 		return b.build(fullJoinAsUnion(n))
 	case n.Lateral:

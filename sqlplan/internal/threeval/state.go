@@ -31,6 +31,8 @@ type state struct {
 	calls    map[string]*callOperation
 	views    map[viewKey]*streamView
 	toJSON   map[types.Type]*callOperation
+	// shares holds the materialized queries that have been built.
+	shares map[*plan.Share]bool
 }
 
 type viewKey struct {
@@ -56,6 +58,7 @@ func newState(label *Label, query *exec.Query) *state {
 	s := &state{
 		Label: label, query: query, ids: label.IDs, memory: query.NewMemory(),
 		calls: map[string]*callOperation{}, views: map[viewKey]*streamView{}, toJSON: map[types.Type]*callOperation{},
+		shares: map[*plan.Share]bool{},
 	}
 	if label.RelatesSlots {
 		s.unknowns, s.expandGaps = map[slotColumn]nullsem.Value{}, defaultExpandGaps

@@ -87,6 +87,8 @@ type watchedChannel struct {
 	err      error
 	summary  archive.ChannelSummary
 	expected nullsem.Count
+	// between is how many slots at least are missing between its first and last reading.
+	between int64
 	// described is its element of channel_stats, with a null first_missing.
 	described *types.JSONValue
 }
@@ -116,13 +118,16 @@ func (c *watchedChannel) count() {
 
 // record takes all the gaps and readings in the channel's window.
 func (c *watchedChannel) record(gaps []archive.Gap, summary archive.ChannelSummary) {
-	c.counted, c.summary, c.expected = true, summary, nullsem.Exactly(summary.Received)
+	c.counted, c.summary, c.expected, c.between = true, summary, nullsem.Exactly(summary.Received), 0
 	for _, gap := range gaps {
 		size := nullsem.Count{Min: gap.Min, Max: gap.Max}
 		if gap.First < c.from || gap.Last > c.view.to {
 			size.Min = 0
 		}
 		c.expected = c.expected.Plus(size)
+		if summary.First <= gap.First && gap.Last <= summary.Last {
+			c.between += size.Min
+		}
 	}
 	if c.view.byRows {
 		c.expected = c.expected.AtMost(nullsem.Exactly(c.view.last))
@@ -167,8 +172,8 @@ func (c *watchedChannel) statistics(status archive.ChannelStatus) *types.JSONVal
 	}
 	if status.Period > 0 {
 		period = rounded(status.Period.Seconds(), 6)
-	} else if received := c.summary.Received; received > 1 {
-		period = rounded(float64(c.summary.Last-c.summary.First)/1e6/float64(max(received, c.expected.Min)-1), 6)
+	} else if c.summary.Received > 1 {
+		period = rounded(float64(c.summary.Last-c.summary.First)/1e6/float64(c.summary.Received+c.between-1), 6)
 	}
 	return types.NewJSONObject([]types.JSONMember{
 		{Key: "stream", Value: types.NewJSONString(v.relation.Name)},
