@@ -19,6 +19,7 @@ const (
 func (s *Server) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", s.handleHealth)
+	s.dataRoutes(mux)
 	return mux
 }
 

@@ -26,6 +26,8 @@ type Options struct {
 	// Address and HTTPAddress are host:port; port 0 takes any that is free.
 	Address, HTTPAddress string
 	Logger               zerolog.Logger
+	// MaxBody is the most bytes in an HTTP request's body, or 0 for DefaultMaxBody.
+	MaxBody int64
 }
 
 // Server holds the listeners and the open connections.
@@ -35,6 +37,7 @@ type Server struct {
 	listener     net.Listener
 	httpListener net.Listener
 	cancelKeys   cancelKeys
+	data         dataState
 }
 
 // Listen binds both addresses. Clients wait until Serve is called.
@@ -47,7 +50,8 @@ func Listen(engine *sqlplan.Engine, options Options) (*Server, error) {
 	if err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
-	return &Server{engine: engine, log: options.Logger, listener: listener, httpListener: httpListener}, nil
+	return &Server{engine: engine, log: options.Logger, listener: listener, httpListener: httpListener,
+		data: dataState{budget: bodyBudget{maxBody: options.MaxBody}}}, nil
 }
 
 // listenOnLoopback refuses any other address, because every client is trusted.

@@ -7,7 +7,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"lacuna/ingest/importer"
 	"lacuna/ingest/records"
@@ -84,7 +83,7 @@ func defineCellFlags(flags *flagSet, o *survey.Options) {
 	flags.choice("time-unit", "for times that are numbers", func(word string) { o.TimeUnit = word }, "s", "ms", "us", "ns", "excel")
 	flags.choice("date-order", "for dates such as 03/04/2024", func(word string) { o.DateOrder = word }, "dmy", "mdy", "ymd")
 	flags.Func("zone", "the `ZONE` of times that name none, such as Europe/Berlin or +01:00 (default UTC)", func(name string) (err error) {
-		o.Zone, err = loadFileZone(name)
+		o.Zone, err = survey.LoadZone(name)
 		return err
 	})
 	marks := map[string]byte{"point": '.', "comma": ','}
@@ -95,16 +94,6 @@ func defineCellFlags(flags *flagSet, o *survey.Options) {
 	})
 	flags.list("text", "`COLUMNS` to keep as text however they look", func(names []string) { o.Text = append(o.Text, names...) })
 	flags.list("skip", "`COLUMNS` to leave out", func(names []string) { o.Skip = append(o.Skip, names...) })
-}
-
-// loadFileZone reads +01:00 and UTC+1 as east of Greenwich, as people mean them and SQL does not.
-func loadFileZone(name string) (*time.Location, error) {
-	offset := strings.TrimPrefix(strings.TrimPrefix(strings.ToUpper(name), "UTC"), "GMT")
-	if !strings.HasPrefix(offset, "+") && !strings.HasPrefix(offset, "-") {
-		return types.LoadZone(name)
-	}
-	epoch, err := types.ParseInt(types.TimestampTZ, "1970-01-01 00:00:00"+offset, nil)
-	return types.FixedZone(int(-epoch / types.MicrosPerSecond)), err
 }
 
 // list defines a flag that takes names between commas.

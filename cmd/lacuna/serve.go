@@ -32,6 +32,7 @@ type serveConfig struct {
 	dataDir string
 	demo    bool
 	server  server.Options
+	sources sourceConfig
 }
 
 func runServe(ctx context.Context, args []string) (err error) {
@@ -42,7 +43,11 @@ func runServe(ctx context.Context, args []string) (err error) {
 	flags.StringVar(&config.server.HTTPAddress, "http", defaultHTTPAddress, "the `ADDRESS` for HTTP; port 0 takes a free one")
 	flags.BoolVar(&config.demo, "demo", false, "load examples and simulate live sensors, in a temporary directory unless --data is given")
 	level := flags.String("log-level", "info", "the least `LEVEL` to log: debug, info, warn or error")
+	defineSourceFlags(flags, &config.sources, &config.server)
 	if err := flags.parse(args); err != nil {
+		return err
+	}
+	if err := config.sources.check(); err != nil {
 		return err
 	}
 	if config.server.Logger, err = newLogger(*level); err != nil {
@@ -86,6 +91,7 @@ func serve(ctx context.Context, config serveConfig, log zerolog.Logger) (err err
 		background.Go(func() { simulation.Run(ctx, log) })
 		demo.PrintGuide(os.Stdout, listening.Address())
 	}
+	background.Go(func() { runSources(ctx, config, engine, listening) })
 
 	log.Info().Str("version", version).Str("data", config.dataDir).
 		Stringer("listen", listening.Address()).Stringer("http", listening.HTTPAddress()).Msg("ready")

@@ -1,0 +1,35 @@
+package sqlplan
+
+import (
+	"slices"
+
+	"lacuna/internal/ast"
+	"lacuna/internal/catalog"
+)
+
+// Relation returns the declaration of a relation as the session now sees it.
+// Schema is empty for the search path. It returns nil if there is none.
+func (s *Session) Relation(schema, name string) *catalog.Relation {
+	x := s.newExecution()
+	defer x.close()
+	relation, _ := x.Names().Relation(schema, name)
+	return relation
+}
+
+// HasSchema reports whether CREATE SCHEMA has made the named schema.
+func (s *Session) HasSchema(name string) bool {
+	x := s.newExecution()
+	defer x.close()
+	_, exists := x.Snapshot().Schema(name)
+	return exists
+}
+
+// Subscribes reports whether one of the statements of text is SUBSCRIBE, whose rows never end.
+func (s *Session) Subscribes(text string) (_ bool, err error) {
+	defer s.settle(&err)
+	statements, err := s.parse(text)
+	return slices.ContainsFunc(statements, func(statement *parsed) bool {
+		_, subscribes := statement.syntax.(*ast.Subscribe)
+		return subscribes
+	}), err
+}
