@@ -9,7 +9,10 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
+
+	"lacuna/internal/sqlerr"
 )
 
 // command is a subcommand. Each has a file of its own.
@@ -21,6 +24,9 @@ type command struct {
 var commands = []command{
 	{"serve", "run the server", runServe},
 	{"import", "load a file of readings into a running server", runImport},
+	{"backup", "copy the archive to one file, while the server runs or not", runBackup},
+	{"restore", "install a backup in a new data directory", runRestore},
+	{"check", "look for damage in a data directory or a backup", runCheck},
 	{"version", "print the version", runVersion},
 }
 
@@ -66,12 +72,25 @@ func (c command) execute(args []string) int {
 	if err == nil || errors.Is(err, flag.ErrHelp) {
 		return 0
 	}
-	fmt.Fprintf(os.Stderr, "lacuna %s: %v\n", c.name, err)
+	fmt.Fprintf(os.Stderr, "lacuna %s: %s\n", c.name, describe(err))
 	if errors.As(err, &usageError{}) {
 		fmt.Fprintf(os.Stderr, "Run 'lacuna %s --help' for usage.\n", c.name)
 		return exitUsage
 	}
 	return exitFailure
+}
+
+// describe gives an error with its detail and hint, a line each.
+func describe(err error) string {
+	text := err.Error()
+	if known, ok := errors.AsType[*sqlerr.Error](err); ok {
+		for _, line := range []string{known.Detail, known.Hint} {
+			if !strings.Contains(text, line) {
+				text += "\n" + line
+			}
+		}
+	}
+	return text
 }
 
 func printUsage(w io.Writer) {
