@@ -90,6 +90,9 @@ func (b *Builder) build(node plan.Node) (Operator, error) {
 	case *plan.Values:
 		return b.values(n), nil
 	case *plan.Filter:
+		if scan, ok := n.Input.(*plan.VirtualScan); ok {
+			return b.Filter(b.Profiled(scan, b.virtualScan(b.narrowed(scan, n.Cond))), scan.Output, n.Cond)
+		}
 		return b.topRanked(n).over(n.Input, func(input Operator) (Operator, error) { return b.Filter(input, n.Input.Columns(), n.Cond) })
 	case *plan.Project:
 		return b.project(n)

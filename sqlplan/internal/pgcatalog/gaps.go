@@ -2,7 +2,6 @@ package pgcatalog
 
 import (
 	"cmp"
-	"iter"
 	"slices"
 	"time"
 
@@ -37,20 +36,6 @@ func (s *scope) end() int64 {
 // streamName leaves out the usual schema, whatever the search path, so that it can be compared with a constant.
 func streamName(stream *catalog.Relation) types.Value {
 	return text(either(stream.Schema == "public", "", stream.Schema+".") + stream.Name)
-}
-
-// channels yields each stream's channels in the order of their keys, until the output fails.
-func (s *scope) channels(out *output) iter.Seq2[*catalog.Relation, archive.Channel] {
-	return func(yield func(*catalog.Relation, archive.Channel) bool) {
-		for _, stream := range s.relations(catalog.KindStream) {
-			byKey := func(a, b archive.Channel) int { return slices.CompareFunc(a.Key, b.Key, types.Compare) }
-			for _, channel := range slices.SortedFunc(slices.Values(s.snapshot.Channels(stream)), byKey) {
-				if out.fail(s.env.Context.Err()) || !yield(stream, channel) {
-					return
-				}
-			}
-		}
-	}
 }
 
 func (s *scope) channelKey(stream *catalog.Relation, channel archive.Channel) (types.Value, error) {

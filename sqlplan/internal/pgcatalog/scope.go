@@ -19,6 +19,7 @@ type scope struct {
 	env *builtin.Env
 	// owners maps each index and constraint to its relation, once it is needed.
 	owners map[catalog.ID]*catalog.Relation
+	only   selection
 }
 
 func scopeOf(env *builtin.Env) (*scope, error) {

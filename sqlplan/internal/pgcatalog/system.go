@@ -59,6 +59,7 @@ type system struct {
 	varying   []int
 	// rows is nil if there never are any.
 	rows func(*scope, *output)
+	only selection
 }
 
 // defineTable adds a table of pg_catalog. Columns is a list of "name type", for each of which rows
@@ -108,6 +109,7 @@ func (r *system) Rows(env *builtin.Env, emit func(row []types.Value) error) erro
 	if err != nil {
 		return err
 	}
+	s.only = r.only
 	out := &output{system: r, emit: emit}
 	r.rows(s, out)
 	return out.err
