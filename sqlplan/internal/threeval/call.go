@@ -86,7 +86,7 @@ func (o *callOperation) bound(args []nullsem.Bounds) (result nullsem.Bounds, may
 	if !o.call.TakesNull && slices.ContainsFunc(args, func(b nullsem.Bounds) bool { return b.NoValue }) {
 		return nullsem.Only(types.Null), false
 	}
-	ok := true
+	var ok bool
 	switch choices := listChoices(args); {
 	case choices != nil:
 		result, ok = o.tryEach(choices, make([]types.Value, 0, len(args)))
