@@ -55,7 +55,7 @@ func (b *binder) compare(at ast.Node, symbol string, left, right plan.Expr) plan
 // same is IS NOT DISTINCT FROM.
 func (b *binder) same(at ast.Node, left, right plan.Expr) plan.Expr {
 	if l, r, ok := b.bothWritten(left, right); ok {
-		return allOf(b.pairwise(at, l, r, func(l, r plan.Expr) plan.Expr { return b.same(at, l, r) }))
+		return plan.AllOf(b.pairwise(at, l, r, func(l, r plan.Expr) plan.Expr { return b.same(at, l, r) }))
 	}
 	for _, pair := range [][2]plan.Expr{{left, right}, {right, left}} {
 		if constant, ok := pair[1].(*plan.Const); ok && constant.Value.IsNull() && constant.Of.Is(types.Unknown) {
@@ -124,7 +124,7 @@ func (b *binder) compareRows(at ast.Node, symbol string, left, right []plan.Expr
 	})
 	switch {
 	case op == plan.Eq || b.err != nil:
-		return allOf(terms)
+		return plan.AllOf(terms)
 	case op == plan.Ne:
 		return anyOf(terms)
 	}
@@ -133,7 +133,7 @@ func (b *binder) compareRows(at ast.Node, symbol string, left, right []plan.Expr
 		if pair, ok := term.(*plan.Compare); ok {
 			decides, ties := *pair, *pair
 			decides.Op, ties.Op = comparisons[symbol[:1]], plan.Eq
-			result = anyOf([]plan.Expr{&decides, allOf([]plan.Expr{&ties, result})})
+			result = anyOf([]plan.Expr{&decides, plan.AllOf([]plan.Expr{&ties, result})})
 		}
 	}
 	return result
@@ -147,7 +147,7 @@ func negate(cond plan.Expr) plan.Expr {
 			return &plan.Compare{Op: opposite, Left: cond.Left, Right: cond.Right}
 		}
 	case *plan.Or:
-		return allOf(mapped(cond.Terms, negate))
+		return plan.AllOf(mapped(cond.Terms, negate))
 	case *plan.And:
 		return anyOf(mapped(cond.Terms, negate))
 	}
@@ -155,9 +155,9 @@ func negate(cond plan.Expr) plan.Expr {
 }
 
 func (b *binder) between(syntax *ast.Between, sc *scope) plan.Expr {
-	above, below, join, eitherWay := ">=", "<=", allOf, anyOf
+	above, below, join, eitherWay := ">=", "<=", plan.AllOf, anyOf
 	if syntax.Not {
-		above, below, join, eitherWay = "<", ">", anyOf, allOf
+		above, below, join, eitherWay = "<", ">", anyOf, plan.AllOf
 	}
 	inside := func(low, high ast.Expr) plan.Expr {
 		return join([]plan.Expr{
@@ -181,7 +181,7 @@ func (b *binder) in(syntax *ast.In, sc *scope) plan.Expr {
 	}
 	symbol, join := "=", anyOf
 	if syntax.Not {
-		symbol, join = "<>", allOf
+		symbol, join = "<>", plan.AllOf
 	}
 	for i, item := range items {
 		if i > 0 {

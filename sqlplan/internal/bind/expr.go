@@ -32,7 +32,7 @@ func (b *binder) expr(syntax ast.Expr, sc *scope) plan.Expr {
 	case *ast.Operator:
 		return b.operatorExpr(e, sc)
 	case *ast.And:
-		return allOf(b.conditions(e.Args, sc, "AND"))
+		return plan.AllOf(b.conditions(e.Args, sc, "AND"))
 	case *ast.Or:
 		return anyOf(b.conditions(e.Args, sc, "OR"))
 	case *ast.Not:
@@ -147,21 +147,6 @@ func (b *binder) scalar(syntax ast.Expr, sc *scope, construct string) plan.Expr 
 	return bound
 }
 
-// allOf is the flat AND of some conditions.
-func allOf(terms []plan.Expr) plan.Expr {
-	var flat []plan.Expr
-	for _, term := range terms {
-		flat = append(flat, conjuncts(term)...)
-	}
-	switch len(flat) {
-	case 0:
-		return boolean(true)
-	case 1:
-		return flat[0]
-	}
-	return &plan.And{Terms: flat}
-}
-
 func anyOf(terms []plan.Expr) plan.Expr {
 	switch len(terms) {
 	case 0:
@@ -189,7 +174,7 @@ func (b *binder) is(syntax *ast.Is, sc *scope) plan.Expr {
 			}
 			return notIf(syntax.Not, &plan.IsNull{Arg: arg})
 		}
-		return allOf(mapped(fields, func(field plan.Expr) plan.Expr { return notIf(syntax.Not, &plan.IsNull{Arg: b.typed(field)}) }))
+		return plan.AllOf(mapped(fields, func(field plan.Expr) plan.Expr { return notIf(syntax.Not, &plan.IsNull{Arg: b.typed(field)}) }))
 	}
 	construct := "IS " + string(syntax.Test)
 	if syntax.Not {

@@ -55,7 +55,7 @@ func (b *binder) join(syntax *ast.Join, sc *scope) fromItem {
 
 	join := &plan.Join{Left: left.node, Right: right.node, Lateral: sc.level.laterals > laterals && refersTo(right.node, left.node)}
 	if syntax.On != nil {
-		join.On = conjuncts(b.condition(syntax.On, sc.seeing(sources).in(clause{name: "JOIN conditions"}), "JOIN/ON"))
+		join.On = plan.Conjuncts(b.condition(syntax.On, sc.seeing(sources).in(clause{name: "JOIN conditions"}), "JOIN/ON"))
 	}
 	whole, merged, project := b.mergeColumns(syntax, join, left.offered(), right.offered())
 	b.orient(join, syntax.Kind, left, right, sc)
@@ -172,11 +172,4 @@ func (b *binder) usingColumn(columns []column, name, side string) (match column)
 		b.failf(nil, sqlerr.UndefinedColumn, `column "%s" specified in USING clause does not exist in %s table`, name, side)
 	}
 	return match
-}
-
-func conjuncts(cond plan.Expr) []plan.Expr {
-	if and, ok := cond.(*plan.And); ok {
-		return and.Terms
-	}
-	return []plan.Expr{cond}
 }

@@ -42,7 +42,7 @@ func (b *Builder) hashAggregate(n *plan.Aggregate) (_ Operator, err error) {
 	if slices.ContainsFunc(n.Calls, inOrder) {
 		a.workers = a.workers[:1]
 	}
-	used := refsTo(n.Keys)
+	used := plan.Refs(n.Keys)
 	for _, call := range n.Calls {
 		if used = append(used, inputsOf(&call)...); call.Filter != nil {
 			used = append(used, call.Filter)

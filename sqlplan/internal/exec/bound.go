@@ -70,7 +70,7 @@ func isOnKey(n *plan.Scan, e plan.Expr) bool {
 // splitStreamConditions sorts a scan's conditions into those that choose
 // channels, the bounds on time, and the rest.
 func splitStreamConditions(n *plan.Scan) (onKey, onTime, rest []plan.Expr) {
-	for _, cond := range conjuncts(n.Filter...) {
+	for _, cond := range plan.Conjuncts(n.Filter...) {
 		switch found, isBound := boundOf(n, cond); {
 		case isOnKey(n, cond):
 			onKey = append(onKey, cond)
@@ -86,7 +86,7 @@ func splitStreamConditions(n *plan.Scan) (onKey, onTime, rest []plan.Expr) {
 // pinned returns what a scan's conditions make each of columns equal to, or nil if they don't pin all.
 func pinned(n *plan.Scan, columns []int) []plan.Expr {
 	key := make([]plan.Expr, len(columns))
-	for _, cond := range conjuncts(n.Filter...) {
+	for _, cond := range plan.Conjuncts(n.Filter...) {
 		if found, ok := boundOf(n, cond); ok && found.op == plan.Eq {
 			if i := slices.Index(columns, found.column); i >= 0 {
 				key[i] = found.value

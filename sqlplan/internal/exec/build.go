@@ -189,10 +189,3 @@ func typesOfExprs(exprs []plan.Expr) []types.Type {
 	}
 	return list
 }
-
-func allOf(terms []plan.Expr) plan.Expr {
-	if len(terms) == 1 {
-		return terms[0]
-	}
-	return &plan.And{Terms: terms}
-}

@@ -117,7 +117,7 @@ func Describe(node plan.Node) (d Description) {
 		}
 	case *plan.Filter:
 		d.Title = "Filter"
-		d.Conditions("Condition", conjuncts(n.Cond))
+		d.Conditions("Condition", plan.Conjuncts(n.Cond))
 	case *plan.Project:
 		d.Title = "Project"
 		outputs := make([]string, len(n.Exprs))
@@ -178,7 +178,7 @@ func Describe(node plan.Node) (d Description) {
 }
 
 func (d *Description) describeScan(n *plan.Scan) {
-	conds := conjuncts(n.Filter...)
+	conds := plan.Conjuncts(n.Filter...)
 	d.Title = "Table Scan on " + n.Relation.Name
 	d.Detail("Columns", FormatColumns(n.Output))
 	if n.Relation.Kind != catalog.KindStream {

@@ -109,7 +109,7 @@ func (b *Builder) topRanked(filter *plan.Filter) *Builder {
 	if !ok || slices.ContainsFunc(window.Calls, notRank) {
 		return b
 	}
-	for _, cond := range conjuncts(filter.Cond) {
+	for _, cond := range plan.Conjuncts(filter.Cond) {
 		c, ok := cond.(*plan.Compare)
 		if !ok || c.Op != plan.Eq && c.Op != plan.Le && c.Op != plan.Lt {
 			continue

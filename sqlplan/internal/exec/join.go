@@ -113,7 +113,7 @@ func distinctChannels(n *plan.Join) *plan.Join {
 		return n
 	}
 	keys := usedColumns(n.Right.Columns(), n.On)
-	if len(keys) == 0 || !isOnKey(scan, lower(&plan.And{Terms: refsTo(keys)})) {
+	if len(keys) == 0 || !isOnKey(scan, lower(&plan.And{Terms: plan.Refs(keys)})) {
 		return n
 	}
 	join := *n

@@ -30,7 +30,7 @@ func SplitJoin(on []plan.Expr, left, right []plan.Column) JoinKeys {
 		keys.NullSafe = append(keys.NullSafe, op == plan.Same)
 		return true
 	}
-	for _, term := range conjuncts(on...) {
+	for _, term := range plan.Conjuncts(on...) {
 		c, ok := term.(*plan.Compare)
 		hashable := ok && (c.Op == plan.Eq || c.Op == plan.Same) && !eval.IsVolatile(c)
 		if !hashable || !add(c.Left, c.Right, c.Op) && !add(c.Right, c.Left, c.Op) {
@@ -38,18 +38,6 @@ func SplitJoin(on []plan.Expr, left, right []plan.Column) JoinKeys {
 		}
 	}
 	return keys
-}
-
-func conjuncts(exprs ...plan.Expr) []plan.Expr {
-	var terms []plan.Expr
-	for _, e := range exprs {
-		if and, ok := e.(*plan.And); ok {
-			terms = append(terms, conjuncts(and.Terms...)...)
-		} else {
-			terms = append(terms, e)
-		}
-	}
-	return terms
 }
 
 // JoinTable holds the hashed side of a join. Add rows, call Finish, and then

@@ -67,7 +67,7 @@ func (j *hashJoin) newWorker() (w *joinWorker, err error) {
 	}
 	if len(j.keys.Residual) > 0 {
 		columns := append(usedColumns(j.leftColumns, j.keys.Residual), usedColumns(j.stored, j.keys.Residual)...)
-		if w.residual, err = j.b.Compile(allOf(j.keys.Residual), columns); err != nil {
+		if w.residual, err = j.b.Compile(plan.AllOf(j.keys.Residual), columns); err != nil {
 			return nil, err
 		}
 		if w.tested, err = newPairCopier(columns, j.leftColumns, j.stored); err != nil {

@@ -42,7 +42,7 @@ func (b *Builder) lateralJoin(n *plan.Join, output []plan.Column) (Operator, err
 			return nil, err
 		}
 		if len(n.On) > 0 {
-			if w.right, err = w.inner.Filter(w.right, rightColumns, allOf(n.On)); err != nil {
+			if w.right, err = w.inner.Filter(w.right, rightColumns, plan.AllOf(n.On)); err != nil {
 				return nil, err
 			}
 		}

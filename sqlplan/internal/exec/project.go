@@ -71,14 +71,6 @@ func (b *Builder) buildNarrowed(node plan.Node, columns []plan.Column) (op Opera
 	return b.Profiled(node, op), err
 }
 
-func refsTo(columns []plan.Column) []plan.Expr {
-	exprs := make([]plan.Expr, len(columns))
-	for i, c := range columns {
-		exprs[i] = c.Ref()
-	}
-	return exprs
-}
-
 // usedColumns returns those of columns that exprs refer to, in order.
 func usedColumns(columns []plan.Column, exprs []plan.Expr) []plan.Column {
 	free := plan.FreeColumns(&plan.And{Terms: exprs})

@@ -64,7 +64,7 @@ func (s *scanner) hire(workers int) (err error) {
 	for len(s.workers) < workers {
 		w := &scanWorker{scanner: s, number: len(s.workers), unsure: true}
 		if len(s.conds) > 0 {
-			if w.filter, err = s.b.Compile(allOf(s.conds), s.read); err != nil {
+			if w.filter, err = s.b.Compile(plan.AllOf(s.conds), s.read); err != nil {
 				return err
 			}
 		}

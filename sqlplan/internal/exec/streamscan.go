@@ -72,7 +72,7 @@ func (b *Builder) newStreamScan(n *plan.Scan, output []plan.Column) (_ *StreamSc
 		for _, c := range s.keyColumns {
 			s.keyAt = append(s.keyAt, keyPosition(n, c.Ref()))
 		}
-		if s.channelTest, err = b.Compile(allOf(onKey), s.keyColumns); err != nil {
+		if s.channelTest, err = b.Compile(plan.AllOf(onKey), s.keyColumns); err != nil {
 			return nil, err
 		}
 	}

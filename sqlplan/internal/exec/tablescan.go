@@ -21,7 +21,7 @@ type tableScan struct {
 }
 
 func (b *Builder) newTableScan(n *plan.Scan, output []plan.Column) (Operator, error) {
-	s, err := b.newScanner(n, output, conjuncts(n.Filter...))
+	s, err := b.newScanner(n, output, plan.Conjuncts(n.Filter...))
 	if err != nil {
 		return nil, err
 	}

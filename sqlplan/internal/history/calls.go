@@ -59,7 +59,7 @@ func (r *rewriter) timeCall(call *plan.AggregateCall, input plan.Node) plan.Node
 	if call.Filter != nil {
 		cond = &plan.And{Terms: []plan.Expr{call.Filter, cond}}
 	}
-	call.Filter, call.Args, call.OrderBy = cond, project(nil, slot).Exprs, nil
+	call.Filter, call.Args, call.OrderBy = cond, plan.Refs(slot), nil
 	return with
 }
 
@@ -91,7 +91,7 @@ func (r *rewriter) withSlot(node plan.Node, about plan.ColumnSet) (plan.Node, []
 		if slot == nil || plan.Position(n.Output, slot[0].ID) >= 0 {
 			return node, slot
 		}
-		return &plan.Project{Input: input, Output: slices.Concat(n.Output, slot), Exprs: slices.Concat(n.Exprs, project(nil, slot).Exprs)}, slot
+		return &plan.Project{Input: input, Output: slices.Concat(n.Output, slot), Exprs: slices.Concat(n.Exprs, plan.Refs(slot))}, slot
 	case *plan.Join:
 		return r.joinWithSlot(n, about)
 	case *plan.Filter, *plan.Sort, *plan.Window, *plan.Materialize:

@@ -14,7 +14,7 @@ func (r *rewriter) keepAll(node plan.Node) plan.Node {
 }
 
 func (r *rewriter) condition(terms []plan.Expr) computed {
-	return computed{r.IDs.NewColumn("condition", types.Bool), conjunction(terms)}
+	return computed{r.IDs.NewColumn("condition", types.Bool), plan.AllOf(terms)}
 }
 
 // liftConditions returns node without its conditions, which it returns over the new node's columns.

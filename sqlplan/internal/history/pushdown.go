@@ -16,14 +16,14 @@ func pushInto(h *plan.History, cond plan.Expr) *plan.History {
 		return h
 	}
 	own, exact := plan.SetOf(h.Columns()), exactColumns(h.Input)
-	terms := slices.DeleteFunc(conjuncts(cond), func(term plan.Expr) bool {
+	terms := slices.DeleteFunc(plan.Conjuncts(cond), func(term plan.Expr) bool {
 		return !isRepeatable(term) || !staysExact(term, own, exact)
 	})
 	if len(terms) == 0 {
 		return h
 	}
 	pushed := *h
-	pushed.Input = &plan.Filter{Input: h.Input, Cond: conjunction(terms)}
+	pushed.Input = &plan.Filter{Input: h.Input, Cond: plan.AllOf(terms)}
 	return &pushed
 }
 

@@ -130,25 +130,3 @@ func union(a, b plan.ColumnSet) plan.ColumnSet {
 	maps.Copy(both, b)
 	return both
 }
-
-func conjuncts(e plan.Expr) []plan.Expr {
-	and, ok := e.(*plan.And)
-	if !ok {
-		return []plan.Expr{e}
-	}
-	var terms []plan.Expr
-	for _, term := range and.Terms {
-		terms = append(terms, conjuncts(term)...)
-	}
-	return terms
-}
-
-func conjunction(terms []plan.Expr) plan.Expr {
-	switch len(terms) {
-	case 0:
-		return &plan.Const{Value: types.NewBool(true), Of: types.Bool}
-	case 1:
-		return terms[0]
-	}
-	return &plan.And{Terms: terms}
-}

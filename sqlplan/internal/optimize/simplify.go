@@ -106,7 +106,7 @@ func conjunction(terms []plan.Expr) plan.Expr {
 	case slices.ContainsFunc(terms, func(term plan.Expr) bool { return isBool(term, false) }):
 		return boolean(false)
 	}
-	return allOf(terms)
+	return plan.AllOf(terms)
 }
 
 // disjunction also takes out what every term requires, so that the equality in

@@ -46,14 +46,7 @@ func filtered(n plan.Node, conds []plan.Expr) plan.Node {
 	if len(conds) == 0 {
 		return n
 	}
-	return &plan.Filter{Input: n, Cond: allOf(conds)}
-}
-
-func allOf(terms []plan.Expr) plan.Expr {
-	if len(terms) == 1 {
-		return terms[0]
-	}
-	return &plan.And{Terms: terms}
+	return &plan.Filter{Input: n, Cond: plan.AllOf(conds)}
 }
 
 // conjuncts splits conditions at their ANDs, and leaves out those that are simply true.

@@ -60,12 +60,12 @@ func (b *builder) aggregate(input relation, n *plan.Aggregate) (_ relation, err 
 		}
 	}
 	a := &aggregation{builder: b, keys: len(n.Keys), input: input}
-	exprs, seriesOK := refsTo(n.Keys), make([]bool, len(n.Keys))
+	exprs, seriesOK := plan.Refs(n.Keys), make([]bool, len(n.Keys))
 	var own, helpers []plan.AggregateCall
 	for _, call := range calls {
 		filter := call.Filter
 		if filter == nil {
-			filter = conjunction(nil)
+			filter = plan.AllOf(nil)
 		}
 		at := len(exprs)
 		exprs = append(append(exprs, filter), call.Args...)
@@ -75,7 +75,7 @@ func (b *builder) aggregate(input relation, n *plan.Aggregate) (_ relation, err 
 		if c.bounder != nil {
 			helpers = append(helpers, c.helpers...)
 		} else {
-			exprs = append(exprs, refsTo(sortColumns(call.OrderBy))...)
+			exprs = append(exprs, plan.Refs(sortColumns(call.OrderBy))...)
 		}
 		for i := at; i < len(exprs); i++ {
 			seriesOK = append(seriesOK, i > at && c.bounder != nil && c.takesSeries)
@@ -95,7 +95,7 @@ func (b *builder) aggregate(input relation, n *plan.Aggregate) (_ relation, err 
 
 // computeArguments gives each call's filter and arguments columns of their own.
 func (b *builder) computeArguments(input relation, n *plan.Aggregate) (relation, []plan.AggregateCall, error) {
-	output, exprs := slices.Clone(n.Keys), refsTo(n.Keys)
+	output, exprs := slices.Clone(n.Keys), plan.Refs(n.Keys)
 	add := func(e plan.Expr) plan.Column {
 		output, exprs = append(output, b.state.ids.NewColumn("argument", e.Type())), append(exprs, e)
 		return output[len(output)-1]
@@ -103,7 +103,7 @@ func (b *builder) computeArguments(input relation, n *plan.Aggregate) (relation,
 	calls := slices.Clone(n.Calls)
 	for i := range calls {
 		call := &calls[i]
-		filter := conjunction(nil)
+		filter := plan.AllOf(nil)
 		if call.Filter != nil {
 			filter = call.Filter
 		}
@@ -181,7 +181,7 @@ func (a *aggregation) feedKnown(keys, columns []plan.Column, sink exec.Sink) err
 			for _, call := range a.calls {
 				if call.bounder == nil && call.isKnownTo(member) {
 					copies = member.Count().Min
-					for i, e := range slices.Concat([]plan.Expr{call.plain.Filter}, call.plain.Args, refsTo(sortColumns(call.plain.OrderBy))) {
+					for i, e := range slices.Concat([]plan.Expr{call.plain.Filter}, call.plain.Args, plan.Refs(sortColumns(call.plain.OrderBy))) {
 						set(e, member.Values[call.filter+i])
 					}
 				}

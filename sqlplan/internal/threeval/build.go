@@ -161,26 +161,7 @@ func valuesAsUnion(n *plan.Values) plan.Node {
 
 func oneRow() plan.Node { return &plan.Values{Rows: [][]plan.Expr{{}}} }
 
-func refsTo(columns []plan.Column) []plan.Expr {
-	refs := make([]plan.Expr, len(columns))
-	for i, c := range columns {
-		refs[i] = c.Ref()
-	}
-	return refs
-}
-
 func constant(v types.Value, t types.Type) *plan.Const { return &plan.Const{Value: v, Of: t} }
-
-// conjunction returns the AND of terms, which is true if there are none.
-func conjunction(terms []plan.Expr) plan.Expr {
-	switch len(terms) {
-	case 0:
-		return constant(types.NewBool(true), types.Bool)
-	case 1:
-		return terms[0]
-	}
-	return &plan.And{Terms: terms}
-}
 
 // partition returns the items that pass a test, and the others.
 func partition[T any](items []T, test func(T) bool) (passed, failed []T) {

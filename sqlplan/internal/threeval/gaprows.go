@@ -6,6 +6,7 @@ import (
 	"lacuna/archive"
 	"lacuna/internal/types"
 	"lacuna/nullsem"
+	"lacuna/sqlplan/internal/exec"
 )
 
 // Where max_change gives each slot its own bounds, a gap of up to maxSlotBySlot is
@@ -71,6 +72,9 @@ func (s *streamScan) gapRows(channel *watchedChannel, gap archive.Gap, until nul
 	if gap.Min != gap.Max {
 		return emit(s.gapRow(channel, gap, until))
 	}
+	if tapers && gap.Min > 1 && s.sieve != nil && s.failsWhole(channel, gap) {
+		return nil
+	}
 	for from := int64(0); from < gap.Min; {
 		if err := s.state.tick(); err != nil {
 			return err
@@ -86,6 +90,16 @@ func (s *streamScan) gapRows(channel *watchedChannel, gap archive.Gap, until nul
 		from = to
 	}
 	return s.state.memory.Resize(int64(len(s.state.unknowns)) * rowBytes(0))
+}
+
+// failsWhole reports whether even the widest bounds of a gap's slots fail the
+// filter, as most do when a sensor is far from its alarm.
+func (s *streamScan) failsWhole(channel *watchedChannel, gap archive.Gap) bool {
+	if s.stream.Modulus > 0 && slices.Contains(s.node.Source, s.stream.Sequence) {
+		return false
+	}
+	passed := exec.NewStop()
+	return s.sieve(s.gapRow(channel, gap, nullsem.Value{}), func(nullsem.Row) error { return passed }) == nil
 }
 
 // partLength returns how many slots, starting at from, make the next row.

@@ -62,7 +62,7 @@ func (b *builder) join(n *plan.Join) (relation, error) {
 	if j.right, err = b.sourceOf(n.Right); err != nil {
 		return relation{}, err
 	}
-	if j.on, err = b.compile([]plan.Expr{conjunction(n.On)}, slices.Concat(left, right)); err != nil {
+	if j.on, err = b.compile([]plan.Expr{plan.AllOf(n.On)}, slices.Concat(left, right)); err != nil {
 		return relation{}, err
 	}
 	if j.leftKeys, err = b.compile(j.keys.Left, left); err != nil {
@@ -81,7 +81,7 @@ func fullJoinAsUnion(n *plan.Join) plan.Node {
 		&plan.Join{Kind: plan.LeftJoin, Left: n.Left, Right: n.Right, On: n.On},
 		&plan.Project{
 			Input:  &plan.Join{Kind: plan.AntiJoin, Left: n.Right, Right: n.Left, On: n.On},
-			Output: n.Columns(), Exprs: append(padded, refsTo(n.Right.Columns())...),
+			Output: n.Columns(), Exprs: append(padded, plan.Refs(n.Right.Columns())...),
 		},
 	}}
 }
@@ -227,7 +227,7 @@ func (b *builder) lateralJoin(n *plan.Join) (relation, error) {
 	if err != nil {
 		return relation{}, err
 	}
-	on, err := b.compile([]plan.Expr{conjunction(n.On)}, slices.Concat(n.Left.Columns(), n.Right.Columns()))
+	on, err := b.compile([]plan.Expr{plan.AllOf(n.On)}, slices.Concat(n.Left.Columns(), n.Right.Columns()))
 	if err != nil {
 		return relation{}, err
 	}

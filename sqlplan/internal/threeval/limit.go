@@ -131,7 +131,7 @@ func (b *builder) distinctOn(n *plan.DistinctOn) (relation, error) {
 	if err != nil {
 		return relation{}, err
 	}
-	keyOf, err := b.compile(refsTo(n.Keys), n.Columns())
+	keyOf, err := b.compile(plan.Refs(n.Keys), n.Columns())
 	keyOf.seriesOK = make([]bool, len(n.Keys))
 	order := rankKeys(orderOf(n.Input), n.Columns())
 	return b.serial(n.Columns(), func(out *writer) error {

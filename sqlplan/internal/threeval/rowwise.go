@@ -29,23 +29,19 @@ func (b *builder) rowByRow(input relation, columns []plan.Column, next step) (re
 
 // filter keeps a row as far as cond may be true of it, and remembers the condition.
 func (b *builder) filter(input relation, cond plan.Expr) (relation, error) {
-	terms := []plan.Expr{cond}
-	if and, ok := cond.(*plan.And); ok {
-		terms = and.Terms
-	}
-	doubtful, plain := partition(terms, b.isDoubtful)
+	doubtful, plain := partition(plan.Conjuncts(cond), b.isDoubtful)
 	columns := input.sure.Columns()
 	if len(plain) > 0 {
-		next, err := b.filterStep(conjunction(plain), columns)
+		next, err := b.filterStep(plan.AllOf(plain), columns)
 		if err != nil {
 			return relation{}, err
 		}
-		input = input.then(&plan.Filter{Input: input.sure, Cond: plainExpr(conjunction(plain))}, next)
+		input = input.then(&plan.Filter{Input: input.sure, Cond: plainExpr(plan.AllOf(plain))}, next)
 	}
 	if len(doubtful) == 0 {
 		return input, nil
 	}
-	next, err := b.filterStep(conjunction(doubtful), columns)
+	next, err := b.filterStep(plan.AllOf(doubtful), columns)
 	if err != nil {
 		return relation{}, err
 	}

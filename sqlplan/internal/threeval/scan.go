@@ -25,6 +25,8 @@ type streamScan struct {
 	// generic holds, by column, the unknown that all generic rows share where their bounds are alike.
 	generic []nullsem.Value
 	limits  []measureLimits
+	// sieve is the scan's filter, if a row with wider bounds passes it wherever a narrower one does.
+	sieve step
 	// gapsSeen counts the gaps of this run.
 	gapsSeen int
 }
@@ -37,7 +39,7 @@ func (b *builder) scan(n *plan.Scan) (relation, error) {
 	if err != nil || len(doubtful) == 0 {
 		return rel, err
 	}
-	return b.filter(rel, conjunction(doubtful))
+	return b.filter(rel, plan.AllOf(doubtful))
 }
 
 func (b *builder) scanWithPlainFilter(n *plan.Scan) (relation, error) {
@@ -60,7 +62,7 @@ func (b *builder) scanWithPlainFilter(n *plan.Scan) (relation, error) {
 	if len(n.Filter) == 0 {
 		return slots, nil
 	}
-	return b.filter(slots, conjunction(n.Filter))
+	return b.filter(slots, plan.AllOf(n.Filter))
 }
 
 func (s *streamScan) wholeScan() *plan.Scan {
@@ -122,13 +124,16 @@ func (s *streamScan) unordered() (relation, error) {
 		}
 	}
 	var incomplete exec.Operator
-	test, err := s.filterStep(conjunction(s.node.Filter), s.node.Output)
+	test, err := s.filterStep(plan.AllOf(s.node.Filter), s.node.Output)
+	if len(s.node.Filter) > len(s.whole.Filter) && !slices.ContainsFunc(s.node.Filter, func(e plan.Expr) bool { return CallsHistory(e) || ownArguments(e, s.node.Output) == nil }) {
+		s.sieve = test
+	}
 	if err == nil && len(lacks) > 0 {
 		lacking.Filter = slices.Concat(inWindow, s.whole.Filter, []plan.Expr{&plan.Or{Terms: lacks}})
 		incomplete, err = s.Build(&lacking)
 	}
 	return relation{
-		sure:    &plan.Project{Input: &complete, Output: s.node.Output, Exprs: refsTo(s.node.Output)},
+		sure:    &plan.Project{Input: &complete, Output: s.node.Output, Exprs: plan.Refs(s.node.Output)},
 		upfront: true,
 		open: func(emit rowSink) error {
 			return s.doubtfulRows(incomplete, func(row nullsem.Row) error { return test(row, emit) })

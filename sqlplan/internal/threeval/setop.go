@@ -23,7 +23,7 @@ func (b *builder) setOp(n *plan.SetOp) (relation, error) {
 	for i, column := range left.Columns() {
 		join.On = append(join.On, &plan.Compare{Op: plan.Same, Left: column.Ref(), Right: right.Columns()[i].Ref()})
 	}
-	return b.build(&plan.Aggregate{Input: &plan.Project{Input: join, Output: n.Output, Exprs: refsTo(left.Columns())}, Keys: n.Output})
+	return b.build(&plan.Aggregate{Input: &plan.Project{Input: join, Output: n.Output, Exprs: plan.Refs(left.Columns())}, Keys: n.Output})
 }
 
 func (b *builder) unionAll(n *plan.SetOp) (relation, error) {

@@ -29,7 +29,7 @@ func (j *join) newSureProbe() (_ *sureProbe, err error) {
 	both := slices.Concat(left, j.node.Right.Columns())
 	p := &sureProbe{join: j, pairs: exec.NewBatch(both), key: make([]nullsem.Value, len(j.keys.Left))}
 	if p.keys, err = j.CompileAll(plainExprs(j.keys.Left), left); err == nil && len(j.keys.Residual) > 0 {
-		p.residual, err = j.Compile(plainExpr(conjunction(j.keys.Residual)), both)
+		p.residual, err = j.Compile(plainExpr(plan.AllOf(j.keys.Residual)), both)
 	}
 	return p, err
 }

@@ -48,7 +48,7 @@ var picksRow = []string{"lag", "lead", "first_value", "last_value", "nth_value"}
 
 func (b *builder) window(input relation, n *plan.Window) (_ relation, err error) {
 	output := slices.Clone(n.Input.Columns())
-	exprs := refsTo(output)
+	exprs := plan.Refs(output)
 	add := func(e plan.Expr) plan.Expr {
 		output, exprs = append(output, b.state.ids.NewColumn("argument", e.Type())), append(exprs, e)
 		return output[len(output)-1].Ref()
@@ -62,7 +62,7 @@ func (b *builder) window(input relation, n *plan.Window) (_ relation, err error)
 		if c.Args = nil; call.Filter != nil {
 			c.Filter = add(call.Filter)
 		} else {
-			add(conjunction(nil))
+			add(plan.AllOf(nil))
 		}
 		for _, arg := range call.Args {
 			c.Args = append(c.Args, add(arg))

@@ -1,0 +1,36 @@
+package plan
+
+import "lacuna/internal/types"
+
+// Conjuncts returns the terms that must all hold for the conditions to, with no And among them.
+func Conjuncts(conds ...Expr) []Expr {
+	var terms []Expr
+	for _, cond := range conds {
+		if and, ok := cond.(*And); ok {
+			terms = append(terms, Conjuncts(and.Terms...)...)
+		} else {
+			terms = append(terms, cond)
+		}
+	}
+	return terms
+}
+
+// AllOf returns the AND of terms, which is true if there are none.
+func AllOf(terms []Expr) Expr {
+	switch terms = Conjuncts(terms...); len(terms) {
+	case 0:
+		return &Const{Value: types.NewBool(true), Of: types.Bool}
+	case 1:
+		return terms[0]
+	}
+	return &And{Terms: terms}
+}
+
+// Refs returns a reference to each column.
+func Refs(columns []Column) []Expr {
+	refs := make([]Expr, len(columns))
+	for i, c := range columns {
+		refs[i] = c.Ref()
+	}
+	return refs
+}
