@@ -14,7 +14,7 @@ type narrowable interface {
 // makes equal to a constant or a parameter.
 func (b *Builder) narrowed(scan *plan.VirtualScan, filter plan.Expr) *plan.VirtualScan {
 	narrowed, columns := *scan, &plan.Scan{Output: scan.Output, Source: scan.Source}
-	for _, cond := range conjuncts(filter) {
+	for _, cond := range plan.Conjuncts(filter) {
 		rows, can := narrowed.Rows.(narrowable)
 		found, isBound := boundOf(columns, cond)
 		// The rows are computed once, so an outer column must not choose them.
