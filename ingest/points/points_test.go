@@ -1,0 +1,80 @@
+package points
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"lacuna/internal/types"
+)
+
+func describe(b *Batch) (lines []string) {
+	for _, g := range b.groups {
+		for _, p := range g.points {
+			line := fmt.Sprintf("%d: %s%v @%d+%d", p.line, g.name, p.tags, p.time, p.nanos)
+			for _, f := range p.fields {
+				line += fmt.Sprintf(" %s=%q", f.name, types.Format(f.of, f.value, types.DefaultStyle()))
+			}
+			lines = append(lines, line)
+		}
+	}
+	for _, reject := range b.unread.Rejects {
+		lines = append(lines, fmt.Sprintf("%d: %s", reject.Line, reject.Cause.Code))
+	}
+	return lines
+}
+
+func TestPointsKeepTheirLines(t *testing.T) {
+	text := "# comment\r\n\r\nm,b=2,a=x\\ y v=1 1500\r\nm s=\"two\nlines\" -1\nm\nm,a=1,a=2 v=1\n" +
+		"#" + strings.Repeat("long ", 5000) + "\nm v=1 soon\n  m v=1u"
+	want := []string{`3: m[{a x y} {b 2}] @1+500 v="1"`, `4: m[] @-1+999 s="two\nlines"`, `10: m[] @7000000+0 v="1"`, "6: 22P04", "7: 22P04", "9: 22P04"}
+	if got := describe(ReadLines([]byte(text), time.Nanosecond, time.Unix(7, 0))); !slices.Equal(got, want) {
+		t.Errorf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
+	}
+}
+
+// checkBatch holds a batch to what storing it relies on.
+func checkBatch(t *testing.T, b *Batch, lastLine int64) {
+	for _, g := range b.groups {
+		names := []string{g.name}
+		for _, p := range g.points {
+			if p.line < 1 || p.line > lastLine || len(p.fields) == 0 {
+				t.Fatalf("a point on line %d of %d has %d fields", p.line, lastLine, len(p.fields))
+			}
+			for i, each := range p.tags {
+				if names = append(names, each.name); each.value == "" || checkText(each.value) != nil || i > 0 && each.name <= p.tags[i-1].name {
+					t.Fatalf("the tags %q cannot name a channel", p.tags)
+				}
+			}
+			for _, f := range p.fields {
+				names = append(names, f.name)
+			}
+		}
+		for _, name := range names {
+			if name = identifier(name); name == "" || len(name) > types.MaxNameLength || checkText(name) != nil {
+				t.Fatalf("%q cannot be a name", name)
+			}
+		}
+	}
+}
+
+func FuzzLineProtocol(f *testing.F) {
+	f.Add([]byte("air,site=roof\\ top temp=1.5,n=2i,u=3u,ok=t,s=\"a\\\"\nb\" 1714564800\n# c\nair x=\n"))
+	f.Add([]byte(strings.Repeat("é", 40) + ",a=b v=1 -9223372036854775808"))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		checkBatch(t, ReadLines(text, time.Millisecond, time.Unix(0, 0)), int64(bytes.Count(text, []byte("\n"))+1))
+	})
+}
+
+func FuzzRemoteWrite(f *testing.F) {
+	// m{a="b"} with a stale marker at 1 ms.
+	f.Add([]byte("\x0a\x24\x0a\x0d\x0a\x08__name__\x12\x01m\x0a\x06\x0a\x01a\x12\x01b\x12\x0b\x09\x02\x00\x00\x00\x00\x00\xf0\x7f\x10\x01"))
+	f.Fuzz(func(t *testing.T, message []byte) {
+		if batch, err := ReadRemoteWrite(message); err == nil {
+			checkBatch(t, batch, int64(len(message)))
+		}
+	})
+}
