@@ -8,14 +8,8 @@ import (
 
 const (
 	leaseQuery = `SELECT producer, stream, renewed, renewed + lease AS expires FROM lacuna.producers WHERE producer = $1`
-	// A producer that declares no source_retention may still have any reading.
-	resendQuery = `SELECT g.stream, g.channel, g.first_ts, g.last_ts, g.missing, g.reason,
-			greatest(g.first_ts, now() - p.source_retention) AS resend_from
-		FROM lacuna.producers p
-		JOIN lacuna.channels c ON c.stream = p.stream AND c.producer = p.producer
-		JOIN lacuna.gaps g ON g.stream = c.stream AND g.channel = c.channel
-		WHERE p.producer = $1 AND g.recoverable IS NOT FALSE AND g.reason <> 'deleted'
-		ORDER BY g.first_ts, g.channel`
+	resendQuery = `SELECT stream, channel, first_ts, last_ts, missing, first_number, last_number
+		FROM lacuna.resends WHERE producer = $1 ORDER BY first_ts, channel`
 )
 
 // renew serves POST /producers/{producer}/renew.

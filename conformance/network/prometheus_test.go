@@ -48,7 +48,7 @@ func TestPrometheusTargetThatStopsLeavesAGap(t *testing.T) {
 	await("SELECT max(time) > (SELECT max(time) FROM freezer_celsius) + interval '2s' AND count(*) FILTER (WHERE value = 0) > 3 FROM up")
 	harness.Expect(t, conn, "SELECT value FROM freezer_celsius ORDER BY time DESC LIMIT 1", "NULL")
 	harness.Expect(t, conn, "SELECT missing >= 2 FROM lacuna.gaps WHERE stream = 'freezer_celsius' AND reason = 'silence'", "t")
-	harness.Expect(t, conn, "SELECT room, answer_class FROM freezer_celsius WHERE value > 0 WITH LATEST", "cellar|candidate")
+	harness.Expect(t, conn, "SELECT room, answer_class FROM (SELECT room FROM freezer_celsius WHERE value > 0 WITH LATEST) warm", "cellar|candidate")
 }
 
 // series encodes one series of a WriteRequest, with one sample.

@@ -88,7 +88,9 @@ func (w *writing) writeGroup(ctx context.Context, g *group) error {
 
 // prepareStream returns the group's stream, once it lacks nothing.
 func (w *writing) prepareStream(ctx context.Context, g *group) (*catalog.Relation, error) {
-	for {
+	// The steps are the lock, the stream, its columns and its period, and the same again after another's change.
+	const maxSteps = 8
+	for range maxSteps {
 		relation, err := findStream(w.session, w.options.Schema, g.name)
 		if err != nil {
 			return nil, err
@@ -109,6 +111,7 @@ func (w *writing) prepareStream(ctx context.Context, g *group) (*catalog.Relatio
 			}
 		}
 	}
+	return nil, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "could not declare a stream for %q", g.name)
 }
 
 // nextDeclaration returns a step that the stream needs before it can take the group, or nil.

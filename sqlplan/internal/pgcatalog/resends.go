@@ -1,0 +1,91 @@
+package pgcatalog
+
+import (
+	"cmp"
+
+	"lacuna/archive"
+	"lacuna/internal/catalog"
+	"lacuna/internal/types"
+)
+
+func init() {
+	defineView(lacunaSchema, "resends", `producer text, stream text, channel jsonb, first_ts timestamptz, last_ts timestamptz,
+		missing int8, first_number int8, last_number int8`, resendRows)
+}
+
+// resendRows lists the gaps that a producer can still fill, each cut to what the producer keeps.
+func resendRows(s *scope, out *output) {
+	end := s.end()
+	for stream, channel := range s.channels(out) {
+		if len(stream.Stream.Producers) > 0 {
+			out.fail(s.addResends(out, stream, channel, end))
+		}
+	}
+}
+
+func (s *scope) addResends(out *output, stream *catalog.Relation, channel archive.Channel, end int64) error {
+	gaps, err := s.snapshot.Gaps(stream, channel.ID, catalog.Always, end)
+	if err != nil || len(gaps) == 0 {
+		return err
+	}
+	key, err := s.channelKey(stream, channel)
+	if err != nil {
+		return err
+	}
+	for _, whole := range gaps {
+		if whole.Reason == archive.GapRetention || whole.Reason == archive.GapDeleted {
+			continue
+		}
+		for _, gap := range splitAtHandovers(stream.Stream, whole) {
+			status, err := s.snapshot.Status(stream, channel.ID, min(gap.Last, end))
+			if err != nil {
+				return err
+			}
+			if status.Producer == nil {
+				continue
+			}
+			if gap, kept := gap.Clip(keptFrom(stream.Stream, status.Producer, end), catalog.Forever); kept {
+				first, last := numberRange(gap)
+				out.add(text(status.Producer.Name), streamName(stream), key, instant(gap.First), instant(gap.Last),
+					when(gap.Max != archive.Unbounded, number(gap.Min)), first, last)
+			}
+		}
+	}
+	return nil
+}
+
+// splitAtHandovers cuts a gap wherever a producer starts or ends, so that each part is one producer's.
+func splitAtHandovers(stream *catalog.Stream, gap archive.Gap) (parts []archive.Gap) {
+	for gap.Timed {
+		cut := catalog.Forever
+		for _, producer := range stream.Producers {
+			for _, t := range []int64{producer.Starts, min(producer.Ends, catalog.Forever-1) + 1} {
+				if t > gap.First {
+					cut = min(cut, t)
+				}
+			}
+		}
+		if cut > gap.Last {
+			break
+		}
+		count := gap.SlotsBefore(cut)
+		parts, gap = append(parts, gap.Slice(0, count)), gap.Slice(count, gap.Min)
+	}
+	return append(parts, gap)
+}
+
+// keptFrom is the oldest time that a producer still has and its stream would take. With no source_retention it may have any.
+func keptFrom(stream *catalog.Stream, producer *catalog.Producer, end int64) int64 {
+	kept := cmp.Or(producer.SourceRetention, stream.Retention)
+	if kept == 0 {
+		return catalog.Always
+	}
+	return end - min(kept, cmp.Or(stream.Retention, kept)).Microseconds()
+}
+
+func numberRange(gap archive.Gap) (first, last types.Value) {
+	if !gap.Numbered || gap.Min == 0 || gap.Max == archive.Unbounded {
+		return null, null
+	}
+	return number(gap.NumberAt(0)), number(gap.NumberAt(gap.Min - 1))
+}
