@@ -43,7 +43,6 @@ func defineSourceFlags(flags *flagSet, c *sourceConfig, web *server.Options) {
 	})
 	flags.StringVar(&c.mqtt.ClientID, "mqtt-client-id", "lacuna", "the `NAME` under which the broker keeps messages for this server")
 	flags.StringVar(&c.mqtt.Producer, "mqtt-producer", "", "the `PRODUCER` in whose name MQTT's readings are written")
-	flags.StringVar(&c.mqtt.Session.User, "mqtt-write-as", "lacuna", "the `USER` who writes MQTT's readings, if users are set up")
 	flags.choice("mqtt-on-conflict", "for a reading from MQTT that is stored with other values",
 		func(word string) { c.mqtt.OnConflict = intake.Conflicts[word] }, "ignore", "replace", "merge")
 }
@@ -65,6 +64,6 @@ func (c *sourceConfig) check() (err error) {
 func runSources(ctx context.Context, config serveConfig, engine *sqlplan.Engine, listening *server.Server) {
 	options := config.sources.mqtt
 	options.Logger, options.Tally = config.server.Logger, listening.MQTTTally()
-	options.Session.Database, options.Session.Settings = "lacuna", map[string]string{"application_name": "mqtt"}
+	options.Session = sqlplan.SessionOptions{User: "lacuna", Database: "lacuna", Settings: map[string]string{"application_name": "mqtt"}}
 	mqtt.Run(ctx, engine, options)
 }
