@@ -11,6 +11,8 @@ COPY --from=build --chown=65532:65532 /out/empty /data
 COPY --from=build --chown=65532:65532 /out/empty /tmp
 USER 65532:65532
 ENV LACUNA_DATA=/data
+# The server refuses these addresses until it has a user: give the first run LACUNA_ADMIN_PASSWORD.
+ENV LACUNA_LISTEN=:5433 LACUNA_HTTP=:8433
 VOLUME /data
 EXPOSE 5433 8433
 ENTRYPOINT ["/lacuna"]

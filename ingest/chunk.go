@@ -3,6 +3,7 @@ package ingest
 import (
 	"strings"
 
+	"lacuna/internal/bug"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -65,7 +66,7 @@ func newChunk(columns []sqlplan.Column, style *types.Style) *chunk {
 func (c *chunk) parseWith(l layout) {
 	defer func() {
 		if cause := recover(); cause != nil { // a bug costs the statement, not the server
-			c.err = sqlerr.New(sqlerr.InternalError, "internal error: %v", cause)
+			c.err = bug.Error(cause)
 		}
 		c.parsed <- struct{}{}
 	}()

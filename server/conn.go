@@ -2,15 +2,17 @@ package server
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
 	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/jackc/pgproto3/v2"
 	"github.com/rs/zerolog"
+	"github.com/xdg-go/scram"
 
+	"lacuna/internal/bug"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/server/internal/wire"
@@ -26,6 +28,12 @@ type conn struct {
 	out     *wire.Writer
 	session *sqlplan.Session
 	results results
+
+	// encrypted is nil without TLS. It runs over socket.
+	encrypted *tls.Conn
+	binding   scram.ChannelBinding
+	// terminate ends the connection, from any goroutine.
+	terminate context.CancelFunc
 
 	// text is the query that the offsets of errors and notices refer to.
 	text string
@@ -51,7 +59,10 @@ func newConn(server *Server, socket net.Conn) *conn {
 
 // serve runs the connection to its end, and closes it.
 func (c *conn) serve(ctx context.Context) {
-	defer func() { _ = c.socket.Close() }()
+	c.server.sockets.Add(1)
+	defer c.hangUp()
+	ctx, c.terminate = context.WithCancel(ctx)
+	defer c.terminate()
 	defer context.AfterFunc(ctx, c.interrupt)()
 
 	err := c.guard(func() error { return c.run(ctx) })
@@ -69,7 +80,15 @@ func (c *conn) serve(ctx context.Context) {
 	c.out.Flush()
 }
 
-// interrupt wakes the connection from a read, and soon from a write, at shutdown.
+func (c *conn) hangUp() {
+	if c.encrypted != nil && c.out.Err() == nil {
+		_ = c.encrypted.CloseWrite() // a courtesy: the client may have gone
+	}
+	_ = c.socket.Close()
+	c.server.sockets.Add(-1)
+}
+
+// interrupt wakes the connection from a read, and soon from a write, when it must end.
 func (c *conn) interrupt() {
 	_ = c.socket.SetReadDeadline(time.Now())
 	_ = c.socket.SetWriteDeadline(time.Now().Add(shutdownGrace))
@@ -91,8 +110,8 @@ func (c *conn) setReadTimeout(ctx context.Context, timeout time.Duration) {
 func (c *conn) guard(work func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			c.log.Error().Interface("panic", cause).Bytes("stack", debug.Stack()).Msg("recovered from a panic")
-			err = sqlerr.New(sqlerr.InternalError, "internal error: %v", cause)
+			err = bug.Error(cause)
+			bug.Log(c.log, err)
 		}
 	}()
 	return work()

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log"
@@ -11,13 +12,14 @@ import (
 )
 
 const (
-	httpHeaderTimeout = 10 * time.Second
-	httpIdleTimeout   = 2 * time.Minute
+	httpIdleTimeout = 2 * time.Minute
+	maxHeaderBytes  = 64 << 10
 )
 
 // routes lists everything that is served over HTTP.
 func (s *Server) routes() http.Handler {
 	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", s.metrics.handler())
 	mux.HandleFunc("GET /healthz", s.handleHealth)
 	s.dataRoutes(mux)
 	return mux
@@ -32,17 +34,33 @@ func (s *Server) handleHealth(w http.ResponseWriter, _ *http.Request) {
 	fmt.Fprintln(w, "ok")
 }
 
+func (s *Server) countHTTPSocket(_ net.Conn, state http.ConnState) {
+	switch state {
+	case http.StateNew:
+		s.httpSockets.Add(1)
+	case http.StateClosed, http.StateHijacked:
+		s.httpSockets.Add(-1)
+	default:
+	}
+}
+
 // serveHTTP serves until ctx ends, which also ends every request's context.
 func (s *Server) serveHTTP(ctx context.Context) error {
 	web := &http.Server{
-		Handler:           s.routes(),
+		Handler:           s.guardHTTP(s.routes()),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
-		ReadHeaderTimeout: httpHeaderTimeout,
+		ReadHeaderTimeout: s.loginTimeout,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ConnState:         s.countHTTPSocket,
 		IdleTimeout:       httpIdleTimeout,
 		ErrorLog:          log.New(s.log, "", 0),
 	}
+	listener := s.httpListener
+	if s.certificate != nil {
+		listener = tls.NewListener(listener, s.certificate.httpConfig())
+	}
 	failed := make(chan error, 1)
-	go func() { failed <- web.Serve(s.httpListener) }()
+	go func() { failed <- web.Serve(listener) }()
 	select {
 	case err := <-failed:
 		return errors.Join(err, web.Close())

@@ -7,10 +7,13 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
 
+	"lacuna/internal/sqlerr"
+	"lacuna/server/users"
 	"lacuna/sqlplan"
 )
 
@@ -19,10 +22,20 @@ const (
 	shutdownGrace = 2 * time.Second
 	// acceptPause spaces out attempts to accept while, say, file descriptors are used up.
 	acceptPause = 100 * time.Millisecond
+	// spareSockets is the room on each port, beyond that for sessions, for clients that are logging in or cancelling.
+	spareSockets = 256
 )
 
 // Options configure a Server.
 type Options struct {
+	// Users is attached to the engine.
+	Users *users.Directory
+	// CertFile and KeyFile are PEM files. With them both ports require TLS.
+	CertFile, KeyFile string
+	// MaxConnections is the engine's MaxSessions.
+	MaxConnections int
+	// LoginTimeout is how long a new connection may take to become a session, or to send a request's headers.
+	LoginTimeout time.Duration
 	// Address and HTTPAddress are host:port; port 0 takes any that is free.
 	Address, HTTPAddress string
 	Logger               zerolog.Logger
@@ -32,6 +45,15 @@ type Options struct {
 
 // Server holds the listeners and the open connections.
 type Server struct {
+	users *users.Directory
+	// certificate is nil without TLS.
+	certificate  *certificateFiles
+	metrics      *metrics
+	loginTimeout time.Duration
+	// sockets and httpSockets count each port's open connections.
+	sockets, httpSockets atomic.Int64
+	maxSockets           int64
+
 	engine       *sqlplan.Engine
 	log          zerolog.Logger
 	listener     net.Listener
@@ -42,27 +64,37 @@ type Server struct {
 
 // Listen binds both addresses. Clients wait until Serve is called.
 func Listen(engine *sqlplan.Engine, options Options) (*Server, error) {
-	listener, err := listenOnLoopback(options.Address)
-	if err != nil {
+	s := &Server{engine: engine, log: options.Logger, users: options.Users,
+		maxSockets: int64(options.MaxConnections) + spareSockets, loginTimeout: options.LoginTimeout,
+		data: dataState{budget: bodyBudget{maxBody: options.MaxBody}}}
+	var err error
+	if s.certificate, err = loadCertificate(options); err != nil {
 		return nil, err
 	}
-	httpListener, err := listenOnLoopback(options.HTTPAddress)
-	if err != nil {
-		return nil, errors.Join(err, listener.Close())
+	if s.listener, err = s.listen(options.Address); err != nil {
+		return nil, err
 	}
-	return &Server{engine: engine, log: options.Logger, listener: listener, httpListener: httpListener,
-		data: dataState{budget: bodyBudget{maxBody: options.MaxBody}}}, nil
+	if s.httpListener, err = s.listen(options.HTTPAddress); err != nil {
+		return nil, errors.Join(err, s.listener.Close())
+	}
+	s.metrics = newMetrics(s)
+	engine.Observe(s.metrics)
+	return s, nil
 }
 
-// listenOnLoopback refuses any other address, because every client is trusted.
-func listenOnLoopback(address string) (net.Listener, error) {
+// listen refuses any address but a loopback one while every client is trusted.
+func (s *Server) listen(address string) (net.Listener, error) {
 	resolved, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen on %q: %w", address, err)
 	}
-	if !resolved.IP.IsLoopback() {
+	switch {
+	case resolved.IP.IsLoopback():
+	case !s.users.Exist():
 		return nil, fmt.Errorf("refusing to listen on %q: with no users set up, every client is trusted, "+
-			"so only a loopback address such as 127.0.0.1 is allowed", address)
+			"so only a loopback address such as 127.0.0.1 is allowed; set LACUNA_ADMIN_PASSWORD to make the first user", address)
+	case s.certificate == nil:
+		s.log.Warn().Str("address", address).Msg("without --tls-cert, data and HTTP passwords cross the network unencrypted")
 	}
 	return net.Listen("tcp", resolved.String())
 }
@@ -100,4 +132,8 @@ func (s *Server) accept(ctx context.Context, running *sync.WaitGroup) {
 			time.Sleep(acceptPause)
 		}
 	}
+}
+
+func tooManyClients() error {
+	return sqlerr.New(sqlerr.TooManyConnections, "sorry, too many clients already")
 }

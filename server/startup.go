@@ -3,8 +3,8 @@ package server
 import (
 	"context"
 	"errors"
+	"net"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/jackc/pgproto3/v2"
@@ -15,15 +15,15 @@ import (
 	"lacuna/sqlplan"
 )
 
-// startupTimeout is how long a new connection may take to become a session.
-const startupTimeout = time.Minute
-
 // errNoSession ends a connection that only carried a cancel request.
 var errNoSession = errors.New("connection wanted no session")
 
 // start takes a connection from its first byte to an authenticated session.
 func (c *conn) start(ctx context.Context) error {
-	c.setReadTimeout(ctx, startupTimeout)
+	if c.server.sockets.Load() > c.server.maxSockets {
+		return tooManyClients()
+	}
+	c.setReadTimeout(ctx, c.server.loginTimeout)
 	startup, err := c.receiveStartup()
 	if err != nil {
 		return err
@@ -35,7 +35,10 @@ func (c *conn) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.authenticate()
+	if err := c.authenticate(options.User); err != nil {
+		return err
+	}
+	options.Address, options.Terminate = c.socket.RemoteAddr().(*net.TCPAddr).AddrPort(), c.terminate
 	options.Notify = c.sendNotice
 	options.Gone = func() bool { return hungUp(c.socket) }
 	c.session, err = c.server.engine.NewSession(options)
@@ -60,16 +63,19 @@ func (c *conn) receiveStartup() (*pgproto3.StartupMessage, error) {
 		case *pgproto3.CancelRequest:
 			c.server.cancelKeys.cancel(message)
 			return nil, errNoSession
-		case *pgproto3.SSLRequest, *pgproto3.GSSEncRequest:
-			c.out.Send(wire.DeclineEncryption{})
-			c.out.Flush()
+		case *pgproto3.SSLRequest:
+			if c.server.certificate != nil && c.encrypted == nil {
+				if err := c.startTLS(); err != nil {
+					return nil, err
+				}
+				continue
+			}
 		}
+		c.out.Send(wire.DeclineEncryption{})
+		c.out.Flush()
 	}
 	return nil, sqlerr.New(sqlerr.ProtocolViolation, "too many encryption requests")
 }
-
-// authenticate admits every client, which is safe because the server listens on loopback alone.
-func (c *conn) authenticate() { c.out.Send(&pgproto3.AuthenticationOk{}) }
 
 // sessionOptions reads a StartupMessage's parameters.
 func sessionOptions(parameters map[string]string) (sqlplan.SessionOptions, error) {

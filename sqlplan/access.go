@@ -31,8 +31,9 @@ func (e *Engine) users(snapshot *archive.Snapshot) []User {
 }
 
 // checkRole goes by what is committed now, so that a revoked role ends even inside a transaction.
-func (e *Engine) checkRole(user, needed string) error {
-	if e.options.Users == nil {
+func (s *Session) checkRole(needed string) error {
+	e, user := s.engine, s.options.User
+	if e.options.Users == nil || s.options.Trusted {
 		return nil
 	}
 	snapshot := e.archive.Snapshot()
@@ -45,6 +46,9 @@ func (e *Engine) checkRole(user, needed string) error {
 	return sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied for user %q", user).WithDetail("This needs the role %s.", needed)
 }
 
+// User returns who runs the statement.
+func (c *Call) User() string { return c.x.User() }
+
 // permit refuses a command that changes something, unless the user and the
 // transaction allow it. Anyone may change temporary relations.
 func (x *execution) permit(role, command string, temporary bool) error {
@@ -54,7 +58,7 @@ func (x *execution) permit(role, command string, temporary bool) error {
 	case x.values.ReadOnly:
 		return sqlerr.New(sqlerr.ReadOnlySQLTransaction, "cannot execute %s in a read-only transaction", command)
 	}
-	return x.session.engine.checkRole(x.User(), role)
+	return x.session.checkRole(role)
 }
 
 // startWriting is permit for a statement that writes to the archive.

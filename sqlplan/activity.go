@@ -23,7 +23,13 @@ func (s *Session) noteActive(text string) {
 	now, started := time.Now(), s.begin().started
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.activity = activity{active: true, text: text, transaction: started, statement: now, changed: now}
+	s.activity = activity{active: true, text: shownPart(text), transaction: started, statement: now, changed: now}
+}
+
+func (s *Session) currentActivity() activity {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.activity
 }
 
 func (s *Session) noteIdle() {
@@ -41,13 +47,14 @@ type emitter = func([]types.Value) error
 
 func init() {
 	pgcatalog.Define("pg_catalog", "pg_stat_activity", "datname name, pid int4, usename name, application_name text, "+
-		"backend_start timestamptz, xact_start timestamptz, query_start timestamptz, state_change timestamptz, "+
+		"client_addr text, client_port int4, backend_start timestamptz, xact_start timestamptz, query_start timestamptz, state_change timestamptz, "+
 		"wait_event_type text, wait_event text, state text, query text, backend_type text", activityRows)
 	pgcatalog.Define("pg_catalog", "pg_prepared_statements",
 		"name text, statement text, prepare_time timestamptz, parameter_types regtype[], from_sql bool", preparedRows)
 	pgcatalog.Define("pg_catalog", "pg_cursors",
 		"name text, statement text, is_holdable bool, is_binary bool, is_scrollable bool, creation_time timestamptz", cursorRows)
 	builtin.Define("pg_cancel_backend", types.Bool, cancelBackend, types.Int4).AsVolatile()
+	builtin.Define("pg_terminate_backend", types.Bool, terminateBackend, types.Int4).AsVolatile()
 	builtin.Define("lastval", types.Int8, lastValue).AsVolatile()
 	// Pools send this to reset a connection. No advisory lock can be taken, so none is held.
 	builtin.Define("pg_advisory_unlock_all", types.Void, func(*builtin.Call, []types.Value) (types.Value, error) {
@@ -66,10 +73,10 @@ func timeValue(t time.Time) types.Value {
 
 // checkOversees refuses a look into another user's session, except to an admin.
 func (s *Session) checkOversees(other *Session) error {
-	if other.options.User == s.options.User {
+	if other.options.User == s.options.User && !other.options.Trusted {
 		return nil
 	}
-	return s.engine.checkRole(s.options.User, RoleAdmin)
+	return s.checkRole(RoleAdmin)
 }
 
 func (e *Engine) openSessions() map[int32]*Session {
@@ -80,25 +87,30 @@ func (e *Engine) openSessions() map[int32]*Session {
 
 var idleStates = map[Status]string{Idle: "idle", InTransaction: "idle in transaction", Failed: "idle in transaction (aborted)"}
 
+const activeState = "active"
+
+func (a activity) state() string {
+	if a.active {
+		return activeState
+	}
+	return idleStates[a.status]
+}
+
 func activityRows(env *builtin.Env, emit emitter) error {
 	viewer := sessionOf(env)
 	sessions := viewer.engine.openSessions()
 	for _, id := range slices.Sorted(maps.Keys(sessions)) {
 		s := sessions[id]
-		s.mu.Lock()
-		now := s.activity
-		s.mu.Unlock()
-		state := idleStates[now.status]
-		if now.active {
-			state = "active"
-		}
+		now, host, port := s.currentActivity(), types.Null, types.Null
 		if viewer.checkOversees(s) != nil {
 			now.text = "<insufficient privilege>"
+		} else if address := s.options.Address; address.IsValid() {
+			host, port = types.NewString(address.Addr().Unmap().String()), types.NewInt(int64(address.Port()))
 		}
 		application, _ := s.settings.Current().Get("application_name")
 		err := emit([]types.Value{types.NewString(s.options.Database), types.NewInt(int64(id)), types.NewString(s.options.User),
-			types.NewString(application), timeValue(s.started), timeValue(now.transaction), timeValue(now.statement), timeValue(now.changed),
-			types.Null, types.Null, types.NewString(state), types.NewString(now.text), types.NewString("client backend")})
+			types.NewString(application), host, port, timeValue(s.started), timeValue(now.transaction), timeValue(now.statement), timeValue(now.changed),
+			types.Null, types.Null, types.NewString(now.state()), types.NewString(withoutPassword(now.text)), types.NewString("client backend")})
 		if err != nil {
 			return err
 		}
@@ -107,6 +119,19 @@ func activityRows(env *builtin.Env, emit emitter) error {
 }
 
 func cancelBackend(call *builtin.Call, args []types.Value) (types.Value, error) {
+	return signalBackend(call, args, (*Session).Cancel)
+}
+
+func terminateBackend(call *builtin.Call, args []types.Value) (types.Value, error) {
+	return signalBackend(call, args, func(target *Session) {
+		if target.options.Terminate != nil {
+			target.options.Terminate()
+		}
+		target.Cancel()
+	})
+}
+
+func signalBackend(call *builtin.Call, args []types.Value, signal func(*Session)) (types.Value, error) {
 	caller := sessionOf(call.Env)
 	target := caller.engine.openSessions()[int32(args[0].Int())]
 	if target == nil {
@@ -115,7 +140,7 @@ func cancelBackend(call *builtin.Call, args []types.Value) (types.Value, error) 
 	if err := caller.checkOversees(target); err != nil {
 		return types.Null, err
 	}
-	target.Cancel()
+	signal(target)
 	return types.NewBool(true), nil
 }
 

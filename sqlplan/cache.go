@@ -39,7 +39,7 @@ func (s *Session) parse(text string) ([]*parsed, error) {
 	}
 	trees, err := read(text)
 	if err != nil {
-		return nil, err
+		return nil, withoutQuotation(err, text)
 	}
 	statements := make([]*parsed, len(trees))
 	for i, tree := range trees {

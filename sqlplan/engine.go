@@ -5,11 +5,14 @@ package sqlplan
 import (
 	"errors"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/rs/zerolog"
 
 	"lacuna/archive"
 	"lacuna/sqlplan/internal/names"
+	"lacuna/sqlplan/internal/settings"
 	"lacuna/sqlplan/internal/write"
 )
 
@@ -20,6 +23,12 @@ type Options struct {
 	Version string
 	// Users lists who may do what. If it is nil or lists nobody, anyone may do anything.
 	Users func(*archive.Snapshot) []User
+	// Settings are what each session starts with, under its own.
+	Settings map[string]string
+	// MaxSessions is 0 for no limit, and MaxChannels 0 for the archive's default.
+	MaxSessions, MaxChannels int
+	// SlowStatement is the least time for which a statement is logged, or 0 for none.
+	SlowStatement time.Duration
 }
 
 // Engine is an open data directory. It is safe for concurrent use.
@@ -27,6 +36,9 @@ type Engine struct {
 	archive    *archive.Archive
 	options    Options
 	extensions []Extension
+	observer   atomic.Pointer[Observer]
+	// queryMemory is the budget that a session starts with.
+	queryMemory int64
 	// retrying is held by a statement that is trying again after a concurrent
 	// update, so that those who lost one race don't go on to race each other.
 	retrying chan struct{}
@@ -34,15 +46,22 @@ type Engine struct {
 	mu            sync.Mutex // guards the fields below
 	sessions      map[int32]*Session
 	lastProcessID int32
+	// clients counts the sessions that are not Trusted.
+	clients int
 }
 
 // Open opens or creates the archive in dir.
 func Open(dir string, options Options) (*Engine, error) {
-	store, err := archive.Open(dir, archive.Options{Match: new(write.Matcher).Match, Log: options.Logger})
+	defaults, err := settings.New(nil, options.Settings)
+	if err != nil {
+		return nil, err
+	}
+	store, err := archive.Open(dir, archive.Options{Match: new(write.Matcher).Match, Log: options.Logger, MaxChannels: options.MaxChannels})
 	if err != nil {
 		return nil, err
 	}
 	e := &Engine{archive: store, options: options, retrying: make(chan struct{}, 1), sessions: map[int32]*Session{}}
+	e.queryMemory = defaults.Current().QueryMemory
 	if err := e.dropLeftovers(); err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
@@ -51,7 +70,7 @@ func Open(dir string, options Options) (*Engine, error) {
 
 // dropLeftovers removes the temporary tables of sessions that a crash ended.
 func (e *Engine) dropLeftovers() error {
-	session, err := e.NewSession(SessionOptions{})
+	session, err := e.NewSession(SessionOptions{Trusted: true})
 	if err != nil {
 		return err
 	}

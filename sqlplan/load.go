@@ -87,6 +87,7 @@ func (s *Session) Load(ctx context.Context, options LoadOptions, feed func(*Writ
 	defer x.close()
 	defer x.watch(ctx)()
 	s.noteActive("COPY " + ast.QuoteIdent(options.Relation) + " FROM STDIN")
+	defer s.noteRan()
 	writer, err := x.newWriter(options, nil)
 	if err != nil {
 		return Counts{}, err

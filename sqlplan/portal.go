@@ -206,6 +206,9 @@ func (s *Session) advance(ctx context.Context, p *Portal, limit int64, last bool
 	s.noteActive(p.Text)
 	defer p.execution.watch(ctx)()
 	defer func() {
+		if !p.result.Endless {
+			s.noteRan()
+		}
 		if !suspended {
 			p.finish()
 		}

@@ -2,11 +2,12 @@ package sqlplan
 
 import (
 	"context"
-	"runtime/debug"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"lacuna/internal/bug"
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -20,6 +21,12 @@ import (
 // SessionOptions describe a connection.
 type SessionOptions struct {
 	User, Database string
+	// Trusted is for the server's own work, which may do anything and counts towards no limit on sessions.
+	Trusted bool
+	// Address is the client's, if it has one.
+	Address netip.AddrPort
+	// Terminate ends the connection, for pg_terminate_backend. It must not wait, and may be nil.
+	Terminate func()
 	// Settings are the startup parameters, which RESET returns to.
 	Settings map[string]string
 	// Notify receives notices, never at the same time as a call to a Client. It may be nil.
@@ -61,21 +68,31 @@ type Session struct {
 	activity     activity
 }
 
-// NewSession starts a session. It fails if a setting is refused.
+// NewSession starts a session. It fails if a setting is refused, or there are too many.
 func (e *Engine) NewSession(options SessionOptions) (*Session, error) {
+	s := &Session{engine: e, options: options, started: time.Now(),
+		statements: map[string]*Statement{}, portals: map[string]*Portal{}, texts: map[textKey][]*parsed{}, currval: map[catalog.ID]int64{}}
 	facts := map[string]string{"session_authorization": options.User, "lacuna.version": e.options.Version}
-	if e.checkRole(options.User, RoleAdmin) != nil {
+	admin := s.checkRole(RoleAdmin) == nil
+	if !admin {
 		facts["is_superuser"] = "off"
 	}
-	values, err := settings.New(facts, options.Settings)
-	if err != nil {
+	var err error
+	if s.settings, err = settings.New(facts, e.startingSettings(options.Settings)); err != nil {
 		return nil, err
 	}
-	s := &Session{engine: e, options: options, started: time.Now(), settings: values,
-		statements: map[string]*Statement{}, portals: map[string]*Portal{}, texts: map[textKey][]*parsed{}, currval: map[catalog.ID]int64{}}
+	if err := s.checkQueryMemory(s.settings.Current()); err != nil {
+		return nil, err
+	}
 	s.activity = activity{status: Idle, changed: s.started}
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	if err := e.checkRoom(options, admin); err != nil {
+		return nil, err
+	}
+	if !options.Trusted {
+		e.clients++
+	}
 	for s.processID <= 0 || e.sessions[s.processID] != nil {
 		e.lastProcessID = max(e.lastProcessID+1, 1)
 		s.processID = e.lastProcessID
@@ -96,6 +113,9 @@ func (s *Session) Close() {
 	}
 	s.engine.mu.Lock()
 	defer s.engine.mu.Unlock()
+	if s.engine.sessions[s.processID] == s && !s.options.Trusted {
+		s.engine.clients--
+	}
 	delete(s.engine.sessions, s.processID)
 }
 
@@ -205,10 +225,10 @@ func (s *Session) Fail() {
 // statement's error, fails the transaction on any error, and delivers the notices.
 func (s *Session) settle(err *error) {
 	if cause := recover(); cause != nil {
-		s.engine.options.Logger.Error().Interface("panic", cause).Bytes("stack", debug.Stack()).Msg("a statement met a bug")
-		*err = sqlerr.New(sqlerr.InternalError, "internal error: %v", cause)
+		*err = bug.Error(cause)
 	}
 	if *err != nil {
+		s.noteFailed(*err)
 		s.Fail()
 	}
 	s.noteIdle()

@@ -15,7 +15,10 @@ func (s *Session) set(name, value string, local bool) error {
 	if err := s.checkModeChange(strings.ToLower(name), value); err != nil {
 		return err
 	}
-	return s.settings.Set(name, value, local)
+	if err := s.settings.Set(name, value, local); err != nil || !strings.EqualFold(name, "lacuna.query_memory") {
+		return err
+	}
+	return s.checkQueryMemory(s.settings.Current()) // an error rolls the setting back
 }
 
 // checkModeChange refuses a change of the transaction's modes that comes too late to hold for all of it.

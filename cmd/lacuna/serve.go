@@ -14,6 +14,7 @@ import (
 	"lacuna/cmd/lacuna/internal/demo"
 	"lacuna/kmon"
 	"lacuna/server"
+	"lacuna/server/users"
 	"lacuna/sqlplan"
 )
 
@@ -26,9 +27,12 @@ const (
 const serveExamples = `  lacuna serve --demo
   lacuna serve --data /var/lib/lacuna
   LACUNA_LISTEN=127.0.0.1:6000 lacuna serve
+  lacuna serve --listen :5433 --http :8433 --tls-cert cert.pem --tls-key key.pem --admin-password-file secret
 `
 
 type serveConfig struct {
+	admin   adminConfig
+	engine  sqlplan.Options
 	dataDir string
 	demo    bool
 	server  server.Options
@@ -41,6 +45,8 @@ func runServe(ctx context.Context, args []string) (err error) {
 	flags.StringVar(&config.dataDir, "data", "", "the data directory `DIR`, created if missing (default "+defaultDataDir+")")
 	flags.StringVar(&config.server.Address, "listen", defaultAddress, "the `ADDRESS` for PostgreSQL clients; port 0 takes a free one")
 	flags.StringVar(&config.server.HTTPAddress, "http", defaultHTTPAddress, "the `ADDRESS` for HTTP; port 0 takes a free one")
+	defineAccessFlags(flags, &config)
+	defineLimitFlags(flags, &config)
 	flags.BoolVar(&config.demo, "demo", false, "load examples and simulate live sensors, in a temporary directory unless --data is given")
 	level := flags.String("log-level", "info", "the least `LEVEL` to log: debug, info, warn or error")
 	defineSourceFlags(flags, &config.sources, &config.server)
@@ -51,6 +57,9 @@ func runServe(ctx context.Context, args []string) (err error) {
 		return err
 	}
 	if config.server.Logger, err = newLogger(*level); err != nil {
+		return err
+	}
+	if err := config.checkAccessAndLimits(); err != nil {
 		return err
 	}
 	switch {
@@ -68,12 +77,19 @@ func runServe(ctx context.Context, args []string) (err error) {
 
 func serve(ctx context.Context, config serveConfig, log zerolog.Logger) (err error) {
 	defer runtime.KeepAlive(raiseHeapFloor())
-	engine, err := sqlplan.Open(config.dataDir, sqlplan.Options{Logger: log, Version: version})
+	directory := new(users.Directory)
+	config.engine.Logger, config.engine.Version, config.engine.Users = log, version, directory.List
+	engine, err := sqlplan.Open(config.dataDir, config.engine)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, engine.Close()) }()
 	defer kmon.Start(engine, log).Close()
+	directory.Attach(engine)
+	if err := config.admin.apply(directory, log); err != nil {
+		return err
+	}
+	config.server.Users, config.server.MaxConnections = directory, config.engine.MaxSessions
 	listening, err := server.Listen(engine, config.server)
 	if err != nil {
 		return err

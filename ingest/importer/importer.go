@@ -5,6 +5,7 @@ package importer
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -94,7 +95,11 @@ func (im *importer) connect(ctx context.Context) error {
 	}
 	config.RuntimeParams["application_name"], config.RuntimeParams["timezone"] = "lacuna import", "UTC"
 	config.OnNotice = func(_ *pgconn.PgConn, notice *pgconn.Notice) { im.notices = append(im.notices, notice) }
-	if im.conn, err = pgconn.ConnectConfig(ctx, config); err != nil {
+	im.conn, err = pgconn.ConnectConfig(ctx, config)
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == string(sqlerr.InvalidPassword) {
+		return sqlerr.New(sqlerr.InvalidPassword, "%s", refusal.Message).WithHint("Put the user in --url, and the password in PGPASSWORD or ~/.pgpass.")
+	}
+	if err != nil {
 		return sqlerr.New(sqlerr.ConnectionFailure, "%w", err).WithHint("Start the server with 'lacuna serve', or give its address with --url.")
 	}
 	return nil

@@ -12,8 +12,11 @@ import (
 	"lacuna/internal/vector"
 )
 
-// stateBytes is what an accumulator is taken to hold for a group.
-const stateBytes = 32
+// What an accumulator is taken to hold for a group, besides the arguments that it keeps.
+const (
+	stateBytes      = 32
+	orderedSetBytes = 224
+)
 
 // Aggregator groups rows and computes aggregates. It belongs to one worker.
 // Add batches, Merge the other workers', call Finish, read the results, and Release.
@@ -138,8 +141,13 @@ func (a *Aggregator) GroupKeys(keys *vector.Batch) ([]int32, error) {
 }
 
 func (a *Aggregator) account() error {
-	bytes := a.kept + a.groups.Bytes() + stateBytes*int64(a.groups.Len()*len(a.calls))
+	bytes := a.kept + a.groups.Bytes()
 	for _, s := range a.calls {
+		if s.call.Func.Kind == builtin.KindOrderedSet {
+			bytes += orderedSetBytes * int64(a.groups.Len())
+		} else {
+			bytes += stateBytes * int64(a.groups.Len())
+		}
 		if s.distinct != nil {
 			bytes += s.distinct.Bytes()
 		}
@@ -157,8 +165,10 @@ func (a *Aggregator) Feed(batch *vector.Batch, groups []int32) error {
 		if inputs.Len == 0 {
 			continue
 		}
-		if s.waiting != nil || keepsArguments(s.call.Func) {
+		if s.waiting != nil {
 			a.kept += BatchBytes(inputs)
+		} else if s.distinct == nil {
+			a.kept += keptBytes(s.call.Func, inputs)
 		}
 		if err := s.feed(inputs.Cols, groups); err != nil {
 			return err
@@ -267,6 +277,10 @@ func (a *Aggregator) Finish() error {
 			for _, group := range batch.Cols[len(batch.Cols)-1].Ints {
 				groups = append(groups, int32(group))
 			}
+			a.kept += keptBytes(s.call.Func, &vector.Batch{Cols: batch.Cols[:args], Len: batch.Len})
+			if err := a.account(); err != nil {
+				return err
+			}
 			return s.accumulator.Add(groups, batch.Cols[:args])
 		})
 		if err != nil {
@@ -305,6 +319,17 @@ func (a *Aggregator) Emit(sink Sink) error {
 		from += keys.Len
 		return sink(&vector.Batch{Cols: slices.Concat(keys.Cols, results), Len: keys.Len})
 	})
+}
+
+// keptBytes is how much an aggregate's state grows with a batch of its arguments.
+func keptBytes(f builtin.Resolved, args *vector.Batch) int64 {
+	switch {
+	case !keepsArguments(f):
+		return 0
+	case f.Name == "array_agg": // an element takes a whole Value, however small it is in a vector
+		return BatchBytes(args) + int64((valueBytes-wordBytes)*args.Len)
+	}
+	return BatchBytes(args)
 }
 
 // keepsArguments reports whether an aggregate's state grows with its rows. Such

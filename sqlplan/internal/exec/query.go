@@ -8,11 +8,11 @@ package exec
 
 import (
 	"context"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 
 	"lacuna/archive"
+	"lacuna/internal/bug"
 	"lacuna/internal/builtin"
 	"lacuna/internal/eval"
 	"lacuna/internal/plan"
@@ -125,6 +125,6 @@ func Parallel(n int, work func(worker int, stopped func() bool) error) error {
 // recoverTo makes a bug cost one statement and not the server.
 func recoverTo(err *error) {
 	if cause := recover(); cause != nil {
-		*err = sqlerr.New(sqlerr.InternalError, "internal error: %v", cause).WithDetail("%s", debug.Stack())
+		*err = bug.Error(cause)
 	}
 }

@@ -64,12 +64,20 @@ func (f *windowFunction) compute(l *windowLayout, memory *Memory) error {
 	}
 	f.out.Resize(l.rows.Len)
 	columns := []*vector.Vector{&f.out}
+	// One row of string_agg and its kin can be as large as the whole partition.
+	step := vector.BatchRows
+	if keepsArguments(f.call.Func) {
+		step = 1
+	}
+	uncounted := 0
 	return l.each(f.b.Query, func(p *place) error {
 		v, err := value(p)
-		if f.out.Set(p.row, v); err != nil || p.row%vector.BatchRows != vector.BatchRows-1 {
+		if f.out.Set(p.row, v); err != nil || p.row+1-uncounted < step {
 			return err
 		}
-		return memory.Grow(columnBytes(columns, p.row+1-vector.BatchRows, p.row+1))
+		from := uncounted
+		uncounted = p.row + 1
+		return memory.Grow(columnBytes(columns, from, uncounted))
 	})
 }
 

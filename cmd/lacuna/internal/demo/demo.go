@@ -37,7 +37,7 @@ type source struct {
 // Load declares the examples, unless they are there from an earlier run, and writes
 // their history up to now. The caller must Run the result, which frees it.
 func Load(ctx context.Context, engine *sqlplan.Engine) (*Simulation, error) {
-	session, err := engine.NewSession(sqlplan.SessionOptions{User: "demo", Database: "lacuna"})
+	session, err := engine.NewSession(sqlplan.SessionOptions{User: "demo", Database: "lacuna", Trusted: true})
 	if err != nil {
 		return nil, err
 	}

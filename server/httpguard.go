@@ -1,0 +1,168 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"lacuna/internal/bug"
+	"lacuna/internal/sqlerr"
+)
+
+type userKey struct{}
+
+// requestUser returns the user that guardHTTP admitted.
+func requestUser(r *http.Request) string {
+	user, _ := r.Context().Value(userKey{}).(string)
+	return user
+}
+
+// guardHTTP stands before every route, so a new route needs a login unless isPublic lists it.
+func (s *Server) guardHTTP(routes http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		reply := &statusRecorder{ResponseWriter: w}
+		defer func() {
+			s.metrics.requests.WithLabelValues(r.Pattern, strconv.Itoa(cmp.Or(reply.status, http.StatusOK))).Inc()
+		}()
+		defer s.recoverHTTP(reply, r)
+		user, err := s.admit(r)
+		if err != nil {
+			s.refuseHTTP(reply, r, err)
+			return
+		}
+		r = r.WithContext(context.WithValue(r.Context(), userKey{}, user))
+		routes.ServeHTTP(reply, r)
+	})
+}
+
+func (s *Server) recoverHTTP(reply *statusRecorder, r *http.Request) {
+	cause := recover()
+	if cause == nil {
+		return
+	}
+	if err, _ := cause.(error); !errors.Is(err, http.ErrAbortHandler) {
+		failure := bug.Error(cause)
+		if bug.Log(s.log, failure); reply.status == 0 {
+			s.refuseHTTP(reply, r, failure)
+			return
+		}
+	}
+	panic(http.ErrAbortHandler) // net/http's way to cut a reply short, so that it does not pass for a whole one
+}
+
+func isPublic(r *http.Request) bool { return r.URL.Path == "/healthz" || r.URL.Path == "/ping" }
+
+// admit returns the request's user, which is empty on a public route.
+func (s *Server) admit(r *http.Request) (string, error) {
+	name, password, given := takeCredentials(r)
+	trusting := !s.users.Exist()
+	switch {
+	case trusting && !isLoopbackName(r.Host):
+		// A web page can point its own host name at 127.0.0.1, and so be of the same origin.
+		return "", sqlerr.New(sqlerr.InsufficientPrivilege, "with no users set up, the Host must be localhost or a loopback address")
+	case fromAnotherSite(r):
+		return "", sqlerr.New(sqlerr.InsufficientPrivilege, "requests from the pages of other sites are refused")
+	case isPublic(r):
+		return "", nil
+	case s.httpSockets.Load() > s.maxSockets:
+		return "", tooManyClients()
+	case trusting:
+		return httpName, nil
+	case !given:
+		return "", sqlerr.New(sqlerr.InvalidAuthorizationSpecification, "a user name and password are required").
+			WithHint("Use basic authentication, or the header Authorization: Token user:password.")
+	}
+	role, err := s.users.Check(name, password)
+	if err != nil {
+		s.metrics.failedLogins.WithLabelValues(protocolHTTP).Inc()
+		s.log.Warn().Str("client", r.RemoteAddr).Str("code", string(sqlerr.InvalidPassword)).Msg("an HTTP login failed")
+		// The name is left out: what was taken for one may be part of a secret.
+		return "", sqlerr.New(sqlerr.InvalidPassword, "password authentication failed")
+	}
+	if role == "" {
+		return "", sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied for user %q", name).WithDetail("This needs the role reader.")
+	}
+	return name, nil
+}
+
+// takeCredentials removes the login from a request, so that no handler can log or echo it.
+func takeCredentials(r *http.Request) (name, password string, given bool) {
+	name, password, given = r.BasicAuth()
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if strings.EqualFold(scheme, "Token") || strings.EqualFold(scheme, "Bearer") {
+		name, password, _ = strings.Cut(strings.TrimSpace(token), ":")
+		given = true
+	}
+	r.Header.Del("Authorization")
+	if query := r.URL.Query(); query.Has("u") || query.Has("p") { // InfluxDB 1's form
+		if !given {
+			name, password, given = query.Get("u"), query.Get("p"), true
+		}
+		query.Del("u")
+		query.Del("p")
+		r.URL.RawQuery = query.Encode()
+		r.RequestURI = r.URL.RequestURI()
+	}
+	return name, password, given
+}
+
+func isLoopbackName(hostAndPort string) bool {
+	host := strings.ToLower((&url.URL{Host: hostAndPort}).Hostname())
+	return host == "localhost" || net.ParseIP(host).IsLoopback()
+}
+
+// fromAnotherSite reports whether a browser sent the request for some other site's page.
+// It matters with users too, since a browser repeats a login that it has been given.
+func fromAnotherSite(r *http.Request) bool {
+	switch r.Header.Get("Sec-Fetch-Site") {
+	case "same-origin", "none":
+		return false
+	case "":
+		origin := r.Header.Get("Origin")
+		parsed, err := url.Parse(origin)
+		return origin != "" && (err != nil || !strings.EqualFold(parsed.Host, r.Host))
+	}
+	followsLink := r.Method == http.MethodGet && r.URL.Path == "/" && r.Header.Get("Sec-Fetch-Dest") == "document"
+	return !followsLink
+}
+
+// refuseHTTP answers a request that reached no route.
+func (s *Server) refuseHTTP(w http.ResponseWriter, r *http.Request, err error) {
+	if statusOf(err) == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", `Basic realm="Lacuna", charset="UTF-8"`)
+	} else if sqlerr.Is(err, sqlerr.TooManyConnections) {
+		w.Header().Set("Connection", "close")
+	}
+	switch x := (&exchange{server: s, w: w, r: r}); r.URL.Path {
+	case "/write":
+		x.failInflux1(err)
+	case "/api/v2/write":
+		x.failInflux2(err)
+	default:
+		x.fail(err)
+	}
+}
+
+// statusRecorder notes a reply's status, which is 0 until the reply has begun.
+type statusRecorder struct {
+	http.ResponseWriter
+	status int
+}
+
+func (r *statusRecorder) WriteHeader(status int) {
+	r.status = status
+	r.ResponseWriter.WriteHeader(status)
+}
+
+func (r *statusRecorder) Write(p []byte) (int, error) {
+	r.status = cmp.Or(r.status, http.StatusOK)
+	return r.ResponseWriter.Write(p)
+}
+
+// Unwrap lets an http.ResponseController flush, and set deadlines.
+func (r *statusRecorder) Unwrap() http.ResponseWriter { return r.ResponseWriter }

@@ -1,0 +1,74 @@
+package server
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgproto3/v2"
+	"github.com/xdg-go/scram"
+
+	"lacuna/internal/sqlerr"
+	"lacuna/server/users"
+)
+
+const (
+	scramPlain = "SCRAM-SHA-256"
+	// scramBound ties the exchange to the TLS certificate, so that nobody in between can relay it.
+	scramBound = "SCRAM-SHA-256-PLUS"
+)
+
+// authenticate has the client prove that it is the user. With no users it admits
+// anyone, which is safe because the server then listens on loopback alone.
+func (c *conn) authenticate(user string) error {
+	if c.server.certificate != nil && c.encrypted == nil {
+		return sqlerr.New(sqlerr.InvalidAuthorizationSpecification, "this server accepts only TLS connections").
+			WithHint("Connect with sslmode=verify-full, or sslmode=require.")
+	}
+	if c.server.users.Exist() {
+		if err := c.exchangeSCRAM(user); err != nil {
+			return err
+		}
+	}
+	c.out.Send(&pgproto3.AuthenticationOk{})
+	return nil
+}
+
+func (c *conn) exchangeSCRAM(user string) error {
+	offered := []string{scramPlain}
+	if c.binding.IsSupported() {
+		offered = []string{scramBound, scramPlain}
+	}
+	c.out.Send(&pgproto3.AuthenticationSASL{AuthMechanisms: offered})
+	c.out.Flush()
+	mechanism, first, err := c.in.ReceiveSASLStart()
+	if err != nil {
+		return err
+	}
+	if !slices.Contains(offered, mechanism) || (mechanism == scramBound) != strings.HasPrefix(first, "p=") {
+		return sqlerr.New(sqlerr.ProtocolViolation, "client selected an invalid SASL authentication mechanism")
+	}
+	// The name that counts is the StartupMessage's. Clients leave SCRAM's own blank.
+	verifier, err := scram.SHA256.NewServer(func(string) (scram.StoredCredentials, error) { return c.server.users.Credentials(user), nil })
+	if err != nil {
+		return err
+	}
+	conversation := verifier.NewConversationWithChannelBinding(c.binding)
+	challenge, err := conversation.Step(first)
+	if err != nil {
+		// The library's message quotes the client's, which a confused client may have filled with a password.
+		return sqlerr.New(sqlerr.ProtocolViolation, "malformed SCRAM message, or a channel binding other than the one offered")
+	}
+	c.out.Send(&pgproto3.AuthenticationSASLContinue{Data: []byte(challenge)})
+	c.out.Flush()
+	proof, err := c.in.ReceiveSASL()
+	if err != nil {
+		return err
+	}
+	signature, err := conversation.Step(proof)
+	if err != nil || !conversation.Valid() {
+		c.server.metrics.failedLogins.WithLabelValues(protocolPostgres).Inc()
+		return users.Refusal(user)
+	}
+	c.out.Send(&pgproto3.AuthenticationSASLFinal{Data: []byte(signature)})
+	return nil
+}
