@@ -70,6 +70,11 @@ func (s *Server) serveRoute(route route, w http.ResponseWriter, r *http.Request)
 	if err == nil {
 		defer session.Close()
 		x.session = session
+		if route.tally != nil { // before the body is read, and before a refusal can pass for one bad reading
+			err = session.CheckRole(sqlplan.RoleWriter)
+		}
+	}
+	if err == nil {
 		err = route.serve(x)
 	}
 	if err != nil {

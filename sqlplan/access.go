@@ -30,8 +30,9 @@ func (e *Engine) users(snapshot *archive.Snapshot) []User {
 	return e.options.Users(snapshot)
 }
 
-// checkRole goes by what is committed now, so that a revoked role ends even inside a transaction.
-func (s *Session) checkRole(needed string) error {
+// CheckRole refuses a user who lacks a role. It goes by what is committed now, so that
+// a revoked role ends even inside a transaction.
+func (s *Session) CheckRole(needed string) error {
 	e, user := s.engine, s.options.User
 	if e.options.Users == nil || s.options.Trusted {
 		return nil
@@ -58,7 +59,7 @@ func (x *execution) permit(role, command string, temporary bool) error {
 	case x.values.ReadOnly:
 		return sqlerr.New(sqlerr.ReadOnlySQLTransaction, "cannot execute %s in a read-only transaction", command)
 	}
-	return x.session.checkRole(role)
+	return x.session.CheckRole(role)
 }
 
 // startWriting is permit for a statement that writes to the archive.

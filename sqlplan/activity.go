@@ -76,7 +76,7 @@ func (s *Session) checkOversees(other *Session) error {
 	if other.options.User == s.options.User && !other.options.Trusted {
 		return nil
 	}
-	return s.checkRole(RoleAdmin)
+	return s.CheckRole(RoleAdmin)
 }
 
 func (e *Engine) openSessions() map[int32]*Session {

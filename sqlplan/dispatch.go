@@ -141,7 +141,7 @@ func (x *execution) checkMayRun(statement ast.Statement) error {
 	if _, ends := statement.(*ast.Rollback); ends {
 		return nil
 	}
-	return x.session.checkRole(RoleReader)
+	return x.session.CheckRole(RoleReader)
 }
 
 // runCommand runs a statement that gives only a tag.

@@ -39,7 +39,7 @@ func (e *Engine) startingSettings(own map[string]string) map[string]string {
 
 // checkQueryMemory lets only an admin go above the server's budget for a query.
 func (s *Session) checkQueryMemory(values *settings.Values) error {
-	if values.QueryMemory <= s.engine.queryMemory || s.checkRole(RoleAdmin) == nil {
+	if values.QueryMemory <= s.engine.queryMemory || s.CheckRole(RoleAdmin) == nil {
 		return nil
 	}
 	return sqlerr.New(sqlerr.InsufficientPrivilege, `permission denied to set parameter "lacuna.query_memory"`).

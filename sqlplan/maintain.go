@@ -21,7 +21,7 @@ func (x *execution) runVacuum(vacuum *ast.Vacuum) (string, error) {
 
 // maintain seals the head, applies retention and gives free space back.
 func (x *execution) maintain() error {
-	if err := x.session.checkRole(RoleAdmin); err != nil {
+	if err := x.session.CheckRole(RoleAdmin); err != nil {
 		return err
 	}
 	return x.session.engine.archive.Maintain()

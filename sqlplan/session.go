@@ -73,7 +73,7 @@ func (e *Engine) NewSession(options SessionOptions) (*Session, error) {
 	s := &Session{engine: e, options: options, started: time.Now(),
 		statements: map[string]*Statement{}, portals: map[string]*Portal{}, texts: map[textKey][]*parsed{}, currval: map[catalog.ID]int64{}}
 	facts := map[string]string{"session_authorization": options.User, "lacuna.version": e.options.Version}
-	admin := s.checkRole(RoleAdmin) == nil
+	admin := s.CheckRole(RoleAdmin) == nil
 	if !admin {
 		facts["is_superuser"] = "off"
 	}

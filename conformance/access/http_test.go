@@ -27,6 +27,7 @@ func remoteWrite(metric string) string {
 func TestEachRoleOnEachRoute(t *testing.T) {
 	f := start(t)
 	harness.Exec(t, f.admin, "CREATE PRODUCER gateway ON temps")
+	send(t, f.web, f.request("ada", "POST /api/v1/write", remoteWrite("up")))
 	for _, c := range []struct {
 		needs       int
 		route, body string
@@ -40,9 +41,7 @@ func TestEachRoleOnEachRoute(t *testing.T) {
 		{needsWriter, "POST /ingest/temps", "sensor,ts,value\na,2024-01-01T00:00:00Z,1\n"},
 		{needsWriter, "POST /write", "temps,sensor=b value=1 1700000000000000000"},
 		{needsWriter, "POST /api/v2/write", "temps,sensor=c value=1 1700000000000000000"},
-		// Each of these must create its stream, which a writer can then fill.
-		{needsAdmin, "POST /write", "fresh value=1 1700000000000000000"},
-		{needsAdmin, "POST /api/v1/write", remoteWrite("up")},
+		{needsAdmin, "POST /write", "fresh value=1 1700000000000000000"}, // it must create the stream
 		{needsWriter, "POST /api/v1/write", remoteWrite("up")},
 	} {
 		for i, user := range append([]string{"", "stranger"}, users...) {
@@ -61,6 +60,10 @@ func TestEachRoleOnEachRoute(t *testing.T) {
 		if status, _ := send(t, f.web, f.request("", route, "")); status != want {
 			t.Errorf("%s with no login gave %d, want %d", route, status, want)
 		}
+	}
+	// Remote write stores what it can of a request, and names the rest.
+	if status, body := send(t, f.web, f.request("walt", "POST /api/v1/write", remoteWrite("down"))); status != http.StatusBadRequest || !strings.Contains(body, "role admin") {
+		t.Errorf("a writer's new metric gave %d: %s", status, body)
 	}
 	harness.Expect(t, f.admin, "SELECT sensor FROM temps ORDER BY 1", "a\nb\nc")
 }

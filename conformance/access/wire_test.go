@@ -12,7 +12,7 @@ import (
 
 func TestEachRoleInPsql(t *testing.T) {
 	f := start(t)
-	harness.Exec(t, f.admin, "CREATE SEQUENCE ids; CREATE TABLE notes (id int); CREATE PRODUCER gateway ON temps")
+	harness.Exec(t, f.admin, "CREATE SEQUENCE ids; CREATE TABLE notes (id int); CREATE TABLE spare (id int); CREATE PRODUCER gateway ON temps")
 	actions := []struct {
 		needs int
 		sql   string
@@ -30,8 +30,8 @@ func TestEachRoleInPsql(t *testing.T) {
 		{needsWriter, "ALTER PRODUCER gateway RENEW;"},
 		{needsAdmin, "CREATE TABLE more (id int);"},
 		{needsAdmin, "ALTER STREAM temps SET (period = '1s');"},
-		{needsAdmin, "TRUNCATE more;"},
-		{needsAdmin, "DROP TABLE more;"},
+		{needsAdmin, "TRUNCATE spare;"},
+		{needsAdmin, "DROP TABLE spare;"},
 		{needsAdmin, "CHECKPOINT;"},
 		{needsAdmin, "SET lacuna.query_memory = '8GB';"},
 		{needsAdmin, "CREATE USER eve;"},
