@@ -311,7 +311,11 @@ func (a *aggregation) result(key []nullsem.Value, sure []types.Value, members []
 		if call.bounder != nil {
 			v = call.bound(sure[a.keys+i], sure[call.helpersAt:], seen, allCount)
 		} else if !allFed {
-			v = nullsem.Unknown(nullsem.Anything()).WithEstimate(v.Shown())
+			t := estimateTally{of: call.plain.Output.Type, mayBeNaN: !isFinite(v.Shown())}
+			for _, member := range seen {
+				t.add(member, member.Values[call.args:call.end])
+			}
+			v = t.result().WithEstimate(v.Shown())
 		}
 		for _, member := range seen {
 			if !v.IsExact() || call.plain.Func.Name == "count" {

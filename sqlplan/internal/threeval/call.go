@@ -90,6 +90,8 @@ func (o *callOperation) bound(args []nullsem.Bounds) (result nullsem.Bounds, may
 	switch choices := listChoices(args); {
 	case choices != nil:
 		result, ok = o.tryEach(choices, make([]types.Value, 0, len(args)))
+	case o.shape == nil && slices.ContainsFunc(args, hasNonFiniteBound):
+		return o.openToNaN(true), false
 	case o.shape == nil:
 		return o.open(mayBeNull || o.call.Kind != builtin.KindCast), false
 	case slices.ContainsFunc(args, hasNonFiniteBound) && o.call.Name != "greatest" && o.call.Name != "least":
@@ -114,8 +116,11 @@ func (o *callOperation) open(orNull bool) nullsem.Bounds {
 // openToNaN is open for a result that may be NaN, which follows no trend. NaN is the greatest
 // number, so as a bound it leaves nothing out, and warns the operations that come after.
 func (o *callOperation) openToNaN(orNull bool) nullsem.Bounds {
-	bounds := o.open(orNull)
-	if t := o.call.ResultType; t.Rep() == types.RepFloat {
+	return upToNaN(o.open(orNull), o.call.ResultType)
+}
+
+func upToNaN(bounds nullsem.Bounds, t types.Type) nullsem.Bounds {
+	if t.Rep() == types.RepFloat {
 		bounds.High = floats{}.NaN()
 	} else if t.Is(types.Numeric) {
 		bounds.High = decimals{}.NaN()

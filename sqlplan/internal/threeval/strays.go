@@ -35,12 +35,7 @@ func (a *aggregation) newStrayRows() *strayRows {
 		s.rows = append(s.rows, row.WithValues(values))
 	}
 	if len(s.rows) > maxStrays {
-		s.rows = mergeRows(s.rows, func(key []byte, row nullsem.Row) []byte {
-			for _, v := range row.Values {
-				key = nullsem.Narrow(v, row.Present).AppendKey(key)
-			}
-			return key
-		})
+		s.rows = mergeRows(s.rows, boundsKey)
 	}
 	if len(s.rows) > 4*maxStrays {
 		s.rows = mergeRows(s.rows, func(key []byte, row nullsem.Row) []byte {
@@ -58,6 +53,14 @@ func (a *aggregation) newStrayRows() *strayRows {
 	}
 	s.index, s.listed = indexKeys(keys), make([]matches, len(s.rows))
 	return s
+}
+
+// boundsKey is the same for rows whose values have the same bounds.
+func boundsKey(key []byte, row nullsem.Row) []byte {
+	for _, v := range row.Values {
+		key = nullsem.Narrow(v, row.Present).AppendKey(key)
+	}
+	return key
 }
 
 // mergeRows makes one row of those with the same key, with bounds that hold them all.

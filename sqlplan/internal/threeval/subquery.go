@@ -33,6 +33,8 @@ type subquery struct {
 	test, wanted expr
 	candidate    []nullsem.Value
 	exact        map[string]bool
+	// byOrder is whether test is another comparison, which the least and greatest rows settle.
+	byOrder bool
 }
 
 func (c *compiler) subquery(e *plan.Subquery) (expr, error) {
@@ -61,9 +63,11 @@ func (s *subquery) compileTest(c *compiler) (err error) {
 	if s.test, err = inner.one(s.Test); err != nil {
 		return err
 	}
-	if equality, ok := s.Test.(*plan.Compare); ok && equality.Op == plan.Eq && len(columns) == 1 {
-		if ref, ok := equality.Right.(*plan.Ref); ok && ref.Column.ID == columns[0].ID && !plan.FreeColumns(equality.Left).Has(ref.Column.ID) {
-			s.wanted, err = c.one(equality.Left)
+	if compare, ok := s.Test.(*plan.Compare); ok && compare.Op != plan.Same && len(columns) == 1 {
+		if ref, ok := compare.Right.(*plan.Ref); ok && ref.Column.ID == columns[0].ID && !plan.FreeColumns(compare.Left).Has(ref.Column.ID) {
+			if s.byOrder = compare.Op != plan.Eq; !s.byOrder {
+				s.wanted, err = c.one(compare.Left)
+			}
 		}
 	}
 	return err
@@ -109,6 +113,7 @@ func (s *subquery) load(row []nullsem.Value) error {
 		s.loadArray()
 	default:
 		s.loadKeys()
+		s.condense()
 	}
 	return err
 }
@@ -179,6 +184,36 @@ func (s *subquery) loadKeys() {
 	s.exact = make(map[string]bool, s.rows.sure.Len)
 	for i := range s.rows.sure.Len {
 		s.exact[string(s.rows.sure.Cols[0].Value(i).AppendKey(nil))] = true
+	}
+}
+
+// condense leaves as few rows as the test can tell apart, since every enclosing row meets them all.
+func (s *subquery) condense() {
+	if s.byOrder {
+		var least, greatest types.Value
+		ends, column := exec.NewBatch(s.Input.Columns()), s.rows.sure.Cols[0]
+		for i := range s.rows.sure.Len {
+			switch v := column.Value(i); {
+			case v.IsNull() && ends.Len == 0:
+				ends.AppendRow([]types.Value{v})
+			case v.IsNull():
+			case least.IsNull():
+				least, greatest = v, v
+			case types.Compare(v, least) < 0:
+				least = v
+			case types.Compare(v, greatest) > 0:
+				greatest = v
+			}
+		}
+		if !least.IsNull() {
+			ends.AppendRow([]types.Value{least})
+			ends.AppendRow([]types.Value{greatest})
+		}
+		s.rows.sure = ends
+	}
+	if len(s.rows.doubtful) > maxStrays {
+		series, others := partition(s.rows.doubtful, func(row nullsem.Row) bool { return row.Slots > 1 })
+		s.rows.doubtful = append(mergeRows(others, boundsKey), series...)
 	}
 }
 

@@ -178,3 +178,22 @@ func (t *totalTally) add(row nullsem.Row, args []nullsem.Value) {
 }
 
 func (t *totalTally) result() nullsem.Value { return t.input.Result(t.ruleOver(t.known)) }
+
+// estimateTally knows nothing of its aggregate, but for whether it may be NaN.
+type estimateTally struct {
+	of       types.Type
+	mayBeNaN bool
+}
+
+func (t *estimateTally) add(_ nullsem.Row, args []nullsem.Value) {
+	for _, arg := range args {
+		t.mayBeNaN = t.mayBeNaN || hasNonFiniteBound(arg.Bounds())
+	}
+}
+
+func (t *estimateTally) result() nullsem.Value {
+	if t.mayBeNaN {
+		return nullsem.Unknown(upToNaN(nullsem.Anything(), t.of))
+	}
+	return nullsem.Unknown(nullsem.Anything())
+}

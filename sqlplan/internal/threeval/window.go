@@ -262,7 +262,7 @@ func (w *windowing) result(plain []types.Value) (nullsem.Row, error) {
 // overFrame bounds an aggregate over the places [from, to), of which some are inexact.
 func (w *windowing) overFrame(call *windowCall, from, to int, estimate types.Value) (nullsem.Value, nullsem.Blame) {
 	if call.running == nil || from != call.from || to < call.upTo {
-		call.running, call.from, call.upTo, call.blame = &estimateTally{}, from, from, nil
+		call.running, call.from, call.upTo, call.blame = &estimateTally{of: call.Output.Type}, from, from, nil
 		if call.bounder != nil {
 			call.running = call.bounder.start(types.Null, make([]types.Value, len(call.bounder.helpers)))
 		}
@@ -279,9 +279,3 @@ func (w *windowing) overFrame(call *windowCall, from, to int, estimate types.Val
 	}
 	return call.running.result(), call.blame
 }
-
-// estimateTally knows nothing of its aggregate.
-type estimateTally struct{}
-
-func (*estimateTally) add(nullsem.Row, []nullsem.Value) {}
-func (*estimateTally) result() nullsem.Value            { return nullsem.Unknown(nullsem.Anything()) }
