@@ -9,6 +9,8 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"lacuna/server/internal/page"
 )
 
 const (
@@ -22,6 +24,7 @@ func (s *Server) routes() http.Handler {
 	mux.Handle("GET /metrics", s.metrics.handler())
 	mux.HandleFunc("GET /healthz", s.handleHealth)
 	s.dataRoutes(mux)
+	page.Register(mux)
 	return mux
 }
 

@@ -105,7 +105,7 @@ func serve(ctx context.Context, config serveConfig, log zerolog.Logger) (err err
 			return fmt.Errorf("cannot load the demo: %w", err)
 		}
 		background.Go(func() { simulation.Run(ctx, log) })
-		demo.PrintGuide(os.Stdout, listening.Address())
+		demo.PrintGuide(os.Stdout, listening.Address(), "http://"+listening.HTTPAddress().String())
 	}
 	background.Go(func() { runSources(ctx, config, engine, listening) })
 

@@ -10,5 +10,7 @@ import (
 //go:embed guide.txt
 var guide string
 
-// PrintGuide says how to connect to address, and what to ask.
-func PrintGuide(w io.Writer, address *net.TCPAddr) { fmt.Fprintf(w, guide, address.IP, address.Port) }
+// PrintGuide says where the web page is, how to connect to address, and what to ask.
+func PrintGuide(w io.Writer, address *net.TCPAddr, pageURL string) {
+	fmt.Fprintf(w, guide, pageURL, address.IP, address.Port)
+}
