@@ -258,6 +258,13 @@ func testSQLBox(b *browser, server *harness.Server) {
 	}
 
 	conn := server.Connect(b.t)
+	b.write("#text", "SUBSCRIBE SELECT v FROM s WHERE k = 2")
+	b.press("#run")
+	harness.Eventually(b.t, "the first answer", func() bool { return b.text("tbody tr") == "1 7" })
+	harness.Exec(b.t, conn, "DELETE FROM s WHERE k = 2")
+	harness.Eventually(b.t, "its retraction", func() bool { return b.text("tbody tr") == "1 7\n-1 7" })
+	b.click("#run")
+
 	const sleepers = "SELECT count(*) FROM pg_stat_activity WHERE state = 'active' AND query LIKE 'SELECT pg_sleep%'"
 	b.write("#text", "SELECT pg_sleep(3600)")
 	b.press("#run")

@@ -6,6 +6,7 @@ import * as queries from './queries.js';
 
 export const PAGE_CHANNELS = 20;
 const MOST_CELLS = 288;
+const PIXELS_PER_CELL = 3.5;
 
 export const nameOf = (stream, channel) => channelName(parseExactly(channel), stream.key) || stream.name;
 
@@ -45,10 +46,10 @@ export function markChosen(channel) {
   for (const node of document.querySelectorAll('.strip')) node.ariaPressed = String(node.value === channel);
 }
 
-/** Cells shorter than the period would be mostly empty. */
+/** Cells shorter than the period would be mostly empty, and narrow ones would hide their gaps. */
 function cellCount(stream, { from, to }, channels) {
   const slots = stream.period ? Math.floor((to - from) / stream.period) : Math.max(...channels.map((row) => row.received + row.missing));
-  return Math.min(Math.max(slots, 1), MOST_CELLS);
+  return Math.max(Math.min(slots, MOST_CELLS, Math.floor(byId('strips').clientWidth / PIXELS_PER_CELL)), 1);
 }
 
 function describeSlots({ received, missing, exact }) {

@@ -15,9 +15,11 @@ const MEANINGS = {
 export class Results {
   #groups = new Map();
 
-  constructor(columns) {
+  constructor(columns, subscribed) {
     const find = (name, type) => columns.findLastIndex((column) => column.name === name && column.type === type);
-    this.label = find('answer_class', 'text');
+    // A subscription's rows are changes, which may retract each other. They stay in one list, in order.
+    this.changes = subscribed;
+    this.label = this.changes ? -1 : find('answer_class', 'text');
     this.bounds = find('value_bounds', 'jsonb');
     this.stats = find('channel_stats', 'jsonb');
     // value_bounds calls the second column of a name name_2.
@@ -42,10 +44,13 @@ export class Results {
     return this.#groups.get(label);
   }
 
-  /** Counts every row, and shows the first of each class. */
+  /** Counts every row, and shows the first of each class, or the latest changes. */
   add(json) {
     const group = this.#group(this.label < 0 ? null : JSON.parse(json)[this.label]);
-    if (++group.rows > SHOWN_ROWS) return;
+    if (++group.rows > SHOWN_ROWS) {
+      if (!this.changes) return;
+      group.body.firstChild.remove();
+    }
     const row = parseExactly(json), bounds = new Map(Object.entries(row[this.bounds] ?? {}));
     const cells = this.columns.map(({ index, boundsName, className }) => element('td', { className }, value(row[index], bounds.get(boundsName))));
     group.body.append(element('tr', {}, cells, element('td', { className: 'evidence' }, evidence(row[this.stats]))));

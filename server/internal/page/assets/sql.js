@@ -6,6 +6,7 @@ import { Results } from './results.js';
 import { listen } from './server.js';
 
 const TALLY_EVERY_MS = 200;
+const SUBSCRIPTION = /^(\s|--.*\n|\/\*.*?\*\/)*subscribe\b/i;
 
 const section = new Section('sql'), editor = byId('text'), button = byId('run');
 let suggestion = '';
@@ -34,7 +35,7 @@ async function run(signal) {
     await listen(signal, sql, (event, json) => {
       if (event === 'row') return results.add(json);
       const data = JSON.parse(json);
-      if (event === 'columns') byId('results').append((results = new Results(data)).table);
+      if (event === 'columns') byId('results').append((results = new Results(data, SUBSCRIPTION.test(sql))).table);
       if (event === 'notice') notices.push([`${data.severity}: ${data.message}`, data.detail, data.hint].filter(Boolean).join(' '));
       if (event === 'complete') tag = data;
     });
