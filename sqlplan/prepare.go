@@ -52,6 +52,9 @@ func (s *Session) prepare(name string, statement *Statement) (err error) {
 	}
 	x := s.newExecution()
 	defer x.close()
+	if err := x.checkMayRun(statement.syntax); err != nil { // a description tells of the catalog
+		return err
+	}
 	x.paramTypes, x.describing = statement.Params, true
 	if statement.Params, statement.Columns, err = x.describe(statement.parsed); err != nil {
 		return err

@@ -65,7 +65,8 @@ func start(t *testing.T, args ...string) *fixture {
 	f.renewCertificate()
 	f.Server = harness.Start(t, harness.Options{
 		Args: append([]string{"--tls-cert", f.certFile, "--tls-key", f.keyFile, "--log-level", "debug", "--slow-statement", "1ns"}, args...),
-		Env:  []string{"LACUNA_ADMIN_USER=ada", "LACUNA_ADMIN_PASSWORD=" + passwordOf("ada")},
+		// Frequent collections let a short test see the live heap.
+		Env: []string{"GOGC=10", "LACUNA_ADMIN_USER=ada", "LACUNA_ADMIN_PASSWORD=" + passwordOf("ada")},
 	})
 	t.Cleanup(func() {
 		if strings.Contains(f.Log(), secret) {

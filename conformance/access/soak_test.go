@@ -32,8 +32,6 @@ const (
 	// soakSlots is how many readings a client keeps rewriting, so that the data does not grow and any growth is a leak.
 	soakSlots   = 32
 	soakSamples = 40
-	// soakSlack allows for caches that fill late, in bytes.
-	soakSlack = 16 << 20
 )
 
 // TestSoak compares the second quarter of a run with the last, and then what is left with what there was before.
@@ -67,16 +65,21 @@ func TestSoak(t *testing.T) {
 
 	const quarter = soakSamples / 4
 	// The collector's goal follows the live heap, and not the garbage that happens to be there.
-	for name, slack := range map[string]float64{"go_memstats_next_gc_bytes": soakSlack, "go_memstats_stack_inuse_bytes": soakSlack, "go_goroutines": 20} {
+	// The slack is for what each session caches, and for the requests of the moment.
+	heapSlack := float64(2<<20 + len(clients)*(16<<10))
+	for name, slack := range map[string]float64{
+		"go_memstats_next_gc_bytes": heapSlack, "go_memstats_stack_inuse_bytes": heapSlack,
+		"process_resident_memory_bytes": heapSlack + 16<<20, "go_goroutines": 20,
+	} {
 		early, late := median(series[name][quarter:2*quarter]), median(series[name][3*quarter:])
-		if t.Logf("%s: %.0f, then %.0f", name, early, late); early == 0 || late > 1.1*early+slack {
+		if t.Logf("%s: %.0f, then %.0f", name, early, late); early == 0 || late > early+slack {
 			t.Errorf("%s is not flat: %.0f", name, series[name])
 		}
 	}
 	if open := median(series[`lacuna_connections{protocol="postgres"}`]); open < 0.9*float64(len(clients)) {
 		t.Errorf("only %v connections were open", open)
 	}
-	t.Logf("%d steps; resident bytes: %.0f; CPU seconds: %.1f", steps.Load(), series["process_resident_memory_bytes"], f.metrics()["process_cpu_seconds_total"])
+	t.Logf("%d steps took the server %.1f s of CPU", steps.Load(), f.metrics()["process_cpu_seconds_total"])
 
 	var committed int
 	for _, c := range clients {

@@ -49,6 +49,9 @@ func TestChangesReachOpenSessions(t *testing.T) {
 	expectCode(t, walt, "SELECT FROM temps", "")
 	harness.Exec(t, f.admin, "DROP USER walt")
 	expectCode(t, walt, "SELECT FROM temps", "42501")
+	if _, err := walt.Prepare(t.Context(), "columns", "SELECT * FROM temps"); codeOf(err) != "42501" {
+		t.Errorf("describing a query gave %v", err)
+	}
 	f.expectLogin(f.url("walt"), "28P01")
 }
 
