@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	leaseQuery = `SELECT producer, stream, renewed, renewed + lease AS expires FROM lacuna.producers WHERE producer = $1`
+	leaseQuery  = `SELECT producer, stream, renewed, renewed + lease AS expires FROM lacuna.producers WHERE producer = $1`
 	resendQuery = `SELECT stream, channel, first_ts, last_ts, missing, first_number, last_number
 		FROM lacuna.resends WHERE producer = $1 ORDER BY first_ts, channel`
 )
