@@ -8,6 +8,9 @@ linters:
     - unconvert
     - wastedassign
   settings:
+    misspell:
+      ignore-rules:
+        - mosquitto
     errcheck:
       exclude-functions:
         - fmt.Fprint

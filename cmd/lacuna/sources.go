@@ -64,6 +64,6 @@ func (c *sourceConfig) check() (err error) {
 func runSources(ctx context.Context, config serveConfig, engine *sqlplan.Engine, listening *server.Server) {
 	options := config.sources.mqtt
 	options.Logger, options.Tally = config.server.Logger, listening.MQTTTally()
-	options.Session = sqlplan.SessionOptions{User: "lacuna", Database: "lacuna", Settings: map[string]string{"application_name": "mqtt"}}
+	options.Session = sqlplan.SessionOptions{User: "lacuna", Database: "lacuna", Trusted: true, Settings: map[string]string{"application_name": "mqtt"}}
 	mqtt.Run(ctx, engine, options)
 }
