@@ -1,11 +1,16 @@
 package access
 
 import (
+	"fmt"
 	"math"
+	"net"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/klauspost/compress/snappy"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -32,6 +37,8 @@ func TestEachRoleOnEachRoute(t *testing.T) {
 		needs       int
 		route, body string
 	}{
+		{needsReader, "GET /", ""},
+		{needsReader, "GET /assets/main.js", ""},
 		{needsReader, "GET /metrics", ""},
 		{needsReader, "GET /producers/gateway/gaps", ""},
 		{needsReader, "POST /query", "SELECT * FROM temps"},
@@ -56,7 +63,7 @@ func TestEachRoleOnEachRoute(t *testing.T) {
 			}
 		}
 	}
-	for route, want := range map[string]int{"GET /healthz": http.StatusOK, "GET /ping": http.StatusNoContent, "GET /": http.StatusUnauthorized} {
+	for route, want := range map[string]int{"GET /healthz": http.StatusOK, "GET /ping": http.StatusNoContent} {
 		if status, _ := send(t, f.web, f.request("", route, "")); status != want {
 			t.Errorf("%s with no login gave %d, want %d", route, status, want)
 		}
@@ -109,6 +116,52 @@ func TestFormsOfHTTPLogin(t *testing.T) {
 	if status, _ := send(t, f.web, foreign); status != http.StatusForbidden {
 		t.Errorf("a login does not excuse another site's request, but it gave %d", status)
 	}
+}
+
+func TestInfluxLogsIn(t *testing.T) {
+	f := start(t)
+	_, port, _ := net.SplitHostPort(f.HTTPAddress)
+	for _, user := range []string{"stranger", "rita", "walt"} {
+		influx := harness.Client(t, harness.Program(t, "influx", "influxdb-client"), "-host", "127.0.0.1", "-port", port, "-ssl",
+			"-username", user, "-password", passwordOf(user), "-database", "lacuna", "-execute", "INSERT temps,sensor="+user+" value=1")
+		influx.Env = append(influx.Env, "HOME="+t.TempDir(), "SSL_CERT_FILE="+f.certFile)
+		output, err := influx.CombinedOutput()
+		t.Logf("%s: %v: %s", user, err, output)
+	}
+	harness.Expect(t, f.admin, "SELECT sensor FROM temps", "walt")
+}
+
+const prometheusConfig = `
+global: {scrape_interval: 500ms}
+scrape_configs:
+  - job_name: lacuna
+    scheme: https
+    tls_config: {ca_file: %[2]q}
+    authorization: {credentials: %[3]q}
+    static_configs: [{targets: [%[1]q]}]
+    metric_relabel_configs: [{source_labels: [__name__], regex: lacuna_read_only, action: keep}]
+remote_write:
+  - url: https://%[1]s/api/v1/write
+    tls_config: {ca_file: %[2]q}
+    basic_auth: {username: ada, password: %[4]q}
+    queue_config: {batch_send_deadline: 100ms}
+`
+
+func TestPrometheusScrapesAndWritesBack(t *testing.T) {
+	f, dir := start(t), t.TempDir()
+	config := filepath.Join(dir, "prometheus.yml")
+	must(t, os.WriteFile(config, fmt.Appendf(nil, prometheusConfig, f.HTTPAddress, f.certFile, "rita:"+passwordOf("rita"), passwordOf("ada")), 0o600))
+	prometheus := harness.Client(t, harness.Program(t, "prometheus", "prometheus"),
+		"--config.file", config, "--storage.tsdb.path", dir+"/data", "--web.listen-address", "127.0.0.1:0")
+	must(t, prometheus.Start())
+	defer func() {
+		_ = prometheus.Process.Kill()
+		_ = prometheus.Wait() // reports the kill
+	}()
+	harness.Eventually(t, "a scraped metric to come back", func() bool {
+		time.Sleep(100 * time.Millisecond)
+		return harness.Text(t, f.admin, "SELECT readings > 0 FROM lacuna.streams WHERE stream = 'lacuna_read_only'") == "t"
+	})
 }
 
 // Every request here goes to the test's own server; only the headers differ.
