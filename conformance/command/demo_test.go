@@ -17,6 +17,8 @@ var demoAnswers = []string{
 	// The bill has no upper bound in the minutes after midnight, until the meter speaks again.
 	`^10\.\d\d\|candidate\|\{"bill": \[10\.\d+, (1[01]\.\d+|null)\]\}\|.*\n$`,
 	`^(\{"freezer": \d\}\|[^|]+\|[^|]+\|\d+\n){5}$`,
+	// 6,000 packets of 770 bytes on average, less 6% lost.
+	`^4[1-5]\d{5}\n$`,
 }
 
 func TestDemoAnswersTheQueriesThatItPrints(t *testing.T) {

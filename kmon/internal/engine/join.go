@@ -27,6 +27,8 @@ type frame struct {
 	rows  [][]int32
 	keys  synopsis.Keys
 	pairs synopsis.Pairs
+	// clearOf is the join key whose trail has none of keys, or -1.
+	clearOf int
 }
 
 func (e *Engine) newJoiner(origin *input) *joiner {
@@ -76,8 +78,16 @@ func (j *joiner) step(depth int) error {
 		j.gather(f.keys.Columns[c], f, from)
 	}
 	f.keys.Hash(len(f.rows[j.origin.id]))
-	if hits, spans := j.trails[target.Indexes[step.Index].Key].Find(f.keys.Hashes, target.id, target.from); hits != nil {
-		return j.recover(depth, hits, spans)
+	// The step before may have found that these very keys are on the trail for no input.
+	key := target.Indexes[step.Index].Key
+	if f.clearOf = key; depth == 0 || j.frames[depth-1].clearOf != key {
+		hits := j.trails[key].Find(&f.keys, target.id, target.from)
+		if hits.Any {
+			f.clearOf = -1
+		}
+		if hits.Hashes != nil {
+			return j.recover(depth, hits.Hashes, hits.Spans)
+		}
 	}
 	return target.store.Match(step.Index, &f.keys, &f.pairs, func() error { return j.descend(depth, target.store) })
 }

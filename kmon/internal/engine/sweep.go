@@ -3,7 +3,6 @@ package engine
 import (
 	"slices"
 
-	"lacuna/internal/catalog"
 	"lacuna/internal/vector"
 	"lacuna/kmon/internal/monitor"
 	"lacuna/kmon/internal/synopsis"
@@ -97,6 +96,8 @@ func (v *verdict) partnersAreDone(x *edge, row int32, through uint64) bool {
 // evict puts tuples on the trail of each of their keys.
 func (in *input) evict(rows []int32) {
 	e, stored := in.engine, in.store.Rows
+	times := vector.New(stored.Cols[0].Type)
+	times.AppendRows(stored.Cols[0], rows)
 	for _, index := range in.Indexes {
 		var keys synopsis.Keys
 		for c, column := range index.Columns {
@@ -104,13 +105,7 @@ func (in *input) evict(rows []int32) {
 			keys.Columns[c].AppendRows(stored.Cols[column], rows)
 		}
 		keys.Hash(len(rows))
-		for i, row := range rows {
-			time, expires := stored.Cols[0].Ints[row], catalog.Forever
-			if in.Range > 0 {
-				expires = time + in.Range.Microseconds()
-			}
-			e.trails[index.Key].Add(keys.Hashes[i], in.id, time, expires)
-		}
+		e.trails[index.Key].Add(&keys, times.Ints, in.id, in.Range.Microseconds())
 	}
 	e.Evicted += int64(len(rows))
 	for _, row := range rows {

@@ -50,6 +50,17 @@ func (k *Keys) Hash(n int) {
 	}
 }
 
+// ranks returns the keys' last integer or time, or nil. If that rises, as counters and clocks
+// do, new keys are seen at a glance to be none of the old.
+func (k *Keys) ranks() (ranks []int64) {
+	for _, column := range k.Columns {
+		if len(column.Ints) > 0 {
+			ranks = column.Ints
+		}
+	}
+	return ranks
+}
+
 func mix(hash, value uint64) uint64 {
 	high, low := bits.Mul64(hash^value^0x2d358dccaa6c78a5, 0x9e3779b97f4a7c15)
 	high, low = bits.Mul64(high^low, 0xd6e8feb86659fd93)

@@ -46,6 +46,9 @@ func Load(ctx context.Context, engine *sqlplan.Engine) (*Simulation, error) {
 		{"freezer_temps", []string{"freezer", "ts", "temp"}, freezerPeriod, now.Add(-freezerHistory).Truncate(freezerPeriod), freezerReadings},
 		{"meter", []string{"ts", "kwh"}, meterPeriod, now.Add(-meterHistory).Truncate(meterPeriod), meterReadings},
 	}}
+	for hops, link := range []string{"c", "b", "o"} {
+		s.sources = append(s.sources, &source{link, []string{"ts", "pid", "size"}, time.Second, now.Add(-packetHistory).Truncate(time.Second), packetsAt(hops)})
+	}
 	err = session.Query(ctx, "SELECT FROM lacuna_demo", discard{})
 	if sqlerr.Is(err, sqlerr.UndefinedTable) {
 		err = session.Query(ctx, schema, discard{})
@@ -67,7 +70,7 @@ func (s *Simulation) Run(ctx context.Context, log zerolog.Logger) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(time.Until(time.Now().Truncate(freezerPeriod).Add(freezerPeriod))):
+		case <-time.After(time.Until(time.Now().Truncate(time.Second).Add(time.Second))):
 		}
 		if err := s.catchUp(ctx); err != nil && ctx.Err() == nil {
 			log.Warn().Err(err).Msg("the demo's sensors have stopped")

@@ -28,3 +28,12 @@ CREATE STREAM freezer_temps (
 ) WITH (period = '10s', temp.max_change = '0.5 per 1 min');
 
 CREATE STREAM meter (ts timestamptz PRIMARY KEY, kwh numeric(12, 3)) WITH (period = '1 min', kwh.nondecreasing = true);
+
+-- An ISP's customer link, backbone and outgoing link, and the query from the slides on k-Mon.
+CREATE STREAM C (ts timestamptz, pid int8 UNIQUE, size int) WITH (retention = '1 hour');
+CREATE STREAM B (ts timestamptz, pid int8 UNIQUE, size int) WITH (retention = '1 hour');
+CREATE STREAM O (ts timestamptz, pid int8 UNIQUE, size int) WITH (retention = '1 hour');
+CREATE CONTINUOUS QUERY through AS
+Select sum(C.size)
+From C[Range 10 min], B[Range 10 min], O[Range 10 min]
+Where C.pid = B.pid and B.pid = O.pid;

@@ -1,0 +1,111 @@
+package continuous
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"lacuna/conformance/internal/harness"
+)
+
+const readings = "CREATE STREAM readings (sensor int, ts timestamptz, n int, PRIMARY KEY (sensor, ts))"
+
+func insert(second, n int) string {
+	return fmt.Sprintf("INSERT INTO readings VALUES (1, %s, %d)", at(second), n)
+}
+
+// failure fetches until that fails, and returns the SQLSTATE.
+func (f *follower) failure(t *testing.T) string {
+	for {
+		var refusal *pgconn.PgError
+		if _, err := f.conn.Exec(t.Context(), "FETCH ALL changes"); errors.As(err, &refusal) {
+			return refusal.Code
+		} else if err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestEveryCommitIsSent(t *testing.T) {
+	t.Parallel()
+	server := harness.Start(t, harness.Options{})
+	conn := server.Connect(t)
+	harness.Exec(t, conn, readings+"; "+insert(0, 5))
+	// The first is maintained, and the second is run again at each commit.
+	followers := []*follower{follow(t, server, "SELECT n FROM readings [ROWS 1]"), follow(t, server, "SELECT n FROM readings ORDER BY ts DESC LIMIT 1")}
+	for _, statement := range []string{insert(1, 6), insert(2, 6), "ALTER STREAM readings ADD COLUMN note text", insert(3, 7), "DELETE FROM readings"} {
+		harness.Exec(t, conn, statement)
+	}
+	for _, f := range followers {
+		for _, want := range []string{"1|5", "-1|5\n1|6", "-1|6\n1|7", "-1|7"} {
+			harness.Expect(t, f.conn, "FETCH 10 changes", want)
+		}
+	}
+	harness.Exec(t, conn, "DROP STREAM readings")
+	for _, f := range followers {
+		if code := f.failure(t); code != "55000" {
+			t.Errorf("%s ended with %s after a DROP", f.name, code)
+		}
+	}
+}
+
+func TestSlowSubscriberIsEnded(t *testing.T) {
+	t.Parallel()
+	server := harness.Start(t, harness.Options{})
+	conn, slow := server.Connect(t), &follower{conn: server.Connect(t)}
+	harness.Exec(t, conn, readings)
+	harness.Exec(t, slow.conn, `SET lacuna.subscription_backlog = 500; SET statement_timeout = '30s';
+		BEGIN; DECLARE changes CURSOR FOR SUBSCRIBE SELECT n FROM readings`)
+	patient, want := follow(t, server, "SELECT n FROM readings"), map[string]int{}
+	for i := range 50 {
+		harness.Exec(t, conn, insert(i, i))
+		want[fmt.Sprint(i)] = 1
+	}
+	patient.expect(t, want)
+	if code := slow.failure(t); code != "53400" {
+		t.Errorf("the slow subscriber ended with %s", code)
+	}
+}
+
+func TestSubscriberThatHangsUpIsEnded(t *testing.T) {
+	t.Parallel()
+	server := harness.Start(t, harness.Options{})
+	conn, subscriber := server.Connect(t), server.Connect(t).PgConn()
+	harness.Exec(t, conn, readings+"; "+insert(0, 5))
+	if rows := subscriber.Exec(t.Context(), "SUBSCRIBE readings"); !rows.NextResult() || !rows.ResultReader().NextRow() {
+		t.Fatal(rows.Close())
+	}
+	if err := subscriber.Conn().Close(); err != nil {
+		t.Fatal(err)
+	}
+	harness.Eventually(t, "its session to end", func() bool { return harness.Text(t, conn, "SELECT count(*) FROM pg_stat_activity") == "1" })
+}
+
+// A missing slot is no news until its grace is over, and nothing after it is called certain meanwhile.
+func TestGraceHoldsBackASubscription(t *testing.T) {
+	t.Parallel()
+	server := harness.Start(t, harness.Options{})
+	conn := server.Connect(t)
+	harness.Exec(t, conn, readings+` WITH (period = '1h', grace = '45 min');
+		INSERT INTO readings VALUES (1, now() - interval '90 min', 1), (2, now() - interval '2h', 2)`)
+	f := follow(t, server, "SELECT sensor, n, answer_class FROM (SELECT sensor, n FROM readings WHERE n > 0 WITH HISTORY '1 day') h")
+	f.expect(t, bagOf("1|1|certain\n2|2|certain\n2|NULL|candidate"))
+	harness.Exec(t, conn, "ALTER STREAM readings SET (grace = '15 min')")
+	f.expect(t, bagOf("1|1|certain\n2|2|certain\n2|NULL|candidate\n1|NULL|candidate"))
+}
+
+func TestJDBC(t *testing.T) {
+	t.Parallel()
+	java := harness.Program(t, "java", "default-jdk-headless")
+	driver := harness.File(t, "/usr/share/java/postgresql.jar", "libpostgresql-jdbc-java")
+	server := harness.Start(t, harness.Options{})
+	harness.Exec(t, server.Connect(t), readings+"; "+insert(0, 5))
+	url := "jdbc:postgresql://" + server.Address + "/lacuna?user=lacuna"
+	got := harness.Run(t, harness.Client(t, java, "-XX:TieredStopAtLevel=1", "-cp", driver, "testdata/Subscribe.java", url))
+	if want := "1 5, -1 5, 1 12"; strings.TrimSpace(got) != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
