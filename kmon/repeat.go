@@ -36,7 +36,7 @@ func (s *subscription) repeat(stored []*catalog.Relation) error {
 			end = settled
 		}
 		rows := answer.NewBag(s.types)
-		if err := s.call.RunAt(s.bound, snapshot, end, func(batch *vector.Batch) error { rows.Add(batch, 1); return nil }); err != nil {
+		if err := s.call.RunAt(s.bound, snapshot, end, func(batch *vector.Batch) error { return s.gather(rows, batch, 1) }); err != nil {
 			return err
 		}
 		rested := time.Now().Add(restFactor * time.Since(began))

@@ -3,11 +3,11 @@ package kmon
 import (
 	"context"
 	"reflect"
-	"runtime/debug"
 	"slices"
 	"time"
 
 	"lacuna/archive"
+	"lacuna/internal/bug"
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
 	"lacuna/internal/eval"
@@ -79,8 +79,8 @@ func (r *runner) run() {
 func (r *runner) serve(snapshot *archive.Snapshot, visit func(*engine.Engine)) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			r.manager.log.Error().Interface("panic", cause).Bytes("stack", debug.Stack()).Msg("a continuous query met a bug")
-			err = sqlerr.New(sqlerr.InternalError, "internal error: %v", cause)
+			err = bug.Error(cause)
+			bug.Log(r.manager.log, err)
 		}
 		if r.failed = err != nil; r.failed {
 			r.engine = nil
@@ -124,7 +124,7 @@ func (r *runner) load(snapshot *archive.Snapshot) error {
 	}
 	now := time.Now()
 	scope := &eval.Scope{Env: &builtin.Env{Context: r.ctx, Style: style, TransactionStart: now, StatementStart: now}}
-	if r.engine, err = engine.New(query, engine.Options{Scope: scope, Constraints: declared.Constraints}); err != nil {
+	if r.engine, err = engine.New(query, engine.Options{Scope: scope, Constraints: declared.Constraints, MemoryLimit: declared.MemoryLimit}); err != nil {
 		return err
 	}
 	r.reads = append(bound.Reads, relation)

@@ -57,7 +57,7 @@ func create(call *sqlplan.Call, statement *ast.CreateContinuousQuery) error {
 	if err != nil {
 		return err
 	}
-	declared := catalog.Continuous{Zone: zoneOf(call), Constraints: monitor.Kinds()}
+	declared := catalog.Continuous{Zone: zoneOf(call), Constraints: monitor.Kinds(), MemoryLimit: call.MemoryLimit()}
 	query, err := graph.Compile(bound.Plan, windows, declared.Zone)
 	if err != nil {
 		return sqlerr.From(err).At(statement.Query.Offset())

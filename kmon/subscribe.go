@@ -102,7 +102,7 @@ func (s *subscription) maintain(query *graph.Query, stored []*catalog.Relation) 
 	// The first answer only grows, and may be too large to hold.
 	changes := s.send
 	e, err := engine.New(query, engine.Options{
-		Scope: &eval.Scope{Env: s.call.Env(), Params: s.call.Params()}, Constraints: monitor.Kinds(),
+		Scope: &eval.Scope{Env: s.call.Env(), Params: s.call.Params()}, Constraints: monitor.Kinds(), MemoryLimit: s.call.MemoryLimit(),
 		Changes: func(rows *vector.Batch, sign int64) error { return changes(rows, sign) },
 	})
 	if err != nil {
@@ -121,7 +121,7 @@ func (s *subscription) maintain(query *graph.Query, stored []*catalog.Relation) 
 			continue
 		}
 		net := answer.NewBag(s.types)
-		changes = func(rows *vector.Batch, sign int64) error { net.Add(rows, sign); return nil }
+		changes = func(rows *vector.Batch, sign int64) error { return s.gather(net, rows, sign) }
 		if err := e.Advance(next); err != nil {
 			return err
 		}
@@ -152,6 +152,13 @@ func (s *subscription) await(patience int, stored []*catalog.Relation) (next *ar
 			return nil, false, nil
 		}
 	}
+}
+
+func (s *subscription) gather(bag *answer.Bag, rows *vector.Batch, sign int64) error {
+	if bag.Add(rows, sign); bag.Bytes() > s.call.MemoryLimit() {
+		return engine.OutOfMemory(s.call.MemoryLimit())
+	}
+	return nil
 }
 
 // sendAll sends the retractions first, so that a client that keys rows never has two for a key.

@@ -81,6 +81,9 @@ func (c *Call) CreateContinuous(statement *ast.CreateContinuousQuery, query *Bou
 // Params returns the values of the statement's parameters.
 func (c *Call) Params() []types.Value { return c.x.params }
 
+// MemoryLimit is lacuna.query_memory, in bytes.
+func (c *Call) MemoryLimit() int64 { return c.x.values.QueryMemory }
+
 // Notice sends a NOTICE, with the next rows.
 func (c *Call) Notice(notice *sqlerr.Error) { c.x.session.notify("NOTICE", notice) }
 

@@ -10,6 +10,8 @@ type Continuous struct {
 	Constraints []string
 	// Retention is how long its sources keep what it has published, whatever their own retention.
 	Retention time.Duration
+	// MemoryLimit is the most that its state may take, in bytes.
+	MemoryLimit int64
 	// Sources lists the streams that it reads, once for each use.
 	Sources []Source
 	// Stateless is set if it has no window and no aggregate, and so is read as a view is.

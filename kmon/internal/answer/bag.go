@@ -6,6 +6,7 @@ import (
 
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
+	"lacuna/kmon/internal/synopsis"
 )
 
 // Bag counts rows, up and down. It tells apart values that print differently, such as 1.0 and 1.00.
@@ -13,21 +14,17 @@ type Bag struct {
 	columns []types.Type
 	rows    map[string]tally
 	added   int64
+	bytes   int64
 	key     []byte
 }
 
 // tally is a row's count, and its place in the order in which rows first came.
 type tally struct{ count, order int64 }
 
+const entryBytes = 48
+
 // NewBag returns an empty bag.
 func NewBag(columns []types.Type) *Bag { return &Bag{columns: columns, rows: map[string]tally{}} }
-
-func appendRow(dst []byte, batch *vector.Batch, row int) []byte {
-	for _, column := range batch.Cols {
-		dst = types.AppendStored(dst, column.Value(row))
-	}
-	return dst
-}
 
 func readRow(batch *vector.Batch, data []byte) (rest []byte, err error) {
 	for _, column := range batch.Cols {
@@ -44,7 +41,7 @@ func readRow(batch *vector.Batch, data []byte) (rest []byte, err error) {
 // Add counts each row of a batch sign times.
 func (b *Bag) Add(batch *vector.Batch, sign int64) {
 	for row := range batch.Len {
-		b.key = appendRow(b.key[:0], batch, row)
+		b.key = synopsis.AppendRow(b.key[:0], batch, row)
 		b.count(string(b.key), sign)
 	}
 }
@@ -52,10 +49,11 @@ func (b *Bag) Add(batch *vector.Batch, sign int64) {
 func (b *Bag) count(key string, by int64) {
 	t, known := b.rows[key]
 	if b.added++; !known {
-		t.order = b.added
+		t.order, b.bytes = b.added, b.bytes+entryBytes+int64(len(key))
 	}
 	if t.count += by; t.count == 0 {
 		delete(b.rows, key)
+		b.bytes -= entryBytes + int64(len(key))
 	} else {
 		b.rows[key] = t
 	}
@@ -63,7 +61,7 @@ func (b *Bag) count(key string, by int64) {
 
 // cancel takes one off the count of a row, if it is positive.
 func (b *Bag) cancel(batch *vector.Batch, row int) bool {
-	b.key = appendRow(b.key[:0], batch, row)
+	b.key = synopsis.AppendRow(b.key[:0], batch, row)
 	if b.rows[string(b.key)].count <= 0 {
 		return false
 	}
@@ -80,7 +78,9 @@ func (b *Bag) Minus(other *Bag) *Bag {
 	return difference
 }
 
-func (b *Bag) clone() *Bag { return &Bag{columns: b.columns, rows: maps.Clone(b.rows), added: b.added} }
+func (b *Bag) clone() *Bag {
+	return &Bag{columns: b.columns, rows: maps.Clone(b.rows), added: b.added, bytes: b.bytes}
+}
 
 func (b *Bag) keys() []string {
 	return slices.SortedFunc(maps.Keys(b.rows), func(x, y string) int { return int(b.rows[x].order - b.rows[y].order) })
@@ -112,10 +112,4 @@ func flushAt(rows int, batch *vector.Batch, emit func(*vector.Batch) error) erro
 }
 
 // Bytes estimates the bag's memory.
-func (b *Bag) Bytes() (total int64) {
-	const entryBytes = 48
-	for key := range b.rows {
-		total += entryBytes + int64(len(key))
-	}
-	return total
-}
+func (b *Bag) Bytes() int64 { return b.bytes }

@@ -94,7 +94,7 @@ func (l *log) pack() *run {
 			header |= negativeFlag
 		}
 		if slices.ContainsFunc(l.open.Cols, func(v *vector.Vector) bool { return v.IsNull(int(e.row)) }) {
-			data = appendRow(binary.AppendUvarint(data, header|nullFlag), l.open, int(e.row))
+			data = synopsis.AppendRow(binary.AppendUvarint(data, header|nullFlag), l.open, int(e.row))
 			continue
 		}
 		data = binary.AppendUvarint(data, header)

@@ -24,6 +24,8 @@ type Options struct {
 	Scope *eval.Scope
 	// Constraints names the kinds of constraint to evict by.
 	Constraints []string
+	// MemoryLimit is the most that its state may take, in bytes.
+	MemoryLimit int64
 	// Changes, if set, is told how the answer changes. What it is told in one
 	// call of Load or Advance may partly cancel out.
 	Changes answer.Changes
@@ -51,6 +53,8 @@ type Engine struct {
 	debt int64
 	// resumeAt is the count of Tuples until which eviction is suspended.
 	resumeAt int64
+	// unweighed is how many more rows may be taken in before memory is counted again.
+	unweighed int64
 }
 
 // Counters tally an engine's work.
@@ -188,7 +192,7 @@ func (e *Engine) retractAll() error {
 		return rows(func(batch *vector.Batch) error { return changes(batch, -1) })
 	}
 	opposite := func(batch *vector.Batch, sign int64) error { return changes(batch, -sign) }
-	again, err := New(e.query, Options{Scope: e.options.Scope, Changes: opposite})
+	again, err := New(e.query, Options{Scope: e.options.Scope, MemoryLimit: e.options.MemoryLimit, Changes: opposite})
 	if err != nil {
 		return err
 	}

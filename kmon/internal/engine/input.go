@@ -106,6 +106,9 @@ func (in *input) insert(batch *vector.Batch) error {
 		in.engine.Tuples += int64(batch.Len)
 		in.engine.debt = max(0, in.engine.debt-rereadsPerTuple*int64(batch.Len))
 	}
+	if err := in.engine.weigh(batch.Len); err != nil {
+		return err
+	}
 	if in.last == nil {
 		return in.add(batch)
 	}

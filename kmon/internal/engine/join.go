@@ -141,5 +141,8 @@ func (j *joiner) finish(f *frame) error {
 			}
 		}
 	}
-	return j.answer.Add(output, j.expires, j.sign)
+	if err := j.answer.Add(output, j.expires, j.sign); err != nil {
+		return err
+	}
+	return j.weigh(output.Len)
 }

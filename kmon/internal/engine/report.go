@@ -34,26 +34,18 @@ type ConstraintStatus struct {
 
 // Status reports the engine's state. It takes time in proportion to its memory.
 func (e *Engine) Status() Status {
-	s := Status{Counters: e.Counters, Newest: catalog.Always, Suspended: e.suspended(), Bytes: e.answer.Bytes()}
+	s := Status{Counters: e.Counters, Newest: catalog.Always, Suspended: e.suspended(), Bytes: e.bytes()}
 	if e.query.Expires() {
 		s.Newest = e.newest
 	}
 	for _, in := range e.inputs {
 		if s.No += in.no; in.store != nil {
 			yes, unknown := in.store.Count()
-			s.Yes, s.Unknown, s.Bytes = s.Yes+yes, s.Unknown+unknown, s.Bytes+in.store.Bytes()
+			s.Yes, s.Unknown = s.Yes+yes, s.Unknown+unknown
 		}
-		if in.last != nil {
-			s.Bytes += in.last.bytes()
-		}
-	}
-	for i := range e.trails {
-		s.Bytes += e.trails[i].Bytes()
 	}
 	for _, x := range e.edges {
-		if s.Constraints = append(s.Constraints, x.constraints()...); x.order != nil {
-			s.Bytes += x.order.Bytes()
-		}
+		s.Constraints = append(s.Constraints, x.constraints()...)
 	}
 	return s
 }

@@ -67,6 +67,14 @@ func mix(hash, value uint64) uint64 {
 	return high ^ low
 }
 
+// AppendRow appends a row's stored form, which tells apart even values that compare equal, such as 1.0 and 1.00.
+func AppendRow(dst []byte, batch *vector.Batch, row int) []byte {
+	for _, column := range batch.Cols {
+		dst = types.AppendStored(dst, column.Value(row))
+	}
+	return dst
+}
+
 // Bytes estimates the memory that a batch holds.
 func Bytes(batch *vector.Batch) int64 {
 	const stringHeader, objectSize = 16, 64

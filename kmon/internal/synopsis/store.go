@@ -1,7 +1,6 @@
 package synopsis
 
 import (
-	"bytes"
 	"math/bits"
 	"slices"
 	"strings"
@@ -154,31 +153,31 @@ func (s *Store) Find(index int, keys *Keys, i int, visit func(row int32) bool) {
 	}
 }
 
-// Delete removes one copy of each of some tuples, if the store has one.
+// Delete removes one copy of each of some tuples, if the store has one. It walks each
+// chain once, since many tuples may have the same key.
 func (s *Store) Delete(batch *vector.Batch) {
 	x := &s.indexes[0]
 	s.keys.Of(batch, x.columns, 0, batch.Len)
+	copies, inChain := map[string]int{}, map[uint64]int{}
+	var tuple []byte
 	for i, hash := range s.keys.Hashes {
-		// A deleted row leaves this chain at once, or a key that is often updated would clog it.
-		for link := &x.heads[hash&uint64(len(x.heads)-1)]; *link > 0; link = &x.next[*link-1] {
-			if row := *link - 1; s.isSame(int(row), batch, i) {
-				s.States[row], *link = Deleted, x.next[row]
-				break
+		tuple = AppendRow(tuple[:0], batch, i)
+		copies[string(tuple)]++
+		inChain[hash&uint64(len(x.heads)-1)]++
+	}
+	for chain, left := range inChain {
+		for link := &x.heads[chain]; *link > 0 && left > 0; {
+			row := *link - 1
+			if tuple = AppendRow(tuple[:0], s.Rows, int(row)); copies[string(tuple)] == 0 {
+				link = &x.next[row]
+				continue
 			}
+			// It leaves this chain at once, or a key that is often updated would clog it.
+			s.States[row], *link = Deleted, x.next[row]
+			copies[string(tuple)]--
+			left--
 		}
 	}
-}
-
-// isSame tells apart even values that compare equal, such as 1.0 and 1.00.
-func (s *Store) isSame(row int, batch *vector.Batch, i int) bool {
-	for c, column := range s.Rows.Cols {
-		mine, theirs := column.Value(row), batch.Cols[c].Value(i)
-		if types.Compare(mine, theirs) != 0 || mine.Int() != theirs.Int() ||
-			mine.Rep() == types.RepObject && !bytes.Equal(types.AppendStored(nil, mine), types.AppendStored(nil, theirs)) {
-			return false
-		}
-	}
-	return true
 }
 
 // Compact keeps only the listed rows, which ascend, and numbers them anew.
