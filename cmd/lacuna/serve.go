@@ -105,7 +105,11 @@ func serve(ctx context.Context, config serveConfig, log zerolog.Logger) (err err
 			return fmt.Errorf("cannot load the demo: %w", err)
 		}
 		background.Go(func() { simulation.Run(ctx, log) })
-		demo.PrintGuide(os.Stdout, listening.Address(), "http://"+listening.HTTPAddress().String())
+		scheme := "http://"
+		if config.server.CertFile != "" {
+			scheme = "https://"
+		}
+		demo.PrintGuide(os.Stdout, listening.Address(), scheme+listening.HTTPAddress().String())
 	}
 	background.Go(func() { runSources(ctx, config, engine, listening) })
 

@@ -85,6 +85,9 @@ func TestCommandsOverwriteNothingAndSayWhatIsWrong(t *testing.T) {
 	lacuna(t, 0, "^Backed up", "backup", "--data", server.DataDir, file)
 	whole, err := os.ReadFile(file)
 	must(t, err)
+	if info, err := os.Stat(file); err != nil || info.Mode().Perm() != 0o600 {
+		t.Errorf("a backup holds password verifiers, and must be its owner's alone: %v, %v", info, err)
+	}
 	must(t, os.WriteFile(cut, whole[:len(whole)/2], 0o600))
 	must(t, os.WriteFile(text, []byte("ts,temp\n2024-01-01,4\n"), 0o600))
 

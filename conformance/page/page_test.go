@@ -28,6 +28,7 @@ func TestPage(t *testing.T) {
 		{"names", harness.Options{}, testNamesStayText},
 		{"sql", harness.Options{}, testSQLBox},
 		{"large", harness.Options{}, testManyChannels},
+		{"login", harness.Options{Env: []string{"LACUNA_ADMIN_PASSWORD=" + password}}, testLogin},
 		{"policy", harness.Options{}, testPolicy},
 	} {
 		t.Run(part.name, func(t *testing.T) {
@@ -290,6 +291,23 @@ func testManyChannels(b *browser, server *harness.Server) {
 	b.search("device 1000")
 	b.match(".strip .name", `(device 1000\d*\n?)+`)
 	b.expectNoProblem()
+}
+
+const password = "correct-horse"
+
+func testLogin(b *browser, server *harness.Server) {
+	harness.Psql(b.t, server.URL()+"&password="+password, `
+		CREATE STREAM s (k int, ts timestamptz, v int, PRIMARY KEY (k, ts)) WITH (period = '1s');
+		INSERT INTO s VALUES (1, '2024-01-01 00:00:00Z', 5), (1, '2024-01-01 00:00:03Z', 6);
+		CREATE USER rita PASSWORD '`+password+`'; GRANT reader TO rita;`, "-v", "ON_ERROR_STOP=1")
+	// The browser remembers a login from the address as it does one from its prompt.
+	b.open("http://rita:" + password + "@" + server.HTTPAddress + "/")
+	b.requests = nil
+	b.open(address(server))
+	b.expect(".strip", "k 1 50.0%")
+	b.point(0.4, "2024-01-01 00:00:01 to 00:00:02: 2 readings missing · here any value")
+	b.run("DROP STREAM s")
+	b.match("#sql .problem", `permission denied.*\(42501\).*`)
 }
 
 // testPolicy shows that the browser would stop what the other parts find the page not doing.
