@@ -203,3 +203,12 @@ func (v Value) Detached(bounds Bounds) Value {
 func (v Value) Is(other Value) bool {
 	return v.term == other.term && v.estimated == other.estimated && sameConstant(v.shown, other.shown)
 }
+
+// Repeats reports whether two values are the same operations on the same unknowns.
+func (v Value) Repeats(other Value) bool {
+	a, b := v.term, other.term
+	if a == nil || b == nil || a == b {
+		return a == b && (a != nil || sameConstant(v.shown, other.shown))
+	}
+	return a.op != nil && a.size == b.size && a.op == b.op && slices.EqualFunc(a.args, b.args, Value.Repeats)
+}

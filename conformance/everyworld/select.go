@@ -2,6 +2,7 @@ package everyworld
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -71,6 +72,12 @@ func (g *generator) groupedSelect(d *dice, depth int, outer []column, want []kin
 		}
 		keys = append(keys, g.groupKey(d.part(), k, rows))
 	}
+	// PostgreSQL 15 takes a key that is constant, or equals a constant, to be so in the
+	// total's row too, and then sorts it wrongly. So such keys are left out, or hidden from it.
+	rollup := keyed && d.chance(6) && !slices.ContainsFunc(keys, func(key term) bool { return !columnName.MatchString(key.sql) })
+	for i := range only(rollup, len(keys)) {
+		keys[i].sql = fmt.Sprintf("coalesce(%s, %[1]s)", keys[i].sql)
+	}
 	var columns []term
 	for i, k := range want {
 		if item := d.part(); i < len(keys) && (i == 0 && len(want) > 1 || !item.chance(50)) {
@@ -82,7 +89,7 @@ func (g *generator) groupedSelect(d *dice, depth int, outer []column, want []kin
 	sql := "SELECT " + selectList(columns) + from
 	if keyed {
 		list := joined(keys, ", ", func(key term) string { return key.sql })
-		if d.chance(6) {
+		if rollup {
 			g.note("ROLLUP")
 			list, g.mayRefuse = "ROLLUP ("+list+")", true
 			for i := range columns {
@@ -97,6 +104,8 @@ func (g *generator) groupedSelect(d *dice, depth int, outer []column, want []kin
 	}
 	return relation{sql: sql, columns: columns}
 }
+
+var columnName = regexp.MustCompile(`\br\d+\.`)
 
 func (g *generator) groupKey(d *dice, k kind, rows sight) term {
 	key := g.ownValue(d.part(), k, rows, d.weighted(80, 20))

@@ -1,6 +1,10 @@
 package threeval
 
-import "lacuna/nullsem"
+import (
+	"slices"
+
+	"lacuna/nullsem"
+)
 
 // maxMatchTerms is how many undecided matches keep their own conditions.
 const maxMatchTerms = 32
@@ -25,6 +29,7 @@ func (m *matches) add(row nullsem.Row, test nullsem.Value) {
 		return
 	case !some.MayBeTrue():
 		return
+	case !m.many && slices.ContainsFunc(m.terms, some.Repeats):
 	case len(m.terms) == maxMatchTerms:
 		m.many = true
 	default:
