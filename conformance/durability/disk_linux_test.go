@@ -97,7 +97,13 @@ func TestFullDiskLosesNothing(t *testing.T) {
 	must(t, os.Remove(ballast))
 	l.carryOn(t)
 
-	// It crashes while the disk is full, and starts there again.
+	// It crashes while the disk is full, and starts there again, with no room even to delete
+	// the blocks that only a cursor was keeping.
+	admin := l.server.Connect(t)
+	harness.Exec(t, admin, "CHECKPOINT")
+	harness.Exec(t, l.server.Connect(t), "BEGIN; DECLARE held CURSOR FOR SELECT * FROM spare; FETCH held")
+	harness.Exec(t, admin, "DROP TABLE spare")
+	harness.Exec(t, admin, "CHECKPOINT")
 	leaveFree(t, ballast, 0)
 	l.server.Kill()
 	l.server.Restart()

@@ -169,6 +169,24 @@ func (s *Store) Sweep() (int, error) {
 	return len(dead), nil
 }
 
+// sweepOrphans deletes the blocks outside the manifest, which belonged to transactions and
+// snapshots that are gone. Deleting takes space, so on a full disk they wait for a later Sweep.
+func (s *Store) sweepOrphans() error {
+	err := each(s.conn, "SELECT id FROM blocks WHERE id NOT IN (SELECT block FROM manifest)", nil, func(rows *sql.Rows) error {
+		var id int64
+		err := rows.Scan(&id)
+		s.blocks[id], s.lastBlock = blockRecord{slot: &slot{}}, max(s.lastBlock, id)
+		return err
+	})
+	if err != nil {
+		return s.describe(err)
+	}
+	if _, err := s.Sweep(); !sqlerr.Is(err, sqlerr.DiskFull) {
+		return err
+	}
+	return nil
+}
+
 // Shrink returns all but spare free pages to the system, in steps that let writers in.
 func (s *Store) Shrink(spare int) error {
 	for free := spare + 1; free > spare; {

@@ -117,10 +117,7 @@ func (s *Store) prepareForWriting() error {
 	if _, err := s.conn.ExecContext(context.Background(), setup); err != nil {
 		return s.describe(err)
 	}
-	// Blocks outside the manifest belonged to transactions and snapshots that are gone.
-	return s.Write(func(tx *Tx) {
-		tx.exec("DELETE FROM blocks WHERE id NOT IN (SELECT block FROM manifest)")
-	})
+	return s.sweepOrphans()
 }
 
 // checkFormat reports whether the database is still empty.
