@@ -7,6 +7,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"sync"
 	"testing"
 )
@@ -61,13 +63,23 @@ var build = sync.OnceValues(func() (string, error) {
 	}
 	defer unlock()
 	command := exec.Command("go", "build", "-o", path, "./cmd/lacuna")
-	command.Dir = Root()
 	command.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if underRaceDetector() {
+		// A race then makes the server exit uncleanly, which fails the test.
+		path += "-race"
+		command = exec.Command("go", "build", "-race", "-o", path, "./cmd/lacuna")
+	}
+	command.Dir = Root()
 	if output, err := command.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("go build: %w\n%s", err, output)
 	}
 	return path, nil
 })
+
+func underRaceDetector() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
 
 // noteSources looks at every source file. go test records that, and so never
 // serves a cached pass after the server has changed.
