@@ -24,7 +24,7 @@ import (
 var (
 	plotFile = flag.String("plot", "", "the SVG file that BenchmarkConstraints writes")
 	scatter  = flag.Bool("scatter", false, "give packets ids in no order")
-	kList    = flag.String("k", "340,1000,3400,10000,34000", "the values of k, in arrivals on one stream")
+	kList    = flag.String("k", "340,3400,10000,34000", "the values of k, in arrivals on one stream")
 )
 
 const (
