@@ -84,8 +84,9 @@ func serve(ctx context.Context, config serveConfig, log zerolog.Logger) (err err
 		return err
 	}
 	defer func() { err = errors.Join(err, engine.Close()) }()
-	defer kmon.Start(engine, log).Close()
+	// Continuous queries open sessions at once, so every other extension comes first.
 	directory.Attach(engine)
+	defer kmon.Start(engine, log).Close()
 	if err := config.admin.apply(directory, log); err != nil {
 		return err
 	}

@@ -113,6 +113,8 @@ func (l *lowerer) history(c *cursor) *ast.History {
 	case c.accept("with", "history"):
 		if length := l.historyExpr(c); c.accept("rows") {
 			history.Kind, history.Rows = ast.HistoryRows, length
+		} else if number, ok := length.(*ast.Literal); ok && (number.Kind == ast.IntegerLiteral || number.Kind == ast.NumericLiteral) {
+			l.unexpected(*c)
 		} else {
 			history.Duration = length
 		}

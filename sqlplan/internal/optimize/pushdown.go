@@ -55,8 +55,24 @@ func pushThrough(n plan.Node, conds []plan.Expr, keys []plan.Column) plan.Node {
 	for _, key := range keys {
 		delete(others, key.ID)
 	}
+	if _, groups := n.(*plan.Aggregate); !groups && len(conds) > 0 && scansHistory(n) {
+		// An outer value may be unknown, and would leave it open which rows a window sees.
+		own := plan.SetOf(n.Columns())
+		for id, column := range plan.FreeColumns(&plan.And{Terms: conds}) {
+			if !own.Has(id) {
+				others[id] = column
+			}
+		}
+	}
 	above, below := split(conds, func(cond plan.Expr) bool { return uses(cond, others) || hasHistoryCall(cond) || hasSubquery(cond) })
 	return filtered(mapInputs(n, func(input plan.Node) plan.Node { return push(input, below) }), above)
+}
+
+func scansHistory(node plan.Node) bool {
+	scan, ok := node.(*plan.Scan)
+	found := ok && scan.Window != nil
+	plan.Visit(node, func(input plan.Node) { found = found || scansHistory(input) }, func(plan.Expr) {})
+	return found
 }
 
 // inlinedSize bounds a condition that is pushed through a projection: stacked

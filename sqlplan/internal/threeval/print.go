@@ -1,6 +1,7 @@
 package threeval
 
 import (
+	"math"
 	"slices"
 
 	"lacuna/internal/plan"
@@ -69,6 +70,13 @@ func (l *labelling) boundsOf(row nullsem.Row) types.Value {
 			continue
 		}
 		t, bounds := l.columns[i].Type, nullsem.Narrow(v, row.Present)
+		// Minus infinity below, and infinity or NaN above, are no bound.
+		if !isFinite(bounds.Low) && asFloat(bounds.Low) < 0 {
+			bounds.Low = types.Null
+		}
+		if !isFinite(bounds.High) && (asFloat(bounds.High) > 0 || math.IsNaN(asFloat(bounds.High))) {
+			bounds.High = types.Null
+		}
 		items := []*types.JSONValue{l.state.jsonOf(t, bounds.Low), l.state.jsonOf(t, bounds.High)}
 		if bounds.OrNull {
 			items = append(items, types.NewJSONString("or null"))
