@@ -59,7 +59,15 @@ func (b *builder) join(n *plan.Join) (relation, error) {
 	if j.left, err = b.sourceOf(n.Left); err != nil {
 		return relation{}, err
 	}
-	if j.right, err = b.sourceOf(n.Right); err != nil {
+	matched, err := b.build(n.Right)
+	if err != nil {
+		return relation{}, err
+	}
+	if j.ignoresRepeats() && matched.upfront {
+		// Grouping takes whole runs from their summaries, and leaves a row a channel to hash.
+		matched.sure = &plan.Aggregate{Input: matched.sure, Keys: right}
+	}
+	if j.right, err = b.source(matched); err != nil {
 		return relation{}, err
 	}
 	if j.on, err = b.compile([]plan.Expr{plan.AllOf(n.On)}, slices.Concat(left, right)); err != nil {
@@ -70,6 +78,13 @@ func (b *builder) join(n *plan.Join) (relation, error) {
 	}
 	j.rightKeys, err = b.compile(j.keys.Right, right)
 	return operator(n.Columns(), j.run), err
+}
+
+// ignoresRepeats reports whether only the distinct keys of the right side matter.
+func (j *join) ignoresRepeats() bool {
+	right := j.node.Right.Columns()
+	return (j.node.Kind == plan.SemiJoin || j.node.Kind == plan.AntiJoin) && !j.rowByRow && len(j.keys.Residual) == 0 && len(right) > 0 &&
+		!slices.ContainsFunc(right, func(c plan.Column) bool { return c.Type.Rep() != types.RepInt && c.Type.Rep() != types.RepString })
 }
 
 func fullJoinAsUnion(n *plan.Join) plan.Node {
