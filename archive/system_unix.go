@@ -37,8 +37,11 @@ func freeSpace(dir string) (int64, bool) {
 	if unix.Statfs(dir, &status) != nil || status.Blocks == 0 {
 		return 0, false
 	}
-	return int64(status.Bavail) * int64(status.Bsize), true //nolint:unconvert // The types differ by system.
+	return product(status.Bavail, status.Bsize), true
 }
+
+// product is generic because the fields of Statfs_t differ in type by system.
+func product[A, B ~int32 | ~uint32 | ~int64 | ~uint64](a A, b B) int64 { return int64(a) * int64(b) }
 
 // syncPath makes a file, or a directory's names, durable.
 func syncPath(path string) error {
