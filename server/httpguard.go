@@ -81,6 +81,7 @@ func (s *Server) admit(r *http.Request) (string, error) {
 	if err != nil {
 		s.metrics.failedLogins.WithLabelValues(protocolHTTP).Inc()
 		s.log.Warn().Str("client", r.RemoteAddr).Str("code", string(sqlerr.InvalidPassword)).Msg("an HTTP login failed")
+		s.loginDelay.wait(r.Context())
 		// The name is left out: what was taken for one may be part of a secret.
 		return "", sqlerr.New(sqlerr.InvalidPassword, "password authentication failed")
 	}

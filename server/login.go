@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -19,13 +20,13 @@ const (
 
 // authenticate has the client prove that it is the user. With no users it admits
 // anyone, which is safe because the server then listens on loopback alone.
-func (c *conn) authenticate(user string) error {
+func (c *conn) authenticate(ctx context.Context, user string) error {
 	if c.server.certificate != nil && c.encrypted == nil {
 		return sqlerr.New(sqlerr.InvalidAuthorizationSpecification, "this server accepts only TLS connections").
 			WithHint("Connect with sslmode=verify-full, or sslmode=require.")
 	}
 	if c.server.users.Exist() {
-		if err := c.exchangeSCRAM(user); err != nil {
+		if err := c.exchangeSCRAM(ctx, user); err != nil {
 			return err
 		}
 	}
@@ -33,7 +34,7 @@ func (c *conn) authenticate(user string) error {
 	return nil
 }
 
-func (c *conn) exchangeSCRAM(user string) error {
+func (c *conn) exchangeSCRAM(ctx context.Context, user string) error {
 	offered := []string{scramPlain}
 	if c.binding.IsSupported() {
 		offered = []string{scramBound, scramPlain}
@@ -67,6 +68,7 @@ func (c *conn) exchangeSCRAM(user string) error {
 	signature, err := conversation.Step(proof)
 	if err != nil || !conversation.Valid() {
 		c.server.metrics.failedLogins.WithLabelValues(protocolPostgres).Inc()
+		c.server.loginDelay.wait(ctx)
 		return users.Refusal(user)
 	}
 	c.out.Send(&pgproto3.AuthenticationSASLFinal{Data: []byte(signature)})

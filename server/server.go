@@ -50,6 +50,7 @@ type Server struct {
 	certificate  *certificateFiles
 	metrics      *metrics
 	loginTimeout time.Duration
+	loginDelay   loginDelay
 	// sockets and httpSockets count each port's open connections.
 	sockets, httpSockets atomic.Int64
 	maxSockets           int64

@@ -35,7 +35,7 @@ func (c *conn) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := c.authenticate(options.User); err != nil {
+	if err := c.authenticate(ctx, options.User); err != nil {
 		return err
 	}
 	options.Address, options.Terminate = c.socket.RemoteAddr().(*net.TCPAddr).AddrPort(), c.terminate
