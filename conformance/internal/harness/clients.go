@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+
+	"lacuna/internal/child"
 )
 
 // debianPython is the interpreter that sees Debian's python3-* packages.
@@ -57,7 +59,7 @@ func Client(tb testing.TB, program string, args ...string) *exec.Cmd {
 	tb.Cleanup(cancel)
 	command := exec.CommandContext(ctx, program, args...)
 	command.Env = append(environmentWithout("PG"), "LC_ALL=C.UTF-8", "PGCLIENTENCODING=UTF8")
-	command.SysProcAttr = StopWithParent()
+	command.SysProcAttr = child.StopWithParent()
 	return command
 }
 

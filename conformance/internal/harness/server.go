@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"lacuna/internal/child"
 )
 
 // Patience is how long a test waits for something that should be prompt, on a busy machine.
@@ -67,7 +69,7 @@ func Command(tb testing.TB, args ...string) *exec.Cmd {
 	tb.Helper()
 	command := exec.Command(Binary(tb), args...)
 	command.Env = environmentWithout("LACUNA_")
-	command.SysProcAttr = StopWithParent()
+	command.SysProcAttr = child.StopWithParent()
 	return command
 }
 
