@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
@@ -42,6 +44,9 @@ func (b *Bus) EnsurePartitions(ctx context.Context, n int) error {
 
 // ensure returns when each stream exists, is safe and has a leader.
 func (b *Bus) ensure(ctx context.Context, streams ...stream) error {
+	defer time.AfterFunc(5*time.Second, func() {
+		b.options.Log.Warn().Msg("waiting for JetStream, which must be enabled, with most of its servers running")
+	}).Stop()
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(16)
 	for _, s := range streams {
@@ -52,6 +57,8 @@ func (b *Bus) ensure(ctx context.Context, streams ...stream) error {
 	}
 	return group.Wait()
 }
+
+var errNoJetStream = passing{errors.New("JetStream is not enabled")}
 
 func (b *Bus) ensureOnce(a attempt, s stream) error {
 	info, err := a.info(s, "")
@@ -67,8 +74,11 @@ func (b *Bus) ensureOnce(a attempt, s stream) error {
 			return errNoLeader // the next attempt checks it, whoever made it
 		}
 	}
+	if refusal := b.conn.LastError(); errors.Is(err, errTimeout) && errors.Is(refusal, nats.ErrPermissionViolation) {
+		return refusal // NATS drops what is forbidden, and says so aside
+	}
 	if errors.Is(err, errNoResponders) {
-		return jetstream.ErrJetStreamNotEnabled
+		return errNoJetStream
 	}
 	if err != nil {
 		return err
