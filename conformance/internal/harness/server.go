@@ -43,6 +43,7 @@ type Server struct {
 	options     Options
 	process     *exec.Cmd
 	exited      chan struct{}
+	frozen      bool
 	stdout, log *transcript
 }
 
@@ -50,6 +51,12 @@ type Server struct {
 // and the test fails unless it exits cleanly.
 func Start(tb testing.TB, options Options) *Server {
 	tb.Helper()
+	s := newServer(tb, options)
+	s.launch()
+	return s
+}
+
+func newServer(tb testing.TB, options Options) *Server {
 	s := &Server{tb: tb, options: options, DataDir: options.DataDir}
 	if s.DataDir == "" {
 		s.DataDir = tb.TempDir()
@@ -60,7 +67,6 @@ func Start(tb testing.TB, options Options) *Server {
 			tb.Logf("the server's log:\n%s", s.Log())
 		}
 	})
-	s.launch()
 	return s
 }
 
@@ -79,6 +85,12 @@ func environmentWithout(prefix string) []string {
 
 func (s *Server) launch() {
 	s.tb.Helper()
+	s.spawn()
+	s.awaitReady()
+}
+
+func (s *Server) spawn() {
+	s.tb.Helper()
 	args := []string{"serve", "--data", s.DataDir, "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"}
 	process := Command(s.tb, append(args, s.options.Args...)...)
 	process.Env = append(process.Env, s.options.Env...)
@@ -91,16 +103,21 @@ func (s *Server) launch() {
 		s.tb.Fatal(err)
 	}
 	exited := make(chan struct{})
-	s.process, s.exited = process, exited
+	s.process, s.exited, s.frozen = process, exited, false
 	go func() {
 		_ = process.Wait() // Stop reads ProcessState
 		close(exited)
 	}()
+}
+
+func (s *Server) awaitReady() {
+	s.tb.Helper()
 	Eventually(s.tb, "the server to be ready", func() bool {
 		select {
-		case <-exited:
+		case <-s.exited:
+			state := s.process.ProcessState
 			s.process = nil
-			s.tb.Fatalf("the server did not start: %v", process.ProcessState)
+			s.tb.Fatalf("the server did not start: %v", state)
 		default:
 		}
 		return s.readAddresses()
@@ -123,6 +140,9 @@ func (s *Server) Stop() {
 	s.tb.Helper()
 	if s.process == nil {
 		return
+	}
+	if s.frozen {
+		s.Thaw()
 	}
 	_ = s.process.Process.Signal(syscall.SIGTERM) // fails only if it has exited
 	select {
@@ -151,6 +171,28 @@ func (s *Server) Restart() {
 	s.tb.Helper()
 	s.Stop()
 	s.launch()
+}
+
+// RestartEmpty is Restart after the loss of everything in the data directory.
+func (s *Server) RestartEmpty() {
+	s.tb.Helper()
+	s.Stop()
+	if err := os.RemoveAll(s.DataDir); err != nil {
+		s.tb.Fatal(err)
+	}
+	s.launch()
+}
+
+// Freeze suspends the running process, and leaves its connections open.
+func (s *Server) Freeze() {
+	_ = s.process.Process.Signal(syscall.SIGSTOP) // fails only if it has exited
+	s.frozen = true
+}
+
+// Thaw undoes Freeze.
+func (s *Server) Thaw() {
+	_ = s.process.Process.Signal(syscall.SIGCONT) // fails only if it has exited
+	s.frozen = false
 }
 
 // PID returns the id of the running process.
