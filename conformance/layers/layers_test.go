@@ -48,6 +48,9 @@ func TestImportsPointDown(t *testing.T) {
 				t.Errorf("%s imports %s, which is not below %s", file, imported, folder)
 			}
 		}
+		if strings.Contains(imported, "nats-io/nats-server") {
+			t.Errorf("%s imports %s, which runs only as a process of its own", file, imported)
+		}
 		if imported == "C" {
 			t.Errorf("%s uses cgo", file)
 		}

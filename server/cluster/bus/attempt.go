@@ -124,7 +124,9 @@ const (
 func (info *answer) fromLeader() bool {
 	group := info.Cluster
 	if group == nil || len(group.Replicas) == 0 {
-		return true
+		// A replica that has yet to join its group also describes itself as alone.
+		var config jetstream.StreamConfig
+		return json.Unmarshal(info.Config, &config) == nil && config.Replicas == 1
 	}
 	if group.LeaderSince == nil || info.Time.Sub(*group.LeaderSince).Abs() < settled {
 		return false
