@@ -46,6 +46,8 @@ type Archive struct {
 	latest   atomic.Pointer[state]
 	lastID   atomic.Uint32
 	counters counters
+	// member is nil on a single server.
+	member *member
 
 	requests chan *request
 	// closing is closed by Close, after which the background goroutines end.
@@ -99,11 +101,23 @@ func Open(dir string, options Options) (*Archive, error) {
 	if err = a.load(); err == nil && a.latest.Load().commit == 0 {
 		err = a.initialize()
 	}
+	if err == nil && options.Membership == nil && a.latest.Load().place != nil {
+		err = inCluster(dir).WithHint("Start it with --nats and --node. To leave a cluster, restore a backup that was made with --nats.")
+	}
 	if err != nil {
 		return nil, errors.Join(err, database.Close(), lock.Close())
 	}
 	a.closeOnce = sync.OnceValue(a.close)
+	if options.Membership != nil {
+		a.member = newMember(a)
+	}
 	a.background.Go(a.serveCommits)
+	if a.member != nil {
+		if err := a.member.join(); err != nil {
+			return nil, errors.Join(err, a.Close())
+		}
+		a.background.Go(a.member.keepHandles)
+	}
 	a.background.Go(a.maintainPeriodically)
 	return a, nil
 }
@@ -129,7 +143,9 @@ func (a *Archive) initialize() error {
 func (a *Archive) Close() error { return a.closeOnce() }
 
 func (a *Archive) close() error {
-	close(a.closing)
+	if close(a.closing); a.member != nil {
+		a.member.stop()
+	}
 	a.background.Wait()
 	if a.store.Failure() == nil {
 		// The log holds whatever this fails to seal.
@@ -142,10 +158,27 @@ func (a *Archive) close() error {
 }
 
 // Snapshot returns what is committed.
-func (a *Archive) Snapshot() *Snapshot { return a.snapshotOf(a.latest.Load()) }
+func (a *Archive) Snapshot() *Snapshot { return a.spreadSnapshot(a.latest.Load(), writes{}) }
 
 // NewID returns an object id that was never in use, for a relation, index, check or producer.
-func (a *Archive) NewID() catalog.ID { return catalog.ID(a.lastID.Add(1)) }
+func (a *Archive) NewID() catalog.ID {
+	if a.member == nil {
+		return catalog.ID(a.lastID.Add(1))
+	}
+	for {
+		last := a.lastID.Load()
+		if id := uint32(a.member.numberAfter(int64(last))); a.lastID.CompareAndSwap(last, id) {
+			return catalog.ID(id)
+		}
+	}
+}
+
+// sawID keeps NewID above an id that another node gave out.
+func (a *Archive) sawID(id uint32) {
+	for last := a.lastID.Load(); last < id && !a.lastID.CompareAndSwap(last, id); {
+		last = a.lastID.Load()
+	}
+}
 
 // ReadOnly returns why the archive refuses writes after a failure, or nil.
 func (a *Archive) ReadOnly() error { return a.store.Failure() }

@@ -34,6 +34,10 @@ func (s *Snapshot) readChannel(stream *catalog.Relation, channel ChannelID, colu
 
 // Readings returns a channel's readings in [from, to], in order, in a batch that the caller owns.
 func (s *Snapshot) Readings(stream *catalog.Relation, channel ChannelID, from, to int64, columns []int) (*vector.Batch, error) {
+	if s.Spread() {
+		a, err := s.ask(stream, channel, question{kind: askReadings, from: from, to: to, columns: columns})
+		return a.rows, err
+	}
 	r, err := s.readChannel(stream, channel, columns, from, to)
 	if err != nil {
 		return nil, err
@@ -49,6 +53,10 @@ func (s *Snapshot) Readings(stream *catalog.Relation, channel ChannelID, from, t
 
 // LastReadings returns a channel's last n readings at or before to, oldest first.
 func (s *Snapshot) LastReadings(stream *catalog.Relation, channel ChannelID, to int64, n int64, columns []int) (*vector.Batch, error) {
+	if s.Spread() {
+		a, err := s.ask(stream, channel, question{kind: askLastReadings, to: to, n: n, columns: columns})
+		return a.rows, err
+	}
 	r, err := s.readChannel(stream, channel, columns, catalog.Always, to)
 	if err != nil {
 		return nil, err
@@ -89,6 +97,10 @@ func (s *Snapshot) KnownAfter(stream *catalog.Relation, channel ChannelID, colum
 
 // known searches [from, to] forward if step is 1, and backward if it is -1.
 func (s *Snapshot) known(stream *catalog.Relation, channel ChannelID, column int, from, to int64, step int) (Known, bool, error) {
+	if s.Spread() {
+		a, err := s.ask(stream, channel, question{kind: askKnown, from: from, to: to, n: int64(step), columns: []int{column}})
+		return a.known, a.found, err
+	}
 	r, err := s.readChannel(stream, channel, nil, from, to)
 	if err != nil {
 		return Known{}, false, err
@@ -150,6 +162,10 @@ func (r *channelRead) knownIn(span, place, step int) (Known, bool, error) {
 // Summarize describes a channel's readings in [from, to]. It decodes the runs at the
 // ends alone, but for columns whose runs have no summary.
 func (s *Snapshot) Summarize(stream *catalog.Relation, channel ChannelID, from, to int64, columns []int) (ChannelSummary, error) {
+	if s.Spread() {
+		a, err := s.ask(stream, channel, question{kind: askSummary, from: from, to: to, columns: columns})
+		return a.summary, err
+	}
 	r, err := s.readChannel(stream, channel, columns, from, to)
 	if err != nil {
 		return ChannelSummary{}, err

@@ -21,12 +21,18 @@ import (
 //   - a commit is on disk whole or not at all;
 //   - for each relation, its blocks plus its log records equal its published content.
 
+// bytesPerChannel is about the memory that a channel with a new reading takes.
+const bytesPerChannel = 640
+
 // maxGroup bounds how long the first transaction of a group waits for the others.
 const maxGroup = 1024
 
 // request is a transaction waiting to commit.
 type request struct {
 	writes writes
+	// terms is set for a step's readings, and number once others are in the catalog's log.
+	terms  map[int]uint64
+	number uint64
 	// after is the state that it made.
 	after *state
 	err   error
@@ -49,6 +55,10 @@ type growth struct {
 	mustSeal bool
 }
 
+func (g growth) plus(more growth) growth {
+	return growth{g.bytes + more.bytes, g.mustSeal || more.mustSeal}
+}
+
 func (a *Archive) serveCommits() {
 	for lastSize := 0; ; {
 		var group []*request
@@ -65,7 +75,11 @@ func (a *Archive) serveCommits() {
 			group = a.takeWaiting(group)
 		}
 		lastSize = len(group)
-		a.commitGroup(group)
+		if a.member != nil {
+			a.member.commitGroup(group)
+		} else {
+			a.commitGroup(group)
+		}
 		for _, r := range group {
 			r.writes, r.after = writes{}, nil // or a stale pointer to r would keep replaced blocks
 			close(r.done)
@@ -89,18 +103,7 @@ func (a *Archive) commitGroup(group []*request) {
 	a.commitMu.Lock()
 	defer a.commitMu.Unlock()
 	before := a.latest.Load()
-	next, grown := before, map[catalog.ID]growth{}
-	space := a.checkSpace(0)
-	for _, r := range group {
-		if r.err = a.guard(func() error { return a.mergeRequest(r, next, space) }); r.err != nil {
-			continue
-		}
-		next = r.after
-		for id, c := range r.writes.relations.All() {
-			g := grown[catalog.ID(id)]
-			grown[catalog.ID(id)] = growth{g.bytes + max(c.memory, c.volume), g.mustSeal || c.mustSeal}
-		}
-	}
+	next, grown := a.mergeGroup(before, group)
 	if next == before {
 		return
 	}
@@ -113,6 +116,36 @@ func (a *Archive) commitGroup(group []*request) {
 			before = r.after
 		}
 	}
+}
+
+// mergeGroup returns the state with each request that doesn't clash, and fails the others.
+func (a *Archive) mergeGroup(before *state, group []*request) (*state, map[catalog.ID]growth) {
+	next, grown := before, map[catalog.ID]growth{}
+	space := a.checkSpace(0)
+	for _, r := range group {
+		if r.err = a.guard(func() error { return a.mergeRequest(r, next, space) }); r.err != nil {
+			continue
+		}
+		next = r.after
+		for id, c := range r.writes.relations.All() {
+			grown[catalog.ID(id)] = grown[catalog.ID(id)].plus(growth{max(c.memory, c.volume), c.mustSeal})
+		}
+	}
+	return next, grown
+}
+
+// revise commits a change that needs no merging. Change lists in grown the relations that it touches.
+func (a *Archive) revise(change func(next *state, grown map[catalog.ID]growth) error) error {
+	a.commitMu.Lock()
+	defer a.commitMu.Unlock()
+	return a.guard(func() error {
+		next, grown := *a.latest.Load(), map[catalog.ID]growth{}
+		next.commit++
+		if err := change(&next, grown); err != nil {
+			return err
+		}
+		return a.publish(&next, grown)
+	})
 }
 
 // guard turns a panic into an error, so that a bug costs a commit and not the server.
@@ -132,6 +165,16 @@ func (a *Archive) mergeRequest(r *request, latest *state, space error) (err erro
 			return sqlerr.From(space)
 		}
 	}
+	for key, value := range r.writes.expected {
+		if !slices.Equal(latest.entries[key], value) {
+			return concurrentUpdate()
+		}
+	}
+	if a.member != nil && r.terms != nil {
+		if err := a.member.admits(r, latest); err != nil {
+			return err
+		}
+	}
 	if r.writes, err = r.writes.rebase(latest); err != nil {
 		return err
 	}
@@ -139,8 +182,12 @@ func (a *Archive) mergeRequest(r *request, latest *state, space error) (err erro
 		return err
 	}
 	r.after.commit++
+	checked := r.after
+	if a.member != nil && len(r.writes.checks) > 0 {
+		checked = checked.withoutReadings()
+	}
 	for _, check := range r.writes.checks {
-		if err := check(a.snapshotOf(r.after)); err != nil {
+		if err := check(a.snapshotOf(checked)); err != nil {
 			return err
 		}
 	}
@@ -204,7 +251,6 @@ func (a *Archive) publish(next *state, grown map[catalog.ID]growth) error {
 // headLimit grows with the channels, since sealing costs as much for a channel with one
 // new reading as for one with many.
 func (a *Archive) headLimit(c *content) int64 {
-	const bytesPerChannel = 640
 	return min(max(a.options.HeadBytes, c.channels*bytesPerChannel), (maxHeads-1)*a.options.HeadBytes)
 }
 
@@ -223,15 +269,11 @@ func (a *Archive) putEntries(tx *store.Tx, before, next *state, counters map[cat
 	for diff := range trie.Diff(before.leases, next.leases) {
 		tx.PutEntry(kindLease, idKey(catalog.ID(diff.Key)), encodeInts(diff.New.renewed, diff.New.written))
 	}
-	for key, value := range next.entries {
-		if old, had := before.entries[key]; !had || string(old) != string(value) {
-			tx.PutEntry(kindUser, key, value)
-		}
+	for key, value := range changedEntries(before.entries, next.entries) {
+		tx.PutEntry(kindUser, key, value)
 	}
-	for key := range before.entries {
-		if next.entries[key] == nil {
-			tx.PutEntry(kindUser, key, nil)
-		}
+	if before.place != next.place {
+		tx.PutEntry(kindMeta, placementKey, next.place.encode())
 	}
 	if before.catalog == next.catalog {
 		return

@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"maps"
 	"sync"
 
 	"lacuna/internal/catalog"
@@ -84,31 +85,40 @@ func notSequence(relation *catalog.Relation) error {
 // NextValue advances a sequence (2200H at its end). No rollback undoes it. Like SetValue,
 // it may be called from any goroutine.
 func (t *Txn) NextValue(sequence *catalog.Relation) (int64, error) {
-	declared := sequence.Counter
-	if declared == nil {
+	if sequence.Counter == nil {
 		return 0, notSequence(sequence)
+	}
+	if m := t.archive.member; m != nil {
+		return m.nextValue(sequence)
 	}
 	c := &t.archive.counters
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	current := c.get(sequence)
-	next := current.value
-	if current.called {
+	next, err := c.get(sequence).next(sequence)
+	if err != nil {
+		return 0, err
+	}
+	c.set(sequence.ID, next)
+	t.counted.Store(true)
+	return next.value, nil
+}
+
+func (c counter) next(sequence *catalog.Relation) (counter, error) {
+	declared, next := sequence.Counter, c.value
+	if c.called {
 		next += declared.Increment
 		switch rising := declared.Increment > 0; {
-		case rising && (next > declared.Max || next < current.value):
+		case rising && (next > declared.Max || next < c.value):
 			if next = declared.Min; !declared.Cycle {
-				return 0, sqlerr.New(sequenceLimitExceeded, "nextval: reached maximum value of sequence %q (%d)", sequence.Name, declared.Max)
+				return c, sqlerr.New(sequenceLimitExceeded, "nextval: reached maximum value of sequence %q (%d)", sequence.Name, declared.Max)
 			}
-		case !rising && (next < declared.Min || next > current.value):
+		case !rising && (next < declared.Min || next > c.value):
 			if next = declared.Max; !declared.Cycle {
-				return 0, sqlerr.New(sequenceLimitExceeded, "nextval: reached minimum value of sequence %q (%d)", sequence.Name, declared.Min)
+				return c, sqlerr.New(sequenceLimitExceeded, "nextval: reached minimum value of sequence %q (%d)", sequence.Name, declared.Min)
 			}
 		}
 	}
-	c.set(sequence.ID, counter{next, true})
-	t.counted.Store(true)
-	return next, nil
+	return counter{next, true}, nil
 }
 
 // SetValue is setval. No rollback undoes it.
@@ -120,6 +130,9 @@ func (t *Txn) SetValue(sequence *catalog.Relation, value int64, called bool) err
 	if value < declared.Min || value > declared.Max {
 		return sqlerr.New(sqlerr.NumericValueOutOfRange, "setval: value %d is out of bounds for sequence %q (%d..%d)", value, sequence.Name, declared.Min, declared.Max)
 	}
+	if m := t.archive.member; m != nil {
+		return m.setValue(sequence, counter{value, called})
+	}
 	c := &t.archive.counters
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -130,11 +143,21 @@ func (t *Txn) SetValue(sequence *catalog.Relation, value int64, called bool) err
 
 // LastValue returns a sequence's state, as SELECT from it shows.
 func (s *Snapshot) LastValue(sequence *catalog.Relation) (value int64, called bool) {
+	if s.archive.member != nil {
+		shared := s.archive.latest.Load().sharedCounter(sequence)
+		return shared.value, shared.called
+	}
 	c := &s.archive.counters
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	current := c.get(sequence)
 	return current.value, current.called
+}
+
+func (c *counters) all() map[catalog.ID]counter {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return maps.Clone(c.values)
 }
 
 func (c *counters) anyChanged() bool {

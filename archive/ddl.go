@@ -95,7 +95,14 @@ func (t *Txn) AlterRelation(relation *catalog.Relation) error {
 	old := c.mine.def
 	def := newDefinition(relation, old.registry)
 	if !old.storesAs(def) {
-		if c.mine.count > 0 {
+		count := c.mine.count
+		if t.routes(c) {
+			if count, err = t.archive.spreadSnapshot(t.current(), t.writes).Count(old.relation); err != nil {
+				return err
+			}
+			c.mustBeEmpty = c.mustBeEmpty || c.base != nil && c.base.def.registry == old.registry
+		}
+		if count > 0 {
 			return sqlerr.Unsupported("changing the key, time, sequence or a column's type of %q while it holds data", relation.Name)
 		}
 		return t.empty(c, relation)
@@ -130,5 +137,5 @@ func (t *Txn) Truncate(relation *catalog.Relation) error {
 }
 
 func (t *Txn) empty(c change, relation *catalog.Relation) error {
-	return t.record(relation.ID, change{base: c.base, mine: newContent(newDefinition(relation, newRegistry())), mustSeal: true}, nil)
+	return t.record(relation.ID, change{base: c.base, mine: newContent(newDefinition(relation, newRegistry())), mustSeal: true, mustBeEmpty: c.mustBeEmpty}, nil)
 }

@@ -23,8 +23,9 @@ const (
 	kindLease    = "lease"
 	kindUser     = "user"
 
-	progressKey = "progress"
-	schemasKey  = "schemas"
+	progressKey  = "progress"
+	schemasKey   = "schemas"
+	placementKey = "placement"
 )
 
 func idKey(id catalog.ID) string { return strconv.FormatUint(uint64(id), 10) }
@@ -135,10 +136,7 @@ func appendValues(dst []byte, values []types.Value) []byte {
 func readKey(in *block.Input, stream *catalog.Relation) []types.Value {
 	key := make([]types.Value, len(stream.Stream.Key))
 	for i, column := range stream.Stream.Key {
-		var err error
-		if key[i], in.Data, err = types.ReadStored(stream.Columns[column].Type, in.Data); err != nil {
-			in.Fail()
-		}
+		key[i] = readValue(in, stream.Columns[column].Type)
 	}
 	return key
 }
@@ -178,19 +176,24 @@ func (d *draft) restoreChannel(id uint32, encoded []byte) error {
 		return block.ErrMalformed
 	}
 	in := block.Input{Data: encoded}
-	c := &channelState{key: readKey(&in, d.def.relation), bound: catalog.ID(in.Int()), longestResend: in.Int()}
-	var first gaps.Point
-	for range in.Count(len(encoded)) {
-		first = gaps.Point{Time: first.Time + in.Int(), Number: first.Number + in.Int()}
-		c.deletions = append(c.deletions, gaps.DeletionRun{First: first, Step: gaps.Point{Time: in.Int(), Number: in.Int()}, Count: int64(in.Count(math.MaxUint16))})
-	}
-	if form := in.Count(discardedAtLeast); form != nothingDiscarded {
-		c.discarded = &gaps.Discarded{First: in.Int(), Last: gaps.Point{Time: in.Int(), Number: in.Int()}, Slots: in.Int(), Open: form == discardedAtLeast}
-	}
+	c := readChannelState(&in, d.def.relation)
 	if err := in.Err(); err != nil {
 		return err
 	}
 	d.def.registry.restore(ChannelID(id), c.key)
 	d.set(id, d.rows(id), c)
 	return nil
+}
+
+func readChannelState(in *block.Input, stream *catalog.Relation) *channelState {
+	c := &channelState{key: readKey(in, stream), bound: catalog.ID(in.Int()), longestResend: in.Int()}
+	var first gaps.Point
+	for range in.Count(len(in.Data)) {
+		first = gaps.Point{Time: first.Time + in.Int(), Number: first.Number + in.Int()}
+		c.deletions = append(c.deletions, gaps.DeletionRun{First: first, Step: gaps.Point{Time: in.Int(), Number: in.Int()}, Count: int64(in.Count(math.MaxUint16))})
+	}
+	if form := in.Count(discardedAtLeast); form != nothingDiscarded {
+		c.discarded = &gaps.Discarded{First: in.Int(), Last: gaps.Point{Time: in.Int(), Number: in.Int()}, Slots: in.Int(), Open: form == discardedAtLeast}
+	}
+	return c
 }

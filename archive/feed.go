@@ -19,6 +19,8 @@ type Feed struct {
 	commits chan Commit
 	// err is set before commits is closed.
 	err error
+	// polled is set in a cluster, in place of commits.
+	polled *Snapshot
 }
 
 // Commit is one transaction's effect. Its catalog changed if the CatalogVersions differ.
@@ -27,8 +29,13 @@ type Commit struct {
 }
 
 // Follow returns a feed of the commits after the snapshot that it also returns. The feed
-// never slows a writer: it fails once more than backlog commits are waiting.
+// never slows a writer: it fails once more than backlog commits are waiting. In a cluster
+// it gives as one the commits since it last looked.
 func (a *Archive) Follow(backlog int) (*Feed, *Snapshot) {
+	if a.member != nil {
+		start := a.pinnedSnapshot()
+		return &Feed{archive: a, polled: start.variant(start.data.Load(), false)}, start
+	}
 	feed := &Feed{archive: a, commits: make(chan Commit, max(backlog, 1))}
 	a.commitMu.Lock()
 	defer a.commitMu.Unlock()
@@ -43,6 +50,9 @@ func (a *Archive) Follow(backlog int) (*Feed, *Snapshot) {
 
 // Next waits for the next commit. Every commit is in the feed before it is acknowledged.
 func (f *Feed) Next(ctx context.Context) (Commit, error) {
+	if f.polled != nil {
+		return f.poll(ctx)
+	}
 	select {
 	case commit, ok := <-f.commits:
 		if !ok {
@@ -92,6 +102,11 @@ func (a *Archive) announce(before, after *state) {
 // added to it, by channel and then in order. An update is both. The batches are the
 // caller's to keep.
 func (c Commit) Changes(relation *catalog.Relation, emit func(deleted, inserted *vector.Batch) error) error {
+	if c.spreads(relation) {
+		return c.spreadChanges(relation, emit)
+	} else if relation.Stream != nil && c.After.Spread() {
+		return lostTrack(relation)
+	}
 	before, err := c.Before.state()
 	if err != nil {
 		return err

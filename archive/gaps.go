@@ -18,6 +18,10 @@ const Horizon = gaps.Horizon
 // range; any other is returned whole if its interval overlaps the range, but a
 // silence ends at to.
 func (s *Snapshot) Gaps(stream *catalog.Relation, channel ChannelID, from, to int64) ([]Gap, error) {
+	if s.Spread() {
+		a, err := s.ask(stream, channel, question{kind: askGaps, from: from, to: to})
+		return a.gaps, err
+	}
 	c, err := s.stream(stream)
 	if err != nil {
 		return nil, err

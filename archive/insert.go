@@ -74,12 +74,16 @@ func (t *Txn) insert(relation *catalog.Relation, batch *vector.Batch, options Wr
 		return Counts{}, err
 	}
 	v.conflict, v.tolerant = options.Conflict, options.Reject != nil
-	if batch.Len > 0 {
+	if batch.Len > 0 && t.routes(c) {
+		if err := t.route(c, routedWrite{inserted: batch, options: options, tolerant: v.tolerant}, v); err != nil {
+			return Counts{}, err
+		}
+	} else if batch.Len > 0 {
 		d := t.draft(c, true)
 		if d.def.stream != nil {
 			err = t.insertReadings(d, batch, options.Producer, v)
 		} else {
-			err = d.insertRows(batch, v)
+			err = d.insertRows(batch, v, t.archive.member)
 		}
 		if err == nil && v.first != nil {
 			err = v.first
@@ -95,7 +99,7 @@ func (t *Txn) insert(relation *catalog.Relation, batch *vector.Batch, options Wr
 			}
 		}
 	}
-	if options.Producer != 0 {
+	if options.Producer != 0 && (!t.routes(c) || !t.renewsOften(c.mine.def.stream, options.Producer)) {
 		t.renew(options.Producer, lease{written: t.archive.now()})
 	}
 	slices.SortStableFunc(v.rejects, func(a, b *RowError) int { return cmp.Compare(a.Row, b.Row) })

@@ -32,10 +32,7 @@ func (a *Archive) load() error {
 		}
 	}
 	for id, d := range l.drafts {
-		if rows := d.rows(tableRows); d.def.stream == nil && rows.Spans() > 0 {
-			_, last, _ := rows.Bounds(rows.Spans() - 1)
-			d.def.registry.lastRow.Store(last)
-		}
+		d.noteLastRow()
 		l.state.contents = l.state.contents.Set(nil, id, d.finish())
 	}
 	var err error
@@ -53,6 +50,8 @@ func (l *loader) loadEntries() error {
 			case progressKey:
 				l.state.commit = uint64(in.Int())
 				l.lastID.Store(uint32(in.Int()))
+			case placementKey:
+				l.state.place = readPlacement(&in)
 			case schemasKey:
 				l.schemas = readSchemas(&in)
 			}

@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"cmp"
 	"math"
 	"sync"
 
@@ -22,43 +23,107 @@ type logBuffers struct {
 
 var logBufferPool = sync.Pool{New: func() any { return new(logBuffers) }}
 
-// encodeChanges returns the record that turns before into after, or nil if they hold the same.
-func encodeChanges(before, after *content) ([]byte, error) {
-	def := after.def
-	w := series.NewWorker(&def.layout)
-	defer w.Release()
-	buffers := logBufferPool.Get().(*logBuffers)
-	defer logBufferPool.Put(buffers)
-	removed, added := series.Reset(&buffers.removed, def.layout.Types), series.Reset(&buffers.added, def.layout.Types)
-	var parts []byte
-	for diff := range trie.Diff(before.allParts(), after.parts) {
-		if diff.Old.sameVersion(diff.New) || (def.stream == nil && diff.Key != tableRows) {
-			continue
+// recordWriter makes records of the changes to one relation's parts.
+type recordWriter struct {
+	*logBuffers
+	worker *series.Worker
+	parts  []byte
+	emit   func(record []byte)
+	// bounded is whether it cuts a record whenever it has grown large.
+	bounded bool
+}
+
+// sectionRows is about the most rows in a bounded record.
+const sectionRows = 1 << 16
+
+func newRecordWriter(def *definition, emit func(record []byte)) *recordWriter {
+	w := &recordWriter{logBuffers: logBufferPool.Get().(*logBuffers), worker: series.NewWorker(&def.layout), emit: emit, bounded: true}
+	series.Reset(&w.removed, def.layout.Types)
+	series.Reset(&w.added, def.layout.Types)
+	return w
+}
+
+func (w *recordWriter) release() {
+	w.worker.Release()
+	logBufferPool.Put(w.logBuffers)
+}
+
+func (w *recordWriter) add(id uint32, state []byte, before, after series.Series) error {
+	removed, added := w.removed.Len, w.added.Len
+	end := func() error {
+		w.parts = block.AppendBytes(block.AppendCount(w.parts, int(id)), state)
+		w.parts = block.AppendCount(block.AppendCount(w.parts, w.removed.Len-removed), w.added.Len-added)
+		if w.bounded && w.removed.Len+w.added.Len >= sectionRows {
+			w.cut()
 		}
-		removedBefore, addedBefore := removed.Len, added.Len
-		if err := w.Diff(diff.Old.series(), diff.New.rows, removed, added, nil); err != nil {
-			return nil, err
+		removed, added = w.removed.Len, w.added.Len
+		return nil
+	}
+	var whenLarge func() error
+	if w.bounded {
+		whenLarge = end
+	}
+	if err := w.worker.Diff(before, after, &w.removed, &w.added, whenLarge); err != nil {
+		return err
+	}
+	return end()
+}
+
+// cut emits what has been added, if anything.
+func (w *recordWriter) cut() {
+	if w.parts == nil {
+		return
+	}
+	var record []byte
+	for _, rows := range []*vector.Batch{&w.removed, &w.added} {
+		w.encoded = w.encoder.AppendRows(w.encoded[:0], rows, 0, rows.Len)
+		record = block.AppendBytes(block.AppendCount(record, rows.Len), w.encoded)
+		series.Reset(rows, w.worker.Layout.Types)
+	}
+	w.emit(append(record, w.parts...))
+	w.parts = nil
+}
+
+// encodeChanges returns the record that turns before into after, or nil if they hold the same.
+func encodeChanges(before, after *content) (record []byte, err error) {
+	w := newRecordWriter(after.def, func(whole []byte) { record = whole })
+	defer w.release()
+	w.bounded = false
+	for diff := range trie.Diff(before.allParts(), after.parts) {
+		if diff.Old.sameVersion(diff.New) || (after.def.stream == nil && diff.Key != tableRows) {
+			continue
 		}
 		var state []byte
 		if diff.New.channel != diff.Old.state() {
 			state = diff.New.channel.encode()
 		}
-		parts = block.AppendBytes(block.AppendCount(parts, int(diff.Key)), state)
-		parts = block.AppendCount(block.AppendCount(parts, removed.Len-removedBefore), added.Len-addedBefore)
+		if err := w.add(diff.Key, state, diff.Old.series(), diff.New.rows); err != nil {
+			return nil, err
+		}
 	}
-	if parts == nil {
-		return nil, nil
-	}
-	var record []byte
-	for _, rows := range []*vector.Batch{removed, added} {
-		buffers.encoded = buffers.encoder.AppendRows(buffers.encoded[:0], rows, 0, rows.Len)
-		record = block.AppendBytes(block.AppendCount(record, rows.Len), buffers.encoded)
-	}
-	return append(record, parts...), nil
+	w.cut()
+	return record, nil
 }
 
 // replay applies a record.
 func (d *draft) replay(record []byte) error {
+	return d.eachPart(record, func(w *series.Worker, id uint32, state []byte, removed, added series.Rows) (err error) {
+		if d.def.stream == nil {
+			_, err = d.changeRows(removed, added)
+			return err
+		}
+		if len(state) > 0 {
+			err = d.restoreChannel(id, state)
+		}
+		if p := d.parts.Get(id); p != nil && err == nil {
+			return d.apply(w, id, removed, added, p.channel)
+		}
+		return cmp.Or(err, block.ErrMalformed)
+	})
+}
+
+// eachPart decodes a record, and gives visit the change to each part.
+func (d *draft) eachPart(record []byte, visit func(w *series.Worker, id uint32, state []byte, removed, added series.Rows) error) error {
 	in := block.Input{Data: record}
 	removed, err := d.def.decodeRows(&in)
 	if err != nil {
@@ -75,23 +140,9 @@ func (d *draft) replay(record []byte) error {
 		id, state := uint32(in.Uint()), in.Bytes()
 		gone.From, gone.To = gone.To, gone.To+in.Count(removed.Len-gone.To)
 		come.From, come.To = come.To, come.To+in.Count(added.Len-come.To)
-		if d.def.stream == nil {
-			_, err = d.changeRows(gone, come)
-			continue
-		}
-		if len(state) > 0 {
-			err = d.restoreChannel(id, state)
-		}
-		if p := d.parts.Get(id); p == nil {
-			in.Fail()
-		} else if err == nil {
-			err = d.apply(w, id, gone, come, p.channel)
-		}
+		err = visit(w, id, state, gone, come)
 	}
-	if err != nil {
-		return err
-	}
-	return in.Err()
+	return cmp.Or(err, in.Err())
 }
 
 func (d *definition) decodeRows(in *block.Input) (*vector.Batch, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strconv"
 )
 
 // Log names a replicated log: a partition's, by its number from 0, or the catalog's.
@@ -11,6 +12,13 @@ type Log int
 
 // CatalogLog holds the catalog, the channels' keys, the tables and the cluster's roster.
 const CatalogLog Log = -1
+
+func (l Log) String() string {
+	if l == CatalogLog {
+		return "the catalog"
+	}
+	return "partition " + strconv.Itoa(int(l))
+}
 
 // Network is what the nodes of a cluster share. It is safe for concurrent use. Each method
 // rides out a short outage, and gives up with an *sqlerr.Error that a user can read.

@@ -58,10 +58,7 @@ func (t *Txn) insertReadings(d *draft, batch *vector.Batch, producer catalog.ID,
 	w.screen(batch, ids, t.archive.now())
 	limit := t.archive.options.MaxChannels
 	d.def.registry.resolve(d.def.keyColumns(batch), ids, limit, func(row int) {
-		w.refuse(row, func() *sqlerr.Error {
-			return sqlerr.New(sqlerr.ProgramLimitExceeded, "stream %q can have at most %d channels", d.def.relation.Name, limit).
-				WithHint("A key column should name a source, and not change with every reading.")
-		})
+		w.refuse(row, func() *sqlerr.Error { return tooManyChannels(d.def.relation, limit) })
 	})
 	sorted, groups := w.sort(batch, ids)
 	for _, group := range groups {
@@ -74,6 +71,11 @@ func (t *Txn) insertReadings(d *draft, batch *vector.Batch, producer catalog.ID,
 		}
 	}
 	return nil
+}
+
+func tooManyChannels(stream *catalog.Relation, limit int) *sqlerr.Error {
+	return sqlerr.New(sqlerr.ProgramLimitExceeded, "stream %q can have at most %d channels", stream.Name, limit).
+		WithHint("A key column should name a source, and not change with every reading.")
 }
 
 func (d *definition) keyColumns(batch *vector.Batch) []*vector.Vector {

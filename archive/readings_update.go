@@ -14,8 +14,12 @@ import (
 // fails with 40001, now or at commit, if one is no longer stored as it was read.
 func (t *Txn) UpdateReadings(stream *catalog.Relation, old, updated *vector.Batch) error {
 	c, err := t.open(stream)
-	if err != nil || old.Len == 0 {
+	// An owner may be given only the new readings of an update that moves them.
+	if err != nil || old.Len == 0 && (updated == nil || updated.Len == 0) {
 		return err
+	}
+	if t.routes(c) {
+		return t.route(c, routedWrite{deleted: old, inserted: updated, updates: true}, &verdicts{})
 	}
 	d := c.mine.draft()
 	if d.def.stream == nil {
@@ -24,7 +28,7 @@ func (t *Txn) UpdateReadings(stream *catalog.Relation, old, updated *vector.Batc
 	if err := d.deleteReadings(old); err != nil {
 		return err
 	}
-	if updated != nil {
+	if updated != nil && updated.Len > 0 {
 		var v verdicts
 		if err = d.def.accepts(updated); err == nil {
 			err = t.insertReadings(d, updated, 0, &v)
@@ -133,6 +137,9 @@ func (s *Snapshot) FindReading(stream *catalog.Relation, reading []types.Value) 
 			row[place] = value
 		}
 	}
+	if s.Spread() {
+		return s.findElsewhere(def, key, reading)
+	}
 	if def.layout.Numbered {
 		row[resendColumn] = types.NewInt(0)
 	}
@@ -151,6 +158,24 @@ func (s *Snapshot) FindReading(stream *catalog.Relation, reading []types.Value) 
 		return nil, err
 	}
 	return def.wholeRow(found.Batch, found.From, p.channel.key), nil
+}
+
+func (s *Snapshot) findElsewhere(def *definition, key, reading []types.Value) ([]types.Value, error) {
+	channel, known := s.Channel(def.relation, key)
+	if !known {
+		return nil, nil
+	}
+	q := question{kind: askIdentity, reading: slices.Clone(reading[:min(len(reading), len(def.stored))])}
+	for i, column := range def.relation.Columns {
+		if q.columns = append(q.columns, i); column.Dropped && i < len(q.reading) {
+			q.reading[i] = types.Null
+		}
+	}
+	a, err := s.ask(def.relation, channel.ID, q)
+	if err != nil || a.rows.Len == 0 {
+		return nil, err
+	}
+	return boxRow(a.rows, 0), nil
 }
 
 // findIdentity returns rows that begin with the reading that the one arriving row would meet.

@@ -97,6 +97,8 @@ func (c *change) rebase(theirs *content) error {
 		return nil
 	case base == nil || theirs == nil:
 		return concurrentChange(mine.def.relation)
+	case c.routed:
+		return c.rebaseRouted(base, mine, theirs)
 	case theirs.def == base.def && theirs.version == base.version:
 		// Only sealed meanwhile. The merge below would also do, and keep that work.
 		if !base.def.passesTo(mine.def) {
@@ -134,7 +136,7 @@ func (c *change) merge(d *draft, base, mine *content, mineIsLarger bool) error {
 	for diff := range trie.Diff(base.parts, mine.parts) {
 		switch {
 		case diff.Old.sameVersion(diff.New):
-		case diff.Old.sameVersion(d.parts.Get(diff.Key)):
+		case diff.Old.sameVersion(d.parts.Get(diff.Key)), diff.Old.vacant() && d.parts.Get(diff.Key).vacant():
 			d.put(diff.Key, diff.New)
 		default:
 			if w == nil {

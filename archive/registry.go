@@ -17,6 +17,7 @@ const noChannel = ChannelID(math.MaxUint32)
 // so that two which meet the same new key agree on its id. A channel is visible only
 // in the snapshots that have its part or its declaration.
 type registry struct {
+	version version
 	lastRow atomic.Int64
 
 	mu sync.RWMutex
@@ -26,7 +27,20 @@ type registry struct {
 	ids     map[string]ChannelID
 }
 
-func newRegistry() *registry { return &registry{ids: map[string]ChannelID{}} }
+func newRegistry() *registry { return &registry{version: newVersion(), ids: map[string]ChannelID{}} }
+
+// takeRows returns the first of n new row ids, and the step from each to the next. Member is nil on a single server.
+func (r *registry) takeRows(n int, member *member) (first, step int64) {
+	if member == nil {
+		return r.lastRow.Add(int64(n)) - int64(n) + 1, 1
+	}
+	for {
+		last := r.lastRow.Load()
+		if first = member.numberAfter(last); r.lastRow.CompareAndSwap(last, first+int64(n-1)*MaxNodes) {
+			return first, MaxNodes
+		}
+	}
+}
 
 func appendKey(dst []byte, key []types.Value) []byte {
 	dst = append(dst, 0) // so that an empty key differs from a hole

@@ -1,7 +1,9 @@
 package archive
 
 import (
+	"cmp"
 	"errors"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -47,6 +49,9 @@ func (a *Archive) retain(id catalog.ID, evenIfRecent bool) error {
 	w := series.NewWorker(&c.def.layout)
 	defer w.Release()
 	for channel, p := range c.parts.All() {
+		if m := a.member; m != nil && (p.vacant() || !m.joined.Load() || !m.serves(latest, m.partitionOf(id, p.channel))) {
+			continue
+		}
 		discarded, err := snapshot.discard(c, ChannelID(channel), w, through)
 		if err != nil {
 			return err
@@ -70,7 +75,12 @@ func (a *Archive) retain(id catalog.ID, evenIfRecent bool) error {
 	next := *latest
 	next.commit++
 	next.contents = next.contents.Set(nil, uint32(id), d.finish())
-	return a.publish(&next, map[catalog.ID]growth{id: {mustSeal: true}})
+	grown := map[catalog.ID]growth{id: {mustSeal: true}}
+	if a.member == nil {
+		return a.publish(&next, grown)
+	}
+	outcomes, err := a.member.replicate(&next, grown)
+	return cmp.Or(err, cmp.Or(slices.Collect(maps.Values(outcomes))...))
 }
 
 // discard returns what a channel will remember once its readings through a time are gone,

@@ -20,6 +20,11 @@ type Scan struct {
 	// ends holds, for each part, the index after its last piece.
 	ends []int
 	rows int64
+	// inPart counts the rows of the pieces after the last end.
+	inPart int
+	// remote has a part for each other node, after the rest, and columns is what they are asked for.
+	remote  []Share
+	columns []int
 }
 
 // scanPiece is some consecutive spans of a series.
@@ -66,31 +71,39 @@ func (s *Snapshot) Scan(relation *catalog.Relation, spec ScanSpec) (*Scan, error
 	if scan.projection, err = c.def.project(spec.Columns, spec.From, spec.To); err != nil {
 		return nil, err
 	}
-	inPart := 0
-	for _, channel := range spec.Channels {
-		rows := c.rows(uint32(channel.ID))
-		start, end := rows.Overlapping(spec.From, spec.To)
-		for span := start; span < end; span++ {
-			_, _, count := rows.Bounds(span)
-			scan.rows += int64(count)
-			if inPart += count; inPart >= partRows || span == end-1 {
-				scan.pieces = append(scan.pieces, scanPiece{channel, rows, start, span + 1})
-				start = span + 1
-			}
-			if inPart >= partRows {
-				scan.ends, inPart = append(scan.ends, len(scan.pieces)), 0
-			}
+	if s.Spread() && c.def.stream != nil {
+		if err := s.planSpread(scan, relation, spec); err != nil {
+			return nil, err
+		}
+	} else {
+		for _, channel := range spec.Channels {
+			scan.add(channel, c.rows(uint32(channel.ID)))
 		}
 	}
-	if inPart > 0 {
+	if scan.inPart > 0 {
 		scan.ends = append(scan.ends, len(scan.pieces))
 	}
 	return scan, nil
 }
 
+func (s *Scan) add(channel Channel, rows series.Series) {
+	start, end := rows.Overlapping(s.from, s.to)
+	for span := start; span < end; span++ {
+		_, _, count := rows.Bounds(span)
+		s.rows += int64(count)
+		if s.inPart += count; s.inPart >= partRows || span == end-1 {
+			s.pieces = append(s.pieces, scanPiece{channel, rows, start, span + 1})
+			start = span + 1
+		}
+		if s.inPart >= partRows {
+			s.ends, s.inPart = append(s.ends, len(s.pieces)), 0
+		}
+	}
+}
+
 // Parts returns the number of parts. Read in turn, they give the rows in order.
 // A long channel may span parts.
-func (s *Scan) Parts() int { return len(s.ends) }
+func (s *Scan) Parts() int { return len(s.ends) + len(s.remote) }
 
 // Rows returns an upper bound on the rows that the scan gives.
 func (s *Scan) Rows() int64 { return s.rows }
@@ -111,6 +124,9 @@ func (s *Scan) NewReader() *Reader { return &Reader{scan: s} }
 // or has taken its answer from their summaries.
 func (r *Reader) Read(part int, want func(*Run) bool, emit func(*vector.Batch) error) error {
 	scan := r.scan
+	if part >= len(scan.ends) {
+		return scan.readRemote(scan.remote[part-len(scan.ends)], emit)
+	}
 	w := series.NewWorker(&scan.def.layout)
 	defer w.Release()
 	r.reset()
@@ -159,7 +175,7 @@ func (r *Reader) reset() {
 	r.segments = r.segments[:0]
 }
 
-// Segments says, during a call of emit, which channels the batch holds.
+// Segments says, during a call of emit, which channels the batch holds, unless it is from another node.
 func (r *Reader) Segments() []Segment { return slices.Clip(r.segments) }
 
 // appendSpan adds to dst the rows of a span that lie in the range.

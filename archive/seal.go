@@ -181,7 +181,7 @@ func (w *blockWriter) add(run ownedRun, of series.Series) {
 		b = &w.growing
 	}
 	b.runs, b.data, b.notes = append(b.runs, run), append(b.data, data...), b.notes+len(run.Notes)
-	b.entries = append(b.entries, block.Entry{Series: run.part, First: run.First, Last: run.Last, Count: run.Count, Length: len(data), Notes: run.Notes})
+	b.entries = append(b.entries, run.Entry(run.part))
 	if len(b.data)+b.notes >= blockBytes {
 		w.flush(b)
 	}

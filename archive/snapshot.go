@@ -21,6 +21,9 @@ type Snapshot struct {
 	entries map[string][]byte
 	// data is nil once released.
 	data atomic.Pointer[state]
+	// spread is nil on a single server, and once released.
+	spread   atomic.Pointer[spread]
+	tolerant bool
 }
 
 func (a *Archive) snapshotOf(s *state) *Snapshot {
@@ -31,9 +34,12 @@ func (a *Archive) snapshotOf(s *state) *Snapshot {
 
 // Release ends the use of the snapshot's data, so that holding the snapshot keeps no
 // replaced block on disk. Its catalog stays readable, and so do scans already planned.
-func (s *Snapshot) Release() { s.data.Store(nil) }
+func (s *Snapshot) Release() {
+	s.data.Store(nil)
+	s.spread.Store(nil)
+}
 
-// Commit returns the number of the last commit that the snapshot holds.
+// Commit returns the number of the last commit that the snapshot holds. On a node, no two are the same.
 func (s *Snapshot) Commit() uint64 { return s.commit }
 
 // CatalogVersion is the same for two snapshots only if their catalogs are.
@@ -120,12 +126,23 @@ func notStream(relation *catalog.Relation) error {
 	return sqlerr.New(sqlerr.WrongObjectType, "%q is not a stream", relation.Name)
 }
 
-// RowCount returns the exact number of rows or readings.
-func (s *Snapshot) RowCount(relation *catalog.Relation) int64 {
-	if c := s.peek(relation); c != nil {
-		return c.count
+// Count returns the number of rows or readings. With an error, it is of those that are served.
+func (s *Snapshot) Count(relation *catalog.Relation) (int64, error) {
+	c, p := s.peek(relation), s.spread.Load()
+	switch {
+	case c == nil:
+		return 0, nil
+	case p == nil || c.def.stream == nil:
+		return c.count, nil
 	}
-	return 0
+	total, err := p.total(relation.ID, false)
+	return total.count, err
+}
+
+// RowCount is Count for estimates.
+func (s *Snapshot) RowCount(relation *catalog.Relation) int64 {
+	count, _ := s.Count(relation)
+	return count
 }
 
 // Channels lists the channels seen or declared, by id. Don't change the slice.
@@ -159,7 +176,7 @@ func (s *Snapshot) Channel(stream *catalog.Relation, key []types.Value) (Channel
 	}
 	c.def.declarations() // which registers the pinned keys
 	id, ok := c.def.registry.find(key)
-	if !ok || (c.parts.Get(uint32(id)) == nil && !c.def.declares(id)) {
+	if !ok || c.listing.hides(id) || (c.parts.Get(uint32(id)) == nil && !c.def.declares(id)) {
 		return Channel{}, false
 	}
 	key, _ = c.def.registry.key(id)
@@ -168,14 +185,23 @@ func (s *Snapshot) Channel(stream *catalog.Relation, key []types.Value) (Channel
 
 // Size estimates a relation's bytes on disk, with its indexes.
 func (s *Snapshot) Size(relation *catalog.Relation) (bytes int64) {
+	if p := s.spread.Load(); p != nil && relation.Stream != nil {
+		served, _ := p.total(relation.ID, true)
+		return served.bytes
+	}
 	for _, p := range s.peek(relation).allParts().All() {
-		for _, run := range p.rows.Runs() {
-			bytes += int64(run.Place().Length) + int64(len(run.Notes))
-		}
-		if p.rows.HasTail() {
-			_, _, count := p.rows.Bounds(p.rows.Spans() - 1)
-			bytes += int64(8 * count * len(relation.Columns))
-		}
+		bytes += p.size(relation)
+	}
+	return bytes
+}
+
+func (p *part) size(relation *catalog.Relation) (bytes int64) {
+	for _, run := range p.rows.Runs() {
+		bytes += int64(run.Place().Length) + int64(len(run.Notes))
+	}
+	if p.rows.HasTail() {
+		_, _, count := p.rows.Bounds(p.rows.Spans() - 1)
+		bytes += int64(8 * count * len(relation.Columns))
 	}
 	return bytes
 }

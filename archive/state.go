@@ -22,6 +22,8 @@ type state struct {
 	contents trie.Map[content]
 	leases   trie.Map[lease]
 	entries  map[string][]byte
+	// place is nil on a single server.
+	place *placement
 	// under is the committed state beneath a transaction's view, or nil.
 	under *state
 }
@@ -63,6 +65,8 @@ type channelState struct {
 type listing struct {
 	once     sync.Once
 	channels []Channel
+	// closed is whether the stream has no others, whatever it declares.
+	closed bool
 }
 
 // lease holds when a producer last said RENEW, and last wrote by name; 0 for never.
@@ -143,6 +147,18 @@ func (d *draft) put(id uint32, p *part) {
 		d.listing, d.channels = &listing{}, d.channels+1
 	}
 	d.parts = d.parts.Set(d.edit, id, p)
+}
+
+// noteLastRow keeps a table from giving out the id of a row that it has.
+func (c *content) noteLastRow() {
+	if rows := c.rows(tableRows); c.def.stream == nil && rows.Spans() > 0 {
+		_, last, _ := rows.Bounds(rows.Spans() - 1)
+		for known := &c.def.registry.lastRow; ; {
+			if old := known.Load(); old >= last || known.CompareAndSwap(old, last) {
+				return
+			}
+		}
+	}
 }
 
 // apply removes rows from a part and adds others.

@@ -48,17 +48,17 @@ func (d *draft) changeUnique(removed, added series.Rows) (*duplicate, error) {
 	return duplicate, err
 }
 
-func (d *draft) insertRows(batch *vector.Batch, v *verdicts) error {
+func (d *draft) insertRows(batch *vector.Batch, v *verdicts, member *member) error {
 	rows := d.def.gather(d.def.view(batch), allRows(batch.Len))
-	firstID := d.def.registry.lastRow.Add(int64(batch.Len)) - int64(batch.Len) + 1
+	firstID, step := d.def.registry.takeRows(batch.Len, member)
 	for i := range rows.Cols[0].Ints {
-		rows.Cols[0].Ints[i] = firstID + int64(i)
+		rows.Cols[0].Ints[i] = firstID + int64(i)*step
 	}
 	duplicate, err := d.changeUnique(series.Rows{}, series.All(rows))
 	if duplicate == nil {
 		return err
 	}
-	origin := int(duplicate.id - firstID)
+	origin := int((duplicate.id - firstID) / step)
 	if v.conflict != ConflictError || v.tolerant {
 		s := sifter{verdicts: v, def: d.def, keys: d.readKeys(), removed: d.def.newRows(), added: d.def.newRows(), taken: map[takenKey]int{}}
 		defer s.keys.release()

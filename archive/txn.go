@@ -29,6 +29,10 @@ type Txn struct {
 	// counted is whether it has changed a sequence.
 	counted atomic.Bool
 	ended   bool
+	// local is set at the owner of a step, where readings are written as on a single server.
+	local bool
+	// committedAt is the number of its record in the catalog's log, once it has one.
+	committedAt uint64
 }
 
 // writes is a write set. It is immutable, so a savepoint is a copy of it.
@@ -38,10 +42,18 @@ type writes struct {
 	entries   map[string][]byte
 	leases    trie.Map[lease]
 	checks    []func(*Snapshot) error
+	// expected has the values that some entries must still have.
+	expected map[string][]byte
+
+	// In a cluster: the steps by instance, the partitions written, and the streams whose
+	// stored readings it may have changed.
+	steps     map[string]heldStep
+	touched   []int
+	rewritten []catalog.ID
 }
 
 func (w *writes) empty() bool {
-	return w.relations.Empty() && w.leases.Empty() && len(w.schemas)+len(w.entries) == 0
+	return w.relations.Empty() && w.leases.Empty() && len(w.schemas)+len(w.entries)+len(w.steps) == 0
 }
 
 // change is a transaction's version of a relation.
@@ -56,6 +68,8 @@ type change struct {
 	adds bool
 	// mustSeal is whether the log can't express it, or it lies in blocks already.
 	mustSeal bool
+	// routed is whether it is to a stream of a cluster, and so has no readings. MustBeEmpty is RequireEmpty's.
+	routed, mustBeEmpty bool
 	// memory and volume sum those of its drafts; memory since it was last spilled.
 	memory, volume int64
 }
@@ -78,7 +92,7 @@ func (t *Txn) Snapshot() *Snapshot {
 	if latest := t.archive.latest.Load(); latest != t.seen {
 		t.seen, t.view = latest, nil
 	}
-	return t.archive.snapshotOf(t.current())
+	return t.archive.spreadSnapshot(t.current(), t.writes)
 }
 
 // current returns the state that the last snapshot had, with the writes since.
@@ -119,12 +133,20 @@ func (t *Txn) Commit() error {
 	if t.writes.empty() && !t.counted.Load() {
 		return nil
 	}
-	r := &request{writes: t.writes, done: make(chan struct{})}
+	if t.archive.member != nil {
+		return t.commitRouted()
+	}
+	return t.archive.submit(&request{writes: t.writes})
+}
+
+// submit waits for the committer to decide a request.
+func (a *Archive) submit(r *request) error {
+	r.done = make(chan struct{})
 	select {
-	case t.archive.requests <- r:
+	case a.requests <- r:
 		<-r.done
 		return r.err
-	case <-t.archive.closing:
+	case <-a.closing:
 		return store.ErrClosed()
 	}
 }
@@ -221,7 +243,8 @@ func (t *Txn) record(id catalog.ID, c change, d *draft) error {
 		}
 		c.mine, c.memory, c.volume = d.finish(), c.memory+d.memory, c.volume+d.volume
 	}
-	if c.mine != nil && c.memory > t.archive.headLimit(c.mine) {
+	c.routed = c.mine != nil && t.routes(c)
+	if c.mine != nil && !c.routed && c.memory > t.archive.headLimit(c.mine) {
 		spilled, err := t.archive.spill(c)
 		if err != nil {
 			return err

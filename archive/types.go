@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"context"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -28,6 +29,11 @@ type Options struct {
 	ReserveBytes int64
 	// MaxChannels bounds the channels of one stream.
 	MaxChannels int
+	// Membership is nil for a single server.
+	Membership *Membership
+	// Work does what another node has passed to Share.Run, on a snapshot in which the stream
+	// has just the share's channels.
+	Work func(ctx context.Context, snapshot *Snapshot, stream *catalog.Relation, work []byte, reply func(frame []byte) error) error
 }
 
 // ChannelID numbers a stream's channels, densely from 0. It is the same in every
@@ -56,6 +62,7 @@ const (
 	GapSilence    = gaps.Silence
 	GapDeleted    = gaps.Deleted
 	GapRetention  = gaps.Retention
+	GapUnserved   = gaps.Unserved
 )
 
 // Unbounded is the Max of a gap of unknown size.

@@ -9,25 +9,36 @@ import (
 // NthNewest returns the time of a stream's nth newest reading, counted from 1, or
 // catalog.Always if it has fewer.
 func (s *Snapshot) NthNewest(stream *catalog.Relation, n int64) (int64, error) {
-	if s.RowCount(stream) < n {
+	newest := s.newestTimes
+	if s.Spread() {
+		newest = s.gatherNewest
+	} else if s.RowCount(stream) < n {
 		return catalog.Always, nil
 	}
-	var times []int64
-	keepNewest := func() {
-		slices.Sort(times)
-		times = times[:copy(times, times[int64(len(times))-n:])]
+	times, err := newest(stream, n)
+	if err != nil || int64(len(times)) < n {
+		return catalog.Always, err
 	}
+	return keepNewest(times, n)[0], nil
+}
+
+func keepNewest(times []int64, n int64) []int64 {
+	slices.Sort(times)
+	return times[:copy(times, times[max(0, int64(len(times))-n):])]
+}
+
+// newestTimes returns the times of a stream's n newest readings.
+func (s *Snapshot) newestTimes(stream *catalog.Relation, n int64) (times []int64, err error) {
 	for _, channel := range s.Channels(stream) {
 		last, err := s.LastReadings(stream, channel.ID, catalog.Forever, n, []int{stream.Stream.Time})
 		if err != nil {
-			return 0, err
+			return nil, err
 		}
 		if times = append(times, last.Cols[0].Ints...); int64(len(times)) > 2*n {
-			keepNewest()
+			times = keepNewest(times, n)
 		}
 	}
-	keepNewest()
-	return times[0], nil
+	return keepNewest(times, n), nil
 }
 
 // neededFrom returns the time from which continuous queries need a stream's readings:
@@ -78,5 +89,13 @@ func (s *Snapshot) windowStart(query *catalog.Continuous, source catalog.Source)
 
 // Touches reports whether the commit may have changed a relation's rows or definition.
 func (c Commit) Touches(relation *catalog.Relation) bool {
+	if c.spreads(relation) {
+		return c.touchesSpread(relation)
+	}
 	return c.Before.peek(relation) != c.After.peek(relation)
+}
+
+// spreads reports whether a relation is a stream of a cluster, both before and after.
+func (c Commit) spreads(relation *catalog.Relation) bool {
+	return relation.Stream != nil && c.Before.Spread() && c.After.Spread() && c.Before.peek(relation) != nil && c.After.peek(relation) != nil
 }

@@ -22,6 +22,7 @@ const (
 	Silence    Reason = "silence"   // nothing has come since
 	Deleted    Reason = "deleted"   // at least one of its readings was deleted
 	Retention  Reason = "retention" // its readings were discarded
+	Unserved   Reason = "unserved"  // no node can say what the channel has
 )
 
 // Gap is a run of slots with no reading. It takes constant space.
@@ -50,6 +51,17 @@ func Regular(first, period, count int64, reason Reason) Gap {
 		Min: count, Max: count, Timed: true, First: first, Last: first + (count-1)*period, Reason: reason, Period: micros(period),
 		origin: first, span: period, steps: 1,
 	}
+}
+
+// Terms returns what a gap has besides its exported fields, for WithTerms on another node.
+func (g Gap) Terms() [6]int64 {
+	return [...]int64{g.origin, g.skipped, g.span, g.steps, g.number, g.modulus}
+}
+
+// WithTerms completes a gap of which only the exported fields are set.
+func (g Gap) WithTerms(terms [6]int64) Gap {
+	g.origin, g.skipped, g.span, g.steps, g.number, g.modulus = terms[0], terms[1], terms[2], terms[3], terms[4], terms[5]
+	return g
 }
 
 // TimeAt returns the time of slot i of a Timed gap.

@@ -106,6 +106,30 @@ func Stored(entry block.Entry, place *Place) *Run {
 	return run
 }
 
+// InMemory returns a run whose bytes are in no block yet.
+func InMemory(entry block.Entry, data []byte) *Run {
+	return Stored(entry, &Place{memory: data, Length: int32(len(data))})
+}
+
+// Entry describes the run for a block's directory.
+func (r *Run) Entry(series uint32) block.Entry {
+	return block.Entry{Series: series, First: r.First, Last: r.Last, Count: r.Count, Length: int(r.Place().Length), Notes: r.Notes}
+}
+
+// Detached returns the same rows, in runs of their own that are in no block.
+func (s Series) Detached() (Series, error) {
+	runs := make([]*Run, len(s.runs))
+	for i, run := range s.runs {
+		data, err := run.Place().Data()
+		if err != nil {
+			return s, err
+		}
+		runs[i] = InMemory(run.Entry(0), data)
+	}
+	s.runs = runs
+	return s, nil
+}
+
 // Place returns where the run's bytes are now.
 func (r *Run) Place() *Place { return r.place.Load() }
 
