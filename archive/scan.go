@@ -6,6 +6,7 @@ import (
 	"lacuna/archive/internal/block"
 	"lacuna/archive/internal/series"
 	"lacuna/internal/catalog"
+	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 )
@@ -119,12 +120,18 @@ type Reader struct {
 // NewReader returns the buffers with which one goroutine reads parts.
 func (s *Scan) NewReader() *Reader { return &Reader{scan: s} }
 
+// HasRuns reports whether Read can offer a part's runs. It can't if they are on another node.
+func (r *Reader) HasRuns(part int) bool { return part < len(r.scan.ends) }
+
 // Read emits one part's rows. It first offers each run to want, unless that is nil,
 // and leaves out those for which it returns false: the caller has ruled them out,
 // or has taken its answer from their summaries.
 func (r *Reader) Read(part int, want func(*Run) bool, emit func(*vector.Batch) error) error {
 	scan := r.scan
-	if part >= len(scan.ends) {
+	if !r.HasRuns(part) {
+		if want != nil {
+			return sqlerr.New(sqlerr.InternalError, "another node's runs can't be chosen from")
+		}
 		return scan.readRemote(scan.remote[part-len(scan.ends)], emit)
 	}
 	w := series.NewWorker(&scan.def.layout)

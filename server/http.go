@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -28,8 +29,8 @@ func (s *Server) routes() http.Handler {
 	return mux
 }
 
-func (s *Server) handleHealth(w http.ResponseWriter, _ *http.Request) {
-	if err := s.engine.Archive().ReadOnly(); err != nil {
+func (s *Server) handleHealth(w http.ResponseWriter, r *http.Request) {
+	if err := cmp.Or(s.engine.Archive().ReadOnly(), s.engine.Archive().Sync(r.Context())); err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
 	}

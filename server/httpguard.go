@@ -60,6 +60,11 @@ func isPublic(r *http.Request) bool { return r.URL.Path == "/healthz" || r.URL.P
 // admit returns the request's user, which is empty on a public route.
 func (s *Server) admit(r *http.Request) (string, error) {
 	name, password, given := takeCredentials(r)
+	if !isPublic(r) { // another node may have changed the users
+		if err := s.engine.Archive().Sync(r.Context()); err != nil {
+			return "", err
+		}
+	}
 	trusting := !s.users.Exist()
 	switch {
 	case trusting && !isLoopbackName(r.Host):

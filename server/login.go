@@ -25,6 +25,9 @@ func (c *conn) authenticate(ctx context.Context, user string) error {
 		return sqlerr.New(sqlerr.InvalidAuthorizationSpecification, "this server accepts only TLS connections").
 			WithHint("Connect with sslmode=verify-full, or sslmode=require.")
 	}
+	if err := c.server.engine.Archive().Sync(ctx); err != nil { // another node may have changed the users
+		return err
+	}
 	if c.server.users.Exist() {
 		if err := c.exchangeSCRAM(ctx, user); err != nil {
 			return err

@@ -30,6 +30,18 @@ func (e *Engine) users(snapshot *archive.Snapshot) []User {
 	return e.options.Users(snapshot)
 }
 
+// accountOf returns "" for a name that is no user's.
+func (e *Engine) accountOf(name string) string {
+	snapshot := e.archive.Snapshot()
+	defer snapshot.Release()
+	for _, user := range e.users(snapshot) {
+		if user.Name == name {
+			return user.ID
+		}
+	}
+	return ""
+}
+
 // CheckRole refuses a user who lacks a role. It goes by what is committed now, so that
 // a revoked role ends even inside a transaction.
 func (s *Session) CheckRole(needed string) error {
@@ -40,7 +52,9 @@ func (s *Session) CheckRole(needed string) error {
 	snapshot := e.archive.Snapshot()
 	defer snapshot.Release()
 	users := e.users(snapshot)
-	allows := func(u User) bool { return u.Name == user && slices.Index(roles, u.Role) >= slices.Index(roles, needed) }
+	allows := func(u User) bool {
+		return u.Name == user && (s.account == "" || u.ID == s.account) && slices.Index(roles, u.Role) >= slices.Index(roles, needed)
+	}
 	if len(users) == 0 || slices.ContainsFunc(users, allows) {
 		return nil
 	}

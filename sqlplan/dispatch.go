@@ -38,12 +38,18 @@ func (x *execution) runRetrying(p *Portal, last bool, client Client) (Result, er
 	run := func() (Result, error) {
 		x.params, x.paramTypes = p.params, p.paramTypes
 		result, err := x.dispatch(p.statement, client)
+		if err == nil && x.txn == x.session.txn {
+			err = x.session.checkAtomic()
+		}
 		if err == nil && !p.simple && result.copyFormat == nil {
 			err = checkResultType(p.Columns, result.Columns)
 		}
 		return result, err
 	}
 	s, t := x.session, x.txn
+	if err := x.catchUp(p.statement.syntax); err != nil {
+		return Result{}, err
+	}
 	if !s.mayRepeat(p.statement.syntax) {
 		return run()
 	}
@@ -75,6 +81,9 @@ func (x *execution) runRetrying(p *Portal, last bool, client Client) (Result, er
 	}
 	for attempts := 1; attempts < maxAttempts && sqlerr.Is(err, sqlerr.SerializationFailure); attempts++ {
 		if err := x.interrupted(); err != nil {
+			return Result{}, err
+		}
+		if err := x.catchUp(p.statement.syntax); err != nil {
 			return Result{}, err
 		}
 		s.takeNotices()

@@ -29,6 +29,8 @@ type Options struct {
 	MaxSessions, MaxChannels int
 	// SlowStatement is the least time for which a statement is logged, or 0 for none.
 	SlowStatement time.Duration
+	// Membership is nil for a single server.
+	Membership *archive.Membership
 }
 
 // Engine is an open data directory. It is safe for concurrent use.
@@ -56,7 +58,9 @@ func Open(dir string, options Options) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	store, err := archive.Open(dir, archive.Options{Match: new(write.Matcher).Match, Log: options.Logger, MaxChannels: options.MaxChannels})
+	store, err := archive.Open(dir, archive.Options{
+		Match: new(write.Matcher).Match, Log: options.Logger, MaxChannels: options.MaxChannels, Membership: options.Membership,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +82,7 @@ func (e *Engine) dropLeftovers() error {
 	snapshot := e.archive.Snapshot()
 	defer snapshot.Release()
 	for _, schema := range snapshot.Schemas() {
-		if !names.IsTemporary(schema.Name) {
+		if owner, temporary := names.TempOwner(schema.Name); !temporary || int(owner/processIDsANode) != e.archive.Slot() && e.archive.Clustered() {
 			continue
 		}
 		session.tempSchema = schema.Name
@@ -87,6 +91,19 @@ func (e *Engine) dropLeftovers() error {
 		}
 	}
 	return nil
+}
+
+// processIDsANode keeps the sessions of a cluster's nodes, and so their temporary schemas, apart.
+const processIDsANode = (1 << 31) / archive.MaxNodes
+
+// newProcessID needs mu.
+func (e *Engine) newProcessID() int32 {
+	for {
+		e.lastProcessID = e.lastProcessID%(processIDsANode-1) + 1
+		if id := int32(e.archive.Slot())*processIDsANode + e.lastProcessID; e.sessions[id] == nil {
+			return id
+		}
+	}
 }
 
 // Close closes the archive. Close every session first.

@@ -88,6 +88,9 @@ func (s *Session) Load(ctx context.Context, options LoadOptions, feed func(*Writ
 	defer x.watch(ctx)()
 	s.noteActive("COPY " + ast.QuoteIdent(options.Relation) + " FROM STDIN")
 	defer s.noteRan()
+	if err := x.catchUp(&ast.Copy{}); err != nil {
+		return Counts{}, err
+	}
 	writer, err := x.newWriter(options, nil)
 	if err != nil {
 		return Counts{}, err
@@ -96,6 +99,9 @@ func (s *Session) Load(ctx context.Context, options LoadOptions, feed func(*Writ
 		return Counts{}, err
 	}
 	if counts, err = writer.loader.Close(); err != nil {
+		return Counts{}, err
+	}
+	if err := s.checkAtomic(); err != nil {
 		return Counts{}, err
 	}
 	return counts, s.commitImplicit(ctx)

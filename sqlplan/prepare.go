@@ -52,6 +52,9 @@ func (s *Session) prepare(name string, statement *Statement) (err error) {
 	}
 	x := s.newExecution()
 	defer x.close()
+	if err := x.catchUp(statement.syntax); err != nil {
+		return err
+	}
 	if err := x.checkMayRun(statement.syntax); err != nil { // a description tells of the catalog
 		return err
 	}

@@ -38,8 +38,10 @@ type SessionOptions struct {
 // Session is one connection. It belongs to one goroutine, except for Cancel.
 // An error from any of its methods has already failed the transaction.
 type Session struct {
-	engine    *Engine
-	options   SessionOptions
+	engine  *Engine
+	options SessionOptions
+	// account is the ID that the user had at login.
+	account   string
 	processID int32
 	started   time.Time
 	settings  *settings.Settings
@@ -73,6 +75,7 @@ func (e *Engine) NewSession(options SessionOptions) (*Session, error) {
 	s := &Session{engine: e, options: options, started: time.Now(),
 		statements: map[string]*Statement{}, portals: map[string]*Portal{}, texts: map[textKey][]*parsed{}, currval: map[catalog.ID]int64{}}
 	facts := map[string]string{"session_authorization": options.User, "lacuna.version": e.options.Version}
+	s.account = e.accountOf(options.User)
 	admin := s.CheckRole(RoleAdmin) == nil
 	if !admin {
 		facts["is_superuser"] = "off"
@@ -93,10 +96,7 @@ func (e *Engine) NewSession(options SessionOptions) (*Session, error) {
 	if !options.Trusted {
 		e.clients++
 	}
-	for s.processID <= 0 || e.sessions[s.processID] != nil {
-		e.lastProcessID = max(e.lastProcessID+1, 1)
-		s.processID = e.lastProcessID
-	}
+	s.processID = e.newProcessID()
 	s.tempSchema = names.TempSchema(s.processID)
 	e.sessions[s.processID] = s
 	return s, nil

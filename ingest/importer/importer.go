@@ -106,7 +106,7 @@ func (im *importer) connect(ctx context.Context) error {
 }
 
 func (im *importer) load(ctx context.Context) error {
-	if _, err := im.query(ctx, "BEGIN"); err != nil {
+	if _, err := im.query(ctx, "BEGIN; SET LOCAL lacuna.span_partitions = on"); err != nil {
 		return err
 	}
 	target, statements, err := im.prepareStream(ctx)

@@ -40,6 +40,7 @@ func Transact(ctx context.Context, session *sqlplan.Session, work func() error) 
 	for attempt := 1; ; attempt++ {
 		err := Exec(ctx, session, "BEGIN")
 		if err == nil {
+			session.MaySpanPartitions()
 			err = work()
 		}
 		raced := lostRace(err)

@@ -22,11 +22,14 @@ var roles = []string{sqlplan.RoleReader, sqlplan.RoleWriter, sqlplan.RoleAdmin}
 
 type account struct {
 	Name string `json:"name"`
+	ID   string `json:"id"`
 	// Roles are those granted. The highest counts.
 	Roles []string `json:"roles"`
 	// Verifier is in PostgreSQL's form, or empty if the user has no password and so cannot log in.
 	Verifier string `json:"verifier"`
 }
+
+func newAccount(name string) account { return account{Name: name, ID: rand.Text()} }
 
 func (a account) role() string {
 	for _, role := range slices.Backward(roles) {

@@ -126,7 +126,7 @@ func (c change) create(s *ast.CreateRole) error {
 	if !slices.ContainsFunc(s.Options, func(o ast.Option) bool { return o.Name == "login" && o.Value == "true" }) {
 		return sqlerr.Unsupported("a role that cannot log in").WithHint("The roles are reader, writer and admin. CREATE USER makes a user.")
 	}
-	a := account{Name: name}
+	a := newAccount(name)
 	if err := c.apply(&a, s.Options); err != nil {
 		return err
 	}

@@ -52,7 +52,7 @@ func (d *Directory) viewOf(snapshot *archive.Snapshot) *view {
 	}
 	v := &view{roster: r}
 	for _, a := range r.Accounts {
-		v.users = append(v.users, sqlplan.User{Name: a.Name, Role: a.role()})
+		v.users = append(v.users, sqlplan.User{Name: a.Name, ID: "#" + a.ID, Role: a.role()})
 	}
 	d.latest.Store(v)
 	return v
@@ -136,7 +136,7 @@ func (d *Directory) SetAdmin(name, password string) error {
 		return err
 	}
 	if r.find(name) == nil {
-		r.Accounts = append(r.Accounts, account{Name: name})
+		r.Accounts = append(r.Accounts, newAccount(name))
 	}
 	admin := r.find(name)
 	admin.Verifier = verifier

@@ -50,7 +50,14 @@ func (d definer) alterAddColumn(relation *catalog.Relation, action *ast.AddColum
 
 func (d definer) fillNewColumn(relation *catalog.Relation, index int) error {
 	column := relation.Columns[index]
-	if column.Default == "" || d.snapshot().RowCount(relation) == 0 {
+	if column.Default == "" {
+		return nil
+	}
+	if count, err := d.snapshot().Count(relation); err != nil {
+		return err
+	} else if count == 0 && column.Generated {
+		return d.Txn().RequireEmpty(relation)
+	} else if count == 0 {
 		return nil
 	}
 	if relation.Stream != nil && !column.Generated {
@@ -217,6 +224,9 @@ func (d definer) setColumnType(relation *catalog.Relation, action *ast.SetColumn
 		return err
 	}
 	before := d.snapshot()
+	if err := d.Txn().RequireEmpty(relation); err != nil {
+		return err
+	}
 	if err := d.Txn().Truncate(relation); err != nil {
 		return err
 	}
@@ -244,7 +254,9 @@ func (d definer) setColumnType(relation *catalog.Relation, action *ast.SetColumn
 
 func (d definer) checkRetypable(relation *catalog.Relation, index int, t types.Type, using bool) error {
 	column := relation.Columns[index]
-	if relation.Stream != nil && d.snapshot().RowCount(relation) > 0 {
+	if count, err := d.snapshot().Count(relation); err != nil {
+		return err
+	} else if relation.Stream != nil && count > 0 {
 		// Rewriting would forget which readings were deleted or discarded, and so hide gaps.
 		return sqlerr.Unsupported("changing the type of a column of a stream that has readings").
 			WithHint("Add a column of the new type, and fill it with UPDATE.")

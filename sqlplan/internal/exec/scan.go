@@ -98,7 +98,7 @@ func (w *scanWorker) readPart(reader *archive.Reader, part int, sink Sink) error
 		takeErr error
 		counts  runCounts
 	)
-	if w.b.FastPaths && (len(w.conds) > 0 || w.hints.TakeRun != nil || w.hints.newSkipper != nil) {
+	if w.b.FastPaths && reader.HasRuns(part) && (len(w.conds) > 0 || w.hints.TakeRun != nil || w.hints.newSkipper != nil) {
 		if w.judge == nil {
 			w.judge = w.b.NewRunJudge(w.node)
 			if w.judge.require(w.conds); w.hints.newSkipper != nil {

@@ -34,6 +34,12 @@ type Resolver struct {
 // TempSchema names the temporary schema of a session.
 func TempSchema(session int32) string { return temporary + "_" + strconv.Itoa(int(session)) }
 
+// TempOwner returns the session whose temporary schema it is, if it is one.
+func TempOwner(schema string) (session int32, ok bool) {
+	number, _ := strconv.ParseInt(strings.TrimPrefix(schema, temporary+"_"), 10, 32) // 0 is no session's
+	return int32(number), IsTemporary(schema)
+}
+
 // IsTemporary reports whether a schema is some session's temporary one.
 func IsTemporary(schema string) bool { return strings.HasPrefix(schema, temporary) }
 

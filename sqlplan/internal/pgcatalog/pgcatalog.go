@@ -28,6 +28,8 @@ type Connection interface {
 // User is someone who may connect.
 type User struct {
 	Name string
+	// ID tells the user from an earlier one of the same name.
+	ID string
 	// Role is reader, writer or admin; anything else allows nothing.
 	Role string
 }

@@ -35,11 +35,12 @@ func streamRows(s *scope, out *output) {
 		if stream.Grace != nil {
 			grace = types.NewObject(inDays(*stream.Grace))
 		}
+		readings, unserved := s.snapshot.Count(relation)
 		out.add(streamName(relation), array(types.Text, each(columnNames(relation, stream.Key), text)),
 			text(relation.Columns[stream.Time].Name), interval(stream.Period), sequence,
 			when(stream.Modulus != 0, number(stream.Modulus)), when(stream.Sequence >= 0, interval(stream.RepeatWindow)),
 			flag(stream.TrustSilence), grace, interval(stream.Retention), instant(stream.Earliest), interval(stream.MaxFuture),
-			textArray(measureOptions(relation)), number(len(s.snapshot.Channels(relation))), number(s.snapshot.RowCount(relation)))
+			textArray(measureOptions(relation)), number(len(s.snapshot.Channels(relation))), when(unserved == nil, number(readings)))
 	}
 }
 

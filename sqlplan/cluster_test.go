@@ -1,0 +1,81 @@
+package sqlplan_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"lacuna/archive/archivetest"
+	"lacuna/sqlplan"
+)
+
+const partitions = 6
+
+// cluster is three engines on a network in memory. Node i owns partitions i and i+3.
+type cluster struct {
+	network *archivetest.Network
+	nodes   []*fixture
+}
+
+func newCluster(t testing.TB) *cluster {
+	c := &cluster{network: new(archivetest.Network)}
+	for i, name := range []string{"a", "b", "c"} {
+		node := newFixture(t, sqlplan.Options{Membership: c.network.Membership(name, partitions), Settings: map[string]string{"lacuna.span_partitions": "on"}})
+		c.nodes = append(c.nodes, node)
+		c.connect(i)
+		if err := archivetest.Assign(t.Context(), node.engine.Archive(), name, i, i+3); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return c
+}
+
+func (c *cluster) connect(node int) {
+	c.network.Serve(c.nodes[node].options.Membership.Instance, c.nodes[node].engine.Archive().Serve)
+}
+
+// cutOff makes a node's partitions unserved for the others.
+func (c *cluster) cutOff(node int) { c.network.Serve(c.nodes[node].options.Membership.Instance, nil) }
+
+// reopen restarts each node, with its directory or else with an empty one.
+func (c *cluster) reopen(t testing.TB, empty bool) {
+	for i, node := range c.nodes {
+		c.cutOff(i)
+		if node.close(); empty {
+			node.dir = t.TempDir()
+		}
+		node.options.Membership = c.network.Membership(node.options.Membership.Node, partitions)
+		node.open()
+		c.connect(i)
+		for _, partition := range []int{i, i + 3} {
+			if err := node.engine.Archive().Claim(t.Context(), partition); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+}
+
+func sortedLines(text string) []string { return slices.Sorted(strings.Lines(text)) }
+
+// Each of a script's sessions goes through a node of its own, and each restart is from the logs alone.
+func TestScriptsOnACluster(t *testing.T) {
+	eachScript(t, "testdata/*/*.txt", func(t *testing.T, path string, steps []*step) {
+		c := newCluster(t)
+		var sessions []string
+		for _, s := range steps[1:] {
+			if s.sql == `\reopen` {
+				c.reopen(t, true)
+				continue
+			}
+			if !slices.Contains(sessions, s.session) {
+				sessions = append(sessions, s.session)
+			}
+			client := c.nodes[slices.Index(sessions, s.session)%len(c.nodes)].client(s.session)
+			client.data = s.data
+			got := clockTime.ReplaceAllString(client.query(s.sql), "<time>")
+			if !slices.Equal(sortedLines(got), sortedLines(s.output)) {
+				t.Errorf("%s:%d: %s\ngot:\n%swant:\n%s", path, s.line, s.sql, got, s.output)
+			}
+		}
+	})
+}
