@@ -116,6 +116,9 @@ func Open(dir string, options Options) (*Archive, error) {
 		if err := a.member.join(); err != nil {
 			return nil, errors.Join(err, a.Close())
 		}
+		if a.member.onlyReads {
+			return a, nil
+		}
 		a.background.Go(a.member.keepHandles)
 	}
 	a.background.Go(a.maintainPeriodically)

@@ -17,6 +17,9 @@ func (a *Archive) Backup(ctx context.Context, file string) error { return Backup
 // Backup copies the archive in dir, which a server may be using, to a new file.
 func Backup(ctx context.Context, dir, file string) error {
 	source, err := databasePath(dir)
+	if err == nil {
+		err = checkStandsAlone(source)
+	}
 	if err != nil {
 		return err
 	}
@@ -67,10 +70,17 @@ func databasePath(path string) (string, error) {
 	return path, nil
 }
 
+func checkAbsent(file string) error {
+	if _, err := os.Lstat(file); err == nil {
+		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "file %q already exists", file)
+	}
+	return nil
+}
+
 // copyDatabase gives the copy its name only once it is whole and durable.
 func copyDatabase(ctx context.Context, source, target string) error {
-	if _, err := os.Lstat(target); err == nil {
-		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "file %q already exists", target)
+	if err := checkAbsent(target); err != nil {
+		return err
 	}
 	partial, err := os.CreateTemp(filepath.Dir(target), filepath.Base(target)+".partial-*")
 	if err != nil {

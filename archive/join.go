@@ -17,7 +17,7 @@ import (
 
 // join makes the archive a node: of the cluster that is there, or else of one that it founds.
 func (m *member) join() error {
-	if err := m.attach(); err != nil {
+	if err := m.attach(); err != nil || m.onlyReads {
 		return err
 	}
 	if err := m.CreateLogs(m.ctx, len(m.tending)); err != nil {
@@ -43,6 +43,9 @@ func (m *member) attach() error {
 			WithHint("Add --move-in to found a new cluster with it, or give this node an empty directory.")
 	}
 	lineage, err := m.lineage()
+	if err == nil && lineage == "" && m.onlyReads {
+		return sqlerr.New(sqlerr.UndefinedObject, "no cluster of that name has been started on these NATS servers")
+	}
 	if err == nil && lineage == "" && !belongs {
 		if err = m.found(used); err == nil {
 			lineage, err = m.lineage()

@@ -17,12 +17,23 @@ const (
 )
 
 // Maintain applies retention, seals every head and returns free space to the system.
-// The archive also does this by itself.
+// On a node it also condenses the logs. The archive does all this by itself, in time.
 func (a *Archive) Maintain() error {
 	if err := a.applyRetention(true); err != nil {
 		return err
 	}
-	return a.compact()
+	if err := a.compact(); err != nil || a.member == nil {
+		return err
+	}
+	for partition, holding := range a.Standing().Partitions {
+		if !holding.Serving {
+			continue
+		}
+		if err := a.Condense(a.member.ctx, Log(partition)); err != nil {
+			return err
+		}
+	}
+	return a.Condense(a.member.ctx, CatalogLog)
 }
 
 // compact leaves on disk only blocks, and only those in use.

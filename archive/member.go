@@ -27,6 +27,8 @@ type Membership struct {
 	MoveIn bool
 	// CreateLogs makes sure that the partitions' logs exist.
 	CreateLogs func(ctx context.Context, partitions int) error
+	// onlyReads is set for a backup, which is no node.
+	onlyReads bool
 }
 
 // member is the part of an archive that only a node has.

@@ -33,6 +33,8 @@ type Network interface {
 	// Read returns some of the records from after+1 on, or ErrPurged. It returns none only
 	// if every Append that succeeded before the call is at or before after.
 	Read(ctx context.Context, log Log, after uint64) ([][]byte, error)
+	// End returns the number of a log's last record, with the same promise.
+	End(ctx context.Context, log Log) (uint64, error)
 	// PutImage makes an image durable, and only then purges what it stands in for.
 	PutImage(ctx context.Context, log Log, at uint64, write func(io.Writer) error) error
 	// OpenImage returns a log's newest whole image, or ErrNoImage.

@@ -33,8 +33,8 @@ type Holding struct {
 func (a *Archive) Standing() Standing {
 	s := a.latest.Load()
 	standing := Standing{Catalog: s.place.catalog}
-	for partition, h := range s.place.partitions {
-		standing.Partitions = append(standing.Partitions, Holding{h.applied, h.whole || h.partial, a.member.serves(s, partition)})
+	for partition := range s.place.partitions {
+		standing.Partitions = append(standing.Partitions, a.member.holding(s, partition))
 	}
 	for _, c := range s.contents.All() {
 		if c.def.stream != nil {
@@ -49,7 +49,15 @@ func (a *Archive) Standing() Standing {
 	return standing
 }
 
-// Fetch brings this node's copy of a partition up to the end of its log.
+// Holding returns what this node has of a partition.
+func (a *Archive) Holding(partition int) Holding { return a.member.holding(a.latest.Load(), partition) }
+
+func (m *member) holding(s *state, partition int) Holding {
+	h := s.place.partitions[partition]
+	return Holding{h.applied, h.whole || h.partial, m.serves(s, partition)}
+}
+
+// Fetch brings this node's copy of a partition up to where its log now ends.
 func (a *Archive) Fetch(ctx context.Context, partition int) error {
 	a.member.tending[partition].Lock()
 	defer a.member.tending[partition].Unlock()
@@ -60,8 +68,15 @@ func (m *member) fetch(ctx context.Context, partition int) error {
 	if m.rosterOf(m.latest()).Moving {
 		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "a single server's readings are still being moved into the cluster")
 	}
+	end, err := m.Network.End(ctx, Log(partition))
+	if err != nil {
+		return err
+	}
 	for lastLoaded := (holding{}); !m.serves(m.latest(), partition); {
 		h := m.latest().place.partitions[partition]
+		if h.whole && h.applied >= end {
+			return nil
+		}
 		var records [][]byte
 		err := ErrPurged
 		if h.whole {

@@ -113,7 +113,7 @@ type placement struct {
 type holding struct {
 	// whole is whether it has the effect of the log through applied, and partial whether it has some of an image.
 	whole, partial bool
-	applied uint64
+	applied        uint64
 	// term is the one in which this process fenced the log, or 0. It is not stored.
 	term uint64
 }

@@ -37,7 +37,11 @@ func Start(engine *sqlplan.Engine, log zerolog.Logger) *Manager {
 	m := &Manager{engine: engine, log: log}
 	m.ctx, m.stop = context.WithCancel(context.Background())
 	engine.Extend(m)
-	m.running.Go(m.follow)
+	if engine.Archive().Clustered() {
+		m.running.Go(m.wakeRegularly)
+	} else {
+		m.running.Go(m.follow)
+	}
 	return m
 }
 

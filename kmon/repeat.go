@@ -28,15 +28,18 @@ func (s *subscription) repeat(stored []*catalog.Relation) error {
 	var end time.Time
 	for warned := false; ; {
 		began := time.Now()
-		settled, err := s.settledUntil(snapshot, stored, began)
-		if err != nil {
-			return err
-		}
-		if settled.After(end) {
-			end = settled
-		}
 		rows := answer.NewBag(s.types)
-		if err := s.call.RunAt(s.bound, snapshot, end, func(batch *vector.Batch) error { return s.gather(rows, batch, 1) }); err != nil {
+		settled, err := s.settledUntil(snapshot.Tolerant(), stored, began)
+		if err == nil {
+			if settled.After(end) {
+				end = settled
+			}
+			err = s.call.RunAt(s.bound, snapshot, end, func(batch *vector.Batch) error { return s.gather(rows, batch, 1) })
+		}
+		if mayPass(snapshot, err) {
+			s.pause(err)
+			rows = sent
+		} else if s.paused = false; err != nil {
 			return err
 		}
 		rested := time.Now().Add(restFactor * time.Since(began))

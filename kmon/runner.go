@@ -31,8 +31,8 @@ type runner struct {
 	// The rest belongs to the goroutine. Engine is nil before the first load, and after a failure.
 	engine *engine.Engine
 	// reads lists the definitions that engine was built for.
-	reads  []*catalog.Relation
-	failed bool
+	reads   []*catalog.Relation
+	dormant bool
 }
 
 // request asks for visit to be called with an engine that has every commit so far.
@@ -44,6 +44,8 @@ type request struct {
 func (m *Manager) newRunner(ctx context.Context, id catalog.ID) *runner {
 	r := &runner{manager: m, id: id, wakes: make(chan struct{}, 1), requests: make(chan request)}
 	r.ctx, r.stop = context.WithCancel(ctx)
+	// In a cluster, only the nodes on which it is read run it.
+	r.dormant = m.engine.Archive().Clustered()
 	r.wake()
 	return r
 }
@@ -65,7 +67,7 @@ func (r *runner) run() {
 			asked.done <- r.serve(store.Snapshot(), asked.visit)
 		case <-r.wakes:
 			// After a failure only a reader makes it try again: each try reads whole windows.
-			if r.failed {
+			if r.dormant {
 				continue
 			}
 			if err := r.serve(store.Snapshot(), func(*engine.Engine) {}); err != nil && !sqlerr.Is(err, sqlerr.UndefinedTable) && r.ctx.Err() == nil {
@@ -82,7 +84,7 @@ func (r *runner) serve(snapshot *archive.Snapshot, visit func(*engine.Engine)) (
 			err = bug.Error(cause)
 			bug.Log(r.manager.log, err)
 		}
-		if r.failed = err != nil; r.failed {
+		if r.dormant = err != nil; r.dormant {
 			r.engine = nil
 		}
 	}()

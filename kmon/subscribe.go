@@ -1,6 +1,7 @@
 package kmon
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -35,6 +36,8 @@ type subscription struct {
 	sink  func(*vector.Batch) error
 	// outgoing gathers one change to the answer, so that a FETCH gets it together.
 	outgoing *vector.Batch
+	// paused is whether it is waiting for a cluster to serve what it reads.
+	paused bool
 }
 
 func subscriptionColumns(bound *sqlplan.BoundQuery) []sqlplan.Column {
@@ -78,6 +81,8 @@ func (m *Manager) subscribe(call *sqlplan.Call, statement *ast.Subscribe) (sqlpl
 	return sqlplan.Result{Tag: "SUBSCRIBE", Columns: subscriptionColumns(bound), Endless: true, Rows: func(sink func(*vector.Batch) error) error {
 		if s.sink = sink; query == nil {
 			return s.repeat(stored)
+		} else if s.start.Spread() {
+			return s.maintainSpread(query, stored)
 		}
 		return s.maintain(query, stored)
 	}}, nil
@@ -101,10 +106,7 @@ func checkDefinitions(snapshot *archive.Snapshot, relations []*catalog.Relation)
 func (s *subscription) maintain(query *graph.Query, stored []*catalog.Relation) error {
 	// The first answer only grows, and may be too large to hold.
 	changes := s.send
-	e, err := engine.New(query, engine.Options{
-		Scope: &eval.Scope{Env: s.call.Env(), Params: s.call.Params()}, Constraints: monitor.Kinds(), MemoryLimit: s.call.MemoryLimit(),
-		Changes: func(rows *vector.Batch, sign int64) error { return changes(rows, sign) },
-	})
+	e, err := s.newEngine(query, func(rows *vector.Batch, sign int64) error { return changes(rows, sign) })
 	if err != nil {
 		return err
 	}
@@ -131,16 +133,21 @@ func (s *subscription) maintain(query *graph.Query, stored []*catalog.Relation) 
 	}
 }
 
+func (s *subscription) newEngine(query *graph.Query, changes answer.Changes) (*engine.Engine, error) {
+	return engine.New(query, engine.Options{
+		Scope: &eval.Scope{Env: s.call.Env(), Params: s.call.Params()}, Constraints: monitor.Kinds(), MemoryLimit: s.call.MemoryLimit(), Changes: changes,
+	})
+}
+
 // await sends what is gathered, and returns the state after the next commit, or nil if a pulse passes first.
 func (s *subscription) await(patience int, stored []*catalog.Relation) (next *archive.Snapshot, merged bool, err error) {
 	if err := s.flush(); err != nil {
 		return nil, false, err
 	}
 	for timeout := time.After(pulse); ; {
-		if err := s.call.Interrupted(); err != nil {
-			return nil, false, err
-		}
-		if next, merged, err = s.backlog.take(patience); err != nil {
+		// The user's rights are checked after the commit is taken, since that may have ended them.
+		next, merged, err = s.backlog.take(patience)
+		if err = cmp.Or(s.call.Interrupted(), err); err != nil {
 			return nil, false, err
 		} else if next != nil {
 			return next, merged, checkDefinitions(next, stored)

@@ -126,6 +126,13 @@ func (n *Network) Read(_ context.Context, name archive.Log, after uint64) ([][]b
 	return slices.Clone(rest[:min(len(rest), recordsAtOnce)]), nil
 }
 
+// End implements archive.Network.
+func (n *Network) End(_ context.Context, name archive.Log) (uint64, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return uint64(len(n.log(name).records)), nil
+}
+
 // PutImage implements archive.Network.
 func (n *Network) PutImage(_ context.Context, name archive.Log, at uint64, write func(io.Writer) error) error {
 	var image bytes.Buffer

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"lacuna/internal/sqlerr"
 	"lacuna/server/users"
 )
 
@@ -60,7 +61,9 @@ func (c adminConfig) apply(directory *users.Directory, log zerolog.Logger) error
 	case password == "":
 		return nil
 	}
-	if err := directory.SetAdmin(c.name, password); err != nil {
+	if err := directory.SetAdmin(c.name, password); sqlerr.Is(err, sqlerr.SerializationFailure) {
+		return c.apply(directory, log) // another node was starting too
+	} else if err != nil {
 		return fmt.Errorf("cannot set up the admin: %w", err)
 	}
 	log.Info().Str("user", c.name).Msg("set up the admin")

@@ -7,20 +7,33 @@ import (
 	"os"
 
 	"lacuna/archive"
+	"lacuna/server/cluster"
+	"lacuna/server/cluster/bus"
 )
 
 const backupExamples = `  lacuna backup monday.lacuna
   lacuna backup --data /var/lib/lacuna /backups/$(date +%F).lacuna
+  lacuna backup --nats nats://127.0.0.1:4222 cluster.lacuna
 `
 
 func runBackup(ctx context.Context, args []string) error {
 	flags := newFlagSet("lacuna backup FILE [flags]\n\nCopies the archive, as of one commit, to the new file FILE. The server may be running.", backupExamples)
 	dir := flags.String("data", defaultDataDir, "the data directory `DIR` to copy")
+	var nats bus.Options
+	defineNATSFlags(flags, &nats, "copy a whole cluster in place of --data")
 	file, err := flags.parseWithFile(args, "name the one file to write the backup to")
 	if err != nil {
 		return err
 	}
-	if err := archive.Backup(ctx, *dir, file); err != nil {
+	if err := checkNATSGiven(flags, nats.URLs); err != nil {
+		return err
+	}
+	if nats.URLs == "" {
+		err = archive.Backup(ctx, *dir, file)
+	} else {
+		*dir, err = "cluster "+nats.Cluster, cluster.Backup(ctx, nats, file)
+	}
+	if err != nil {
 		return err
 	}
 	written, err := os.Stat(file)

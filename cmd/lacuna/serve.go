@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"lacuna/cmd/lacuna/internal/demo"
 	"lacuna/kmon"
 	"lacuna/server"
+	"lacuna/server/cluster"
 	"lacuna/server/users"
 	"lacuna/sqlplan"
 )
@@ -28,10 +30,12 @@ const serveExamples = `  lacuna serve --demo
   lacuna serve --data /var/lib/lacuna
   LACUNA_LISTEN=127.0.0.1:6000 lacuna serve
   lacuna serve --listen :5433 --http :8433 --tls-cert cert.pem --tls-key key.pem --admin-password-file secret
+  lacuna serve --nats nats://a:4222,nats://b:4222,nats://c:4222 --node a
 `
 
 type serveConfig struct {
 	admin   adminConfig
+	cluster cluster.Options
 	engine  sqlplan.Options
 	dataDir string
 	demo    bool
@@ -50,10 +54,11 @@ func runServe(ctx context.Context, args []string) (err error) {
 	flags.BoolVar(&config.demo, "demo", false, "load examples and simulate live sensors, in a temporary directory unless --data is given")
 	level := flags.String("log-level", "info", "the least `LEVEL` to log: debug, info, warn or error")
 	defineSourceFlags(flags, &config.sources, &config.server)
+	defineClusterFlags(flags, &config.cluster)
 	if err := flags.parse(args); err != nil {
 		return err
 	}
-	if err := config.sources.check(); err != nil {
+	if err := cmp.Or(config.sources.check(), config.checkCluster(flags)); err != nil {
 		return err
 	}
 	if config.server.Logger, err = newLogger(*level); err != nil {
@@ -79,6 +84,15 @@ func serve(ctx context.Context, config serveConfig, log zerolog.Logger) (err err
 	defer runtime.KeepAlive(raiseHeapFloor())
 	directory := new(users.Directory)
 	config.engine.Logger, config.engine.Version, config.engine.Users = log, version, directory.List
+	var node *cluster.Node
+	if config.cluster.URLs != "" {
+		config.cluster.Log = log
+		if node, err = cluster.Connect(ctx, config.cluster); err != nil {
+			return err
+		}
+		defer node.Close()
+		config.engine.Membership = node.Membership()
+	}
 	engine, err := sqlplan.Open(config.dataDir, config.engine)
 	if err != nil {
 		return err
@@ -86,6 +100,19 @@ func serve(ctx context.Context, config serveConfig, log zerolog.Logger) (err err
 	defer func() { err = errors.Join(err, engine.Close()) }()
 	// Continuous queries open sessions at once, so every other extension comes first.
 	directory.Attach(engine)
+	if node != nil {
+		var expel context.CancelCauseFunc
+		ctx, expel = context.WithCancelCause(ctx)
+		defer expel(nil)
+		if err := node.Start(engine, expel); err != nil {
+			return err
+		}
+		defer func() {
+			err = errors.Join(err, engine.Archive().Replaced())
+			node.Leave()
+		}()
+		node.AwaitService(ctx)
+	}
 	defer kmon.Start(engine, log).Close()
 	if err := config.admin.apply(directory, log); err != nil {
 		return err
@@ -94,6 +121,9 @@ func serve(ctx context.Context, config serveConfig, log zerolog.Logger) (err err
 	listening, err := server.Listen(engine, config.server)
 	if err != nil {
 		return err
+	}
+	if node != nil {
+		node.Advertise(listening.Address().String())
 	}
 
 	var background sync.WaitGroup

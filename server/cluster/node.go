@@ -1,0 +1,177 @@
+// Package cluster makes a server a node: it decides which partitions to hold, keeps its
+// leases on them, and shows the cluster in lacuna.nodes. docs/cluster.md describes it.
+//
+// Nothing here bears on safety. Leases only say when to take over; the archive's roster and
+// fences keep two nodes that disagree from losing a write or giving a stale answer.
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"regexp"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"lacuna/archive"
+	"lacuna/server/cluster/bus"
+	"lacuna/sqlplan"
+)
+
+// Options configure a node.
+type Options struct {
+	// Options.Instance is made here.
+	bus.Options
+	Node string
+	// Partitions and MoveIn are for the node that founds the cluster.
+	Partitions int
+	MoveIn     bool
+}
+
+// MaxPartitions keeps the number of NATS streams within what three servers carry well.
+const MaxPartitions = 256
+
+const (
+	// tick is how often a node looks at what it should hold.
+	tick = 100 * time.Millisecond
+	// longestLeave is how long a node that is stopping waits for the others to take its partitions.
+	longestLeave = 10 * time.Second
+	// loadsAtOnce bounds the memory that loading partitions takes.
+	loadsAtOnce = 4
+)
+
+// Node is a server's place in a cluster.
+type Node struct {
+	options Options
+	bus     *bus.Bus
+	log     zerolog.Logger
+	archive *archive.Archive
+
+	address atomic.Pointer[string]
+	leaving atomic.Bool
+	// planned has the node that should own each partition, or is nil while this one can't tell.
+	planned atomic.Pointer[[]string]
+	loads   chan struct{}
+
+	stop    context.CancelFunc
+	running sync.WaitGroup
+}
+
+var validName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,63}$`)
+
+// Check refuses options that no cluster could have.
+func (o Options) Check() error {
+	switch {
+	case !validName.MatchString(o.Node):
+		return fmt.Errorf("the node's name %q must be 1 to 63 letters, digits, - and _", o.Node)
+	case o.Partitions < 1 || o.Partitions > MaxPartitions:
+		return fmt.Errorf("a cluster has from 1 to %d partitions, not %d", MaxPartitions, o.Partitions)
+	case o.Lease < time.Second:
+		return fmt.Errorf("a lease of %v is too short; the least is 1s", o.Lease)
+	}
+	return nil
+}
+
+// Connect reaches NATS. Open an engine with the node's Membership, and then call Start.
+func Connect(ctx context.Context, options Options) (*Node, error) {
+	options.Instance = options.Node + "-" + rand.Text()[:10]
+	connected, err := bus.Connect(ctx, options.Options)
+	if err != nil {
+		return nil, err
+	}
+	n := &Node{options: options, bus: connected, log: options.Log, loads: make(chan struct{}, loadsAtOnce), stop: func() {}}
+	n.address.Store(new(string))
+	n.bus.Announce(status{Joining: true}.encode())
+	return n, nil
+}
+
+// Membership is for sqlplan.Options.
+func (n *Node) Membership() *archive.Membership {
+	return &archive.Membership{Network: n.bus, Node: n.options.Node, Instance: n.options.Instance,
+		Partitions: n.options.Partitions, MoveIn: n.options.MoveIn, CreateLogs: n.bus.EnsurePartitions}
+}
+
+// Start has the node take its share of the partitions, for an engine that has no sessions yet.
+// It calls expel if another process takes the node's place.
+func (n *Node) Start(engine *sqlplan.Engine, expel func(error)) error {
+	n.archive = engine.Archive()
+	engine.Extend(views{n})
+	if err := n.bus.Serve(n.archive.Serve); err != nil {
+		return err
+	}
+	var ctx context.Context
+	ctx, n.stop = context.WithCancel(context.Background())
+	n.running.Go(func() { n.keepAnnouncing(ctx) })
+	n.running.Go(func() { n.keepPlanning(ctx, expel) })
+	n.running.Go(func() { n.keepCondensing(ctx) })
+	for partition := range n.archive.Roster().Owners {
+		n.running.Go(func() { n.tend(ctx, partition) })
+	}
+	return nil
+}
+
+// Advertise sets the address that lacuna.nodes shows.
+func (n *Node) Advertise(address string) { n.address.Store(&address) }
+
+// AwaitService waits until every partition is served, but no longer than it takes to give up on a silent node.
+func (n *Node) AwaitService(ctx context.Context) {
+	every(ctx, tick/4, 2*n.options.Lease, func() bool {
+		members, _ := n.members()
+		return len(unservedBy(members, len(n.archive.Roster().Owners))) > 0
+	})
+}
+
+// Leave hands the node's partitions to the others, if there are any, and stops. Call it before closing the engine.
+func (n *Node) Leave() {
+	n.leaving.Store(true)
+	owns := func(r *archive.Roster) bool {
+		return slices.ContainsFunc(r.Owners, func(o archive.Owner) bool { return o.Node == n.options.Node })
+	}
+	every(context.Background(), tick, longestLeave, func() bool {
+		members, _ := n.members()
+		return n.archive.Replaced() == nil && owns(n.archive.Roster()) && slices.ContainsFunc(members, member.isWilling)
+	})
+	n.stop()
+	n.running.Wait()
+	if _, attentive := n.bus.Peers(); attentive == 0 || owns(n.archive.Roster()) || n.archive.Replaced() != nil {
+		return
+	}
+	err := n.archive.ChangeRoster(func(r *archive.Roster) error {
+		if !owns(r) {
+			delete(r.Nodes, n.options.Node)
+		}
+		return nil
+	})
+	if err != nil {
+		n.log.Warn().Err(err).Msg("could not take this node off the roster")
+	}
+}
+
+// Close disconnects. Call it after closing the engine.
+func (n *Node) Close() { n.bus.Close() }
+
+// every calls again at an interval for as long as it returns true, until ctx ends or, if it is not 0, limit has passed.
+func every(ctx context.Context, interval, limit time.Duration, again func() bool) {
+	for began := time.Now(); again() && (limit == 0 || time.Since(began) < limit); {
+		select {
+		case <-time.After(interval):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Backup writes all that a cluster holds to a new file, from NATS alone.
+func Backup(ctx context.Context, options bus.Options, file string) error {
+	options.Instance = "backup-" + rand.Text()[:10]
+	connected, err := bus.Connect(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer connected.Close()
+	return archive.BackupCluster(ctx, connected, file)
+}
