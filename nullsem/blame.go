@@ -10,9 +10,11 @@ const MaxBlamed = 20
 
 // Channel is a channel, over one window, that rows may depend on.
 type Channel interface {
-	// Ordinal tells channels apart, and orders those of equal coverage.
+	// Ordinal tells channels apart.
 	Ordinal() int64
 	Coverage() float64
+	// Compare orders channels of equal coverage.
+	Compare(other Channel) int
 }
 
 // Cause is a channel whose gaps or unknown values a row depends on.
@@ -65,5 +67,8 @@ func (b Blame) WorstFirst() []Cause {
 func byOrdinal(a, b Cause) int { return cmp.Compare(a.Channel.Ordinal(), b.Channel.Ordinal()) }
 
 func byCoverage(a, b Cause) int {
-	return cmp.Or(cmp.Compare(a.Channel.Coverage(), b.Channel.Coverage()), byOrdinal(a, b))
+	if order := cmp.Compare(a.Channel.Coverage(), b.Channel.Coverage()); order != 0 {
+		return order
+	}
+	return a.Channel.Compare(b.Channel)
 }

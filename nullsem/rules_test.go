@@ -109,8 +109,9 @@ func TestPercentileOfManyOptionalValues(t *testing.T) {
 
 type channel struct{ ordinal int64 }
 
-func (c channel) Ordinal() int64    { return c.ordinal }
-func (c channel) Coverage() float64 { return 1 / float64(c.ordinal) }
+func (c channel) Compare(other Channel) int { return int(c.ordinal - other.Ordinal()) }
+func (c channel) Ordinal() int64            { return c.ordinal }
+func (c channel) Coverage() float64         { return 1 / float64(c.ordinal) }
 
 func TestBlameKeepsTheWorstCovered(t *testing.T) {
 	var blame Blame

@@ -59,7 +59,7 @@ func Open(dir string, options Options) (*Engine, error) {
 		return nil, err
 	}
 	store, err := archive.Open(dir, archive.Options{
-		Match: new(write.Matcher).Match, Log: options.Logger, MaxChannels: options.MaxChannels, Membership: options.Membership,
+		Match: new(write.Matcher).Match, Work: serveShare, Log: options.Logger, MaxChannels: options.MaxChannels, Membership: options.Membership,
 	})
 	if err != nil {
 		return nil, err

@@ -42,18 +42,23 @@ func (b *Builder) hashAggregate(n *plan.Aggregate) (_ Operator, err error) {
 	if slices.ContainsFunc(n.Calls, inOrder) {
 		a.workers = a.workers[:1]
 	}
+	a.columns = narrowedColumns(n.Input, usedBy(n))
+	if _, err := a.worker(0); err != nil {
+		return nil, err
+	}
+	a.input, err = a.takeRuns().buildNarrowed(n.Input, a.columns)
+	return a, err
+}
+
+// usedBy returns what an aggregate computes of each row.
+func usedBy(n *plan.Aggregate) []plan.Expr {
 	used := plan.Refs(n.Keys)
 	for _, call := range n.Calls {
 		if used = append(used, inputsOf(&call)...); call.Filter != nil {
 			used = append(used, call.Filter)
 		}
 	}
-	a.columns = narrowedColumns(n.Input, used)
-	if _, err := a.worker(0); err != nil {
-		return nil, err
-	}
-	a.input, err = a.takeRuns().buildNarrowed(n.Input, a.columns)
-	return a, err
+	return used
 }
 
 // takeRuns returns a builder under which a stream's scan just below offers its runs' summaries.

@@ -3,6 +3,7 @@ package exec
 import (
 	"runtime"
 
+	"lacuna/archive"
 	"lacuna/internal/eval"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
@@ -29,12 +30,16 @@ type Description struct {
 	Inputs  []plan.Node
 	// Exprs are the expressions whose subqueries are shown below it.
 	Exprs []plan.Expr
+	// atOwners is whether Inputs run on the nodes that hold their readings.
+	atOwners bool
 }
 
 // Builder makes the operators and programs of one scope. Any goroutine may use it.
 type Builder struct {
 	*Query
-	Scope *eval.Scope
+	// Snapshot is what its scans read: the query's, or inside a history query its tolerant form.
+	Snapshot *archive.Snapshot
+	Scope    *eval.Scope
 	// rounds holds the last round of each enclosing Recursive.
 	rounds map[*plan.Share]*vector.Batch
 	hints  map[*plan.Scan]ScanHints
@@ -45,7 +50,17 @@ type Builder struct {
 // Nest returns a builder in which columns are outer columns. Give them values
 // with its Scope.Set before each run of what it builds.
 func (b *Builder) Nest(columns []plan.Column) *Builder {
-	return &Builder{Query: b.Query, Scope: b.Scope.Nest(columns), rounds: b.rounds, serial: b.serial}
+	return &Builder{Query: b.Query, Snapshot: b.Snapshot, Scope: b.Scope.Nest(columns), rounds: b.rounds, serial: b.serial}
+}
+
+// Tolerant returns a builder to whose scans an unserved channel has no readings. The
+// subqueries of its expressions still fail on one.
+func (b *Builder) Tolerant() *Builder {
+	tolerant := *b
+	if b.Snapshot != nil {
+		tolerant.Snapshot = b.Snapshot.Tolerant()
+	}
+	return &tolerant
 }
 
 // Parallelism is how many sinks an operator that does not mind order should offer its input.
@@ -72,6 +87,9 @@ func (b *Builder) Value(e plan.Expr) (types.Value, error) { return eval.Value(e,
 
 // Build returns a node's operator.
 func (b *Builder) Build(node plan.Node) (Operator, error) {
+	if replacement := b.distributed(node); replacement != nil {
+		node = replacement
+	}
 	op, err := b.build(node)
 	if err != nil {
 		return nil, err

@@ -15,7 +15,7 @@ import (
 // its rows, and reports what each node did.
 func (q *Query) Explain(node plan.Node, analyze bool) ([]string, error) {
 	if !analyze {
-		return q.explain(nil, node, "", ""), nil
+		return q.explain(nil, node, "", "", false), nil
 	}
 	q.analyzing, q.profile = true, map[plan.Node]*nodeProfile{}
 	start := time.Now()
@@ -23,26 +23,36 @@ func (q *Query) Explain(node plan.Node, analyze bool) ([]string, error) {
 		return nil, err
 	}
 	elapsed := time.Since(start)
-	return append(q.explain(nil, node, "", ""),
+	lines := q.explain(nil, node, "", "", false)
+	if q.spread() {
+		lines = append(lines, "Received from Owners: "+q.received.String())
+	}
+	return append(lines,
 		fmt.Sprintf("Peak Memory: %d kB", (q.peakMemory.Load()+1023)>>10),
 		fmt.Sprintf("Execution Time: %.3f ms", milliseconds(elapsed))), nil
 }
 
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
 
-// explain appends a node's lines, laid out as PostgreSQL's are.
-func (q *Query) explain(lines []string, node plan.Node, indent, arrow string) []string {
+// explain appends a node's lines, laid out as PostgreSQL's are. Nothing is measured atOwners.
+func (q *Query) explain(lines []string, node plan.Node, indent, arrow string, atOwners bool) []string {
+	if replacement := q.distributed(node); replacement != nil && !atOwners {
+		node = replacement
+	}
 	if n, ok := node.(*plan.Project); ok && onlyDrops(n) {
-		return q.explain(lines, n.Input, indent, arrow)
+		return q.explain(lines, n.Input, indent, arrow, atOwners)
 	}
 	d := Describe(node)
-	if profile := q.profile[node]; profile != nil && profile.runs.Load() > 0 {
+	if profile := q.profile[node]; profile != nil && profile.runs.Load() > 0 && !atOwners {
 		d.Title += fmt.Sprintf("  (actual time=%.3f rows=%d loops=%d)",
 			milliseconds(time.Duration(profile.nanoseconds.Load())), profile.rows.Load(), profile.runs.Load())
 		if skipped, summarized := profile.skipped.Load(), profile.summarized.Load(); skipped+summarized > 0 {
 			d.Details = append(slices.Clip(d.Details), fmt.Sprintf("Runs Not Decoded: %d ruled out, %d summarized", skipped, summarized))
 		}
-	} else if q.analyzing {
+		if d.atOwners {
+			d.Detail("Received", profile.received.String())
+		}
+	} else if q.analyzing && !atOwners {
 		d.Title += "  (never executed)"
 	}
 	lines = append(lines, indent+arrow+d.Title)
@@ -51,10 +61,10 @@ func (q *Query) explain(lines []string, node plan.Node, indent, arrow string) []
 		lines = append(lines, indent+detail)
 	}
 	for _, input := range d.Inputs {
-		lines = q.explain(lines, input, indent, "->  ")
+		lines = q.explain(lines, input, indent, "->  ", atOwners || d.atOwners)
 	}
 	for _, subquery := range subqueriesOf(d.Exprs...) {
-		lines = q.explain(append(lines, indent+"SubPlan"), subquery.Input, indent+"  ", "->  ")
+		lines = q.explain(append(lines, indent+"SubPlan"), subquery.Input, indent+"  ", "->  ", atOwners)
 	}
 	return lines
 }

@@ -11,7 +11,17 @@ import (
 
 // NewStop returns an error with which a sink can end a run that has given it
 // enough. Each is distinct, so that it passes through other operators' stops.
-func NewStop() error { return errors.New("enough rows") }
+func NewStop() error { return &stopError{"enough rows"} }
+
+type stopError struct{ text string }
+
+func (e *stopError) Error() string { return e.text }
+
+// IsStop reports whether a run ended because a sink had enough.
+func IsStop(err error) bool {
+	_, ok := errors.AsType[*stopError](err)
+	return ok
+}
 
 // RunUntil runs op on one sink, which may return stop to end the run without an error.
 func RunUntil(op Operator, stop error, sink Sink) error {

@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -13,6 +14,20 @@ type nodeProfile struct {
 	runs, rows, skipped, summarized atomic.Int64
 	// nanoseconds leaves out the time that the first sink took.
 	nanoseconds atomic.Int64
+	received    traffic
+}
+
+// traffic counts what other nodes have sent in reply to shipped plans.
+type traffic struct{ calls, rows, bytes atomic.Int64 }
+
+func (t *traffic) add(calls, rows, bytes int) {
+	t.calls.Add(int64(calls))
+	t.rows.Add(int64(rows))
+	t.bytes.Add(int64(bytes))
+}
+
+func (t *traffic) String() string {
+	return fmt.Sprintf("calls=%d rows=%d bytes=%d", t.calls.Load(), t.rows.Load(), t.bytes.Load())
 }
 
 // runCounts tallies the runs of readings that were not decoded.

@@ -64,6 +64,9 @@ func (b *Builder) buildNarrowed(node plan.Node, columns []plan.Column) (op Opera
 	case *plan.Join:
 		op, err = b.join(n, columns)
 	case *plan.Scan:
+		if b.distributed(n) != nil {
+			return b.over(n, func(input Operator) (Operator, error) { return b.Project(input, n.Output, plan.Refs(columns)) })
+		}
 		op, err = b.scan(n, columns)
 	default:
 		return b.Build(node)

@@ -38,6 +38,11 @@ type Query struct {
 	memory, peakMemory atomic.Int64
 	// analyzing is set by EXPLAIN ANALYZE, which fills profile.
 	analyzing bool
+	received  traffic
+	// inShare is set where the query is one share of another node's, and so goes no further.
+	inShare bool
+	// replaced maps a plan.Node to its replacement in a cluster.
+	replaced sync.Map
 
 	mu      sync.Mutex // guards the fields below
 	root    *eval.Scope
@@ -64,10 +69,10 @@ func (q *Query) Builder() *Builder {
 	if q.root == nil {
 		q.root = &eval.Scope{Env: q.Env, Params: q.Params}
 		q.root.Subquery = func(e *plan.Subquery, input []plan.Column, scope *eval.Scope) (eval.Node, error) {
-			return (&Builder{Query: q, Scope: scope}).subquery(e, input)
+			return (&Builder{Query: q, Snapshot: q.Snapshot, Scope: scope}).subquery(e, input)
 		}
 	}
-	return &Builder{Query: q, Scope: q.root}
+	return &Builder{Query: q, Snapshot: q.Snapshot, Scope: q.root}
 }
 
 // Err returns why the query was cancelled, or nil. Long loops call it once a batch.

@@ -16,6 +16,9 @@ const (
 	groupedSliceRows = 1 << 18
 )
 
+// spreadRowBytes is the memory that a reading is allowed in a slice that comes from other nodes.
+const spreadRowBytes = 512
+
 // slicer runs an operator over streams a few channels at a time.
 //
 // It serves an operator that relates only rows with the same value of a key
@@ -61,7 +64,15 @@ func sideOf(node plan.Node, column plan.Expr) *slicedSide {
 
 // sliced returns the operator that build makes, run by slices where that pays. A side may be nil.
 func (b *Builder) sliced(columns []plan.Column, sliceRows int64, build func(*Builder) (Operator, error), sides ...*slicedSide) (_ Operator, err error) {
-	if !b.FastPaths || b.repeats() || len(sides) == 0 || slices.Contains(sides, nil) || b.Snapshot.RowCount(sides[0].node.Relation) < 2*sliceRows {
+	if !b.FastPaths || b.repeats() || len(sides) == 0 || slices.Contains(sides, nil) {
+		return build(b)
+	}
+	if b.spread() {
+		// Each slice costs a call to every owner, so there are only as many as memory demands.
+		if sliceRows = max(sliceRows, b.MemoryLimit/spreadRowBytes/int64(b.Parallelism())); b.MemoryLimit == 0 {
+			return build(b)
+		}
+	} else if b.Snapshot.RowCount(sides[0].node.Relation) < 2*sliceRows {
 		return build(b)
 	}
 	if b.hints[sides[0].node].newest != nil {
@@ -104,8 +115,8 @@ func (s *slicer) deal() (int, error) {
 	if err != nil || extent.Empty() || len(extent.Channels) == 1 {
 		return 0, err
 	}
-	scan, err := s.b.Snapshot.Scan(first.node.Relation, archive.ScanSpec{Channels: extent.Channels, From: extent.From, To: extent.To})
-	if err != nil || scan.Rows() < 2*s.sliceRows {
+	rows, err := s.readings(first.node, extent)
+	if err != nil || rows < 2*s.sliceRows {
 		return 0, err
 	}
 	values := NewGroupTable([]types.Type{first.of})
@@ -113,7 +124,7 @@ func (s *slicer) deal() (int, error) {
 		values.Insert(keys)
 		return nil
 	})
-	count := min(int(scan.Rows()/s.sliceRows), values.Len())
+	count := min(int(rows/s.sliceRows), values.Len())
 	for _, side := range s.sides {
 		if side != first && err == nil {
 			extent, err = side.scan.Extent()
@@ -125,6 +136,30 @@ func (s *slicer) deal() (int, error) {
 		}
 	}
 	return count, err
+}
+
+// readings returns about how many lie in a scan's extent.
+func (s *slicer) readings(node *plan.Scan, extent Extent) (rows int64, err error) {
+	if !s.b.spread() {
+		scan, err := s.b.Snapshot.Scan(node.Relation, archive.ScanSpec{Channels: extent.Channels, From: extent.From, To: extent.To})
+		if err != nil {
+			return 0, err
+		}
+		return scan.Rows(), nil
+	}
+	// The owners count them from their summaries.
+	all := &plan.Scan{Relation: node.Relation}
+	count := plan.AggregateCall{Output: plan.Column{ID: -1, Name: "count", Type: types.Int8}, Func: aggregateOf("count")}
+	within := s.b.Hint(all, func(h *ScanHints) { h.Narrow = append(h.Narrow, func(Extent) Extent { return extent }) })
+	op, err := within.Build(&plan.Aggregate{Input: all, Calls: []plan.AggregateCall{count}})
+	if err != nil {
+		return 0, err
+	}
+	err = op.Run([]Sink{func(batch *vector.Batch) error {
+		rows = batch.Cols[0].Ints[0]
+		return nil
+	}})
+	return rows, err
 }
 
 func (s *slicedSide) keys(channels []archive.Channel) *vector.Batch {

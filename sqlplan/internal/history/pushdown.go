@@ -10,21 +10,24 @@ import (
 
 // pushInto copies inside a history query the terms of a condition on its rows that
 // use only columns which are always exact. Such a term is true or false of a row
-// in every world alike, so it changes no label.
-func pushInto(h *plan.History, cond plan.Expr) *plan.History {
+// in every world alike, so it changes no label. It returns the terms that it copied.
+//
+// An unserved channel's times are not exact. The query is then labelled as if the
+// term were its own, which is what was asked.
+func pushInto(h *plan.History, cond plan.Expr) (*plan.History, []plan.Expr) {
 	if h.Count != nil || h.Offset != nil || h.Answers == plan.AnswersWithImpossible {
-		return h
+		return h, nil
 	}
 	own, exact := plan.SetOf(h.Columns()), exactColumns(h.Input)
 	terms := slices.DeleteFunc(plan.Conjuncts(cond), func(term plan.Expr) bool {
 		return !isRepeatable(term) || !staysExact(term, own, exact)
 	})
 	if len(terms) == 0 {
-		return h
+		return h, nil
 	}
 	pushed := *h
 	pushed.Input = &plan.Filter{Input: h.Input, Cond: plan.AllOf(terms)}
-	return &pushed
+	return &pushed, terms
 }
 
 // isRepeatable reports whether computing e twice is cheap and gives the same value.

@@ -53,13 +53,13 @@ func (r *rewriter) fail(err error) {
 func (r *rewriter) node(node plan.Node, used plan.ColumnSet) plan.Node {
 	switch n := node.(type) {
 	case *plan.History:
-		return r.history(n, used)
+		return r.history(n, used, nil)
 	case *plan.Filter:
 		if inner, ok := n.Input.(*plan.History); ok {
 			if used != nil {
 				used = union(used, plan.FreeColumns(n.Cond))
 			}
-			return &plan.Filter{Input: r.history(pushInto(inner, n.Cond), used), Cond: r.expr(n.Cond)}
+			return r.filtered(inner, n.Cond, used)
 		}
 	case *plan.Project:
 		used = plan.FreeColumns(&plan.And{Terms: n.Exprs})
@@ -72,13 +72,28 @@ func (r *rewriter) expr(e plan.Expr) plan.Expr {
 	return mapSubqueries(e, func(input plan.Node) plan.Node { return r.node(input, nil) })
 }
 
-func (r *rewriter) history(h *plan.History, used plan.ColumnSet) plan.Node {
+// filtered rewrites a history query under a plain condition.
+func (r *rewriter) filtered(h *plan.History, cond plan.Expr, used plan.ColumnSet) plan.Node {
+	h, pushed := pushInto(h, cond)
+	if cluster, ok := r.Statistics.(interface{ Spread() bool }); !ok || !cluster.Spread() || len(pushed) == 0 {
+		return &plan.Filter{Input: r.history(h, used, nil), Cond: r.expr(cond)}
+	}
+	// An unserved channel's row prints NULL for its time, which would fail the very terms that asked for it.
+	labelled := r.history(h, used, plan.AllOf(pushed))
+	rest := slices.DeleteFunc(plan.Conjuncts(cond), func(term plan.Expr) bool { return slices.Contains(pushed, term) })
+	if len(rest) == 0 {
+		return labelled
+	}
+	return &plan.Filter{Input: labelled, Cond: r.expr(plan.AllOf(rest))}
+}
+
+func (r *rewriter) history(h *plan.History, used plan.ColumnSet, recheck plan.Expr) plan.Node {
 	labels := []plan.Column{h.Class, h.Bounds, h.Stats}
 	byLabel := slices.ContainsFunc(h.Order, func(key plan.SortKey) bool { return plan.Position(labels, key.Column.ID) >= 0 })
 	wants := func(label plan.Column) bool { return used == nil || used.Has(label.ID) || byLabel }
 	label := &threeval.Label{
 		Visible: h.Visible, Answers: h.Answers, Outermost: h.Outermost, BoundNames: boundNames(h.Input.Columns()[:h.Visible]),
-		Class: h.Class, Bounds: h.Bounds, Stats: h.Stats, WantsBounds: wants(h.Bounds), WantsStats: wants(h.Stats), Count: h.Count,
+		Class: h.Class, Bounds: h.Bounds, Stats: h.Stats, WantsBounds: wants(h.Bounds), WantsStats: wants(h.Stats), Count: h.Count, Recheck: recheck,
 	}
 	input := r.dissolve(h.Input, &h.Window)
 	label.Notices = nullTestNotices(input)

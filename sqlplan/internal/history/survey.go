@@ -40,6 +40,7 @@ func (r *rewriter) survey(label *threeval.Label) {
 		}
 	}, func(e plan.Expr) {
 		label.Fills = label.Fills || callsAny(e, "locf", "interpolate")
+		label.Inspects = label.Inspects || callsAny(e, "is_missing", "lower_bound", "upper_bound")
 		label.RelatesSlots = label.RelatesSlots || threeval.QueriesStream(e)
 	})
 }

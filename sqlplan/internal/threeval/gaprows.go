@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"lacuna/archive"
+	"lacuna/internal/catalog"
 	"lacuna/internal/types"
 	"lacuna/nullsem"
 	"lacuna/sqlplan/internal/exec"
@@ -64,6 +65,9 @@ func (s *streamScan) findLimits(channel *watchedChannel, gap archive.Gap) (taper
 
 // gapRows emits the rows that stand for a gap's slots. Until is when its last slot ends.
 func (s *streamScan) gapRows(channel *watchedChannel, gap archive.Gap, until nullsem.Value, emit rowSink) error {
+	if err := s.checkServed(channel, gap); err != nil {
+		return err
+	}
 	s.gapsSeen++
 	tapers, err := s.findLimits(channel, gap)
 	if err != nil {
@@ -130,7 +134,19 @@ func (s *streamScan) timesOf(gap archive.Gap) nullsem.Value {
 	case gap.Timed:
 		return nullsem.NewSeries(gap.TimeAt, gap.Min)
 	}
-	return nullsem.Unknown(nullsem.Range(types.NewInt(gap.First), types.NewInt(gap.Last)))
+	return nullsem.Unknown(nullsem.Range(earliest(gap), types.NewInt(gap.Last)))
+}
+
+// yearOne is when year 1 begins, in microseconds since 1970.
+const yearOne = -62_135_596_800 * types.MicrosPerSecond
+
+// earliest is the lower bound on the times of a gap's slots. In a window with no start, an
+// unserved channel's gap begins at the least timestamp, which is no bound worth printing.
+func earliest(gap archive.Gap) types.Value {
+	if gap.Reason == archive.GapUnserved && gap.First < yearOne {
+		return types.Null
+	}
+	return types.NewInt(gap.First)
 }
 
 func (s *streamScan) gapRow(channel *watchedChannel, gap archive.Gap, until nullsem.Value) nullsem.Row {
@@ -149,9 +165,10 @@ func (s *streamScan) gapRow(channel *watchedChannel, gap archive.Gap, until null
 	var time nullsem.Value
 	if !gap.Timed {
 		time = s.identified(channel, id, s.stream.Time, func() nullsem.Value { return s.timesOf(gap) })
-		row.Present = nullsem.And(
-			nullsem.Compare(nullsem.Greater|nullsem.Equal, time, nullsem.Exact(types.NewInt(s.from))),
-			nullsem.Compare(nullsem.Less|nullsem.Equal, time, nullsem.Exact(types.NewInt(s.to))))
+		row.Present = nullsem.Compare(nullsem.Less|nullsem.Equal, time, nullsem.Exact(types.NewInt(s.to)))
+		if s.from != catalog.Always {
+			row.Present = nullsem.And(nullsem.Compare(nullsem.Greater|nullsem.Equal, time, nullsem.Exact(types.NewInt(s.from))), row.Present)
+		}
 	} else if slices.Contains(s.node.Source, s.stream.Time) || slices.Contains(s.node.Source, SlotFrom) {
 		time = s.timesOf(gap)
 	}
@@ -159,7 +176,7 @@ func (s *streamScan) gapRow(channel *watchedChannel, gap archive.Gap, until null
 	for c, source := range s.node.Source {
 		switch key := slices.Index(s.stream.Key, source); {
 		case source == SlotUntil && !gap.Timed:
-			values[c] = nullsem.Unknown(nullsem.Range(types.NewInt(gap.First), until.Bounds().High))
+			values[c] = nullsem.Unknown(nullsem.Range(earliest(gap), until.Bounds().High))
 		case source < 0:
 			values[c] = slotValue(source, channel.ID, time, until)
 		case key >= 0:

@@ -38,12 +38,20 @@ type Label struct {
 	WantsBounds, WantsStats bool
 	// Fills is whether the query calls locf or interpolate.
 	Fills bool
+	// Inspects is whether it asks what the archive holds, by is_missing, lower_bound or upper_bound.
+	Inspects bool
+	// Recheck, if set, is a condition of a plain query around it that Input already meets in every
+	// world. It is applied to the printed rows too, unless that would hide those of an unserved channel.
+	Recheck plan.Expr
 	// RelatesSlots is whether one slot can reach a row of the answer by two ways.
 	RelatesSlots bool
 	Streams      map[catalog.ID]StreamFacts
 	Notices      []*sqlerr.Error
 	// IDs can hand out ids that no column of the plan has.
 	IDs plan.IDs
+
+	// window is set at an owner, where the asking node has worked it out.
+	window *window
 }
 
 // Columns implements plan.Node.
@@ -52,19 +60,33 @@ func (l *Label) Columns() []plan.Column {
 }
 
 // OuterColumns lets plan.OuterColumns see through the node.
-func (l *Label) OuterColumns() plan.ColumnSet { return plan.OuterColumns(l.Input) }
+func (l *Label) OuterColumns() plan.ColumnSet {
+	if l.Recheck != nil {
+		return plan.OuterColumns(&plan.Filter{Input: l.Input, Cond: l.Recheck})
+	}
+	return plan.OuterColumns(l.Input)
+}
 
 // Build implements exec.Extension.
 func (l *Label) Build(plain *exec.Builder) (exec.Operator, error) {
-	b := &builder{Builder: plain, state: newState(l, plain.Query), outer: map[plan.ColumnID]*nullsem.Value{}, inexact: plan.ColumnSet{}}
-	rows, err := b.sourceOf(l.Input)
+	b, rows, err := l.build(plain)
 	if err != nil {
 		return nil, err
+	}
+	return b.finished(rows)
+}
+
+func (l *Label) build(plain *exec.Builder) (*builder, exec.Operator, error) {
+	tolerant := plain.Tolerant()
+	b := &builder{Builder: tolerant, state: newState(l, tolerant), outer: map[plan.ColumnID]*nullsem.Value{}, inexact: plan.ColumnSet{}}
+	rows, err := b.sourceOf(l.Input)
+	if err != nil {
+		return nil, nil, err
 	}
 	for _, notice := range l.Notices {
 		b.Notice(notice)
 	}
-	return exec.OperatorFunc(func(sinks []exec.Sink) error {
+	return b, exec.OperatorFunc(func(sinks []exec.Sink) error {
 		b.state.runs++
 		count, offset, err := b.LimitValues(l.Count, l.Offset)
 		if err != nil {
@@ -165,6 +187,9 @@ func (l *labelling) take(row nullsem.Row) error {
 	if l.state.Answers == plan.AnswersWithImpossible {
 		cond := row.Values[len(row.Values)-1]
 		if possible, ok := row.Where(cond); ok {
+			if err := l.takeFailing(row, cond); err != nil {
+				return err
+			}
 			row = possible
 		} else {
 			class = impossible

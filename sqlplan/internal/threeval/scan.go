@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"lacuna/archive"
-	"lacuna/internal/builtin"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -51,7 +50,7 @@ func (b *builder) scanWithPlainFilter(n *plan.Scan) (relation, error) {
 		return relation{}, err
 	}
 	s := &streamScan{builder: b, streamView: view, node: n, generic: make([]nullsem.Value, len(n.Source)), limits: make([]measureLimits, len(n.Source))}
-	s.whole = s.wholeScan()
+	s.whole, b.state.lastScan = s.wholeScan(), s
 	if s.extent, err = b.NewStreamScan(s.whole); err != nil {
 		return relation{}, err
 	}
@@ -85,22 +84,11 @@ func (s *streamScan) wholeScan() *plan.Scan {
 	}
 	for _, cond := range s.node.Filter {
 		free := plan.FreeColumns(cond)
-		if !CallsHistory(cond) && !slices.ContainsFunc(s.node.Output, func(c plan.Column) bool { return free.Has(c.ID) && !known.Has(c.ID) }) {
+		if !exec.CallsHistory(cond) && !slices.ContainsFunc(s.node.Output, func(c plan.Column) bool { return free.Has(c.ID) && !known.Has(c.ID) }) {
 			whole.Filter = append(whole.Filter, cond)
 		}
 	}
 	return whole
-}
-
-// CallsHistory reports whether e calls is_missing, locf or their kin.
-func CallsHistory(e plan.Expr) bool {
-	found := false
-	plan.Walk(e, func(e plan.Expr) bool {
-		call, ok := e.(*plan.Call)
-		found = found || ok && call.Func.Kind == builtin.KindHistory
-		return !found
-	})
-	return found
 }
 
 // position returns where a column of the relation is among the whole scan's.
@@ -125,7 +113,7 @@ func (s *streamScan) unordered() (relation, error) {
 	}
 	var incomplete exec.Operator
 	test, err := s.filterStep(plan.AllOf(s.node.Filter), s.node.Output)
-	if len(s.node.Filter) > len(s.whole.Filter) && !slices.ContainsFunc(s.node.Filter, func(e plan.Expr) bool { return CallsHistory(e) || ownArguments(e, s.node.Output) == nil }) {
+	if len(s.node.Filter) > len(s.whole.Filter) && !slices.ContainsFunc(s.node.Filter, func(e plan.Expr) bool { return exec.CallsHistory(e) || ownArguments(e, s.node.Output) == nil }) {
 		s.sieve = test
 	}
 	if err == nil && len(lacks) > 0 {

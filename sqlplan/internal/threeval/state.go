@@ -2,6 +2,7 @@ package threeval
 
 import (
 	"strconv"
+	"sync/atomic"
 
 	"lacuna/archive"
 	"lacuna/internal/catalog"
@@ -17,10 +18,12 @@ const defaultExpandGaps = 8
 // state is what one execution of one history query shares among its operators.
 type state struct {
 	*Label
-	query  *exec.Query
-	ids    plan.IDs
-	memory *exec.Memory
-	ticks  int
+	query *exec.Query
+	// snapshot is the tolerant one.
+	snapshot *archive.Snapshot
+	ids      plan.IDs
+	memory   *exec.Memory
+	ticks    int
 	// runs counts the runs, of which there is one for each row of a plain query that it is correlated with.
 	runs int
 
@@ -33,6 +36,12 @@ type state struct {
 	toJSON   map[types.Type]*callOperation
 	// shares holds the materialized queries that have been built.
 	shares map[*plan.Share]bool
+	// lastScan is the stream's scan that was built last.
+	lastScan *streamScan
+
+	// unserved holds, by message, why the channels met so far are not served. Degraded tells other goroutines that there are some.
+	unserved map[string]*sqlerr.Error
+	degraded atomic.Bool
 }
 
 type viewKey struct {
@@ -54,9 +63,9 @@ type slotID struct {
 	received                 bool
 }
 
-func newState(label *Label, query *exec.Query) *state {
+func newState(label *Label, b *exec.Builder) *state {
 	s := &state{
-		Label: label, query: query, ids: label.IDs, memory: query.NewMemory(),
+		Label: label, query: b.Query, snapshot: b.Snapshot, ids: label.IDs, memory: b.NewMemory(),
 		calls: map[string]*callOperation{}, views: map[viewKey]*streamView{}, toJSON: map[types.Type]*callOperation{},
 		shares: map[*plan.Share]bool{},
 	}
@@ -95,6 +104,9 @@ type window struct {
 }
 
 func (b *builder) windowOf(clause *plan.HistoryWindow) (w window, err error) {
+	if b.state.window != nil {
+		return *b.state.window, nil
+	}
 	end, err := b.windowEnd(clause)
 	if err != nil {
 		return w, err

@@ -2,6 +2,7 @@ package threeval
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"lacuna/archive"
@@ -68,9 +69,9 @@ func (v *streamView) watch(channel archive.Channel) *watchedChannel {
 	return watched
 }
 
-// blame is nil if nothing reads channel_stats.
+// blame is nil if nothing reads channel_stats, but always marks the rows of an unserved channel.
 func (v *streamView) blame(channel *watchedChannel, firstMissing int64) nullsem.Blame {
-	if !v.shared.WantsStats {
+	if !v.shared.WantsStats && channel.unserved == nil {
 		return nil
 	}
 	return nullsem.Blame{{Channel: channel, FirstMissing: firstMissing}}
@@ -82,6 +83,8 @@ type watchedChannel struct {
 	view *streamView
 	// from is where its window starts, which for WITH HISTORY n ROWS is its own.
 	from int64
+	// unserved is why its readings can't be read, or nil.
+	unserved *sqlerr.Error
 
 	counted  bool
 	err      error
@@ -96,8 +99,21 @@ type watchedChannel struct {
 // Ordinal implements nullsem.Channel.
 func (c *watchedChannel) Ordinal() int64 { return c.view.ordinal<<32 | int64(c.ID) }
 
-// Coverage implements nullsem.Channel. With a gap of unknown size it is 0, the least that it can be.
+// Compare implements nullsem.Channel. It goes by key, since nodes number their channels differently.
+func (c *watchedChannel) Compare(other nullsem.Channel) int {
+	o, _ := other.(*watchedChannel)
+	if c.view != o.view {
+		return cmp.Compare(c.view.ordinal, o.view.ordinal)
+	}
+	return slices.CompareFunc(c.Key, o.Key, types.Compare)
+}
+
+// Coverage implements nullsem.Channel. With a gap of unknown size it is 0, the least
+// that it can be. An unserved channel comes before even those.
 func (c *watchedChannel) Coverage() float64 {
+	if c.unserved != nil {
+		return -1
+	}
 	c.count()
 	if c.expected.Max == nullsem.Unbounded || c.expected.Max == 0 {
 		return 0
@@ -109,7 +125,7 @@ func (c *watchedChannel) count() {
 	if c.counted {
 		return
 	}
-	v, snapshot := c.view, c.view.shared.query.Snapshot
+	v, snapshot := c.view, c.view.shared.snapshot
 	gaps, gapsErr := snapshot.Gaps(v.relation, c.ID, c.from, v.to)
 	summary, err := snapshot.Summarize(v.relation, c.ID, c.from, v.to, v.Measures)
 	c.record(gaps, summary)
@@ -140,15 +156,17 @@ func (c *watchedChannel) describe(firstMissing int64) (*types.JSONValue, error) 
 		if c.count(); c.err != nil {
 			return nil, c.err
 		}
-		status, err := c.view.shared.query.Snapshot.Status(c.view.relation, c.ID, c.view.to)
+		status, err := c.view.shared.snapshot.Status(c.view.relation, c.ID, c.view.to)
 		if err != nil {
 			return nil, err
 		}
 		c.described = c.statistics(status)
 	}
 	members := append([]types.JSONMember(nil), c.described.Members...)
-	// The longest key sorts last.
-	members[len(members)-1].Value = c.view.shared.jsonOf(c.view.relation.Columns[c.view.stream.Time].Type, types.NewInt(firstMissing))
+	if c.unserved == nil {
+		// The longest key sorts last.
+		members[len(members)-1].Value = c.view.shared.jsonOf(c.view.relation.Columns[c.view.stream.Time].Type, types.NewInt(firstMissing))
+	}
 	return &types.JSONValue{Kind: c.described.Kind, Members: members}, nil
 }
 
@@ -175,16 +193,22 @@ func (c *watchedChannel) statistics(status archive.ChannelStatus) *types.JSONVal
 	} else if c.summary.Received > 1 {
 		period = rounded(float64(c.summary.Last-c.summary.First)/1e6/float64(c.summary.Received+c.between-1), 6)
 	}
-	return types.NewJSONObject([]types.JSONMember{
+	received := types.NewJSONNumber(types.DecimalFromInt(c.summary.Received))
+	var unavailable []types.JSONMember
+	if c.unserved != nil {
+		expected, received, coverage = null, null, null
+		unavailable = []types.JSONMember{{Key: "unavailable", Value: types.NewJSONString(c.unserved.Message)}}
+	}
+	return types.NewJSONObject(append([]types.JSONMember{
 		{Key: "stream", Value: types.NewJSONString(v.relation.Name)},
 		{Key: "channel", Value: types.NewJSONObject(key)},
 		{Key: "expected", Value: expected},
-		{Key: "received", Value: types.NewJSONNumber(types.DecimalFromInt(c.summary.Received))},
+		{Key: "received", Value: received},
 		{Key: "coverage", Value: coverage},
 		{Key: "period", Value: period},
 		{Key: "measures", Value: types.NewJSONObject(measures)},
 		{Key: "first_missing", Value: null},
-	})
+	}, unavailable...))
 }
 
 func (v *streamView) describeMeasure(column int, summary archive.Summary) *types.JSONValue {

@@ -93,13 +93,20 @@ func (b *builder) spanBounder(call plan.AggregateCall) *bounder {
 type spanTally struct {
 	longest   bool
 	must, may nullsem.Spans
+	// endless is whether it may also have held for a time that no span bounds.
+	endless bool
 }
 
 func (t *spanTally) add(row nullsem.Row, args []nullsem.Value) {
-	if args[0].Shown().IsNull() {
+	if isNull(args[0]) {
 		return
 	}
 	from, until := args[1].Bounds(), args[2].Bounds()
+	if !args[0].IsExact() || from.Low.IsNull() || until.High.IsNull() {
+		// The row stands for several channels, or for all the past of an unserved one.
+		t.endless = true
+		return
+	}
 	widest := nullsem.Span{Channel: args[0].Shown().Int(), From: from.Low.Int(), Until: until.High.Int()}
 	t.may = t.may.Add(widest)
 	switch {
@@ -113,6 +120,9 @@ func (t *spanTally) add(row nullsem.Row, args []nullsem.Value) {
 
 func (t *spanTally) result() nullsem.Value {
 	least, most := t.measure(t.must), t.measure(t.may)
+	if t.endless {
+		most = types.Null
+	}
 	return nullsem.Unknown(nullsem.Range(least, most)).WithEstimate(least)
 }
 

@@ -110,7 +110,7 @@ func (w *windowing) planPlain(columns []plan.Column) (err error) {
 func (w *windowing) run(out *writer) error {
 	memory := w.NewMemory()
 	defer memory.Release()
-	if err := w.load(memory); err != nil {
+	if err := w.load(memory, out); err != nil {
 		return err
 	}
 	var row []types.Value
@@ -137,8 +137,11 @@ func (w *windowing) run(out *writer) error {
 }
 
 // load sorts the input, with each member of a doubtful row as a row of its own.
-func (w *windowing) load(memory *exec.Memory) error {
+func (w *windowing) load(memory *exec.Memory, out *writer) error {
 	held, err := w.input.collect(memory)
+	if err == nil {
+		held.doubtful, err = w.setAside(held.doubtful, out)
+	}
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,129 @@
+package threeval
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"lacuna/archive"
+	"lacuna/internal/plan"
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/vector"
+	"lacuna/nullsem"
+	"lacuna/sqlplan/internal/exec"
+)
+
+// An unserved channel is one gap of unknown size, whose worlds include whatever the
+// channel really holds. Three things set it apart from other gaps:
+//   - Its slots may not be missing at all, so nothing that asks what the archive holds has an answer.
+//   - Its times are unknown even in a stream with a period, and may have no lower bound.
+//   - Its statistics are unknown, and not merely poor.
+
+const unservedHint = "Try again in a few seconds, or leave those channels out; lacuna.nodes shows who serves what."
+
+// checkServed is called with each gap before it becomes rows.
+func (s *streamScan) checkServed(channel *watchedChannel, gap archive.Gap) error {
+	if gap.Reason != archive.GapUnserved {
+		return nil
+	}
+	if channel.unserved = s.Snapshot.Unserved(s.relation, channel.ID); channel.unserved == nil {
+		return sqlerr.New(sqlerr.InternalError, `a channel of stream "%s" is both served and not`, s.relation.Name)
+	}
+	s.state.noteUnserved(channel.unserved)
+	if s.state.Inspects {
+		return sqlerr.From(channel.unserved).
+			WithDetail("is_missing, coverage, lower_bound and upper_bound tell what the archive holds, and part of it cannot be read.").
+			WithHint(unservedHint)
+	}
+	return nil
+}
+
+func (s *state) noteUnserved(reason *sqlerr.Error) {
+	if reason == nil || s.unserved[reason.Message] != nil {
+		return
+	}
+	if s.unserved == nil {
+		s.unserved = map[string]*sqlerr.Error{}
+	}
+	s.unserved[reason.Message] = reason
+	s.degraded.Store(true)
+}
+
+// finished returns the operator of a whole label, given that of its rows.
+func (b *builder) finished(rows exec.Operator) (exec.Operator, error) {
+	noticed := exec.OperatorFunc(func(sinks []exec.Sink) error {
+		err := rows.Run(sinks)
+		if len(b.state.unserved) == 0 {
+			return err
+		}
+		reasons := slices.Sorted(maps.Keys(b.state.unserved))
+		if sqlerr.Is(err, sqlerr.FeatureNotSupported) {
+			// The gap that could not be labelled is likely the unserved one.
+			return sqlerr.From(b.state.unserved[reasons[0]]).WithDetail("Without its readings, %s.", sqlerr.From(err).Message).WithHint(unservedHint)
+		}
+		if err == nil || exec.IsStop(err) {
+			b.Notice(sqlerr.New(sqlerr.SuccessfulCompletion, "%s", strings.Join(reasons, "; ")).
+				WithHint(`Rows that depend on those readings are candidates, with "unavailable" in channel_stats.`))
+		}
+		return err
+	})
+	if b.state.Recheck == nil {
+		return noticed, nil
+	}
+	return exec.Pipe(noticed, func() (exec.Stage, error) {
+		test, err := b.Compile(b.state.Recheck, b.state.Columns())
+		var gatherer exec.Gatherer
+		return func(in *vector.Batch, out exec.Sink) error {
+			if b.state.degraded.Load() {
+				return out(in)
+			}
+			passed, err := test.Select(in)
+			if err != nil {
+				return err
+			}
+			return gatherer.Pass(in, passed, out)
+		}, err
+	})
+}
+
+func isUnserved(row nullsem.Row) bool {
+	return slices.ContainsFunc(row.Blame, func(cause nullsem.Cause) bool {
+		channel, _ := cause.Channel.(*watchedChannel)
+		return channel.unserved != nil
+	})
+}
+
+// takeFailing is for ANSWERS WITH IMPOSSIBLE. An unserved channel may really hold readings that
+// fail the condition, besides any that meet it, so its row is given in both classes.
+func (l *labelling) takeFailing(row nullsem.Row, cond nullsem.Value) error {
+	if !isUnserved(row) {
+		return nil
+	}
+	if failing, ok := row.Where(nullsem.Not(nullsem.IsTrue(cond))); ok {
+		return l.hold(l.narrow(failing, impossible))
+	}
+	return nil
+}
+
+// setAside emits the rows of unserved channels with every call unknown, if each
+// partition is of one channel, and returns the other rows.
+func (w *windowing) setAside(rows []nullsem.Row, out *writer) ([]nullsem.Row, error) {
+	if len(w.state.unserved) == 0 || len(w.builder.inexact) > 0 || exec.LocalityOf(w.node) == nil {
+		return rows, nil
+	}
+	unserved, others := partition(rows, isUnserved)
+	for _, row := range unserved {
+		values := slices.Clone(row.Values[:w.width])
+		for _, call := range w.node.Calls {
+			values = append(values, anyResult(call))
+		}
+		if err := out.row(row.WithValues(values)); err != nil {
+			return nil, err
+		}
+	}
+	return others, nil
+}
+
+func anyResult(call plan.WindowCall) nullsem.Value {
+	return nullsem.Unknown(upToNaN(nullsem.Anything(), call.Output.Type))
+}
