@@ -167,7 +167,7 @@ func every(ctx context.Context, interval, limit time.Duration, again func() bool
 
 // Backup writes all that a cluster holds to a new file, from NATS alone.
 func Backup(ctx context.Context, options bus.Options, file string) error {
-	options.Instance = "backup-" + rand.Text()[:10]
+	options.Instance, options.MustExist = "backup-"+rand.Text()[:10], true
 	connected, err := bus.Connect(ctx, options)
 	if err != nil {
 		return err

@@ -31,6 +31,8 @@ type Options struct {
 
 	// Replicas is how many NATS servers hold each stream. The default is 3.
 	Replicas int
+	// MustExist is for a reader: Connect then creates nothing, and takes the streams as they are.
+	MustExist bool
 	// Lease sets the pace of heartbeats, and how long a call waits on silence. The default is 10 s.
 	Lease time.Duration
 	Log   zerolog.Logger

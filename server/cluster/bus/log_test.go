@@ -125,6 +125,25 @@ func TestLostDataIsReported(t *testing.T) {
 	}
 }
 
+func TestAReaderCreatesNothing(t *testing.T) {
+	t.Parallel()
+	options := newCluster(shared)
+	options.Replicas = 1
+	b := connect(t, options, "a")
+	appendAll(t, b, 0, []byte("only"))
+	options.Instance, options.Replicas, options.MustExist = "reader", 3, true
+	wantSame(t, readAll(t, connect(t, options, "reader"), 0), [][]byte{[]byte("only")})
+
+	options.Cluster = "mistyped"
+	_, err := Connect(t.Context(), options)
+	wantCode(t, err, sqlerr.UndefinedObject)
+	for _, name := range []string{"mistyped_log_catalog", "mistyped_objects"} {
+		if _, err := once(t, b).info(stream{name: name}, ""); codeOf(err) != codeNoStream {
+			t.Errorf("asking for %s: %v", name, err)
+		}
+	}
+}
+
 func TestUnsafeStreamsAreRefused(t *testing.T) {
 	b := connect(t, newCluster(shared), "a")
 	for flaw, change := range map[string]func(*jetstream.StreamConfig){

@@ -52,6 +52,9 @@ func (b *Bus) ensure(ctx context.Context, streams ...stream) error {
 	for _, s := range streams {
 		group.Go(func() error {
 			err := b.retryFor(ctx, startPatience, func(a attempt) error { return b.ensureOnce(a, s) })
+			if b.options.MustExist && codeOf(err) == codeNoStream {
+				return sqlerr.New(sqlerr.UndefinedObject, "there is no cluster %q: NATS has no stream %s", b.options.Cluster, s.name)
+			}
 			return explain(ctx, err, "set up", s)
 		})
 	}
@@ -62,7 +65,7 @@ var errNoJetStream = passing{errors.New("JetStream is not enabled")}
 
 func (b *Bus) ensureOnce(a attempt, s stream) error {
 	info, err := a.info(s, "")
-	if codeOf(err) == codeNoStream {
+	if codeOf(err) == codeNoStream && !b.options.MustExist {
 		_, err = a.api("CREATE", s, jetstream.StreamConfig{
 			Name:     s.name,
 			Subjects: []string{s.subject},
@@ -80,7 +83,7 @@ func (b *Bus) ensureOnce(a attempt, s stream) error {
 	if errors.Is(err, errNoResponders) {
 		return errNoJetStream
 	}
-	if err != nil {
+	if err != nil || b.options.MustExist {
 		return err
 	}
 	var config jetstream.StreamConfig
