@@ -1,6 +1,7 @@
 package everyworld
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,8 @@ type limits struct {
 type bench struct {
 	lacuna, postgres *pgconn.PgConn
 	schema           string
+	// nodes are those of a cluster that must answer alike. They have no PostgreSQL.
+	nodes []*bench
 	limits
 	loaded  string
 	notices []string
@@ -34,22 +37,30 @@ type bench struct {
 
 func newBench(ctx context.Context, lacunaURL, postgresURL, schema string, limits limits) (*bench, error) {
 	b := &bench{schema: schema, limits: limits}
+	err := b.connect(ctx, lacunaURL)
+	if err == nil {
+		b.postgres, err = pgconn.Connect(ctx, postgresURL)
+	}
+	return b, err
+}
+
+func (b *bench) connect(ctx context.Context, lacunaURL string) error {
 	config, err := pgconn.ParseConfig(lacunaURL)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	config.RuntimeParams["timezone"] = "UTC"
-	config.RuntimeParams["statement_timeout"] = fmt.Sprint(limits.slowest.Milliseconds())
+	config.RuntimeParams["statement_timeout"] = fmt.Sprint(b.slowest.Milliseconds())
 	config.OnNotice = func(_ *pgconn.PgConn, notice *pgconn.Notice) { b.notices = append(b.notices, notice.Message) }
-	if b.lacuna, err = pgconn.ConnectConfig(ctx, config); err != nil {
-		return nil, err
-	}
-	b.postgres, err = pgconn.Connect(ctx, postgresURL)
-	return b, err
+	b.lacuna, err = pgconn.ConnectConfig(ctx, config)
+	return err
 }
 
 func (b *bench) close(ctx context.Context) error {
 	_, err := execute(ctx, b.lacuna, "DROP SCHEMA IF EXISTS "+b.schema+" CASCADE")
+	for _, node := range b.nodes {
+		err = errors.Join(err, node.lacuna.Close(ctx))
+	}
 	return errors.Join(err, b.lacuna.Close(ctx), b.postgres.Close(ctx))
 }
 
@@ -79,6 +90,9 @@ func (b *bench) load(ctx context.Context, a *archive) error {
 			_, err = execute(ctx, b.lacuna, statement)
 		}
 	}
+	if err == nil {
+		err = b.loadNodes(ctx, a)
+	}
 	if err != nil {
 		return fmt.Errorf("%w, in:\n%s", err, text)
 	}
@@ -90,6 +104,8 @@ func (b *bench) load(ctx context.Context, a *archive) error {
 type outcome struct {
 	hearing
 	fault *fault
+	// printed has the rows in full, sorted.
+	printed []string
 	// skipped is set if there is no world to judge by, and refused if Lacuna used its right to refuse.
 	skipped, refused bool
 }
@@ -109,7 +125,11 @@ func (b *bench) try(ctx context.Context, a *archive, q *query) (*outcome, error)
 	if o.fault == nil && !o.refused {
 		o.fault = o.judge()
 	}
-	return o, nil
+	var err error
+	if o.fault == nil {
+		o.fault, err = b.askNodes(ctx, o)
+	}
+	return o, err
 }
 
 func (b *bench) askPostgres(ctx context.Context, a *archive, o *outcome) error {
@@ -162,8 +182,9 @@ func (b *bench) askLacuna(ctx context.Context, o *outcome) error {
 			o.fault = &fault{kind: "malformed row", detail: err.Error(), world: -1}
 			break
 		}
-		o.rows = append(o.rows, row)
+		o.rows, o.printed = append(o.rows, row), append(o.printed, string(bytes.Join(fields, []byte(" | "))))
 	}
+	slices.Sort(o.printed)
 	return nil
 }
 

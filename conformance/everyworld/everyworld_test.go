@@ -17,15 +17,16 @@ import (
 )
 
 var (
-	seed      = flag.Uint64("seed", 1, "the seed of the archives and queries")
-	queries   = flag.Int("queries", 4000, "how many queries to judge")
-	server    = flag.String("server", "", "the URL of a running Lacuna to test, instead of one built from this tree")
-	workers   = flag.Int("workers", 3, "how many archives to test at once")
-	maxWorlds = flag.Int("worlds", 64, "the most worlds for a query; beyond that they are sampled")
-	slowest   = flag.Duration("slowest", 30*time.Second, "how long a query may take before it counts as a hang")
-	examples  = flag.Int("examples", 1, "how many cases of each kind of fault to shrink and print")
-	needless  = flag.Bool("needless", false, "shrink and print cases of needless candidates too")
-	construct = flag.String("construct", "", "keep only the queries with this construct, named as in the report")
+	seed         = flag.Uint64("seed", 1, "the seed of the archives and queries")
+	queries      = flag.Int("queries", 4000, "how many queries to judge")
+	throughNodes = flag.Int("cluster-queries", 400, "how many queries to put to each node of a cluster as well")
+	server       = flag.String("server", "", "the URL of a running Lacuna to test, instead of one built from this tree")
+	workers      = flag.Int("workers", 3, "how many archives to test at once")
+	maxWorlds    = flag.Int("worlds", 64, "the most worlds for a query; beyond that they are sampled")
+	slowest      = flag.Duration("slowest", 30*time.Second, "how long a query may take before it counts as a hang")
+	examples     = flag.Int("examples", 1, "how many cases of each kind of fault to shrink and print")
+	needless     = flag.Bool("needless", false, "shrink and print cases of needless candidates too")
+	construct    = flag.String("construct", "", "keep only the queries with this construct, named as in the report")
 )
 
 const (
@@ -34,14 +35,29 @@ const (
 	mostNeedless = 0.10
 )
 
-func TestEveryWorld(t *testing.T) {
+func TestEveryWorld(t *testing.T) { testQueries(t, openBenches(t), *queries) }
+
+func TestEveryWorldThroughEachNode(t *testing.T) {
+	var urls []string
+	for _, node := range harness.StartCluster(t, harness.ClusterOptions{Lease: 10 * time.Second}).Nodes {
+		urls = append(urls, node.URL())
+	}
 	benches := openBenches(t)
+	for _, b := range benches {
+		if err := b.addNodes(t.Context(), urls); err != nil {
+			t.Fatal(err)
+		}
+	}
+	testQueries(t, benches, *throughNodes)
+}
+
+func testQueries(t *testing.T, benches []*bench, queries int) {
 	results := newTally(*examples)
 	var claimed, archives atomic.Int64
 	var group sync.WaitGroup
 	for _, b := range benches {
 		group.Go(func() {
-			for claimed.Add(queriesPerArchive)-queriesPerArchive < int64(*queries) && !t.Failed() {
+			for claimed.Add(queriesPerArchive)-queriesPerArchive < int64(queries) && !t.Failed() {
 				if err := testArchive(t.Context(), b, uint64(archives.Add(1)), results); err != nil {
 					t.Error(err)
 				}
