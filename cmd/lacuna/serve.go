@@ -101,17 +101,7 @@ func serve(ctx context.Context, config serveConfig, log zerolog.Logger) (err err
 	// Continuous queries open sessions at once, so every other extension comes first.
 	directory.Attach(engine)
 	if node != nil {
-		var expel context.CancelCauseFunc
-		ctx, expel = context.WithCancelCause(ctx)
-		defer expel(nil)
-		if err := node.Start(engine, expel); err != nil {
-			return err
-		}
-		defer func() {
-			err = errors.Join(err, engine.Archive().Replaced())
-			node.Leave()
-		}()
-		node.AwaitService(ctx)
+		node.Attach(engine)
 	}
 	defer kmon.Start(engine, log).Close()
 	if err := config.admin.apply(directory, log); err != nil {
@@ -123,7 +113,17 @@ func serve(ctx context.Context, config serveConfig, log zerolog.Logger) (err err
 		return err
 	}
 	if node != nil {
-		node.Advertise(listening.Address().String())
+		var expel context.CancelCauseFunc
+		ctx, expel = context.WithCancelCause(ctx)
+		defer expel(nil)
+		if err := node.Start(listening.Address().String(), expel); err != nil {
+			return err
+		}
+		defer func() {
+			err = errors.Join(err, engine.Archive().Replaced())
+			node.Leave()
+		}()
+		node.AwaitService(ctx)
 	}
 
 	var background sync.WaitGroup

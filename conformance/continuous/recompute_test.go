@@ -100,69 +100,18 @@ func checkHistory(t *testing.T, seed uint64) {
 			conn, followers = server.Connect(t), followAll(t, server)
 		}
 		for i, query := range queries {
-			want := bagOf(harness.Text(t, conn, recomputation(query)))
-			if got := bagOf(harness.Text(t, conn, fmt.Sprintf("SELECT * FROM q%d", i))); !maps.Equal(got, want) {
-				t.Fatalf("round %d: %s\ndiffers from recomputation by %v", round, query, minus(got, want))
+			want := harness.BagOf(harness.Text(t, conn, recomputation(query)))
+			if got := harness.BagOf(harness.Text(t, conn, fmt.Sprintf("SELECT * FROM q%d", i))); !maps.Equal(got, want) {
+				t.Fatalf("round %d: %s\ndiffers from recomputation by %v", round, query, harness.Minus(got, want))
 			}
-			followers[i].expect(t, want)
+			followers[i].Expect(t, want)
 		}
 	}
 }
 
-func bagOf(text string) map[string]int {
-	bag := map[string]int{}
-	for line := range strings.Lines(text) {
-		bag[strings.TrimSuffix(line, "\n")]++
-	}
-	return bag
-}
-
-func minus(a, b map[string]int) map[string]int {
-	difference := maps.Clone(a)
-	for row, count := range b {
-		difference[row] -= count
-	}
-	maps.DeleteFunc(difference, func(_ string, count int) bool { return count == 0 })
-	return difference
-}
-
-// follower adds up what a cursor on a subscription gives.
-type follower struct {
-	conn *pgx.Conn
-	name string
-	rows map[string]int
-}
-
-func follow(t *testing.T, server *harness.Server, query string) *follower {
-	f := &follower{conn: server.Connect(t), name: query, rows: map[string]int{}}
-	harness.Exec(t, f.conn, "SET statement_timeout = '30s'; BEGIN; DECLARE changes CURSOR FOR SUBSCRIBE "+query)
-	return f
-}
-
-func followAll(t *testing.T, server *harness.Server) (all []*follower) {
+func followAll(t *testing.T, server *harness.Server) (all []*harness.Follower) {
 	for i := range queries {
-		all = append(all, follow(t, server, fmt.Sprintf("q%d", i)))
+		all = append(all, harness.Follow(t, server, fmt.Sprintf("q%d", i)))
 	}
 	return all
-}
-
-// expect fetches until the changes add up to want.
-func (f *follower) expect(t *testing.T, want map[string]int) {
-	t.Helper()
-	defer func() {
-		if t.Failed() {
-			t.Logf("the subscription to %s is off by %v", f.name, minus(f.rows, want))
-		}
-	}()
-	for !maps.Equal(f.rows, want) {
-		for line := range strings.SplitSeq(harness.Text(t, f.conn, "FETCH ALL changes"), "\n") {
-			diff, row, _ := strings.Cut(line, "|")
-			f.rows[row] += map[string]int{"1": 1, "-1": -1}[diff]
-			if f.rows[row] < 0 {
-				t.Fatalf("%s was retracted but never sent", row)
-			} else if f.rows[row] == 0 {
-				delete(f.rows, row)
-			}
-		}
-	}
 }

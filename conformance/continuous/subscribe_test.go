@@ -18,10 +18,10 @@ func insert(second, n int) string {
 }
 
 // failure fetches until that fails, and returns the SQLSTATE.
-func (f *follower) failure(t *testing.T) string {
+func failure(t *testing.T, f *harness.Follower) string {
 	for {
 		var refusal *pgconn.PgError
-		if _, err := f.conn.Exec(t.Context(), "FETCH ALL changes"); errors.As(err, &refusal) {
+		if _, err := f.Conn.Exec(t.Context(), "FETCH ALL changes"); errors.As(err, &refusal) {
 			return refusal.Code
 		} else if err != nil {
 			t.Fatal(err)
@@ -35,19 +35,19 @@ func TestEveryCommitIsSent(t *testing.T) {
 	conn := server.Connect(t)
 	harness.Exec(t, conn, readings+"; "+insert(0, 5))
 	// The first is maintained, and the second is run again at each commit.
-	followers := []*follower{follow(t, server, "SELECT n FROM readings [ROWS 1]"), follow(t, server, "SELECT n FROM readings ORDER BY ts DESC LIMIT 1")}
+	followers := []*harness.Follower{harness.Follow(t, server, "SELECT n FROM readings [ROWS 1]"), harness.Follow(t, server, "SELECT n FROM readings ORDER BY ts DESC LIMIT 1")}
 	for _, statement := range []string{insert(1, 6), insert(2, 6), "ALTER STREAM readings ADD COLUMN note text", insert(3, 7), "DELETE FROM readings"} {
 		harness.Exec(t, conn, statement)
 	}
 	for _, f := range followers {
 		for _, want := range []string{"1|5", "-1|5\n1|6", "-1|6\n1|7", "-1|7"} {
-			harness.Expect(t, f.conn, "FETCH 10 changes", want)
+			harness.Expect(t, f.Conn, "FETCH 10 changes", want)
 		}
 	}
 	harness.Exec(t, conn, "DROP STREAM readings")
 	for _, f := range followers {
-		if code := f.failure(t); code != "55000" {
-			t.Errorf("%s ended with %s after a DROP", f.name, code)
+		if code := failure(t, f); code != "55000" {
+			t.Errorf("%s ended with %s after a DROP", f.Query, code)
 		}
 	}
 }
@@ -55,17 +55,17 @@ func TestEveryCommitIsSent(t *testing.T) {
 func TestSlowSubscriberIsEnded(t *testing.T) {
 	t.Parallel()
 	server := harness.Start(t, harness.Options{})
-	conn, slow := server.Connect(t), &follower{conn: server.Connect(t)}
+	conn, slow := server.Connect(t), &harness.Follower{Conn: server.Connect(t)}
 	harness.Exec(t, conn, readings)
-	harness.Exec(t, slow.conn, `SET lacuna.subscription_backlog = 500; SET statement_timeout = '30s';
+	harness.Exec(t, slow.Conn, `SET lacuna.subscription_backlog = 500; SET statement_timeout = '30s';
 		BEGIN; DECLARE changes CURSOR FOR SUBSCRIBE SELECT n FROM readings`)
-	patient, want := follow(t, server, "SELECT n FROM readings"), map[string]int{}
+	patient, want := harness.Follow(t, server, "SELECT n FROM readings"), map[string]int{}
 	for i := range 50 {
 		harness.Exec(t, conn, insert(i, i))
 		want[fmt.Sprint(i)] = 1
 	}
-	patient.expect(t, want)
-	if code := slow.failure(t); code != "53400" {
+	patient.Expect(t, want)
+	if code := failure(t, slow); code != "53400" {
 		t.Errorf("the slow subscriber ended with %s", code)
 	}
 }
@@ -91,10 +91,10 @@ func TestGraceHoldsBackASubscription(t *testing.T) {
 	conn := server.Connect(t)
 	harness.Exec(t, conn, readings+` WITH (period = '1h', grace = '45 min');
 		INSERT INTO readings VALUES (1, now() - interval '90 min', 1), (2, now() - interval '2h', 2)`)
-	f := follow(t, server, "SELECT sensor, n, answer_class FROM (SELECT sensor, n FROM readings WHERE n > 0 WITH HISTORY '1 day') h")
-	f.expect(t, bagOf("1|1|certain\n2|2|certain\n2|NULL|candidate"))
+	f := harness.Follow(t, server, "SELECT sensor, n, answer_class FROM (SELECT sensor, n FROM readings WHERE n > 0 WITH HISTORY '1 day') h")
+	f.Expect(t, harness.BagOf("1|1|certain\n2|2|certain\n2|NULL|candidate"))
 	harness.Exec(t, conn, "ALTER STREAM readings SET (grace = '15 min')")
-	f.expect(t, bagOf("1|1|certain\n2|2|certain\n2|NULL|candidate\n1|NULL|candidate"))
+	f.Expect(t, harness.BagOf("1|1|certain\n2|2|certain\n2|NULL|candidate\n1|NULL|candidate"))
 }
 
 func TestJDBC(t *testing.T) {

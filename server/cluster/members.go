@@ -30,7 +30,7 @@ func (s status) encode() []byte {
 func (n *Node) status() status {
 	standing := n.archive.Standing()
 	sent, _ := n.bus.Traffic()
-	s := status{Leaving: n.leaving.Load(), Failed: n.archive.ReadOnly() != nil, Address: *n.address.Load(), Loading: map[int]uint64{},
+	s := status{Leaving: n.leaving.Load(), Failed: n.archive.ReadOnly() != nil, Address: n.address, Loading: map[int]uint64{},
 		Catalog: standing.Catalog, Readings: standing.Readings, Bytes: standing.Bytes, Sent: int64(sent)}
 	for partition, holding := range standing.Partitions {
 		if holding.Serving {

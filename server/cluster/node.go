@@ -51,7 +51,7 @@ type Node struct {
 	log     zerolog.Logger
 	archive *archive.Archive
 
-	address atomic.Pointer[string]
+	address string
 	leaving atomic.Bool
 	// planned has the node that should own each partition, or is nil while this one can't tell.
 	planned atomic.Pointer[[]string]
@@ -76,15 +76,14 @@ func (o Options) Check() error {
 	return nil
 }
 
-// Connect reaches NATS. Open an engine with the node's Membership, and then call Start.
+// Connect reaches NATS. Open an engine with the node's Membership, and then call Attach and Start.
 func Connect(ctx context.Context, options Options) (*Node, error) {
 	options.Instance = options.Node + "-" + rand.Text()[:10]
 	connected, err := bus.Connect(ctx, options.Options)
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{options: options, bus: connected, log: options.Log, loads: make(chan struct{}, loadsAtOnce), stop: func() {}}
-	n.address.Store(new(string))
+	n := &Node{options: options, bus: connected, log: options.Log, loads: make(chan struct{}, loadsAtOnce)}
 	n.bus.Announce(status{Joining: true}.encode())
 	return n, nil
 }
@@ -95,11 +94,16 @@ func (n *Node) Membership() *archive.Membership {
 		Partitions: n.options.Partitions, MoveIn: n.options.MoveIn, CreateLogs: n.bus.EnsurePartitions}
 }
 
-// Start has the node take its share of the partitions, for an engine that has no sessions yet.
-// It calls expel if another process takes the node's place.
-func (n *Node) Start(engine *sqlplan.Engine, expel func(error)) error {
+// Attach gives lacuna.nodes to an engine that has no sessions yet.
+func (n *Node) Attach(engine *sqlplan.Engine) {
 	n.archive = engine.Archive()
 	engine.Extend(views{n})
+}
+
+// Start has the node take its share of the partitions. Address is what lacuna.nodes shows.
+// It calls expel if another process takes the node's place.
+func (n *Node) Start(address string, expel func(error)) error {
+	n.address = address
 	if err := n.bus.Serve(n.archive.Serve); err != nil {
 		return err
 	}
@@ -113,9 +117,6 @@ func (n *Node) Start(engine *sqlplan.Engine, expel func(error)) error {
 	}
 	return nil
 }
-
-// Advertise sets the address that lacuna.nodes shows.
-func (n *Node) Advertise(address string) { n.address.Store(&address) }
 
 // AwaitService waits until every partition is served, but no longer than it takes to give up on a silent node.
 func (n *Node) AwaitService(ctx context.Context) {
