@@ -42,6 +42,8 @@ var shapes = map[string]shape{
 type contender struct {
 	system
 	name string
+	// streams is whether it is Lacuna.
+	streams bool
 	// create makes the streams or tables; afterLoad is what a careful user does next, untimed.
 	create, drop, afterLoad string
 	size                    func() float64
@@ -58,16 +60,22 @@ type run struct {
 	report   report
 }
 
-func TestFleet(t *testing.T) {
+// newRun writes the data, and returns the path of the second stream's too.
+func newRun(t *testing.T) (r *run, circuitsCSV string) {
 	data, ok := shapes[*shapeName]
 	if !ok {
 		t.Fatalf("there is no shape %q", *shapeName)
 	}
 	dir := t.TempDir()
-	r := &run{t: t, shape: data, terms: data.terms(), fleetCSV: filepath.Join(dir, "fleet.csv")}
+	r = &run{t: t, shape: data, terms: data.terms(), fleetCSV: filepath.Join(dir, "fleet.csv")}
 	r.report.readings = data.write(t, r.fleetCSV, 1)
-	circuitsCSV := filepath.Join(dir, "circuits.csv")
+	circuitsCSV = filepath.Join(dir, "circuits.csv")
 	data.circuits().write(t, circuitsCSV, 2)
+	return r, circuitsCSV
+}
+
+func TestFleet(t *testing.T) {
+	r, circuitsCSV := newRun(t)
 	r.start()
 	for _, c := range append([]contender{r.lacuna}, r.peers...) {
 		r.load(c, circuitsCSV)
@@ -95,18 +103,24 @@ func TestFleet(t *testing.T) {
 
 func wanted(work string) bool { return *only == "" || slices.Contains(strings.Split(*only, ","), work) }
 
-func (r *run) start() {
-	t := r.t
-	r.server = harness.Start(t, harness.Options{})
-	r.lacuna = contender{
-		system: connect(t, r.server.URL()), name: "Lacuna", drop: "DROP STREAM fleet, circuits CASCADE", afterLoad: "VACUUM",
+// lacunaAt returns a server, or a cluster's node, as a contender.
+func (r *run) lacunaAt(server *harness.Server, name string) contender {
+	c := contender{
+		system: connect(r.t, server.URL()), name: name, streams: true, drop: "DROP STREAM fleet, circuits CASCADE", afterLoad: "VACUUM",
 		create: "CREATE STREAM fleet " + fleetColumns + ", PRIMARY KEY (sensor, ts)) WITH (period = '{seconds}s');" +
 			"CREATE STREAM circuits " + circuitColumns + ", PRIMARY KEY (circuit, ts)) WITH (period = '{seconds}s');" +
 			"CREATE PRODUCER sensor_net ON fleet WHERE sensor IN (SELECT id FROM sensors) WITH (starts = '2024-01-01 00:00+00');" +
 			"CREATE PRODUCER meter_net ON circuits WHERE circuit IN (SELECT circuit FROM sensors) WITH (starts = '2024-01-01 00:00+00')",
-		size: func() float64 { return float64(bytesUnder(t, r.server.DataDir)) },
+		size: func() float64 { return float64(bytesUnder(r.t, server.DataDir)) },
 	}
-	r.lacuna.rows(r.terms.Replace("SET lacuna.history_end = '" + r.shape.end().Add(-time.Microsecond).Format(time.RFC3339Nano) + "'"))
+	c.rows(r.terms.Replace("SET lacuna.history_end = '" + r.shape.end().Add(-time.Microsecond).Format(time.RFC3339Nano) + "'"))
+	return c
+}
+
+func (r *run) start() {
+	t := r.t
+	r.server = harness.Start(t, harness.Options{})
+	r.lacuna = r.lacunaAt(r.server, "Lacuna")
 	keyed := "CREATE TABLE fleet " + fleetColumns + ", PRIMARY KEY (sensor, ts)); CREATE TABLE circuits " + circuitColumns + ", PRIMARY KEY (circuit, ts))"
 	const drop = "DROP TABLE fleet; DROP TABLE circuits"
 	if strings.Contains(*peerNames, "postgres") {
@@ -183,20 +197,21 @@ func (r *run) labelledSQL(w work) string {
 
 // check holds Lacuna's plain answer equal to each peer's, and its labelled answer equal to their gap-aware one.
 func (r *run) check(w work) {
-	answer := func(c contender, columns, query string) []string {
-		if !strings.Contains(columns, "{query}") {
-			columns += " FROM ({query}) q"
-		}
-		return slices.Sorted(slices.Values(c.rows("SELECT " + strings.Replace(r.terms.Replace(columns), "{query}", query, 1))))
-	}
-	plain, labelled := answer(r.lacuna, w.checkPlain, r.plainSQL(w, r.lacuna)), answer(r.lacuna, w.checkLabelled, r.labelledSQL(w))
+	plain, labelled := r.answer(r.lacuna, w.checkPlain, r.plainSQL(w, r.lacuna)), r.answer(r.lacuna, w.checkLabelled, r.labelledSQL(w))
 	if len(plain) == 0 || len(labelled) == 0 {
 		r.t.Errorf("%s has no rows to compare", w.name)
 	}
 	for _, peer := range r.peers {
-		r.compare(w.name+", plain", peer.name, plain, answer(peer, w.checkPlain, r.plainSQL(w, peer)))
-		r.compare(w.name+", with history", peer.name, labelled, answer(peer, w.checkAware, r.awareSQL(w, peer)))
+		r.compare(w.name+", plain", peer.name, plain, r.answer(peer, w.checkPlain, r.plainSQL(w, peer)))
+		r.compare(w.name+", with history", peer.name, labelled, r.answer(peer, w.checkAware, r.awareSQL(w, peer)))
 	}
+}
+
+func (r *run) answer(c contender, columns, query string) []string {
+	if !strings.Contains(columns, "{query}") {
+		columns += " FROM ({query}) q"
+	}
+	return slices.Sorted(slices.Values(c.rows("SELECT " + strings.Replace(r.terms.Replace(columns), "{query}", query, 1))))
 }
 
 func (r *run) compare(what, peer string, ours, theirs []string) {

@@ -26,7 +26,7 @@ func (r *run) measureInserts() {
 			continue
 		}
 		kind, options := "TABLE", ""
-		if c.name == r.lacuna.name {
+		if c.streams {
 			kind, options = "STREAM", " WITH (period = '10s')"
 		}
 		c.rows("CREATE " + kind + " singles " + fleetColumns + ", PRIMARY KEY (sensor, ts))" + options)

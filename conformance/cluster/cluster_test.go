@@ -64,7 +64,7 @@ func eventually(t *testing.T, conn *pgx.Conn, sql, want string) {
 func testPaper(t *testing.T, options harness.ClusterOptions) {
 	c := harness.StartCluster(t, options)
 	for i, node := range c.Nodes {
-		harness.Script(t, node.URL(), "../history/testdata/paper.txt")
+		harness.ScriptOnNode(t, node.URL(), "../history/testdata/paper.txt")
 		harness.Exec(t, c.Nodes[(i+1)%len(c.Nodes)].Connect(t), "DROP SCHEMA public CASCADE; CREATE SCHEMA public")
 	}
 }

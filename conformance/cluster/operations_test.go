@@ -20,7 +20,7 @@ func testUsers(t *testing.T, options harness.ClusterOptions) {
 	login := func(node int, user string) (*pgx.Conn, error) {
 		return pgx.Connect(t.Context(), "postgres://"+user+"@"+c.Nodes[node].Address+"/lacuna?sslmode=disable")
 	}
-	admin, err := login(0, "admin:first")
+	admin, err := login(0, "lacuna:first")
 	if err != nil {
 		t.Fatal(err)
 	}

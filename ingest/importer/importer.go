@@ -94,6 +94,7 @@ func (im *importer) connect(ctx context.Context) error {
 		return err
 	}
 	config.RuntimeParams["application_name"], config.RuntimeParams["timezone"] = "lacuna import", "UTC"
+	config.RuntimeParams["lacuna.span_partitions"] = "on" // after a failure, importing again adds just what is missing
 	config.OnNotice = func(_ *pgconn.PgConn, notice *pgconn.Notice) { im.notices = append(im.notices, notice) }
 	im.conn, err = pgconn.ConnectConfig(ctx, config)
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == string(sqlerr.InvalidPassword) {
@@ -106,7 +107,7 @@ func (im *importer) connect(ctx context.Context) error {
 }
 
 func (im *importer) load(ctx context.Context) error {
-	if _, err := im.query(ctx, "BEGIN; SET LOCAL lacuna.span_partitions = on"); err != nil {
+	if _, err := im.query(ctx, "BEGIN"); err != nil {
 		return err
 	}
 	target, statements, err := im.prepareStream(ctx)

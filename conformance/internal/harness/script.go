@@ -3,6 +3,7 @@ package harness
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -61,6 +62,20 @@ func Scripts(t *testing.T, pattern string) {
 // -update it writes the output into the script instead of comparing it.
 func Script(tb testing.TB, url, path string) {
 	tb.Helper()
+	runScript(tb, url, path, func(c scriptCase, got string) bool { return got == c.want })
+}
+
+// ScriptOnNode is Script for a cluster's node, whose plans say what runs at the owners, and
+// whose rows come in another order unless one is asked for.
+func ScriptOnNode(tb testing.TB, url, path string) {
+	tb.Helper()
+	runScript(tb, url, path, func(c scriptCase, got string) bool {
+		return got == c.want || strings.HasPrefix(c.input, "EXPLAIN") || !strings.Contains(c.input, "ORDER BY") && maps.Equal(BagOf(got), BagOf(c.want))
+	})
+}
+
+func runScript(tb testing.TB, url, path string, agrees func(c scriptCase, got string) bool) {
+	tb.Helper()
 	source, err := os.ReadFile(path)
 	if err != nil {
 		tb.Fatal(err)
@@ -81,7 +96,7 @@ func Script(tb testing.TB, url, path string) {
 	for i, c := range cases {
 		got := tidy(outputs[i])
 		fmt.Fprintf(&rewritten, "%s%s\n%s", c.text, separator, got)
-		if got != c.want && !*update {
+		if !agrees(c, got) && !*update {
 			tb.Errorf("%s:%d:\n%s%s got\n%s%s want\n%s", path, c.line, c.input, separator, got, separator, c.want)
 		}
 	}
