@@ -15,10 +15,9 @@ import (
 // pollInterval is how often a node's feed looks for commits. It gives those that it finds as one.
 const pollInterval = 100 * time.Millisecond
 
-// pinnedSnapshot has every partition's state now, rather than when it is first read.
 func (a *Archive) pinnedSnapshot() *Snapshot {
 	snapshot := a.Snapshot()
-	snapshot.spread.Load().allHomes()
+	snapshot.Pin()
 	return snapshot
 }
 

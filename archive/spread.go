@@ -61,6 +61,13 @@ func (a *Archive) spreadSnapshot(s *state, w writes) *Snapshot {
 // Spread reports whether the snapshot's readings lie on several nodes.
 func (s *Snapshot) Spread() bool { return s.spread.Load() != nil }
 
+// Pin fixes what the snapshot holds of every partition now, rather than when each is first read.
+func (s *Snapshot) Pin() {
+	if p := s.spread.Load(); p != nil {
+		p.allHomes()
+	}
+}
+
 // Tolerant returns the same snapshot, but with no error for a channel that is not served:
 // such a channel has no readings, and one gap of unknown size wherever it is asked for gaps.
 func (s *Snapshot) Tolerant() *Snapshot {

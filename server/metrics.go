@@ -2,6 +2,7 @@ package server
 
 import (
 	"net/http"
+	"slices"
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -9,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"lacuna/archive"
 	"lacuna/ingest/intake"
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
@@ -80,13 +82,16 @@ var (
 	readOnlyDesc = prometheus.NewDesc("lacuna_read_only", "1 if a failed write has made the archive read-only.", nil, nil)
 	readingsDesc = prometheus.NewDesc("lacuna_stream_readings", "Readings that a stream holds.", []string{"schema", "stream"}, nil)
 	bytesDesc    = prometheus.NewDesc("lacuna_stream_bytes", "The size of a stream's data.", []string{"schema", "stream"}, nil)
+
+	partitionsDesc = prometheus.NewDesc("lacuna_partitions", "The cluster's partitions.", nil, nil)
+	servedDesc     = prometheus.NewDesc("lacuna_partitions_served", "The partitions that this node serves.", nil, nil)
 )
 
 // engineCollector reads the engine's state at each scrape.
 type engineCollector struct{ engine *sqlplan.Engine }
 
 func (engineCollector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{sessionsDesc, commitsDesc, readOnlyDesc, readingsDesc, bytesDesc} {
+	for _, desc := range []*prometheus.Desc{sessionsDesc, commitsDesc, readOnlyDesc, readingsDesc, bytesDesc, partitionsDesc, servedDesc} {
 		out <- desc
 	}
 }
@@ -103,7 +108,12 @@ func (c engineCollector) Collect(out chan<- prometheus.Metric) {
 		readOnly = 1
 	}
 	gauge(readOnlyDesc, readOnly)
-	snapshot := c.engine.Archive().Snapshot()
+	if store := c.engine.Archive(); store.Clustered() {
+		partitions := store.Standing().Partitions
+		gauge(partitionsDesc, int64(len(partitions)))
+		gauge(servedDesc, int64(len(slices.DeleteFunc(partitions, func(h archive.Holding) bool { return !h.Serving }))))
+	}
+	snapshot := c.engine.Archive().Stored()
 	defer snapshot.Release()
 	out <- prometheus.MustNewConstMetric(commitsDesc, prometheus.CounterValue, float64(snapshot.Commit()))
 	for _, relation := range snapshot.Relations() {

@@ -103,6 +103,9 @@ func (x *execution) runDeclare(declare *ast.DeclareCursor) (err error) {
 	if cursor.result.Endless && (declare.Hold || declare.Scroll) {
 		return sqlerr.Unsupported("WITH HOLD or SCROLL on a subscription")
 	}
+	if !cursor.result.Endless {
+		cursor.execution.Snapshot().Pin()
+	}
 	cursor.Columns = make([]Column, len(cursor.result.Columns))
 	for i, column := range cursor.result.Columns {
 		column.Binary = declare.Binary

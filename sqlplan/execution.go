@@ -112,6 +112,7 @@ func (x *execution) Names() *names.Resolver {
 	case x.values.OneSnapshot && !t.wrote:
 		if t.pinned == nil {
 			t.pinned = t.store.Snapshot()
+			t.pinned.Pin()
 		}
 		x.resolver.Snapshot, t.queried = t.pinned, true
 	default:

@@ -28,7 +28,7 @@ func TestCluster(t *testing.T) {
 	r.load(r.first, circuitsCSV)
 	r.measureShares()
 
-	fmt.Fprint(&r.out, "\n| query | one server, ms | cluster, ms | between nodes, kB |\n|---|--:|--:|--:|\n")
+	fmt.Fprint(&r.out, "\n| work | one server, ms | cluster, ms | between nodes, kB |\n|---|--:|--:|--:|\n")
 	raw := r.measureQuery("every reading", "SELECT * FROM fleet")
 	for _, w := range works {
 		if !wanted(w.name) {
@@ -45,8 +45,11 @@ func TestCluster(t *testing.T) {
 	if wanted("insert") {
 		r.measureInserts()
 	}
+	for _, work := range r.report.works {
+		fmt.Fprintf(&r.out, "| %s | %s | %s | |\n", work, milliseconds(r.report.times[[2]string{work, r.lacuna.name}]), milliseconds(r.report.times[[2]string{work, r.first.name}]))
+	}
 	r.measureRecovery()
-	t.Logf("shape %s\n%s\n%s", *shapeName, r.out.String(), r.report.markdown())
+	t.Logf("shape %s\n%s", *shapeName, r.out.String())
 }
 
 func (r *clusterRun) measureShares() {
@@ -93,6 +96,11 @@ func (r *clusterRun) measureQuery(name, sql string) int64 {
 func (r *clusterRun) measureRecovery() {
 	const sql = "SELECT count(*), max(temp) FROM fleet"
 	want := r.first.rows(sql)
+	var peak int64
+	for _, node := range r.nodes.Nodes {
+		peak = max(peak, peakMemory(node.PID()))
+	}
+	fmt.Fprintf(&r.out, "\nNo node's memory passed %d MB.", peak>>20)
 	r.nodes.Nodes[2].Kill()
 	began := time.Now()
 	r.nodes.Nodes[2].RestartEmpty()

@@ -95,6 +95,14 @@ func testTransactions(t *testing.T, options harness.ClusterOptions) {
 	refusal(t, a, "COMMIT", "23505", "duplicate key")
 	harness.Expect(t, b, changed, "19")
 
+	// A cursor and a repeatable read see no later commit, even in a partition that they have yet to read.
+	later := c.Nodes[2].Connect(t)
+	harness.Exec(t, later, "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+	harness.Exec(t, a, "BEGIN; DECLARE counted CURSOR FOR SELECT count(*) FROM fleet")
+	harness.Exec(t, b, "DELETE FROM fleet WHERE ts = '2026-01-01'")
+	harness.Expect(t, a, "FETCH counted; COMMIT", "570")
+	harness.Expect(t, later, "SELECT count(*) FROM fleet; COMMIT; SELECT count(*) FROM fleet", "570\n540")
+
 	refusal(t, b, "ALTER STREAM fleet ADD CHECK (v < 90)", "23514", "violated by some row")
 	harness.Exec(t, a, "CREATE TEMP TABLE mine AS SELECT 1 AS n")
 	harness.Expect(t, b, "CREATE TEMP TABLE mine AS SELECT 2 AS n; TABLE mine", "2")

@@ -81,6 +81,10 @@ func testIngest(t *testing.T, options harness.ClusterOptions) {
 		t.Errorf("%d: %s", status, said)
 	}
 	harness.Expect(t, conn, "SELECT count(*) FROM fleet", "600")
+	metrics := harness.Run(t, harness.Client(t, harness.Program(t, "curl", "curl"), "--silent", "http://"+c.Nodes[0].HTTPAddress+"/metrics"))
+	if !strings.Contains(metrics, "\nlacuna_partitions 6\n") || !strings.Contains(metrics, "\nlacuna_partitions_served 2\n") {
+		t.Errorf("the metrics are:\n%s", metrics)
+	}
 	c.Nodes[1].Kill()
 	if status, said := post(t, c.Nodes[2], "/ingest/fleet", "text/csv", csv.String()); status != http.StatusServiceUnavailable {
 		t.Errorf("with a node gone, %d: %s", status, said)
