@@ -13,6 +13,7 @@ import (
 
 var (
 	rounds = flag.Int("rounds", 1, "how many times to cause each fault, to the next node or NATS server each time")
+	harsh  = flag.Bool("harsh", false, "also freeze a NATS server, and kill all three for longer than a statement waits")
 	lease  = flag.Duration("lease", 2*time.Second, "the nodes' lease")
 )
 
@@ -27,8 +28,12 @@ type trial struct {
 func TestFaultsUnderLoad(t *testing.T) {
 	c := harness.StartCluster(t, harness.ClusterOptions{Lease: *lease})
 	r := &trial{c, startLoad(t, c), map[string][]time.Duration{}}
+	faults := []func(victim int){r.killNode, r.freezeNode, r.killNATS, r.loseDisk, r.stopNode}
+	if *harsh {
+		faults = append(faults, r.freezeNATS, r.killAllNATS)
+	}
 	for round := 0; round < *rounds && !t.Failed(); round++ {
-		for i, fault := range []func(victim int){r.killNode, r.freezeNode, r.killNATS, r.loseDisk} {
+		for i, fault := range faults {
 			r.awaitWrites(-1)
 			fault((round + i) % len(c.Nodes))
 			r.follow(c)
@@ -80,6 +85,11 @@ func (r *trial) killNode(victim int) {
 	r.Nodes[victim].Restart()
 }
 
+func (r *trial) stopNode(victim int) {
+	r.recovers("stopping a node", victim, r.Nodes[victim].Stop)
+	r.Nodes[victim].Restart()
+}
+
 func (r *trial) loseDisk(victim int) {
 	// It comes back within its lease, so it still owns what it no longer has.
 	r.recovers("restarting a node with an empty directory", -1, func() {
@@ -92,6 +102,24 @@ func (r *trial) loseDisk(victim int) {
 func (r *trial) killNATS(victim int) {
 	r.recovers("killing a NATS server", -1, r.NATS.Servers[victim].Kill)
 	r.RestartNATS(victim)
+}
+
+func (r *trial) freezeNATS(victim int) {
+	r.recovers("freezing a NATS server", -1, r.NATS.Servers[victim].Freeze)
+	r.NATS.Servers[victim].Thaw()
+}
+
+func (r *trial) killAllNATS(int) {
+	conn := r.Nodes[0].Connect(r.t)
+	for _, server := range r.NATS.Servers {
+		server.Kill()
+	}
+	refusal(r.t, conn, "SELECT count(*) FROM fleet WITH HISTORY '1s'", "58000", "NATS")
+	r.recovers("restarting all NATS servers", -1, func() {
+		for i := range r.NATS.Servers {
+			r.RestartNATS(i)
+		}
+	})
 }
 
 // freezeNode has statements waiting when the node wakes, still thinking that it owns its partitions.
