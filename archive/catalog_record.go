@@ -260,9 +260,11 @@ func restamp(before, next *state, number uint64) {
 			}
 		case current.def.stream == nil:
 		case old == nil || old.def.registry != current.def.registry:
-			next.entries[stampPrefix+key] = encodeInts(int64(number), int64(number))
+			next.entries[stampPrefix+key] = stamp{number, number, number}.encode()
 		case !old.def.passesTo(current.def) || !slices.Equal(old.def.layout.Dropped, current.def.layout.Dropped[:len(old.def.layout.Dropped)]):
-			next.entries[stampPrefix+key] = encodeInts(int64(before.stamp(id).born), int64(number))
+			next.entries[stampPrefix+key] = stamp{before.stamp(id).born, number, number}.encode()
+		case old.def != current.def:
+			next.entries[stampPrefix+key] = stamp{before.stamp(id).born, before.stamp(id).narrowed, number}.encode()
 		}
 	}
 }

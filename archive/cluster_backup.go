@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"lacuna/archive/internal/store"
@@ -37,10 +38,10 @@ func BackupCluster(ctx context.Context, network Network, file string) (err error
 	return Backup(ctx, dir, file)
 }
 
-// fetchAll goes round until no declaration has changed meanwhile, so that all the readings meet the constraints.
+// fetchAll goes round until no stream has gained a constraint meanwhile, so that all the readings meet them.
 func (m *member) fetchAll(ctx context.Context) error {
-	for seen := (*catalogState)(nil); seen != m.latest().catalog; {
-		seen = m.latest().catalog
+	for {
+		began := m.latest().place.catalog
 		for partition := range m.tending {
 			if err := m.archive.Fetch(ctx, partition); err != nil {
 				return err
@@ -49,8 +50,11 @@ func (m *member) fetchAll(ctx context.Context) error {
 		if err := m.sync(ctx); err != nil {
 			return err
 		}
+		s := m.latest()
+		if !slices.ContainsFunc(s.catalog.relations, func(r *catalog.Relation) bool { return s.stamp(r.ID).narrowed > max(began, s.stamp(r.ID).born) }) {
+			return nil
+		}
 	}
-	return nil
 }
 
 // standAlone takes the cluster out of a state that has every partition.

@@ -100,7 +100,7 @@ func (m *member) lineage() (string, error) {
 // so that after a crash it knows the cluster for its own.
 func (m *member) found(used bool) error {
 	place := &placement{lineage: rand.Text(), partitions: slices.Repeat([]holding{{whole: used}}, m.Partitions)}
-	if earlier := m.latest().place; earlier != nil {
+	if earlier := m.latest().place; earlier != nil && len(earlier.partitions) > 0 {
 		place = earlier // whose record may yet arrive
 	}
 	if err := m.place(place); err != nil {

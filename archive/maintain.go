@@ -76,7 +76,7 @@ func (a *Archive) maintainPeriodically() {
 		}
 		if err := a.guard(a.tidy); err == nil {
 			lastFailure = ""
-		} else if err.Error() != lastFailure {
+		} else if err.Error() != lastFailure && (a.member == nil || a.member.ctx.Err() == nil) {
 			lastFailure = err.Error()
 			a.options.Log.Error().Err(err).Msg("could not maintain the archive")
 		}

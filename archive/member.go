@@ -55,6 +55,7 @@ type member struct {
 	tending   []sync.Mutex
 	lent      lent
 	borrowed  borrowed
+	turn      turn
 	sequences sequenceBlocks
 }
 
@@ -125,9 +126,11 @@ func (m *member) followCatalog(ctx context.Context) error {
 		records, err := m.Network.Read(ctx, CatalogLog, after)
 		if errors.Is(err, ErrPurged) {
 			var image []byte
-			if image, after, err = m.catalogImage(ctx); err == nil {
-				records, after = [][]byte{image}, after-1
+			var at uint64
+			if image, at, err = m.catalogImage(ctx); err == nil && at <= after {
+				return lostRecords(CatalogLog, after+1)
 			}
+			records, after = [][]byte{image}, at-1
 		}
 		if err != nil || len(records) == 0 {
 			return err

@@ -26,6 +26,9 @@ const (
 	opKeep
 	opWrite
 	opPrepare
+	// opTakeTurn is opPrepare, and keeps other updates out until opCommit or opYield.
+	opTakeTurn
+	opYield
 	opCommit
 	opPin
 	// The rest read a stream of a pin.
@@ -60,6 +63,8 @@ type pendingStream struct {
 	// declared is empty if it has been dropped.
 	declared []byte
 }
+
+func (m *message) used() handle { return handle{m.caller, m.uses} }
 
 func (m *message) encode() []byte {
 	dst := block.AppendBytes(append(make([]byte, 0, len(m.body)+96), protocolVersion, byte(m.op)), []byte(m.caller))
@@ -141,7 +146,14 @@ func (m *member) serve(ctx context.Context, request *message, reply func([]byte)
 	switch request.op {
 	case opWrite:
 		return m.serveWrite(ctx, request, reply)
-	case opPrepare, opCommit:
+	case opPrepare:
+		return m.servePrepare(request)
+	case opTakeTurn:
+		return m.serveTurn(ctx, request)
+	case opYield:
+		m.turn.yield(request.used())
+		return nil
+	case opCommit:
 		return m.serveCommit(ctx, request)
 	case opPin:
 		return m.servePin(ctx, request, reply)

@@ -91,7 +91,7 @@ func (m *member) offerCatalog(group []*request) error {
 
 // publishReplicated reports whether it could. If not, the commit holds all the same.
 func (m *member) publishReplicated(next *state, grown map[catalog.ID]growth) bool {
-	err := m.archive.publish(next, grown)
+	err := m.archive.guard(func() error { return m.archive.publish(next, grown) })
 	if err != nil {
 		m.archive.options.Log.Error().Err(err).Msg("a commit is in the cluster's log, but this node could not store it")
 	}

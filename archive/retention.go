@@ -17,20 +17,31 @@ import (
 // rewrites the first run of every channel, so it is a share of the retention.
 func retentionInterval(retention time.Duration) time.Duration { return min(retention/50, time.Hour) }
 
-func (a *Archive) applyRetention(now bool) error {
+func hasRetention(relation *catalog.Relation) bool {
+	return relation.Kind == catalog.KindStream && relation.Stream.Retention > 0
+}
+
+func (a *Archive) applyRetention(evenIfRecent bool) error {
+	now := a.now()
+	// Another node may have made a retention longer, and what is discarded can't come back.
+	if m := a.member; m != nil && (evenIfRecent || slices.ContainsFunc(m.latest().catalog.relations, hasRetention)) {
+		if err := m.sync(m.ctx); err != nil {
+			return err
+		}
+	}
 	var errs []error
 	for _, relation := range a.latest.Load().catalog.relations {
-		if relation.Kind == catalog.KindStream && relation.Stream.Retention > 0 {
-			errs = append(errs, a.retain(relation.ID, now))
+		if hasRetention(relation) {
+			errs = append(errs, a.retain(relation.ID, now, evenIfRecent))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func (a *Archive) retain(id catalog.ID, evenIfRecent bool) error {
+func (a *Archive) retain(id catalog.ID, now int64, evenIfRecent bool) error {
 	a.commitMu.Lock()
 	defer a.commitMu.Unlock()
-	latest, now := a.latest.Load(), a.now()
+	latest := a.latest.Load()
 	c := latest.content(id)
 	if c == nil || c.def.stream == nil || c.def.stream.Retention == 0 {
 		return nil

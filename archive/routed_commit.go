@@ -18,42 +18,92 @@ func (t *Txn) SpansLogs() bool {
 	return len(t.writes.touched) > 1 || len(t.writes.touched) == 1 && t.writes.declaresOrStores()
 }
 
-// declaresOrStores reports whether there is more for the catalog's log than new channels and leases.
+// declaresOrStores reports whether there is more for the catalog's log than new channels and the times of writes.
 func (w *writes) declaresOrStores() bool {
 	for _, c := range w.relations.All() {
 		if c.alters() || c.mine.def.stream == nil {
 			return true
 		}
 	}
-	return len(w.schemas)+len(w.entries) > 0
+	return len(w.schemas)+len(w.entries) > 0 || w.renews()
+}
+
+// renews reports whether a producer says RENEW, and so that it has sent all its readings so far.
+func (w *writes) renews() bool {
+	for _, renewal := range w.leases.All() {
+		if renewal.renewed != 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // commitRouted commits the catalog's part first, so that a channel is known to all before any
-// of its readings is. If there are several parts, each owner is first asked whether it would agree.
+// of its readings is; but a RENEW last, since it vouches for them. If there are several parts,
+// each owner is first asked whether it would agree.
 func (t *Txn) commitRouted() error {
 	own, steps := t.writes, slices.Collect(maps.Values(t.writes.steps))
-	own.steps = nil
-	pending, err := own.pendingStreams()
-	if err == nil && (len(steps) > 1 || !own.empty()) {
-		err = cmp.Or(t.tell(opPrepare, steps, pending)...)
+	var renewals writes
+	if own.steps = nil; len(steps) > 0 {
+		// An owner that had not heard of a TRUNCATE would acknowledge readings that are void.
+		if err := t.archive.Sync(t.archive.member.ctx); err != nil {
+			return err
+		}
+		if own.renews() {
+			renewals.leases, own.leases = own.leases, renewals.leases
+		}
 	}
-	if err == nil && !own.empty() {
-		err = t.commitOwn(own)
+	pending, err := own.pendingStreams()
+	if err == nil && len(steps) > 0 && (len(steps) > 1 || !own.empty()) {
+		err = t.prepare(steps, message{planned: own.plannedUnder(t.seen), pending: pending})
 	}
 	if err != nil {
 		return err
 	}
-	outcomes := t.tell(opCommit, steps, pending)
+	if !own.empty() {
+		if err := t.commitOwn(own); err != nil {
+			t.yield(steps)
+			return err
+		}
+	}
+	outcomes := t.tell(opCommit, steps, message{planned: t.committedAt, pending: pending, body: appendFlag(nil, t.writes.contends)})
+	if !renewals.empty() && cmp.Or(outcomes...) == nil {
+		outcomes = append(outcomes, t.archive.submit(&request{writes: renewals}))
+	}
 	if own.declaresOrStores() {
 		outcomes = append(outcomes, nil)
 	}
 	return outcomeOf(outcomes)
 }
 
-func (t *Txn) tell(what op, steps []heldStep, pending []pendingStream) []error {
+// prepare asks each owner whether it would agree, and takes the turns that an update on several needs.
+func (t *Txn) prepare(steps []heldStep, request message) error {
+	if !t.writes.contends || len(steps) == 1 {
+		return cmp.Or(t.tell(opPrepare, steps, request)...)
+	}
+	slices.SortFunc(steps, func(a, b heldStep) int { return cmp.Compare(a.instance, b.instance) })
+	for i := range steps {
+		if err := t.tell(opTakeTurn, steps[i:i+1], request)[0]; err != nil {
+			t.yield(steps[:i])
+			return err
+		}
+	}
+	return nil
+}
+
+// yield gives up turns. One that it can't reach runs out.
+func (t *Txn) yield(steps []heldStep) {
+	if t.writes.contends {
+		t.tell(opYield, steps, message{})
+	}
+}
+
+func (t *Txn) tell(what op, steps []heldStep, common message) []error {
 	m := t.archive.member
 	return inParallel(t.archive, steps, func(_ int, step heldStep) error {
-		err := m.call(m.ctx, step.instance, &message{op: what, planned: t.committedAt, uses: step.id, pending: pending}, ignoreReply)
+		request := common
+		request.op, request.uses = what, step.id
+		err := m.call(m.ctx, step.instance, &request, ignoreReply)
 		_, told := errors.AsType[*sqlerr.Error](err)
 		switch unreachable := errors.Is(err, ErrUnreachable); {
 		case what == opCommit && err != nil && (unreachable || !told || m.ctx.Err() != nil):
@@ -72,8 +122,11 @@ func (t *Txn) commitOwn(own writes) (err error) {
 	var paused []string
 	mark := encodeInts(time.Now().UnixMicro(), int64(m.slot), int64(newVersion()))
 	defer func() {
+		// A pause may be in the log unacknowledged. If any of this fails, those who wait will end it.
+		if err == nil || len(paused) == 0 || m.sync(m.ctx) != nil {
+			return
+		}
 		for _, key := range paused {
-			// If this fails, those who wait will end the pause.
 			_ = m.update(key, func(s *state) ([]byte, error) {
 				if slices.Equal(s.entries[key], mark) {
 					return nil, nil
@@ -92,8 +145,9 @@ func (t *Txn) commitOwn(own writes) (err error) {
 				WithHint("Commit the one before the other.")
 		}
 		key := pausePrefix + idKey(catalog.ID(id))
-		if paused = append(paused, key); m.update(key, func(*state) ([]byte, error) { return mark, nil }) != nil {
-			return sqlerr.New(sqlerr.SystemError, "could not pause the writes to %q", c.mine.def.relation.Name)
+		paused = append(paused, key)
+		if err := m.update(key, func(*state) ([]byte, error) { return mark, nil }); err != nil {
+			return sqlerr.New(sqlerr.SystemError, "could not pause the writes to %q: %s", c.mine.def.relation.Name, sqlerr.From(err).Message)
 		}
 		narrowed, own.entries, own.expected = append(narrowed, c), with(own.entries, key, nil), with(own.expected, key, mark)
 	}

@@ -239,7 +239,7 @@ func (t *Txn) deliver(def *definition, w routedWrite, d *delivery) error {
 		return err
 	}
 	made := m.borrowed.newHandle(d.step.instance)
-	request := &message{op: opWrite, planned: t.seen.place.catalog, uses: d.step.id, makes: made.id,
+	request := &message{op: opWrite, planned: t.writes.plannedUnder(t.seen), uses: d.step.id, makes: made.id,
 		stream: def.relation.ID, partitions: d.partitions, pending: pending, body: w.encode()}
 	err = m.call(m.ctx, d.step.instance, request, func(frame []byte) (err error) {
 		d.result, err = decodeWriteResult(frame, len(d.inserted))
@@ -312,8 +312,23 @@ func (t *Txn) keepSteps(c change, w routedWrite, deliveries []*delivery) error {
 	if w.updates || w.options.Conflict > ConflictIgnore {
 		t.writes.rewritten = append(slices.Clip(t.writes.rewritten), d.def.relation.ID)
 	}
+	t.writes.contends = t.writes.contends || w.updates || w.options.Resolves
 	t.writes.steps, t.writes.touched, t.view = steps, touched, nil
 	return nil
+}
+
+// plannedUnder returns how far the writes' view of streams has the catalog's log. That is nowhere
+// if one is stuck at a declaration that another transaction has replaced, so that owners refuse it.
+func (w *writes) plannedUnder(seen *state) uint64 {
+	for id, c := range w.relations.All() {
+		if !c.routed || c.base == nil {
+			continue
+		}
+		if theirs := seen.contents.Get(id); theirs != nil && theirs.def != c.base.def && (c.alters() || theirs.def.registry != c.base.def.registry) {
+			return 0
+		}
+	}
+	return seen.place.catalog
 }
 
 // pendingStreams lists what the writes declare of streams.

@@ -6,6 +6,7 @@ import (
 
 	"lacuna/archive/internal/block"
 	"lacuna/internal/catalog"
+	"lacuna/internal/sqlerr"
 )
 
 // In a cluster a sequence's state is an entry of the key-value area, and a node takes values from
@@ -55,7 +56,10 @@ func (m *member) nextValue(sequence *catalog.Relation) (int64, error) {
 		if time.Since(b.taken) > burstPause {
 			b.burst = 0
 		}
-		if err := m.takeBlock(sequence, &b); err != nil {
+		if err := m.takeBlock(sequence, &b); sqlerr.Is(err, sqlerr.TransactionResolutionUnknown) {
+			// At worst some values are skipped. The statement has certainly failed.
+			return 0, sqlerr.New(sqlerr.SystemError, "could not take values from sequence %q: %s", sequence.Name, sqlerr.From(err).Message)
+		} else if err != nil {
 			return 0, err
 		}
 	}

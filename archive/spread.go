@@ -53,7 +53,7 @@ func (a *Archive) spreadSnapshot(s *state, w writes) *Snapshot {
 	snapshot := a.snapshotOf(s)
 	if a.member != nil {
 		snapshot.commit = uint64(newVersion())
-		snapshot.spread.Store(&spread{member: a.member, planned: s.place.catalog, writes: w})
+		snapshot.spread.Store(&spread{member: a.member, planned: w.plannedUnder(cmp.Or(s.under, s)), writes: w})
 	}
 	return snapshot
 }
@@ -193,7 +193,7 @@ func (p *spread) pinOwners(roster *Roster, needed []int) []absence {
 func (p *spread) pinAt(owner heldStep, partitions []int) (h *home, served []int, err error) {
 	m := p.member
 	h = &home{node: owner.node}
-	request := &message{op: opPin, caller: m.Instance, uses: owner.id, partitions: partitions, pending: p.pending}
+	request := &message{op: opPin, caller: m.Instance, planned: p.planned, uses: owner.id, partitions: partitions, pending: p.pending}
 	if owner.instance == m.Instance {
 		if h.here, err = m.newPin(m.ctx, request); err != nil {
 			return nil, nil, err

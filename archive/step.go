@@ -4,16 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"maps"
-	"math"
 	"slices"
-	"time"
 
-	"lacuna/archive/internal/block"
-	"lacuna/archive/internal/trie"
 	"lacuna/internal/catalog"
-	"lacuna/internal/sqlerr"
 )
 
 // step is a transaction's writes so far to the partitions of one node, held by that node. Each
@@ -43,14 +37,36 @@ func (m *member) stepOf(request *message, committed *state) (s step, base *state
 	if base = committed; len(request.pending) > 0 {
 		base, s.declared = new(*committed), maps.Collect(maps.All(s.declared))
 		for _, pending := range request.pending {
-			if err := s.declare(pending, base); err != nil {
+			if request.op != opCommit {
+				err = s.checkBasis(pending, committed, request.planned)
+			}
+			if err = cmp.Or(err, s.declare(pending, base)); err != nil {
 				return s, nil, nil, err
 			}
 		}
 		base.catalog, _ = newCatalog(slices.Clone(committed.catalog.schemas), base.contents) // names are the caller's concern
 	}
 	s.writes, clash = s.writes.rebase(base)
+	// What clashes stays as it was, but the caller plans by the declaration that is committed.
+	for id, c := range s.writes.relations.All() {
+		if theirs := base.contents.Get(id); theirs == nil || theirs.def != c.mine.def {
+			return s, nil, nil, concurrentChange(c.mine.def.relation)
+		}
+	}
 	return s, base, clash, nil
+}
+
+// checkBasis refuses an alteration that would hide another transaction's: one that the caller
+// has not seen, or one that the step's earlier writes were not checked against.
+func (s *step) checkBasis(pending pendingStream, committed *state, planned uint64) error {
+	theirs, c := committed.content(pending.id), s.writes.relations.Get(uint32(pending.id))
+	if theirs == nil || pending.emptied != 0 || len(pending.declared) == 0 {
+		return nil
+	}
+	if _, declared := s.declared[pending.id]; committed.stamp(pending.id).altered > planned || !declared && c != nil && !c.mine.def.passesTo(theirs.def) {
+		return concurrentChange(theirs.def.relation)
+	}
+	return nil
 }
 
 // declare puts a pending declaration in base, and under the step's writes.
@@ -144,87 +160,4 @@ func (m *member) serveWrite(ctx context.Context, request *message, reply func([]
 		m.lent.put(request, loan{step: &s})
 	}
 	return reply(result.encode())
-}
-
-// serveCommit commits a step, or to prepare says whether it would.
-func (m *member) serveCommit(ctx context.Context, message *message) error {
-	s, _, clash, err := m.stepOf(message, m.latest())
-	if err = cmp.Or(err, clash); err != nil {
-		return err
-	}
-	if message.op == opPrepare {
-		err = cmp.Or(m.admits(&request{terms: s.terms}, m.latest()), m.archive.store.Failure())
-		for _, c := range s.writes.relations.All() {
-			if err == nil && c.adds {
-				err = m.archive.checkSpace(0)
-			}
-		}
-		return err
-	}
-	if err := s.settle(m.latest(), message.planned); err != nil {
-		return err
-	}
-	for {
-		if err := m.archive.submit(&request{writes: s.writes, terms: s.terms}); !errors.Is(err, errPaused) {
-			return err
-		}
-		if err := m.awaitResumption(ctx, s.writes.relations); err != nil {
-			return err
-		}
-	}
-}
-
-// settle moves the writes to streams that the transaction emptied into the streams as it has now committed them.
-func (s *step) settle(committed *state, at uint64) error {
-	for id, declared := range s.declared {
-		c, target := s.writes.relations.Get(uint32(id)), committed.content(id)
-		if c == nil || declared.emptied == 0 {
-			continue
-		}
-		if target == nil || committed.stamp(id).born > at {
-			return concurrentChange(declared.def.relation)
-		}
-		moved := *c
-		moved.base = newContent(newDefinition(declared.def.relation, target.def.registry))
-		d := moved.base.draft()
-		for _, p := range c.mine.parts.All() {
-			// A block names its runs' channels by id, and the ids change here.
-			rows, err := p.rows.Detached()
-			if err != nil {
-				return err
-			}
-			d.set(uint32(d.def.registry.register(p.channel.key, math.MaxInt)), rows, p.channel)
-		}
-		moved.mine = d.finish()
-		s.writes.relations = s.writes.relations.Set(nil, uint32(id), &moved)
-	}
-	return nil
-}
-
-// A stream's writes are paused while a new constraint is held against its readings. The
-// entry has the time, and a pause that has lasted longestPause is ended by those who wait.
-const longestPause = 30 * time.Second
-
-var errPaused = sqlerr.New(sqlerr.LockNotAvailable, "the stream is being altered")
-
-func (m *member) awaitResumption(ctx context.Context, relations trie.Map[change]) error {
-	for id := range relations.All() {
-		key := pausePrefix + idKey(catalog.ID(id))
-		for m.latest().entries[key] != nil {
-			time.Sleep(glance)
-			if err := m.sync(ctx); err != nil {
-				return err
-			}
-			err := m.update(key, func(s *state) ([]byte, error) {
-				if began := (&block.Input{Data: s.entries[key]}).Int(); time.Since(time.UnixMicro(began)).Abs() > longestPause {
-					return nil, nil
-				}
-				return s.entries[key], nil
-			})
-			if err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

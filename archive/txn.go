@@ -50,6 +50,8 @@ type writes struct {
 	steps     map[string]heldStep
 	touched   []int
 	rewritten []catalog.ID
+	// contends is whether it has changed readings that it had read, and so fails if another does.
+	contends bool
 }
 
 func (w *writes) empty() bool {

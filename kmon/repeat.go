@@ -52,7 +52,7 @@ func (s *subscription) repeat(stored []*catalog.Relation) error {
 			if err != nil {
 				return err
 			}
-			if due = next != nil || usesClock && time.Now().After(rested); next != nil {
+			if due = next != nil || (usesClock || s.paused) && time.Now().After(rested); next != nil {
 				snapshot = next
 			}
 			if merged && !warned {

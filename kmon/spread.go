@@ -51,12 +51,15 @@ func (s *subscription) pause(cause error) {
 func (s *subscription) maintainSpread(query *graph.Query, stored []*catalog.Relation) (err error) {
 	var e *engine.Engine
 	var net *answer.Bag
-	sent, snapshot := answer.NewBag(s.types), s.start
+	sent, snapshot, last := answer.NewBag(s.types), s.start, s.start
 	changes := func(rows *vector.Batch, sign int64) error { return s.gather(net, rows, sign) }
 	for s.start = nil; err == nil; snapshot, _, err = s.await(patience, stored) {
-		if snapshot == nil {
+		// An owner that was silent for a moment may answer again with no commit to tell of it.
+		if snapshot == nil && !s.paused {
 			continue
 		}
+		snapshot = cmp.Or(snapshot, last)
+		last = snapshot
 		if net = answer.NewBag(s.types); e != nil {
 			err = e.Advance(snapshot)
 		}

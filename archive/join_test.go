@@ -1,0 +1,171 @@
+package archive_test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"testing"
+	"testing/iotest"
+
+	"lacuna/archive"
+	"lacuna/archive/archivetest"
+	"lacuna/internal/catalog"
+	"lacuna/internal/sqlerr"
+)
+
+// halvedImages is a network whose partitions' images break off.
+type halvedImages struct{ *archivetest.Network }
+
+func (n halvedImages) OpenImage(ctx context.Context, log archive.Log) (io.ReadCloser, uint64, error) {
+	image, at, err := n.Network.OpenImage(ctx, log)
+	if err != nil {
+		return nil, 0, err
+	}
+	whole, err := io.ReadAll(image)
+	return io.NopCloser(io.MultiReader(bytes.NewReader(whole[:len(whole)/2]), iotest.ErrReader(io.ErrClosedPipe))), at, err
+}
+
+func (n halvedImages) PutImage(ctx context.Context, log archive.Log, at uint64, write func(io.Writer) error) error {
+	if log >= partitions/2 {
+		return io.ErrClosedPipe
+	}
+	return n.Network.PutImage(ctx, log, at, write)
+}
+
+// unreadable is a network whose logs can be read so many times.
+type unreadable struct {
+	*archivetest.Network
+	reads int
+}
+
+func (n *unreadable) Read(ctx context.Context, log archive.Log, after uint64) ([][]byte, error) {
+	if n.reads--; n.reads < 0 {
+		return nil, sqlerr.New(sqlerr.SystemError, "the log does not answer")
+	}
+	return n.Network.Read(ctx, log, after)
+}
+
+func (c *cluster) movingIn() *archive.Membership {
+	membership := c.network.Membership("a", partitions)
+	membership.MoveIn = true
+	return membership
+}
+
+// wantMovedIn starts the founder and another node, and then does without the founder's directory.
+func (c *cluster) wantMovedIn(dir string, want []string) {
+	c.Helper()
+	membership := c.movingIn()
+	founder := &node{c.open(dir, membership), "a", membership.Instance, dir}
+	c.nodes = append(c.nodes, founder)
+	c.heal()
+	c.give(c.join("b", c.TempDir()), 0, 1, 2)
+	c.wantEverywhere(want)
+	c.crash(founder)
+	founder.dir = c.TempDir()
+	c.start(founder)
+	c.heal()
+	c.wantEverywhere(want)
+}
+
+// populated returns the directory of a single server that has done random work, and what it holds.
+func (c *cluster) populated() (dir string, holds []string) {
+	dir, random := c.TempDir(), rand.New(rand.NewPCG(1, 9))
+	c.clock.Store(500 * second)
+	single := c.open(dir, nil)
+	for i := range 60 {
+		statement := oneOf(random, (*work).insertReadings, (*work).insertReadings, (*work).changeReadings, (*work).changeTable, (*work).put)
+		if i < 10 {
+			statement = (*work).create
+		}
+		// Many clash, and change nothing.
+		_ = c.try(single, func(txn *archive.Txn, s *archive.Snapshot) error {
+			return statement(&work{Rand: random, txn: txn, seen: s, ids: [2]catalog.ID{single.NewID(), single.NewID()}, now: 500})
+		})
+	}
+	if holds = c.describe(single.Snapshot()); len(holds) < 15 {
+		c.Fatalf("the single server holds only %q", holds)
+	}
+	c.must(single.Crash())
+	return dir, holds
+}
+
+func TestMoveInOutlastsFailures(t *testing.T) {
+	t.Parallel()
+	c := &cluster{TB: t, headBytes: 4 << 10}
+	dir, want := c.populated()
+	for _, fate := range []archivetest.Fate{archivetest.Lost, archivetest.Unacknowledged} {
+		c.decide(archive.CatalogLog, fate)
+		_, err := c.tryOpen(dir, c.movingIn())
+		c.wantCode(err, sqlerr.TransactionResolutionUnknown)
+	}
+	c.network.Decide(nil)
+	membership := c.movingIn()
+	membership.Network = halvedImages{&c.network}
+	if _, err := c.tryOpen(dir, membership); err == nil {
+		t.Fatal("it moved in with half of its images")
+	}
+	early := c.join("c", t.TempDir())
+	c.wantCode(early.Fetch(t.Context(), 0), sqlerr.ObjectNotInPrerequisiteState)
+	c.wantCode(archive.BackupCluster(t.Context(), &c.network, filepath.Join(t.TempDir(), "backup")), sqlerr.ObjectNotInPrerequisiteState)
+	c.wantMovedIn(dir, want)
+}
+
+func TestFirstFormatMovesIn(t *testing.T) {
+	t.Parallel()
+	c, dir := &cluster{TB: t}, t.TempDir()
+	zipped, err := os.ReadFile("testdata/format1.db.gz")
+	c.must(err)
+	unzipper, err := gzip.NewReader(bytes.NewReader(zipped))
+	c.must(err)
+	database, err := io.ReadAll(unzipper)
+	c.must(err)
+	c.must(os.WriteFile(filepath.Join(dir, "archive.db"), database, 0o600))
+	single := c.open(dir, nil)
+	want := c.describe(single.Snapshot())
+	c.must(single.Crash())
+	c.wantMovedIn(dir, want)
+}
+
+func TestJoiningIsRefused(t *testing.T) {
+	c, a, _, stream := withStream(t)
+	refused := func(on *cluster, dir string, membership *archive.Membership, code sqlerr.Code) {
+		t.Helper()
+		_, err := on.tryOpen(dir, membership)
+		c.wantCode(err, code)
+	}
+	dir, holds := c.populated()
+	refused(c, dir, c.network.Membership("d", partitions), sqlerr.ObjectNotInPrerequisiteState)
+	refused(c, dir, c.movingIn(), sqlerr.ObjectNotInPrerequisiteState)
+	c.wantSame("the archive that was refused", c.open(dir, nil).Snapshot(), holds)
+	refused(c, t.TempDir(), c.network.Membership("a", partitions), sqlerr.ObjectInUse)
+
+	gone, other := c.nodes[2], &cluster{TB: t}
+	c.crash(gone)
+	refused(c, gone.dir, nil, sqlerr.ObjectNotInPrerequisiteState)
+	c.wantCode(archive.Backup(t.Context(), gone.dir, filepath.Join(t.TempDir(), "backup")), sqlerr.ObjectNotInPrerequisiteState)
+	c.wantCode(archive.BackupCluster(t.Context(), &other.network, filepath.Join(t.TempDir(), "backup")), sqlerr.UndefinedObject)
+	refused(other, gone.dir, other.network.Membership("c", partitions), sqlerr.ObjectNotInPrerequisiteState)
+	other.join("x", t.TempDir())
+	refused(other, gone.dir, other.network.Membership("c", partitions), sqlerr.ObjectNotInPrerequisiteState)
+	c.start(gone)
+
+	// A process that is silent loses its name, and then can't change the catalog.
+	c.network.Serve(c.nodes[0].instance, nil)
+	c.start(&node{name: "a", dir: t.TempDir()})
+	c.wantCode(c.try(a, addingColumn(stream, stream.Columns[0].Type)), sqlerr.AdminShutdown)
+}
+
+func TestDirectoryThatNeverJoinedCanFound(t *testing.T) {
+	c, _, _, _ := withStream(t)
+	membership, dir := c.network.Membership("d", partitions), t.TempDir()
+	membership.Network = &unreadable{&c.network, 1}
+	_, err := c.tryOpen(dir, membership)
+	c.wantCode(err, sqlerr.SystemError)
+	if got := len((&cluster{TB: t}).join("d", dir).Roster().Owners); got != partitions {
+		t.Fatalf("it founded a cluster of %d partitions", got)
+	}
+}
