@@ -1,3 +1,4 @@
+// Package cluster tests nodes on three real NATS servers, through their sockets.
 package cluster
 
 import (

@@ -145,7 +145,7 @@ func (l *load) run(conn *pgconn.PgConn, sql string) (rows [][][]byte, told fate)
 		return results[0].Rows, acknowledged
 	case ctx.Err() != nil:
 		l.t.Errorf("%s hangs", sql)
-	case answered && (refusal.Code == "58000" || refusal.Code == "40001"):
+	case answered && slices.Contains([]string{"58000", "40001", "58030", "25006"}, refusal.Code):
 		return nil, refused
 	case answered && refusal.Code != "08007" && refusal.Code != "57P01":
 		l.t.Errorf("%.200s: %v", sql, err)

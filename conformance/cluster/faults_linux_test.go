@@ -1,4 +1,3 @@
-// Package cluster tests nodes on three real NATS servers, through their sockets.
 package cluster
 
 import (
@@ -7,6 +6,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"lacuna/conformance/internal/harness"
 )
@@ -28,7 +29,7 @@ type trial struct {
 func TestFaultsUnderLoad(t *testing.T) {
 	c := harness.StartCluster(t, harness.ClusterOptions{Lease: *lease})
 	r := &trial{c, startLoad(t, c), map[string][]time.Duration{}}
-	faults := []func(victim int){r.killNode, r.freezeNode, r.killNATS, r.loseDisk, r.stopNode}
+	faults := []func(victim int){r.killNode, r.freezeNode, r.killNATS, r.loseDisk, r.breakDisk, r.stopNode}
 	if *harsh {
 		faults = append(faults, r.freezeNATS, r.killAllNATS)
 	}
@@ -105,8 +106,26 @@ func (r *trial) killNATS(victim int) {
 }
 
 func (r *trial) freezeNATS(victim int) {
-	r.recovers("freezing a NATS server", -1, r.NATS.Servers[victim].Freeze)
-	r.NATS.Servers[victim].Thaw()
+	r.recovers("freezing a NATS server", -1, func() { r.must(r.NATS.Servers[victim].Freeze()) })
+	r.must(r.NATS.Servers[victim].Thaw())
+}
+
+func (r *trial) must(err error) {
+	if err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+// breakDisk has the system fail a node's writes to its files.
+func (r *trial) breakDisk(victim int) {
+	node := r.Nodes[victim]
+	r.recovers("breaking a node's disk", victim, func() {
+		r.must(unix.Prlimit(node.PID(), unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 1, Max: 1}, nil))
+		conn := r.Nodes[(victim+1)%len(r.Nodes)].Connect(r.t)
+		eventually(r.t, conn, "SELECT cardinality(partitions) FROM lacuna.nodes WHERE node = '"+harness.NodeName(victim)+"'", "0")
+	})
+	node.Kill()
+	node.Restart()
 }
 
 func (r *trial) killAllNATS(int) {
