@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"lacuna/archive/internal/store"
+	"lacuna/archive/internal/trie"
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
 )
@@ -41,7 +43,7 @@ func BackupCluster(ctx context.Context, network Network, file string) (err error
 // fetchAll goes round until no stream has gained a constraint meanwhile, so that all the readings meet them.
 func (m *member) fetchAll(ctx context.Context) error {
 	for {
-		began := m.latest().place.catalog
+		began := m.latest()
 		for partition := range m.tending {
 			if err := m.archive.Fetch(ctx, partition); err != nil {
 				return err
@@ -51,8 +53,16 @@ func (m *member) fetchAll(ctx context.Context) error {
 			return err
 		}
 		s := m.latest()
-		if !slices.ContainsFunc(s.catalog.relations, func(r *catalog.Relation) bool { return s.stamp(r.ID).narrowed > max(began, s.stamp(r.ID).born) }) {
-			return nil
+		if !slices.ContainsFunc(s.catalog.relations, func(r *catalog.Relation) bool {
+			return s.stamp(r.ID).narrowed > max(began.place.catalog, s.stamp(r.ID).born)
+		}) {
+			// A later RENEW would vouch for readings that came too late to be fetched.
+			return m.archive.revise(func(next *state, _ map[catalog.ID]growth) error {
+				for diff := range trie.Diff(began.leases, next.leases) {
+					next.leases = next.leases.Set(nil, diff.Key, cmp.Or(diff.Old, &lease{}))
+				}
+				return nil
+			})
 		}
 	}
 }

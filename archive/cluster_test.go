@@ -1,9 +1,11 @@
 package archive_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -95,6 +97,22 @@ func TestNewConstraintMeetsWritesOnOtherNodes(t *testing.T) {
 	c.wantValues(stream, sixOnes)
 }
 
+func TestTypeChangesOnlyInAStreamThatIsEmptyForAll(t *testing.T) {
+	c, a, b, stream := withStream(t)
+	retype := altering(stream, func(r *catalog.Relation) { r.Columns[valueColumn].Type = types.Text })
+	empty := func(txn *archive.Txn, s *archive.Snapshot) error {
+		rows, err := archive.ScanAll(s, stream)
+		return errors.Join(err, txn.DeleteReadings(stream, rows))
+	}
+	c.wantCode(c.try(a, func(txn *archive.Txn, s *archive.Snapshot) error { return errors.Join(empty(txn, s), retype(txn, s)) }), sqlerr.FeatureNotSupported)
+	c.do(a, empty)
+	txn := a.Begin()
+	c.must(c.within(a, txn, retype))
+	c.do(b, inserting(stream, reading{c.sensorIn(1), 10, 2}))
+	c.wantCode(txn.Commit(), sqlerr.SerializationFailure)
+	c.wantValues(stream, "2")
+}
+
 func TestUnacknowledgedPauseIsEnded(t *testing.T) {
 	c, a, b, stream := withStream(t)
 	fates := []archivetest.Fate{archivetest.Unacknowledged, archivetest.Acknowledged}
@@ -170,6 +188,37 @@ func TestRenewalFollowsItsReadings(t *testing.T) {
 	c.network.Decide(nil)
 	c.do(a, renew)
 	c.want(fmt.Sprint(c.statement(b, b.Begin()).Renewed(producer)), fmt.Sprint(100*second))
+}
+
+// busy is a network on which something happens just before the last partition is fetched.
+type busy struct {
+	*archivetest.Network
+	meanwhile func()
+}
+
+func (n busy) End(ctx context.Context, log archive.Log) (uint64, error) {
+	if log == partitions-1 {
+		n.meanwhile()
+	}
+	return n.Network.End(ctx, log)
+}
+
+func TestBackupOfABusyClusterEndsAndClaimsNoMoreThanItHas(t *testing.T) {
+	c, a, _, stream := withStream(t)
+	producer, rounds := &catalog.Producer{ID: a.NewID()}, int64(0)
+	c.clock.Store(100 * second)
+	file, dir := filepath.Join(t.TempDir(), "backup"), t.TempDir()
+	c.must(archive.BackupCluster(t.Context(), busy{&c.network, func() {
+		if rounds++; rounds > 1 {
+			t.Fatal("an unrelated declaration made it start again")
+		}
+		c.create(a, streamOf(a.NewID(), "other"))
+		c.do(a, inserting(stream, reading{c.sensorIn(0), 10, 2}))
+		c.do(a, func(txn *archive.Txn, _ *archive.Snapshot) error { txn.Renew(producer.ID); return nil })
+	}}, file))
+	c.must(archive.Restore(t.Context(), file, dir))
+	restored := c.open(dir, nil).Snapshot()
+	c.want(fmt.Sprint(restored.RowCount(stream), restored.Renewed(producer)), "6 0")
 }
 
 func TestDeposedOwnerNeitherWritesNorAnswers(t *testing.T) {

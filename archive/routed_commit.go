@@ -141,8 +141,7 @@ func (t *Txn) commitOwn(own writes) (err error) {
 			continue
 		}
 		if !c.mustBeEmpty && slices.Contains(own.rewritten, catalog.ID(id)) {
-			return sqlerr.Unsupported("in a cluster, changing the readings of %q together with its constraints or generated columns", c.mine.def.relation.Name).
-				WithHint("Commit the one before the other.")
+			return rewritesAndNarrows(c.mine.def.relation)
 		}
 		key := pausePrefix + idKey(catalog.ID(id))
 		paused = append(paused, key)
@@ -162,6 +161,11 @@ func (t *Txn) commitOwn(own writes) (err error) {
 	return err
 }
 
+func rewritesAndNarrows(stream *catalog.Relation) error {
+	return sqlerr.Unsupported("in a cluster, changing the readings of %q together with its types, constraints or generated columns", stream.Name).
+		WithHint("Commit the one before the other.")
+}
+
 // narrows reports whether a change to a stream rests on what its readings are.
 func (c *change) narrows() bool {
 	if !c.routed || c.base == nil || c.mine == nil {
@@ -179,7 +183,9 @@ func (t *Txn) checkPaused(narrowed []*change) error {
 		if err != nil {
 			return err
 		}
-		if c.mustBeEmpty && count > 0 {
+		if c.mustBeEmpty && count > 0 && slices.Contains(t.writes.rewritten, stream.ID) {
+			return rewritesAndNarrows(stream)
+		} else if c.mustBeEmpty && count > 0 {
 			return concurrentChange(stream)
 		}
 	}

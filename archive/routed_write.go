@@ -312,7 +312,7 @@ func (t *Txn) keepSteps(c change, w routedWrite, deliveries []*delivery) error {
 	if w.updates || w.options.Conflict > ConflictIgnore {
 		t.writes.rewritten = append(slices.Clip(t.writes.rewritten), d.def.relation.ID)
 	}
-	t.writes.contends = t.writes.contends || w.updates || w.options.Resolves
+	t.writes.contends = t.writes.contends || w.updates
 	t.writes.steps, t.writes.touched, t.view = steps, touched, nil
 	return nil
 }

@@ -50,7 +50,7 @@ type writes struct {
 	steps     map[string]heldStep
 	touched   []int
 	rewritten []catalog.ID
-	// contends is whether it has changed readings that it had read, and so fails if another does.
+	// contends is whether it has updated or deleted readings, and so fails if another changes them.
 	contends bool
 }
 
