@@ -51,6 +51,13 @@ func (s *Session) Query(ctx context.Context, text string, client Client) (err er
 	if len(statements) == 0 {
 		statements = []*parsed{{}}
 	}
+	if len(statements) > 1 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		s.cancelText.Store(&cancel)
+		defer cancel()
+		defer s.cancelText.Store(nil)
+	}
 	for several := len(statements) > 1; len(statements) > 0; {
 		portal := &Portal{Text: text, statement: statements[0], simple: true}
 		s.begin().several, statements = several, statements[1:]

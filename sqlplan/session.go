@@ -61,6 +61,8 @@ type Session struct {
 	usedTemp bool
 
 	running atomic.Pointer[execution]
+	// cancelText is set while several statements of one text run, so that no Cancel falls between two.
+	cancelText atomic.Pointer[context.CancelFunc]
 
 	mu      sync.Mutex // guards the fields below, which a query's workers and other sessions reach
 	notices []Notice
@@ -135,6 +137,9 @@ func (s *Session) ProcessID() int32 { return s.processID }
 
 // Cancel stops the running statement, if there is one. Any goroutine may call it.
 func (s *Session) Cancel() {
+	if cancel := s.cancelText.Load(); cancel != nil {
+		(*cancel)()
+	}
 	if x := s.running.Load(); x != nil {
 		x.cancel(context.Canceled)
 	}

@@ -252,3 +252,19 @@ func BenchmarkInsertOneReading(b *testing.B) {
 		expect(b, c.execute(portal, 0), "INSERT 0 1\n")
 	}
 }
+
+// cancelling is a client that cancels just as a statement ends.
+type cancelling struct{ *transcript }
+
+func (c cancelling) Complete(tag string) error {
+	c.session.Cancel()
+	return c.transcript.Complete(tag)
+}
+
+func TestCancelBetweenStatements(t *testing.T) {
+	c := newFixture(t, sqlplan.Options{}).client("a")
+	got := c.take(c.session.Query(t.Context(), "CREATE TABLE t (n int); SELECT 1", cancelling{c})) + c.query("SELECT to_regclass('t')")
+	if want := "CREATE TABLE\nERROR 57014: canceling statement due to user request\nto_regclass\nNULL\nSELECT 1\n"; got != want {
+		t.Errorf("got:\n%swant:\n%s", got, want)
+	}
+}
