@@ -102,7 +102,7 @@ func Open(dir string, options Options) (*Archive, error) {
 		err = a.initialize()
 	}
 	if err == nil && options.Membership == nil && a.latest.Load().place != nil {
-		err = inCluster(dir).WithHint("Start it with --nats and --node. To leave a cluster, restore a backup that was made with --nats.")
+		err = a.leaveUnfinishedMove()
 	}
 	if err != nil {
 		return nil, errors.Join(err, database.Close(), lock.Close())

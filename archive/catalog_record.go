@@ -260,11 +260,20 @@ func restamp(before, next *state, number uint64) {
 			}
 		case current.def.stream == nil:
 		case old == nil || old.def.registry != current.def.registry:
-			next.entries[stampPrefix+key] = stamp{number, number, number}.encode()
-		case !old.def.passesTo(current.def) || !slices.Equal(old.def.layout.Dropped, current.def.layout.Dropped[:len(old.def.layout.Dropped)]):
-			next.entries[stampPrefix+key] = stamp{before.stamp(id).born, number, number}.encode()
+			next.entries[stampPrefix+key] = stamp{born: number, narrowed: number, altered: number}.encode()
 		case old.def != current.def:
-			next.entries[stampPrefix+key] = stamp{before.stamp(id).born, before.stamp(id).narrowed, number}.encode()
+			next.entries[stampPrefix+key] = before.stamp(id).after(old.def, current.def, number).encode()
 		}
 	}
+}
+
+func (s stamp) after(old, current *definition, number uint64) stamp {
+	if !old.passesTo(current) || !slices.Equal(old.layout.Dropped, current.layout.Dropped[:len(old.layout.Dropped)]) {
+		s.narrowed = number
+	}
+	if !current.passesTo(old) {
+		s.loosened = number
+	}
+	s.altered = number
+	return s
 }

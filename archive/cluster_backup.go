@@ -72,7 +72,7 @@ func (a *Archive) standAlone(next *state, _ map[catalog.ID]growth) error {
 	a.counters.mu.Lock()
 	defer a.counters.mu.Unlock()
 	for _, relation := range next.catalog.relations {
-		if relation.Counter != nil {
+		if relation.Counter != nil && next.place.catalog > 0 {
 			a.counters.set(relation.ID, next.sharedCounter(relation).counter)
 		}
 	}

@@ -180,6 +180,10 @@ func streamOf(id catalog.ID, name string) *catalog.Relation {
 		}}
 }
 
+func sequenceOf(id catalog.ID) *catalog.Relation {
+	return &catalog.Relation{ID: id, Schema: "public", Name: "n", Kind: catalog.KindSequence, Counter: &catalog.Counter{Start: 1, Increment: 1, Max: 1 << 40}}
+}
+
 func (c *cluster) create(a *archive.Archive, relation *catalog.Relation) *catalog.Relation {
 	c.Helper()
 	c.do(a, func(txn *archive.Txn, _ *archive.Snapshot) error { return txn.CreateRelation(relation) })

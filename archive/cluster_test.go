@@ -97,6 +97,18 @@ func TestNewConstraintMeetsWritesOnOtherNodes(t *testing.T) {
 	c.wantValues(stream, sixOnes)
 }
 
+func TestStatementNeverReadsWhatItsConstraintsRuleOut(t *testing.T) {
+	c, a, b, stream := withStream(t)
+	c.do(a, limiting(a, stream))
+	writer := b.Begin()
+	planned := c.statement(b, writer)
+	c.do(a, altering(stream, func(r *catalog.Relation) { r.Checks = nil }))
+	c.do(a, inserting(stream, reading{c.sensorIn(0), 10, 2}))
+	c.wantCode(scanning(stream)(nil, planned), sqlerr.SerializationFailure)
+	c.must(inserting(stream, reading{c.sensorIn(0), 20, 1})(writer, planned))
+	c.must(writer.Commit())
+}
+
 func TestTypeChangesOnlyInAStreamThatIsEmptyForAll(t *testing.T) {
 	c, a, b, stream := withStream(t)
 	retype := altering(stream, func(r *catalog.Relation) { r.Columns[valueColumn].Type = types.Text })
@@ -293,7 +305,7 @@ func TestPinsAndStepsAreGivenBack(t *testing.T) {
 
 func TestNodesNeverGiveOutTheSameNumber(t *testing.T) {
 	c, a, _, _ := withStream(t)
-	sequence := c.create(a, &catalog.Relation{ID: a.NewID(), Schema: "public", Name: "n", Kind: catalog.KindSequence, Counter: &catalog.Counter{Start: 1, Increment: 1, Max: 1 << 40}})
+	sequence := c.create(a, sequenceOf(a.NewID()))
 	var given sync.Map
 	var running sync.WaitGroup
 	for _, n := range c.nodes {

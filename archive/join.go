@@ -46,6 +46,9 @@ func (m *member) attach() error {
 	if err == nil && lineage == "" && m.onlyReads {
 		return sqlerr.New(sqlerr.UndefinedObject, "no cluster of that name has been started on these NATS servers")
 	}
+	if err == nil && lineage == "" && belongs && m.MoveIn && m.latest().isMovingIn() {
+		belongs, err = false, m.archive.leaveUnfinishedMove()
+	}
 	if err == nil && lineage == "" && !belongs {
 		if err = m.found(used); err == nil {
 			lineage, err = m.lineage()
@@ -176,6 +179,20 @@ func (m *member) moveIn() error {
 		r.Moving = false
 		return nil
 	})
+}
+
+// isMovingIn reports whether a state is a single server's that has begun to move in, and is still whole.
+func (s *state) isMovingIn() bool {
+	return len(s.place.partitions) > 0 && s.place.partitions[0].whole && (s.place.catalog == 0 || new(member).rosterOf(s).Moving)
+}
+
+// leaveUnfinishedMove makes the archive a single server's again, so that a cluster which can't take it does not strand it.
+func (a *Archive) leaveUnfinishedMove() error {
+	if !a.latest.Load().isMovingIn() {
+		return inCluster(a.dir).WithHint("Start it with --nats and --node. To leave a cluster, restore a backup that was made with --nats.")
+	}
+	a.options.Log.Warn().Msg("giving up an unfinished move into a cluster; to move in again, name a new cluster")
+	return a.revise(a.standAlone)
 }
 
 func (m *member) catalogImage(ctx context.Context) (image []byte, at uint64, err error) {

@@ -86,6 +86,8 @@ func (c *cluster) populated() (dir string, holds []string) {
 			return statement(&work{Rand: random, txn: txn, seen: s, ids: [2]catalog.ID{single.NewID(), single.NewID()}, now: 500})
 		})
 	}
+	sequence := c.create(single, sequenceOf(single.NewID()))
+	c.do(single, func(txn *archive.Txn, _ *archive.Snapshot) error { return txn.SetValue(sequence, 42, true) })
 	if holds = c.describe(single.Snapshot()); len(holds) < 15 {
 		c.Fatalf("the single server holds only %q", holds)
 	}
@@ -112,6 +114,32 @@ func TestMoveInOutlastsFailures(t *testing.T) {
 	c.wantCode(early.Fetch(t.Context(), 0), sqlerr.ObjectNotInPrerequisiteState)
 	c.wantCode(archive.BackupCluster(t.Context(), &c.network, filepath.Join(t.TempDir(), "backup")), sqlerr.ObjectNotInPrerequisiteState)
 	c.wantMovedIn(dir, want)
+}
+
+func TestUnfinishedMoveStrandsNothing(t *testing.T) {
+	t.Parallel()
+	c := &cluster{TB: t}
+	dir, want := c.populated()
+	breakOff := func(fate archivetest.Fate) {
+		abandoned := &cluster{TB: t}
+		abandoned.decide(archive.CatalogLog, fate)
+		membership := abandoned.movingIn()
+		membership.Network = halvedImages{&abandoned.network}
+		if _, err := abandoned.tryOpen(dir, membership); err == nil {
+			t.Fatal("it moved in with half of its images")
+		}
+	}
+	for _, fate := range []archivetest.Fate{archivetest.Refused, archivetest.Acknowledged} {
+		breakOff(fate)
+		single := c.open(dir, nil)
+		c.wantSame("the single server", single.Snapshot(), want)
+		c.must(single.Close())
+	}
+	breakOff(archivetest.Acknowledged)
+	c.wantMovedIn(dir, want)
+	c.crash(c.nodes[0])
+	_, err := c.tryOpen(dir, nil)
+	c.wantCode(err, sqlerr.ObjectNotInPrerequisiteState)
 }
 
 func TestFirstFormatMovesIn(t *testing.T) {

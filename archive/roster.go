@@ -145,19 +145,23 @@ func readPlacement(in *block.Input) *placement {
 	return p
 }
 
-// stamp has the numbers of three records of the catalog's log.
+// stamp has the numbers of some records of the catalog's log.
 type stamp struct {
 	// born is when a stream was created or last emptied. What was written before is void.
 	born uint64
 	// narrowed is when it last changed so that earlier statements must not read or write it.
 	narrowed uint64
+	// loosened is when it last lost a constraint, on which earlier statements may rely as they read.
+	loosened uint64
 	// altered is when its declaration last changed at all.
 	altered uint64
 }
 
-func (s stamp) encode() []byte { return encodeInts(int64(s.born), int64(s.narrowed), int64(s.altered)) }
+func (s stamp) encode() []byte {
+	return encodeInts(int64(s.born), int64(s.narrowed), int64(s.loosened), int64(s.altered))
+}
 
 func (s *state) stamp(stream catalog.ID) stamp {
 	in := block.Input{Data: s.entries[stampPrefix+idKey(stream)]}
-	return stamp{uint64(in.Int()), uint64(in.Int()), uint64(in.Int())}
+	return stamp{uint64(in.Int()), uint64(in.Int()), uint64(in.Int()), uint64(in.Int())}
 }

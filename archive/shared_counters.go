@@ -77,16 +77,16 @@ func (m *member) takeBlock(sequence *catalog.Relation, b *sequenceBlock) error {
 	return m.update(sequencePrefix+idKey(sequence.ID), func(s *state) ([]byte, error) {
 		end := s.sharedCounter(sequence)
 		b.sharedCounter, b.declared, b.taken = end, *sequence.Counter, time.Now()
+		var exhausted error
 		for b.left = 0; b.left < min(max(1, b.burst/burstShare), longestBlock); b.left++ {
-			next, err := end.next(sequence)
-			if err != nil && b.left == 0 {
-				return nil, err
-			} else if err != nil {
+			if end.counter, exhausted = end.next(sequence); exhausted != nil {
 				break
 			}
-			end.counter = next
 		}
-		return end.encode(), nil
+		if b.left > 0 {
+			exhausted = nil
+		}
+		return end.encode(), exhausted
 	})
 }
 

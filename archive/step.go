@@ -122,7 +122,8 @@ func (s *state) streamFor(request *message) (*content, error) {
 		return nil, concurrentUpdate().WithDetail("Another transaction dropped the stream.")
 	}
 	own := slices.ContainsFunc(request.pending, func(p pendingStream) bool { return p.id == request.stream && p.emptied != 0 })
-	if !own && s.stamp(request.stream).narrowed > request.planned {
+	stamp := s.stamp(request.stream)
+	if !own && (stamp.narrowed > request.planned || request.op != opWrite && stamp.loosened > request.planned) {
 		return nil, concurrentChange(c.def.relation)
 	}
 	return c, nil
