@@ -9,11 +9,12 @@ import (
 
 // The tests of a cluster are outside the package, since archivetest imports it.
 var (
-	Altered    = altered
-	EmptyBatch = emptyBatch
-	FormatGaps = formatGaps
-	FormatRows = formatRows
-	ScanAll    = scanAll
+	Altered     = altered
+	EmptyBatch  = emptyBatch
+	FormatGaps  = formatGaps
+	FormatRows  = formatRows
+	StoreFormat = storeFormat
+	ScanAll     = scanAll
 )
 
 // Crash closes the archive without sealing it.

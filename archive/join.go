@@ -8,12 +8,16 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"lacuna/archive/internal/block"
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
 )
+
+// logFormat is the version of the records and images. It begins a cluster's lineage.
+const logFormat = "1"
 
 // join makes the archive a node: of the cluster that is there, or else of one that it founds.
 func (m *member) join() error {
@@ -96,13 +100,18 @@ func (m *member) lineage() (string, error) {
 		return "", err
 	}
 	in := block.Input{Data: records[0]}
-	return string(in.Bytes()), in.Err()
+	lineage := string(in.Bytes())
+	if format, _, _ := strings.Cut(lineage, ":"); in.Err() == nil && format != logFormat {
+		return "", sqlerr.New(sqlerr.FeatureNotSupported, "the cluster's logs have format version %.8q, and this build reads version %s", format, logFormat).
+			WithHint("Use the version of Lacuna that the other nodes run.")
+	}
+	return lineage, in.Err()
 }
 
 // found offers the archive's catalog as the log's first record. The directory is marked first,
 // so that after a crash it knows the cluster for its own.
 func (m *member) found(used bool) error {
-	place := &placement{lineage: rand.Text(), partitions: slices.Repeat([]holding{{whole: used}}, m.Partitions)}
+	place := &placement{lineage: logFormat + ":" + rand.Text(), partitions: slices.Repeat([]holding{{whole: used}}, m.Partitions)}
 	if earlier := m.latest().place; earlier != nil && len(earlier.partitions) > 0 {
 		place = earlier // whose record may yet arrive
 	}

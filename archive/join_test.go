@@ -71,21 +71,27 @@ func (c *cluster) wantMovedIn(dir string, want []string) {
 	c.wantEverywhere(want)
 }
 
-// populated returns the directory of a single server that has done random work, and what it holds.
-func (c *cluster) populated() (dir string, holds []string) {
-	dir, random := c.TempDir(), rand.New(rand.NewPCG(1, 9))
-	c.clock.Store(500 * second)
-	single := c.open(dir, nil)
+// populate does random work, after trying to create some relations.
+func (c *cluster) populate(a *archive.Archive, seed uint64, relations int) {
+	random := rand.New(rand.NewPCG(seed, 9))
 	for i := range 60 {
 		statement := oneOf(random, (*work).insertReadings, (*work).insertReadings, (*work).changeReadings, (*work).changeTable, (*work).put)
-		if i < 10 {
+		if i < relations {
 			statement = (*work).create
 		}
 		// Many clash, and change nothing.
-		_ = c.try(single, func(txn *archive.Txn, s *archive.Snapshot) error {
-			return statement(&work{Rand: random, txn: txn, seen: s, ids: [2]catalog.ID{single.NewID(), single.NewID()}, now: 500})
+		_ = c.try(a, func(txn *archive.Txn, s *archive.Snapshot) error {
+			return statement(&work{Rand: random, txn: txn, seen: s, ids: [2]catalog.ID{a.NewID(), a.NewID()}, now: 500})
 		})
 	}
+}
+
+// populated returns the directory of a single server that has done random work, and what it holds.
+func (c *cluster) populated() (dir string, holds []string) {
+	dir = c.TempDir()
+	c.clock.Store(500 * second)
+	single := c.open(dir, nil)
+	c.populate(single, 1, 10)
 	sequence := c.create(single, sequenceOf(single.NewID()))
 	c.do(single, func(txn *archive.Txn, _ *archive.Snapshot) error { return txn.SetValue(sequence, 42, true) })
 	if holds = c.describe(single.Snapshot()); len(holds) < 15 {

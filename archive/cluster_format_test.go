@@ -1,0 +1,102 @@
+package archive_test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"lacuna/archive"
+	"lacuna/internal/sqlerr"
+)
+
+// storedCluster is a cluster's logs, the directory of its node "a", and what they hold.
+type storedCluster struct {
+	Logs     map[archive.Log]storedLog
+	Database []byte
+	Holds    []string
+}
+
+type storedLog struct {
+	Image   []byte
+	ImageAt uint64
+	Records [][]byte
+}
+
+// Never replace this file: it stands for the clusters that users have.
+const storedClusterFile = "testdata/cluster1.json.gz"
+
+func TestStoredClusterOpens(t *testing.T) {
+	if *archive.StoreFormat {
+		storeCluster(t)
+	}
+	c := &cluster{TB: t}
+	c.clock.Store(500 * second)
+	zipped, err := os.ReadFile(storedClusterFile)
+	c.must(err)
+	unzipper, err := gzip.NewReader(bytes.NewReader(zipped))
+	c.must(err)
+	var stored storedCluster
+	c.must(json.NewDecoder(unzipper).Decode(&stored))
+	for name, log := range stored.Logs {
+		for i, record := range append(make([][]byte, log.ImageAt), log.Records...) {
+			c.must(c.network.Append(t.Context(), name, uint64(i), record))
+		}
+		c.must(c.network.PutImage(t.Context(), name, log.ImageAt, func(out io.Writer) error {
+			_, err := out.Write(log.Image)
+			return err
+		}))
+	}
+	dir := t.TempDir()
+	c.must(os.WriteFile(filepath.Join(dir, "archive.db"), stored.Database, 0o600))
+	c.join("b", t.TempDir()) // first, so that neither has the instance that the stored roster names
+	c.join("a", dir)
+	c.heal()
+	c.wantEverywhere(stored.Holds)
+}
+
+// storeCluster does random work, of which half is in images and half in records.
+func storeCluster(t *testing.T) {
+	c := &cluster{TB: t}
+	c.clock.Store(500 * second)
+	a, b := c.join("a", t.TempDir()), c.join("b", t.TempDir())
+	c.give(a, 0, 1, 2)
+	c.give(b, 3, 4, 5)
+	c.populate(a.Archive, 1, 10)
+	c.must(errors.Join(a.Maintain(), b.Maintain()))
+	c.populate(b.Archive, 2, 2)
+	stored := storedCluster{Logs: map[archive.Log]storedLog{}, Holds: c.describe(c.statement(a.Archive, a.Begin()))}
+	for name := archive.CatalogLog; name < partitions; name++ {
+		var log storedLog
+		image, at, err := c.network.OpenImage(t.Context(), name)
+		c.must(err)
+		log.Image, err = io.ReadAll(image)
+		for log.ImageAt = at; err == nil; {
+			var more [][]byte
+			if more, err = c.network.Read(t.Context(), name, at+uint64(len(log.Records))); len(more) == 0 {
+				break
+			}
+			log.Records = append(log.Records, more...)
+		}
+		c.must(err)
+		stored.Logs[name] = log
+	}
+	c.must(a.Close())
+	var err error
+	stored.Database, err = os.ReadFile(filepath.Join(a.dir, "archive.db"))
+	var zipped bytes.Buffer
+	zipper := gzip.NewWriter(&zipped)
+	c.must(errors.Join(err, json.NewEncoder(zipper).Encode(stored), zipper.Close()))
+	c.must(os.WriteFile(storedClusterFile, zipped.Bytes(), 0o644))
+}
+
+func TestNewerLogsAreRefused(t *testing.T) {
+	c := &cluster{TB: t}
+	c.must(c.network.Append(t.Context(), archive.CatalogLog, 0, []byte("\x062:NAME")))
+	_, err := c.tryOpen(t.TempDir(), c.network.Membership("a", partitions))
+	c.wantCode(err, sqlerr.FeatureNotSupported)
+}
