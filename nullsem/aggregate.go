@@ -44,11 +44,24 @@ func (in *Input) AddShare(share Share) {
 	in.fixed = append(in.fixed, share)
 }
 
-// With returns a copy of the input that has one more share.
-func (in Input) With(share Share) Input {
-	in.fixed = append(make([]Share, 0, len(in.fixed)+1), in.fixed...)
+// Reset empties the input. Results that it has given stay as they are.
+func (in *Input) Reset() {
+	in.fixed, in.guessed, in.linked, in.args = in.fixed[:0], in.guessed[:0], nil, in.args[:0]
+}
+
+// ResultWith is Result as if there were one more share.
+func (in *Input) ResultWith(share Share, rule Rule) Value {
+	n := len(in.fixed)
+	var last Count
+	if n > 0 {
+		last = in.fixed[n-1].Count
+	}
 	in.AddShare(share)
-	return in
+	result := in.Result(rule)
+	if in.fixed = in.fixed[:n]; n > 0 {
+		in.fixed[n-1].Count = last
+	}
+	return result
 }
 
 // Add adds v, a value of the row that is no Series, for each member that is present.
@@ -78,12 +91,13 @@ func (in *Input) Result(rule Rule) Value {
 	if result.IsExact() {
 		return result
 	}
-	known := slices.Clip(in.guessed)
-	for _, share := range in.fixed {
-		if share.IsKnown() {
-			known = append(known, share)
+	known := in.guessed
+	for i := range in.fixed {
+		if in.fixed[i].IsKnown() {
+			known = append(known, in.fixed[i])
 		}
 	}
+	in.guessed = known[:len(in.guessed)]
 	estimate, _ := rule(known).Exact()
 	return result.WithEstimate(estimate)
 }

@@ -37,6 +37,8 @@ func AppendBinary(dst []byte, t Type, v Value) []byte {
 		return appendInt32s(binary.BigEndian.AppendUint64(dst, uint64(object.Micros)), int(object.Days), int(object.Months))
 	case *JSONValue:
 		return object.AppendText(append(dst, jsonbVersion))
+	case *PrintedJSON:
+		return object.appendText(append(dst, jsonbVersion))
 	case *Array:
 		return appendArrayBinary(dst, object.elemAs(t), object)
 	case *Tuple:

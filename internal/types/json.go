@@ -42,7 +42,7 @@ type JSONMember struct {
 }
 
 // JSON returns a jsonb.
-func (v Value) JSON() *JSONValue { return v.object.(*JSONValue) }
+func (v Value) JSON() *JSONValue { return documentOf(v.object) }
 
 var jsonNull = &JSONValue{}
 
@@ -68,7 +68,7 @@ func NewJSONArray(items []*JSONValue) *JSONValue { return &JSONValue{Kind: JSONA
 
 // NewJSONObject returns an object, which sorts and keeps members. The last of equal keys wins.
 func NewJSONObject(members []JSONMember) *JSONValue {
-	slices.SortStableFunc(members, func(a, b JSONMember) int { return compareJSONKeys(a.Key, b.Key) })
+	slices.SortStableFunc(members, func(a, b JSONMember) int { return CompareJSONKeys(a.Key, b.Key) })
 	kept := members[:0]
 	for i, member := range members {
 		if i+1 == len(members) || members[i+1].Key != member.Key {
@@ -78,7 +78,8 @@ func NewJSONObject(members []JSONMember) *JSONValue {
 	return &JSONValue{Kind: JSONObject, Members: kept}
 }
 
-func compareJSONKeys(a, b string) int {
+// CompareJSONKeys is the order of a jsonb's members.
+func CompareJSONKeys(a, b string) int {
 	return cmp.Or(cmp.Compare(len(a), len(b)), strings.Compare(a, b))
 }
 
@@ -87,7 +88,7 @@ func (j *JSONValue) IsScalar() bool { return j.Kind < JSONArray }
 
 // Member returns the value of a key, or nil if j is not an object with that key.
 func (j *JSONValue) Member(key string) *JSONValue {
-	i, found := slices.BinarySearchFunc(j.Members, key, func(m JSONMember, key string) int { return compareJSONKeys(m.Key, key) })
+	i, found := slices.BinarySearchFunc(j.Members, key, func(m JSONMember, key string) int { return CompareJSONKeys(m.Key, key) })
 	if !found {
 		return nil
 	}
@@ -96,7 +97,7 @@ func (j *JSONValue) Member(key string) *JSONValue {
 
 // Compare implements Object.
 func (j *JSONValue) Compare(other Object) int {
-	k := other.(*JSONValue)
+	k := documentOf(other)
 	// PostgreSQL sorts an empty array below every scalar, at the top level only.
 	switch {
 	case j.Kind == JSONArray && len(j.Items) == 0 && k.IsScalar():

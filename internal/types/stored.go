@@ -43,6 +43,8 @@ func AppendStored(dst []byte, v Value) []byte {
 		return binary.AppendVarint(binary.AppendVarint(dst, int64(object.Days)), object.Micros)
 	case *JSONValue:
 		return appendCounted(append(dst, storedJSON), object.String())
+	case *PrintedJSON:
+		return appendCounted(append(dst, storedJSON), object.String())
 	case *Array:
 		dst = object.appendShape(appendStoredType(append(dst, storedArray), object.Elem))
 		for _, item := range object.Values {

@@ -161,6 +161,8 @@ func AppendText(dst []byte, t Type, v Value, style *Style) []byte {
 		return object.AppendText(dst)
 	case *JSONValue:
 		return object.AppendText(dst)
+	case *PrintedJSON:
+		return object.appendText(dst)
 	case *Tuple:
 		return appendTuple(dst, object, style)
 	case *Array:

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"lacuna/archive"
 	"lacuna/internal/plan"
 	"lacuna/internal/vector"
 )
@@ -63,7 +62,7 @@ func usedBy(n *plan.Aggregate) []plan.Expr {
 
 // takeRuns returns a builder under which a stream's scan just below offers its runs' summaries.
 func (a *hashAggregate) takeRuns() *Builder {
-	scan, lower := streamBelow(a.node.Input)
+	scan, lower := StreamBelow(a.node.Input)
 	if scan == nil || !a.b.FastPaths {
 		return a.b
 	}
@@ -72,7 +71,7 @@ func (a *hashAggregate) takeRuns() *Builder {
 		return a.b
 	}
 	return a.b.Hint(scan, func(h *ScanHints) {
-		h.TakeRun = func(worker int, run *archive.Run) (bool, error) {
+		h.TakeRun = func(worker int, run *Run) (bool, error) {
 			if takers[worker] == nil {
 				aggregator, err := a.worker(worker)
 				if err != nil {

@@ -45,12 +45,14 @@ type Builder struct {
 	hints  map[*plan.Scan]ScanHints
 	// serial is set where every worker is busy already.
 	serial bool
+	// slice, if set, holds the only channels that a stream's scan reads.
+	slice *[]archive.Channel
 }
 
 // Nest returns a builder in which columns are outer columns. Give them values
 // with its Scope.Set before each run of what it builds.
 func (b *Builder) Nest(columns []plan.Column) *Builder {
-	return &Builder{Query: b.Query, Snapshot: b.Snapshot, Scope: b.Scope.Nest(columns), rounds: b.rounds, serial: b.serial}
+	return &Builder{Query: b.Query, Snapshot: b.Snapshot, Scope: b.Scope.Nest(columns), rounds: b.rounds, serial: b.serial, slice: b.slice}
 }
 
 // Tolerant returns a builder to whose scans an unserved channel has no readings. The

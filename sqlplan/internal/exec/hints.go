@@ -18,9 +18,12 @@ type ScanHints struct {
 	Narrow []func(Extent) Extent
 	// TakeRun is offered, by the goroutine that feeds sink number worker, each run
 	// whose every row the scan would give. If it takes a run, the run is not decoded.
-	TakeRun func(worker int, run *archive.Run) (taken bool, err error)
+	TakeRun func(worker int, run *Run) (taken bool, err error)
+	// Redundant lists conditions of the scan that all its rows meet, in a run that starts while *AreRedundant.
+	Redundant    []plan.Expr
+	AreRedundant *bool
 	// newSkipper, if set, makes a worker's test of whether a run can have no effect above.
-	newSkipper func(*RunJudge) func(*archive.Run) bool
+	newSkipper func(*RunJudge) func(*Run) bool
 	// channels, if set, gives the channels, from among those that the conditions leave.
 	channels func() []archive.Channel
 	// newest, if set, is how many of each channel's last readings are enough.
@@ -49,9 +52,9 @@ func (b *Builder) hintsReach(node plan.Node) bool {
 	})
 }
 
-// streamBelow returns the stream's scan that node is, or that it is a projection
+// StreamBelow returns the stream's scan that node is, or that it is a projection
 // of, and a function that rewrites expressions over node to be over the scan.
-func streamBelow(node plan.Node) (*plan.Scan, func(plan.Expr) plan.Expr) {
+func StreamBelow(node plan.Node) (*plan.Scan, func(plan.Expr) plan.Expr) {
 	switch n := node.(type) {
 	case *plan.Scan:
 		if n.Relation.Stream != nil {
@@ -62,7 +65,7 @@ func streamBelow(node plan.Node) (*plan.Scan, func(plan.Expr) plan.Expr) {
 		if below, ok := n.Input.(*plan.Project); ok && !isStreamScan(below.Input) {
 			break
 		}
-		scan, lower := streamBelow(n.Input)
+		scan, lower := StreamBelow(n.Input)
 		if scan == nil || slices.ContainsFunc(n.Exprs, eval.IsVolatile) || len(subqueriesOf(n.Exprs...)) > 0 {
 			break
 		}
@@ -84,7 +87,7 @@ func streamBelow(node plan.Node) (*plan.Scan, func(plan.Expr) plan.Expr) {
 // of groups are wanted. If that sort puts each channel's readings newest first,
 // those rows are among each channel's last *n.
 func (b *Builder) newestFirst(sort *plan.Sort, groups []plan.Column, n *int) *Builder {
-	scan, lower := streamBelow(sort.Input)
+	scan, lower := StreamBelow(sort.Input)
 	// Only such a stream has no two readings of a channel at one time.
 	if scan == nil || !scan.Relation.Stream.Keyed || scan.Relation.Stream.Sequence >= 0 {
 		return b

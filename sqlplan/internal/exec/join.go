@@ -108,7 +108,7 @@ func hashesLeft(n *plan.Join) bool {
 // distinctChannels makes a semi or anti join that asks only for a stream's keys
 // read each once, which the summaries of runs can mostly answer.
 func distinctChannels(n *plan.Join) *plan.Join {
-	scan, lower := streamBelow(n.Right)
+	scan, lower := StreamBelow(n.Right)
 	if scan == nil || n.Kind != plan.SemiJoin && n.Kind != plan.AntiJoin {
 		return n
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"lacuna/archive"
 	"lacuna/internal/builtin"
 	"lacuna/internal/eval"
 	"lacuna/internal/plan"
@@ -16,24 +15,17 @@ import (
 // alone. Whatever it can't tell, errors included, it leaves to the rows. It
 // belongs to one goroutine.
 type RunJudge struct {
-	b     *Builder
-	scan  *plan.Scan
-	conds []Verdict
+	b    *Builder
+	scan *plan.Scan
 }
 
 // NewRunJudge returns a judge for the runs of a scan.
 func (b *Builder) NewRunJudge(scan *plan.Scan) *RunJudge { return &RunJudge{b: b, scan: scan} }
 
-func (j *RunJudge) require(conds []plan.Expr) {
-	for _, cond := range conds {
-		j.conds = append(j.conds, j.Condition(cond))
-	}
-}
-
 // passes reports whether some of a run's rows may pass, and whether all do.
-func (j *RunJudge) passes(run *archive.Run) (some, all bool) {
+func passes(conds []Verdict, run *Run) (some, all bool) {
 	all = true
-	for _, verdict := range j.conds {
+	for _, verdict := range conds {
 		truths := verdict(run)
 		if truths&MayBeTrue == 0 {
 			return false, false
@@ -65,7 +57,7 @@ func (t Truths) and(u Truths) Truths {
 }
 
 // Verdict judges a condition over a run.
-type Verdict func(*archive.Run) Truths
+type Verdict func(*Run) Truths
 
 // Condition prepares the judging of e.
 func (j *RunJudge) Condition(e plan.Expr) Verdict {
@@ -75,7 +67,7 @@ func (j *RunJudge) Condition(e plan.Expr) Verdict {
 		for i, term := range e.Terms {
 			terms[i] = j.Condition(term)
 		}
-		return func(run *archive.Run) Truths {
+		return func(run *Run) Truths {
 			truths := MayBeTrue
 			for i := 0; i < len(terms) && truths != MayBeFalse; i++ {
 				truths = truths.and(terms[i](run))
@@ -90,7 +82,7 @@ func (j *RunJudge) Condition(e plan.Expr) Verdict {
 		return j.Condition(&plan.Not{Arg: none})
 	case *plan.Not:
 		arg := j.Condition(e.Arg)
-		return func(run *archive.Run) Truths { return arg(run).not() }
+		return func(run *Run) Truths { return arg(run).not() }
 	case *plan.In:
 		if len(e.List) > judgedList {
 			break
@@ -102,7 +94,7 @@ func (j *RunJudge) Condition(e plan.Expr) Verdict {
 		return j.Condition(either)
 	case *plan.IsNull:
 		arg := j.Range(e.Arg)
-		return func(run *archive.Run) (truths Truths) {
+		return func(run *Run) (truths Truths) {
 			r, ok := arg(run)
 			if !ok {
 				return anyTruth
@@ -122,7 +114,7 @@ func (j *RunJudge) Condition(e plan.Expr) Verdict {
 	default:
 		return comparisonVerdict(plan.Eq, j.Range(e), j.Range(&plan.Const{Value: types.NewBool(true), Of: types.Bool}))
 	}
-	return func(*archive.Run) Truths { return anyTruth }
+	return func(*Run) Truths { return anyTruth }
 }
 
 // judgedList is the longest IN list that is worth comparing with each summary.
@@ -135,7 +127,7 @@ func comparisonVerdict(op plan.CompareOp, left, right Ranger) Verdict {
 			byOrder[i] = MayBeTrue
 		}
 	}
-	return func(run *archive.Run) (truths Truths) {
+	return func(run *Run) (truths Truths) {
 		l, ok := left(run)
 		if !ok {
 			return anyTruth
@@ -177,9 +169,9 @@ func (r Range) Single() bool {
 }
 
 // Ranger returns an expression's range over a run, if it can tell.
-type Ranger func(*archive.Run) (Range, bool)
+type Ranger func(*Run) (Range, bool)
 
-func unknownRange(*archive.Run) (Range, bool) { return Range{}, false }
+func unknownRange(*Run) (Range, bool) { return Range{}, false }
 
 func exactly(value types.Value) Range { return Range{Low: value, High: value, HasNull: value.IsNull()} }
 
@@ -190,7 +182,7 @@ func (j *RunJudge) Range(e plan.Expr) Ranger {
 		if err != nil {
 			return unknownRange
 		}
-		return func(*archive.Run) (Range, bool) {
+		return func(*Run) (Range, bool) {
 			value, err := program.Value()
 			return exactly(value), err == nil
 		}
@@ -210,16 +202,16 @@ func (j *RunJudge) columnRange(column int) Ranger {
 	}
 	if stream := j.scan.Relation.Stream; stream != nil {
 		if at := slices.Index(stream.Key, column); at >= 0 {
-			return func(run *archive.Run) (Range, bool) { return exactly(run.Channel.Key[at]), true }
+			return func(run *Run) (Range, bool) { return exactly(run.Channel.Key[at]), true }
 		}
 		if column == stream.Time {
-			return func(run *archive.Run) (Range, bool) {
+			return func(run *Run) (Range, bool) {
 				return Range{Low: types.NewInt(run.First), High: types.NewInt(run.Last)}, true
 			}
 		}
 	}
-	return func(run *archive.Run) (Range, bool) {
-		summary, ok := run.Summary(column)
+	return func(run *Run) (Range, bool) {
+		summary, ok := run.summary(column)
 		return Range{Low: summary.Min, High: summary.Max, HasNull: summary.Nulls > 0}, ok
 	}
 }
@@ -236,7 +228,7 @@ func (j *RunJudge) callRange(e *plan.Call) Ranger {
 	for i, arg := range e.Args {
 		args[i] = j.Range(arg)
 	}
-	return func(run *archive.Run) (result Range, ok bool) {
+	return func(run *Run) (result Range, ok bool) {
 		single := true
 		for i, arg := range args {
 			r, ok := arg(run)

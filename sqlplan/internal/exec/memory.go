@@ -53,6 +53,8 @@ func objectBytes(object types.Object) int {
 	switch o := object.(type) {
 	case *types.JSONValue:
 		return jsonBytes(o)
+	case *types.PrintedJSON:
+		return valueBytes + o.Len()
 	case *types.Array:
 		values = o.Values
 	case *types.Tuple:

@@ -50,10 +50,14 @@ func (b *Builder) newScanner(n *plan.Scan, output []plan.Column, conds []plan.Ex
 // scanWorker is one goroutine's state.
 type scanWorker struct {
 	*scanner
-	number int
-	filter *eval.Program
-	skips  func(*archive.Run) bool
-	judge  *RunJudge
+	number  int
+	filter  *eval.Program
+	skips   func(*Run) bool
+	offered *Run
+	judge   *RunJudge
+	// verdicts judges conds; the first needed of them are those that are never redundant.
+	verdicts []Verdict
+	needed   int
 	// unsure is false while the summaries show that every row read so far in this part passes.
 	unsure   bool
 	view     vector.Batch
@@ -89,6 +93,22 @@ func (w *scanWorker) pass(batch *vector.Batch, sink Sink) error {
 	return w.gatherer.Pass(&w.view, rows, sink)
 }
 
+func (w *scanWorker) prepareJudge() {
+	w.judge, w.offered = w.b.NewRunJudge(w.node), &Run{}
+	var redundant []Verdict
+	for _, cond := range w.conds {
+		if slices.Contains(w.hints.Redundant, cond) {
+			redundant = append(redundant, w.judge.Condition(cond))
+		} else {
+			w.verdicts = append(w.verdicts, w.judge.Condition(cond))
+		}
+	}
+	w.needed, w.verdicts = len(w.verdicts), append(w.verdicts, redundant...)
+	if w.hints.newSkipper != nil {
+		w.skips = w.hints.newSkipper(w.judge)
+	}
+}
+
 func (w *scanWorker) readPart(reader *archive.Reader, part int, sink Sink) error {
 	if err := w.b.Err(); err != nil {
 		return err
@@ -100,15 +120,18 @@ func (w *scanWorker) readPart(reader *archive.Reader, part int, sink Sink) error
 	)
 	if w.b.FastPaths && reader.HasRuns(part) && (len(w.conds) > 0 || w.hints.TakeRun != nil || w.hints.newSkipper != nil) {
 		if w.judge == nil {
-			w.judge = w.b.NewRunJudge(w.node)
-			if w.judge.require(w.conds); w.hints.newSkipper != nil {
-				w.skips = w.hints.newSkipper(w.judge)
-			}
+			w.prepareJudge()
+		}
+		verdicts := w.verdicts
+		if w.hints.AreRedundant != nil && *w.hints.AreRedundant {
+			verdicts = verdicts[:w.needed]
 		}
 		w.unsure = false
 		defer func() { w.unsure = true }()
-		want = func(run *archive.Run) bool {
-			some, all := w.judge.passes(run)
+		want = func(offered *archive.Run) bool {
+			run := w.offered
+			run.moveTo(offered)
+			some, all := passes(verdicts, run)
 			if !some || takeErr != nil || w.skips != nil && w.skips(run) {
 				counts.skipped++
 				return false

@@ -122,6 +122,11 @@ func (s *StreamScan) channels() ([]archive.Channel, error) {
 	switch {
 	case s.hints.channels != nil:
 		return s.hints.channels(), nil
+	case s.b.slice != nil && s.channelTest == nil:
+		return *s.b.slice, nil
+	case s.b.slice != nil:
+		channels = *s.b.slice
+		keys = channelKeys(channels, s.keyColumns, s.keyAt)
 	case s.channelTest == nil:
 		return snapshot.Channels(stream), nil
 	case s.key != nil:

@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"lacuna/archive"
 	"lacuna/internal/builtin"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
@@ -96,7 +95,7 @@ func (b *Builder) newRunTaker(a *Aggregator, keys []plan.Column, scan *plan.Scan
 	return t
 }
 
-func (t *runTaker) take(run *archive.Run) (bool, error) {
+func (t *runTaker) take(run *Run) (bool, error) {
 	t.key.Reset()
 	for i, key := range t.keys {
 		r, ok := key(run)
@@ -127,7 +126,7 @@ func (t *runTaker) take(run *archive.Run) (bool, error) {
 }
 
 // read sets what a run adds, and reports whether its summary tells that.
-func (c *summaryCall) read(run *archive.Run) bool {
+func (c *summaryCall) read(run *Run) bool {
 	c.count, c.value = int64(run.Count), types.Null
 	if c.filter != nil {
 		if truths := c.filter(run); truths != MayBeTrue {
@@ -139,7 +138,7 @@ func (c *summaryCall) read(run *archive.Run) bool {
 		return true
 	}
 	if c.column >= 0 && (c.use == byCount || c.use == byTotal) {
-		summary, ok := run.Summary(c.column)
+		summary, ok := run.summary(c.column)
 		switch c.count = summary.Count; {
 		case c.use == byCount:
 			return ok

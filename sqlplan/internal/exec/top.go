@@ -4,7 +4,6 @@ import (
 	"math"
 	"sync/atomic"
 
-	"lacuna/archive"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -89,12 +88,12 @@ func (t *topRows) keep(batch *vector.Batch) error {
 // scan just below skips the runs that lie wholly after the last row so far.
 func (b *Builder) topSort(n *plan.Sort, limit *int) (Operator, error) {
 	below, cutoff := b.newestFirst(n, nil, limit), new(atomic.Pointer[types.Value])
-	if scan, lower := streamBelow(n.Input); scan != nil && len(n.Keys) > 0 {
+	if scan, lower := StreamBelow(n.Input); scan != nil && len(n.Keys) > 0 {
 		key := n.Keys[0]
 		below = below.Hint(scan, func(h *ScanHints) {
-			h.newSkipper = func(judge *RunJudge) func(*archive.Run) bool {
+			h.newSkipper = func(judge *RunJudge) func(*Run) bool {
 				values := judge.Range(lower(key.Column.Ref()))
-				return func(run *archive.Run) bool {
+				return func(run *Run) bool {
 					last := cutoff.Load()
 					if last == nil || last.IsNull() {
 						return false

@@ -1,7 +1,6 @@
 package threeval
 
 import (
-	"cmp"
 	"slices"
 
 	"lacuna/internal/builtin"
@@ -22,16 +21,22 @@ type aggregation struct {
 	calls []aggregateCall
 	input relation
 	// members computes a member's values.
-	members *program
+	members  *program
+	shortcut *gapShortcut // may be nil
 	// sure gives each group's keys, its calls' results over the sure rows, and their helpers'.
 	sure exec.Operator
 	// none is what sure would give for a group with no rows.
 	none []types.Value
 
 	// For one run: the members with exact keys, by group, and the others.
-	groups map[string]*group
-	order  []*group
+	groups groups
 	strays []nullsem.Row
+	// seen is a buffer for the members that one call sees.
+	seen []nullsem.Row
+	// widened is a buffer for a group's keys and results.
+	widened []widened
+	// direct, if set, is offered those before they become a row.
+	direct func([]widened, nullsem.Blame) (taken bool, err error)
 }
 
 type aggregateCall struct {
@@ -42,24 +47,23 @@ type aggregateCall struct {
 	plain             plan.AggregateCall
 	// followsInput is whether it takes its order from a sorted input, in which doubtful rows have no place.
 	followsInput bool
-}
-
-type group struct {
-	key     []nullsem.Value
-	members []nullsem.Row
-	done    bool
+	// spare is the last group's tally.
+	spare   tally
+	missing missing
 }
 
 func (b *builder) aggregate(input relation, n *plan.Aggregate) (_ relation, err error) {
+	b.state.aggregates, b.state.mayStray = true, b.state.mayStray || !hasExactKeys(n)
 	calls := n.Calls
-	if slices.ContainsFunc(calls, func(c plan.AggregateCall) bool {
+	computes := slices.ContainsFunc(calls, func(c plan.AggregateCall) bool {
 		return b.isDoubtful(c.Filter) || b.anyDoubtful(c.Args) || b.bounderOf(c) == nil
-	}) {
+	})
+	if computes {
 		if input, calls, err = b.computeArguments(input, n); err != nil {
 			return relation{}, err
 		}
 	}
-	a := &aggregation{builder: b, keys: len(n.Keys), input: input}
+	a := &aggregation{builder: b, keys: len(n.Keys), input: input, groups: newGroups(n.Keys, b.NewMemory())}
 	exprs, seriesOK := plan.Refs(n.Keys), make([]bool, len(n.Keys))
 	var own, helpers []plan.AggregateCall
 	for _, call := range calls {
@@ -89,8 +93,18 @@ func (b *builder) aggregate(input relation, n *plan.Aggregate) (_ relation, err 
 		return relation{}, err
 	}
 	a.members.seriesOK = seriesOK
+	if !computes {
+		if a.shortcut, err = a.newGapShortcut(n.Input, exprs); err != nil {
+			return relation{}, err
+		}
+	}
 	err = a.planSure(&plan.Aggregate{Input: input.sure, Keys: n.Keys, Calls: append(own, helpers...)})
-	return b.serial(n.Columns(), a.run), err
+	rel := b.serial(n.Columns(), a.run)
+	a.widened, rel.groups = make([]widened, a.keys+len(calls)), &groupColumns{of: a}
+	for place := range a.widened {
+		rel.groups.places = append(rel.groups.places, place)
+	}
+	return rel, err
 }
 
 // computeArguments gives each call's filter and arguments columns of their own.
@@ -158,7 +172,7 @@ func (a *aggregation) planSure(sure *plan.Aggregate) (err error) {
 }
 
 // isKnownTo reports whether a call gets the same from a member in every world.
-func (c aggregateCall) isKnownTo(member nullsem.Row) bool {
+func (c *aggregateCall) isKnownTo(member nullsem.Row) bool {
 	return !c.followsInput && member.Count().IsExact() && member.Values[c.filter].MustBeTrue() && nullsem.AllExact(member.Values[c.args:c.end+len(c.plain.OrderBy)])
 }
 
@@ -171,7 +185,7 @@ func (a *aggregation) feedKnown(keys, columns []plan.Column, sink exec.Sink) err
 			row[plan.Position(columns, ref.Column.ID)] = v.Shown()
 		}
 	}
-	for _, g := range a.order {
+	for _, g := range a.groups.list {
 		for _, member := range g.members {
 			clear(row)
 			copies := int64(0)
@@ -197,26 +211,20 @@ func (a *aggregation) feedKnown(keys, columns []plan.Column, sink exec.Sink) err
 }
 
 func (a *aggregation) run(out *writer) error {
-	memory := a.NewMemory()
-	defer memory.Release()
-	a.groups, a.order, a.strays = map[string]*group{}, nil, nil
-	var hash []byte
+	defer a.groups.reset()
+	if a.strays = nil; a.shortcut != nil {
+		a.shortcut.channel = nil
+	}
+	var key []types.Value
 	err := a.input.open(func(row nullsem.Row) error {
 		return a.members.each(row, func(member nullsem.Row, values []nullsem.Value) error {
 			member = member.WithValues(values).Pinned(a.keys)
-			key := member.Values[:a.keys]
-			if !nullsem.AllExact(key) {
+			if !nullsem.AllExact(member.Values[:a.keys]) {
 				a.strays = append(a.strays, member)
-				return memory.Grow(rowBytes(len(values)))
+				return a.groups.memory.Grow(rowBytes(len(values)))
 			}
-			hash = appendKey(hash[:0], key)
-			g := a.groups[string(hash)]
-			if g == nil {
-				g = &group{key: key}
-				a.groups[string(hash)], a.order = g, append(a.order, g)
-			}
-			g.members = append(g.members, member)
-			return memory.Grow(rowBytes(len(values)))
+			key = nullsem.ShownValues(member.Values[:a.keys], key)
+			return a.groups.add(key, member)
 		})
 	})
 	if err != nil {
@@ -228,42 +236,40 @@ func (a *aggregation) run(out *writer) error {
 func (a *aggregation) finish(out *writer) error {
 	var strays *strayRows
 	needsTally := slices.ContainsFunc(a.calls, func(c aggregateCall) bool { return c.plain.Func.Kind == builtin.KindHistoryAggregate })
-	var hash []byte
 	var row []types.Value
 	err := a.sure.Run([]exec.Sink{func(batch *vector.Batch) error {
 		if strays == nil {
 			strays = a.newStrayRows()
 		}
-		if len(a.groups) == 0 && len(a.strays) == 0 && !needsTally {
+		touchesAll := needsTally || len(a.strays) > 0
+		if len(a.groups.list) == 0 && !touchesAll {
 			return out.rows(&vector.Batch{Cols: batch.Cols[:a.keys+len(a.calls)], Len: batch.Len})
 		}
-		for i := range batch.Len {
-			row, hash = batch.Row(i, row), hash[:0]
-			for _, v := range row[:a.keys] {
-				hash = v.AppendKey(hash)
-			}
-			g := a.groups[string(hash)]
-			if g == nil && (needsTally || len(a.strays) > 0) {
-				g = &group{key: exactValues(row[:a.keys])}
-			}
+		for i, at := range a.groups.find(batch) {
 			var err error
-			if g == nil {
-				err = out.values(row[:a.keys+len(a.calls)])
-			} else {
-				err = a.emitGroup(g, row, true, strays, out)
+			switch {
+			case at >= 0:
+				row = batch.Row(i, row)
+				err = a.emitGroup(&a.groups.list[at], row, true, strays, out)
+			case touchesAll:
+				row = batch.Row(i, row)
+				err = a.emitGroup(&group{key: exactValues(row[:a.keys])}, row, true, strays, out)
+			default:
+				err = out.rowOf(batch, i)
 			}
 			if err != nil {
 				return err
 			}
 		}
+		out.settle()
 		return nil
 	}})
 	if strays == nil {
 		strays = a.newStrayRows()
 	}
-	for i := 0; err == nil && i < len(a.order); i++ {
-		if !a.order[i].done {
-			err = a.emitGroup(a.order[i], a.none, false, strays, out)
+	for i := 0; err == nil && i < len(a.groups.list); i++ {
+		if g := &a.groups.list[i]; !g.done {
+			err = a.emitGroup(g, a.none, false, strays, out)
 		}
 	}
 	if err != nil {
@@ -271,76 +277,3 @@ func (a *aggregation) finish(out *writer) error {
 	}
 	return strays.emitOwnGroups(out)
 }
-
-// emitGroup emits a group with an exact key. Sure is its row of the plain plan, if hasSure.
-func (a *aggregation) emitGroup(g *group, sure []types.Value, hasSure bool, strays *strayRows, out *writer) error {
-	g.done = true
-	members := append(g.members, strays.joining(g.key)...)
-	found := matches{certain: hasSure}
-	for _, member := range members {
-		found.add(member, nullsem.True)
-	}
-	present, blame := found.result()
-	row := a.result(g.key, sure, members, len(g.members), !hasSure)
-	row.Blame = row.Blame.Union(blame)
-	if row, ok := row.Where(present); ok {
-		return cmp.Or(a.state.tick(), out.row(row))
-	}
-	return nil
-}
-
-// result computes the calls of one group. The first fed members went to feedKnown.
-// If the group needsMember, it exists only in worlds where one is present.
-func (a *aggregation) result(key []nullsem.Value, sure []types.Value, members []nullsem.Row, fed int, needsMember bool) nullsem.Row {
-	row := nullsem.SureRow(append(make([]nullsem.Value, 0, a.keys+len(a.calls)), key...))
-	var seen []nullsem.Row
-	for i, call := range a.calls {
-		seen = seen[:0]
-		allCount, allFed := needsMember, true
-		for m, member := range members {
-			args := member.Values[call.args:call.end]
-			allCount = allCount && member.Values[call.filter].MustBeTrue() && !slices.ContainsFunc(args, mayBeNull)
-			if !call.plain.Func.TakesNull && slices.ContainsFunc(args, isNull) {
-				continue
-			}
-			if counted, ok := member.Where(member.Values[call.filter]); ok {
-				seen, allFed = append(seen, counted), allFed && call.bounder == nil && m < fed && call.isKnownTo(member)
-			}
-		}
-		v := nullsem.Exact(sure[a.keys+i])
-		if call.bounder != nil {
-			v = call.bound(sure[a.keys+i], sure[call.helpersAt:], seen, allCount)
-		} else if !allFed {
-			t := estimateTally{of: call.plain.Output.Type, mayBeNaN: !isFinite(v.Shown())}
-			for _, member := range seen {
-				t.add(member, member.Values[call.args:call.end])
-			}
-			v = t.result().WithEstimate(v.Shown())
-		}
-		for _, member := range seen {
-			if !v.IsExact() || call.plain.Func.Name == "count" {
-				row.Blame = row.Blame.Union(member.Blame)
-			}
-		}
-		row.Values = append(row.Values, v)
-	}
-	return row
-}
-
-func (c aggregateCall) bound(own types.Value, helpers []types.Value, members []nullsem.Row, hasValue bool) nullsem.Value {
-	if len(members) == 0 && !own.IsNull() && c.plain.Func.Kind != builtin.KindHistoryAggregate {
-		return nullsem.Exact(own)
-	}
-	t := c.start(own, helpers)
-	for _, member := range members {
-		t.add(member, member.Values[c.args:c.end])
-	}
-	if hasValue {
-		return nullsem.Within(t.result(), c.ofSome)
-	}
-	return t.result()
-}
-
-func mayBeNull(v nullsem.Value) bool { return v.Bounds().OrNull }
-
-func isNull(v nullsem.Value) bool { return v.IsExact() && v.Shown().IsNull() }

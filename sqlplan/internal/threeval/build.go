@@ -32,6 +32,8 @@ type relation struct {
 	open func(emit rowSink) error
 	// upfront is whether open emits them all.
 	upfront bool
+	// groups is set if the rows are an aggregate's, unchanged.
+	groups *groupColumns
 }
 
 // builder makes the relations of one scope, for one choice of which outer columns are inexact.

@@ -54,6 +54,7 @@ func (s *streamScan) emitGaps(extent exec.Extent, emit rowSink) (mayLack bool, e
 		return rep != types.RepInt && rep != types.RepFloat
 	})
 	s.gapsSeen = 0
+	found := 0
 	err = eachChannel(s.Builder, extent.Channels, func(channel archive.Channel) (doubts channelDoubts, err error) {
 		if doubts.gaps, err = s.Snapshot.Gaps(s.relation, channel.ID, extent.From, extent.To); err != nil || !summarized {
 			return doubts, err
@@ -66,11 +67,20 @@ func (s *streamScan) emitGaps(extent exec.Extent, emit rowSink) (mayLack bool, e
 		if len(doubts.gaps) == 0 {
 			return nil
 		}
+		if found += len(doubts.gaps); s.census != nil && found == len(doubts.gaps) {
+			before, err := s.census.before(s.slice)
+			if s.gapsSeen = before; err != nil {
+				return err
+			}
+		}
 		watched := s.watch(channel)
 		if extent.From == s.from && extent.To == s.to && doubts.summary != nil {
 			watched.record(doubts.gaps, *doubts.summary)
 		}
 		return s.channelGaps(watched, doubts.gaps, emit)
 	})
+	if s.census != nil && err == nil {
+		s.census.note(s.slice, found)
+	}
 	return mayLack, err
 }

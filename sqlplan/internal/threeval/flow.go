@@ -50,6 +50,9 @@ type writer struct {
 	sink   exec.Sink
 	emit   rowSink
 	buffer []types.Value
+	// waiting lists rows of from that are yet to be copied to batch.
+	from    *vector.Batch
+	waiting []int32
 }
 
 func (w *writer) row(row nullsem.Row) error {
@@ -60,7 +63,23 @@ func (w *writer) row(row nullsem.Row) error {
 	return w.values(w.buffer)
 }
 
+// rowOf writes a row of a batch, less any columns too many. Call settle before the batch changes.
+func (w *writer) rowOf(batch *vector.Batch, row int) error {
+	if w.from, w.waiting = batch, append(w.waiting, int32(row)); w.batch.Len+len(w.waiting) < vector.BatchRows {
+		return nil
+	}
+	return w.flush()
+}
+
+func (w *writer) settle() {
+	if len(w.waiting) > 0 {
+		w.batch.AppendRows(w.from, w.waiting)
+		w.waiting = w.waiting[:0]
+	}
+}
+
 func (w *writer) values(row []types.Value) error {
+	w.settle()
 	w.batch.AppendRow(row)
 	if w.batch.Len < vector.BatchRows {
 		return nil
@@ -77,6 +96,7 @@ func (w *writer) rows(batch *vector.Batch) error {
 }
 
 func (w *writer) flush() error {
+	w.settle()
 	if err := w.query.Err(); err != nil || w.batch.Len == 0 {
 		return err
 	}

@@ -88,12 +88,28 @@ func (s *streamScan) gapRows(channel *watchedChannel, gap archive.Gap, until nul
 		if to < gap.Min && gap.Timed && slices.Contains(s.node.Source, SlotUntil) {
 			partUntil = s.timesOf(gap.Slice(from+1, to+1))
 		}
-		if err := emit(s.gapRow(channel, gap.Slice(from, to), partUntil)); err != nil {
+		if err := s.emitPart(channel, gap.Slice(from, to), partUntil, emit); err != nil {
 			return err
 		}
 		from = to
 	}
+	if s.state.unknowns == nil {
+		return nil
+	}
 	return s.state.memory.Resize(int64(len(s.state.unknowns)) * rowBytes(0))
+}
+
+func (s *streamScan) emitPart(channel *watchedChannel, gap archive.Gap, until nullsem.Value, emit rowSink) error {
+	if s.shortcut != nil && gap.Timed && s.isGeneric(gap) {
+		if taken, err := s.shortcut.take(channel, gap); taken || err != nil {
+			return err
+		}
+	}
+	return emit(s.gapRow(channel, gap, until))
+}
+
+func (s *streamScan) isGeneric(gap archive.Gap) bool {
+	return gap.Max > 1 || s.gapsSeen > maxDistinctGaps
 }
 
 // failsWhole reports whether even the widest bounds of a gap's slots fail the
@@ -150,7 +166,7 @@ func earliest(gap archive.Gap) types.Value {
 }
 
 func (s *streamScan) gapRow(channel *watchedChannel, gap archive.Gap, until nullsem.Value) nullsem.Row {
-	row := nullsem.Row{Present: nullsem.True, Copies: nullsem.Exactly(1), Slots: gap.Min, Generic: gap.Max > 1 || s.gapsSeen > maxDistinctGaps, Blame: s.blame(channel, max(gap.First, s.from))}
+	row := nullsem.Row{Present: nullsem.True, Copies: nullsem.Exactly(1), Slots: gap.Min, Generic: s.isGeneric(gap), Blame: s.blame(channel, max(gap.First, s.from))}
 	if gap.Min != gap.Max {
 		row.Copies, row.Slots = nullsem.Count{Min: gap.Min, Max: gap.Max}, 1
 	}

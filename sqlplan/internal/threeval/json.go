@@ -2,12 +2,47 @@ package threeval
 
 import (
 	"math"
+	"slices"
+	"strconv"
 
 	"lacuna/internal/builtin"
 	"lacuna/internal/types"
 )
 
-var jsonNull = types.NewJSONNull()
+// The label columns are written straight as text, which must be jsonb's own: keys
+// in its order, and a space after each colon and comma.
+
+// jsonKey is a key with its colon, and the place of what it names.
+type jsonKey struct {
+	text string
+	at   int
+}
+
+// jsonKeys returns distinct names in jsonb's order.
+func jsonKeys(names []string) []jsonKey {
+	keys := make([]jsonKey, len(names))
+	for i, name := range names {
+		keys[i] = jsonKey{text: string(append(types.AppendJSONString(nil, name), ": "...)), at: i}
+	}
+	slices.SortFunc(keys, func(a, b jsonKey) int { return types.CompareJSONKeys(names[a.at], names[b.at]) })
+	return keys
+}
+
+// appendComma goes before each member or item.
+func appendComma(text []byte) []byte {
+	if last := text[len(text)-1]; last == '{' || last == '[' {
+		return text
+	}
+	return append(text, ", "...)
+}
+
+func (s *state) jsonb(head string, rest []byte) types.Value {
+	printed := types.NewPrintedJSON(head, string(rest))
+	if !s.query.FastPaths {
+		return types.NewObject(printed.JSON())
+	}
+	return printed
+}
 
 // exactDigits is the size below which a float tells apart all whole numbers, with room to round.
 const exactDigits = 1e15
@@ -15,42 +50,41 @@ const exactDigits = 1e15
 // shortDecimal returns the decimal of at most 15 digits that reads back as f, without printing it.
 func shortDecimal(f float64) (types.Decimal, bool) {
 	for scale, power := 0, 1.0; scale <= 22 && math.Abs(f*power) < exactDigits; scale, power = scale+1, power*10 {
-		if scaled := math.Round(f * power); scaled/power == f {
+		if scaled := math.RoundToEven(f * power); scaled/power == f {
 			return types.NewDecimal(int64(scaled), scale), true
 		}
 	}
 	return types.Decimal{}, false
 }
 
-func rounded(f float64, digits int) *types.JSONValue {
+func appendRounded(text []byte, f float64, digits int) []byte {
 	if scaled := math.Round(f * math.Pow10(digits)); math.Abs(scaled) < exactDigits {
-		return types.NewJSONNumber(types.NewDecimal(int64(scaled), digits).TrimScale())
+		return types.NewDecimal(int64(scaled), digits).TrimScale().AppendText(text)
 	}
-	return types.NewJSONNumber(types.DecimalFromFloat(f, 64))
+	return types.NewJSONNumber(types.DecimalFromFloat(f, 64)).AppendText(text)
 }
 
-// significant keeps four decimals, or six digits if that is more.
-func significant(f float64) *types.JSONValue {
+// appendSignificant keeps four decimals, or six digits if that is more.
+func appendSignificant(text []byte, f float64) []byte {
 	if f == 0 || !isFinite(types.NewFloat(f)) {
-		return rounded(f, 0)
+		return appendRounded(text, f, 0)
 	}
-	return rounded(f, max(4, 5-int(math.Floor(math.Log10(math.Abs(f))))))
+	return appendRounded(text, f, max(4, 5-int(math.Floor(math.Log10(math.Abs(f))))))
 }
 
-// jsonOf is to_jsonb, with JSON's null for NULL.
-func (s *state) jsonOf(t types.Type, v types.Value) *types.JSONValue {
+// appendJSON appends to_jsonb of a value, with JSON's null for NULL.
+func (s *state) appendJSON(text []byte, t types.Type, v types.Value) []byte {
 	switch {
 	case v.IsNull():
-		return jsonNull
-	case isInteger(t):
-		return types.NewJSONNumber(types.DecimalFromInt(v.Int()))
+		return append(text, "null"...)
 	case t.Is(types.Float8):
 		if d, ok := shortDecimal(v.Float()); ok {
-			return types.NewJSONNumber(d)
+			return d.AppendText(text)
 		}
 	case t.Is(types.TimestampTZ) && types.IsFinite(v.Int()):
-		var buffer [40]byte
-		return types.NewJSONString(string(types.AppendISOTimestamp(buffer[:0], v.Int(), s.query.Env.Style.Location())))
+		return append(types.AppendISOTimestamp(append(text, '"'), v.Int(), s.query.Env.Style.Location()), '"')
+	case isInteger(t):
+		return strconv.AppendInt(text, v.Int(), 10)
 	}
 	convert := s.toJSON[t]
 	if convert == nil {
@@ -61,7 +95,7 @@ func (s *state) jsonOf(t types.Type, v types.Value) *types.JSONValue {
 	}
 	converted, err := convert.exactly([]types.Value{v})
 	if err != nil {
-		return types.NewJSONString(types.Format(t, v, s.query.Env.Style))
+		return types.AppendJSONString(text, types.Format(t, v, s.query.Env.Style))
 	}
-	return converted.JSON()
+	return converted.JSON().AppendText(text)
 }

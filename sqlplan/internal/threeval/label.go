@@ -50,8 +50,9 @@ type Label struct {
 	// IDs can hand out ids that no column of the plan has.
 	IDs plan.IDs
 
-	// window is set at an owner, where the asking node has worked it out.
-	window *window
+	// window is set at an owner and in a slice, where it has been worked out already.
+	window  *window
+	inSlice bool
 }
 
 // Columns implements plan.Node.
@@ -73,7 +74,7 @@ func (l *Label) Build(plain *exec.Builder) (exec.Operator, error) {
 	if err != nil {
 		return nil, err
 	}
-	return b.finished(rows)
+	return b.finished(b.sliced(plain, rows))
 }
 
 func (l *Label) build(plain *exec.Builder) (*builder, exec.Operator, error) {
@@ -86,19 +87,24 @@ func (l *Label) build(plain *exec.Builder) (*builder, exec.Operator, error) {
 	for _, notice := range l.Notices {
 		b.Notice(notice)
 	}
+	run := &labelling{builder: b, columns: l.Input.Columns(), boundKeys: jsonKeys(l.BoundNames), memory: b.NewMemory()}
+	if l.Outermost && l.Answers == plan.AnswersPossible {
+		run.repeats = newCertainRows(run.columns[:l.Visible], run.memory)
+	}
+	if l.inSlice {
+		run.takeGroups(rows.groups)
+	}
+	batch := exec.NewBatch(l.Columns())
 	return b, exec.OperatorFunc(func(sinks []exec.Sink) error {
 		b.state.runs++
 		count, offset, err := b.LimitValues(l.Count, l.Offset)
 		if err != nil {
 			return err
 		}
-		run := &labelling{
-			builder: b, columns: l.Input.Columns(), memory: b.NewMemory(),
-			// One more than is read, so that the cut is noticed.
-			most: nullsem.Exactly(count).Plus(nullsem.Exactly(offset)).Plus(nullsem.Exactly(1)).Max,
-			out:  &writer{query: b.Query, batch: exec.NewBatch(l.Columns()), sink: sinks[0]},
-		}
-		defer run.memory.Release()
+		// One more than is read, so that the cut is noticed.
+		run.most = nullsem.Exactly(count).Plus(nullsem.Exactly(offset)).Plus(nullsem.Exactly(1)).Max
+		run.out = &writer{query: b.Query, batch: batch, sink: sinks[0]}
+		defer run.reset()
 		return run.label(rows)
 	}), nil
 }
@@ -106,11 +112,12 @@ func (l *Label) build(plain *exec.Builder) (*builder, exec.Operator, error) {
 // maxDeferred is how many doubtful rows wait so that sure rows come first.
 const maxDeferred = 256
 
-// labelling is one run of a Label.
+// labelling runs a Label, and keeps its buffers from run to run.
 type labelling struct {
 	*builder
-	columns []plan.Column
-	memory  *exec.Memory
+	columns   []plan.Column
+	boundKeys []jsonKey
+	memory    *exec.Memory
 	// most is how many like rows, or slots at either end of a gap, are worth printing.
 	most int64
 	out  *writer
@@ -121,6 +128,7 @@ type labelling struct {
 	repeats *certainRows
 	labels  [2]*vector.Vector
 	printed []types.Value
+	text    []byte
 }
 
 // answer is a doubtful row, ready to print.
@@ -132,15 +140,19 @@ type answer struct {
 	estimated bool
 }
 
-func (l *labelling) label(rows source) error {
-	dropsRepeats := l.state.Outermost && l.state.Answers == plan.AnswersPossible
-	if dropsRepeats {
-		l.repeats = newCertainRows(l.columns[:l.state.Visible], l.memory)
+func (l *labelling) reset() {
+	l.out.batch.Reset()
+	l.memory.Release()
+	if l.deferred, l.exact = l.deferred[:0], nil; l.repeats != nil {
+		l.repeats.reset()
 	}
+}
+
+func (l *labelling) label(rows source) error {
 	if err := rows.open(l.take); err != nil {
 		return err
 	}
-	if dropsRepeats && rows.upfront {
+	if l.repeats != nil && rows.upfront {
 		if err := l.repeats.watchOnly(l.exact); err != nil {
 			return err
 		}
@@ -151,6 +163,11 @@ func (l *labelling) label(rows source) error {
 	candidates, err := l.promote(l.exact)
 	if err != nil {
 		return err
+	}
+	if l.repeats != nil && len(candidates) > 0 {
+		if err := l.repeats.settle(); err != nil {
+			return err
+		}
 	}
 	for _, answers := range [][]answer{l.deferred, candidates} {
 		if err := l.printAll(answers); err != nil {

@@ -2,7 +2,6 @@ package threeval
 
 import (
 	"math"
-	"slices"
 
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
@@ -44,7 +43,7 @@ func (l *labelling) print(a answer) error {
 				row[i] = types.Null
 			}
 		}
-		stats, err := statsOf(part.Blame)
+		stats, err := l.statsOf(part.Blame)
 		if err != nil {
 			return err
 		}
@@ -64,44 +63,60 @@ func (l *labelling) boundsOf(row nullsem.Row) types.Value {
 	if !l.state.WantsBounds {
 		return types.Null
 	}
-	var members []types.JSONMember
-	for i, v := range row.Values[:l.state.Visible] {
+	text := append(l.text[:0], '{')
+	for _, key := range l.boundKeys {
+		v := row.Values[key.at]
 		if v.IsExact() || v.IsSeries() {
 			continue
 		}
-		t, bounds := l.columns[i].Type, nullsem.Narrow(v, row.Present)
-		// Minus infinity below, and infinity or NaN above, are no bound.
-		if !isFinite(bounds.Low) && asFloat(bounds.Low) < 0 {
-			bounds.Low = types.Null
-		}
-		if !isFinite(bounds.High) && (asFloat(bounds.High) > 0 || math.IsNaN(asFloat(bounds.High))) {
-			bounds.High = types.Null
-		}
-		items := []*types.JSONValue{l.state.jsonOf(t, bounds.Low), l.state.jsonOf(t, bounds.High)}
-		if bounds.OrNull {
-			items = append(items, types.NewJSONString("or null"))
-		}
-		members = append(members, types.JSONMember{Key: l.state.BoundNames[i], Value: types.NewJSONArray(items)})
+		bounds := nullsem.Narrow(v, row.Present)
+		text = l.appendBounds(text, key, bounds.Low, bounds.High, bounds.OrNull)
 	}
-	if members == nil {
+	return l.endBounds(text)
+}
+
+func (l *labelling) appendBounds(text []byte, key jsonKey, low, high types.Value, orNull bool) []byte {
+	// Minus infinity below, and infinity or NaN above, are no bound.
+	if !isFinite(low) && asFloat(low) < 0 {
+		low = types.Null
+	}
+	if !isFinite(high) && (asFloat(high) > 0 || math.IsNaN(asFloat(high))) {
+		high = types.Null
+	}
+	t := l.columns[key.at].Type
+	text = l.state.appendJSON(append(append(appendComma(text), key.text...), '['), t, low)
+	if text = l.state.appendJSON(append(text, ", "...), t, high); orNull {
+		text = append(text, `, "or null"`...)
+	}
+	return append(text, ']')
+}
+
+func (l *labelling) endBounds(text []byte) types.Value {
+	if l.text = append(text, '}'); len(text) == len("{") {
 		return types.Null
 	}
-	return types.NewObject(types.NewJSONObject(members))
+	return l.state.jsonb("", l.text)
 }
 
 // statsOf returns channel_stats.
-func statsOf(blame nullsem.Blame) (types.Value, error) {
+func (l *labelling) statsOf(blame nullsem.Blame) (types.Value, error) {
 	if len(blame) == 0 {
 		return types.Null, nil
 	}
-	items := slices.Grow([]*types.JSONValue(nil), len(blame))
-	for _, cause := range blame.WorstFirst() {
+	head, text := "", l.text[:0]
+	for i, cause := range blame.WorstFirst() {
 		channel, _ := cause.Channel.(*watchedChannel)
-		item, err := channel.describe(cause.FirstMissing)
+		described, err := channel.description()
 		if err != nil {
 			return types.Null, err
 		}
-		items = append(items, item)
+		if i == 0 {
+			head = described
+		} else {
+			text = append(append(text, ", "...), described[len("["):]...)
+		}
+		text = channel.appendFirstMissing(text, cause.FirstMissing)
 	}
-	return types.NewObject(types.NewJSONArray(items)), nil
+	l.text = append(text, ']')
+	return l.state.jsonb(head, l.text), nil
 }

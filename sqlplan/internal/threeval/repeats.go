@@ -10,6 +10,9 @@ import (
 // maxWatched is how many candidates' values are worth listing before the sure rows are read.
 const maxWatched = 1 << 20
 
+// maxPending is how many certain rows may wait to be hashed.
+const maxPending = 2 * vector.BatchRows
+
 // certainRows remembers the values of certain rows, so that a candidate that
 // repeats one can be left out. If the candidates come first it remembers only theirs.
 type certainRows struct {
@@ -21,12 +24,14 @@ type certainRows struct {
 	seen []bool
 	// watching is whether table already holds every key that will be asked about.
 	watching bool
+	// pending holds rows that are not yet in table, since most results have no candidate to look up.
+	pending *vector.Batch
 	// gaps are certain rows with a Series, which are too long to list.
 	gaps []nullsem.Row
 }
 
 func newCertainRows(columns []plan.Column, memory *exec.Memory) *certainRows {
-	return &certainRows{table: exec.NewGroupTable(exec.TypesOf(columns)), memory: memory, one: exec.NewBatch(columns)}
+	return &certainRows{table: exec.NewGroupTable(exec.TypesOf(columns)), memory: memory, one: exec.NewBatch(columns), pending: exec.NewBatch(columns)}
 }
 
 // watchOnly says that no other candidates will come.
@@ -37,6 +42,9 @@ func (c *certainRows) watchOnly(candidates []answer) error {
 	}
 	if slots.Max > maxWatched {
 		return nil
+	}
+	if err := c.settle(); err != nil {
+		return err
 	}
 	for _, a := range candidates {
 		for slot := range a.Slots {
@@ -64,6 +72,27 @@ func (c *certainRows) add(batch *vector.Batch) error {
 	if c.watching && len(c.seen) == 0 {
 		return nil
 	}
+	if c.watching || batch.Len+c.pending.Len > maxPending {
+		return c.index(batch)
+	}
+	c.pending.AppendRange(batch, 0, batch.Len)
+	return nil
+}
+
+// settle must be called before has.
+func (c *certainRows) settle() error {
+	defer c.pending.Reset()
+	return c.index(c.pending)
+}
+
+// reset readies it for another run.
+func (c *certainRows) reset() {
+	c.table.Reset()
+	c.pending.Reset()
+	c.bytes, c.seen, c.watching, c.gaps = 0, c.seen[:0], false, nil
+}
+
+func (c *certainRows) index(batch *vector.Batch) error {
 	keys, find := &vector.Batch{Cols: batch.Cols[:len(c.one.Cols)], Len: batch.Len}, c.table.Insert
 	if c.watching {
 		find = c.table.Find

@@ -1,6 +1,7 @@
 package threeval
 
 import (
+	"cmp"
 	"slices"
 
 	"lacuna/internal/plan"
@@ -68,13 +69,22 @@ func (b *builder) project(input relation, output []plan.Column, exprs []plan.Exp
 	if err != nil {
 		return relation{}, err
 	}
+	renames := slices.EqualFunc(exprs, input.sure.Columns(), func(e plan.Expr, column plan.Column) bool {
+		ref, ok := e.(*plan.Ref)
+		return ok && ref.Column.ID == column.ID
+	})
 	next := func(row nullsem.Row, emit rowSink) error {
+		if renames && row.Slots == 1 {
+			return cmp.Or(b.state.tick(), emit(row))
+		}
 		return compute.each(row, func(part nullsem.Row, values []nullsem.Value) error { return emit(part.WithValues(values)) })
 	}
 	if b.anyDoubtful(exprs) {
 		return b.rowByRow(input, output, next)
 	}
-	return input.then(&plan.Project{Input: input.sure, Output: output, Exprs: plainExprs(exprs)}, next), nil
+	rel := input.then(&plan.Project{Input: input.sure, Output: output, Exprs: plainExprs(exprs)}, next)
+	rel.groups = input.groups.projected(exprs, input.sure.Columns())
+	return rel, nil
 }
 
 // projectSet runs set-returning functions, whose arguments must be exact.

@@ -28,6 +28,13 @@ type streamScan struct {
 	sieve step
 	// gapsSeen counts the gaps of this run.
 	gapsSeen int
+	// lacksNothing is whether the summaries show that each reading of this run has all its values.
+	lacksNothing bool
+	// census is set if the run is of one slice of the channels.
+	census *gapCensus
+	slice  int
+	// shortcut, if set, is offered each gap before it becomes a row.
+	shortcut *gapShortcut
 }
 
 func (b *builder) scan(n *plan.Scan) (relation, error) {
@@ -54,7 +61,7 @@ func (b *builder) scanWithPlainFilter(n *plan.Scan) (relation, error) {
 	if s.extent, err = b.NewStreamScan(s.whole); err != nil {
 		return relation{}, err
 	}
-	if !view.byRows && !slices.Contains(n.Source, SlotUntil) {
+	if !s.isOrdered() {
 		return s.unordered()
 	}
 	slots := b.serial(n.Output, s.inOrder)
@@ -63,6 +70,9 @@ func (b *builder) scanWithPlainFilter(n *plan.Scan) (relation, error) {
 	}
 	return b.filter(slots, plan.AllOf(n.Filter))
 }
+
+// isOrdered reports whether the scan must go through each channel's slots in order.
+func (s *streamScan) isOrdered() bool { return s.byRows || slices.Contains(s.node.Source, SlotUntil) }
 
 func (s *streamScan) wholeScan() *plan.Scan {
 	whole, known := &plan.Scan{Relation: s.relation}, plan.ColumnSet{}
@@ -111,6 +121,11 @@ func (s *streamScan) unordered() (relation, error) {
 			complete.Filter = append(complete.Filter, &plan.Not{Arg: lacks[len(lacks)-1]})
 		}
 	}
+	if len(lacks) > 0 {
+		s.Builder = s.Hint(&complete, func(h *exec.ScanHints) {
+			h.Redundant, h.AreRedundant = complete.Filter[len(complete.Filter)-len(lacks):], &s.lacksNothing
+		})
+	}
 	var incomplete exec.Operator
 	test, err := s.filterStep(plan.AllOf(s.node.Filter), s.node.Output)
 	if len(s.node.Filter) > len(s.whole.Filter) && !slices.ContainsFunc(s.node.Filter, func(e plan.Expr) bool { return exec.CallsHistory(e) || ownArguments(e, s.node.Output) == nil }) {
@@ -130,11 +145,13 @@ func (s *streamScan) unordered() (relation, error) {
 }
 
 func (s *streamScan) doubtfulRows(incomplete exec.Operator, emit rowSink) error {
+	s.lacksNothing = false
 	extent, err := s.extent.Extent()
 	if extent = extent.Within(s.from, s.to); err != nil || extent.Empty() {
 		return err
 	}
-	if mayLack, err := s.emitGaps(extent, emit); err != nil || !mayLack || incomplete == nil {
+	mayLack, err := s.emitGaps(extent, emit)
+	if s.lacksNothing = err == nil && !mayLack; err != nil || !mayLack || incomplete == nil {
 		return err
 	}
 	key := make([]types.Value, len(s.stream.Key))

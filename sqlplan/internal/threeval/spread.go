@@ -18,12 +18,10 @@ type spreadLabel struct {
 	shipment *exec.Shipment
 }
 
-// Distributed implements exec.Distributor. Label compares rows, to drop a candidate
-// that repeats a certain row and to promote equal ones, so it goes to the owners
-// only if rows that print alike are of one channel.
+// Distributed implements exec.Distributor.
 func (l *Label) Distributed(q *exec.Query) plan.Node {
 	spread := &spreadLabel{Label: l}
-	if local := exec.LocalityOf(l.Input); local != nil && local.NamesChannel(l.Input.Columns()[:l.Visible]) {
+	if l.keepsChannelsApart() {
 		spread.shipment = q.Ship(l.Input)
 	}
 	return spread

@@ -38,6 +38,8 @@ type state struct {
 	shares map[*plan.Share]bool
 	// lastScan is the stream's scan that was built last.
 	lastScan *streamScan
+	// aggregates is whether an aggregate has been built, and mayStray whether one may have a key that is not exact.
+	aggregates, mayStray bool
 
 	// unserved holds, by message, why the channels met so far are not served. Degraded tells other goroutines that there are some.
 	unserved map[string]*sqlerr.Error

@@ -30,6 +30,9 @@ type streamView struct {
 	relation *catalog.Relation
 	stream   *catalog.Stream
 	channels map[archive.ChannelID]*watchedChannel
+	// keyNames and measureNames are for channel_stats, and set when first needed.
+	keyNames, measureNames []jsonKey
+	text                   []byte
 }
 
 func (b *builder) view(scan *plan.Scan) (*streamView, error) {
@@ -92,8 +95,8 @@ type watchedChannel struct {
 	expected nullsem.Count
 	// between is how many slots at least are missing between its first and last reading.
 	between int64
-	// described is its element of channel_stats, with a null first_missing.
-	described *types.JSONValue
+	// described is what description returns, once known.
+	described string
 }
 
 // Ordinal implements nullsem.Channel.
@@ -148,77 +151,4 @@ func (c *watchedChannel) record(gaps []archive.Gap, summary archive.ChannelSumma
 	if c.view.byRows {
 		c.expected = c.expected.AtMost(nullsem.Exactly(c.view.last))
 	}
-}
-
-// describe returns the channel's element of channel_stats.
-func (c *watchedChannel) describe(firstMissing int64) (*types.JSONValue, error) {
-	if c.described == nil {
-		if c.count(); c.err != nil {
-			return nil, c.err
-		}
-		status, err := c.view.shared.snapshot.Status(c.view.relation, c.ID, c.view.to)
-		if err != nil {
-			return nil, err
-		}
-		c.described = c.statistics(status)
-	}
-	members := append([]types.JSONMember(nil), c.described.Members...)
-	if c.unserved == nil {
-		// The longest key sorts last.
-		members[len(members)-1].Value = c.view.shared.jsonOf(c.view.relation.Columns[c.view.stream.Time].Type, types.NewInt(firstMissing))
-	}
-	return &types.JSONValue{Kind: c.described.Kind, Members: members}, nil
-}
-
-func (c *watchedChannel) statistics(status archive.ChannelStatus) *types.JSONValue {
-	v, null := c.view, jsonNull
-	var key, measures []types.JSONMember
-	for i, column := range v.stream.Key {
-		key = append(key, types.JSONMember{Key: v.relation.Columns[column].Name, Value: v.shared.jsonOf(v.relation.Columns[column].Type, c.Key[i])})
-	}
-	for i, column := range v.Measures {
-		measures = append(measures, types.JSONMember{Key: v.relation.Columns[column].Name, Value: v.describeMeasure(column, c.summary.Columns[i])})
-	}
-	expected, coverage, period := null, null, null
-	if c.expected.IsExact() {
-		share := c.Coverage()
-		if share < 1 {
-			// A channel with a gap never rounds up to 1.
-			share = min(share, 0.9999)
-		}
-		expected, coverage = types.NewJSONNumber(types.DecimalFromInt(c.expected.Min)), rounded(share, 4)
-	}
-	if status.Period > 0 {
-		period = rounded(status.Period.Seconds(), 6)
-	} else if c.summary.Received > 1 {
-		period = rounded(float64(c.summary.Last-c.summary.First)/1e6/float64(c.summary.Received+c.between-1), 6)
-	}
-	received := types.NewJSONNumber(types.DecimalFromInt(c.summary.Received))
-	var unavailable []types.JSONMember
-	if c.unserved != nil {
-		expected, received, coverage = null, null, null
-		unavailable = []types.JSONMember{{Key: "unavailable", Value: types.NewJSONString(c.unserved.Message)}}
-	}
-	return types.NewJSONObject(append([]types.JSONMember{
-		{Key: "stream", Value: types.NewJSONString(v.relation.Name)},
-		{Key: "channel", Value: types.NewJSONObject(key)},
-		{Key: "expected", Value: expected},
-		{Key: "received", Value: received},
-		{Key: "coverage", Value: coverage},
-		{Key: "period", Value: period},
-		{Key: "measures", Value: types.NewJSONObject(measures)},
-		{Key: "first_missing", Value: null},
-	}, unavailable...))
-}
-
-func (v *streamView) describeMeasure(column int, summary archive.Summary) *types.JSONValue {
-	t, mean := v.relation.Columns[column].Type, jsonNull
-	if summary.Count > 0 && isNumber(t) {
-		mean = significant(summary.Sum / float64(summary.Count))
-	}
-	return types.NewJSONObject([]types.JSONMember{
-		{Key: "min", Value: v.shared.jsonOf(t, summary.Min)},
-		{Key: "max", Value: v.shared.jsonOf(t, summary.Max)},
-		{Key: "avg", Value: mean},
-	})
 }

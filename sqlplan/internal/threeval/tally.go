@@ -14,6 +14,11 @@ type tally interface {
 	result() nullsem.Value
 }
 
+// restarter is a tally that can begin again, as from bounder.start, in the memory that it has.
+type restarter interface {
+	restart(own types.Value, helpers []types.Value)
+}
+
 // bounder knows how to bound one aggregate call.
 type bounder struct {
 	// helpers are aggregates that the plain executor computes over the sure rows.
@@ -22,6 +27,7 @@ type bounder struct {
 	// itself and of its helpers. For no sure rows, they are all NULL.
 	start       func(own types.Value, helpers []types.Value) tally
 	takesSeries bool
+	widen       widener // may be nil
 	// ofSome is what the result is within if there is at least one value.
 	ofSome nullsem.Bounds
 }
@@ -36,14 +42,18 @@ func (b *builder) bounderOf(call plan.AggregateCall) *bounder {
 		if call.Distinct {
 			return b.valueBounder(call, atLeastOne, nullsem.CountDistinctRule)
 		}
-		return &bounder{takesSeries: true, ofSome: atLeastOne, start: func(own types.Value, _ []types.Value) tally {
+		return &bounder{takesSeries: true, ofSome: atLeastOne, widen: widenCount, start: func(own types.Value, _ []types.Value) tally {
 			t := &countTally{}
-			t.input.AddShare(nullsem.Share{Bounds: nullsem.True.Bounds(), Count: nullsem.Exactly(own.Int())})
+			t.restart(own, nil)
 			return t
 		}}
 	case "min", "max", "bool_and", "every", "bool_or":
-		return &bounder{takesSeries: true, start: func(own types.Value, _ []types.Value) tally {
-			return &extremeTally{known: own, greatest: name == "max" || name == "bool_or"}
+		order := -1
+		if name == "max" || name == "bool_or" {
+			order = 1
+		}
+		return &bounder{takesSeries: true, widen: widenExtreme(order), start: func(own types.Value, _ []types.Value) tally {
+			return &extremeTally{known: own, greatest: order > 0}
 		}}
 	case "sum", "avg":
 		if isNumber(call.Args[0].Type()) {
@@ -66,6 +76,11 @@ func (b *builder) helper(call plan.AggregateCall, name string, arg plan.Expr) pl
 
 type countTally struct{ input nullsem.Input }
 
+func (t *countTally) restart(own types.Value, _ []types.Value) {
+	t.input.Reset()
+	t.input.AddShare(nullsem.Share{Bounds: nullsem.True.Bounds(), Count: nullsem.Exactly(own.Int())})
+}
+
 func (t *countTally) add(row nullsem.Row, args []nullsem.Value) {
 	counted := nullsem.True
 	if len(args) > 0 && args[0].Bounds().OrNull {
@@ -81,6 +96,11 @@ type extremeTally struct {
 	greatest bool
 	known    types.Value
 	input    nullsem.Input
+}
+
+func (t *extremeTally) restart(own types.Value, _ []types.Value) {
+	t.known = own
+	t.input.Reset()
 }
 
 func (t *extremeTally) add(row nullsem.Row, args []nullsem.Value) {
@@ -102,11 +122,11 @@ func (t *extremeTally) add(row nullsem.Row, args []nullsem.Value) {
 }
 
 func (t *extremeTally) result() nullsem.Value {
-	input := t.input.With(nullsem.Share{Bounds: nullsem.Only(t.known), Count: nullsem.Exactly(1)})
+	rule := nullsem.MinRule
 	if t.greatest {
-		return input.Result(nullsem.MaxRule)
+		rule = nullsem.MaxRule
 	}
-	return input.Result(nullsem.MinRule)
+	return t.input.ResultWith(nullsem.Share{Bounds: nullsem.Only(t.known), Count: nullsem.Exactly(1)}, rule)
 }
 
 // totalBounder bounds sum and avg, in float8 for floats and in numeric for the rest.
@@ -125,13 +145,16 @@ func (b *builder) totalBounder(call plan.AggregateCall) *bounder {
 	if call.Distinct {
 		return b.valueBounder(call, nullsem.Bounds{}, nullsem.Distinct(ruleOver(nullsem.Total{})))
 	}
+	var widen widener
+	if numbers == (floats{}) {
+		widen = widenFloatTotal(isSum)
+	}
 	return &bounder{
+		widen:   widen,
 		helpers: []plan.AggregateCall{b.helper(call, "sum", arg), b.helper(call, "count", arg)},
 		start: func(_ types.Value, helpers []types.Value) tally {
-			t := &totalTally{numbers: numbers, ruleOver: ruleOver, known: nullsem.Total{Sum: numbers.Zero(), Count: helpers[1].Int()}}
-			if t.known.Count > 0 {
-				t.known.Sum = numbers.AddTimes(t.known.Sum, helpers[0], 1)
-			}
+			t := &totalTally{numbers: numbers, ruleOver: ruleOver}
+			t.restart(types.Null, helpers)
 			return t
 		},
 	}
@@ -165,6 +188,13 @@ type totalTally struct {
 	ruleOver func(nullsem.Total) nullsem.Rule
 	known    nullsem.Total
 	input    nullsem.Input
+}
+
+func (t *totalTally) restart(_ types.Value, helpers []types.Value) {
+	t.input.Reset()
+	if t.known = (nullsem.Total{Sum: t.numbers.Zero(), Count: helpers[1].Int()}); t.known.Count > 0 {
+		t.known.Sum = t.numbers.AddTimes(t.known.Sum, helpers[0], 1)
+	}
 }
 
 func (t *totalTally) add(row nullsem.Row, args []nullsem.Value) {

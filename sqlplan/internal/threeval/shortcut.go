@@ -1,0 +1,142 @@
+package threeval
+
+import (
+	"slices"
+
+	"lacuna/archive"
+	"lacuna/internal/eval"
+	"lacuna/internal/plan"
+	"lacuna/internal/types"
+	"lacuna/nullsem"
+	"lacuna/sqlplan/internal/exec"
+)
+
+// gapShortcut takes a gap from a scan straight to its group in the aggregate above, where
+// the member that it makes differs from other gaps' only in its copies and its blame. It
+// finds the group as a run's is found from its summary, by the first and last time.
+type gapShortcut struct {
+	scan   *streamScan
+	groups *groups
+	filter exec.Verdict
+	keys   []exec.Ranger
+	// members computes a member's values from a row of the scan, with NULL for the keys.
+	members *program
+	// byChannel is whether those values depend on the channel.
+	byChannel bool
+
+	run exec.Run
+	key []types.Value
+	// ends holds the slot after each part of the current gap, and found their keys.
+	ends  []int64
+	found []types.Value
+	// values are those of a member from channel, which is nil at the start of a run.
+	values  []nullsem.Value
+	channel *watchedChannel
+}
+
+// newGapShortcut returns nil unless input is the scan last built, or a projection of it, and
+// the keys and conditions use no measure, and the other values of a member no time.
+func (a *aggregation) newGapShortcut(input plan.Node, member []plan.Expr) (_ *gapShortcut, err error) {
+	node, lower := exec.StreamBelow(input)
+	scan := a.state.lastScan
+	if !a.FastPaths || node == nil || len(a.outer) > 0 || a.anyDoubtful(node.Filter) || scan.isOrdered() || !scan.hasConstantBounds() {
+		return nil, nil
+	}
+	uses := func(e plan.Expr, test func(source int) bool) bool {
+		return slices.ContainsFunc(eval.Among(plan.FreeColumns(e), node.Output), func(at int) bool { return test(node.Source[at]) })
+	}
+	unjudged := func(e plan.Expr) bool {
+		return exec.CallsHistory(e) || eval.IsVolatile(e) || uses(e, scan.stream.IsMeasure)
+	}
+	if slices.ContainsFunc(node.Filter, unjudged) {
+		return nil, nil
+	}
+	judge, exprs := a.NewRunJudge(node), make([]plan.Expr, len(member))
+	s := &gapShortcut{
+		scan: scan, groups: &a.groups, filter: judge.Condition(&plan.And{Terms: node.Filter}),
+		run: exec.Run{Run: &archive.Run{}}, key: make([]types.Value, a.keys),
+	}
+	for i, e := range member {
+		switch e = lower(e); {
+		case i < a.keys && unjudged(e), i >= a.keys && (eval.IsVolatile(e) || uses(e, func(source int) bool { return source == scan.stream.Time })):
+			return nil, nil
+		case i < a.keys:
+			s.keys, exprs[i] = append(s.keys, judge.Range(e)), constant(types.Null, e.Type())
+		default:
+			exprs[i], s.byChannel = e, s.byChannel || uses(e, func(source int) bool { return !scan.stream.IsMeasure(source) })
+		}
+	}
+	s.members, err = a.compile(exprs, node.Output)
+	scan.shortcut = s
+	return s, err
+}
+
+// hasConstantBounds reports whether missing slots differ only in their channel and time.
+func (s *streamScan) hasConstantBounds() bool {
+	return !slices.ContainsFunc(s.node.Source, func(source int) bool {
+		return source < 0 || source == s.stream.Sequence || s.stream.IsMeasure(source) && s.needsNeighbours(source)
+	})
+}
+
+// A gap that spans more groups is left to nullsem.Cut, which learns their size.
+const maxShortcutGroups = 32
+
+// take is given a generic gap of known times. It leaves one that may fail the filter, or whose groups it can't tell.
+func (s *gapShortcut) take(channel *watchedChannel, gap archive.Gap) (taken bool, err error) {
+	s.run.Channel, s.run.First, s.run.Last = channel.Channel, gap.First, gap.Last
+	if s.filter(&s.run) != exec.MayBeTrue || !s.cut(&gap) {
+		return false, nil
+	}
+	if s.channel == nil || s.byChannel && s.channel != channel {
+		result, _, err := s.members.compute(s.scan.gapRow(channel, gap, nullsem.Value{}))
+		if err != nil {
+			return false, err
+		}
+		s.values, s.channel = result.values, channel
+	}
+	from := int64(0)
+	for i, to := range s.ends {
+		err := s.groups.add(s.found[i*len(s.keys):][:len(s.keys)], nullsem.Row{
+			Values: s.values, Present: nullsem.True, Copies: nullsem.Exactly(to - from), Slots: 1, Generic: true,
+			Blame: s.scan.blame(channel, max(gap.TimeAt(from), s.scan.from)),
+		})
+		if from = to; err != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// cut sets ends and found, and reports whether it could.
+func (s *gapShortcut) cut(gap *archive.Gap) bool {
+	s.ends, s.found = s.ends[:0], s.found[:0]
+	for from := int64(0); from < gap.Min; {
+		// The slots up to good are of one group, and those up to bad may not be.
+		good, bad := from, gap.Min+1
+		for to := gap.Min; bad-good > 1; to = good + (bad-good)/2 {
+			if s.findKey(gap.TimeAt(from), gap.TimeAt(to-1)) {
+				good, s.found = to, append(s.found[:len(s.ends)*len(s.keys)], s.key...)
+			} else {
+				bad = to
+			}
+		}
+		if good == from || len(s.ends) == maxShortcutGroups {
+			return false
+		}
+		s.ends, from = append(s.ends, good), good
+	}
+	return true
+}
+
+// findKey sets key, if it is the same for all the times from first to last.
+func (s *gapShortcut) findKey(first, last int64) bool {
+	s.run.First, s.run.Last = first, last
+	for i, key := range s.keys {
+		r, ok := key(&s.run)
+		if !ok || !r.Single() {
+			return false
+		}
+		s.key[i] = r.Low
+	}
+	return true
+}

@@ -1,0 +1,115 @@
+package threeval
+
+import (
+	"cmp"
+	"slices"
+
+	"lacuna/internal/builtin"
+	"lacuna/internal/types"
+	"lacuna/nullsem"
+)
+
+// emitGroup emits a group with an exact key. Sure is its row of the plain plan, if hasSure.
+func (a *aggregation) emitGroup(g *group, sure []types.Value, hasSure bool, strays *strayRows, out *writer) error {
+	g.done = true
+	members := g.members
+	if len(a.strays) > 0 {
+		members = append(members, strays.joining(g.key)...)
+	} else if hasSure && a.direct != nil {
+		if taken, err := a.emitDirect(g, sure); taken || err != nil {
+			return err
+		}
+	}
+	if hasSure {
+		return cmp.Or(a.state.tick(), out.row(a.result(g.key, sure, members, len(g.members), false)))
+	}
+	var found matches
+	for _, member := range members {
+		found.add(member, nullsem.True)
+	}
+	present, blame := found.result()
+	row := a.result(g.key, sure, members, len(g.members), true)
+	row.Blame = row.Blame.Union(blame)
+	if row, ok := row.Where(present); ok {
+		return cmp.Or(a.state.tick(), out.row(row))
+	}
+	return nil
+}
+
+// result computes the calls of one group. The first fed members went to feedKnown.
+// If the group needsMember, it exists only in worlds where one is present.
+func (a *aggregation) result(key []nullsem.Value, sure []types.Value, members []nullsem.Row, fed int, needsMember bool) nullsem.Row {
+	row := nullsem.SureRow(append(make([]nullsem.Value, 0, a.keys+len(a.calls)), key...))
+	blamesAll := false
+	for i := range a.calls {
+		call, seen := &a.calls[i], a.seen[:0]
+		if !needsMember && a.widen(i, sure, members) {
+			v := a.widened[a.keys+i].value()
+			if row.Values = append(row.Values, v); !blamesAll && call.blames(v) {
+				row.Blame, blamesAll = withBlameOf(row.Blame, members), true
+			}
+			continue
+		}
+		allCount, allFed := needsMember, true
+		for m := range members {
+			member := &members[m]
+			args, passes := member.Values[call.args:call.end], member.Values[call.filter].MustBeTrue()
+			allCount = allCount && passes && !slices.ContainsFunc(args, mayBeNull)
+			if !call.plain.Func.TakesNull && slices.ContainsFunc(args, isNull) {
+				continue
+			}
+			if counted, ok := member.Where(member.Values[call.filter]); ok {
+				seen, allFed = append(seen, counted), allFed && call.bounder == nil && m < fed && call.isKnownTo(*member)
+			}
+		}
+		a.seen = seen
+		v := nullsem.Exact(sure[a.keys+i])
+		if call.bounder != nil {
+			v = call.bound(sure[a.keys+i], sure[call.helpersAt:], seen, allCount)
+		} else if !allFed {
+			t := estimateTally{of: call.plain.Output.Type, mayBeNaN: !isFinite(v.Shown())}
+			for _, member := range seen {
+				t.add(member, member.Values[call.args:call.end])
+			}
+			v = t.result().WithEstimate(v.Shown())
+		}
+		if row.Values = append(row.Values, v); call.blames(v) {
+			row.Blame = withBlameOf(row.Blame, seen)
+		}
+	}
+	return row
+}
+
+// blames reports whether a result depends on the members that the call saw.
+func (c *aggregateCall) blames(result nullsem.Value) bool {
+	return !result.IsExact() || c.plain.Func.Name == "count"
+}
+
+func withBlameOf(blame nullsem.Blame, members []nullsem.Row) nullsem.Blame {
+	for m := range members {
+		blame = blame.Union(members[m].Blame)
+	}
+	return blame
+}
+
+func (c *aggregateCall) bound(own types.Value, helpers []types.Value, members []nullsem.Row, hasValue bool) nullsem.Value {
+	if len(members) == 0 && !own.IsNull() && c.plain.Func.Kind != builtin.KindHistoryAggregate {
+		return nullsem.Exact(own)
+	}
+	if used, ok := c.spare.(restarter); ok {
+		used.restart(own, helpers)
+	} else {
+		c.spare = c.start(own, helpers)
+	}
+	for m := range members {
+		c.spare.add(members[m], members[m].Values[c.args:c.end])
+	}
+	if hasValue {
+		return nullsem.Within(c.spare.result(), c.ofSome)
+	}
+	return c.spare.result()
+}
+
+func mayBeNull(v nullsem.Value) bool { return v.Bounds().OrNull }
+
+func isNull(v nullsem.Value) bool { return v.IsExact() && v.Shown().IsNull() }
