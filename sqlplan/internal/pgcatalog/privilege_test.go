@@ -18,7 +18,7 @@ func (c team) Snapshot() *archive.Snapshot { return c.snapshot }
 func (team) SearchPath() []string          { return nil }
 func (team) TempSchema() string            { return "" }
 func (team) Users() []User {
-	return []User{{"ann", "reader"}, {"bob", "writer"}, {"admin", "admin"}, {"eve", ""}}
+	return []User{{Name: "ann", Role: "reader"}, {Name: "bob", Role: "writer"}, {Name: "admin", Role: "admin"}, {Name: "eve", Role: ""}}
 }
 
 func TestPrivilegesFollowRoles(t *testing.T) {
