@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"testing"
 	"time"
@@ -62,7 +63,8 @@ func (r *clusterRun) measureShares() {
 	for i, row := range r.first.rows("SELECT readings FROM lacuna.nodes ORDER BY node") {
 		share := number(r.t, row) / number(r.t, total)
 		fmt.Fprintf(&r.out, "| %s | %s | %.1f%% | %.1f |\n", harness.NodeName(i), row, 100*share, float64(bytesUnder(r.t, r.nodes.Nodes[i].DataDir))/1e6)
-		if share < 0.2 || share > 0.45 {
+		// Channels are dealt by a hash, so shares vary by chance: this is four standard deviations.
+		if math.Abs(share-1.0/3) > 4*math.Sqrt(2.0/9/float64(r.shape.sensors)) {
 			r.t.Errorf("node %s holds %.0f%% of the readings", harness.NodeName(i), 100*share)
 		}
 	}
