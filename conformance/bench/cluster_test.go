@@ -70,22 +70,18 @@ func (r *clusterRun) measureShares() {
 	}
 }
 
-// sent returns the bytes of all calls between nodes so far, each node's by its own count.
-func (r *clusterRun) sent() (bytes int64) {
-	for i, node := range r.nodes.Nodes {
-		conn := node.Connect(r.t)
-		bytes += int64(number(r.t, harness.Text(r.t, conn, "SELECT sent_bytes FROM lacuna.nodes WHERE node = "+quote(harness.NodeName(i)))))
-		_ = conn.Close(r.t.Context())
-	}
-	return bytes
+// sent returns the bytes of all calls between nodes so far.
+func (r *clusterRun) sent() int64 {
+	return int64(number(r.t, r.first.rows("SELECT sum(sent_bytes) FROM lacuna.nodes")[0]))
 }
 
 // measureQuery returns the bytes that one run moves between nodes.
 func (r *clusterRun) measureQuery(name, sql string) int64 {
 	r.lacuna.time(sql)
-	before := r.sent()
+	// Asking for the counts moves some bytes too.
+	earlier, before := r.sent(), r.sent()
 	r.first.time(sql)
-	moved := r.sent() - before
+	moved := max(0, r.sent()-before-(before-earlier))
 	var alone, spread []time.Duration
 	for range *repeats {
 		alone, spread = append(alone, r.lacuna.time(sql)), append(spread, r.first.time(sql))

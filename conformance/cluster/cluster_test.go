@@ -76,6 +76,8 @@ func testTransactions(t *testing.T, options harness.ClusterOptions) {
 	harness.Exec(t, a, fleet+"; CREATE TABLE t (id serial PRIMARY KEY, name text UNIQUE)")
 	harness.Exec(t, b, fill)
 
+	harness.Expect(t, a, "SELECT sum(readings) FROM lacuna.nodes", "570")
+
 	// A bad row stores nothing in any partition.
 	refusal(t, a, "INSERT INTO fleet SELECT s, '2026-01-01', 77 FROM generate_series(30, 60) s", "23505", "duplicate key")
 	harness.Expect(t, b, "SELECT count(*), (SELECT count(*) FROM lacuna.channels) FROM fleet", "570|30")

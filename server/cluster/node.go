@@ -104,7 +104,7 @@ func (n *Node) Attach(engine *sqlplan.Engine) {
 // It calls expel if another process takes the node's place.
 func (n *Node) Start(address string, expel func(error)) error {
 	n.address = address
-	if err := n.bus.Serve(n.archive.Serve); err != nil {
+	if err := n.bus.Serve(n.serve); err != nil {
 		return err
 	}
 	var ctx context.Context

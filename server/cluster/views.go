@@ -2,7 +2,9 @@ package cluster
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
+	"sync"
 
 	"lacuna/archive"
 	"lacuna/internal/ast"
@@ -35,6 +37,7 @@ func (views) Relation(*archive.Snapshot, string, string) (*catalog.Relation, pla
 func (v views) nodeRows(call *sqlplan.Call, emit func([]types.Value) error) error {
 	roster := v.archive.Roster()
 	members, _ := v.members()
+	v.refresh(call.Env().Context, roster, members)
 	for _, m := range members {
 		owned := ownedBy(roster, m.name)
 		row := []types.Value{types.NewString(m.name), types.NewBool(m.live), integers(owned), integers(m.Serving),
@@ -51,6 +54,40 @@ func (v views) nodeRows(call *sqlplan.Call, emit func([]types.Value) error) erro
 		}
 	}
 	return nil
+}
+
+// statusRequest is no message of the archive's, which all begin with a version from 1.
+const statusRequest = "\x00"
+
+func (n *Node) serve(ctx context.Context, request []byte, reply func([]byte) error) error {
+	if string(request) == statusRequest {
+		return reply(n.status().encode())
+	}
+	return n.archive.Serve(ctx, request, reply)
+}
+
+// refresh asks the live nodes for their counts, since a heartbeat may be older than the client's last write.
+func (n *Node) refresh(ctx context.Context, roster *archive.Roster, members []member) {
+	ctx, cancel := context.WithTimeout(ctx, 5*tick)
+	defer cancel()
+	var asking sync.WaitGroup
+	for i, m := range members {
+		if !m.live || m.name == n.options.Node {
+			continue
+		}
+		asking.Go(func() {
+			// If it doesn't answer, its heartbeat will do.
+			_ = n.bus.Call(ctx, roster.Nodes[m.name].Instance, []byte(statusRequest), func(frame []byte) error {
+				var fresh status
+				err := json.Unmarshal(frame, &fresh)
+				if fresh.Serving = m.Serving; err == nil {
+					members[i].status = fresh
+				}
+				return err
+			})
+		})
+	}
+	asking.Wait()
 }
 
 // lag counts the records that a node has yet to apply: the catalog's, and those of the partitions that it is loading.
