@@ -48,6 +48,32 @@ func TestReasoning(t *testing.T) {
 	}
 }
 
+// square's bounds hold values that it never takes, which only splitting into cases shows.
+type square struct{}
+
+func (square) Apply(args []Bounds) Bounds {
+	if v, ok := args[0].Exact(); ok {
+		return Only(types.NewInt(v.Int() * v.Int()))
+	}
+	return between(-100, 100)
+}
+
+func TestBoundsDoNotDependOnWhatElseIsRunning(t *testing.T) {
+	narrowed := func(madeMeanwhile int) Bounds {
+		x := Unknown(between(0, 3))
+		for range madeMeanwhile {
+			Unknown(Bounds{})
+		}
+		return Narrow(Derive(square{}, x), Compare(Greater, Unknown(between(0, 3)), number(1)))
+	}
+	alone := narrowed(0)
+	for others := range 200 {
+		if got := narrowed(others); !got.Covers(alone) || !alone.Covers(got) {
+			t.Fatalf("with %d unknowns of other queries between, the bounds are %v; alone they are %v", others, got, alone)
+		}
+	}
+}
+
 // randomCondition builds the same condition over whichever values it is given.
 func randomCondition(random *rand.Rand, depth int) func([]Value) Value {
 	if depth == 0 {

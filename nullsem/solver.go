@@ -42,7 +42,7 @@ func Narrow(v, given Value) Bounds {
 	if v.term == nil {
 		return Only(v.shown)
 	}
-	if given.term == nil || given.term.unknowns&v.term.unknowns == 0 {
+	if given.term == nil || !given.term.meets(v.term) {
 		if !v.term.repeats {
 			return v.term.bounds
 		}

@@ -27,7 +27,8 @@ type term struct {
 	bounds Bounds
 	op     Operation // nil for an unknown
 	args   []Value
-	// unknowns has a bit for each unknown below. Unknowns may share a bit.
+	// unknowns has a bit for each unknown below. Which unknowns share a bit depends
+	// on what else is running, so it may only shorten a search: see meets.
 	unknowns uint64
 	size     int
 	// repeats is whether an unknown may occur twice below, and holes whether an
@@ -132,9 +133,10 @@ func applied(op Operation, args []Value, bounds Bounds) Value {
 		return Exact(v)
 	}
 	t := newTerm(bounds)
-	for _, arg := range args {
+	for i, arg := range args {
 		if below := arg.term; below != nil {
-			t.repeats = t.repeats || below.repeats || t.unknowns&below.unknowns != 0
+			t.repeats = t.repeats || below.repeats ||
+				t.unknowns&below.unknowns != 0 && t.size+below.size <= maxTermSize && below.meetsAny(args[:i])
 			t.holes = t.holes || below.holes
 			t.varies = t.varies || below.varies
 			t.unknowns |= below.unknowns
@@ -150,6 +152,28 @@ func applied(op Operation, args []Value, bounds Bounds) Value {
 }
 
 func (t *term) bit() uint64 { return 1 << (t.id % 64) }
+
+// meets reports whether an unknown occurs in both terms.
+func (t *term) meets(other *term) bool {
+	switch {
+	case t.unknowns&other.unknowns == 0:
+		return false
+	case t == other:
+		return true
+	case t.size > 1:
+		return other.meetsAny(t.args)
+	}
+	return t.meetsAny(other.args)
+}
+
+func (t *term) meetsAny(values []Value) bool {
+	for _, v := range values {
+		if v.term != nil && v.term.meets(t) {
+			return true
+		}
+	}
+	return false
+}
 
 // IsExact reports whether v is plainly the same in every world.
 func (v Value) IsExact() bool { return v.term == nil }

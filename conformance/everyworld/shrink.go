@@ -10,7 +10,8 @@ import (
 // finding is a case that shows a fault, or a needless candidate.
 type finding struct {
 	archive, query *choices
-	kind           string
+	// detail is what was seen the first time.
+	kind, detail string
 }
 
 // shown returns the outcome's fault of that kind, or nil.
@@ -55,7 +56,7 @@ func (b *bench) shrink(ctx context.Context, f finding) (script string, err error
 	}
 	if !accept() && err == nil {
 		a := newArchive(replaying(f.archive))
-		once := &outcome{hearing: hearing{query: newQuery(replaying(f.query), a)}, fault: &fault{kind: f.kind, detail: "it did not happen again", world: -1}}
+		once := &outcome{hearing: hearing{query: newQuery(replaying(f.query), a)}, fault: &fault{kind: f.kind, detail: "it did not happen again. " + f.detail, world: -1}}
 		return replay(a, once), nil
 	}
 	for queryChoices.shrink(accept) || archiveChoices.shrink(accept) {

@@ -57,6 +57,7 @@ func (t *tally) add(a *archive, o *outcome, origin finding) {
 	}
 	if o.fault != nil {
 		t.faults[o.fault.kind]++
+		origin.detail = o.fault.detail
 		t.remember(origin, o.fault.kind)
 	}
 	if len(decided) > 0 {
