@@ -24,7 +24,7 @@ type node struct {
 	command       []string
 
 	process *os.Process
-	exited  chan struct{}
+	exited  <-chan struct{}
 	// logStart is where the latest process's part of the log begins.
 	logStart             int
 	address, httpAddress string
@@ -46,26 +46,14 @@ func newNode(binary, natsURLs string, c config, i int) *node {
 
 func (n *node) start() error {
 	n.logStart = len(n.log())
-	log, err := os.OpenFile(n.logPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = log.Close() }() // the node has its own copy
 	command := exec.Command(n.command[0], n.command[1:]...)
 	// The user's settings are for some other server, and could point at its data or its NATS.
 	command.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "LACUNA_") })
-	command.Stdout, command.Stderr = log, log
-	command.SysProcAttr = child.StopWithParent()
-	command.SysProcAttr.Setpgid = true // Ctrl-C is for us, and we pass it on
-	if err := command.Start(); err != nil {
+	exited, err := child.Start(command, n.logPath)
+	if err != nil {
 		return err
 	}
-	exited := make(chan struct{})
 	n.process, n.exited = command.Process, exited
-	go func() {
-		_ = command.Wait() // the log says why
-		close(exited)
-	}()
 	return nil
 }
 

@@ -40,7 +40,7 @@ type Server struct {
 
 	dir     string
 	process *os.Process
-	exited  chan struct{}
+	exited  <-chan struct{}
 }
 
 const startPatience = 2 * time.Minute
@@ -150,24 +150,13 @@ func (s *Server) Restart() error {
 		return err
 	}
 	earlier := len(s.Log())
-	log, err := os.OpenFile(s.logPath(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	command := exec.Command(binary, "--config", "nats.conf")
+	command.Dir = s.dir
+	exited, err := child.Start(command, s.logPath())
 	if err != nil {
 		return err
 	}
-	defer func() { _ = log.Close() }() // the server has its own copy
-	command := exec.Command(binary, "--config", "nats.conf")
-	command.Dir, command.Stdout, command.Stderr = s.dir, log, log
-	command.SysProcAttr = child.StopWithParent()
-	command.SysProcAttr.Setpgid = true // a terminal's Ctrl-C is for the parent, which stops its clients first
-	if err := command.Start(); err != nil {
-		return err
-	}
-	exited := make(chan struct{})
 	s.process, s.exited = command.Process, exited
-	go func() {
-		_ = command.Wait() // the log says why
-		close(exited)
-	}()
 	return s.awaitReady(earlier)
 }
 
