@@ -12,7 +12,7 @@ import (
 func (s *Session) Relation(schema, name string) *catalog.Relation {
 	x := s.newExecution()
 	defer x.close()
-	_ = x.catchUp(&ast.Copy{}) // the write that follows will fail in the same way
+	_ = x.session.engine.archive.Sync(x.env.Context) // the write that follows will fail in the same way
 	relation, _ := x.Names().Relation(schema, name)
 	return relation
 }

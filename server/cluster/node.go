@@ -129,9 +129,7 @@ func (n *Node) AwaitService(ctx context.Context) {
 // Leave hands the node's partitions to the others, if there are any, and stops. Call it before closing the engine.
 func (n *Node) Leave() {
 	n.leaving.Store(true)
-	owns := func(r *archive.Roster) bool {
-		return slices.ContainsFunc(r.Owners, func(o archive.Owner) bool { return o.Node == n.options.Node })
-	}
+	owns := func(r *archive.Roster) bool { return len(ownedBy(r, n.options.Node)) > 0 }
 	every(context.Background(), tick, longestLeave, func() bool {
 		members, _ := n.members()
 		return n.archive.Replaced() == nil && owns(n.archive.Roster()) && slices.ContainsFunc(members, member.isWilling)
