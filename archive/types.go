@@ -63,6 +63,7 @@ const (
 	GapDeleted    = gaps.Deleted
 	GapRetention  = gaps.Retention
 	GapUnserved   = gaps.Unserved
+	GapUnwatched  = gaps.Unwatched
 )
 
 // Unbounded is the Max of a gap of unknown size.

@@ -23,12 +23,23 @@ type Stream struct {
 	Keyed bool
 	Time  int
 	// Sequence is the counter column, or -1. Modulus is where it wraps, or 0.
-	Sequence     int
-	Modulus      int64
-	Period       time.Duration // 0 for none
+	Sequence int
+	Modulus  int64
+	// Period is 0 for none. If it was given in days or months, Calendar says so.
+	Period   time.Duration
+	Calendar Calendar
+	// Zone names the zone of the calendar, of recurring expectations and of a
+	// time column that has none. It is empty for UTC.
+	Zone string
+	// Heartbeat is the longest silence of a device that reports on change, or 0.
+	Heartbeat time.Duration
+	// RetireAfter is the silence after which a channel is no longer expected, or 0.
+	RetireAfter time.Duration
+	// Complete is whether only a counter or a declared schedule can show a loss.
+	Complete     bool
 	RepeatWindow time.Duration
 	TrustSilence bool
-	Grace        *time.Duration // nil for one period
+	Grace        *time.Duration // nil for the default, which follows the period
 	Retention    time.Duration  // 0 for ever
 	Earliest     int64
 	MaxFuture    time.Duration
@@ -39,14 +50,23 @@ type Stream struct {
 	Expectations []Expectation
 }
 
-// Measure is what is declared about a measure's values. Its range is not here:
-// that is read from the relation's CHECK constraints.
+// Calendar is a period of whole months or of whole days, or else is zero. The
+// Period beside it is its usual length, with 30 days to a month.
+type Calendar struct{ Months, Days int }
+
+// Measure is what is declared about a measure's values. A stream's range is not
+// here: that is read from the relation's CHECK constraints.
 type Measure struct {
 	Optional      bool
 	Nondecreasing bool
 	// The measure moves by at most MaxChange in MaxChangePer, if that is not 0.
 	MaxChange    float64
 	MaxChangePer time.Duration
+	// UnknownWhen is a condition on the reading under which the measure counts as unknown.
+	UnknownWhen string
+	// Low and High are the range that a producer declares, as text of the column's
+	// type. Either is empty for no bound.
+	Low, High string
 }
 
 // IsMeasure reports whether a column is neither key, time nor sequence.
@@ -68,7 +88,14 @@ type Producer struct {
 	Name     string
 	View     ChannelSet
 	Declared int64
-	Period   time.Duration // 0 for the stream's
+	// What is zero of the next five is inherited.
+	Period      time.Duration
+	Calendar    Calendar
+	Zone        string
+	Heartbeat   time.Duration
+	RetireAfter time.Duration
+	// Measures holds max_change and ranges for its channels, by column.
+	Measures map[int]Measure
 	Starts   int64         // Always if not declared
 	Ends     int64         // Forever if not declared
 	Lease    time.Duration // 0 for none
@@ -83,4 +110,8 @@ type Expectation struct {
 	From     int64
 	Until    int64
 	Readings bool
+	// Every is a day or a week if it recurs, and otherwise 0. From and Until are then
+	// microseconds on the clock of the stream's zone, after midnight or Monday's
+	// midnight. If Until is not after From, it is in the next day or week.
+	Every time.Duration
 }

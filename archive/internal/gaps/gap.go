@@ -23,6 +23,7 @@ const (
 	Deleted    Reason = "deleted"   // at least one of its readings was deleted
 	Retention  Reason = "retention" // its readings were discarded
 	Unserved   Reason = "unserved"  // no node can say what the channel has
+	Unwatched  Reason = "unwatched" // the channel had not yet reported
 )
 
 // Gap is a run of slots with no reading. It takes constant space.
