@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"lacuna/archive/internal/gaps"
 	"lacuna/internal/catalog"
+	"lacuna/internal/schedule"
 	"lacuna/internal/sqlerr"
 )
 
@@ -21,23 +21,23 @@ type declarations struct {
 	conditional []int
 	sets        []catalog.ChannelSet
 	// uniform is every channel's schedule, if no declaration tells them apart.
-	uniform *schedule
+	uniform *declared
 
 	mu        sync.RWMutex
-	byChannel map[ChannelID]*schedule
+	byChannel map[ChannelID]*declared
 	// byMatches lets channels with the same declarations share a schedule.
-	byMatches map[string]*schedule
+	byMatches map[string]*declared
 }
 
 // schedule is the declarations that apply to a channel.
-type schedule struct {
-	timeline  *gaps.Timeline
+type declared struct {
+	timeline  *schedule.Timeline
 	producers []*catalog.Producer
 }
 
 func (d *definition) declarations() *declarations {
 	d.declareOnce.Do(func() {
-		all := &declarations{pinned: map[ChannelID][]int{}, byChannel: map[ChannelID]*schedule{}, byMatches: map[string]*schedule{}}
+		all := &declarations{pinned: map[ChannelID][]int{}, byChannel: map[ChannelID]*declared{}, byMatches: map[string]*declared{}}
 		for _, producer := range d.stream.Producers {
 			all.sets = append(all.sets, producer.View)
 		}
@@ -78,29 +78,29 @@ func (d *definition) declares(channel ChannelID) bool {
 	return len(sets) > 0 && sets[0] < len(d.stream.Producers)
 }
 
-func (d *definition) newSchedule(matches []int) *schedule {
-	s := &schedule{}
-	var registrations []gaps.Registration
-	var expectations []gaps.Expectation
+func (d *definition) newSchedule(matches []int) *declared {
+	s := &declared{}
+	var registrations []schedule.Registration
+	var expectations []schedule.Expectation
 	for _, i := range matches {
 		if i >= len(d.stream.Producers) {
 			expectation := d.stream.Expectations[i-len(d.stream.Producers)]
-			expectations = append(expectations, gaps.Expectation{From: expectation.From, Until: expectation.Until, Readings: expectation.Readings})
+			expectations = append(expectations, schedule.Expectation{From: expectation.From, Until: expectation.Until, Readings: expectation.Readings})
 			continue
 		}
 		producer := &d.stream.Producers[i]
-		registration := gaps.Registration{Starts: producer.Starts, Ends: producer.Ends, Period: producer.Period.Microseconds()}
+		registration := schedule.Registration{Starts: producer.Starts, Ends: producer.Ends, Period: producer.Period.Microseconds()}
 		if producer.Starts == catalog.Always && d.pins(producer.View) {
 			registration.Starts, registration.Implied = producer.Declared, true
 		}
 		registration.Due = registration.Starts != catalog.Always
 		registrations, s.producers = append(registrations, registration), append(s.producers, producer)
 	}
-	s.timeline = gaps.NewTimeline(d.stream.Period.Microseconds(), registrations, expectations)
+	s.timeline = schedule.NewTimeline(d.stream.Period.Microseconds(), registrations, expectations)
 	return s
 }
 
-func (a *Archive) schedule(d *definition, channel ChannelID) (*schedule, error) {
+func (a *Archive) schedule(d *definition, channel ChannelID) (*declared, error) {
 	all := d.declarations()
 	if all.uniform != nil {
 		return all.uniform, nil
@@ -154,7 +154,7 @@ func (a *Archive) matchingSets(d *definition, channel ChannelID) ([]int, error) 
 }
 
 // producerAt returns the producer that the channel follows at an instant, or nil.
-func (s *schedule) producerAt(t int64) *catalog.Producer {
+func (s *declared) producerAt(t int64) *catalog.Producer {
 	if i := s.timeline.At(t).Producer; i >= 0 {
 		return s.producers[i]
 	}
@@ -163,7 +163,7 @@ func (s *schedule) producerAt(t int64) *catalog.Producer {
 
 // repeatWindow is the stream's, but short enough that a counter can't come round in it.
 func (d *definition) repeatWindow() int64 {
-	window := min(d.stream.RepeatWindow.Microseconds(), gaps.Horizon)
+	window := min(d.stream.RepeatWindow.Microseconds(), schedule.Horizon)
 	if round := float64(d.stream.Period.Microseconds()) * float64(d.stream.Modulus); round > 0 && round/2 < float64(window) {
 		return int64(round / 2)
 	}
@@ -187,14 +187,14 @@ func (s *Snapshot) Status(stream *catalog.Relation, channel ChannelID, t int64) 
 	if err != nil {
 		return ChannelStatus{}, err
 	}
-	schedule, err := s.archive.schedule(c.def, channel)
+	declared, err := s.archive.schedule(c.def, channel)
 	if err != nil {
 		return ChannelStatus{}, err
 	}
 	status := ChannelStatus{
-		Expected: schedule.timeline.Expected(t),
-		Period:   time.Duration(schedule.timeline.At(t).Period) * time.Microsecond,
-		Producer: schedule.producerAt(t),
+		Expected: declared.timeline.Expected(t),
+		Period:   time.Duration(declared.timeline.At(t).Period) * time.Microsecond,
+		Producer: declared.producerAt(t),
 	}
 	status.Live = status.Expected && (status.Producer == nil || !s.lapsed(status.Producer, t))
 	return status, nil

@@ -9,8 +9,8 @@ import (
 	"strconv"
 
 	"lacuna/archive/internal/block"
-	"lacuna/archive/internal/gaps"
 	"lacuna/internal/catalog"
+	"lacuna/internal/schedule"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 )
@@ -154,7 +154,7 @@ func (c *channelState) encode() []byte {
 		return nil
 	}
 	encoded := block.AppendCount(appendInts(appendValues(nil, c.key), int64(c.bound), c.longestResend), len(c.deletions))
-	var previous gaps.Point
+	var previous schedule.Point
 	for _, run := range c.deletions {
 		encoded = appendInts(encoded, run.First.Time-previous.Time, run.First.Number-previous.Number, run.Step.Time, run.Step.Number)
 		encoded, previous = block.AppendCount(encoded, int(run.Count)), run.First
@@ -187,13 +187,13 @@ func (d *draft) restoreChannel(id uint32, encoded []byte) error {
 
 func readChannelState(in *block.Input, stream *catalog.Relation) *channelState {
 	c := &channelState{key: readKey(in, stream), bound: catalog.ID(in.Int()), longestResend: in.Int()}
-	var first gaps.Point
+	var first schedule.Point
 	for range in.Count(len(in.Data)) {
-		first = gaps.Point{Time: first.Time + in.Int(), Number: first.Number + in.Int()}
-		c.deletions = append(c.deletions, gaps.DeletionRun{First: first, Step: gaps.Point{Time: in.Int(), Number: in.Int()}, Count: int64(in.Count(math.MaxUint16))})
+		first = schedule.Point{Time: first.Time + in.Int(), Number: first.Number + in.Int()}
+		c.deletions = append(c.deletions, schedule.DeletionRun{First: first, Step: schedule.Point{Time: in.Int(), Number: in.Int()}, Count: int64(in.Count(math.MaxUint16))})
 	}
 	if form := in.Count(discardedAtLeast); form != nothingDiscarded {
-		c.discarded = &gaps.Discarded{First: in.Int(), Last: gaps.Point{Time: in.Int(), Number: in.Int()}, Slots: in.Int(), Open: form == discardedAtLeast}
+		c.discarded = &schedule.Discarded{First: in.Int(), Last: schedule.Point{Time: in.Int(), Number: in.Int()}, Slots: in.Int(), Open: form == discardedAtLeast}
 	}
 	return c
 }

@@ -6,13 +6,13 @@ import (
 	"sync"
 
 	"lacuna/archive/internal/block"
-	"lacuna/archive/internal/gaps"
 	"lacuna/archive/internal/series"
 	"lacuna/internal/catalog"
+	"lacuna/internal/schedule"
 )
 
 // Horizon is how far from 1970, in microseconds, readings and gaps can lie.
-const Horizon = gaps.Horizon
+const Horizon = schedule.Horizon
 
 // Gaps returns a channel's gaps in [from, to], in order. A Timed gap is clipped to the
 // range; any other is returned whole if its interval overlaps the range, but a
@@ -31,18 +31,18 @@ func (s *Snapshot) Gaps(stream *catalog.Relation, channel ChannelID, from, to in
 
 // gapSearch gathers the stretches of one channel around a range of time.
 type gapSearch struct {
-	rules     gaps.Rules
+	rules     schedule.Rules
 	worker    *series.Worker
 	rows      series.Series
-	deletions gaps.Deletions
-	stretches []gaps.Stretch
+	deletions schedule.Deletions
+	stretches []schedule.Stretch
 	found     []Gap
 }
 
 var gapSearches = sync.Pool{New: func() any { return new(gapSearch) }}
 
 func (s *Snapshot) gaps(c *content, channel ChannelID, from, to int64) ([]Gap, error) {
-	schedule, err := s.archive.schedule(c.def, channel)
+	declared, err := s.archive.schedule(c.def, channel)
 	if err != nil || from > to {
 		return nil, err
 	}
@@ -54,11 +54,11 @@ func (s *Snapshot) gaps(c *content, channel ChannelID, from, to int64) ([]Gap, e
 		*g = gapSearch{stretches: g.stretches[:0], found: g.found}
 		gapSearches.Put(g)
 	}()
-	g.rules = gaps.Rules{
-		Timeline: schedule.timeline, Sequenced: stream.Sequence >= 0, Modulus: stream.Modulus,
-		Window: c.def.repeatWindow(), TrustSilence: stream.TrustSilence, Renewed: s.lastRenewal(schedule),
+	g.rules = schedule.Rules{
+		Timeline: declared.timeline, Sequenced: stream.Sequence >= 0, Modulus: stream.Modulus,
+		Window: c.def.repeatWindow(), TrustSilence: stream.TrustSilence, Renewed: s.lastRenewal(declared),
 	}
-	var history gaps.History
+	var history schedule.History
 	if p := c.parts.Get(uint32(channel)); p != nil {
 		g.rows, g.deletions, history.Discarded = p.rows, p.channel.deletions, p.channel.discarded
 	}
@@ -71,15 +71,15 @@ func (s *Snapshot) gaps(c *content, channel ChannelID, from, to int64) ([]Gap, e
 		return nil, err
 	}
 	history.Stretches = g.stretches
-	g.found = gaps.Find(g.found, &g.rules, history, from, to)
+	g.found = schedule.Find(g.found, &g.rules, history, from, to)
 	return append([]Gap(nil), g.found...), nil
 }
 
 // lastRenewal returns the last RENEW by a producer that the channel followed at the time.
-func (s *Snapshot) lastRenewal(schedule *schedule) int64 {
+func (s *Snapshot) lastRenewal(declared *declared) int64 {
 	last := int64(math.MinInt64)
-	for _, producer := range schedule.producers {
-		if l := s.leases.Get(uint32(producer.ID)); l != nil && l.renewed != 0 && schedule.producerAt(l.renewed) == producer {
+	for _, producer := range declared.producers {
+		if l := s.leases.Get(uint32(producer.ID)); l != nil && l.renewed != 0 && declared.producerAt(l.renewed) == producer {
 			last = max(last, l.renewed)
 		}
 	}
@@ -144,7 +144,7 @@ func (g *gapSearch) gather(start, end int) error {
 	runs := g.rows.Runs()
 	for span := max(start, 0); span < min(end, g.rows.Spans()); span++ {
 		first, last, _ := g.rows.Bounds(span)
-		deleted = g.addDeleted(deleted, gaps.Point{Time: first, Number: math.MinInt64})
+		deleted = g.addDeleted(deleted, schedule.Point{Time: first, Number: math.MinInt64})
 		if span < len(runs) && (len(deleted) == 0 || deleted[0].Time > last) {
 			var enough bool
 			g.stretches, enough = block.AppendStretches(g.stretches, runs[span].Breaks(), first, g.rules.Sequenced, g.rules.SafeStep(first, last))
@@ -157,20 +157,20 @@ func (g *gapSearch) gather(start, end int) error {
 			return err
 		}
 	}
-	g.addDeleted(deleted, gaps.Point{Time: math.MaxInt64})
+	g.addDeleted(deleted, schedule.Point{Time: math.MaxInt64})
 	return nil
 }
 
 // addDeleted adds the deleted readings before a point, and returns the rest.
-func (g *gapSearch) addDeleted(deleted []gaps.Point, before gaps.Point) []gaps.Point {
+func (g *gapSearch) addDeleted(deleted []schedule.Point, before schedule.Point) []schedule.Point {
 	for ; len(deleted) > 0 && deleted[0].Compare(before) < 0; deleted = deleted[1:] {
-		g.stretches = append(g.stretches, gaps.Stretch{First: deleted[0], Last: deleted[0], Deleted: true})
+		g.stretches = append(g.stretches, schedule.Stretch{First: deleted[0], Last: deleted[0], Deleted: true})
 	}
 	return deleted
 }
 
 // addReadings is the slow way, which decodes a span.
-func (g *gapSearch) addReadings(span int, deleted []gaps.Point) ([]gaps.Point, error) {
+func (g *gapSearch) addReadings(span int, deleted []schedule.Point) ([]schedule.Point, error) {
 	times, err := g.worker.Column(g.rows, span, timeColumn)
 	if err != nil {
 		return nil, err
@@ -185,7 +185,7 @@ func (g *gapSearch) addReadings(span int, deleted []gaps.Point) ([]gaps.Point, e
 	}
 	safe := g.rules.SafeStep(g.first(span), g.last(span))
 	for i, t := range times.Ints {
-		point := gaps.Point{Time: t}
+		point := schedule.Point{Time: t}
 		if numbers != nil {
 			point.Number = numbers[i]
 		}
@@ -198,7 +198,7 @@ func (g *gapSearch) addReadings(span int, deleted []gaps.Point) ([]gaps.Point, e
 				continue
 			}
 		}
-		g.stretches = append(g.stretches, gaps.Stretch{First: point, Last: point})
+		g.stretches = append(g.stretches, schedule.Stretch{First: point, Last: point})
 	}
 	return deleted, nil
 }

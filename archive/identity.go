@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
-	"lacuna/archive/internal/gaps"
 	"lacuna/archive/internal/series"
 	"lacuna/internal/catalog"
+	"lacuna/internal/schedule"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -307,8 +307,8 @@ func (a *arrival) changes() (removed, added series.Rows) {
 	return a.def.inOrder(a.removed), a.def.inOrder(a.merged)
 }
 
-func (d *definition) pointOf(batch *vector.Batch, row int) gaps.Point {
-	point := gaps.Point{Time: batch.Cols[timeColumn].Ints[row]}
+func (d *definition) pointOf(batch *vector.Batch, row int) schedule.Point {
+	point := schedule.Point{Time: batch.Cols[timeColumn].Ints[row]}
 	if d.layout.Numbered {
 		point.Number = batch.Cols[numberColumn].Ints[row]
 	}
@@ -335,7 +335,7 @@ func (a *arrival) stateAfter(added series.Rows) *channelState {
 	}
 	deletions, refilled := a.state.deletions, false
 	if times := added.Keys(); len(deletions) > 0 {
-		deletions, refilled = deletions.Without(times[0]-window, times[len(times)-1]+longest+window, func(p gaps.Point) bool {
+		deletions, refilled = deletions.Without(times[0]-window, times[len(times)-1]+longest+window, func(p schedule.Point) bool {
 			for i := series.Below(times, p.Time-window-longest); i < len(times) && times[i] <= p.Time+window; i++ {
 				if !a.def.layout.Numbered {
 					return true

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"lacuna/archive/internal/gaps"
 	"lacuna/archive/internal/series"
 	"lacuna/internal/catalog"
+	"lacuna/internal/schedule"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -46,7 +46,7 @@ func (w *streamWrite) channel(id ChannelID) *channelState {
 // keptFrom returns the earliest time that retention has not passed.
 func (c *channelState) keptFrom() int64 {
 	if c.discarded == nil {
-		return -gaps.Horizon
+		return -schedule.Horizon
 	}
 	return c.discarded.Last.Time + 1
 }
@@ -108,12 +108,12 @@ func (w *streamWrite) screen(batch *vector.Batch, ids []ChannelID, now int64) {
 			}
 		}
 	}
-	oldest := -gaps.Horizon + 1
+	oldest := -schedule.Horizon + 1
 	if stream.Retention > 0 {
 		oldest = now - stream.Retention.Microseconds()
 	}
 	for row, t := range batch.Cols[stream.Time].Ints[:batch.Len] {
-		if t <= -gaps.Horizon || t >= gaps.Horizon {
+		if t <= -schedule.Horizon || t >= schedule.Horizon {
 			refuse(row, stream.Time, func() *sqlerr.Error {
 				return sqlerr.New(sqlerr.DatetimeFieldOverflow, "the time of a reading in stream %q is out of range", relation.Name)
 			})

@@ -3,9 +3,9 @@ package archive
 import (
 	"slices"
 
-	"lacuna/archive/internal/gaps"
 	"lacuna/archive/internal/series"
 	"lacuna/internal/catalog"
+	"lacuna/internal/schedule"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 )
@@ -74,7 +74,7 @@ func (d *draft) deleteReadings(old *vector.Batch) error {
 func (w *streamWrite) deleteFrom(id ChannelID, rows series.Rows) error {
 	stored, layout := w.draft.rows(uint32(id)), w.def.visibleLayout()
 	removed := w.def.newRows()
-	var places []gaps.Point
+	var places []schedule.Point
 	for rows.Len() > 0 {
 		var named series.Rows
 		t := rows.Keys()[0]
@@ -146,7 +146,7 @@ func (s *Snapshot) FindReading(stream *catalog.Relation, reading []types.Value) 
 	id, known := def.registry.find(key)
 	p := c.parts.Get(uint32(id))
 	t := row[timeColumn].Int()
-	if !known || p == nil || slices.ContainsFunc(row[:def.firstMeasure], types.Value.IsNull) || t <= -gaps.Horizon || t >= gaps.Horizon {
+	if !known || p == nil || slices.ContainsFunc(row[:def.firstMeasure], types.Value.IsNull) || t <= -schedule.Horizon || t >= schedule.Horizon {
 		return nil, nil
 	}
 	batch := def.newRows()

@@ -5,10 +5,10 @@ import (
 	"math/bits"
 	"slices"
 
-	"lacuna/archive/internal/gaps"
 	"lacuna/archive/internal/series"
 	"lacuna/archive/internal/trie"
 	"lacuna/internal/catalog"
+	"lacuna/internal/schedule"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 )
@@ -85,18 +85,18 @@ func (c *change) mergeChannel(w *streamWrite, diff trie.Change[part]) error {
 
 // vacant returns the places of deleted readings, less those that the transaction had
 // both filled and emptied, and another has filled meanwhile.
-func (w *streamWrite) vacant(id ChannelID, places []gaps.Point, base series.Series) ([]gaps.Point, error) {
+func (w *streamWrite) vacant(id ChannelID, places []schedule.Point, base series.Series) ([]schedule.Point, error) {
 	other := series.NewWorker(&w.def.layout)
 	defer other.Release()
 	var failure error
-	holds := func(worker *series.Worker, rows series.Series, place gaps.Point) bool {
+	holds := func(worker *series.Worker, rows series.Series, place schedule.Point) bool {
 		found, err := worker.Find(rows, place.Time, place.Time)
 		for failure = cmp.Or(failure, err); found.Len() > 0 && w.def.pointOf(found.Batch, found.From) != place; {
 			found.From++
 		}
 		return found.Len() > 0
 	}
-	places = slices.DeleteFunc(places, func(place gaps.Point) bool {
+	places = slices.DeleteFunc(places, func(place schedule.Point) bool {
 		return !holds(other, base, place) && holds(w.worker, w.draft.rows(uint32(id)), place)
 	})
 	return places, failure
@@ -121,9 +121,9 @@ func keepChangedMeasures(def *definition, removed, added *vector.Batch) {
 }
 
 // subtractPoints returns points without those in others. Both are in order.
-func subtractPoints(points, others []gaps.Point) []gaps.Point {
-	return slices.DeleteFunc(points, func(p gaps.Point) bool {
-		_, found := slices.BinarySearchFunc(others, p, gaps.Point.Compare)
+func subtractPoints(points, others []schedule.Point) []schedule.Point {
+	return slices.DeleteFunc(points, func(p schedule.Point) bool {
+		_, found := slices.BinarySearchFunc(others, p, schedule.Point.Compare)
 		return found
 	})
 }

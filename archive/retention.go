@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"lacuna/archive/internal/gaps"
 	"lacuna/archive/internal/series"
 	"lacuna/internal/catalog"
+	"lacuna/internal/schedule"
 )
 
 // retentionInterval is how often a stream's old readings are discarded. Each time
@@ -77,7 +77,7 @@ func (a *Archive) retain(id catalog.ID, now int64, evenIfRecent bool) error {
 		discarded.Slots += p.rows.Count() - rows.Count()
 		state := *p.channel
 		state.discarded = discarded
-		state.deletions, _ = state.deletions.Without(catalog.Always, through, func(gaps.Point) bool { return true })
+		state.deletions, _ = state.deletions.Without(catalog.Always, through, func(schedule.Point) bool { return true })
 		d.set(channel, rows, &state)
 	}
 	if d.parts == c.parts {
@@ -96,9 +96,9 @@ func (a *Archive) retain(id catalog.ID, now int64, evenIfRecent bool) error {
 
 // discard returns what a channel will remember once its readings through a time are gone,
 // but for their count; or nil if it has none so old.
-func (s *Snapshot) discard(c *content, channel ChannelID, w *series.Worker, through int64) (*gaps.Discarded, error) {
+func (s *Snapshot) discard(c *content, channel ChannelID, w *series.Worker, through int64) (*schedule.Discarded, error) {
 	p := c.parts.Get(uint32(channel))
-	var ends []gaps.Point
+	var ends []schedule.Point
 	if deleted := p.channel.deletions.Within(catalog.Always, through); len(deleted) > 0 {
 		ends = append(ends, deleted[0], deleted[len(deleted)-1])
 	}
@@ -109,17 +109,17 @@ func (s *Snapshot) discard(c *content, channel ChannelID, w *series.Worker, thro
 		if err != nil {
 			return nil, err
 		}
-		ends = append(ends, gaps.Point{Time: first, Number: math.MinInt64}, c.def.pointOf(old.Batch, old.To-1))
+		ends = append(ends, schedule.Point{Time: first, Number: math.MinInt64}, c.def.pointOf(old.Batch, old.To-1))
 	}
 	if len(ends) == 0 {
 		return nil, nil
 	}
-	discarded := gaps.Discarded{First: slices.MinFunc(ends, gaps.Point.Compare).Time}
+	discarded := schedule.Discarded{First: slices.MinFunc(ends, schedule.Point.Compare).Time}
 	from := discarded.First
 	if earlier := p.channel.discarded; earlier != nil {
 		discarded, from = *earlier, earlier.Last.Time
 	}
-	discarded.Last = slices.MaxFunc(ends, gaps.Point.Compare)
+	discarded.Last = slices.MaxFunc(ends, schedule.Point.Compare)
 	among, err := s.gaps(c, channel, from, discarded.Last.Time)
 	for _, gap := range among {
 		if gap.Reason != GapRetention && gap.Reason != GapSilence && gap.Last <= discarded.Last.Time {

@@ -6,10 +6,10 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"lacuna/archive/internal/gaps"
 	"lacuna/archive/internal/series"
 	"lacuna/archive/internal/trie"
 	"lacuna/internal/catalog"
+	"lacuna/internal/schedule"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 )
@@ -58,8 +58,8 @@ type channelState struct {
 	bound catalog.ID
 	// longestResend bounds the time from any reading to its last resend.
 	longestResend int64
-	deletions     gaps.Deletions
-	discarded     *gaps.Discarded
+	deletions     schedule.Deletions
+	discarded     *schedule.Discarded
 }
 
 type listing struct {

@@ -7,8 +7,8 @@ import (
 	"github.com/rs/zerolog"
 
 	"lacuna/archive/internal/block"
-	"lacuna/archive/internal/gaps"
 	"lacuna/internal/catalog"
+	"lacuna/internal/schedule"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 )
@@ -49,25 +49,25 @@ type Channel struct {
 // Gap is a run of slots with no reading: see its fields Min, Max, Timed, First,
 // Last, Numbered, Reason and Period, and its methods TimeAt, NumberAt, Slice,
 // SlotsBefore and Clip.
-type Gap = gaps.Gap
+type Gap = schedule.Gap
 
 // GapReason says how a gap was found.
-type GapReason = gaps.Reason
+type GapReason = schedule.Reason
 
 // The reasons for a gap.
 const (
-	GapByPeriod   = gaps.ByPeriod
-	GapBySequence = gaps.BySequence
-	GapRestart    = gaps.Restart
-	GapSilence    = gaps.Silence
-	GapDeleted    = gaps.Deleted
-	GapRetention  = gaps.Retention
-	GapUnserved   = gaps.Unserved
-	GapUnwatched  = gaps.Unwatched
+	GapByPeriod   = schedule.ByPeriod
+	GapBySequence = schedule.BySequence
+	GapRestart    = schedule.Restart
+	GapSilence    = schedule.Silence
+	GapDeleted    = schedule.Deleted
+	GapRetention  = schedule.Retention
+	GapUnserved   = schedule.Unserved
+	GapUnwatched  = schedule.Unwatched
 )
 
 // Unbounded is the Max of a gap of unknown size.
-const Unbounded = gaps.Unbounded
+const Unbounded = schedule.Unbounded
 
 // ChannelStatus is what is declared about a channel at an instant.
 type ChannelStatus struct {

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"lacuna/archive/internal/gaps"
+	"lacuna/internal/schedule"
 )
 
 // A run's breaks are the places where a gap may lie: an unusually long step in time,
@@ -30,7 +30,7 @@ func (e *Encoder) AppendBreaks(dst []byte, times, numbers []int64) []byte {
 		return dst
 	}
 	dst = AppendCount(binary.AppendUvarint(dst, uint64(longest)), len(e.present))
-	previous := gaps.Point{Time: times[0]}
+	previous := schedule.Point{Time: times[0]}
 	appendPoint := func(i int) {
 		dst = binary.AppendUvarint(dst, uint64(times[i]-previous.Time))
 		previous.Time = times[i]
@@ -64,14 +64,14 @@ func usualStep(times []int64) int64 {
 
 // AppendStretches adds the stretches between the breaks of a run that begins at first.
 // It reports false, and adds none, unless every step within them is at most safeStep.
-func AppendStretches(dst []gaps.Stretch, breaks []byte, first int64, numbered bool, safeStep int64) ([]gaps.Stretch, bool) {
+func AppendStretches(dst []schedule.Stretch, breaks []byte, first int64, numbered bool, safeStep int64) ([]schedule.Stretch, bool) {
 	in := Input{Data: breaks}
 	if len(breaks) == 0 || int64(in.Uint()) > safeStep {
 		return dst, false
 	}
 	start := len(dst)
-	point := gaps.Point{Time: first}
-	next := func() gaps.Point {
+	point := schedule.Point{Time: first}
+	next := func() schedule.Point {
 		point.Time += int64(in.Uint())
 		if numbered {
 			point.Number += in.Int()
@@ -79,7 +79,7 @@ func AppendStretches(dst []gaps.Stretch, breaks []byte, first int64, numbered bo
 		return point
 	}
 	for range in.Count(len(breaks)) + 1 {
-		dst = append(dst, gaps.Stretch{First: next(), Last: next()})
+		dst = append(dst, schedule.Stretch{First: next(), Last: next()})
 	}
 	if in.failed {
 		return dst[:start], false

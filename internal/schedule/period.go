@@ -1,4 +1,4 @@
-package gaps
+package schedule
 
 // byPeriod judges each pair of neighbours, since a fixed grid invents gaps under drift.
 func (f *finder) byPeriod(stretches []Stretch) {

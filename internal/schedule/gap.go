@@ -1,6 +1,6 @@
-// Package gaps finds the slots that have no reading. It is pure: the result
+// Package schedule finds the slots that have no reading. It is pure: the result
 // depends on a channel's readings, deletions and declarations alone.
-package gaps
+package schedule
 
 import (
 	"math"
