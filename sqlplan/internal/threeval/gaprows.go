@@ -24,7 +24,7 @@ const maxDistinctGaps = 256
 
 // channelGaps emits a channel's gaps, as one row if nothing in the query can tell them apart.
 func (s *streamScan) channelGaps(watched *watchedChannel, gaps []archive.Gap, emit rowSink) error {
-	if s.gapsSeen > maxDistinctGaps && s.slotsAreAlike() && !slices.ContainsFunc(gaps, func(gap archive.Gap) bool { return !gap.Timed }) {
+	if s.gapsSeen > maxDistinctGaps && s.slotsAreAlike() && !slices.ContainsFunc(gaps, func(gap archive.Gap) bool { return !gap.Timed || wasRemoved(gap.Reason) }) {
 		all := gaps[0]
 		for _, gap := range gaps[1:] {
 			all.Min += gap.Min
@@ -53,8 +53,8 @@ func (s *streamScan) slotsAreAlike() bool {
 // findLimits sets limits for a gap, and reports whether they differ from slot to slot.
 func (s *streamScan) findLimits(channel *watchedChannel, gap archive.Gap) (tapers bool, err error) {
 	for c, source := range s.node.Source {
-		if source >= 0 && s.stream.IsMeasure(source) && (s.limits[c].of.OID == 0 || s.limits[c].origin != nil) {
-			if s.limits[c], err = s.limitsOf(channel, source, gap.First, gap.Last); err != nil {
+		if source >= 0 && s.stream.IsMeasure(source) && (s.limits[c].of.OID == 0 || s.limits[c].origin != nil || wasRemoved(gap.Reason)) {
+			if s.limits[c], err = s.limitsOf(channel, source, gap.First, gap.Last, gap.Reason); err != nil {
 				return false, err
 			}
 			tapers = tapers || s.limits[c].tapers && gap.Timed
@@ -100,7 +100,7 @@ func (s *streamScan) gapRows(channel *watchedChannel, gap archive.Gap, until nul
 }
 
 func (s *streamScan) emitPart(channel *watchedChannel, gap archive.Gap, until nullsem.Value, emit rowSink) error {
-	if s.shortcut != nil && gap.Timed && s.isGeneric(gap) {
+	if s.shortcut != nil && gap.Timed && s.isGeneric(gap) && !wasRemoved(gap.Reason) {
 		if taken, err := s.shortcut.take(channel, gap); taken || err != nil {
 			return err
 		}

@@ -15,7 +15,8 @@ type measureLimits struct {
 	declared nullsem.Bounds
 	of       types.Type
 	options  catalog.Measure
-	// origin holds the known values on either side, if anything needs them.
+	// origin holds the known values on either side, if anything needs them. It is
+	// nil only if the limits hold for other gaps too.
 	origin *nullsem.Origin
 	// slack is half a period, in microseconds.
 	slack float64
@@ -28,12 +29,22 @@ func (s *streamScan) needsNeighbours(column int) bool {
 	return s.state.Fills || options.Nondecreasing || options.MaxChangePer > 0
 }
 
+// wasRemoved reports whether a gap stands for readings that arrived and are gone. Any of
+// them may have broken any declaration: one rejected for its range did.
+func wasRemoved(reason archive.GapReason) bool {
+	return reason == archive.GapDeleted || reason == archive.GapRetention
+}
+
 // limitsOf looks up what bounds a column's missing values, which lie in [first, last].
-func (s *streamScan) limitsOf(channel *watchedChannel, column int, first, last int64) (measureLimits, error) {
+// The reason is their gap's, or empty for a reading that lacks the value.
+func (s *streamScan) limitsOf(channel *watchedChannel, column int, first, last int64, reason archive.GapReason) (measureLimits, error) {
 	l := measureLimits{declared: s.Ranges[column], of: s.relation.Columns[column].Type, options: s.stream.Measures[column]}
+	if wasRemoved(reason) {
+		l.declared, l.options, l.origin = nullsem.Bounds{}, catalog.Measure{Optional: l.options.Optional}, &nullsem.Origin{}
+	}
 	l.declared = l.declared.Intersect(typeBounds(l.of))
 	l.declared.OrNull = l.options.Optional
-	if !s.needsNeighbours(column) {
+	if !s.needsNeighbours(column) || wasRemoved(reason) && !s.state.Fills {
 		return l, nil
 	}
 	// A reading at the same instant as the missing one may lie on either side of it.
@@ -70,11 +81,16 @@ func (s *streamScan) limitsOf(channel *watchedChannel, column int, first, last i
 
 // missing returns a new unknown for a slot in [first, last]; timed says that it is at first.
 func (l *measureLimits) missing(first, last int64, timed bool) nullsem.Value {
+	return l.missingAt(first, last, first, timed)
+}
+
+// missingAt is missing for a slot that interpolate takes to be at a time between the two.
+func (l *measureLimits) missingAt(first, last, at int64, timed bool) nullsem.Value {
 	if l.origin == nil {
 		return nullsem.Missing(l.declared, nil)
 	}
 	origin := *l.origin
-	origin.At, origin.Timed = first, timed
+	origin.At, origin.Timed = at, timed
 	bounds := l.between(first, last)
 	if bounds.NoValue {
 		bounds = l.declared

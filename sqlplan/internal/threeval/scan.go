@@ -187,7 +187,7 @@ func (s *streamScan) readingRow(channel archive.Channel, batch *vector.Batch, i 
 			continue
 		}
 		watched := s.watch(channel)
-		limits, err := s.limitsOf(watched, source, at, at)
+		limits, err := s.limitsOf(watched, source, at, at, "")
 		if err != nil {
 			return row, err
 		}
