@@ -151,6 +151,13 @@ func (d *definition) passesTo(next *definition) bool {
 			return false
 		}
 	}
+	if d.stream != nil && len(after.Checks) > 0 {
+		for column, measure := range d.stream.Measures {
+			if measure.UnknownWhen != "" && measure.UnknownWhen != next.stream.Measures[column].UnknownWhen {
+				return false
+			}
+		}
+	}
 	for _, key := range after.ForeignKeys {
 		if !slices.ContainsFunc(before.ForeignKeys, func(old catalog.ForeignKey) bool { return old.ID == key.ID }) {
 			return false

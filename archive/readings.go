@@ -110,7 +110,7 @@ func (w *streamWrite) screen(batch *vector.Batch, ids []ChannelID, now int64) {
 	}
 	oldest := -schedule.Horizon + 1
 	if stream.Retention > 0 {
-		oldest = now - stream.Retention.Microseconds()
+		oldest = relation.ToStored(now - stream.Retention.Microseconds())
 	}
 	for row, t := range batch.Cols[stream.Time].Ints[:batch.Len] {
 		if t <= -schedule.Horizon || t >= schedule.Horizon {

@@ -109,11 +109,13 @@ type SetSequenceOptions struct {
 	Options SequenceOptions
 }
 
-// Expect is EXPECT NOTHING or EXPECT READINGS [WHERE condition] FROM time [UNTIL time].
+// Expect is EXPECT NOTHING or EXPECT READINGS [WHERE condition] [DAILY | WEEKLY] FROM time [UNTIL time].
 type Expect struct {
 	Pos
-	Readings    bool
-	Where       *SourceExpr
+	Readings bool
+	Where    *SourceExpr
+	// Recurs is "DAILY", "WEEKLY" or empty.
+	Recurs      string
 	From, Until Expr
 }
 

@@ -97,7 +97,11 @@ func (d definer) alterStored(relation *catalog.Relation, action ast.AlterAction)
 		if relation.Stream == nil {
 			return checkTableOptions(action.Options)
 		}
-		return d.edit(relation, func(stream *catalog.Relation) error { return d.setStreamOptions(stream, action.Options, action.Reset) })
+		change := func(stream *catalog.Relation) error { return d.setStreamOptions(stream, action.Options, action.Reset) }
+		if changesExcuse(relation, action.Options) {
+			return d.tighten(relation, change)
+		}
+		return d.edit(relation, change)
 	}
 	return misplacedAction(action, names.KindName(relation), relation.Name)
 }

@@ -144,6 +144,9 @@ func (d definer) dropColumn(relation *catalog.Relation, action *ast.DropColumn) 
 	if err := d.checkNotGeneratedFrom(relation, index, sqlerr.DependentObjectsStillExist); err != nil {
 		return err
 	}
+	if err := d.checkMarksNoUnknowns(relation, index); err != nil {
+		return err
+	}
 	views, err := d.viewsUsing(relation, index)
 	if err != nil {
 		return err
@@ -196,6 +199,9 @@ func (d definer) markDropped(relation *catalog.Relation, index int) error {
 	relation.ForeignKeys = slices.DeleteFunc(relation.ForeignKeys, func(k catalog.ForeignKey) bool { return slices.Contains(k.Columns, index) })
 	if relation.Stream != nil {
 		delete(relation.Stream.Measures, index)
+		for _, producer := range relation.Stream.Producers {
+			delete(producer.Measures, index)
+		}
 	}
 	name := fmt.Sprintf("........pg.dropped.%d........", index+1)
 	relation.Columns[index] = catalog.Column{Name: name, Type: relation.Columns[index].Type, Dropped: true}
@@ -232,6 +238,9 @@ func (d definer) setColumnType(relation *catalog.Relation, action *ast.SetColumn
 	}
 	err = d.edit(relation, func(relation *catalog.Relation) error {
 		relation.Columns[index].Type = t
+		if err := d.checkMeasureOptions(relation); err != nil {
+			return err
+		}
 		return d.listDependencies(relation)
 	})
 	if err != nil {

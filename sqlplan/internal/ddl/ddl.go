@@ -159,6 +159,9 @@ func clone(relation *catalog.Relation) *catalog.Relation {
 		stream := *c.Stream
 		stream.Measures = maps.Clone(stream.Measures)
 		stream.Producers, stream.Expectations = slices.Clone(stream.Producers), slices.Clone(stream.Expectations)
+		for i := range stream.Producers {
+			stream.Producers[i].Measures = maps.Clone(stream.Producers[i].Measures)
+		}
 		c.Stream = &stream
 	}
 	if c.Counter != nil {

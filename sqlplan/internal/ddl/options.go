@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"lacuna/internal/ast"
+	"lacuna/internal/catalog"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -58,9 +59,9 @@ func optionType(option ast.Option) types.Type {
 		return types.TimestampTZ
 	case "sequence_modulus":
 		return types.Int8
-	case "trust_silence", "optional", "nondecreasing":
+	case "trust_silence", "complete", "optional", "nondecreasing":
 		return types.Bool
-	case "time", "sequence", "max_change":
+	case "time", "sequence", "zone", "max_change", "unknown_when", "range":
 		return types.Text
 	}
 	return types.Interval
@@ -118,9 +119,36 @@ func (d definer) boolOption(option ast.Option) (bool, error) {
 	return value.Bool(), err
 }
 
-func (d definer) timeOption(option ast.Option) (int64, error) {
+func (d definer) timeOption(stream *catalog.Relation, option ast.Option) (int64, error) {
 	value, err := d.optionValue(option, "'2026-01-01 00:00:00+00'")
-	return value.Int(), err
+	if err != nil {
+		return 0, err
+	}
+	expr := option.Expr
+	if expr == nil {
+		expr = &ast.Literal{Pos: option.ValuePos, Kind: ast.StringLiteral, Text: option.Value}
+	}
+	return d.onStreamClock(stream, expr, value.Int())
+}
+
+// onStreamClock corrects the instant that an expression gave in the session's zone. Where
+// the time column has no zone, a time with none means what it would in that column.
+func (d definer) onStreamClock(stream *catalog.Relation, expr ast.Expr, instant int64) (int64, error) {
+	if !stream.Columns[stream.Stream.Time].Type.Is(types.Timestamp) {
+		return instant, nil
+	}
+	if literal, ok := expr.(*ast.Literal); ok {
+		style := *d.BindOptions().Style
+		style.Zone = stream.StoredZone()
+		value, err := types.Parse(types.TimestampTZ, literal.Text, &style)
+		return value.Int(), err
+	}
+	bound, err := bind.Expr(expr, valuePlace(types.Type{}), d.BindOptions())
+	if err != nil || !bound.Expr.Type().Is(types.Timestamp) && !bound.Expr.Type().Is(types.Date) {
+		return instant, err
+	}
+	value, err := d.evaluate(expr, types.Timestamp)
+	return stream.FromStored(value.Int()), err
 }
 
 // durationOption reads a length of time, which must be at least least.
@@ -134,7 +162,7 @@ func (d definer) durationOption(option ast.Option, least time.Duration) (time.Du
 
 // toDuration takes a month and a year at their longest, so that a retention of '1 year' keeps a whole one.
 func toDuration(option ast.Option, interval types.Duration, least time.Duration) (time.Duration, error) {
-	if interval.Months != 0 && (option.Name == "period" || option.Name == "max_change") {
+	if interval.Months != 0 && option.Name == "max_change" {
 		return 0, invalidOption(option, "cannot be in months or years").WithHint("Months differ in length: give it in days.")
 	}
 	days := int64(interval.Months/12)*366 + int64(interval.Months%12)*31 + int64(interval.Days)

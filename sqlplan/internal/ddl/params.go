@@ -97,7 +97,11 @@ func (d definer) parameterised(statement ast.Statement) (uses []placedExpr, err 
 				addOptions(action.Options)
 			case *ast.Expect:
 				addWhere(s.Name, action.Where)
-				uses = append(uses, placedExpr{action.From, valuePlace(types.TimestampTZ)}, placedExpr{action.Until, valuePlace(types.TimestampTZ)})
+				place := valuePlace(types.TimestampTZ)
+				if action.Recurs != "" {
+					place = valuePlace(types.Text)
+				}
+				uses = append(uses, placedExpr{action.From, place}, placedExpr{action.Until, place})
 			}
 		}
 	}

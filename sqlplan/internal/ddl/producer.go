@@ -10,7 +10,7 @@ import (
 	"lacuna/sqlplan/internal/names"
 )
 
-var producerOptions = []string{"period", "starts", "ends", "lease", "source_retention"}
+var producerOptions = slices.Concat(scheduleOptions, []string{"starts", "ends", "lease", "source_retention"})
 
 // findProducer returns the stream that has the named producer, or nil, and the producer's index.
 func (d definer) findProducer(name string) (*catalog.Relation, int) {
@@ -45,33 +45,39 @@ func (d definer) createProducer(s *ast.CreateProducer) error {
 	if producer.View, err = d.channelSet(stream, s.Where); err != nil {
 		return err
 	}
-	if err := d.setProducerOptions(&producer, s.Options, false); err != nil {
-		return err
-	}
 	return d.edit(stream, func(stream *catalog.Relation) error {
-		stream.Stream.Producers = append(stream.Stream.Producers, producer)
-		return nil
+		producers := append(stream.Stream.Producers, producer)
+		stream.Stream.Producers = producers
+		return d.setProducerOptions(stream, &producers[len(producers)-1], s.Options, false)
 	})
 }
 
-func (d definer) setProducerOptions(p *catalog.Producer, options []ast.Option, reset bool) error {
+func (d definer) setProducerOptions(stream *catalog.Relation, p *catalog.Producer, options []ast.Option, reset bool) error {
 	if err := checkDistinct(options); err != nil {
 		return err
 	}
-	durations := map[string]*time.Duration{"period": &p.Period, "lease": &p.Lease, "source_retention": &p.SourceRetention}
+	if err := d.setSchedule(scheduleOfProducer(p), options, reset); err != nil {
+		return err
+	}
+	durations := map[string]*time.Duration{"lease": &p.Lease, "source_retention": &p.SourceRetention}
 	for _, option := range options {
 		var err error
 		switch name := optionName(option); {
+		case option.Qualifier != "":
+			err = d.setMeasureOption(stream, p, option, reset)
+		case slices.Contains(scheduleOptions, name):
+		case slices.Contains(producerMeasureOptions, name):
+			err = needsMeasure(option)
 		case !slices.Contains(producerOptions, name):
 			err = unknownOption(option, "producer", producerOptions)
 		case name == "starts" && reset:
 			p.Starts = catalog.Always
 		case name == "starts":
-			p.Starts, err = d.timeOption(option)
+			p.Starts, err = d.timeOption(stream, option)
 		case name == "ends" && reset:
 			p.Ends = catalog.Forever
 		case name == "ends":
-			p.Ends, err = d.timeOption(option)
+			p.Ends, err = d.timeOption(stream, option)
 		case reset:
 			*durations[name] = 0
 		default:
@@ -84,7 +90,7 @@ func (d definer) setProducerOptions(p *catalog.Producer, options []ast.Option, r
 	if p.Ends <= p.Starts {
 		return sqlerr.New(sqlerr.InvalidParameterValue, "producer %q must end later than it starts", p.Name)
 	}
-	return nil
+	return checkSchedules(stream)
 }
 
 func (d definer) alterProducer(s *ast.Alter) error {
@@ -101,7 +107,7 @@ func (d definer) alterProducer(s *ast.Alter) error {
 			producer := &stream.Stream.Producers[i]
 			switch action := action.(type) {
 			case *ast.SetOptions:
-				return d.setProducerOptions(producer, action.Options, action.Reset)
+				return d.setProducerOptions(stream, producer, action.Options, action.Reset)
 			case *ast.Rename:
 				if owner, _ := d.findProducer(action.To.Name); owner != nil {
 					return duplicateProducer(action.To.Name)

@@ -110,7 +110,7 @@ func (d definer) renameColumn(relation *catalog.Relation, from, to string) error
 	}
 	err = d.edit(relation, func(relation *catalog.Relation) error {
 		relation.Columns[column].Name = to
-		for _, text := range textsOverColumns(relation) {
+		return editTextsOverColumns(relation, func(text *string) error {
 			expr, err := parse.Expression(*text)
 			if err != nil {
 				return err
@@ -121,8 +121,8 @@ func (d definer) renameColumn(relation *catalog.Relation, from, to string) error
 				}
 			})
 			*text = ast.Format(expr)
-		}
-		return nil
+			return nil
+		})
 	})
 	if err != nil {
 		return err
@@ -130,8 +130,9 @@ func (d definer) renameColumn(relation *catalog.Relation, from, to string) error
 	return d.checkViewsOn(relation)
 }
 
-// textsOverColumns lists the relation's own expressions.
-func textsOverColumns(relation *catalog.Relation) (texts []*string) {
+// editTextsOverColumns gives each of the relation's own expressions to edit.
+func editTextsOverColumns(relation *catalog.Relation, edit func(*string) error) error {
+	var texts []*string
 	for _, stored := range storedExprs(relation) {
 		texts = append(texts, stored.text)
 	}
@@ -142,8 +143,22 @@ func textsOverColumns(relation *catalog.Relation) (texts []*string) {
 		for i := range stream.Expectations {
 			texts = append(texts, &stream.Expectations[i].Channels.Condition)
 		}
+		for column, measure := range stream.Measures {
+			if measure.UnknownWhen == "" {
+				continue
+			}
+			if err := edit(&measure.UnknownWhen); err != nil {
+				return err
+			}
+			stream.Measures[column] = measure
+		}
 	}
-	return slices.DeleteFunc(texts, func(text *string) bool { return *text == "" })
+	for _, text := range slices.DeleteFunc(texts, func(text *string) bool { return *text == "" }) {
+		if err := edit(text); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func duplicateColumn(relation *catalog.Relation, name string) *sqlerr.Error {

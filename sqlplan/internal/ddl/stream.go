@@ -13,9 +13,8 @@ import (
 )
 
 var (
-	streamOptions = []string{"time", "period", "sequence", "sequence_modulus", "repeat_window", "trust_silence",
-		"grace", "retention", "earliest", "max_future"}
-	measureOptions = []string{"max_change", "nondecreasing", "optional"}
+	streamOptions = slices.Concat([]string{"time"}, scheduleOptions, []string{"complete", "sequence", "sequence_modulus",
+		"repeat_window", "trust_silence", "grace", "retention", "earliest", "max_future"})
 
 	defaultStream = catalog.Stream{
 		Time: -1, Sequence: -1, RepeatWindow: time.Minute, MaxFuture: day,
@@ -124,19 +123,25 @@ func (d definer) setStreamOptions(relation *catalog.Relation, options []ast.Opti
 	if err := checkDistinct(options); err != nil {
 		return err
 	}
+	stream := relation.Stream
+	// The zone goes first, since earliest may be read in it.
+	if err := d.setSchedule(scheduleOfStream(stream), options, reset); err != nil {
+		return err
+	}
 	for _, option := range options {
 		var err error
 		switch {
 		case option.Qualifier != "":
-			err = d.setMeasureOption(relation, option, reset)
+			err = d.setMeasureOption(relation, nil, option, reset)
+		case slices.Contains(scheduleOptions, option.Name):
 		case namesColumn(option):
 			err = fixedIdentity(relation)
 		case slices.Contains(measureOptions, option.Name):
-			err = invalidOption(option, "belongs to a measure").WithHint("Put the column's name first, as in temp.%s.", option.Name)
+			err = needsMeasure(option)
 		case !slices.Contains(streamOptions, option.Name):
 			err = unknownOption(option, "stream", streamOptions)
 		case reset:
-			resetStreamOption(relation.Stream, option.Name)
+			resetStreamOption(stream, option.Name)
 		default:
 			err = d.setStreamOption(relation, option)
 		}
@@ -144,7 +149,7 @@ func (d definer) setStreamOptions(relation *catalog.Relation, options []ast.Opti
 			return err
 		}
 	}
-	return nil
+	return checkSchedules(relation)
 }
 
 func (d definer) setStreamOption(relation *catalog.Relation, option ast.Option) (err error) {
@@ -153,8 +158,8 @@ func (d definer) setStreamOption(relation *catalog.Relation, option ast.Option) 
 		return invalidOption(option, "applies only to a stream with a sequence").WithHint("Name the counter column, as in sequence = seq.")
 	}
 	switch option.Name {
-	case "period":
-		stream.Period, err = d.durationOption(option, time.Microsecond)
+	case "complete":
+		stream.Complete, err = d.boolOption(option)
 	case "repeat_window":
 		stream.RepeatWindow, err = d.durationOption(option, 0)
 	case "trust_silence":
@@ -165,7 +170,7 @@ func (d definer) setStreamOption(relation *catalog.Relation, option ast.Option) 
 	case "retention":
 		stream.Retention, err = d.durationOption(option, time.Microsecond)
 	case "earliest":
-		stream.Earliest, err = d.timeOption(option)
+		stream.Earliest, err = d.timeOption(relation, option)
 	case "max_future":
 		stream.MaxFuture, err = d.durationOption(option, 0)
 	case "sequence_modulus":
@@ -180,8 +185,8 @@ func (d definer) setStreamOption(relation *catalog.Relation, option ast.Option) 
 
 func resetStreamOption(stream *catalog.Stream, name string) {
 	switch name {
-	case "period":
-		stream.Period = defaultStream.Period
+	case "complete":
+		stream.Complete = defaultStream.Complete
 	case "repeat_window":
 		stream.RepeatWindow = defaultStream.RepeatWindow
 	case "trust_silence":
@@ -197,65 +202,4 @@ func resetStreamOption(stream *catalog.Stream, name string) {
 	case "sequence_modulus":
 		stream.Modulus = defaultStream.Modulus
 	}
-}
-
-func (d definer) setMeasureOption(relation *catalog.Relation, option ast.Option, reset bool) (err error) {
-	stream, column := relation.Stream, relation.ColumnIndex(option.Qualifier)
-	switch {
-	case column < 0:
-		return names.NoColumn(relation, option.Qualifier).At(option.Offset())
-	case !slices.Contains(measureOptions, option.Name):
-		return unknownOption(option, "measure", measureOptions)
-	case !stream.IsMeasure(column):
-		return invalidOption(option, "applies only to a measure").WithDetail("Column %q is part of a reading's identity.", option.Qualifier)
-	case option.Name != "optional" && relation.Columns[column].Type.Category() != 'N':
-		return invalidOption(option, "applies only to numbers").WithDetail("Column %q is of type %s.", option.Qualifier, relation.Columns[column].Type)
-	}
-	measure := stream.Measures[column]
-	switch {
-	case option.Name == "max_change" && reset:
-		measure.MaxChange, measure.MaxChangePer = 0, 0
-	case option.Name == "max_change":
-		measure.MaxChange, measure.MaxChangePer, err = d.rateOption(option)
-	default:
-		flag := &measure.Optional
-		if option.Name == "nondecreasing" {
-			flag = &measure.Nondecreasing
-		}
-		*flag, err = d.boolOption(option)
-		*flag = *flag && !reset
-	}
-	if stream.Measures == nil {
-		stream.Measures = map[int]catalog.Measure{}
-	}
-	stream.Measures[column] = measure
-	return err
-}
-
-func (d definer) expect(relation *catalog.Relation, action *ast.Expect) (err error) {
-	expectation := catalog.Expectation{Readings: action.Readings, Until: catalog.Forever}
-	if expectation.From, err = d.instant(action.From, "FROM"); err != nil {
-		return err
-	}
-	if action.Until != nil {
-		if expectation.Until, err = d.instant(action.Until, "UNTIL"); err != nil {
-			return err
-		}
-	}
-	if expectation.Until <= expectation.From {
-		return sqlerr.New(sqlerr.InvalidParameterValue, "UNTIL must be later than FROM").At(action.Offset())
-	}
-	if expectation.Channels, err = d.channelSet(relation, action.Where); err != nil {
-		return err
-	}
-	relation.Stream.Expectations = append(relation.Stream.Expectations, expectation)
-	return nil
-}
-
-func (d definer) instant(expr ast.Expr, clause string) (int64, error) {
-	value, err := d.evaluate(expr, types.TimestampTZ)
-	if err == nil && value.IsNull() {
-		return 0, sqlerr.New(sqlerr.NullValueNotAllowed, "the time after %s cannot be NULL", clause).At(ast.Start(expr))
-	}
-	return value.Int(), err
 }

@@ -101,17 +101,21 @@ func (p *parser) rename(pos ast.Pos) ast.AlterAction {
 }
 
 func (p *parser) expectation(pos ast.Pos) ast.AlterAction {
-	const hint = "Write EXPECT NOTHING or EXPECT READINGS, then [WHERE condition] FROM time [UNTIL time]."
+	const hint = "Write EXPECT NOTHING or EXPECT READINGS, then [WHERE condition] [DAILY | WEEKLY] FROM time [UNTIL time]."
 	expect := &ast.Expect{Pos: pos, Readings: p.accept("readings")}
 	if !expect.Readings && !p.accept("nothing") {
 		p.unexpectedWithHint(hint)
 	}
-	if expect.Where = p.sourceCondition(); !p.accept("from") {
+	expect.Where = p.sourceCondition()
+	if expect.Recurs = p.acceptPhrase("daily", "weekly"); !p.accept("from") {
 		p.unexpectedWithHint(hint)
 	}
 	expect.From = p.expr()
-	if expect.Until = p.exprAfter("until"); p.isAny("to", "where") {
+	if expect.Until = p.exprAfter("until"); p.isAny("to", "where", "daily", "weekly") {
 		p.unexpectedWithHint(hint)
+	}
+	if expect.Recurs != "" && expect.Until == nil {
+		p.unexpectedWithHint("A time that recurs needs an end, as in DAILY FROM '18:00' UNTIL '06:00'.")
 	}
 	return expect
 }

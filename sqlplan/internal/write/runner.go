@@ -37,6 +37,11 @@ func CheckPlace(relation *catalog.Relation) bind.Standalone {
 	return bind.Standalone{Clause: "check constraints", Relation: relation, Type: types.Bool}
 }
 
+// UnknownPlace is where a measure's unknown_when is bound.
+func UnknownPlace(stream *catalog.Relation) bind.Standalone {
+	return bind.Standalone{Clause: "unknown_when", Relation: stream, Type: types.Bool}
+}
+
 // ChannelPlace is where a condition on a stream's channels is bound.
 func ChannelPlace(stream *catalog.Relation) bind.Standalone {
 	return bind.Standalone{Clause: "conditions on channels", Relation: stream, Type: types.Bool}
@@ -71,6 +76,8 @@ type rules struct {
 
 type check struct {
 	name string
+	// column is the one to blame, or -1.
+	column int
 	*bind.Expression
 	// broken is true for the rows that fail it.
 	broken plan.Expr
@@ -95,7 +102,16 @@ func (r *Runner) rulesOf(relation *catalog.Relation) (*rules, error) {
 		if err != nil {
 			return nil, err
 		}
-		next := check{name: c.Name, Expression: expression, broken: &plan.Not{Arg: expression.Expr}}
+		next := check{name: c.Name, column: -1}
+		if len(expression.Uses) == 1 {
+			next.column = expression.Uses[0]
+		}
+		if excused := excuseUnknowns(relation, c.Condition); excused != c.Condition {
+			if expression, err = BindText(excused, CheckPlace(relation), r.Bind); err != nil {
+				return nil, err
+			}
+		}
+		next.Expression, next.broken = expression, &plan.Not{Arg: expression.Expr}
 		if IsImmutable(next.broken) {
 			if next.program, err = eval.Compile(next.broken, next.Row, timelessScope()); err != nil {
 				return nil, err

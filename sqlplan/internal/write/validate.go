@@ -132,18 +132,14 @@ func (v *validator) testNotNull(rows *vector.Batch) {
 
 func (v *validator) testChecks(rows *vector.Batch) {
 	for i, check := range v.checks {
-		column := -1
-		if len(check.Uses) == 1 {
-			column = check.Uses[0]
-		}
 		broken, err := v.broken[i].Select(rows)
 		if err != nil {
-			broken = v.selectSingly(v.broken[i], column, rows)
+			broken = v.selectSingly(v.broken[i], check.column, rows)
 		}
 		for _, row := range broken {
 			err := sqlerr.New(sqlerr.CheckViolation, "new row for relation %q violates check constraint %q", v.relation.Name, check.name)
 			err.Constraint = check.name
-			v.refuse(int(row), column, v.showRow(err, rows, int(row)))
+			v.refuse(int(row), check.column, v.showRow(err, rows, int(row)))
 		}
 	}
 }
@@ -163,19 +159,20 @@ func (v *validator) selectSingly(program *eval.Program, column int, rows *vector
 // testTimes reads the clock for each batch, since one COPY may go on for days.
 func (v *validator) testTimes(rows *vector.Batch) {
 	stream, now := v.relation.Stream, time.Now().UnixMicro()
-	earliest, latest := max(stream.Earliest, catalog.Always+1), now+stream.MaxFuture.Microseconds()
+	earliest, latest := stream.Earliest, now+stream.MaxFuture.Microseconds()
 	if stream.Retention > 0 {
 		earliest = max(earliest, now-stream.Retention.Microseconds())
 	}
+	earliest, latest = max(v.relation.ToStored(earliest), catalog.Always+1), v.relation.ToStored(latest)
 	times := rows.Cols[stream.Time]
 	for row, t := range times.Ints {
 		if (t < earliest || t > latest) && !times.IsNull(row) {
-			v.refuse(row, stream.Time, v.timeError(t, now))
+			v.refuse(row, stream.Time, v.timeError(t, t > latest))
 		}
 	}
 }
 
-func (v *validator) timeError(t, now int64) *sqlerr.Error {
+func (v *validator) timeError(t int64, future bool) *sqlerr.Error {
 	stream := v.relation.Stream
 	column := v.relation.Columns[stream.Time]
 	show := func(t int64) string { return string(types.AppendText(nil, column.Type, types.NewInt(t), v.style)) }
@@ -184,12 +181,16 @@ func (v *validator) timeError(t, now int64) *sqlerr.Error {
 		err.Column = column.Name
 		return err
 	}
+	earliest := v.relation.ToStored(stream.Earliest)
 	switch {
-	case t > now:
+	case future && column.Type.Is(types.Timestamp):
+		return refusal("too far in the future for").WithDetail("Its max_future is %s, and its zone is %s.", showDuration(stream.MaxFuture), v.relation.StoredZone()).
+			WithHint("Check the source's clock, or set zone or max_future with ALTER STREAM.")
+	case future:
 		return refusal("too far in the future for").WithDetail("Its max_future is %s.", showDuration(stream.MaxFuture)).
 			WithHint("Check the source's clock and time zone, or raise max_future with ALTER STREAM.")
-	case t < stream.Earliest || stream.Retention == 0:
-		return refusal("too early for").WithDetail("Its earliest time is %s.", show(stream.Earliest)).
+	case t < earliest || stream.Retention == 0:
+		return refusal("too early for").WithDetail("Its earliest time is %s.", show(earliest)).
 			WithHint("Check the source's clock, or lower earliest with ALTER STREAM.")
 	}
 	return refusal("older than the retention of").WithDetail("It keeps readings for %s.", showDuration(stream.Retention))
