@@ -14,7 +14,8 @@ import (
 // Going back through the zone is wrong for short buckets: when clocks go back, both
 // 02:00 hours would become one. Keeping the reading's own offset is wrong for long
 // ones: the same day would start at two instants. time_bucket promises more than
-// date_trunc: it never decreases, and never gives an instant after its argument.
+// date_trunc: it never gives an instant after its argument, and falls only with the
+// date, where clocks go back across midnight.
 
 // timeBucketOrigin is Monday 2000-01-03.
 const timeBucketOrigin = types.Epoch2000 + 2*types.MicrosPerDay

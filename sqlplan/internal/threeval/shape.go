@@ -44,9 +44,11 @@ func shapeOf(f builtin.Resolved) shape {
 		return castShape(args[0], f.ResultType)
 	case f.Name == "greatest" || f.Name == "least":
 		return extreme
-	case f.Name == "date_trunc" || f.Name == "date_bin" || f.Name == "time_bucket":
+	case f.Name == "date_bin":
+		return monotone(fixed, rises)
+	case f.Name == "date_trunc" || f.Name == "time_bucket":
 		if isInstant(f.ResultType) {
-			return monotone(fixed, rises)
+			return onTheClock(1)
 		}
 	case f.Name == "extract" || f.Name == "date_part":
 		return dateField
@@ -77,10 +79,12 @@ func isInstant(t types.Type) bool {
 
 func castShape(from, to types.Type) shape {
 	switch {
-	case isNumber(from) && isNumber(to), isInstant(from) && (from.Is(to) || to.Is(types.Date) || from.Is(types.Date) && isInstant(to)):
+	case isNumber(from) && isNumber(to), isInstant(from) && (from.Is(to) || from.Is(types.Date) && isInstant(to)):
 		return monotone(rises)
+	case isInstant(from) && (to.Is(types.Date) || to.Is(types.Timestamp)):
+		return onTheClock(0)
 	case isInstant(from) && isInstant(to):
-		// Local time runs backwards when the clocks go back.
+		// A time that the clocks skip is read as later than the times just after it.
 		return when(func(o *callOperation, _ []nullsem.Bounds) bool { return inUTC(o) }, monotone(rises))
 	}
 	return nil
@@ -184,18 +188,4 @@ func extreme(o *callOperation, args []nullsem.Bounds) (nullsem.Bounds, bool) {
 		return nullsem.MinRule(shares), true
 	}
 	return nullsem.MaxRule(shares), true
-}
-
-// dateField is extract, of which only some fields never fall.
-func dateField(o *callOperation, args []nullsem.Bounds) (nullsem.Bounds, bool) {
-	field, _ := args[0].NotNull().Exact()
-	of := o.call.ArgTypes[1]
-	if field.Str() == "year" && isInstant(of) || field.Str() == "epoch" && (isInstant(of) || of.Is(types.Interval) && hasNoMonths(args[1])) {
-		return o.corners(args, fixed, rises)
-	}
-	return o.open(true), true
-}
-
-func hasNoMonths(b nullsem.Bounds) bool {
-	return !b.Low.IsNull() && !b.High.IsNull() && b.Low.Duration().Months == 0 && b.High.Duration().Months == 0
 }
