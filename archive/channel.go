@@ -1,7 +1,6 @@
 package archive
 
 import (
-	"lacuna/archive/internal/block"
 	"lacuna/archive/internal/series"
 	"lacuna/internal/catalog"
 	"lacuna/internal/types"
@@ -14,6 +13,8 @@ type channelRead struct {
 	*series.Worker
 	rows series.Series
 	key  []types.Value
+	// state is nil if the channel has never had a reading.
+	state *channelState
 }
 
 func (s *Snapshot) readChannel(stream *catalog.Relation, channel ChannelID, columns []int, from, to int64) (channelRead, error) {
@@ -26,7 +27,7 @@ func (s *Snapshot) readChannel(stream *catalog.Relation, channel ChannelID, colu
 		return r, err
 	}
 	if p := c.parts.Get(uint32(channel)); p != nil {
-		r.rows, r.key = p.rows, p.channel.key
+		r.rows, r.key, r.state = p.rows, p.channel.key, p.channel
 	}
 	r.Worker = series.NewWorker(&c.def.layout)
 	return r, nil
@@ -84,83 +85,8 @@ func (s *Snapshot) LastReadings(stream *catalog.Relation, channel ChannelID, to 
 	return batch, nil
 }
 
-// KnownBefore returns the nearest reading at or before t whose column is not NULL.
-// Column -1 stands for any reading.
-func (s *Snapshot) KnownBefore(stream *catalog.Relation, channel ChannelID, column int, t int64) (Known, bool, error) {
-	return s.known(stream, channel, column, catalog.Always, t, -1)
-}
-
-// KnownAfter is KnownBefore for at or after t.
-func (s *Snapshot) KnownAfter(stream *catalog.Relation, channel ChannelID, column int, t int64) (Known, bool, error) {
-	return s.known(stream, channel, column, t, catalog.Forever, 1)
-}
-
-// known searches [from, to] forward if step is 1, and backward if it is -1.
-func (s *Snapshot) known(stream *catalog.Relation, channel ChannelID, column int, from, to int64, step int) (Known, bool, error) {
-	if s.Spread() {
-		a, err := s.ask(stream, channel, question{kind: askKnown, from: from, to: to, n: int64(step), columns: []int{column}})
-		return a.known, a.found, err
-	}
-	r, err := s.readChannel(stream, channel, nil, from, to)
-	if err != nil {
-		return Known{}, false, err
-	}
-	defer r.Release()
-	if column >= len(r.def.stored) {
-		return Known{}, false, concurrentChange(stream)
-	}
-	place := timeColumn
-	if column >= 0 {
-		place = r.def.stored[column]
-	}
-	start, end := r.rows.Overlapping(from, to)
-	for span := outermost(start, end, step); start <= span && span < end; span += step {
-		if known, ok, err := r.knownIn(span, max(place, timeColumn), step); ok || err != nil {
-			if place < 0 {
-				known.Value = r.key[^place]
-			}
-			return known, ok, err
-		}
-	}
-	return Known{}, false, nil
-}
-
-func outermost(start, end, step int) int {
-	if step < 0 {
-		return end - 1
-	}
-	return start
-}
-
-func (r *channelRead) knownIn(span, place, step int) (Known, bool, error) {
-	if first, last, _ := r.rows.Bounds(span); place != timeColumn {
-		if summary, _ := r.rows.Summary(r.Layout, span, place); summary.Count == 0 {
-			return Known{}, false, nil
-		}
-	} else if step > 0 && r.from <= first {
-		return Known{first, types.NewInt(first)}, true, nil
-	} else if step < 0 && last <= r.to {
-		return Known{last, types.NewInt(last)}, true, nil
-	}
-	times, err := r.Column(r.rows, span, timeColumn)
-	if err != nil {
-		return Known{}, false, err
-	}
-	values, err := r.Column(r.rows, span, place)
-	if err != nil {
-		return Known{}, false, err
-	}
-	start, end := series.Below(times.Ints, r.from), series.UpTo(times.Ints, r.to)
-	for i := outermost(start, end, step); start <= i && i < end; i += step {
-		if !values.IsNull(i) {
-			return Known{times.Ints[i], values.Value(i)}, true, nil
-		}
-	}
-	return Known{}, false, nil
-}
-
-// Summarize describes a channel's readings in [from, to]. It decodes the runs at the
-// ends alone, but for columns whose runs have no summary.
+// Summarize describes a channel's readings in [from, to], and counts a measure that is not
+// known as NULL. It decodes the runs at the ends, and once those whose summaries don't tell.
 func (s *Snapshot) Summarize(stream *catalog.Relation, channel ChannelID, from, to int64, columns []int) (ChannelSummary, error) {
 	if s.Spread() {
 		a, err := s.ask(stream, channel, question{kind: askSummary, from: from, to: to, columns: columns})
@@ -171,22 +97,26 @@ func (s *Snapshot) Summarize(stream *catalog.Relation, channel ChannelID, from, 
 		return ChannelSummary{}, err
 	}
 	defer r.Release()
-	total := ChannelSummary{Columns: make([]Summary, len(columns))}
+	total, measures := ChannelSummary{Columns: make([]Summary, len(columns))}, make([]measureRead, len(columns))
+	for i, column := range columns {
+		if measures[i], err = s.readMeasure(&r, column); err != nil {
+			return total, err
+		}
+	}
 	start, end := r.rows.Overlapping(from, to)
 	for span := start; span < end && err == nil; span++ {
-		err = r.summarizeSpan(&total, span)
+		err = r.summarizeSpan(&total, measures, span)
 	}
 	return total, err
 }
 
-func (r *channelRead) summarizeSpan(total *ChannelSummary, span int) error {
+func (r *channelRead) summarizeSpan(total *ChannelSummary, measures []measureRead, span int) error {
 	from, to, err := r.Within(r.rows, span, r.from, r.to)
 	if err != nil || from == to {
 		return err
 	}
 	first, last, count := r.rows.Bounds(span)
-	whole := to-from == count
-	if !whole {
+	if to-from < count {
 		times, err := r.Column(r.rows, span, timeColumn)
 		if err != nil {
 			return err
@@ -197,20 +127,17 @@ func (r *channelRead) summarizeSpan(total *ChannelSummary, span int) error {
 		total.First = first
 	}
 	total.Received, total.Last = total.Received+int64(to-from), last
-	for i, place := range r.stored {
+	for i := range measures {
 		var summary Summary
-		complete := false
-		if place < 0 {
-			summary, complete = repeatedSummary(r.key[^place], int64(to-from)), true
-		} else if whole && place != timeColumn && !r.Layout.Dropped[place] {
-			summary, complete = r.rows.Summary(r.Layout, span, place)
-		}
-		if !complete {
-			values, err := r.Column(r.rows, span, place)
-			if err != nil {
+		switch m := &measures[i]; {
+		case m.place < 0:
+			summary = repeatedSummary(r.key[^m.place], int64(to-from))
+		case m.place == timeColumn:
+			summary = Summary{Count: int64(to - from), Min: types.NewInt(first), Max: types.NewInt(last), Overflowed: true}
+		default:
+			if summary, err = m.summary(span, from, to); err != nil {
 				return err
 			}
-			summary = block.Summarize(values, from, to)
 		}
 		total.Columns[i].Merge(summary)
 	}

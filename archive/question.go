@@ -33,6 +33,7 @@ const (
 	askReadings
 	askLastReadings
 	askIdentity
+	askMotion
 )
 
 // answer has the fields that its question's kind needs.
@@ -40,6 +41,7 @@ type answer struct {
 	gaps    []Gap
 	summary ChannelSummary
 	known   Known
+	motion  Motion
 	found   bool
 	rows    *vector.Batch
 }
@@ -49,7 +51,7 @@ func (q question) encode() []byte {
 }
 
 func readQuestion(in *block.Input, stream *catalog.Relation) question {
-	q := question{kind: questionKind(in.Count(int(askIdentity))), from: in.Int(), to: in.Int(), n: in.Int(), columns: readList(in)}
+	q := question{kind: questionKind(in.Count(int(askMotion))), from: in.Int(), to: in.Int(), n: in.Int(), columns: readList(in)}
 	for column := range in.Count(len(stream.Columns)) {
 		q.reading = append(q.reading, readValue(in, stream.Columns[column].Type))
 	}
@@ -65,6 +67,8 @@ func (q question) put(s *Snapshot, stream *catalog.Relation, channel ChannelID) 
 		a.summary, err = s.Summarize(stream, channel, q.from, q.to, q.columns)
 	case askKnown:
 		a.known, a.found, err = s.known(stream, channel, q.columns[0], q.from, q.to, int(q.n))
+	case askMotion:
+		a.motion, err = s.Motion(stream, channel, q.columns[0], q.from, q.to)
 	case askReadings:
 		a.rows, err = s.Readings(stream, channel, q.from, q.to, q.columns)
 	case askLastReadings:
@@ -96,6 +100,7 @@ const earliestTimestamp = -210_866_803_200_000_000
 // unanswered is the answer for a channel that is not served: anything may be there.
 func (q question) unanswered(stream *catalog.Relation) answer {
 	a := answer{summary: ChannelSummary{Columns: make([]Summary, len(q.columns))}, rows: vector.NewBatch(q.types(stream))}
+	a.motion.Removed = true
 	if first, last := max(q.from, earliestTimestamp), min(q.to, Horizon-1); first <= last {
 		a.gaps = []Gap{{Max: Unbounded, First: first, Last: last, Reason: GapUnserved}}
 	}
@@ -119,6 +124,8 @@ func (q question) appendAnswer(dst []byte, a answer) []byte {
 			dst = binary.LittleEndian.AppendUint64(dst, math.Float64bits(c.Sum))
 		}
 		return dst
+	case askMotion:
+		return appendMotion(dst, a.motion)
 	case askKnown:
 		return types.AppendStored(appendInts(appendFlag(dst, a.found), a.known.Time), a.known.Value)
 	}
@@ -140,6 +147,8 @@ func (q question) readAnswer(in *block.Input, stream *catalog.Relation) (a answe
 			a.summary.Columns[i] = Summary{Count: in.Int(), Nulls: in.Int(), IntSum: in.Int(), Overflowed: readFlag(in),
 				Min: readValue(in, t), Max: readValue(in, t), Sum: math.Float64frombits(in.Word())}
 		}
+	case askMotion:
+		a.motion = readMotion(in, q.types(stream)[0])
 	case askKnown:
 		a.found, a.known = readFlag(in), Known{in.Int(), readValue(in, q.types(stream)[0])}
 	default:

@@ -37,9 +37,11 @@ type term struct {
 	repeats, holes bool
 	// varies is whether the term depends on a Series.
 	varies bool
-	series *Series
-	origin *Origin
-	memo   *memo
+	// received is whether each unknown below is a blank in a reading that arrived.
+	received bool
+	series   *Series
+	origin   *Origin
+	memo     *memo
 }
 
 // memo holds the solver's last answers about a term, which many like gaps may share.
@@ -58,6 +60,8 @@ type Operation interface {
 
 // Origin is the known values on either side of a missing one. Times are microseconds.
 type Origin struct {
+	// Stored is what the reading holds in its place, a sentinel or an estimate, or else NULL.
+	Stored types.Value
 	// At is the missing value's time, if Timed.
 	At    int64
 	Timed bool
@@ -93,11 +97,20 @@ func Missing(bounds Bounds, origin *Origin) Value {
 	return Value{term: t}
 }
 
+// Blank marks a new Missing as that of a reading that arrived without the value.
+func Blank(missing Value) Value {
+	missing.term.received = true
+	return missing
+}
+
+// IsLost reports whether v may turn on more than the blanks of readings that arrived.
+func (v Value) IsLost() bool { return v.term != nil && !v.term.received && v.term.series == nil }
+
 // Depending returns a new unknown that follows from others in a way that we can't bound.
 func Depending(bounds Bounds, on ...Value) Value {
 	v := Unknown(bounds)
 	if v.term != nil {
-		v.term.varies = slices.ContainsFunc(on, Value.Varies)
+		v.term.varies, v.term.received = slices.ContainsFunc(on, Value.Varies), !slices.ContainsFunc(on, Value.IsLost)
 	}
 	return v
 }
@@ -133,8 +146,10 @@ func applied(op Operation, args []Value, bounds Bounds) Value {
 		return Exact(v)
 	}
 	t := newTerm(bounds)
+	t.received = true
 	for i, arg := range args {
 		if below := arg.term; below != nil {
+			t.received = t.received && below.received
 			t.repeats = t.repeats || below.repeats ||
 				t.unknowns&below.unknowns != 0 && t.size+below.size <= maxTermSize && below.meetsAny(args[:i])
 			t.holes = t.holes || below.holes
@@ -208,6 +223,15 @@ func (v Value) Origin() *Origin {
 	return v.term.origin
 }
 
+// Printed returns Shown, or for want of an estimate what a reading stores in place of
+// v. That is no part of any other estimate, since it may be a sentinel.
+func (v Value) Printed() types.Value {
+	if origin := v.Origin(); origin != nil && !v.estimated {
+		return origin.Stored
+	}
+	return v.shown
+}
+
 // Detached returns a value that prints as v does, within the given bounds and
 // independent of every other unknown.
 func (v Value) Detached(bounds Bounds) Value {
@@ -216,7 +240,7 @@ func (v Value) Detached(bounds Bounds) Value {
 	}
 	detached := Unknown(bounds)
 	if detached.term != nil {
-		detached.term.origin = v.term.origin
+		detached.term.origin, detached.term.received = v.term.origin, v.term.received
 		detached.shown, detached.estimated = v.shown, v.estimated
 	}
 	return detached

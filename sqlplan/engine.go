@@ -64,6 +64,7 @@ func Open(dir string, options Options) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
+	store.Compile = new(write.Marker).Compile
 	e := &Engine{archive: store, options: options, retrying: make(chan struct{}, 1), sessions: map[int32]*Session{}}
 	e.queryMemory = defaults.Current().QueryMemory
 	if err := e.dropLeftovers(); err != nil {

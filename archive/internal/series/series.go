@@ -38,13 +38,15 @@ type Series struct {
 	count int64
 }
 
-// Run is consecutive rows, compressed. Only the place of its bytes ever changes.
+// Run is consecutive rows, compressed. Only the place of its bytes, and its digests, ever change.
 type Run struct {
 	First, Last int64
 	Count       int
 	// Notes are its summaries and breaks.
 	Notes []byte
 	place atomic.Pointer[Place]
+	// digests holds those that readers have asked for, one a column.
+	digests atomic.Pointer[[]keptDigest]
 }
 
 // Place is where a run's bytes are: in memory, or else in a block.

@@ -50,11 +50,12 @@ func (b *Builder) newScanner(n *plan.Scan, output []plan.Column, conds []plan.Ex
 // scanWorker is one goroutine's state.
 type scanWorker struct {
 	*scanner
-	number  int
-	filter  *eval.Program
-	skips   func(*Run) bool
-	offered *Run
-	judge   *RunJudge
+	number int
+	// filter tests conds, and lean those that are never redundant. Either is nil if there are none.
+	filter, lean *eval.Program
+	skips        func(*Run) bool
+	offered      *Run
+	judge        *RunJudge
 	// verdicts judges conds; the first needed of them are those that are never redundant.
 	verdicts []Verdict
 	needed   int
@@ -67,8 +68,12 @@ type scanWorker struct {
 func (s *scanner) hire(workers int) (err error) {
 	for len(s.workers) < workers {
 		w := &scanWorker{scanner: s, number: len(s.workers), unsure: true}
-		if len(s.conds) > 0 {
-			if w.filter, err = s.b.Compile(plan.AllOf(s.conds), s.read); err != nil {
+		if w.filter, err = s.compile(s.conds); err != nil {
+			return err
+		}
+		if len(s.hints.Redundant) > 0 {
+			needed := slices.DeleteFunc(slices.Clone(s.conds), func(cond plan.Expr) bool { return slices.Contains(s.hints.Redundant, cond) })
+			if w.lean, err = s.compile(needed); err != nil {
 				return err
 			}
 		}
@@ -77,16 +82,29 @@ func (s *scanner) hire(workers int) (err error) {
 	return nil
 }
 
+func (s *scanner) compile(conds []plan.Expr) (*eval.Program, error) {
+	if len(conds) == 0 {
+		return nil, nil
+	}
+	return s.b.Compile(plan.AllOf(conds), s.read)
+}
+
+func (s *scanner) hasRedundant() bool { return s.hints.AreRedundant != nil && *s.hints.AreRedundant }
+
 // pass filters a batch of the read columns, and gives sink its output columns.
 func (w *scanWorker) pass(batch *vector.Batch, sink Sink) error {
 	if err := w.b.Err(); err != nil || batch.Len == 0 {
 		return err
 	}
 	w.view.Cols, w.view.Len = batch.Cols[:len(w.output)], batch.Len
-	if w.filter == nil || !w.unsure {
+	filter := w.filter
+	if w.hasRedundant() {
+		filter = w.lean
+	}
+	if filter == nil || !w.unsure {
 		return sink(&w.view)
 	}
-	rows, err := w.filter.Select(batch)
+	rows, err := filter.Select(batch)
 	if err != nil {
 		return err
 	}
@@ -123,7 +141,7 @@ func (w *scanWorker) readPart(reader *archive.Reader, part int, sink Sink) error
 			w.prepareJudge()
 		}
 		verdicts := w.verdicts
-		if w.hints.AreRedundant != nil && *w.hints.AreRedundant {
+		if w.hasRedundant() {
 			verdicts = verdicts[:w.needed]
 		}
 		w.unsure = false

@@ -116,11 +116,12 @@ func (r *rewriter) history(h *plan.History, used plan.ColumnSet, recheck plan.Ex
 	}
 	label.Input = r.lowerCalls(optimize.Optimize(input, r.IDs, r.Statistics))
 	r.survey(label)
+	order := r.unknownsLast(label, h)
 	label.IDs = r.IDs.Apart()
 
 	var result plan.Node = label
 	if len(h.Order) > 0 {
-		result = &plan.Sort{Input: result, Keys: h.Order}
+		result = &plan.Sort{Input: result, Keys: order}
 	}
 	if label.Offset != nil {
 		result = &plan.Limit{Input: result, Offset: label.Offset}

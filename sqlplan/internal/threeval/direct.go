@@ -91,6 +91,10 @@ func (l *labelling) takeGroups(from *groupColumns) {
 			row = append(row, group[place].shown)
 		}
 		l.printed = append(row, types.NewString(candidate), bounds, stats)
+		for _, flag := range l.state.Flags {
+			v := &group[from.places[flag.At]]
+			l.printed = append(l.printed, types.NewBool(!v.exact && v.shown.IsNull()))
+		}
 		return true, l.out.values(l.printed)
 	}
 }

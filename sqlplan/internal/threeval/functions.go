@@ -68,6 +68,10 @@ func infinity(t types.Type, sign int) types.Value {
 func fill(name string, args []nullsem.Value, t types.Type) (nullsem.Value, error) {
 	v := args[0]
 	origin := v.Origin()
+	if origin != nil && !origin.Stored.IsNull() && !v.IsEstimated() {
+		// What is not filled is blank, and no sentinel.
+		v = v.WithEstimate(types.Null)
+	}
 	switch {
 	case name == "interpolate" && !isNumber(t):
 		return v, sqlerr.New(sqlerr.DatatypeMismatch, "cannot interpolate values of type %s", t)

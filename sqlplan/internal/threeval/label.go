@@ -20,7 +20,7 @@ const (
 )
 
 // Label is the plan node at the top of a history query. It runs Input in three
-// values, and gives plain rows: Input's columns, then Class, Bounds and Stats.
+// values, and gives plain rows: Input's columns, then Class, Bounds, Stats and Flags.
 type Label struct {
 	// Input's first Visible columns are the select list. With AnswersWithImpossible
 	// its last is the query's whole condition.
@@ -28,6 +28,7 @@ type Label struct {
 	Visible              int
 	Answers              plan.Answers
 	Class, Bounds, Stats plan.Column
+	Flags                []UnknownFlag
 	// BoundNames are the visible columns' keys in value_bounds.
 	BoundNames []string
 	// Outermost leaves out a candidate that repeats a certain row.
@@ -55,9 +56,19 @@ type Label struct {
 	inSlice bool
 }
 
+// UnknownFlag is a column that says whether Input's column At is unknown, with no estimate to sort by.
+type UnknownFlag struct {
+	At     int
+	Column plan.Column
+}
+
 // Columns implements plan.Node.
 func (l *Label) Columns() []plan.Column {
-	return append(slices.Clone(l.Input.Columns()), l.Class, l.Bounds, l.Stats)
+	columns := append(slices.Clone(l.Input.Columns()), l.Class, l.Bounds, l.Stats)
+	for _, flag := range l.Flags {
+		columns = append(columns, flag.Column)
+	}
+	return columns
 }
 
 // OuterColumns lets plan.OuterColumns see through the node.
@@ -126,7 +137,7 @@ type labelling struct {
 	// exact holds the candidates with exact values, which may turn out to repeat a certain row.
 	exact   []answer
 	repeats *certainRows
-	labels  [2]*vector.Vector
+	labels  [3]*vector.Vector
 	printed []types.Value
 	text    []byte
 }
@@ -135,9 +146,8 @@ type labelling struct {
 type answer struct {
 	nullsem.Row
 	// bounds is its value_bounds.
-	bounds    types.Value
-	class     string
-	estimated bool
+	bounds types.Value
+	class  string
 }
 
 func (l *labelling) reset() {
@@ -186,6 +196,7 @@ func (l *labelling) printSure(batch *vector.Batch) error {
 	if l.labels[0] == nil || l.labels[0].Len() < batch.Len {
 		l.labels[0] = &vector.Vector{Type: types.Text, Strings: slices.Repeat([]string{certain}, batch.Len)}
 		l.labels[1] = &vector.Vector{Type: types.JSONB, Objects: make([]types.Object, batch.Len), Nulls: slices.Repeat([]bool{true}, batch.Len)}
+		l.labels[2] = &vector.Vector{Type: types.Bool, Ints: make([]int64, batch.Len*min(1, len(l.state.Flags)))}
 	}
 	class, null := l.labels[0].Slice(0, batch.Len), l.labels[1].Slice(0, batch.Len)
 	if l.state.Answers == plan.AnswersWithImpossible {
@@ -195,7 +206,11 @@ func (l *labelling) printSure(batch *vector.Batch) error {
 			}
 		}
 	}
-	return l.out.rows(&vector.Batch{Cols: append(slices.Clip(batch.Cols), class, null, null), Len: batch.Len})
+	columns := append(slices.Clip(batch.Cols), class, null, null)
+	for range l.state.Flags {
+		columns = append(columns, l.labels[2].Slice(0, batch.Len))
+	}
+	return l.out.rows(&vector.Batch{Cols: columns, Len: batch.Len})
 }
 
 // take judges a doubtful row. Its first Copies.Min copies may be certain; any more are candidates.
@@ -217,7 +232,7 @@ func (l *labelling) take(row nullsem.Row) error {
 	}
 	a := l.narrow(row, class)
 	sure := int64(0)
-	if class == candidate && row.Present.MustBeTrue() && (!a.estimated || l.state.Answers == plan.AnswersCertain) {
+	if class == candidate && row.Present.MustBeTrue() && l.mayBeCertain(a.Values[:l.state.Visible]) {
 		sure = row.Copies.Min
 	}
 	if sure > 0 {
@@ -234,10 +249,21 @@ func (l *labelling) take(row nullsem.Row) error {
 	return l.hold(a)
 }
 
+// mayBeCertain reports whether a row that every world has can be called certain, with these
+// values. The two ANSWERS clauses ask only whether it exists, and print NULL for what is unknown.
+func (l *labelling) mayBeCertain(visible []nullsem.Value) bool {
+	switch l.state.Answers {
+	case plan.AnswersCertain:
+		return true
+	case plan.AnswersWithImpossible:
+		return !l.state.Fills || !slices.ContainsFunc(visible, nullsem.Value.IsEstimated)
+	}
+	return !slices.ContainsFunc(visible, func(v nullsem.Value) bool { return v.IsEstimated() || v.IsLost() })
+}
+
 // narrow works out each value's bounds over the worlds that have the row.
 func (l *labelling) narrow(row nullsem.Row, class string) answer {
 	a := answer{Row: row.Pinned(len(row.Values)), class: class}
-	a.estimated = slices.ContainsFunc(a.Values[:l.state.Visible], nullsem.Value.IsEstimated)
 	a.bounds = l.boundsOf(a.Row)
 	return a
 }

@@ -2,6 +2,7 @@ package threeval
 
 import (
 	"math"
+	"slices"
 	"strconv"
 
 	"lacuna/archive"
@@ -14,7 +15,8 @@ import (
 type measureLimits struct {
 	declared nullsem.Bounds
 	of       types.Type
-	options  catalog.Measure
+	// options holds the rate and the direction, if they are trusted here.
+	options catalog.Measure
 	// origin holds the known values on either side, if anything needs them. It is
 	// nil only if the limits hold for other gaps too.
 	origin *nullsem.Origin
@@ -24,10 +26,7 @@ type measureLimits struct {
 	tapers bool
 }
 
-func (s *streamScan) needsNeighbours(column int) bool {
-	options := s.stream.Measures[column]
-	return s.state.Fills || options.Nondecreasing || options.MaxChangePer > 0
-}
+func (s *streamScan) needsNeighbours(column int) bool { return s.checks[column] != nil }
 
 // wasRemoved reports whether a gap stands for readings that arrived and are gone. Any of
 // them may have broken any declaration: one rejected for its range did.
@@ -38,45 +37,73 @@ func wasRemoved(reason archive.GapReason) bool {
 // limitsOf looks up what bounds a column's missing values, which lie in [first, last].
 // The reason is their gap's, or empty for a reading that lacks the value.
 func (s *streamScan) limitsOf(channel *watchedChannel, column int, first, last int64, reason archive.GapReason) (measureLimits, error) {
-	l := measureLimits{declared: s.Ranges[column], of: s.relation.Columns[column].Type, options: s.stream.Measures[column]}
-	if wasRemoved(reason) {
-		l.declared, l.options, l.origin = nullsem.Bounds{}, catalog.Measure{Optional: l.options.Optional}, &nullsem.Origin{}
+	l := measureLimits{of: s.relation.Columns[column].Type}
+	if l.declared = typeBounds(l.of); wasRemoved(reason) {
+		l.origin = &nullsem.Origin{}
+	} else {
+		l.declared = l.declared.Intersect(s.Ranges[column])
 	}
-	l.declared = l.declared.Intersect(typeBounds(l.of))
-	l.declared.OrNull = l.options.Optional
-	if !s.needsNeighbours(column) || wasRemoved(reason) && !s.state.Fills {
+	l.declared.OrNull = s.stream.Measures[column].Optional
+	check, err := s.checkOf(channel, column)
+	if check == nil || err != nil || wasRemoved(reason) && !s.state.Fills {
+		return l, err
+	}
+	if err := s.findNeighbours(check, column, first, last); err != nil {
+		return l, err
+	}
+	if l.origin = new(check.neighbours); wasRemoved(reason) || !slices.ContainsFunc(check.terms, isBounded) {
 		return l, nil
 	}
-	// A reading at the same instant as the missing one may lie on either side of it.
-	beforeAt, afterAt := first, last
-	if first == last {
-		beforeAt, afterAt = first-1, last+1
-	}
-	before, _, err := s.Snapshot.KnownBefore(s.relation, channel.ID, column, beforeAt)
+	status, err := s.Snapshot.Status(s.relation, channel.ID, first)
 	if err != nil {
 		return l, err
 	}
-	after, found, err := s.Snapshot.KnownAfter(s.relation, channel.ID, column, afterAt)
-	if err != nil {
+	l.slack = float64(status.Period.Microseconds()) / 2
+	if err := s.trusted(&l, check, column, first, last); err != nil {
 		return l, err
-	}
-	if !found {
-		after = archive.Known{Time: s.end}
-	}
-	l.origin = &nullsem.Origin{Before: before.Value, BeforeAt: before.Time, After: after.Value, AfterAt: after.Time}
-	if l.options.MaxChangePer > 0 {
-		status, err := s.Snapshot.Status(s.relation, channel.ID, first)
-		if err != nil {
-			return l, err
-		}
-		l.slack = float64(status.Period.Microseconds()) / 2
 	}
 	if l.between(first, first).NoValue || l.between(last, last).NoValue {
-		// The readings on either side break the declarations, so they say nothing here.
+		// The declarations contradict each other here.
 		l.options = catalog.Measure{}
 	}
 	l.tapers = l.options.MaxChangePer > 0
 	return l, nil
+}
+
+// findNeighbours sets a check's neighbours to the known values on either side of [first, last].
+func (s *streamScan) findNeighbours(check *measureCheck, column int, first, last int64) error {
+	// A reading at the same instant as the missing one may lie on either side of it.
+	instant := first == last
+	if instant {
+		first, last = first-1, last+1
+	}
+	if n := &check.neighbours; check.adjacent && (n.Before.IsNull() || n.BeforeAt <= first) && (n.After.IsNull() || last <= n.AfterAt) {
+		return nil
+	}
+	before, _, err := s.Snapshot.KnownBefore(s.relation, check.channel.ID, column, first)
+	if err != nil {
+		return err
+	}
+	after, found, err := s.Snapshot.KnownAfter(s.relation, check.channel.ID, column, last)
+	if !found {
+		after = archive.Known{Time: s.end}
+	}
+	check.neighbours = nullsem.Origin{Before: before.Value, BeforeAt: before.Time, After: after.Value, AfterAt: after.Time}
+	// Only where a time has one reading can none that is known lie between the two.
+	check.adjacent = err == nil && instant && s.stream.Keyed && s.stream.Sequence < 0
+	return err
+}
+
+// lacking returns a new unknown for a reading that arrived without the value, but perhaps with one stored in its place.
+func (l *measureLimits) lacking(at int64, stored types.Value) nullsem.Value {
+	if stored.IsNull() {
+		return nullsem.Blank(l.missing(at, at, true))
+	}
+	if l.origin == nil {
+		l.origin = &nullsem.Origin{}
+	}
+	l.origin.Stored = stored
+	return l.missing(at, at, true)
 }
 
 // missing returns a new unknown for a slot in [first, last]; timed says that it is at first.

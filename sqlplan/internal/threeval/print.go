@@ -37,10 +37,12 @@ func (l *labelling) print(a answer) error {
 			}
 			continue
 		}
-		row := nullsem.ShownValues(part.Values, l.printed)
-		for i, v := range part.Values {
+		row := l.printed[:0]
+		for _, v := range part.Values {
 			if a.class == certain && !v.IsExact() {
-				row[i] = types.Null
+				row = append(row, types.Null)
+			} else {
+				row = append(row, v.Printed())
 			}
 		}
 		stats, err := l.statsOf(part.Blame)
@@ -48,6 +50,10 @@ func (l *labelling) print(a answer) error {
 			return err
 		}
 		row = append(row, types.NewString(a.class), a.bounds, stats)
+		for _, flag := range l.state.Flags {
+			v := part.Values[flag.At]
+			row = append(row, types.NewBool(!v.IsExact() && (v.Shown().IsNull() || a.class == certain)))
+		}
 		l.printed = row
 		for range min(copies, l.most) {
 			if err := l.out.values(row); err != nil {

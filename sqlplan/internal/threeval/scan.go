@@ -16,7 +16,7 @@ type streamScan struct {
 	*builder
 	*streamView
 	node *plan.Scan
-	// whole is node's stored columns, with the key, time and sequence added, and
+	// whole is node's stored columns, with the key, time, sequence and what marks need, and
 	// only the conditions that no unknown touches.
 	whole *plan.Scan
 	// extent says which channels and times those conditions leave.
@@ -24,6 +24,9 @@ type streamScan struct {
 	// generic holds, by column, the unknown that all generic rows share where their bounds are alike.
 	generic []nullsem.Value
 	limits  []measureLimits
+	// marks has the measures with an unknown_when, and checks those whose limits differ from gap to gap.
+	marks  map[int]mark
+	checks map[int]*measureCheck
 	// sieve is the scan's filter, if a row with wider bounds passes it wherever a narrower one does.
 	sieve step
 	// gapsSeen counts the gaps of this run.
@@ -57,7 +60,12 @@ func (b *builder) scanWithPlainFilter(n *plan.Scan) (relation, error) {
 		return relation{}, err
 	}
 	s := &streamScan{builder: b, streamView: view, node: n, generic: make([]nullsem.Value, len(n.Source)), limits: make([]measureLimits, len(n.Source))}
-	s.whole, b.state.lastScan = s.wholeScan(), s
+	b.state.lastScan = s
+	s.planWhole()
+	if err := s.bindMarks(); err != nil {
+		return relation{}, err
+	}
+	s.planChecks()
 	if s.extent, err = b.NewStreamScan(s.whole); err != nil {
 		return relation{}, err
 	}
@@ -74,17 +82,17 @@ func (b *builder) scanWithPlainFilter(n *plan.Scan) (relation, error) {
 // isOrdered reports whether the scan must go through each channel's slots in order.
 func (s *streamScan) isOrdered() bool { return s.byRows || slices.Contains(s.node.Source, SlotUntil) }
 
-func (s *streamScan) wholeScan() *plan.Scan {
+func (s *streamScan) planWhole() {
 	whole, known := &plan.Scan{Relation: s.relation}, plan.ColumnSet{}
+	s.whole = whole
 	for i, column := range s.node.Output {
 		if source := s.node.Source[i]; source >= 0 {
 			whole.Output, whole.Source = append(whole.Output, column), append(whole.Source, source)
 		}
 	}
 	for _, source := range append([]int{s.stream.Time, s.stream.Sequence}, s.stream.Key...) {
-		if source >= 0 && !slices.Contains(whole.Source, source) {
-			declared := s.relation.Columns[source]
-			whole.Output, whole.Source = append(whole.Output, s.state.ids.NewColumn(declared.Name, declared.Type)), append(whole.Source, source)
+		if source >= 0 {
+			s.read(source)
 		}
 	}
 	for i, column := range whole.Output {
@@ -98,7 +106,6 @@ func (s *streamScan) wholeScan() *plan.Scan {
 			whole.Filter = append(whole.Filter, cond)
 		}
 	}
-	return whole
 }
 
 // position returns where a column of the relation is among the whole scan's.
@@ -113,18 +120,10 @@ func (s *streamScan) unordered() (relation, error) {
 		&plan.Compare{Op: plan.Le, Left: time.Ref(), Right: constant(types.NewInt(s.to), time.Type)},
 	}
 	complete, lacking := *s.whole, *s.whole
-	complete.Filter = slices.Concat(inWindow, plainExprs(s.node.Filter))
-	var lacks []plan.Expr
-	for i, column := range s.whole.Output {
-		if source := s.whole.Source[i]; s.nullIsUnknown(source) && !s.relation.Columns[source].NotNull {
-			lacks = append(lacks, &plan.IsNull{Arg: column.Ref()})
-			complete.Filter = append(complete.Filter, &plan.Not{Arg: lacks[len(lacks)-1]})
-		}
-	}
-	if len(lacks) > 0 {
-		s.Builder = s.Hint(&complete, func(h *exec.ScanHints) {
-			h.Redundant, h.AreRedundant = complete.Filter[len(complete.Filter)-len(lacks):], &s.lacksNothing
-		})
+	lacks, has := s.lackTests()
+	complete.Filter = slices.Concat(inWindow, has, plainExprs(s.node.Filter))
+	if len(has) > 0 {
+		s.Builder = s.Hint(&complete, func(h *exec.ScanHints) { h.Redundant, h.AreRedundant = has, &s.lacksNothing })
 	}
 	var incomplete exec.Operator
 	test, err := s.filterStep(plan.AllOf(s.node.Filter), s.node.Output)
@@ -183,10 +182,18 @@ func (s *streamScan) readingRow(channel archive.Channel, batch *vector.Batch, i 
 			continue
 		}
 		v := batch.Cols[s.position(source)].Value(i)
-		if row.Values[c] = nullsem.Exact(v); !v.IsNull() || !s.nullIsUnknown(source) {
+		lacks, stored, err := s.lacks(batch, i, source, v)
+		if err != nil {
+			return row, err
+		}
+		if row.Values[c] = nullsem.Exact(v); !lacks {
 			continue
 		}
 		watched := s.watch(channel)
+		if s.byRows && watched.from == s.from {
+			// With no gap among its last slots, its window starts at the first of these readings.
+			watched.from = batch.Cols[s.position(s.stream.Time)].Ints[0]
+		}
 		limits, err := s.limitsOf(watched, source, at, at, "")
 		if err != nil {
 			return row, err
@@ -197,7 +204,7 @@ func (s *streamScan) readingRow(channel archive.Channel, batch *vector.Batch, i 
 		} else if s.stream.Keyed {
 			id = &slotID{earliest: at, latest: at, received: true}
 		}
-		row.Values[c] = s.identified(watched, id, source, func() nullsem.Value { return limits.missing(at, at, true) })
+		row.Values[c] = s.identified(watched, id, source, func() nullsem.Value { return limits.lacking(at, stored) })
 		row.Blame = s.blame(watched, at)
 	}
 	return row, s.state.memory.Resize(int64(len(s.state.unknowns)) * rowBytes(0))

@@ -85,6 +85,7 @@ type labelHead struct {
 	Visible              int
 	Answers              plan.Answers
 	Class, Bounds, Stats plan.Column
+	Flags                []UnknownFlag
 	BoundNames           []string
 	Count, Offset        int64
 
@@ -111,7 +112,7 @@ func (b *builder) head(view *streamView) ([]byte, error) {
 		return nil, err
 	}
 	h := labelHead{
-		Visible: l.Visible, Answers: l.Answers, Class: l.Class, Bounds: l.Bounds, Stats: l.Stats, BoundNames: l.BoundNames, Count: count, Offset: offset,
+		Visible: l.Visible, Answers: l.Answers, Class: l.Class, Bounds: l.Bounds, Stats: l.Stats, Flags: l.Flags, BoundNames: l.BoundNames, Count: count, Offset: offset,
 		Outermost: l.Outermost, WantsBounds: l.WantsBounds, WantsStats: l.WantsStats, Fills: l.Fills, Inspects: l.Inspects,
 		Stream: view.relation.ID, Measures: view.Measures, Ranges: map[int]shippedBounds{},
 		From: view.from, To: view.to, End: view.end, Last: view.last, ByRows: view.byRows, OnlyExpected: view.onlyExpected,
@@ -146,7 +147,7 @@ func ReadLabel(data []byte, input plan.Node) (plan.Node, error) {
 		facts.Ranges[column] = nullsem.Bounds{Low: low, High: high, LowOpen: r.LowOpen, HighOpen: r.HighOpen, NoValue: r.NoValue, OrNull: r.OrNull}
 	}
 	return &Label{
-		Input: input, Visible: h.Visible, Answers: h.Answers, Class: h.Class, Bounds: h.Bounds, Stats: h.Stats, BoundNames: h.BoundNames,
+		Input: input, Visible: h.Visible, Answers: h.Answers, Class: h.Class, Bounds: h.Bounds, Stats: h.Stats, Flags: h.Flags, BoundNames: h.BoundNames,
 		Count: constant(types.NewInt(h.Count), types.Int8), Offset: constant(types.NewInt(h.Offset), types.Int8),
 		Outermost: h.Outermost, WantsBounds: h.WantsBounds, WantsStats: h.WantsStats, Fills: h.Fills, Inspects: h.Inspects,
 		Streams: map[catalog.ID]StreamFacts{h.Stream: facts}, IDs: new(plan.IDs).Apart(),

@@ -1,0 +1,222 @@
+package archive
+
+import (
+	"math"
+
+	"lacuna/archive/internal/block"
+	"lacuna/archive/internal/series"
+	"lacuna/internal/catalog"
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
+	"lacuna/internal/vector"
+)
+
+// A measure's value is known unless it is NULL or NaN, or its unknown_when is true of the reading.
+
+// Condition is a measure's unknown_when, ready to run on any goroutine.
+type Condition struct {
+	// Columns are those of the stream that it needs.
+	Columns []int
+	// Mark sets marks[i] for each row i, of a batch of Columns, of which it is true.
+	Mark func(batch *vector.Batch, marks []bool) error
+}
+
+// IsNaN reports whether a value is the NaN of a float or a numeric.
+func IsNaN(v types.Value) bool {
+	if d, ok := v.Object().(types.Decimal); ok {
+		return d.IsNaN()
+	}
+	return v.Rep() == types.RepFloat && math.IsNaN(v.Float())
+}
+
+// measureRead reads the known values of one measure of a channel.
+type measureRead struct {
+	*channelRead
+	place int
+	// when is its unknown_when, and condition that compiled.
+	when      string
+	condition Condition
+}
+
+func (s *Snapshot) readMeasure(r *channelRead, column int) (m measureRead, err error) {
+	m = measureRead{channelRead: r, place: r.def.stored[column], when: r.def.stream.Measures[column].UnknownWhen}
+	switch compile := s.archive.Compile; {
+	case m.when == "":
+	case compile == nil:
+		err = sqlerr.New(sqlerr.InternalError, "the archive was given no way to evaluate %q", m.when)
+	default:
+		m.condition, err = compile(r.def.relation, m.when)
+	}
+	return m, err
+}
+
+// values returns a span's times, and its values with NULL for each that is not known.
+func (m *measureRead) values(span int) ([]int64, *vector.Vector, error) {
+	times, err := m.Column(m.rows, span, timeColumn)
+	if err != nil {
+		return nil, nil, err
+	}
+	values, err := m.Column(m.rows, span, m.place)
+	if err != nil {
+		return nil, nil, err
+	}
+	mask := func() {
+		nulls := make([]bool, len(times.Ints))
+		copy(nulls, values.Nulls)
+		values = new(*values)
+		values.Nulls = nulls
+	}
+	masked := m.when != ""
+	if masked {
+		mask()
+		err = m.mark(span, values.Nulls)
+	}
+	setNaN := func(i int) {
+		if !masked {
+			mask()
+		}
+		masked, values.Nulls[i] = true, true
+	}
+	for i, f := range values.Floats {
+		if math.IsNaN(f) {
+			setNaN(i)
+		}
+	}
+	for i := range values.Objects {
+		if IsNaN(values.Value(i)) {
+			setNaN(i)
+		}
+	}
+	return times.Ints, values, err
+}
+
+func (m *measureRead) mark(span int, marks []bool) (err error) {
+	batch := &vector.Batch{Cols: make([]*vector.Vector, len(m.condition.Columns)), Len: len(marks)}
+	for i, column := range m.condition.Columns {
+		if place := m.def.stored[column]; place < 0 {
+			batch.Cols[i] = vector.New(m.def.relation.Columns[column].Type)
+			block.AppendRepeated(batch.Cols[i], m.key[^place], batch.Len)
+		} else if batch.Cols[i], err = m.Column(m.rows, span, place); err != nil {
+			return err
+		}
+	}
+	return m.condition.Mark(batch, marks)
+}
+
+// digest describes the known values in rows [from, to) of a span. A run remembers that of all its rows.
+func (m *measureRead) digest(span, from, to int) (series.Digest, error) {
+	compute := func() (series.Digest, error) {
+		times, values, err := m.values(span)
+		if err != nil {
+			return series.Digest{}, err
+		}
+		return series.NewDigest(times, values, from, to), nil
+	}
+	if runs := m.rows.Runs(); span < len(runs) && to-from == runs[span].Count && !m.Layout.Dropped[m.place] {
+		return runs[span].Digest(series.DigestKey{Column: m.place, Condition: m.when, Uses: m.condition.Columns}, compute)
+	}
+	return compute()
+}
+
+// summary describes the known values in rows [from, to) of a span, and counts the others as NULL.
+func (m *measureRead) summary(span, from, to int) (Summary, error) {
+	_, _, count := m.rows.Bounds(span)
+	if m.when == "" && !m.Layout.Dropped[m.place] {
+		var summary Summary
+		complete := true
+		if to-from == count {
+			summary, complete = m.rows.Summary(m.Layout, span, m.place)
+		} else if values, err := m.Column(m.rows, span, m.place); err != nil {
+			return summary, err
+		} else {
+			summary = block.Summarize(values, from, to)
+		}
+		// NaN is the greatest number.
+		if complete && !IsNaN(summary.Max) {
+			return summary, nil
+		}
+	}
+	digest, err := m.digest(span, from, to)
+	return digest.Summary, err
+}
+
+// KnownBefore returns the nearest reading at or before t whose measure is known.
+// Column -1 stands for any reading.
+func (s *Snapshot) KnownBefore(stream *catalog.Relation, channel ChannelID, column int, t int64) (Known, bool, error) {
+	return s.known(stream, channel, column, catalog.Always, t, -1)
+}
+
+// KnownAfter is KnownBefore for at or after t.
+func (s *Snapshot) KnownAfter(stream *catalog.Relation, channel ChannelID, column int, t int64) (Known, bool, error) {
+	return s.known(stream, channel, column, t, catalog.Forever, 1)
+}
+
+// known searches [from, to] forward if step is 1, and backward if it is -1.
+func (s *Snapshot) known(stream *catalog.Relation, channel ChannelID, column int, from, to int64, step int) (Known, bool, error) {
+	if s.Spread() {
+		a, err := s.ask(stream, channel, question{kind: askKnown, from: from, to: to, n: int64(step), columns: []int{column}})
+		return a.known, a.found, err
+	}
+	r, err := s.readChannel(stream, channel, nil, from, to)
+	if err != nil {
+		return Known{}, false, err
+	}
+	defer r.Release()
+	if column >= len(r.def.stored) {
+		return Known{}, false, concurrentChange(stream)
+	}
+	m := measureRead{channelRead: &r, place: timeColumn}
+	if column >= 0 {
+		if m, err = s.readMeasure(&r, column); err != nil {
+			return Known{}, false, err
+		}
+	}
+	place := m.place
+	m.place = max(place, timeColumn)
+	known, found, err := m.nearest(from, to, step)
+	if found && place < 0 {
+		known.Value = r.key[^place]
+	}
+	return known, found, err
+}
+
+func (m *measureRead) nearest(from, to int64, step int) (Known, bool, error) {
+	start, end := m.rows.Overlapping(from, to)
+	for span := outermost(start, end, step); start <= span && span < end; span += step {
+		if known, ok, err := m.nearestIn(span, from, to, step); ok || err != nil {
+			return known, ok, err
+		}
+	}
+	return Known{}, false, nil
+}
+
+func outermost(start, end, step int) int {
+	if step < 0 {
+		return end - 1
+	}
+	return start
+}
+
+func (m *measureRead) nearestIn(span int, from, to int64, step int) (Known, bool, error) {
+	switch first, last, count := m.rows.Bounds(span); {
+	case m.place == timeColumn && step > 0 && from <= first:
+		return Known{first, types.NewInt(first)}, true, nil
+	case m.place == timeColumn && step < 0 && last <= to:
+		return Known{last, types.NewInt(last)}, true, nil
+	case m.place != timeColumn && from <= first && last <= to:
+		if summary, err := m.summary(span, 0, count); err != nil || summary.Count == 0 {
+			return Known{}, false, err
+		}
+	}
+	times, values, err := m.values(span)
+	if err != nil {
+		return Known{}, false, err
+	}
+	start, end := series.Below(times, from), series.UpTo(times, to)
+	for i := outermost(start, end, step); start <= i && i < end; i += step {
+		if !values.IsNull(i) {
+			return Known{times[i], values.Value(i)}, true, nil
+		}
+	}
+	return Known{}, false, nil
+}

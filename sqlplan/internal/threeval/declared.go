@@ -1,0 +1,162 @@
+package threeval
+
+import (
+	"slices"
+
+	"lacuna/archive"
+	"lacuna/internal/catalog"
+	"lacuna/internal/types"
+	"lacuna/nullsem"
+)
+
+// distrust is how far from a break, in microseconds, a declaration is not believed.
+const distrust = types.MicrosPerDay
+
+// measureCheck holds what has been read of one measure of a channel, for the gaps that follow.
+type measureCheck struct {
+	channel *watchedChannel
+	terms   []archive.Term
+	// motions is by range of whole days, which nearby gaps share, and channels ask of a cluster together.
+	motions map[[2]int64]archive.Motion
+	// neighbours are the last unknown's. If adjacent, they are also those of any other between them.
+	neighbours nullsem.Origin
+	adjacent   bool
+}
+
+// isBounded reports whether a term declares anything that bounds a value.
+func isBounded(t archive.Term) bool {
+	return t.Nondecreasing || t.MaxChangePer > 0 || t.Low != "" || t.High != ""
+}
+
+func (s *streamScan) planChecks() {
+	for _, column := range s.node.Source {
+		if column < 0 || !s.stream.IsMeasure(column) {
+			continue
+		}
+		if s.state.Fills || isBounded(archive.Term{Measure: s.stream.Measures[column]}) ||
+			slices.ContainsFunc(s.stream.Producers, func(p catalog.Producer) bool { return isBounded(archive.Term{Measure: p.Measures[column]}) }) {
+			if s.checks == nil {
+				s.checks = map[int]*measureCheck{}
+			}
+			s.checks[column] = &measureCheck{motions: map[[2]int64]archive.Motion{}}
+		}
+	}
+}
+
+// checkOf returns nil if a column's limits are the same everywhere.
+func (s *streamScan) checkOf(channel *watchedChannel, column int) (_ *measureCheck, err error) {
+	check := s.checks[column]
+	if check != nil && check.channel != channel {
+		check.channel, check.adjacent = channel, false
+		clear(check.motions)
+		check.terms, err = s.Snapshot.Terms(s.relation, channel.ID, column)
+	}
+	return check, err
+}
+
+// trusted gives l the declarations that hold for a gap in [first, last], whose neighbours it has:
+// those in force all that time, which no reading within a day breaks, nor may have before it was removed.
+func (s *streamScan) trusted(l *measureLimits, check *measureCheck, column int, first, last int64) error {
+	// The gap may have been cut short by the window, and a rate reaches it from its neighbours.
+	from, to, origin, period := first, last, l.origin, int64(2*l.slack)
+	if !origin.Before.IsNull() {
+		from, first = origin.BeforeAt, min(first, origin.BeforeAt+period)
+	}
+	if !origin.After.IsNull() {
+		to, last = origin.AfterAt, max(last, origin.AfterAt-period)
+	}
+	holds := func(span [2]int64, breaks func(archive.Motion) bool) (bool, error) {
+		broken, err := s.isBroken(check, column, max(first, -archive.Horizon), min(last, archive.Horizon), span, func(m archive.Motion) bool { return m.Removed || breaks(m) })
+		return !broken, err
+	}
+
+	rate, span := loosest(check.terms, from, to, rateOf, func(a, b catalog.Measure) catalog.Measure {
+		if b.MaxChangePer == 0 || a.MaxChangePer > 0 && b.MaxChange*a.MaxChangePer.Seconds() > a.MaxChange*b.MaxChangePer.Seconds() {
+			return b
+		}
+		return a
+	})
+	if rate.MaxChangePer > 0 {
+		if ok, err := holds(span, func(m archive.Motion) bool { return m.Outruns(rate) }); err != nil {
+			return err
+		} else if ok {
+			l.options.MaxChange, l.options.MaxChangePer = rate.MaxChange, rate.MaxChangePer
+		}
+	}
+
+	rises, span := loosest(check.terms, from, to, func(m catalog.Measure) bool { return m.Nondecreasing }, func(a, b bool) bool { return a && b })
+	if rises {
+		var err error
+		if l.options.Nondecreasing, err = holds(span, func(m archive.Motion) bool { return m.Falls }); err != nil {
+			return err
+		}
+	}
+
+	within, span := loosest(check.terms, first, last, func(m catalog.Measure) [2]string { return [2]string{m.Low, m.High} }, func(a, b [2]string) [2]string {
+		if a != b {
+			return [2]string{}
+		}
+		return a
+	})
+	if within == [2]string{} {
+		return nil
+	}
+	ends, err := archive.DeclaredRange(l.of, within[0], within[1])
+	if err != nil {
+		return err
+	}
+	allowed := nullsem.Range(ends[0], ends[1])
+	ok, err := holds(span, func(m archive.Motion) bool { return !m.Min.IsNull() && !allowed.Covers(nullsem.Range(m.Min, m.Max)) })
+	if allowed.OrNull = true; ok && !allowed.Intersect(l.declared).NoValue {
+		l.declared = allowed.Intersect(l.declared)
+	}
+	return err
+}
+
+func rateOf(m catalog.Measure) catalog.Measure {
+	return catalog.Measure{MaxChange: m.MaxChange, MaxChangePer: m.MaxChangePer}
+}
+
+// loosest returns what one kind of declaration allows at some time in [from, to], and the
+// span around that in which it allows no more. Readings outside the span can't break it.
+func loosest[T comparable](terms []archive.Term, from, to int64, kind func(catalog.Measure) T, either func(a, b T) T) (T, [2]int64) {
+	start := slices.IndexFunc(terms, func(t archive.Term) bool { return t.To >= from })
+	end, allowed := start, kind(terms[start].Measure)
+	for ; end+1 < len(terms) && terms[end+1].From <= to; end++ {
+		allowed = either(allowed, kind(terms[end+1].Measure))
+	}
+	for start > 0 && either(allowed, kind(terms[start-1].Measure)) == allowed {
+		start--
+	}
+	for end+1 < len(terms) && either(allowed, kind(terms[end+1].Measure)) == allowed {
+		end++
+	}
+	return allowed, [2]int64{terms[start].From, terms[end].To}
+}
+
+// isBroken reports whether a measure breaks a declaration within a day of [first, last], and
+// in a span. The whole days around the gap, or else those that it is in, nearly always settle it.
+func (s *streamScan) isBroken(check *measureCheck, column int, first, last int64, span [2]int64, breaks func(archive.Motion) bool) (bool, error) {
+	ask := func(from, to int64, keep bool) (bool, error) {
+		times := [2]int64{max(from, span[0]), min(to, span[1])}
+		motion, known := check.motions[times]
+		if !known {
+			var err error
+			if motion, err = s.Snapshot.Motion(s.relation, check.channel.ID, column, times[0], times[1]); err != nil {
+				return true, err
+			}
+		}
+		if keep {
+			check.motions[times] = motion
+		}
+		return breaks(motion), nil
+	}
+	from, to := first-types.FloorMod(first, distrust), last-types.FloorMod(last, distrust)+distrust-1
+	if broken, err := ask(from-distrust, to+distrust, true); !broken || err != nil {
+		return broken, err
+	}
+	if broken, err := ask(from, to, true); broken || err != nil {
+		return broken, err
+	}
+	return ask(first-distrust, last+distrust, false)
+}
