@@ -175,7 +175,7 @@ func (a *Archive) mergeRequest(r *request, latest *state, space error) (err erro
 			return err
 		}
 	}
-	if r.writes, err = r.writes.rebase(latest); err != nil {
+	if r.writes, err = r.writes.rebase(a, latest); err != nil {
 		return err
 	}
 	if r.after, err = r.writes.over(latest, nil); err != nil {

@@ -81,9 +81,10 @@ func (t *Txn) admit(relation *catalog.Relation) error {
 
 // AlterRelation replaces the relation that has the same ID: any name, option, producer,
 // expectation, check or index may differ. An appended column is NULL in stored rows.
-// A new unique index is built (23505). A column's type, or a stream's key, time or
-// sequence, may change only while the relation is empty: to convert, take a snapshot,
-// Truncate, alter, and insert from the snapshot.
+// A new unique index is built (23505), and stored readings must suit a new repeat window
+// or modulus (55000). A column's type, or a stream's key, time or sequence, may change
+// only while the relation is empty: to convert, take a snapshot, Truncate, alter, and
+// insert from the snapshot.
 func (t *Txn) AlterRelation(relation *catalog.Relation) error {
 	if err := t.admit(relation); err != nil {
 		return err
@@ -106,6 +107,16 @@ func (t *Txn) AlterRelation(relation *catalog.Relation) error {
 			return sqlerr.Unsupported("changing the key, time, sequence or a column's type of %q while it holds data", relation.Name)
 		}
 		return t.empty(c, relation)
+	}
+	if !old.countsAs(def) {
+		check := func(s *Snapshot) error { return s.checkCounting(old, def) }
+		if err := check(t.archive.spreadSnapshot(t.current(), t.writes)); err != nil {
+			return err
+		}
+		// On a single server, a write that comes between fails the commit.
+		if t.routes(c) {
+			t.BeforeCommit(check)
+		}
 	}
 	d := t.draft(c, true)
 	d.def, d.listing, d.version = def, &listing{}, c.mine.version

@@ -133,7 +133,7 @@ func (d *definition) passesTo(next *definition) bool {
 	if d == next {
 		return true
 	}
-	if d.registry != next.registry || !slices.EqualFunc(d.unique, next.unique, sameIndex) {
+	if d.registry != next.registry || !slices.EqualFunc(d.unique, next.unique, sameIndex) || !d.countsAs(next) {
 		return false
 	}
 	before, after := d.relation, next.relation

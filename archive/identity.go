@@ -1,7 +1,6 @@
 package archive
 
 import (
-	"cmp"
 	"slices"
 
 	"lacuna/archive/internal/series"
@@ -15,7 +14,7 @@ import (
 // Rows have the same identity if they are of one channel and
 //
 //   - with a sequence, have the same number and lie within the repeat window of each
-//     other, or of a chain of such rows;
+//     other, or of a chain of such rows, unless the counter has restarted between them;
 //   - else with a primary key, have the same time;
 //   - else are the same in every column.
 //
@@ -28,10 +27,28 @@ type arrival struct {
 	state  *channelState
 	stored series.Series
 	rows   series.Rows
+	// timeline has the channel's declared periods, if the stream has a sequence.
+	timeline *schedule.Timeline
 	// settled marks the rows that met another of their identity; it is nil if none did.
 	// What such meetings change is in removed and merged.
 	settled         []bool
 	removed, merged *vector.Batch
+}
+
+func (w *streamWrite) newArrival(id ChannelID, state *channelState, stored series.Series, rows series.Rows) (a arrival, err error) {
+	a = arrival{streamWrite: w, state: state, stored: stored, rows: rows}
+	if w.def.layout.Numbered {
+		a.timeline, err = w.timelineOf(id)
+	}
+	return a, err
+}
+
+func (w *streamWrite) timelineOf(id ChannelID) (*schedule.Timeline, error) {
+	declared, err := w.archive.schedule(w.def, id)
+	if err != nil {
+		return nil, err
+	}
+	return declared.timeline, nil
 }
 
 // insertInto adds rows, which are in order, to a channel.
@@ -39,8 +56,10 @@ func (w *streamWrite) insertInto(id ChannelID, rows series.Rows) error {
 	if rows.Len() == 0 {
 		return nil
 	}
-	a := arrival{streamWrite: w, state: w.channel(id), stored: w.draft.rows(uint32(id)), rows: rows}
-	var err error
+	a, err := w.newArrival(id, w.channel(id), w.draft.rows(uint32(id)), rows)
+	if err != nil {
+		return err
+	}
 	if w.def.layout.Numbered {
 		err = a.meetByNumber()
 	} else {
@@ -114,84 +133,6 @@ func (a *arrival) dropRepeats(found series.Rows, group []int) {
 		}
 		seen[key] = true
 	}
-}
-
-// sighting is the times at which a row's number came.
-type sighting struct {
-	number, first, last int64
-	row                 int
-	stored              bool
-}
-
-func sightingOf(batch *vector.Batch, row int, stored bool) sighting {
-	t := batch.Cols[timeColumn].Ints[row]
-	return sighting{batch.Cols[numberColumn].Ints[row], t, t + batch.Cols[resendColumn].Ints[row], row, stored}
-}
-
-func (a *arrival) meetByNumber() error {
-	window := a.def.repeatWindow()
-	near, err := a.storedNear(window)
-	if err != nil {
-		return err
-	}
-	numbers := a.rows.Batch.Cols[numberColumn].Ints[a.rows.From:a.rows.To]
-	if ascending(numbers) && (near.Len == 0 || slices.Max(near.Cols[numberColumn].Ints) < numbers[0]) {
-		return nil
-	}
-	sightings := make([]sighting, 0, near.Len+len(numbers))
-	for row := range near.Len {
-		sightings = append(sightings, sightingOf(near, row, true))
-	}
-	for row := a.rows.From; row < a.rows.To; row++ {
-		sightings = append(sightings, sightingOf(a.rows.Batch, row, false))
-	}
-	slices.SortFunc(sightings, func(a, b sighting) int {
-		return cmp.Or(cmp.Compare(a.number, b.number), cmp.Compare(a.first, b.first))
-	})
-	for len(sightings) > 0 {
-		n, last := 1, sightings[0].last
-		for ; n < len(sightings) && sightings[n].number == sightings[0].number && sightings[n].first-last <= window; n++ {
-			last = max(last, sightings[n].last)
-		}
-		if n > 1 {
-			a.settleChain(near, sightings[:n])
-		}
-		sightings = sightings[n:]
-	}
-	return nil
-}
-
-// storedNear returns the stored readings that the rows could be resends of, or the reverse.
-func (a *arrival) storedNear(window int64) (*vector.Batch, error) {
-	near, done := a.def.newRows(), catalog.Always
-	for row := a.rows.From; row < a.rows.To && !a.stored.EndsBefore(done); row++ {
-		s := sightingOf(a.rows.Batch, row, false)
-		for from, to := max(done, s.first-window-a.state.longestResend), s.last+window; from <= to; from = done {
-			found, err := a.worker.Find(a.stored, from, to)
-			if err != nil {
-				return nil, err
-			}
-			if done = to + 1; found.Len() > 0 {
-				a.def.layout.Append(near, found)
-				done = found.Keys()[found.Len()-1] + 1
-			}
-		}
-	}
-	return near, nil
-}
-
-func (a *arrival) settleChain(near *vector.Batch, chain []sighting) {
-	var stored [][]types.Value
-	var group []int
-	for _, s := range chain {
-		if s.stored {
-			stored = append(stored, boxRow(near, s.row))
-		} else {
-			group = append(group, s.row)
-		}
-	}
-	slices.SortFunc(group, func(i, j int) int { return cmp.Compare(a.origin(i), a.origin(j)) })
-	a.settle(stored, group)
 }
 
 // settle makes one reading of the stored readings and the new rows, in the order written,
@@ -315,6 +256,14 @@ func (d *definition) pointOf(batch *vector.Batch, row int) schedule.Point {
 	return point
 }
 
+func (d *definition) pointsOf(rows series.Rows) []schedule.Point {
+	points := make([]schedule.Point, rows.Len())
+	for i := range points {
+		points[i] = d.pointOf(rows.Batch, rows.From+i)
+	}
+	return points
+}
+
 // inOrder sorts stored rows.
 func (d *definition) inOrder(batch *vector.Batch) series.Rows {
 	if ascending(batch.Cols[0].Ints) {
@@ -337,10 +286,7 @@ func (a *arrival) stateAfter(added series.Rows) *channelState {
 	if times := added.Keys(); len(deletions) > 0 {
 		deletions, refilled = deletions.Without(times[0]-window, times[len(times)-1]+longest+window, func(p schedule.Point) bool {
 			for i := series.Below(times, p.Time-window-longest); i < len(times) && times[i] <= p.Time+window; i++ {
-				if !a.def.layout.Numbered {
-					return true
-				}
-				if s := sightingOf(added.Batch, added.From+i, false); s.number == p.Number && p.Time-s.last <= window {
+				if !a.def.layout.Numbered || a.occupies(sightingOf(added.Batch, added.From+i, false), p) {
 					return true
 				}
 			}

@@ -15,6 +15,8 @@ type verdicts struct {
 	conflict Conflict
 	// tolerant is whether a bad row is rejected alone.
 	tolerant bool
+	// marks is whether only the rows' places are kept, for MarkRejected.
+	marks bool
 	// tags and outcomes are by row. Either may be nil.
 	tags     []int64
 	outcomes []Outcome
@@ -75,15 +77,18 @@ func (t *Txn) insert(relation *catalog.Relation, batch *vector.Batch, options Wr
 	}
 	v.conflict, v.tolerant = options.Conflict, options.Reject != nil
 	if batch.Len > 0 && t.routes(c) {
-		if err := t.route(c, routedWrite{inserted: batch, options: options, tolerant: v.tolerant}, v); err != nil {
+		if err := t.route(c, routedWrite{inserted: batch, options: options, tolerant: v.tolerant, marks: v.marks}, v); err != nil {
 			return Counts{}, err
 		}
 	} else if batch.Len > 0 {
 		d := t.draft(c, true)
-		if d.def.stream != nil {
-			err = t.insertReadings(d, batch, options.Producer, v)
-		} else {
+		switch {
+		case d.def.stream == nil:
 			err = d.insertRows(batch, v, t.archive.member)
+		case v.marks:
+			err = t.admitReadings(d, batch, options.Producer, v, (*streamWrite).markIn)
+		default:
+			err = t.admitReadings(d, batch, options.Producer, v, (*streamWrite).insertInto)
 		}
 		if err == nil && v.first != nil {
 			err = v.first

@@ -16,15 +16,18 @@ import (
 // streamWrite is one write to a stream.
 type streamWrite struct {
 	*verdicts
-	draft  *draft
-	def    *definition
-	worker *series.Worker
+	archive *Archive
+	draft   *draft
+	def     *definition
+	worker  *series.Worker
 	// origins gives, for each row of the sorted batch, its row as it was written.
 	origins []int32
+	// rewritten has, in order, the places from which an update took the readings of the channel in hand.
+	rewritten []schedule.Point
 }
 
-func newStreamWrite(d *draft, v *verdicts) *streamWrite {
-	return &streamWrite{verdicts: v, draft: d, def: d.def, worker: series.NewWorker(&d.def.layout)}
+func (a *Archive) newStreamWrite(d *draft, v *verdicts) *streamWrite {
+	return &streamWrite{verdicts: v, archive: a, draft: d, def: d.def, worker: series.NewWorker(&d.def.layout)}
 }
 
 func (w *streamWrite) origin(row int) int {
@@ -51,8 +54,9 @@ func (c *channelState) keptFrom() int64 {
 	return c.discarded.Last.Time + 1
 }
 
-func (t *Txn) insertReadings(d *draft, batch *vector.Batch, producer catalog.ID, v *verdicts) error {
-	w := newStreamWrite(d, v)
+// admitReadings gives store each channel's share of a batch, less the rows that can have no place there.
+func (t *Txn) admitReadings(d *draft, batch *vector.Batch, producer catalog.ID, v *verdicts, store func(*streamWrite, ChannelID, series.Rows) error) error {
+	w := t.archive.newStreamWrite(d, v)
 	defer w.worker.Release()
 	ids := make([]ChannelID, batch.Len)
 	w.screen(batch, ids, t.archive.now())
@@ -66,7 +70,7 @@ func (t *Txn) insertReadings(d *draft, batch *vector.Batch, producer catalog.ID,
 		if producer != 0 && !t.bind(w, group.channel, rows, producer) {
 			continue
 		}
-		if err := w.insertInto(group.channel, w.refuseDiscarded(group.channel, rows)); err != nil {
+		if err := store(w, group.channel, w.refuseDiscarded(group.channel, rows)); err != nil {
 			return err
 		}
 	}

@@ -25,13 +25,14 @@ func (t *Txn) UpdateReadings(stream *catalog.Relation, old, updated *vector.Batc
 	if d.def.stream == nil {
 		return notStream(stream)
 	}
-	if err := d.deleteReadings(old); err != nil {
+	m := move{before: c.mine, left: map[ChannelID][]schedule.Point{}}
+	if err := t.deleteReadings(d, old, m.left); err != nil {
 		return err
 	}
 	if updated != nil && updated.Len > 0 {
-		var v verdicts
+		v := verdicts{outcomes: make([]Outcome, updated.Len)}
 		if err = d.def.accepts(updated); err == nil {
-			err = t.insertReadings(d, updated, 0, &v)
+			err = t.admitReadings(d, updated, 0, &v, m.into)
 		}
 		if err == nil && v.first != nil {
 			err = v.first
@@ -50,11 +51,12 @@ func (t *Txn) DeleteReadings(stream *catalog.Relation, old *vector.Batch) error 
 	return t.UpdateReadings(stream, old, nil)
 }
 
-func (d *draft) deleteReadings(old *vector.Batch) error {
+// deleteReadings lists in left where each channel's readings were.
+func (t *Txn) deleteReadings(d *draft, old *vector.Batch, left map[ChannelID][]schedule.Point) error {
 	if err := d.def.accepts(old); err != nil {
 		return err
 	}
-	w := newStreamWrite(d, &verdicts{})
+	w := t.archive.newStreamWrite(d, &verdicts{})
 	defer w.worker.Release()
 	ids, unknown := make([]ChannelID, old.Len), false
 	d.def.registry.resolve(d.def.keyColumns(old), ids, 0, func(int) { unknown = true })
@@ -63,9 +65,11 @@ func (d *draft) deleteReadings(old *vector.Batch) error {
 	}
 	sorted, groups := w.sort(old, ids)
 	for _, group := range groups {
-		if err := w.deleteFrom(group.channel, series.Rows{Batch: sorted, From: group.from, To: group.to}); err != nil {
+		rows := series.Rows{Batch: sorted, From: group.from, To: group.to}
+		if err := w.deleteFrom(group.channel, rows); err != nil {
 			return err
 		}
+		left[group.channel] = d.def.pointsOf(rows)
 	}
 	return nil
 }
@@ -151,8 +155,12 @@ func (s *Snapshot) FindReading(stream *catalog.Relation, reading []types.Value) 
 	}
 	batch := def.newRows()
 	batch.AppendRow(row)
-	a := arrival{streamWrite: &streamWrite{def: def, worker: series.NewWorker(&def.layout)}, state: p.channel, stored: p.rows, rows: series.All(batch)}
-	defer a.worker.Release()
+	w := &streamWrite{verdicts: &verdicts{}, archive: s.archive, def: def, worker: series.NewWorker(&def.layout)}
+	defer w.worker.Release()
+	a, err := w.newArrival(id, p.channel, p.rows, series.All(batch))
+	if err != nil {
+		return nil, err
+	}
 	found, err := a.findIdentity(row)
 	if err != nil || found.Len() == 0 {
 		return nil, err
@@ -188,16 +196,12 @@ func (a *arrival) findIdentity(row []types.Value) (series.Rows, error) {
 		}
 		return found, err
 	}
-	window := a.def.repeatWindow()
-	near, err := a.storedNear(window)
-	if err != nil {
-		return series.Rows{}, err
-	}
-	found := series.All(near)
-	for ; found.Len() > 0; found.From++ {
-		if s := sightingOf(near, found.From, true); s.number == row[numberColumn].Int() && t-s.last <= window {
-			break
+	var found series.Rows
+	err := a.eachMeeting(func(near *vector.Batch, met []sighting) {
+		stored := slices.IndexFunc(met, func(s sighting) bool { return s.stored })
+		if slices.ContainsFunc(met, func(s sighting) bool { return !s.stored }) {
+			found = series.Rows{Batch: near, From: met[stored].row, To: met[stored].row + 1}
 		}
-	}
-	return found, nil
+	})
+	return found, err
 }

@@ -22,7 +22,7 @@ import (
 
 // rebase returns the writes as changes to latest. Those that clash stay as they were,
 // and the error is the first of theirs.
-func (w writes) rebase(latest *state) (writes, error) {
+func (w writes) rebase(a *Archive, latest *state) (writes, error) {
 	var clash error
 	for id, c := range w.relations.All() {
 		theirs := latest.contents.Get(id)
@@ -30,7 +30,7 @@ func (w writes) rebase(latest *state) (writes, error) {
 			continue
 		}
 		rebased := *c
-		if err := rebased.rebase(theirs); err != nil {
+		if err := rebased.rebase(a, theirs); err != nil {
 			clash = cmp.Or(clash, err)
 		} else {
 			w.relations = w.relations.Set(nil, id, &rebased)
@@ -89,7 +89,7 @@ func (w writes) schemasOver(latest *catalogState) (schemas []Schema, clash error
 	return schemas, clash
 }
 
-func (c *change) rebase(theirs *content) error {
+func (c *change) rebase(a *Archive, theirs *content) error {
 	base, mine := c.base, c.mine
 	c.base = theirs
 	switch {
@@ -117,7 +117,7 @@ func (c *change) rebase(theirs *content) error {
 	if mine.def != base.def {
 		d.def, d.listing = mine.def, &listing{}
 	}
-	if err := c.merge(d, base, mine, theirs.written-base.written < c.volume); errors.Is(err, series.ErrAbsent) {
+	if err := c.merge(a, d, base, mine, theirs.written-base.written < c.volume); errors.Is(err, series.ErrAbsent) {
 		return concurrentUpdate()
 	} else if err != nil {
 		return err
@@ -128,7 +128,7 @@ func (c *change) rebase(theirs *content) error {
 }
 
 // merge brings into d, which begins as theirs, the changes from base to mine.
-func (c *change) merge(d *draft, base, mine *content, mineIsLarger bool) error {
+func (c *change) merge(a *Archive, d *draft, base, mine *content, mineIsLarger bool) error {
 	if d.def.stream == nil {
 		return c.mergeTable(d, base, mine, mineIsLarger)
 	}
@@ -140,7 +140,7 @@ func (c *change) merge(d *draft, base, mine *content, mineIsLarger bool) error {
 			d.put(diff.Key, diff.New)
 		default:
 			if w == nil {
-				w = newStreamWrite(d, &verdicts{conflict: c.conflict()})
+				w = a.newStreamWrite(d, &verdicts{conflict: c.conflict()})
 				defer w.worker.Release()
 			}
 			if mineIsLarger && w.adoptWithTheirs(diff) {

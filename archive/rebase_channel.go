@@ -22,7 +22,7 @@ func (w *streamWrite) adoptWithTheirs(diff trie.Change[part]) bool {
 		return false
 	}
 	w.draft.put(diff.Key, diff.New)
-	strict := streamWrite{verdicts: &verdicts{}, draft: w.draft, def: w.def, worker: w.worker}
+	strict := streamWrite{verdicts: &verdicts{}, archive: w.archive, draft: w.draft, def: w.def, worker: w.worker}
 	err := eachDifference(&w.def.layout, diff.Old.series(), theirs.rows, func(removed, added *vector.Batch) error {
 		if removed.Len > 0 {
 			return series.ErrAbsent
@@ -53,11 +53,13 @@ func (c *change) mergeChannel(w *streamWrite, diff trie.Change[part]) error {
 			merged.bound = after.bound
 		}
 		if !slices.Equal(before.deletions, after.deletions) {
-			old := before.deletions.Within(catalog.Always, catalog.Forever)
-			fresh, err := w.vacant(id, subtractPoints(after.deletions.Within(merged.keptFrom(), catalog.Forever), old), diff.Old.series())
+			old, kept := before.deletions.Within(merged.keptFrom(), catalog.Forever), after.deletions.Within(merged.keptFrom(), catalog.Forever)
+			filled := subtractPoints(slices.Clone(old), kept)
+			fresh, err := w.vacant(id, subtractPoints(kept, old), diff.Old.series())
 			if err != nil {
 				return err
 			}
+			merged.deletions, _ = merged.deletions.Without(catalog.Always, catalog.Forever, func(p schedule.Point) bool { return hasPoint(filled, p) })
 			merged.deletions = merged.deletions.With(fresh)
 		}
 		d.set(diff.Key, d.rows(diff.Key), &merged)
@@ -68,6 +70,7 @@ func (c *change) mergeChannel(w *streamWrite, diff trie.Change[part]) error {
 			if err := d.apply(w.worker, diff.Key, series.All(removed), series.Rows{}, w.channel(id)); err != nil {
 				return err
 			}
+			w.rewritten = d.def.pointsOf(series.All(removed))
 		} else if c.conflict() == ConflictMerge {
 			keepChangedMeasures(d.def, removed, added)
 		}
@@ -122,8 +125,10 @@ func keepChangedMeasures(def *definition, removed, added *vector.Batch) {
 
 // subtractPoints returns points without those in others. Both are in order.
 func subtractPoints(points, others []schedule.Point) []schedule.Point {
-	return slices.DeleteFunc(points, func(p schedule.Point) bool {
-		_, found := slices.BinarySearchFunc(others, p, schedule.Point.Compare)
-		return found
-	})
+	return slices.DeleteFunc(points, func(p schedule.Point) bool { return hasPoint(others, p) })
+}
+
+func hasPoint(ordered []schedule.Point, p schedule.Point) bool {
+	_, found := slices.BinarySearchFunc(ordered, p, schedule.Point.Compare)
+	return found
 }

@@ -28,8 +28,9 @@ type heldStep struct {
 type routedWrite struct {
 	deleted, inserted *vector.Batch
 	options           WriteOptions
-	// updates is whether it is UpdateReadings, and tolerant whether a bad row is rejected alone.
-	updates, tolerant bool
+	// updates is whether it is UpdateReadings, marks whether it is MarkRejected, and
+	// tolerant whether a bad row is rejected alone.
+	updates, marks, tolerant bool
 }
 
 // writeResult is an owner's answer to a write.
@@ -44,7 +45,7 @@ type writeResult struct {
 
 func (w routedWrite) encode() []byte {
 	dst := appendInts(nil, int64(w.options.Conflict), int64(w.options.Producer))
-	dst = appendFlag(appendFlag(appendFlag(dst, w.options.Resolves), w.updates), w.tolerant)
+	dst = appendFlag(appendFlag(appendFlag(appendFlag(dst, w.options.Resolves), w.updates), w.marks), w.tolerant)
 	for _, batch := range []*vector.Batch{w.deleted, w.inserted} {
 		dst = block.AppendBytes(dst, AppendBatch(nil, batch))
 	}
@@ -54,7 +55,7 @@ func (w routedWrite) encode() []byte {
 func decodeWrite(data []byte, stream *catalog.Relation) (w routedWrite, err error) {
 	in := block.Input{Data: data}
 	w.options = WriteOptions{Conflict: Conflict(in.Int()), Producer: catalog.ID(in.Int()), Resolves: readFlag(&in)}
-	w.updates, w.tolerant = readFlag(&in), readFlag(&in)
+	w.updates, w.marks, w.tolerant = readFlag(&in), readFlag(&in), readFlag(&in)
 	if w.deleted, err = ReadBatch(in.Bytes(), columnTypes(stream)); err == nil {
 		w.inserted, err = ReadBatch(in.Bytes(), columnTypes(stream))
 	}
@@ -69,9 +70,8 @@ func (w routedWrite) run(t *Txn, stream *catalog.Relation) (result writeResult, 
 		if w.tolerant {
 			w.options.Reject = func(e *RowError) { result.refusals = append(result.refusals, e) }
 		}
-		var done Result
-		done, err = t.Insert(stream, w.inserted, w.options)
-		result.outcomes = done.Outcomes
+		result.outcomes = make([]Outcome, w.inserted.Len)
+		_, err = t.insert(stream, w.inserted, w.options, &verdicts{outcomes: result.outcomes, marks: w.marks})
 	}
 	if refusal, ok := errors.AsType[*RowError](err); ok {
 		return writeResult{refusals: []*RowError{refusal}}, nil

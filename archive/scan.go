@@ -14,6 +14,9 @@ import (
 // partRows is about the most rows in one part of a scan.
 const partRows = 32 << 10
 
+// resendsInScan stands for resendColumn among the columns of a scan.
+const resendsInScan = -2
+
 // Scan is a planned scan. Its parts can be read in parallel, and more than once.
 type Scan struct {
 	projection
@@ -50,6 +53,8 @@ func (d *definition) project(columns []int, from, to int64) (projection, error) 
 		switch {
 		case column == RowIDColumn && d.stream == nil:
 			p.types[i] = types.Int8
+		case column == resendsInScan && d.layout.Numbered:
+			p.stored[i], p.types[i] = resendColumn, types.Int8
 		case column < 0 || column >= len(d.stored):
 			return p, concurrentChange(d.relation)
 		default:

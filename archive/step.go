@@ -46,7 +46,7 @@ func (m *member) stepOf(request *message, committed *state) (s step, base *state
 		}
 		base.catalog, _ = newCatalog(slices.Clone(committed.catalog.schemas), base.contents) // names are the caller's concern
 	}
-	s.writes, clash = s.writes.rebase(base)
+	s.writes, clash = s.writes.rebase(m.archive, base)
 	// What clashes stays as it was, but the caller plans by the declaration that is committed.
 	for id, c := range s.writes.relations.All() {
 		if theirs := base.contents.Get(id); theirs == nil || theirs.def != c.mine.def {

@@ -106,7 +106,7 @@ func (t *Txn) current() *state {
 		return t.seen
 	}
 	if t.view == nil {
-		t.writes, _ = t.writes.rebase(t.seen)
+		t.writes, _ = t.writes.rebase(t.archive, t.seen)
 		if t.viewCatalogBase != t.seen.catalog {
 			t.viewCatalog = nil
 		}

@@ -77,6 +77,7 @@ type Loader struct {
 	// OnReject, if set, is told of every row that is rejected, listed or not.
 	OnReject func(Reject)
 	options  LoadOptions
+	producer catalog.ID
 	writer   *archive.Writer
 	// fills has the default of each column that the batches lack, where there is one.
 	fills  []*eval.Program
@@ -104,10 +105,10 @@ func (r *Runner) NewLoader(relation *catalog.Relation, options LoadOptions) (*Lo
 			return nil, err
 		}
 	}
-	write := archive.WriteOptions{Conflict: options.Conflict}
-	if write.Producer, err = r.nameProducer(t.validator); err != nil {
+	if l.producer, err = r.nameProducer(t.validator); err != nil {
 		return nil, err
 	}
+	write := archive.WriteOptions{Conflict: options.Conflict, Producer: l.producer}
 	if options.IgnoreErrors {
 		write.Reject = func(e *archive.RowError) { l.list(Reject{Line: e.Row, Cause: e.Err}) }
 	}
@@ -164,7 +165,7 @@ func pickLines(lines []int64, rows []int32) (picked []int64) {
 func (l *Loader) store(rows *vector.Batch, lines []int64) error {
 	rows, faults := l.examine(rows)
 	if len(faults) > 0 {
-		var good []int32
+		var good, marked []int32
 		for row := range int32(rows.Len) {
 			if len(faults) == 0 || faults[0].row != row {
 				good = append(good, row)
@@ -173,7 +174,15 @@ func (l *Loader) store(rows *vector.Batch, lines []int64) error {
 			if err := l.Reject(l.rejectOf(faults[0], rows, lines)); err != nil {
 				return err
 			}
+			if faults[0].outOfRange && !faults[0].misplaced {
+				marked = append(marked, row)
+			}
 			faults = faults[1:]
+		}
+		if marked != nil {
+			if err := l.Txn.MarkRejected(l.relation, pickRows(rows, marked), l.producer); err != nil {
+				return err
+			}
 		}
 		rows, lines = l.kept.Rows(rows, good), pickLines(lines, good)
 	}

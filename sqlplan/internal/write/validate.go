@@ -19,6 +19,9 @@ type fault struct {
 	// column is the one to blame, or -1.
 	column int
 	cause  *sqlerr.Error
+	// misplaced is whether the fault is in what says which reading it is, and outOfRange
+	// whether a measure broke a CHECK.
+	misplaced, outOfRange bool
 }
 
 // validator tests batches of a relation's rows, a rule at a time over whole columns.
@@ -79,7 +82,15 @@ func (v *validator) examine(rows *vector.Batch) (*vector.Batch, []fault) {
 		return rows, nil
 	}
 	slices.SortStableFunc(v.faults, func(a, b fault) int { return cmp.Compare(a.row, b.row) })
-	return rows, slices.CompactFunc(v.faults, func(a, b fault) bool { return a.row == b.row })
+	firsts := v.faults[:1]
+	for _, f := range v.faults[1:] {
+		if first := &firsts[len(firsts)-1]; first.row == f.row {
+			first.misplaced, first.outOfRange = first.misplaced || f.misplaced, first.outOfRange || f.outOfRange
+		} else {
+			firsts = append(firsts, f)
+		}
+	}
+	return rows, firsts
 }
 
 // require is examine for a write that any bad row fails.
@@ -91,9 +102,11 @@ func (v *validator) require(rows *vector.Batch) (*vector.Batch, error) {
 	return rows, nil
 }
 
-func (v *validator) refuse(row, column int, cause *sqlerr.Error) {
+func (v *validator) refuse(row, column int, cause *sqlerr.Error) *fault {
 	cause.Table = v.relation.Name
-	v.faults = append(v.faults, fault{int32(row), column, cause})
+	stream := v.relation.Stream
+	v.faults = append(v.faults, fault{row: int32(row), column: column, cause: cause, misplaced: stream == nil || column < 0 || !stream.IsMeasure(column)})
+	return &v.faults[len(v.faults)-1]
 }
 
 func (v *validator) generate(program *eval.Program, column int, rows *vector.Batch) *vector.Vector {
@@ -139,7 +152,9 @@ func (v *validator) testChecks(rows *vector.Batch) {
 		for _, row := range broken {
 			err := sqlerr.New(sqlerr.CheckViolation, "new row for relation %q violates check constraint %q", v.relation.Name, check.name)
 			err.Constraint = check.name
-			v.refuse(int(row), check.column, v.showRow(err, rows, int(row)))
+			f := v.refuse(int(row), check.column, v.showRow(err, rows, int(row)))
+			f.outOfRange = v.relation.Stream != nil && slices.ContainsFunc(check.Uses, v.relation.Stream.IsMeasure)
+			f.misplaced = !f.outOfRange
 		}
 	}
 }
