@@ -59,7 +59,7 @@ func (s *Snapshot) neededFrom(stream *catalog.Relation, now int64) (int64, error
 			}
 			from = min(from, start)
 			if kept := query.Continuous.Retention; kept > 0 {
-				from = min(from, now-kept.Microseconds())
+				from = min(from, stream.ToStored(now-kept.Microseconds()))
 			}
 		}
 	}

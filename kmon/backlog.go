@@ -1,9 +1,11 @@
 package kmon
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"lacuna/archive"
 	"lacuna/internal/catalog"
@@ -22,16 +24,25 @@ const (
 type backlog struct {
 	// ready is signalled whenever a commit or the failure is added.
 	ready chan struct{}
+	// keepsUp is whether the answer may change with the clock, or with a commit that touches
+	// none of its relations: a RENEW, or a write under one of the catalog's views.
+	keepsUp bool
+	// reached is the time of the last state that the subscription took. A state that has
+	// waited is judged as of then, since the readings that are due by now may be queued behind it.
+	reached time.Time
 
 	mu      sync.Mutex // guards the fields below
 	waiting []waitingCommit
 	cost    int64
 	failure error
+	// latest is the state after the last commit of all, if it keeps up and there has been one.
+	latest *archive.Snapshot
 }
 
 type waitingCommit struct {
 	after *archive.Snapshot
 	cost  int64
+	at    time.Time
 }
 
 // fill adds the commits that touch some relations, until ctx ends or the limit is passed.
@@ -39,10 +50,15 @@ func (b *backlog) fill(ctx context.Context, feed *archive.Feed, relations []*cat
 	defer feed.Close()
 	for {
 		commit, err := feed.Next(ctx)
-		if err == nil && !slices.ContainsFunc(relations, commit.Touches) {
+		passes := err == nil && !slices.ContainsFunc(relations, commit.Touches)
+		b.mu.Lock()
+		if b.keepsUp {
+			b.latest = commit.After
+		}
+		if passes {
+			b.mu.Unlock()
 			continue
 		}
-		b.mu.Lock()
 		// One commit is never too much, however large.
 		if err == nil && len(b.waiting) > 0 && b.cost-b.waiting[0].cost > limit {
 			err = sqlerr.New(sqlerr.ConfigurationLimitExceeded, "the subscription was ended because it fell too far behind").
@@ -52,7 +68,7 @@ func (b *backlog) fill(ctx context.Context, feed *archive.Feed, relations []*cat
 		if b.failure = err; err != nil {
 			b.waiting = nil
 		} else {
-			next := waitingCommit{commit.After, costOf(commit, relations)}
+			next := waitingCommit{commit.After, costOf(commit, relations), time.Now()}
 			b.waiting, b.cost = append(b.waiting, next), b.cost+next.cost
 		}
 		b.mu.Unlock()
@@ -88,9 +104,20 @@ func (b *backlog) take(patience int) (after *archive.Snapshot, merged bool, err 
 		taken = b.waiting
 	}
 	for _, commit := range taken {
-		after, b.cost = commit.after, b.cost-commit.cost
+		after, b.cost, b.reached = commit.after, b.cost-commit.cost, commit.at
 	}
 	clear(taken)
 	b.waiting = b.waiting[len(taken):]
 	return after, len(taken) > 1, nil
+}
+
+// present returns the state as it is now, given the last one taken, or nil if there is more to take first.
+func (b *backlog) present(taken *archive.Snapshot) *archive.Snapshot {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.waiting) > 0 || b.failure != nil {
+		return nil
+	}
+	b.reached = time.Now()
+	return cmp.Or(b.latest, taken)
 }

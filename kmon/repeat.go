@@ -3,7 +3,6 @@ package kmon
 import (
 	"time"
 
-	"lacuna/archive"
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
 	"lacuna/internal/plan"
@@ -20,22 +19,15 @@ const (
 )
 
 // repeat follows any query, history queries among them: it runs it again at each commit,
-// and as time passes, and sends the difference between the answers.
+// and as time passes, and sends the difference between the answers. A history query
+// is given no end, so that each channel's window stops short of a slot that is not overdue.
 func (s *subscription) repeat(stored []*catalog.Relation) error {
 	snapshot, sent := s.start, answer.NewBag(s.types)
 	s.start = nil
-	usesClock := len(stored) < len(s.bound.Reads) || readsClock(s.bound.Plan)
-	var end time.Time
 	for warned := false; ; {
 		began := time.Now()
 		rows := answer.NewBag(s.types)
-		settled, err := s.settledUntil(snapshot.Tolerant(), stored, began)
-		if err == nil {
-			if settled.After(end) {
-				end = settled
-			}
-			err = s.call.RunAt(s.bound, snapshot, end, func(batch *vector.Batch) error { return s.gather(rows, batch, 1) })
-		}
+		err := s.call.RunAt(s.bound, snapshot, s.backlog.reached, func(batch *vector.Batch) error { return s.gather(rows, batch, 1) })
 		if mayPass(snapshot, err) {
 			s.pause(err)
 			rows = sent
@@ -52,7 +44,10 @@ func (s *subscription) repeat(stored []*catalog.Relation) error {
 			if err != nil {
 				return err
 			}
-			if due = next != nil || (usesClock || s.paused) && time.Now().After(rested); next != nil {
+			if next == nil && (s.backlog.keepsUp || s.paused) && time.Now().After(rested) {
+				next = s.backlog.present(snapshot)
+			}
+			if due = next != nil; due {
 				snapshot = next
 			}
 			if merged && !warned {
@@ -80,44 +75,4 @@ func readsClock(node plan.Node) (reads bool) {
 		})
 	})
 	return reads
-}
-
-// settledUntil returns the time to answer a history query for: now, or else the instant before
-// the first missing slot that is still within its grace. Leaving such a slot out of a window
-// that holds it would make rows certain that are not.
-func (s *subscription) settledUntil(snapshot *archive.Snapshot, relations []*catalog.Relation, now time.Time) (time.Time, error) {
-	end := now.UnixMicro()
-	for _, relation := range relations {
-		stream := snapshot.RelationByID(relation.ID)
-		if stream.Stream == nil || !s.bound.HasHistory {
-			continue
-		}
-		for _, channel := range snapshot.Channels(stream) {
-			pending, err := firstPending(snapshot, stream, channel.ID, now.UnixMicro())
-			if err != nil {
-				return now, err
-			}
-			end = min(end, pending-1)
-		}
-	}
-	return time.UnixMicro(end), nil
-}
-
-// firstPending returns the time of a channel's first missing slot that is within its grace, or catalog.Forever.
-func firstPending(snapshot *archive.Snapshot, stream *catalog.Relation, channel archive.ChannelID, now int64) (int64, error) {
-	status, err := snapshot.Status(stream, channel, now)
-	if err != nil {
-		return 0, err
-	}
-	grace := status.Period
-	if stream.Stream.Grace != nil {
-		grace = *stream.Stream.Grace
-	}
-	gaps, err := snapshot.Gaps(stream, channel, now-grace.Microseconds()+1, now)
-	for _, gap := range gaps {
-		if gap.Timed && gap.Reason != archive.GapDeleted && gap.Reason != archive.GapRetention {
-			return gap.First, err
-		}
-	}
-	return catalog.Forever, err
 }

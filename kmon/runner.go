@@ -102,7 +102,8 @@ func (r *runner) serve(snapshot *archive.Snapshot, visit func(*engine.Engine)) (
 // readAlike reports whether an engine built for one definition of a relation serves another, which may be nil.
 func readAlike(old, current *catalog.Relation) bool {
 	return old == current || current != nil && old.Name == current.Name && old.Query == current.Query &&
-		slices.Equal(old.Columns, current.Columns) && reflect.DeepEqual(old.Indexes, current.Indexes)
+		slices.Equal(old.Columns, current.Columns) && reflect.DeepEqual(old.Indexes, current.Indexes) &&
+		(old.Stream == nil || old.Stream.Zone == current.Stream.Zone)
 }
 
 func (r *runner) load(snapshot *archive.Snapshot) error {

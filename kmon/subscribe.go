@@ -76,7 +76,8 @@ func (m *Manager) subscribe(call *sqlplan.Call, statement *ast.Subscribe) (sqlpl
 		feed.Close()
 		return sqlplan.Result{}, err
 	}
-	s.start = start
+	s.start, s.backlog.reached = start, time.Now()
+	s.backlog.keepsUp = query == nil && (len(stored) < len(bound.Reads) || readsClock(bound.Plan))
 	go s.backlog.fill(call.Env().Context, feed, stored, limit)
 	return sqlplan.Result{Tag: "SUBSCRIBE", Columns: subscriptionColumns(bound), Endless: true, Rows: func(sink func(*vector.Batch) error) error {
 		if s.sink = sink; query == nil {

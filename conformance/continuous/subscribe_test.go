@@ -84,17 +84,68 @@ func TestSubscriberThatHangsUpIsEnded(t *testing.T) {
 	harness.Eventually(t, "its session to end", func() bool { return harness.Text(t, conn, "SELECT count(*) FROM pg_stat_activity") == "1" })
 }
 
-// A missing slot is no news until its grace is over, and nothing after it is called certain meanwhile.
+// A missing slot is no news until its grace is over.
 func TestGraceHoldsBackASubscription(t *testing.T) {
 	t.Parallel()
 	server := harness.Start(t, harness.Options{})
 	conn := server.Connect(t)
 	harness.Exec(t, conn, readings+` WITH (period = '1h', grace = '45 min');
-		INSERT INTO readings VALUES (1, now() - interval '90 min', 1), (2, now() - interval '2h', 2)`)
+		INSERT INTO readings VALUES (1, now() - interval '90 min', 1), (2, now() - interval '110 min', 2)`)
 	f := harness.Follow(t, server, "SELECT sensor, n, answer_class FROM (SELECT sensor, n FROM readings WHERE n > 0 WITH HISTORY '1 day') h")
 	f.Expect(t, harness.BagOf("1|1|certain\n2|2|certain\n2|NULL|candidate"))
 	harness.Exec(t, conn, "ALTER STREAM readings SET (grace = '15 min')")
 	f.Expect(t, harness.BagOf("1|1|certain\n2|2|certain\n2|NULL|candidate\n1|NULL|candidate"))
+}
+
+func TestDeadSensorHoldsBackNoOther(t *testing.T) {
+	t.Parallel()
+	server := harness.Start(t, harness.Options{})
+	conn := server.Connect(t)
+	harness.Exec(t, conn, readings+` WITH (period = '1h', grace = '1h');
+		INSERT INTO readings VALUES (2, now() - interval '30 days 50 min', 0), (1, now() - interval '90 min', 0), (1, now() - interval '30 min', 12)`)
+	f := harness.Follow(t, server, "SELECT n, answer_class FROM (SELECT n FROM readings WHERE sensor = 1 AND n > 0 WITH HISTORY '1 day') h")
+	f.Expect(t, harness.BagOf("12|certain"))
+}
+
+func TestSlotBecomesOverdueWithNoCommit(t *testing.T) {
+	t.Parallel()
+	server := harness.Start(t, harness.Options{})
+	conn := server.Connect(t)
+	harness.Exec(t, conn, readings+" WITH (period = '1h', grace = '1s')")
+	history := harness.Follow(t, server, "SELECT sensor, answer_class FROM (SELECT sensor FROM readings WHERE sensor > 0 AND n > 0 WITH HISTORY '2h') h WHERE sensor = 1")
+	gaps := harness.Follow(t, server, "SELECT channel, reason FROM lacuna.gaps")
+	harness.Exec(t, conn, "INSERT INTO readings VALUES (1, now() - interval '1h', 0)")
+	history.Expect(t, harness.BagOf("1|candidate"))
+	gaps.Expect(t, harness.BagOf(`{"sensor": 1}|silence`))
+}
+
+func TestSubscriptionToTheCatalogSeesLaterWrites(t *testing.T) {
+	t.Parallel()
+	server := harness.Start(t, harness.Options{})
+	conn := server.Connect(t)
+	harness.Exec(t, conn, readings+` WITH (period = '1h');
+		INSERT INTO readings VALUES (1, now() - interval '90 min', 0), (2, now() - interval '90 min', 0)`)
+	gaps := harness.Follow(t, server, "SELECT channel FROM lacuna.gaps")
+	channels := harness.Follow(t, server, "SELECT stream, sum(received) FROM lacuna.channels GROUP BY stream")
+	gaps.Expect(t, harness.BagOf(`{"sensor": 1}`+"\n"+`{"sensor": 2}`))
+	channels.Expect(t, harness.BagOf("readings|2"))
+	harness.Exec(t, conn, `INSERT INTO readings VALUES (1, now() - interval '30 min', 0);
+		CREATE STREAM events (ts timestamptz) WITH (complete); INSERT INTO events VALUES (now())`)
+	gaps.Expect(t, harness.BagOf(`{"sensor": 2}`))
+	channels.Expect(t, harness.BagOf("readings|3\nevents|1"))
+}
+
+func TestRangeNeedsOneClock(t *testing.T) {
+	t.Parallel()
+	conn := harness.Start(t, harness.Options{}).Connect(t)
+	harness.Exec(t, conn, readings+`; CREATE STREAM wall (ts timestamp, n int);
+		CREATE CONTINUOUS QUERY matched AS SELECT count(*) FROM readings [RANGE 1 h] JOIN wall [RANGE 1 h] USING (n)`)
+	harness.Expect(t, conn, "SELECT * FROM matched", "0")
+	harness.Exec(t, conn, "ALTER STREAM wall SET (zone = 'Asia/Tokyo')")
+	_, err := conn.Exec(t.Context(), "SELECT * FROM matched")
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); !ok || refusal.Code != "0A000" {
+		t.Errorf("got %v, want a refusal", err)
+	}
 }
 
 func TestJDBC(t *testing.T) {

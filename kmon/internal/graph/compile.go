@@ -47,6 +47,9 @@ func Compile(root plan.Node, windows sqlplan.Windows, zone string) (*Query, erro
 		c.Row, c.Grouping.Output, c.Grouping.Having = f.row, output, conjunction(f.having)
 	}
 	c.addInputs(f.windows)
+	if err := c.checkClocks(); err != nil {
+		return nil, err
+	}
 	c.placeConditions(f.conditions)
 	c.connect()
 	c.chooseColumns()
@@ -71,6 +74,23 @@ func (c *compiler) addInputs(windows sqlplan.Windows) {
 		}
 		c.Inputs, c.filters = append(c.Inputs, in), append(c.filters, nil)
 	}
+}
+
+// checkClocks refuses a RANGE over streams whose times are on different clocks: it ends at
+// the newest time of any of them.
+func (c *compiler) checkClocks() error {
+	streams := slices.DeleteFunc(slices.Clone(c.Inputs), func(in *Input) bool { return !in.IsStream() })
+	if !slices.ContainsFunc(streams, func(in *Input) bool { return in.Range > 0 }) {
+		return nil
+	}
+	for _, in := range streams[1:] {
+		if first, zone := streams[0].Relation.StoredZone(), in.Relation.StoredZone(); first.String() != zone.String() {
+			return sqlerr.Unsupported("a RANGE window over streams whose times are in different zones").
+				WithDetail("The times of %q are in %s, and those of %q in %s.", streams[0].Relation.Name, first, in.Relation.Name, zone).
+				WithHint("Give the streams time columns of type timestamptz, or one zone.")
+		}
+	}
+	return nil
 }
 
 // soleInput returns the input that an expression reads, 0 if it reads none, and how many it reads.
