@@ -4,27 +4,22 @@ import (
 	"compress/gzip"
 	"encoding/csv"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"testing"
 	"time"
 
 	"lacuna/internal/catalog"
+	"lacuna/internal/testshared"
 	"lacuna/internal/types"
 )
 
 // openData opens a file of public readings, which lie beside the repository.
 func openData(f *fixture, name string) *os.File {
-	file, err := os.Open(filepath.Join("..", "..", "shared", "data", name))
-	if errors.Is(err, fs.ErrNotExist) {
-		f.Skipf("../shared/data/%s is not there", name)
-	}
+	file, err := os.Open(testshared.Path(f, "data/"+name))
 	f.must(err)
 	f.Cleanup(func() { f.must(file.Close()) })
 	return file

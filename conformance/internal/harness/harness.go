@@ -11,38 +11,26 @@ import (
 	"slices"
 	"sync"
 	"testing"
+
+	"lacuna/internal/testshared"
 )
 
-// Root returns the repository's top directory. Tests start in a folder below it.
-var Root = sync.OnceValue(func() string {
-	dir, _ := os.Getwd()
-	for dir != filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
-			break
-		}
-		dir = filepath.Dir(dir)
-	}
-	return dir
-})
+// Root returns the repository's top directory.
+func Root() string { return testshared.Root() }
 
-// Shared returns the path of a public data file. Those lie outside the repository,
-// in ../shared or in the directory that LACUNA_TEST_SHARED names.
+// Shared returns the path of a public data file, or skips the test if it is not there.
 func Shared(tb testing.TB, name string) string {
 	tb.Helper()
-	dir := os.Getenv("LACUNA_TEST_SHARED")
-	if dir == "" {
-		dir = filepath.Join(Root(), "..", "shared")
-	}
-	path := filepath.Join(dir, name)
-	if _, err := os.Stat(path); err != nil {
-		tb.Fatalf("this test needs the public data file %s: %v\ndocs/testing.md says where to get it", name, err)
-	}
-	return path
+	return testshared.Path(tb, name)
 }
 
 // Binary returns the path of lacuna, built from the working tree as it is released: with no cgo.
+// LACUNA_TEST_BINARY names another to test instead, such as a release.
 func Binary(tb testing.TB) string {
 	tb.Helper()
+	if path := os.Getenv("LACUNA_TEST_BINARY"); path != "" {
+		return path
+	}
 	path, err := build()
 	if err != nil {
 		tb.Fatal(err)
