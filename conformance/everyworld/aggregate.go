@@ -3,42 +3,44 @@ package everyworld
 import (
 	"fmt"
 	"strings"
+
+	"lacuna/conformance/internal/dice"
 )
 
 // aggregated is an aggregate of the kind, or an expression over some.
-func (g *generator) aggregated(d *dice, k kind, rows sight) term {
+func (g *generator) aggregated(d *dice.Dice, k kind, rows sight) term {
 	if k == moment {
 		g.note("min, max")
-		return term{sql: pick(d, "max(", "min(") + g.leaf(d.part(), moment, rows).sql + ")", kind: moment}
+		return term{sql: dice.Pick(d, "max(", "min(") + g.leaf(d.Part(), moment, rows).sql + ")", kind: moment}
 	}
-	if k == other && d.chance(50) {
+	if k == other && d.Chance(50) {
 		g.note("other aggregate")
-		return term{sql: pick(d, "bool_or(", "bool_and(") + g.condition(d.part(), rows, 0) + ")", kind: other}
+		return term{sql: dice.Pick(d, "bool_or(", "bool_and(") + g.condition(d.Part(), rows, 0) + ")", kind: other}
 	}
-	x := g.aggregate(d.part(), rows)
+	x := g.aggregate(d.Part(), rows)
 	switch {
 	case k == other:
 		return term{sql: "(" + x.sql + " " + comparison(d) + " " + g.constant(d, whole).sql + ")", kind: other}
-	case d.chance(12):
+	case d.Chance(12):
 		g.note("arithmetic")
-		y := g.aggregate(d.part(), rows)
-		return term{sql: fmt.Sprintf(pick(d, "(%s - %s)", "(%s + %s)", "coalesce(%s, %s)"), x.sql, y.sql), kind: max(x.kind, y.kind)}
+		y := g.aggregate(d.Part(), rows)
+		return term{sql: fmt.Sprintf(dice.Pick(d, "(%s - %s)", "(%s + %s)", "coalesce(%s, %s)"), x.sql, y.sql), kind: max(x.kind, y.kind)}
 	}
 	return x
 }
 
-func (g *generator) aggregate(d *dice, rows sight) term {
-	form := d.weighted(20, 20, 24, 11, 6, 7, 6, 3, 2, 2)
+func (g *generator) aggregate(d *dice.Dice, rows sight) term {
+	form := d.Weighted(20, 20, 24, 11, 6, 7, 6, 3, 2, 2)
 	x := term{}
 	if form != 0 && form != 9 {
-		x = g.value(d.part(), whole, rows, d.weighted(80, 20))
+		x = g.value(d.Part(), whole, rows, d.Weighted(80, 20))
 	}
 	call := func(construct, format string, k kind) term {
 		g.note(construct)
 		sql := strings.ReplaceAll(format, "?", x.sql)
-		if filter := d.part(); filter.chance(15) {
+		if filter := d.Part(); filter.Chance(15) {
 			g.note("FILTER")
-			sql += " FILTER (WHERE " + g.condition(filter.part(), rows, 0) + ")"
+			sql += " FILTER (WHERE " + g.condition(filter.Part(), rows, 0) + ")"
 		}
 		return term{sql: sql, kind: k}
 	}
@@ -46,7 +48,7 @@ func (g *generator) aggregate(d *dice, rows sight) term {
 	case 1:
 		return call("sum", "sum(?)", x.kind)
 	case 2:
-		return call("min, max", pick(d, "max(?)", "min(?)"), x.kind)
+		return call("min, max", dice.Pick(d, "max(?)", "min(?)"), x.kind)
 	case 3:
 		return call("avg", "avg(?)", fraction)
 	case 4:
@@ -54,11 +56,11 @@ func (g *generator) aggregate(d *dice, rows sight) term {
 	case 5:
 		return call("count(DISTINCT)", "count(DISTINCT ?)", whole)
 	case 6:
-		return call("percentile", pick(d, "percentile_cont(", "percentile_disc(")+pick(d, "0.5", "0.25", "1", "0")+") WITHIN GROUP (ORDER BY ?"+pick(d, ")", ")", " DESC)"), fraction)
+		return call("percentile", dice.Pick(d, "percentile_cont(", "percentile_disc(")+dice.Pick(d, "0.5", "0.25", "1", "0")+") WITHIN GROUP (ORDER BY ?"+dice.Pick(d, ")", ")", " DESC)"), fraction)
 	case 7:
-		return call("other aggregate", pick(d, "var_pop((?)::numeric)", "bit_or((?)::int)", "mode() WITHIN GROUP (ORDER BY ?)"), fraction)
+		return call("other aggregate", dice.Pick(d, "var_pop((?)::numeric)", "bit_or((?)::int)", "mode() WITHIN GROUP (ORDER BY ?)"), fraction)
 	case 8:
-		return call("other aggregate", pick(d, "sum(DISTINCT ?)", "avg(DISTINCT ?)"), fraction)
+		return call("other aggregate", dice.Pick(d, "sum(DISTINCT ?)", "avg(DISTINCT ?)"), fraction)
 	case 9:
 		if c, ok := g.measureIn(d, rows); ok {
 			g.note("coverage")
@@ -69,21 +71,21 @@ func (g *generator) aggregate(d *dice, rows sight) term {
 }
 
 // channelSelect asks about one stream in the order of time: by window functions, or by durations.
-func (g *generator) channelSelect(d *dice, want []kind) relation {
-	from, own := g.streamItem(d.weighted(65, 35))
+func (g *generator) channelSelect(d *dice.Dice, want []kind) relation {
+	from, own := g.streamItem(d.Weighted(65, 35))
 	key, time, rows := own[0], own[3], sight{own: own}
 	g.take(time)
-	durations := key.stream.steady() && g.window.rows == 0 && d.chance(25)
+	durations := key.stream.steady() && g.window.rows == 0 && d.Chance(25)
 	var columns []term
 	for i, k := range want {
-		switch item := d.part(); {
+		switch item := d.Part(); {
 		case durations && k == moment:
 			columns = append(columns, g.aggregated(item, k, rows))
 		case durations && i == 0 && len(want) > 1:
 			columns = append(columns, key.term)
 		case durations:
 			columns = append(columns, g.duration(item, rows))
-		case k == whole && (i == len(want)-1 || item.chance(50)):
+		case k == whole && (i == len(want)-1 || item.Chance(50)):
 			columns = append(columns, g.windowFunction(item, rows))
 		default:
 			columns = append(columns, g.value(item, k, rows, 0))
@@ -94,41 +96,41 @@ func (g *generator) channelSelect(d *dice, want []kind) relation {
 		return relation{sql: sql + " GROUP BY " + key.sql, columns: columns}
 	}
 	g.mayRefuse = g.mayRefuse || !key.stream.timesKnown()
-	switch where := d.part(); where.weighted(70, 12, 12, 6) {
+	switch where := d.Part(); where.Weighted(70, 12, 12, 6) {
 	case 1:
 		sql += " WHERE " + key.sql + " " + comparison(where) + " 1"
 	case 2:
 		sql += " WHERE " + time.sql + " " + comparison(where) + " " + g.constant(where, moment).sql
 	case 3: // which rows are in a partition may then be unknown
-		sql, g.mayRefuse = sql+" WHERE "+g.condition(where.part(), rows, 0), true
+		sql, g.mayRefuse = sql+" WHERE "+g.condition(where.Part(), rows, 0), true
 	}
 	return relation{sql: sql, columns: columns}
 }
 
-func (g *generator) windowFunction(d *dice, rows sight) term {
+func (g *generator) windowFunction(d *dice.Dice, rows sight) term {
 	g.note("window function")
 	key, time := rows.own[0].sql, rows.own[3].sql
-	over := fmt.Sprintf(pick(d, "PARTITION BY %s ORDER BY %s", "PARTITION BY %s ORDER BY %s", "PARTITION BY %s ORDER BY %s DESC", "ORDER BY %[2]s, %[1]s"), key, time)
-	x := g.value(d.part(), whole, rows, d.weighted(85, 15))
-	switch d.weighted(30, 15, 10, 45) {
+	over := fmt.Sprintf(dice.Pick(d, "PARTITION BY %s ORDER BY %s", "PARTITION BY %s ORDER BY %s", "PARTITION BY %s ORDER BY %s DESC", "ORDER BY %[2]s, %[1]s"), key, time)
+	x := g.value(d.Part(), whole, rows, d.Weighted(85, 15))
+	switch d.Weighted(30, 15, 10, 45) {
 	case 0:
-		x.sql = fmt.Sprintf("%s(%s%s) OVER (%s)", pick(d, "lag", "lead"), x.sql, pick(d, "", "", ", 2", ", 1, 0"), over)
+		x.sql = fmt.Sprintf("%s(%s%s) OVER (%s)", dice.Pick(d, "lag", "lead"), x.sql, dice.Pick(d, "", "", ", 2", ", 1, 0"), over)
 	case 1:
 		x.sql = fmt.Sprintf("(%s - lag(%[1]s) OVER (%s))", x.sql, over)
 	case 2:
-		x.sql = pick(d, "row_number()", "rank()") + " OVER (" + over + ")"
+		x.sql = dice.Pick(d, "row_number()", "rank()") + " OVER (" + over + ")"
 	case 3:
-		frame := pick(d, "", " ROWS 1 PRECEDING", " ROWS BETWEEN 1 PRECEDING AND 1 FOLLOWING", " ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING")
-		x.sql = fmt.Sprintf("%s(%s) OVER (%s%s)", pick(d, "sum", "max", "min", "avg", "count", "first_value", "last_value"), x.sql, over, frame)
+		frame := dice.Pick(d, "", " ROWS 1 PRECEDING", " ROWS BETWEEN 1 PRECEDING AND 1 FOLLOWING", " ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING")
+		x.sql = fmt.Sprintf("%s(%s) OVER (%s%s)", dice.Pick(d, "sum", "max", "min", "avg", "count", "first_value", "last_value"), x.sql, over, frame)
 	}
 	return x.asFraction()
 }
 
 // duration is in seconds. The rows are those of one channel.
-func (g *generator) duration(d *dice, rows sight) term {
+func (g *generator) duration(d *dice.Dice, rows sight) term {
 	name := strings.TrimSuffix(rows.own[0].sql, ".k")
-	holds := g.condition(d.part(), rows, d.weighted(80, 20))
-	if d.chance(50) {
+	holds := g.condition(d.Part(), rows, d.Weighted(80, 20))
+	if d.Chance(50) {
 		g.note("longest_run")
 		return term{sql: either("extract(epoch FROM longest_run(", "(runs(") + holds + either("))", fmt.Sprintf(", %s.held ORDER BY %[1]s.ts))[2]::numeric", name)), kind: fraction}
 	}

@@ -3,6 +3,8 @@ package everyworld
 import (
 	"math"
 	"slices"
+
+	"lacuna/conformance/internal/dice"
 )
 
 // Times are seconds after the start of 2024, and readings fall on or near multiples of the period.
@@ -90,64 +92,64 @@ func (s *stream) steady() bool {
 	return s.periodic && !slices.ContainsFunc(s.channels, func(c channel) bool { return c.ends != 0 || c.quietUntil != 0 })
 }
 
-func newArchive(d *dice) *archive {
-	slots := pick(d, 2, 3, 3, 3, 4, 4, 4, 5)
-	a := &archive{end: (slots-1)*period + 5, slowPaths: d.chance(25), checkpoint: d.chance(30), gapsAsRuns: d.chance(20)}
+func newArchive(d *dice.Dice) *archive {
+	slots := dice.Pick(d, 2, 3, 3, 3, 4, 4, 4, 5)
+	a := &archive{end: (slots-1)*period + 5, slowPaths: d.Chance(25), checkpoint: d.Chance(30), gapsAsRuns: d.Chance(20)}
 	for i, name := range []string{"a", "b"} {
-		a.streams[i] = newStream(d.part(), name, slots, a.end)
+		a.streams[i] = newStream(d.Part(), name, slots, a.end)
 	}
-	for range pick(d, 0, 2, 2, 3, 3, 4) {
-		row := d.part()
+	for range dice.Pick(d, 0, 2, 2, 3, 3, 4) {
+		row := d.Part()
 		a.table = append(a.table, [2]cell{tableCell(row, 1), tableCell(row, 0)})
 	}
 	return a
 }
 
-func tableCell(d *dice, lowest int) cell {
-	if d.chance(18) {
+func tableCell(d *dice.Dice, lowest int) cell {
+	if d.Chance(18) {
 		return cell{state: sqlNull}
 	}
-	return cell{value: float64(lowest + d.below(3))}
+	return cell{value: float64(lowest + d.Below(3))}
 }
 
-func newStream(d *dice, name string, slots, end int) stream {
+func newStream(d *dice.Dice, name string, slots, end int) stream {
 	s := stream{name: name}
-	switch d.weighted(60, 24, 10, 6) {
+	switch d.Weighted(60, 24, 10, 6) {
 	case 0:
 		s.periodic = true
 	case 1:
-		s.sequenced, s.trustSilence = true, !d.chance(35)
+		s.sequenced, s.trustSilence = true, !d.Chance(35)
 	case 2:
 		s.periodic, s.sequenced = true, true
 	}
-	s.measures = [2]measure{newMeasure(d.part(), "v", s.periodic, 8), newMeasure(d.part(), "w", s.periodic, 45)}
+	s.measures = [2]measure{newMeasure(d.Part(), "v", s.periodic, 8), newMeasure(d.Part(), "w", s.periodic, 45)}
 	// Each unknown multiplies the worlds, so only a few are allowed.
-	budget := pick(d, 2, 1, 2, 2, 2, 3, 3, 3, 3, 4, 1, 0)
-	channels := pick(d, 1, 2, 2, 2, 3)
+	budget := dice.Pick(d, 2, 1, 2, 2, 2, 3, 3, 3, 3, 4, 1, 0)
+	channels := dice.Pick(d, 1, 2, 2, 2, 3)
 	for key := 1; key <= channels; key++ {
-		plan := channelPlan{dice: d.part(), stream: &s, budget: &budget, slots: slots, end: end, last: key == channels}
+		plan := channelPlan{Dice: d.Part(), stream: &s, budget: &budget, slots: slots, end: end, last: key == channels}
 		s.channels = append(s.channels, plan.channel(key))
 	}
 	return s
 }
 
-func newMeasure(d *dice, name string, periodic bool, endlessPercent int) measure {
+func newMeasure(d *dice.Dice, name string, periodic bool, endlessPercent int) measure {
 	m := measure{name: name, sqlType: "int", checked: true, listed: true}
-	if d.chance(endlessPercent) {
-		m.sqlType, m.listed, m.values = pick(d, "float8", "numeric", "int"), false, []float64{0, 0.5, 1.25, 2}
-		if m.checked = m.sqlType != "int" && !d.chance(25); !m.checked {
+	if d.Chance(endlessPercent) {
+		m.sqlType, m.listed, m.values = dice.Pick(d, "float8", "numeric", "int"), false, []float64{0, 0.5, 1.25, 2}
+		if m.checked = m.sqlType != "int" && !d.Chance(25); !m.checked {
 			m.values = []float64{-40, 0, 2, 60}
 		}
 	} else {
-		m.values = pick(d, []float64{0, 1, 2}, []float64{0, 1}, []float64{0, 1, 2}, []float64{0, 1, 2, 3}, []float64{-1, 0, 1}, []float64{1, 2, 3})
+		m.values = dice.Pick(d, []float64{0, 1, 2}, []float64{0, 1}, []float64{0, 1, 2}, []float64{0, 1, 2, 3}, []float64{-1, 0, 1}, []float64{1, 2, 3})
 	}
-	switch d.weighted(56, 20, only(periodic, 12), only(periodic, 12)) {
+	switch d.Weighted(56, 20, dice.Only(periodic, 12), dice.Only(periodic, 12)) {
 	case 1:
 		m.optional = true
 	case 2:
-		m.rising, m.optional = true, d.chance(10)
+		m.rising, m.optional = true, d.Chance(10)
 	case 3:
-		m.maxChange, m.optional = 1, d.chance(10)
+		m.maxChange, m.optional = 1, d.Chance(10)
 		if m.listed {
 			m.values = []float64{0, 1, 2, 3, 4}
 		}
@@ -157,7 +159,7 @@ func newMeasure(d *dice, name string, periodic bool, endlessPercent int) measure
 
 // channelPlan makes one channel, from the readings that were truly sent.
 type channelPlan struct {
-	*dice
+	*dice.Dice
 	stream     *stream
 	budget     *int
 	slots, end int
@@ -165,11 +167,11 @@ type channelPlan struct {
 }
 
 // lose decides whether something goes missing. The last channel uses up what the others left.
-func (p *channelPlan) lose(d *dice, percent int) bool {
+func (p *channelPlan) lose(d *dice.Dice, percent int) bool {
 	if p.last {
 		percent += percent / 2
 	}
-	if !d.chance(percent) || *p.budget == 0 {
+	if !d.Chance(percent) || *p.budget == 0 {
 		return false
 	}
 	*p.budget--
@@ -180,24 +182,24 @@ func (p *channelPlan) channel(key int) channel {
 	c, s := channel{key: key}, p.stream
 	jitter := false
 	if s.periodic {
-		c.declared = p.chance(35)
-		switch p.weighted(70, 14, only(!s.sequenced, 10), only(c.declared && !s.sequenced, 12)) {
+		c.declared = p.Chance(35)
+		switch p.Weighted(70, 14, dice.Only(!s.sequenced, 10), dice.Only(c.declared && !s.sequenced, 12)) {
 		case 1:
 			jitter = !s.sequenced
 		case 2:
-			c.quietFrom = p.below(p.slots)*period + 5
-			c.quietUntil = c.quietFrom + 5 + p.below(2)*period
+			c.quietFrom = p.Below(p.slots)*period + 5
+			c.quietUntil = c.quietFrom + 5 + p.Below(2)*period
 		case 3:
-			c.ends = p.below(p.slots)*period + 5
+			c.ends = p.Below(p.slots)*period + 5
 		}
 	}
 	var received []slot
 	sent := slot{key: key, number: 5}
 	for i := range p.slots {
-		d := p.part()
+		d := p.Part()
 		sent.time, sent.number = i*period, sent.number+1
 		if jitter && len(received) > 0 {
-			sent.time += pick(d, 0, 2, -2, 1)
+			sent.time += dice.Pick(d, 0, 2, -2, 1)
 		}
 		for m := range s.measures {
 			sent.cells[m].value = s.measures[m].next(d, sent.cells[m].value, i == 0)
@@ -207,13 +209,13 @@ func (p *channelPlan) channel(key int) channel {
 		}
 		// A channel that no producer declares is known only by its readings. One with a sequence has no numbers before them.
 		needed := len(received) == 0 && (!c.declared || s.sequenced)
-		if !c.expects(sent.time) && !needed && !d.chance(20) || !needed && p.lose(d, 42) {
+		if !c.expects(sent.time) && !needed && !d.Chance(20) || !needed && p.lose(d, 42) {
 			continue
 		}
 		reading := sent
-		reading.late = d.chance(12)
+		reading.late = d.Chance(12)
 		for m := range s.measures {
-			if s.measures[m].optional && d.chance(25) {
+			if s.measures[m].optional && d.Chance(25) {
 				reading.cells[m] = cell{state: sqlNull}
 			} else if !s.measures[m].optional && p.lose(d, 6) {
 				reading.cells[m] = cell{state: unknown}
@@ -231,12 +233,12 @@ func (p *channelPlan) channel(key int) channel {
 }
 
 // next draws a measure's true value. Now and then it breaks its declaration, as real meters do.
-func (m *measure) next(d *dice, previous float64, first bool) float64 {
+func (m *measure) next(d *dice.Dice, previous float64, first bool) float64 {
 	options := m.values
-	if !first && !d.chance(6) {
+	if !first && !d.Chance(6) {
 		options = slices.DeleteFunc(slices.Clone(options), func(value float64) bool { return !m.allows(previous, value, period) })
 	}
-	return pick(d, options...)
+	return dice.Pick(d, options...)
 }
 
 // allows reports whether the declarations let the measure go from one value to another in that time.

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"lacuna/conformance/internal/answer"
 )
 
 // patience bounds one statement, so that even a hang that ignores statement_timeout is reported with its query.
@@ -147,13 +149,13 @@ func (b *bench) askPostgres(ctx context.Context, a *archive, o *outcome) error {
 	if err != nil {
 		return fmt.Errorf("PostgreSQL: %w, in:\n%s", err, o.query.postgres)
 	}
-	o.answers = make([][][]value, len(o.worlds.rows))
+	o.answers = make([][]answer.Row, len(o.worlds.rows))
 	for _, fields := range rows {
 		world, err := strconv.Atoi(string(fields[0]))
 		if err != nil {
 			return err
 		}
-		o.answers[world] = append(o.answers[world], parseRow(fields[1:]))
+		o.answers[world] = append(o.answers[world], answer.ParseRow(fields[1:]))
 	}
 	return nil
 }
@@ -177,7 +179,7 @@ func (b *bench) askLacuna(ctx context.Context, o *outcome) error {
 	}
 	o.cut = slices.ContainsFunc(b.notices, func(notice string) bool { return strings.Contains(notice, "LIMIT") })
 	for _, fields := range rows {
-		row, err := parseLabelled(fields)
+		row, err := answer.ParseLabelled(fields)
 		if err != nil {
 			o.fault = &fault{kind: "malformed row", detail: err.Error(), world: -1}
 			break

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"lacuna/conformance/internal/dice"
 	"lacuna/conformance/internal/harness"
 	"lacuna/internal/testpg"
 )
@@ -114,11 +115,11 @@ func openBenches(t *testing.T) (benches []*bench) {
 
 // testArchive depends only on the seed and the archive's number, whichever worker runs it.
 func testArchive(ctx context.Context, b *bench, number uint64, results *tally) error {
-	dice := rolling(*seed, number)
-	archiveDice := dice.part()
+	roll := dice.Rolling(*seed, number)
+	archiveDice := roll.Part()
 	a := newArchive(archiveDice)
 	for asked, made := 0, 0; asked < queriesPerArchive && made < 1000*queriesPerArchive; made++ {
-		queryDice := dice.part()
+		queryDice := roll.Part()
 		q := newQuery(queryDice, a)
 		if !q.uses[0].read && !q.uses[1].read || *construct != "" && !slices.Contains(q.constructs, *construct) {
 			continue
@@ -128,7 +129,7 @@ func testArchive(ctx context.Context, b *bench, number uint64, results *tally) e
 		if err != nil {
 			return err
 		}
-		results.add(a, o, finding{archive: archiveDice.node, query: queryDice.node})
+		results.add(a, o, finding{archive: archiveDice.Choices(), query: queryDice.Choices()})
 	}
 	return nil
 }

@@ -3,6 +3,8 @@ package everyworld
 import (
 	"strings"
 	"testing"
+
+	"lacuna/conformance/internal/answer"
 )
 
 // hear builds a hearing of one column from rows such as "1 certain", and worlds such as "1 2".
@@ -23,18 +25,18 @@ func hear(t *testing.T, rows []string, answers ...string) *hearing {
 		if parts[1] != "certain" || parts[2] != "NULL" {
 			stats = []byte("[{}]")
 		}
-		row, err := parseLabelled([][]byte{field(parts[0]), field(parts[1]), field(parts[2]), stats})
+		row, err := answer.ParseLabelled([][]byte{field(parts[0]), field(parts[1]), field(parts[2]), stats})
 		if err != nil {
 			t.Fatal(err)
 		}
 		h.rows = append(h.rows, row)
 	}
 	for _, text := range answers {
-		var answer [][]value
+		var truth []answer.Row
 		for _, v := range strings.Fields(text) {
-			answer = append(answer, parseRow([][]byte{field(v)}))
+			truth = append(truth, answer.ParseRow([][]byte{field(v)}))
 		}
-		h.answers = append(h.answers, answer)
+		h.answers = append(h.answers, truth)
 	}
 	return h
 }

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"lacuna/conformance/internal/dice"
 )
 
 // query is a generated history query, and the plain query that answers it in one world.
@@ -79,15 +81,15 @@ type namedRelation struct {
 	relation
 }
 
-func newQuery(d *dice, a *archive) *query {
+func newQuery(d *dice.Dice, a *archive) *query {
 	g := &generator{query: &query{limit: -1}, archive: a}
-	g.window = newWindow(d.part(), g.query, a.end)
-	depth := 3 - d.weighted(8, 32, 40, 20)
-	with := g.with(d.part(), depth)
-	body := g.relation(d.part(), depth, nil, nil)
+	g.window = newWindow(d.Part(), g.query, a.end)
+	depth := 3 - d.Weighted(8, 32, 40, 20)
+	with := g.with(d.Part(), depth)
+	body := g.relation(d.Part(), depth, nil, nil)
 	clause, order := " "+g.window.clause, ""
 	simple := !slices.ContainsFunc(g.constructs, func(construct string) bool { return !slices.Contains(selectProjectJoin, construct) })
-	switch d.weighted(170, 24, 1+only(simple, 30)) {
+	switch d.Weighted(170, 24, 1+dice.Only(simple, 30)) {
 	case 1:
 		clause, g.certainOnly = clause+" ANSWERS CERTAIN", true
 		g.note("ANSWERS CERTAIN")
@@ -97,13 +99,13 @@ func newQuery(d *dice, a *archive) *query {
 		g.note("ANSWERS WITH IMPOSSIBLE")
 	}
 	sql := with + body.sql + either(clause, "")
-	switch around := d.part(); around.weighted(80, 10, 3, 7) {
+	switch around := d.Part(); around.Weighted(80, 10, 3, 7) {
 	case 1:
 		order, g.limit = g.orderAndLimit(around, body.columns)
 		g.mayRefuse = g.mayRefuse || slices.Contains(g.constructs, "ANSWERS WITH IMPOSSIBLE")
 		g.note("outermost LIMIT")
 	case 2:
-		order = " ORDER BY 1" + pick(around, "", " DESC")
+		order = " ORDER BY 1" + dice.Pick(around, "", " DESC")
 	case 3:
 		sql = g.readPlainly(around, sql, body.columns)
 	}
@@ -113,21 +115,21 @@ func newQuery(d *dice, a *archive) *query {
 
 var selectProjectJoin = []string{"n ROWS", "LATEST", "join", "arithmetic", "CASE", "function", "IN list", "IS NULL", "AND, OR, NOT"}
 
-func (g *generator) with(d *dice, depth int) string {
-	if depth == 0 || !d.chance(14) {
+func (g *generator) with(d *dice.Dice, depth int) string {
+	if depth == 0 || !d.Chance(14) {
 		return ""
 	}
 	g.note("CTE")
-	definition := g.relation(d.part(), depth-1, nil, nil)
+	definition := g.relation(d.Part(), depth-1, nil, nil)
 	g.ctes = append(g.ctes, namedRelation{name: "cte", relation: definition})
-	return "WITH cte AS " + pick(d, "", "", "MATERIALIZED ") + "(" + definition.sql + ") "
+	return "WITH cte AS " + dice.Pick(d, "", "", "MATERIALIZED ") + "(" + definition.sql + ") "
 }
 
 // readPlainly puts a plain query around a history query, with a condition that can be pushed inside.
-func (g *generator) readPlainly(d *dice, history string, columns []term) string {
+func (g *generator) readPlainly(d *dice.Dice, history string, columns []term) string {
 	g.note("as subquery or view")
 	from := "(" + history + ") h"
-	if d.chance(20) {
+	if d.Chance(20) {
 		g.view = "CREATE VIEW h AS " + eitherPattern.ReplaceAllString(history, "$1")
 		from = either("h", eitherPattern.ReplaceAllString(from, "$2"))
 	}
@@ -140,14 +142,14 @@ func (g *generator) readPlainly(d *dice, history string, columns []term) string 
 }
 
 // orderAndLimit sorts by every column, so that the rows kept are the same whichever way ties fall.
-func (g *generator) orderAndLimit(d *dice, columns []term) (sql string, limit int) {
-	first := d.below(len(columns))
+func (g *generator) orderAndLimit(d *dice.Dice, columns []term) (sql string, limit int) {
+	first := d.Below(len(columns))
 	keys := make([]string, len(columns))
 	for i := range keys {
-		keys[i] = fmt.Sprint((first+i)%len(keys)+1, pick(d, "", " DESC", "", " DESC", " NULLS FIRST", " DESC NULLS LAST"))
+		keys[i] = fmt.Sprint((first+i)%len(keys)+1, dice.Pick(d, "", " DESC", "", " DESC", " NULLS FIRST", " DESC NULLS LAST"))
 	}
-	limit = pick(d, 1, 2, 1, 3)
-	return fmt.Sprintf(" ORDER BY %s LIMIT %d%s", strings.Join(keys, ", "), limit, pick(d, "", "", "", "", " OFFSET 1")), limit
+	limit = dice.Pick(d, 1, 2, 1, 3)
+	return fmt.Sprintf(" ORDER BY %s LIMIT %d%s", strings.Join(keys, ", "), limit, dice.Pick(d, "", "", "", "", " OFFSET 1")), limit
 }
 
 func (g *generator) alias() string {

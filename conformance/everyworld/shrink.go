@@ -5,11 +5,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"lacuna/conformance/internal/answer"
+	"lacuna/conformance/internal/dice"
 )
 
 // finding is a case that shows a fault, or a needless candidate.
 type finding struct {
-	archive, query *choices
+	archive, query *dice.Choices
 	// detail is what was seen the first time.
 	kind, detail string
 }
@@ -35,11 +38,11 @@ func (o *outcome) measurable() bool {
 
 // shrink returns the script of the smallest case that it finds of the same kind.
 func (b *bench) shrink(ctx context.Context, f finding) (script string, err error) {
-	archiveChoices, queryChoices := f.archive.clone(), f.query.clone()
+	archiveChoices, queryChoices := f.archive.Clone(), f.query.Clone()
 	best, tried := "", map[string]bool{}
 	accept := func() bool {
-		a := newArchive(replaying(archiveChoices))
-		q := newQuery(replaying(queryChoices), a)
+		a := newArchive(dice.Replaying(archiveChoices))
+		q := newQuery(dice.Replaying(queryChoices), a)
 		text := strings.Join(slices.Concat(a.script(""), a.sequel(), []string{q.view, q.lacuna}), "")
 		simpler := best == "" || len(text) < len(best) || len(text) == len(best) && text < best
 		if err != nil || !simpler || tried[text] {
@@ -55,11 +58,11 @@ func (b *bench) shrink(ctx context.Context, f finding) (script string, err error
 		return true
 	}
 	if !accept() && err == nil {
-		a := newArchive(replaying(f.archive))
-		once := &outcome{hearing: hearing{query: newQuery(replaying(f.query), a)}, fault: &fault{kind: f.kind, detail: "it did not happen again. " + f.detail, world: -1}}
+		a := newArchive(dice.Replaying(f.archive))
+		once := &outcome{hearing: hearing{query: newQuery(dice.Replaying(f.query), a)}, fault: &fault{kind: f.kind, detail: "it did not happen again. " + f.detail, world: -1}}
 		return replay(a, once), nil
 	}
-	for queryChoices.shrink(accept) || archiveChoices.shrink(accept) {
+	for queryChoices.Shrink(accept) || archiveChoices.Shrink(accept) {
 		if err != nil {
 			break
 		}
@@ -94,7 +97,7 @@ func replay(a *archive, o *outcome) string {
 	if o.fault != nil && o.fault.world >= 0 {
 		world := o.worlds.rows[o.fault.world]
 		fmt.Fprintf(&text, "-- In the world whose slots (k, n, second, held, v, missing, w, missing) are\n--   a: %s\n--   b: %s\n", world[0], world[1])
-		fmt.Fprintf(&text, "-- the answer is {%s}\n", joined(o.answers[o.fault.world], " ", showRow))
+		fmt.Fprintf(&text, "-- the answer is {%s}\n", joined(o.answers[o.fault.world], " ", answer.Row.String))
 	}
 	return text.String()
 }

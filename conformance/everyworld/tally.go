@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"lacuna/conformance/internal/dice"
 )
 
 type precision struct{ candidates, needless int }
@@ -47,13 +49,13 @@ func (t *tally) add(a *archive, o *outcome, origin finding) {
 	}
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	t.skipped, t.refused = t.skipped+only(o.skipped, 1), t.refused+only(o.refused, 1)
+	t.skipped, t.refused = t.skipped+dice.Only(o.skipped, 1), t.refused+dice.Only(o.refused, 1)
 	if o.skipped || o.refused {
 		return
 	}
-	t.judged, t.worlds, t.measured = t.judged+1, t.worlds+len(o.answers), t.measured+only(measurable, 1)
+	t.judged, t.worlds, t.measured = t.judged+1, t.worlds+len(o.answers), t.measured+dice.Only(measurable, 1)
 	for _, r := range o.rows {
-		t.certain, t.candidates = t.certain+only(r.certain(), 1), t.candidates+only(r.class == "candidate", 1)
+		t.certain, t.candidates = t.certain+dice.Only(r.Certain(), 1), t.candidates+dice.Only(r.Class == "candidate", 1)
 	}
 	if o.fault != nil {
 		t.faults[o.fault.kind]++

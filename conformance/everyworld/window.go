@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"lacuna/conformance/internal/dice"
 )
 
 // window is a history clause, and the slots that it covers.
@@ -16,12 +18,12 @@ type window struct {
 	latest bool
 }
 
-func newWindow(d *dice, q *query, historyEnd int) window {
+func newWindow(d *dice.Dice, q *query, historyEnd int) window {
 	w := window{first: math.MinInt, last: historyEnd}
 	ending := ""
-	form := d.weighted(50, 16, 12, 14, 8)
-	if form != 4 && d.chance(25) {
-		w.last -= 5 * (1 + d.below(3))
+	form := d.Weighted(50, 16, 12, 14, 8)
+	if form != 4 && d.Chance(25) {
+		w.last -= 5 * (1 + d.Below(3))
 		ending = " ENDING " + instant(w.last)
 	}
 	w.end = w.last
@@ -29,14 +31,14 @@ func newWindow(d *dice, q *query, historyEnd int) window {
 	case 0:
 		w.clause = "WITH HISTORY ALL" + ending
 	case 1:
-		length := pick(d, 60, 30, 25, 20, 15, 10)
+		length := dice.Pick(d, 60, 30, 25, 20, 15, 10)
 		w.first, w.clause = w.last-length+1, fmt.Sprintf("WITH HISTORY '%ds'%s", length, ending)
 	case 2:
-		w.first = min(pick(d, 0, 5, 10, 15, 20), w.last-5)
+		w.first = min(dice.Pick(d, 0, 5, 10, 15, 20), w.last-5)
 		w.clause = fmt.Sprintf("WITH HISTORY FROM %s TO %s", instant(w.first), instant(w.last))
 		w.last--
 	case 3:
-		w.rows = pick(d, 2, 1, 3)
+		w.rows = dice.Pick(d, 2, 1, 3)
 		w.clause = fmt.Sprintf("WITH HISTORY %d ROWS%s", w.rows, ending)
 		q.note("n ROWS")
 	case 4:

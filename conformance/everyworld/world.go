@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+
+	"lacuna/conformance/internal/dice"
 )
 
 // usage is which of a stream's columns a query reads. Worlds that differ only in
@@ -237,7 +239,7 @@ func (l *lister) render(slots []slot, visible []int, values [][]cell, uses usage
 			if text = append(text, ','); column[position].state == known {
 				text = append(text, column[position].String()...)
 			}
-			text = append(text, ',', "ft"[only(s.cells[m].state == unknown, 1)])
+			text = append(text, ',', "ft"[dice.Only(s.cells[m].state == unknown, 1)])
 		}
 		text = append(text, `)",`...)
 	}
