@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/klauspost/compress/snappy"
-	"google.golang.org/protobuf/encoding/protowire"
 
 	"lacuna/conformance/internal/harness"
 )
@@ -51,20 +50,6 @@ func TestPrometheusTargetThatStopsLeavesAGap(t *testing.T) {
 	harness.Expect(t, conn, "SELECT room, answer_class FROM (SELECT room FROM freezer_celsius WHERE value > 0 WITH LATEST) warm", "cellar|candidate")
 }
 
-// series encodes one series of a WriteRequest, with one sample.
-func series(value float64, millis int64, labels ...string) string {
-	field := func(dst []byte, number protowire.Number, content []byte) []byte {
-		return protowire.AppendBytes(protowire.AppendTag(dst, number, protowire.BytesType), content)
-	}
-	var message []byte
-	for i := 0; i < len(labels); i += 2 {
-		message = field(message, 1, field(field(nil, 1, []byte(labels[i])), 2, []byte(labels[i+1])))
-	}
-	sample := protowire.AppendFixed64(protowire.AppendTag(nil, 1, protowire.Fixed64Type), math.Float64bits(value))
-	sample = protowire.AppendVarint(protowire.AppendTag(sample, 2, protowire.VarintType), uint64(millis))
-	return string(field(nil, 1, field(message, 2, sample)))
-}
-
 func compressed(message string) string { return string(snappy.Encode(nil, []byte(message))) }
 
 func TestRemoteWriteStatusCodes(t *testing.T) {
@@ -78,9 +63,9 @@ func TestRemoteWriteStatusCodes(t *testing.T) {
 		reply             string
 	}{
 		{body: compressed(""), status: 204},
-		{body: compressed(series(math.NaN(), noon, "__name__", "m", "value", "a")), status: 204},
-		{body: compressed(series(1, noon, "__name__", long+"a") + series(2, noon, "__name__", long+"b")), status: 204},
-		{body: compressed(series(2, noon, "__name__", "m", "le", "5") + series(3, 0, "__name__", "m") + series(4, noon, "a", "b")),
+		{body: compressed(harness.Series(math.NaN(), noon, "__name__", "m", "value", "a")), status: 204},
+		{body: compressed(harness.Series(1, noon, "__name__", long+"a") + harness.Series(2, noon, "__name__", long+"b")), status: 204},
+		{body: compressed(harness.Series(2, noon, "__name__", "m", "le", "5") + harness.Series(3, 0, "__name__", "m") + harness.Series(4, noon, "a", "b")),
 			status: 400, reply: "samples rejected: 2; the others were stored. series 2"},
 		{body: "\x05text", status: 400, reply: "Snappy"},
 		{body: compressed("\x0a\x7f"), status: 400, reply: "not a WriteRequest"},
