@@ -24,34 +24,104 @@ type SortKey struct {
 // the number that may. Comparing each row's earliest and latest possible keys
 // gives both numbers for all rows in one sort.
 func Limit(rows []Row, keys []SortKey, from, to int64) []Row {
-	earliest, latest := newRanking(rows, keys, lowSide), newRanking(rows, keys, highSide)
+	if slices.ContainsFunc(rows, func(row Row) bool { return row.Unwatched != nil }) {
+		return limitUnwatched(rows, keys, from, to)
+	}
 	var kept []Row
-	for i, row := range rows {
-		before := Count{Min: latest.countBefore(earliest, i).Min, Max: earliest.countBefore(latest, i).Max}
-		if earliest.compare(i, latest, i) < 0 && before.Max != Unbounded {
-			before.Max -= row.Count().Max
-		}
-		all := keptOf(row.Members(), before, from, to)
-		ok := all.Max > 0
-		switch {
-		case !ok || all == row.Members():
-		case row.IsSingle() && len(rows) <= maxRankedPairwise:
-			row, ok = row.Where(placedWithin(rows, i, keys, from, to))
-		case row.Slots > 1:
-			row, ok = row.Where(Perhaps())
-		default:
-			copies := keptOf(row.Count(), before, from, to)
-			row = row.Detach()
-			if copies.Min > 0 || copies.Max > 1 {
-				row.Present = True
-			}
-			row, ok = row.WithCopies(copies)
-		}
-		if ok {
+	c := newContest(rows, keys, from, to)
+	for i := range rows {
+		if row, ok := c.keep(i, c.before(i)); ok {
 			kept = append(kept, row)
 		}
 	}
 	return kept
+}
+
+// limitUnwatched ranks the rows twice. Making the cut is a condition, which a row
+// may fail once the phantoms take their places.
+func limitUnwatched(rows []Row, keys []SortKey, from, to int64) (kept []Row) {
+	var own, phantoms []Row
+	var blame Blame
+	for _, row := range rows {
+		switch blame = blame.Union(row.UnwatchedBlame()); {
+		case row.IsStranger():
+			kept = append(kept, row)
+		case row.IsPhantom():
+			phantoms = append(phantoms, row)
+		default:
+			own = append(own, row)
+		}
+	}
+	all := slices.Concat(own, phantoms)
+	widened := make([]Row, len(all))
+	for i, row := range all {
+		widened[i] = row.Widened()
+	}
+	narrow, wide := newContest(own, keys, from, to), newContest(widened, keys, from, to)
+	for i, row := range all {
+		wideBefore := wide.before(i)
+		mayMakeIt := keptOf(row.Members(), wideBefore, from, to)
+		if i < len(own) {
+			before := narrow.before(i)
+			moves := before != wideBefore || slices.ContainsFunc(keys, func(key SortKey) bool { return row.IsWiderAt(key.Column) })
+			if made, ok := narrow.keep(i, before); ok && moves && mayMakeIt != row.Members() {
+				kept = append(kept, made.AsFrail(blame))
+			} else if ok {
+				kept = append(kept, made)
+			}
+			if !moves || keptOf(row.Members(), before, from, to) == row.Members() {
+				continue
+			}
+			row = row.AsPhantom(blame)
+		}
+		if mayMakeIt.Max > 0 {
+			if row.Slots == 1 {
+				row.Copies = row.Copies.AtMost(Exactly(mayMakeIt.Max))
+			}
+			kept = append(kept, row)
+		}
+	}
+	return kept
+}
+
+// contest is rows that compete for the places [from, to).
+type contest struct {
+	rows             []Row
+	keys             []SortKey
+	from, to         int64
+	earliest, latest *ranking
+}
+
+func newContest(rows []Row, keys []SortKey, from, to int64) contest {
+	return contest{rows, keys, from, to, newRanking(rows, keys, lowSide), newRanking(rows, keys, highSide)}
+}
+
+// before counts the members that come before row i.
+func (c contest) before(i int) Count {
+	before := Count{Min: c.latest.countBefore(c.earliest, i).Min, Max: c.earliest.countBefore(c.latest, i).Max}
+	if c.earliest.compare(i, c.latest, i) < 0 && before.Max != Unbounded {
+		before.Max -= c.rows[i].Count().Max
+	}
+	return before
+}
+
+// keep returns what is left of row i, and whether anything may be.
+func (c contest) keep(i int, before Count) (Row, bool) {
+	row := c.rows[i]
+	switch all := keptOf(row.Members(), before, c.from, c.to); {
+	case all.Max == 0 || all == row.Members():
+		return row, all.Max > 0
+	case row.IsSingle() && len(c.rows) <= maxRankedPairwise:
+		return row.Where(placedWithin(c.rows, i, c.keys, c.from, c.to))
+	case row.Slots > 1:
+		return row.Where(Perhaps())
+	}
+	copies := keptOf(row.Count(), before, c.from, c.to)
+	row = row.Detach()
+	if copies.Min > 0 || copies.Max > 1 {
+		row.Present = True
+	}
+	return row.WithCopies(copies)
 }
 
 // keptOf returns how many of a row's own members fall in the places [from, to).
@@ -84,6 +154,15 @@ func placedWithin(rows []Row, i int, keys []SortKey, from, to int64) Value {
 	}
 	place := before.Unestimated(CountRule)
 	return And(Compare(Greater|Equal, place, Exact(types.NewInt(from))), Compare(Less, place, Exact(types.NewInt(to))))
+}
+
+// MustPrecede reports whether a row with values a sorts before one with values b in every world.
+func MustPrecede(a, b []Value, keys []SortKey) bool {
+	precedes := False
+	for _, key := range slices.Backward(keys) {
+		precedes = Or(key.precedes(a[key.Column], b[key.Column]), And(Same(a[key.Column], b[key.Column]), precedes))
+	}
+	return Decide(precedes).MustBeTrue()
 }
 
 func (k SortKey) precedes(a, b Value) Value {

@@ -22,6 +22,8 @@ type Row struct {
 	// across rows: Detach the row before comparing it with one of the same origin.
 	Generic bool
 	Blame   Blame
+	// Unwatched is nil unless readings in unwatched time could change the row.
+	Unwatched *Unwatched
 	// times is the time of each slot, if the row's blame follows them.
 	times *Series
 }
@@ -36,7 +38,7 @@ func (r Row) IsSingle() bool { return !r.Generic && r.Slots == 1 && r.Copies == 
 
 // IsSure reports whether the row is one exact row in every world.
 func (r Row) IsSure() bool {
-	return r.Slots == 1 && r.Copies == Exactly(1) && r.Present.MustBeTrue() && AllExact(r.Values)
+	return r.Slots == 1 && r.Copies == Exactly(1) && r.Present.MustBeTrue() && r.Unwatched == nil && AllExact(r.Values)
 }
 
 // Members returns how many rows r stands for, present or not.
@@ -93,9 +95,9 @@ func (r Row) Some(cond Value) Value {
 	return False
 }
 
-// Detach returns the row with unknowns of its own, if it is generic.
+// Detach returns the row with unknowns of its own, if it is generic. A stranger keeps its key.
 func (r Row) Detach() Row {
-	if !r.Generic {
+	if !r.Generic || r.IsStranger() {
 		return r
 	}
 	values := slices.Clone(r.Values)
@@ -135,6 +137,8 @@ func (r Row) Pair(other Row) Row {
 		Generic: r.Generic || other.Generic,
 		Blame:   r.Blame.Union(other.Blame),
 		times:   cmp.Or(r.times, other.times),
+
+		Unwatched: r.Unwatched.paired(other.Unwatched, len(r.Values)),
 	}
 }
 

@@ -24,6 +24,9 @@ type Distributor interface {
 // spread reports whether some readings may lie on other nodes.
 func (q *Query) spread() bool { return q.Snapshot != nil && q.Snapshot.Spread() && !q.inShare }
 
+// InShare reports whether the query runs for another node, and sees only some of a stream's channels.
+func (q *Query) InShare() bool { return q.inShare }
+
 // distributed returns a plan with node's rows that does more at the owners, or nil.
 // It is the same plan each time, so that EXPLAIN ANALYZE finds what was measured.
 func (q *Query) distributed(node plan.Node) plan.Node {

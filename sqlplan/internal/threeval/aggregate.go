@@ -31,6 +31,8 @@ type aggregation struct {
 	// For one run: the members with exact keys, by group, and the others.
 	groups groups
 	strays []nullsem.Row
+	// unwatched is what readings in unwatched time could do to those.
+	unwatched unwatchedGroups
 	// seen is a buffer for the members that one call sees.
 	seen []nullsem.Row
 	// widened is a buffer for a group's keys and results.
@@ -64,6 +66,7 @@ func (b *builder) aggregate(input relation, n *plan.Aggregate) (_ relation, err 
 		}
 	}
 	a := &aggregation{builder: b, keys: len(n.Keys), input: input, groups: newGroups(n.Keys, b.NewMemory())}
+	a.unwatched.wanted = b.wants.phantoms
 	exprs, seriesOK := plan.Refs(n.Keys), make([]bool, len(n.Keys))
 	var own, helpers []plan.AggregateCall
 	for _, call := range calls {
@@ -215,13 +218,18 @@ func (a *aggregation) run(out *writer) error {
 	if a.strays = nil; a.shortcut != nil {
 		a.shortcut.channel = nil
 	}
+	a.unwatched = unwatchedGroups{wanted: a.unwatched.wanted}
 	var key []types.Value
 	err := a.input.open(func(row nullsem.Row) error {
-		return a.members.each(row, func(member nullsem.Row, values []nullsem.Value) error {
-			member = member.WithValues(values).Pinned(a.keys)
+		return a.members.eachComputed(row, func(member nullsem.Row, result computed) error {
+			if member = result.as(member).Pinned(a.keys); member.Unwatched != nil {
+				if member = a.noteUnwatched(member); member.IsPhantom() {
+					return a.groups.memory.Grow(rowBytes(len(member.Values)))
+				}
+			}
 			if !nullsem.AllExact(member.Values[:a.keys]) {
 				a.strays = append(a.strays, member)
-				return a.groups.memory.Grow(rowBytes(len(values)))
+				return a.groups.memory.Grow(rowBytes(len(member.Values)))
 			}
 			key = nullsem.ShownValues(member.Values[:a.keys], key)
 			return a.groups.add(key, member)
@@ -242,7 +250,7 @@ func (a *aggregation) finish(out *writer) error {
 			strays = a.newStrayRows()
 		}
 		touchesAll := needsTally || len(a.strays) > 0
-		if len(a.groups.list) == 0 && !touchesAll {
+		if len(a.groups.list) == 0 && !touchesAll && len(a.unwatched.phantoms.rows) == 0 {
 			return out.rows(&vector.Batch{Cols: batch.Cols[:a.keys+len(a.calls)], Len: batch.Len})
 		}
 		for i, at := range a.groups.find(batch) {
@@ -250,10 +258,10 @@ func (a *aggregation) finish(out *writer) error {
 			switch {
 			case at >= 0:
 				row = batch.Row(i, row)
-				err = a.emitGroup(&a.groups.list[at], row, true, strays, out)
-			case touchesAll:
+				err = a.emitWitnessed(&a.groups.list[at], row, true, strays, out)
+			case touchesAll || a.phantomMayJoin(batch, i):
 				row = batch.Row(i, row)
-				err = a.emitGroup(&group{key: exactValues(row[:a.keys])}, row, true, strays, out)
+				err = a.emitWitnessed(&group{key: exactValues(row[:a.keys])}, row, true, strays, out)
 			default:
 				err = out.rowOf(batch, i)
 			}
@@ -269,11 +277,11 @@ func (a *aggregation) finish(out *writer) error {
 	}
 	for i := 0; err == nil && i < len(a.groups.list); i++ {
 		if g := &a.groups.list[i]; !g.done {
-			err = a.emitGroup(g, a.none, false, strays, out)
+			err = a.emitWitnessed(g, a.none, false, strays, out)
 		}
 	}
 	if err != nil {
 		return err
 	}
-	return strays.emitOwnGroups(out)
+	return a.emitUnlisted(strays, out)
 }

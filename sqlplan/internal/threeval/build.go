@@ -9,6 +9,8 @@
 //     are that world's relation, one for one.
 //   - Doubtful rows are handled by one goroutine at a time. An operator that may
 //     emit them while it runs feeds only its first sink.
+//   - Readings in unwatched time make further worlds, which only a doubtful row's
+//     marks describe: see witness.go.
 package threeval
 
 import (
@@ -43,15 +45,23 @@ type builder struct {
 	// outer holds the current value of every outer column bound inside the history query.
 	outer   map[plan.ColumnID]*nullsem.Value
 	inexact plan.ColumnSet
+	// witness is shared by all the builders of a label, and wants is about the node that is being built.
+	witness *witness
+	wants   wants
 }
 
 func (b *builder) build(node plan.Node) (relation, error) {
+	if b.witness == nil {
+		return b.witnessed(node)
+	}
 	if !ReadsStream(node) && !b.needsInexact(plan.OuterColumns(node)) {
 		return relation{sure: plainPlan(node), open: func(rowSink) error { return nil }, upfront: true}, nil
 	}
 	switch n := node.(type) {
+	case *built:
+		return n.relation, nil
 	case *plan.Scan:
-		return b.scan(n)
+		return b.scanWithUnwatched(n)
 	case *plan.Values:
 		return b.build(valuesAsUnion(n))
 	case *plan.Filter:
@@ -63,15 +73,20 @@ func (b *builder) build(node plan.Node) (relation, error) {
 	case *plan.Join:
 		return b.join(n)
 	case *plan.Aggregate:
-		return b.over(n.Input, func(input relation) (relation, error) { return b.aggregate(input, n) })
+		input, err := b.buildWanting(b.wants.orPhantoms(b.witness.judges(n)), n.Input)
+		if err != nil {
+			return relation{}, err
+		}
+		return b.aggregate(input, n)
 	case *plan.Window:
-		return b.over(n.Input, func(input relation) (relation, error) { return b.window(input, n) })
+		return b.witnessedWindow(n)
 	case *plan.Sort:
 		return b.over(n.Input, func(input relation) (relation, error) { return input.sortedBy(n.Keys), nil })
 	case *plan.Limit:
+		defer b.want(b.wants.orPhantoms(isSorted(n.Input)))()
 		return b.limit(n)
 	case *plan.DistinctOn:
-		return b.distinctOn(n)
+		return b.witnessedDistinctOn(n)
 	case *plan.SetOp:
 		return b.setOp(n)
 	case *plan.Materialize:
@@ -92,6 +107,11 @@ func (b *builder) over(input plan.Node, build func(relation) (relation, error)) 
 	}
 	return build(rel)
 }
+
+// built is a plan node for a relation that has been built already.
+type built struct{ relation }
+
+func (n *built) Columns() []plan.Column { return n.sure.Columns() }
 
 func (b *builder) needsInexact(columns plan.ColumnSet) bool {
 	for id := range columns {
@@ -114,7 +134,8 @@ func (b *builder) anyDoubtful(exprs []plan.Expr) bool {
 // ReadsStream reports whether a plan, with its subqueries, scans a stream.
 func ReadsStream(node plan.Node) bool {
 	scan, ok := node.(*plan.Scan)
-	found := ok && scan.Relation.Stream != nil
+	_, found := node.(*built)
+	found = found || ok && scan.Relation.Stream != nil
 	plan.Visit(node, func(input plan.Node) { found = found || ReadsStream(input) }, func(e plan.Expr) { found = found || QueriesStream(e) })
 	return found
 }

@@ -21,6 +21,7 @@ type correlated struct {
 	inherited []*nullsem.Value
 	// reachesOut is whether it also needs a row of a plain query around the history query.
 	reachesOut bool
+	wants      wants
 	variants   map[string]*variant
 }
 
@@ -31,7 +32,7 @@ type variant struct {
 }
 
 func (b *builder) correlate(node plan.Node, row []plan.Column) *correlated {
-	c := &correlated{parent: b, node: node, variants: map[string]*variant{}}
+	c := &correlated{parent: b, node: node, wants: b.wants, variants: map[string]*variant{}}
 	needed := plan.OuterColumns(node)
 	for _, id := range slices.Sorted(maps.Keys(needed)) {
 		if i := plan.Position(row, id); i >= 0 {
@@ -82,6 +83,7 @@ func (c *correlated) bind(row []nullsem.Value) (source, error) {
 
 func (c *correlated) build(inexact []byte) (_ *variant, err error) {
 	inner := &builder{Builder: c.parent.Nest(c.columns), state: c.parent.state, outer: maps.Clone(c.parent.outer), inexact: maps.Clone(c.parent.inexact)}
+	inner.witness, inner.wants = c.parent.witness, c.wants
 	v := &variant{builder: inner, values: make([]nullsem.Value, len(c.columns))}
 	for i, column := range c.columns {
 		inner.outer[column.ID] = &v.values[i]

@@ -20,6 +20,14 @@ type evaluation struct {
 	several bool
 	// blame gathers the channels that subqueries turned on.
 	blame nullsem.Blame
+
+	// wide is whether the worlds with readings in unwatched time count too.
+	wide bool
+	// shaken is whether such readings could change a subquery, and unwatched on which channels.
+	shaken    bool
+	unwatched nullsem.Blame
+	// decided is whether, being wide, it has come upon a condition that they could overturn.
+	decided bool
 }
 
 // expr is a compiled three-valued expression.
@@ -32,16 +40,19 @@ type program struct {
 	// seriesOK says which results may be a Series. If nil, all may.
 	seriesOK   []bool
 	evaluation evaluation
+	// widening is for rows that readings in unwatched time could change.
+	widening
 }
 
 func (b *builder) compile(exprs []plan.Expr, input []plan.Column) (*program, error) {
 	compiled, err := (&compiler{builder: b, input: input}).all(exprs)
+	wide := widening{source: exprs, input: input, forgetful: slices.Clone(compiled)}
 	for i := 0; err == nil && i < len(exprs); i++ {
 		if positions := ownArguments(exprs[i], input); positions != nil {
 			compiled[i] = remembering(compiled[i], positions)
 		}
 	}
-	return &program{exprs: compiled, state: b.state}, err
+	return &program{exprs: compiled, state: b.state, widening: wide}, err
 }
 
 // ownArguments returns the places of the columns that e is computed from, or nil
@@ -85,9 +96,13 @@ func remembering(e expr, positions []int) expr {
 
 // each gives use the parts of a row in which no result varies, with the results.
 func (p *program) each(row nullsem.Row, use func(part nullsem.Row, values []nullsem.Value) error) error {
+	return p.eachComputed(row, func(part nullsem.Row, result computed) error { return use(part, result.values) })
+}
+
+func (p *program) eachComputed(row nullsem.Row, use func(nullsem.Row, computed) error) error {
 	blamed := func(part nullsem.Row, result computed) error {
 		part.Blame = part.Blame.Union(result.blame)
-		return use(part, result.values)
+		return use(part, result)
 	}
 	if row.Slots > 1 {
 		return nullsem.Cut(row, p.compute, blamed)
@@ -102,6 +117,14 @@ func (p *program) each(row nullsem.Row, use func(part nullsem.Row, values []null
 type computed struct {
 	values []nullsem.Value
 	blame  nullsem.Blame
+	// wider lists the values that readings in unwatched time could change, and unwatched on which channels.
+	wider     []nullsem.Wider
+	unwatched nullsem.Blame
+}
+
+// as returns the row with the results for its values.
+func (c computed) as(row nullsem.Row) nullsem.Row {
+	return row.WithValues(c.values).WithWider(c.wider, c.unwatched)
 }
 
 func (p *program) compute(row nullsem.Row) (result computed, varies bool, err error) {
@@ -111,13 +134,18 @@ func (p *program) compute(row nullsem.Row) (result computed, varies bool, err er
 	ev := &p.evaluation
 	*ev = evaluation{row: row.Values, guarded: row.Copies.Min == 0 || !row.Present.MustBeTrue(), several: row.Slots > 1 || row.Copies.Max > 1}
 	if result.values, err = ev.all(p.exprs); err != nil {
-		return result, false, err
+		if !isRefusedInVain(row, err) {
+			return result, false, err
+		}
+		result.values, err = p.eachOrUnknown(ev), nil
 	}
 	for i, v := range result.values {
 		varies = varies || v.Varies() && (!v.IsSeries() || p.seriesOK != nil && !p.seriesOK[i])
 	}
-	result.blame = ev.blame
-	return result, varies, nil
+	if result.blame = ev.blame; ev.shaken || len(row.Wider()) > 0 {
+		err = p.widen(row, &result)
+	}
+	return result, varies, err
 }
 
 func (ev *evaluation) all(exprs []expr) (_ []nullsem.Value, err error) {
@@ -175,6 +203,8 @@ type compiler struct {
 	input []plan.Column
 	// locals are the columns that an enclosing ANY binds.
 	locals map[plan.ColumnID]*nullsem.Value
+	// inCondition is whether the expression is part of a condition.
+	inCondition bool
 }
 
 func (c *compiler) all(exprs []plan.Expr) (_ []expr, err error) {
@@ -188,6 +218,9 @@ func (c *compiler) all(exprs []plan.Expr) (_ []expr, err error) {
 }
 
 func (c *compiler) one(e plan.Expr) (expr, error) {
+	if _, constant := e.(*plan.Const); !constant && !c.inCondition && e.Type().Is(types.Bool) {
+		return c.condition(e)
+	}
 	switch e := e.(type) {
 	case *plan.Const:
 		return func(*evaluation) (nullsem.Value, error) { return nullsem.Exact(e.Value), nil }, nil

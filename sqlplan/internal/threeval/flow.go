@@ -53,9 +53,14 @@ type writer struct {
 	// waiting lists rows of from that are yet to be copied to batch.
 	from    *vector.Batch
 	waiting []int32
+	// mark, if set, is applied to each row that is given to row.
+	mark func(nullsem.Row) nullsem.Row
 }
 
 func (w *writer) row(row nullsem.Row) error {
+	if w.mark != nil {
+		row = w.mark(row)
+	}
 	if !row.IsSure() || len(row.Blame) > 0 {
 		return w.emit(row)
 	}

@@ -33,6 +33,8 @@ type join struct {
 	// rowByRow is whether even two sure rows may meet a condition that is in doubt.
 	rowByRow bool
 	probes   []*sureProbe
+	// above is what the join's own rows are wanted for.
+	above wants
 
 	// The right side, for one run.
 	table                    *exec.JoinTable
@@ -40,6 +42,7 @@ type join struct {
 	sureIndex, doubtfulIndex *keyIndex
 	doubtful                 []nullsem.Row
 	doubtfulKeys             [][]nullsem.Value
+	hasStrangers             bool
 }
 
 func (b *builder) join(n *plan.Join) (relation, error) {
@@ -51,7 +54,7 @@ func (b *builder) join(n *plan.Join) (relation, error) {
 	case n.Lateral:
 		return b.lateralJoin(n)
 	}
-	j := &join{builder: b, node: n, rowByRow: b.anyDoubtful(n.On)}
+	j := &join{builder: b, node: n, rowByRow: b.anyDoubtful(n.On), above: b.wants}
 	left, right := n.Left.Columns(), n.Right.Columns()
 	hashable := slices.DeleteFunc(slices.Clone(n.On), func(e plan.Expr) bool { return b.isDoubtful(e) })
 	j.keys = exec.SplitJoin(hashable, left, right)
@@ -59,7 +62,7 @@ func (b *builder) join(n *plan.Join) (relation, error) {
 	if j.left, err = b.sourceOf(n.Left); err != nil {
 		return relation{}, err
 	}
-	matched, err := b.build(n.Right)
+	matched, err := b.buildWanting(b.wants.rightOf(n.Kind), n.Right)
 	if err != nil {
 		return relation{}, err
 	}
@@ -139,7 +142,9 @@ func (j *join) loadRight(memory *exec.Memory) error {
 	}
 	j.table, j.sureKeys, j.sureIndex, j.doubtful, j.doubtfulKeys = j.keys.NewJoinTable(exec.TypesOf(columns)), nil, nil, nil, nil
 	keep := keepIn(&j.doubtful, memory)
+	j.hasStrangers = false
 	err = j.right.run(func(row nullsem.Row) error {
+		j.hasStrangers = j.hasStrangers || row.IsStranger()
 		return j.withKeys(j.rightKeys, row, func(part nullsem.Row, key []nullsem.Value) error {
 			j.doubtfulKeys = append(j.doubtfulKeys, key)
 			return keep(part)
@@ -163,7 +168,15 @@ func (j *join) loadRight(memory *exec.Memory) error {
 
 // withKeys gives use the parts of a row with their keys. Only a long gap's key may be a Series.
 func (j *join) withKeys(keys *program, row nullsem.Row, use func(nullsem.Row, []nullsem.Value) error) error {
-	return keys.each(row, func(part nullsem.Row, key []nullsem.Value) error {
+	return keys.eachComputed(row, func(part nullsem.Row, result computed) error {
+		key := result.values
+		if result.wider != nil {
+			// Its key would find too few rows, so it leaves, and a phantom comes with the wider one.
+			if err := j.withKeys(keys, part.AsPhantom(result.unwatched), use); err != nil {
+				return err
+			}
+			part = part.AsFrail(result.unwatched)
+		}
 		if part.Slots > maxHashedSlots || !slices.ContainsFunc(key, nullsem.Value.Varies) {
 			return use(part, key)
 		}
@@ -193,6 +206,9 @@ func (j *join) probeAmong(row nullsem.Row, key []nullsem.Value, sure, doubtful [
 			sure = selected(sure, func(i int32) bool { return bounds.Covers(nullsem.Only(j.sureKeys.Cols[k].Value(int(i)))) })
 		}
 	}
+	if row.IsStranger() && j.node.Kind == plan.InnerJoin {
+		sure = selected(sure, func(i int32) bool { return !row.Unwatched.Stranger.Knows(key, valuesAt(j.sureKeys, int(i)), false) })
+	}
 	right := candidates{j.table.Rows(), sure, j.doubtful, j.overlapping(key, doubtful)}
 	if right.len() <= maxCutCandidates || !slices.ContainsFunc(key, nullsem.Value.Varies) {
 		return j.pairing().match(row, right, false, emit)
@@ -209,7 +225,14 @@ func (j *join) probeAmong(row nullsem.Row, key []nullsem.Value, sure, doubtful [
 }
 
 // overlapping returns those of the listed doubtful right rows whose keys' bounds meet a key's.
+// It leaves out the strangers if the key is that of a channel.
 func (j *join) overlapping(key []nullsem.Value, doubtful []int32) []int32 {
+	if j.hasStrangers {
+		final := len(j.keys.Residual) == 0 && !j.rowByRow && !(j.above.strangers && j.pairing().wantsPairs())
+		doubtful = selected(doubtful, func(i int32) bool {
+			return !j.doubtful[i].IsStranger() || !j.doubtful[i].Unwatched.Stranger.Knows(j.doubtfulKeys[i], key, final)
+		})
+	}
 	for k := 0; k < len(key) && len(doubtful) > 0; k++ {
 		bounds := key[k].Bounds()
 		doubtful = selected(doubtful, func(i int32) bool { return bounds.Overlaps(j.doubtfulKeys[i][k].Bounds()) })
@@ -233,7 +256,7 @@ func selected(entries []int32, passes func(int32) bool) []int32 {
 }
 
 func (j *join) pairing() pairing {
-	return pairing{builder: j.builder, kind: j.node.Kind, on: j.on, rightWidth: len(j.right.sure.Columns())}
+	return pairing{builder: j.builder, kind: j.node.Kind, on: j.on, rightWidth: len(j.right.sure.Columns()), phantoms: j.above.phantoms}
 }
 
 // lateralJoin runs the right side for each left row.
@@ -247,19 +270,30 @@ func (b *builder) lateralJoin(n *plan.Join) (relation, error) {
 		return relation{}, err
 	}
 	right, memory := b.correlate(n.Right, n.Left.Columns()), b.NewMemory()
-	p := pairing{builder: b, kind: n.Kind, on: on, rightWidth: len(n.Right.Columns())}
+	p := pairing{builder: b, kind: n.Kind, on: on, rightWidth: len(n.Right.Columns()), phantoms: b.wants.phantoms}
+	right.wants = b.wants.rightOf(n.Kind)
 	var next step
 	next = func(row nullsem.Row, emit rowSink) error {
 		if slices.ContainsFunc(right.outerValues(row.Values), nullsem.Value.Varies) {
 			return b.eachSlot(row, func(slot nullsem.Row) error { return next(slot, emit) })
 		}
-		defer memory.Release()
-		input, err := right.bind(row.Values)
-		if err != nil {
-			return err
+		if row.IsWiderAt(right.positions...) {
+			if p.phantoms {
+				if err := next(row.AsPhantom(nil), emit); err != nil {
+					return err
+				}
+			}
+			row = row.AsFrail(nil)
 		}
-		rows, err := input.collect(memory)
-		if err != nil {
+		defer memory.Release()
+		var rows stored
+		input, err := right.bind(row.Values)
+		if err == nil {
+			rows, err = input.collect(memory)
+		}
+		if isRefusedInVain(row, err) {
+			return emit(anyNumberOf(row, n.Columns()))
+		} else if err != nil {
 			return err
 		}
 		return p.match(row, candidates{rows.sure, firstN(rows.sure.Len), rows.doubtful, firstN(len(rows.doubtful))}, false, emit)

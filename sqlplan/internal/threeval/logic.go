@@ -122,7 +122,7 @@ func (ev *evaluation) choose(cond nullsem.Value, then, otherwise expr) (nullsem.
 
 // withLocals returns a compiler in which columns take their values from the returned slice.
 func (c *compiler) withLocals(columns []plan.Column) (*compiler, []nullsem.Value) {
-	inner := &compiler{builder: c.builder, input: c.input, locals: map[plan.ColumnID]*nullsem.Value{}}
+	inner := &compiler{builder: c.builder, input: c.input, inCondition: c.inCondition, locals: map[plan.ColumnID]*nullsem.Value{}}
 	maps.Copy(inner.locals, c.locals)
 	values := make([]nullsem.Value, len(columns))
 	for i, column := range columns {

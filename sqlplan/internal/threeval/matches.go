@@ -38,6 +38,38 @@ func (m *matches) add(row nullsem.Row, test nullsem.Value) {
 	m.blame = m.blame.Union(row.Blame)
 }
 
+// witnessedMatches is matches, with what readings in unwatched time could do to it.
+type witnessedMatches struct {
+	matches
+	// gained is whether a phantom may match, shaken whether a frail row may, and solid whether another must.
+	gained, shaken, solid bool
+	unwatched             nullsem.Blame
+}
+
+func (m *witnessedMatches) add(row nullsem.Row, test nullsem.Value) {
+	switch {
+	case row.IsStranger() || !test.MayBeTrue():
+		return
+	case row.IsPhantom():
+		m.gained, m.unwatched = true, m.unwatched.Union(row.UnwatchedBlame())
+		return
+	case row.IsFrail():
+		m.shaken, m.unwatched = true, m.unwatched.Union(row.UnwatchedBlame())
+	case m.shaken:
+		m.solid = m.solid || row.Some(test).MustBeTrue()
+	case m.certain:
+		return
+	}
+	m.matches.add(row, test)
+	m.solid = m.solid || m.certain && !m.shaken
+}
+
+// mayGain reports whether such readings could make a match where there is none.
+func (m *witnessedMatches) mayGain() bool { return m.gained && !m.certain }
+
+// mayLose reports whether they could take away every match.
+func (m *witnessedMatches) mayLose() bool { return m.shaken && !m.solid }
+
 // result returns the condition, never NULL, and the channels that it turns on.
 func (m *matches) result() (nullsem.Value, nullsem.Blame) {
 	switch {

@@ -31,18 +31,20 @@ type pairing struct {
 	kind       plan.JoinKind
 	on         *program
 	rightWidth int
+	// phantoms is whether anything above has a use for them.
+	phantoms bool
 }
 
 // judged is what the right rows make of one part of a left row.
 type judged struct {
 	pairs []nullsem.Row
-	found matches
+	found witnessedMatches
 }
 
 // match emits what the join makes of a left row. Matched says that it has met a sure row already.
 func (p pairing) match(left nullsem.Row, right candidates, matched bool, emit rowSink) error {
 	return nullsem.Cut(left, func(part nullsem.Row) (result judged, varies bool, err error) {
-		result.found.certain = matched
+		result.found.certain, result.found.solid = matched, matched
 		for i := 0; i < right.len() && !varies && err == nil && !p.isSettled(&result.found, i < len(right.sureRows)); i++ {
 			varies, err = p.judge(part, right.at(i), &result)
 		}
@@ -61,8 +63,8 @@ func (p pairing) wantsPairs() bool { return p.kind == plan.InnerJoin || p.kind =
 
 // isSettled reports whether more right rows would change nothing. A left row that
 // many sure rows may match has an unknown in the condition; it is left in doubt.
-func (p pairing) isSettled(found *matches, amongSure bool) bool {
-	return !p.wantsPairs() && (found.certain || found.many && amongSure)
+func (p pairing) isSettled(found *witnessedMatches, amongSure bool) bool {
+	return !p.wantsPairs() && (found.solid || found.many && amongSure)
 }
 
 // judge adds the pairs of two rows to the result, or reports that the left row must be cut.
@@ -73,6 +75,9 @@ func (p pairing) judge(left, right nullsem.Row, result *judged) (cutLeft bool, e
 	}
 	use := func(part nullsem.Row, on computed) error {
 		part.Blame = part.Blame.Union(on.blame)
+		if left.Unwatched != nil || part.Unwatched != nil || on.wider != nil {
+			return p.judgeUnwatched(left, part, on, result)
+		}
 		if p.kind != plan.InnerJoin {
 			result.found.add(part, on.values[0])
 		}
@@ -93,22 +98,54 @@ func (p pairing) judge(left, right nullsem.Row, result *judged) (cutLeft bool, e
 	return false, use(right, on)
 }
 
+// judgeUnwatched is for a pair that readings in unwatched time could change.
+func (p pairing) judgeUnwatched(left, right nullsem.Row, on computed, result *judged) error {
+	if p.kind != plan.InnerJoin {
+		if on.wider == nil && !right.IsStranger() {
+			result.found.add(right, on.values[0])
+		} else if err := on.where(right, true, func(row nullsem.Row) error {
+			result.found.add(row, nullsem.True)
+			return nil
+		}); err != nil {
+			return err
+		}
+	}
+	if !p.wantsPairs() || !p.phantoms && right.IsPhantom() {
+		return nil
+	}
+	return on.where(left.Pair(right), p.phantoms, func(pair nullsem.Row) error {
+		result.pairs = append(result.pairs, pair)
+		return nil
+	})
+}
+
 // emitAlone emits the left row without a partner, where the kind of join asks for that.
-func (p pairing) emitAlone(left nullsem.Row, found *matches, emit rowSink) error {
+func (p pairing) emitAlone(left nullsem.Row, found *witnessedMatches, emit rowSink) error {
 	if p.kind == plan.InnerJoin {
 		return nil
 	}
 	cond, blame := found.result()
+	mayGo, mayCome := found.mayLose(), found.mayGain()
 	if p.kind != plan.SemiJoin {
-		cond = nullsem.Not(cond)
+		cond, mayGo, mayCome = nullsem.Not(cond), mayCome, mayGo
+	}
+	if mayCome = mayCome && p.phantoms; !cond.MayBeTrue() && !mayCome {
+		return nil
+	}
+	if p.kind == plan.LeftJoin {
+		left.Values = slices.Concat(left.Values, make([]nullsem.Value, p.rightWidth))
+	}
+	if mayCome {
+		if err := emit(left.AsPhantom(found.unwatched)); err != nil {
+			return err
+		}
 	}
 	left, ok := left.Where(cond)
 	if !ok {
 		return nil
 	}
-	left.Blame = left.Blame.Union(blame)
-	if p.kind == plan.LeftJoin {
-		left.Values = slices.Concat(left.Values, make([]nullsem.Value, p.rightWidth))
+	if left.Blame = left.Blame.Union(blame); mayGo {
+		left = left.AsFrail(found.unwatched)
 	}
 	return emit(left)
 }

@@ -54,13 +54,9 @@ func (b *builder) filterStep(cond plan.Expr, input []plan.Column) (step, error) 
 		return func(row nullsem.Row, emit rowSink) error { return emit(row) }, nil
 	}
 	test, err := b.compile([]plan.Expr{cond}, input)
+	phantoms := b.wants.phantoms
 	return func(row nullsem.Row, emit rowSink) error {
-		return test.each(row, func(part nullsem.Row, values []nullsem.Value) error {
-			if part, ok := part.Where(values[0]); ok {
-				return emit(part)
-			}
-			return nil
-		})
+		return test.eachComputed(row, func(part nullsem.Row, cond computed) error { return cond.where(part, phantoms, emit) })
 	}, err
 }
 
@@ -77,7 +73,7 @@ func (b *builder) project(input relation, output []plan.Column, exprs []plan.Exp
 		if renames && row.Slots == 1 {
 			return cmp.Or(b.state.tick(), emit(row))
 		}
-		return compute.each(row, func(part nullsem.Row, values []nullsem.Value) error { return emit(part.WithValues(values)) })
+		return compute.eachComputed(row, func(part nullsem.Row, result computed) error { return emit(result.as(part)) })
 	}
 	if b.anyDoubtful(exprs) {
 		return b.rowByRow(input, output, next)
@@ -100,8 +96,17 @@ func (b *builder) projectSet(input relation, n *plan.ProjectSet) (relation, erro
 	sure := plan.Map(n, func(plan.Node) plan.Node { return input.sure }, plainExpr)
 	return input.then(sure, func(row nullsem.Row, emit rowSink) error {
 		return b.eachSlot(row, func(slot nullsem.Row) error {
-			if !nullsem.AllExact(calls.outerValues(slot.Values)) {
+			exact, wider := nullsem.AllExact(calls.outerValues(slot.Values)), slot.IsWiderAt(calls.positions...)
+			switch {
+			case !exact && (slot.IsPhantom() || isAbsent(slot)):
+				return emit(anyNumberOf(slot, n.Columns()))
+			case !exact:
 				return unknownArgument
+			case wider:
+				if err := emit(anyNumberOf(slot.AsPhantom(nil), n.Columns())); err != nil {
+					return err
+				}
+				slot = slot.AsFrail(nil)
 			}
 			rows, err := calls.bind(slot.Values)
 			if err != nil {

@@ -50,6 +50,8 @@ func (b *builder) unionAll(n *plan.SetOp) (relation, error) {
 type bag struct {
 	rows  []nullsem.Row
 	index *keyIndex
+	// gained is the rows that readings in unwatched time could add, and lost those that they could take away.
+	gained, lost rivals
 }
 
 func (b *builder) loadBag(rows source, memory *exec.Memory) (bag, error) {
@@ -58,7 +60,11 @@ func (b *builder) loadBag(rows source, memory *exec.Memory) (bag, error) {
 	places, keep := map[string]int{}, keepIn(&loaded.rows, memory)
 	err := rows.eachRow(func(row nullsem.Row) error {
 		return b.eachSlot(row, func(slot nullsem.Row) error {
-			if slot = slot.Pinned(len(slot.Values)); slot.Present.MustBeTrue() && nullsem.AllExact(slot.Values) {
+			if slot = slot.Pinned(len(slot.Values)); slot.Unwatched != nil {
+				if slot = loaded.noteUnwatched(slot); slot.IsPhantom() {
+					return memory.Grow(rowBytes(len(slot.Values)))
+				}
+			} else if slot.Present.MustBeTrue() && nullsem.AllExact(slot.Values) {
 				hash := string(appendKey(nil, slot.Values))
 				if at, seen := places[hash]; seen {
 					same := &loaded.rows[at]
@@ -74,6 +80,18 @@ func (b *builder) loadBag(rows source, memory *exec.Memory) (bag, error) {
 	})
 	loaded.index = indexKeys(keys)
 	return loaded, err
+}
+
+// noteUnwatched returns the row, as a frail one if its values could change.
+func (g *bag) noteUnwatched(row nullsem.Row) nullsem.Row {
+	if row.IsPhantom() || len(row.Wider()) > 0 {
+		g.gained.add(row.AsPhantom(nil), len(row.Values))
+	}
+	if !row.IsPhantom() {
+		row = row.AsFrail(nil)
+		g.lost.add(row, len(row.Values))
+	}
+	return row
 }
 
 // maxJudgedRows is how many rows that may be the same as one are judged by more than their bounds.
@@ -113,6 +131,10 @@ func (b *builder) bagOp(n *plan.SetOp) (relation, error) {
 	if err != nil {
 		return relation{}, err
 	}
+	cancelled, phantoms := n.Kind == plan.IntersectAll, b.wants.phantoms
+	if !cancelled {
+		defer b.want(b.wants.rightOf(plan.AntiJoin))()
+	}
 	rightRows, err := b.sourceOf(n.Inputs[1])
 	return b.serial(n.Output, func(out *writer) error {
 		memory := b.NewMemory()
@@ -122,13 +144,30 @@ func (b *builder) bagOp(n *plan.SetOp) (relation, error) {
 			return err
 		}
 		right, err := b.loadBag(rightRows, memory)
+		takers, givers := &right.gained, &right.lost
+		if cancelled {
+			takers, givers = givers, takers
+		}
+		for i := 0; err == nil && phantoms && i < len(left.gained.rows); i++ {
+			err = out.row(left.gained.rows[i])
+		}
 		for i := 0; err == nil && i < len(left.rows); i++ {
 			row := left.rows[i]
+			if blame, ok := givers.blameFor(row.Values); ok && phantoms {
+				if err := out.row(row.AsPhantom(blame)); err != nil {
+					return err
+				}
+			}
+			for _, rivals := range []*rivals{takers, &left.lost} {
+				if blame, ok := rivals.blameFor(row.Values); ok {
+					row = row.AsFrail(blame)
+				}
+			}
 			earlier, earlierBlame := left.countSame(row, i)
 			others, otherBlame := right.countSame(row, len(right.rows))
 			row.Blame = row.Blame.Union(earlierBlame).Union(otherBlame)
 			if err = b.Err(); err == nil {
-				err = keepOfBag(row, earlier, others, n.Kind == plan.IntersectAll, out)
+				err = keepOfBag(row, earlier, others, cancelled, out)
 			}
 		}
 		return err

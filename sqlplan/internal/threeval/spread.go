@@ -60,7 +60,12 @@ func (l *spreadLabel) Build(plain *exec.Builder) (exec.Operator, error) {
 		if !scan.byRows {
 			extent = extent.Within(scan.from, scan.to)
 		}
-		if len(extent.Channels) == 0 || extent.Empty() && !scan.byRows {
+		// No owner can tell that a channel is on none of the others.
+		absent, err := b.witness.lastScan.absentKeys(extent.Channels)
+		if err != nil {
+			return err
+		}
+		if len(absent) > 0 || len(extent.Channels) == 0 || extent.Empty() && !scan.byRows {
 			return here.Run(sinks)
 		}
 		shares, err := b.Snapshot.Shares(scan.relation, extent.Channels)

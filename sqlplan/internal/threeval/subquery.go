@@ -23,10 +23,9 @@ type subquery struct {
 	valid bool
 	run   int
 	outer []nullsem.Value
-	rows  stored
-	// value and blame are the result, for the kinds that need nothing more of the enclosing row.
-	value nullsem.Value
-	blame nullsem.Blame
+	// narrow is its answer, and wide that over all worlds, if readings in unwatched time could change it.
+	narrow subqueryAnswer
+	wide   *wideAnswer
 
 	// For Any: test reads the subquery's row from candidate. If test is an equality,
 	// wanted is its other side and exact holds the keys of the sure rows.
@@ -35,6 +34,13 @@ type subquery struct {
 	exact        map[string]bool
 	// byOrder is whether test is another comparison, which the least and greatest rows settle.
 	byOrder bool
+}
+
+type subqueryAnswer struct {
+	rows stored
+	// value and blame are the result, for the kinds that need nothing more of the enclosing row.
+	value nullsem.Value
+	blame nullsem.Blame
 }
 
 func (c *compiler) subquery(e *plan.Subquery) (expr, error) {
@@ -48,7 +54,7 @@ func (c *compiler) subquery(e *plan.Subquery) (expr, error) {
 		input = &plan.Project{Input: e.Input}
 	}
 	s := &subquery{Subquery: e, input: c.correlate(input, c.input), memory: c.NewMemory()}
-	if e.Kind == plan.Any {
+	if s.input.wants = c.witness.wantsOf(e); e.Kind == plan.Any {
 		if err := s.compileTest(c); err != nil {
 			return nil, err
 		}
@@ -86,11 +92,16 @@ func (s *subquery) evaluate(ev *evaluation) (nullsem.Value, error) {
 		}
 		s.valid = true
 	}
-	if s.Kind == plan.Any {
-		return s.any(ev)
+	if s.wide != nil {
+		if ev.shaken = true; ev.wide {
+			return s.evaluateWide(ev)
+		}
 	}
-	ev.blame = ev.blame.Union(s.blame)
-	return s.value, nil
+	if s.Kind == plan.Any {
+		return s.any(ev, s.narrow.rows)
+	}
+	ev.blame = ev.blame.Union(s.narrow.blame)
+	return s.narrow.value, nil
 }
 
 func (s *subquery) load(row []nullsem.Value) error {
@@ -99,43 +110,55 @@ func (s *subquery) load(row []nullsem.Value) error {
 		return err
 	}
 	s.memory.Release()
-	s.blame = nil
+	s.narrow, s.wide = subqueryAnswer{}, nil
 	if s.Kind == plan.Exists {
 		return s.loadExists(rows)
 	}
-	if s.rows, err = rows.collect(s.memory); err != nil {
+	if s.narrow.rows, err = rows.collect(s.memory); err != nil {
 		return err
 	}
+	if s.Kind == plan.Any {
+		s.loadKeys(s.narrow.rows.sure)
+		s.keepEnds(&s.narrow.rows)
+	}
+	if err := s.loadWide(); err != nil {
+		return err
+	}
+	return s.settle(&s.narrow)
+}
+
+func (s *subquery) settle(answer *subqueryAnswer) error {
 	switch s.Kind {
 	case plan.Scalar:
-		err = s.loadScalar()
+		return answer.loadScalar(s.memory)
 	case plan.Array:
-		s.loadArray()
+		answer.loadArray(isSorted(s.Input))
 	default:
-		s.loadKeys()
-		s.condense()
+		answer.rows.doubtful = condensed(answer.rows.doubtful)
 	}
-	return err
+	return nil
 }
 
 func (s *subquery) loadExists(rows source) error {
-	var found matches
+	var found witnessedMatches
 	errFound := exec.NewStop()
 	err := rows.run(func(row nullsem.Row) error {
 		found.add(row, nullsem.True)
 		return nil
 	}, func(*vector.Batch) error { return errFound })
 	if errors.Is(err, errFound) {
-		s.value = nullsem.True
+		s.narrow.value = nullsem.True
 		return nil
 	}
-	s.value, s.blame = found.result()
+	if s.narrow.value, s.narrow.blame = found.result(); found.mayLose() || found.mayGain() {
+		s.wide = &wideAnswer{subqueryAnswer: subqueryAnswer{value: nullsem.Perhaps()}, unwatched: found.unwatched}
+	}
 	return err
 }
 
 // loadScalar gives the value of whichever row is there, or NULL if none is.
-func (s *subquery) loadScalar() error {
-	rows, err := s.rows.all(s.memory)
+func (s *subqueryAnswer) loadScalar(memory *exec.Memory) error {
+	rows, err := s.rows.all(memory)
 	if err != nil {
 		return err
 	}
@@ -162,14 +185,20 @@ func (s *subquery) loadScalar() error {
 }
 
 // loadArray gives the array of the sure rows, as an estimate if there are others.
-func (s *subquery) loadArray() {
+func (s *subqueryAnswer) loadArray(sorted bool) {
 	column := s.rows.sure.Cols[0]
 	items := make([]types.Value, s.rows.sure.Len)
 	for i := range items {
 		items[i] = column.Value(i)
 	}
+	for _, row := range s.rows.doubtful {
+		// Only unwatched time made such a row doubtful, and it changes no value.
+		if !sorted && row.IsSure() {
+			items = append(items, row.Values[0].Shown())
+		}
+	}
 	s.value = nullsem.Exact(builtin.NewList(column.Type, items))
-	if len(s.rows.doubtful) > 0 || column.Type.IsArray() {
+	if len(items) < s.rows.sure.Len+len(s.rows.doubtful) || column.Type.IsArray() {
 		s.value = nullsem.Unknown(nullsem.Bounds{}).WithEstimate(s.value.Shown())
 	}
 	for _, row := range s.rows.doubtful {
@@ -177,22 +206,22 @@ func (s *subquery) loadArray() {
 	}
 }
 
-func (s *subquery) loadKeys() {
+func (s *subquery) loadKeys(sure *vector.Batch) {
 	if s.wanted == nil {
 		return
 	}
-	s.exact = make(map[string]bool, s.rows.sure.Len)
-	for i := range s.rows.sure.Len {
-		s.exact[string(s.rows.sure.Cols[0].Value(i).AppendKey(nil))] = true
+	s.exact = make(map[string]bool, sure.Len)
+	for i := range sure.Len {
+		s.exact[string(sure.Cols[0].Value(i).AppendKey(nil))] = true
 	}
 }
 
-// condense leaves as few rows as the test can tell apart, since every enclosing row meets them all.
-func (s *subquery) condense() {
+// keepEnds leaves as few sure rows as the test can tell apart, since every enclosing row meets them all.
+func (s *subquery) keepEnds(rows *stored) {
 	if s.byOrder {
 		var least, greatest types.Value
-		ends, column := exec.NewBatch(s.Input.Columns()), s.rows.sure.Cols[0]
-		for i := range s.rows.sure.Len {
+		ends, column := exec.NewBatch(s.Input.Columns()), rows.sure.Cols[0]
+		for i := range rows.sure.Len {
 			switch v := column.Value(i); {
 			case v.IsNull() && ends.Len == 0:
 				ends.AppendRow([]types.Value{v})
@@ -209,17 +238,22 @@ func (s *subquery) condense() {
 			ends.AppendRow([]types.Value{least})
 			ends.AppendRow([]types.Value{greatest})
 		}
-		s.rows.sure = ends
+		rows.sure = ends
 	}
-	if len(s.rows.doubtful) > maxStrays {
-		series, others := partition(s.rows.doubtful, func(row nullsem.Row) bool { return row.Slots > 1 })
-		s.rows.doubtful = append(mergeRows(others, boundsKey), series...)
+}
+
+// condensed does the same for doubtful rows.
+func condensed(rows []nullsem.Row) []nullsem.Row {
+	if len(rows) <= maxStrays {
+		return rows
 	}
+	series, others := partition(rows, func(row nullsem.Row) bool { return row.Slots > 1 })
+	return append(mergeRows(others, boundsKey), series...)
 }
 
 // any is the OR of the test over the rows that are present: true if one is true,
 // else NULL if one is NULL.
-func (s *subquery) any(ev *evaluation) (nullsem.Value, error) {
+func (s *subquery) any(ev *evaluation, rows stored) (nullsem.Value, error) {
 	var passed, null matches
 	varying := nullsem.Value{}
 	try := func(row nullsem.Row) error {
@@ -238,11 +272,11 @@ func (s *subquery) any(ev *evaluation) (nullsem.Value, error) {
 		})
 	}
 	hashed, err := s.lookUp(ev, &passed, &null)
-	for i := 0; err == nil && !hashed && !passed.certain && !varying.Varies() && i < s.rows.sure.Len; i++ {
-		err = try(rowAt(s.rows.sure, i))
+	for i := 0; err == nil && !hashed && !passed.certain && !varying.Varies() && i < rows.sure.Len; i++ {
+		err = try(rowAt(rows.sure, i))
 	}
-	for i := 0; err == nil && !passed.certain && !varying.Varies() && i < len(s.rows.doubtful); i++ {
-		err = try(s.rows.doubtful[i])
+	for i := 0; err == nil && !passed.certain && !varying.Varies() && i < len(rows.doubtful); i++ {
+		err = try(rows.doubtful[i])
 	}
 	if err != nil || varying.Varies() {
 		return nullsem.Depending(anyTruth(), varying), err
@@ -258,7 +292,7 @@ func (s *subquery) any(ev *evaluation) (nullsem.Value, error) {
 
 // lookUp tests all the sure rows at once, if the test is equality with an exact value.
 func (s *subquery) lookUp(ev *evaluation, passed, null *matches) (bool, error) {
-	if s.wanted == nil || s.rows.sure.Len == 0 {
+	if s.wanted == nil || s.narrow.rows.sure.Len == 0 {
 		return false, nil
 	}
 	v, err := s.wanted(ev)

@@ -1,0 +1,246 @@
+package threeval
+
+import (
+	"slices"
+	"strings"
+
+	"lacuna/archive"
+	"lacuna/internal/catalog"
+	"lacuna/internal/plan"
+	"lacuna/internal/types"
+	"lacuna/nullsem"
+)
+
+// unwatchedScan makes the rows of a stream's unwatched time.
+type unwatchedScan struct {
+	*streamScan
+	above wants
+	// aboutChannels is whether a condition depends on a key column. If none does, no row is
+	// about some channels rather than others, and only the time before the stream began counts.
+	aboutChannels bool
+	// conds are all the scan's conditions, and filter their step once it is needed.
+	conds  []plan.Expr
+	filter step
+
+	asked askedKeys
+	// For strangers, once needed.
+	roster    *nullsem.Roster
+	strangers []nullsem.Row
+	// pinsChannel is whether the conditions leave one channel at most.
+	pinsChannel bool
+}
+
+// scanWithUnwatched is scan, with rows for the channels that were asked for in vain, and phantoms if they are wanted.
+func (b *builder) scanWithUnwatched(n *plan.Scan) (relation, error) {
+	rel, err := b.scan(n)
+	if err != nil || n.Relation.Stream == nil {
+		return rel, err
+	}
+	s := &unwatchedScan{streamScan: b.state.lastScan, above: b.wants, conds: n.Filter}
+	for i, column := range n.Output {
+		s.aboutChannels = s.aboutChannels || slices.Contains(s.stream.Key, n.Source[i]) && b.witness.tested.Has(column.ID)
+	}
+	b.witness.lastScan, s.asked.terms = s, s.equalities()
+	open := rel.open
+	rel.open = func(emit rowSink) error {
+		if err := open(emit); err != nil || s.byRows && s.last == 0 {
+			return err
+		}
+		return s.emitUnwatched(emit)
+	}
+	return rel, nil
+}
+
+func (s *unwatchedScan) emitUnwatched(emit rowSink) error {
+	// An owner and a slice see only some of the channels, and need not speak for the others.
+	seesAll := !s.InShare() && s.slice == 0
+	if !s.above.phantoms && (!seesAll || len(s.asked.terms) == 0 && len(s.Snapshot.Channels(s.relation)) > 0) {
+		return nil
+	}
+	extent, err := s.extent.Extent()
+	if err != nil {
+		return err
+	}
+	filtered := func(row nullsem.Row) (err error) {
+		if s.filter == nil {
+			if s.filter, err = s.filterStep(plan.AllOf(s.conds), s.node.Output); err != nil {
+				return err
+			}
+		}
+		return s.filter(row, func(row nullsem.Row) error {
+			if row.IsStranger() && !s.above.strangers {
+				return nil
+			}
+			return emit(row)
+		})
+	}
+	if seesAll {
+		if err := s.emitAbsent(extent.Channels, filtered); err != nil {
+			return err
+		}
+	}
+	switch {
+	case !s.above.phantoms || extent.From > extent.To:
+		return nil
+	case !s.aboutChannels:
+		return s.emitBeforeStream(extent.Channels, filtered)
+	}
+	if seesAll {
+		if err := s.emitStrangers(len(extent.Channels), filtered); err != nil {
+			return err
+		}
+	}
+	return s.emitPhantoms(extent.Channels, filtered)
+}
+
+func (s *unwatchedScan) emitPhantoms(channels []archive.Channel, emit rowSink) error {
+	return eachChannel(s.Builder, channels, s.gapsBefore, func(channel archive.Channel, gaps []archive.Gap) error {
+		for _, gap := range gaps {
+			row := s.unwatchedRow(channel.ID, exactValues(channel.Key), gap)
+			if err := emit(row.AsPhantom(s.blameUnwatched(s.watch(channel), gap))); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// emitBeforeStream emits the phantoms of the channel that reported first.
+func (s *unwatchedScan) emitBeforeStream(channels []archive.Channel, emit rowSink) error {
+	first, at := 0, int64(catalog.Forever)
+	for i, channel := range channels {
+		gaps, err := s.gapsBefore(channel)
+		if err != nil {
+			return err
+		}
+		known, found, err := s.Snapshot.KnownAfter(s.relation, channel.ID, -1, catalog.Always)
+		switch {
+		case err != nil || found && len(gaps) == 0 && (s.byRows || known.Time <= s.from):
+			return err
+		case found && known.Time < at:
+			first, at = i, known.Time
+		}
+	}
+	return s.emitPhantoms(channels[first:min(first+1, len(channels))], emit)
+}
+
+// gapsBefore returns the unwatched time in a channel's window. It may run on any goroutine.
+func (s *unwatchedScan) gapsBefore(channel archive.Channel) ([]archive.Gap, error) {
+	if !s.byRows {
+		return s.Snapshot.Unwatched(s.relation, channel.ID, s.from, s.to)
+	}
+	// A window of n slots reaches back that far only on a channel that has fewer.
+	readings, err := s.Snapshot.LastReadings(s.relation, channel.ID, s.to, s.last, []int{s.stream.Time})
+	if err != nil || int64(readings.Len) == s.last {
+		return nil, err
+	}
+	lost, err := s.Snapshot.Gaps(s.relation, channel.ID, catalog.Always, s.to)
+	room := s.last - int64(readings.Len)
+	for _, gap := range lost {
+		if gap.Last <= s.to {
+			room -= min(room, gap.Min)
+		}
+	}
+	if err != nil || room == 0 {
+		return nil, err
+	}
+	gaps, err := s.Snapshot.Unwatched(s.relation, channel.ID, catalog.Always+1, s.to)
+	for i := range gaps {
+		gaps[i].Max = room
+	}
+	return gaps, err
+}
+
+// unwatchedRow returns any number of readings in a gap. Only their declared ranges bound them:
+// a limit on change says nothing of a sensor before it was in place.
+func (s *unwatchedScan) unwatchedRow(channel archive.ChannelID, key []nullsem.Value, gap archive.Gap) nullsem.Row {
+	first := types.NewInt(gap.First)
+	if gap.First < yearOne {
+		first = types.Null
+	}
+	time := nullsem.Unknown(nullsem.Range(first, types.NewInt(gap.Last)))
+	values := make([]nullsem.Value, len(s.node.Source))
+	for c, source := range s.node.Source {
+		switch part := slices.Index(s.stream.Key, source); {
+		case source < 0:
+			values[c] = slotValue(source, channel, time, nullsem.Unknown(nullsem.Range(first, types.NewInt(s.holdsUntil(channel)))))
+		case part >= 0:
+			values[c] = key[part]
+		case source == s.stream.Time:
+			values[c] = time
+		case source == s.stream.Sequence:
+			values[c] = s.numbersOf(gap)
+		default:
+			bounds := s.Ranges[source].Intersect(typeBounds(s.relation.Columns[source].Type))
+			bounds.OrNull = s.stream.Measures[source].Optional
+			values[c] = nullsem.Missing(bounds, &nullsem.Origin{})
+		}
+	}
+	row := nullsem.SureRow(values)
+	row.Generic, row.Copies = true, nullsem.Count{Max: gap.Max}
+	return row
+}
+
+// holdsUntil returns the latest time until which an unwatched reading may hold.
+func (s *unwatchedScan) holdsUntil(channel archive.ChannelID) int64 {
+	if channel < firstAbsent {
+		// Without the first reading, the window's end is a bound too.
+		if known, found, err := s.Snapshot.KnownAfter(s.relation, channel, -1, catalog.Always); err == nil && found {
+			return min(s.end, known.Time)
+		}
+	}
+	return s.end
+}
+
+// unwatchedChannel is a channel that a row's marks blame.
+type unwatchedChannel struct{ *watchedChannel }
+
+// Coverage implements nullsem.Channel.
+func (unwatchedChannel) Coverage() float64 { return 0 }
+
+// Compare implements nullsem.Channel.
+func (c unwatchedChannel) Compare(other nullsem.Channel) int {
+	o, _ := other.(unwatchedChannel)
+	return c.watchedChannel.Compare(o.watchedChannel)
+}
+
+func (s *unwatchedScan) blameUnwatched(channel *watchedChannel, gap archive.Gap) nullsem.Blame {
+	if !s.shared.WantsStats {
+		return nil
+	}
+	return nullsem.Blame{{Channel: unwatchedChannel{channel}, FirstMissing: firstOf(gap)}}
+}
+
+// firstOf returns when a gap begins, which is minus infinity in a window with no start.
+func firstOf(gap archive.Gap) int64 {
+	if gap.First < yearOne {
+		return catalog.Always
+	}
+	return gap.First
+}
+
+// explainUnwatched returns the blame of a row's marks as channel_stats shows it.
+func explainUnwatched(marks nullsem.Blame) (nullsem.Blame, error) {
+	blame := slices.Clone(marks)
+	for i, cause := range blame {
+		blamed, _ := cause.Channel.(unwatchedChannel)
+		if blame[i].Channel = blamed.watchedChannel; blamed.ID >= firstAbsent {
+			continue
+		}
+		// Other rows may blame the channel for its gaps alone.
+		blamed.count()
+		channel := *blamed.watchedChannel
+		channel.expected.Max, channel.described = nullsem.Unbounded, ""
+		described, err := channel.description()
+		if err != nil {
+			return nil, err
+		}
+		channel.described, blame[i].Channel = describeUnwatched(described), &channel
+	}
+	return blame, nil
+}
+
+func describeUnwatched(described string) string {
+	const last = `, "first_missing": `
+	return strings.TrimSuffix(described, last) + `, "unwatched": true` + last
+}
