@@ -3,6 +3,7 @@ package history
 import (
 	"path/filepath"
 	"testing"
+	"time"
 
 	"lacuna/conformance/internal/harness"
 )
@@ -13,7 +14,7 @@ func TestWitnessOnCluster(t *testing.T) {
 	if err != nil || len(paths) == 0 {
 		t.Fatalf("no scripts (%v)", err)
 	}
-	c := harness.StartCluster(t, harness.ClusterOptions{NATS: harness.StartNATS(t), Partitions: 6})
+	c := harness.StartCluster(t, harness.ClusterOptions{NATS: harness.StartNATS(t), Partitions: 6, Lease: 30 * time.Second})
 	for i, path := range paths {
 		node := c.Nodes[i%len(c.Nodes)]
 		harness.ScriptOnNode(t, node.URL(), path)

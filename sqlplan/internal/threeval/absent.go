@@ -28,10 +28,8 @@ type absentKey struct {
 
 // askedKeys is what a scan's equalities with constants ask for. A key is NULL where it leaves a part open.
 type askedKeys struct {
-	terms []plan.Expr
-	// absent is known for one run.
+	terms  []plan.Expr
 	absent [][]types.Value
-	run    int
 	known  bool
 }
 
@@ -77,7 +75,7 @@ func (s *unwatchedScan) equality(e plan.Expr) (part int, values []plan.Expr) {
 	if part = s.partOf(side); part < 0 {
 		return 0, nil
 	}
-	if values = slices.DeleteFunc(slices.Clone(values), s.varies); len(values) == 0 {
+	if values = slices.DeleteFunc(slices.Clone(values), varies); len(values) == 0 {
 		return 0, nil
 	}
 	return part, values
@@ -100,17 +98,10 @@ func (s *unwatchedScan) partOf(e plan.Expr) int {
 	return -1
 }
 
-// varies reports whether e is no constant. To a history query, a column of a plain query around it is one.
-func (s *unwatchedScan) varies(e plan.Expr) bool {
-	if _, ok := e.(*plan.Const); ok {
-		return false
-	}
-	for id := range plan.FreeColumns(e) {
-		if s.outer[id] != nil || plan.Position(s.node.Output, id) >= 0 {
-			return true
-		}
-	}
-	return eval.IsVolatile(e) || exec.CallsHistory(e)
+// varies reports whether e needs more than constants and parameters.
+func varies(e plan.Expr) bool {
+	_, constant := e.(*plan.Const)
+	return !constant && (len(plan.FreeColumns(e)) > 0 || eval.IsVolatile(e) || exec.CallsHistory(e))
 }
 
 // alternatives returns keys of which a channel must have one to meet cond.
@@ -186,7 +177,7 @@ func combined(a, b [][]types.Value) (keys [][]types.Value) {
 
 // absentKeys returns the keys that constants ask for and no channel has. Some are the channels that the scan reads.
 func (s *unwatchedScan) absentKeys(some []archive.Channel) ([][]types.Value, error) {
-	if s.asked.known && s.asked.run == s.state.runs && len(s.outer) > 0 {
+	if s.asked.known {
 		return s.asked.absent, nil
 	}
 	base, lists := [][]types.Value{make([]types.Value, len(s.stream.Key))}, [][][]types.Value(nil)
@@ -211,7 +202,7 @@ func (s *unwatchedScan) absentKeys(some []archive.Channel) ([][]types.Value, err
 	if asked = unmatched(asked, some); len(asked) > 0 {
 		asked = unmatched(asked, s.Snapshot.Channels(s.relation))
 	}
-	s.asked.absent, s.asked.run, s.asked.known = asked, s.state.runs, true
+	s.asked.absent, s.asked.known = asked, true
 	return asked, nil
 }
 
