@@ -1,16 +1,21 @@
 package network
 
 import (
+	"flag"
 	"fmt"
 	"math"
 	"net/http"
 	"net/http/httptest"
+	"os/exec"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/klauspost/compress/snappy"
 
 	"lacuna/conformance/internal/harness"
+	"lacuna/internal/child"
 )
 
 const prometheusConfig = `
@@ -48,6 +53,89 @@ func TestPrometheusTargetThatStopsLeavesAGap(t *testing.T) {
 	harness.Expect(t, conn, "SELECT value FROM freezer_celsius ORDER BY time DESC LIMIT 1", "NULL")
 	harness.Expect(t, conn, "SELECT missing >= 2 FROM lacuna.gaps WHERE stream = 'freezer_celsius' AND reason = 'silence'", "t")
 	harness.Expect(t, conn, "SELECT room, answer_class FROM (SELECT room FROM freezer_celsius WHERE value > 0 WITH LATEST) warm", "cellar|candidate")
+}
+
+var scrape = flag.Duration("scrape", time.Second, "how often Prometheus scrapes the four targets")
+
+// defaultRemoteWrite sends each sample twice: with nothing declared, and to a schema of its own with the period.
+const defaultRemoteWrite = `
+global: {scrape_interval: %[1]dms}
+scrape_configs:
+  - {job_name: freezer, static_configs: [{targets: [%[2]s]}]}
+remote_write:
+  - url: http://%[3]s/api/v1/write
+  - url: http://%[3]s/api/v1/write?db=declared&period=%[1]dms
+`
+
+func TestPrometheusWithDefaultsDoubtsOnlyAStoppedTarget(t *testing.T) {
+	t.Parallel()
+	const polls, warmUp = 60, 12
+	server, dir, address := harness.Start(t, harness.Options{}), t.TempDir(), freeAddress(t)
+	conn := server.Connect(t)
+	harness.Exec(t, conn, "CREATE SCHEMA declared")
+	var targets []*httptest.Server
+	var instances []string
+	for range 4 {
+		target := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "freezer_celsius -18.5") }))
+		defer target.Close()
+		targets, instances = append(targets, target), append(instances, target.Listener.Addr().String())
+	}
+	config := fmt.Sprintf(defaultRemoteWrite, scrape.Milliseconds(), `"`+strings.Join(instances, `", "`)+`"`, server.HTTPAddress)
+	// harness.Client would end it before a run with slow scrapes is over.
+	prometheus := exec.CommandContext(t.Context(), harness.Program(t, "prometheus", "prometheus"),
+		"--config.file", writeFile(t, dir, "prometheus.yml", config), "--storage.tsdb.path", dir+"/data", "--web.listen-address", address)
+	prometheus.SysProcAttr = child.StopWithParent()
+	startDaemon(t, address, prometheus)
+	time.Sleep(warmUp * *scrape)
+	for _, warm := range []string{
+		"SELECT count(*) = 2 FROM lacuna.streams WHERE stream LIKE '%freezer_celsius'",
+		fmt.Sprintf("SELECT count(*) = 4 FROM (SELECT FROM freezer_celsius GROUP BY instance HAVING count(*) >= %d) warm", warmUp),
+	} {
+		harness.Eventually(t, warm, func() bool { return harness.Text(t, conn, warm) == "t" })
+	}
+
+	alarms := func() []string {
+		return strings.Fields(harness.Text(t, conn, `SELECT DISTINCT instance FROM (SELECT instance FROM freezer_celsius WHERE value > 0
+			UNION ALL SELECT instance FROM declared.freezer_celsius WHERE value > 0 WITH HISTORY '1h') alarms`))
+	}
+	// On a busy machine Prometheus may truly miss a scrape. That target is not healthy.
+	healthy := func(instance string) bool {
+		return harness.Text(t, conn, fmt.Sprintf(`SELECT bool_and(value IS NOT NULL) AND max(wait) < 1.4 * interval '%d ms'
+			FROM (SELECT value, time - lag(time) OVER (ORDER BY time) AS wait FROM freezer_celsius WHERE instance = '%s') waits`, scrape.Milliseconds(), instance)) == "t"
+	}
+	for poll := range polls {
+		if doubted := alarms(); slices.ContainsFunc(doubted, healthy) {
+			t.Fatalf("poll %d has a candidate alarm for a healthy target, among %v", poll, doubted)
+		}
+		time.Sleep(*scrape * 13 / 100)
+	}
+	stop := slices.IndexFunc(instances, healthy)
+	if stop < 0 {
+		t.Fatal("Prometheus missed a scrape of every target, so the polls showed nothing")
+	}
+	harness.Expect(t, conn, "SELECT answer_class FROM (SELECT FROM freezer_celsius WHERE instance = '"+instances[stop]+"' HAVING max(value) < 0 WITH HISTORY ALL) clear", "certain")
+
+	targets[stop].Close()
+	grace := max(30*time.Second, min(*scrape, 5*time.Minute))
+	for overdue := time.Now().Add(*scrape + grace); ; time.Sleep(*scrape / 10) {
+		late, doubted := time.Now().After(overdue), alarms()
+		if slices.ContainsFunc(doubted, func(instance string) bool { return instance != instances[stop] && healthy(instance) }) {
+			t.Fatalf("%s was stopped, and the candidates are %v", instances[stop], doubted)
+		}
+		if slices.Contains(doubted, instances[stop]) {
+			break
+		}
+		if late {
+			t.Fatal("the stopped target is no candidate after a period and its grace")
+		}
+	}
+
+	// That doubt may be just the stale marker's. The silence after it is a gap too.
+	stopped := " FROM freezer_celsius WHERE instance = '" + instances[stop] + "'"
+	harness.Eventually(t, "the stale marker", func() bool { return harness.Text(t, conn, "SELECT count(*) > count(value)"+stopped) == "t" })
+	time.Sleep(3 * *scrape)
+	harness.Expect(t, conn, fmt.Sprintf("SELECT DISTINCT answer_class FROM (SELECT instance%s AND value > 0 WITH HISTORY '%d ms' ENDING now()) alarms",
+		stopped, 2*scrape.Milliseconds()), "candidate")
 }
 
 func compressed(message string) string { return string(snappy.Encode(nil, []byte(message))) }
