@@ -22,6 +22,9 @@ const (
 	known cellState = iota
 	sqlNull
 	unknown
+	// notANumber and sentinel are how a reading that arrived may say that it is unknown, besides NULL.
+	notANumber
+	sentinel
 )
 
 type measure struct {
@@ -30,6 +33,8 @@ type measure struct {
 	values           []float64
 	listed, checked  bool
 	optional, rising bool
+	// unknownAs is how its unknowns are written: unknown, notANumber or sentinel.
+	unknownAs cellState
 	// maxChange is how far it moves in one period, or 0.
 	maxChange int
 }
@@ -40,8 +45,9 @@ type slot struct {
 	cells             [2]cell
 	// late is set for a reading that arrives after the others, and after any CHECKPOINT.
 	missing, late bool
-	// next is when the channel's next slot is, where there is a period.
-	next int
+	// sent is what was stored in a slot that is missing because it was deleted or discarded.
+	sent    *[2]cell
+	deleted bool
 }
 
 // looseGap is missing readings whose times are not known: they lie in (after, before).
@@ -60,6 +66,8 @@ type channel struct {
 	// declared is whether a producer names it, which starts at 0 and, unless that is 0, ends at ends.
 	declared bool
 	ends     int
+	// resumes is the time of its first reading after ends, or 0.
+	resumes int
 	// Nothing is expected in [quietFrom, quietUntil).
 	quietFrom, quietUntil int
 }
@@ -68,8 +76,12 @@ type stream struct {
 	name                string
 	periodic, sequenced bool
 	trustSilence        bool
-	measures            [2]measure
-	channels            []channel
+	// complete excuses unwatched time. With no period or sequence, it also says that nothing is lost.
+	complete bool
+	// modulus is where the sequence wraps, or 0. Readings before keepFrom, unless that is 0, are discarded.
+	modulus, keepFrom int
+	measures          [2]measure
+	channels          []channel
 }
 
 // archive is two streams, a table t(k, x), and the settings to ask about them under.
@@ -81,15 +93,35 @@ type archive struct {
 	slowPaths, checkpoint, gapsAsRuns bool
 }
 
-func (s *stream) timesKnown() bool { return s.periodic || !s.sequenced }
+// timesKnown reports whether each of the stream's slots has an exact time.
+func (s *stream) timesKnown() bool {
+	return (s.periodic || s.complete && !s.sequenced) && s.keepFrom == 0 &&
+		!slices.ContainsFunc(s.channels, func(c channel) bool { return c.offGrid() || c.removed() })
+}
+
+// offGrid reports whether a reading is off the grid of the period, so that no lost one has an exact time.
+func (c *channel) offGrid() bool {
+	return slices.ContainsFunc(c.slots, func(s slot) bool { return s.time%period != 0 })
+}
+
+func (c *channel) removed() bool {
+	return slices.ContainsFunc(c.slots, func(s slot) bool { return s.sent != nil })
+}
 
 func (c *channel) expects(time int) bool {
-	return (time < c.quietFrom || time >= c.quietUntil) && (c.ends == 0 || time <= c.ends)
+	return (time < c.quietFrom || time >= c.quietUntil) && (c.ends == 0 || time <= c.ends || c.resumes != 0 && time >= c.resumes)
 }
 
 // steady reports whether a slot follows each of the stream's slots a period later, or nearly.
 func (s *stream) steady() bool {
 	return s.periodic && !slices.ContainsFunc(s.channels, func(c channel) bool { return c.ends != 0 || c.quietUntil != 0 })
+}
+
+func (a *archive) hasUnknownThatArrived() bool {
+	arrivedUnknown := func(s slot) bool {
+		return s.sent != nil || !s.missing && (s.cells[0].state == unknown || s.cells[1].state == unknown)
+	}
+	return slices.ContainsFunc(slices.Concat(a.streams[0].channels, a.streams[1].channels), func(c channel) bool { return slices.ContainsFunc(c.slots, arrivedUnknown) })
 }
 
 func newArchive(d *dice.Dice) *archive {
@@ -114,13 +146,20 @@ func tableCell(d *dice.Dice, lowest int) cell {
 
 func newStream(d *dice.Dice, name string, slots, end int) stream {
 	s := stream{name: name}
-	switch d.Weighted(60, 24, 10, 6) {
+	switch d.Weighted(58, 22, 12, 8) {
 	case 0:
 		s.periodic = true
 	case 1:
 		s.sequenced, s.trustSilence = true, !d.Chance(35)
 	case 2:
 		s.periodic, s.sequenced = true, true
+	}
+	s.complete = !d.Chance(35)
+	if s.sequenced && d.Chance(40) {
+		s.modulus = 256 - dice.Only(s.periodic, 252)
+	}
+	if d.Chance(4) {
+		s.keepFrom = d.Below(slots)*period + 3
 	}
 	s.measures = [2]measure{newMeasure(d.Part(), "v", s.periodic, 8), newMeasure(d.Part(), "w", s.periodic, 45)}
 	// Each unknown multiplies the worlds, so only a few are allowed.
@@ -134,7 +173,7 @@ func newStream(d *dice.Dice, name string, slots, end int) stream {
 }
 
 func newMeasure(d *dice.Dice, name string, periodic bool, endlessPercent int) measure {
-	m := measure{name: name, sqlType: "int", checked: true, listed: true}
+	m := measure{name: name, sqlType: "int", checked: true, listed: true, unknownAs: unknown}
 	if d.Chance(endlessPercent) {
 		m.sqlType, m.listed, m.values = dice.Pick(d, "float8", "numeric", "int"), false, []float64{0, 0.5, 1.25, 2}
 		if m.checked = m.sqlType != "int" && !d.Chance(25); !m.checked {
@@ -153,6 +192,11 @@ func newMeasure(d *dice.Dice, name string, periodic bool, endlessPercent int) me
 		if m.listed {
 			m.values = []float64{0, 1, 2, 3, 4}
 		}
+	}
+	if d.Chance(20) {
+		m.unknownAs = sentinel
+	} else if !m.checked && m.sqlType != "int" {
+		m.unknownAs = notANumber
 	}
 	return m
 }
@@ -194,7 +238,7 @@ func (p *channelPlan) channel(key int) channel {
 		}
 	}
 	var received []slot
-	sent := slot{key: key, number: 5}
+	sent := slot{key: key, number: max(5, s.modulus-3)}
 	for i := range p.slots {
 		d := p.Part()
 		sent.time, sent.number = i*period, sent.number+1
@@ -204,7 +248,7 @@ func (p *channelPlan) channel(key int) channel {
 		for m := range s.measures {
 			sent.cells[m].value = s.measures[m].next(d, sent.cells[m].value, i == 0)
 		}
-		if !s.timesKnown() && len(received) > 0 && p.lose(d, 8) {
+		if s.sequenced && !s.periodic && len(received) > 0 && p.lose(d, 8) {
 			sent.number = received[len(received)-1].number - 2 // a restart
 		}
 		// A channel that no producer declares is known only by its readings. One with a sequence has no numbers before them.
@@ -221,13 +265,25 @@ func (p *channelPlan) channel(key int) channel {
 				reading.cells[m] = cell{state: unknown}
 			}
 		}
+		reading.deleted = c.expects(sent.time) && p.lose(d, 4)
+		if c.ends != 0 && c.resumes == 0 && sent.time > c.ends {
+			c.resumes = sent.time
+		}
 		received = append(received, reading)
+	}
+	for i := range received {
+		if r := &received[i]; r.deleted || r.time < s.keepFrom && s.keepFrom != 0 {
+			sent := r.cells
+			r.sent, r.missing, r.cells = &sent, true, [2]cell{{state: unknown}, {state: unknown}}
+		}
 	}
 	switch c.slots = received; {
 	case s.periodic:
 		c.findGapsByPeriod(p.end)
 	case s.sequenced:
 		c.findGapsBySequence(p.end, s.trustSilence)
+	case !s.complete:
+		c.doubtThroughout(p.end)
 	}
 	return c
 }
@@ -246,51 +302,5 @@ func (m *measure) allows(from, to float64, seconds int) bool {
 	if m.rising {
 		return to >= from
 	}
-	return m.maxChange == 0 || math.Abs(to-from)*period <= float64(m.maxChange*(seconds+period/2))
-}
-
-func (c *channel) findGapsByPeriod(end int) {
-	received := c.slots
-	c.slots = nil
-	missing := func(after slot, count int) {
-		for i := 1; i <= count; i++ {
-			if time := after.time + i*period; c.expects(time) {
-				c.slots = append(c.slots, missingSlot(c.key, after.number+i, time))
-			}
-		}
-	}
-	previous := slot{time: -period}
-	for i, reading := range received {
-		if i > 0 || c.declared {
-			missing(previous, (reading.time-previous.time+period/2-1)/period-1)
-		}
-		c.slots, previous = append(c.slots, reading), reading
-	}
-	missing(previous, (end-previous.time)/period)
-	for i := range c.slots {
-		if c.slots[i].next = c.slots[i].time + period; i+1 < len(c.slots) {
-			c.slots[i].next = c.slots[i+1].time
-		}
-	}
-}
-
-func (c *channel) findGapsBySequence(end int, trustSilence bool) {
-	for i, reading := range c.slots {
-		gap := looseGap{after: reading.time, before: end + 1, firstNumber: reading.number + 1, size: -1}
-		if i+1 < len(c.slots) {
-			next := c.slots[i+1]
-			if gap.before = next.time; next.number > reading.number {
-				gap.size = next.number - reading.number - 1
-			}
-		} else if trustSilence {
-			gap.size = 0
-		}
-		if gap.size != 0 {
-			c.loose = append(c.loose, gap)
-		}
-	}
-}
-
-func missingSlot(key, number, time int) slot {
-	return slot{key: key, number: number, time: time, missing: true, cells: [2]cell{{state: unknown}, {state: unknown}}}
+	return m.maxChange == 0 || math.Abs(to-from)*period <= float64(m.maxChange*seconds)
 }

@@ -33,13 +33,17 @@ func (h *hearing) judge() *fault {
 	rows := slices.DeleteFunc(slices.Clone(h.rows), func(r *answer.Labelled) bool { return r.Class == "impossible" })
 	certain := slices.DeleteFunc(slices.Clone(rows), func(r *answer.Labelled) bool { return !r.Certain() })
 	for world, truth := range h.answers {
+		kind, unwatched := "false certain", world >= len(h.answers)-h.worlds.unwatched
+		if unwatched {
+			kind += " with no witness"
+		}
 		if r := answer.Unmatched(certain, truth); r != nil {
-			return &fault{kind: "false certain", detail: r.String() + " has no row of its own", world: world}
+			return &fault{kind: kind, detail: r.String() + " has no row of its own", world: world}
 		}
 		if !h.worlds.doubt && len(certain) != len(truth) {
 			return &fault{kind: "doubt with no gap", detail: fmt.Sprintf("%d certain rows for %d", len(certain), len(truth)), world: world}
 		}
-		if h.query.certainOnly || h.cut && h.query.limit >= 0 {
+		if unwatched || h.query.certainOnly || h.cut && h.query.limit >= 0 {
 			continue
 		}
 		if row := answer.Hidden(rows, truth); row != nil {
@@ -63,6 +67,8 @@ func (h *hearing) checkForm() *fault {
 			kind = "wrong class"
 		case !h.worlds.doubt && (!r.Certain() || r.BoundsText != "" || r.Blames):
 			kind = "doubt with no gap"
+		case h.query.inexactMeansLost && r.Certain() && r.BoundsText != "":
+			kind = "a lost reading looks certain"
 		}
 		if kind != "" {
 			return &fault{kind: kind, detail: r.String(), world: -1}

@@ -21,6 +21,10 @@ type query struct {
 	certainOnly bool
 	// mayRefuse is set if the specification lets Lacuna refuse it.
 	mayRefuse bool
+	// printsSubquery is set if a subquery is part of a value, and not only of a condition.
+	printsSubquery bool
+	// inexactMeansLost is set if each inexact value that it prints is of a reading that never arrived.
+	inexactMeansLost bool
 }
 
 func (q *query) note(construct string) {
@@ -98,6 +102,7 @@ func newQuery(d *dice.Dice, a *archive) *query {
 		g.mayRefuse = g.mayRefuse || !simple
 		g.note("ANSWERS WITH IMPOSSIBLE")
 	}
+	g.inexactMeansLost = simple && clause == " "+g.window.clause && !a.hasUnknownThatArrived()
 	sql := with + body.sql + either(clause, "")
 	switch around := d.Part(); around.Weighted(80, 10, 3, 7) {
 	case 1:

@@ -1,6 +1,7 @@
 package everyworld
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -44,7 +45,7 @@ func (a *archive) sequel() []string {
 	if a.checkpoint {
 		statements = append(statements, "CHECKPOINT")
 	}
-	statements = slices.Concat(statements, a.streams[0].insert(true), a.streams[1].insert(true))
+	statements = slices.Concat(statements, a.streams[0].insert(true), a.streams[1].insert(true), a.streams[0].removals(), a.streams[1].removals())
 	if a.slowPaths {
 		statements = append(statements, "SET lacuna.fast_paths = off")
 	}
@@ -62,6 +63,12 @@ func (s *stream) script(tag string) []string {
 	if s.sequenced {
 		columns, options = columns+", n int", append(options, "sequence = 'n', repeat_window = '1s'")
 	}
+	if s.modulus != 0 {
+		options = append(options, fmt.Sprint("sequence_modulus = ", s.modulus))
+	}
+	if s.complete {
+		options = append(options, "complete = true")
+	}
 	if s.trustSilence {
 		options = append(options, "trust_silence = true")
 	}
@@ -71,6 +78,9 @@ func (s *stream) script(tag string) []string {
 		}
 		if m.optional {
 			options = append(options, m.name+".optional = true")
+		}
+		if m.unknownAs == sentinel {
+			options = append(options, fmt.Sprintf("%s.unknown_when = '%[1]s = -999'", m.name))
 		}
 		if m.rising {
 			options = append(options, m.name+".nondecreasing = true")
@@ -97,10 +107,11 @@ func (s *stream) insert(late bool) []string {
 		for _, reading := range c.slots {
 			number := ""
 			if s.sequenced {
-				number = fmt.Sprintf(" %d,", reading.number)
+				number = fmt.Sprintf(" %d,", s.wrap(reading.number))
 			}
-			if !reading.missing && reading.late == late {
-				rows = append(rows, fmt.Sprintf("(%d, %s,%s %s, %s)", c.key, instant(reading.time), number, reading.cells[0], reading.cells[1]))
+			cells := cmp.Or(reading.sent, &reading.cells)
+			if (!reading.missing || reading.sent != nil) && reading.late == late {
+				rows = append(rows, fmt.Sprintf("(%d, %s,%s %s, %s)", c.key, instant(reading.time), number, s.measures[0].write(cells[0]), s.measures[1].write(cells[1])))
 			}
 		}
 	}
@@ -108,6 +119,37 @@ func (s *stream) insert(late bool) []string {
 		return nil
 	}
 	return []string{"INSERT INTO " + s.name + " VALUES\n  " + strings.Join(rows, ",\n  ")}
+}
+
+func (m *measure) write(c cell) string {
+	if c.state != unknown {
+		return c.String()
+	}
+	return map[cellState]string{unknown: "NULL", notANumber: "'NaN'", sentinel: "-999"}[m.unknownAs]
+}
+
+func (s *stream) wrap(number int) int {
+	if s.modulus == 0 {
+		return number
+	}
+	return number % s.modulus
+}
+
+// removals returns the statements that delete and discard readings.
+func (s *stream) removals() (statements []string) {
+	for _, c := range s.channels {
+		for _, reading := range c.slots {
+			if reading.deleted {
+				statements = append(statements, fmt.Sprintf("DELETE FROM %s WHERE k = %d AND ts = %s", s.name, c.key, instant(reading.time)))
+			}
+		}
+	}
+	if s.keepFrom == 0 {
+		return statements
+	}
+	// The retention is then lifted, or it would go on to take more.
+	return append(statements, fmt.Sprintf("ALTER STREAM %s SET (retention = now() - timestamptz %s)", s.name, instant(s.keepFrom)),
+		"CHECKPOINT", "ALTER STREAM "+s.name+" RESET (retention)")
 }
 
 func (c *channel) declarations(stream, tag string) (statements []string) {

@@ -59,6 +59,7 @@ func (g *generator) plainSelect(d *dice.Dice, depth int, outer []column, want []
 	for _, k := range want {
 		columns = append(columns, g.value(d.Part(), k, in, d.Weighted(65, 27, 8)))
 	}
+	g.printsSubquery = g.printsSubquery || strings.Contains(selectList(columns), "SELECT")
 	return relation{sql: "SELECT " + distinct + selectList(columns) + from, columns: columns}
 }
 

@@ -78,7 +78,7 @@ func replay(a *archive, o *outcome) string {
 	}
 	read := func(statement string) bool {
 		unread := func(i int, name string) bool {
-			return !o.query.uses[i].read && slices.ContainsFunc([]string{"STREAM ", "INTO ", " ON "}, func(word string) bool { return strings.Contains(statement, word+name+" ") })
+			return !o.query.uses[i].read && slices.ContainsFunc([]string{"STREAM ", "INTO ", " ON ", "DELETE FROM "}, func(word string) bool { return strings.Contains(statement, word+name+" ") })
 		}
 		return !unread(0, "a") && !unread(1, "b")
 	}

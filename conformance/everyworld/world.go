@@ -20,6 +20,8 @@ type usage struct {
 // worlds gives each stream's rows in each world, as PostgreSQL array elements.
 type worlds struct {
 	rows [][2]string
+	// unwatched is how many of the last worlds have a reading in unwatched time. They can only refute a certain row.
+	unwatched int
 	// complete is whether none was left out, and doubt whether anything unknown touches the window.
 	complete, doubt bool
 }
@@ -42,6 +44,7 @@ func listWorlds(a *archive, q *query, limit int) worlds {
 	for _, world := range product(l, streams) {
 		l.rows = append(l.rows, [2]string(world))
 	}
+	l.addUnwatched(a, q)
 	return l.worlds
 }
 
@@ -86,6 +89,9 @@ func (l *lister) stream(s *stream, uses usage) (versions []string) {
 }
 
 func (l *lister) channel(s *stream, c *channel, uses usage) (versions []string) {
+	if l.vague(s, c) {
+		l.doubt, l.complete = true, false
+	}
 	var gaps [][][]slot
 	for _, gap := range c.loose {
 		if l.window.touches(gap) {
@@ -95,8 +101,8 @@ func (l *lister) channel(s *stream, c *channel, uses usage) (versions []string) 
 		}
 	}
 	seen := map[string]bool{}
-	for _, filled := range product(l, gaps) {
-		slots := slices.Concat(append(filled, c.slots)...)
+	for _, filled := range product(l, append(gaps, c.timings())) {
+		slots := slices.Concat(filled...)
 		slices.SortFunc(slots, func(a, b slot) int { return cmp.Compare(a.time, b.time) })
 		visible := l.window.visible(c, slots)
 		// After the last reading, the counter may have restarted.
@@ -105,12 +111,46 @@ func (l *lister) channel(s *stream, c *channel, uses usage) (versions []string) 
 		}
 		columns := [][][]cell{l.column(s, 0, uses, slots, visible), l.column(s, 1, uses, slots, visible)}
 		for _, values := range product(l, columns) {
-			if text := l.render(slots, visible, values, uses); !seen[text] {
+			if text := l.render(s, slots, visible, values, uses); !seen[text] {
 				seen[text], versions = true, append(versions, text)
 			}
 		}
 	}
 	return versions
+}
+
+// vague reports whether the rules leave more open in the window than the worlds that are listed.
+func (l *lister) vague(s *stream, c *channel) bool {
+	if len(c.slots) == 0 || l.window.last < c.slots[0].time-period {
+		return false
+	}
+	if !s.periodic && !s.sequenced && !s.complete {
+		return true
+	}
+	// Off the grid, the slot after the last may come early.
+	if last := c.slots[len(c.slots)-1]; c.offGrid() && last.time+period/2 <= l.window.last {
+		return true
+	}
+	empty := len(l.window.visible(c, c.slots)) == 0
+	return slices.ContainsFunc(c.slots, func(s slot) bool {
+		// A window between two slots of a gap may hold a reading. One that was removed is bounded by no declaration.
+		near := s.time+period >= l.window.first && s.time-period <= l.window.last
+		return s.missing && near && (empty || c.offGrid() || c.removed())
+	}) || empty && s.periodic && c.slots[len(c.slots)-1].missing
+}
+
+// timings lists the channel's slots at their nominal times, and off the grid also with the lost ones early and late.
+func (c *channel) timings() [][]slot {
+	ways := [][]slot{c.slots}
+	for _, shift := range []int{-1, 1}[:dice.Only(c.offGrid(), 2)] {
+		way := slices.Clone(c.slots)
+		for i := range way {
+			// The first of a producer's slots is due just when it starts.
+			way[i].time += dice.Only(way[i].missing && way[i].sent == nil && i > 0, shift)
+		}
+		ways = append(ways, way)
+	}
+	return ways
 }
 
 // fillings lists ways to fill a gap: of 0 to 2 readings if its size is unknown, early and late.
@@ -185,6 +225,7 @@ type run struct {
 
 func runAround(slots []slot, i, index int, m *measure) run {
 	r := run{measure: m, slots: slots, index: index, before: i, after: i, binding: m.rising || m.maxChange != 0}
+	r.binding = r.binding && !m.brokenBy(slots, index)
 	for r.before >= 0 && slots[r.before].cells[index].state != known {
 		r.before--
 	}
@@ -194,10 +235,21 @@ func runAround(slots []slot, i, index int, m *measure) run {
 	for between := r.before + 1; between < r.after; between++ {
 		if slots[between].cells[index].state == unknown && len(r.options(between)) == 0 {
 			// Values that are not in the sample might fit, so the declarations may hold after all.
-			r.binding = !m.listed && !m.rising
+			r.binding = r.binding && !m.listed && !m.rising
 		}
 	}
 	return r
+}
+
+// brokenBy reports whether a channel's known values break the declarations, which are then dropped for all its gaps.
+func (m *measure) brokenBy(slots []slot, index int) bool {
+	values := slices.DeleteFunc(slices.Clone(slots), func(s slot) bool { return s.cells[index].state != known })
+	for i := 1; i < len(values); i++ {
+		if !m.allows(values[i-1].cells[index].value, values[i].cells[index].value, values[i].time-values[i-1].time) {
+			return true
+		}
+	}
+	return false
 }
 
 func (r run) options(i int) (options []cell) {
@@ -226,15 +278,19 @@ func (r run) follows(chosen []cell, visible []int, next cell) bool {
 }
 
 // render writes slots as elements of an array of the oracle's type slot, each followed by a comma.
-func (l *lister) render(slots []slot, visible []int, values [][]cell, uses usage) string {
+func (l *lister) render(of *stream, slots []slot, visible []int, values [][]cell, uses usage) string {
 	var text []byte
 	for position, i := range visible {
 		s := slots[i]
-		time, held := s.time, min(s.next, l.window.end)-s.time
+		next := s.time + period
+		if i+1 < len(slots) {
+			next = slots[i+1].time
+		}
+		time, held := s.time, min(next, l.window.end)-s.time
 		if !uses.time {
 			time, held = 0, 0
 		}
-		text = fmt.Appendf(text, `"(%d,%d,%d,%d`, s.key, s.number, time, held)
+		text = fmt.Appendf(text, `"(%d,%d,%d,%d`, s.key, of.wrap(s.number), time, held)
 		for m, column := range values {
 			if text = append(text, ','); column[position].state == known {
 				text = append(text, column[position].String()...)
