@@ -47,14 +47,14 @@ func (r *Roster) Stranger(phantom Row) Row {
 	return phantom.marked(nil, func(u *Unwatched) { u.Stranger = &Stranger{Roster: r, named: make([]types.Value, len(r.Key))} })
 }
 
-// Meeting is Where for a stranger. It gives a row for each way of meeting the condition, such as each element of an IN list.
-func (r Row) Meeting(cond Value) (rows []Row) {
-	whole, ok := r.Where(cond)
+// Meeting is Where for a stranger. It gives a row for each way of meeting all the conditions, such as each element of an IN list.
+func (r Row) Meeting(conds ...Value) (rows []Row) {
+	whole, ok := r.Where(And(conds...))
 	if !ok {
 		return nil
 	}
 	before := r.Unwatched.Stranger
-	for _, s := range before.meeting(cond) {
+	for _, s := range before.meetingAll(conds) {
 		row, ok := whole.Where(And(s.conds[len(before.conds):]...))
 		switch {
 		case !ok:
@@ -75,7 +75,11 @@ func (r Row) Meeting(cond Value) (rows []Row) {
 // meeting them would ask for no other. Final says that no more conditions will follow.
 func (s *Stranger) Knows(own, given []Value, final bool) bool {
 	for i, v := range own {
-		if given[i].IsExact() && !given[i].shown.IsNull() && s.isIn(v) {
+		switch {
+		case !s.isIn(v):
+		case !given[i].IsExact():
+			return false
+		case !given[i].shown.IsNull():
 			s = s.with(Compare(Equal, v, given[i]))
 		}
 	}
@@ -97,16 +101,28 @@ func (s *Stranger) meeting(cond Value) []*Stranger {
 			}
 		}
 	case op == connective{}:
-		ways = []*Stranger{s}
-		for _, arg := range args {
-			var next []*Stranger
-			for _, way := range ways {
-				next = append(next, way.meeting(arg)...)
-			}
-			ways = next
-		}
+		return s.meetingAll(args)
 	default:
 		ways = []*Stranger{s.with(cond)}
+	}
+	return ways
+}
+
+// maxWays is how far AND multiplies the ways of its terms. Past it a term is one condition.
+const maxWays = 1024
+
+func (s *Stranger) meetingAll(conds []Value) []*Stranger {
+	ways := []*Stranger{s}
+	for _, cond := range conds {
+		var next []*Stranger
+		for _, way := range ways {
+			if len(next) > maxWays {
+				next = append(next, way.with(cond))
+			} else {
+				next = append(next, way.meeting(cond)...)
+			}
+		}
+		ways = next
 	}
 	return ways
 }

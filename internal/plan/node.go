@@ -101,6 +101,8 @@ type Join struct {
 	Lateral bool
 	// HashLeft advises hashing Left instead, in a left, semi or anti join. It does not change the rows.
 	HashLeft bool
+	// OfScalar is whether a left join stands for a scalar subquery, and so asks nothing of its own about a match.
+	OfScalar bool
 }
 
 // Aggregate groups its input by Keys, which keep their ids. With no keys there

@@ -233,7 +233,7 @@ func (o *optimizer) joinAggregate(left plan.Node, subquery *plan.Subquery) (plan
 			results[call.Output.ID] = &plan.Coalesce{Args: []plan.Expr{call.Output.Ref(), &plan.Const{Value: empty, Of: call.Output.Type}}}
 		}
 	}
-	return &plan.Join{Kind: plan.LeftJoin, Left: left, Right: grouped, On: conds}, results.inline(value)
+	return &plan.Join{Kind: plan.LeftJoin, Left: left, Right: grouped, On: conds, OfScalar: true}, results.inline(value)
 }
 
 // isChannelOfHistory reports whether a column is a key of a stream inside a history query.

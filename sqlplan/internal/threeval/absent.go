@@ -279,14 +279,15 @@ func (s *unwatchedScan) absentChannel(key []types.Value) *watchedChannel {
 	return w.absent[name]
 }
 
-// emitStrangers emits the phantoms of the channels that the stream does not have. The scan reads so many that it has.
-func (s *unwatchedScan) emitStrangers(channels int, emit rowSink) error {
+// emitStrangers emits the phantoms of the channels that the stream does not have.
+func (s *unwatchedScan) emitStrangers(emit rowSink) error {
 	if s.roster == nil {
 		if err := s.makeStrangers(); err != nil {
 			return err
 		}
 	}
-	if s.roster.Len == 0 || channels > 0 && s.pinsChannel {
+	if s.roster.Len == 0 {
+		// Its absent row stands for them all.
 		return nil
 	}
 	return emitAll(s.strangers, emit)
@@ -298,7 +299,6 @@ func (s *unwatchedScan) makeStrangers() error {
 	for _, column := range s.stream.Key {
 		s.roster.Reps = append(s.roster.Reps, s.relation.Columns[column].Type.Rep())
 	}
-	s.pinsChannel = exec.LocalityOf(s.whole).NamesChannel(nil)
 	gaps, err := s.absentGaps(open)
 	s.roster.Admit = func(key []types.Value) (nullsem.Blame, bool) {
 		own, err := s.absentGaps(key)

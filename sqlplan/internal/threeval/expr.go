@@ -21,6 +21,9 @@ type evaluation struct {
 	// blame gathers the channels that subqueries turned on.
 	blame nullsem.Blame
 
+	// terms are those of the last AND or OR that was left undecided.
+	terms []nullsem.Value
+
 	// wide is whether the worlds with readings in unwatched time count too.
 	wide bool
 	// shaken is whether such readings could change a subquery, and unwatched on which channels.
@@ -79,6 +82,7 @@ func ownArguments(e plan.Expr, input []plan.Column) (positions []int) {
 // remembering reuses e's last result while its arguments stay the same, as they do from gap to gap.
 func remembering(e expr, positions []int) expr {
 	var last nullsem.Value
+	var terms []nullsem.Value
 	var known, guarded bool
 	args := make([]nullsem.Value, len(positions))
 	return func(ev *evaluation) (_ nullsem.Value, err error) {
@@ -88,8 +92,9 @@ func remembering(e expr, positions []int) expr {
 		}
 		if !same {
 			last, err = e(ev)
-			known, guarded = err == nil, ev.guarded
+			known, guarded, terms = err == nil, ev.guarded, ev.terms
 		}
+		ev.terms = terms
 		return last, err
 	}
 }
@@ -117,6 +122,8 @@ func (p *program) eachComputed(row nullsem.Row, use func(nullsem.Row, computed) 
 type computed struct {
 	values []nullsem.Value
 	blame  nullsem.Blame
+	// terms are those of the one result, if it is an AND. A long one forgets them, and a stranger needs them.
+	terms []nullsem.Value
 	// wider lists the values that readings in unwatched time could change, and unwatched on which channels.
 	wider     []nullsem.Wider
 	unwatched nullsem.Blame
@@ -141,6 +148,11 @@ func (p *program) compute(row nullsem.Row) (result computed, varies bool, err er
 	}
 	for i, v := range result.values {
 		varies = varies || v.Varies() && (!v.IsSeries() || p.seriesOK != nil && !p.seriesOK[i])
+	}
+	if len(p.source) == 1 && !result.values[0].IsExact() {
+		if _, ok := p.source[0].(*plan.And); ok {
+			result.terms = ev.terms
+		}
 	}
 	if result.blame = ev.blame; ev.shaken || len(row.Wider()) > 0 {
 		err = p.widen(row, &result)

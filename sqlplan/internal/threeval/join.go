@@ -62,7 +62,11 @@ func (b *builder) join(n *plan.Join) (relation, error) {
 	if j.left, err = b.sourceOf(n.Left); err != nil {
 		return relation{}, err
 	}
-	matched, err := b.buildWanting(b.wants.rightOf(n.Kind), n.Right)
+	wanted := b.wants.rightOf(n.Kind)
+	if n.OfScalar && !b.witness.judges(n.Right) {
+		wanted = wants{}
+	}
+	matched, err := b.buildWanting(wanted, n.Right)
 	if err != nil {
 		return relation{}, err
 	}
@@ -206,7 +210,7 @@ func (j *join) probeAmong(row nullsem.Row, key []nullsem.Value, sure, doubtful [
 			sure = selected(sure, func(i int32) bool { return bounds.Covers(nullsem.Only(j.sureKeys.Cols[k].Value(int(i)))) })
 		}
 	}
-	if row.IsStranger() && j.node.Kind == plan.InnerJoin {
+	if row.IsStranger() && (j.node.Kind == plan.InnerJoin || j.node.Kind == plan.SemiJoin) {
 		sure = selected(sure, func(i int32) bool { return !row.Unwatched.Stranger.Knows(key, valuesAt(j.sureKeys, int(i)), false) })
 	}
 	right := candidates{j.table.Rows(), sure, j.doubtful, j.overlapping(key, doubtful)}

@@ -58,6 +58,7 @@ func (c *compiler) connective(terms []plan.Expr, join func(...nullsem.Value) nul
 			}
 			values, undecided = append(values, v), undecided || !v.IsExact()
 		}
+		ev.terms = values
 		return estimated(values, join), nil
 	}, err
 }

@@ -100,6 +100,14 @@ func (p pairing) judge(left, right nullsem.Row, result *judged) (cutLeft bool, e
 
 // judgeUnwatched is for a pair that readings in unwatched time could change.
 func (p pairing) judgeUnwatched(left, right nullsem.Row, on computed, result *judged) error {
+	keep := func(pair nullsem.Row) error {
+		result.pairs = append(result.pairs, pair)
+		return nil
+	}
+	if left.IsStranger() && p.kind == plan.SemiJoin {
+		// Each right row may ask for another channel.
+		return on.where(left, true, keep)
+	}
 	if p.kind != plan.InnerJoin {
 		if on.wider == nil && !right.IsStranger() {
 			result.found.add(right, on.values[0])
@@ -113,10 +121,7 @@ func (p pairing) judgeUnwatched(left, right nullsem.Row, on computed, result *ju
 	if !p.wantsPairs() || !p.phantoms && right.IsPhantom() {
 		return nil
 	}
-	return on.where(left.Pair(right), p.phantoms, func(pair nullsem.Row) error {
-		result.pairs = append(result.pairs, pair)
-		return nil
-	})
+	return on.where(left.Pair(right), p.phantoms, keep)
 }
 
 // emitAlone emits the left row without a partner, where the kind of join asks for that.

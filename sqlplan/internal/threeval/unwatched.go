@@ -9,6 +9,7 @@ import (
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/nullsem"
+	"lacuna/sqlplan/internal/exec"
 )
 
 // unwatchedScan makes the rows of a stream's unwatched time.
@@ -23,6 +24,8 @@ type unwatchedScan struct {
 	filter step
 
 	asked askedKeys
+	// oldest is what oldestOf returns, once known.
+	oldest []archive.Channel
 	// For strangers, once needed.
 	roster    *nullsem.Roster
 	strangers []nullsem.Row
@@ -41,6 +44,7 @@ func (b *builder) scanWithUnwatched(n *plan.Scan) (relation, error) {
 		s.aboutChannels = s.aboutChannels || slices.Contains(s.stream.Key, n.Source[i]) && b.witness.tested.Has(column.ID)
 	}
 	b.witness.lastScan, s.asked.terms = s, s.equalities()
+	s.pinsChannel = s.above.phantoms && exec.LocalityOf(s.whole).NamesChannel(nil)
 	open := rel.open
 	rel.open = func(emit rowSink) error {
 		if err := open(emit); err != nil || s.byRows && s.last == 0 {
@@ -85,8 +89,8 @@ func (s *unwatchedScan) emitUnwatched(emit rowSink) error {
 	case !s.aboutChannels:
 		return s.emitBeforeStream(extent.Channels, filtered)
 	}
-	if seesAll {
-		if err := s.emitStrangers(len(extent.Channels), filtered); err != nil {
+	if seesAll && (!s.pinsChannel || len(extent.Channels) == 0) {
+		if err := s.emitStrangers(filtered); err != nil {
 			return err
 		}
 	}
@@ -105,23 +109,33 @@ func (s *unwatchedScan) emitPhantoms(channels []archive.Channel, emit rowSink) e
 	})
 }
 
-// emitBeforeStream emits the phantoms of the channel that reported first.
-func (s *unwatchedScan) emitBeforeStream(channels []archive.Channel, emit rowSink) error {
-	first, at := 0, int64(catalog.Forever)
+// emitBeforeStream emits the phantoms of the channel that reported first. The channels are all of the stream's.
+func (s *unwatchedScan) emitBeforeStream(channels []archive.Channel, emit rowSink) (err error) {
+	if s.oldest == nil {
+		if s.oldest, err = s.oldestOf(channels); err != nil {
+			return err
+		}
+	}
+	return s.emitPhantoms(s.oldest, emit)
+}
+
+// oldestOf returns a list of the channel that reported first, or of none once it finds one that watched the whole window.
+func (s *unwatchedScan) oldestOf(channels []archive.Channel) ([]archive.Channel, error) {
+	oldest, at := channels[:min(1, len(channels))], int64(catalog.Forever)
 	for i, channel := range channels {
 		gaps, err := s.gapsBefore(channel)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		known, found, err := s.Snapshot.KnownAfter(s.relation, channel.ID, -1, catalog.Always)
 		switch {
-		case err != nil || found && len(gaps) == 0 && (s.byRows || known.Time <= s.from):
-			return err
+		case err != nil || found && len(gaps) == 0 && (s.byRows || s.from == catalog.Always || known.Time <= s.from):
+			return channels[:0], err
 		case found && known.Time < at:
-			first, at = i, known.Time
+			oldest, at = channels[i:i+1], known.Time
 		}
 	}
-	return s.emitPhantoms(channels[first:min(first+1, len(channels))], emit)
+	return oldest, nil
 }
 
 // gapsBefore returns the unwatched time in a channel's window. It may run on any goroutine.
@@ -219,23 +233,29 @@ func firstOf(gap archive.Gap) int64 {
 	return gap.First
 }
 
-// explainUnwatched returns the blame of a row's marks as channel_stats shows it.
-func explainUnwatched(marks nullsem.Blame) (nullsem.Blame, error) {
+// explain returns the blame of a row's marks as channel_stats shows it.
+func (w *witness) explain(marks nullsem.Blame) (nullsem.Blame, error) {
+	if w.explained == nil {
+		w.explained = map[*watchedChannel]*watchedChannel{}
+	}
 	blame := slices.Clone(marks)
 	for i, cause := range blame {
 		blamed, _ := cause.Channel.(unwatchedChannel)
-		if blame[i].Channel = blamed.watchedChannel; blamed.ID >= firstAbsent {
+		if blame[i].Channel = blamed.watchedChannel; blamed.ID >= firstAbsent || blamed.unserved != nil {
 			continue
 		}
-		// Other rows may blame the channel for its gaps alone.
-		blamed.count()
-		channel := *blamed.watchedChannel
-		channel.expected.Max, channel.described = nullsem.Unbounded, ""
-		described, err := channel.description()
-		if err != nil {
-			return nil, err
+		if w.explained[blamed.watchedChannel] == nil {
+			// A copy, since other rows may blame the channel for its gaps alone.
+			blamed.count()
+			channel := *blamed.watchedChannel
+			channel.expected.Max, channel.described = nullsem.Unbounded, ""
+			described, err := channel.description()
+			if err != nil {
+				return nil, err
+			}
+			channel.described, w.explained[blamed.watchedChannel] = describeUnwatched(described), &channel
 		}
-		channel.described, blame[i].Channel = describeUnwatched(described), &channel
+		blame[i].Channel = w.explained[blamed.watchedChannel]
 	}
 	return blame, nil
 }

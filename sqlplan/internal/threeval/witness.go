@@ -32,6 +32,8 @@ type witness struct {
 	lastScan *unwatchedScan
 	// absent holds the channels that were asked for and do not exist.
 	absent map[absentKey]*watchedChannel
+	// explained holds, for a channel that exists, its statistics with unwatched time counted.
+	explained map[*watchedChannel]*watchedChannel
 }
 
 // wants is what the operators above a node have a use for. Nothing else need be made.
@@ -81,7 +83,7 @@ func (b *builder) witnessed(node plan.Node) (relation, error) {
 		case marks.Phantom:
 			return nil
 		case marks.Frail || slices.ContainsFunc(marks.Wider, func(w nullsem.Wider) bool { return w.Decided && w.At < printed }):
-			blame, err := explainUnwatched(marks.Blame)
+			blame, err := b.witness.explain(marks.Blame)
 			if err != nil {
 				return err
 			}
@@ -218,11 +220,13 @@ func (w *witness) testsAny(columns []plan.Column) bool {
 
 // judges reports whether a condition depends on one of an aggregate's or a window's calls.
 func (w *witness) judges(node plan.Node) bool {
-	if n, ok := node.(*plan.Aggregate); ok {
+	switch n := node.(type) {
+	case *plan.Aggregate:
 		return w.testsAny(n.Columns()[len(n.Keys):])
+	case *plan.Window:
+		return w.testsAny(n.Columns()[len(n.Input.Columns()):])
 	}
-	n, ok := node.(*plan.Window)
-	return ok && w.testsAny(n.Columns()[len(n.Input.Columns()):])
+	return w.testsAny(node.Columns())
 }
 
 // wantsOf is what a subquery wants of its plan.

@@ -100,6 +100,9 @@ func (c computed) where(row nullsem.Row, phantoms bool, emit rowSink) error {
 		}
 	}
 	if row.IsStranger() {
+		if c.terms != nil && cond.MayBeTrue() {
+			return emitAll(row.Meeting(c.terms...), emit)
+		}
 		return emitAll(row.Meeting(cond), emit)
 	}
 	if row, ok := row.Where(cond); ok {
@@ -227,6 +230,11 @@ func (r *rivals) places(key []nullsem.Value) []int32 {
 		r.index = indexKeys(r.keys)
 	}
 	return r.index.find(key)
+}
+
+// mayHave is a quick test, by bounds alone, of whether a row may have the key.
+func (r *rivals) mayHave(key []nullsem.Value) bool {
+	return slices.ContainsFunc(r.places(key), func(at int32) bool { return mayBeSame(r.keys[at], key) })
 }
 
 func (r *rivals) near(key []nullsem.Value) (rows []nullsem.Row) {

@@ -50,7 +50,7 @@ func (a *aggregation) phantomMayJoin(batch *vector.Batch, i int) bool {
 	for _, column := range batch.Cols[:a.keys] {
 		u.key = append(u.key, nullsem.Exact(column.Value(i)))
 	}
-	return slices.ContainsFunc(u.phantoms.places(u.key), func(at int32) bool { return mayBeSame(u.phantoms.keys[at], u.key) })
+	return u.phantoms.mayHave(u.key)
 }
 
 // emitWitnessed is emitGroup, with marks on the group's row.
@@ -136,8 +136,9 @@ func (a *aggregation) emitUnlisted(strays *strayRows, out *writer) error {
 	}
 	results := a.result(make([]nullsem.Value, a.keys), a.none, choice, 0, true).Values[a.keys:]
 	mark := a.marker(slices.Concat(a.strays, u.phantoms.rows), results, slices.ContainsFunc(a.strays, nullsem.Row.IsFrail))
+	markedStrays := slices.ContainsFunc(a.strays, func(stray nullsem.Row) bool { return stray.Unwatched != nil })
 	out.mark = func(row nullsem.Row) nullsem.Row {
-		if key := row.Values[:a.keys]; len(u.phantoms.places(key)) > 0 || slices.ContainsFunc(a.strays, func(stray nullsem.Row) bool { return stray.Unwatched != nil }) {
+		if markedStrays || u.phantoms.mayHave(row.Values[:a.keys]) {
 			return mark(row)
 		}
 		return row
