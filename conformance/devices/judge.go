@@ -111,7 +111,8 @@ func (h *hearing) steadyChannels() (count int, doubts []fault) {
 	}
 	for i, v := range h.world.devices {
 		from, _, _ := h.query.window.on(v, h.asked)
-		if inside := h.truths.watched[i]; h.query.window.length == 0 && len(inside) > 0 {
+		// A window of more rows than the channel has reaches into unwatched time.
+		if inside := h.truths.watched[i]; h.query.window.length == 0 && len(inside) >= max(1, h.query.window.rows) {
 			from = v.readings[inside[0]].at
 		}
 		if !v.steady(from, h.truths.ends[i]) {
