@@ -5,11 +5,12 @@ import (
 	"math"
 	"slices"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"lacuna/internal/catalog"
 	"lacuna/internal/schedule"
 	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
 )
 
 // declarations says which of a stream's producers and expectations apply to each channel.
@@ -20,24 +21,23 @@ type declarations struct {
 	pinned      map[ChannelID][]int
 	conditional []int
 	sets        []catalog.ChannelSet
-	// uniform is every channel's schedule, if no declaration tells them apart.
-	uniform *declared
+	// uniform is every channel's timeline, if no declaration tells them apart.
+	uniform *schedule.Timeline
 
 	mu        sync.RWMutex
-	byChannel map[ChannelID]*declared
-	// byMatches lets channels with the same declarations share a schedule.
-	byMatches map[string]*declared
-}
+	byChannel map[ChannelID]*schedule.Timeline
+	// byMatches lets channels with the same declarations share a timeline.
+	byMatches map[string]*schedule.Timeline
 
-// schedule is the declarations that apply to a channel.
-type declared struct {
-	timeline  *schedule.Timeline
-	producers []*catalog.Producer
+	// lessons holds each channel's lesson, by id.
+	lessons sync.Map
+	// lent is the period that young channels last borrowed.
+	lent atomic.Pointer[lending]
 }
 
 func (d *definition) declarations() *declarations {
 	d.declareOnce.Do(func() {
-		all := &declarations{pinned: map[ChannelID][]int{}, byChannel: map[ChannelID]*declared{}, byMatches: map[string]*declared{}}
+		all := &declarations{pinned: map[ChannelID][]int{}, byChannel: map[ChannelID]*schedule.Timeline{}, byMatches: map[string]*schedule.Timeline{}}
 		for _, producer := range d.stream.Producers {
 			all.sets = append(all.sets, producer.View)
 		}
@@ -47,7 +47,7 @@ func (d *definition) declarations() *declarations {
 		uniform := true
 		for i, set := range all.sets {
 			uniform = uniform && set.Pinned == nil && set.Condition == ""
-			if set.Pinned == nil {
+			if set.Pinned == nil || set.Open {
 				all.conditional = append(all.conditional, i)
 			}
 			for _, key := range set.Pinned {
@@ -60,7 +60,7 @@ func (d *definition) declarations() *declarations {
 			}
 		}
 		if uniform {
-			all.uniform = d.newSchedule(all.conditional)
+			all.uniform = d.newTimeline(all.conditional, nil)
 		}
 		d.declared = all
 	})
@@ -78,38 +78,32 @@ func (d *definition) declares(channel ChannelID) bool {
 	return len(sets) > 0 && sets[0] < len(d.stream.Producers)
 }
 
-func (d *definition) newSchedule(matches []int) *declared {
-	s := &declared{}
-	var registrations []schedule.Registration
-	var expectations []schedule.Expectation
+// newTimeline is given the declarations that match a channel, and those of them that name its key.
+func (d *definition) newTimeline(matches, pinned []int) *schedule.Timeline {
+	var producers []schedule.Registration
+	var expectations []catalog.Expectation
 	for _, i := range matches {
 		if i >= len(d.stream.Producers) {
-			expectation := d.stream.Expectations[i-len(d.stream.Producers)]
-			expectations = append(expectations, schedule.Expectation{From: expectation.From, Until: expectation.Until, Readings: expectation.Readings})
-			continue
+			expectations = append(expectations, d.stream.Expectations[i-len(d.stream.Producers)])
+		} else {
+			producer := &d.stream.Producers[i]
+			producers = append(producers, schedule.Registration{Producer: producer, Pinned: slices.Contains(pinned, i) || producer.View.Pinned == nil && d.pins(producer.View)})
 		}
-		producer := &d.stream.Producers[i]
-		registration := schedule.Registration{Starts: producer.Starts, Ends: producer.Ends, Period: producer.Period.Microseconds()}
-		if producer.Starts == catalog.Always && d.pins(producer.View) {
-			registration.Starts, registration.Implied = producer.Declared, true
-		}
-		registration.Due = registration.Starts != catalog.Always
-		registrations, s.producers = append(registrations, registration), append(s.producers, producer)
 	}
-	s.timeline = schedule.NewTimeline(d.stream.Period.Microseconds(), registrations, expectations)
-	return s
+	return schedule.NewTimeline(d.relation, producers, expectations)
 }
 
-func (a *Archive) schedule(d *definition, channel ChannelID) (*declared, error) {
+// timeline returns what is declared about a channel.
+func (a *Archive) timeline(d *definition, channel ChannelID) (*schedule.Timeline, error) {
 	all := d.declarations()
 	if all.uniform != nil {
 		return all.uniform, nil
 	}
 	all.mu.RLock()
-	s := all.byChannel[channel]
+	t := all.byChannel[channel]
 	all.mu.RUnlock()
-	if s != nil {
-		return s, nil
+	if t != nil {
+		return t, nil
 	}
 	matches, err := a.matchingSets(d, channel)
 	if err != nil {
@@ -117,25 +111,29 @@ func (a *Archive) schedule(d *definition, channel ChannelID) (*declared, error) 
 	}
 	var signature []byte
 	for _, i := range matches {
-		signature = binary.AppendUvarint(signature, uint64(i))
+		signature = appendFlag(binary.AppendUvarint(signature, uint64(i)), slices.Contains(all.pinned[channel], i))
 	}
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if s = all.byMatches[string(signature)]; s == nil {
-		s = d.newSchedule(matches)
-		all.byMatches[string(signature)] = s
+	if t = all.byMatches[string(signature)]; t == nil {
+		t = d.newTimeline(matches, all.pinned[channel])
+		all.byMatches[string(signature)] = t
 	}
-	all.byChannel[channel] = s
-	return s, nil
+	all.byChannel[channel] = t
+	return t, nil
 }
 
 func (a *Archive) matchingSets(d *definition, channel ChannelID) ([]int, error) {
-	all := d.declarations()
 	key, known := d.registry.key(channel)
 	if !known {
 		return nil, sqlerr.New(sqlerr.InternalError, "stream %q has no channel %d", d.relation.Name, channel)
 	}
-	matches := slices.Clone(all.pinned[channel])
+	return a.matchingKey(d, key, d.declarations().pinned[channel])
+}
+
+// matchingKey returns the declarations that take in a key, given those that name it.
+func (a *Archive) matchingKey(d *definition, key []types.Value, pinned []int) ([]int, error) {
+	all, matches := d.declarations(), slices.Clone(pinned)
 	for _, i := range all.conditional {
 		if condition := all.sets[i].Condition; condition != "" {
 			if a.options.Match == nil {
@@ -153,52 +151,7 @@ func (a *Archive) matchingSets(d *definition, channel ChannelID) ([]int, error) 
 	return slices.Compact(matches), nil
 }
 
-// producerAt returns the producer that the channel follows at an instant, or nil.
-func (s *declared) producerAt(t int64) *catalog.Producer {
-	if i := s.timeline.At(t).Producer; i >= 0 {
-		return s.producers[i]
-	}
-	return nil
-}
-
-// repeatWindow is the stream's, but short enough that a counter can't come round in it.
-func (d *definition) repeatWindow() int64 {
-	window := min(d.stream.RepeatWindow.Microseconds(), schedule.Horizon)
-	if round := float64(d.stream.Period.Microseconds()) * float64(d.stream.Modulus); round > 0 && round/2 < float64(window) {
-		return int64(round / 2)
-	}
-	return window
-}
-
-// DetectsGaps reports whether a stream has a sequence, or a period of its own or of a
-// producer. Even if not, Gaps reports what retention has discarded.
-func (s *Snapshot) DetectsGaps(stream *catalog.Relation) bool {
-	if current := s.RelationByID(stream.ID); current != nil {
-		stream = current
-	}
-	declared := stream.Stream
-	return declared != nil && (declared.Sequence >= 0 || declared.Period > 0 ||
-		slices.ContainsFunc(declared.Producers, func(p catalog.Producer) bool { return p.Period > 0 }))
-}
-
-// Status says whether a channel is expected at t, with its period, producer and liveness.
-func (s *Snapshot) Status(stream *catalog.Relation, channel ChannelID, t int64) (ChannelStatus, error) {
-	c, err := s.stream(stream)
-	if err != nil {
-		return ChannelStatus{}, err
-	}
-	declared, err := s.archive.schedule(c.def, channel)
-	if err != nil {
-		return ChannelStatus{}, err
-	}
-	status := ChannelStatus{
-		Expected: declared.timeline.Expected(t),
-		Period:   time.Duration(declared.timeline.At(t).Period) * time.Microsecond,
-		Producer: declared.producerAt(t),
-	}
-	status.Live = status.Expected && (status.Producer == nil || !s.lapsed(status.Producer, t))
-	return status, nil
-}
+func (d *definition) repeatWindow() int64 { return schedule.RepeatWindow(d.stream) }
 
 // Renewed returns when a producer's lease was last renewed, which is at first its declaration.
 func (s *Snapshot) Renewed(producer *catalog.Producer) int64 {
@@ -210,4 +163,20 @@ func (s *Snapshot) Renewed(producer *catalog.Producer) int64 {
 
 func (s *Snapshot) lapsed(producer *catalog.Producer, t int64) bool {
 	return producer.Lease > 0 && t > s.Renewed(producer)+producer.Lease.Microseconds()
+}
+
+// lastRenewal returns the last RENEW by a producer that the channel followed at the time.
+// A gateway's says nothing of any one of its sensors, so it must have just this channel.
+func (s *Snapshot) lastRenewal(d *definition, timeline *schedule.Timeline) int64 {
+	last := catalog.Always
+	for _, producer := range timeline.Producers {
+		l := s.leases.Get(uint32(producer.ID))
+		if l == nil || l.renewed == 0 || !d.pins(producer.View) || len(producer.View.Pinned) > 1 {
+			continue
+		}
+		if at := d.relation.ToStored(l.renewed); timeline.At(at).Producer == producer {
+			last = max(last, at)
+		}
+	}
+	return last
 }

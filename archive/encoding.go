@@ -146,6 +146,9 @@ const (
 	nothingDiscarded = iota
 	discardedExactly
 	discardedAtLeast
+	// These two are followed by the memory of the channel's schedule.
+	rememberedExactly
+	rememberedAtLeast
 )
 
 // encode returns nil for nil.
@@ -163,11 +166,12 @@ func (c *channelState) encode() []byte {
 	if d == nil {
 		return append(encoded, nothingDiscarded)
 	}
-	form := byte(discardedExactly)
+	form := byte(rememberedExactly)
 	if d.Open {
-		form = discardedAtLeast
+		form = rememberedAtLeast
 	}
-	return appendInts(append(encoded, form), d.First, d.Last.Time, d.Last.Number, d.Slots)
+	encoded = appendInts(append(encoded, form), d.First, d.Last.Time, d.Last.Number, d.Slots)
+	return appendFlag(appendInts(encoded, d.Period, d.Fast, d.Regular.Count, d.Regular.Sum, d.Regular.Shortest, d.Regular.Longest), d.OffGrid)
 }
 
 // restoreChannel gives a channel a stored state.
@@ -192,8 +196,17 @@ func readChannelState(in *block.Input, stream *catalog.Relation) *channelState {
 		first = schedule.Point{Time: first.Time + in.Int(), Number: first.Number + in.Int()}
 		c.deletions = append(c.deletions, schedule.DeletionRun{First: first, Step: schedule.Point{Time: in.Int(), Number: in.Int()}, Count: int64(in.Count(math.MaxUint16))})
 	}
-	if form := in.Count(discardedAtLeast); form != nothingDiscarded {
-		c.discarded = &schedule.Discarded{First: in.Int(), Last: schedule.Point{Time: in.Int(), Number: in.Int()}, Slots: in.Int(), Open: form == discardedAtLeast}
+	form := in.Count(rememberedAtLeast)
+	if form == nothingDiscarded {
+		return c
+	}
+	d := &schedule.Discarded{First: in.Int(), Last: schedule.Point{Time: in.Int(), Number: in.Int()}, Slots: in.Int()}
+	if c.discarded, d.Open = d, form == discardedAtLeast || form == rememberedAtLeast; form >= rememberedExactly {
+		d.Period, d.Fast = in.Int(), in.Int()
+		d.Regular, d.OffGrid = schedule.Steps{Count: in.Int(), Sum: in.Int(), Shortest: in.Int(), Longest: in.Int()}, readFlag(in)
+		if d.Period < 0 || d.Fast > d.Period {
+			in.Fail()
+		}
 	}
 	return c
 }

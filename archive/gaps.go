@@ -14,76 +14,67 @@ import (
 // Horizon is how far from 1970, in microseconds, readings and gaps can lie.
 const Horizon = schedule.Horizon
 
-// Gaps returns a channel's gaps in [from, to], in order. A Timed gap is clipped to the
-// range; any other is returned whole if its interval overlaps the range, but a
-// silence ends at to.
+// Gaps returns a channel's gaps in [from, to], in order. Like all times that the archive
+// takes and gives for a stream, those are as its time column holds them.
 func (s *Snapshot) Gaps(stream *catalog.Relation, channel ChannelID, from, to int64) ([]Gap, error) {
+	due, err := s.Due(stream, channel, schedule.Between(from, to))
+	return due.Gaps, err
+}
+
+// Due returns what a channel lacks in a window.
+func (s *Snapshot) Due(stream *catalog.Relation, channel ChannelID, window schedule.Window) (schedule.Due, error) {
 	if s.Spread() {
-		a, err := s.ask(stream, channel, question{kind: askGaps, from: from, to: to})
-		return a.gaps, err
+		a, err := s.ask(stream, channel, askFor(window))
+		return a.due, err
 	}
 	c, err := s.stream(stream)
 	if err != nil {
-		return nil, err
+		return schedule.Due{}, err
 	}
-	return s.gaps(c, channel, from, to)
+	return s.due(c, channel, window)
 }
 
 // gapSearch gathers the stretches of one channel around a range of time.
 type gapSearch struct {
-	rules     schedule.Rules
+	*profile
+	finder    schedule.Finder
+	sequenced bool
 	worker    *series.Worker
 	rows      series.Series
 	deletions schedule.Deletions
 	stretches []schedule.Stretch
-	found     []Gap
 }
 
 var gapSearches = sync.Pool{New: func() any { return new(gapSearch) }}
 
-func (s *Snapshot) gaps(c *content, channel ChannelID, from, to int64) ([]Gap, error) {
-	declared, err := s.archive.schedule(c.def, channel)
-	if err != nil || from > to {
-		return nil, err
+func (s *Snapshot) due(c *content, channel ChannelID, window schedule.Window) (schedule.Due, error) {
+	found, err := s.archive.profileOf(c, channel)
+	if err != nil || window.From > window.To {
+		return schedule.Due{End: window.End}, err
 	}
-	stream := c.def.stream
 	g := gapSearches.Get().(*gapSearch)
-	g.worker = series.NewWorker(&c.def.layout)
+	g.profile, g.sequenced, g.worker = found, c.def.stream.Sequence >= 0, series.NewWorker(&c.def.layout)
 	defer func() {
 		g.worker.Release()
-		*g = gapSearch{stretches: g.stretches[:0], found: g.found}
+		g.profile, g.worker, g.rows, g.deletions = nil, nil, series.Series{}, nil
 		gapSearches.Put(g)
 	}()
-	g.rules = schedule.Rules{
-		Timeline: declared.timeline, Sequenced: stream.Sequence >= 0, Modulus: stream.Modulus,
-		Window: c.def.repeatWindow(), TrustSilence: stream.TrustSilence, Renewed: s.lastRenewal(declared),
-	}
-	var history schedule.History
+	history := schedule.History{Renewed: s.lastRenewal(c.def, found.Timeline)}
 	if p := c.parts.Get(uint32(channel)); p != nil {
 		g.rows, g.deletions, history.Discarded = p.rows, p.channel.deletions, p.channel.discarded
 	}
-	start, end, err := g.reach(from, to)
+	start, end, err := g.reach(window.From, window.To)
 	if err != nil {
-		return nil, err
+		return schedule.Due{}, err
 	}
 	history.AtStart, history.AtEnd = start < 0, end > g.rows.Spans()
 	if err := g.gather(start, end); err != nil {
-		return nil, err
+		return schedule.Due{}, err
 	}
 	history.Stretches = g.stretches
-	g.found = schedule.Find(g.found, &g.rules, history, from, to)
-	return append([]Gap(nil), g.found...), nil
-}
-
-// lastRenewal returns the last RENEW by a producer that the channel followed at the time.
-func (s *Snapshot) lastRenewal(declared *declared) int64 {
-	last := int64(math.MinInt64)
-	for _, producer := range declared.producers {
-		if l := s.leases.Get(uint32(producer.ID)); l != nil && l.renewed != 0 && declared.producerAt(l.renewed) == producer {
-			last = max(last, l.renewed)
-		}
-	}
-	return last
+	due := g.finder.Find(found.Schedule, history, window)
+	due.Gaps = append([]Gap(nil), due.Gaps...)
+	return due, nil
 }
 
 // reach returns the range of spans that the gaps in [from, to] depend on. It goes one
@@ -91,7 +82,7 @@ func (s *Snapshot) lastRenewal(declared *declared) int64 {
 func (g *gapSearch) reach(from, to int64) (start, end int, err error) {
 	spans := g.rows.Spans()
 	start, end = g.rows.Overlapping(from, to)
-	if !g.rules.Sequenced {
+	if !g.sequenced {
 		if start == spans || g.first(start) > from {
 			start--
 		}
@@ -126,7 +117,7 @@ func (g *gapSearch) last(span int) int64 {
 
 func (g *gapSearch) separates(span int) (bool, error) {
 	err := g.gather(span, span+1)
-	return slices.ContainsFunc(g.stretches, g.rules.Separates), err
+	return slices.ContainsFunc(g.stretches, g.Separates), err
 }
 
 // gather sets g.stretches to those of a range of spans, with the deleted readings in
@@ -145,9 +136,9 @@ func (g *gapSearch) gather(start, end int) error {
 	for span := max(start, 0); span < min(end, g.rows.Spans()); span++ {
 		first, last, _ := g.rows.Bounds(span)
 		deleted = g.addDeleted(deleted, schedule.Point{Time: first, Number: math.MinInt64})
-		if span < len(runs) && (len(deleted) == 0 || deleted[0].Time > last) {
+		if span < len(runs) && (len(deleted) == 0 || deleted[0].Time > last) && !g.hasStray(first, last) {
 			var enough bool
-			g.stretches, enough = block.AppendStretches(g.stretches, runs[span].Breaks(), first, g.rules.Sequenced, g.rules.SafeStep(first, last))
+			g.stretches, enough = block.AppendStretches(g.stretches, runs[span].Breaks(), first, g.sequenced, g.SafeStep(first, last))
 			if enough {
 				continue
 			}
@@ -176,21 +167,25 @@ func (g *gapSearch) addReadings(span int, deleted []schedule.Point) ([]schedule.
 		return nil, err
 	}
 	var numbers []int64
-	if g.rules.Sequenced {
+	if g.sequenced {
 		column, err := g.worker.Column(g.rows, span, numberColumn)
 		if err != nil {
 			return nil, err
 		}
 		numbers = column.Ints
 	}
-	safe := g.rules.SafeStep(g.first(span), g.last(span))
+	safe := g.SafeStep(g.first(span), g.last(span))
+	start := len(g.stretches)
 	for i, t := range times.Ints {
+		if g.hasStray(t, t) {
+			continue
+		}
 		point := schedule.Point{Time: t}
 		if numbers != nil {
 			point.Number = numbers[i]
 		}
 		deleted = g.addDeleted(deleted, point)
-		if i > 0 {
+		if len(g.stretches) > start {
 			previous := &g.stretches[len(g.stretches)-1]
 			follows := numbers == nil || (point.Number == previous.Last.Number+1 && point.Number > previous.Last.Number)
 			if follows && !previous.Deleted && t-previous.Last.Time <= safe {

@@ -38,17 +38,9 @@ type arrival struct {
 func (w *streamWrite) newArrival(id ChannelID, state *channelState, stored series.Series, rows series.Rows) (a arrival, err error) {
 	a = arrival{streamWrite: w, state: state, stored: stored, rows: rows}
 	if w.def.layout.Numbered {
-		a.timeline, err = w.timelineOf(id)
+		a.timeline, err = w.archive.timeline(w.def, id)
 	}
 	return a, err
-}
-
-func (w *streamWrite) timelineOf(id ChannelID) (*schedule.Timeline, error) {
-	declared, err := w.archive.schedule(w.def, id)
-	if err != nil {
-		return nil, err
-	}
-	return declared.timeline, nil
 }
 
 // insertInto adds rows, which are in order, to a channel.

@@ -30,7 +30,7 @@ func sightingOf(batch *vector.Batch, row int, stored bool) sighting {
 
 // sameSlot reports whether no new reading is declared to be due between two times.
 func (a *arrival) sameSlot(s, t int64) bool {
-	period := a.timeline.At(max(s, t)).Period
+	period := a.timeline.At(max(s, t)).Period().Microseconds()
 	return period == 0 || max(s, t)-min(s, t) <= period/2
 }
 

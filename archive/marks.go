@@ -114,7 +114,7 @@ func (m move) into(w *streamWrite, id ChannelID, rows series.Rows) error {
 	if len(moved) == 0 {
 		return nil
 	}
-	timeline, err := w.timelineOf(id)
+	timeline, err := w.archive.timeline(w.def, id)
 	if err != nil {
 		return err
 	}
@@ -122,7 +122,7 @@ func (m move) into(w *streamWrite, id ChannelID, rows series.Rows) error {
 	if len(left) > 0 {
 		from, to = min(from, left[0].Time), max(to, left[len(left)-1].Time)
 	}
-	from, to = from-timeline.At(from).Period, to+timeline.At(to).Period
+	from, to = from-timeline.At(from).Period().Microseconds(), to+timeline.At(to).Period().Microseconds()
 	open := marks.Within(from, to)
 	moved, open = subtractPoints(moved, open), subtractPoints(open, arrived)
 	c := clearing{streamWrite: w, marks: open, cleared: make([]bool, len(open))}
@@ -189,7 +189,7 @@ func (c clearing) byTime(timeline *schedule.Timeline, moved []schedule.Point, be
 			return nil
 		}
 		t := c.marks[nearest].Time
-		period := timeline.At(t).Period
+		period := timeline.At(t).Period().Microseconds()
 		if period == 0 {
 			if period, err = c.spacing(before, t); err != nil {
 				return err

@@ -16,7 +16,7 @@ import (
 )
 
 // protocolVersion begins every message. Nodes that differ in it refuse each other.
-const protocolVersion = 1
+const protocolVersion = 2
 
 // op is what one node asks of another.
 type op byte

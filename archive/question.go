@@ -10,6 +10,7 @@ import (
 
 	"lacuna/archive/internal/block"
 	"lacuna/internal/catalog"
+	"lacuna/internal/schedule"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 )
@@ -18,8 +19,10 @@ import (
 type question struct {
 	kind     questionKind
 	from, to int64
-	// n is a number of readings, or for askKnown a direction.
-	n       int64
+	// n is a number of readings, for askKnown a direction, and for askGaps the window's end.
+	n int64
+	// flags are those of askGaps' window.
+	flags   int64
 	columns []int
 	reading []types.Value
 }
@@ -33,12 +36,15 @@ const (
 	askReadings
 	askLastReadings
 	askIdentity
+	askStatus
+	askUnwatched
 	askMotion
 )
 
 // answer has the fields that its question's kind needs.
 type answer struct {
-	gaps    []Gap
+	due     schedule.Due
+	status  ChannelStatus
 	summary ChannelSummary
 	known   Known
 	motion  Motion
@@ -47,11 +53,11 @@ type answer struct {
 }
 
 func (q question) encode() []byte {
-	return appendValues(block.AppendCount(appendList(appendInts([]byte{byte(q.kind)}, q.from, q.to, q.n), q.columns), len(q.reading)), q.reading)
+	return appendValues(block.AppendCount(appendList(appendInts([]byte{byte(q.kind)}, q.from, q.to, q.n, q.flags), q.columns), len(q.reading)), q.reading)
 }
 
 func readQuestion(in *block.Input, stream *catalog.Relation) question {
-	q := question{kind: questionKind(in.Count(int(askMotion))), from: in.Int(), to: in.Int(), n: in.Int(), columns: readList(in)}
+	q := question{kind: questionKind(in.Count(int(askMotion))), from: in.Int(), to: in.Int(), n: in.Int(), flags: in.Int(), columns: readList(in)}
 	for column := range in.Count(len(stream.Columns)) {
 		q.reading = append(q.reading, readValue(in, stream.Columns[column].Type))
 	}
@@ -62,7 +68,11 @@ func readQuestion(in *block.Input, stream *catalog.Relation) question {
 func (q question) put(s *Snapshot, stream *catalog.Relation, channel ChannelID) (a answer, err error) {
 	switch q.kind {
 	case askGaps:
-		a.gaps, err = s.Gaps(stream, channel, q.from, q.to)
+		a.due, err = s.Due(stream, channel, q.window())
+	case askUnwatched:
+		a.due.Gaps, err = s.Unwatched(stream, channel, q.from, q.to)
+	case askStatus:
+		a.status, err = s.Status(stream, channel, q.to)
 	case askSummary:
 		a.summary, err = s.Summarize(stream, channel, q.from, q.to, q.columns)
 	case askKnown:
@@ -94,29 +104,23 @@ func (q question) types(stream *catalog.Relation) []types.Type {
 	return list
 }
 
-// earliestTimestamp is the least finite value of a time column, in 4714 BC.
-const earliestTimestamp = -210_866_803_200_000_000
-
 // unanswered is the answer for a channel that is not served: anything may be there.
 func (q question) unanswered(stream *catalog.Relation) answer {
 	a := answer{summary: ChannelSummary{Columns: make([]Summary, len(q.columns))}, rows: vector.NewBatch(q.types(stream))}
 	a.motion.Removed = true
-	if first, last := max(q.from, earliestTimestamp), min(q.to, Horizon-1); first <= last {
-		a.gaps = []Gap{{Max: Unbounded, First: first, Last: last, Reason: GapUnserved}}
+	a.due.End, a.status = q.n, ChannelStatus{Expected: true, Schedule: schedule.None}
+	if first, last := max(q.from, schedule.EarliestTime), min(q.to, Horizon-1); first <= last && q.kind == askGaps {
+		a.due.Gaps = []Gap{{Max: Unbounded, First: first, Last: last, Reason: GapUnserved}}
 	}
 	return a
 }
 
 func (q question) appendAnswer(dst []byte, a answer) []byte {
 	switch q.kind {
-	case askGaps:
-		dst = block.AppendCount(dst, len(a.gaps))
-		for _, gap := range a.gaps {
-			dst = appendFlag(appendFlag(appendInts(dst, gap.Min, gap.Max, gap.First, gap.Last-gap.First, int64(gap.Period)), gap.Timed), gap.Numbered)
-			terms := gap.Terms()
-			dst = appendInts(block.AppendBytes(dst, []byte(gap.Reason)), terms[:]...)
-		}
-		return dst
+	case askGaps, askUnwatched:
+		return appendDue(dst, a.due)
+	case askStatus:
+		return block.AppendBytes(appendFlag(appendInts(dst, int64(a.status.Period)), a.status.Expected), []byte(a.status.Schedule))
 	case askSummary:
 		dst = appendInts(dst, a.summary.Received, a.summary.First, a.summary.Last)
 		for _, c := range a.summary.Columns {
@@ -134,13 +138,10 @@ func (q question) appendAnswer(dst []byte, a answer) []byte {
 
 func (q question) readAnswer(in *block.Input, stream *catalog.Relation) (a answer, err error) {
 	switch q.kind {
-	case askGaps:
-		for range in.Count(len(in.Data)) {
-			gap := Gap{Min: in.Int(), Max: in.Int(), First: in.Int(), Last: in.Int(), Period: time.Duration(in.Int()),
-				Timed: readFlag(in), Numbered: readFlag(in), Reason: GapReason(in.Bytes())}
-			gap.Last += gap.First
-			a.gaps = append(a.gaps, gap.WithTerms([...]int64{in.Int(), in.Int(), in.Int(), in.Int(), in.Int(), in.Int()}))
-		}
+	case askGaps, askUnwatched:
+		a.due = readDue(in)
+	case askStatus:
+		a.status = ChannelStatus{Period: time.Duration(in.Int()), Expected: readFlag(in), Schedule: schedule.Kind(in.Bytes())}
 	case askSummary:
 		a.summary = ChannelSummary{Received: in.Int(), First: in.Int(), Last: in.Int(), Columns: make([]Summary, len(q.columns))}
 		for i, t := range q.types(stream) {
@@ -164,7 +165,7 @@ func (q question) sequels(stream *catalog.Relation, a answer) (sequels []questio
 		if !measure.Nondecreasing && measure.MaxChangePer == 0 {
 			continue
 		}
-		for _, gap := range a.gaps {
+		for _, gap := range a.due.Gaps {
 			before, after := gap.First, gap.Last
 			if before == after {
 				before, after = before-1, after+1

@@ -56,7 +56,7 @@ func (a *Archive) retain(id catalog.ID, now int64, evenIfRecent bool) error {
 	if err != nil || needed == catalog.Always {
 		return err
 	}
-	through := min(now-retention.Microseconds(), needed) - 1
+	through := min(c.def.relation.ToStored(now-retention.Microseconds()), needed) - 1
 	w := series.NewWorker(&c.def.layout)
 	defer w.Release()
 	for channel, p := range c.parts.All() {
@@ -120,12 +120,21 @@ func (s *Snapshot) discard(c *content, channel ChannelID, w *series.Worker, thro
 		discarded, from = *earlier, earlier.Last.Time
 	}
 	discarded.Last = slices.MaxFunc(ends, schedule.Point.Compare)
-	among, err := s.gaps(c, channel, from, discarded.Last.Time)
-	for _, gap := range among {
-		if gap.Reason != GapRetention && gap.Reason != GapSilence && gap.Last <= discarded.Last.Time {
+	due, err := s.due(c, channel, schedule.Between(from, discarded.Last.Time))
+	if err != nil {
+		return nil, err
+	}
+	for _, gap := range due.Gaps {
+		if gap.Reason != GapRetention && gap.Last <= discarded.Last.Time {
 			discarded.Slots += gap.Min
-			discarded.Open = discarded.Open || gap.Max == Unbounded
+			discarded.Open = discarded.Open || gap.Max != gap.Min
 		}
 	}
+	timeline, err := s.archive.timeline(c.def, channel)
+	if err != nil {
+		return nil, err
+	}
+	learned, err := c.def.learn(timeline, channel, p)
+	discarded.Memory = learned.Memory(discarded.Last.Time)
 	return &discarded, err
 }

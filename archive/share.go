@@ -114,7 +114,7 @@ func (c *content) translate(channels []Channel) []Channel {
 
 // only returns a stream with just the given channels.
 func (c *content) only(channels []Channel) *content {
-	some := &content{def: c.def, version: c.version, listing: &listing{closed: true}}
+	some := &content{def: c.def, version: c.version, listing: &listing{closed: true}, whole: cmp.Or(c.whole, c)}
 	some.listing.once.Do(func() {
 		some.listing.channels = slices.SortedFunc(slices.Values(channels), func(a, b Channel) int { return cmp.Compare(a.ID, b.ID) })
 	})

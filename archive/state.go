@@ -40,6 +40,8 @@ type content struct {
 	written int64
 	// listing is shared by the contents that have the same channels.
 	listing *listing
+	// whole is set if this has just some of its channels.
+	whole *content
 }
 
 // tableRows is the part that holds a table's rows.
@@ -49,6 +51,8 @@ type part struct {
 	rows    series.Series
 	channel *channelState
 	version version
+	// profile is that of a channel, once a reader has needed it.
+	profile atomic.Pointer[profile]
 }
 
 // channelState is what a channel has besides its readings.

@@ -23,18 +23,18 @@ func (s *Snapshot) Terms(stream *catalog.Relation, channel ChannelID, column int
 	if err != nil {
 		return nil, err
 	}
-	declared, err := s.archive.schedule(c.def, channel)
+	timeline, err := s.archive.timeline(c.def, channel)
 	if err != nil {
 		return nil, err
 	}
 	edges := []int64{-Horizon}
-	for _, p := range declared.producers {
-		edges = append(edges, max(p.Starts, -Horizon), p.Declared, min(p.Ends, Horizon-1)+1)
+	for _, p := range timeline.Producers {
+		edges = append(edges, stream.ToStored(max(p.Starts, -Horizon)), stream.ToStored(p.Declared), stream.ToStored(min(p.Ends, Horizon-1))+1)
 	}
 	slices.Sort(edges)
 	var terms []Term
 	for _, from := range edges {
-		producer := declared.producerAt(from)
+		producer := timeline.At(from).Producer
 		switch last := len(terms) - 1; {
 		case last < 0:
 			terms = append(terms, Term{From: catalog.Always, Producer: producer})

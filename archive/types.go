@@ -46,9 +46,7 @@ type Channel struct {
 	Key []types.Value
 }
 
-// Gap is a run of slots with no reading: see its fields Min, Max, Timed, First,
-// Last, Numbered, Reason and Period, and its methods TimeAt, NumberAt, Slice,
-// SlotsBefore and Clip.
+// Gap is a run of slots with no reading.
 type Gap = schedule.Gap
 
 // GapReason says how a gap was found.
@@ -56,23 +54,26 @@ type GapReason = schedule.Reason
 
 // The reasons for a gap.
 const (
-	GapByPeriod   = schedule.ByPeriod
-	GapBySequence = schedule.BySequence
-	GapRestart    = schedule.Restart
-	GapSilence    = schedule.Silence
-	GapDeleted    = schedule.Deleted
-	GapRetention  = schedule.Retention
-	GapUnserved   = schedule.Unserved
-	GapUnwatched  = schedule.Unwatched
+	GapByPeriod    = schedule.ByPeriod
+	GapBySequence  = schedule.BySequence
+	GapRestart     = schedule.Restart
+	GapSilence     = schedule.Silence
+	GapUnscheduled = schedule.Unscheduled
+	GapWrongClock  = schedule.WrongClock
+	GapDeleted     = schedule.Deleted
+	GapRetention   = schedule.Retention
+	GapUnserved    = schedule.Unserved
+	GapUnwatched   = schedule.Unwatched
 )
 
 // Unbounded is the Max of a gap of unknown size.
 const Unbounded = schedule.Unbounded
 
-// ChannelStatus is what is declared about a channel at an instant.
+// ChannelStatus is what is declared or learned about a channel at an instant.
 type ChannelStatus struct {
-	// Expected is false after its producer's end and under EXPECT NOTHING.
+	// Expected is false after its producer's end, under EXPECT NOTHING and once it is retired.
 	Expected bool
+	Schedule schedule.Kind
 	// Period is 0 if there is none.
 	Period time.Duration
 	// Producer is the one that it follows, or nil.

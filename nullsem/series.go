@@ -12,9 +12,34 @@ import (
 // Over the whole row it acts as an unknown between its first and last value.
 // What that leaves undecided is settled by cutting the row, so a condition on
 // time costs a binary search and not a pass over the slots.
+//
+// A rough Series is only estimated for each slot, as the times of a jittery channel are.
 type Series struct {
-	at    func(slot int64) int64
-	first int64
+	at           func(slot int64) int64
+	first, slots int64
+	// rough is nil if at is exact.
+	rough Estimates
+	chain int64
+}
+
+// Estimates gives the times of some slots that keep their order.
+type Estimates interface {
+	TimeAt(slot int64) int64
+	EarliestAt(slot int64) int64
+	LatestAt(slot int64) int64
+}
+
+// NewRoughSeries returns the estimated times of some slots of a chain: see Instant.
+func NewRoughSeries(times Estimates, slots, chain int64) Value {
+	if slots == 1 {
+		return roughPart(times, 0, 0, chain)
+	}
+	return (&Series{at: times.TimeAt, rough: times, chain: chain}).part(0, slots)
+}
+
+func roughPart(times Estimates, first, last, chain int64) Value {
+	bounds := Range(types.NewInt(times.EarliestAt(first)), types.NewInt(times.LatestAt(last)))
+	return Instant(bounds, chain).WithEstimate(types.NewInt(times.TimeAt(first)))
 }
 
 // NewSeries returns the value at(0), ..., at(slots-1).
@@ -23,11 +48,32 @@ func NewSeries(at func(slot int64) int64, slots int64) Value {
 }
 
 func (s *Series) part(from, to int64) Value {
-	v := Unknown(Range(types.NewInt(s.at(s.first+from)), types.NewInt(s.at(s.first+to-1))))
+	first, last := s.first+from, s.first+to-1
+	var v Value
+	if s.rough == nil {
+		v = Unknown(Range(types.NewInt(s.at(first)), types.NewInt(s.at(last))))
+	} else if v = roughPart(s.rough, first, last, s.chain); first == last || s.at(last)-s.at(first) < (s.rough.LatestAt(last)-s.rough.EarliestAt(first))/16 {
+		// Slots that are far nearer to each other than their times are known gain nothing from a cut.
+		return v
+	}
 	if v.term != nil {
-		v.term.varies, v.term.series = true, &Series{at: s.at, first: s.first + from}
+		v.term.varies, v.term.series = true, &Series{at: s.at, first: first, slots: to - from, rough: s.rough, chain: s.chain}
 	}
 	return v
+}
+
+// IsRough reports whether v is a Series of estimates.
+func (v Value) IsRough() bool { return v.IsSeries() && v.term.series.rough != nil }
+
+// End returns the first or the last slot's value of a Series, and any other value as it is.
+func (v Value) End(last bool) Value {
+	switch {
+	case !v.IsSeries():
+		return v
+	case last:
+		return v.term.series.part(v.term.series.slots-1, v.term.series.slots)
+	}
+	return v.term.series.part(0, 1)
 }
 
 // Varies reports whether v is a Series, or turns on one.

@@ -39,9 +39,11 @@ type term struct {
 	varies bool
 	// received is whether each unknown below is a blank in a reading that arrived.
 	received bool
-	series   *Series
-	origin   *Origin
-	memo     *memo
+	// chain is not 0 for an Instant.
+	chain  int64
+	series *Series
+	origin *Origin
+	memo   *memo
 }
 
 // memo holds the solver's last answers about a term, which many like gaps may share.

@@ -80,6 +80,8 @@ type ChannelSet struct {
 	Condition string
 	// Pinned lists the keys, if the condition pins the whole key.
 	Pinned [][]types.Value
+	// Open is whether Condition also selects channels that Pinned does not list.
+	Open bool
 }
 
 // Producer is a source's registration.

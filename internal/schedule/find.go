@@ -2,7 +2,6 @@ package schedule
 
 import (
 	"cmp"
-	"math"
 	"slices"
 )
 
@@ -22,28 +21,6 @@ type Stretch struct {
 	Deleted bool
 }
 
-// Discarded is what is remembered of the readings that retention removed.
-type Discarded struct {
-	// First is the time of the earliest, and Last the reading at the boundary.
-	First int64
-	Last  Point
-	// Slots counts them and the missing slots among them; if Open, there may be more.
-	Slots int64
-	Open  bool
-}
-
-// Rules are the declarations that gaps are found by.
-type Rules struct {
-	Timeline  *Timeline
-	Sequenced bool
-	Modulus   int64
-	// Window is the repeat window.
-	Window       int64
-	TrustSilence bool
-	// Renewed is the last RENEW of the channel's producer, or math.MinInt64.
-	Renewed int64
-}
-
 // History is a part of a channel's readings. It must reach past both ends of the range
 // asked about, or to the channel's ends. With a sequence, it must reach far enough to
 // hold a stretch that Separates on each side.
@@ -52,184 +29,267 @@ type History struct {
 	// AtStart and AtEnd are whether it holds the channel's first and last readings.
 	AtStart, AtEnd bool
 	Discarded      *Discarded
+	// Renewed is when the channel's own producer last said that nothing was missing, or math.MinInt64.
+	Renewed int64
+}
+
+// Window is the times that gaps are asked for.
+type Window struct {
+	// From and To are inclusive. They may be just a part of a query's window, which runs to End.
+	From, To, End int64
+	// Queried is whether a history query asks, which must not find a silent channel clear between two slots.
+	Queried bool
+	// Present is whether End is the present, and Open whether it is so because no end was stated.
+	Present, Open bool
+}
+
+// Between returns the window [from, to].
+func Between(from, to int64) Window { return Window{From: from, To: to, End: to} }
+
+// Due is what a channel lacks in a window.
+type Due struct {
+	// Gaps are in order. A Spaced one has just the slots that may lie in the window.
+	Gaps []Gap
+	// End is the window's, or else the instant before a slot that is not yet overdue.
+	End int64
 }
 
 // finder collects the gaps of one history.
 type finder struct {
-	*Rules
-	from, to int64
-	found    []Gap
-	// adjacent is whether no reading lies between the last gap found and the next.
-	adjacent bool
+	*Schedule
+	Window
+	sequenced bool
+	found     []Gap
+	// clock and parts are buffers.
+	clock []Gap
+	parts []interval
 }
 
-// Find returns the gaps in [from, to], in order, in the memory of buffer if they fit.
+// Finder keeps its memory from one search to the next.
+type Finder struct{ finder }
+
+// Find returns what a channel lacks in a window. The gaps are valid until the next call.
 // It may overwrite the stretches.
-func Find(buffer []Gap, rules *Rules, history History, from, to int64) []Gap {
-	f := finder{Rules: rules, found: buffer[:0], from: clamp(from), to: clamp(to)}
+func (r *Finder) Find(s *Schedule, history History, window Window) Due {
+	f := &r.finder
+	window.From, window.To, window.End = clamp(window.From), clamp(window.To), clamp(window.End)
+	*f = finder{Schedule: s, Window: window, sequenced: s.stream.Sequence >= 0, found: f.found[:0], clock: f.clock, parts: f.parts}
+	defer func() { f.Schedule = nil }()
 	stretches := history.Stretches
+	if history.AtStart && s.first != never {
+		f.beforeFirst()
+	}
 	if discarded := history.Discarded; history.AtStart && discarded != nil {
-		f.beforeFirst(discarded.First)
 		f.discarded(discarded)
 		stretches = slices.Insert(stretches, 0, Stretch{First: discarded.Last, Last: discarded.Last})
-	} else if history.AtStart && len(stretches) > 0 {
-		f.beforeFirst(stretches[0].First.Time)
 	}
-	last := never
-	if len(stretches) > 0 {
-		last = stretches[len(stretches)-1].Last.Time
-	}
-	if f.Sequenced {
+	f.deleted(stretches)
+	if f.sequenced {
 		f.bySequence(stretches)
 	} else {
-		f.byPeriod(stretches)
+		f.byClock(stretches)
 	}
+	due := Due{End: window.End}
 	if history.AtEnd {
-		f.silence(last)
+		due.End = f.silence(history.Renewed)
 	}
-	return f.found
-}
-
-// never stands for the time of a reading where there is none.
-const never int64 = math.MinInt64
-
-func (f *finder) beforeFirst(first int64) {
-	f.periodSlots(never, first, ByPeriod, f.add)
-	if f.Sequenced && !f.TrustSilence {
-		f.unknownSilence(f.firstDue(), first, first)
-	}
-}
-
-func (f *finder) silence(last int64) {
-	f.periodSlots(last, never, Silence, f.add)
-	if f.Sequenced && !f.TrustSilence {
-		if last == never {
-			last = f.firstDue()
+	f.unscheduled()
+	f.wrongClock()
+	byTime := func(a, b Gap) int { return cmp.Or(cmp.Compare(a.First, b.First), cmp.Compare(a.Last, b.Last)) }
+	for i := 1; i < len(f.found); i++ {
+		if f.found[i].First <= f.found[i-1].First {
+			slices.SortStableFunc(f.found, byTime)
+			break
 		}
-		if last = max(last, f.Renewed); last < f.to {
-			f.unknownSilence(last, Horizon, f.to)
+	}
+	due.Gaps = f.found
+	return due
+}
+
+// byClock judges each pair of neighbours, since a fixed grid invents gaps under drift.
+func (f *finder) byClock(stretches []Stretch) {
+	for i := 1; i < len(stretches); i++ {
+		if before, after := stretches[i-1].Last.Time, stretches[i].First.Time; after > f.From && before < f.To {
+			f.keepAll(f.slotsBetween(before, after, ByPeriod))
 		}
 	}
 }
 
-// firstDue returns when the channel's first reading was due, or Horizon.
-func (f *finder) firstDue() int64 {
-	for _, phase := range f.Timeline.phases {
-		if phase.due {
-			return phase.from
+func (f *finder) beforeFirst() {
+	if due := f.firstDue(); due != nil && due.from < f.first && f.From < f.first {
+		f.keepAll(f.slotsBetween(never, f.first, ByPeriod))
+		if f.sequenced && !f.trustsSilence() {
+			f.unjudged(never, interval{due.from, f.first}, Silence)
 		}
+	}
+}
+
+func (f *finder) trustsSilence() bool { return f.stream.TrustSilence || f.stream.Complete }
+
+// silence adds the slots after the last reading, and returns where the window ends.
+func (f *finder) silence(renewed int64) (end int64) {
+	from := f.last
+	if due := f.firstDue(); from == never && due == nil {
+		return f.End
+	} else if from == never {
+		from = due.from
+	}
+	if f.Open && f.last != never {
+		if next := f.nextDue(); next > f.End-f.grace(f.last) {
+			return max(min(f.End, next-1), min(f.End, f.last))
+		}
+	}
+	f.keepAll(f.slotsBetween(f.last, never, Silence))
+	if from = max(from, renewed); f.sequenced && !f.trustsSilence() && from < f.To {
+		f.unjudged(f.last, interval{from, Horizon}, Silence)
+	}
+	return f.End
+}
+
+// nextDue returns when the reading after the last was first due, or Horizon if that is after the window.
+func (f *finder) nextDue() int64 {
+	asked := f.Window
+	defer func() { f.Window = asked }()
+	f.From, f.To = f.last, f.End
+	phase := f.At(f.last)
+	for _, gap := range f.slotsBetween(f.last, never, Silence) {
+		if !gap.Spaced() {
+			return gap.First + f.At(gap.First).longestSilence()
+		}
+		return gap.TimeAt(0)
+	}
+	if phase.Kind == None && f.sequenced {
+		return f.last + 1
 	}
 	return Horizon
 }
 
-// unknownSilence adds a gap of unknown size, ending by limit, for each part of
-// [from, until) in which readings are expected with no period.
-func (f *finder) unknownSilence(from, until, limit int64) {
-	start := len(f.found)
-	for _, phase := range f.Timeline.phases {
-		if phase.Period > 0 {
+// unscheduled adds the times at which nothing could show a loss.
+func (f *finder) unscheduled() {
+	if f.sequenced || !f.learns {
+		return
+	}
+	from := f.first
+	if due := f.firstDue(); due != nil && (from == never || due.from < from) {
+		from = due.from
+	}
+	if from != never {
+		f.unjudged(f.last, interval{from, Horizon}, Unscheduled)
+	}
+}
+
+// unjudged adds a gap of unknown size for each part of a span in which readings are expected
+// with no schedule. Last is the reading that the channel has been silent since.
+func (f *finder) unjudged(last int64, span interval, reason Reason) {
+	span = span.meet(interval{f.From, f.To + 1})
+	for i := phaseIndex(f.phases, span.from); i < len(f.phases) && f.phases[i].from < span.until; i++ {
+		phase := &f.phases[i]
+		within := span.meet(phase.interval)
+		if phase.ended {
+			within.from = max(within.from, phase.firstReading)
+		}
+		if phase.Kind != None || phase.excuses(Horizon) {
 			continue
 		}
-		for _, part := range f.Timeline.expectedParts(interval{max(from, phase.from), min(until, phase.until)}) {
-			if part.until != until {
-				part.until--
-			}
-			if part.from <= limit {
-				f.keep(Gap{Max: Unbounded, First: part.from, Last: min(part.until, limit), Reason: Silence})
-			}
+		within.until = min(within.until, f.retirement(last, phase))
+		f.parts = f.quiet.expected(f.parts[:0], within)
+		for _, part := range f.parts {
+			f.keep(Gap{Max: Unbounded, First: part.from, Last: part.until - 1, Reason: reason})
 		}
-	}
-	if len(f.found) > start {
-		f.sort()
 	}
 }
 
-func (f *finder) discarded(d *Discarded) {
-	if f.Timeline.periodic(d.First, d.Last.Time) {
-		f.add(f.single(d.First, Retention))
-		if d.Last.Time > d.First {
-			f.periodSlots(d.First, d.Last.Time, Retention, f.add)
-			f.add(f.single(d.Last.Time, Retention))
-		}
+// wrongClock adds the times at which the channel's own can't be trusted: all of a window
+// that ends at the present, if its readings run ahead of that, and an hour that its clocks show twice.
+func (f *finder) wrongClock() {
+	if f.first == never {
 		return
 	}
-	gap := Gap{Min: d.Slots, Max: d.Slots, First: d.First, Last: d.Last.Time, Reason: Retention}
-	if d.Open {
-		gap.Max = Unbounded
+	if f.Present && f.last > f.End+f.grace(f.last) {
+		f.keep(Gap{Max: Unbounded, First: max(f.From, min(f.first, 2*f.End-f.last)), Last: f.End, Reason: WrongClock})
 	}
-	f.keep(gap)
-}
-
-// single returns the gap of one slot.
-func (f *finder) single(t int64, reason Reason) Gap {
-	gap := Regular(t, 1, 1, reason)
-	gap.Period = micros(f.Timeline.At(t).Period)
-	return gap
-}
-
-// add keeps what the quiet times leave of a gap.
-func (f *finder) add(gap Gap) {
-	if quiet := f.Timeline.quietFrom(gap.First); len(quiet) == 0 || quiet[0].from > gap.Last {
-		f.keep(gap)
+	if f.quiet.local == nil || f.stream.Complete {
 		return
 	}
-	if !gap.Timed {
-		// The neighbours' own instants are no reason to keep it.
-		inside := interval{gap.First + 1, gap.Last}
-		if inside.from >= inside.until {
-			inside = interval{gap.First, gap.Last + 1}
-		}
-		if len(f.Timeline.expectedParts(inside)) > 0 {
-			f.keep(gap)
-		}
-		return
-	}
-	for _, part := range f.Timeline.expectedParts(interval{gap.First, gap.Last + 1}) {
-		if piece, ok := gap.Clip(part.from, part.until-1); ok {
-			f.keep(piece)
+	for _, twice := range clockChanges(f.quiet.local, max(f.From, f.first), min(f.To, f.last), false) {
+		if f.At(twice.from).period <= twice.until-twice.from && f.Expected(twice.from) {
+			f.keep(Gap{Max: Unbounded, First: twice.from, Last: twice.until - 1, Reason: WrongClock})
 		}
 	}
 }
 
-// keep records what lies in the range of a gap, as part of the last one if it can.
-func (f *finder) keep(gap Gap) {
-	gap, ok := gap.Clip(f.from, f.to)
-	if !ok {
-		return
+// deleted adds the slots of the deleted readings. In a quiet time one need not have existed.
+func (f *finder) deleted(stretches []Stretch) {
+	var run Gap
+	for i := range stretches {
+		stretch := &stretches[i]
+		if !stretch.Deleted {
+			continue
+		}
+		at := stretch.First
+		gap := f.At(at.Time).single(at.Time, Deleted)
+		if f.parts = f.quiet.expected(f.parts[:0], interval{at.Time, at.Time + 1}); len(f.parts) == 0 {
+			gap.Min = 0
+		}
+		if f.sequenced {
+			gap = f.numbered(gap, at.Number)
+		}
+		if i == 0 || !stretches[i-1].Deleted || !run.extend(gap) {
+			f.keep(run)
+			run = gap
+		}
 	}
-	if !f.adjacent || len(f.found) == 0 || !f.found[len(f.found)-1].join(gap) {
-		f.found = append(f.found, gap)
-	}
-	f.adjacent = !f.Sequenced || gap.Reason == Retention
+	f.keep(run)
 }
 
-func (f *finder) sort() {
-	slices.SortStableFunc(f.found, func(a, b Gap) int {
-		return cmp.Or(cmp.Compare(a.First, b.First), cmp.Compare(a.Last, b.Last))
-	})
-}
-
-// join extends g with the gap that follows it, if their slots are evenly spaced.
-func (g *Gap) join(next Gap) bool {
+// extend adds the next deleted slot to a run of them, if it keeps their spacing.
+func (g *Gap) extend(next Gap) bool {
 	step := next.First - g.Last
-	if !g.spacedBy(step) || !next.spacedBy(step) || g.Period != next.Period ||
-		g.Numbered != next.Numbered || (g.Reason == Retention) != (next.Reason == Retention) {
+	if step <= 0 || g.Max > 1 && step != g.step || (g.Min == 0) != (next.Min == 0) || g.Period != next.Period ||
+		g.Numbered && g.NumberAt(g.Max) != next.number || !g.Numbered && micros(step) != g.Period {
 		return false
 	}
-	if g.Numbered && g.NumberAt(g.Min) != next.number {
-		return false
-	}
-	if !g.Numbered && micros(step) != g.Period {
-		return false
-	}
-	if next.Reason == Deleted {
-		g.Reason = Deleted
-	}
-	g.origin, g.skipped, g.span, g.steps = g.First, 0, step, 1
-	*g = g.Slice(0, g.Min+next.Min)
+	g.step, g.Last, g.Min, g.Max, g.likely = step, next.Last, g.Min+next.Min, g.Max+1, g.likely+1
 	return true
 }
 
-func (g Gap) spacedBy(step int64) bool {
-	return g.Timed && step > 0 && (g.Min == 1 || (g.span%g.steps == 0 && g.span/g.steps == step))
+func (f *finder) keepAll(gaps []Gap) {
+	for i := range gaps {
+		f.keep(gaps[i])
+	}
+}
+
+// mostLoose is the most slots of unknown time that are counted for a window which holds only a part of them.
+const mostLoose = 1000
+
+// keep records what may lie in the window of a gap.
+func (f *finder) keep(gap Gap) {
+	switch {
+	case gap.Max == 0 || gap.Last < f.From || gap.First > f.To:
+	case f.From <= gap.First && gap.Last <= f.To:
+		f.found = append(f.found, gap)
+	case gap.Spaced():
+		f.keepPart(gap)
+	case gap.Min == 0 || gap.Max > mostLoose && f.Queried:
+		gap = gap.Loose(0, gap.Max)
+		if gap.First, gap.Last = max(gap.First, f.From), min(gap.Last, f.To); gap.Max > mostLoose && f.Queried {
+			gap.Max = Unbounded
+		}
+		fallthrough
+	default:
+		f.found = append(f.found, gap)
+	}
+}
+
+func (f *finder) keepPart(gap Gap) {
+	from, to, before := max(f.From, gap.First), min(f.To, gap.Last), len(f.found)
+	if !gap.Timed && !gap.Numbered {
+		// Far into a gap, which slot is which has been lost, and doesn't matter.
+		gap.slack = min(gap.slack, gap.step+f.At(from).pace.strayOver(to-from))
+	}
+	gap.cut(from, to, gap.slack, func(part Gap) { f.found = append(f.found, part) })
+	if len(f.found) == before && f.Queried && from < to {
+		gap.First, gap.Last, gap.likely = from, to, 0
+		f.found = append(f.found, gap.Loose(0, 1))
+	}
 }

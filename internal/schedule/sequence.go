@@ -14,7 +14,8 @@ import (
 //   - a jump or a wrap: it goes on top;
 //   - otherwise a restart: it opens a new epoch.
 //
-// The gaps are then what lies between neighbours in an epoch, and between epochs.
+// The counter's gaps are then what lies between neighbours in an epoch, and between
+// epochs. The clock is evidence too, and neither cancels the other.
 
 const (
 	// maxReorder is the longest step back that is small.
@@ -32,43 +33,150 @@ type placed struct {
 	low, high int64
 }
 
+// jump is what the counter says of the time between two readings.
+type jump struct {
+	before, after Point
+	// missing is how many numbers lie between them, or -1 for a restart.
+	missing int64
+	judged  bool
+}
+
 // Separates reports whether no reordering can cross a stretch, so that the gaps on
 // one side of it don't depend on the readings on the other.
-func (r *Rules) Separates(s Stretch) bool {
-	return s.Last.Time-s.First.Time > r.Window || s.Last.Number-s.First.Number > maxReorder
+func (t *Timeline) Separates(s Stretch) bool {
+	return s.Last.Time-s.First.Time > RepeatWindow(t.stream) || s.Last.Number-s.First.Number > maxReorder
 }
 
 func (f *finder) bySequence(stretches []Stretch) {
-	f.adjacent = false
-	for _, stretch := range stretches {
-		if stretch.Deleted {
-			f.add(f.numbered(f.single(stretch.First.Time, Deleted), stretch.First.Number))
+	jumps := f.jumps(f.longest(slices.Clone(stretches)))
+	slices.SortFunc(jumps, func(a, b jump) int { return a.before.Compare(b.before) })
+	next := 0
+	for i := 1; i < len(stretches); i++ {
+		step := jump{before: stretches[i-1].Last, after: stretches[i].First}
+		for next < len(jumps) && jumps[next].before.Compare(step.before) < 0 {
+			next++
+		}
+		if next < len(jumps) && jumps[next].before == step.before && jumps[next].after == step.after {
+			step, jumps[next].judged = jumps[next], true
+		}
+		if step.after.Time >= f.From && step.before.Time <= f.To {
+			f.judge(step)
 		}
 	}
+	// What is left lies among readings that came out of order, where the clock says nothing.
+	for _, j := range jumps {
+		if !j.judged {
+			f.keep(f.counted(j, 0))
+		}
+	}
+}
+
+// judge adds the gaps between two neighbours in time, whose size runs from the counter's count to the clock's.
+func (f *finder) judge(j jump) {
+	if j.missing < 0 {
+		f.keepAll(f.slotsBetween(j.before.Time, j.after.Time, Restart))
+		f.unjudged(j.before.Time, interval{j.before.Time, j.after.Time + 1}, Restart)
+		return
+	}
+	clock := f.slotsBetween(j.before.Time, j.after.Time, ByPeriod)
+	var least, most int64
+	for i := range clock {
+		least, most = least+clock[i].Min, most+min(clock[i].Max, Unbounded-most)
+	}
+	// Only the clock shows a whole wrap, and a learned one proves nothing.
+	if modulus := f.stream.Modulus; modulus > 0 && j.missing >= modulus && (least == 0 || j.missing < least || j.missing > most) {
+		j.missing, most = j.missing%modulus, max(most, j.missing)
+	}
+	switch {
+	case j.missing == 0:
+		for i := range clock {
+			clock[i].Min = 0
+		}
+		f.keepAll(clock)
+	case j.missing == most && (len(clock) == 1 || least == most || clock[0].Timed):
+		number := j.before.Number + 1
+		for _, gap := range clock {
+			gap.Min, gap.likely, gap.Reason = gap.Max, gap.Max, BySequence
+			if !gap.Timed && gap.Max > clock[0].likely && len(clock) == 1 {
+				gap = f.spread(j, gap)
+			}
+			f.keep(f.numbered(gap, number))
+			number += gap.Max
+		}
+	case len(clock) == 1 && clock[0].Spaced() && !clock[0].Timed && f.bearsOut(j):
+		f.keep(f.numbered(f.spread(j, clock[0]), j.before.Number+1))
+	default:
+		f.keep(f.counted(j, most))
+	}
+}
+
+// bearsOut reports whether a counter's jump is a number of steps that the clock allows.
+func (f *finder) bearsOut(j jump) bool {
+	phase := f.At(j.before.Time)
+	fewest, _, most := phase.pace.stepsIn(phase.calendar.placeOf(j.after.Time) - phase.calendar.placeOf(j.before.Time))
+	return j.after.Time <= phase.until && fewest <= j.missing+1 && j.missing+1 <= most
+}
+
+// spread returns the slots of a jump, evenly spaced between its readings. Clock is the gap that the clock gave.
+func (f *finder) spread(j jump, clock Gap) Gap {
+	phase := f.At(j.before.Time)
+	start := phase.calendar.placeOf(j.before.Time)
+	step := max((phase.calendar.placeOf(j.after.Time)-start)/(j.missing+1), 1)
+	gap := phase.slots(start+step, step, j.missing, clock.slack, BySequence)
+	gap.First, gap.Last = max(gap.First, j.before.Time+1), min(gap.Last, j.after.Time-1)
+	return gap
+}
+
+// counted returns the slots of a jump, at unknown times. The clock may allow more of them.
+func (f *finder) counted(j jump, most int64) Gap {
+	first, last := min(j.before.Time, j.after.Time), max(j.before.Time, j.after.Time)
+	gap := Gap{Min: j.missing, Max: max(j.missing, most), First: first, Last: last, Reason: BySequence, Period: f.At(first).length}
+	if gap.likely = gap.Max; j.missing < 0 {
+		gap.Min, gap.Max, gap.Reason = 0, Unbounded, Restart
+	}
+	if gap.Min != gap.Max {
+		return gap
+	}
+	return f.numbered(gap, j.before.Number+1)
+}
+
+func (f *finder) numbered(gap Gap, first int64) Gap {
+	gap.Numbered, gap.number, gap.modulus = true, first, f.stream.Modulus
+	if gap.modulus > 0 {
+		gap.number = f.wrap(first)
+	}
+	return gap
+}
+
+// jumps places the stretches in epochs, and returns where numbers are missing.
+func (f *finder) jumps(stretches []Stretch) (jumps []jump) {
 	var epoch []placed
 	var previousEnd *Point
-	for _, stretch := range f.longest(stretches) {
+	closeEpoch := func() {
+		if previousEnd != nil {
+			jumps = append(jumps, jump{before: *previousEnd, after: epoch[0].First, missing: -1})
+		}
+		for i := 1; i < len(epoch); i++ {
+			if missing := epoch[i].low - epoch[i-1].high - 1; missing > 0 {
+				jumps = append(jumps, jump{before: epoch[i-1].Last, after: epoch[i].First, missing: missing})
+			}
+		}
+		previousEnd = new(epoch[len(epoch)-1].Last)
+	}
+	for _, stretch := range stretches {
 		if len(epoch) > 0 {
 			if extended, ok := f.place(epoch, stretch); ok {
 				epoch = extended
 				continue
 			}
-			f.closeEpoch(previousEnd, epoch)
-			previousEnd = new(epoch[len(epoch)-1].Last)
+			closeEpoch()
 		}
 		epoch = append(epoch[:0], placed{stretch, 0, stretch.Last.Number - stretch.First.Number})
 	}
 	if len(epoch) > 0 {
-		f.closeEpoch(previousEnd, epoch)
+		closeEpoch()
 	}
-	f.sort()
-	joined := f.found[:0]
-	for _, gap := range f.found {
-		if len(joined) == 0 || !gap.Numbered || !joined[len(joined)-1].join(gap) {
-			joined = append(joined, gap)
-		}
-	}
-	f.found = joined
+	return jumps
 }
 
 // longest joins stretches that continue each other, so that how the readings
@@ -92,8 +200,8 @@ func (f *finder) place(epoch []placed, stretch Stretch) ([]placed, bool) {
 	top := epoch[len(epoch)-1]
 	length := stretch.Last.Number - stretch.First.Number
 	back, small := top.Last.Number-stretch.First.Number, int64(maxReorder)
-	if f.Modulus > 0 {
-		back, small = f.wrap(back), min(small, f.Modulus/4)
+	if modulus := f.stream.Modulus; modulus > 0 {
+		back, small = f.wrap(back), min(small, modulus/4)
 	}
 	if 0 < back && back <= small {
 		late := placed{stretch, top.high - back, top.high - back + length}
@@ -103,7 +211,7 @@ func (f *finder) place(epoch []placed, stretch Stretch) ([]placed, bool) {
 			overtaken = min(overtaken, epoch[at].First.Time)
 		}
 		room := epoch[at].low - late.high
-		if room > 0 && (at > 0 || room <= maxReorderBelow) && stretch.Last.Time-overtaken <= f.Window {
+		if room > 0 && (at > 0 || room <= maxReorderBelow) && stretch.Last.Time-overtaken <= RepeatWindow(f.stream) {
 			return slices.Insert(epoch, at, late), true
 		}
 	}
@@ -118,67 +226,39 @@ func (f *finder) place(epoch []placed, stretch Stretch) ([]placed, bool) {
 // included, or false if it restarted.
 func (f *finder) stepForward(before, after Point) (int64, bool) {
 	step, rose := after.Number-before.Number, after.Number > before.Number
-	if f.Modulus == 0 {
+	if f.stream.Modulus == 0 {
 		return step, rose && step > 0
 	}
 	step = f.wrap(step)
-	modulus := float64(f.Modulus)
-	if !f.Timeline.periodic(before.Time, after.Time) {
+	modulus := float64(f.stream.Modulus)
+	elapsed, periodic := f.periodsBetween(before.Time, after.Time)
+	if !periodic {
 		return step, step > 0 && (rose || 16*float64(step) < modulus)
 	}
-	elapsed := f.Timeline.periodsBetween(before.Time, after.Time)
 	wraps := max(0, math.Ceil((elapsed-float64(step))/modulus-0.5))
-	step += int64(wraps) * f.Modulus
+	step += int64(wraps) * f.stream.Modulus
 	return step, step > 0 && (rose || math.Abs(float64(step)-elapsed) <= max(2, elapsed/10))
 }
 
-func (f *finder) wrap(number int64) int64 {
-	if number %= f.Modulus; number < 0 {
-		number += f.Modulus
-	}
-	return number
-}
-
-func (f *finder) closeEpoch(previousEnd *Point, epoch []placed) {
-	if previousEnd != nil {
-		f.restart(previousEnd.Time, epoch[0].First.Time)
-	}
-	for i := 1; i < len(epoch); i++ {
-		if missing := epoch[i].low - epoch[i-1].high - 1; missing > 0 {
-			before, after := epoch[i-1].Last, epoch[i].First
-			gap := f.between(min(before.Time, after.Time), max(before.Time, after.Time), missing, BySequence)
-			f.add(f.numbered(gap, before.Number+1))
+// periodsBetween returns how many periods of expected time pass in [from, to), and
+// whether there is a period for all of it.
+func (f *finder) periodsBetween(from, to int64) (periods float64, periodic bool) {
+	for i := phaseIndex(f.phases, from); i < len(f.phases) && f.phases[i].from < max(to, from+1); i++ {
+		phase := &f.phases[i]
+		if phase.period == 0 {
+			return 0, false
+		}
+		f.parts = f.quiet.expected(f.parts[:0], phase.meet(interval{from, to}))
+		for _, part := range f.parts {
+			periods += float64(part.until-part.from) / float64(phase.pace.step)
 		}
 	}
+	return periods, true
 }
 
-func (f *finder) restart(before, after int64) {
-	if !f.Timeline.periodic(before, after) {
-		f.add(Gap{Max: Unbounded, First: before, Last: after, Reason: Restart})
-		return
+func (f *finder) wrap(number int64) int64 {
+	if number %= f.stream.Modulus; number < 0 {
+		number += f.stream.Modulus
 	}
-	if f.Timeline.phaseIndex(before) != f.Timeline.phaseIndex(after) {
-		f.periodSlots(before, after, Restart, f.add)
-		return
-	}
-	f.periodSlots(before, after, Restart, func(gap Gap) { f.add(f.between(before, after, gap.Min, Restart)) })
-}
-
-// between returns a gap of known size between two readings. With a period, its slots
-// are spaced evenly.
-func (f *finder) between(before, after, missing int64, reason Reason) Gap {
-	gap := Gap{First: before, Last: after, Reason: reason}
-	if f.Timeline.periodic(before, after) {
-		gap.Timed, gap.Period = true, micros(f.Timeline.At(before).Period)
-		gap.origin, gap.skipped, gap.span, gap.steps = before, 1, after-before, missing+1
-	}
-	return gap.Slice(0, missing)
-}
-
-func (f *finder) numbered(gap Gap, first int64) Gap {
-	gap.Numbered, gap.number, gap.modulus = true, first, f.Modulus
-	if f.Modulus > 0 {
-		gap.number = f.wrap(first)
-	}
-	return gap
+	return number
 }

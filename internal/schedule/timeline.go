@@ -1,208 +1,211 @@
 package schedule
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"sort"
+	"time"
+
+	"lacuna/internal/catalog"
 )
 
 // Horizon bounds the magnitude of every time that gaps are found from, which keeps
 // their sums and differences from overflowing. It is about 73,000 years.
 const Horizon int64 = 1 << 61
 
-// Registration is a producer that matches a channel.
-type Registration struct {
-	// It is in force over [Starts, Ends].
-	Starts, Ends int64
-	// Due is whether a reading is due at Starts.
-	Due bool
-	// Implied is whether Starts was not declared. Its period then also covers
-	// earlier times for which nothing else gives one.
-	Implied bool
-	Period  int64
-}
+// EarliestTime is the least finite value of a time column, in 4714 BC.
+const EarliestTime int64 = -210_866_803_200_000_000
 
-// Expectation is an EXPECT NOTHING or EXPECT READINGS that matches a channel.
-type Expectation struct {
-	From, Until int64
-	Readings    bool
-}
-
-// Timeline is what is declared about one channel, instant by instant.
-type Timeline struct {
-	// phases tile all of time.
-	phases []Phase
-	// quiet lists the times when nothing is expected, in order and apart.
-	quiet []interval
-}
-
-// Phase is a time during which a channel follows one producer, or none.
-type Phase struct {
-	interval
-	// Period is 0 if there is none.
-	Period int64
-	// Producer indexes the registrations, or is -1.
-	Producer int
-	due      bool
-}
-
-// interval is [from, until).
-type interval struct{ from, until int64 }
+// never stands for the time of a reading where there is none.
+const never int64 = math.MinInt64
 
 func clamp(t int64) int64 { return min(max(t, -Horizon), Horizon) }
 
-// NewTimeline combines a stream's period with declarations, each in the order made.
-func NewTimeline(period int64, producers []Registration, expectations []Expectation) *Timeline {
-	t := &Timeline{}
-	for _, expectation := range expectations {
-		t.setQuiet(interval{clamp(expectation.From), clamp(expectation.Until)}, !expectation.Readings)
-	}
-	edges := []int64{-Horizon, Horizon}
-	for _, producer := range producers {
-		edges = append(edges, clamp(producer.Starts), clamp(clamp(producer.Ends)+1))
+// Kind says where a schedule comes from.
+type Kind string
+
+// The kinds of schedule.
+const (
+	None     Kind = "none"
+	Declared Kind = "declared"
+	Learned  Kind = "learned"
+)
+
+// Timeline is what is declared about one channel, instant by instant. Its times, like
+// all in this package, are as the stream's time column holds them.
+type Timeline struct {
+	// Producers are those that match the channel, in the order declared.
+	Producers []*catalog.Producer
+	stream    *catalog.Stream
+	// phases tile all of time.
+	phases []Phase
+	quiet  quiet
+	// learns is whether there is a time for which nothing gives a schedule.
+	learns bool
+}
+
+// Phase is a time during which a channel has one producer, or none, and one schedule.
+type Phase struct {
+	interval
+	Producer *catalog.Producer
+	Kind     Kind
+	// period is on the calendar's scale, if there is one. At most one of it and heartbeat is not 0.
+	period, heartbeat int64
+	calendar          *calendar
+	// length is the period as it was declared or learned.
+	length      time.Duration
+	retireAfter int64
+	// due is whether readings are expected from its start, even before the channel's first.
+	// That start is implied if it is merely when the producer was declared.
+	due, implied bool
+	// ended is whether every producer has ended. Nothing is then expected until a reading comes.
+	ended bool
+	// firstReading is the first in the declared phase that this is a part of, or never.
+	firstReading int64
+	pace         pace
+}
+
+// Period returns the time between readings, or 0.
+func (p *Phase) Period() time.Duration { return p.length }
+
+// IsSettled reports whether the declarations alone say if readings are expected, and how often.
+func (p *Phase) IsSettled() bool { return p.Kind == Declared && !p.ended && p.retireAfter == 0 }
+
+// Registration is a producer that matches a channel. Pinned is whether it names the channel's whole key.
+type Registration struct {
+	*catalog.Producer
+	Pinned bool
+}
+
+// NewTimeline combines a stream's options with the declarations that match a channel, each in the order made.
+func NewTimeline(stream *catalog.Relation, producers []Registration, expectations []catalog.Expectation) *Timeline {
+	t := &Timeline{stream: stream.Stream, quiet: newQuiet(stream, expectations)}
+	spans, edges := make([]interval, len(producers)), []int64{-Horizon, Horizon}
+	for i, producer := range producers {
+		starts := producer.Starts
+		if starts == catalog.Always && producer.Pinned {
+			starts = producer.Declared
+		}
+		spans[i] = interval{clamp(stream.ToStored(starts)), clamp(clamp(stream.ToStored(producer.Ends)) + 1)}
+		edges, t.Producers = append(edges, spans[i].from, spans[i].until), append(t.Producers, producer.Producer)
 	}
 	slices.Sort(edges)
 	edges = slices.Compact(edges)
 	begun := false
 	for i, from := range edges[:len(edges)-1] {
-		phase := Phase{interval: interval{from, edges[i+1]}, Producer: -1}
+		var inForce []*catalog.Producer
+		due, implied := false, true
 		for j, producer := range producers {
-			if producer.Starts <= from && from <= producer.Ends {
-				phase.Producer, phase.Period, phase.due = j, producer.Period, producer.Due && producer.Starts == from
+			if spans[j].from <= from && from < spans[j].until {
+				inForce = append(inForce, producer.Producer)
+				if from == spans[j].from && from > -Horizon {
+					due, implied = true, implied && producer.Starts == catalog.Always
+				}
 			}
 		}
-		if begun && phase.Producer < 0 {
-			t.setQuiet(phase.interval, true)
-		} else if phase.Period == 0 {
-			phase.Period = period
-		}
-		begun = begun || phase.Producer >= 0
-		if last := len(t.phases) - 1; last >= 0 && t.phases[last].Producer == phase.Producer {
+		phase := t.newPhase(inForce)
+		phase.interval, phase.due, phase.implied = interval{from, edges[i+1]}, due, due && implied
+		phase.ended, begun = begun && len(inForce) == 0, begun || len(inForce) > 0
+		if last := len(t.phases) - 1; last >= 0 && t.phases[last].sameAs(&phase) {
 			t.phases[last].until = phase.until
 		} else {
 			t.phases = append(t.phases, phase)
 		}
 	}
-	if first := &t.phases[0]; first.Producer < 0 && first.Period == 0 && len(t.phases) > 1 && producers[t.phases[1].Producer].Implied {
-		first.Period = t.phases[1].Period
+	// A producer with no start also gives its schedule to the readings before it.
+	if first := &t.phases[0]; first.Kind == None && len(t.phases) > 1 && t.phases[1].implied {
+		next := &t.phases[1]
+		first.Kind, first.period, first.heartbeat, first.calendar, first.length = next.Kind, next.period, next.heartbeat, next.calendar, next.length
 	}
+	t.learns = !t.stream.Complete && slices.ContainsFunc(t.phases, func(p Phase) bool { return p.Kind == None })
 	return t
 }
 
-func (t *Timeline) setQuiet(span interval, quiet bool) {
-	if span.from >= span.until {
-		return
-	}
-	var before, after []interval
-	for _, other := range t.quiet {
-		if quiet && other.from <= span.until && span.from <= other.until {
-			span = interval{min(span.from, other.from), max(span.until, other.until)}
-			continue
+// newPhase lets each producer inherit what it does not set, from those before it and from the stream.
+func (t *Timeline) newPhase(producers []*catalog.Producer) Phase {
+	s := t.stream
+	period, days, heartbeat, zone, retireAfter := s.Period, s.Calendar, s.Heartbeat, s.Zone, s.RetireAfter
+	phase := Phase{Kind: None, firstReading: never}
+	for _, p := range producers {
+		if p.Period > 0 || p.Heartbeat > 0 {
+			period, days, heartbeat = p.Period, p.Calendar, p.Heartbeat
 		}
-		if other.from < span.from {
-			before = append(before, interval{other.from, min(other.until, span.from)})
-		}
-		if other.until > span.until {
-			after = append(after, interval{max(other.from, span.until), other.until})
-		}
+		phase.Producer, zone, retireAfter = p, cmp.Or(p.Zone, zone), cmp.Or(p.RetireAfter, retireAfter)
 	}
-	if quiet {
-		before = append(before, span)
+	if period > 0 || heartbeat > 0 {
+		phase.Kind = Declared
 	}
-	t.quiet = append(before, after...)
+	phase.length, phase.period, phase.heartbeat, phase.retireAfter = period, period.Microseconds(), heartbeat.Microseconds(), retireAfter.Microseconds()
+	location := catalog.Location(zone)
+	if t.quiet.local != nil {
+		location = time.UTC
+	}
+	if days.Months > 0 {
+		phase.period, phase.calendar = int64(days.Months)*monthLength, &calendar{zone: location, monthly: true}
+	} else if days.Days > 0 && location != time.UTC {
+		phase.calendar = &calendar{zone: location}
+	}
+	return phase
+}
+
+// sameAs reports whether the next phase changes nothing.
+func (p *Phase) sameAs(next *Phase) bool {
+	return p.Producer == next.Producer && p.ended == next.ended && p.sameBeat(next) && p.heartbeat == next.heartbeat && p.retireAfter == next.retireAfter
+}
+
+func (p *Phase) sameBeat(other *Phase) bool {
+	a, b := p.calendar, other.calendar
+	return p.period == other.period && (a == b || a != nil && b != nil && *a == *b)
 }
 
 // At returns the phase of an instant.
-func (t *Timeline) At(instant int64) Phase { return t.phases[t.phaseIndex(instant)] }
+func (t *Timeline) At(instant int64) *Phase { return &t.phases[phaseIndex(t.phases, instant)] }
 
-func (t *Timeline) phaseIndex(instant int64) int {
-	last := len(t.phases) - 1
-	if instant >= t.phases[last].from {
+func phaseIndex(phases []Phase, instant int64) int {
+	last := len(phases) - 1
+	if instant >= phases[last].from {
 		return last
 	}
-	return sort.Search(last, func(i int) bool { return instant < t.phases[i].until })
+	return sort.Search(last, func(i int) bool { return instant < phases[i].until })
 }
 
-// Expected reports whether readings are expected at an instant.
+// Expected reports whether an instant is outside the quiet times.
 func (t *Timeline) Expected(instant int64) bool {
+	var buffer [1]interval
 	instant = min(clamp(instant), Horizon-1)
-	quiet := t.quietFrom(instant)
-	return len(quiet) == 0 || quiet[0].from > instant
+	return len(t.quiet.expected(buffer[:0], interval{instant, instant + 1})) > 0
 }
 
-// quietFrom returns the quiet times that end after an instant.
-func (t *Timeline) quietFrom(instant int64) []interval {
-	if len(t.quiet) == 0 {
-		return nil
+// firstDue returns the first phase from whose start readings are expected, or nil.
+func (t *Timeline) firstDue() *Phase {
+	for i := range t.phases {
+		if t.phases[i].due {
+			return &t.phases[i]
+		}
 	}
-	return t.quiet[sort.Search(len(t.quiet), func(i int) bool { return instant < t.quiet[i].until }):]
+	return nil
 }
 
-// expectedParts returns what the quiet times leave of a span.
-func (t *Timeline) expectedParts(span interval) []interval {
-	var parts []interval
-	for _, quiet := range t.quietFrom(span.from) {
-		if quiet.from >= span.until {
-			break
-		}
-		if span.from < quiet.from {
-			parts = append(parts, interval{span.from, quiet.from})
-		}
-		span.from = quiet.until
+// The bounds on the default grace, which is otherwise one period.
+const (
+	leastGrace = 30 * time.Second
+	mostGrace  = 5 * time.Minute
+)
+
+// Grace returns how long a reading of a stream may take to arrive, on a channel with some period.
+func Grace(stream *catalog.Stream, period time.Duration) time.Duration {
+	if stream.Grace != nil {
+		return *stream.Grace
 	}
-	if span.from < span.until {
-		parts = append(parts, span)
-	}
-	return parts
+	return min(max(period, leastGrace), mostGrace)
 }
 
-// periodic reports whether there is a period wherever readings are expected in [from, to].
-func (t *Timeline) periodic(from, to int64) bool {
-	found := false
-	for _, phase := range t.phases[t.phaseIndex(from):] {
-		if phase.from > to {
-			break
-		}
-		if phase.Period > 0 {
-			found = true
-		} else if len(t.expectedParts(interval{max(from, phase.from), min(to+1, phase.until)})) > 0 {
-			return false
-		}
+// RepeatWindow is a stream's, but short enough that a counter can't come round in it.
+func RepeatWindow(stream *catalog.Stream) int64 {
+	window := min(stream.RepeatWindow.Microseconds(), Horizon)
+	if round := float64(stream.Period.Microseconds()) * float64(stream.Modulus); round > 0 && round/2 < float64(window) {
+		return int64(round / 2)
 	}
-	return found
-}
-
-// periodsBetween returns how many periods of expected time pass in [from, to).
-func (t *Timeline) periodsBetween(from, to int64) float64 {
-	if len(t.phases) == 1 && len(t.quiet) == 0 {
-		return float64(to-from) / float64(t.phases[0].Period)
-	}
-	var periods float64
-	for _, phase := range t.phases[t.phaseIndex(from):] {
-		if phase.from >= to {
-			break
-		}
-		if phase.Period > 0 {
-			for _, part := range t.expectedParts(interval{max(from, phase.from), min(to, phase.until)}) {
-				periods += float64(part.until-part.from) / float64(phase.Period)
-			}
-		}
-	}
-	return periods
-}
-
-// SafeStep returns the longest step that can hide no gap between readings in
-// [first, last], given that their numbers, if they have any, are consecutive.
-// It is negative if every step needs a look.
-func (r *Rules) SafeStep(first, last int64) int64 {
-	phase := r.Timeline.At(first)
-	switch {
-	case r.Sequenced && r.Modulus == 0:
-		return math.MaxInt64
-	case last >= phase.until:
-		return -1
-	case phase.Period == 0:
-		return math.MaxInt64
-	}
-	return phase.Period + phase.Period/2
+	return window
 }

@@ -10,20 +10,21 @@ import (
 // A run's breaks are the places where a gap may lie: an unusually long step in time,
 // or a sequence number that is not the next. With them goes the longest of the other
 // steps, so a reader can tell under any declarations whether they are all it needs.
-// That makes them a cache of gaps that no ALTER can leave stale.
+// That makes them a cache of gaps that no ALTER can leave stale. The shortest of those
+// steps comes last, unless it is the same, so that a schedule can be learned from them too.
 
 // AppendBreaks stores the breaks of readings in order of time. Numbers is nil if there
 // is no sequence. Nothing is stored if breaks are about as many as readings.
 func (e *Encoder) AppendBreaks(dst []byte, times, numbers []int64) []byte {
 	limit := usualStep(times)
 	limit += limit / 5 * 2
-	var longest int64
+	longest, shortest := int64(0), limit
 	e.present = e.present[:0]
 	for i := 1; i < len(times); i++ {
 		if step := times[i] - times[i-1]; step > limit || (numbers != nil && (numbers[i] != numbers[i-1]+1 || numbers[i] < numbers[i-1])) {
 			e.present = append(e.present, int32(i))
 		} else {
-			longest = max(longest, step)
+			longest, shortest = max(longest, step), min(shortest, step)
 		}
 	}
 	if len(e.present) > 8+len(times)/2 {
@@ -44,7 +45,9 @@ func (e *Encoder) AppendBreaks(dst []byte, times, numbers []int64) []byte {
 		appendPoint(int(i) - 1)
 		appendPoint(int(i))
 	}
-	appendPoint(len(times) - 1)
+	if appendPoint(len(times) - 1); shortest < longest {
+		dst = binary.AppendUvarint(dst, uint64(shortest))
+	}
 	return dst
 }
 
@@ -69,6 +72,28 @@ func AppendStretches(dst []schedule.Stretch, breaks []byte, first int64, numbere
 	if len(breaks) == 0 || int64(in.Uint()) > safeStep {
 		return dst, false
 	}
+	return readStretches(dst, &in, first, numbered)
+}
+
+// ReadSteps adds the stretches of a run of count readings, and sums up the steps within
+// them. It reports false if the breaks don't say that much.
+func ReadSteps(dst []schedule.Stretch, breaks []byte, first int64, count int, numbered bool) (_ []schedule.Stretch, steps schedule.Steps, ok bool) {
+	in, start := Input{Data: breaks}, len(dst)
+	steps.Longest = int64(in.Uint())
+	if dst, ok = readStretches(dst, &in, first, numbered); !ok {
+		return dst, steps, false
+	}
+	for _, stretch := range dst[start:] {
+		steps.Sum += stretch.Last.Time - stretch.First.Time
+	}
+	if steps.Count, steps.Shortest = int64(count-len(dst[start:])), steps.Longest; len(in.Data) > 0 {
+		steps.Shortest = int64(in.Uint())
+		return dst, steps, !in.failed
+	}
+	return dst, steps, steps.Sum == steps.Count*steps.Longest
+}
+
+func readStretches(dst []schedule.Stretch, in *Input, first int64, numbered bool) ([]schedule.Stretch, bool) {
 	start := len(dst)
 	point := schedule.Point{Time: first}
 	next := func() schedule.Point {
@@ -78,7 +103,7 @@ func AppendStretches(dst []schedule.Stretch, breaks []byte, first int64, numbere
 		}
 		return point
 	}
-	for range in.Count(len(breaks)) + 1 {
+	for range in.Count(len(in.Data)) + 1 {
 		dst = append(dst, schedule.Stretch{First: next(), Last: next()})
 	}
 	if in.failed {

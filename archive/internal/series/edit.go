@@ -255,7 +255,7 @@ func (w *Worker) appendRuns(runs []*Run, rows Rows, atEnd bool) []*Run {
 func (w *Worker) encode(rows Rows) *Run {
 	keys := rows.Keys()
 	w.data = w.encoder.AppendRows(w.data[:0], rows.Batch, rows.From, rows.To)
-	run := &Run{First: keys[0], Last: keys[len(keys)-1], Count: len(keys), Notes: slices.Clone(w.Notes(rows))}
+	run := &Run{First: keys[0], Last: keys[len(keys)-1], Count: len(keys), Notes: slices.Clone(w.Notes(rows)), Serial: lastSerial.Add(1)}
 	run.place.Store(&Place{memory: slices.Clone(w.data), Length: int32(len(w.data))})
 	w.Grown += int64(runBytes + len(w.data) + len(run.Notes))
 	return run

@@ -44,10 +44,14 @@ type Run struct {
 	Count       int
 	// Notes are its summaries and breaks.
 	Notes []byte
-	place atomic.Pointer[Place]
+	// Serial is that of no other run in this process.
+	Serial uint64
+	place  atomic.Pointer[Place]
 	// digests holds those that readers have asked for, one a column.
 	digests atomic.Pointer[[]keptDigest]
 }
+
+var lastSerial atomic.Uint64
 
 // Place is where a run's bytes are: in memory, or else in a block.
 type Place struct {
@@ -103,7 +107,7 @@ func UpTo(keys []int64, key int64) int {
 
 // Stored returns a run that lies in a block.
 func Stored(entry block.Entry, place *Place) *Run {
-	run := &Run{First: entry.First, Last: entry.Last, Count: entry.Count, Notes: entry.Notes}
+	run := &Run{First: entry.First, Last: entry.Last, Count: entry.Count, Notes: entry.Notes, Serial: lastSerial.Add(1)}
 	run.place.Store(place)
 	return run
 }

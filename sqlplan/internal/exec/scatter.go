@@ -1,15 +1,18 @@
 package exec
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"slices"
+	"strings"
 	"sync"
 
 	"lacuna/archive"
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
 	"lacuna/internal/plan"
+	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 	"lacuna/sqlplan/internal/fragment"
@@ -92,7 +95,7 @@ func (s *Scatter) runOnNothing(sinks []Sink) error {
 	if err := s.complete(&request); err != nil {
 		return err
 	}
-	return runShare(&request, s.b.Snapshot, s.shipment.node, s.head, sinks)
+	return runShare(&request, s.b.Snapshot, s.shipment.node, s.head, sinks, s.b.Notice)
 }
 
 // Run gives each sink whole shares, in order. The caller sets the request's times and head.
@@ -101,7 +104,7 @@ func (s *Scatter) Run(shares []archive.Share, request fragment.Request, sinks []
 		return err
 	}
 	if len(shares) == 1 && shares[0].Here != nil {
-		return runShare(&request, shares[0].Here, s.shipment.node, s.head, sinks)
+		return runShare(&request, shares[0].Here, s.shipment.node, s.head, sinks, s.b.Notice)
 	}
 	work, err := request.Marshal()
 	if err != nil {
@@ -152,11 +155,16 @@ func (f *shareFeed) put(ctx context.Context, batch *vector.Batch) error {
 func (s *Scatter) fetch(share archive.Share, request *fragment.Request, work []byte, keep Sink) error {
 	columns := TypesOf(s.columns)
 	if share.Here != nil {
-		return runShare(request, share.Here, s.shipment.node, s.head, []Sink{func(batch *vector.Batch) error { return keep(copyOf(batch, columns)) }})
+		return runShare(request, share.Here, s.shipment.node, s.head, []Sink{func(batch *vector.Batch) error { return keep(copyOf(batch, columns)) }}, s.b.Notice)
 	}
 	s.count(1, 0, 0)
 	return share.Run(request.Env.Context, work, func(frame []byte) error {
-		batch, err := archive.ReadBatch(frame, columns)
+		if notice, ok := bytes.CutPrefix(frame, []byte{noticeFrame}); ok {
+			message, hint, _ := strings.Cut(string(notice), "\x00")
+			s.b.Notice(sqlerr.New(sqlerr.SuccessfulCompletion, "%s", message).WithHint("%s", hint))
+			return nil
+		}
+		batch, err := archive.ReadBatch(bytes.TrimPrefix(frame, []byte{rowsFrame}), columns)
 		if err != nil {
 			return err
 		}
@@ -165,10 +173,10 @@ func (s *Scatter) fetch(share archive.Share, request *fragment.Request, work []b
 	})
 }
 
-func (s *Scatter) count(calls, rows, bytes int) {
+func (s *Scatter) count(calls, rows, size int) {
 	if s.profile != nil {
-		s.profile.received.add(calls, rows, bytes)
-		s.b.received.add(calls, rows, bytes)
+		s.profile.received.add(calls, rows, size)
+		s.b.received.add(calls, rows, size)
 	}
 }
 

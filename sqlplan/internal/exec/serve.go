@@ -6,6 +6,7 @@ import (
 	"lacuna/archive"
 	"lacuna/internal/catalog"
 	"lacuna/internal/plan"
+	"lacuna/internal/sqlerr"
 	"lacuna/internal/vector"
 	"lacuna/sqlplan/internal/fragment"
 )
@@ -28,16 +29,28 @@ func Serve(ctx context.Context, snapshot *archive.Snapshot, stream *catalog.Rela
 		return err
 	}
 	out := &frameWriter{reply: reply}
-	if err := runShare(request, snapshot, node, head, []Sink{out.add}); err != nil {
+	var notices []*sqlerr.Error
+	if err := runShare(request, snapshot, node, head, []Sink{out.add}, func(notice *sqlerr.Error) { notices = append(notices, notice) }); err != nil {
 		return err
+	}
+	for _, notice := range notices {
+		if err := reply(append([]byte{noticeFrame}, notice.Message+"\x00"+notice.Hint...)); err != nil {
+			return err
+		}
 	}
 	return out.flush()
 }
 
-// runShare runs a plan over the readings that a snapshot has on this node. Its
-// notices are dropped: the asking node has made the same ones.
-func runShare(r *fragment.Request, snapshot *archive.Snapshot, node plan.Node, head Head, sinks []Sink) (err error) {
-	q := &Query{Env: r.Env, Params: r.Params, Snapshot: snapshot, MemoryLimit: r.MemoryLimit, Workers: r.Workers, inShare: true}
+// A frame begins with its kind.
+const (
+	rowsFrame byte = iota
+	// noticeFrame has a message and a hint, with a zero byte between them.
+	noticeFrame
+)
+
+// runShare runs a plan over the readings that a snapshot has on this node.
+func runShare(r *fragment.Request, snapshot *archive.Snapshot, node plan.Node, head Head, sinks []Sink, notice func(*sqlerr.Error)) (err error) {
+	q := &Query{Env: r.Env, Params: r.Params, Snapshot: snapshot, MemoryLimit: r.MemoryLimit, Workers: r.Workers, OnNotice: notice, inShare: true}
 	// A spread snapshot is given only where there are no readings, and fast paths would ask every node for its size.
 	q.FastPaths = r.FastPaths && !snapshot.Spread()
 	b := q.Builder()
@@ -103,7 +116,7 @@ func (f *frameWriter) flush() error {
 	if f.rows == nil || f.rows.Len == 0 {
 		return nil
 	}
-	frame := archive.AppendBatch(nil, f.rows)
+	frame := archive.AppendBatch([]byte{rowsFrame}, f.rows)
 	f.rows.Reset()
 	f.bytes = 0
 	return f.reply(frame)

@@ -11,7 +11,7 @@ import (
 )
 
 // version changes whenever a request could be misread by a node that knows only the last one.
-const version = 1
+const version = 2
 
 // Request is one run of a fragment.
 type Request struct {

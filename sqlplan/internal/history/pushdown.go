@@ -9,11 +9,11 @@ import (
 )
 
 // pushInto copies inside a history query the terms of a condition on its rows that
-// use only columns which are always exact. Such a term is true or false of a row
-// in every world alike, so it changes no label. It returns the terms that it copied.
+// use only keys and times. Such a term is true or false of a row in every world
+// alike, so it changes no label. It returns the terms that it copied.
 //
-// An unserved channel's times are not exact. The query is then labelled as if the
-// term were its own, which is what was asked.
+// Where a lost reading's time is not exact, the query is labelled as if the term
+// were its own, which is what was asked.
 func pushInto(h *plan.History, cond plan.Expr) (*plan.History, []plan.Expr) {
 	if h.Count != nil || h.Offset != nil || h.Answers == plan.AnswersWithImpossible {
 		return h, nil
@@ -52,15 +52,14 @@ func staysExact(e plan.Expr, row, exact plan.ColumnSet) bool {
 	return !threeval.QueriesStream(e)
 }
 
-// exactColumns returns those of a node's columns that no missing reading can make unknown.
+// exactColumns returns those of a node's columns that follow from keys and times alone.
 func exactColumns(node plan.Node) plan.ColumnSet {
 	exact := plan.ColumnSet{}
 	switch n := node.(type) {
 	case *plan.Scan:
 		stream := n.Relation.Stream
 		for i, column := range n.Output {
-			// Only a gap that a sequence alone found has slots of unknown time.
-			if source := n.Source[i]; stream == nil || slices.Contains(stream.Key, source) || source == stream.Time && (stream.Sequence < 0 || stream.Period > 0) {
+			if source := n.Source[i]; stream == nil || slices.Contains(stream.Key, source) || source == stream.Time {
 				exact[column.ID] = column
 			}
 		}

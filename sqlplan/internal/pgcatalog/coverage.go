@@ -89,16 +89,16 @@ func (s *scope) countSlots(stream *catalog.Relation, channel archive.ChannelID, 
 	if err := s.env.Context.Err(); err != nil || from >= to || from > s.end() {
 		return slotCounts{}, err
 	}
-	last := min(to-1, s.end())
+	from, last := stream.ToStored(from), stream.ToStored(min(to-1, s.end()))
 	summary, summaryErr := s.snapshot.Summarize(stream, channel, from, last, nil)
-	gaps, gapsErr := s.snapshot.Gaps(stream, channel, from, last)
+	gaps, gapsErr := s.gapsOf(stream, channel, from, last)
 	counts := slotCounts{received: summary.Received}
 	for _, gap := range gaps {
 		inside := from <= gap.First && gap.Last <= last
 		if inside {
-			counts.missing += min(gap.Min, archive.Unbounded-counts.received-counts.missing)
+			counts.missing += min(gap.Likely(), archive.Unbounded-counts.received-counts.missing)
 		}
-		counts.perhapsMore = counts.perhapsMore || !inside || gap.Max != gap.Min
+		counts.perhapsMore = counts.perhapsMore || !inside || gap.Max != gap.Likely()
 	}
 	return counts, cmp.Or(summaryErr, gapsErr)
 }

@@ -8,6 +8,7 @@ import (
 	"lacuna/archive"
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
+	"lacuna/internal/schedule"
 	"lacuna/internal/types"
 )
 
@@ -15,7 +16,8 @@ func init() {
 	defineView(lacunaSchema, "gaps", `stream text, channel jsonb, first_ts timestamptz, last_ts timestamptz,
 		missing int8, reason text, recoverable bool`, gapRows)
 	defineView(lacunaSchema, "channels", `stream text, channel jsonb, producer text, live bool, first_ts timestamptz,
-		last_ts timestamptz, expected int8, received int8, coverage numeric, period interval, observed_period interval`,
+		last_ts timestamptz, expected int8, received int8, coverage numeric, period interval, observed_period interval,
+		schedule text`,
 		channelRows)
 }
 
@@ -51,10 +53,32 @@ func (s *scope) channelKey(stream *catalog.Relation, channel archive.Channel) (t
 	return types.NewObject(types.NewJSONObject(members)), nil
 }
 
+// gapsOf returns a channel's gaps in [from, to] as its schedule gives them, whatever the doubt about their sizes and times.
+func (s *scope) gapsOf(stream *catalog.Relation, channel archive.ChannelID, from, to int64) ([]archive.Gap, error) {
+	gaps, err := s.snapshot.Gaps(stream, channel, from, to)
+	for i := range gaps {
+		gaps[i] = gaps[i].Nominal()
+	}
+	return slices.DeleteFunc(gaps, func(gap archive.Gap) bool { return gap.Max == 0 }), err
+}
+
+// storedInstant returns a time of a stream as a timestamptz.
+func storedInstant(stream *catalog.Relation, t int64) types.Value {
+	if -archive.Horizon < t && t < archive.Horizon {
+		t = stream.FromStored(t)
+	}
+	return instant(t)
+}
+
+// size is NULL for a gap of unknown size.
+func size(gap archive.Gap) types.Value {
+	return when(gap.Max != archive.Unbounded, number(gap.Likely()))
+}
+
 func gapRows(s *scope, out *output) {
-	end := s.end()
 	for stream, channel := range s.channels(out) {
-		gaps, err := s.snapshot.Gaps(stream, channel.ID, catalog.Always, end)
+		end := stream.ToStored(s.end())
+		gaps, err := s.gapsOf(stream, channel.ID, catalog.Always, end)
 		if out.fail(err) || len(gaps) == 0 {
 			continue
 		}
@@ -65,8 +89,7 @@ func gapRows(s *scope, out *output) {
 			for _, gap := range splitPending(stream.Stream, whole, end) {
 				recoverable, err := s.recoverable(stream, channel, gap, end)
 				out.fail(err)
-				out.add(name, key, instant(gap.First), instant(gap.Last), when(gap.Max != archive.Unbounded, number(gap.Min)),
-					text(string(gap.Reason)), recoverable)
+				out.add(name, key, storedInstant(stream, gap.First), storedInstant(stream, gap.Last), size(gap), text(string(gap.Reason)), recoverable)
 			}
 		}
 	}
@@ -74,13 +97,9 @@ func gapRows(s *scope, out *output) {
 
 // splitPending sets apart the slots of a gap that may still be on their way.
 func splitPending(stream *catalog.Stream, gap archive.Gap, end int64) []archive.Gap {
-	grace := gap.Period
-	if stream.Grace != nil {
-		grace = *stream.Grace
-	}
-	overdue := end - grace.Microseconds()
+	overdue := end - schedule.Grace(stream, gap.Period).Microseconds()
 	switch {
-	case gap.Last <= overdue || gap.Reason == archive.GapDeleted || gap.Reason == archive.GapRetention:
+	case gap.Last <= overdue || gap.Reason == archive.GapDeleted || gap.Reason == archive.GapRetention || gap.Reason == archive.GapUnscheduled:
 	case gap.First > overdue:
 		gap.Reason = pending
 	case gap.Timed:
@@ -116,11 +135,11 @@ func channelRows(s *scope, out *output) {
 }
 
 func (s *scope) addChannel(out *output, stream *catalog.Relation, channel archive.Channel) error {
-	end := s.end()
+	end := stream.ToStored(s.end())
 	key, keyErr := s.channelKey(stream, channel)
 	status, statusErr := s.snapshot.Status(stream, channel.ID, end)
 	summary, summaryErr := s.snapshot.Summarize(stream, channel.ID, catalog.Always, end, nil)
-	gaps, gapsErr := s.snapshot.Gaps(stream, channel.ID, catalog.Always, end)
+	gaps, gapsErr := s.gapsOf(stream, channel.ID, catalog.Always, end)
 	observed, observedErr := s.observedPeriod(stream, channel, end)
 	if err := cmp.Or(keyErr, statusErr, summaryErr, gapsErr, observedErr); err != nil {
 		return err
@@ -128,16 +147,16 @@ func (s *scope) addChannel(out *output, stream *catalog.Relation, channel archiv
 	// A gap of unknown size counts as its least.
 	expected := summary.Received
 	for _, gap := range gaps {
-		expected += min(gap.Min, archive.Unbounded-expected)
+		expected += min(gap.Likely(), archive.Unbounded-expected)
 	}
 	producer := null
 	if status.Producer != nil {
 		producer = text(status.Producer.Name)
 	}
 	heard := summary.Received > 0
-	out.add(streamName(stream), key, producer, flag(status.Live), when(heard, number(summary.First)),
-		when(heard, number(summary.Last)), number(expected), number(summary.Received), coverage(summary.Received, expected),
-		interval(status.Period), interval(observed))
+	out.add(streamName(stream), key, producer, flag(status.Live), when(heard, storedInstant(stream, summary.First)),
+		when(heard, storedInstant(stream, summary.Last)), number(expected), number(summary.Received), coverage(summary.Received, expected),
+		interval(status.Period), interval(observed), text(string(status.Schedule)))
 	return nil
 }
 

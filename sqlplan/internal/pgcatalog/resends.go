@@ -15,16 +15,15 @@ func init() {
 
 // resendRows lists the gaps that a producer can still fill, each cut to what the producer keeps.
 func resendRows(s *scope, out *output) {
-	end := s.end()
 	for stream, channel := range s.channels(out) {
 		if len(stream.Stream.Producers) > 0 {
-			out.fail(s.addResends(out, stream, channel, end))
+			out.fail(s.addResends(out, stream, channel, stream.ToStored(s.end())))
 		}
 	}
 }
 
 func (s *scope) addResends(out *output, stream *catalog.Relation, channel archive.Channel, end int64) error {
-	gaps, err := s.snapshot.Gaps(stream, channel.ID, catalog.Always, end)
+	gaps, err := s.gapsOf(stream, channel.ID, catalog.Always, end)
 	if err != nil || len(gaps) == 0 {
 		return err
 	}
@@ -33,10 +32,10 @@ func (s *scope) addResends(out *output, stream *catalog.Relation, channel archiv
 		return err
 	}
 	for _, whole := range gaps {
-		if whole.Reason == archive.GapRetention || whole.Reason == archive.GapDeleted {
+		if whole.Reason == archive.GapRetention || whole.Reason == archive.GapDeleted || whole.Reason == archive.GapUnscheduled || whole.Reason == archive.GapWrongClock {
 			continue
 		}
-		for _, gap := range splitAtHandovers(stream.Stream, whole) {
+		for _, gap := range splitAtHandovers(stream, whole) {
 			status, err := s.snapshot.Status(stream, channel.ID, min(gap.Last, end))
 			if err != nil {
 				return err
@@ -46,8 +45,8 @@ func (s *scope) addResends(out *output, stream *catalog.Relation, channel archiv
 			}
 			if gap, kept := gap.Clip(keptFrom(stream.Stream, status.Producer, end), catalog.Forever); kept {
 				first, last := numberRange(gap)
-				out.add(text(status.Producer.Name), streamName(stream), key, instant(gap.First), instant(gap.Last),
-					when(gap.Max != archive.Unbounded, number(gap.Min)), first, last)
+				out.add(text(status.Producer.Name), streamName(stream), key, storedInstant(stream, gap.First), storedInstant(stream, gap.Last),
+					size(gap), first, last)
 			}
 		}
 	}
@@ -55,11 +54,11 @@ func (s *scope) addResends(out *output, stream *catalog.Relation, channel archiv
 }
 
 // splitAtHandovers cuts a gap wherever a producer starts or ends, so that each part is one producer's.
-func splitAtHandovers(stream *catalog.Stream, gap archive.Gap) (parts []archive.Gap) {
+func splitAtHandovers(stream *catalog.Relation, gap archive.Gap) (parts []archive.Gap) {
 	for gap.Timed {
 		cut := catalog.Forever
-		for _, producer := range stream.Producers {
-			for _, t := range []int64{producer.Starts, min(producer.Ends, catalog.Forever-1) + 1} {
+		for _, producer := range stream.Stream.Producers {
+			for _, t := range []int64{stream.ToStored(producer.Starts), min(stream.ToStored(producer.Ends), catalog.Forever-1) + 1} {
 				if t > gap.First {
 					cut = min(cut, t)
 				}

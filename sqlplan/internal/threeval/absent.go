@@ -6,6 +6,7 @@ import (
 	"lacuna/archive"
 	"lacuna/internal/eval"
 	"lacuna/internal/plan"
+	"lacuna/internal/schedule"
 	"lacuna/internal/types"
 	"lacuna/nullsem"
 	"lacuna/sqlplan/internal/exec"
@@ -232,8 +233,8 @@ func openKey(key []types.Value) []nullsem.Value {
 	return values
 }
 
-func (s *unwatchedScan) absentGaps(_ []types.Value) ([]archive.Gap, error) {
-	return s.Snapshot.Unwatched(s.relation, archive.NoChannel, s.from, s.to)
+func (s *unwatchedScan) absentGaps(key []types.Value) ([]archive.Gap, error) {
+	return s.Snapshot.UnwatchedKey(s.relation, key, s.from, s.to)
 }
 
 // emitAbsent emits one row for each absent key, however many parts its unwatched time has.
@@ -273,10 +274,17 @@ func (s *unwatchedScan) absentChannel(key []types.Value) *watchedChannel {
 			Channel: archive.Channel{ID: firstAbsent + archive.ChannelID(len(w.absent)), Key: key}, view: s.streamView, from: s.from,
 			counted: true, summary: archive.ChannelSummary{Columns: make([]archive.Summary, len(s.Measures))}, expected: nullsem.Count{Max: nullsem.Unbounded},
 		}
-		c.described = describeUnwatched(string(c.appendDescription([]byte{'['}, archive.ChannelStatus{Period: s.stream.Period})))
+		c.described = describeUnwatched(string(c.appendDescription([]byte{'['}, s.absentStatus())))
 		w.absent[name] = c
 	}
 	return w.absent[name]
+}
+
+func (s *unwatchedScan) absentStatus() archive.ChannelStatus {
+	if s.stream.Period == 0 && s.stream.Heartbeat == 0 {
+		return archive.ChannelStatus{Schedule: schedule.None}
+	}
+	return archive.ChannelStatus{Schedule: schedule.Declared, Period: s.stream.Period}
 }
 
 // emitStrangers emits the phantoms of the channels that the stream does not have.

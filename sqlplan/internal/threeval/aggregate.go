@@ -220,19 +220,26 @@ func (a *aggregation) run(out *writer) error {
 	}
 	a.unwatched = unwatchedGroups{wanted: a.unwatched.wanted}
 	var key []types.Value
-	err := a.input.open(func(row nullsem.Row) error {
-		return a.members.eachComputed(row, func(member nullsem.Row, result computed) error {
-			if member = result.as(member).Pinned(a.keys); member.Unwatched != nil {
-				if member = a.noteUnwatched(member); member.IsPhantom() {
-					return a.groups.memory.Grow(rowBytes(len(member.Values)))
-				}
-			}
-			if !nullsem.AllExact(member.Values[:a.keys]) {
-				a.strays = append(a.strays, member)
+	keyPlaces := make([]int, a.keys)
+	for i := range keyPlaces {
+		keyPlaces[i] = i
+	}
+	add := func(member nullsem.Row) error {
+		if member.Unwatched != nil {
+			if member = a.noteUnwatched(member); member.IsPhantom() {
 				return a.groups.memory.Grow(rowBytes(len(member.Values)))
 			}
-			key = nullsem.ShownValues(member.Values[:a.keys], key)
-			return a.groups.add(key, member)
+		}
+		if !nullsem.AllExact(member.Values[:a.keys]) {
+			a.strays = append(a.strays, member)
+			return a.groups.memory.Grow(rowBytes(len(member.Values)))
+		}
+		key = nullsem.ShownValues(member.Values[:a.keys], key)
+		return a.groups.add(key, member)
+	}
+	err := a.input.open(func(row nullsem.Row) error {
+		return a.members.eachComputed(row, func(member nullsem.Row, result computed) error {
+			return nullsem.SplitByTime(result.as(member).Pinned(a.keys), keyPlaces, add)
 		})
 	})
 	if err != nil {

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"lacuna/archive"
-	"lacuna/internal/types"
 	"lacuna/sqlplan/internal/exec"
 )
 
@@ -41,29 +40,23 @@ func eachChannel[T any](q *exec.Builder, channels []archive.Channel, fetch func(
 
 // channelDoubts is what is not known of a channel.
 type channelDoubts struct {
-	gaps []archive.Gap
-	// summary is nil where it would cost as much as a scan.
-	summary *archive.ChannelSummary
+	gaps    []archive.Gap
+	summary archive.ChannelSummary
 }
 
 // emitGaps emits the gaps in an extent, and reports whether any reading there may lack a value.
 // One pass over the runs' summaries settles that, and gives the statistics too.
 func (s *streamScan) emitGaps(extent exec.Extent, emit rowSink) (mayLack bool, err error) {
-	summarized := !slices.ContainsFunc(s.Measures, func(column int) bool {
-		rep := s.relation.Columns[column].Type.Rep()
-		return rep != types.RepInt && rep != types.RepFloat
-	})
 	s.gapsSeen = 0
 	found := 0
 	err = eachChannel(s.Builder, extent.Channels, func(channel archive.Channel) (doubts channelDoubts, err error) {
-		if doubts.gaps, err = s.Snapshot.Gaps(s.relation, channel.ID, extent.From, extent.To); err != nil || !summarized {
-			return doubts, err
+		due, err := s.due(channel.ID, extent.From, extent.To)
+		if doubts.gaps = due.Gaps; err == nil {
+			doubts.summary, err = s.Snapshot.Summarize(s.relation, channel.ID, extent.From, extent.To, s.Measures)
 		}
-		summary, err := s.Snapshot.Summarize(s.relation, channel.ID, extent.From, extent.To, s.Measures)
-		doubts.summary = &summary
 		return doubts, err
 	}, func(channel archive.Channel, doubts channelDoubts) error {
-		mayLack = mayLack || doubts.summary == nil || slices.ContainsFunc(doubts.summary.Columns, func(c archive.Summary) bool { return c.Nulls > 0 })
+		mayLack = mayLack || slices.ContainsFunc(doubts.summary.Columns, func(c archive.Summary) bool { return c.Nulls > 0 })
 		if len(doubts.gaps) == 0 {
 			return nil
 		}
@@ -74,8 +67,8 @@ func (s *streamScan) emitGaps(extent exec.Extent, emit rowSink) (mayLack bool, e
 			}
 		}
 		watched := s.watch(channel)
-		if extent.From == s.from && extent.To == s.to && doubts.summary != nil {
-			watched.record(doubts.gaps, *doubts.summary)
+		if extent.From == s.from && extent.To == s.to {
+			watched.record(doubts.gaps, doubts.summary)
 		}
 		return s.channelGaps(watched, doubts.gaps, emit)
 	})

@@ -62,8 +62,9 @@ func (c *watchedChannel) appendDescription(text []byte, status archive.ChannelSt
 	}
 	if c.unserved == nil {
 		text = strconv.AppendInt(append(text, `}, "received": `...), c.summary.Received, 10)
+		text = append(append(append(text, `, "schedule": "`...), status.Schedule...), '"')
 	} else {
-		text = types.AppendJSONString(append(text, `}, "received": null, "unavailable": `...), c.unserved.Message)
+		text = types.AppendJSONString(append(text, `}, "received": null, "schedule": null, "unavailable": `...), c.unserved.Message)
 	}
 	return append(text, `, "first_missing": `...)
 }

@@ -20,7 +20,7 @@ func (c *compiler) historyCall(e *plan.Call) (expr, error) {
 		}
 		switch v := values[0]; {
 		case name == "is_missing" && v.IsSeries():
-			return nullsem.False, nil
+			return nullsem.Exact(types.NewBool(v.IsRough())), nil
 		case v.Varies():
 			// The row is cut, and the call made again on each part.
 			return nullsem.Depending(nullsem.Anything(), v), nil

@@ -24,12 +24,11 @@ const maxDistinctGaps = 256
 
 // channelGaps emits a channel's gaps, as one row if nothing in the query can tell them apart.
 func (s *streamScan) channelGaps(watched *watchedChannel, gaps []archive.Gap, emit rowSink) error {
-	if s.gapsSeen > maxDistinctGaps && s.slotsAreAlike() && !slices.ContainsFunc(gaps, func(gap archive.Gap) bool { return !gap.Timed || wasRemoved(gap.Reason) }) {
+	if s.gapsSeen > maxDistinctGaps && s.slotsAreAlike() && !slices.ContainsFunc(gaps, func(gap archive.Gap) bool { return !gap.Spaced() || wasRemoved(gap.Reason) }) {
 		all := gaps[0]
-		for _, gap := range gaps[1:] {
-			all.Min += gap.Min
+		for i := range gaps[1:] {
+			all.Min, all.Max = all.Min+gaps[i+1].Min, all.Max+gaps[i+1].Max
 		}
-		all.Max = all.Min
 		if _, err := s.findLimits(watched, all); err != nil {
 			return err
 		}
@@ -57,7 +56,7 @@ func (s *streamScan) findLimits(channel *watchedChannel, gap archive.Gap) (taper
 			if s.limits[c], err = s.limitsOf(channel, source, gap.First, gap.Last, gap.Reason); err != nil {
 				return false, err
 			}
-			tapers = tapers || s.limits[c].tapers && gap.Timed
+			tapers = tapers || s.limits[c].tapers && gap.Spaced()
 		}
 	}
 	return tapers, nil
@@ -69,24 +68,28 @@ func (s *streamScan) gapRows(channel *watchedChannel, gap archive.Gap, until nul
 		return err
 	}
 	s.gapsSeen++
+	s.explain(gap)
 	tapers, err := s.findLimits(channel, gap)
 	if err != nil {
 		return err
 	}
-	if gap.Min != gap.Max {
+	if gap.Min != gap.Max && !gap.Spaced() {
 		return emit(s.gapRow(channel, gap, until))
 	}
-	if tapers && gap.Min > 1 && s.sieve != nil && s.failsWhole(channel, gap) {
+	if tapers && gap.Max > 1 && s.sieve != nil && s.failsWhole(channel, gap) {
 		return nil
 	}
-	for from := int64(0); from < gap.Min; {
+	for from := int64(0); from < gap.Max; {
 		if err := s.state.tick(); err != nil {
 			return err
 		}
 		to := from + s.partLength(gap, from, tapers)
 		partUntil := until
-		if to < gap.Min && gap.Timed && slices.Contains(s.node.Source, SlotUntil) {
-			partUntil = s.timesOf(gap.Slice(from+1, to+1))
+		if to < gap.Max && gap.Spaced() && slices.Contains(s.node.Source, SlotUntil) {
+			if partUntil = s.timesOf(channel, gap.Slice(from+1, to+1)); to >= gap.Min {
+				// The next slot need not exist.
+				partUntil = nullsem.Unknown(nullsem.Range(types.NewInt(gap.EarliestAt(from+1)), until.Bounds().High))
+			}
 		}
 		if err := s.emitPart(channel, gap.Slice(from, to), partUntil, emit); err != nil {
 			return err
@@ -100,7 +103,7 @@ func (s *streamScan) gapRows(channel *watchedChannel, gap archive.Gap, until nul
 }
 
 func (s *streamScan) emitPart(channel *watchedChannel, gap archive.Gap, until nullsem.Value, emit rowSink) error {
-	if s.shortcut != nil && gap.Timed && s.isGeneric(gap) && !wasRemoved(gap.Reason) {
+	if s.shortcut != nil && gap.Spaced() && s.isGeneric(gap) && !wasRemoved(gap.Reason) {
 		if taken, err := s.shortcut.take(channel, gap); taken || err != nil {
 			return err
 		}
@@ -122,35 +125,41 @@ func (s *streamScan) failsWhole(channel *watchedChannel, gap archive.Gap) bool {
 	return s.sieve(s.gapRow(channel, gap, nullsem.Value{}), func(nullsem.Row) error { return passed }) == nil
 }
 
-// partLength returns how many slots, starting at from, make the next row.
+// partLength returns how many slots, starting at from, make the next row. They all must exist, or none need.
 func (s *streamScan) partLength(gap archive.Gap, from int64, tapers bool) int64 {
-	length := gap.Min - from
+	length := gap.Max - from
 	switch {
-	case gap.Min <= s.state.expandGaps && s.gapsSeen <= maxDistinctGaps, s.state.Fills && gap.Timed, tapers && gap.Min <= maxSlotBySlot:
+	case gap.Max <= s.state.expandGaps && s.gapsSeen <= maxDistinctGaps, s.state.Fills && gap.Spaced(), tapers && gap.Max <= maxSlotBySlot:
 		return 1
 	case tapers:
 		length = min(from, length) / partGrowth
 	}
+	end := gap.Max
+	if from < gap.Min {
+		end = gap.Min
+	}
 	if slices.Contains(s.node.Source, SlotUntil) {
 		// The last slot ends at the next reading, not a period on.
-		length = min(length, gap.Min-from-1)
+		end--
 	}
 	if gap.Numbered && s.stream.Modulus > 0 && slices.Contains(s.node.Source, s.stream.Sequence) {
 		// A Series never falls.
 		length = min(length, s.stream.Modulus-gap.NumberAt(from))
 	}
-	return max(1, length)
+	return max(1, min(length, end-from))
 }
 
 // timesOf returns the time of a gap's slots.
-func (s *streamScan) timesOf(gap archive.Gap) nullsem.Value {
+func (s *streamScan) timesOf(channel *watchedChannel, gap archive.Gap) nullsem.Value {
 	switch {
 	case gap.First == gap.Last:
 		return nullsem.Exact(types.NewInt(gap.First))
 	case gap.Timed:
-		return nullsem.NewSeries(gap.TimeAt, gap.Min)
+		return nullsem.NewSeries(new(gap).TimeAt, gap.Max)
+	case gap.Spaced():
+		return nullsem.NewRoughSeries(new(gap), gap.Max, channel.Ordinal()+1)
 	}
-	return nullsem.Unknown(nullsem.Range(earliest(gap), types.NewInt(gap.Last)))
+	return nullsem.Instant(nullsem.Range(earliest(gap), types.NewInt(gap.Last)), nullsem.Unchained)
 }
 
 // yearOne is when year 1 begins, in microseconds since 1970.
@@ -165,33 +174,54 @@ func earliest(gap archive.Gap) types.Value {
 	return types.NewInt(gap.First)
 }
 
+// slotIDOf returns nil unless another scan that meets the gap's one slot is sure to see it alike.
+func slotIDOf(gap *archive.Gap) *slotID {
+	switch {
+	case gap.Numbered && gap.Min == 1:
+		return &slotID{earliest: gap.First, latest: gap.Last, number: gap.NumberAt(0)}
+	case gap.Spaced() && gap.Slack() <= gap.Period.Microseconds()/2:
+		return &slotID{earliest: gap.First, latest: gap.Last}
+	}
+	return nil
+}
+
+// presence stands for a slot's existence among its columns.
+const presence = -1
+
+// gapRow returns one row for a gap. If that is Spaced, its slots all must exist, or none need.
 func (s *streamScan) gapRow(channel *watchedChannel, gap archive.Gap, until nullsem.Value) nullsem.Row {
-	row := nullsem.Row{Present: nullsem.True, Copies: nullsem.Exactly(1), Slots: gap.Min, Generic: s.isGeneric(gap), Blame: s.blame(channel, max(gap.First, s.from))}
-	if gap.Min != gap.Max {
+	first := gap.First
+	if gap.Spaced() {
+		first = gap.TimeAt(0)
+	}
+	row := nullsem.Row{Present: nullsem.True, Copies: nullsem.Exactly(1), Slots: gap.Max, Generic: s.isGeneric(gap), Blame: s.blame(channel, max(first, s.from))}
+	var id *slotID
+	if !row.Generic {
+		id = slotIDOf(&gap)
+	}
+	usesTime := slices.Contains(s.node.Source, s.stream.Time) || slices.Contains(s.node.Source, SlotFrom)
+	switch {
+	case gap.Min == gap.Max:
+	case !row.Generic:
+		row.Present = s.identified(channel, id, presence, nullsem.Perhaps)
+	case gap.Spaced() && usesTime:
+		row.Copies.Min = 0
+	default:
 		row.Copies, row.Slots = nullsem.Count{Min: gap.Min, Max: gap.Max}, 1
 	}
-	var id *slotID
-	switch {
-	case row.Generic || gap.Min != gap.Max:
-	case gap.Numbered:
-		id = &slotID{earliest: gap.First, latest: gap.Last, number: gap.NumberAt(0)}
-	case gap.Timed:
-		id = &slotID{earliest: gap.First, latest: gap.Last}
-	}
 	var time nullsem.Value
-	if !gap.Timed {
-		time = s.identified(channel, id, s.stream.Time, func() nullsem.Value { return s.timesOf(gap) })
-		row.Present = nullsem.Compare(nullsem.Less|nullsem.Equal, time, nullsem.Exact(types.NewInt(s.to)))
-		if s.from != catalog.Always {
+	if outside := gap.First < s.from || gap.Last > s.to; outside || usesTime {
+		if time = s.identified(channel, id, s.stream.Time, func() nullsem.Value { return s.timesOf(channel, gap) }); outside {
+			row.Present = nullsem.And(row.Present, nullsem.Compare(nullsem.Less|nullsem.Equal, time, nullsem.Exact(types.NewInt(s.to))))
+		}
+		if outside && s.from != catalog.Always {
 			row.Present = nullsem.And(nullsem.Compare(nullsem.Greater|nullsem.Equal, time, nullsem.Exact(types.NewInt(s.from))), row.Present)
 		}
-	} else if slices.Contains(s.node.Source, s.stream.Time) || slices.Contains(s.node.Source, SlotFrom) {
-		time = s.timesOf(gap)
 	}
 	values := make([]nullsem.Value, len(s.node.Source))
 	for c, source := range s.node.Source {
 		switch key := slices.Index(s.stream.Key, source); {
-		case source == SlotUntil && !gap.Timed:
+		case source == SlotUntil && !gap.Spaced():
 			values[c] = nullsem.Unknown(nullsem.Range(earliest(gap), until.Bounds().High))
 		case source < 0:
 			values[c] = slotValue(source, channel.ID, time, until)
@@ -207,11 +237,13 @@ func (s *streamScan) gapRow(channel *watchedChannel, gap archive.Gap, until null
 			}
 			values[c] = s.generic[c]
 		default:
-			values[c] = s.identified(channel, id, source, func() nullsem.Value { return s.limits[c].missing(gap.First, gap.Last, gap.Timed && gap.Max == 1) })
+			values[c] = s.identified(channel, id, source, func() nullsem.Value {
+				return s.limits[c].missingAt(gap.First, gap.Last, first, gap.Spaced() && gap.Max == 1)
+			})
 		}
 	}
-	if row = row.WithValues(values); gap.Timed && row.Slots > 1 && row.Blame != nil {
-		row = row.AtTimes(gap.TimeAt)
+	if row = row.WithValues(values); gap.Spaced() && row.Slots > 1 && row.Blame != nil {
+		row = row.AtTimes(new(gap).TimeAt)
 	}
 	return row
 }

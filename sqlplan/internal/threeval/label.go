@@ -269,7 +269,7 @@ func (l *labelling) narrow(row nullsem.Row, class string) answer {
 }
 
 func (a answer) showsUnknown(visible int) bool {
-	return slices.ContainsFunc(a.Values[:visible], func(v nullsem.Value) bool { return !v.IsExact() && !v.IsSeries() })
+	return slices.ContainsFunc(a.Values[:visible], func(v nullsem.Value) bool { return !v.IsExact() && (!v.IsSeries() || v.IsRough()) })
 }
 
 func (l *labelling) hold(a answer) error {

@@ -1,6 +1,7 @@
 package threeval
 
 import (
+	"cmp"
 	"slices"
 
 	"lacuna/archive"
@@ -45,6 +46,22 @@ type timeline struct {
 	stretches []stretch
 	// status is at the window's end.
 	status archive.ChannelStatus
+	// end is where the last slot stops holding, and blankets are the gaps that may have slots among the readings.
+	end      int64
+	blankets []archive.Gap
+}
+
+// isBlanket reports whether a gap covers a time in which readings arrived too.
+func isBlanket(gap *archive.Gap) bool {
+	return gap.Reason == archive.GapUnscheduled || gap.Reason == archive.GapWrongClock
+}
+
+// placeOf returns the time by which a gap is put in order.
+func placeOf(gap *archive.Gap) int64 {
+	if isBlanket(gap) {
+		return gap.Last
+	}
+	return gap.First
 }
 
 // inOrder reads each channel's slots in order, for windows that count slots and
@@ -91,7 +108,19 @@ func (s *streamScan) timelineOf(channel archive.Channel) (line timeline, err err
 	if s.byRows && int64(line.readings.Len) == s.last {
 		from = line.times[0]
 	}
-	gaps, err := s.Snapshot.Gaps(s.relation, channel.ID, from, s.to)
+	due, err := s.due(channel.ID, from, s.to)
+	gaps := due.Gaps
+	if line.end = s.end; due.End < s.to {
+		line.end = due.End + 1
+	}
+	for i := range gaps {
+		if isBlanket(&gaps[i]) {
+			line.blankets = append(line.blankets, gaps[i])
+		}
+	}
+	if len(line.blankets) > 0 {
+		slices.SortStableFunc(gaps, func(a, b archive.Gap) int { return cmp.Compare(placeOf(&a), placeOf(&b)) })
+	}
 	for i := 0; i < line.readings.Len || len(gaps) > 0; {
 		if len(gaps) > 0 && (i == line.readings.Len || s.precedes(&gaps[0], line, i)) {
 			line.stretches, gaps = append(line.stretches, stretch{gap: &gaps[0]}), gaps[1:]
@@ -107,7 +136,7 @@ func (s *streamScan) timelineOf(channel archive.Channel) (line timeline, err err
 
 func (s *streamScan) precedes(gap *archive.Gap, line timeline, reading int) bool {
 	if at := line.times[reading]; at != gap.First || at != gap.Last || !gap.Numbered {
-		return gap.First < at
+		return placeOf(gap) < at
 	}
 	return gap.NumberAt(0) < line.readings.Cols[s.position(s.stream.Sequence)].Ints[reading]
 }
@@ -128,9 +157,12 @@ func (s *streamScan) lastSlots(stretches []stretch) []stretch {
 			kept = append(kept, stretch{gap: gap, perhaps: gap.Max > room.Min})
 		case gap.Min != gap.Max:
 			size = nullsem.Count{Min: gap.Min, Max: gap.Max}
-			part := *gap
-			part.Min, part.Max = min(gap.Min, room.Min), min(gap.Max, room.Max)
-			part.Numbered = false
+			part := gap.Loose(min(gap.Min, room.Min), min(gap.Max, room.Max))
+			if gap.Max <= room.Min {
+				part = *gap
+			} else if gap.Spaced() && room.IsExact() && gap.Min >= room.Max {
+				part = gap.LastOf(room.Max)
+			}
 			kept = append(kept, stretch{gap: &part})
 		default:
 			size = nullsem.Exactly(gap.Min)
@@ -149,8 +181,12 @@ func (s *streamScan) emitTimeline(channel archive.Channel, line timeline, out *w
 	if s.byRows && len(line.stretches) > 0 && s.shared.WantsStats && (firstGap >= 0 || slices.ContainsFunc(line.readings.Cols, func(v *vector.Vector) bool { return len(v.Nulls) > 0 })) {
 		s.watch(channel).from, _ = line.span(0)
 	}
+	timed := slices.Contains(s.node.Source, SlotUntil)
 	for i, next := range line.stretches {
-		until := s.endOf(line, i)
+		var until nullsem.Value
+		if timed {
+			until = line.holdsUntil(i)
+		}
 		emit := func(row nullsem.Row) error {
 			if next.perhaps {
 				row, _ = row.Where(nullsem.Perhaps())
@@ -185,21 +221,40 @@ func (l timeline) span(i int) (first, last int64) {
 	return l.times[l.stretches[i].reading], l.times[l.stretches[i].reading]
 }
 
-// endOf returns when stretch i stops holding: at the next slot, or at the window's end.
-func (s *streamScan) endOf(line timeline, i int) nullsem.Value {
-	if i+1 == len(line.stretches) {
-		end := s.end
-		if _, last := line.span(i); !line.status.Expected && line.status.Period > 0 {
-			end = min(end, last+line.status.Period.Microseconds())
+// holdsUntil returns when stretch i stops holding.
+func (l timeline) holdsUntil(i int) nullsem.Value {
+	from, _ := l.span(i)
+	first, last := l.endOf(i)
+	for _, gap := range l.blankets {
+		if gap.Last >= from {
+			first = min(first, max(gap.First, from))
 		}
-		return nullsem.Exact(types.NewInt(end))
 	}
-	first, last := line.span(i + 1)
-	switch gap := line.stretches[i+1].gap; {
-	case gap == nil || gap.Timed:
-		last = first
-	case gap.Min == 0:
-		last = s.endOf(line, i+1).Bounds().High.Int()
+	return nullsem.Unknown(nullsem.Range(types.NewInt(first), types.NewInt(max(first, last))))
+}
+
+// endOf returns the earliest and latest time of the slot after stretch i, or else the window's end.
+func (l timeline) endOf(i int) (first, last int64) {
+	first = l.end
+	for _, next := range l.stretches[i+1:] {
+		switch gap := next.gap; {
+		case gap == nil:
+			return min(first, l.times[next.reading]), l.times[next.reading]
+		case isBlanket(gap):
+		case gap.Min == 0:
+			first = min(first, gap.First)
+		case gap.Spaced():
+			return min(first, gap.First), gap.LatestAt(0)
+		default:
+			return min(first, gap.First), min(gap.Last, l.end)
+		}
 	}
-	return nullsem.Unknown(nullsem.Range(types.NewInt(first), types.NewInt(max(first, min(last, s.end)))))
+	last = l.end
+	if _, at := l.span(len(l.stretches) - 1); !l.status.Expected && l.status.Period > 0 {
+		last = min(last, at+l.status.Period.Microseconds())
+		// If the stretches after this one need not exist, this one's period may be the last.
+		_, at = l.span(i)
+		first = min(first, at+l.status.Period.Microseconds())
+	}
+	return first, last
 }

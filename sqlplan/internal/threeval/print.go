@@ -2,6 +2,7 @@ package threeval
 
 import (
 	"math"
+	"slices"
 
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
@@ -26,11 +27,15 @@ func (l *labelling) print(a answer) error {
 	if copies == nullsem.Unbounded {
 		copies = max(1, a.Copies.Min)
 	}
+	rough := slices.ContainsFunc(a.Values, nullsem.Value.IsRough)
 	for slot := int64(0); slot < a.Slots; slot++ {
 		if slot == l.most {
 			slot = max(slot, a.Slots-l.most)
 		}
 		part := a.Part(slot, slot+1)
+		if rough {
+			a.bounds = l.boundsOf(part)
+		}
 		if a.class == candidate && l.repeats != nil && !a.showsUnknown(l.state.Visible) && l.repeats.has(part.Values) {
 			if err := l.state.tick(); err != nil {
 				return err

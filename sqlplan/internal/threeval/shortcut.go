@@ -81,7 +81,7 @@ func (s *streamScan) hasConstantBounds() bool {
 // A gap that spans more groups is left to nullsem.Cut, which learns their size.
 const maxShortcutGroups = 32
 
-// take is given a generic gap of known times. It leaves one that may fail the filter, or whose groups it can't tell.
+// take is given a generic gap that is Spaced. It leaves one that may fail the filter, or whose groups it can't tell.
 func (s *gapShortcut) take(channel *watchedChannel, gap archive.Gap) (taken bool, err error) {
 	s.run.Channel, s.run.First, s.run.Last = channel.Channel, gap.First, gap.Last
 	if s.filter(&s.run) != exec.MayBeTrue || !s.cut(&gap) {
@@ -96,8 +96,9 @@ func (s *gapShortcut) take(channel *watchedChannel, gap archive.Gap) (taken bool
 	}
 	from := int64(0)
 	for i, to := range s.ends {
+		copies := nullsem.Count{Min: min(gap.Min, to-from), Max: to - from}
 		err := s.groups.add(s.found[i*len(s.keys):][:len(s.keys)], nullsem.Row{
-			Values: s.values, Present: nullsem.True, Copies: nullsem.Exactly(to - from), Slots: 1, Generic: true,
+			Values: s.values, Present: nullsem.True, Copies: copies, Slots: 1, Generic: true,
 			Blame: s.scan.blame(channel, max(gap.TimeAt(from), s.scan.from)),
 		})
 		if from = to; err != nil {
@@ -110,11 +111,11 @@ func (s *gapShortcut) take(channel *watchedChannel, gap archive.Gap) (taken bool
 // cut sets ends and found, and reports whether it could.
 func (s *gapShortcut) cut(gap *archive.Gap) bool {
 	s.ends, s.found = s.ends[:0], s.found[:0]
-	for from := int64(0); from < gap.Min; {
+	for from := int64(0); from < gap.Max; {
 		// The slots up to good are of one group, and those up to bad may not be.
-		good, bad := from, gap.Min+1
-		for to := gap.Min; bad-good > 1; to = good + (bad-good)/2 {
-			if s.findKey(gap.TimeAt(from), gap.TimeAt(to-1)) {
+		good, bad := from, gap.Max+1
+		for to := gap.Max; bad-good > 1; to = good + (bad-good)/2 {
+			if s.findKey(gap.EarliestAt(from), gap.LatestAt(to-1)) {
 				good, s.found = to, append(s.found[:len(s.ends)*len(s.keys)], s.key...)
 			} else {
 				bad = to

@@ -70,8 +70,8 @@ func (c *gapCensus) before(slice int) (total int, _ error) {
 		if c.counts[at].Load() == 0 {
 			count := 0
 			for _, channel := range c.slices[at] {
-				gaps, err := c.scan.Snapshot.Gaps(c.scan.relation, channel.ID, c.extent.From, c.extent.To)
-				if count += len(gaps); err != nil {
+				due, err := c.scan.due(channel.ID, c.extent.From, c.extent.To)
+				if count += len(due.Gaps); err != nil {
 					return 0, err
 				}
 			}
@@ -84,12 +84,12 @@ func (c *gapCensus) before(slice int) (total int, _ error) {
 
 func (c *gapCensus) note(slice, gaps int) { c.counts[slice].Store(int64(gaps) + 1) }
 
-// hasExactKeys reports whether an aggregate groups only by channels' keys and the times of a grid.
+// hasExactKeys reports whether an aggregate groups only by channels' keys and times, which have a group in every world.
 func hasExactKeys(n *plan.Aggregate) bool {
 	return !slices.ContainsFunc(n.Keys, func(key plan.Column) bool { return !isPlaced(n.Input, key.Ref()) })
 }
 
-// isPlaced reports whether an expression over node follows from a slot's channel and its time on a grid.
+// isPlaced reports whether an expression over node follows from a slot's channel and its time.
 func isPlaced(node plan.Node, e plan.Expr) bool {
 	for id := range plan.FreeColumns(e) {
 		at, placed := plan.Position(node.Columns(), id), false
@@ -99,7 +99,7 @@ func isPlaced(node plan.Node, e plan.Expr) bool {
 		switch n := node.(type) {
 		case *plan.Scan:
 			stream := n.Relation.Stream
-			placed = stream != nil && (slices.Contains(stream.Key, n.Source[at]) || n.Source[at] == stream.Time && stream.Sequence < 0)
+			placed = stream != nil && (slices.Contains(stream.Key, n.Source[at]) || n.Source[at] == stream.Time)
 		case *plan.Project:
 			placed = isPlaced(n.Input, n.Exprs[at])
 		case *plan.Filter:

@@ -100,8 +100,8 @@ type labelHead struct {
 	Measures []int
 	Ranges   map[int]shippedBounds
 
-	From, To, End, Last  int64
-	ByRows, OnlyExpected bool
+	From, To, End, Last                 int64
+	ByRows, OnlyExpected, Present, Open bool
 }
 
 type shippedBounds struct {
@@ -120,7 +120,7 @@ func (b *builder) head(view *streamView) ([]byte, error) {
 		Visible: l.Visible, Answers: l.Answers, Class: l.Class, Bounds: l.Bounds, Stats: l.Stats, Flags: l.Flags, BoundNames: l.BoundNames, Count: count, Offset: offset,
 		Outermost: l.Outermost, WantsBounds: l.WantsBounds, WantsStats: l.WantsStats, Fills: l.Fills, Inspects: l.Inspects,
 		Stream: view.relation.ID, Measures: view.Measures, Ranges: map[int]shippedBounds{},
-		From: view.from, To: view.to, End: view.end, Last: view.last, ByRows: view.byRows, OnlyExpected: view.onlyExpected,
+		From: view.from, To: view.to, End: view.end, Last: view.last, ByRows: view.byRows, OnlyExpected: view.onlyExpected, Present: view.present, Open: view.open,
 	}
 	for _, column := range view.Measures {
 		if r, ok := view.Ranges[column]; ok {
@@ -156,6 +156,6 @@ func ReadLabel(data []byte, input plan.Node) (plan.Node, error) {
 		Count: constant(types.NewInt(h.Count), types.Int8), Offset: constant(types.NewInt(h.Offset), types.Int8),
 		Outermost: h.Outermost, WantsBounds: h.WantsBounds, WantsStats: h.WantsStats, Fills: h.Fills, Inspects: h.Inspects,
 		Streams: map[catalog.ID]StreamFacts{h.Stream: facts}, IDs: new(plan.IDs).Apart(),
-		window: &window{from: h.From, to: h.To, end: h.End, last: h.Last, byRows: h.ByRows, onlyExpected: h.OnlyExpected},
+		window: &window{from: h.From, to: h.To, end: h.End, last: h.Last, byRows: h.ByRows, onlyExpected: h.OnlyExpected, present: h.Present, open: h.Open},
 	}, nil
 }

@@ -98,14 +98,19 @@ func (s *state) tick() error {
 
 // window is a history clause, worked out.
 type window struct {
-	// from and to are inclusive. Time held by the last slot runs to end.
+	// from and to are inclusive, and as the stream's time column holds them. Time held by the last slot runs to end.
 	from, to, end int64
 	// last is how many slots each channel keeps, if byRows.
 	last                 int64
 	byRows, onlyExpected bool
+	// present is whether it ends at the present, and open whether that is because no end was stated.
+	present, open bool
 }
 
-func (b *builder) windowOf(clause *plan.HistoryWindow) (w window, err error) {
+// nearPresent is how far behind the statement's start an end such as now() may be.
+const nearPresent = 30 * types.MicrosPerSecond
+
+func (b *builder) windowOf(clause *plan.HistoryWindow, stream *catalog.Relation) (w window, err error) {
 	if b.state.window != nil {
 		return *b.state.window, nil
 	}
@@ -113,7 +118,8 @@ func (b *builder) windowOf(clause *plan.HistoryWindow) (w window, err error) {
 	if err != nil {
 		return w, err
 	}
-	w = window{from: catalog.Always, to: end, end: end}
+	w = window{from: catalog.Always, to: end, end: end, present: end >= b.Env.StatementStart.UnixMicro()-nearPresent}
+	w.open = clause.End == nil && b.state.setting("lacuna.history_end") == ""
 	var v types.Value
 	switch clause.Kind {
 	case plan.Trailing:
@@ -135,7 +141,18 @@ func (b *builder) windowOf(clause *plan.HistoryWindow) (w window, err error) {
 	case plan.Latest:
 		w.byRows, w.last, w.onlyExpected = true, 1, true
 	}
-	return w, err
+	return w.storedIn(stream), err
+}
+
+// storedIn turns a window's instants into the times of a stream. Where the stream's
+// clocks go back, it holds all the times that they show.
+func (w window) storedIn(stream *catalog.Relation) window {
+	from, to := stream.ToStored(w.from), stream.ToStored(w.to)
+	if w.from <= w.to && from > to {
+		from, to = to, from
+	}
+	w.from, w.to, w.end = from, to, to+(w.end-w.to)
+	return w
 }
 
 func (b *builder) windowEnd(clause *plan.HistoryWindow) (int64, error) {

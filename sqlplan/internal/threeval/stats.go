@@ -8,6 +8,7 @@ import (
 	"lacuna/archive"
 	"lacuna/internal/catalog"
 	"lacuna/internal/plan"
+	"lacuna/internal/schedule"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/nullsem"
@@ -40,17 +41,13 @@ func (b *builder) view(scan *plan.Scan) (*streamView, error) {
 	if view := b.state.views[key]; view != nil {
 		return view, nil
 	}
-	w, err := b.windowOf(scan.Window)
+	w, err := b.windowOf(scan.Window, scan.Relation)
 	if err != nil {
 		return nil, err
 	}
-	if !b.Snapshot.DetectsGaps(scan.Relation) {
-		b.Notice(sqlerr.New(sqlerr.SuccessfulCompletion, `stream "%s" has no period and no sequence, so it is taken as complete`, scan.Relation.Name).
-			WithHint("Declare a period with ALTER STREAM ... SET (period = '10s'), and its missing readings will show."))
-	}
-	if column := scan.Relation.Columns[scan.Relation.Stream.Time]; column.Type.Is(types.Timestamp) && b.Env.Style.Location() != time.UTC {
-		b.Notice(sqlerr.New(sqlerr.SuccessfulCompletion, `column "%s" of stream "%s" has no time zone, so the history window takes it as UTC`, column.Name, scan.Relation.Name).
-			WithHint("Give the window's times in UTC, as in '2024-01-01 00:00Z', or SET TIME ZONE 'UTC'."))
+	if stream := scan.Relation.Stream; stream.Zone == "" && scan.Relation.Columns[stream.Time].Type.Is(types.Timestamp) && b.Env.Style.Location() != time.UTC {
+		b.Notice(sqlerr.New(sqlerr.SuccessfulCompletion, `column "%s" of stream "%s" has no time zone, so the history window takes it as UTC`,
+			scan.Relation.Columns[stream.Time].Name, scan.Relation.Name).WithHint(zoneHint))
 	}
 	b.state.views[key] = &streamView{
 		window: w, StreamFacts: b.state.Streams[scan.Relation.ID], shared: b.state, ordinal: int64(len(b.state.views)),
@@ -61,6 +58,25 @@ func (b *builder) view(scan *plan.Scan) (*streamView, error) {
 
 func (v *streamView) nullIsUnknown(column int) bool {
 	return v.stream.IsMeasure(column) && !v.stream.Measures[column].Optional
+}
+
+const zoneHint = "If it holds local times, name their zone with ALTER STREAM ... SET (zone = 'Europe/Berlin')."
+
+// due returns what a channel lacks in a part of the window. It may run on any goroutine.
+func (v *streamView) due(channel archive.ChannelID, from, to int64) (schedule.Due, error) {
+	return v.shared.snapshot.Due(v.relation, channel, schedule.Window{From: from, To: to, End: v.to, Queried: true, Present: v.present, Open: v.open})
+}
+
+// explain gives a notice for a gap that a declaration would remove.
+func (v *streamView) explain(gap archive.Gap) {
+	switch {
+	case gap.Reason == archive.GapUnscheduled:
+		v.shared.query.Notice(sqlerr.New(sqlerr.SuccessfulCompletion, `a channel of stream "%s" has no schedule, so any number of its readings may be missing`, v.relation.Name).
+			WithHint("A period is learned from about 8 regular intervals. Or declare period, heartbeat or sequence, or for an event log ALTER STREAM ... SET (complete = true)."))
+	case gap.Reason == archive.GapWrongClock && gap.Last == v.to && v.present:
+		v.shared.query.Notice(sqlerr.New(sqlerr.SuccessfulCompletion, `a channel of stream "%s" has readings ahead of the server's clock, so its present is in doubt`, v.relation.Name).
+			WithHint("Check the device's clock. " + zoneHint))
+	}
 }
 
 func (v *streamView) watch(channel archive.Channel) *watchedChannel {
@@ -129,17 +145,21 @@ func (c *watchedChannel) count() {
 		return
 	}
 	v, snapshot := c.view, c.view.shared.snapshot
-	gaps, gapsErr := snapshot.Gaps(v.relation, c.ID, c.from, v.to)
+	due, gapsErr := v.due(c.ID, c.from, v.to)
 	summary, err := snapshot.Summarize(v.relation, c.ID, c.from, v.to, v.Measures)
-	c.record(gaps, summary)
+	c.record(due.Gaps, summary)
 	c.err = cmp.Or(gapsErr, err)
 }
 
 // record takes all the gaps and readings in the channel's window.
 func (c *watchedChannel) record(gaps []archive.Gap, summary archive.ChannelSummary) {
 	c.counted, c.summary, c.expected, c.between = true, summary, nullsem.Exactly(summary.Received), 0
-	for _, gap := range gaps {
+	for i := range gaps {
+		gap := &gaps[i]
 		size := nullsem.Count{Min: gap.Min, Max: gap.Max}
+		if gap.Max != archive.Unbounded {
+			size = nullsem.Exactly(gap.Likely())
+		}
 		if gap.First < c.from || gap.Last > c.view.to {
 			size.Min = 0
 		}

@@ -105,6 +105,10 @@ func (t *extremeTally) restart(own types.Value, _ []types.Value) {
 
 func (t *extremeTally) add(row nullsem.Row, args []nullsem.Value) {
 	v := args[0]
+	if v.IsRough() && row.Count().Min > 0 {
+		// The slots keep their order, so one of them decides.
+		row.Slots, v = 1, v.End(t.greatest)
+	}
 	if row.Count().Min > 0 && (v.IsExact() || v.IsSeries()) {
 		best, order := v.Bounds().Low, -1
 		if t.greatest {

@@ -5,12 +5,12 @@ import (
 	"lacuna/nullsem"
 )
 
-// Most groups with a gap lack only some values that must be there, all within the same
+// Most groups with a gap lack only some values, all within the same
 // bounds. A widener gives what a tally would for those, from their number alone.
 
 // missing is count values that are not NULL, each from low to high.
 type missing struct {
-	count     int64
+	count     nullsem.Count
 	low, high types.Value
 	// of is the unknown that low and high were last found for, and bounded whether they are of use.
 	of      nullsem.Value
@@ -28,12 +28,12 @@ func (m *missing) find(call *aggregateCall, members []nullsem.Row) bool {
 	if len(members) == 0 {
 		return false
 	}
-	m.count = 0
+	m.count = nullsem.Count{}
 	first := members[0].Values[call.filter:call.end]
 	for i := range members {
 		member := &members[i]
 		count := member.Copies
-		if !member.Generic || member.Slots != 1 || !count.IsExact() || count.Min == 0 || count.Min > maxMissing-m.count || !member.Present.MustBeTrue() {
+		if !member.Generic || member.Slots != 1 || count.Max > maxMissing-m.count.Max || !member.Present.MustBeTrue() {
 			return false
 		}
 		if own := member.Values[call.filter:call.end]; &own[0] != &first[0] {
@@ -43,7 +43,7 @@ func (m *missing) find(call *aggregateCall, members []nullsem.Row) bool {
 				}
 			}
 		}
-		m.count += count.Min
+		m.count = m.count.Plus(count)
 	}
 	if !first[0].MustBeTrue() || len(first) == 1 {
 		return first[0].MustBeTrue()
@@ -69,7 +69,8 @@ func (a *aggregation) widen(i int, sure []types.Value, members []nullsem.Row) bo
 }
 
 func widenCount(own types.Value, _ []types.Value, m *missing, result *widened) bool {
-	result.shown, result.exact = types.NewInt(own.Int()+m.count), true
+	least := types.NewInt(own.Int() + m.count.Min)
+	result.set(least, least, types.NewInt(own.Int()+m.count.Max))
 	return true
 }
 
@@ -86,6 +87,11 @@ func widenExtreme(order int) widener {
 		if types.Compare(own, m.high)*order > 0 {
 			high = own
 		}
+		if m.count.Min == 0 && order > 0 {
+			low = own
+		} else if m.count.Min == 0 {
+			high = own
+		}
 		result.set(own, low, high)
 		return true
 	}
@@ -96,15 +102,32 @@ func widenFloatTotal(isSum bool) widener {
 	return func(_ types.Value, helpers []types.Value, m *missing, result *widened) bool {
 		var numbers floats
 		known, count := numbers.AddTimes(numbers.Zero(), helpers[0], 1), helpers[1].Int()
-		low, high := numbers.AddTimes(known, m.low, m.count), numbers.AddTimes(known, m.high, m.count)
-		if count == 0 || !isFinite(low) || !isFinite(high) {
+		if count == 0 {
 			return false
 		}
-		all := count + m.count
-		if !isSum {
-			known, low, high = numbers.Divide(known, count), numbers.Divide(low, all), numbers.Divide(high, all)
+		// The values that need not be there are all taken if they push the result outward.
+		outermost := func(bound types.Value, order int) (types.Value, bool) {
+			sum, n := numbers.AddTimes(known, bound, m.count.Min), count+m.count.Min
+			pushes := types.Compare(bound, numbers.Zero())
+			if !isSum {
+				pushes = types.Compare(numbers.AddTimes(numbers.Zero(), bound, n), sum)
+			}
+			if optional := m.count.Max - m.count.Min; optional > 0 && pushes*order > 0 {
+				sum, n = numbers.AddTimes(sum, bound, optional), n+optional
+			}
+			if !isFinite(sum) {
+				return sum, false
+			} else if !isSum {
+				sum = numbers.Divide(sum, n)
+			}
+			return numbers.Outward(sum, order > 0, count+m.count.Min), true
 		}
-		result.set(known, numbers.Outward(low, false, all), numbers.Outward(high, true, all))
-		return true
+		low, lowOK := outermost(m.low, -1)
+		high, highOK := outermost(m.high, 1)
+		if !isSum {
+			known = numbers.Divide(known, count)
+		}
+		result.set(known, low, high)
+		return lowOK && highOK
 	}
 }

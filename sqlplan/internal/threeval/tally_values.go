@@ -112,7 +112,7 @@ func (t *spanTally) add(row nullsem.Row, args []nullsem.Value) {
 	switch {
 	case row.Count().Min == 0:
 	case args[1].IsSeries() && args[2].IsSeries():
-		t.must = t.must.Add(widest)
+		t.must = t.must.Add(nullsem.Span{Channel: widest.Channel, From: args[1].End(false).Bounds().High.Int(), Until: args[2].End(true).Bounds().Low.Int()})
 	default:
 		t.must = t.must.Add(nullsem.Span{Channel: widest.Channel, From: from.High.Int(), Until: until.Low.Int()})
 	}

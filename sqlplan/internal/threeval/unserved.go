@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"lacuna/archive"
-	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/vector"
 	"lacuna/nullsem"
@@ -61,7 +60,7 @@ func (b *builder) finished(rows exec.Operator) (exec.Operator, error) {
 			// The gap that could not be labelled is likely the unserved one.
 			return sqlerr.From(b.state.unserved[reasons[0]]).WithDetail("Without its readings, %s.", sqlerr.From(err).Message).WithHint(unservedHint)
 		}
-		if err == nil || exec.IsStop(err) {
+		if (err == nil || exec.IsStop(err)) && !b.InShare() {
 			b.Notice(sqlerr.New(sqlerr.SuccessfulCompletion, "%s", strings.Join(reasons, "; ")).
 				WithHint(`Rows that depend on those readings are candidates, with "unavailable" in channel_stats.`))
 		}
@@ -103,27 +102,4 @@ func (l *labelling) takeFailing(row nullsem.Row, cond nullsem.Value) error {
 		return l.hold(l.narrow(failing, impossible))
 	}
 	return nil
-}
-
-// setAside emits the rows of unserved channels with every call unknown, if each
-// partition is of one channel, and returns the other rows.
-func (w *windowing) setAside(rows []nullsem.Row, out *writer) ([]nullsem.Row, error) {
-	if len(w.state.unserved) == 0 || len(w.builder.inexact) > 0 || exec.LocalityOf(w.node) == nil {
-		return rows, nil
-	}
-	unserved, others := partition(rows, isUnserved)
-	for _, row := range unserved {
-		values := slices.Clone(row.Values[:w.width])
-		for _, call := range w.node.Calls {
-			values = append(values, anyResult(call))
-		}
-		if err := out.row(row.WithValues(values)); err != nil {
-			return nil, err
-		}
-	}
-	return others, nil
-}
-
-func anyResult(call plan.WindowCall) nullsem.Value {
-	return nullsem.Unknown(upToNaN(nullsem.Anything(), call.Output.Type))
 }

@@ -12,9 +12,9 @@ import (
 	"lacuna/sqlplan/internal/exec"
 )
 
-// windowing runs window functions where every row's presence, partition and place
-// are known. The plain executor then works on what the rows print as, and says
-// which rows each result comes from; results that reach an unknown are redone.
+// windowing runs window functions. The plain executor works on what the rows print as,
+// and says which rows each result comes from. Results that reach an unknown are redone,
+// and those that reach a row which may be absent or elsewhere are left open.
 type windowing struct {
 	*builder
 	node  *plan.Window
@@ -29,6 +29,7 @@ type windowing struct {
 	sorted   *vector.Batch
 	doubtful map[int]nullsem.Row
 	inexact  [][]int32
+	doubts   placeDoubts
 }
 
 type windowCall struct {
@@ -110,7 +111,7 @@ func (w *windowing) planPlain(columns []plan.Column) (err error) {
 func (w *windowing) run(out *writer) error {
 	memory := w.NewMemory()
 	defer memory.Release()
-	if err := w.load(memory, out); err != nil {
+	if err := w.load(memory); err != nil {
 		return err
 	}
 	var row []types.Value
@@ -137,11 +138,8 @@ func (w *windowing) run(out *writer) error {
 }
 
 // load sorts the input, with each member of a doubtful row as a row of its own.
-func (w *windowing) load(memory *exec.Memory, out *writer) error {
+func (w *windowing) load(memory *exec.Memory) error {
 	held, err := w.input.collect(memory)
-	if err == nil {
-		held.doubtful, err = w.setAside(held.doubtful, out)
-	}
 	if err != nil {
 		return err
 	}
@@ -152,12 +150,13 @@ func (w *windowing) load(memory *exec.Memory, out *writer) error {
 	}
 	keys = append(keys, w.node.Order...)
 	rows, sure := held.sure, held.sure.Len
-	members, err := w.members(held.doubtful, rankKeys(keys, columns), memory)
+	ranks := rankKeys(keys, columns)
+	members, err := w.members(held.doubtful, ranks, memory)
 	if err != nil {
 		return err
 	}
 	for _, member := range members {
-		rows.AppendRow(nullsem.ShownValues(member.Values, nil))
+		rows.AppendRow(member.sortsAs(ranks))
 	}
 	origin := &vector.Vector{Type: types.Int8, Ints: make([]int64, rows.Len)}
 	for i := range origin.Ints {
@@ -174,29 +173,36 @@ func (w *windowing) load(memory *exec.Memory, out *writer) error {
 			return err
 		}
 	}
-	w.numberPlaces(members, sure)
+	w.numberPlaces(members, sure, ranks)
 	return nil
 }
 
-func (w *windowing) members(rows []nullsem.Row, keys []nullsem.SortKey, memory *exec.Memory) (members []nullsem.Row, err error) {
-	keep := keepIn(&members, memory)
-	for i := 0; err == nil && i < len(rows); i++ {
-		err = w.eachSlot(rows[i], func(slot nullsem.Row) error {
-			count := slot.Count()
-			if !count.IsExact() {
-				return notKnown("which rows it sees")
-			}
-			if slices.ContainsFunc(keys, func(key nullsem.SortKey) bool { return !slot.Values[key.Column].IsExact() }) {
-				return notKnown("its partition or order")
-			}
+func (w *windowing) members(rows []nullsem.Row, keys []nullsem.SortKey, memory *exec.Memory) (members []windowMember, err error) {
+	partition, order := keys[:len(w.node.Partition)], keys[len(w.node.Partition):]
+	add := func(slot nullsem.Row) error {
+		member, err := newWindowMember(slot, partition, order)
+		count := slot.Count()
+		for n := int64(0); err == nil && n < count.Min; n++ {
 			slot.Copies = nullsem.Exactly(1)
-			for range count.Min {
-				if err := keep(slot.Detach()); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
+			member.Row = slot.Detach()
+			members, err = append(members, member), memory.Grow(rowBytes(len(slot.Values)))
+		}
+		if err != nil || count.IsExact() {
+			return err
+		}
+		if count.Min > 0 {
+			slot.Copies = count.Minus(nullsem.Exactly(count.Min))
+		}
+		member.Row = slot.Detach()
+		members = append(members, member)
+		return memory.Grow(rowBytes(len(slot.Values)))
+	}
+	places := make([]int, len(partition))
+	for i, key := range partition {
+		places[i] = key.Column
+	}
+	for i := 0; err == nil && i < len(rows); i++ {
+		err = w.eachSlot(rows[i], func(slot nullsem.Row) error { return nullsem.SplitByTime(slot, places, add) })
 	}
 	return members, err
 }
@@ -207,7 +213,8 @@ func notKnown(what string) error {
 }
 
 // numberPlaces turns the last column from each row's origin into its place.
-func (w *windowing) numberPlaces(members []nullsem.Row, sure int) {
+func (w *windowing) numberPlaces(members []windowMember, sure int, keys []nullsem.SortKey) {
+	var placed []windowMember
 	w.doubtful, w.inexact = map[int]nullsem.Row{}, make([][]int32, len(w.calls))
 	places := w.sorted.Cols[len(w.sorted.Cols)-1].Ints
 	for c := range w.calls {
@@ -216,16 +223,18 @@ func (w *windowing) numberPlaces(members []nullsem.Row, sure int) {
 	for place, origin := range places {
 		var row nullsem.Row
 		if places[place] = int64(place); int(origin) >= sure {
-			row = members[int(origin)-sure]
-			w.doubtful[place] = row
+			member := members[int(origin)-sure]
+			member.place, row = place, member.Row
+			w.doubtful[place], placed = row, append(placed, member)
 		}
 		for c, call := range w.calls {
 			w.inexact[c][place+1] = w.inexact[c][place]
-			if row.Values != nil && !nullsem.AllExact(row.Values[call.filter:call.end]) {
+			if row.Values != nil && (!row.Count().IsExact() || !nullsem.AllExact(row.Values[call.filter:call.end])) {
 				w.inexact[c][place+1]++
 			}
 		}
 	}
+	w.doubts = newPlaceDoubts(w.sorted, placed, keys[:len(w.node.Partition)], keys[len(w.node.Partition):])
 }
 
 func (w *windowing) rowAt(place int) nullsem.Row {
@@ -237,7 +246,8 @@ func (w *windowing) rowAt(place int) nullsem.Row {
 
 // result returns the output for one row of the plain window.
 func (w *windowing) result(plain []types.Value) (nullsem.Row, error) {
-	current := w.rowAt(int(plain[len(w.sorted.Cols)-1].Int()))
+	place := int(plain[len(w.sorted.Cols)-1].Int())
+	current := w.rowAt(place)
 	row := current
 	row.Values = slices.Clone(current.Values[:w.width])
 	for i := range w.calls {
@@ -256,6 +266,9 @@ func (w *windowing) result(plain []types.Value) (nullsem.Row, error) {
 			if from, to := int(plain[call.own+1].Int()), int(plain[call.own+2].Int())+1; w.inexact[i][to] > w.inexact[i][from] {
 				v, blame = w.overFrame(call, from, to, v.Shown())
 			}
+		}
+		if unsure, ok := w.doubts.reaching(call, place, plain); ok {
+			v, blame = w.doubts.open(call, place).WithEstimate(v.Shown()), blame.Union(w.doubtful[unsure].Blame)
 		}
 		row.Values, row.Blame = append(row.Values, v), row.Blame.Union(blame)
 	}

@@ -1,0 +1,230 @@
+package archive
+
+import (
+	"cmp"
+	"slices"
+	"weak"
+
+	"lacuna/archive/internal/block"
+	"lacuna/archive/internal/series"
+	"lacuna/internal/catalog"
+	"lacuna/internal/schedule"
+)
+
+// A channel's schedule depends on all its readings. It is worked out once for each version
+// of the channel, mostly from the runs' notes, and only the runs that are new cost work.
+
+// profile is a channel's schedule.
+type profile struct {
+	*schedule.Schedule
+	// strays are the times of its rows that have no value and lie off the grid. They fill no slot.
+	strays []int64
+}
+
+func (p *profile) hasStray(from, to int64) bool {
+	return len(p.strays) > 0 && series.Below(p.strays, from) < series.UpTo(p.strays, to)
+}
+
+// lesson is what was learned from a channel's first runs. It must not keep their blocks alive.
+type lesson struct {
+	*schedule.Learner
+	strays    []int64
+	deletions schedule.Deletions
+	discarded *schedule.Discarded
+	// It has had so many runs, whose serials hash to hash, and which were the first of array.
+	runs  int
+	hash  uint64
+	array weak.Pointer[*series.Run]
+}
+
+// lending is the shortest period that a version of a stream has learned, or 0.
+type lending struct {
+	version version
+	period  int64
+}
+
+func (a *Archive) profileOf(c *content, channel ChannelID) (*profile, error) {
+	own, err := a.ownProfile(c.def, channel, c.parts.Get(uint32(channel)))
+	if err != nil || !own.IsYoung() {
+		return own, err
+	}
+	period, err := a.shortestRhythm(cmp.Or(c.whole, c))
+	return &profile{Schedule: own.Borrow(period), strays: own.strays}, err
+}
+
+func (a *Archive) shortestRhythm(c *content) (int64, error) {
+	all := c.def.declarations()
+	if lent := all.lent.Load(); lent != nil && lent.version == c.version {
+		return lent.period, nil
+	}
+	var shortest int64
+	for channel, p := range c.parts.All() {
+		own, err := a.ownProfile(c.def, ChannelID(channel), p)
+		if err != nil {
+			return 0, err
+		}
+		if period := own.Rhythm(); period > 0 && (shortest == 0 || period < shortest) {
+			shortest = period
+		}
+	}
+	all.lent.Store(&lending{c.version, shortest})
+	return shortest, nil
+}
+
+// ownProfile is given the channel's part, which is nil if it has none.
+func (a *Archive) ownProfile(def *definition, channel ChannelID, p *part) (*profile, error) {
+	timeline, err := a.timeline(def, channel)
+	if err != nil {
+		return nil, err
+	}
+	if p == nil {
+		return &profile{Schedule: schedule.NewLearner(timeline, nil).Schedule()}, nil
+	}
+	if known := p.profile.Load(); known != nil && known.Timeline == timeline {
+		return known, nil
+	}
+	learned, err := def.learn(timeline, channel, p)
+	if err != nil {
+		return nil, err
+	}
+	found := &profile{Schedule: learned.Schedule(), strays: learned.strays}
+	p.profile.Store(found)
+	return found, nil
+}
+
+// learn returns the lesson of all a channel's readings.
+func (d *definition) learn(timeline *schedule.Timeline, channel ChannelID, p *part) (lesson, error) {
+	lessons, runs := &d.declarations().lessons, p.rows.Runs()
+	l := lesson{deletions: p.channel.deletions, discarded: p.channel.discarded}
+	known, _ := lessons.Load(channel)
+	if earlier, ok := known.(*lesson); ok && earlier.begins(p) {
+		l = *earlier
+		l.Learner, l.strays = l.Clone(), slices.Clip(l.strays)
+	} else {
+		l.Learner = schedule.NewLearner(timeline, l.discarded)
+	}
+	r := lessonReader{lesson: &l, def: d, timeline: timeline, rows: p.rows, worker: series.NewWorker(&d.layout)}
+	defer r.worker.Release()
+	if l.runs < len(runs) {
+		for ; l.runs < len(runs); l.runs++ {
+			if err := r.addSpan(l.runs); err != nil {
+				return l, err
+			}
+			l.hash = hashRuns(l.hash, runs[l.runs:l.runs+1])
+		}
+		sealed := l
+		sealed.Learner, sealed.strays, sealed.array = l.Clone(), slices.Clip(l.strays), weak.Make(&runs[0])
+		lessons.Store(channel, &sealed)
+	}
+	if p.rows.HasTail() {
+		if err := r.addSpan(len(runs)); err != nil {
+			return l, err
+		}
+	}
+	for _, deleted := range r.deletedBefore(p.rows.Spans(), catalog.Forever) {
+		l.Add(deleted.Time)
+	}
+	return l, nil
+}
+
+// begins reports whether a channel still begins with what the lesson was learned from.
+func (l *lesson) begins(p *part) bool {
+	runs := p.rows.Runs()
+	return l.runs <= len(runs) && l.discarded == p.channel.discarded && slices.Equal(l.deletions, p.channel.deletions) &&
+		(l.array.Value() == &runs[0] || l.hash == hashRuns(0, runs[:l.runs]))
+}
+
+func hashRuns(hash uint64, runs []*series.Run) uint64 {
+	for _, run := range runs {
+		hash = (hash ^ hash>>29 ^ run.Serial) * 0x9e3779b97f4a7c15
+	}
+	return hash
+}
+
+// lessonReader gives a channel's spans to a lesson.
+type lessonReader struct {
+	*lesson
+	def       *definition
+	timeline  *schedule.Timeline
+	rows      series.Series
+	worker    *series.Worker
+	stretches []schedule.Stretch
+}
+
+// deletedBefore returns the deleted readings after the spans before one, up to a time.
+func (r *lessonReader) deletedBefore(span int, to int64) []schedule.Point {
+	from := catalog.Always
+	if span > 0 {
+		_, last, _ := r.rows.Bounds(span - 1)
+		from = last + 1
+	}
+	return r.deletions.Within(from, to)
+}
+
+func (r *lessonReader) addSpan(span int) error {
+	first, last, count := r.rows.Bounds(span)
+	deleted, blanks := r.deletedBefore(span, last), r.mayHaveBlanks(span)
+	if runs := r.rows.Runs(); span < len(runs) && len(deleted) == 0 && !blanks {
+		stretches, steps, ok := block.ReadSteps(r.stretches[:0], runs[span].Breaks(), first, count, r.def.layout.Numbered)
+		if r.stretches = stretches; ok && r.AddRun(stretches, steps) {
+			return nil
+		}
+	}
+	times, err := r.worker.Column(r.rows, span, timeColumn)
+	for i := 0; err == nil && i < count; i++ {
+		t, stray := times.Ints[i], false
+		for ; len(deleted) > 0 && deleted[0].Time <= t; deleted = deleted[1:] {
+			r.Add(deleted[0].Time)
+		}
+		if blanks {
+			stray, err = r.isStray(span, times.Ints, i)
+		}
+		if stray {
+			r.strays = append(r.strays, t)
+		} else {
+			r.Add(t)
+		}
+	}
+	return err
+}
+
+// mayHaveBlanks reports whether a span may have a row with no value, in a stream that has no counter to tell its slots by.
+func (r *lessonReader) mayHaveBlanks(span int) bool {
+	layout, found := &r.def.layout, false
+	for place := r.def.firstMeasure; place < len(layout.Types) && !layout.Numbered; place++ {
+		if !layout.Dropped[place] {
+			summary, _ := r.rows.Summary(layout, span, place)
+			if found = summary.Nulls > 0; !found {
+				break
+			}
+		}
+	}
+	return found
+}
+
+func (r *lessonReader) isStray(span int, times []int64, row int) (bool, error) {
+	var before, after int64
+	if row > 0 {
+		before = times[row-1]
+	} else if span > 0 {
+		_, before, _ = r.rows.Bounds(span - 1)
+	} else {
+		return false, nil
+	}
+	if row+1 < len(times) {
+		after = times[row+1]
+	} else if span+1 < r.rows.Spans() {
+		after, _, _ = r.rows.Bounds(span + 1)
+	} else {
+		return false, nil
+	}
+	stray := r.timeline.IsStray(before, times[row], after)
+	for place := r.def.firstMeasure; stray && place < len(r.def.layout.Types); place++ {
+		values, err := r.worker.Column(r.rows, span, place)
+		if err != nil {
+			return false, err
+		}
+		stray = values.IsNull(row)
+	}
+	return stray, nil
+}

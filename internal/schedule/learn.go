@@ -1,0 +1,183 @@
+package schedule
+
+import (
+	"slices"
+	"time"
+)
+
+// Learner makes a channel's Schedule from the times of its readings, deleted ones
+// included, which it is given in order.
+type Learner struct {
+	timeline *Timeline
+	// first and last are never until there is a reading.
+	first, last, readings int64
+	// kept has an entry for each of the timeline's phases.
+	kept    []kept
+	rhythms rhythms
+}
+
+// kept is how the readings in a declared phase have kept to it.
+type kept struct {
+	tally
+	// first and last are never until there is a reading in it.
+	first, last int64
+}
+
+// NewLearner begins with what is remembered of discarded readings, which may be nil.
+func NewLearner(timeline *Timeline, discarded *Discarded) *Learner {
+	l := &Learner{timeline: timeline, first: never, last: never, kept: slices.Repeat([]kept{{first: never, last: never}}, len(timeline.phases))}
+	if l.rhythms.current.from = -Horizon; discarded != nil {
+		l.recall(discarded)
+	}
+	return l
+}
+
+// Clone returns a learner that goes on from the same place.
+func (l *Learner) Clone() *Learner {
+	clone := *l
+	clone.kept = slices.Clone(l.kept)
+	return &clone
+}
+
+// Add takes the next reading.
+func (l *Learner) Add(t int64) {
+	if l.readings++; t <= l.last {
+		return
+	}
+	if l.last == never {
+		l.first = t
+	} else if l.timeline.learns {
+		l.rhythms.add(l.last, t)
+	}
+	at := phaseIndex(l.timeline.phases, t)
+	phase, k := &l.timeline.phases[at], &l.kept[at]
+	if k.first == never {
+		k.first = t
+	} else if phase.period > 0 {
+		k.add(phase, phase.calendar.placeOf(k.last), phase.calendar.placeOf(t))
+	}
+	l.last, k.last = t, t
+}
+
+func (k *kept) add(phase *Phase, before, after int64) {
+	step := after - before
+	if k.grid = gcd(k.grid, max(step, 1)); isLong(step, phase.period) {
+		origin := phase.calendar.placeOf(k.first)
+		k.long++
+		k.note(before-origin, phase.period)
+		k.note(after-origin, phase.period)
+	} else if step >= phase.period/2 {
+		k.regular.add(oneStep(step))
+	}
+}
+
+// IsStray reports whether a reading lies far off a declared grid that its neighbours keep.
+func (t *Timeline) IsStray(before, at, after int64) bool {
+	phase := t.At(at)
+	if phase.period == 0 || phase.calendar != nil || (after-before)%phase.period != 0 {
+		return false
+	}
+	offset := (at - before) % phase.period
+	return min(offset, phase.period-offset) > phase.period/5
+}
+
+// AddRun takes the next readings at once, given the steps within their stretches. If the
+// result might differ from adding them one by one, it takes none and reports false.
+func (l *Learner) AddRun(stretches []Stretch, steps Steps) bool {
+	first, last := stretches[0].First.Time, stretches[len(stretches)-1].Last.Time
+	at := phaseIndex(l.timeline.phases, first)
+	phase, k := &l.timeline.phases[at], &l.kept[at]
+	if last >= phase.until || phase.calendar != nil ||
+		phase.period > 0 && steps.Count > 0 && (steps.Shortest < phase.period/2 || isLong(steps.Longest, phase.period)) {
+		return false
+	}
+	learns := l.timeline.learns
+	if learns {
+		if !l.rhythms.isSteady(steps) {
+			return false
+		}
+		before := l.last
+		for _, stretch := range stretches {
+			if stretch.First.Time-before < l.rhythms.current.fast {
+				return false
+			}
+			before = stretch.Last.Time
+		}
+	}
+	for _, stretch := range stretches {
+		if l.Add(stretch.First.Time); learns && stretch.Last.Time > l.last {
+			l.rhythms.beat(stretch.Last.Time)
+		}
+		l.last, k.last = stretch.Last.Time, stretch.Last.Time
+	}
+	l.readings += steps.Count
+	if k.regular.add(steps); learns {
+		l.rhythms.current.regular.add(steps)
+		l.rhythms.current.grid = gcd(l.rhythms.current.grid, gridOf(steps))
+	}
+	k.grid = gcd(k.grid, gridOf(steps))
+	return true
+}
+
+// Schedule returns what the declarations and the readings so far give.
+func (l *Learner) Schedule() *Schedule {
+	s := &Schedule{Timeline: l.timeline, first: l.first, last: l.last, phases: make([]Phase, 0, len(l.kept))}
+	var rhythms []rhythm
+	if l.timeline.learns {
+		rhythms = l.rhythms.all()
+		if last := &rhythms[len(rhythms)-1]; last.holds() {
+			s.learned = last.period
+		} else if last.period == 0 && len(rhythms) == 1 && 0 < l.readings && l.readings <= youngSteps {
+			s.young, s.shortest = true, l.rhythms.unheard.Shortest
+		}
+	}
+	for i, phase := range l.timeline.phases {
+		if phase.firstReading = l.kept[i].first; phase.period > 0 {
+			phase.pace = l.kept[i].declaredPace(&phase)
+		}
+		if phase.Kind == Declared || rhythms == nil {
+			s.phases = append(s.phases, phase)
+		} else {
+			s.phases = appendLearned(s.phases, phase, rhythms)
+		}
+	}
+	return s
+}
+
+func (k kept) declaredPace(phase *Phase) pace {
+	first := k.first
+	switch {
+	case k.first != k.last:
+		k.note(phase.calendar.placeOf(k.last)-phase.calendar.placeOf(first), phase.period)
+	case first == never:
+		// With no reading to contradict it, a start that was declared is on the grid.
+		if phase.implied {
+			k.grid = 1
+		}
+	case phase.due && (phase.calendar.placeOf(first)-phase.calendar.placeOf(phase.from))%phase.period == 0:
+	case first%gcd(phase.period, time.Minute.Microseconds()) != 0:
+		// Any one reading lies on some grid. Only a round time is evidence that the device keeps it.
+		k.grid = 1
+	}
+	return k.pace(phase.period, true)
+}
+
+// appendLearned splits a phase for which nothing is declared by the rhythms in it.
+func appendLearned(phases []Phase, whole Phase, rhythms []rhythm) []Phase {
+	for i := range rhythms {
+		r, phase, until := &rhythms[i], whole, Horizon
+		if i+1 < len(rhythms) {
+			until = rhythms[i+1].from
+		}
+		if phase.interval = whole.meet(interval{r.from, until}); phase.isEmpty() {
+			continue
+		}
+		phase.due = phase.due && phase.from == whole.from
+		if r.holds() {
+			phase.Kind, phase.period, phase.pace = Learned, r.period, r.pace(r.period, false)
+			phase.length = micros(phase.pace.step)
+		}
+		phases = append(phases, phase)
+	}
+	return phases
+}

@@ -1,0 +1,119 @@
+package schedule
+
+import "slices"
+
+// Schedule is when one channel's readings are due: as declared, or else as learned.
+type Schedule struct {
+	*Timeline
+	// phases tile all of time. They are the timeline's, split where a learned rate changes.
+	phases []Phase
+	// first and last are the channel's readings, deleted and discarded ones included, or never.
+	first, last int64
+	// learned is the period of its present rhythm, or 0.
+	learned int64
+	// young is whether it has too few readings for one. Shortest is then its shortest step, or 0.
+	young    bool
+	shortest int64
+}
+
+// At returns the phase of an instant.
+func (s *Schedule) At(t int64) *Phase { return &s.phases[phaseIndex(s.phases, t)] }
+
+// Rhythm returns the period that the channel has learned and keeps at present, or 0.
+func (s *Schedule) Rhythm() int64 { return s.learned }
+
+// IsYoung reports whether the channel lacks a rhythm only for want of readings.
+func (s *Schedule) IsYoung() bool { return s.young }
+
+// Borrow gives a young channel another's period, unless its own readings come sooner.
+// That is weak evidence, so it serves as a heartbeat: a longer silence may hide any number of readings.
+func (s *Schedule) Borrow(period int64) *Schedule {
+	if period == 0 || s.shortest > 0 && s.shortest < period/4*3 {
+		return s
+	}
+	borrowed := *s
+	borrowed.phases = slices.Clone(s.phases)
+	for i := range borrowed.phases {
+		if phase := &borrowed.phases[i]; phase.Kind == None {
+			phase.Kind, phase.heartbeat, phase.length = Learned, period+period/2, micros(period)
+		}
+	}
+	return &borrowed
+}
+
+// Expected reports whether readings are expected at an instant, of a channel that has been silent since its last.
+func (s *Schedule) Expected(t int64) bool {
+	phase := s.At(t)
+	return !phase.excuses(t) && min(t, Horizon-1) < s.retirement(s.last, phase) && s.Timeline.Expected(t)
+}
+
+// excuses reports whether the channel's producers have ended, and it has not reported from then through t.
+func (p *Phase) excuses(t int64) bool {
+	return p.ended && (p.firstReading == never || p.firstReading > t)
+}
+
+// retirement returns when a channel is no longer expected in a phase, if it is silent after a reading.
+func (s *Schedule) retirement(reading int64, phase *Phase) int64 {
+	if due := s.firstDue(); reading == never && due != nil {
+		reading = due.from
+	}
+	if phase.retireAfter == 0 || reading == never {
+		return Horizon
+	}
+	if phase.due {
+		reading = max(reading, phase.from)
+	}
+	return min(reading+min(phase.retireAfter, Horizon)+1, Horizon)
+}
+
+// Unwatched returns the parts of [from, to] that lie more than a period before the channel's
+// first reading, and that no declaration accounts for. With no start, the range begins at that reading.
+func (s *Schedule) Unwatched(from, to int64) (gaps []Gap) {
+	if s.stream.Complete || s.first != never && from == never {
+		return nil
+	}
+	span := interval{max(from, EarliestTime), clamp(to) + 1}
+	if s.first != never {
+		phase := s.At(s.first)
+		period := phase.period
+		if period == 0 {
+			period = max(phase.length.Microseconds(), 0)
+		}
+		if phase.Kind == Declared {
+			period += phase.heartbeat
+		}
+		span.until = min(span.until, phase.calendar.timeOf(phase.calendar.placeOf(s.first)-period))
+	}
+	if due := s.firstDue(); due != nil && !due.implied && (s.first == never || due.from <= s.first+s.At(s.first).period/2) {
+		return nil
+	} else if due != nil {
+		span.until = min(span.until, due.from)
+	}
+	for _, part := range s.quiet.expected(nil, span) {
+		gaps = append(gaps, Gap{Max: Unbounded, First: part.from, Last: part.until - 1, Reason: Unwatched})
+	}
+	return gaps
+}
+
+// SafeStep returns the longest step that can hide no gap between readings in
+// [first, last], given that their numbers, if they have any, are consecutive.
+// It is negative if every step needs a look.
+func (s *Schedule) SafeStep(first, last int64) int64 {
+	switch phase := s.At(first); {
+	case last > phase.until || phase.calendar != nil:
+		return -1
+	case phase.heartbeat > 0:
+		return phase.longestSilence()
+	case phase.period > 0:
+		return phase.period + phase.period/2
+	}
+	return Unbounded
+}
+
+// longestSilence is the heartbeat, and a little for the device's clock.
+func (p *Phase) longestSilence() int64 { return p.heartbeat + p.heartbeat/100 }
+
+func (s *Schedule) grace(t int64) int64 {
+	phase := s.At(t)
+	return Grace(s.stream, max(phase.length, micros(phase.heartbeat))).Microseconds()
+}

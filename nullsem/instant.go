@@ -1,0 +1,145 @@
+package nullsem
+
+import (
+	"slices"
+
+	"lacuna/internal/types"
+)
+
+// Unchained is the chain of an instant that keeps no order with any other.
+const Unchained int64 = -1
+
+// Instant returns a new unknown for the time of a lost reading. The instants of one
+// chain, which is a positive number, lie in the order of their estimates in every world.
+func Instant(bounds Bounds, chain int64) Value {
+	v := Unknown(bounds)
+	if v.term != nil {
+		v.term.chain = chain
+	}
+	return v
+}
+
+// Chain returns the chain of an Instant, and 0 for any other value.
+func (v Value) Chain() int64 {
+	if v.term == nil {
+		return 0
+	}
+	return v.term.chain
+}
+
+// FollowsFromTime reports whether v is computed from one Instant and nothing else unknown.
+func (v Value) FollowsFromTime() bool {
+	var instant *term
+	return v.term != nil && v.findInstant(&instant)
+}
+
+func (v Value) findInstant(instant **term) bool {
+	switch t := v.term; {
+	case t == nil:
+		return true
+	case t.op != nil:
+		return !slices.ContainsFunc(t.args, func(arg Value) bool { return !arg.findInstant(instant) })
+	case t.chain == 0 || *instant != nil && *instant != t:
+		return false
+	}
+	*instant = v.term
+	return true
+}
+
+// given returns v's bounds where an instant is within some.
+func (v Value) given(instant *term, bounds Bounds) Bounds {
+	switch t := v.term; {
+	case t == instant:
+		return bounds
+	case t == nil || t.op == nil:
+		return v.Bounds()
+	}
+	args := make([]Bounds, len(v.term.args))
+	for i, arg := range v.term.args {
+		args[i] = arg.given(instant, bounds)
+	}
+	return v.term.op.Apply(args)
+}
+
+// A row is not split by a function of time that changes more often than this, in all or in a millisecond.
+const (
+	mostPieces    = 1 << 16
+	shortestPiece = 1000
+)
+
+// SplitByTime passes on the row with its values at some places exact, once for each that they can
+// be, if they follow from the time of a lost reading: so a slot that straddles the edge
+// of a bucket is perhaps in each. Any other row is passed on as it is.
+func SplitByTime(row Row, places []int, use func(Row) error) error {
+	if !slices.ContainsFunc(places, func(at int) bool { return !row.Values[at].IsExact() }) {
+		return use(row)
+	}
+	keys := make([]Value, len(places))
+	for i, at := range places {
+		keys[i] = row.Values[at]
+	}
+	var instant *term
+	if slices.ContainsFunc(keys, func(v Value) bool { return !v.findInstant(&instant) || v.Chain() != 0 }) {
+		return use(row)
+	}
+	time := Value{term: instant}
+	bounds := Narrow(time, row.Present)
+	if bounds.Low.IsNull() || bounds.High.IsNull() {
+		return use(row)
+	}
+	pieces := piecesOf(keys, instant, bounds.Low.Int(), bounds.High.Int())
+	if pieces == nil {
+		return use(row)
+	}
+	for _, piece := range pieces {
+		part, ok := row.Where(And(Compare(Greater|Equal, time, Exact(piece.Low)), Compare(Less|Equal, time, Exact(piece.High))))
+		if !ok {
+			continue
+		}
+		part.Values = slices.Clone(row.Values)
+		for i, v := range keys {
+			key, _ := v.given(instant, piece).Exact()
+			part.Values[places[i]] = Exact(key)
+		}
+		if err := use(part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// piecesOf cuts [from, to] into the longest ranges of an instant over which the keys are exact, or returns nil.
+func piecesOf(keys []Value, instant *term, from, to int64) (pieces []Bounds) {
+	exact := func(length int64) bool {
+		within := Range(types.NewInt(from), types.NewInt(from+length-1))
+		return !slices.ContainsFunc(keys, func(v Value) bool {
+			_, ok := v.given(instant, within).Exact()
+			return !ok
+		})
+	}
+	for guess := int64(0); from <= to; {
+		good, bad := int64(0), to-from+2
+		// Buckets tend to be alike, and a lone slot to have just two.
+		if len(pieces) > 0 && exact(bad-1) {
+			good = bad - 1
+		} else if guess > 0 && guess < bad-1 && exact(guess) {
+			if good = guess; !exact(guess + 1) {
+				bad = guess + 1
+			}
+		}
+		for bad-good > 1 {
+			if try := good + (bad-good)/2; exact(try) {
+				good = try
+			} else {
+				bad = try
+			}
+		}
+		inner := len(pieces) > 0 && from+good <= to
+		if good == 0 || inner && (good < shortestPiece || int64(len(pieces))+(to-from)/good > mostPieces) {
+			return nil
+		}
+		pieces = append(pieces, Range(types.NewInt(from), types.NewInt(from+good-1)))
+		from, guess = from+good, good
+	}
+	return pieces
+}
