@@ -45,7 +45,7 @@ func (d definer) channelSet(stream *catalog.Relation, where *ast.SourceExpr) (se
 	eachColumnRef(condition, func(ref *ast.ColumnRef) { ref.Parts = ref.Parts[len(ref.Parts)-1:] })
 	set.Condition = ast.Format(condition)
 
-	keys, err := d.pins(stream, condition)
+	keys, err := pinner{definer: d, stream: stream}.pins(condition)
 	if err != nil {
 		return set, err
 	}

@@ -16,14 +16,22 @@ type partialKey []types.Value
 
 func (k partialKey) incomplete() bool { return slices.ContainsFunc(k, types.Value.IsNull) }
 
+// pinner finds the keys that a condition pins.
+type pinner struct {
+	definer
+	stream *catalog.Relation
+	// tags are members of other_tags that count as more key columns, after the stream's.
+	tags []string
+}
+
 // pins returns keys such that every channel that satisfies the condition agrees with
 // one of them. It may return too many, since the condition is then tested on each.
-func (d definer) pins(stream *catalog.Relation, condition ast.Expr) ([]partialKey, error) {
+func (d pinner) pins(condition ast.Expr) ([]partialKey, error) {
 	switch c := condition.(type) {
 	case *ast.Or:
 		var keys []partialKey
 		for _, arg := range c.Args {
-			more, err := d.pins(stream, arg)
+			more, err := d.pins(arg)
 			if err != nil {
 				return nil, err
 			}
@@ -31,9 +39,9 @@ func (d definer) pins(stream *catalog.Relation, condition ast.Expr) ([]partialKe
 		}
 		return keys, nil
 	case *ast.And:
-		keys := anyKey(stream)
+		keys := d.anyKey()
 		for _, arg := range c.Args {
-			more, err := d.pins(stream, arg)
+			more, err := d.pins(arg)
 			if err != nil {
 				return nil, err
 			}
@@ -43,29 +51,29 @@ func (d definer) pins(stream *catalog.Relation, condition ast.Expr) ([]partialKe
 		}
 		return keys, nil
 	case *ast.Operator:
-		if c.Name == "=" && keyPositions(stream, c.Left) == nil {
-			return d.pinTo(stream, c.Right, valuesOf(c.Left))
+		if c.Name == "=" && d.keyPositions(c.Left) == nil {
+			return d.pinTo(c.Right, valuesOf(c.Left))
 		} else if c.Name == "=" {
-			return d.pinTo(stream, c.Left, valuesOf(c.Right))
+			return d.pinTo(c.Left, valuesOf(c.Right))
 		}
 	case *ast.In:
 		if !c.Not && c.Query != nil {
-			return d.pinTo(stream, c.Arg, c.Query)
+			return d.pinTo(c.Arg, c.Query)
 		} else if !c.Not {
-			return d.pinTo(stream, c.Arg, valuesOf(c.List...))
+			return d.pinTo(c.Arg, valuesOf(c.List...))
 		}
 	case *ast.Quantified:
 		if c.Operator == "=" && !c.All && c.Query != nil {
-			return d.pinTo(stream, c.Left, c.Query)
+			return d.pinTo(c.Left, c.Query)
 		} else if c.Operator == "=" && !c.All {
-			return d.pinTo(stream, c.Left, elementsOf(c.Array))
+			return d.pinTo(c.Left, elementsOf(c.Array))
 		}
 	}
-	return anyKey(stream), nil
+	return d.anyKey(), nil
 }
 
-func anyKey(stream *catalog.Relation) []partialKey {
-	return []partialKey{make(partialKey, len(stream.Stream.Key))}
+func (d pinner) anyKey() []partialKey {
+	return []partialKey{make(partialKey, len(d.stream.Stream.Key)+len(d.tags))}
 }
 
 func combine(left, right []partialKey) (keys []partialKey, err error) {
@@ -97,15 +105,28 @@ func fieldsOf(expr ast.Expr) []ast.Expr {
 }
 
 // keyPositions returns where in the key each field of expr is, or nil unless all are key columns.
-func keyPositions(stream *catalog.Relation, expr ast.Expr) (positions []int) {
+func (d pinner) keyPositions(expr ast.Expr) (positions []int) {
+	key := d.stream.Stream.Key
 	for _, field := range fieldsOf(expr) {
-		ref, ok := field.(*ast.ColumnRef)
-		if !ok || ref.Star || !slices.Contains(stream.Stream.Key, stream.ColumnIndex(ref.Parts[0])) {
+		position := -1
+		if ref, ok := field.(*ast.ColumnRef); ok && !ref.Star {
+			position = slices.Index(key, d.stream.ColumnIndex(ref.Parts[0]))
+		} else if tag, ok := tagOf(field); ok && slices.Contains(d.tags, tag) {
+			position = len(key) + slices.Index(d.tags, tag)
+		}
+		if position < 0 {
 			return nil
 		}
-		positions = append(positions, slices.Index(stream.Stream.Key, stream.ColumnIndex(ref.Parts[0])))
+		positions = append(positions, position)
 	}
 	return positions
+}
+
+func (d pinner) typeAt(position int) types.Type {
+	if key := d.stream.Stream.Key; position < len(key) {
+		return d.stream.Columns[key[position]].Type
+	}
+	return types.Text
 }
 
 func valuesOf(items ...ast.Expr) *ast.Query {
@@ -124,10 +145,10 @@ func elementsOf(array ast.Expr) *ast.Query {
 }
 
 // pinTo is pins for the condition that subject is one of the rows of a query.
-func (d definer) pinTo(stream *catalog.Relation, subject ast.Expr, query *ast.Query) ([]partialKey, error) {
-	positions := keyPositions(stream, subject)
+func (d pinner) pinTo(subject ast.Expr, query *ast.Query) ([]partialKey, error) {
+	positions := d.keyPositions(subject)
 	if positions == nil || !d.standsAlone(query, len(positions)) {
-		return anyKey(stream), nil
+		return d.anyKey(), nil
 	}
 	rows, err := d.rowsOf(query)
 	if err != nil {
@@ -135,9 +156,9 @@ func (d definer) pinTo(stream *catalog.Relation, subject ast.Expr, query *ast.Qu
 	}
 	var keys []partialKey
 	for row := range rows.Len {
-		key, fits := make(partialKey, len(stream.Stream.Key)), true
+		key, fits := d.anyKey()[0], true
 		for i, position := range positions {
-			key[position] = d.asKey(rows.Cols[i], row, stream.Columns[stream.Stream.Key[position]].Type)
+			key[position] = d.asKey(rows.Cols[i], row, d.typeAt(position))
 			fits = fits && !key[position].IsNull()
 		}
 		if fits {

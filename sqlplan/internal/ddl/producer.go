@@ -45,6 +45,9 @@ func (d definer) createProducer(s *ast.CreateProducer) error {
 	if producer.View, err = d.channelSet(stream, s.Where); err != nil {
 		return err
 	}
+	if err := d.pinByTags(stream, &producer.View); err != nil {
+		return err
+	}
 	return d.edit(stream, func(stream *catalog.Relation) error {
 		producers := append(stream.Stream.Producers, producer)
 		stream.Stream.Producers = producers

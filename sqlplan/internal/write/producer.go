@@ -34,7 +34,7 @@ func (r *Runner) nameProducer(v *validator) (catalog.ID, error) {
 	}
 	producer := &stream.Producers[i]
 	v.view = &producerView{producer: producer, key: stream.Key}
-	if producer.View.Pinned != nil || producer.View.Condition == "" {
+	if producer.View.Pinned != nil && !producer.View.Open || producer.View.Condition == "" {
 		return producer.ID, nil
 	}
 	bound, err := BindText(producer.View.Condition, ChannelPlace(v.relation), r.Bind)
