@@ -37,10 +37,6 @@ const (
 
 // Archive is an open data directory. It is safe for concurrent use.
 type Archive struct {
-	// Compile prepares a measure's unknown_when. Set it before the first read. It is called
-	// concurrently, and must not call the archive.
-	Compile func(stream *catalog.Relation, condition string) (Condition, error)
-
 	dir     string
 	options Options
 	store   *store.Store

@@ -97,20 +97,28 @@ func (s *Snapshot) Summarize(stream *catalog.Relation, channel ChannelID, from, 
 		return ChannelSummary{}, err
 	}
 	defer r.Release()
-	total, measures := ChannelSummary{Columns: make([]Summary, len(columns))}, make([]measureRead, len(columns))
-	for i, column := range columns {
-		if measures[i], err = s.readMeasure(&r, column); err != nil {
-			return total, err
-		}
-	}
+	total := ChannelSummary{Columns: make([]Summary, len(columns))}
 	start, end := r.rows.Overlapping(from, to)
 	for span := start; span < end && err == nil; span++ {
-		err = r.summarizeSpan(&total, measures, span)
+		err = r.countSpan(&total, span)
+	}
+	for i := 0; i < len(columns) && err == nil && total.Received > 0; i++ {
+		switch place := r.stored[i]; {
+		case place < 0:
+			total.Columns[i] = repeatedSummary(r.key[^place], total.Received)
+		case place == timeColumn:
+			total.Columns[i] = Summary{Count: total.Received, Min: types.NewInt(total.First), Max: types.NewInt(total.Last), Overflowed: true}
+		default:
+			var m measureRead
+			if m, err = s.readMeasure(&r, columns[i]); err == nil {
+				err = m.summarize(&total.Columns[i], start, end)
+			}
+		}
 	}
 	return total, err
 }
 
-func (r *channelRead) summarizeSpan(total *ChannelSummary, measures []measureRead, span int) error {
+func (r *channelRead) countSpan(total *ChannelSummary, span int) error {
 	from, to, err := r.Within(r.rows, span, r.from, r.to)
 	if err != nil || from == to {
 		return err
@@ -127,19 +135,5 @@ func (r *channelRead) summarizeSpan(total *ChannelSummary, measures []measureRea
 		total.First = first
 	}
 	total.Received, total.Last = total.Received+int64(to-from), last
-	for i := range measures {
-		var summary Summary
-		switch m := &measures[i]; {
-		case m.place < 0:
-			summary = repeatedSummary(r.key[^m.place], int64(to-from))
-		case m.place == timeColumn:
-			summary = Summary{Count: int64(to - from), Min: types.NewInt(first), Max: types.NewInt(last), Overflowed: true}
-		default:
-			if summary, err = m.summary(span, from, to); err != nil {
-				return err
-			}
-		}
-		total.Columns[i].Merge(summary)
-	}
 	return nil
 }

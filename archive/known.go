@@ -40,7 +40,7 @@ type measureRead struct {
 
 func (s *Snapshot) readMeasure(r *channelRead, column int) (m measureRead, err error) {
 	m = measureRead{channelRead: r, place: r.def.stored[column], when: r.def.stream.Measures[column].UnknownWhen}
-	switch compile := s.archive.Compile; {
+	switch compile := s.archive.options.Compile; {
 	case m.when == "":
 	case compile == nil:
 		err = sqlerr.New(sqlerr.InternalError, "the archive was given no way to evaluate %q", m.when)
@@ -118,26 +118,40 @@ func (m *measureRead) digest(span, from, to int) (series.Digest, error) {
 	return compute()
 }
 
-// summary describes the known values in rows [from, to) of a span, and counts the others as NULL.
-func (m *measureRead) summary(span, from, to int) (Summary, error) {
-	_, _, count := m.rows.Bounds(span)
+// summarize adds the known values that spans [start, end) have in the read's range of time, and counts the others as NULL.
+func (m *measureRead) summarize(total *Summary, start, end int) error {
+	for span := start; span < end; span++ {
+		from, to, err := m.Within(m.rows, span, m.from, m.to)
+		if err == nil && from < to {
+			err = m.summarizeRows(total, span, from, to)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *measureRead) summarizeRows(total *Summary, span, from, to int) error {
 	if m.when == "" && !m.Layout.Dropped[m.place] {
 		var summary Summary
 		complete := true
-		if to-from == count {
+		if _, _, count := m.rows.Bounds(span); to-from == count {
 			summary, complete = m.rows.Summary(m.Layout, span, m.place)
 		} else if values, err := m.Column(m.rows, span, m.place); err != nil {
-			return summary, err
+			return err
 		} else {
 			summary = block.Summarize(values, from, to)
 		}
-		// NaN is the greatest number.
-		if complete && !IsNaN(summary.Max) {
-			return summary, nil
+		// One NaN makes the sum NaN.
+		if complete && !math.IsNaN(summary.Sum) {
+			total.Merge(summary)
+			return nil
 		}
 	}
 	digest, err := m.digest(span, from, to)
-	return digest.Summary, err
+	total.Merge(digest.Summary)
+	return err
 }
 
 // KnownBefore returns the nearest reading at or before t whose measure is known.
@@ -204,7 +218,8 @@ func (m *measureRead) nearestIn(span int, from, to int64, step int) (Known, bool
 	case m.place == timeColumn && step < 0 && last <= to:
 		return Known{last, types.NewInt(last)}, true, nil
 	case m.place != timeColumn && from <= first && last <= to:
-		if summary, err := m.summary(span, 0, count); err != nil || summary.Count == 0 {
+		var summary Summary
+		if err := m.summarizeRows(&summary, span, 0, count); err != nil || summary.Count == 0 {
 			return Known{}, false, err
 		}
 	}

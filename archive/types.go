@@ -18,6 +18,8 @@ type Options struct {
 	// Match reports whether a channel's key, in the order of Stream.Key, satisfies a
 	// ChannelSet's Condition. It is called concurrently, and must not call the archive.
 	Match func(stream *catalog.Relation, condition string, key []types.Value) (bool, error)
+	// Compile prepares a measure's unknown_when. It is called concurrently, and must not call the archive.
+	Compile func(stream *catalog.Relation, condition string) (Condition, error)
 	// Now is the clock for retention and leases.
 	Now func() time.Time
 	Log zerolog.Logger

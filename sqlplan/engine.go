@@ -59,12 +59,12 @@ func Open(dir string, options Options) (*Engine, error) {
 		return nil, err
 	}
 	store, err := archive.Open(dir, archive.Options{
-		Match: new(write.Matcher).Match, Work: serveShare, Log: options.Logger, MaxChannels: options.MaxChannels, Membership: options.Membership,
+		Match: new(write.Matcher).Match, Compile: new(write.Marker).Compile, Work: serveShare,
+		Log: options.Logger, MaxChannels: options.MaxChannels, Membership: options.Membership,
 	})
 	if err != nil {
 		return nil, err
 	}
-	store.Compile = new(write.Marker).Compile
 	e := &Engine{archive: store, options: options, retrying: make(chan struct{}, 1), sessions: map[int32]*Session{}}
 	e.queryMemory = defaults.Current().QueryMemory
 	if err := e.dropLeftovers(); err != nil {
