@@ -31,7 +31,7 @@ func IsNaN(v types.Value) bool {
 
 // measureRead reads the known values of one measure of a channel.
 type measureRead struct {
-	*channelRead
+	channelRead
 	place int
 	// when is its unknown_when, and condition that compiled.
 	when      string
@@ -39,7 +39,7 @@ type measureRead struct {
 }
 
 func (s *Snapshot) readMeasure(r *channelRead, column int) (m measureRead, err error) {
-	m = measureRead{channelRead: r, place: r.def.stored[column], when: r.def.stream.Measures[column].UnknownWhen}
+	m = measureRead{channelRead: *r, place: r.def.stored[column], when: r.def.stream.Measures[column].UnknownWhen}
 	switch compile := s.archive.options.Compile; {
 	case m.when == "":
 	case compile == nil:
@@ -179,7 +179,7 @@ func (s *Snapshot) known(stream *catalog.Relation, channel ChannelID, column int
 	if column >= len(r.def.stored) {
 		return Known{}, false, concurrentChange(stream)
 	}
-	m := measureRead{channelRead: &r, place: timeColumn}
+	m := measureRead{channelRead: r, place: timeColumn}
 	if column >= 0 {
 		if m, err = s.readMeasure(&r, column); err != nil {
 			return Known{}, false, err

@@ -171,7 +171,7 @@ func (s *StreamScan) Run(sinks []Sink) error {
 	if err != nil || extent.Empty() {
 		return err
 	}
-	if newest := s.hints.newest; newest != nil && len(s.conds) == 0 &&
+	if newest := s.hints.newest; newest != nil && (len(s.conds) == 0 || s.hasRedundant() && s.workers[0].lean == nil) &&
 		int64(*newest) <= s.b.Snapshot.RowCount(s.node.Relation)/int64(4*len(s.b.Snapshot.Channels(s.node.Relation))) {
 		return s.readNewest(extent, *newest, sinks[0])
 	}

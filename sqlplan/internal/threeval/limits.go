@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"time"
 
 	"lacuna/archive"
 	"lacuna/internal/catalog"
@@ -61,6 +62,14 @@ func (s *streamScan) limitsOf(channel *watchedChannel, column int, first, last i
 	l.slack = float64(status.Period.Microseconds()) / 2
 	if err := s.trusted(&l, check, column, first, last); err != nil {
 		return l, err
+	}
+	if zone := s.relation.StoredZone(); zone != time.UTC {
+		// A local clock that goes back hides some of the time that passes.
+		from, to := l.origin.BeforeAt, l.origin.AfterAt
+		if l.origin.Before.IsNull() {
+			from = first
+		}
+		l.slack += float64(setback(from, max(to, last), zone))
 	}
 	if l.between(first, first).NoValue || l.between(last, last).NoValue {
 		// The declarations contradict each other here.

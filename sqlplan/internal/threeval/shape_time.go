@@ -1,8 +1,10 @@
 package threeval
 
 import (
+	"math"
 	"time"
 
+	"lacuna/archive"
 	"lacuna/internal/types"
 	"lacuna/nullsem"
 )
@@ -104,4 +106,22 @@ func inYears(v types.Value, sign int64) types.Value {
 		return v
 	}
 	return types.NewObject(types.Duration{Months: int32(micros / year * 12), Micros: micros % year})
+}
+
+// setback returns the most that a zone's clocks can have gone back between two local times.
+// That is the widest difference of its offsets, which past a year is taken as the longest of any zone.
+func setback(from, to int64, zone *time.Location) int64 {
+	if from < -archive.Horizon || to-from > 366*types.MicrosPerDay {
+		return longestSetback
+	}
+	least, most := int64(math.MaxInt64), int64(math.MinInt64)
+	// Either time may be one that the clocks show twice.
+	for t, start := types.FromLocal(to, zone), types.FromLocal(from, zone)-2*types.MicrosPerHour; ; {
+		offset := types.OffsetAt(t, zone)
+		least, most = min(least, offset), max(most, offset)
+		change, _ := time.UnixMicro(t).In(zone).ZoneBounds()
+		if t = change.UnixMicro() - 1; change.IsZero() || t < start {
+			return most - least
+		}
+	}
 }
