@@ -11,13 +11,14 @@ import (
 type Term struct {
 	catalog.Measure
 	From, To int64
-	// Producer is the one that the channel then follows, or nil.
-	Producer *catalog.Producer
+	// Producer is the one that the channel then follows, or nil. The others are those that
+	// declare the max_change, the nondecreasing and the range, or nil for the stream.
+	Producer, RateBy, DirectionBy, RangeBy *catalog.Producer
 }
 
-// Terms returns a measure's declarations over all time, in order: those of the producer that
-// the channel follows, and the stream's for what that does not set. If its first producer
-// declares no start, that one speaks for the time before too.
+// Terms returns a measure's declarations over all time, in order. As with its schedule, a producer
+// inherits what it does not set from older ones in force, and from the stream. If a channel's
+// first producer declares no start, that one speaks for the time before too.
 func (s *Snapshot) Terms(stream *catalog.Relation, channel ChannelID, column int) ([]Term, error) {
 	c, err := s.stream(stream)
 	if err != nil {
@@ -33,32 +34,37 @@ func (s *Snapshot) Terms(stream *catalog.Relation, channel ChannelID, column int
 	}
 	slices.Sort(edges)
 	var terms []Term
-	for _, from := range edges {
-		producer := timeline.At(from).Producer
+	for _, from := range slices.Compact(edges) {
+		term := Term{Measure: c.def.stream.Measures[column], Producer: timeline.At(from).Producer}
+		for _, p := range timeline.Producers[:slices.Index(timeline.Producers, term.Producer)+1] {
+			if stream.ToStored(p.Starts) <= from && from <= stream.ToStored(p.Ends) {
+				term.override(p, p.Measures[column])
+			}
+		}
 		switch last := len(terms) - 1; {
-		case last < 0:
-			terms = append(terms, Term{From: catalog.Always, Producer: producer})
-		case from >= Horizon || producer == terms[last].Producer:
-		case last == 0 && terms[0].Producer == nil && producer.Starts == catalog.Always:
-			terms[0].Producer = producer
-		default:
-			terms[last].To = from - 1
-			terms = append(terms, Term{From: from, Producer: producer})
+		case last < 0 || last == 0 && terms[0].Producer == nil && term.Producer != nil && term.Producer.Starts == catalog.Always:
+			term.From, term.To = catalog.Always, catalog.Forever
+			terms = append(terms[:0], term)
+		case from < Horizon:
+			if term.From, term.To = terms[last].From, catalog.Forever; term != terms[last] {
+				term.From, terms[last].To = from, from-1
+				terms = append(terms, term)
+			}
 		}
-	}
-	terms[len(terms)-1].To = catalog.Forever
-	for i := range terms {
-		term := &terms[i]
-		if term.Measure = c.def.stream.Measures[column]; term.Producer == nil {
-			continue
-		}
-		own := term.Producer.Measures[column]
-		if own.MaxChangePer > 0 {
-			term.MaxChange, term.MaxChangePer = own.MaxChange, own.MaxChangePer
-		}
-		term.Nondecreasing, term.Low, term.High = term.Nondecreasing || own.Nondecreasing, own.Low, own.High
 	}
 	return terms, nil
+}
+
+func (t *Term) override(p *catalog.Producer, own catalog.Measure) {
+	if own.MaxChangePer > 0 {
+		t.MaxChange, t.MaxChangePer, t.RateBy = own.MaxChange, own.MaxChangePer, p
+	}
+	if own.Nondecreasing && !t.Nondecreasing {
+		t.Nondecreasing, t.DirectionBy = true, p
+	}
+	if own.Low != "" || own.High != "" {
+		t.Low, t.High, t.RangeBy = own.Low, own.High, p
+	}
 }
 
 // DeclaredRange reads the Low and High of a measure of type t. An end with no bound is NULL.

@@ -35,7 +35,7 @@ var adviceCases = []adviceCase{
 	{name: "a register", valueType: "numeric(12, 3)", value: "i * 0.25", before: `DELETE FROM $s WHERE "the key's" = 'fine'`, want: []string{"suggested direction"}},
 	{name: "periods that differ", minutes: "generate_series(0, 3000, 5)", before: `CREATE PRODUCER "p's" ON $s WITH ("Temp °C".max_change = '9 per 1 min')`,
 		want:  []string{"suggested period", "suggested period"},
-		after: `SELECT array_agg(period ORDER BY period) = '{1 min, 5 min}' AND bool_and(measure_options IS NOT NULL) FROM lacuna.producers WHERE period IS NOT NULL`},
+		after: `SELECT array_agg(period ORDER BY period) = '{1 min, 5 min}' FROM lacuna.producers WHERE period IS NOT NULL`},
 	{name: "a jump", options: `"Temp °C".max_change = '1 per 1 min'`, value: wave + " + 30 * (i > 100)::int", want: []string{"broken max_change"}},
 	{name: "a fall", options: `"Temp °C".nondecreasing = true`, want: []string{"broken nondecreasing", "broken nondecreasing"}},
 	{name: "a producer's limits", before: `CREATE PRODUCER "p's" ON $s WHERE "the key's" <> 'fine' WITH ("Temp °C".range = '0 to 22', "Temp °C".max_change = '0.1 per 1 min')`,

@@ -87,7 +87,7 @@ func (a *adviser) survey() error {
 			return err
 		}
 	}
-	// What holds for many channels comes first, since a later producer takes over from an earlier.
+	// What holds for many channels comes first.
 	particular := a.findings
 	a.findings = nil
 	err := a.suggestRanges()

@@ -22,20 +22,8 @@ const maxListedChannels = 100
 // likewise allows twice the spread so far.
 const headroom = 2
 
-func (m *measureAdvice) observedBy(owner *catalog.Producer) *observed {
-	if m.owners[owner] == nil {
-		m.owners[owner] = &observed{}
-	}
-	return m.owners[owner]
-}
-
 // findBreaks checks a term's declarations against what the measure did in its time, and notes that for the suggestions.
 func (m *measureAdvice) findBreaks(e *evidence, term archive.Term, motion archive.Motion) error {
-	m.observedBy(term.Producer).add(e, motion)
-	var own catalog.Measure
-	if term.Producer != nil {
-		own = term.Producer.Measures[m.column]
-	}
 	broken := func(option, how string, statement func() string) {
 		m.find(e, fmt.Sprintf("broken %s: %s %s; the declaration bounds no gap within a day of that", option, m.name, how), func() string {
 			if len(m.sentinels) > 0 {
@@ -44,44 +32,41 @@ func (m *measureAdvice) findBreaks(e *evidence, term archive.Term, motion archiv
 			return statement()
 		})
 	}
-	if own.MaxChangePer == 0 {
-		m.free.add(e, motion)
-	}
-	if motion.Outruns(term.Measure) {
-		owner, seen := term.Producer, m.observedBy(term.Producer)
-		if own.MaxChangePer == 0 {
-			owner, seen = nil, &m.free
-		}
+	if seen := m.rates.add(term.RateBy, e, motion); motion.Outruns(term.Measure) {
 		how := "jumped at " + m.when(motion.SteepestAt)
 		if change := motion.Steepest * float64(term.MaxChangePer.Microseconds()); !math.IsInf(change, 0) {
 			how = fmt.Sprintf("moved by %.4g per %s at %s", change, spell(inDays(term.MaxChangePer)), m.when(motion.SteepestAt))
 		}
 		broken("max_change", how+", where "+decimalText(term.MaxChange)+" is declared", func() string {
 			if rate, ok := seen.rate(term.MaxChangePer); ok {
-				return m.alter(owner, "SET ("+strings.Join(m.options(rate), ", ")+")")
+				return m.alter(term.RateBy, "SET ("+m.rateOption(rate)+")")
 			}
-			return m.alter(owner, "RESET ("+m.name+".max_change)")
+			return m.alter(term.RateBy, "RESET ("+m.name+".max_change)")
 		})
 	}
 	if !term.Nondecreasing {
 		m.undirected.add(e, motion)
 	} else if motion.Falls {
-		owner := either(m.stream.Stream.Measures[m.column].Nondecreasing, nil, term.Producer)
-		broken("nondecreasing", "fell at "+m.when(motion.FallsAt), fixed(m.alter(owner, "RESET ("+m.name+".nondecreasing)")))
+		broken("nondecreasing", "fell at "+m.when(motion.FallsAt), fixed(m.alter(term.DirectionBy, "RESET ("+m.name+".nondecreasing)")))
 	}
+	if term.RangeBy == nil {
+		m.unranged.add(term.Producer, e, motion)
+		return nil
+	}
+	seen := m.ranges.add(term.RangeBy, e, motion)
 	ends, err := archive.DeclaredRange(m.of, term.Low, term.High)
 	below, above := !ends[0].IsNull() && types.Compare(motion.Min, ends[0]) < 0, !ends[1].IsNull() && types.Compare(motion.Max, ends[1]) > 0
 	if err == nil && (below || above) {
 		how := fmt.Sprintf("reached %s, where %s is declared", plainText(m.of, either(below, motion.Min, motion.Max)), rangeText(term.Measure))
 		broken("range", how, func() string {
-			wider, seen := catalog.Measure{Low: term.Low, High: term.High}, m.observedBy(term.Producer)
+			wider := catalog.Measure{Low: term.Low, High: term.High}
 			if !ends[0].IsNull() && seen.low <= toFloat(ends[0]) {
 				wider.Low = m.rangeOf(seen).Low
 			}
 			if !ends[1].IsNull() && seen.high >= toFloat(ends[1]) {
 				wider.High = m.rangeOf(seen).High
 			}
-			return m.alter(term.Producer, "SET ("+m.name+".range = "+quote(rangeText(wider))+")")
+			return m.alter(term.RangeBy, "SET ("+m.rangeOption(wider)+")")
 		})
 	}
 	return err
@@ -91,18 +76,12 @@ func rangeText(declared catalog.Measure) string {
 	return cmp.Or(declared.Low, "-infinity") + " to " + cmp.Or(declared.High, "infinity")
 }
 
-// options spells a measure's rate, direction and range as a statement takes them.
-func (m *measureAdvice) options(declared catalog.Measure) (options []string) {
-	if declared.MaxChangePer > 0 {
-		options = append(options, m.name+".max_change = "+quote(decimalText(declared.MaxChange)+" per "+spell(inDays(declared.MaxChangePer))))
-	}
-	if declared.Nondecreasing {
-		options = append(options, m.name+".nondecreasing = true")
-	}
-	if declared.Low != "" || declared.High != "" {
-		options = append(options, m.name+".range = "+quote(rangeText(declared)))
-	}
-	return options
+func (m *measureAdvice) rateOption(rate catalog.Measure) string {
+	return m.name + ".max_change = " + quote(decimalText(rate.MaxChange)+" per "+spell(inDays(rate.MaxChangePer)))
+}
+
+func (m *measureAdvice) rangeOption(declared catalog.Measure) string {
+	return m.name + ".range = " + quote(rangeText(declared))
 }
 
 // rate returns a max_change that holds what was observed, if there is one.
@@ -136,25 +115,25 @@ func (m *measureAdvice) suggestMotion() {
 	if seen := m.undirected; seen.readings >= enoughReadings && !seen.falls && seen.steepest > 0 {
 		m.find(nil, "suggested direction: "+m.name+" has never fallen", fixed(m.alterStream("SET ("+m.name+".nondecreasing = true)")))
 	}
-	if seen := m.free; seen.readings >= enoughReadings && seen.step > 0 && m.stream.Stream.Measures[m.column].MaxChangePer == 0 {
+	if seen := m.rates[nil]; seen != nil && seen.readings >= enoughReadings && seen.step > 0 && m.stream.Stream.Measures[m.column].MaxChangePer == 0 {
 		per := time.Second
 		if seen.step > types.MicrosPerSecond {
 			per = either(seen.step <= types.MicrosPerHour/4, time.Minute, time.Hour)
 		}
 		if rate, ok := seen.rate(per); ok {
 			m.find(nil, fmt.Sprintf("suggested rate: %s has moved by at most %.4g per %s", m.name, seen.steepest*float64(per.Microseconds()), spell(inDays(per))),
-				fixed(m.alterStream("SET ("+m.options(rate)[0]+")")))
+				fixed(m.alterStream("SET ("+m.rateOption(rate)+")")))
 		}
 	}
 }
 
 // suggestRanges offers ranges to each producer, and a new producer to the channels that have none. A CHECK would
-// refuse the very reading that raises the alarm. One statement has all the measures, as one producer holds at a time.
+// refuse the very reading that raises the alarm. One statement has all the measures.
 func (a *adviser) suggestRanges() error {
 	checked, err := a.checkedColumns()
 	owners := []*catalog.Producer{nil}
 	for _, m := range a.measures {
-		for owner := range m.owners {
+		for owner := range m.unranged {
 			if !slices.Contains(owners, owner) {
 				owners = append(owners, owner)
 			}
@@ -164,13 +143,13 @@ func (a *adviser) suggestRanges() error {
 	for _, owner := range owners {
 		var stories, options []string
 		for _, m := range a.measures {
-			seen := m.owners[owner]
-			if seen == nil || seen.readings < enoughReadings || !seen.falls || len(m.sentinels) > 0 || slices.Contains(checked, m.column) ||
-				owner != nil && owner.Measures[m.column].Low+owner.Measures[m.column].High != "" {
+			seen := m.unranged[owner]
+			if seen == nil || seen.readings < enoughReadings || !seen.falls || len(m.sentinels) > 0 || slices.Contains(checked, m.column) {
 				continue
 			}
-			if suggested := m.options(m.rangeOf(seen)); suggested != nil {
-				stories, options = append(stories, fmt.Sprintf("%s has been from %s to %s", m.name, m.show(seen.low), m.show(seen.high))), append(options, suggested...)
+			if suggested := m.rangeOf(seen); suggested != (catalog.Measure{}) {
+				stories = append(stories, fmt.Sprintf("%s has been from %s to %s", m.name, m.show(seen.low), m.show(seen.high)))
+				options = append(options, m.rangeOption(suggested))
 			}
 		}
 		switch story := "suggested range: " + strings.Join(stories, ", and "); {

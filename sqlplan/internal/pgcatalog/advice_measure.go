@@ -37,10 +37,21 @@ type measureAdvice struct {
 	name      string
 	of        types.Type
 	sentinels []string
-	// owners is by the producer that declares, or would, with nil for the stream.
-	owners map[*catalog.Producer]*observed
-	// free is of the channels with no max_change, and undirected of those not declared nondecreasing.
-	free, undirected observed
+	// rates and ranges are by the producer that declares one. Unranged is by the one that could.
+	rates, ranges, unranged byOwner
+	// undirected is of the channels that are not declared nondecreasing.
+	undirected observed
+}
+
+// byOwner holds what was observed under each producer, and under nil for the stream.
+type byOwner map[*catalog.Producer]*observed
+
+func (all byOwner) add(owner *catalog.Producer, e *evidence, motion archive.Motion) *observed {
+	if all[owner] == nil {
+		all[owner] = &observed{}
+	}
+	all[owner].add(e, motion)
+	return all[owner]
 }
 
 // observed is the extremes of some channels' motion.
@@ -64,7 +75,7 @@ func (o *observed) add(e *evidence, motion archive.Motion) {
 
 func newMeasureAdvice(a *adviser, column int) *measureAdvice {
 	declared := a.stream.Columns[column]
-	return &measureAdvice{adviser: a, column: column, name: ast.QuoteIdent(declared.Name), of: declared.Type, owners: map[*catalog.Producer]*observed{}}
+	return &measureAdvice{adviser: a, column: column, name: ast.QuoteIdent(declared.Name), of: declared.Type, rates: byOwner{}, ranges: byOwner{}, unranged: byOwner{}}
 }
 
 func (m *measureAdvice) survey(e *evidence, sample *vector.Vector) error {
@@ -157,9 +168,8 @@ func (m *measureAdvice) findFlatLine(e *evidence, sample *vector.Vector, whole a
 			longest, start = max(longest, i-start), i
 		}
 	}
-	_, heartbeat := m.declaresSchedule(e)
 	constant := types.Compare(whole.Min, whole.Max) == 0
-	if f := toFloat(v); v.IsNull() || heartbeat || n-start < max(enoughReadings, 4*longest) ||
+	if f := toFloat(v); v.IsNull() || e.hasHeartbeat() || n-start < max(enoughReadings, 4*longest) ||
 		constant && (m.of.Rep() == types.RepInt || f == 0 || f == 1) || !constant && !whole.Falls {
 		return nil
 	}

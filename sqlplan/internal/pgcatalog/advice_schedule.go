@@ -8,6 +8,7 @@ import (
 
 	"lacuna/archive"
 	"lacuna/internal/catalog"
+	"lacuna/internal/schedule"
 	"lacuna/internal/types"
 )
 
@@ -26,25 +27,17 @@ type rhythm struct {
 	period types.Duration
 }
 
-// declaresSchedule reports whether a channel's period or heartbeat is declared, and whether that is a heartbeat.
-func (a *adviser) declaresSchedule(e *evidence) (declared, heartbeat bool) {
-	if p := e.status.Producer; p != nil && p.Period+p.Heartbeat > 0 {
-		return true, p.Heartbeat > 0
-	}
-	return a.stream.Stream.Period+a.stream.Stream.Heartbeat > 0, a.stream.Stream.Heartbeat > 0
+func (e *evidence) hasHeartbeat() bool {
+	return e.status.Schedule == schedule.Declared && e.status.Period == 0
 }
 
 func (a *adviser) findDeath(e *evidence) {
-	stream, producer := a.stream.Stream, e.status.Producer
-	if declared, _ := a.declaresSchedule(e); !e.status.Expected || stream.Complete && !declared {
+	producer := e.status.Producer
+	if !e.status.Expected || a.stream.Stream.Complete && e.status.Schedule == schedule.None {
 		return
 	}
 	var last int64
 	var story string
-	heartbeat, retireAfter := stream.Heartbeat, stream.RetireAfter
-	if producer != nil {
-		heartbeat, retireAfter = cmp.Or(producer.Heartbeat, heartbeat), cmp.Or(producer.RetireAfter, retireAfter)
-	}
 	switch {
 	case len(e.times) > 0:
 		last = e.times[len(e.times)-1]
@@ -55,32 +48,31 @@ func (a *adviser) findDeath(e *evidence) {
 	default:
 		return
 	}
-	silence := a.end - last
-	if usual := cmp.Or(e.status.Period.Microseconds(), heartbeat.Microseconds(), e.step); silence <= types.MicrosPerDay || silence/deadPeriods <= usual ||
-		retireAfter > 0 && silence > retireAfter.Microseconds() {
-		return
+	usual := cmp.Or(e.status.Period.Microseconds(), e.step)
+	if e.hasHeartbeat() {
+		usual = a.stream.Stream.Heartbeat.Microseconds()
+		if producer != nil && producer.Heartbeat > 0 {
+			usual = producer.Heartbeat.Microseconds()
+		}
 	}
-	a.find(e, "long dead: "+story+"; if it is gone for good, stop expecting it",
-		fixed(a.alterStream("EXPECT NOTHING"+a.where(e.Channel)+" FROM "+quote(a.when(last+1)))))
+	if silence := a.end - last; silence > types.MicrosPerDay && silence/deadPeriods > usual {
+		a.find(e, "long dead: "+story+"; if it is gone for good, stop expecting it",
+			fixed(a.alterStream("EXPECT NOTHING"+a.where(e.Channel)+" FROM "+quote(a.when(last+1)))))
+	}
 }
 
-// findRhythm notes a channel's period if none is declared, and a rate that has become slower than the one in force.
+// findRhythm notes a channel's period if it was learned, and a rate that has become slower than the one in force.
 func (a *adviser) findRhythm(e *evidence) error {
-	declared, heartbeat := a.declaresSchedule(e)
-	if heartbeat || !e.status.Expected || a.stream.Stream.Complete && !declared || len(e.times) <= regularSteps {
+	expected := e.status.Period.Microseconds()
+	if expected == 0 || len(e.times) <= regularSteps {
 		return nil
 	}
-	expected := e.status.Period.Microseconds()
-	if !declared && expected == 0 && isRegular(e.times, e.step) {
-		expected = e.step
-	}
 	recent := e.times[max(0, len(e.times)-lastingSteps-1):]
-	if slow := medianStep(recent); expected > 0 && len(recent) > lastingSteps && slow > expected+expected/2 && isRegular(recent, slow) && a.mayDeclare(e, slow) {
+	if slow := medianStep(recent); len(recent) > lastingSteps && slow > expected+expected/2 && isRegular(recent, slow) && a.mayDeclare(slow) {
 		return a.findSlowing(e, slow, expected)
 	}
-	if !declared && expected > 0 && a.mayDeclare(e, expected) {
-		kept := evidence{Channel: e.Channel, status: e.status}
-		a.unscheduled = append(a.unscheduled, rhythm{kept, a.roundPeriod(expected, recent)})
+	if e.status.Schedule == schedule.Learned && a.mayDeclare(expected) {
+		a.unscheduled = append(a.unscheduled, rhythm{evidence{Channel: e.Channel, status: e.status}, a.roundPeriod(expected, recent)})
 	}
 	return nil
 }
@@ -98,13 +90,13 @@ func isRegular(times []int64, period int64) bool {
 	return period > 0 && 4*near >= 3*(len(times)-1) && 20*short < len(times)
 }
 
-// mayDeclare reports whether a period is one that retire_after allows.
-func (a *adviser) mayDeclare(e *evidence, period int64) bool {
-	limit := a.stream.Stream.RetireAfter
-	if p := e.status.Producer; p != nil {
-		limit = cmp.Or(p.RetireAfter, limit)
+// mayDeclare reports whether a period, however it is rounded, is shorter than every retire_after, as it must be.
+func (a *adviser) mayDeclare(period int64) bool {
+	refuses := func(retireAfter time.Duration) bool {
+		return retireAfter > 0 && retireAfter.Microseconds() <= period+period/8
 	}
-	return period < types.MicrosPerDay*366 && (limit == 0 || period+period/8 < limit.Microseconds())
+	return period < 366*types.MicrosPerDay && !refuses(a.stream.Stream.RetireAfter) &&
+		!slices.ContainsFunc(a.stream.Stream.Producers, func(p catalog.Producer) bool { return refuses(p.RetireAfter) })
 }
 
 func (a *adviser) findSlowing(e *evidence, slow, expected int64) error {
@@ -179,7 +171,7 @@ func (a *adviser) suggestPeriods() error {
 	for _, r := range a.unscheduled {
 		groups[r.status.Producer] = append(groups[r.status.Producer], r)
 	}
-	if len(groups) > 0 && agree(a.unscheduled) && !slices.ContainsFunc(a.stream.Stream.Producers, func(p catalog.Producer) bool { return p.RetireAfter > 0 }) {
+	if len(groups) > 0 && agree(a.unscheduled) {
 		period := a.unscheduled[0].period
 		a.find(nil, story(period), fixed(a.alterStream("SET (period = "+quote(spell(period))+")")))
 		return nil
@@ -206,19 +198,10 @@ func (a *adviser) suggestPeriods() error {
 	return nil
 }
 
-// succeed returns a statement that gives a channel a producer of its own, with
-// some options and with what the one that it follows says of its measures and its end.
+// succeed returns a statement that gives a channel a producer of its own, which ends with the one that it follows.
 func (a *adviser) succeed(e *evidence, options ...string) string {
-	if p := e.status.Producer; p != nil {
-		if p.Ends != catalog.Forever && p.Ends > a.scope.end() {
-			options = append(options, "ends = "+quote(a.when(a.stream.ToStored(p.Ends))))
-		}
-		if p.Zone != "" {
-			options = append(options, "zone = "+quote(p.Zone))
-		}
-		for _, m := range a.measures {
-			options = append(options, m.options(p.Measures[m.column])...)
-		}
+	if p := e.status.Producer; p != nil && p.Ends != catalog.Forever {
+		options = append(options, "ends = "+quote(a.when(a.stream.ToStored(p.Ends))))
 	}
 	return a.createProducer([]archive.Channel{e.Channel}, options)
 }

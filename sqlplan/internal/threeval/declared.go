@@ -2,9 +2,11 @@ package threeval
 
 import (
 	"slices"
+	"time"
 
 	"lacuna/archive"
 	"lacuna/internal/catalog"
+	"lacuna/internal/schedule"
 	"lacuna/internal/types"
 	"lacuna/nullsem"
 )
@@ -16,6 +18,8 @@ const distrust = types.MicrosPerDay
 type measureCheck struct {
 	channel *watchedChannel
 	terms   []archive.Term
+	// latest is its status at the window's end, once read.
+	latest *archive.ChannelStatus
 	// motions is by range of whole days, which nearby gaps share, and channels ask of a cluster together.
 	motions map[[2]int64]archive.Motion
 	// neighbours are the last unknown's. If adjacent, they are also those of any other between them.
@@ -47,11 +51,28 @@ func (s *streamScan) planChecks() {
 func (s *streamScan) checkOf(channel *watchedChannel, column int) (_ *measureCheck, err error) {
 	check := s.checks[column]
 	if check != nil && check.channel != channel {
-		check.channel, check.adjacent = channel, false
+		check.channel, check.latest, check.adjacent = channel, nil, false
 		clear(check.motions)
 		check.terms, err = s.Snapshot.Terms(s.relation, channel.ID, column)
 	}
 	return check, err
+}
+
+// periodAt returns a channel's period. One that is learned is taken at the window's end,
+// since in a cluster each instant would be a question to another node.
+func (s *streamScan) periodAt(check *measureCheck, t int64) (time.Duration, error) {
+	if check.latest == nil {
+		status, err := s.Snapshot.Status(s.relation, check.channel.ID, s.to)
+		if err != nil {
+			return 0, err
+		}
+		check.latest = &status
+	}
+	if check.latest.Schedule != schedule.Declared || len(s.stream.Producers) == 0 {
+		return check.latest.Period, nil
+	}
+	status, err := s.Snapshot.Status(s.relation, check.channel.ID, t)
+	return status.Period, err
 }
 
 // trusted gives l the declarations that hold for a gap in [first, last], whose neighbours it has:

@@ -55,11 +55,11 @@ func (s *streamScan) limitsOf(channel *watchedChannel, column int, first, last i
 	if l.origin = new(check.neighbours); wasRemoved(reason) || !slices.ContainsFunc(check.terms, isBounded) {
 		return l, nil
 	}
-	status, err := s.Snapshot.Status(s.relation, channel.ID, first)
+	period, err := s.periodAt(check, first)
 	if err != nil {
 		return l, err
 	}
-	l.slack = float64(status.Period.Microseconds()) / 2
+	l.slack = float64(period.Microseconds()) / 2
 	if err := s.trusted(&l, check, column, first, last); err != nil {
 		return l, err
 	}
