@@ -1,6 +1,8 @@
 package archive
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"runtime"
 	"time"
@@ -19,6 +21,36 @@ const (
 // Maintain applies retention, seals every head and returns free space to the system.
 // On a node it also condenses the logs. The archive does all this by itself, in time.
 func (a *Archive) Maintain() error {
+	if err := a.maintainOwn(); err != nil || a.member == nil {
+		return err
+	}
+	return a.Condense(a.member.ctx, CatalogLog)
+}
+
+// MaintainAll is Maintain, and in a cluster has the other nodes maintain what they hold.
+// It passes over one that does not answer, whose partitions are about to change hands.
+func (a *Archive) MaintainAll(ctx context.Context) error {
+	m := a.member
+	if m == nil {
+		return a.Maintain()
+	}
+	var others []string
+	for _, node := range a.Roster().Nodes {
+		if node.Instance != m.Instance {
+			others = append(others, node.Instance)
+		}
+	}
+	failures := inParallel(a, others, func(_ int, instance string) error {
+		if err := m.call(ctx, instance, &message{op: opMaintain}, ignoreReply); !errors.Is(err, ErrUnreachable) {
+			return err
+		}
+		return nil
+	})
+	return cmp.Or(a.Maintain(), cmp.Or(failures...))
+}
+
+// maintainOwn leaves out the catalog's log, which all nodes share.
+func (a *Archive) maintainOwn() error {
 	if err := a.applyRetention(true); err != nil {
 		return err
 	}
@@ -33,7 +65,7 @@ func (a *Archive) Maintain() error {
 			return err
 		}
 	}
-	return a.Condense(a.member.ctx, CatalogLog)
+	return nil
 }
 
 // compact leaves on disk only blocks, and only those in use.

@@ -16,7 +16,7 @@ import (
 )
 
 // protocolVersion begins every message. Nodes that differ in it refuse each other.
-const protocolVersion = 2
+const protocolVersion = 3
 
 // op is what one node asks of another.
 type op byte
@@ -30,6 +30,7 @@ const (
 	opTakeTurn
 	opYield
 	opCommit
+	opMaintain
 	opPin
 	// The rest read a stream of a pin.
 	opTally
@@ -155,6 +156,8 @@ func (m *member) serve(ctx context.Context, request *message, reply func([]byte)
 		return nil
 	case opCommit:
 		return m.serveCommit(ctx, request)
+	case opMaintain:
+		return m.archive.maintainOwn()
 	case opPin:
 		return m.servePin(ctx, request, reply)
 	}

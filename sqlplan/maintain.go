@@ -19,10 +19,10 @@ func (x *execution) runVacuum(vacuum *ast.Vacuum) (string, error) {
 	return "VACUUM", x.maintain()
 }
 
-// maintain seals the head, applies retention and gives free space back.
+// maintain seals the head, applies retention and gives free space back, on every node.
 func (x *execution) maintain() error {
 	if err := x.session.CheckRole(RoleAdmin); err != nil {
 		return err
 	}
-	return x.session.engine.archive.Maintain()
+	return x.session.engine.archive.MaintainAll(x.env.Context)
 }
