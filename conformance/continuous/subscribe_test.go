@@ -89,11 +89,11 @@ func TestGraceHoldsBackASubscription(t *testing.T) {
 	t.Parallel()
 	server := harness.Start(t, harness.Options{})
 	conn := server.Connect(t)
-	harness.Exec(t, conn, readings+` WITH (period = '1h', grace = '45 min');
-		INSERT INTO readings VALUES (1, now() - interval '90 min', 1), (2, now() - interval '110 min', 2)`)
+	harness.Exec(t, conn, readings+` WITH (period = '1h', grace = '20 min');
+		INSERT INTO readings VALUES (1, now() - interval '70 min', 1), (2, now() - interval '85 min', 2)`)
 	f := harness.Follow(t, server, "SELECT sensor, n, answer_class FROM (SELECT sensor, n FROM readings WHERE n > 0 WITH HISTORY '1 day') h")
 	f.Expect(t, harness.BagOf("1|1|certain\n2|2|certain\n2|NULL|candidate"))
-	harness.Exec(t, conn, "ALTER STREAM readings SET (grace = '15 min')")
+	harness.Exec(t, conn, "ALTER STREAM readings SET (grace = '5 min')")
 	f.Expect(t, harness.BagOf("1|1|certain\n2|2|certain\n2|NULL|candidate\n1|NULL|candidate"))
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"lacuna/internal/catalog"
+	"lacuna/internal/schedule"
 	"lacuna/internal/types"
 )
 
@@ -33,12 +34,13 @@ func columnNames(relation *catalog.Relation, columns []int) []string {
 func streamRows(s *scope, out *output) {
 	for _, relation := range s.relations(catalog.KindStream) {
 		stream := relation.Stream
-		sequence, grace := null, when(stream.Period != 0, interval(min(max(stream.Period, 30*time.Second), 5*time.Minute)))
+		sequence, grace := null, null
 		if stream.Sequence >= 0 {
 			sequence = text(relation.Columns[stream.Sequence].Name)
 		}
-		if stream.Grace != nil {
-			grace = types.NewObject(inDays(*stream.Grace))
+		// With a learned period, the default differs from channel to channel.
+		if declared := max(stream.Period, stream.Heartbeat); declared != 0 || stream.Grace != nil {
+			grace = types.NewObject(inDays(schedule.Grace(stream, declared)))
 		}
 		readings, unserved := s.snapshot.Count(relation)
 		out.add(streamName(relation), array(types.Text, each(columnNames(relation, stream.Key), text)),
