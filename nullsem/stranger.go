@@ -29,11 +29,14 @@ type Roster struct {
 	// Len is the number of channels, and KeyOf gives the key of each.
 	Len   int
 	KeyOf func(channel int) []types.Value
+	// Has reports whether one of them has a whole key.
+	Has func(key []types.Value) bool
 	// Admit returns the blame for a channel that never reported, or false if its silence is excused.
 	Admit func(named []types.Value) (Blame, bool)
 
 	indexes []rosterIndex
 	buffer  []byte
+	key     []types.Value
 }
 
 // rosterIndex lists the channels by the value of an expression of their keys.
@@ -74,6 +77,15 @@ func (r Row) Meeting(conds ...Value) (rows []Row) {
 // Knows reports whether a channel has the given values where the stranger has its own, and so
 // meeting them would ask for no other. Final says that no more conditions will follow.
 func (s *Stranger) Knows(own, given []Value, final bool) bool {
+	s.key = s.key[:0]
+	for _, part := range s.Key {
+		if at := slices.IndexFunc(own, part.Is); at >= 0 && given[at].IsExact() && !given[at].shown.IsNull() {
+			s.key = append(s.key, given[at].shown)
+		}
+	}
+	if len(s.key) == len(s.Key) {
+		return s.Has(s.key)
+	}
 	for i, v := range own {
 		switch {
 		case !s.isIn(v):

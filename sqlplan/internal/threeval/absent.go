@@ -304,6 +304,10 @@ func (s *unwatchedScan) emitStrangers(emit rowSink) error {
 func (s *unwatchedScan) makeStrangers() error {
 	open, channels := make([]types.Value, len(s.stream.Key)), s.Snapshot.Channels(s.relation)
 	s.roster = &nullsem.Roster{Key: openKey(open), Len: len(channels), KeyOf: func(i int) []types.Value { return channels[i].Key }}
+	s.roster.Has = func(key []types.Value) bool {
+		_, ok := s.Snapshot.Channel(s.relation, key)
+		return ok
+	}
 	for _, column := range s.stream.Key {
 		s.roster.Reps = append(s.roster.Reps, s.relation.Columns[column].Type.Rep())
 	}
