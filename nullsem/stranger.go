@@ -103,16 +103,16 @@ func (s *Stranger) meeting(cond Value) []*Stranger {
 		return []*Stranger{s}
 	}
 	var ways []*Stranger
-	switch op, args := cond.term.op, cond.term.args; {
-	case op == truthTest{}:
+	switch args := cond.term.args; cond.term.op {
+	case truthTest{}:
 		return s.meeting(args[0])
-	case op == connective{or: true}:
+	case connective{or: true}:
 		for _, arg := range args {
 			if arg.MayBeTrue() {
 				ways = append(ways, s.meeting(arg)...)
 			}
 		}
-	case op == connective{}:
+	case connective{}:
 		return s.meetingAll(args)
 	default:
 		ways = []*Stranger{s.with(cond)}

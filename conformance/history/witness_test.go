@@ -94,7 +94,7 @@ func (g *generator) check(t *testing.T, conn *pgx.Conn, labels map[string]int) {
 		rows, _ := conn.Query(t.Context(), sql, pgx.QueryExecModeSimpleProtocol)
 		texts, err := pgx.CollectRows(rows, pgx.RowTo[string])
 		// Lost readings may leave a window function without its rows' order.
-		if refusal, ok := errors.AsType[*pgconn.PgError](err); err != nil && !(ok && g.loses && refusal.Code == "0A000") {
+		if refusal, ok := errors.AsType[*pgconn.PgError](err); err != nil && (!ok || !g.loses || refusal.Code != "0A000") {
 			t.Fatalf("%s\n%v", sql, err)
 		}
 		bag := map[string]int{}

@@ -232,7 +232,7 @@ func (j *join) probeAmong(row nullsem.Row, key []nullsem.Value, sure, doubtful [
 // It leaves out the strangers if the key is that of a channel.
 func (j *join) overlapping(key []nullsem.Value, doubtful []int32) []int32 {
 	if j.hasStrangers {
-		final := len(j.keys.Residual) == 0 && !j.rowByRow && !(j.above.strangers && j.pairing().wantsPairs())
+		final := len(j.keys.Residual) == 0 && !j.rowByRow && (!j.above.strangers || !j.pairing().wantsPairs())
 		doubtful = selected(doubtful, func(i int32) bool {
 			return !j.doubtful[i].IsStranger() || !j.doubtful[i].Unwatched.Stranger.Knows(j.doubtfulKeys[i], key, final)
 		})

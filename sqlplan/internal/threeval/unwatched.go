@@ -121,7 +121,7 @@ func (s *unwatchedScan) emitBeforeStream(channels []archive.Channel, emit rowSin
 
 // oldestOf returns a list of the channel that reported first, or of none once it finds one that watched the whole window.
 func (s *unwatchedScan) oldestOf(channels []archive.Channel) ([]archive.Channel, error) {
-	oldest, at := channels[:min(1, len(channels))], int64(catalog.Forever)
+	oldest, at := channels[:min(1, len(channels))], catalog.Forever
 	for i, channel := range channels {
 		gaps, err := s.gapsBefore(channel)
 		if err != nil {

@@ -28,7 +28,7 @@ func (p *program) widen(row nullsem.Row, result *computed) error {
 	shaken, several := ev.shaken, ev.several
 	for i, e := range p.forgetful {
 		wider := row.IsWiderAt(p.reads[i]...)
-		if !wider && !(shaken && p.queries[i]) {
+		if !wider && (!shaken || !p.queries[i]) {
 			continue
 		}
 		*ev = evaluation{row: wide, guarded: true, several: several, wide: true}

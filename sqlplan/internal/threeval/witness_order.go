@@ -9,10 +9,11 @@ import (
 	"lacuna/sqlplan/internal/exec"
 )
 
-// DISTINCT ON and window functions refuse rows whose place is not known. Unwatched time
-// must not make a query fail, so its rows go around them.
+// DISTINCT ON and window functions refuse rows whose keys are unknown, and would let a phantom
+// change what they print. So the rows of unwatched time go around them.
 
 // witnessedDistinctOn sets aside the rows of unwatched time that have no exact key. Any of them may come first.
+// A lost reading that straddles the edge of a bucket competes in both.
 func (b *builder) witnessedDistinctOn(n *plan.DistinctOn) (relation, error) {
 	below, order := n.Input, orderOf(n.Input)
 	if sort, ok := below.(*plan.Sort); ok {
@@ -31,7 +32,7 @@ func (b *builder) witnessedDistinctOn(n *plan.DistinctOn) (relation, error) {
 			aside.addUnder(valuesOf(row.Widened(), keys), row.AsPhantom(nil))
 			return emit(row.AsFrail(nil))
 		case nullsem.AllExact(key) || !row.IsPhantom() && !isAbsent(row):
-			return emit(row)
+			return nullsem.SplitByTime(row, keys, emit)
 		default:
 			aside.addUnder(key, row)
 			return memory.Grow(rowBytes(len(row.Values)))

@@ -253,8 +253,9 @@ func (w *windowWitness) reaches(row nullsem.Row, call *callReach, rival nullsem.
 	// An edge is NULL where the partition ends before it.
 	has := func(at int) bool { return at > 0 && len(w.order) > 0 && !isNull(row.Values[at]) }
 	values := rival.Widened().Values
-	return !(has(call.low) && nullsem.MustPrecede(values, edge(call.low), w.order)) &&
-		!(has(call.high) && nullsem.MustPrecede(edge(call.high), values, w.order))
+	before := has(call.low) && nullsem.MustPrecede(values, edge(call.low), w.order)
+	after := has(call.high) && nullsem.MustPrecede(edge(call.high), values, w.order)
+	return !before && !after
 }
 
 // widest bounds call i over all worlds. Rows that come can only raise a count or a maximum, and lower a minimum.
