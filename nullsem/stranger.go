@@ -31,8 +31,8 @@ type Roster struct {
 	KeyOf func(channel int) []types.Value
 	// Has reports whether one of them has a whole key.
 	Has func(key []types.Value) bool
-	// Admit returns the blame for a channel that never reported, or false if its silence is excused.
-	Admit func(named []types.Value) (Blame, bool)
+	// Admit returns, for a channel that never reported, the condition that a reading's time is not excused, and the blame.
+	Admit func(named []types.Value) (Value, Blame)
 
 	indexes []rosterIndex
 	buffer  []byte
@@ -243,6 +243,7 @@ func (s *Stranger) admit(row Row) (Row, bool) {
 	for i, v := range row.Values {
 		row.Values[i] = s.given(v, s.named)
 	}
-	blame, ok := s.Admit(s.named)
+	unwatched, blame := s.Admit(s.named)
+	row, ok := row.Where(unwatched)
 	return row.marked(blame, func(u *Unwatched) { u.Stranger = nil }), ok
 }

@@ -57,8 +57,8 @@ func (g *generator) createFleet(t *testing.T, conn *pgx.Conn) {
 		for slot := range slots {
 			v, lost := g.IntN(4)+g.IntN(2)*g.IntN(7), g.loses && slot > first && g.IntN(6) == 0
 			for past := range rows {
-				// In the odd pasts, a sensor that never reported did take readings.
-				unwatched := slot < first && g.IntN(3) > 0 && (first < slots || past%2 == 1)
+				// Time is unwatched more than a period before the first reading. In the odd pasts, a sensor that never reported took some too.
+				unwatched := g.IntN(3) > 0 && (first < slots && slot < first-1 || first == slots && past%2 == 1)
 				if value := v; slot >= first && !lost || past > 0 && (lost || unwatched) {
 					if lost || unwatched {
 						value = g.IntN(10)

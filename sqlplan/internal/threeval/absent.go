@@ -233,21 +233,18 @@ func openKey(key []types.Value) []nullsem.Value {
 	return values
 }
 
-func (s *unwatchedScan) absentGaps(key []types.Value) ([]archive.Gap, error) {
-	return s.Snapshot.UnwatchedKey(s.relation, key, s.from, s.to)
-}
-
 // emitAbsent emits one row for each absent key, however many parts its unwatched time has.
 func (s *unwatchedScan) emitAbsent(some []archive.Channel, emit rowSink) error {
 	keys, err := s.absentKeys(some)
 	for i := 0; err == nil && i < len(keys); i++ {
 		var gaps []archive.Gap
-		if gaps, err = s.absentGaps(keys[i]); len(gaps) == 0 {
+		if gaps, err = s.Snapshot.UnwatchedKey(s.relation, keys[i], s.from, s.to); len(gaps) == 0 {
 			continue
 		}
 		channel, whole := s.absentChannel(keys[i]), gaps[0]
 		whole.Last = gaps[len(gaps)-1].Last
-		row := s.unwatchedRow(channel.ID, openKey(keys[i]), whole)
+		time := timeIn(whole)
+		row, _ := s.unwatchedRow(channel.ID, openKey(keys[i]), time, whole).Where(isWithin(time, gaps))
 		// It has its blame even if nothing reads channel_stats, since isAbsent goes by that.
 		row.Blame = nullsem.Blame{{Channel: channel, FirstMissing: firstOf(whole)}}
 		err = emit(row)
@@ -287,44 +284,56 @@ func (s *unwatchedScan) absentStatus() archive.ChannelStatus {
 	return archive.ChannelStatus{Schedule: schedule.Declared, Period: s.stream.Period}
 }
 
-// emitStrangers emits the phantoms of the channels that the stream does not have.
-func (s *unwatchedScan) emitStrangers(emit rowSink) error {
-	if s.roster == nil {
-		if err := s.makeStrangers(); err != nil {
-			return err
-		}
-	}
-	if s.roster.Len == 0 {
-		// Its absent row stands for them all.
+// emitStranger emits the phantom of the channels that the stream does not have.
+func (s *unwatchedScan) emitStranger(emit rowSink) error {
+	channels := s.Snapshot.Channels(s.relation)
+	// With no channel at all, the stream's absent row stands for them.
+	if s.stream.Complete || len(channels) == 0 || s.from > s.to {
 		return nil
 	}
-	return emitAll(s.strangers, emit)
+	if s.stranger.Values == nil {
+		s.stranger = s.newStranger(channels)
+	}
+	return emit(s.stranger)
 }
 
-func (s *unwatchedScan) makeStrangers() error {
-	open, channels := make([]types.Value, len(s.stream.Key)), s.Snapshot.Channels(s.relation)
-	s.roster = &nullsem.Roster{Key: openKey(open), Len: len(channels), KeyOf: func(i int) []types.Value { return channels[i].Key }}
-	s.roster.Has = func(key []types.Value) bool {
-		_, ok := s.Snapshot.Channel(s.relation, key)
-		return ok
+// newStranger covers the whole window, since what is excused may depend on the key.
+func (s *unwatchedScan) newStranger(channels []archive.Channel) nullsem.Row {
+	whole := archive.Gap{Max: nullsem.Unbounded, First: s.from, Last: s.to}
+	time := timeIn(whole)
+	roster := &nullsem.Roster{
+		Key: openKey(make([]types.Value, len(s.stream.Key))), Len: len(channels),
+		KeyOf: func(i int) []types.Value { return channels[i].Key },
+		Has: func(key []types.Value) bool {
+			_, ok := s.Snapshot.Channel(s.relation, key)
+			return ok
+		},
+		Admit: func(key []types.Value) (nullsem.Value, nullsem.Blame) {
+			gaps, err := s.Snapshot.UnwatchedKey(s.relation, key, s.from, s.to)
+			if err != nil {
+				// A declaration that cannot be judged of the key excuses nothing.
+				gaps = []archive.Gap{whole}
+			}
+			if len(gaps) == 0 || !s.shared.WantsStats {
+				return isWithin(time, gaps), nil
+			}
+			return isWithin(time, gaps), s.blameUnwatched(s.absentChannel(key), gaps[0])
+		},
 	}
 	for _, column := range s.stream.Key {
-		s.roster.Reps = append(s.roster.Reps, s.relation.Columns[column].Type.Rep())
+		roster.Reps = append(roster.Reps, s.relation.Columns[column].Type.Rep())
 	}
-	gaps, err := s.absentGaps(open)
-	s.roster.Admit = func(key []types.Value) (nullsem.Blame, bool) {
-		own, err := s.absentGaps(key)
-		if err != nil {
-			// Nothing is then excused.
-			own = gaps
+	return roster.Stranger(s.unwatchedRow(firstAbsent, roster.Key, time, whole).AsPhantom(nil))
+}
+
+// isWithin is the condition that a time lies in one of the gaps.
+func isWithin(time nullsem.Value, gaps []archive.Gap) nullsem.Value {
+	terms := make([]nullsem.Value, len(gaps))
+	for i, gap := range gaps {
+		terms[i] = nullsem.Compare(nullsem.Less|nullsem.Equal, time, nullsem.Exact(types.NewInt(gap.Last)))
+		if gap.First >= yearOne {
+			terms[i] = nullsem.And(nullsem.Compare(nullsem.Greater|nullsem.Equal, time, nullsem.Exact(types.NewInt(gap.First))), terms[i])
 		}
-		if len(own) == 0 || !s.shared.WantsStats {
-			return nil, len(own) > 0
-		}
-		return s.blameUnwatched(s.absentChannel(key), own[0]), true
 	}
-	for _, gap := range gaps {
-		s.strangers = append(s.strangers, s.roster.Stranger(s.unwatchedRow(archive.NoChannel, s.roster.Key, gap).AsPhantom(nil)))
-	}
-	return err
+	return nullsem.Or(terms...)
 }

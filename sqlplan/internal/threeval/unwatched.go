@@ -26,9 +26,8 @@ type unwatchedScan struct {
 	asked askedKeys
 	// oldest is what oldestOf returns, once known.
 	oldest []archive.Channel
-	// For strangers, once needed.
-	roster    *nullsem.Roster
-	strangers []nullsem.Row
+	// stranger is made when first needed.
+	stranger nullsem.Row
 	// pinsChannel is whether the conditions leave one channel at most.
 	pinsChannel bool
 }
@@ -90,7 +89,7 @@ func (s *unwatchedScan) emitUnwatched(emit rowSink) error {
 		return s.emitBeforeStream(extent.Channels, filtered)
 	}
 	if seesAll && (!s.pinsChannel || len(extent.Channels) == 0) {
-		if err := s.emitStrangers(filtered); err != nil {
+		if err := s.emitStranger(filtered); err != nil {
 			return err
 		}
 	}
@@ -100,7 +99,7 @@ func (s *unwatchedScan) emitUnwatched(emit rowSink) error {
 func (s *unwatchedScan) emitPhantoms(channels []archive.Channel, emit rowSink) error {
 	return eachChannel(s.Builder, channels, s.gapsBefore, func(channel archive.Channel, gaps []archive.Gap) error {
 		for _, gap := range gaps {
-			row := s.unwatchedRow(channel.ID, exactValues(channel.Key), gap)
+			row := s.unwatchedRow(channel.ID, exactValues(channel.Key), timeIn(gap), gap)
 			if err := emit(row.AsPhantom(s.blameUnwatched(s.watch(channel), gap))); err != nil {
 				return err
 			}
@@ -167,17 +166,12 @@ func (s *unwatchedScan) gapsBefore(channel archive.Channel) ([]archive.Gap, erro
 
 // unwatchedRow returns any number of readings in a gap. Only their declared ranges bound them:
 // a limit on change says nothing of a sensor before it was in place.
-func (s *unwatchedScan) unwatchedRow(channel archive.ChannelID, key []nullsem.Value, gap archive.Gap) nullsem.Row {
-	first := types.NewInt(gap.First)
-	if gap.First < yearOne {
-		first = types.Null
-	}
-	time := nullsem.Unknown(nullsem.Range(first, types.NewInt(gap.Last)))
+func (s *unwatchedScan) unwatchedRow(channel archive.ChannelID, key []nullsem.Value, time nullsem.Value, gap archive.Gap) nullsem.Row {
 	values := make([]nullsem.Value, len(s.node.Source))
 	for c, source := range s.node.Source {
 		switch part := slices.Index(s.stream.Key, source); {
 		case source < 0:
-			values[c] = slotValue(source, channel, time, nullsem.Unknown(nullsem.Range(first, types.NewInt(s.holdsUntil(channel)))))
+			values[c] = slotValue(source, channel, time, nullsem.Unknown(nullsem.Range(time.Bounds().Low, types.NewInt(s.holdsUntil(channel)))))
 		case part >= 0:
 			values[c] = key[part]
 		case source == s.stream.Time:
@@ -193,6 +187,15 @@ func (s *unwatchedScan) unwatchedRow(channel archive.ChannelID, key []nullsem.Va
 	row := nullsem.SureRow(values)
 	row.Generic, row.Copies = true, nullsem.Count{Max: gap.Max}
 	return row
+}
+
+// timeIn returns the time of a reading in a gap, which has no start in a window that has none.
+func timeIn(gap archive.Gap) nullsem.Value {
+	first := types.NewInt(gap.First)
+	if gap.First < yearOne {
+		first = types.Null
+	}
+	return nullsem.Unknown(nullsem.Range(first, types.NewInt(gap.Last)))
 }
 
 // holdsUntil returns the latest time until which an unwatched reading may hold.
