@@ -127,15 +127,15 @@ func (b *bench) try(ctx context.Context, w *world, q *query) (*hearing, error) {
 	h.asked.from = time.Now()
 	rows, err := n.execute(ctx, w, q.statements(w)...)
 	h.asked.until = time.Now()
-	var refusal *pgconn.PgError
-	if err != nil && !errors.As(err, &refusal) {
+	refusal, refused := errors.AsType[*pgconn.PgError](err)
+	if err != nil && !refused {
 		return nil, fmt.Errorf("%w, in:\n%s", err, h.script())
 	}
 	if h.truths = w.truthsFor(q, h.asked); h.truths == nil || w.live && h.asked.until.Sub(w.end) > liveFor {
 		h.skipped = true
 		return h, nil
 	}
-	if refusal != nil {
+	if refused {
 		h.judgeRefusal(refusal)
 		return h, nil
 	}
@@ -143,8 +143,7 @@ func (b *bench) try(ctx context.Context, w *world, q *query) (*hearing, error) {
 	for _, fields := range rows {
 		row, err := answer.ParseLabelled(fields)
 		if err != nil {
-			h.fault = &fault{kind: "malformed row", detail: err.Error()}
-			return h, nil //nolint:nilerr // it is the server's fault, and the run goes on
+			return nil, fmt.Errorf("%w, in:\n%s", err, h.script())
 		}
 		h.rows = append(h.rows, row)
 	}

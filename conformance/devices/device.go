@@ -269,7 +269,7 @@ func (v *device) addBurst(d *dice.Dice) {
 	}
 	after, count := d.Below(len(v.readings)-1), 1+d.Below(3)
 	from, to := v.readings[after], v.readings[after+1]
-	if v.has("burst", from.fate != lost && !(v.live && to.at.After(v.end))) {
+	if v.has("burst", from.fate != lost && (!v.live || !to.at.After(v.end))) {
 		for i := count; i > 0; i-- {
 			at := from.at.Add(to.at.Sub(from.at) * time.Duration(2*i+1) / 10).Round(time.Millisecond)
 			v.readings = slices.Insert(v.readings, after+1, reading{at: at, nominal: at, period: v.period, extra: true})
