@@ -8,7 +8,7 @@ import (
 )
 
 // Times are seconds after the start of 2024, and readings fall on or near multiples of the period.
-const period = 10
+const period, mostJitter = 10, 2
 
 // cell is a measure's value in one slot, or in one row of a table.
 type cell struct {
@@ -154,7 +154,8 @@ func newStream(d *dice.Dice, name string, slots, end int) stream {
 	case 2:
 		s.periodic, s.sequenced = true, true
 	}
-	s.complete = !d.Chance(35)
+	// A complete stream trusts silence too.
+	s.complete = !d.Chance(35) && (s.periodic || s.trustSilence || !s.sequenced)
 	if s.sequenced && d.Chance(40) {
 		s.modulus = 256 - dice.Only(s.periodic, 252)
 	}
@@ -243,7 +244,7 @@ func (p *channelPlan) channel(key int) channel {
 		d := p.Part()
 		sent.time, sent.number = i*period, sent.number+1
 		if jitter && len(received) > 0 {
-			sent.time += dice.Pick(d, 0, 2, -2, 1)
+			sent.time += dice.Pick(d, 0, mostJitter, -mostJitter, 1)
 		}
 		for m := range s.measures {
 			sent.cells[m].value = s.measures[m].next(d, sent.cells[m].value, i == 0)

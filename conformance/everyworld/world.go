@@ -128,7 +128,7 @@ func (l *lister) vague(s *stream, c *channel) bool {
 		return true
 	}
 	// Off the grid, the slot after the last may come early.
-	if last := c.slots[len(c.slots)-1]; c.offGrid() && last.time+period/2 <= l.window.last {
+	if last := c.slots[len(c.slots)-1]; c.offGrid() && last.time-mostJitter+period/2 <= l.window.last {
 		return true
 	}
 	empty := len(l.window.visible(c, c.slots)) == 0
@@ -203,6 +203,10 @@ func (l *lister) column(s *stream, index int, uses usage, slots []slot, visible 
 					longer = append(longer, append(slices.Clip(way), option))
 				}
 			}
+		}
+		if last := len(longer) - 1; last > l.limit { // the first and last are the extremes, and stay
+			l.random.Shuffle(last-1, func(i, j int) { longer[i+1], longer[j+1] = longer[j+1], longer[i+1] })
+			longer, l.complete = append(longer[:l.limit], longer[last]), false
 		}
 		if ways = longer; len(ways) == 0 { // a sample of the values has none that fits
 			l.complete = false
