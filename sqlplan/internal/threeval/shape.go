@@ -50,6 +50,12 @@ func shapeOf(f builtin.Resolved) shape {
 		if isInstant(f.ResultType) {
 			return onTheClock(1)
 		}
+	case f.Name == "timezone" && len(args) == 2 && args[1].Is(types.TimestampTZ):
+		return onTheClock(1)
+	case f.Name == "timezone" && len(args) == 2 && args[1].Is(types.Timestamp):
+		return offTheClock(1)
+	case f.Name == "to_char" && isInstant(args[0]):
+		return formatted
 	case f.Name == "extract" || f.Name == "date_part":
 		return dateField
 	case f.Name == "+" || f.Name == "-":
@@ -84,8 +90,9 @@ func castShape(from, to types.Type) shape {
 	case isInstant(from) && (to.Is(types.Date) || to.Is(types.Timestamp)):
 		return onTheClock(0)
 	case isInstant(from) && isInstant(to):
-		// A time that the clocks skip is read as later than the times just after it.
-		return when(func(o *callOperation, _ []nullsem.Bounds) bool { return inUTC(o) }, monotone(rises))
+		return offTheClock(0)
+	case isInstant(from) && to.Is(types.Time) && to.Mod == 0:
+		return timeOfDay
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package threeval
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"lacuna/archive"
@@ -15,18 +16,18 @@ const longestSetback = 2 * types.MicrosPerDay
 // onTheClock is the shape of a function that rises with the local time of argument at, and
 // whose other arguments are fixed. Local time falls when the clocks go back, and so may its
 // date, its year or its bucket: the extremes may lie at a change of offset near either end.
-func onTheClock(at int) shape {
-	trends := append(make([]trend, at), rises)
+func onTheClock(at int) shape { return inPieces(at, monotone(append(make([]trend, at), rises)...)) }
+
+// inPieces applies a shape that holds while the zone's offset at argument at stays the same.
+func inPieces(at int, steady shape) shape {
 	return func(o *callOperation, args []nullsem.Bounds) (nullsem.Bounds, bool) {
 		zone := o.zoneOf(args)
 		if !o.call.ArgTypes[at].Is(types.TimestampTZ) || zone == time.UTC {
-			return o.corners(args, trends...)
+			return steady(o, args)
 		}
-		hull := nullsem.Bounds{NoValue: true}
-		for _, piece := range steadyPieces(args[at], zone) {
-			within := append([]nullsem.Bounds(nil), args...)
-			within[at] = piece
-			part, ok := o.corners(within, trends...)
+		hull, within := nullsem.Bounds{NoValue: true}, slices.Clone(args)
+		for _, within[at] = range steadyPieces(args[at], zone) {
+			part, ok := steady(o, within)
 			if !ok {
 				return part, false
 			}
@@ -36,14 +37,61 @@ func onTheClock(at int) shape {
 	}
 }
 
-// zoneOf returns the zone that a call works in: its third argument, if that is text, or else the session's.
+// offTheClock is the shape of a function that reads argument at as local time. A time that
+// the clocks skip is read as if they had not, and so as later than the times just after it.
+func offTheClock(at int) shape {
+	return func(o *callOperation, args []nullsem.Bounds) (nullsem.Bounds, bool) {
+		if at > 0 && args[0].Size() > 1 {
+			return o.open(false), true
+		}
+		ends, zone := [2]types.Value{args[at].Low, args[at].High}, o.zoneOf(args)
+		for i, local := range ends {
+			if local.IsNull() {
+				continue
+			}
+			instant, err := o.exactly(append([]types.Value{args[0].Low}[:at], local))
+			if ends[i] = instant; err != nil {
+				return o.open(false), false
+			}
+			change, ok := lastChange(instant.Int(), zone)
+			if !ok {
+				continue
+			}
+			after := types.OffsetAt(change, zone)
+			skipped := after - types.OffsetAt(change-1, zone)
+			// The instants just after the change are reached twice if the times go on past the skip.
+			if resumes := change + after; instant.Int() < change+skipped && args[at].Covers(nullsem.Range(types.NewInt(resumes-1), types.NewInt(resumes))) {
+				ends[i] = types.NewInt(change + int64(i)*(skipped-1))
+			}
+		}
+		return nullsem.Range(ends[0], ends[1]), true
+	}
+}
+
+// zoneOf returns the zone that a call works in: the one that it names, or else the session's.
 func (o *callOperation) zoneOf(args []nullsem.Bounds) *time.Location {
-	if len(args) == 3 && args[2].Low.Rep() == types.RepString {
-		if zone, err := types.LookupZone(args[2].Low.Str()); err == nil {
+	name := types.Null
+	switch {
+	case o.call.Name == "timezone" && !o.call.ArgTypes[0].Is(types.Text):
+		// An interval is an offset that never changes.
+		return time.UTC
+	case o.call.Name == "timezone":
+		name = args[0].Low
+	case len(args) == 3:
+		name = args[2].Low
+	}
+	if name.Rep() == types.RepString {
+		if zone, err := types.LookupZone(name.Str()); err == nil {
 			return zone
 		}
 	}
 	return o.call.Env.Style.Location()
+}
+
+// lastChange returns an instant, at or before t, since which a zone has kept its offset, unless it always has.
+func lastChange(t int64, zone *time.Location) (int64, bool) {
+	change, _ := time.UnixMicro(t).In(zone).ZoneBounds()
+	return change.UnixMicro(), types.IsFinite(t) && !change.IsZero()
 }
 
 // steadyPieces cuts instants at each change of the zone's offset that is near an end. No
@@ -60,8 +108,8 @@ func steadyPieces(instants nullsem.Bounds, zone *time.Location) (pieces []nullse
 	// The two stretches overlap if the ends are close, so each stops where rest now ends.
 	cutBack := func(from, to int64) {
 		for t := to; t > from; {
-			change, _ := time.UnixMicro(t).In(zone).ZoneBounds()
-			if t = change.UnixMicro(); change.IsZero() || t <= from {
+			change, ok := lastChange(t, zone)
+			if t = change; !ok || t <= from {
 				return
 			}
 			pieces = append(pieces, nullsem.Range(types.NewInt(t), rest.High))
@@ -78,36 +126,6 @@ func steadyPieces(instants nullsem.Bounds, zone *time.Location) (pieces []nullse
 	return append(pieces, rest)
 }
 
-// dateField is extract, of which only some fields never fall.
-func dateField(o *callOperation, args []nullsem.Bounds) (nullsem.Bounds, bool) {
-	field, _ := args[0].NotNull().Exact()
-	switch of := o.call.ArgTypes[1]; {
-	case field.Str() == "year" && isInstant(of):
-		return onTheClock(1)(o, args)
-	case field.Str() == "epoch" && isInstant(of):
-		return o.corners(args, fixed, rises)
-	case field.Str() == "epoch" && of.Is(types.Interval) && hasNoMonths(args[1]):
-		widest := nullsem.Bounds{Low: inYears(args[1].Low, -1), High: inYears(args[1].High, 1)}
-		return o.corners([]nullsem.Bounds{args[0], widest}, fixed, rises)
-	}
-	return o.open(true), true
-}
-
-func hasNoMonths(b nullsem.Bounds) bool {
-	return !b.Low.IsNull() && !b.High.IsNull() && b.Low.Duration().Months == 0 && b.High.Duration().Months == 0
-}
-
-// inYears spells an interval of the given sign with as many years as it holds. A year
-// compares as 360 days, but has the seconds of 365.25.
-func inYears(v types.Value, sign int64) types.Value {
-	const year = 360 * types.MicrosPerDay
-	micros, fits := v.Duration().ApproximateMicros()
-	if !fits || micros/year*sign <= 0 {
-		return v
-	}
-	return types.NewObject(types.Duration{Months: int32(micros / year * 12), Micros: micros % year})
-}
-
 // setback returns the most that a zone's clocks can have gone back between two local times.
 // That is the widest difference of its offsets, which past a year is taken as the longest of any zone.
 func setback(from, to int64, zone *time.Location) int64 {
@@ -119,8 +137,8 @@ func setback(from, to int64, zone *time.Location) int64 {
 	for t, start := types.FromLocal(to, zone), types.FromLocal(from, zone)-2*types.MicrosPerHour; ; {
 		offset := types.OffsetAt(t, zone)
 		least, most = min(least, offset), max(most, offset)
-		change, _ := time.UnixMicro(t).In(zone).ZoneBounds()
-		if t = change.UnixMicro() - 1; change.IsZero() || t < start {
+		change, ok := lastChange(t, zone)
+		if t = change - 1; !ok || t < start {
 			return most - least
 		}
 	}
