@@ -66,7 +66,7 @@ func (b *builder) aggregate(input relation, n *plan.Aggregate) (_ relation, err 
 		}
 	}
 	a := &aggregation{builder: b, keys: len(n.Keys), input: input, groups: newGroups(n.Keys, b.NewMemory())}
-	a.unwatched.wanted = b.wants.phantoms
+	a.unwatched = unwatchedGroups{wanted: b.wants.phantoms, overUnion: hasUnion(n.Input)}
 	exprs, seriesOK := plan.Refs(n.Keys), make([]bool, len(n.Keys))
 	var own, helpers []plan.AggregateCall
 	for _, call := range calls {
@@ -218,7 +218,7 @@ func (a *aggregation) run(out *writer) error {
 	if a.strays = nil; a.shortcut != nil {
 		a.shortcut.channel = nil
 	}
-	a.unwatched = unwatchedGroups{wanted: a.unwatched.wanted}
+	a.unwatched = unwatchedGroups{wanted: a.unwatched.wanted, overUnion: a.unwatched.overUnion}
 	var key []types.Value
 	keyPlaces := make([]int, a.keys)
 	for i := range keyPlaces {

@@ -73,7 +73,7 @@ func (b *builder) build(node plan.Node) (relation, error) {
 	case *plan.Join:
 		return b.join(n)
 	case *plan.Aggregate:
-		input, err := b.buildWanting(b.wants.orPhantoms(b.witness.judges(n)), n.Input)
+		input, err := b.buildWanting(b.wants.below(n.Input, b.witness.judges(n)), n.Input)
 		if err != nil {
 			return relation{}, err
 		}
@@ -83,7 +83,7 @@ func (b *builder) build(node plan.Node) (relation, error) {
 	case *plan.Sort:
 		return b.over(n.Input, func(input relation) (relation, error) { return input.sortedBy(n.Keys), nil })
 	case *plan.Limit:
-		defer b.want(b.wants.orPhantoms(isSorted(n.Input)))()
+		defer b.want(wants{phantoms: b.wants.phantoms || isSorted(n.Input), strangers: b.wants.strangers})()
 		return b.limit(n)
 	case *plan.DistinctOn:
 		return b.witnessedDistinctOn(n)

@@ -39,9 +39,17 @@ type witness struct {
 // wants is what the operators above a node have a use for. Nothing else need be made.
 type wants struct{ phantoms, strangers bool }
 
-func (w wants) orPhantoms(phantoms bool) wants {
-	w.phantoms = w.phantoms || phantoms
-	return w
+// below is what an operator wants of an input whose rows it brings together by key. Only
+// after a union can such a key be that of a channel which never reported.
+func (w wants) below(input plan.Node, judged bool) wants {
+	return wants{phantoms: w.phantoms || judged, strangers: w.strangers || judged && hasUnion(input)}
+}
+
+func hasUnion(node plan.Node) bool {
+	union, ok := node.(*plan.SetOp)
+	found := ok && union.Kind == plan.UnionAll
+	plan.Visit(node, func(input plan.Node) { found = found || hasUnion(input) }, func(plan.Expr) {})
+	return found
 }
 
 // rightOf is what a join wants of its right side.

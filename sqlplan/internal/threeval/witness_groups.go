@@ -13,6 +13,8 @@ import (
 type unwatchedGroups struct {
 	// wanted is whether anything above has a use for phantom groups.
 	wanted bool
+	// overUnion is whether a stranger may join a group, as other phantoms do.
+	overUnion bool
 	// marked is whether any member had marks.
 	marked    bool
 	phantoms  rivals
@@ -29,7 +31,7 @@ func (a *aggregation) noteUnwatched(member nullsem.Row) nullsem.Row {
 	u.marked = true
 	moves := slices.ContainsFunc(member.Wider(), func(w nullsem.Wider) bool { return w.At < a.keys })
 	switch {
-	case member.IsStranger():
+	case member.IsStranger() && !u.overUnion:
 		u.strangers = append(u.strangers, member.AsPhantom(nil))
 	case member.IsPhantom() || moves:
 		u.phantoms.add(member.AsPhantom(nil), a.keys)

@@ -21,7 +21,7 @@ func (b *builder) witnessedDistinctOn(n *plan.DistinctOn) (relation, error) {
 	}
 	keys, memory := placesOf(n.Keys, n.Columns()), b.NewMemory()
 	ranks := slices.DeleteFunc(rankKeys(order, n.Columns()), func(key nullsem.SortKey) bool { return slices.Contains(keys, key.Column) })
-	input, err := b.buildWanting(b.wants.orPhantoms(len(ranks) > 0), below)
+	input, err := b.buildWanting(b.wants.below(below, len(ranks) > 0), below)
 	if err != nil {
 		return relation{}, err
 	}

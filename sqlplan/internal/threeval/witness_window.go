@@ -20,7 +20,7 @@ func (b *builder) witnessedWindow(n *plan.Window) (relation, error) {
 	}) {
 		return b.build(b.withSubqueriesBelow(n))
 	}
-	input, err := b.buildWanting(b.wants.orPhantoms(b.witness.judges(n)), n.Input)
+	input, err := b.buildWanting(b.wants.below(n.Input, b.witness.judges(n)), n.Input)
 	if err != nil {
 		return relation{}, err
 	}
