@@ -47,7 +47,7 @@ func connect(tb testing.TB, server *harness.Server) *node {
 		tb.Fatal(err)
 	}
 	config.RuntimeParams["timezone"] = "UTC"
-	config.RuntimeParams["statement_timeout"] = "1min"
+	config.RuntimeParams["statement_timeout"] = "30s"
 	config.OnNotice = func(_ *pgconn.PgConn, notice *pgconn.Notice) { n.notices = append(n.notices, notice.Message) }
 	if n.conn, err = pgconn.ConnectConfig(tb.Context(), config); err != nil {
 		tb.Fatal(err)
@@ -68,6 +68,9 @@ func (n *node) execute(ctx context.Context, w *world, statements ...string) ([][
 		sql = strings.ReplaceAll(sql, present, w.end.UTC().Format("'2006-01-02 15:04:05.999Z'"))
 	}
 	n.notices = nil
+	// Even a hang that ignores statement_timeout is reported with its script.
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
 	results, err := n.conn.Exec(ctx, sql).ReadAll()
 	if err != nil {
 		return nil, err

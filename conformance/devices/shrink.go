@@ -17,6 +17,9 @@ type finding struct {
 	*hearing
 }
 
+// queryCanceled is the SQLSTATE of a timeout, which would take too long to shrink.
+const queryCanceled = "57014"
+
 // shown returns the hearing's fault of that kind, or nil.
 func (h *hearing) shown(kind string) *fault {
 	if h.fault != nil && h.fault.kind == kind {
@@ -34,7 +37,14 @@ func (h *hearing) shown(kind string) *fault {
 func (b *bench) shrink(ctx context.Context, f finding, kind string) (best *hearing, err error) {
 	best, choices, tried := f.hearing, f.choices.Clone(), map[string]bool{}
 	best.fault = best.shown(kind)
+	deadline := time.Now().Add(dice.ShrinkingTime)
+	if strings.HasSuffix(kind, queryCanceled) {
+		return best, nil
+	}
 	accept := func(w *world) bool {
+		if time.Now().After(deadline) {
+			return false
+		}
 		h, text := &hearing{world: w, query: f.query}, w.script()+fmt.Sprint(w.traits)
 		if err != nil || tried[text] || w.size() > best.world.size() || w.live != f.world.live || f.query != nil && f.query.window.end.After(w.end) {
 			return false

@@ -177,7 +177,8 @@ func (w *world) chooseOperations(d *dice.Dice) {
 	w.checkpoint, w.asRuns = w.has("checkpoint", d.Chance(10)), w.has("gaps as runs", d.Chance(15))
 	w.shuffled, w.resends = w.has("shuffled", d.Chance(30)), w.has("resends", d.Chance(15))
 	w.declaresFirst = !d.Chance(30) || w.counted
-	w.gateway = w.declares(d, "gateway", 10, w.family != eventLog)
+	// A gateway's producer would take over a device whose own has ended, and so say that it still reports.
+	w.gateway = w.declares(d, "gateway", 10, w.family != eventLog && !w.is("ends"))
 	cut := d.Below(w.slots + 2)
 	if w.declares(d, "retention", 10, !w.live || cut < w.slots-1) {
 		w.keepFrom = w.nth(cut).Add(w.period / 3)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"lacuna/conformance/internal/answer"
 	"lacuna/conformance/internal/dice"
@@ -40,7 +41,11 @@ func (o *outcome) measurable() bool {
 func (b *bench) shrink(ctx context.Context, f finding) (script string, err error) {
 	archiveChoices, queryChoices := f.archive.Clone(), f.query.Clone()
 	best, tried := "", map[string]bool{}
+	deadline := time.Now().Add(dice.ShrinkingTime)
 	accept := func() bool {
+		if best != "" && time.Now().After(deadline) {
+			return false
+		}
 		a := newArchive(dice.Replaying(archiveChoices))
 		q := newQuery(dice.Replaying(queryChoices), a)
 		text := strings.Join(slices.Concat(a.script(""), a.sequel(), []string{q.view, q.lacuna}), "")

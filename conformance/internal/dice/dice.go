@@ -4,7 +4,11 @@ package dice
 import (
 	"math/rand/v2"
 	"slices"
+	"time"
 )
+
+// ShrinkingTime is how long a suite spends on making one case smaller.
+const ShrinkingTime = 15 * time.Second
 
 // Choices records the random draws that made something, as a tree with a branch
 // for each of its parts. Any tree can be replayed: a missing draw counts as 0,
