@@ -2,8 +2,11 @@ package everyworld
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
+
+	"lacuna/conformance/internal/harness"
 )
 
 // addNodes has the bench put each query to the nodes of a cluster as well.
@@ -46,7 +49,7 @@ func (b *bench) askNodes(ctx context.Context, single *outcome) (*fault, error) {
 			o.fault = o.judge()
 		}
 		if got, want := strings.Join(o.printed, "\n"), strings.Join(single.printed, "\n"); o.fault == nil && got != want {
-			o.fault = &fault{kind: "another answer", detail: "the node gave:\n" + got + "\nand one server:\n" + want, world: -1}
+			o.fault = &fault{kind: "another answer", detail: fmt.Sprint("the node has these rows so many times more than one server: ", harness.Minus(harness.BagOf(got), harness.BagOf(want))), world: -1}
 		}
 		if o.fault != nil {
 			o.fault.kind += " through a node"
