@@ -24,23 +24,25 @@ func verdict(cond Value) string {
 func TestReasoning(t *testing.T) {
 	x, y, z := Unknown(Bounds{}), Unknown(Bounds{}), Unknown(Bounds{})
 	nullable := Unknown(Anything())
+	low, lower := Unknown(Below(types.NewInt(5))), Unknown(Below(types.NewInt(0)))
 	real := func(f float64) Value { return Exact(types.NewFloat(f)) }
 	for name, c := range map[string]struct {
 		cond Value
 		want string
 	}{
-		"3 = y = z = 5":          {And(Compare(Equal, number(3), y), Compare(Equal, y, z), Compare(Equal, z, number(5))), "impossible"},
-		"3 = y = z = 3":          {And(Compare(Equal, number(3), y), Compare(Equal, y, z), Compare(Equal, z, number(3))), "candidate"},
-		"x > 5 and x < 3":        {And(Compare(Greater, x, number(5)), Compare(Less, x, number(3))), "impossible"},
-		"5 < x < 6 in integers":  {And(Compare(Greater, x, number(5)), Compare(Less, x, number(6))), "impossible"},
-		"5 < x < 6 in floats":    {And(Compare(Greater, x, real(5)), Compare(Less, x, real(6))), "candidate"},
-		"x > 5 or x <= 5":        {Or(Compare(Greater, x, real(5)), Compare(Less|Equal, x, real(5))), "certain"},
-		"the same, maybe NULL":   {Or(Compare(Greater, nullable, number(5)), Compare(Less|Equal, nullable, number(5))), "candidate"},
-		"x < y < z < x":          {And(Compare(Less, x, y), Compare(Less, y, z), Compare(Less, z, x)), "impossible"},
-		"x < y or y <= x":        {Or(Compare(Less, x, y), Compare(Less|Equal, y, x)), "certain"},
-		"not (x = NULL)":         {Not(Compare(Equal, x, Value{})), "impossible"},
-		"false and unknown":      {And(False, Compare(Greater, x, number(5))), "impossible"},
-		"a missing value = self": {Compare(Equal, x, x), "certain"},
+		"3 = y = z = 5":            {And(Compare(Equal, number(3), y), Compare(Equal, y, z), Compare(Equal, z, number(5))), "impossible"},
+		"3 = y = z = 3":            {And(Compare(Equal, number(3), y), Compare(Equal, y, z), Compare(Equal, z, number(3))), "candidate"},
+		"x > 5 and x < 3":          {And(Compare(Greater, x, number(5)), Compare(Less, x, number(3))), "impossible"},
+		"5 < x < 6 in integers":    {And(Compare(Greater, x, number(5)), Compare(Less, x, number(6))), "impossible"},
+		"5 < x < 6 in floats":      {And(Compare(Greater, x, real(5)), Compare(Less, x, real(6))), "candidate"},
+		"x > 5 or x <= 5":          {Or(Compare(Greater, x, real(5)), Compare(Less|Equal, x, real(5))), "certain"},
+		"the same, maybe NULL":     {Or(Compare(Greater, nullable, number(5)), Compare(Less|Equal, nullable, number(5))), "candidate"},
+		"x < y < z < x":            {And(Compare(Less, x, y), Compare(Less, y, z), Compare(Less, z, x)), "impossible"},
+		"x < y < x, bounded above": {And(Compare(Less, low, lower), Compare(Less, lower, low)), "impossible"},
+		"x < y or y <= x":          {Or(Compare(Less, x, y), Compare(Less|Equal, y, x)), "certain"},
+		"not (x = NULL)":           {Not(Compare(Equal, x, Value{})), "impossible"},
+		"false and unknown":        {And(False, Compare(Greater, x, number(5))), "impossible"},
+		"a missing value = self":   {Compare(Equal, x, x), "certain"},
 	} {
 		if got := verdict(c.cond); got != c.want {
 			t.Errorf("%s is %s, want %s", name, got, c.want)

@@ -54,7 +54,12 @@ func (r Row) Count() Count {
 
 // Where returns the row with only the members of which cond is true, and whether any may be left.
 func (r Row) Where(cond Value) (Row, bool) {
-	if !cond.MustBeTrue() {
+	switch {
+	case cond.MustBeTrue():
+	case r.Present.term != nil && cond.term != nil && !r.Present.term.meets(cond.term):
+		// Apart, each is decided once however many rows share it.
+		r.Present = And(Decide(r.Present), Decide(cond))
+	default:
 		r.Present = Decide(And(r.Present, IsTrue(cond)))
 	}
 	return r, r.Present.MayBeTrue()

@@ -99,6 +99,8 @@ type cell struct {
 	assumed, bounds Bounds
 	// pair is the cell's entry in solver.pairs, if it compares two inexact values.
 	pair int
+	// splits counts how often the current case has parted the cell's sides at a bound.
+	splits int
 }
 
 // pair is two inexact values that are compared, and the orders that the current case allows.

@@ -50,10 +50,14 @@ func (s *solver) splitResult(i int) bool {
 	return true
 }
 
+// maxPairSplits is how often a comparison of two unknowns is parted at a bound, before their
+// orders are tried. Each split gives the other side a new bound, so integers would go on for ever.
+const maxPairSplits = 2
+
 // splitAtBound parts one side of a comparison at a bound of the other side.
 func (s *solver) splitAtBound(i int) bool {
-	c := s.cells[i]
-	if _, compares := c.op.(Relation); !compares {
+	c := &s.cells[i]
+	if _, compares := c.op.(Relation); !compares || c.splits >= maxPairSplits && !s.cells[c.args[0]].bounds.isPoint() && !s.cells[c.args[1]].bounds.isPoint() {
 		return false
 	}
 	for side, arg := range c.args {
@@ -63,7 +67,9 @@ func (s *solver) splitAtBound(i int) bool {
 			if point.IsNull() || b.isPoint() || !b.Covers(Only(point)) || !other.isPoint() && !strictlyInside(point, b) {
 				continue
 			}
+			c.splits++
 			s.searchEach(arg, append(around(b.NotNull(), point), b.Intersect(onlyNull)))
+			c.splits--
 			return true
 		}
 	}
