@@ -8,7 +8,7 @@ import (
 )
 
 // Times are seconds after the start of 2024, and readings fall on or near multiples of the period.
-const period, mostJitter = 10, 2
+const period = 10
 
 // cell is a measure's value in one slot, or in one row of a table.
 type cell struct {
@@ -244,12 +244,13 @@ func (p *channelPlan) channel(key int) channel {
 		d := p.Part()
 		sent.time, sent.number = i*period, sent.number+1
 		if jitter && len(received) > 0 {
-			sent.time += dice.Pick(d, 0, mostJitter, -mostJitter, 1)
+			sent.time += dice.Pick(d, 0, 2, -2, 1)
 		}
 		for m := range s.measures {
 			sent.cells[m].value = s.measures[m].next(d, sent.cells[m].value, i == 0)
 		}
-		if s.sequenced && !s.periodic && len(received) > 0 && p.lose(d, 8) {
+		// A step back across a wrap would be a long step forward.
+		if s.sequenced && !s.periodic && s.modulus == 0 && len(received) > 0 && p.lose(d, 8) {
 			sent.number = received[len(received)-1].number - 2 // a restart
 		}
 		// A channel that no producer declares is known only by its readings. One with a sequence has no numbers before them.

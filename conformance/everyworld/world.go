@@ -124,18 +124,15 @@ func (l *lister) vague(s *stream, c *channel) bool {
 	if len(c.slots) == 0 || l.window.last < c.slots[0].time-period {
 		return false
 	}
-	if !s.periodic && !s.sequenced && !s.complete {
-		return true
-	}
-	// Off the grid, the slot after the last may come early.
-	if last := c.slots[len(c.slots)-1]; c.offGrid() && last.time-mostJitter+period/2 <= l.window.last {
+	// Off the grid, a slot may come early, and a reading may be an extra one beside a slot that was lost.
+	if !s.periodic && !s.sequenced && !s.complete || c.offGrid() {
 		return true
 	}
 	empty := len(l.window.visible(c, c.slots)) == 0
 	return slices.ContainsFunc(c.slots, func(s slot) bool {
 		// A window between two slots of a gap may hold a reading. One that was removed is bounded by no declaration.
 		near := s.time+period >= l.window.first && s.time-period <= l.window.last
-		return s.missing && near && (empty || c.offGrid() || c.removed())
+		return s.missing && near && (empty || c.removed())
 	}) || empty && s.periodic && c.slots[len(c.slots)-1].missing
 }
 
@@ -223,7 +220,7 @@ type run struct {
 	index   int
 	// before and after are -1 and len(slots) where there is no known value.
 	before, after int
-	// binding is false if there is no declaration, or it would leave a slot with no value.
+	// binding is false if there is no declaration, or the channel breaks it.
 	binding bool
 }
 
@@ -235,12 +232,6 @@ func runAround(slots []slot, i, index int, m *measure) run {
 	}
 	for r.after < len(slots) && slots[r.after].cells[index].state != known {
 		r.after++
-	}
-	for between := r.before + 1; between < r.after; between++ {
-		if slots[between].cells[index].state == unknown && len(r.options(between)) == 0 {
-			// Values that are not in the sample might fit, so the declarations may hold after all.
-			r.binding = r.binding && !m.listed && !m.rising
-		}
 	}
 	return r
 }
