@@ -36,7 +36,7 @@ func (s *Snapshot) Due(stream *catalog.Relation, channel ChannelID, window sched
 
 // gapSearch gathers the stretches of one channel around a range of time.
 type gapSearch struct {
-	*profile
+	*schedule.Schedule
 	finder    schedule.Finder
 	sequenced bool
 	worker    *series.Worker
@@ -48,15 +48,15 @@ type gapSearch struct {
 var gapSearches = sync.Pool{New: func() any { return new(gapSearch) }}
 
 func (s *Snapshot) due(c *content, channel ChannelID, window schedule.Window) (schedule.Due, error) {
-	found, err := s.archive.profileOf(c, channel)
+	found, err := s.archive.scheduleOf(c, channel)
 	if err != nil || window.From > window.To {
 		return schedule.Due{End: window.End}, err
 	}
 	g := gapSearches.Get().(*gapSearch)
-	g.profile, g.sequenced, g.worker = found, c.def.stream.Sequence >= 0, series.NewWorker(&c.def.layout)
+	g.Schedule, g.sequenced, g.worker = found, c.def.stream.Sequence >= 0, series.NewWorker(&c.def.layout)
 	defer func() {
 		g.worker.Release()
-		g.profile, g.worker, g.rows, g.deletions = nil, nil, series.Series{}, nil
+		g.Schedule, g.worker, g.rows, g.deletions = nil, nil, series.Series{}, nil
 		gapSearches.Put(g)
 	}()
 	history := schedule.History{Renewed: s.lastRenewal(c.def, found.Timeline)}
@@ -72,7 +72,7 @@ func (s *Snapshot) due(c *content, channel ChannelID, window schedule.Window) (s
 		return schedule.Due{}, err
 	}
 	history.Stretches = g.stretches
-	due := g.finder.Find(found.Schedule, history, window)
+	due := g.finder.Find(found, history, window)
 	due.Gaps = append([]Gap(nil), due.Gaps...)
 	return due, nil
 }
@@ -136,7 +136,7 @@ func (g *gapSearch) gather(start, end int) error {
 	for span := max(start, 0); span < min(end, g.rows.Spans()); span++ {
 		first, last, _ := g.rows.Bounds(span)
 		deleted = g.addDeleted(deleted, schedule.Point{Time: first, Number: math.MinInt64})
-		if span < len(runs) && (len(deleted) == 0 || deleted[0].Time > last) && !g.hasStray(first, last) {
+		if span < len(runs) && (len(deleted) == 0 || deleted[0].Time > last) {
 			var enough bool
 			g.stretches, enough = block.AppendStretches(g.stretches, runs[span].Breaks(), first, g.sequenced, g.SafeStep(first, last))
 			if enough {
@@ -175,17 +175,13 @@ func (g *gapSearch) addReadings(span int, deleted []schedule.Point) ([]schedule.
 		numbers = column.Ints
 	}
 	safe := g.SafeStep(g.first(span), g.last(span))
-	start := len(g.stretches)
 	for i, t := range times.Ints {
-		if g.hasStray(t, t) {
-			continue
-		}
 		point := schedule.Point{Time: t}
 		if numbers != nil {
 			point.Number = numbers[i]
 		}
 		deleted = g.addDeleted(deleted, point)
-		if len(g.stretches) > start {
+		if i > 0 {
 			previous := &g.stretches[len(g.stretches)-1]
 			follows := numbers == nil || (point.Number == previous.Last.Number+1 && point.Number > previous.Last.Number)
 			if follows && !previous.Deleted && t-previous.Last.Time <= safe {

@@ -51,8 +51,8 @@ type part struct {
 	rows    series.Series
 	channel *channelState
 	version version
-	// profile is that of a channel, once a reader has needed it.
-	profile atomic.Pointer[profile]
+	// schedule is that of a channel, once a reader has needed it.
+	schedule atomic.Pointer[schedule.Schedule]
 }
 
 // channelState is what a channel has besides its readings.

@@ -32,7 +32,7 @@ func (s *Snapshot) Status(stream *catalog.Relation, channel ChannelID, t int64) 
 			return status, err
 		}
 	default:
-		found, err := s.archive.profileOf(c, channel)
+		found, err := s.archive.scheduleOf(c, channel)
 		if err != nil {
 			return status, err
 		}
@@ -54,7 +54,7 @@ func (s *Snapshot) Unwatched(stream *catalog.Relation, channel ChannelID, from, 
 	if err != nil {
 		return nil, err
 	}
-	found, err := s.archive.profileOf(c, channel)
+	found, err := s.archive.scheduleOf(c, channel)
 	if err != nil {
 		return nil, err
 	}

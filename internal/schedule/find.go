@@ -154,7 +154,7 @@ func (f *finder) nextDue() int64 {
 	phase := f.At(f.last)
 	for _, gap := range f.slotsBetween(f.last, never, Silence) {
 		if !gap.Spaced() {
-			return gap.First + f.At(gap.First).longestSilence()
+			return gap.First - 1 + f.At(gap.First).heartbeat
 		}
 		return gap.TimeAt(0)
 	}

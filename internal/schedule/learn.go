@@ -11,6 +11,8 @@ type Learner struct {
 	timeline *Timeline
 	// first and last are never until there is a reading.
 	first, last, readings int64
+	// step is the time between the last two, or 0.
+	step int64
 	// kept has an entry for each of the timeline's phases.
 	kept    []kept
 	rhythms rhythms
@@ -46,7 +48,7 @@ func (l *Learner) Add(t int64) {
 	}
 	if l.last == never {
 		l.first = t
-	} else if l.timeline.learns {
+	} else if l.step = t - l.last; l.timeline.learns {
 		l.rhythms.add(l.last, t)
 	}
 	at := phaseIndex(l.timeline.phases, t)
@@ -66,19 +68,9 @@ func (k *kept) add(phase *Phase, before, after int64) {
 		k.long++
 		k.note(before-origin, phase.period)
 		k.note(after-origin, phase.period)
-	} else if step >= phase.period/2 {
+	} else if k.count(step, phase.period); step >= phase.period/2 {
 		k.regular.add(oneStep(step))
 	}
-}
-
-// IsStray reports whether a reading lies far off a declared grid that its neighbours keep.
-func (t *Timeline) IsStray(before, at, after int64) bool {
-	phase := t.At(at)
-	if phase.period == 0 || phase.calendar != nil || (after-before)%phase.period != 0 {
-		return false
-	}
-	offset := (at - before) % phase.period
-	return min(offset, phase.period-offset) > phase.period/5
 }
 
 // AddRun takes the next readings at once, given the steps within their stretches. If the
@@ -87,8 +79,7 @@ func (l *Learner) AddRun(stretches []Stretch, steps Steps) bool {
 	first, last := stretches[0].First.Time, stretches[len(stretches)-1].Last.Time
 	at := phaseIndex(l.timeline.phases, first)
 	phase, k := &l.timeline.phases[at], &l.kept[at]
-	if last >= phase.until || phase.calendar != nil ||
-		phase.period > 0 && steps.Count > 0 && (steps.Shortest < phase.period/2 || isLong(steps.Longest, phase.period)) {
+	if last >= phase.until || phase.calendar != nil || phase.period > 0 && !k.isUsual(steps, phase.period) {
 		return false
 	}
 	learns := l.timeline.learns
@@ -105,8 +96,10 @@ func (l *Learner) AddRun(stretches []Stretch, steps Steps) bool {
 		}
 	}
 	for _, stretch := range stretches {
-		if l.Add(stretch.First.Time); learns && stretch.Last.Time > l.last {
-			l.rhythms.beat(stretch.Last.Time)
+		if l.Add(stretch.First.Time); stretch.Last.Time > l.last {
+			if l.step = steps.Longest; learns {
+				l.rhythms.beat(stretch.Last.Time)
+			}
 		}
 		l.last, k.last = stretch.Last.Time, stretch.Last.Time
 	}
@@ -121,7 +114,7 @@ func (l *Learner) AddRun(stretches []Stretch, steps Steps) bool {
 
 // Schedule returns what the declarations and the readings so far give.
 func (l *Learner) Schedule() *Schedule {
-	s := &Schedule{Timeline: l.timeline, first: l.first, last: l.last, phases: make([]Phase, 0, len(l.kept))}
+	s := &Schedule{Timeline: l.timeline, first: l.first, last: l.last, lastStep: l.step, phases: make([]Phase, 0, len(l.kept))}
 	var rhythms []rhythm
 	if l.timeline.learns {
 		rhythms = l.rhythms.all()

@@ -27,6 +27,9 @@ type tally struct {
 	// regular are the steps within half a period of it, and long counts the longer ones.
 	regular Steps
 	long    int64
+	// Of the others, short counts those under half a period, wide those more than a quarter over
+	// it, and loose those that are off by between an eighth and a quarter.
+	short, wide, loose int64
 	// grid is the greatest common divisor of all the steps, or 0 if there are none.
 	grid int64
 	// early and late are how far from the first reading's grid those next to a long step lie.
@@ -54,6 +57,35 @@ func gridOf(steps Steps) int64 {
 // isLong reports whether a step leaves room for a reading: more than half a period to spare.
 func isLong(step, period int64) bool { return step > period+period/2 }
 
+// count takes a step that is not long.
+func (t *tally) count(step, period int64) {
+	switch off := max(step-period, period-step); {
+	case step < period/2:
+		t.short++
+	case step > period+period/4:
+		t.wide++
+	case off > period/8 && off <= period/4:
+		t.loose = min(t.loose+1, tooLoose)
+	}
+}
+
+// tooLoose is how many loose steps show that a channel jitters by that much.
+const tooLoose = 2
+
+// isUsual reports whether some steps are all regular, and count would change nothing for them.
+func (t *tally) isUsual(steps Steps, period int64) bool {
+	if t.loose == tooLoose {
+		return steps.Count == 0 || steps.Shortest >= period/2 && steps.Longest <= period+period/4
+	}
+	return steps.Count == 0 || steps.Shortest >= period-period/8 && steps.Longest <= period+period/8
+}
+
+// isTight reports whether a wide step is no mere jitter. It may then run from an extra reading, or a
+// restart, across a lost one.
+func (t *tally) isTight() bool {
+	return t.short > 0 && t.wide <= t.short || t.loose < tooLoose && t.regular.Count >= trustedSteps && t.wide <= 1+t.regular.Count/16
+}
+
 // note records how far off the grid a reading is that came so long after the first.
 func (t *tally) note(elapsed, period int64) {
 	offset := (elapsed+period/2)%period - period/2
@@ -74,6 +106,10 @@ type pace struct {
 	wander float64
 	// reach is how far from its nominal time a reading is expected, which is at most half a period.
 	reach int64
+	// safe is the longest step that hides no reading, and odd how far off the beat a longer one is more than jitter.
+	safe, odd int64
+	// extras is 1 if some readings come between the beats, and so may be no guide to a gap's times.
+	extras int64
 }
 
 const (
@@ -85,10 +121,13 @@ const (
 
 // pace sums a tally up. Only a declared period has a grid that jittery readings can be seen to keep to.
 func (t *tally) pace(period int64, declared bool) pace {
-	p := pace{exact: t.grid%period == 0, step: period, reach: period / 2}
+	p := pace{exact: t.grid%period == 0, step: period, reach: period / 2, safe: period + period/2, odd: period / 5, extras: min(t.short, 1)}
 	steps := t.regular
 	if p.exact {
 		return p
+	}
+	if t.isTight() {
+		p.safe = period + period/4
 	}
 	if steps.Count == 0 {
 		p.drift = float64(period) / unknownDrift
@@ -106,6 +145,9 @@ func (t *tally) pace(period int64, declared bool) pace {
 		p.drift = 2*float64(p.jitter)/math.Sqrt(n) + math.Abs(float64(steps.Sum)/n-float64(p.step))
 		p.wander = 1.5 * float64(p.jitter)
 	}
+	if !t.isTight() {
+		p.odd = max(p.odd, p.jitter+p.jitter/2)
+	}
 	if p.drift = min(p.drift, float64(p.step)/2); steps.Count >= 2*trustedSteps {
 		p.reach = min(p.reach, 3*p.jitter)
 	}
@@ -119,7 +161,7 @@ func (p *pace) stepsIn(elapsed int64) (fewest, likely, most int64) {
 	stray := max(float64(p.jitter), p.wander*math.Sqrt(float64(likely)))
 	fewest, most = min(likely, int64(math.Ceil((total-stray)/(step+p.drift)))), max(likely, int64((total+stray)/(step-p.drift)))
 	// A reading far off the beat means that the device began anew, so either count may be right.
-	if off := math.Abs(float64(elapsed - likely*p.step)); off > max(1.5*float64(p.jitter), step/5) {
+	if off := elapsed - likely*p.step; max(off, -off) > p.odd {
 		fewest, most = min(fewest, elapsed/p.step), max(most, elapsed/p.step+1)
 	}
 	return max(fewest, 1), likely, most

@@ -67,13 +67,16 @@ func (f *finder) slotsBetween(before, after int64, reason Reason) []Gap {
 
 func (f *finder) byHeartbeat(s *silent, phase *Phase) {
 	for _, part := range f.parts {
-		reason := ByHeartbeat
-		if s.after == never {
-			reason, part.until = Silence, min(part.until, f.End+1)
-		} else if phase.Kind == Learned {
-			reason = s.reason
+		reason, longest := s.reason, phase.longestSilence()
+		switch {
+		case s.after == never && phase.Kind == Learned:
+			part.until, longest = min(part.until, f.End+1), phase.heartbeat/2
+		case s.after == never:
+			part.until = min(part.until, f.End+1)
+		case phase.Kind == Declared:
+			reason = ByHeartbeat
 		}
-		if part.until-part.from > phase.longestSilence() {
+		if part.until-part.from >= longest {
 			f.clock = append(f.clock, Gap{Max: Unbounded, First: part.from, Last: part.until - 1, Reason: reason, Period: phase.length})
 		}
 	}
@@ -158,6 +161,9 @@ func (f *finder) offGrid(s *silent, phase *Phase, origin int64) {
 		case follows && precedes:
 			f.betweenReadings(s, phase)
 		case from >= until:
+		case follows && s.after == never && 0 < f.lastStep && f.lastStep < p.step-p.step/4:
+			// The last reading was an extra one, so the next may be due at once.
+			f.onward(s, phase, scale.placeOf(s.before)+p.step, p.step, part, until)
 		case follows:
 			if first := scale.placeOf(s.before) + p.step; first+excused < until {
 				f.onward(s, phase, first, 0, part, until)
@@ -177,12 +183,17 @@ func (f *finder) betweenReadings(s *silent, phase *Phase) {
 	p, start := phase.pace, phase.calendar.placeOf(s.before)
 	elapsed := phase.calendar.placeOf(s.after) - start
 	if !isLong(elapsed, phase.period) {
+		if elapsed > p.safe {
+			gap := phase.slots(start+p.step, p.step, 1, p.step, s.reason)
+			gap.Min, gap.First, gap.Last = 0, s.before+1, s.after-1
+			f.addClock(gap)
+		}
 		return
 	}
 	fewest, likely, most := p.stepsIn(elapsed)
 	likely, most = max(likely, 2), max(most, 2)
 	off := max(elapsed-likely*p.step, likely*p.step-elapsed)
-	slack := max(phase.period/2, off+p.jitter) + max(most-likely, likely-fewest)*p.step
+	slack := max(phase.period/2, off+p.jitter) + max(most-likely, likely-fewest, p.extras)*p.step
 	gap := phase.slots(start+p.step, p.step, most-1, max(slack, 1), s.reason)
 	gap.Min, gap.likely, gap.First, gap.Last = fewest-1, likely-1, max(gap.First, s.before+1), min(gap.Last, s.after-1)
 	f.addClock(gap)

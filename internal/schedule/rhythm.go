@@ -92,6 +92,9 @@ type rhythms struct {
 func (l *rhythms) add(before, after int64) {
 	step, r := after-before, &l.current
 	l.grid = gcd(l.grid, step)
+	if r.period > 0 && !isLong(step, r.period) {
+		r.count(step, r.period)
+	}
 	switch {
 	case r.period == 0:
 		if l.unheard.add(oneStep(step)); l.faster.add(before, step) {
@@ -136,7 +139,7 @@ func (l *rhythms) beat(at int64) {
 // isSteady reports whether some steps are all beats, and no steps that are at least as long can change the rhythm.
 func (l *rhythms) isSteady(steps Steps) bool {
 	r := &l.current
-	return r.period > 0 && l.calm == 0 && !r.mayBeBurst(Horizon) && (steps.Count == 0 || steps.Shortest >= r.fast && !isLong(steps.Longest, r.period))
+	return r.period > 0 && l.calm == 0 && !r.mayBeBurst(Horizon) && r.isUsual(steps, r.period) && (steps.Count == 0 || steps.Shortest >= r.fast)
 }
 
 // follow ends the current rhythm.
@@ -151,7 +154,9 @@ func (l *rhythms) begin(now int64) {
 		l.follow(next)
 		return
 	}
-	next.from, next.grid = l.current.from, l.grid
+	if next.from, next.grid = l.current.from, l.grid; l.unheard.Shortest < next.period/2 {
+		next.short = 1
+	}
 	*l = rhythms{past: l.past, current: next}
 }
 

@@ -9,6 +9,8 @@ type Schedule struct {
 	phases []Phase
 	// first and last are the channel's readings, deleted and discarded ones included, or never.
 	first, last int64
+	// lastStep is the time between its last two readings, or 0.
+	lastStep int64
 	// learned is the period of its present rhythm, or 0.
 	learned int64
 	// young is whether it has too few readings for one. Shortest is then its shortest step, or 0.
@@ -35,7 +37,7 @@ func (s *Schedule) Borrow(period int64) *Schedule {
 	borrowed.phases = slices.Clone(s.phases)
 	for i := range borrowed.phases {
 		if phase := &borrowed.phases[i]; phase.Kind == None {
-			phase.Kind, phase.heartbeat, phase.length = Learned, period+period/2, micros(period)
+			phase.Kind, phase.heartbeat, phase.length = Learned, period, micros(period)
 		}
 	}
 	return &borrowed
@@ -105,13 +107,18 @@ func (s *Schedule) SafeStep(first, last int64) int64 {
 	case phase.heartbeat > 0:
 		return phase.longestSilence()
 	case phase.period > 0:
-		return phase.period + phase.period/2
+		return phase.pace.safe
 	}
 	return Unbounded
 }
 
-// longestSilence is the heartbeat, and a little for the device's clock.
-func (p *Phase) longestSilence() int64 { return p.heartbeat + p.heartbeat/100 }
+// longestSilence is the heartbeat, and a little for the device's clock. A borrowed period has more to spare.
+func (p *Phase) longestSilence() int64 {
+	if p.Kind == Learned {
+		return p.heartbeat + p.heartbeat/4
+	}
+	return p.heartbeat + p.heartbeat/100
+}
 
 func (s *Schedule) grace(t int64) int64 {
 	phase := s.At(t)

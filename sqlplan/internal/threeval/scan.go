@@ -29,6 +29,8 @@ type streamScan struct {
 	checks map[int]*measureCheck
 	// sieve is the scan's filter, if a row with wider bounds passes it wherever a narrower one does.
 	sieve step
+	// blanks is the last run of NULLs that isSlot met.
+	blanks blankRun
 	// gapsSeen counts the gaps of this run.
 	gapsSeen int
 	// lacksNothing is whether the summaries show that each reading of this run has all its values.
@@ -183,6 +185,9 @@ func (s *streamScan) readingRow(channel archive.Channel, batch *vector.Batch, i 
 		}
 		v := batch.Cols[s.position(source)].Value(i)
 		lacks, stored, err := s.lacks(batch, i, source, v)
+		if err == nil && lacks && v.IsNull() {
+			lacks, err = s.isSlot(channel.ID, source, at)
+		}
 		if err != nil {
 			return row, err
 		}

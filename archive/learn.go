@@ -14,21 +14,9 @@ import (
 // A channel's schedule depends on all its readings. It is worked out once for each version
 // of the channel, mostly from the runs' notes, and only the runs that are new cost work.
 
-// profile is a channel's schedule.
-type profile struct {
-	*schedule.Schedule
-	// strays are the times of its rows that have no value and lie off the grid. They fill no slot.
-	strays []int64
-}
-
-func (p *profile) hasStray(from, to int64) bool {
-	return len(p.strays) > 0 && series.Below(p.strays, from) < series.UpTo(p.strays, to)
-}
-
 // lesson is what was learned from a channel's first runs. It must not keep their blocks alive.
 type lesson struct {
 	*schedule.Learner
-	strays    []int64
 	deletions schedule.Deletions
 	discarded *schedule.Discarded
 	// It has had so many runs, whose serials hash to hash, and which were the first of array.
@@ -43,13 +31,13 @@ type lending struct {
 	period  int64
 }
 
-func (a *Archive) profileOf(c *content, channel ChannelID) (*profile, error) {
-	own, err := a.ownProfile(c.def, channel, c.parts.Get(uint32(channel)))
+func (a *Archive) scheduleOf(c *content, channel ChannelID) (*schedule.Schedule, error) {
+	own, err := a.ownSchedule(c.def, channel, c.parts.Get(uint32(channel)))
 	if err != nil || !own.IsYoung() {
 		return own, err
 	}
 	period, err := a.shortestRhythm(cmp.Or(c.whole, c))
-	return &profile{Schedule: own.Borrow(period), strays: own.strays}, err
+	return own.Borrow(period), err
 }
 
 func (a *Archive) shortestRhythm(c *content) (int64, error) {
@@ -59,7 +47,7 @@ func (a *Archive) shortestRhythm(c *content) (int64, error) {
 	}
 	var shortest int64
 	for channel, p := range c.parts.All() {
-		own, err := a.ownProfile(c.def, ChannelID(channel), p)
+		own, err := a.ownSchedule(c.def, ChannelID(channel), p)
 		if err != nil {
 			return 0, err
 		}
@@ -71,24 +59,24 @@ func (a *Archive) shortestRhythm(c *content) (int64, error) {
 	return shortest, nil
 }
 
-// ownProfile is given the channel's part, which is nil if it has none.
-func (a *Archive) ownProfile(def *definition, channel ChannelID, p *part) (*profile, error) {
+// ownSchedule is given the channel's part, which is nil if it has none.
+func (a *Archive) ownSchedule(def *definition, channel ChannelID, p *part) (*schedule.Schedule, error) {
 	timeline, err := a.timeline(def, channel)
 	if err != nil {
 		return nil, err
 	}
 	if p == nil {
-		return &profile{Schedule: schedule.NewLearner(timeline, nil).Schedule()}, nil
+		return schedule.NewLearner(timeline, nil).Schedule(), nil
 	}
-	if known := p.profile.Load(); known != nil && known.Timeline == timeline {
+	if known := p.schedule.Load(); known != nil && known.Timeline == timeline {
 		return known, nil
 	}
 	learned, err := def.learn(timeline, channel, p)
 	if err != nil {
 		return nil, err
 	}
-	found := &profile{Schedule: learned.Schedule(), strays: learned.strays}
-	p.profile.Store(found)
+	found := learned.Schedule()
+	p.schedule.Store(found)
 	return found, nil
 }
 
@@ -99,11 +87,11 @@ func (d *definition) learn(timeline *schedule.Timeline, channel ChannelID, p *pa
 	known, _ := lessons.Load(channel)
 	if earlier, ok := known.(*lesson); ok && earlier.begins(p) {
 		l = *earlier
-		l.Learner, l.strays = l.Clone(), slices.Clip(l.strays)
+		l.Learner = l.Clone()
 	} else {
 		l.Learner = schedule.NewLearner(timeline, l.discarded)
 	}
-	r := lessonReader{lesson: &l, def: d, timeline: timeline, rows: p.rows, worker: series.NewWorker(&d.layout)}
+	r := lessonReader{lesson: &l, def: d, rows: p.rows, worker: series.NewWorker(&d.layout)}
 	defer r.worker.Release()
 	if l.runs < len(runs) {
 		for ; l.runs < len(runs); l.runs++ {
@@ -113,7 +101,7 @@ func (d *definition) learn(timeline *schedule.Timeline, channel ChannelID, p *pa
 			l.hash = hashRuns(l.hash, runs[l.runs:l.runs+1])
 		}
 		sealed := l
-		sealed.Learner, sealed.strays, sealed.array = l.Clone(), slices.Clip(l.strays), weak.Make(&runs[0])
+		sealed.Learner, sealed.array = l.Clone(), weak.Make(&runs[0])
 		lessons.Store(channel, &sealed)
 	}
 	if p.rows.HasTail() {
@@ -145,7 +133,6 @@ func hashRuns(hash uint64, runs []*series.Run) uint64 {
 type lessonReader struct {
 	*lesson
 	def       *definition
-	timeline  *schedule.Timeline
 	rows      series.Series
 	worker    *series.Worker
 	stretches []schedule.Stretch
@@ -163,68 +150,22 @@ func (r *lessonReader) deletedBefore(span int, to int64) []schedule.Point {
 
 func (r *lessonReader) addSpan(span int) error {
 	first, last, count := r.rows.Bounds(span)
-	deleted, blanks := r.deletedBefore(span, last), r.mayHaveBlanks(span)
-	if runs := r.rows.Runs(); span < len(runs) && len(deleted) == 0 && !blanks {
+	deleted := r.deletedBefore(span, last)
+	if runs := r.rows.Runs(); span < len(runs) && len(deleted) == 0 {
 		stretches, steps, ok := block.ReadSteps(r.stretches[:0], runs[span].Breaks(), first, count, r.def.layout.Numbered)
 		if r.stretches = stretches; ok && r.AddRun(stretches, steps) {
 			return nil
 		}
 	}
 	times, err := r.worker.Column(r.rows, span, timeColumn)
-	for i := 0; err == nil && i < count; i++ {
-		t, stray := times.Ints[i], false
+	if err != nil {
+		return err
+	}
+	for _, t := range times.Ints {
 		for ; len(deleted) > 0 && deleted[0].Time <= t; deleted = deleted[1:] {
 			r.Add(deleted[0].Time)
 		}
-		if blanks {
-			stray, err = r.isStray(span, times.Ints, i)
-		}
-		if stray {
-			r.strays = append(r.strays, t)
-		} else {
-			r.Add(t)
-		}
+		r.Add(t)
 	}
-	return err
-}
-
-// mayHaveBlanks reports whether a span may have a row with no value, in a stream that has no counter to tell its slots by.
-func (r *lessonReader) mayHaveBlanks(span int) bool {
-	layout, found := &r.def.layout, false
-	for place := r.def.firstMeasure; place < len(layout.Types) && !layout.Numbered; place++ {
-		if !layout.Dropped[place] {
-			summary, _ := r.rows.Summary(layout, span, place)
-			if found = summary.Nulls > 0; !found {
-				break
-			}
-		}
-	}
-	return found
-}
-
-func (r *lessonReader) isStray(span int, times []int64, row int) (bool, error) {
-	var before, after int64
-	if row > 0 {
-		before = times[row-1]
-	} else if span > 0 {
-		_, before, _ = r.rows.Bounds(span - 1)
-	} else {
-		return false, nil
-	}
-	if row+1 < len(times) {
-		after = times[row+1]
-	} else if span+1 < r.rows.Spans() {
-		after, _, _ = r.rows.Bounds(span + 1)
-	} else {
-		return false, nil
-	}
-	stray := r.timeline.IsStray(before, times[row], after)
-	for place := r.def.firstMeasure; stray && place < len(r.def.layout.Types); place++ {
-		values, err := r.worker.Column(r.rows, span, place)
-		if err != nil {
-			return false, err
-		}
-		stray = values.IsNull(row)
-	}
-	return stray, nil
+	return nil
 }
