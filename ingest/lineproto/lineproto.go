@@ -1,0 +1,274 @@
+// Package lineproto reads InfluxDB's line protocol as InfluxDB's server does.
+// InfluxData's Go library does not: it takes \n and \t in a string for escapes.
+package lineproto
+
+import (
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"lacuna/internal/sqlerr"
+)
+
+// MaxParts is the most tags and fields that a point may have.
+const MaxParts = 1600
+
+// Kind is the type of a field.
+type Kind uint8
+
+// The kinds of field.
+const (
+	Float Kind = iota
+	Int
+	Uint
+	Bool
+	String
+)
+
+// Tag is a tag, with its escapes undone.
+type Tag struct{ Name, Value string }
+
+// Field is a field. Text is a number with no suffix, true or false, or the string with its escapes undone.
+type Field struct {
+	Name, Text string
+	Kind       Kind
+}
+
+// Point is one point. Its texts may share the memory of what was parsed.
+type Point struct {
+	Measurement string
+	Tags        []Tag
+	Fields      []Field
+	// Time is a whole number, or empty.
+	Time string
+}
+
+const padding = " \t\r\n"
+
+// IsBlank reports whether a piece that Length measured is empty or a comment.
+func IsBlank(text string) bool {
+	text = strings.TrimLeft(text, padding)
+	return text == "" || text[0] == '#'
+}
+
+// Length measures the first line of text, with its end, and any more lines that a string field holds.
+// A string that is not properly closed costs only its own line. Unless atEnd, the text may go on,
+// and an answer of len(text) asks for more.
+func Length(text string, atEnd bool) int {
+	end := lineEnd(text, 0)
+	if strings.IndexByte(text[:end], '"') < 0 || IsBlank(text[:end]) {
+		return end
+	}
+	at := len(text) - len(strings.TrimLeft(text, " \t"))
+	for at += nameLength(text[at:end], " "); at < end; {
+		at += nameLength(text[at:end], "=")
+		if !strings.HasPrefix(text[at:end], `="`) {
+			at++
+			continue
+		}
+		at += 1 + stringLength(text[at+1:])
+		switch {
+		case at < end:
+		case at >= len(text) && !atEnd:
+			return len(text)
+		case at > len(text), at < len(text) && !strings.ContainsRune(", \r\n", rune(text[at])):
+			return end
+		default:
+			end = lineEnd(text, at)
+		}
+	}
+	return end
+}
+
+func lineEnd(text string, from int) int {
+	if at := strings.IndexByte(text[from:], '\n'); at >= 0 {
+		return from + at + 1
+	}
+	return len(text)
+}
+
+// nameLength measures up to the first of stops that has no backslash before it. In a name, a backslash does not escape another.
+func nameLength(text, stops string) int {
+	for i := range len(text) {
+		if c := text[i]; (c == ' ' || c == ',' || c == '=') && strings.IndexByte(stops, c) >= 0 && (i == 0 || text[i-1] != '\\') {
+			return i
+		}
+	}
+	return len(text)
+}
+
+// stringLength measures a string with its quotes. It exceeds len(text) if the string is never closed.
+func stringLength(text string) int {
+	for i := 1; i < len(text); i++ {
+		if text[i] == '\\' {
+			i++
+		} else if text[i] == '"' {
+			return i + 1
+		}
+	}
+	return len(text) + 1
+}
+
+var (
+	tagEscapes    = strings.NewReplacer(`\,`, ",", `\ `, " ", `\=`, "=")
+	nameEscapes   = strings.NewReplacer(`\,`, ",", `\ `, " ", `\=`, "=", `\"`, `"`)
+	stringEscapes = strings.NewReplacer(`\\`, `\`, `\"`, `"`)
+)
+
+func unescape(text string, escapes *strings.Replacer) string {
+	if strings.IndexByte(text, '\\') < 0 {
+		return text
+	}
+	return escapes.Replace(text)
+}
+
+// parser has the text of a point, and what is left of it.
+type parser struct{ text, rest string }
+
+func (r *parser) name(stops string, escapes *strings.Replacer) string {
+	n := nameLength(r.rest, stops)
+	name := r.rest[:n]
+	r.rest = r.rest[n:]
+	return unescape(name, escapes)
+}
+
+func (r *parser) accept(mark string) (found bool) {
+	r.rest, found = strings.CutPrefix(r.rest, mark)
+	return found
+}
+
+func (r *parser) expected(what string) error {
+	read := r.text[:len(r.text)-len(r.rest)]
+	return sqlerr.New(sqlerr.BadCopyFileFormat, "invalid line protocol at character %d: expected %s", utf8.RuneCountInString(read)+1, what)
+}
+
+// Parse reads one point, and reuses the memory of the last. After an error, Measurement is still set if it could be read.
+func (p *Point) Parse(text string) error {
+	text = strings.Trim(text, padding)
+	r := parser{text, text}
+	*p = Point{Measurement: r.name(", ", nameEscapes), Tags: p.Tags[:0], Fields: p.Fields[:0]}
+	if p.Measurement == "" {
+		return r.expected("a measurement")
+	}
+	if !utf8.ValidString(text) || strings.IndexByte(text, 0) >= 0 {
+		return sqlerr.New(sqlerr.CharacterNotInRepertoire, "the point is not valid UTF-8, or holds a zero byte")
+	}
+	for len(p.Tags) <= MaxParts && r.accept(",") {
+		tag := Tag{Name: r.name(", =", tagEscapes)}
+		if tag.Name == "" || !r.accept("=") {
+			return r.expected("a tag, as name=value")
+		}
+		if tag.Value = r.name(", =", tagEscapes); tag.Value == "" || strings.HasPrefix(r.rest, "=") {
+			return r.expected(`a tag's value, in which = is written \=`)
+		}
+		p.Tags = append(p.Tags, tag)
+	}
+	r.rest = strings.TrimLeft(r.rest, " \t")
+	for more := true; more; more = r.accept(",") {
+		if len(p.Tags)+len(p.Fields) >= MaxParts {
+			return sqlerr.New(sqlerr.ProgramLimitExceeded, "the point has more than %d tags and fields", MaxParts)
+		}
+		field, err := r.field()
+		if err != nil {
+			return err
+		}
+		p.Fields = append(p.Fields, field)
+	}
+	if r.rest == "" {
+		return nil
+	}
+	if !r.accept(" ") {
+		return r.expected("a comma or a space")
+	}
+	if r.rest = strings.TrimLeft(r.rest, " \t"); !onlyHas(strings.TrimPrefix(r.rest, "-"), "") {
+		return r.expected("a timestamp")
+	}
+	p.Time = r.rest
+	return nil
+}
+
+// onlyHas reports whether text is one or more characters, each a digit or one of others.
+func onlyHas(text, others string) bool {
+	for i := range len(text) {
+		if c := text[i]; (c < '0' || c > '9') && strings.IndexByte(others, c) < 0 {
+			return false
+		}
+	}
+	return text != ""
+}
+
+func (r *parser) field() (f Field, err error) {
+	if f.Name = r.name(", =", nameEscapes); f.Name == "" || !r.accept("=") {
+		return f, r.expected("a field, as name=value")
+	}
+	if strings.HasPrefix(r.rest, `"`) {
+		n := stringLength(r.rest)
+		if n > len(r.rest) {
+			return f, r.expected("a string with a closing quote")
+		}
+		f.Kind, f.Text, r.rest = String, unescape(r.rest[1:n-1], stringEscapes), r.rest[n:]
+		return f, nil
+	}
+	word := r.rest[:nameLength(r.rest, ", ")]
+	switch word {
+	case "t", "T", "true", "True", "TRUE":
+		f.Kind, f.Text = Bool, "true"
+	case "f", "F", "false", "False", "FALSE":
+		f.Kind, f.Text = Bool, "false"
+	default:
+		if f.Kind, f.Text, err = number(word); err != nil {
+			return f, r.expected("a number that fits in 64 bits, a boolean, or a string in double quotes")
+		}
+	}
+	r.rest = r.rest[len(word):]
+	return f, nil
+}
+
+func number(word string) (kind Kind, text string, err error) {
+	if !onlyHas(word, "+-.eEiu") || word[0] == '+' {
+		return kind, "", strconv.ErrSyntax
+	}
+	switch text = word[:len(word)-1]; word[len(text)] {
+	case 'i':
+		_, err = strconv.ParseInt(text, 10, 64)
+		return Int, text, err
+	case 'u':
+		_, err = strconv.ParseUint(text, 10, 64)
+		return Uint, text, err
+	}
+	_, err = strconv.ParseFloat(word, 64)
+	return Float, word, err
+}
+
+var (
+	measurementQuoter = strings.NewReplacer(",", `\,`, " ", `\ `)
+	nameQuoter        = strings.NewReplacer(",", `\,`, " ", `\ `, "=", `\=`)
+	stringQuoter      = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+)
+
+// String writes the point as a line. The protocol cannot spell a name that ends in a backslash or holds a line break.
+func (p *Point) String() string {
+	var line strings.Builder
+	line.WriteString(measurementQuoter.Replace(p.Measurement))
+	for _, tag := range p.Tags {
+		line.WriteString("," + nameQuoter.Replace(tag.Name) + "=" + nameQuoter.Replace(tag.Value))
+	}
+	mark := " "
+	for _, f := range p.Fields {
+		text := f.Text
+		switch f.Kind {
+		case Int:
+			text += "i"
+		case Uint:
+			text += "u"
+		case String:
+			text = `"` + stringQuoter.Replace(text) + `"`
+		}
+		line.WriteString(mark + nameQuoter.Replace(f.Name) + "=" + text)
+		mark = ","
+	}
+	if p.Time != "" {
+		line.WriteString(" " + p.Time)
+	}
+	return line.String()
+}
