@@ -61,7 +61,7 @@ func defineStreamFlags(flags *flagSet, o *importer.Options) {
 func defineFileFlags(flags *flagSet, o *records.Options) {
 	flags.choice("format", "the kind of file, if its content does not show it", func(word string) { o.Format = records.Format(word) },
 		"csv", "json", "line", "xlsx", "mysql")
-	flags.StringVar(&o.Encoding, "encoding", "", "the `NAME` of the encoding, if it is not UTF-8, UTF-16 or Windows-1252")
+	flags.StringVar(&o.Encoding, "encoding", "", "the `NAME` of the encoding, such as windows-1252, if the text is not UTF-8 and has no byte order mark")
 	flags.Func("delimiter", "the `CHARACTER` between cells, or tab", func(text string) error {
 		if text == "tab" || text == `\t` {
 			text = "\t"
@@ -83,7 +83,7 @@ func defineCellFlags(flags *flagSet, o *survey.Options) {
 	flags.choice("time-unit", "for times that are numbers", func(word string) { o.TimeUnit = word }, "s", "ms", "us", "ns", "excel")
 	flags.choice("date-order", "for dates such as 03/04/2024", func(word string) { o.DateOrder = word }, "dmy", "mdy", "ymd")
 	flags.Func("zone", "the `ZONE` of times that name none, such as Europe/Berlin or +01:00 (default UTC)", func(name string) (err error) {
-		o.Zone, err = survey.LoadZone(name)
+		o.Zone, err = records.LoadZone(name)
 		return err
 	})
 	marks := map[string]byte{"point": '.', "comma": ','}

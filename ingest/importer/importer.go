@@ -81,7 +81,7 @@ func run(ctx context.Context, options Options) error {
 	if im.file.Rows == 0 {
 		return sqlerr.New(sqlerr.BadCopyFileFormat, "the file has no readings")
 	}
-	if im.stream = strings.ToLower(cmp.Or(options.Stream, survey.SnakeCase(im.file.Part), source.name())); im.stream == "" {
+	if im.stream = strings.ToLower(cmp.Or(options.Stream, records.SnakeCase(im.file.Part), source.name())); im.stream == "" {
 		return sqlerr.New(sqlerr.InvalidName, "the input has no name to give the stream").WithHint("Pass --stream.")
 	}
 	im.stream = strings.TrimPrefix(im.stream, "public.")

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"lacuna/ingest/survey"
+	"lacuna/ingest/records"
 )
 
 // source is a file that can be read more than once.
@@ -70,7 +70,7 @@ func (s *source) name() string {
 	if strings.EqualFold(filepath.Ext(name), ".gz") {
 		name = name[:len(name)-len(".gz")]
 	}
-	return survey.SnakeCase(strings.TrimSuffix(name, filepath.Ext(name)))
+	return records.SnakeCase(strings.TrimSuffix(name, filepath.Ext(name)))
 }
 
 // progress shows how much of the file a pass has read: on one line of a terminal, or now and then in a log.

@@ -1,8 +1,8 @@
 package records
 
 import (
+	"cmp"
 	"strings"
-	"unicode/utf8"
 
 	"lacuna/internal/sqlerr"
 )
@@ -11,6 +11,7 @@ import (
 // padding around quotes nor CR line ends, and reads an unclosed quote without limit.
 type csvSplitter struct {
 	delimiter byte
+	strict    bool
 	cells     []Cell
 	fault     *sqlerr.Error
 }
@@ -22,10 +23,13 @@ func (s *csvSplitter) skipPadding(text string, at int) int {
 	return at
 }
 
-// split reads the row that starts text, and returns its length.
+// split reads the row that starts text, and returns its length. It stops at one cell too many.
 func (s *csvSplitter) split(text string) int {
 	s.cells, s.fault = s.cells[:0], nil
 	for at := 0; ; at++ {
+		if len(s.cells) > MaxColumns {
+			return at
+		}
 		at = s.skipPadding(text, at)
 		quoted, isQuoted := "", at < len(text) && text[at] == '"'
 		if isQuoted {
@@ -35,17 +39,19 @@ func (s *csvSplitter) split(text string) int {
 		for at < len(text) && text[at] != s.delimiter && text[at] != '\n' && text[at] != '\r' {
 			at++
 		}
-		cell := strings.TrimSpace(text[start:at])
+		kind, cell := Plain, strings.TrimSpace(text[start:at])
 		if isQuoted && cell != "" {
 			// The quote was probably left open, so only this line is given up.
 			s.fault = badFile("text follows the closing quote of %.40q", quoted).WithHint(`Inside quotes, a quote is written "".`)
 			if countLines(text[:at]) > 0 && at < len(text) {
 				return lineLength(text)
 			}
+		} else if isQuoted && s.strict {
+			kind, cell = String, quoted
 		} else if isQuoted {
 			cell = strings.TrimSpace(quoted)
 		}
-		s.cells = append(s.cells, Cell{Kind: Plain, Text: cell})
+		s.cells = append(s.cells, Cell{Kind: kind, Text: cell})
 		if at == len(text) || text[at] != s.delimiter {
 			return at + lineLength(text[at:])
 		}
@@ -60,7 +66,10 @@ func (s *csvSplitter) quoted(text string, start int) (content string, end int) {
 			return "", len(text)
 		}
 		if end += next; !strings.HasPrefix(text[end:], `""`) {
-			return strings.ReplaceAll(strings.ReplaceAll(text[start:end], `""`, `"`), "\r\n", "\n"), end + 1
+			if content = strings.ReplaceAll(text[start:end], `""`, `"`); !s.strict {
+				content = strings.ReplaceAll(content, "\r\n", "\n")
+			}
+			return content, end + 1
 		}
 	}
 }
@@ -90,13 +99,31 @@ func chooseDelimiter(head string) byte {
 	return best
 }
 
+// headerDelimiter picks the one that cuts the header into the most names.
+func headerDelimiter(text string, headerLine int64) byte {
+	for ; headerLine > 1 && text != ""; headerLine-- {
+		text = text[lineLength(text):]
+	}
+	best, most := byte(','), 1
+	for _, delimiter := range []byte("\t;|,") {
+		s := csvSplitter{delimiter: delimiter}
+		if s.split(strings.TrimLeft(text, " \r\n")); len(s.cells) > most {
+			best, most = delimiter, len(s.cells)
+		}
+	}
+	return best
+}
+
 func (r *reading) readCSV(text *textSource) error {
-	s := csvSplitter{delimiter: r.Delimiter}
+	text.limit = maxLineBytes
+	s := csvSplitter{delimiter: r.Delimiter, strict: r.Strict}
 	if first := strings.Trim(text.rest[:lineLength(text.rest)], "\"\r\n"); len(first) == len("sep=;") && strings.HasPrefix(first, "sep=") {
 		s.delimiter = first[len("sep=")]
 		text.take(lineLength(text.rest))
 	}
-	if s.delimiter == 0 {
+	if s.delimiter == 0 && r.Strict {
+		s.delimiter = headerDelimiter(text.rest, r.HeaderLine-text.line+1)
+	} else if s.delimiter == 0 {
 		s.delimiter = chooseDelimiter(text.rest)
 	}
 	r.layout.Delimiter = s.delimiter
@@ -104,16 +131,15 @@ func (r *reading) readCSV(text *textSource) error {
 	for text.rest != "" {
 		line := text.line
 		row, err := text.next(split)
-		if err == nil && !utf8.ValidString(row) {
-			err = r.repairCells(line, s.cells)
+		switch {
+		case err != nil:
+			return err
+		case len(s.cells) > MaxColumns:
+			return tooWide(line)
+		case s.fault != nil && countLines(row) > 1:
+			return atLine(line, cmp.Or(text.undecoded(row), s.fault))
 		}
-		if err == nil && s.fault != nil && countLines(row) > 1 {
-			return atLine(line, s.fault)
-		}
-		if err == nil {
-			err = t.add(Record{Line: line, Cells: s.cells, Fault: s.fault})
-		}
-		if err != nil {
+		if err := t.add(Record{Line: line, Cells: s.cells, Text: strings.TrimRight(row, "\r\n"), Fault: cmp.Or(text.undecoded(row), s.fault)}); err != nil {
 			return err
 		}
 	}

@@ -2,17 +2,12 @@ package records
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"io"
 	"regexp"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/htmlindex"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
 
 	"lacuna/internal/sqlerr"
 )
@@ -21,19 +16,36 @@ import (
 
 const magicBytes = 512
 
-// unreadable has the first bytes of files that we can name but not read.
-var unreadable = map[string]string{
-	"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password", "PAR1": "a Parquet file", "%PDF-": "a PDF document",
-	"SQLite format 3": "a SQLite database", "\xfd7zXZ": "compressed with xz", "\x28\xb5\x2f\xfd": "compressed with zstd", "BZh9": "compressed with bzip2",
+// unreadable has the starts of files that we can name but not read.
+var unreadable = []struct {
+	start *regexp.Regexp
+	what  string
+}{
+	{regexp.MustCompile(`\A"?100"?,"?NEM1[23]\b|\A200,\w{10},.*\r?\n300,\d{8},`), "Australian meter data in the format NEM12 or NEM13"},
+	{regexp.MustCompile(`\AUNA:\+|\AUNB\+UNO`), "an EDIFACT message, such as MSCONS"},
+	{regexp.MustCompile(`(?i)\A\s*<(!doctype html|html|table)\b`), "a web page"},
+	{regexp.MustCompile(`\A\s*<(\?xml|\w+ xmlns)`), "XML"},
 }
 
-func peek(source io.Reader) (*bufio.Reader, []byte, error) {
+// unreadableMagic has the first bytes of those that are not text.
+var unreadableMagic = map[string]string{
+	"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password", "PAR1": "a Parquet file", "%PDF-": "a PDF document",
+	"SQLite format 3": "a SQLite database", "\xfd7zXZ": "compressed with xz", "\x28\xb5\x2f\xfd": "compressed with zstd", "BZh9": "compressed with bzip2",
+	"7z\xbc\xaf": "a 7-Zip archive", "\x89HDF": "HDF5 or NetCDF", "CDF\x01": "NetCDF", "CDF\x02": "NetCDF", "ARROW1": "an Arrow or Feather file",
+	"Obj\x01": "an Avro file", "TDSm": "a TDMS file", `"TOB1"`: "a logger's binary TOB1 file", `"TOB3"`: "a logger's binary TOB3 file",
+}
+
+func notRead(what string) error {
+	return sqlerr.New(sqlerr.FeatureNotSupported, "the file is %s, which cannot be imported", what).WithHint("Save it as CSV or xlsx, plain or gzipped.")
+}
+
+func peek(source io.Reader, n int) (io.Reader, string, error) {
 	buffered := bufio.NewReader(source)
-	head, err := buffered.Peek(magicBytes)
+	head, err := buffered.Peek(n)
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
-	return buffered, head, describeReadError(err)
+	return buffered, string(head), err
 }
 
 func describeReadError(err error) error {
@@ -45,86 +57,87 @@ func describeReadError(err error) error {
 	return nil
 }
 
+// Unzip returns source's bytes, decompressed if they start as gzip does.
+func Unzip(source io.Reader) (io.Reader, error) {
+	const magic = "\x1f\x8b"
+	source, head, err := peek(source, len(magic))
+	if err != nil || head != magic {
+		return source, err
+	}
+	return gzip.NewReader(source)
+}
+
 func (r *reading) run(source io.Reader) error {
-	source, head, err := peek(source)
-	if err == nil && bytes.HasPrefix(head, []byte("\x1f\x8b")) {
-		if source, err = gzip.NewReader(source); err != nil {
-			return describeReadError(err)
-		}
-		source, head, err = peek(source)
+	if r.Strict {
+		return r.readText(source)
 	}
+	source, err := Unzip(source)
 	if err != nil {
-		return err
+		return describeReadError(err)
 	}
-	for magic, what := range unreadable {
-		if bytes.HasPrefix(head, []byte(magic)) {
-			return sqlerr.New(sqlerr.FeatureNotSupported, "the file is %s", what).WithHint("Save it as CSV or xlsx, plain or gzipped.")
+	source, head, err := peek(source, magicBytes)
+	if err != nil {
+		return describeReadError(err)
+	}
+	for magic, what := range unreadableMagic {
+		if strings.HasPrefix(head, magic) {
+			return notRead(what)
 		}
 	}
-	if r.Format == FormatXLSX || r.Format == "" && bytes.HasPrefix(head, []byte("PK\x03\x04")) {
+	if r.Format == FormatXLSX || r.Format == "" && strings.HasPrefix(head, "PK\x03\x04") {
 		r.layout.Format = FormatXLSX
 		return r.readWorkbook(source)
 	}
-	decoder, err := r.chooseEncoding(head)
-	if err != nil {
-		return err
-	}
-	if decoder != nil {
-		source = decoder.NewDecoder().Reader(source)
-	}
-	return r.readText(&textSource{source: source, line: 1})
-}
-
-// chooseEncoding returns nil for bytes that are to be tried as UTF-8.
-func (r *reading) chooseEncoding(head []byte) (encoding.Encoding, error) {
-	var zeros [2]int
-	for i, b := range head {
-		if b == 0 {
-			zeros[i%2]++
-		}
-	}
-	switch text := string(head); {
-	case strings.HasPrefix(text, "\xff\xfe\x00\x00"), strings.HasPrefix(text, "\x00\x00\xfe\xff"):
-		return utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), nil
-	case strings.HasPrefix(text, "\xff\xfe"), strings.HasPrefix(text, "\xfe\xff"), zeros[1] > len(head)/4:
-		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), nil
-	case zeros[0] > len(head)/4:
-		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM), nil
-	case r.Encoding == "":
-		return nil, nil
-	}
-	named, err := htmlindex.Get(r.Encoding)
-	if err != nil {
-		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "unknown encoding %q", r.Encoding).WithHint("Use a name such as windows-1251, shift_jis or gbk.")
-	}
-	if named == unicode.UTF8 {
-		return nil, nil
-	}
-	return named, nil
+	return r.readText(source)
 }
 
 var (
-	jsonStart = regexp.MustCompile("\\A(?:\\s|//.*\n|```.*\n)*(?:\\{\\s*[\"}]|\\[\\s*[{\\]])")
+	jsonStart = regexp.MustCompile("\\A(?:\\s|//.*\n|```.*\n)*(?:\\{\\s*[\"}]|\\[[\\s\\[]*[{\\]])")
 	sqlStart  = regexp.MustCompile(`(?im)^(?:-- (?:MySQL|MariaDB) dump|/\*M?!\d|CREATE TABLE |INSERT INTO )`)
 )
 
-func (r *reading) readText(text *textSource) error {
-	if err := text.more(); err != nil {
+func (r *reading) textFormat(text string) (Format, error) {
+	if r.Format != "" {
+		return r.Format, nil
+	}
+	if r.Strict {
+		if text = strings.TrimSpace(text); strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[") {
+			return FormatJSON, nil
+		}
+		return FormatCSV, nil
+	}
+	head := text[:min(len(text), 8*magicBytes)]
+	for _, format := range unreadable {
+		if format.start.MatchString(head) {
+			return "", notRead(format.what)
+		}
+	}
+	switch {
+	case jsonStart.MatchString(head):
+		return FormatJSON, nil
+	case sqlStart.MatchString(head):
+		return FormatMySQL, nil
+	case lineStart.MatchString(head):
+		return FormatLines, nil
+	}
+	return FormatCSV, nil
+}
+
+func (r *reading) readText(source io.Reader) error {
+	text, err := newTextSource(source, r.Encoding)
+	if err == nil {
+		r.layout.Format, err = r.textFormat(text.rest)
+	}
+	if err != nil {
 		return err
 	}
-	text.rest = strings.TrimPrefix(text.rest, byteOrderMark)
-	head := text.rest[:min(len(text.rest), 8*magicBytes)]
-	switch r.layout.Format = r.Format; {
-	case r.Format == FormatJSON, r.Format == "" && jsonStart.MatchString(head):
-		r.layout.Format = FormatJSON
+	switch r.layout.Format {
+	case FormatJSON:
 		return r.readJSON(text)
-	case r.Format == FormatMySQL, r.Format == "" && sqlStart.MatchString(head):
-		r.layout.Format = FormatMySQL
+	case FormatMySQL:
 		return r.readDump(text)
-	case r.Format == FormatLines, r.Format == "" && lineStart.MatchString(head):
-		r.layout.Format = FormatLines
+	case FormatLines:
 		return r.readLines(text)
 	}
-	r.layout.Format = FormatCSV
 	return r.readCSV(text)
 }

@@ -3,13 +3,16 @@ package records
 import (
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 )
 
-const maxJSONDepth = 100
+const (
+	maxJSONDepth = 100
+	// maxPathBytes bounds a name with those of the objects around it, which each of their fields repeats.
+	maxPathBytes = 4096
+)
 
 // listNames are the fields whose array of objects is the readings, as in {"device": 1, "data": [...]}.
 var listNames = strings.Fields("data readings records rows items results measurements observations samples values events feeds")
@@ -88,20 +91,19 @@ func (j *jsonReader) readRecord(inArray bool) error {
 		}
 		return lineLength(text)
 	})
-	switch {
+	switch undecoded := j.text.undecoded(object); {
 	case err != nil:
 		return err
+	case undecoded != nil && j.fault != nil && inArray:
+		return atLine(line, undecoded)
+	case undecoded != nil:
+		return j.emit(Record{Line: line, Text: object, Fault: undecoded})
 	case j.fault != nil && (inArray || strings.TrimSpace(object) == "{"):
 		return atLine(line+countLines(j.object[:j.at]), j.fault)
 	case j.fault != nil && j.at >= len(object):
-		return j.emit(line, nil, sqlerr.New(sqlerr.InvalidTextRepresentation, "invalid JSON: the object is never closed"))
+		return j.emit(Record{Line: line, Text: object, Fault: sqlerr.New(sqlerr.InvalidTextRepresentation, "invalid JSON: the object is never closed")})
 	case j.fault != nil:
-		return j.emit(line, nil, j.fault)
-	case !utf8.ValidString(object):
-		if object, err = j.repair(line, object); err != nil {
-			return err
-		}
-		j.parse(object)
+		return j.emit(Record{Line: line, Text: object, Fault: j.fault})
 	}
 	if j.list[1] == 0 {
 		return j.emitFields(line, nil)
@@ -139,12 +141,15 @@ func (j *jsonReader) columnOf(field jsonField) int {
 }
 
 func (j *jsonReader) emitFields(line int64, shared []jsonField) error {
+	if len(j.fields) > MaxColumns {
+		return tooWide(line)
+	}
 	j.cells = j.cells[:0]
 	var fault *sqlerr.Error
 	for i, field := range append(j.fields, shared...) {
 		column := j.columnOf(field)
-		if column >= maxColumns {
-			return atLine(line, badFile("the file has more than %d fields", maxColumns))
+		if column >= MaxColumns {
+			return tooWide(line)
 		}
 		for len(j.cells) <= column {
 			j.cells = append(j.cells, Cell{})
@@ -155,7 +160,7 @@ func (j *jsonReader) emitFields(line int64, shared []jsonField) error {
 			fault = sqlerr.New(sqlerr.DuplicateJSONObjectKeyValue, "the field %q appears twice", j.layout.Columns[column].Name)
 		}
 	}
-	return j.emit(line, j.cells, fault)
+	return j.emit(Record{Line: line, Cells: j.cells, Text: j.object[:j.at], Fault: fault})
 }
 
 func (j *jsonReader) start(text string) {
@@ -203,7 +208,9 @@ func (j *jsonReader) members(depth int) {
 	}
 	prefix := len(j.path)
 	for j.peek() == '"' {
-		j.path = append(j.path[:prefix], j.quoted()...)
+		if j.path = append(j.path[:prefix], j.quoted()...); len(j.path) > maxPathBytes {
+			j.fault = sqlerr.New(sqlerr.ProgramLimitExceeded, "the name of the field %.40q is longer than %d bytes", j.path, maxPathBytes)
+		}
 		if !j.accept(':') {
 			j.expected(`":"`)
 		}
@@ -224,7 +231,9 @@ func (j *jsonReader) value(depth int) {
 		j.members(depth + 1)
 		return
 	case '"':
-		cell = Cell{Kind: String, Text: strings.TrimSpace(j.quoted())}
+		if cell = (Cell{Kind: String, Text: j.quoted()}); !j.Strict {
+			cell.Text = strings.TrimSpace(cell.Text)
+		}
 	case '[':
 		start := j.at
 		cell = Cell{Kind: JSON, Text: j.array()}
@@ -234,6 +243,9 @@ func (j *jsonReader) value(depth int) {
 		}
 	default:
 		cell = j.word()
+	}
+	if len(j.fields) > MaxColumns {
+		return // It has one too many already, which is reported when it is emitted.
 	}
 	if column, ok := j.columns[string(j.path)]; ok {
 		j.fields = append(j.fields, jsonField{column: column, cell: cell})

@@ -25,12 +25,15 @@ type lineReader struct {
 
 func (r *reading) readLines(text *textSource) error {
 	l := &lineReader{reading: r, columns: map[Column]int{}}
+	text.limit = maxLineBytes
 	l.set(Column{Name: "time"}, Cell{})
 	for text.rest != "" {
 		line := text.line
 		point, err := text.next(pointLength)
 		if point = strings.TrimSpace(point); err == nil && point != "" && point[0] != '#' && !strings.HasPrefix(point, "CREATE DATABASE ") {
-			if point, err = r.repair(line, point); err == nil {
+			if fault := text.undecoded(point); fault != nil {
+				err = l.emit(Record{Line: line, Text: point, Fault: fault})
+			} else {
 				err = l.point(line, point)
 			}
 		}
@@ -80,7 +83,7 @@ func (l *lineReader) point(line int64, text string) error {
 	decoder.Next()
 	name, err := decoder.Measurement()
 	if err == nil {
-		if !slices.Contains(l.measurements, string(name)) && len(l.measurements) < maxColumns {
+		if !slices.Contains(l.measurements, string(name)) && len(l.measurements) < MaxColumns {
 			l.measurements = append(l.measurements, string(name))
 		}
 		if l.layout.Part == "" && (l.Part == "" || strings.EqualFold(l.Part, string(name))) {
@@ -98,10 +101,10 @@ func (l *lineReader) point(line int64, text string) error {
 	if err != nil {
 		fault = badFile("invalid line protocol: %w", err)
 	}
-	if len(l.cells) > maxColumns {
-		return atLine(line, badFile("the file has more than %d tags and fields", maxColumns))
+	if len(l.cells) > MaxColumns {
+		return tooWide(line)
 	}
-	return l.emit(line, l.cells, fault)
+	return l.emit(Record{Line: line, Cells: l.cells, Text: text, Fault: fault})
 }
 
 func (l *lineReader) decode(decoder *lineprotocol.Decoder) error {

@@ -22,6 +22,7 @@ import (
 // is settings and routines, often in syntax that only MariaDB has.
 type dumpReader struct {
 	*reading
+	text   *textSource
 	parser *parser.Parser
 	// definitions has each table's CREATE TABLE, and filled lists the tables with rows.
 	definitions map[string]string
@@ -47,7 +48,7 @@ var (
 )
 
 func (r *reading) readDump(text *textSource) error {
-	d := &dumpReader{reading: r, parser: parser.New(), definitions: map[string]string{}, terminator: ";"}
+	d := &dumpReader{reading: r, text: text, parser: parser.New(), definitions: map[string]string{}, terminator: ";"}
 	for {
 		if _, err := text.next(betweenStatements); err != nil {
 			return err
@@ -202,6 +203,9 @@ func (d *dumpReader) insert(line int64, table, text string) error {
 		return atLine(line, sqlerr.Unsupported("an INSERT with no VALUES"))
 	}
 	positions, counted := d.positions(insert), 0
+	if len(d.layout.Columns) > MaxColumns {
+		return tooWide(line)
+	}
 	cells := make([]Cell, len(d.layout.Columns))
 	for _, values := range insert.Lists {
 		if len(values) > 0 {
@@ -210,10 +214,10 @@ func (d *dumpReader) insert(line int64, table, text string) error {
 			}
 		}
 		fault := d.fill(cells, positions, values)
-		if err = d.repairCells(line, cells); err == nil {
-			err = d.emit(line, cells, fault)
+		for i := 0; i < len(cells) && fault == nil; i++ {
+			fault = d.text.undecoded(cells[i].Text)
 		}
-		if err != nil {
+		if err := d.emit(Record{Line: line, Cells: cells, Fault: fault}); err != nil {
 			return err
 		}
 	}

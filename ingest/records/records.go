@@ -41,6 +41,8 @@ type Record struct {
 	// Line is where the row starts, from 1.
 	Line  int64
 	Cells []Cell
+	// Text is the row, object or point as it was written, in the formats that have one.
+	Text string
 	// Fault, if set, is why the row could not be read. Reading can go on after it.
 	Fault *sqlerr.Error
 }
@@ -76,7 +78,10 @@ const (
 // Options settle what would otherwise be found from the content.
 type Options struct {
 	Format Format
-	// Encoding is a name such as windows-1251.
+	// Strict is for CSV or JSON that a program sends. Nothing is decompressed, passed over or reshaped,
+	// the first row is the header, and quoted text is a String that keeps its spaces.
+	Strict bool
+	// Encoding is a name such as windows-1252, for text that has no byte order mark and is not UTF-8.
 	Encoding  string
 	Delimiter byte
 	// HeaderLine is the line of the column names, or negative if there are none.
@@ -111,9 +116,9 @@ type Layout struct {
 	Notes []string
 }
 
-// maxColumns is PostgreSQL's limit, and maxNotes keeps a strange file from flooding the terminal.
+// MaxColumns is PostgreSQL's limit, and maxNotes keeps a strange file from flooding the terminal.
 const (
-	maxColumns = 1600
+	MaxColumns = 1600
 	maxNotes   = 20
 )
 
@@ -146,13 +151,17 @@ type reading struct {
 	record Record
 }
 
-func (r *reading) emit(line int64, cells []Cell, fault *sqlerr.Error) error {
-	r.record = Record{Line: line, Cells: cells, Fault: fault}
+func (r *reading) emit(record Record) error {
+	r.record = record
 	return r.visit(&r.layout, &r.record)
 }
 
 func badFile(format string, args ...any) *sqlerr.Error {
 	return sqlerr.New(sqlerr.BadCopyFileFormat, format, args...)
+}
+
+func tooWide(line int64) *sqlerr.Error {
+	return atLine(line, sqlerr.New(sqlerr.ProgramLimitExceeded, "there are more than %d columns", MaxColumns))
 }
 
 func atLine(line int64, err *sqlerr.Error) *sqlerr.Error {

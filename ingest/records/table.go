@@ -57,13 +57,13 @@ func filled(cells []Cell) int {
 
 func (t *table) add(row Record) error {
 	switch width := filled(row.Cells); {
-	case row.Fault == nil && (width == 0 || width == 1 && strings.HasPrefix(row.Cells[0].Text, "```")):
+	case row.Fault == nil && (width == 0 || width == 1 && !t.Strict && strings.HasPrefix(row.Cells[0].Text, "```")):
 		return nil
 	case t.started:
 		return t.pass(row)
 	}
 	row.Cells = slices.Clone(row.Cells)
-	if t.head = append(t.head, row); len(t.head) < headRows || row.Line < t.HeaderLine {
+	if t.head = append(t.head, row); len(t.head) < headRows && !t.Strict || row.Line < t.HeaderLine {
 		return nil
 	}
 	return t.finish()
@@ -90,8 +90,8 @@ func (t *table) finish() error {
 			t.layout.Columns = append(t.layout.Columns, Column{Name: strings.Clone(cell.Text)})
 		}
 	}
-	if len(t.layout.Columns) > maxColumns {
-		return badFile("the file has more than %d columns", maxColumns)
+	if len(t.layout.Columns) > MaxColumns {
+		return tooWide(t.head[max(header, 0)].Line)
 	}
 	if firstData > 1 && t.HeaderLine == 0 {
 		t.layout.Notef("line %d was taken as the header, and the readings as starting on line %d; --header-line settles it",
@@ -113,7 +113,7 @@ func (t *table) pass(row Record) error {
 		})
 	switch {
 	case row.Fault != nil:
-	case repeatsHeader:
+	case repeatsHeader && !t.Strict:
 		return nil
 	case t.isTotals(row):
 		t.layout.Notef("line %d, which has no time and starts with %q, was left out", row.Line, row.Cells[0].Text)
@@ -128,7 +128,8 @@ func (t *table) pass(row Record) error {
 	for len(row.Cells) < len(columns) {
 		row.Cells = append(row.Cells, Cell{Kind: Plain})
 	}
-	return t.emit(row.Line, row.Cells[:len(columns)], row.Fault)
+	row.Cells = row.Cells[:len(columns)]
+	return t.emit(row)
 }
 
 var totalsLabel = regexp.MustCompile(`(?i)^(totals?|sum|summe|gesamt|average|mean|min(imum)?|max(imum)?):?$`)
@@ -147,6 +148,8 @@ func (t *table) findHeader() (header, firstData int) {
 	case t.HeaderLine > 0:
 		header = slices.IndexFunc(t.head, func(row Record) bool { return row.Line == t.HeaderLine })
 		return header, header + 1
+	case t.Strict:
+		return 0, 1
 	}
 	shapes := t.columnShapes()
 	t.hasDates = slices.Contains(shapes, shapeTime)

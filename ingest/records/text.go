@@ -6,14 +6,18 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"lacuna/internal/sqlerr"
 )
 
 const (
 	blockBytes = 128 << 10
-	// maxRecordBytes bounds memory when a quote or bracket is never closed.
+	// maxLineBytes is for a row of CSV or a point, and maxRecordBytes for a JSON object or
+	// a statement. They bound memory when a quote or bracket is never closed.
+	maxLineBytes   = 16 << 20
 	maxRecordBytes = 64 << 20
 	byteOrderMark  = "\uFEFF"
 )
@@ -26,14 +30,46 @@ type textSource struct {
 	// line is the number of the line on which rest starts.
 	line  int64
 	atEnd bool
+	// limit is the length of the longest piece.
+	limit int
+	// converted is whether the bytes pass a decoder, which writes U+FFFD for those that it cannot read.
+	converted bool
 }
 
-// more at least doubles rest, unless the input ends first.
-func (t *textSource) more() error {
-	if len(t.rest) > maxRecordBytes {
-		return atLine(t.line, sqlerr.New(sqlerr.ProgramLimitExceeded, "a record is longer than %d MB", maxRecordBytes>>20).
-			WithHint("Look for a quote or bracket that is never closed."))
+// newTextSource decodes by the byte order mark, else as the named encoding, else as UTF-8.
+func newTextSource(source io.Reader, encoding string) (*textSource, error) {
+	t, decoder := &textSource{line: 1, limit: maxRecordBytes}, transform.Transformer(transform.Nop)
+	if encoding != "" {
+		named, err := htmlindex.Get(encoding)
+		if err != nil {
+			return nil, sqlerr.New(sqlerr.InvalidParameterValue, "unknown encoding %q", encoding).WithHint("Use a name such as windows-1252, shift_jis or gbk.")
+		}
+		if named != unicode.UTF8 {
+			t.converted, decoder = true, named.NewDecoder()
+		}
 	}
+	t.source = transform.NewReader(source, unicode.BOMOverride(decoder))
+	return t, t.more()
+}
+
+// undecoded returns the fault of a piece whose bytes are not text in the encoding.
+func (t *textSource) undecoded(piece string) *sqlerr.Error {
+	fault := func(what string) *sqlerr.Error {
+		return sqlerr.New(sqlerr.CharacterNotInRepertoire, "the text %.60q %s", strings.TrimSpace(piece), what)
+	}
+	switch {
+	case strings.IndexByte(piece, 0) >= 0:
+		return fault("holds a zero byte").WithHint("If it is UTF-16 with no byte order mark, pass --encoding utf-16le or --encoding utf-16be.")
+	case !utf8.ValidString(piece):
+		return fault("is not UTF-8").WithHint("Name its encoding: --encoding windows-1252 for western Europe and the Americas, or another such as windows-1251, shift_jis or gbk.")
+	case t.converted && strings.ContainsRune(piece, utf8.RuneError):
+		return fault("is not in the encoding that was named").WithHint("Name another with --encoding.")
+	}
+	return nil
+}
+
+// more doubles rest, unless that would pass the end of the input or go far past the limit.
+func (t *textSource) more() error {
 	// Starting small keeps the body of one HTTP request cheap.
 	if t.buffer == nil {
 		t.buffer = make([]byte, 8*magicBytes)
@@ -41,7 +77,7 @@ func (t *textSource) more() error {
 	var text strings.Builder
 	text.Grow(len(t.rest) + len(t.buffer))
 	text.WriteString(t.rest)
-	for want := len(t.rest) + max(len(t.rest), blockBytes); text.Len() < want && !t.atEnd; {
+	for want := len(t.rest) + max(min(len(t.rest), t.limit-len(t.rest)), blockBytes); text.Len() < want && !t.atEnd; {
 		n, err := t.source.Read(t.buffer)
 		text.Write(t.buffer[:n])
 		if t.atEnd = errors.Is(err, io.EOF); err != nil && !t.atEnd {
@@ -75,7 +111,10 @@ func countLines(text string) int64 {
 // of what has been read may be unfinished, so it is measured again with more.
 func (t *textSource) next(measure func(text string) int) (string, error) {
 	for {
-		if n := measure(t.rest); n < len(t.rest) || t.atEnd {
+		if n := measure(t.rest); n > t.limit {
+			return "", atLine(t.line, sqlerr.New(sqlerr.ProgramLimitExceeded, "a record is longer than %d MB", t.limit>>20).
+				WithHint("Look for a quote or bracket that is never closed."))
+		} else if n < len(t.rest) || t.atEnd {
 			return t.take(n), nil
 		}
 		if err := t.more(); err != nil {
@@ -94,33 +133,4 @@ func lineLength(text string) int {
 		}
 	}
 	return len(text)
-}
-
-// repair makes cells valid UTF-8. What is not is taken as Windows-1252, in which accented
-// letters come singly or in pairs; longer runs mean another script, and so another encoding.
-func (r *reading) repair(line int64, text string) (string, error) {
-	if utf8.ValidString(text) {
-		return text, nil
-	}
-	run, longest := 0, 0
-	for i := range len(text) {
-		if run++; text[i] < utf8.RuneSelf {
-			run = 0
-		}
-		longest = max(longest, run)
-	}
-	decoded, err := charmap.Windows1252.NewDecoder().String(text)
-	if err != nil || longest > 2 || r.Encoding != "" || strings.ContainsRune(decoded, utf8.RuneError) {
-		return "", atLine(line, sqlerr.New(sqlerr.CharacterNotInRepertoire, "the text %.60q is not UTF-8", text).
-			WithHint("Name the file's encoding, as in --encoding windows-1251, shift_jis or gbk."))
-	}
-	r.layout.Notef("the file is not UTF-8, and was read as Windows-1252; --encoding names another")
-	return decoded, nil
-}
-
-func (r *reading) repairCells(line int64, cells []Cell) (err error) {
-	for i := 0; i < len(cells) && err == nil; i++ {
-		cells[i].Text, err = r.repair(line, cells[i].Text)
-	}
-	return err
 }

@@ -4,35 +4,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 
-	"golang.org/x/text/unicode/norm"
-
+	"lacuna/ingest/records"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 )
 
-// SnakeCase makes a name that needs no quotes: "Temp (°C)" gives temp_c, and devEUI gives dev_eui.
-func SnakeCase(name string) string {
-	runes := []rune(norm.NFKC.String(name))
-	var spaced []rune
-	for i, r := range runes {
-		startsWord := i > 0 && unicode.IsUpper(r) &&
-			(unicode.IsLower(runes[i-1]) || unicode.IsUpper(runes[i-1]) && i+2 < len(runes) && unicode.IsLower(runes[i+1]) && unicode.IsLower(runes[i+2]))
-		if startsWord {
-			spaced = append(spaced, ' ')
-		}
-		spaced = append(spaced, unicode.ToLower(r))
-	}
-	words := strings.FieldsFunc(string(spaced), func(r rune) bool { return !unicode.In(r, unicode.Letter, unicode.Digit, unicode.Mark) })
-	if len(words) > 0 && unicode.IsDigit(rune(words[0][0])) {
-		words[0] = "c" + words[0]
-	}
-	return types.TruncateName(strings.Join(words, "_"))
-}
-
 // folded is what two spellings of one name share.
-func folded(name string) string { return strings.ReplaceAll(SnakeCase(name), "_", "") }
+func folded(name string) string { return strings.ReplaceAll(records.SnakeCase(name), "_", "") }
 
 // SameColumn reports whether two names are those of one column of the file.
 func (f *File) SameColumn(a, b string) bool {
@@ -45,7 +24,7 @@ func (f *File) nameColumns() {
 	for _, c := range f.columns {
 		// A delimiter at the end of each line makes a column with no name and no values.
 		c.skipped = c.Name == "" && c.values() == 0
-		if c.name = SnakeCase(c.Name); c.name == "" {
+		if c.name = records.SnakeCase(c.Name); c.name == "" {
 			c.name = fmt.Sprint("column_", c.index+1)
 		}
 		stem := strings.ToValidUTF8(c.name[:min(len(c.name), longestStem)], "")

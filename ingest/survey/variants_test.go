@@ -82,10 +82,9 @@ func gzipped(text string) string {
 func textChanges() map[string]change {
 	changes := map[string]change{
 		"as it is": replace(), "gzip": gzipped, "CRLF": replace("\n", "\r\n"), "CR": replace("\n", "\r"), "no last line end": replace(`\n\z`, ""),
-		"BOM": replace(`\A`, "\uFEFF"), "Windows-1252": encode(charmap.Windows1252), "decomposed accents": norm.NFD.String,
+		"BOM": replace(`\A`, "\uFEFF"), "decomposed accents": norm.NFD.String,
 		"UTF-16 LE": encode(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)), "UTF-16 BE": encode(unicode.UTF16(unicode.BigEndian, unicode.UseBOM)),
-		"UTF-16 with no BOM": encode(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)),
-		"empty lines":        replace("\n", "\n\n  \n"), "code fence": replace(`\A`, "```\n", `\z`, "```\n"),
+		"empty lines": replace("\n", "\n\n  \n"), "code fence": replace(`\A`, "```\n", `\z`, "```\n"),
 		"header case": replace("sensor", "SENSOR", "temp", "Temp "), "exponent": replace(`4\.25`, "425E-2"),
 		"seconds":           respellTimes(func(t time.Time) string { return strconv.FormatInt(t.Unix(), 10) }),
 		"seconds, fraction": respellTimes(func(t time.Time) string { return fmt.Sprint(t.Unix(), ".000") }),
@@ -222,14 +221,20 @@ func TestVariantsOfWorkbooksGiveTheCleanResult(t *testing.T) {
 	expectClean(t, "thousands points as text", grouped, "decimal=comma")
 }
 
-func TestOtherScriptsNeedTheirEncoding(t *testing.T) {
-	data := []byte(encode(charmap.Windows1251)(strings.ReplaceAll(cleanCSV, "défrost", "оттайка")))
-	if _, err := new(transcript).run(data); !sqlerr.Is(err, sqlerr.CharacterNotInRepertoire) {
-		t.Errorf("got %v", err)
+func TestOtherEncodingsMustBeNamed(t *testing.T) {
+	for name, e := range map[string]encoding.Encoding{"windows-1252": charmap.Windows1252, "utf-16le": unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)} {
+		for _, clean := range []string{cleanCSV, cleanJSON} {
+			data := []byte(encode(e)(clean))
+			var out transcript
+			if _, err := out.run(data); !sqlerr.Is(err, sqlerr.CharacterNotInRepertoire) && !strings.Contains(out.String(), "is not UTF-8") {
+				t.Errorf("%s, not named: %v\n%s", name, err, out.String())
+			}
+			expectClean(t, name, data, "encoding="+name)
+		}
 	}
 	var out transcript
-	if _, err := out.run(data, "encoding=windows-1251"); err != nil || !strings.Contains(out.String(), "|оттайка\n") {
-		t.Errorf("%v\n%s", err, out.String())
+	if _, err := out.run([]byte("ts,v\n1700000000,a\n1700000001,\x81\n"), "encoding=shift_jis"); err != nil || !strings.Contains(out.String(), "rejected line 3") {
+		t.Errorf("half a character: %v\n%s", err, out.String())
 	}
 }
 
