@@ -225,18 +225,20 @@ func (j *jsonReader) members(depth int) {
 
 func (j *jsonReader) value(depth int) {
 	var cell Cell
-	switch j.peek() {
-	case '{':
+	switch c := j.peek(); {
+	case (c == '{' || c == '[') && j.Whole != nil && j.Whole(string(j.path)):
+		cell = Cell{Kind: JSON, Text: j.bracketed()}
+	case c == '{':
 		j.path = append(j.path, '.')
 		j.members(depth + 1)
 		return
-	case '"':
+	case c == '"':
 		if cell = (Cell{Kind: String, Text: j.quoted()}); !j.Strict {
 			cell.Text = strings.TrimSpace(cell.Text)
 		}
-	case '[':
+	case c == '[':
 		start := j.at
-		cell = Cell{Kind: JSON, Text: j.array()}
+		cell = Cell{Kind: JSON, Text: j.bracketed()}
 		if depth == 0 && j.fault == nil && j.list[1] == 0 && slices.Contains(listNames, string(j.path)) && strings.TrimSpace(cell.Text[1:])[0] == '{' {
 			j.list = [2]int{start, j.at}
 			return
@@ -307,23 +309,26 @@ func (j *jsonReader) quoted() string {
 	return parsed.Text
 }
 
-// array returns an array's text, which is checked when it becomes a value.
-func (j *jsonReader) array() string {
-	start := j.at
+// bracketed returns an array's or object's text, which is checked when it becomes a value.
+func (j *jsonReader) bracketed() string {
+	start, opening, closing := j.at, j.object[j.at], byte(']')
+	if opening == '{' {
+		closing = '}'
+	}
 	for depth := 0; j.peek() != 0; {
 		c := j.object[j.at]
 		if c == '"' {
 			j.skipString()
 			continue
 		}
-		if j.at++; c == '[' {
+		if j.at++; c == opening {
 			depth++
-		} else if c == ']' {
+		} else if c == closing {
 			if depth--; depth == 0 {
 				return j.object[start:j.at]
 			}
 		}
 	}
-	j.expected(`"]"`)
+	j.expected(`"` + string(closing) + `"`)
 	return ""
 }

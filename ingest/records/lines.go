@@ -1,13 +1,11 @@
 package records
 
 import (
-	"errors"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/influxdata/line-protocol/v2/lineprotocol"
-
+	"lacuna/ingest/lineproto"
 	"lacuna/internal/sqlerr"
 )
 
@@ -17,6 +15,7 @@ var lineStart = regexp.MustCompile(`\A(?:\s|#.*\n|CREATE DATABASE .*\n)*(?:[^\s,
 // lineReader reads one measurement of InfluxDB's line protocol. Its tags are the key.
 type lineReader struct {
 	*reading
+	point        lineproto.Point
 	measurements []string
 	columns      map[Column]int
 	// blank is a row with no fields, in which every tag is empty, as one that a line leaves out is.
@@ -29,13 +28,9 @@ func (r *reading) readLines(text *textSource) error {
 	l.set(Column{Name: "time"}, Cell{})
 	for text.rest != "" {
 		line := text.line
-		point, err := text.next(pointLength)
-		if point = strings.TrimSpace(point); err == nil && point != "" && point[0] != '#' && !strings.HasPrefix(point, "CREATE DATABASE ") {
-			if fault := text.undecoded(point); fault != nil {
-				err = l.emit(Record{Line: line, Text: point, Fault: fault})
-			} else {
-				err = l.point(line, point)
-			}
+		point, err := text.next(func(rest string) int { return lineproto.Length(rest, text.atEnd) })
+		if point = strings.TrimSpace(point); err == nil && !lineproto.IsBlank(point) && !strings.HasPrefix(point, "CREATE DATABASE ") {
+			err = l.read(Record{Line: line, Text: point, Fault: text.undecoded(point)})
 		}
 		if err != nil {
 			return err
@@ -48,28 +43,10 @@ func (r *reading) readLines(text *textSource) error {
 	return err
 }
 
-// pointLength is a line's, or more if a string field holds a line break.
-func pointLength(text string) int {
-	quoted := false
-	for i := 0; i < len(text) && text[0] != '#'; i++ {
-		switch {
-		case text[i] == '\\':
-			i++
-		case text[i] == '"':
-			quoted = !quoted && i > 0 && text[i-1] == '='
-		case text[i] == '\n' && !quoted:
-			return i + 1
-		}
-	}
-	if quoted {
-		return len(text)
-	}
-	return lineLength(text)
-}
-
 func (l *lineReader) set(column Column, cell Cell) {
 	at, ok := l.columns[column]
 	if !ok {
+		column.Name = strings.Clone(column.Name)
 		at, l.columns[column], l.layout.Columns = len(l.blank), len(l.blank), append(l.layout.Columns, column)
 		if l.blank, l.cells = append(l.blank, Cell{}), append(l.cells, Cell{}); column.IsKey {
 			l.blank[at].Kind = String
@@ -78,67 +55,51 @@ func (l *lineReader) set(column Column, cell Cell) {
 	l.cells[at] = cell
 }
 
-func (l *lineReader) point(line int64, text string) error {
-	decoder := lineprotocol.NewDecoderWithBytes([]byte(text))
-	decoder.Next()
-	name, err := decoder.Measurement()
-	if err == nil {
-		if !slices.Contains(l.measurements, string(name)) && len(l.measurements) < MaxColumns {
-			l.measurements = append(l.measurements, string(name))
+func (l *lineReader) read(record Record) error {
+	if record.Fault != nil {
+		return l.emit(record)
+	}
+	err := l.point.Parse(record.Text)
+	if name := l.point.Measurement; name != "" {
+		if !slices.Contains(l.measurements, name) && len(l.measurements) < MaxColumns {
+			l.measurements = append(l.measurements, strings.Clone(name))
 		}
-		if l.layout.Part == "" && (l.Part == "" || strings.EqualFold(l.Part, string(name))) {
-			l.layout.Part = string(name)
+		if l.layout.Part == "" && (l.Part == "" || strings.EqualFold(l.Part, name)) {
+			l.layout.Part = strings.Clone(name)
 		}
-		if string(name) != l.layout.Part {
+		if name != l.layout.Part {
 			return nil
 		}
-		err = l.decode(decoder)
-	}
-	var fault *sqlerr.Error
-	if placed := (*lineprotocol.DecodeError)(nil); errors.As(err, &placed) {
-		err = placed.Err
 	}
 	if err != nil {
-		fault = badFile("invalid line protocol: %w", err)
+		record.Fault = sqlerr.From(err)
+		return l.emit(record)
 	}
-	if len(l.cells) > MaxColumns {
-		return tooWide(line)
+	if l.fill(); len(l.cells) > MaxColumns {
+		return tooWide(record.Line)
 	}
-	return l.emit(Record{Line: line, Cells: l.cells, Text: text, Fault: fault})
+	record.Cells = l.cells
+	return l.emit(record)
 }
 
-func (l *lineReader) decode(decoder *lineprotocol.Decoder) error {
+func (l *lineReader) fill() {
 	copy(l.cells, l.blank)
-	for {
-		name, value, err := decoder.NextTag()
-		if err != nil {
-			return err
-		} else if name == nil {
-			break
-		}
-		l.set(Column{Name: string(name), IsText: true, IsKey: true}, Cell{Kind: String, Text: string(value)})
+	l.cells[0] = Cell{Kind: Number, Text: l.point.Time}
+	for _, tag := range l.point.Tags {
+		l.set(Column{Name: tag.Name, IsText: true, IsKey: true}, Cell{Kind: String, Text: tag.Value})
 	}
-	for {
-		name, value, err := decoder.NextField()
-		if err != nil {
-			return err
-		} else if name == nil {
-			break
-		}
-		column, cell := Column{Name: string(name)}, Cell{Kind: Number, Text: strings.TrimRight(value.String(), "iu")}
-		switch value.Kind() {
-		case lineprotocol.String:
-			column.IsText, cell = true, Cell{Kind: String, Text: value.StringV()}
-		case lineprotocol.Bool:
-			cell = Cell{Kind: Plain, Text: value.String()}
-		case lineprotocol.Float:
-			if !strings.ContainsAny(cell.Text, ".e") {
+	for _, field := range l.point.Fields {
+		column, cell := Column{Name: field.Name}, Cell{Kind: Number, Text: field.Text}
+		switch field.Kind {
+		case lineproto.String:
+			column.IsText, cell.Kind = true, String
+		case lineproto.Bool:
+			cell.Kind = Plain
+		case lineproto.Float:
+			if !strings.ContainsAny(cell.Text, ".eE") {
 				cell.Text += ".0"
 			}
 		}
 		l.set(column, cell)
 	}
-	time, err := decoder.TimeBytes()
-	l.cells[0] = Cell{Kind: Number, Text: string(time)}
-	return err
 }

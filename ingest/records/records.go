@@ -26,7 +26,7 @@ const (
 	String
 	// Number is a number with a decimal point, if any, and no grouping.
 	Number
-	// JSON is the text of an array.
+	// JSON is the text of an array, or of an object that Options.Whole asks for.
 	JSON
 )
 
@@ -88,6 +88,8 @@ type Options struct {
 	HeaderLine int64
 	// Part names the sheet, table or measurement to read.
 	Part string
+	// Whole, if set, tells the JSON fields whose object or array is one cell, neither flattened nor taken for the readings.
+	Whole func(path string) bool
 }
 
 // Input is a file that can be read more than once.

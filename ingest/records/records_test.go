@@ -69,3 +69,18 @@ func FuzzStrict(f *testing.F) {
 		}
 	})
 }
+
+func TestWholeFieldsAreOneCell(t *testing.T) {
+	got, err := describe(`{"a": {"b": {"c": "}"}}, "data": [{"v": 1}]}`, Options{Whole: func(path string) bool { return path != "a" }})
+	if want := `a.b={"c": "}"} data=[{"v": 1}]`; got != want || err != nil {
+		t.Errorf("got %s, %v; want %s", got, err, want)
+	}
+}
+
+func TestDecode(t *testing.T) {
+	for _, c := range [][3]string{{"é\xff", "", "é\xff"}, {"\xe9", "latin1", "é"}, {"\xfe\xff\x00\xe9", "gbk", "é"}, {"\uFEFFé", "", "é"}, {"\x81", "shift_jis", ""}} {
+		if got, err := Decode([]byte(c[0]), c[1]); got != c[2] || (err != nil) != (got == "") {
+			t.Errorf("%q as %q gives %q, %v", c[0], c[1], got, err)
+		}
+	}
+}

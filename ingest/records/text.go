@@ -1,6 +1,7 @@
 package records
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"strings"
@@ -36,19 +37,38 @@ type textSource struct {
 	converted bool
 }
 
-// newTextSource decodes by the byte order mark, else as the named encoding, else as UTF-8.
-func newTextSource(source io.Reader, encoding string) (*textSource, error) {
-	t, decoder := &textSource{line: 1, limit: maxRecordBytes}, transform.Transformer(transform.Nop)
-	if encoding != "" {
-		named, err := htmlindex.Get(encoding)
-		if err != nil {
-			return nil, sqlerr.New(sqlerr.InvalidParameterValue, "unknown encoding %q", encoding).WithHint("Use a name such as windows-1252, shift_jis or gbk.")
-		}
-		if named != unicode.UTF8 {
-			t.converted, decoder = true, named.NewDecoder()
-		}
+// decoding goes by the byte order mark, else by the named encoding, and else leaves the bytes as they are.
+func decoding(encoding string) (decoder transform.Transformer, converts bool, err error) {
+	named, err := htmlindex.Get(cmp.Or(encoding, "utf-8"))
+	switch {
+	case err != nil:
+		return nil, false, sqlerr.New(sqlerr.InvalidParameterValue, "unknown encoding %q", encoding).WithHint("Use a name such as windows-1252, shift_jis or gbk.")
+	case named == unicode.UTF8:
+		return unicode.BOMOverride(transform.Nop), false, nil
 	}
-	t.source = transform.NewReader(source, unicode.BOMOverride(decoder))
+	return unicode.BOMOverride(named.NewDecoder()), true, nil
+}
+
+// Decode converts bytes to UTF-8 by their byte order mark, else by the named encoding.
+// With neither they stay as they are, and the caller must check them.
+func Decode(data []byte, encoding string) (string, error) {
+	decoder, converts, err := decoding(encoding)
+	if err != nil {
+		return "", err
+	}
+	text, _, err := transform.String(decoder, string(data))
+	if at := strings.IndexRune(text, utf8.RuneError); converts && at >= 0 {
+		return "", atLine(1+countLines(text[:at]), sqlerr.New(sqlerr.CharacterNotInRepertoire, "the text is not in the encoding %s", encoding).WithHint("Name another with --encoding."))
+	}
+	return text, describeReadError(err)
+}
+
+func newTextSource(source io.Reader, encoding string) (*textSource, error) {
+	decoder, converts, err := decoding(encoding)
+	if err != nil {
+		return nil, err
+	}
+	t := &textSource{source: transform.NewReader(source, decoder), line: 1, limit: maxRecordBytes, converted: converts}
 	return t, t.more()
 }
 
