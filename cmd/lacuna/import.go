@@ -52,6 +52,22 @@ func defineStreamFlags(flags *flagSet, o *importer.Options) {
 		o.Wishes.Period = text
 		return nil
 	})
+	flags.Func("with", "any other `OPTION=VALUE` of the stream, such as repeat_window=1s or temp.optional=true; may be repeated", func(text string) error {
+		name, value, ok := strings.Cut(text, "=")
+		if name = strings.TrimSpace(name); !ok || name == "" {
+			return errors.New("want an option and its value, as in repeat_window=1s")
+		} else if own := strings.ToLower(name); own == "time" || own == "period" || own == "sequence" {
+			return fmt.Errorf("use --%s", own)
+		}
+		o.With = append(o.With, importer.StreamOption{Name: name, Value: strings.Trim(value, " '")})
+		return nil
+	})
+	flags.Func("readings", "the JSON `ARRAY` that holds the readings; none keeps each object or row one reading", func(name string) error {
+		if o.Records.AsIs = name == survey.None; !o.Records.AsIs {
+			o.Cells.Readings = name
+		}
+		return nil
+	})
 	flags.choice("on-conflict", "for a reading that is stored with other values", func(word string) { o.OnConflict = word }, "ignore", "replace")
 	flags.choice("on-error", "store the good rows and list the bad ones", func(string) { o.IgnoreErrors = true }, "ignore")
 	flags.choice("extra-columns", "for columns that the stream lacks", func(word string) { o.ExtraColumns = word }, "add", "ignore")
@@ -79,7 +95,7 @@ func defineFileFlags(flags *flagSet, o *records.Options) {
 }
 
 func defineCellFlags(flags *flagSet, o *survey.Options) {
-	flags.list("time", "the time `COLUMN`, or a date column and a time-of-day column", func(names []string) { o.Time = names })
+	flags.list("time", "the time `COLUMN`, or those of its parts, as in date,hour or year,month,day", func(names []string) { o.Time = names })
 	flags.choice("time-unit", "for times that are numbers", func(word string) { o.TimeUnit = word }, "s", "ms", "us", "ns", "excel")
 	flags.choice("date-order", "for dates such as 03/04/2024", func(word string) { o.DateOrder = word }, "dmy", "mdy", "ymd")
 	flags.Func("zone", "the `ZONE` of times that name none, such as Europe/Berlin or +01:00 (default UTC)", func(name string) (err error) {

@@ -29,6 +29,8 @@ type Options struct {
 	Records records.Options
 	Cells   survey.Options
 	Wishes  survey.Wishes
+	// With are more options for a new stream.
+	With []StreamOption
 	// OnConflict is empty, ignore or replace.
 	OnConflict string
 	// ExtraColumns is empty, ignore or add.
@@ -50,7 +52,9 @@ type importer struct {
 	file     *survey.File
 	// stream is as lacuna.streams names it.
 	stream string
-	lines  lineMap
+	// created is whether this import made the stream.
+	created bool
+	lines   lineMap
 	// notices are the server's, on what became of the rows.
 	notices []*pgconn.Notice
 }
@@ -123,7 +127,7 @@ func (im *importer) load(ctx context.Context) error {
 	im.progress.clear()
 	im.logNotes()
 	if err != nil {
-		return im.explain(err, statements)
+		return im.explain(err, target)
 	}
 	end := "COMMIT"
 	if im.DryRun {
@@ -139,6 +143,9 @@ func (im *importer) load(ctx context.Context) error {
 	if im.DryRun {
 		fmt.Fprintln(im.Out, "This was a dry run: nothing was stored.")
 		return nil
+	}
+	if err := im.noteLikeKeys(ctx, target); err != nil {
+		return err
 	}
 	return im.summarize(ctx, target)
 }

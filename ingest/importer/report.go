@@ -32,7 +32,7 @@ func fromServer(err error) error {
 }
 
 // explain puts a failed load in terms of the file and the flags.
-func (im *importer) explain(cause error, statements []string) error {
+func (im *importer) explain(cause error, target survey.Target) error {
 	err := sqlerr.From(cause)
 	fromRow := errors.As(cause, &badRow{})
 	if strings.HasPrefix(err.Where, "COPY ") {
@@ -40,10 +40,7 @@ func (im *importer) explain(cause error, statements []string) error {
 	}
 	switch {
 	case err.Code == sqlerr.UniqueViolation:
-		err.Hint = "To keep the first or the last of them, pass --on-conflict ignore or --on-conflict replace."
-		if len(statements) > 0 {
-			err.Hint = "If they are from different sources, name the columns that tell them apart with --key. " + err.Hint
-		}
+		err.Hint = im.conflictHint(target)
 		if im.Cells.Zone == nil {
 			err.Hint += " If the times are local and the clocks went back, pass --zone."
 		}
@@ -51,6 +48,33 @@ func (im *importer) explain(cause error, statements []string) error {
 		err.Hint = strings.TrimSpace(err.Hint + " To store the other rows, pass --on-error ignore.")
 	}
 	err.Detail = strings.TrimSpace(err.Detail + " Nothing was stored.")
+	return err
+}
+
+// conflictHint puts another source first, since replacing would then destroy the first one's readings.
+func (im *importer) conflictHint(target survey.Target) string {
+	const ifSame = " If they are one reading, keep the first or the last with --on-conflict ignore or --on-conflict replace."
+	switch {
+	case im.created:
+		return "If they are from different sources, name the columns that tell them apart with --key." + ifSame
+	case len(target.Key) == 0:
+		return "The stream has no key, so it holds one source. If the file is from another, import it into a new stream with --stream, and name the source's column with --key." + ifSame
+	}
+	return "If they are from different sources, which the stream's key (" + strings.Join(target.Key, ", ") + ") does not tell apart, import the file into a new stream with --stream and --key." + ifSame
+}
+
+// noteLikeKeys looks at all of the stream's channels, since the other spelling may have come in an earlier file.
+func (im *importer) noteLikeKeys(ctx context.Context, target survey.Target) error {
+	if !slices.ContainsFunc(target.Columns, func(c sqlplan.Column) bool {
+		return c.Type.Category() == types.CategoryString && slices.Contains(target.Key, c.Name)
+	}) {
+		return nil
+	}
+	pairs, err := im.query(ctx, `SELECT min(channel::text), max(channel::text) FROM lacuna.channels WHERE stream = $1
+		GROUP BY lower(channel::text) HAVING count(*) > 1 ORDER BY 1 LIMIT 5`, im.stream)
+	for _, pair := range pairs {
+		im.logf("note: the keys %s and %s differ only by case, and are separate channels", pair[0], pair[1])
+	}
 	return err
 }
 
@@ -154,12 +178,12 @@ func (im *importer) summarize(ctx context.Context, target survey.Target) error {
 	channels, gaps, missing, longest, unsized := number(rows[0][0]), number(rows[0][2]), number(rows[0][3]), number(rows[0][4]), number(rows[0][5])
 	fmt.Fprintf(im.Out, "%s has %s on %s, from %s to %s.\n", im.stream, plural(readings, "reading"), plural(channels, "channel"), first, last)
 	switch {
-	case rows[0][1] == "t":
-		fmt.Fprintln(im.Out, "It has no period and no sequence, so gaps are not found.")
 	case gaps > 0:
 		// Rounding down keeps a stream with gaps from showing 100%.
 		coverage := float64(10000*readings/(readings+missing)) / 100
 		fmt.Fprint(im.Out, grouped.Sprintf("%d missing in %s, the longest %d; coverage %.2f%%.\n", missing, plural(gaps, "gap"), longest, coverage))
+	case rows[0][1] == "t":
+		fmt.Fprintln(im.Out, "It has no declared period and no sequence.")
 	case unsized == 0:
 		fmt.Fprintln(im.Out, "No gaps; coverage 100%.")
 	}

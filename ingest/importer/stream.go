@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -29,19 +30,34 @@ func (im *importer) prepareStream(ctx context.Context) (target survey.Target, st
 	if err != nil {
 		return target, nil, err
 	}
-	if len(rows) > 0 {
-		target, statements, err = im.existingStream(ctx, rows[0])
+	if im.created = len(rows) == 0; im.created {
+		target, statements, err = im.newStream(ctx)
 	} else {
-		im.progress.stage = "sampling"
-		var proposal *survey.Proposal
-		if proposal, err = im.file.Propose(im.stream, im.Wishes); err == nil {
-			target, statements = proposal.Target, []string{im.createStatement(proposal)}
-		}
+		target, statements, err = im.existingStream(ctx, rows[0])
 	}
 	for i := 0; i < len(statements) && err == nil; i++ {
 		_, err = im.query(ctx, statements[i])
 	}
+	if err == nil && target.Sequence != "" {
+		rows, err = im.query(ctx, "SELECT (extract(epoch FROM repeat_window) * 1000000)::bigint FROM lacuna.streams WHERE stream = $1", im.stream)
+		if len(rows) > 0 {
+			target.RepeatWindow = number(rows[0][0])
+		}
+	}
 	return target, statements, err
+}
+
+func (im *importer) newStream(ctx context.Context) (target survey.Target, statements []string, err error) {
+	im.progress.stage = "sampling"
+	if im.Wishes.Period == "" && im.isGiven("heartbeat") {
+		im.Wishes.Period = survey.None // Such a device reports on change.
+	}
+	p, err := im.file.Propose(im.stream, im.Wishes)
+	if err != nil {
+		return target, nil, err
+	}
+	options, err := im.proposedOptions(ctx, p)
+	return p.Target, append([]string{im.createStatement(p, options)}, im.commentStatements(p.Target, p.Columns)...), err
 }
 
 // typeNames are the short names of the types that a survey proposes.
@@ -55,25 +71,18 @@ func columnDefinition(column sqlplan.Column) string {
 	return ast.QuoteIdent(column.Name) + " " + name
 }
 
-func (im *importer) createStatement(p *survey.Proposal) string {
+func (im *importer) createStatement(p *survey.Proposal, options []StreamOption) string {
 	var lines []string
 	for _, column := range p.Columns {
 		lines = append(lines, columnDefinition(column))
 	}
-	identity, options := p.Time, []string{"time = " + ast.QuoteString(p.Time)}
-	if p.Period != "" {
-		options = append(options, "period = "+ast.QuoteString(p.Period))
-	}
-	if p.Sequence != "" {
-		identity, options = p.Sequence, append(options, "sequence = "+ast.QuoteString(p.Sequence))
-	}
-	lines = append(lines, "PRIMARY KEY ("+quoteAll(append(slices.Clone(p.Key), identity), ", ")+")")
-	return fmt.Sprintf("CREATE STREAM %s (\n  %s\n) WITH (%s)", im.quotedStream(), strings.Join(lines, ",\n  "), strings.Join(options, ", "))
+	lines = append(lines, "PRIMARY KEY ("+quoteAll(append(slices.Clone(p.Key), cmp.Or(p.Sequence, p.Time)), ", ")+")")
+	return fmt.Sprintf("CREATE STREAM %s (\n  %s\n) WITH (%s)", im.quotedStream(), strings.Join(lines, ",\n  "), optionList(options, p.Target))
 }
 
 // existingStream takes the stream's row of lacuna.streams.
 func (im *importer) existingStream(ctx context.Context, row []string) (target survey.Target, statements []string, err error) {
-	target = survey.Target{Name: im.stream, Time: row[1], Sequence: row[2]}
+	target = survey.Target{Name: im.stream, Time: row[1], Sequence: row[2], Comments: map[string]string{}}
 	key, err := types.Parse(types.ArrayOf(types.Text), row[0], nil)
 	if err != nil {
 		return target, nil, err
@@ -91,15 +100,22 @@ func (im *importer) existingStream(ctx context.Context, row []string) (target su
 	for _, field := range described.Fields {
 		target.Columns = append(target.Columns, sqlplan.Column{Name: field.Name, Type: types.Type{OID: field.DataTypeOID}.WithTypmod(field.TypeModifier)})
 	}
-	if im.ExtraColumns != "add" {
-		return target, nil, nil
+	comments, err := im.query(ctx, "SELECT attname, col_description(attrelid, attnum) FROM pg_attribute WHERE attrelid = $1::regclass", im.quotedStream())
+	for _, row := range comments {
+		target.Comments[row[0]] = row[1]
+	}
+	if err == nil {
+		err = im.checkOptions(ctx, target)
+	}
+	if err != nil || im.ExtraColumns != "add" {
+		return target, nil, err
 	}
 	extra, err := im.file.Extra(target)
 	for _, column := range extra {
 		statements = append(statements, "ALTER STREAM "+im.quotedStream()+" ADD COLUMN "+columnDefinition(column))
 	}
 	target.Columns = append(target.Columns, extra...)
-	return target, statements, err
+	return target, append(statements, im.commentStatements(target, extra)...), err
 }
 
 // checkWishes refuses a key, sequence or period that is not the stream's, rather than pass over it.

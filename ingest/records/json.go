@@ -1,7 +1,6 @@
 package records
 
 import (
-	"slices"
 	"strings"
 
 	"lacuna/internal/sqlerr"
@@ -13,9 +12,6 @@ const (
 	// maxPathBytes bounds a name with those of the objects around it, which each of their fields repeats.
 	maxPathBytes = 4096
 )
-
-// listNames are the fields whose array of objects is the readings, as in {"device": 1, "data": [...]}.
-var listNames = strings.Fields("data readings records rows items results measurements observations samples values events feeds")
 
 // jsonReader flattens objects into cells. It has a parser of its own, since it must keep
 // lines and the digits of numbers, go on after a bad object, and take Python's NaN.
@@ -29,9 +25,7 @@ type jsonReader struct {
 	at     int
 	path   []byte
 	fields []jsonField
-	// list is where the array of readings starts and ends, if the object has one.
-	list  [2]int
-	fault *sqlerr.Error
+	fault  *sqlerr.Error
 
 	cells []Cell
 }
@@ -41,25 +35,32 @@ type jsonField struct {
 	// name is set for a column that is new, which is added only if the whole object is good.
 	name string
 	cell Cell
+	// start is where the value starts in the object, if it is an array that may be a list of readings.
+	start int
 }
 
 func (r *reading) readJSON(text *textSource) error {
 	j := &jsonReader{reading: r, text: text, columns: map[string]int{}}
-	inArray := false
+	// Home Assistant, for one, writes an array of arrays of objects.
+	arrays := 0
 	for {
 		if _, err := text.next(betweenObjects); err != nil {
 			return err
 		}
 		var err error
 		switch {
-		case text.rest == "" && inArray:
+		case text.rest == "" && arrays > 0:
 			return atLine(text.line, badFile("the JSON array is never closed").WithHint("The file may be cut short."))
 		case text.rest == "":
 			return nil
-		case text.rest[0] == '[' && !inArray, text.rest[0] == ']' && inArray:
-			inArray = text.take(1) == "["
+		case text.rest[0] == '[' && (arrays == 0 || !r.Strict):
+			text.take(1)
+			arrays++
+		case text.rest[0] == ']' && arrays > 0:
+			text.take(1)
+			arrays--
 		default:
-			err = j.readRecord(inArray)
+			err = j.readRecord(arrays > 0)
 		}
 		if err != nil {
 			return err
@@ -105,70 +106,60 @@ func (j *jsonReader) readRecord(inArray bool) error {
 	case j.fault != nil:
 		return j.emit(Record{Line: line, Text: object, Fault: j.fault})
 	}
-	if j.list[1] == 0 {
-		return j.emitFields(line, nil)
-	}
-	return j.readList(line, object)
+	return j.emitAll(line, j.object[:j.at], nil, 0)
 }
 
-// readList emits each object of a record's list, with the record's other fields.
-func (j *jsonReader) readList(line int64, object string) error {
-	shared := slices.Clone(j.fields)
-	list := &textSource{rest: object[j.list[0]+1 : j.list[1]-1], line: line + countLines(object[:j.list[0]]), atEnd: true}
-	for list.take(betweenObjects(list.rest)); list.rest != ""; list.take(betweenObjects(list.rest)) {
-		j.start(list.rest)
-		if j.members(1); j.fault != nil {
-			return atLine(list.line, j.fault)
-		}
-		if err := j.emitFields(list.line, shared); err != nil {
-			return err
-		}
-		list.take(j.at)
-	}
-	return nil
-}
-
-func (j *jsonReader) columnOf(field jsonField) int {
+func (j *jsonReader) nameOf(field jsonField) string {
 	if field.column >= 0 {
-		return field.column
+		return j.layout.Columns[field.column].Name
 	}
-	column, ok := j.columns[field.name]
+	return field.name
+}
+
+// place returns a field's column, for which it makes room in the cells.
+func (j *jsonReader) place(field jsonField, isOuter bool) int {
+	column, ok := field.column, field.column >= 0
+	if !ok {
+		column, ok = j.columns[field.name]
+	}
 	if !ok {
 		column, j.columns[field.name] = len(j.columns), len(j.columns)
-		j.layout.Columns = append(j.layout.Columns, Column{Name: field.name})
+		j.layout.Columns = append(j.layout.Columns, Column{Name: field.name, Outer: isOuter})
+	}
+	for len(j.cells) <= column {
+		j.cells = append(j.cells, Cell{})
 	}
 	return column
 }
 
-func (j *jsonReader) emitFields(line int64, shared []jsonField) error {
+// emitFields emits the fields that were just parsed, with those of the objects around them.
+func (j *jsonReader) emitFields(line int64, text string, outer []jsonField) error {
 	if len(j.fields) > MaxColumns {
 		return tooWide(line)
 	}
 	j.cells = j.cells[:0]
 	var fault *sqlerr.Error
-	for i, field := range append(j.fields, shared...) {
-		column := j.columnOf(field)
-		if column >= MaxColumns {
+	for i, field := range append(j.fields, outer...) {
+		isOuter := i >= len(j.fields)
+		column := j.place(field, isOuter)
+		// Around a usual list, a field is a default for the readings. Further out, it is something else of the same name.
+		for isOuter && len(j.Lists) > 0 && j.cells[column].Kind != Absent {
+			column = j.place(jsonField{column: -1, name: "outer." + j.layout.Columns[column].Name}, true)
+		}
+		switch {
+		case column >= MaxColumns:
 			return tooWide(line)
-		}
-		for len(j.cells) <= column {
-			j.cells = append(j.cells, Cell{})
-		}
-		if j.cells[column].Kind == Absent {
+		case j.cells[column].Kind == Absent:
 			j.cells[column] = field.cell
-		} else if i < len(j.fields) {
+		case !isOuter:
 			fault = sqlerr.New(sqlerr.DuplicateJSONObjectKeyValue, "the field %q appears twice", j.layout.Columns[column].Name)
 		}
 	}
-	return j.emit(Record{Line: line, Cells: j.cells, Text: j.object[:j.at], Fault: fault})
-}
-
-func (j *jsonReader) start(text string) {
-	j.object, j.at, j.path, j.fields, j.list, j.fault = text, 0, j.path[:0], j.fields[:0], [2]int{}, nil
+	return j.emit(Record{Line: line, Cells: j.cells, Text: text, Fault: fault})
 }
 
 func (j *jsonReader) parse(text string) {
-	j.start(text)
+	j.object, j.at, j.path, j.fields, j.fault = text, 0, j.path[:0], j.fields[:0], nil
 	j.members(0)
 }
 
@@ -225,6 +216,7 @@ func (j *jsonReader) members(depth int) {
 
 func (j *jsonReader) value(depth int) {
 	var cell Cell
+	var start int
 	switch c := j.peek(); {
 	case (c == '{' || c == '[') && j.Whole != nil && j.Whole(string(j.path)):
 		cell = Cell{Kind: JSON, Text: j.bracketed()}
@@ -237,12 +229,8 @@ func (j *jsonReader) value(depth int) {
 			cell.Text = strings.TrimSpace(cell.Text)
 		}
 	case c == '[':
-		start := j.at
+		start = j.at
 		cell = Cell{Kind: JSON, Text: j.bracketed()}
-		if depth == 0 && j.fault == nil && j.list[1] == 0 && slices.Contains(listNames, string(j.path)) && strings.TrimSpace(cell.Text[1:])[0] == '{' {
-			j.list = [2]int{start, j.at}
-			return
-		}
 	default:
 		cell = j.word()
 	}
@@ -250,15 +238,15 @@ func (j *jsonReader) value(depth int) {
 		return // It has one too many already, which is reported when it is emitted.
 	}
 	if column, ok := j.columns[string(j.path)]; ok {
-		j.fields = append(j.fields, jsonField{column: column, cell: cell})
+		j.fields = append(j.fields, jsonField{column: column, cell: cell, start: start})
 	} else {
-		j.fields = append(j.fields, jsonField{column: -1, name: string(j.path), cell: cell})
+		j.fields = append(j.fields, jsonField{column: -1, name: string(j.path), cell: cell, start: start})
 	}
 }
 
 func (j *jsonReader) word() Cell {
 	end := j.at
-	for end < len(j.object) && j.object[end] > ' ' && j.object[end] != ',' && j.object[end] != '}' {
+	for end < len(j.object) && j.object[end] > ' ' && j.object[end] != ',' && j.object[end] != '}' && j.object[end] != ']' {
 		end++
 	}
 	cell := Cell{Kind: Number, Text: j.object[j.at:end]}

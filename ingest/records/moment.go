@@ -40,10 +40,12 @@ var (
 	zoneRemark   = regexp.MustCompile(`([+-]\d\d:?\d\d|Z)( [A-Z]{3,5}| ?\[.*\]| \(.*\))$`)
 	namedOffset  = regexp.MustCompile(`(?i)(UTC|GMT) ?([+-]\d)`)
 	dottedClock  = regexp.MustCompile(`^(\d\d?)\.(\d\d)\.(\d\d)`)
+	yearMonth    = regexp.MustCompile(`^(19|20)\d\d-\d\d$`)
 	compactStart = regexp.MustCompile(`^(\d{4})(\d\d)(\d\d)[T _](\d\d)`)
 )
 
-func isDate(text string) bool {
+// IsDate reports whether text is a date in some order.
+func IsDate(text string) bool {
 	for order := range DateOrders {
 		if m, ok := ParseMoment(text, order); ok || !m.Ordered {
 			return ok
@@ -57,6 +59,9 @@ func ParseMoment(text string, order DateOrder) (Moment, bool) {
 	const shortest, longest = len("1/2/03"), 80
 	if len(text) < shortest || len(text) > longest {
 		return Moment{}, false
+	}
+	if len(text) == len("2006-01") && yearMonth.MatchString(text) {
+		text += "-01"
 	}
 	numbers, clock, isNumeric := cutNumericDate(text)
 	switch {
@@ -158,4 +163,28 @@ func ParseClock(text string) (Moment, bool) {
 		return Moment{}, false
 	}
 	return parseWithTypes(fmt.Sprint("1970-01-01 ", plainZone(plainClock(text))))
+}
+
+// Span is a cell that may give both ends of an interval.
+type Span struct {
+	// Start is the whole cell if it is no span.
+	Start string
+	// End is empty if it is no span.
+	End string
+	// Doubtful is whether End could also be an offset from UTC, as in 01:00-02:00.
+	Doubtful bool
+}
+
+// CutSpan reads 08:00-08:15, with or without a date, and two times with " - " between them.
+func CutSpan(text string) Span {
+	for _, dash := range []string{" - ", " – ", "–"} {
+		if start, end, found := strings.Cut(text, dash); found && strings.Contains(start, ":") && strings.Contains(end, ":") {
+			return Span{Start: start, End: end}
+		}
+	}
+	dash := strings.LastIndexByte(text, '-')
+	if dash >= len("0:00") && text[dash-3] == ':' && strings.Count(text, ":") == 2 && len(text)-dash <= len("-00:00") && text[len(text)-3] == ':' {
+		return Span{Start: text[:dash], End: text[dash+1:], Doubtful: true}
+	}
+	return Span{Start: text}
 }

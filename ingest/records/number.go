@@ -33,7 +33,7 @@ const (
 var missingMarkers = func() map[string]bool {
 	markers := map[string]bool{}
 	for marker := range strings.FieldsSeq(`na n/a n.a. nan -nan nat null nil none <na> (null) \n - -- --- – — ? .
-		#n/a #div/0! #value! #ref! #num! #name? #null!`) {
+		#n/a #div/0! #value! #ref! #num! #name? #null! unavailable unknown`) {
 		markers[marker] = true
 	}
 	return markers
@@ -41,8 +41,9 @@ var missingMarkers = func() map[string]bool {
 
 // IsMissing reports whether text is empty, or a usual way to say that a number or time is not known.
 func IsMissing(text string) bool {
-	const longest = len("#div/0!")
-	return text == "" || len(text) <= longest && !isDigit(text[len(text)-1]) && missingMarkers[strings.ToLower(text)]
+	const longest = len("unavailable")
+	// NOAA's buoys write MM, while mm is a unit.
+	return text == "" || text == "MM" || len(text) <= longest && !isDigit(text[len(text)-1]) && missingMarkers[strings.ToLower(text)]
 }
 
 func isDigit(c byte) bool { return c >= '0' && c <= '9' }

@@ -28,6 +28,8 @@ const (
 	Number
 	// JSON is the text of an array, or of an object that Options.Whole asks for.
 	JSON
+	// Duration is a length of time, as in 28:48:00.
+	Duration
 )
 
 // Cell is one value. Its text is valid UTF-8, and may hold a large block of the input in memory.
@@ -61,6 +63,10 @@ type Column struct {
 	Name string
 	// IsText and IsKey are set where the format declares them.
 	IsText, IsKey bool
+	// Remark is what stands between the name and the readings, such as a unit.
+	Remark string
+	// Outer is whether it is a field of a JSON object around the list of readings.
+	Outer bool
 }
 
 // Format is a kind of file.
@@ -88,6 +94,10 @@ type Options struct {
 	HeaderLine int64
 	// Part names the sheet, table or measurement to read.
 	Part string
+	// Lists names the JSON arrays whose elements are records. One may lie in the elements of another.
+	Lists []string
+	// AsIs keeps each row or JSON object one record, even if it seems to hold many.
+	AsIs bool
 	// Whole, if set, tells the JSON fields whose object or array is one cell, neither flattened nor taken for the readings.
 	Whole func(path string) bool
 }
@@ -114,6 +124,10 @@ type Layout struct {
 	Headless bool
 	// Part is the table or measurement that was read.
 	Part string
+	// Preamble is the rows above the header.
+	Preamble []string
+	// From1904 is whether a workbook counts its days from 1904.
+	From1904 bool
 	// Notes tell of what was assumed or passed over.
 	Notes []string
 }

@@ -1,18 +1,18 @@
 package records
 
 import (
+	"archive/zip"
+	"bytes"
+	"encoding/xml"
 	"errors"
 	"io"
-	"math"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/xuri/excelize/v2"
 
 	"lacuna/internal/sqlerr"
-	"lacuna/internal/types"
 )
 
 const maxWorkbookBytes = 4 << 30
@@ -38,11 +38,24 @@ func (r *reading) choosePart(noun string, names []string) (string, error) {
 }
 
 func (r *reading) readWorkbook(source io.Reader) error {
-	book, err := excelize.OpenReader(source, excelize.Options{UnzipSizeLimit: maxWorkbookBytes})
+	data, err := io.ReadAll(source)
+	if err != nil {
+		return describeReadError(err)
+	}
+	book, err := excelize.OpenReader(bytes.NewReader(data), excelize.Options{UnzipSizeLimit: maxWorkbookBytes})
 	if err != nil {
 		return badWorkbook(err)
 	}
 	defer func() { _ = book.Close() }() // It only removes temporary files.
+	if err := checkParts(data, book.CharsetReader); err != nil {
+		return err
+	}
+	properties, err := book.GetWorkbookProps()
+	if err != nil {
+		return badWorkbook(err)
+	}
+	r.layout.From1904 = properties.Date1904 != nil && *properties.Date1904
+	simplifyFormats(book)
 	sheets := book.GetSheetList()
 	if len(sheets) > 1 && r.Part == "" {
 		sheets = slices.DeleteFunc(sheets, func(sheet string) bool { return !hasReadings(book, sheet) })
@@ -55,11 +68,39 @@ func (r *reading) readWorkbook(source io.Reader) error {
 		r.layout.Notef("only the sheet %q has readings; --sheet names another", sheet)
 	}
 	t := table{reading: r}
-	if err := readSheet(book, sheet, t.add); err != nil {
+	if err := readSheet(book, sheet, r.layout.DayZero(), t.add); err != nil {
 		return err
 	}
 	return t.finish()
 }
+
+// checkParts finds damaged XML, which excelize takes for the end of the sheet.
+func checkParts(data []byte, charsets func(string, io.Reader) (io.Reader, error)) error {
+	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
+	if err != nil {
+		return badWorkbook(err)
+	}
+	for _, part := range archive.File {
+		if !cellParts.MatchString(part.Name) {
+			continue
+		}
+		content, err := part.Open()
+		if err != nil {
+			return badWorkbook(err)
+		}
+		decoder := xml.NewDecoder(content)
+		for decoder.CharsetReader = charsets; err == nil; {
+			_, err = decoder.Token()
+		}
+		if _ = content.Close(); !errors.Is(err, io.EOF) {
+			return badFile("the workbook is damaged at byte %d of its part %s: %w", decoder.InputOffset(), part.Name, err).
+				WithHint("Export it again, or let a spreadsheet program repair it.")
+		}
+	}
+	return nil
+}
+
+var cellParts = regexp.MustCompile(`(?i)(worksheets[/\\][^/\\]*|sharedStrings)\.xml$`)
 
 var errEnough = errors.New("enough rows were read")
 
@@ -67,7 +108,7 @@ var errEnough = errors.New("enough rows were read")
 func hasReadings(book *excelize.File, sheet string) bool {
 	rows := 0
 	// A sheet that can't be read counts as data, so that its fault is reported.
-	err := readSheet(book, sheet, func(row Record) error {
+	err := readSheet(book, sheet, SpreadsheetDayZero, func(row Record) error {
 		if len(slices.DeleteFunc(row.Cells, func(cell Cell) bool { return shapeOf(cell) < shapeNumber })) >= 2 {
 			rows++
 		}
@@ -81,15 +122,8 @@ func hasReadings(book *excelize.File, sheet string) bool {
 
 // readSheet streams a sheet twice over, as stored and as shown. A date is stored as a
 // plain number, and only how it is shown tells it from one.
-func readSheet(book *excelize.File, sheet string, add func(Record) error) error {
-	properties, err := book.GetWorkbookProps()
-	if err != nil {
-		return badWorkbook(err)
-	}
-	dayZero := int64(SpreadsheetDayZero)
-	if properties.Date1904 != nil && *properties.Date1904 {
-		dayZero = types.DaysFromCivil(1904, 1, 1)
-	}
+func readSheet(book *excelize.File, sheet string, dayZero int64, add func(Record) error) error {
+	var err error
 	var passes [2]*excelize.Rows
 	for i := range passes {
 		if passes[i], err = book.Rows(sheet); err != nil {
@@ -116,37 +150,4 @@ func readSheet(book *excelize.File, sheet string, add func(Record) error) error 
 		return badWorkbook(err)
 	}
 	return nil
-}
-
-// SpreadsheetDayZero is 1899-12-30, from which spreadsheets count days.
-const SpreadsheetDayZero = -25569
-
-// FromSerial converts a spreadsheet's days to a timestamp. A float of days is not exact to more than the millisecond.
-func FromSerial(days float64, dayZero int64) int64 {
-	return dayZero*types.MicrosPerDay + int64(math.Round(days*(types.MicrosPerDay/1000)))*1000
-}
-
-var shownAsTime = regexp.MustCompile(`(?i)\d:\d|\d[-/.]\d+[-/.]\d|^\d+[-/]\d+$|\d[年月]|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b`)
-
-func sheetCell(stored, shown string, dayZero int64) Cell {
-	const lastSerial = 2958465 // 9999-12-31
-	if shown == "TRUE" || shown == "FALSE" {
-		return Cell{Kind: Plain, Text: shown}
-	}
-	if !types.IsJSONNumber(stored) {
-		return Cell{Kind: Plain, Text: strings.ToValidUTF8(stored, "\uFFFD")}
-	}
-	days, err := strconv.ParseFloat(stored, 64)
-	switch {
-	case stored == shown && SpellingOf(stored) == PointOrGroup:
-		// The library does not say whether 1.234 was a number or typed as text, where it may mean 1234.
-		return Cell{Kind: Plain, Text: stored}
-	case err != nil || days < 0 || days > lastSerial || stored == shown || !shownAsTime.MatchString(shown):
-		return Cell{Kind: Number, Text: stored}
-	case days <= 1:
-		return Cell{Kind: Plain, Text: types.Format(types.Time, types.NewInt(FromSerial(days, 0)), nil)}
-	case days == math.Trunc(days) && !strings.Contains(shown, ":"):
-		return Cell{Kind: Plain, Text: types.Format(types.Date, types.NewInt(dayZero+int64(days)), nil)}
-	}
-	return Cell{Kind: Plain, Text: types.Format(types.Timestamp, types.NewInt(FromSerial(days, dayZero)), nil)}
 }

@@ -2,6 +2,7 @@ package survey
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 
 	"lacuna/ingest/records"
@@ -12,6 +13,7 @@ import (
 //   - its name says that it names the source;
 //   - it tells apart many rows that have the same time;
 //   - the rows keep a rhythm within each of its values, and not without it;
+//   - it is the id of the one meter or station that the file is from;
 //   - or it changes only where the time starts again, as in files joined end to end.
 
 // grouping numbers the rows' channels.
@@ -76,13 +78,13 @@ func (s *sample) clashes(g grouping) (total, widest int) {
 }
 
 func (f *File) inferKey(s *sample, source *timeSource, sequence []*column) (key []*column) {
-	key = slices.DeleteFunc(slices.Clone(f.columns), func(c *column) bool { return !c.IsKey || c.skipped || c == source.date || c == source.clock })
+	key = slices.DeleteFunc(slices.Clone(f.columns), func(c *column) bool { return !c.IsKey || c.skipped || slices.Contains(source.columns(), c) })
 	if len(key) > 0 || f.Format == records.FormatLines {
 		return key
 	}
 	candidates := slices.DeleteFunc(slices.Clone(s.columns), func(c *sampledColumn) bool {
-		mostlyFilled := 10*(c.values()+c.counts[classMissing]) >= 9*(f.Rows-f.faults) && c.values() > 0
-		return !mostlyFilled || c.mostly(classDate) || c.mostly(classClock) || calendarName.MatchString(c.name) ||
+		// A null is no reason to leave a column out of the key: its row is an error.
+		return 2*(c.values()+c.counts[classMissing]) <= f.Rows-f.faults || c.values() == 0 || c.mostly(classDate) || c.mostly(classClock) || calendarFields[c.name] != nil ||
 			slices.Contains(sequence, c.column) || sequenceName.MatchString(c.name)
 	})
 	if named := s.namedSource(candidates); named != nil {
@@ -94,10 +96,32 @@ func (f *File) inferKey(s *sample, source *timeSource, sequence []*column) (key 
 			next = cmp.Or(s.rhythmKeeper(candidates), joinedFiles(source, candidates))
 		}
 		if next == nil {
-			return s.withoutRedundant(key)
+			return withConstantID(s.withoutRedundant(key), candidates)
 		}
 		key = append(key, next)
 	}
+}
+
+var (
+	deviceName = regexp.MustCompile(`(^|_)(meter|station|logger|device|dev|host)(_?(id|eui|serial|no|number|code))*$|^(serial|eui|mac|imei|hostname|` + supplyPoints + `)(_|$)`)
+	// idText has several digits among letters, or is a number too long to be a measure.
+	idText = regexp.MustCompile(`^(\d{10,}|0\d{4,}|[A-Za-z][\w:-]*\d{3}[\w:-]*|\d[\d:-]*[A-Za-z][\w:-]*\d{3}[\w:-]*)$`)
+	notID  = regexp.MustCompile(`version|firmware|^[fhs]w|model|type|stat(us|e)|error|tariff|rate|freq|gateway|unit|hash|data|payload`)
+)
+
+// withConstantID adds the id of a file's one meter or station. It tells no rows of this file apart, but will those of the next.
+func withConstantID(key []*column, candidates []*sampledColumn) []*column {
+	if slices.ContainsFunc(key, func(c *column) bool { return deviceName.MatchString(c.name) }) {
+		return key
+	}
+	hasSource := slices.ContainsFunc(key, func(c *column) bool { return keyRank(c.name) > 0 })
+	for _, c := range candidates {
+		looksLikeID := !hasSource && len(c.codes) > 1 && idText.MatchString(c.last.Text) && !notID.MatchString(c.name) && timeNameRank(c.name) == 0
+		if c.changes == 1 && (deviceName.MatchString(c.name) || looksLikeID) {
+			return append([]*column{c.column}, key...)
+		}
+	}
+	return key
 }
 
 // withoutRedundant drops a column that was taken early and that the later ones make needless.
@@ -117,7 +141,13 @@ func (s *sample) namedSource(candidates []*sampledColumn) (best *column) {
 	bestRank := 0
 	for _, c := range candidates {
 		rank := keyRank(c.name)
-		if repeats := len(c.texts) < len(s.times) || len(s.times) == 1; rank > bestRank && (repeats || rank == 2) {
+		if repeats := len(c.texts) < len(s.times) || len(s.times) == 1; rank == 0 || rank == 1 && !repeats {
+			continue
+		}
+		if 10*c.values() >= 9*int64(len(s.times)) {
+			rank += 2 // One that is filled goes before any that is not.
+		}
+		if rank > bestRank {
 			best, bestRank = c.column, rank
 		}
 	}

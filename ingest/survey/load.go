@@ -2,6 +2,7 @@ package survey
 
 import (
 	"bytes"
+	"regexp"
 	"strings"
 
 	"lacuna/ingest/records"
@@ -17,9 +18,6 @@ type Sink interface {
 	// Reject returns an error if the row that could not be read is to stop the load.
 	Reject(reject sqlplan.Reject) error
 }
-
-// resendWindow is the default repeat_window of a stream.
-const resendWindow = types.MicrosPerMinute
 
 type loader struct {
 	*Mapping
@@ -46,7 +44,11 @@ func (m *Mapping) Load(sink Sink) error {
 	}
 	l := &loader{Mapping: m, sink: sink, batch: vector.NewBatch(m.columnTypes()), row: make([]types.Value, len(m.Columns)), latest: map[string]numbered{}}
 	if m.source != nil {
-		l.localizer = newLocalizer(m.source)
+		var key []*column
+		for _, at := range m.key {
+			key = append(key, m.bindings[at].column)
+		}
+		l.localizer = newLocalizer(m.source, key)
 	}
 	if _, err := m.file.input.Read(l.add); err != nil {
 		return err
@@ -118,6 +120,12 @@ func (l *loader) convert(record *records.Record) (at int, err error) {
 			}
 		}
 	}
+	for _, at := range l.key {
+		if l.row[at].IsNull() {
+			return at, sqlerr.New(sqlerr.NotNullViolation, "the key %s is null, so the reading has no channel", l.Columns[at].Name).
+				WithHint("If the column does not name the source, choose the key of a new stream with --key.")
+		}
+	}
 	if l.time < 0 {
 		return 0, nil
 	}
@@ -125,7 +133,7 @@ func (l *loader) convert(record *records.Record) (at int, err error) {
 	if err != nil {
 		return l.time, err
 	}
-	instant, err := l.localizer.instant(m, l.channel)
+	instant, err := l.localizer.instant(m, record)
 	if err == nil {
 		l.row[l.time], err = types.ApplyModifier(l.Columns[l.time].Type, types.NewInt(instant), false)
 	}
@@ -140,20 +148,30 @@ func (l *loader) channel() string {
 	return string(key)
 }
 
-// isResend finds a reading that came again with only its times and arrays changed, which tell
+// isResend finds a reading that came again with only those columns changed that tell
 // how it was received. The server would take those for measures, and so see a conflict.
 func (l *loader) isResend() bool {
 	current := numbered{number: l.row[l.sequence].Int(), time: l.row[l.time].Int()}
 	for at, b := range l.bindings {
-		if c := b.column; at != l.time && !l.Columns[at].Type.Is(types.JSONB) && !c.mostly(classDate) && (c.numbers.high < 1e8 || c.epochUnit() == "") {
+		if !b.ofReception {
 			current.content = l.row[at].AppendKey(current.content)
 		}
 	}
 	channel := l.channel()
 	last, seen := l.latest[channel]
-	if seen && last.number == current.number && max(last.time-current.time, current.time-last.time) <= resendWindow && bytes.Equal(last.content, current.content) {
+	if seen && last.number == current.number && max(last.time-current.time, current.time-last.time) <= l.repeatWindow && bytes.Equal(last.content, current.content) {
 		return true
 	}
 	l.latest[channel] = current
 	return false
 }
+
+// isOfReception reports whether a column holds times or arrays of objects, as a network adds to a message.
+func (c *column) isOfReception() bool {
+	if c.longestArray != "" {
+		return strings.TrimSpace(c.longestArray[1:])[0] == '{'
+	}
+	return c.mostly(classDate) || c.epochUnit() != "" && receptionTime.MatchString(c.name)
+}
+
+var receptionTime = regexp.MustCompile(`(^|_)(time|timestamp|date|epoch|ts|at|tmst)($|_)`)

@@ -15,6 +15,16 @@ type Target struct {
 	// Key, Time and Sequence are a stream's. With no Time, every column is matched by name alone.
 	Key            []string
 	Time, Sequence string
+	// RepeatWindow is the stream's, in microseconds.
+	RepeatWindow int64
+	// Comments has those on the columns, by name.
+	Comments map[string]string
+}
+
+func (t Target) commentOn(c *column, proposed sqlplan.Column) {
+	if t.Comments != nil && c.isQuantity() && proposed.Type == types.Float8 {
+		t.Comments[proposed.Name] = UnitComment + c.proposeUnit().String()
+	}
 }
 
 // Mapping is a way to read a file as rows of a target.
@@ -28,11 +38,14 @@ type Mapping struct {
 	time, sequence int
 	key            []int
 	source         *timeSource
+	repeatWindow   int64
 }
 
 type binding struct {
 	column  *column
 	convert converter
+	// ofReception is whether a resend may differ in it.
+	ofReception bool
 }
 
 // Names lists the mapped columns.
@@ -58,10 +71,13 @@ func (f *File) pair(target Target) (p pairing, err error) {
 	}
 	used := map[*column]bool{}
 	if target.Time != "" {
-		if p.source, err = f.findTime(target.Time); err != nil {
+		if p.source, err = f.findTime(target); err != nil {
 			return p, err
 		}
-		used[p.source.date], used[p.source.clock] = true, true
+		// The parts of a time may also have columns of their own.
+		for _, c := range p.source.columns() {
+			used[c] = c.name == target.Time || !hasColumn(target, c.name) || p.source.year == nil && c == p.source.date || c == p.source.clock
+		}
 	}
 	for _, wanted := range target.Columns {
 		c := f.lookup(wanted.Name)
@@ -72,15 +88,21 @@ func (f *File) pair(target Target) (p pairing, err error) {
 		p.columns, used[c] = append(p.columns, c), true
 	}
 	p.extra = slices.DeleteFunc(slices.Clone(f.columns), func(c *column) bool { return used[c] || c.skipped || c.values() == 0 })
-	return p, nil
+	if p.source == nil {
+		return p, nil
+	}
+	repeating, err := f.repeatingTime(p.source, p.extra)
+	p.extra = slices.DeleteFunc(p.extra, func(c *column) bool { return slices.Contains(repeating, c) })
+	return p, err
 }
 
-// Extra proposes columns for those of the file that the target lacks.
+// Extra proposes columns for those of the file that the target lacks, and adds any comments on them to its own.
 func (f *File) Extra(target Target) ([]sqlplan.Column, error) {
 	p, err := f.pair(target)
 	columns := make([]sqlplan.Column, len(p.extra))
 	for i := 0; i < len(columns) && err == nil; i++ {
 		columns[i], err = f.proposeColumn(p.extra[i], false, false)
+		target.commentOn(p.extra[i], columns[i])
 	}
 	return columns, err
 }
@@ -88,7 +110,7 @@ func (f *File) Extra(target Target) ([]sqlplan.Column, error) {
 // Match pairs the file's columns with the target's: by name, or by position if the file has no
 // header. A column that the target lacks is an error, unless ignoreExtra.
 func (f *File) Match(target Target, ignoreExtra bool) (*Mapping, error) {
-	m := &Mapping{file: f, time: -1, sequence: -1}
+	m := &Mapping{file: f, time: -1, sequence: -1, repeatWindow: target.RepeatWindow}
 	if f.Rows == 0 {
 		m.Columns = target.Columns
 		return m, nil
@@ -138,7 +160,7 @@ func (m *Mapping) bind(target Target, wanted sqlplan.Column, c *column) error {
 	var b binding
 	switch {
 	case wanted.Name == target.Time:
-		m.time, b.column = position, m.source.date
+		m.time, b = position, binding{column: m.source.date, ofReception: true}
 	case c == nil && (isKey || isSequence):
 		return f.orFirstFault(sqlerr.New(sqlerr.UndefinedColumn, "the file has no column %q, which identifies the readings of %s", wanted.Name, target.Name).
 			WithHint("%s", f.listColumns()))
@@ -146,11 +168,11 @@ func (m *Mapping) bind(target Target, wanted sqlplan.Column, c *column) error {
 		f.Notef("the file has no column %s", wanted.Name)
 		return nil
 	default:
-		convert, err := f.converterTo(wanted.Type, c, !isKey && !isSequence)
+		convert, err := f.converterTo(wanted.Type, c, !isKey && !isSequence, target.Comments[wanted.Name])
 		if err != nil {
 			return err
 		}
-		b = binding{column: c, convert: convert}
+		b = binding{column: c, convert: convert, ofReception: c.isOfReception()}
 	}
 	if isKey {
 		m.key = append(m.key, position)

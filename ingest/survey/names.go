@@ -2,6 +2,7 @@ package survey
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,13 +19,16 @@ func (f *File) SameColumn(a, b string) bool {
 	return a == b || f.lookup(a) != nil && f.lookup(a) == f.lookup(b)
 }
 
+// zoneSuffix is no part of a name, since the column will hold instants.
+var zoneSuffix = regexp.MustCompile(`(?i)\W+(UTC|GMT) ?[+-][\d:]+\W*$`)
+
 func (f *File) nameColumns() {
 	const longestStem = types.MaxNameLength - len("_1600")
 	taken := map[string]bool{}
 	for _, c := range f.columns {
 		// A delimiter at the end of each line makes a column with no name and no values.
 		c.skipped = c.Name == "" && c.values() == 0
-		if c.name = records.SnakeCase(c.Name); c.name == "" {
+		if c.name = records.SnakeCase(zoneSuffix.ReplaceAllString(c.Name, "")); c.name == "" {
 			c.name = fmt.Sprint("column_", c.index+1)
 		}
 		stem := strings.ToValidUTF8(c.name[:min(len(c.name), longestStem)], "")
@@ -42,6 +46,7 @@ func (f *File) lookup(name string) *column {
 		func(c *column) bool { return c.name == name },
 		func(c *column) bool { return c.Name == name },
 		func(c *column) bool { return folded(c.name) == key },
+		func(c *column) bool { return key != "" && folded(c.Name) == key },
 		func(c *column) bool {
 			at := strings.LastIndexByte(c.Name, '.')
 			return at >= 0 && folded(c.Name[at:]) == key

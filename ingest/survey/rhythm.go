@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"time"
 
 	"lacuna/internal/types"
 )
@@ -78,13 +79,19 @@ func typicalInterval(beats []int64) float64 {
 	return math.Round(mean)
 }
 
-func (f *File) inferPeriod(s *sample, channels [][]int32, hasSequence bool) string {
+func (f *File) inferPeriod(s *sample, channels [][]int32, zone *time.Location, hasSequence bool) string {
 	const leastToJudgeChannel = 8
 	without := func(reason string, args ...any) string {
 		if !hasSequence {
-			f.Notef(reason+", so the stream has no period and no gaps are found; --period declares one", args...)
+			f.Notef(reason+", so no period was declared; --period declares one", args...)
 		}
 		return ""
+	}
+	channels = s.withoutEvents(channels)
+	if months := s.monthsApart(channels, zone); months == 1 {
+		return "1 month"
+	} else if months > 1 {
+		return strconv.Itoa(months) + " months"
 	}
 	intervals := s.intervals(channels...)
 	if len(intervals) < 2 {
@@ -99,10 +106,55 @@ func (f *File) inferPeriod(s *sample, channels [][]int32, hasSequence bool) stri
 			return without("some channels report every %s and others every %s", periodText(all.period), periodText(own.period))
 		}
 	}
-	if all.onGrid < 0.8 || all.onBeat < 0.3 || all.onBeat*float64(len(intervals)) < 1.5 {
+	for _, rows := range channels {
+		if other := otherRate(s.intervals(rows), all.period, intervals); other != 0 && all.onBeat >= 0.3 {
+			return without("the readings come every %s for a time, and every %s for another", periodText(all.period), periodText(other))
+		}
+	}
+	// Months are near enough to one length to pass for a rhythm, which would drift.
+	unevenMonths := all.period > 27*types.MicrosPerDay && slices.ContainsFunc(intervals, func(n int64) bool { return n%int64(all.period) != 0 })
+	if unevenMonths || all.onGrid < 0.8 || all.onBeat < 0.3 || all.onBeat*float64(len(intervals)) < 1.5 {
 		return without("the readings come at no steady rate")
 	}
 	return periodText(all.period)
+}
+
+// withoutEvents drops the rows that have no measure, if they are few: a logger writes its events at any time.
+func (s *sample) withoutEvents(channels [][]int32) [][]int32 {
+	kept, left := make([][]int32, len(channels)), 0
+	for i, rows := range channels {
+		kept[i] = slices.DeleteFunc(slices.Clone(rows), func(row int32) bool { return s.blank[row] })
+		left += len(kept[i])
+	}
+	if 3*left < 2*len(s.times) {
+		return channels
+	}
+	return kept
+}
+
+// otherRate finds a run of like intervals, other than the period, that is too long to be chance losses
+// or a burst. It takes one channel's intervals in their order, and those of all channels sorted.
+func otherRate(intervals []int64, period float64, all []int64) float64 {
+	const shortestRun, longestBurst = 4, 8
+	for start, end := 0, 0; start < len(intervals); start = end {
+		length := float64(intervals[start])
+		slack := max(tolerance*min(length, period), 0.02*length)
+		for end = start + 1; end < len(intervals) && math.Abs(float64(intervals[end])-length) <= slack; {
+			end++
+		}
+		run := end - start
+		if run < shortestRun || math.Abs(length/period-1) <= 2*tolerance || length < period && run <= longestBurst && 10*run < len(intervals) {
+			continue
+		}
+		from, _ := slices.BinarySearch(all, int64(length-slack))
+		to, _ := slices.BinarySearch(all, int64(length+slack)+1)
+		// However heavy the loss, at most 1 in 2k of the intervals are k periods long.
+		chance := min(float64(to-from-run+1)/float64(len(all)-run+2), 1/(2*max(length/period, 2)))
+		if float64(len(all))*math.Pow(chance, float64(run)) < 0.01 {
+			return typicalInterval(slices.Sorted(slices.Values(intervals[start:end])))
+		}
+	}
+	return 0
 }
 
 func periodText(micros float64) string {

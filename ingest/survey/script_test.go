@@ -56,10 +56,12 @@ func (t *transcript) run(data []byte, settings ...string) (*File, error) {
 	list := func(key string) []string {
 		return strings.FieldsFunc(given[key], func(r rune) bool { return r == ',' })
 	}
-	options := Options{Time: list("time"), TimeUnit: given["time-unit"], DateOrder: given["date-order"], Null: list("null"), Text: list("text"),
+	options := Options{Time: list("time"), TimeUnit: given["time-unit"], DateOrder: given["date-order"], Null: list("null"), Text: list("text"), Readings: strings.TrimSuffix(given["readings"], None),
 		Decimal: map[string]byte{"point": '.', "comma": ','}[given["decimal"]]}
-	options.Zone, _ = types.LoadZone(given["zone"])
-	f, err := Run(records.FromBytes(data, records.Options{Format: records.Format(given["format"]), Encoding: given["encoding"], Part: given["part"]}), options)
+	if zone := given["zone"]; zone != "" {
+		options.Zone, _ = records.LoadZone(zone)
+	}
+	f, err := Run(records.FromBytes(data, records.Options{Format: records.Format(given["format"]), Encoding: given["encoding"], Part: given["part"], AsIs: given["readings"] == None}), options)
 	if err != nil || f.Rows == 0 {
 		return f, err
 	}
@@ -71,6 +73,15 @@ func (t *transcript) run(data []byte, settings ...string) (*File, error) {
 		fmt.Fprintf(&t.Builder, "%s %s, ", column.Name, column.Type.Name())
 	}
 	fmt.Fprintf(&t.Builder, "key %v, time %s, period %q, sequence %q\n", p.Key, p.Time, p.Period, p.Sequence)
+	for _, column := range p.Columns {
+		if comment := p.Comments[column.Name]; comment != "" {
+			fmt.Fprintf(&t.Builder, "%s has %s\n", column.Name, comment)
+		}
+	}
+	if p.Earliest != "" {
+		fmt.Fprintln(&t.Builder, "earliest", p.Earliest)
+	}
+	p.RepeatWindow = types.MicrosPerMinute
 	mapping, err := f.Match(p.Target, false)
 	if err != nil {
 		return f, err

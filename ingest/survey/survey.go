@@ -8,6 +8,7 @@
 package survey
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -18,13 +19,13 @@ import (
 
 // Options settle how cells are read. The zero value leaves everything to the content.
 type Options struct {
-	// Time names the time column, or a date column and a time-of-day column.
+	// Time names the time column, or the columns of its parts from the largest to the smallest.
 	Time []string
 	// TimeUnit is for times that are numbers: s, ms, us or ns since 1970, or excel.
 	TimeUnit string
 	// DateOrder is dmy, mdy or ymd.
 	DateOrder string
-	// Zone is that of times which name none. If it is nil they are UTC, unless they show a clock change.
+	// Zone is that of times which name none. If it is nil they are in the zone that the file states, and else UTC unless they show a clock change.
 	Zone *time.Location
 	// Decimal is '.' or ','.
 	Decimal byte
@@ -32,6 +33,8 @@ type Options struct {
 	Null []string
 	// Text names columns that are text however they look, and Skip columns to leave out.
 	Text, Skip []string
+	// Readings names the JSON array that holds the readings.
+	Readings string
 }
 
 // File is an input that has been surveyed.
@@ -47,23 +50,18 @@ type File struct {
 	// firstFault explains a file in which nothing else could be read.
 	firstFault *sqlerr.Error
 	faults     int64
+	// source is the time that a stream was proposed for.
+	source *timeSource
 }
 
-// Run reads the whole input once.
+// Run reads the whole input once, and again if the readings turn out to lie deeper in it.
 func Run(input records.Input, options Options) (*File, error) {
-	f := &File{input: input, options: options}
-	for _, marker := range options.Null {
-		f.nulls = append(f.nulls, withoutZeroFraction(marker))
+	f, err := run(input, options, 0)
+	if err != nil || f.Rows == 0 {
+		return f, err
 	}
-	layout, err := input.Read(f.observe)
-	if err != nil {
+	if err := f.checkKeys(); err != nil {
 		return nil, err
-	}
-	f.Layout = *layout
-	f.grow(layout)
-	f.nameColumns()
-	if f.Rows == 0 {
-		return f, nil
 	}
 	for _, name := range options.Text {
 		c, err := f.find(name, "--text")
@@ -80,6 +78,55 @@ func Run(input records.Input, options Options) (*File, error) {
 		c.skipped = true
 	}
 	return f, nil
+}
+
+func run(input records.Input, options Options, depth int) (*File, error) {
+	f, err := observeAll(input, options)
+	if err != nil {
+		return nil, err
+	}
+	path, others, err := f.chooseList(depth)
+	if path == nil {
+		return f, err
+	}
+	input.Lists = slices.Concat(input.Lists, path)
+	if f, err = observeAll(input, options); err != nil {
+		return nil, err
+	}
+	f.Notef("the readings are the elements of %s; --readings names another array, or none", strings.Join(path, ", and in those, of "))
+	f.skipLists(others)
+	return f, nil
+}
+
+func observeAll(input records.Input, options Options) (*File, error) {
+	f := &File{input: input, options: options}
+	for _, marker := range options.Null {
+		f.nulls = append(f.nulls, withoutZeroFraction(marker))
+	}
+	layout, err := input.Read(f.observe)
+	if err != nil {
+		return nil, err
+	}
+	f.Layout = *layout
+	f.grow(layout)
+	f.nameColumns()
+	return f, nil
+}
+
+var errEnough = errors.New("enough rows were read")
+
+// readWhile reads the input again, for as long as visit asks for more.
+func (f *File) readWhile(visit func(record *records.Record) (more bool)) error {
+	_, err := f.input.Read(func(_ *records.Layout, record *records.Record) error {
+		if !visit(record) {
+			return errEnough
+		}
+		return nil
+	})
+	if errors.Is(err, errEnough) {
+		return nil
+	}
+	return err
 }
 
 func (f *File) grow(layout *records.Layout) {
@@ -99,6 +146,8 @@ func (f *File) observe(layout *records.Layout, record *records.Record) error {
 	for i, cell := range record.Cells {
 		if cell.Kind > records.Null && !f.isSentinel(cell.Text) {
 			f.columns[i].observe(record.Line, cell)
+		} else if cell.Kind == records.Null {
+			f.columns[i].counts[classMissing]++
 		}
 	}
 	return nil

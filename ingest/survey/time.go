@@ -6,17 +6,21 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"lacuna/ingest/records"
 	"lacuna/internal/sqlerr"
-	"lacuna/internal/types"
 )
 
-// timeSource reads times from one column, or from a date column and a clock column.
+// timeSource reads times from one column, or from a date and a time of day, either of which may be in parts.
 type timeSource struct {
-	file        *File
+	file *File
+	// date is the year's column, if the date is in parts.
 	date, clock *column
-	order       records.DateOrder
+	timeParts
+	// zone is nil if nothing says what it is.
+	zone  *time.Location
+	order records.DateOrder
 	// unit is empty for text. Else it is packed, excel, or a key of epochUnits.
 	unit string
 	mark byte
@@ -30,7 +34,9 @@ type timeSource struct {
 var epochUnits = map[string]int{"s": 6, "ms": 3, "us": 0, "ns": -3}
 
 var (
-	timeName  = regexp.MustCompile(`^(time|timestamp|time_stamp|ts|datetime|date_time|date|epoch|t|zeit|datum|fecha|hora|heure)$`)
+	timeName = regexp.MustCompile(`^(time|timestamp|time_stamp|ts|datetime|date_time|date|epoch|t|zeit|datum|fecha|hora|heure|uhrzeit|yyyymmdd\w*)$`)
+	// notWhen names a time of day that is a measure.
+	notWhen   = regexp.MustCompile(`duration|elapsed|run_?time|up_?time|sunrise|sunset|sunshine|(^|_)(max|min|peak)`)
 	timeWords = regexp.MustCompile(`time|date|epoch|(^|_)(ts|at|utc|unix)($|_)`)
 )
 
@@ -45,9 +51,12 @@ func timeNameRank(name string) int {
 
 // epochUnit tells the unit from the size: no unit's years 1973 to 2100 overlap another's.
 func (c *column) epochUnit() string {
-	if !c.mostly(classNumber) || c.IsText && timeNameRank(c.name) == 0 {
+	// Ten digits are seconds of this century more often than hours before 1970, unless a long column says otherwise.
+	const mostByChance = 31
+	mayBeSeconds := c.numbers.high >= 1e9 && c.numbers.high < 1.97e9 && c.changes <= mostByChance && !strings.HasPrefix(c.name, "yyyy")
+	if !c.mostly(classNumber) || c.quantities > 0 || c.IsText && timeNameRank(c.name) == 0 {
 		return ""
-	} else if !c.notPacked {
+	} else if !c.notPacked && !mayBeSeconds {
 		return "packed"
 	}
 	for unit, power := range epochUnits {
@@ -57,6 +66,9 @@ func (c *column) epochUnit() string {
 	}
 	return ""
 }
+
+// filledAndChanging is the least rank of a column that is both.
+const filledAndChanging = 60
 
 // timeRank is 0 for a column that can't be the time, and higher the likelier it is.
 func (f *File) timeRank(c *column) int {
@@ -85,40 +97,92 @@ func (f *File) timeRank(c *column) int {
 }
 
 func (f *File) clockColumn() *column {
-	clocks := slices.DeleteFunc(slices.Clone(f.columns), func(c *column) bool { return c.skipped || !c.mostly(classClock) })
+	clocks := slices.DeleteFunc(slices.Clone(f.columns), func(c *column) bool {
+		return c.skipped || !c.mostly(classClock) || notWhen.MatchString(c.name) || c.durations && timeNameRank(c.name) < 2
+	})
 	if len(clocks) == 0 {
 		return nil
 	}
 	return slices.MaxFunc(clocks, func(a, b *column) int { return cmp.Compare(timeNameRank(a.name), timeNameRank(b.name)) })
 }
 
-// findTime uses the columns that the options name, else the one called preferred, else the likeliest.
-func (f *File) findTime(preferred string) (*timeSource, error) {
-	var date, clock *column
+// findTime uses the columns that the options name, else the one that the target calls its time, else the likeliest.
+func (f *File) findTime(target Target) (s *timeSource, err error) {
+	if f.source != nil {
+		return f.source, nil
+	}
+	if s, err = f.namedTime(); err != nil {
+		return nil, err
+	}
+	if c := f.lookup(target.Time); target.Time != "" && len(f.options.Time) == 0 && c != nil && !c.mostly(classClock) && (!c.isHour() || f.options.TimeUnit != "") {
+		s.date = c
+	}
+	if parts := f.dateParts(); s.date == nil && parts.year != nil && !slices.ContainsFunc(f.columns, func(c *column) bool { return f.timeRank(c) >= filledAndChanging }) {
+		s.date, s.timeParts = parts.year, parts
+	}
+	if s.date == nil {
+		if s.date, err = f.likeliestTime(); err != nil {
+			return nil, err
+		}
+	}
+	if s.clock == nil && s.hour == nil {
+		s.findClock(target.Key)
+	}
+	if s.year != nil || s.hour != nil {
+		f.Notef("the time was put together from %s; --time names others", namesOf(s.columns()))
+	}
+	return s, s.settle()
+}
+
+// namedTime takes a date and a time of day in either order, or parts from the largest to the smallest.
+func (f *File) namedTime() (*timeSource, error) {
+	s := &timeSource{file: f}
+	next := []**column{&s.date, &s.hour, &s.minute, &s.second}
 	for _, name := range f.options.Time {
 		c, err := f.find(name, "--time")
 		switch {
 		case err != nil:
 			return nil, err
-		case c.mostly(classClock) || date != nil:
-			clock = c
+		case c.mostly(classClock) || s.date != nil && s.year == nil && !c.mostly(classNumber):
+			s.clock = c
+		case s.date == nil && len(f.options.Time) > 1 && c.isYear():
+			s.date, s.year, next = c, c, []**column{&s.month, &s.day, &s.hour, &s.minute, &s.second}
+		case s.year != nil && s.month == nil && s.dayOfYear == nil && dayOfYearName.MatchString(c.name):
+			s.dayOfYear, next = c, next[2:]
+		case len(next) == 0:
+			return nil, invalid("--time names more columns than a time has parts")
 		default:
-			date = c
+			*next[0], next = c, next[1:]
 		}
 	}
-	if c := f.lookup(preferred); preferred != "" && len(f.options.Time) == 0 && c != nil && !c.mostly(classClock) {
-		date = c
-	}
-	if date == nil {
-		var err error
-		if date, err = f.likeliestTime(); err != nil {
-			return nil, err
+	return s, nil
+}
+
+// findClock adds a time of day to a date that has none.
+func (s *timeSource) findClock(key []string) {
+	f, last := s.file, s.date
+	switch {
+	case s.year != nil:
+		if s.day == nil && s.dayOfYear == nil {
+			return
 		}
+		last = slices.MaxFunc(s.columns(), func(a, b *column) int { return cmp.Compare(a.index, b.index) })
+	case s.date.offMidnight:
+		return
+	case !s.date.mostly(classDate) && (s.date.epochUnit() != "packed" || s.date.numbers.high >= 1e8) && f.options.TimeUnit != "excel":
+		return
 	}
-	if clock == nil && !date.withClock && (date.mostly(classDate) || date.epochUnit() == "packed" && date.numbers.high < 1e8 || f.options.TimeUnit == "excel") {
-		clock = f.clockColumn()
+	// Spreadsheets and pandas write a date with 00:00:00 after it.
+	if clock := f.clockColumn(); clock != nil && (!s.date.withClock || !s.date.hasOffsets() && (timeNameRank(clock.name) == 2 || hourName.MatchString(clock.name))) {
+		s.clock = clock
+	} else if !s.date.hasOffsets() && (f.options.TimeUnit != "excel" || !s.date.fractions) {
+		f.addClockParts(&s.timeParts, last, key)
 	}
-	return f.newTimeSource(date, clock)
+}
+
+// columns lists those that the time is read from.
+func (s *timeSource) columns() []*column {
+	return slices.DeleteFunc([]*column{s.date, s.month, s.day, s.dayOfYear, s.clock, s.hour, s.minute, s.second}, func(c *column) bool { return c == nil })
 }
 
 func (f *File) likeliestTime() (*column, error) {
@@ -135,129 +199,4 @@ func (f *File) likeliestTime() (*column, error) {
 		f.Notef("of the columns that hold times (%s), %s is the readings' time; --time names another", namesOf(times), best.name)
 	}
 	return best, nil
-}
-
-func (f *File) newTimeSource(date, clock *column) (*timeSource, error) {
-	s := &timeSource{file: f, date: date, clock: clock}
-	var err error
-	if !date.mostly(classNumber) {
-		s.order, err = f.dateOrder(date)
-		return s, err
-	}
-	if s.unit = cmp.Or(f.options.TimeUnit, date.epochUnit()); s.unit == "" {
-		first := slices.MaxFunc(date.examples[records.Whole:], func(a, b example) int { return cmp.Compare(len(a.text), len(b.text)) })
-		return nil, placed(first.line, date.name, invalid("the time %s is a number whose unit is not clear", first.text).
-			WithHint("Pass --time-unit excel for a spreadsheet's serial dates, or s, ms, us or ns for time since 1970."))
-	}
-	s.mark, err = f.decimalMark(date)
-	return s, err
-}
-
-// dateOrder keeps the orders that read the most cells. Where a two-digit year could be at
-// either end, it is not at the end that would spread the readings over far more years.
-func (f *File) dateOrder(c *column) (records.DateOrder, error) {
-	var orders []records.DateOrder
-	most := max(c.dates[0].count, c.dates[1].count, c.dates[2].count)
-	for order := range records.DateOrders {
-		if order.String() == f.options.DateOrder {
-			return order, nil
-		}
-		if c.dates[order].count == most {
-			orders = append(orders, order)
-		}
-	}
-	if last := len(orders) - 1; c.ordered && last > 0 && orders[last] == records.YearFirst {
-		const decisive = 300 * types.MicrosPerDay
-		span := func(order records.DateOrder) int64 { return c.dates[order].high - c.dates[order].low }
-		if excess := span(records.YearFirst) - span(orders[0]); excess > decisive {
-			orders = orders[:last]
-		} else if excess < -decisive {
-			orders = orders[last:]
-		}
-	}
-	same := !slices.ContainsFunc(orders, func(order records.DateOrder) bool { return c.dates[order] != c.dates[orders[0]] })
-	switch {
-	case len(orders) == 1 || same:
-		return orders[0], nil
-	case dottedDate.MatchString(c.firstDate.text) && orders[0] == records.DayFirst:
-		f.Notef("dates such as %s were read day first; --date-order settles it", c.firstDate.text)
-		return records.DayFirst, nil
-	}
-	var readings []string
-	for _, order := range orders {
-		m, _ := records.ParseMoment(c.firstDate.text, order)
-		readings = append(readings, "--date-order "+order.String()+" for "+types.Format(types.Timestamp, types.NewInt(m.Local), nil)[:len("2006-01-02")])
-	}
-	return 0, placed(c.firstDate.line, c.name, sqlerr.New(sqlerr.InvalidDatetimeFormat, "the date %q is ambiguous, and so is every other in the column", c.firstDate.text).
-		WithHint("Pass %s.", strings.Join(readings, ", or ")))
-}
-
-// Only those who put the day first write a date with points.
-var dottedDate = regexp.MustCompile(`^\d\d?\.\d\d?\.\d{4}`)
-
-func (s *timeSource) texts(record *records.Record) (date, clock string) {
-	if s.clock != nil {
-		clock = record.Cell(s.clock.index).Text
-	}
-	return record.Cell(s.date.index).Text, clock
-}
-
-func (s *timeSource) moment(date, clock string) (records.Moment, error) {
-	if date == s.lastDate && clock == s.lastClock && date != "" {
-		return s.last, nil
-	}
-	if records.IsMissing(date) || s.clock != nil && records.IsMissing(clock) {
-		return records.Moment{}, sqlerr.New(sqlerr.NotNullViolation, "the row has no time")
-	}
-	m, ok := s.readDate(date)
-	if s.clock != nil {
-		ofDay, isClock := records.ParseClock(clock)
-		m.Local, m.Offset, m.HasOffset, ok = m.Local+ofDay.Local, ofDay.Offset, ofDay.HasOffset, ok && isClock
-	}
-	if !ok {
-		return m, sqlerr.New(sqlerr.InvalidDatetimeFormat, "%q is not a date and time", strings.TrimSpace(date+" "+clock))
-	}
-	s.lastDate, s.lastClock, s.last = date, clock, m
-	return m, nil
-}
-
-func (s *timeSource) readDate(text string) (records.Moment, bool) {
-	switch s.unit {
-	case "":
-		return records.ParseMoment(text, s.order)
-	case "packed":
-		local, ok := packedDate(text)
-		return records.Moment{Local: local}, ok
-	}
-	number, ok := records.NormalizeNumber(text, s.mark)
-	exact, err := types.ParseDecimal(number)
-	if !ok || err != nil {
-		return records.Moment{}, false
-	}
-	if days := exact.Float64(); s.unit == "excel" {
-		return records.Moment{Local: records.FromSerial(days, records.SpreadsheetDayZero)}, days > 0 && days < 1e6
-	}
-	micros, fits := exact.Mul(types.NewDecimal(1000, 3-epochUnits[s.unit])).Int64()
-	return records.Moment{Local: micros, HasOffset: true}, fits && types.ValidTimestamp(micros)
-}
-
-// measure reads a date or time that is not the reading's own.
-func (s *timeSource) measure(t types.Type, text string) (types.Value, error) {
-	m, err := s.moment(text, "")
-	switch zone := s.file.options.Zone; {
-	case t.Is(types.Date):
-		return types.NewInt(types.FloorDiv(m.Local, types.MicrosPerDay)), err
-	case !m.HasOffset && t.Is(types.TimestampTZ):
-		return types.NewInt(types.FromLocal(m.Local, zone)), err
-	}
-	return types.NewInt(m.Local - m.Offset), err
-}
-
-// steps counts how often the time rises and falls from row to row.
-func (s *timeSource) steps() (rises, falls int64) {
-	rises, falls = s.date.dates[s.order].rises+s.date.numbers.rises, s.date.dates[s.order].falls+s.date.numbers.falls
-	if s.clock != nil && rises+falls == 0 {
-		return s.clock.numbers.rises, s.clock.numbers.falls
-	}
-	return rises, falls
 }

@@ -69,23 +69,30 @@ func (f *File) proposeType(c *column) (types.Type, error) {
 	case c.values() == 0:
 		f.Notef("column %s has no values, and was made a number", c.name)
 		return types.Float8, nil
+	case c.durations && c.counts[classNumber] == 0:
+		return types.Interval, nil
+	case c.isQuantity() && keyRank(c.name) == 0:
+		return types.Float8, nil
 	case c.mostly(classBool):
 		return types.Bool, nil
-	case c.all(classDate) && c.withOffset && !c.ordered:
+	case c.all(classDate) && c.hasOffsets() && !c.ordered:
 		return types.TimestampTZ, nil
-	case c.mostly(classNumber) && c.spellings[records.Code] == 0 && !isAddress && (c.all(classNumber) || keyRank(c.name) == 0):
+	case c.mostly(classNumber) && c.spellings[records.Code] == 0 && !isAddress && (c.all(classNumber) && c.quantities == 0 || keyRank(c.name) == 0):
 		mark, err := f.decimalMark(c)
-		if c.isWhole(mark) {
+		// Pandas writes the ids of a column that has a null as 12.0.
+		if c.isWhole(mark) || keyRank(c.name) > 0 && !c.fractions {
 			return types.Int8, err
 		}
 		return types.Float8, err
-	case c.mostly(classNumber) && !c.isWhole('.') && c.spellings[records.DecimalPoint]+c.spellings[records.DecimalComma] > 0:
+	case c.mostly(classNumber) && c.quantities == 0 && !c.isWhole('.') && c.spellings[records.DecimalPoint]+c.spellings[records.DecimalComma] > 0:
 		return types.Float8, nil
+	case c.mostly(classWord) && numberThenWord.MatchString(c.examples[records.NotNumber].text) && numberThenWord.MatchString(c.last.Text):
+		f.Notef("column %s has cells such as %q, in no unit that is known, and was made text", c.name, c.last.Text)
 	}
 	return types.Text, nil
 }
 
-func (f *File) converterTo(t types.Type, c *column, isMeasure bool) (converter, error) {
+func (f *File) converterTo(t types.Type, c *column, isMeasure bool, comment string) (converter, error) {
 	var convert converter
 	switch {
 	case t.Category() == types.CategoryString:
@@ -99,9 +106,16 @@ func (f *File) converterTo(t types.Type, c *column, isMeasure bool) (converter, 
 			f.Notef("%s in column %s (line %d) was stored as a number; if it stands for a missing value, pass --null %[1]s", c.sentinel.text, c.name, c.sentinel.line)
 		}
 		convert = numberConverter(t, mark, c.typedFractions)
+		if c.isQuantity() {
+			unit, err := f.storedUnit(c, comment)
+			if err != nil {
+				return nil, err
+			}
+			convert = inUnit(unit, mark, convert)
+		}
 	case t.Is(types.Timestamp) || t.Is(types.TimestampTZ) || t.Is(types.Date):
-		source, err := f.newTimeSource(c, nil)
-		if err != nil {
+		source := &timeSource{file: f, date: c}
+		if err := source.settle(); err != nil {
 			return nil, err
 		}
 		convert = func(cell records.Cell) (types.Value, error) { return source.measure(t, cell.Text) }

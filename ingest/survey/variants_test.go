@@ -3,7 +3,9 @@ package survey
 import (
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"fmt"
+	"math/bits"
 	"math/rand/v2"
 	"regexp"
 	"slices"
@@ -284,6 +286,50 @@ func TestPeriodSurvivesJitterLossAndTurns(t *testing.T) {
 		var out transcript
 		if _, err := out.run(input); err != nil || !strings.Contains(out.String(), want) {
 			t.Errorf("want %s: %v\n%.120s", want, err, out.String())
+		}
+	}
+}
+
+func TestWorkbookFormatsTellWhatANumberIs(t *testing.T) {
+	for format, want := range map[string]string{
+		"yyyymmdd": "1904-02-05", "dddd": "1904-02-05", "[$-407]mmmm": "1904-02-05", "mm:ss.0": "1904-02-05 00:00:00", "[h]:mm": "840:00:00", "[mm]:ss": "840:00:00",
+		"# ?/?": "35", "00-00-00": "35", `0 "May"`: "35", "0%": "35", "General": "35", "@": "35",
+	} {
+		book, from1904 := excelize.NewFile(), true
+		style, err := book.NewStyle(&excelize.Style{CustomNumFmt: &format})
+		var saved bytes.Buffer
+		err = errors.Join(err, book.SetWorkbookProps(&excelize.WorkbookPropsOptions{Date1904: &from1904}),
+			book.SetSheetRow("Sheet1", "A1", &[]string{"time", "v"}), book.SetSheetRow("Sheet1", "A2", &[]int{43830, 35}),
+			book.SetCellStyle("Sheet1", "B2", "B2", style), book.Write(&saved))
+		var out transcript
+		if err == nil {
+			_, err = out.run(saved.Bytes(), "time=time", "time-unit=excel")
+		}
+		if err != nil || !strings.HasSuffix(out.String(), "\n2024-01-01 00:00:00+00|"+want+"\n") {
+			t.Errorf("%s: %v\n%s", format, err, out.String())
+		}
+	}
+}
+
+func TestOnlyALastingChangeOfRateLeavesThePeriodOpen(t *testing.T) {
+	random := rand.New(rand.NewPCG(7, 8))
+	for name, c := range map[string]struct {
+		period string
+		step   func(i int) int
+	}{
+		"half are lost":    {"1 min", func(int) int { return 60 * (1 + bits.TrailingZeros32(random.Uint32())) }},
+		"a short burst":    {"1 min", func(i int) int { return map[bool]int{true: 10, false: 60}[i/6 == 100] }},
+		"slower at night":  {"", func(i int) int { return map[bool]int{true: 300, false: 60}[i%100 < 20] }},
+		"slower for good":  {"", func(i int) int { return map[bool]int{true: 120, false: 60}[i > 4900] }},
+		"faster, recently": {"", func(i int) int { return map[bool]int{true: 10, false: 60}[i > 4900] }},
+	} {
+		input := []byte("ts,v\n")
+		for i, ts := 0, 1700000000; i < 5000; i, ts = i+1, ts+c.step(i) {
+			input = fmt.Appendf(input, "%d,1.5\n", ts)
+		}
+		var out transcript
+		if _, err := out.run(input); err != nil || !strings.Contains(out.String(), "period "+strconv.Quote(c.period)) {
+			t.Errorf("%s: %v\n%.120s", name, err, out.String())
 		}
 	}
 }
