@@ -22,7 +22,7 @@ const importExamples = `  lacuna import weather.csv
 
 func runImport(ctx context.Context, args []string) error {
 	options := importer.Options{Stdin: os.Stdin, Out: os.Stdout, Log: os.Stderr}
-	flags := newFlagSet("lacuna import FILE [flags]\n\nFILE is CSV, TSV, JSON, NDJSON, line protocol, xlsx or a MySQL dump, plain or gzipped; - is standard input.", importExamples)
+	flags := newFlagSet("lacuna import FILE [flags]\n\nFILE is CSV, TSV, JSON, NDJSON, line protocol, xlsx or a MySQL dump, plain or gzipped, or Parquet; - is standard input.", importExamples)
 	defineStreamFlags(flags, &options)
 	defineFileFlags(flags, &options.Records)
 	defineCellFlags(flags, &options.Cells)
@@ -76,7 +76,7 @@ func defineStreamFlags(flags *flagSet, o *importer.Options) {
 
 func defineFileFlags(flags *flagSet, o *records.Options) {
 	flags.choice("format", "the kind of file, if its content does not show it", func(word string) { o.Format = records.Format(word) },
-		"csv", "json", "line", "xlsx", "mysql")
+		"csv", "json", "line", "xlsx", "mysql", "parquet")
 	flags.StringVar(&o.Encoding, "encoding", "", "the `NAME` of the encoding, such as windows-1252, if the text is not UTF-8 and has no byte order mark")
 	flags.Func("delimiter", "the `CHARACTER` between cells, or tab", func(text string) error {
 		if text == "tab" || text == `\t` {

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,7 +57,7 @@ func spool(pipe io.Reader) (*source, error) {
 	return s, nil
 }
 
-func (s *source) reader() io.Reader { return io.NewSectionReader(s.file, 0, s.size) }
+func (s *source) reader() *io.SectionReader { return io.NewSectionReader(s.file, 0, s.size) }
 
 func (s *source) close() {
 	if err := s.file.Close(); s.path == "" && !errors.Is(err, os.ErrClosed) {
@@ -115,23 +116,28 @@ func (p *progress) clear() {
 	}
 }
 
-func (p *progress) watch(ctx context.Context, source io.Reader) io.ReadCloser {
-	return io.NopCloser(&watchedReader{ctx: ctx, source: source, progress: p})
+func (p *progress) watch(ctx context.Context, source *io.SectionReader) io.ReadCloser {
+	return &watchedReader{ctx: ctx, source: source, progress: p}
 }
 
 type watchedReader struct {
 	ctx      context.Context
-	source   io.Reader
+	source   *io.SectionReader
 	progress *progress
 	read     int64
 }
 
-func (r *watchedReader) Read(buffer []byte) (int, error) {
-	if err := r.ctx.Err(); err != nil {
-		return 0, err
-	}
-	n, err := r.source.Read(buffer)
-	r.read += int64(n)
-	r.progress.update(r.read)
-	return n, err
+func (r *watchedReader) Read(buffer []byte) (int, error) { return r.count(r.source.Read(buffer)) }
+
+func (r *watchedReader) ReadAt(buffer []byte, offset int64) (int, error) {
+	return r.count(r.source.ReadAt(buffer, offset))
 }
+
+func (r *watchedReader) count(n int, err error) (int, error) {
+	r.read += int64(n)
+	r.progress.update(min(r.read, r.Size()))
+	return n, cmp.Or(r.ctx.Err(), err)
+}
+
+func (r *watchedReader) Size() int64  { return r.source.Size() }
+func (r *watchedReader) Close() error { return nil }

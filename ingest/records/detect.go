@@ -29,7 +29,7 @@ var unreadable = []struct {
 
 // unreadableMagic has the first bytes of those that are not text.
 var unreadableMagic = map[string]string{
-	"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password", "PAR1": "a Parquet file", "%PDF-": "a PDF document",
+	"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password", "%PDF-": "a PDF document",
 	"SQLite format 3": "a SQLite database", "\xfd7zXZ": "compressed with xz", "\x28\xb5\x2f\xfd": "compressed with zstd", "BZh9": "compressed with bzip2",
 	"7z\xbc\xaf": "a 7-Zip archive", "\x89HDF": "HDF5 or NetCDF", "CDF\x01": "NetCDF", "CDF\x02": "NetCDF", "ARROW1": "an Arrow or Feather file",
 	"Obj\x01": "an Avro file", "TDSm": "a TDMS file", `"TOB1"`: "a logger's binary TOB1 file", `"TOB3"`: "a logger's binary TOB3 file",
@@ -67,15 +67,15 @@ func Unzip(source io.Reader) (io.Reader, error) {
 	return gzip.NewReader(source)
 }
 
-func (r *reading) run(source io.Reader) error {
+func (r *reading) run(file io.Reader) error {
 	if r.Strict {
-		return r.readText(source)
+		return r.readText(file)
 	}
-	source, err := Unzip(source)
+	unzipped, err := Unzip(file)
 	if err != nil {
 		return describeReadError(err)
 	}
-	source, head, err := peek(source, magicBytes)
+	source, head, err := peek(unzipped, magicBytes)
 	if err != nil {
 		return describeReadError(err)
 	}
@@ -83,6 +83,14 @@ func (r *reading) run(source io.Reader) error {
 		if strings.HasPrefix(head, magic) {
 			return notRead(what)
 		}
+	}
+	if r.Format == FormatParquet || r.Format == "" && strings.HasPrefix(head, "PAR1") {
+		whole, ok := file.(sized)
+		if _, zipped := unzipped.(*gzip.Reader); zipped || !ok {
+			return sqlerr.New(sqlerr.FeatureNotSupported, "Parquet cannot be read from inside gzip").WithHint("Unpack it, or pipe it through gunzip.")
+		}
+		r.layout.Format = FormatParquet
+		return r.readParquet(whole)
 	}
 	if r.Format == FormatXLSX || r.Format == "" && strings.HasPrefix(head, "PK\x03\x04") {
 		r.layout.Format = FormatXLSX

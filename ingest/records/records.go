@@ -40,7 +40,7 @@ type Cell struct {
 
 // Record is one row. It is valid until the next is read.
 type Record struct {
-	// Line is where the row starts, from 1.
+	// Line is where the row starts, from 1. In Parquet it is the row's number.
 	Line  int64
 	Cells []Cell
 	// Text is the row, object or point as it was written, in the formats that have one.
@@ -74,11 +74,12 @@ type Format string
 
 // The formats. CSV takes any delimiter; JSON takes an array, an object, or objects one after another.
 const (
-	FormatCSV   Format = "csv"
-	FormatJSON  Format = "json"
-	FormatXLSX  Format = "xlsx"
-	FormatMySQL Format = "mysql"
-	FormatLines Format = "line"
+	FormatCSV     Format = "csv"
+	FormatJSON    Format = "json"
+	FormatXLSX    Format = "xlsx"
+	FormatMySQL   Format = "mysql"
+	FormatLines   Format = "line"
+	FormatParquet Format = "parquet"
 )
 
 // Options settle what would otherwise be found from the content.
@@ -105,14 +106,18 @@ type Options struct {
 // Input is a file that can be read more than once.
 type Input struct {
 	Options
-	// Open returns the bytes from the start.
+	// Open returns the bytes from the start. For Parquet they must also have ReadAt and Size.
 	Open func() (io.ReadCloser, error)
 }
 
 // FromBytes returns an input that is held in memory.
 func FromBytes(data []byte, options Options) Input {
-	return Input{Options: options, Open: func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(data)), nil }}
+	return Input{Options: options, Open: func() (io.ReadCloser, error) { return inMemory{bytes.NewReader(data)}, nil }}
 }
+
+type inMemory struct{ *bytes.Reader }
+
+func (inMemory) Close() error { return nil }
 
 // Layout is what a reading found out about the file as a whole.
 type Layout struct {

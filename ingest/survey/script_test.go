@@ -188,4 +188,5 @@ func FuzzCSV(f *testing.F)          { fuzzFormat(f, records.FormatCSV) }
 func FuzzJSON(f *testing.F)         { fuzzFormat(f, records.FormatJSON) }
 func FuzzLineProtocol(f *testing.F) { fuzzFormat(f, records.FormatLines) }
 func FuzzDump(f *testing.F)         { fuzzFormat(f, records.FormatMySQL) }
+func FuzzParquet(f *testing.F)      { fuzzFormat(f, records.FormatParquet, cleanParquet(f)) }
 func FuzzWorkbook(f *testing.F)     { fuzzFormat(f, records.FormatXLSX, workbook{}.build(f)) }
