@@ -74,8 +74,10 @@ type LoadOptions struct {
 // Loader inserts in bulk, in bounded memory.
 type Loader struct {
 	*target
-	options LoadOptions
-	writer  *archive.Writer
+	// OnReject, if set, is told of every row that is rejected, listed or not.
+	OnReject func(Reject)
+	options  LoadOptions
+	writer   *archive.Writer
 	// fills has the default of each column that the batches lack, where there is one.
 	fills  []*eval.Program
 	where  *eval.Program
@@ -211,6 +213,9 @@ func (l *Loader) Reject(reject Reject) error {
 
 // list keeps the rejects with the lowest lines, which need not be the first reported.
 func (l *Loader) list(reject Reject) {
+	if l.OnReject != nil {
+		l.OnReject(reject)
+	}
 	l.counts.Rejected++
 	listed := l.counts.Rejects
 	at, _ := slices.BinarySearchFunc(listed, reject.Line+1, func(r Reject, line int64) int { return cmp.Compare(r.Line, line) })
