@@ -102,9 +102,12 @@ func (c *chunk) setText(index int, text string) (err error) {
 		if column.rep != types.RepInt {
 			text = c.arena.keep(text)
 		}
-		column.lastText = text
-		column.lastValue, err = types.Parse(column.Type, text, c.style)
-		column.Set(row, column.lastValue)
+		value, err := types.Parse(column.Type, text, c.style)
+		if err != nil {
+			return err
+		}
+		column.lastText, column.lastValue = text, value
+		column.Set(row, value)
 	}
 	return err
 }
