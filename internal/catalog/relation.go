@@ -43,6 +43,16 @@ type Relation struct {
 	DependsOn []ID
 	// OnCommit is a temporary table's "DROP" or "DELETE ROWS", or empty.
 	OnCommit string
+	// Origin is set for a stream that points are sent to.
+	Origin Origin `json:",omitzero"`
+}
+
+// Origin is what a stream remembers of its points, so that no later one overwrites another unseen.
+type Origin struct {
+	// Database is the InfluxDB database whose points it holds, or empty.
+	Database string
+	// CutTimes is whether a point's time has been finer than a microsecond.
+	CutTimes bool
 }
 
 // Column is a column of a relation. Everything else refers to it by its index

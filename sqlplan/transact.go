@@ -1,0 +1,37 @@
+package sqlplan
+
+import (
+	"context"
+
+	"lacuna/internal/ast"
+)
+
+// Transact runs work as one transaction block, which is durable if it returns nil, and
+// otherwise is rolled back. In a cluster the block may span partitions, so that after
+// a failure the caller must be ready to write everything again.
+func (s *Session) Transact(ctx context.Context, work func() error) (err error) {
+	defer s.noteIdle()
+	defer s.rollback()
+	s.begin().explicit = true
+	s.MaySpanPartitions()
+	if err := work(); err != nil {
+		return err
+	}
+	defer s.settle(&err)
+	// Work that hid an error must not pass for committed.
+	if err := s.checkUsable(&ast.Copy{}); err != nil {
+		return err
+	}
+	return s.commit(ctx)
+}
+
+// Attempt runs work inside Transact. If it fails, its writes are undone and the transaction can go on.
+func (s *Session) Attempt(work func() error) error {
+	point, failed := s.mark(""), s.txn.failed
+	err := work()
+	if err != nil {
+		s.returnTo(point)
+		s.txn.failed = failed
+	}
+	return err
+}
