@@ -24,13 +24,22 @@ func (s *Server) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", s.metrics.handler())
 	mux.HandleFunc("GET /healthz", s.handleHealth)
-	s.dataRoutes(mux)
+	mux.HandleFunc("GET /health", s.handleInfluxHealth)
+	mux.HandleFunc("GET /ping", handlePing)
+	for pattern, each := range s.data.routes() {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { s.serveRoute(each, w, r) })
+	}
 	page.Register(mux)
 	return mux
 }
 
+// health returns why the server cannot take readings, or nil.
+func (s *Server) health(ctx context.Context) error {
+	return cmp.Or(s.engine.Archive().ReadOnly(), s.engine.Archive().Sync(ctx))
+}
+
 func (s *Server) handleHealth(w http.ResponseWriter, r *http.Request) {
-	if err := cmp.Or(s.engine.Archive().ReadOnly(), s.engine.Archive().Sync(r.Context())); err != nil {
+	if err := s.health(r.Context()); err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
 	}

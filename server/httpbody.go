@@ -1,67 +1,33 @@
 package server
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"errors"
 	"io"
 	"net/http"
 	"strings"
-	"sync/atomic"
 	"time"
 
-	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/snappy"
 
-	"lacuna/ingest/intake"
+	"lacuna/ingest/records"
 	"lacuna/internal/sqlerr"
 )
 
 // DefaultMaxBody is the most bytes that a request's body may have, before and after decompression.
 const DefaultMaxBody = 32 << 20
 
-// A body is held in memory until it is committed, so that a write can be tried
-// again. The budget bounds all of them together; a request over it is told to wait.
-const (
-	// budgetBodies is the budget, in bodies of the largest size.
-	budgetBodies = 4
-	// maxRequests is how many requests with no body would use the budget up.
-	maxRequests = 256
-	// bodyTimeout is how long a sender may pause within a body.
-	bodyTimeout = time.Minute
-)
+// bodyTimeout is how long a sender may pause within a body.
+const bodyTimeout = time.Minute
 
 var (
-	errOverloaded = sqlerr.New(sqlerr.InsufficientResources, "the server has too many requests in progress").
-			WithHint("Nothing was stored. Send the request again.")
 	errTooLarge  = errors.New("the body is too large")
 	errMediaType = errors.New("unsupported media type")
 )
 
-type bodyBudget struct {
-	maxBody int64
-	used    atomic.Int64
-}
-
-func (b *bodyBudget) limit() int64 { return cmp.Or(b.maxBody, DefaultMaxBody) }
-
-func (x *exchange) hold(size int64) error {
-	budget := &x.server.data.budget
-	if x.held += size; budget.used.Add(size) > budgetBodies*budget.limit() {
-		x.release()
-		return errOverloaded
-	}
-	return nil
-}
-
-func (x *exchange) release() {
-	x.server.data.budget.used.Add(-x.held)
-	x.held = 0
-}
-
 func (x *exchange) tooLarge() error {
-	return sqlerr.New(sqlerr.ProgramLimitExceeded, "%w: the limit is %d bytes, after decompression too", errTooLarge, x.server.data.budget.limit()).
+	return sqlerr.New(sqlerr.ProgramLimitExceeded, "%w: the limit is %d bytes, after decompression too", errTooLarge, x.share.budget.maxBody).
 		WithHint("Send smaller batches, use lacuna import, or raise --http-max-body.")
 }
 
@@ -71,13 +37,7 @@ func (x *exchange) body() ([]byte, error) {
 	if encoding != "" && encoding != "identity" && encoding != "gzip" && encoding != "x-gzip" {
 		return nil, sqlerr.New(sqlerr.FeatureNotSupported, "%w: Content-Encoding %q", errMediaType, encoding).WithHint("Send it plain, or with gzip.")
 	}
-	return x.readBody(func(raw io.Reader) (io.Reader, error) {
-		buffered := bufio.NewReader(raw)
-		if head, _ := buffered.Peek(len(intake.GzipMagic)); string(head) == intake.GzipMagic || strings.HasSuffix(encoding, "gzip") {
-			return gzip.NewReader(buffered)
-		}
-		return buffered, nil
-	})
+	return x.readBody(records.Unzip)
 }
 
 // snappyBody reads a body in Snappy's block format.
@@ -91,10 +51,10 @@ func (x *exchange) snappyBody() ([]byte, error) {
 	}
 	size, err := snappy.DecodedLen(block)
 	if err == nil {
-		if int64(size) > x.server.data.budget.limit() {
+		if int64(size) > x.share.budget.maxBody {
 			return nil, x.tooLarge()
 		}
-		if err := x.hold(int64(size)); err != nil {
+		if err := x.share.hold(int64(size)); err != nil {
 			return nil, err
 		}
 		block, err = snappy.Decode(nil, block)
@@ -106,18 +66,20 @@ func (x *exchange) snappyBody() ([]byte, error) {
 }
 
 func (x *exchange) readBody(decode func(io.Reader) (io.Reader, error)) ([]byte, error) {
-	limit := x.server.data.budget.limit()
+	limit := x.share.budget.maxBody
 	if x.r.ContentLength > limit {
 		return nil, x.tooLarge()
 	}
-	if err := x.hold(limit * budgetBodies / maxRequests); err != nil {
-		return nil, err
-	}
-	raw := &arrivingBody{source: http.MaxBytesReader(x.w, x.r.Body, limit), control: http.NewResponseController(x.w)}
+	control := http.NewResponseController(x.w)
+	x.share.startUpload(control)
+	raw := &arrivingBody{source: http.MaxBytesReader(x.w, x.r.Body, limit), share: x.share}
 	source, err := decode(raw)
 	var body bytes.Buffer
 	if err == nil {
-		_, err = body.ReadFrom(&heldBody{source: io.LimitReader(source, limit+1), x: x})
+		_, err = body.ReadFrom(&heldBody{source: io.LimitReader(source, limit+1), share: x.share})
+	}
+	if overloaded := x.share.endUpload(); overloaded != nil {
+		return nil, overloaded
 	}
 	var overLimit *http.MaxBytesError
 	switch {
@@ -130,18 +92,18 @@ func (x *exchange) readBody(decode func(io.Reader) (io.Reader, error)) ([]byte, 
 	case err != nil:
 		return nil, sqlerr.New(sqlerr.BadCopyFileFormat, "could not decompress the body: %w", err)
 	}
-	return body.Bytes(), raw.control.SetReadDeadline(time.Time{})
+	return body.Bytes(), control.SetReadDeadline(time.Time{})
 }
 
 // arrivingBody gives up on a sender that stalls, and tells the network's faults from the data's.
 type arrivingBody struct {
-	source  io.Reader
-	control *http.ResponseController
-	err     error
+	source io.Reader
+	share  *share
+	err    error
 }
 
 func (b *arrivingBody) Read(p []byte) (int, error) {
-	_ = b.control.SetReadDeadline(time.Now().Add(bodyTimeout)) // if the socket is closed, the read says so
+	b.share.extendDeadline()
 	n, err := b.source.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
 		b.err = err
@@ -152,10 +114,10 @@ func (b *arrivingBody) Read(p []byte) (int, error) {
 // heldBody charges the budget for what it reads.
 type heldBody struct {
 	source io.Reader
-	x      *exchange
+	share  *share
 }
 
 func (b *heldBody) Read(p []byte) (int, error) {
 	n, err := b.source.Read(p)
-	return n, cmp.Or(b.x.hold(int64(n)), err)
+	return n, cmp.Or(b.share.hold(int64(n)), err)
 }

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"lacuna/ingest/intake"
+	"lacuna/ingest/points"
 	"lacuna/internal/sqlerr"
 )
 
@@ -51,7 +52,7 @@ func asParameters(advice string) string {
 	return importValue.ReplaceAllString(advice, "$1$2")
 }
 
-var importValue = regexp.MustCompile(`(\?[a-z_]+=) (dmy|mdy|ymd|point|comma|add|ignore|[A-Z\d-])`)
+var importValue = regexp.MustCompile(`(\?[a-z_]+=) (dmy|mdy|ymd|point|comma|add|ignore|excel|utf-|windows-|[A-Z\d-])`)
 
 // sentence is the whole problem on one line, for clients that only log it.
 func (p problem) sentence() string {
@@ -70,7 +71,7 @@ func statusOf(err error) int {
 	switch code := sqlerr.From(err).Code; {
 	case errors.Is(err, errOverloaded):
 		return http.StatusTooManyRequests
-	case errors.Is(err, errTooLarge):
+	case errors.Is(err, errTooLarge), errors.Is(err, points.ErrTooLarge):
 		return http.StatusRequestEntityTooLarge
 	case errors.Is(err, errMediaType):
 		return http.StatusUnsupportedMediaType

@@ -12,13 +12,17 @@ import (
 
 	"lacuna/internal/bug"
 	"lacuna/internal/sqlerr"
+	"lacuna/sqlplan"
 )
+
+// httpLogin is who sent a request. It is empty on a public route.
+type httpLogin struct{ user, role string }
 
 type userKey struct{}
 
-// requestUser returns the user that guardHTTP admitted.
-func requestUser(r *http.Request) string {
-	user, _ := r.Context().Value(userKey{}).(string)
+// requestLogin returns the login that guardHTTP admitted.
+func requestLogin(r *http.Request) httpLogin {
+	user, _ := r.Context().Value(userKey{}).(httpLogin)
 	return user
 }
 
@@ -55,31 +59,32 @@ func (s *Server) recoverHTTP(reply *statusRecorder, r *http.Request) {
 	panic(http.ErrAbortHandler) // net/http's way to cut a reply short, so that it does not pass for a whole one
 }
 
-func isPublic(r *http.Request) bool { return r.URL.Path == "/healthz" || r.URL.Path == "/ping" }
+func isPublic(r *http.Request) bool {
+	return r.URL.Path == "/healthz" || r.URL.Path == "/health" || r.URL.Path == "/ping"
+}
 
-// admit returns the request's user, which is empty on a public route.
-func (s *Server) admit(r *http.Request) (string, error) {
+func (s *Server) admit(r *http.Request) (httpLogin, error) {
 	name, password, given := takeCredentials(r)
 	if !isPublic(r) { // another node may have changed the users
 		if err := s.engine.Archive().Sync(r.Context()); err != nil {
-			return "", err
+			return httpLogin{}, err
 		}
 	}
 	trusting := !s.users.Exist()
 	switch {
 	case trusting && !isLoopbackName(r.Host):
 		// A web page can point its own host name at 127.0.0.1, and so be of the same origin.
-		return "", sqlerr.New(sqlerr.InsufficientPrivilege, "with no users set up, the Host must be localhost or a loopback address")
+		return httpLogin{}, sqlerr.New(sqlerr.InsufficientPrivilege, "with no users set up, the Host must be localhost or a loopback address")
 	case fromAnotherSite(r):
-		return "", sqlerr.New(sqlerr.InsufficientPrivilege, "requests from the pages of other sites are refused")
+		return httpLogin{}, sqlerr.New(sqlerr.InsufficientPrivilege, "requests from the pages of other sites are refused")
 	case isPublic(r):
-		return "", nil
+		return httpLogin{}, nil
 	case s.httpSockets.Load() > s.maxSockets:
-		return "", tooManyClients()
+		return httpLogin{}, tooManyClients()
 	case trusting:
-		return httpName, nil
+		return httpLogin{httpName, sqlplan.RoleAdmin}, nil
 	case !given:
-		return "", sqlerr.New(sqlerr.InvalidAuthorizationSpecification, "a user name and password are required").
+		return httpLogin{}, sqlerr.New(sqlerr.InvalidAuthorizationSpecification, "a user name and password are required").
 			WithHint("Use basic authentication, or the header Authorization: Token user:password.")
 	}
 	role, err := s.users.Check(name, password)
@@ -88,12 +93,12 @@ func (s *Server) admit(r *http.Request) (string, error) {
 		s.log.Warn().Str("client", r.RemoteAddr).Str("code", string(sqlerr.InvalidPassword)).Msg("an HTTP login failed")
 		s.loginDelay.wait(r.Context())
 		// The name is left out: what was taken for one may be part of a secret.
-		return "", sqlerr.New(sqlerr.InvalidPassword, "password authentication failed")
+		return httpLogin{}, sqlerr.New(sqlerr.InvalidPassword, "password authentication failed")
 	}
 	if role == "" {
-		return "", sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied for user %q", name).WithDetail("This needs the role reader.")
+		return httpLogin{}, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied for user %q", name).WithDetail("This needs the role reader.")
 	}
-	return name, nil
+	return httpLogin{name, role}, nil
 }
 
 // takeCredentials removes the login from a request, so that no handler can log or echo it.
@@ -144,14 +149,11 @@ func (s *Server) refuseHTTP(w http.ResponseWriter, r *http.Request, err error) {
 	} else if sqlerr.Is(err, sqlerr.TooManyConnections) {
 		w.Header().Set("Connection", "close")
 	}
-	switch x := (&exchange{server: s, w: w, r: r}); r.URL.Path {
-	case "/write":
-		x.failInflux1(err)
-	case "/api/v2/write":
-		x.failInflux2(err)
-	default:
-		x.fail(err)
+	fail := (*exchange).fail
+	if route, known := s.data.routes()[r.Method+" "+r.URL.Path]; known {
+		fail = route.fail
 	}
+	fail(&exchange{server: s, w: w, r: r}, err)
 }
 
 // statusRecorder notes a reply's status, which is 0 until the reply has begun.

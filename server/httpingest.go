@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"lacuna/ingest/intake"
 	"lacuna/ingest/records"
-	"lacuna/ingest/survey"
 	"lacuna/internal/sqlerr"
 	"lacuna/sqlplan"
 )
@@ -87,8 +87,8 @@ func (p *parameters) load(defaults sqlplan.LoadOptions) sqlplan.LoadOptions {
 	}
 }
 
-func (p *parameters) cells() survey.Options {
-	options := survey.Options{
+func (p *parameters) spelling() intake.Spelling {
+	options := intake.Spelling{
 		Time: p.names("time"), Text: p.names("text"), Skip: p.names("skip"), Null: p.all("null"),
 		TimeUnit:  p.word("time_unit", "s", "ms", "us", "ns", "excel"),
 		DateOrder: p.word("date_order", "dmy", "mdy", "ymd"),
@@ -97,7 +97,7 @@ func (p *parameters) cells() survey.Options {
 	// A plus sign that was not escaped arrives as a space.
 	if name := strings.ReplaceAll(p.text("zone"), " ", "+"); name != "" {
 		var err error
-		if options.Zone, err = survey.LoadZone(name); err != nil {
+		if options.Zone, err = records.LoadZone(name); err != nil {
 			p.refuse("zone", name, "a name such as Europe/Berlin, or an offset such as -05:00")
 		}
 	}
@@ -130,28 +130,20 @@ func (p *parameters) layout(contentType string) records.Options {
 // ingest serves POST /ingest/{stream}.
 func (x *exchange) ingest() error {
 	p := x.parameters()
-	load, layout, cells := p.load(sqlplan.LoadOptions{}), p.layout(x.r.Header.Get("Content-Type")), p.cells()
-	extra := choose(p, "extra_columns", intake.ExtraRefuse, map[string]intake.ExtraColumns{"add": intake.ExtraAdd, "ignore": intake.ExtraIgnore})
+	options := intake.Options{LoadOptions: p.load(sqlplan.LoadOptions{}), Spelling: p.spelling(),
+		Extra: choose(p, "extra_columns", intake.ExtraRefuse, map[string]intake.ExtraColumns{"add": intake.ExtraAdd, "ignore": intake.ExtraIgnore})}
+	document := &intake.Document{Body: x.content, Layout: p.layout(x.r.Header.Get("Content-Type")), Source: x.source(), Arrival: time.Now().UnixMicro()}
 	if err := p.finish(); err != nil {
 		return err
 	}
-	body, err := x.body()
-	if err != nil {
-		return err
+	result, err := intake.Store(x.r.Context(), x.session, x.r.PathValue("stream"), document, options)
+	if err == nil {
+		err = x.tally.Settle(x.r.Context(), result)
 	}
-	file, err := intake.Survey(body, layout, cells)
-	if err != nil {
-		return err
+	if err == nil {
+		x.replyCounts(result)
 	}
-	name := intake.ResolveName(x.session, x.r.PathValue("stream"))
-	load.Schema, load.Relation = name.Schema, name.Name
-	counts, err := intake.LoadDocument(x.r.Context(), x.session, file, load, extra)
-	if err != nil {
-		return err
-	}
-	x.server.data.documents.Count(counts)
-	x.replyCounts(counts, file.Notes)
-	return nil
+	return err
 }
 
 type countsReply struct {
@@ -174,13 +166,13 @@ type rejectReply struct {
 // maxQuotedBytes bounds a rejected value in a reply.
 const maxQuotedBytes = 200
 
-func (x *exchange) replyCounts(counts sqlplan.Counts, notes []string) {
+func (x *exchange) replyCounts(counts intake.Result) {
 	reply := countsReply{Stored: counts.Stored, Repeated: counts.Repeated, Ignored: counts.Ignored, Replaced: counts.Replaced, Rejected: counts.Rejected}
 	for _, reject := range counts.Rejects {
 		value := reject.Value[:min(len(reject.Value), maxQuotedBytes)]
 		reply.Rejects = append(reply.Rejects, rejectReply{reject.Line, reject.Column, value, x.problem(reject.Cause)})
 	}
-	for _, note := range notes {
+	for _, note := range counts.Notes {
 		reply.Notes = append(reply.Notes, asParameters(note))
 	}
 	replyJSON(x, http.StatusOK, reply)

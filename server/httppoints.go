@@ -5,132 +5,177 @@ import (
 	"fmt"
 	"mime"
 	"net/http"
+	"strconv"
 	"strings"
-	"time"
 
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"lacuna/ingest/intake"
 	"lacuna/ingest/points"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/sqlplan"
 )
 
-// influxVersion is the version of InfluxDB whose write routes these are: it has both.
-const influxVersion = "1.8.0-lacuna"
-
-// handlePing is how InfluxDB's clients find a server.
-func handlePing(w http.ResponseWriter, _ *http.Request) {
-	w.Header().Set("X-Influxdb-Version", influxVersion)
-	w.WriteHeader(http.StatusNoContent)
-}
+const (
+	// batchBodies is the most memory that a request's points may take, in bodies of the largest size.
+	batchBodies = 16
+	// maxQuotedCauses bounds the rejects that a line of text spells out.
+	maxQuotedCauses = 10
+)
 
 // pointOptions passes over parameters that it does not know, since clients add their own.
-func (x *exchange) pointOptions(p *parameters, ignoreErrors bool) points.Options {
-	options := points.Options{Period: p.text("period")}
-	options.LoadOptions = p.load(sqlplan.LoadOptions{OnConflict: sqlplan.ConflictMerge, IgnoreErrors: ignoreErrors})
+func (x *exchange) pointOptions(p *parameters) points.Options {
+	options := points.Options{Period: p.text("period"), Careful: p.unread.Get("on_conflict") == ""}
+	options.LoadOptions = p.load(sqlplan.LoadOptions{OnConflict: sqlplan.ConflictMerge, IgnoreErrors: true})
 	if period, err := types.ParseDuration(options.Period); options.Period != "" && (err != nil || period.Sign() <= 0) {
 		p.refuse("period", options.Period, "a duration such as 10s")
 	}
-	options.Schema = "public"
-	if database := cmp.Or(p.text("db"), p.text("bucket")); x.session.HasSchema(database) {
-		options.Schema = database
+	// To InfluxDB each retention policy is a store of its own, and a bucket is DATABASE/POLICY.
+	database, policy, _ := strings.Cut(cmp.Or(p.text("db"), p.text("bucket")), "/")
+	if options.Database, policy = database, cmp.Or(policy, p.text("rp")); policy != "" && policy != "autogen" && policy != "default" {
+		options.Database += "/" + policy
 	}
 	return options
 }
 
-// writeLines serves InfluxDB's POST /write and /api/v2/write.
-func (x *exchange) writeLines() error {
-	x.w.Header().Set("X-Influxdb-Version", influxVersion)
-	p := x.parameters()
-	options := x.pointOptions(p, false)
-	unit, err := points.ParsePrecision(p.text("precision"))
-	if err := cmp.Or(p.err, err); err != nil {
-		return err
+// writePoints stores the points that read adds to a batch, and keeps the rejects.
+func (x *exchange) writePoints(options points.Options, read func(*points.Batch) error) (result intake.Result, err error) {
+	batch := points.NewBatch(x.source(), batchBodies*x.share.budget.maxBody)
+	if err = read(batch); err == nil {
+		result, err = x.server.data.points.Write(x.r.Context(), x.session, batch, options)
 	}
-	body, err := x.body()
 	if err != nil {
-		return err
+		return result, err
 	}
-	counts, err := x.server.data.points.Write(x.r.Context(), x.session, points.ReadLines(body, unit, time.Now()), options)
-	if sqlerr.Is(err, sqlerr.DatetimeFieldOverflow) {
-		return sqlerr.From(err).WithHint("Timestamps were read in units of %v; the parameter precision sets that.", unit)
-	} else if err != nil {
-		return err
+	x.w.Header().Set("Lacuna-Counts", fmt.Sprintf("stored=%d, repeated=%d, ignored=%d, replaced=%d", result.Stored, result.Repeated, result.Ignored, result.Replaced))
+	if result.Rejected > 0 {
+		x.log(result.Rejects[0].Cause)
 	}
-	x.server.data.lines.Count(counts)
-	if counts.Rejected > 0 {
-		x.replyCounts(counts, nil)
-	} else {
-		x.replyStored(counts)
+	return result, x.tally.Settle(x.r.Context(), result)
+}
+
+// causes spells out the first rejects. Unit is what their lines count.
+func (x *exchange) causes(result intake.Result, unit string) string {
+	var causes []string
+	for _, reject := range result.Rejects[:min(len(result.Rejects), maxQuotedCauses)] {
+		p := x.problem(reject.Cause)
+		p.Where = unit + strings.TrimPrefix(reject.Place(), "line")
+		causes = append(causes, p.sentence())
 	}
-	return nil
+	return strings.Join(causes, "; ")
 }
 
-// replyStored puts the counts in a header, since these protocols' clients want no body.
-func (x *exchange) replyStored(counts sqlplan.Counts) {
-	x.w.Header().Set("Lacuna-Counts", fmt.Sprintf("stored=%d, repeated=%d, ignored=%d, replaced=%d", counts.Stored, counts.Repeated, counts.Ignored, counts.Replaced))
-	x.w.WriteHeader(http.StatusNoContent)
-}
-
-var influxCodes = map[int]string{
-	http.StatusUnauthorized: "unauthorized", http.StatusForbidden: "forbidden", http.StatusNotFound: "not found",
-	http.StatusConflict: "conflict", http.StatusRequestEntityTooLarge: "request too large",
-	http.StatusUnsupportedMediaType: "unsupported media type", http.StatusTooManyRequests: "too many requests",
-	http.StatusInternalServerError: "internal error", http.StatusServiceUnavailable: "unavailable",
-}
-
-func (x *exchange) failInflux1(err error) {
-	replyJSON(x, statusOf(err), map[string]string{"error": x.problem(err).sentence()})
-}
-
-func (x *exchange) failInflux2(err error) {
-	status := statusOf(err)
-	replyJSON(x, status, map[string]string{"code": cmp.Or(influxCodes[status], "invalid"), "message": x.problem(err).sentence()})
+// forSenders adapts a route's failures to senders that drop a batch after any 4xx, even 429.
+// Overload is 503 to them, and a request that is refused for good goes to lacuna.rejects.
+func forSenders(fail func(x *exchange, status int, message string)) func(*exchange, error) {
+	return func(x *exchange, err error) {
+		status := statusOf(err)
+		if status == http.StatusTooManyRequests {
+			status = http.StatusServiceUnavailable
+		} else if x.tally != nil && status < http.StatusInternalServerError && status != http.StatusForbidden {
+			var refused intake.Result
+			refused.Reject(intake.Reject{Reject: sqlplan.Reject{Cause: sqlerr.From(err)}, Source: x.source(), Payload: string(x.content)})
+			refused.Rejected = 0 // it is counted as a refusal, and how many readings it had is not known
+			if unkept := x.tally.Settle(x.r.Context(), refused); unkept != nil {
+				err, status = unkept, http.StatusServiceUnavailable
+			}
+		}
+		fail(x, status, x.problem(err).sentence())
+	}
 }
 
 // remoteWrite serves Prometheus's POST /api/v1/write. A sender never repeats a
 // request that had an invalid sample, so the valid ones are stored.
 func (x *exchange) remoteWrite() error {
-	const version1 = "prometheus.WriteRequest"
-	if _, attributes, _ := mime.ParseMediaType(x.r.Header.Get("Content-Type")); cmp.Or(attributes["proto"], version1) != version1 {
-		return sqlerr.New(sqlerr.FeatureNotSupported, "%w: %s", errMediaType, attributes["proto"]).WithHint("Set protobuf_message to %s.", version1)
+	const version1, version2 = "prometheus.WriteRequest", "io.prometheus.write.v2.Request"
+	_, attributes, _ := mime.ParseMediaType(x.r.Header.Get("Content-Type"))
+	read := map[string]func(*points.Batch, []byte) error{
+		version1: (*points.Batch).ReadRemoteWrite1, version2: (*points.Batch).ReadRemoteWrite2,
+	}[cmp.Or(attributes["proto"], version1)]
+	if read == nil {
+		return sqlerr.New(sqlerr.FeatureNotSupported, "%w: %s", errMediaType, attributes["proto"]).WithHint("Set protobuf_message to %s or %s.", version1, version2)
 	}
 	p := x.parameters()
-	options := x.pointOptions(p, true)
+	options := x.pointOptions(p)
 	if p.err != nil {
 		return p.err
 	}
-	body, err := x.snappyBody()
+	result, err := x.writePoints(options, func(batch *points.Batch) error { return read(batch, x.content) })
 	if err != nil {
 		return err
 	}
-	batch, err := points.ReadRemoteWrite(body)
-	if err != nil {
-		return err
+	// Without these a sender of 2.0 takes a success for that of a receiver which understood nothing.
+	x.w.Header().Set("X-Prometheus-Remote-Write-Samples-Written", strconv.FormatInt(result.Stored+result.Repeated+result.Ignored+result.Replaced, 10))
+	x.w.Header().Set("X-Prometheus-Remote-Write-Histograms-Written", "0")
+	x.w.Header().Set("X-Prometheus-Remote-Write-Exemplars-Written", "0")
+	if result.Rejected == 0 {
+		x.w.WriteHeader(http.StatusNoContent)
+	} else {
+		x.failRemoteWrite(http.StatusBadRequest, fmt.Sprintf("samples rejected: %d; the others were stored. %s", result.Rejected, x.causes(result, "series")))
 	}
-	counts, err := x.server.data.points.Write(x.r.Context(), x.session, batch, options)
-	if err != nil {
-		return err
-	}
-	x.server.data.remoteWrite.Count(counts)
-	if counts.Rejected == 0 {
-		x.replyStored(counts)
-		return nil
-	}
-	first := x.problem(counts.Rejects[0].Cause)
-	first.Where = "series" + strings.TrimPrefix(counts.Rejects[0].Place(), "line")
-	x.replyText(http.StatusBadRequest, fmt.Sprintf("samples rejected: %d; the others were stored. %s", counts.Rejected, first.sentence()))
 	return nil
 }
 
-func (x *exchange) failRemoteWrite(err error) {
-	status := statusOf(err)
-	if status == http.StatusTooManyRequests {
-		status = http.StatusServiceUnavailable // a sender must try again after 5xx, and may drop its samples after 429
-	}
-	x.replyText(status, x.problem(err).sentence())
+func (x *exchange) failRemoteWrite(status int, message string) {
+	x.writeHeader(status, "text/plain; charset=utf-8")
+	fmt.Fprintln(x.w, message)
 }
 
-func (x *exchange) replyText(status int, text string) {
-	x.writeHeader(status, "text/plain; charset=utf-8")
-	fmt.Fprintln(x.w, text)
+const protobufType = "application/x-protobuf"
+
+func (x *exchange) mediaType() string {
+	mediaType, _, _ := mime.ParseMediaType(x.r.Header.Get("Content-Type"))
+	return mediaType
+}
+
+// writeOTLP serves OpenTelemetry's POST /v1/metrics, whose reply is an ExportMetricsServiceResponse in the form of the request.
+func (x *exchange) writeOTLP() error {
+	isJSON := x.mediaType() == "application/json"
+	if !isJSON && x.mediaType() != protobufType {
+		return sqlerr.New(sqlerr.FeatureNotSupported, "%w: %q", errMediaType, x.mediaType()).WithHint("OTLP is %s or application/json.", protobufType)
+	}
+	p := x.parameters()
+	options := x.pointOptions(p)
+	if p.err != nil {
+		return p.err
+	}
+	result, err := x.writePoints(options, func(batch *points.Batch) error { return batch.ReadOTLP(x.content, isJSON) })
+	if err != nil {
+		return err
+	}
+	inJSON, inProtobuf := map[string]map[string]string{}, []byte{}
+	if result.Rejected > 0 {
+		const partialSuccess = 1
+		causes := x.causes(result, "data point")
+		inJSON["partialSuccess"] = map[string]string{"rejectedDataPoints": strconv.FormatInt(result.Rejected, 10), "errorMessage": causes}
+		inProtobuf = protowire.AppendBytes(protowire.AppendTag(nil, partialSuccess, protowire.BytesType), numberAndText(result.Rejected, causes))
+	}
+	if isJSON {
+		replyJSON(x, http.StatusOK, inJSON)
+	} else {
+		x.replyProtobuf(http.StatusOK, inProtobuf)
+	}
+	return nil
+}
+
+// failOTLP replies with a google.rpc.Status, whose code OTLP does not use.
+func (x *exchange) failOTLP(status int, message string) {
+	const unknown = 2
+	if x.mediaType() == protobufType {
+		x.replyProtobuf(status, numberAndText(unknown, message))
+	} else {
+		replyJSON(x, status, map[string]string{"message": message})
+	}
+}
+
+// numberAndText encodes the shape that ExportMetricsPartialSuccess and Status share.
+func numberAndText(number int64, text string) []byte {
+	message := protowire.AppendVarint(protowire.AppendTag(nil, 1, protowire.VarintType), uint64(number))
+	return protowire.AppendString(protowire.AppendTag(message, 2, protowire.BytesType), strings.ToValidUTF8(text, "\uFFFD"))
+}
+
+func (x *exchange) replyProtobuf(status int, message []byte) {
+	x.writeHeader(status, protobufType)
+	_, _ = x.w.Write(message) // a client that has gone cannot be told
 }

@@ -15,20 +15,15 @@ import (
 
 // query serves POST /query.
 func (x *exchange) query() error {
-	if x.r.URL.Query().Has("q") {
-		// InfluxDB's clients ask to create their database, and go on to write if told no in their own form.
-		x.failInflux1(sqlerr.Unsupported("InfluxQL").WithHint("Writes need no database. To query, send SQL as the body."))
+	if statement, isInfluxQL := x.influxQL(); isInfluxQL {
+		x.answerInfluxQL(statement)
 		return nil
 	}
 	format, err := x.resultFormat()
 	if err != nil {
 		return err
 	}
-	body, err := x.body()
-	if err != nil {
-		return err
-	}
-	sql, params, err := readQuery(x.r.Header.Get("Content-Type"), body)
+	sql, params, err := readQuery(x.r.Header.Get("Content-Type"), x.content)
 	if err != nil {
 		return err
 	}
@@ -40,7 +35,7 @@ func (x *exchange) query() error {
 		return err
 	} else if subscribes {
 		format = &eventsFormat{}
-		x.release() // it runs for ever, and must not keep writes out
+		x.share.release() // it runs for ever, and must not keep other queries out
 	}
 	return x.answer(format, sql, params)
 }

@@ -50,10 +50,11 @@ func newMetrics(s *Server) *metrics {
 		add.NewGaugeFunc(prometheus.GaugeOpts{Name: "lacuna_connections", Help: "Open connections.", ConstLabels: prometheus.Labels{"protocol": protocol}},
 			func() float64 { return float64(sockets.Load()) })
 	}
-	sources := map[string]*intake.Tally{"ingest": &s.data.documents, "line_protocol": &s.data.lines, "remote_write": &s.data.remoteWrite, "mqtt": &s.data.mqtt}
-	for source, tally := range sources {
+	for source, tally := range s.data.tallies() {
 		addTally(add, source, tally)
 	}
+	add.NewCounterFunc(prometheus.CounterOpts{Name: "lacuna_rejects_dropped_total", Help: "Rows of lacuna.rejects that have made way for newer ones."},
+		func() float64 { return float64(s.data.rejects.Dropped()) })
 	return m
 }
 

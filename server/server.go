@@ -66,8 +66,8 @@ type Server struct {
 // Listen binds both addresses. Clients wait until Serve is called.
 func Listen(engine *sqlplan.Engine, options Options) (*Server, error) {
 	s := &Server{engine: engine, log: options.Logger, users: options.Users,
-		maxSockets: int64(options.MaxConnections) + spareSockets, loginTimeout: options.LoginTimeout,
-		data: dataState{budget: bodyBudget{maxBody: options.MaxBody}}}
+		maxSockets: int64(options.MaxConnections) + spareSockets, loginTimeout: options.LoginTimeout}
+	s.data.init(engine, options.MaxBody, s.maxSockets)
 	var err error
 	if s.certificate, err = loadCertificate(options); err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 
 	"lacuna/ingest/intake"
 	"lacuna/ingest/mqtt"
+	"lacuna/ingest/records"
 	"lacuna/server"
 	"lacuna/sqlplan"
 )
@@ -41,6 +42,23 @@ func defineSourceFlags(flags *flagSet, c *sourceConfig, web *server.Options) {
 		}
 		return nil
 	})
+	flags.Func("mqtt-sparkplug", "a `GROUP` of Sparkplug B edge nodes to store, or + for all; repeat it, or put commas between several", func(text string) error {
+		for group := range strings.SplitSeq(text, ",") {
+			if group = strings.TrimSpace(group); group != "+" && (group == "" || strings.ContainsAny(group, "/+#")) {
+				return errors.New("want a group's ID, which is one level of a topic, or +")
+			}
+			c.mqtt.SparkplugGroups = append(c.mqtt.SparkplugGroups, group)
+		}
+		return nil
+	})
+	flags.Func("mqtt-time", "the `FIELD` of an MQTT message that is its time, if that has neither the time column's name nor a usual one", func(text string) error {
+		c.mqtt.Spelling.Time = strings.Split(text, ",")
+		return nil
+	})
+	flags.Func("mqtt-zone", "the `ZONE` of MQTT's times that name none, such as Europe/Berlin or +01:00 (default UTC)", func(text string) (err error) {
+		c.mqtt.Spelling.Zone, err = records.LoadZone(text)
+		return err
+	})
 	flags.StringVar(&c.mqtt.ClientID, "mqtt-client-id", "lacuna", "the `NAME` under which the broker keeps messages for this server")
 	flags.StringVar(&c.mqtt.Producer, "mqtt-producer", "", "the `PRODUCER` in whose name MQTT's readings are written")
 	flags.choice("mqtt-on-conflict", "for a reading from MQTT that is stored with other values",
@@ -48,8 +66,8 @@ func defineSourceFlags(flags *flagSet, c *sourceConfig, web *server.Options) {
 }
 
 func (c *sourceConfig) check() (err error) {
-	if (c.broker == "") != (len(c.mqtt.Routes) == 0) {
-		return usageError{errors.New("--mqtt and --mqtt-topic need each other")}
+	if (c.broker == "") != (len(c.mqtt.Routes)+len(c.mqtt.SparkplugGroups) == 0) {
+		return usageError{errors.New("--mqtt and --mqtt-topic need each other; --mqtt-sparkplug can stand for --mqtt-topic")}
 	}
 	if c.broker == "" {
 		return nil

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
+
 	"lacuna/conformance/internal/harness"
 )
 
@@ -43,6 +45,20 @@ func (b broker) publish(topic, lines string, args ...string) {
 func awaitLog(t *testing.T, server *harness.Server, text string, times int) {
 	t.Helper()
 	harness.Eventually(t, "the log to say "+text, func() bool { return strings.Count(server.Log(), text) >= times })
+}
+
+func awaitRows(t *testing.T, conn *pgx.Conn, sql, want string) {
+	t.Helper()
+	var got string
+	defer func() {
+		if got != want {
+			t.Logf("the last rows were:\n%s", got)
+		}
+	}()
+	harness.Eventually(t, sql+" to give "+want, func() bool {
+		got = harness.Text(t, conn, sql)
+		return got == want
+	})
 }
 
 const freezers = `CREATE STREAM freezers (shop text, freezer int, ts timestamptz, temp float8 CHECK (temp < 85),
@@ -87,7 +103,7 @@ func TestMQTTGoesOnAfterBadMessagesAndALostBroker(t *testing.T) {
 	harness.Exec(t, conn, freezers)
 	await := func(sql, want string) {
 		t.Helper()
-		harness.Eventually(t, sql+" to give "+want, func() bool { return harness.Text(t, conn, sql) == want })
+		awaitRows(t, conn, sql, want)
 	}
 	awaitLog(t, server, "cannot connect", 1)
 	mosquitto := startBroker(t, address)
@@ -103,12 +119,20 @@ func TestMQTTGoesOnAfterBadMessagesAndALostBroker(t *testing.T) {
 		offline
 		[{"ts": 1714564803, "temp": 3}, {"ts": 1714564804, "temp": 99}]
 		[{"ts": 1714564805, "temp": 5}, {"ts": 1714564806, "temp": 6}]`)
-	awaitLog(t, server, `"bad_messages":8`, 1)
-	await("SELECT temp FROM freezers ORDER BY ts", "1\n5\n6")
+	await("SELECT temp FROM freezers ORDER BY ts", "1\n3\n5\n6")
+	await("SELECT source, code, payload FROM lacuna.rejects ORDER BY code, payload", `mqtt shops/north/1|22007|		{"ts": "noon", "temp": 1}
+mqtt shops/north/1|22P02|		offline
+mqtt shops/north/1|22P02|		{"ts": 1714564802, "temp":
+mqtt shops/north/one|22P02|{"ts": 1714564800, "temp": 1}
+mqtt shops/north/1|23505|		{"ts": 1714564800, "temp": 2}
+mqtt shops/north/1|23514|		[{"ts": 1714564803, "temp": 3}, {"ts": 1714564804, "temp": 99}]
+mqtt shops/north/1|23514|		{"ts": 1714564801, "temp": 99}
+mqtt shops/north/1|42703|		{"status": "online"}`)
 
 	mosquitto.stop()
 	mosquitto = startBroker(t, address)
 	awaitLog(t, server, `"subscribed"`, 4)
+	awaitLog(t, server, "has forgotten our session", 2)
 	mosquitto.publish("shops/south/2", "-18.5\n"+`{"temp": -19}`, "--retain")
 	const untimed = "SELECT temp FROM freezers WHERE shop = 'south' AND ts > now() - interval '1h' ORDER BY ts"
 	await(untimed, "-18.5\n-19")
@@ -120,4 +144,50 @@ func TestMQTTGoesOnAfterBadMessagesAndALostBroker(t *testing.T) {
 	server.Restart()
 	awaitLog(t, server, "a retained message with no time", 1)
 	harness.Expect(t, server.Connect(t), untimed, "-18.5\n-19")
+	harness.Expect(t, server.Connect(t), "SELECT count(*) FROM lacuna.rejects", "8")
+	if count := strings.Count(server.Log(), "has forgotten our session"); count > 2 {
+		t.Errorf("the broker kept the session, but the log says otherwise %d times", count)
+	}
+}
+
+func TestMQTTReadsDevicesAsTheySend(t *testing.T) {
+	t.Parallel()
+	mosquitto := startBroker(t, freeAddress(t))
+	server := harness.Start(t, harness.Options{Args: []string{"--mqtt", "mqtt://" + mosquitto.address, "--mqtt-zone", "Europe/Berlin",
+		"--mqtt-topic", "rooms=zigbee2mqtt/{room},uplinks=v3/+/devices/+/up,visits=visits"}})
+	conn := server.Connect(t)
+	harness.Exec(t, conn, `CREATE STREAM rooms (room text, ts timestamptz, temperature float8, PRIMARY KEY (room, ts));
+		CREATE STREAM uplinks (device_id text, time timestamptz, f_cnt int DEFAULT 0, level float8, PRIMARY KEY (device_id, time, f_cnt)) WITH (sequence = 'f_cnt');
+		CREATE TABLE guests (id int PRIMARY KEY); INSERT INTO guests VALUES (1), (3);
+		CREATE TABLE visits (guest int REFERENCES guests)`)
+	awaitLog(t, server, `"subscribed"`, 3)
+
+	// Numbers that could pass for times are not the time.
+	mosquitto.publish("zigbee2mqtt/hall", `{"temperature": 20.2, "uptime": 100050000}
+		{"temperature": 21.5, "update": {"installed_version": 268513281}}
+		{"temperature": 21.6, "update": {"installed_version": 268513281}}
+		{"temperature": 5, "Time": "2024-05-01T14:00:00"}`)
+	awaitRows(t, conn, "SELECT temperature, ts > now() - interval '1h', ts = '2024-05-01 12:00Z' FROM rooms ORDER BY ts", "5|f|t\n20.2|t|f\n21.5|t|f\n21.6|t|f")
+
+	// The Things Stack leaves out a counter of 0, and has other times deeper in the message.
+	const uplink = `{"end_device_ids": {"device_id": "tank"}, "received_at": "2024-05-01T12:0%d:00.123456789Z", "uplink_message": {%s` +
+		`"decoded_payload": {"level": 4}, "settings": {"timestamp": 2463457000, "time": "2024-01-01T00:00:00Z"}, "received_at": "2024-01-01T00:00:00Z"}}`
+	mosquitto.publish("v3/app@ttn/devices/tank/up", fmt.Sprintf(uplink+"\n"+uplink, 0, "", 5, `"f_cnt": 1, `))
+	awaitRows(t, conn, "SELECT * FROM uplinks ORDER BY time", "tank|2024-05-01 12:00:00.123457+00|0|4\ntank|2024-05-01 12:05:00.123457+00|1|4")
+
+	// A foreign key fails a whole statement, but only its own message.
+	mosquitto.publish("visits", "1\n2\n3")
+	awaitRows(t, conn, "SELECT guest FROM visits ORDER BY 1", "1\n3")
+	awaitRows(t, conn, "SELECT code, payload FROM lacuna.rejects", "23503|2")
+}
+
+func TestMQTTTimeFromANamedField(t *testing.T) {
+	t.Parallel()
+	mosquitto := startBroker(t, freeAddress(t))
+	server := harness.Start(t, harness.Options{Args: []string{"--mqtt", "mqtt://" + mosquitto.address, "--mqtt-time", "last_seen", "--mqtt-topic", "s=s"}})
+	conn := server.Connect(t)
+	harness.Exec(t, conn, "CREATE STREAM s (ts timestamptz PRIMARY KEY, v int)")
+	awaitLog(t, server, `"subscribed"`, 1)
+	mosquitto.publish("s", `{"v": 1, "ts": 100050000, "last_seen": 1714564800000}`)
+	awaitRows(t, conn, "SELECT * FROM s", "2024-05-01 12:00:00+00|1")
 }

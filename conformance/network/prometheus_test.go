@@ -85,7 +85,7 @@ func TestRemoteWriteStatusCodes(t *testing.T) {
 		{body: "\x05text", status: 400, reply: "Snappy"},
 		{body: compressed("\x0a\x7f"), status: 400, reply: "not a WriteRequest"},
 		{body: compressed(strings.Repeat("\x00", 100_000)), status: 413, reply: "too large"},
-		{body: compressed(""), contentType: ";proto=io.prometheus.write.v2.Request", status: 415, reply: "protobuf_message"},
+		{body: compressed(""), contentType: ";proto=io.prometheus.write.v3.Request", status: 415, reply: "protobuf_message"},
 	} {
 		reply, text := post(t, server, "/api/v1/write", c.body, "Content-Encoding", "snappy", "Content-Type", "application/x-protobuf"+c.contentType)
 		if reply.StatusCode != c.status || !strings.Contains(text, c.reply) {

@@ -1,149 +1,106 @@
 package intake
 
 import (
-	"bytes"
 	"context"
 	"slices"
-	"strings"
 
 	"lacuna/ingest/records"
-	"lacuna/ingest/survey"
-	"lacuna/internal/ast"
 	"lacuna/internal/catalog"
-	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
 	"lacuna/sqlplan"
 )
 
-// GzipMagic starts gzipped data.
-const GzipMagic = "\x1f\x8b"
-
-// ExtraColumns is what to do with the columns of a document that its stream lacks.
+// ExtraColumns is what to do with the fields of a document that its stream lacks.
 type ExtraColumns uint8
 
-// The answers to an extra column.
+// The answers to an extra field.
 const (
 	ExtraRefuse ExtraColumns = iota
 	ExtraIgnore
 	ExtraAdd
 )
 
-// Survey reads a document that is CSV or JSON, as the options say or else as it starts.
-// It takes nothing compressed, since that could grow past any limit on its size.
-func Survey(document []byte, layout records.Options, cells survey.Options) (*survey.File, error) {
-	if bytes.HasPrefix(document, []byte(GzipMagic)) {
-		return nil, sqlerr.New(sqlerr.BadCopyFileFormat, "the data is still compressed")
-	}
-	if layout.Format == "" {
-		layout.Format = records.FormatCSV
-		if IsJSON(document) {
-			layout.Format = records.FormatJSON
-		}
-	}
-	return survey.Run(records.FromBytes(document, layout), cells)
-}
-
-// IsJSON reports whether a document starts as a JSON object or array does, in UTF-8 or UTF-16.
-func IsJSON(document []byte) bool {
-	for _, b := range document {
-		if bytes.IndexByte([]byte(" \t\r\n\x00\xef\xbb\xbf\xff\xfe"), b) < 0 {
-			return b == '{' || b == '['
-		}
-	}
-	return false
-}
-
-// Find returns a stream or table.
-func Find(session *sqlplan.Session, name ast.Name) (*catalog.Relation, error) {
-	switch relation := session.Relation(name.Schema, name.Name); {
-	case relation == nil:
-		return nil, sqlerr.New(sqlerr.UndefinedTable, "stream %s does not exist", name.SQL()).
-			WithHint("Declare it with CREATE STREAM, or let lacuna import do so from a sample.")
-	case relation.Kind != catalog.KindStream && relation.Kind != catalog.KindTable:
-		return nil, sqlerr.New(sqlerr.WrongObjectType, "%s is neither a stream nor a table", name.SQL())
-	default:
-		return relation, nil
-	}
-}
-
-// Target describes the columns of a relation that can be written.
-func Target(relation *catalog.Relation) survey.Target {
-	target := survey.Target{Name: relation.Name}
-	for _, column := range relation.Columns {
-		if !column.Dropped && !column.Generated {
-			target.Columns = append(target.Columns, sqlplan.Column{Name: column.Name, Type: column.Type})
-		}
-	}
-	if stream := relation.Stream; stream != nil {
-		target.Time = relation.Columns[stream.Time].Name
-		for _, i := range stream.Key {
-			// A key column with a default need not be sent.
-			if column := relation.Columns[i]; column.Default == "" {
-				target.Key = append(target.Key, column.Name)
-			}
-		}
-		if stream.Sequence >= 0 {
-			target.Sequence = relation.Columns[stream.Sequence].Name
-		}
-	}
-	return target
-}
-
-// AddColumns adds measures to a stream, or columns to a table.
-func AddColumns(ctx context.Context, session *sqlplan.Session, relation *catalog.Relation, columns []sqlplan.Column) error {
-	name := ast.Name{Schema: relation.Schema, Name: relation.Name}.SQL()
-	for _, column := range columns {
-		if err := Exec(ctx, session, "ALTER TABLE "+name+" ADD COLUMN "+ast.QuoteIdent(column.Name)+" "+column.Type.String()); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// LoadDocument stores a surveyed document in one transaction, in the relation that the options name.
-func LoadDocument(ctx context.Context, session *sqlplan.Session, file *survey.File, options sqlplan.LoadOptions, extra ExtraColumns) (counts sqlplan.Counts, err error) {
+// Store stores a document in the named stream or table, in one transaction.
+func Store(ctx context.Context, session *sqlplan.Session, name string, document *Document, options Options) (result Result, err error) {
 	err = Transact(ctx, session, func() error {
-		relation, err := Find(session, ast.Name{Schema: options.Schema, Name: options.Relation})
-		if err != nil {
-			return err
+		relation, err := Find(session, name)
+		if err == nil && options.Extra == ExtraAdd {
+			relation, err = addExtraColumns(ctx, session, relation, document, options.Spelling)
 		}
-		target := Target(relation)
-		if extra == ExtraAdd && file.Rows > 0 {
-			added, err := file.Extra(target)
-			if err == nil {
-				err = AddColumns(ctx, session, relation, added)
-			}
-			if err != nil {
-				return err
-			}
-			target.Columns = slices.Concat(target.Columns, added)
+		if err == nil {
+			result, err = Decode(ctx, session, relation, options, func(d *Decoder) error { return d.Read(document) })
 		}
-		mapping, err := file.Match(target, extra == ExtraIgnore)
-		if err != nil {
-			return err
-		}
-		options.Columns = mapping.Names()
-		counts, err = session.Load(ctx, options, func(w *sqlplan.Writer) error { return mapping.Load(w) })
 		return err
 	})
-	return counts, err
+	return result, err
 }
 
-// Conflicts names the answers to a conflict.
-var Conflicts = map[string]sqlplan.OnConflict{
-	"error": sqlplan.ConflictError, "ignore": sqlplan.ConflictIgnore, "replace": sqlplan.ConflictReplace, "merge": sqlplan.ConflictMerge,
-}
-
-// ResolveName reads name or schema.name: as it is written if that names a relation, and else in lower case, as SQL would.
-func ResolveName(session *sqlplan.Session, text string) (name ast.Name) {
-	for _, spelling := range []string{text, strings.ToLower(text)} {
-		if name = (ast.Name{Name: spelling}); session.Relation("", spelling) != nil {
-			break
+// addExtraColumns reads the document ahead, since a new column's type must suit all its cells.
+func addExtraColumns(ctx context.Context, session *sqlplan.Session, relation *catalog.Relation, document *Document, spelling Spelling) (*catalog.Relation, error) {
+	var added []sqlplan.Column
+	places := map[int]int{}
+	names, p := newMatcher(relation, spelling), pairing{cells: make([]int, len(relation.Columns))}
+	err := names.read(relation, document, func(layout *records.Layout, claims []claim, record *records.Record) error {
+		if record.Fault != nil {
+			return nil //nolint:nilerr // it is reported when the rows are stored
 		}
-		if schema, rest, qualified := strings.Cut(spelling, "."); qualified {
-			if name = (ast.Name{Schema: schema, Name: rest}); session.Relation(schema, rest) != nil {
-				break
+		p.pair(names, claims, layout.Columns, record, nil)
+		for _, at := range p.extra {
+			cell := record.Cell(at)
+			if records.IsMissing(cell.Text) || spelling.standsForNull(cell.Text) {
+				continue
 			}
+			place, seen := places[at]
+			if seen {
+				if place >= 0 {
+					added[place].Type = commonType(added[place].Type, typeOf(cell, layout))
+				}
+				continue
+			}
+			column := sqlplan.Column{Name: records.SnakeCase(layout.Columns[at].Name), Type: typeOf(cell, layout)}
+			if isNamedIn(layout.Columns[at].Name, spelling.Text) {
+				column.Type = types.Text
+			}
+			place = slices.IndexFunc(added, func(c sqlplan.Column) bool { return c.Name == column.Name })
+			if place < 0 && column.Name != "" && relation.ColumnIndex(column.Name) < 0 {
+				place, added = len(added), append(added, column)
+			}
+			places[at] = place
 		}
+		return nil
+	})
+	if err == nil {
+		err = AddColumns(ctx, session, relation, added)
 	}
-	return name
+	return session.Relation(relation.Schema, relation.Name), err
+}
+
+func typeOf(cell records.Cell, layout *records.Layout) types.Type {
+	spelling := records.SpellingOf(cell.Text)
+	m, isTime := records.ParseMoment(cell.Text, records.YearFirst)
+	switch {
+	case cell.Kind == records.JSON:
+		return types.JSONB
+	case isTime && m.HasOffset && !m.Ordered:
+		return types.TimestampTZ
+	case cell.Kind == records.String && layout.Format == records.FormatJSON:
+		return types.Text
+	case slices.Contains([]string{"true", "false", "True", "False", "TRUE", "FALSE"}, cell.Text):
+		return types.Bool
+	case spelling == records.Whole:
+		return types.Int8
+	case spelling == records.NotNumber, spelling == records.Code, spelling == records.PointGroups:
+		return types.Text
+	}
+	return types.Float8
+}
+
+func commonType(a, b types.Type) types.Type {
+	switch {
+	case a == b:
+		return a
+	case a.Category() == types.CategoryNumeric && b.Category() == types.CategoryNumeric:
+		return types.Float8
+	}
+	return types.Text
 }

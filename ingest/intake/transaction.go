@@ -1,10 +1,10 @@
-// Package intake has what the sources on the network share: transactions that are
-// tried again after a lost race, the loading of a CSV or JSON document, and counters.
+// Package intake has what the sources on the network share: the decoding of CSV and JSON by a
+// stream's declared columns, transactions that are tried again after a lost race, and the
+// account of what became of each reading. It guesses nothing, and leaves identity to the archive.
 package intake
 
 import (
 	"context"
-	"errors"
 	"math/rand/v2"
 	"time"
 
@@ -19,8 +19,8 @@ const (
 	retryPause = 10 * time.Millisecond
 )
 
-// Exec runs statements and discards their rows.
-func Exec(ctx context.Context, session *sqlplan.Session, sql string) error {
+// Declare runs a statement that changes what is declared.
+func Declare(ctx context.Context, session *sqlplan.Session, sql string) error {
 	return session.Query(ctx, sql, discard{})
 }
 
@@ -38,45 +38,34 @@ func (discard) CopyIn(*sqlplan.Writer, sqlplan.CopyFormat) error {
 // cannot be asked to settle a race with another, so work may be run again.
 func Transact(ctx context.Context, session *sqlplan.Session, work func() error) error {
 	for attempt := 1; ; attempt++ {
-		err := Exec(ctx, session, "BEGIN")
-		if err == nil {
-			session.MaySpanPartitions()
-			err = work()
-		}
-		raced := lostRace(err)
-		if err == nil {
-			// A conflict at the commit has no line. The next attempt meets it at its row.
-			err = Exec(ctx, session, "COMMIT")
-			raced = lostRace(err) || sqlerr.Is(err, sqlerr.UniqueViolation) || sqlerr.Is(err, sqlerr.ObjectInUse)
-		}
-		if session.Status() != sqlplan.Idle {
-			err = errors.Join(err, Exec(context.WithoutCancel(ctx), session, "ROLLBACK"))
-		}
-		if !raced || attempt == maxAttempts {
+		var workErr error
+		err := session.Transact(ctx, func() error {
+			workErr = work()
+			return workErr
+		})
+		// A conflict at the commit has no line. The next attempt meets it at its row.
+		clashed := workErr == nil && (sqlerr.Is(err, sqlerr.UniqueViolation) || sqlerr.Is(err, sqlerr.ObjectInUse))
+		if !clashed && !lostRace(err) {
 			return err
+		} else if attempt == maxAttempts {
+			return sqlerr.New(sqlerr.SerializationFailure, "could not write for other writes at the same time: %w", err).WithHint("Send it again.")
 		}
 		time.Sleep(rand.N(time.Duration(attempt) * retryPause))
 	}
 }
 
 func lostRace(err error) bool {
-	return sqlerr.Is(err, sqlerr.SerializationFailure) || sqlerr.Is(err, sqlerr.DuplicateTable) || sqlerr.Is(err, sqlerr.DuplicateColumn)
+	return sqlerr.Is(err, sqlerr.SerializationFailure) || sqlerr.Is(err, sqlerr.DuplicateTable) ||
+		sqlerr.Is(err, sqlerr.DuplicateColumn) || sqlerr.Is(err, sqlerr.DuplicateSchema)
 }
 
 // Try runs work inside a transaction. If work fails through a fault of its input,
 // it is undone, the fault is returned, and the transaction can go on.
-func Try(ctx context.Context, session *sqlplan.Session, work func() error) (fault *sqlerr.Error, err error) {
-	if err := Exec(ctx, session, "SAVEPOINT part"); err != nil {
+func Try(session *sqlplan.Session, work func() error) (fault *sqlerr.Error, err error) {
+	if err = session.Attempt(work); err == nil || IsTransient(err) || lostRace(err) {
 		return nil, err
 	}
-	switch err := work(); {
-	case err == nil:
-		return nil, Exec(ctx, session, "RELEASE part")
-	case IsTransient(err) || lostRace(err):
-		return nil, err
-	default:
-		return sqlerr.From(err), Exec(ctx, session, "ROLLBACK TO part; RELEASE part")
-	}
+	return sqlerr.From(err), nil
 }
 
 // IsTransient reports whether an error is the server's, so that the same input may succeed later.

@@ -2,7 +2,7 @@
 //
 // Nothing is lost as long as the broker keeps its word: the session outlives the
 // connection, the subscription is QoS 1, and a message is acknowledged only once its
-// readings are committed or it is known to be bad. Whatever else goes wrong, the
+// readings are committed or are in lacuna.rejects. Whatever else goes wrong, the
 // message is kept and tried again. One that comes twice is a repeated reading.
 package mqtt
 
@@ -11,13 +11,16 @@ import (
 	"errors"
 	"net/url"
 	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	paho "github.com/eclipse/paho.mqtt.golang"
 	"github.com/rs/zerolog"
 
 	"lacuna/ingest/intake"
+	"lacuna/ingest/points"
 	"lacuna/sqlplan"
 )
 
@@ -39,12 +42,15 @@ type Options struct {
 	// ClientID starts the name of each session at the broker.
 	ClientID string
 	Routes   []Route
-	// OnConflict and Producer apply to every write.
+	// OnConflict, Producer and Spelling apply to the messages of every route.
 	OnConflict sqlplan.OnConflict
 	Producer   string
+	Spelling   intake.Spelling
+	// SparkplugGroups are those of Sparkplug B to follow. A + stands for all.
+	SparkplugGroups []string
 	// Session describes the sessions that write.
 	Session sqlplan.SessionOptions
-	// Tally counts the readings, and as refused the bad messages.
+	// Tally accounts for the readings.
 	Tally  *intake.Tally
 	Logger zerolog.Logger
 }
@@ -72,19 +78,37 @@ func Run(ctx context.Context, engine *sqlplan.Engine, options Options) {
 	}
 	var running sync.WaitGroup
 	defer running.Wait()
+	start := func(name string, consume func(*subscriber) consumer) {
+		s := &subscriber{Options: options, engine: engine, name: name, arrivals: make(chan arrival, maxBatch), noted: map[string]bool{}}
+		s.Logger, s.consumer = options.Logger.With().Str("broker", options.Broker.Host).Str("stream", name).Logger(), consume(s)
+		running.Go(func() { s.stayConnected(ctx) })
+	}
 	for stream, routes := range byStream {
-		s := &subscriber{Options: options, engine: engine, stream: stream, arrivals: make(chan arrival, maxBatch), noted: map[string]bool{}}
-		s.Routes, s.Logger = routes, options.Logger.With().Str("broker", options.Broker.Host).Str("stream", stream).Logger()
-		running.Go(func() { s.run(ctx) })
+		start(stream, func(s *subscriber) consumer { return &documents{subscriber: s, routes: routes} })
+	}
+	if len(options.SparkplugGroups) > 0 {
+		start(points.SparkplugNamespace, func(s *subscriber) consumer { return &sparkplug{subscriber: s} })
 	}
 }
 
-// subscriber fills one stream.
+// consumer is what a subscriber's messages are for.
+type consumer interface {
+	filters() []string
+	// hasStored reports whether an earlier run has stored any.
+	hasStored() bool
+	// store commits a batch. After an error the fault is not the messages', and it is given the same batch again.
+	store(ctx context.Context, batch []arrival) error
+}
+
+// subscriber holds one session at the broker.
 type subscriber struct {
 	Options
+	consumer consumer
 	engine   *sqlplan.Engine
-	stream   string
+	name     string
 	arrivals chan arrival
+	// client is that of the latest connection.
+	client atomic.Pointer[paho.Client]
 	// lastStamp is the arrival time of the message before, in microseconds.
 	lastStamp int64
 	// noted has the notes that were logged, each of which is logged once.
@@ -92,57 +116,95 @@ type subscriber struct {
 }
 
 type arrival struct {
+	// Message is nil where a connection began or ended.
 	paho.Message
 	// stamp is when it came, in microseconds. No two are the same.
 	stamp int64
 }
 
-func (s *subscriber) run(ctx context.Context) {
-	client := paho.NewClient(s.clientOptions(ctx))
-	defer client.Disconnect(partingMillis)
-	connected := s.persist(ctx, "cannot connect to the MQTT broker", func() error {
-		token := client.Connect()
-		select {
-		case <-token.Done():
-			return token.Error()
-		case <-ctx.Done():
-			return ctx.Err()
+func (s *subscriber) arrive(ctx context.Context, message paho.Message) {
+	select {
+	case s.arrivals <- arrival{message, time.Now().UnixMicro()}:
+	case <-ctx.Done():
+	}
+}
+
+// stayConnected reconnects by itself, since paho's own way does not tell whether the session was kept.
+func (s *subscriber) stayConnected(ctx context.Context) {
+	var storing sync.WaitGroup
+	storing.Go(func() { s.storeAll(ctx) })
+	for hadSession := s.consumer.hasStored(); ctx.Err() == nil; hadSession = true {
+		lost := make(chan error, 1)
+		client := paho.NewClient(s.clientOptions(ctx, lost))
+		s.client.Store(&client)
+		if s.persist(ctx, "cannot connect to the MQTT broker", func() error { return s.connect(ctx, client, hadSession) }) {
+			s.subscribe(ctx, client)
+			s.arrive(ctx, nil)
 		}
-	})
-	for connected {
+		select {
+		case err := <-lost:
+			s.Logger.Warn().Err(err).Msg("lost the MQTT broker; reconnecting")
+			s.arrive(ctx, nil)
+			pause(ctx, firstPause)
+		case <-ctx.Done():
+			storing.Wait()
+			client.Disconnect(partingMillis)
+		}
+	}
+	storing.Wait()
+}
+
+func (s *subscriber) connect(ctx context.Context, client paho.Client, hadSession bool) error {
+	token := client.Connect()
+	if err := await(ctx, token); err != nil {
+		return err
+	}
+	if hadSession && !token.(*paho.ConnectToken).SessionPresent() {
+		s.Logger.Warn().Msg("the MQTT broker has forgotten our session, so what was published while we were away is lost")
+	}
+	return nil
+}
+
+func await(ctx context.Context, token paho.Token) error {
+	select {
+	case <-token.Done():
+		return token.Error()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (s *subscriber) storeAll(ctx context.Context) {
+	for {
 		batch := s.nextBatch(ctx)
-		if batch == nil || !s.persist(ctx, "cannot store MQTT messages; they are kept", func() error { return s.store(ctx, batch) }) {
+		if batch == nil || !s.persist(ctx, "cannot store MQTT messages; they are kept", func() error { return s.consumer.store(ctx, batch) }) {
 			return
 		}
 		for _, message := range batch {
-			message.Ack()
+			if message.Message != nil {
+				message.Ack()
+			}
 		}
 	}
 }
 
-func (s *subscriber) clientOptions(ctx context.Context) *paho.ClientOptions {
-	options := paho.NewClientOptions().SetClientID(s.ClientID + "-" + s.stream).SetProtocolVersion(4).
-		SetCleanSession(false).SetAutoAckDisabled(true).SetOrderMatters(true).SetMaxReconnectInterval(longestPause)
+func (s *subscriber) clientOptions(ctx context.Context, lost chan<- error) *paho.ClientOptions {
+	options := paho.NewClientOptions().SetClientID(s.ClientID + "-" + s.name).SetProtocolVersion(4).
+		SetCleanSession(false).SetAutoAckDisabled(true).SetOrderMatters(true).SetAutoReconnect(false)
 	options.Servers = []*url.URL{s.Broker}
 	// A session's backlog comes before any subscription is made again, so this is the only handler.
-	options.SetDefaultPublishHandler(func(_ paho.Client, message paho.Message) {
-		select {
-		case s.arrivals <- arrival{message, time.Now().UnixMicro()}:
-		case <-ctx.Done():
-		}
-	})
-	options.SetConnectionLostHandler(func(_ paho.Client, err error) { s.Logger.Warn().Err(err).Msg("lost the MQTT broker; reconnecting") })
-	return options.SetOnConnectHandler(s.subscribe)
+	options.SetDefaultPublishHandler(func(_ paho.Client, message paho.Message) { s.arrive(ctx, message) })
+	return options.SetConnectionLostHandler(func(_ paho.Client, err error) { lost <- err })
 }
 
-func (s *subscriber) subscribe(client paho.Client) {
+func (s *subscriber) subscribe(ctx context.Context, client paho.Client) {
 	filters := map[string]byte{}
-	for _, route := range s.Routes {
-		filters[route.filter()] = atLeastOnce
+	for _, filter := range s.consumer.filters() {
+		filters[filter] = atLeastOnce
 	}
 	token := client.SubscribeMultiple(filters, nil)
-	if token.Wait(); token.Error() != nil {
-		s.Logger.Warn().Err(token.Error()).Msg("cannot subscribe to MQTT topics")
+	if err := await(ctx, token); err != nil {
+		s.Logger.Warn().Err(err).Msg("cannot subscribe to MQTT topics")
 		return
 	}
 	for filter, granted := range token.(*paho.SubscribeToken).Result() {
@@ -177,16 +239,44 @@ func (s *subscriber) nextBatch(ctx context.Context) (batch []arrival) {
 
 // persist repeats an action until it succeeds, and reports false if ctx ends first.
 func (s *subscriber) persist(ctx context.Context, failure string, action func() error) bool {
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+	for wait := firstPause; ctx.Err() == nil; wait = min(2*wait, longestPause) {
 		err := action()
 		if err == nil || ctx.Err() != nil {
 			return err == nil
 		}
 		s.Logger.Warn().Err(err).Msg(failure)
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return false
+		pause(ctx, wait)
+	}
+	return false
+}
+
+func pause(ctx context.Context, wait time.Duration) {
+	select {
+	case <-time.After(wait):
+	case <-ctx.Done():
+	}
+}
+
+// maxLoggedBytes of a rejected payload are logged, and maxNotes notes in all.
+const (
+	maxLoggedBytes = 200
+	maxNotes       = 100
+)
+
+// settle accounts for a batch that has been committed.
+func (s *subscriber) settle(ctx context.Context, result intake.Result) error {
+	if err := s.Tally.Settle(ctx, result); err != nil {
+		return err
+	}
+	for _, reject := range result.Rejects {
+		s.Logger.Warn().Str("source", reject.Source).Str("payload", reject.Payload[:min(len(reject.Payload), maxLoggedBytes)]).
+			Str("code", string(reject.Cause.Code)).Str("error", reject.Sentence()).Int64("rejected", s.Tally.Rejected.Load()).Msg("bad MQTT message")
+	}
+	for _, note := range result.Notes {
+		if !s.noted[note] && len(s.noted) < maxNotes {
+			s.noted[note] = true
+			s.Logger.Info().Str("note", strings.ReplaceAll(note, "--zone", "--mqtt-zone")).Msg("read an MQTT message")
 		}
 	}
+	return nil
 }

@@ -1,203 +1,190 @@
 package mqtt
 
 import (
-	"bytes"
 	"context"
 	"slices"
+	"strings"
 
 	"lacuna/ingest/intake"
 	"lacuna/ingest/records"
-	"lacuna/ingest/survey"
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
-	"lacuna/internal/vector"
 	"lacuna/sqlplan"
 )
 
 const (
 	maxPayloadBytes = 4 << 20
-	// maxLoggedBytes of a bad message are logged, and maxNotes notes in all.
-	maxLoggedBytes = 200
-	maxNotes       = 100
+	// A message of up to wholePayloadBytes is kept whole with each reading that is rejected.
+	wholePayloadBytes = 4 << 10
 )
 
-// store commits the good messages of a batch, and counts and logs the bad ones.
-// After an error nothing is stored, and the fault is not the messages'.
-func (s *subscriber) store(ctx context.Context, batch []arrival) error {
-	session, err := s.engine.NewSession(s.Session)
+// documents fills one stream from messages that are JSON or a bare value.
+type documents struct {
+	*subscriber
+	routes []Route
+}
+
+func (d *documents) filters() (filters []string) {
+	for _, route := range d.routes {
+		filters = append(filters, route.filter())
+	}
+	return filters
+}
+
+func (d *documents) hasStored() bool {
+	session, err := d.engine.NewSession(d.Session)
+	if err != nil {
+		return false
+	}
+	defer session.Close()
+	relation, err := intake.Find(session, d.name)
+	snapshot := d.engine.Archive().Stored()
+	defer snapshot.Release()
+	return err == nil && snapshot.RowCount(relation) > 0
+}
+
+func (d *documents) store(ctx context.Context, batch []arrival) error {
+	// An empty message is how a retained one is cleared.
+	batch = slices.DeleteFunc(slices.Clone(batch), func(a arrival) bool { return a.Message == nil || len(a.Payload()) == 0 })
+	if len(batch) == 0 {
+		return nil
+	}
+	session, err := d.engine.NewSession(d.Session)
 	if err != nil {
 		return err
 	}
 	defer session.Close()
-	var total sqlplan.Counts
-	faults := make([]*sqlerr.Error, len(batch))
+	var results []intake.Result
 	err = intake.Transact(ctx, session, func() error {
-		total = sqlplan.Counts{}
-		relation, err := s.target(ctx, session)
-		for i := 0; i < len(batch) && err == nil; i++ {
-			faults[i], err = intake.Try(ctx, session, func() error {
-				counts, err := s.load(ctx, session, relation, batch[i])
-				intake.Add(&total, counts)
-				return err
-			})
+		relation, err := d.target(ctx, session)
+		if err == nil {
+			results, err = d.load(ctx, session, relation, batch)
 		}
 		return err
 	})
-	if err != nil {
-		return err
+	for i := 0; i < len(results) && err == nil; i++ {
+		err = d.settle(ctx, results[i])
 	}
-	s.Tally.Count(total)
-	for i, fault := range faults {
-		if fault != nil {
-			payload := batch[i].Payload()
-			s.Logger.Warn().Str("topic", batch[i].Topic()).Bytes("payload", payload[:min(len(payload), maxLoggedBytes)]).
-				Str("code", string(fault.Code)).Err(fault).Str("where", fault.Where).Int64("bad_messages", s.Tally.Refused.Add(1)).Msg("bad MQTT message")
-		}
-	}
-	return nil
+	return err
 }
 
-// target returns the stream, or an error if the flags, the declarations or the user's role would fail every message.
-func (s *subscriber) target(ctx context.Context, session *sqlplan.Session) (*catalog.Relation, error) {
-	relation, err := intake.Find(session, intake.ResolveName(session, s.stream))
+func (d *documents) options() intake.Options {
+	return intake.Options{Spelling: d.Spelling, Extra: intake.ExtraIgnore,
+		LoadOptions: sqlplan.LoadOptions{OnConflict: d.OnConflict, Producer: d.Producer, IgnoreErrors: true}}
+}
+
+// target returns the stream, or an error if the flags or the declarations would fail every message.
+func (d *documents) target(ctx context.Context, session *sqlplan.Session) (*catalog.Relation, error) {
+	relation, err := intake.Find(session, d.name)
 	if err != nil {
 		return nil, err
 	}
-	for _, route := range s.Routes {
+	for _, route := range d.routes {
 		for _, level := range route.levels {
-			if column, isColumn := columnOf(level); isColumn && relation.ColumnIndex(column) < 0 {
-				return nil, sqlerr.New(sqlerr.UndefinedColumn, "stream %q has no column %q, which --mqtt-topic names", relation.Name, column)
+			name, isColumn := columnOf(level)
+			if column := relation.ColumnIndex(name); isColumn && (column < 0 || relation.Columns[column].Generated) {
+				return nil, sqlerr.New(sqlerr.UndefinedColumn, "stream %q has no column %q to fill, which --mqtt-topic names", relation.Name, name)
 			}
 		}
 	}
-	_, err = session.Load(ctx, s.loadOptions(relation, nil), func(*sqlplan.Writer) error { return nil })
+	_, err = intake.Load(ctx, session, relation, d.options().LoadOptions, func(*intake.Rows) error { return nil })
 	return relation, err
 }
 
-func (s *subscriber) loadOptions(relation *catalog.Relation, columns []string) sqlplan.LoadOptions {
-	return sqlplan.LoadOptions{Schema: relation.Schema, Relation: relation.Name, Columns: columns, OnConflict: s.OnConflict, Producer: s.Producer}
-}
-
-// load writes the readings of one message.
-func (s *subscriber) load(ctx context.Context, session *sqlplan.Session, relation *catalog.Relation, message arrival) (sqlplan.Counts, error) {
-	payload := bytes.TrimSpace(message.Payload())
-	if len(payload) == 0 {
-		return sqlplan.Counts{}, nil // that is how a retained message is cleared
-	}
-	target := intake.Target(relation)
-	var given givenColumns
-	if err := s.readTopic(&given, relation, message.Topic()); err != nil {
-		return sqlplan.Counts{}, err
-	}
-	target.Columns = slices.DeleteFunc(target.Columns, func(c sqlplan.Column) bool { return slices.Contains(given.names, c.Name) })
-	if slices.Contains(given.names, target.Time) {
-		target.Time = ""
-	}
-	file, err := readPayload(payload, target)
-	if err != nil {
-		return sqlplan.Counts{}, err
-	}
-	mapping, err := file.Match(target, true)
-	if sqlerr.Is(err, sqlerr.UndefinedColumn) && target.Time != "" {
-		// The payload may lack only the time.
-		given.add(target.Time, types.NewInt(message.stamp))
-		target.Columns = slices.DeleteFunc(target.Columns, func(c sqlplan.Column) bool { return c.Name == target.Time })
-		target.Time = ""
-		if mapping, err = file.Match(target, true); err == nil && message.Retained() {
-			s.note("a retained message with no time was left out, since its age is unknown")
-			return sqlplan.Counts{}, nil
-		}
-		file.Notef("a message has no time, and was given that of its arrival")
-	}
-	if err != nil {
-		return sqlplan.Counts{}, err
-	}
-	counts, err := session.Load(ctx, s.loadOptions(relation, append(mapping.Names(), given.names...)), func(w *sqlplan.Writer) error {
-		return mapping.Load(widener{w, given.values})
+// load writes messages as one statement. If a fault that is no row's fails that, as a foreign key does, it halves them to find the message.
+func (d *documents) load(ctx context.Context, session *sqlplan.Session, relation *catalog.Relation, batch []arrival) ([]intake.Result, error) {
+	var result intake.Result
+	fault, err := intake.Try(session, func() (err error) {
+		result, err = intake.Decode(ctx, session, relation, d.options(), func(decoder *intake.Decoder) error {
+			for _, message := range batch {
+				if err := d.read(decoder, relation, message); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		return err
 	})
-	for _, note := range file.Notes {
-		s.note(note)
+	switch {
+	case fault == nil:
+		return []intake.Result{result}, err
+	case len(batch) == 1:
+		result = intake.Result{}
+		result.Reject(intake.Reject{Reject: sqlplan.Reject{Cause: fault}, Source: sourceOf(batch[0]), Stream: relation.Name, Payload: string(batch[0].Payload())})
+		d.Tally.Refused.Add(1)
+		return []intake.Result{result}, nil
 	}
-	return counts, err
-}
-
-func (s *subscriber) note(note string) {
-	if !s.noted[note] && len(s.noted) < maxNotes {
-		s.noted[note] = true
-		s.Logger.Info().Str("note", note).Msg("read an MQTT message")
+	first, err := d.load(ctx, session, relation, batch[:len(batch)/2])
+	if err != nil {
+		return nil, err
 	}
+	second, err := d.load(ctx, session, relation, batch[len(batch)/2:])
+	return append(first, second...), err
 }
 
-// givenColumns are those that do not come from the payload.
-type givenColumns struct {
-	names  []string
-	values []types.Value
+func sourceOf(message arrival) string { return "mqtt " + message.Topic() }
+
+// read returns only an error that is not the message's.
+func (d *documents) read(decoder *intake.Decoder, relation *catalog.Relation, message arrival) error {
+	document := &intake.Document{Body: message.Payload(), Layout: records.Options{Format: records.FormatJSON}, Source: sourceOf(message),
+		Arrival: message.stamp, Untimed: intake.UntimedArrival, KeepWhole: len(message.Payload()) <= wholePayloadBytes}
+	if message.Retained() {
+		document.Untimed = intake.UntimedSkip
+	}
+	var err error
+	if document.Given, err = d.readTopic(relation, message.Topic()); err == nil {
+		err = readPayload(decoder, relation, document)
+	}
+	if err == nil || intake.IsTransient(err) {
+		return err
+	}
+	decoder.Refuse(document, err)
+	d.Tally.Refused.Add(1)
+	return nil
 }
 
-func (g *givenColumns) add(name string, value types.Value) {
-	g.names, g.values = append(g.names, name), append(g.values, value)
-}
-
-func (s *subscriber) readTopic(given *givenColumns, relation *catalog.Relation, topic string) error {
-	for _, route := range s.Routes {
+func (d *documents) readTopic(relation *catalog.Relation, topic string) (given []intake.Given, _ error) {
+	for _, route := range d.routes {
 		parts, matches := route.match(topic)
 		if !matches {
 			continue
 		}
 		for _, p := range parts {
-			columnType := relation.Columns[relation.ColumnIndex(p.column)].Type
-			value, err := types.Parse(columnType, p.text, types.DefaultStyle())
-			if err == nil {
-				value, err = types.ApplyModifier(columnType, value, false)
-			}
+			column := relation.ColumnIndex(p.column)
+			value, err := types.Parse(relation.Columns[column].Type, p.text, types.DefaultStyle())
 			if err != nil {
 				fault := sqlerr.From(err)
 				fault.Where = "the topic's {" + p.column + "}"
-				return fault
+				return nil, fault
 			}
-			given.add(p.column, value)
+			given = append(given, intake.Given{Column: column, Value: value})
 		}
-		return nil
+		return given, nil
 	}
-	return sqlerr.New(sqlerr.InvalidParameterValue, "the topic fits no pattern; the broker may still hold an earlier subscription")
+	return nil, sqlerr.New(sqlerr.InvalidParameterValue, "the topic fits no pattern; the broker may still hold an earlier subscription")
 }
 
 // readPayload takes JSON, or a bare value of the one column that is left to fill.
-func readPayload(payload []byte, target survey.Target) (*survey.File, error) {
-	if len(payload) > maxPayloadBytes {
-		return nil, sqlerr.New(sqlerr.ProgramLimitExceeded, "the message has more than %d bytes", maxPayloadBytes)
+func readPayload(decoder *intake.Decoder, relation *catalog.Relation, document *intake.Document) error {
+	if len(document.Body) > maxPayloadBytes {
+		return sqlerr.New(sqlerr.ProgramLimitExceeded, "the message has more than %d bytes", maxPayloadBytes)
 	}
-	if !intake.IsJSON(payload) {
-		open := slices.DeleteFunc(slices.Clone(target.Columns), func(c sqlplan.Column) bool { return c.Name == target.Time })
-		if len(open) != 1 {
-			return nil, sqlerr.New(sqlerr.BadCopyFileFormat, "the message is not JSON, and %d columns of %s are left to fill", len(open), target.Name)
-		}
-		if _, err := types.Parse(types.Text, string(payload), nil); err != nil {
-			return nil, err
-		}
-		if !types.IsJSONNumber(string(payload)) {
-			payload = types.AppendJSONString(nil, string(payload))
-		}
-		payload = slices.Concat(types.AppendJSONString([]byte("{"), open[0].Name), []byte(":"), payload, []byte("}"))
+	text, err := records.Decode(document.Body, "")
+	if text = strings.TrimSpace(text); err != nil || text == "" {
+		return err
+	} else if text[0] == '{' || text[0] == '[' {
+		return decoder.Read(document)
 	}
-	return intake.Survey(payload, records.Options{Format: records.FormatJSON}, survey.Options{})
-}
-
-// widener adds the given values to the end of each row.
-type widener struct {
-	*sqlplan.Writer
-	values []types.Value
-}
-
-func (w widener) Write(batch *vector.Batch, lines []int64) error {
-	wide := &vector.Batch{Cols: slices.Clone(batch.Cols), Len: batch.Len}
-	for _, value := range w.values {
-		column := vector.New(w.Columns()[len(wide.Cols)].Type)
-		for range batch.Len {
-			column.Append(value)
+	var open []int
+	for i, column := range relation.Columns {
+		isGiven := slices.ContainsFunc(document.Given, func(g intake.Given) bool { return g.Column == i })
+		if !column.Dropped && !column.Generated && !isGiven && (relation.Stream == nil || i != relation.Stream.Time) {
+			open = append(open, i)
 		}
-		wide.Cols = append(wide.Cols, column)
 	}
-	return w.Writer.Write(wide, lines)
+	if len(open) != 1 {
+		return sqlerr.New(sqlerr.BadCopyFileFormat, "the message is not JSON, and %d columns of %s are left to fill", len(open), relation.Name)
+	}
+	return decoder.ReadValue(document, open[0], text)
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"lacuna/ingest/survey"
+	"lacuna/ingest/records"
 	"lacuna/internal/ast"
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
@@ -56,7 +56,7 @@ func findStream(session *sqlplan.Session, schema, measurement string) (*catalog.
 		}
 		return relation, nil
 	}
-	if relation := session.Relation(schema, survey.SnakeCase(measurement)); relation != nil && relation.Stream != nil && !newLayout(relation).isOpen() {
+	if relation := session.Relation(schema, records.SnakeCase(measurement)); relation != nil && relation.Stream != nil && !newLayout(relation).isOpen() {
 		return relation, nil
 	}
 	return nil, nil
@@ -65,7 +65,7 @@ func findStream(session *sqlplan.Session, schema, measurement string) (*catalog.
 func (l layout) column(name string) int {
 	i := l.relation.ColumnIndex(identifier(name))
 	if i < 0 && !l.isOpen() {
-		i = l.relation.ColumnIndex(survey.SnakeCase(name))
+		i = l.relation.ColumnIndex(records.SnakeCase(name))
 	}
 	return i
 }

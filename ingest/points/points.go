@@ -1,8 +1,10 @@
-// Package points takes InfluxDB's line protocol and Prometheus's remote write. Both
-// send points that name their own stream, tags and fields, and declare nothing ahead.
+// Package points takes InfluxDB's line protocol, Prometheus's remote write, OTLP and Sparkplug B.
+// All send points that name their own stream, tags and fields, and declare nothing ahead.
 package points
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"hash/fnv"
 	"slices"
@@ -10,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"lacuna/ingest/intake"
+	"lacuna/ingest/lineproto"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/sqlplan"
@@ -17,28 +20,34 @@ import (
 
 // Batch is the points of one request.
 type Batch struct {
+	// source is the route or the topics.
+	source string
 	// groups are in the order in which their measurements first came.
 	groups []*group
 	byName map[string]*group
-	// unread counts the points that could not be read.
-	unread sqlplan.Counts
-	// texts holds each name and tag value once.
-	texts map[string]string
+	// unread has the points that could not be read.
+	unread intake.Result
+	// room is what is left of the batch's size, in bytes.
+	room, size int64
 }
 
 // group is the points of one measurement or metric.
 type group struct {
 	name   string
 	points []point
+	// cutTimes is whether a point's time is finer than a microsecond.
+	cutTimes bool
 }
 
 type point struct {
-	// line is the point's line, or in remote write the number of its series.
+	// line is the point's line, or else the number of its series, data point or message.
 	line int64
+	// text is the point as it was sent, if that was text.
+	text string
 	// time is in microseconds, and nanos is what it leaves off.
 	time  int64
 	nanos int16
-	// tags are sorted by name, and none is empty.
+	// tags are sorted by name.
 	tags   []tag
 	fields []field
 }
@@ -51,28 +60,83 @@ type field struct {
 	value types.Value
 }
 
-func newBatch() *Batch { return &Batch{byName: map[string]*group{}, texts: map[string]string{}} }
+// valueField holds the one value of a metric's sample.
+const valueField = "value"
 
-func (b *Batch) intern(text []byte) string {
-	held, ok := b.texts[string(text)]
-	if !ok {
-		held = string(text)
-		b.texts[held] = held
+// integerField is a float8 if that holds it exactly, since one sender's whole number is another's fraction.
+func integerField(name string, n int64) field {
+	if n >= -1<<53 && n <= 1<<53 {
+		return field{name, types.Float8, types.NewFloat(float64(n))}
 	}
-	return held
+	return field{name, types.Int8, types.NewInt(n)}
 }
 
-func (b *Batch) add(name string, p point) {
+// NewBatch starts a batch that may grow to size bytes. A few bytes of a body can stand for many, as when points share their tags.
+func NewBatch(source string, size int64) *Batch {
+	return &Batch{source: source, byName: map[string]*group{}, room: size, size: size}
+}
+
+// What a point, and each of its tags and fields, takes in memory.
+const pointBytes, partBytes = 96, 48
+
+// charge returns an error once the batch has grown past its size.
+func (b *Batch) charge(name string, p point) error {
+	b.room -= int64(pointBytes + len(name) + partBytes*(len(p.tags)+len(p.fields)))
+	for _, t := range p.tags {
+		b.room -= int64(len(t.name) + len(t.value))
+	}
+	if b.room < 0 {
+		return sqlerr.New(sqlerr.ProgramLimitExceeded, "%w: its points take more than %d bytes once read", ErrTooLarge, b.size).
+			WithHint("Send smaller batches, or raise --http-max-body.")
+	}
+	return nil
+}
+
+// ErrTooLarge is in the error of a batch that has grown past its size.
+var ErrTooLarge = errors.New("the batch is too large")
+
+func (b *Batch) add(name string, p point) error {
 	g := b.byName[name]
 	if g == nil {
 		g = &group{name: name}
 		b.byName[name], b.groups = g, append(b.groups, g)
 	}
-	g.points = append(g.points, p)
+	g.points, g.cutTimes = append(g.points, p), g.cutTimes || p.nanos != 0
+	return b.charge(name, p)
 }
 
-func (b *Batch) reject(count int64, reject sqlplan.Reject) {
-	intake.Add(&b.unread, sqlplan.Counts{Rejected: count, Rejects: []sqlplan.Reject{reject}})
+// reject notes a point that cannot be stored.
+func (b *Batch) reject(name string, p point, cause error) error {
+	b.unread.Reject(b.rejectOf(name, p, sqlplan.Reject{Value: cmp.Or(p.text, name), Cause: sqlerr.From(cause)}))
+	return b.charge(name, p)
+}
+
+func (b *Batch) rejectOf(name string, p point, reject sqlplan.Reject) intake.Reject {
+	reject.Line = p.line
+	return intake.Reject{Reject: reject, Source: b.source, Stream: name, Payload: p.payload(name)}
+}
+
+// payload is the point as it was sent, or else in line protocol, so that it can be sent again.
+func (p point) payload(name string) string {
+	if p.text != "" {
+		return p.text
+	}
+	line := lineproto.Point{Measurement: name, Time: fmt.Sprintf("%d%03d", p.time, p.nanos)}
+	for _, t := range p.tags {
+		if t.value != "" {
+			line.Tags = append(line.Tags, lineproto.Tag{Name: t.name, Value: t.value})
+		}
+	}
+	for _, f := range p.fields {
+		written := lineproto.Field{Name: f.name, Text: "null"}
+		if !f.value.IsNull() {
+			written.Text = types.Format(f.of, f.value, types.DefaultStyle())
+			written.Kind = map[types.Type]lineproto.Kind{types.Int8: lineproto.Int, types.Numeric: lineproto.Uint,
+				types.Text: lineproto.String, types.TimestampTZ: lineproto.String}[f.of]
+		}
+		line.Fields = append(line.Fields, written)
+	}
+	return line.String()
 }
 
 func malformed(format string, args ...any) *sqlerr.Error {
@@ -87,20 +151,24 @@ func checkText(text string) error {
 	return nil
 }
 
-// sortTags puts tags in order, and refuses those that cannot name a channel.
-func sortTags(tags []tag) error {
+// checkSeries puts tags in order, and refuses a name or tags that cannot name a channel.
+func checkSeries(name string, tags []tag) error {
+	if name == "" {
+		return malformed("the metric has no name")
+	} else if len(tags) > lineproto.MaxParts {
+		return sqlerr.New(sqlerr.ProgramLimitExceeded, "the series has more than %d tags", lineproto.MaxParts)
+	}
 	slices.SortFunc(tags, func(a, b tag) int { return strings.Compare(a.name, b.name) })
 	for i, t := range tags {
-		if i > 0 && t.name == tags[i-1].name {
+		if t.name == "" {
+			return malformed("a tag has no name")
+		} else if i > 0 && t.name == tags[i-1].name {
 			return malformed("%.100q is given twice", t.name)
-		}
-		for _, text := range []string{t.name, t.value} {
-			if err := checkText(text); err != nil {
-				return err
-			}
+		} else if err := cmp.Or(checkText(t.name), checkText(t.value)); err != nil {
+			return err
 		}
 	}
-	return nil
+	return checkText(name)
 }
 
 // identifier keeps a name as it was sent. One that is too long ends in a hash, and so stays distinct.

@@ -2,186 +2,175 @@ package points
 
 import (
 	"cmp"
+	"encoding/base64"
 	"math"
+	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"lacuna/ingest/lineproto"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
-	"lacuna/sqlplan"
 )
 
-// The fields of remote write 1.0 that are read. Metadata and exemplars are passed over.
+// The fields of remote write that are read, from Prometheus's prompb. Metadata is passed over.
 //
-//	WriteRequest { repeated TimeSeries = 1 }
-//	TimeSeries   { repeated Label = 1, repeated Sample = 2, repeated Histogram = 4 }
-//	Label        { string name = 1, string value = 2 }
-//	Sample       { double value = 1, int64 milliseconds = 2 }
+//	1.0  WriteRequest { repeated TimeSeries = 1 }
+//	     TimeSeries   { repeated Label = 1, repeated Sample = 2, repeated Histogram = 4 }
+//	     Label        { string name = 1, string value = 2 }
+//	2.0  Request      { repeated string symbols = 4, repeated TimeSeries = 5 }
+//	     TimeSeries   { repeated uint32 labels_refs = 1, repeated Sample = 2, repeated Histogram = 3, repeated Exemplar = 4 }
+//	both Sample       { double value = 1, int64 milliseconds = 2 }
 const (
-	requestSeries                              = 1
-	seriesLabel, seriesSample, seriesHistogram = 1, 2, 4
-	labelName, labelValue                      = 1, 2
-	sampleValue, sampleTime                    = 1, 2
+	request1Series, request2Symbol, request2Series = 1, 4, 5
+	seriesLabels, seriesSample                     = 1, 2
+	labelName, labelValue                          = 1, 2
+	sampleValue, sampleTime                        = 1, 2
+)
+
+// notStored names the fields of a series that are rejected. The senders of 1.0 expect exemplars to be dropped.
+var (
+	notStored1 = map[protowire.Number]string{4: "native histogram"}
+	notStored2 = map[protowire.Number]string{3: "native histogram", 4: "exemplar"}
 )
 
 const (
 	// staleMarker is the NaN with which Prometheus says that a series has stopped.
 	staleMarker = 0x7ff0000000000002
 	metricLabel = "__name__"
-	valueColumn = "value"
 )
 
-// ReadRemoteWrite reads a WriteRequest, already decompressed. A metric is a
+// ReadRemoteWrite1 reads a prometheus.WriteRequest, already decompressed. A metric is a
 // stream, its labels are tags, and a stale marker is a reading of unknown value.
-func ReadRemoteWrite(message []byte) (*Batch, error) {
-	b, number := newBatch(), int64(0)
-	return b, eachField(message, func(f protoField) error {
-		if !f.is(requestSeries, protowire.BytesType) {
+func (b *Batch) ReadRemoteWrite1(message []byte) error {
+	return b.readRequest(message, request1Series, notStored1, func(f protoField, texts []string) ([]string, error) {
+		var name, value string
+		err := eachField(f.bytes, func(f protoField) error {
+			if f.is(labelName, protowire.BytesType) {
+				name = string(f.bytes)
+			} else if f.is(labelValue, protowire.BytesType) {
+				value = string(f.bytes)
+			}
 			return nil
-		}
-		number++
-		return b.readSeries(number, f.bytes)
+		})
+		return append(texts, name, value), err
 	})
 }
 
-type sample struct {
-	bits   uint64
-	millis int64
-}
-
-type series struct {
-	metric     string
-	labels     []tag
-	samples    []sample
-	histograms int64
-}
-
-func (b *Batch) readSeries(number int64, message []byte) error {
-	var s series
+// ReadRemoteWrite2 reads an io.prometheus.write.v2.Request in the same way.
+func (b *Batch) ReadRemoteWrite2(message []byte) error {
+	var symbols []string
 	err := eachField(message, func(f protoField) error {
-		switch {
-		case f.is(seriesLabel, protowire.BytesType):
-			return b.readLabel(&s, f.bytes)
-		case f.is(seriesSample, protowire.BytesType):
-			return s.readSample(f.bytes)
-		case f.is(seriesHistogram, protowire.BytesType):
-			s.histograms++
+		if f.number == request1Series {
+			return malformed("the body is in remote write 1.0, which its Content-Type does not say")
+		} else if f.is(request2Symbol, protowire.BytesType) {
+			symbols = append(symbols, string(f.bytes))
+			return b.charge("", point{})
 		}
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	reject := func(count int64, cause error) {
-		if count > 0 {
-			b.reject(count, sqlplan.Reject{Line: number, Value: s.metric, Cause: sqlerr.From(cause)})
+	return b.readRequest(message, request2Series, notStored2, func(f protoField, texts []string) ([]string, error) {
+		packed := f.bytes
+		if f.kind == protowire.VarintType {
+			packed = protowire.AppendVarint(nil, f.scalar)
 		}
-	}
-	if s.histograms > 0 {
-		reject(s.histograms, sqlerr.Unsupported("a native histogram"))
-	}
-	if err := s.check(); err != nil {
-		reject(int64(len(s.samples)), err)
-		return nil //nolint:nilerr // the other series are still good
-	}
-	for _, each := range s.samples {
-		if limit := int64(math.MaxInt64 / 1_000_000); each.millis > limit || each.millis < -limit {
-			reject(1, sqlerr.New(sqlerr.DatetimeFieldOverflow, "timestamp %d is out of range", each.millis))
-			continue
+		for len(packed) > 0 && len(texts) <= maxLabelTexts {
+			ref, size := protowire.ConsumeVarint(packed)
+			if size < 0 || ref >= uint64(len(symbols)) {
+				return texts, malformed("a label refers to no symbol")
+			}
+			texts, packed = append(texts, symbols[ref]), packed[size:]
 		}
-		value := types.Null
-		if each.bits != staleMarker {
-			value = types.NewFloat(math.Float64frombits(each.bits))
-		}
-		b.add(s.metric, point{line: number, time: each.millis * 1000, tags: s.labels, fields: []field{{valueColumn, types.Float8, value}}})
-	}
-	return nil
-}
-
-func (s *series) check() error {
-	if s.metric == "" {
-		return malformed("the series has no label %s", metricLabel)
-	}
-	if err := cmp.Or(checkText(s.metric), sortTags(s.labels)); err != nil {
-		return err
-	}
-	if len(s.labels) > 0 && s.labels[0].name == "" {
-		return malformed("a label has no name")
-	}
-	return nil
-}
-
-func (b *Batch) readLabel(s *series, message []byte) error {
-	var label tag
-	err := eachField(message, func(f protoField) error {
-		if f.is(labelName, protowire.BytesType) {
-			label.name = b.intern(f.bytes)
-		} else if f.is(labelValue, protowire.BytesType) {
-			label.value = b.intern(f.bytes)
-		}
-		return nil
+		return texts, nil
 	})
-	switch {
-	case label.name == metricLabel && s.metric != "":
-		return malformed("a series has two labels %s", metricLabel)
-	case label.name == metricLabel:
-		s.metric = label.value
-	case label.value != "": // to Prometheus an empty label is no label
-		s.labels = append(s.labels, label)
+}
+
+// labelReader adds the names and values of one field of labels to texts, in turn.
+type labelReader func(f protoField, texts []string) ([]string, error)
+
+const maxLabelTexts = 2 * lineproto.MaxParts
+
+func (b *Batch) readRequest(message []byte, seriesField protowire.Number, notStored map[protowire.Number]string, readLabels labelReader) error {
+	var number int64
+	var texts []string
+	err := eachField(message, func(f protoField) error {
+		if f.is(request2Series, protowire.BytesType) && seriesField != request2Series {
+			return malformed("it is in remote write 2.0, which its Content-Type does not say")
+		} else if !f.is(seriesField, protowire.BytesType) {
+			return nil
+		}
+		var fault error
+		number, texts = number+1, texts[:0]
+		err := eachField(f.bytes, func(f protoField) error {
+			if f.number == seriesLabels && fault == nil && len(texts) <= maxLabelTexts {
+				texts, fault = readLabels(f, texts)
+			}
+			return nil
+		})
+		metric, labels, labelsFault := seriesOf(texts)
+		p := point{line: number, tags: labels}
+		// Checking labels takes time, even if the series has no sample.
+		if err := cmp.Or(err, b.charge(metric, p)); err != nil {
+			return err
+		}
+		fault = cmp.Or(fault, labelsFault, checkSeries(metric, labels))
+		return eachField(f.bytes, func(f protoField) error {
+			if what := notStored[f.number]; what != "" {
+				p.fields = []field{{"protobuf", types.Text, types.NewString(base64.StdEncoding.EncodeToString(f.bytes))}}
+				return b.reject(metric, p, sqlerr.Unsupported("storing a metric's %s", what))
+			} else if f.is(seriesSample, protowire.BytesType) {
+				return b.readSample(metric, p, f.bytes, fault)
+			}
+			return nil
+		})
+	})
+	if sqlerr.Is(err, sqlerr.BadCopyFileFormat) {
+		return malformed("the body is not a WriteRequest: %w", err)
 	}
 	return err
 }
 
-func (s *series) readSample(message []byte) error {
-	var read sample
+func seriesOf(texts []string) (metric string, labels []tag, fault error) {
+	if len(texts) > maxLabelTexts {
+		return "", nil, sqlerr.New(sqlerr.ProgramLimitExceeded, "the series has more than %d labels", maxLabelTexts/2)
+	} else if len(texts)%2 != 0 {
+		return "", nil, malformed("a label has no value")
+	}
+	labels = make([]tag, 0, len(texts)/2)
+	for label := range slices.Chunk(texts, 2) {
+		switch {
+		case label[0] == metricLabel && metric != "":
+			fault = malformed("%q is given twice", metricLabel)
+		case label[0] == metricLabel:
+			metric = label[1]
+		case label[1] != "": // to Prometheus an empty label is no label
+			labels = append(labels, tag{label[0], label[1]})
+		}
+	}
+	return metric, labels, fault
+}
+
+func (b *Batch) readSample(metric string, p point, message []byte, seriesFault error) error {
+	var bits, millis uint64
 	err := eachField(message, func(f protoField) error {
 		if f.is(sampleValue, protowire.Fixed64Type) {
-			read.bits = f.scalar
+			bits = f.scalar
 		} else if f.is(sampleTime, protowire.VarintType) {
-			read.millis = int64(f.scalar)
+			millis = f.scalar
 		} else if f.number == sampleValue || f.number == sampleTime {
 			return malformed("a sample's field %d has the wrong type", f.number)
 		}
 		return nil
 	})
-	s.samples = append(s.samples, read)
-	return err
-}
-
-type protoField struct {
-	number protowire.Number
-	kind   protowire.Type
-	bytes  []byte
-	scalar uint64
-}
-
-func (f protoField) is(number protowire.Number, kind protowire.Type) bool {
-	return f.number == number && f.kind == kind
-}
-
-func eachField(message []byte, visit func(protoField) error) error {
-	for len(message) > 0 {
-		var f protoField
-		var size int
-		if f.number, f.kind, size = protowire.ConsumeTag(message); size >= 0 {
-			switch message = message[size:]; f.kind {
-			case protowire.BytesType:
-				f.bytes, size = protowire.ConsumeBytes(message)
-			case protowire.VarintType:
-				f.scalar, size = protowire.ConsumeVarint(message)
-			case protowire.Fixed64Type:
-				f.scalar, size = protowire.ConsumeFixed64(message)
-			default:
-				size = protowire.ConsumeFieldValue(f.number, f.kind, message)
-			}
-		}
-		if size < 0 {
-			return malformed("the body is not a WriteRequest: %w", protowire.ParseError(size))
-		}
-		if err := visit(f); err != nil {
-			return err
-		}
-		message = message[size:]
+	p.fields = []field{{valueField, types.Float8, types.Null}}
+	if bits != staleMarker {
+		p.fields[0].value = types.NewFloat(math.Float64frombits(bits))
 	}
-	return nil
+	if fault := cmp.Or(err, seriesFault, p.setMillis(int64(millis))); fault != nil {
+		return b.reject(metric, p, fault)
+	}
+	return b.add(metric, p)
 }

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strconv"
 
+	"lacuna/ingest/intake"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
-	"lacuna/internal/vector"
 	"lacuna/sqlplan"
 )
 
@@ -15,137 +15,89 @@ var noOtherTags = types.NewObject(types.NewJSONObject(nil))
 // rowMaker turns the points of a group into rows of its stream.
 type rowMaker struct {
 	layout
-	// columns are those of the stream that the rows hold. The rest take their defaults.
-	columns []int
-	// tags and fields give each name's place in a row, or -1.
+	// tags and fields give each name's column, or -1.
 	tags, fields map[string]int
-	// timeAt and otherAt are the places of the time and of other_tags.
-	timeAt, otherAt int
-	// blank is a row with no tags and no fields.
-	blank []types.Value
+	// undeclared is why a field has no column.
+	undeclared *sqlerr.Error
+	// blank is a row with no tags and no fields, and defaulted lists the columns that then take their default.
+	blank     []types.Value
+	defaulted []int
 	// nanos has the rest of each time that was cut, by reading. It is nil if none is cut.
 	nanos map[string]int16
 	key   []byte
 }
 
-func newRowMaker(l layout, g *group) *rowMaker {
-	m := &rowMaker{layout: l, tags: map[string]int{}, fields: map[string]int{}}
+func newRowMaker(l layout, g *group, undeclared *sqlerr.Error) *rowMaker {
+	m := &rowMaker{layout: l, tags: map[string]int{}, fields: map[string]int{}, undeclared: undeclared, blank: make([]types.Value, len(l.relation.Columns))}
 	stream := l.relation.Stream
-	m.timeAt, m.otherAt = m.place(stream.Time), m.place(l.otherTags)
 	for _, p := range g.points {
 		for _, t := range p.tags {
 			if _, placed := m.tags[t.name]; !placed {
-				m.tags[t.name] = m.place(l.tagColumn(t.name))
+				m.tags[t.name] = l.tagColumn(t.name)
 			}
 		}
 		for _, f := range p.fields {
 			if _, placed := m.fields[f.name]; !placed {
-				column, _ := l.fieldColumn(f.name)
-				m.fields[f.name] = m.place(column)
+				m.fields[f.name], _ = l.fieldColumn(f.name)
 			}
 		}
-		if p.nanos != 0 && m.nanos == nil && stream.Sequence < 0 && stream.Keyed {
-			m.nanos = map[string]int16{}
-		}
 	}
-	// A tag that a point leaves out is empty, whatever the other points of its request have.
-	isTag := func(column int) bool {
-		return slices.Contains(stream.Key, column) && l.relation.Columns[column].Type.Category() == types.CategoryString
+	if g.cutTimes && stream.Sequence < 0 && stream.Keyed {
+		m.nanos = map[string]int16{}
 	}
-	for _, column := range stream.Key {
-		if isTag(column) {
-			m.place(column)
-		}
-	}
-	m.blank = make([]types.Value, len(m.columns))
-	for at, column := range m.columns {
-		if column == l.otherTags {
-			m.blank[at] = noOtherTags
-		} else if isTag(column) {
-			m.blank[at] = types.NewString("")
+	for i, column := range l.relation.Columns {
+		switch {
+		case i == l.otherTags:
+			m.blank[i] = noOtherTags
+		case slices.Contains(stream.Key, i) && column.Type.Category() == types.CategoryString:
+			m.blank[i] = types.NewString("") // to these senders, no tag is an empty tag
+		case column.Default != "" && !column.Generated && !column.Dropped && i != stream.Time:
+			m.defaulted = append(m.defaulted, i)
 		}
 	}
 	return m
 }
 
-func (m *rowMaker) place(column int) int {
-	if column >= 0 && !slices.Contains(m.columns, column) {
-		m.columns = append(m.columns, column)
-	}
-	return slices.Index(m.columns, column)
-}
-
-func (m *rowMaker) names() []string {
-	names := make([]string, len(m.columns))
-	for at, column := range m.columns {
-		names[at] = m.relation.Columns[column].Name
-	}
-	return names
-}
-
-// feed hands a group's rows to w.
-func (m *rowMaker) feed(w *sqlplan.Writer, g *group) error {
-	columnTypes := make([]types.Type, len(m.columns))
-	for at, column := range w.Columns() {
-		columnTypes[at] = column.Type
-		if column.Type != m.relation.Columns[m.columns[at]].Type {
-			return sqlerr.New(sqlerr.SerializationFailure, "stream %q was changed during the write", w.Relation())
-		}
-	}
-	batch, row := vector.NewBatch(columnTypes), make([]types.Value, len(m.columns))
-	var lines []int64
-	flush := func() error {
-		err := w.Write(batch, lines)
-		batch.Reset()
-		lines = lines[:0]
-		return err
-	}
-	for _, p := range g.points {
-		reject := m.fill(row, p, w.Style())
-		if reject == nil {
-			batch.AppendRow(row)
-			if lines = append(lines, p.line); batch.Len < vector.BatchRows {
-				continue
-			}
-		}
-		err := flush()
-		if err == nil && reject != nil {
-			reject.Line = p.line
-			err = w.Reject(*reject)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return flush()
-}
-
-func (m *rowMaker) fill(row []types.Value, p point, style *types.Style) *sqlplan.Reject {
+// fill makes a point's row. Merged into a stored reading, it takes only the defaults that it must.
+func (m *rowMaker) fill(row []types.Value, p point, rows *intake.Rows, merged bool) *sqlplan.Reject {
 	copy(row, m.blank)
 	var others []types.JSONMember
 	for _, t := range p.tags {
 		switch at := m.tags[t.name]; {
+		case t.value == "":
 		case at < 0:
 			cause := sqlerr.New(sqlerr.UndefinedColumn, "stream %q has no column for the tag %.100q", m.relation.Name, t.name).
 				WithHint("Declare the stream with that column in its key, or with the key column other_tags jsonb.")
 			return &sqlplan.Reject{Column: t.name, Value: t.value, Cause: cause}
-		case at == m.otherAt:
+		case at == m.otherTags:
 			others = append(others, types.JSONMember{Key: t.name, Value: types.NewJSONString(t.value)})
 		default:
-			if reject := m.set(row, at, types.Text, types.NewString(t.value), style); reject != nil {
+			if reject := m.set(row, at, types.Text, types.NewString(t.value), rows.Style()); reject != nil {
 				return reject
 			}
 		}
 	}
 	if others != nil {
-		row[m.otherAt] = types.NewObject(types.NewJSONObject(others))
+		row[m.otherTags] = types.NewObject(types.NewJSONObject(others))
 	}
 	for _, f := range p.fields {
-		if reject := m.set(row, m.fields[f.name], f.of, f.value, style); reject != nil {
+		if m.fields[f.name] < 0 {
+			return &sqlplan.Reject{Cause: m.undeclared}
+		} else if reject := m.set(row, m.fields[f.name], f.of, f.value, rows.Style()); reject != nil {
 			return reject
 		}
 	}
-	if reject := m.set(row, m.timeAt, types.TimestampTZ, types.NewInt(p.time), style); reject != nil {
+	for _, column := range m.defaulted {
+		sentAsUnknown := func(f field) bool { return m.fields[f.name] == column }
+		if !row[column].IsNull() || merged && !m.relation.Columns[column].NotNull || slices.ContainsFunc(p.fields, sentAsUnknown) {
+			continue
+		}
+		var err error
+		if row[column], err = rows.Default(column); err != nil {
+			return &sqlplan.Reject{Cause: sqlerr.From(err)}
+		}
+	}
+	if reject := m.set(row, m.relation.Stream.Time, types.TimestampTZ, types.NewInt(p.time), rows.Style()); reject != nil {
 		return reject
 	}
 	return m.checkNanos(row, p)
@@ -153,7 +105,10 @@ func (m *rowMaker) fill(row []types.Value, p point, style *types.Style) *sqlplan
 
 // set stores a value in a column of another type only if that type reads its text.
 func (m *rowMaker) set(row []types.Value, at int, of types.Type, value types.Value, style *types.Style) *sqlplan.Reject {
-	column := &m.relation.Columns[m.columns[at]]
+	column := &m.relation.Columns[at]
+	if column.Generated {
+		return &sqlplan.Reject{Cause: sqlerr.New(sqlerr.InvalidColumnReference, "column %q is a generated column", column.Name)}
+	}
 	if value.IsNull() || column.Type == of {
 		row[at] = value
 		return nil
@@ -178,15 +133,43 @@ func (m *rowMaker) checkNanos(row []types.Value, p point) *sqlplan.Reject {
 		return nil
 	}
 	m.key = m.key[:0]
-	for at, column := range m.columns {
-		if !m.relation.Stream.IsMeasure(column) {
-			m.key = row[at].AppendKey(m.key)
-		}
+	for _, column := range m.relation.Stream.Key {
+		m.key = row[column].AppendKey(m.key)
 	}
+	m.key = row[m.relation.Stream.Time].AppendKey(m.key)
 	if nanos, seen := m.nanos[string(m.key)]; seen && nanos != p.nanos {
 		return &sqlplan.Reject{Cause: sqlerr.New(sqlerr.UniqueViolation, "two points of one channel are in the same microsecond").
 			WithHint("Times are kept to the microsecond. Set the points further apart, or give them different tags.")}
 	}
 	m.nanos[string(m.key)] = p.nanos
+	return nil
+}
+
+// mergeHazard reports whether merging a point into the stored reading of its identity could lose a value
+// unseen. The two may be of different instants, or a default may take the place of a field that came earlier.
+func (m *rowMaker) mergeHazard() bool {
+	return m.timesAreCut() || m.relation.Stream.Sequence >= 0 || slices.ContainsFunc(m.defaulted, m.relation.Stream.IsMeasure)
+}
+
+func (m *rowMaker) timesAreCut() bool {
+	return m.relation.Origin.CutTimes || m.relation.Columns[m.relation.Stream.Time].Type.Mod != 0
+}
+
+// checkMerge refuses a row that would change a value of a reading, unless the two are surely of one instant.
+func (m *rowMaker) checkMerge(row, stored []types.Value) *sqlplan.Reject {
+	stream := m.relation.Stream
+	if stored == nil || !m.timesAreCut() && stored[stream.Time].Int() == row[stream.Time].Int() {
+		return nil
+	}
+	for i, value := range row {
+		if stream.IsMeasure(i) && !value.IsNull() && !stored[i].IsNull() && types.Compare(value, stored[i]) != 0 {
+			column, what := m.relation.Columns[i], "a point that may differ in nanoseconds, which are not kept,"
+			if stream.Sequence >= 0 {
+				what = "a point with the same " + m.relation.Columns[stream.Sequence].Name
+			}
+			return &sqlplan.Reject{Cause: sqlerr.New(sqlerr.UniqueViolation, "%s is stored with %s = %.100s", what, column.Name, types.Format(column.Type, stored[i], types.DefaultStyle())).
+				WithHint("To replace it, pass ?on_conflict=merge.")}
+		}
+	}
 	return nil
 }

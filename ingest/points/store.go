@@ -2,19 +2,24 @@ package points
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"lacuna/ingest/intake"
-	"lacuna/internal/ast"
-	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
 	"lacuna/sqlplan"
 )
 
 // Options say where and how points are stored.
 type Options struct {
-	// LoadOptions apply to every stream. Their Relation and Columns are not used.
+	// LoadOptions apply to every stream. Their Schema, Relation and Columns are not used.
 	sqlplan.LoadOptions
+	// Careful lets ConflictMerge change a stored value only for a point that is surely of the same instant.
+	Careful bool
+	// Database is the one that the sender names, or empty. With OwnSchema, all its streams are in a schema of that name.
+	Database  string
+	OwnSchema bool
 	// Period, if set, is given to the open streams that have none.
 	Period string
 }
@@ -27,109 +32,119 @@ type Store struct {
 }
 
 // Write stores a batch in one transaction, its declarations included.
-func (s *Store) Write(ctx context.Context, session *sqlplan.Session, batch *Batch, options Options) (sqlplan.Counts, error) {
-	if batch.unread.Rejected > 0 && !options.IgnoreErrors {
-		first := batch.unread.Rejects[0]
-		err := *first.Cause
-		err.Where = first.Place()
-		return sqlplan.Counts{}, &err
+func (s *Store) Write(ctx context.Context, session *sqlplan.Session, batch *Batch, options Options) (intake.Result, error) {
+	if err := checkText(options.Database); err != nil {
+		return intake.Result{}, err
 	}
-	w := writing{store: s, session: session, options: options}
+	w := writing{store: s, session: session, batch: batch, options: options}
 	defer func() {
 		if w.declaring {
 			s.declaring.Unlock()
 		}
 	}()
 	err := intake.Transact(ctx, session, func() error {
-		w.counts = sqlplan.Counts{}
-		intake.Add(&w.counts, batch.unread)
+		w.result = batch.unread
 		for _, g := range batch.groups {
 			if err := w.tryGroup(ctx, g); err != nil {
 				return err
 			}
 		}
-		return nil
+		if w.result.Rejected == 0 || options.IgnoreErrors {
+			return nil
+		}
+		first := w.result.Rejects[0]
+		err := *first.Cause
+		err.Where = first.Place()
+		return &err
 	})
-	return w.counts, err
+	return w.result, err
 }
 
 type writing struct {
 	store     *Store
 	session   *sqlplan.Session
+	batch     *Batch
 	options   Options
 	declaring bool
-	counts    sqlplan.Counts
+	result    intake.Result
 }
 
-// tryGroup keeps a measurement that cannot be stored at all from failing the others, if bad points are being ignored.
+// tryGroup keeps a measurement that cannot be stored at all from failing the others.
 func (w *writing) tryGroup(ctx context.Context, g *group) error {
-	if !w.options.IgnoreErrors {
-		return w.writeGroup(ctx, g)
-	}
-	fault, err := intake.Try(ctx, w.session, func() error { return w.writeGroup(ctx, g) })
+	before := w.result
+	fault, err := intake.Try(w.session, func() error { return w.writeGroup(ctx, g) })
 	if fault != nil {
-		reject := sqlplan.Reject{Line: g.points[0].line, Value: g.name, Cause: fault}
-		intake.Add(&w.counts, sqlplan.Counts{Rejected: int64(len(g.points)), Rejects: []sqlplan.Reject{reject}})
+		w.result = before
+		for _, p := range g.points {
+			w.result.Reject(w.batch.rejectOf(g.name, p, sqlplan.Reject{Value: g.name, Cause: fault}))
+		}
 	}
 	return err
 }
 
 func (w *writing) writeGroup(ctx context.Context, g *group) error {
-	relation, err := w.prepareStream(ctx, g)
+	relation, undeclared, err := w.prepareStream(ctx, g)
 	if err != nil {
 		return err
 	}
-	rows, options := newRowMaker(newLayout(relation), g), w.options.LoadOptions
-	options.Relation, options.Columns = relation.Name, rows.names()
-	counts, err := w.session.Load(ctx, options, func(writer *sqlplan.Writer) error { return rows.feed(writer, g) })
-	intake.Add(&w.counts, counts)
+	maker := newRowMaker(newLayout(relation), g, undeclared)
+	if !w.options.Careful || !maker.mergeHazard() {
+		_, err := w.load(ctx, g.name, g.points, maker, asAsked)
+		return err
+	}
+	clashing, err := w.load(ctx, g.name, g.points, maker, findClashes)
+	if err == nil && len(clashing) > 0 {
+		_, err = w.load(ctx, g.name, clashing, maker, mergeClashes)
+	}
 	return err
 }
 
-// prepareStream returns the group's stream, once it lacks nothing.
-func (w *writing) prepareStream(ctx context.Context, g *group) (*catalog.Relation, error) {
-	// The steps are the lock, the stream, its columns and its period, and the same again after another's change.
-	const maxSteps = 8
-	for range maxSteps {
-		relation, err := findStream(w.session, w.options.Schema, g.name)
-		if err != nil {
-			return nil, err
-		}
-		declare := w.nextDeclaration(ctx, relation, g)
-		switch {
-		case declare == nil:
-			return relation, nil
-		case !w.declaring:
-			// Look again, since the write that had the lock may have done the job.
-			w.store.declaring.Lock()
-			w.declaring = true
-		default:
-			if err := declare(); sqlerr.Is(err, sqlerr.InsufficientPrivilege) {
-				return nil, sqlerr.From(err).WithHint("%q needs a new stream, column or period. Have an admin declare it.", g.name)
-			} else if err != nil {
-				return nil, err
+// pass is what a load does with a point whose identity is stored with other values.
+type pass uint8
+
+// A careful merge takes two passes, so that only the few points that clash are looked at twice.
+const (
+	asAsked pass = iota
+	findClashes
+	mergeClashes
+)
+
+func (w *writing) load(ctx context.Context, name string, points []point, maker *rowMaker, pass pass) (clashing []point, err error) {
+	options := w.options.LoadOptions
+	if options.IgnoreErrors = true; pass == findClashes {
+		options.OnConflict = sqlplan.ConflictError
+	}
+	var clashes []int64
+	counts, err := intake.Load(ctx, w.session, maker.relation, options, func(rows *intake.Rows) error {
+		rows.OnReject(func(reject sqlplan.Reject) {
+			if pass == findClashes && reject.Cause.Code == sqlerr.UniqueViolation {
+				clashes = append(clashes, reject.Line)
+			} else {
+				w.result.Reject(w.batch.rejectOf(name, points[reject.Line], reject))
+			}
+		})
+		row := make([]types.Value, len(maker.relation.Columns))
+		for i, p := range points {
+			reject := maker.fill(row, p, rows, pass == mergeClashes)
+			if reject == nil && pass == mergeClashes {
+				stored, err := rows.StoredReading(maker.relation, row)
+				if err != nil {
+					return err
+				}
+				reject = maker.checkMerge(row, stored)
+			}
+			if reject != nil {
+				w.result.Reject(w.batch.rejectOf(name, p, *reject))
+			} else if err := rows.Add(row, int64(i)); err != nil {
+				return err
 			}
 		}
+		return nil
+	})
+	w.result.Add(counts)
+	slices.Sort(clashes)
+	for _, i := range clashes {
+		clashing = append(clashing, points[i])
 	}
-	return nil, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "could not declare a stream for %q", g.name)
-}
-
-// nextDeclaration returns a step that the stream needs before it can take the group, or nil.
-func (w *writing) nextDeclaration(ctx context.Context, relation *catalog.Relation, g *group) func() error {
-	if relation == nil {
-		return func() error {
-			return intake.Exec(ctx, w.session, g.createStatement(w.options.Schema, w.options.Period))
-		}
-	}
-	l := newLayout(relation)
-	if missing := l.missingColumns(g); len(missing) > 0 {
-		return func() error { return intake.AddColumns(ctx, w.session, relation, missing) }
-	}
-	if w.options.Period != "" && l.isOpen() && relation.Stream.Period == 0 {
-		name := ast.Name{Schema: relation.Schema, Name: relation.Name}.SQL()
-		return func() error {
-			return intake.Exec(ctx, w.session, "ALTER STREAM "+name+" SET (period = "+ast.QuoteString(w.options.Period)+")")
-		}
-	}
-	return nil
+	return clashing, err
 }
