@@ -50,9 +50,10 @@ func (x *exchange) writeLines(defaultPrecision string, replyPartial func(intake.
 	}
 	result, err := x.writePoints(options, func(batch *points.Batch) error { return batch.ReadLines(text, unit, time.Now()) })
 	explain := func(cause *sqlerr.Error) {
-		if cause.Code == sqlerr.DatetimeFieldOverflow {
+		switch cause.Code {
+		case sqlerr.DatetimeFieldOverflow:
 			cause.Hint = "Timestamps were read with precision=" + precision + "."
-		} else if cause.Code == sqlerr.CharacterNotInRepertoire {
+		case sqlerr.CharacterNotInRepertoire:
 			cause.Hint = "Name any other encoding with --encoding."
 		}
 	}

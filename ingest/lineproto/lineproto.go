@@ -100,9 +100,10 @@ func nameLength(text, stops string) int {
 // stringLength measures a string with its quotes. It exceeds len(text) if the string is never closed.
 func stringLength(text string) int {
 	for i := 1; i < len(text); i++ {
-		if text[i] == '\\' {
+		switch text[i] {
+		case '\\':
 			i++
-		} else if text[i] == '"' {
+		case '"':
 			return i + 1
 		}
 	}

@@ -89,11 +89,12 @@ func readSentMetric(message []byte) (m sentMetric, err error) {
 func isUntrusted(properties []byte) (untrusted bool, err error) {
 	keys, values, quality := 0, 0, -1
 	err = eachField(properties, func(f protoField) error {
-		if f.number == propertyKey {
+		switch f.number {
+		case propertyKey:
 			if keys++; string(f.bytes) == "Quality" {
 				quality = keys
 			}
-		} else if f.number == propertyValue {
+		case propertyValue:
 			if values++; values == quality {
 				return eachField(f.bytes, func(f protoField) error {
 					untrusted = untrusted || f.number == propertyInt && (f.scalar == qualityBad || f.scalar == qualityStale)
