@@ -148,8 +148,9 @@ func TestEveryWayInGivesTheSameResult(t *testing.T) {
 	harness.Exec(t, conn, "SET lacuna.history_end = '2024-05-01 12:00:10Z'")
 	awaitLog(t, server, `"subscribed"`, seeds)
 	ways, codes := waysIn(t, server, conn), map[string]int{}
-	contents := func(stream string) string {
-		return "SELECT s::text FROM " + stream + " s ORDER BY 1; SELECT channel, first_ts, missing FROM lacuna.gaps WHERE stream = '" + stream + "' ORDER BY 1, 2"
+	rows := func(stream string) string { return "SELECT s::text FROM " + stream + " s ORDER BY 1" }
+	gaps := func(stream string) string {
+		return "SELECT channel, first_ts, missing FROM lacuna.gaps WHERE stream = '" + stream + "' ORDER BY 1, 2, 3"
 	}
 	for seed := range seeds {
 		random, tolerant := rand.New(rand.NewPCG(uint64(seed), 0)), seed >= len(identities)
@@ -189,9 +190,11 @@ func TestEveryWayInGivesTheSameResult(t *testing.T) {
 		before := accounted()
 		mosquitto.publish(fmt.Sprint(seed), strings.Join(messages, "\n"))
 		harness.Eventually(t, "MQTT to account for every reading", func() bool { return accounted() == before+sent })
-		want := harness.Text(t, conn, contents(stream("insert")))
+		// A row that is passed over may tell of a gap, and a failed INSERT tells nothing.
+		wantRows, wantGaps := harness.Text(t, conn, rows(stream("insert"))), harness.Text(t, conn, gaps(stream(map[bool]string{false: "insert", true: "copy"}[tolerant])))
 		for _, way := range []string{"copy", "csv", "json", "mqtt"} {
-			harness.Expect(t, conn, contents(stream(way)), want)
+			harness.Expect(t, conn, rows(stream(way)), wantRows)
+			harness.Expect(t, conn, gaps(stream(way)), wantGaps)
 		}
 	}
 	for _, code := range []string{"", "23505", "23514", "23502"} {
