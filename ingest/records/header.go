@@ -81,8 +81,8 @@ func (t *table) guessHeader(shapes []shape) (header, firstData int) {
 			if t.fullRows && filled(row.Cells) > len(t.typicalRow().Cells) {
 				score = 0 // It is wider than the readings.
 			}
-			// Of two that are equal, the lower is units if it follows at once, and else the upper is a detail.
-			if header < 0 || score > bestScore || score == bestScore && firstData >= 0 {
+			// Units follow the names at once. A row with values that is no reading shows that the words above it were details.
+			if header < 0 || score > bestScore || firstData >= 0 && (score == bestScore || fit.words == valued && valued > 2) {
 				header, firstData, bestScore = i, -1, score
 			}
 		}

@@ -36,12 +36,16 @@ func filled(cells []Cell) int {
 // isDecoration reports whether a row is empty, a code fence, or a rule drawn with dashes or the like.
 func isDecoration(cells []Cell) bool {
 	return filled(cells) == 1 && strings.HasPrefix(cells[0].Text, "```") ||
-		!slices.ContainsFunc(cells, func(cell Cell) bool { return strings.TrimLeft(cell.Text, ",;|-=_+* ") != "" })
+		!slices.ContainsFunc(cells, func(cell Cell) bool { return !onlyOf(cell.Text, ",;|-=_+* ") })
+}
+
+func onlyOf(text, marks string) bool {
+	return text == "" || !isDigit(text[0]) && strings.TrimLeft(text, marks) == ""
 }
 
 func (t *table) add(row Record) error {
 	// A file that was saved again with another delimiter has its rows padded with that one.
-	for n := len(row.Cells) - 1; !t.Strict && n >= 0 && strings.TrimLeft(row.Cells[n].Text, ",;") == ""; n-- {
+	for n := len(row.Cells) - 1; !t.Strict && n >= 0 && onlyOf(row.Cells[n].Text, ",;"); n-- {
 		row.Cells[n].Text = ""
 	}
 	switch {

@@ -55,9 +55,11 @@ type column struct {
 	// dates has the range that each order gives, for the cells that it can read.
 	dates                          [records.DateOrders]extent[int64]
 	withClock, withOffset, ordered bool
-	firstDate                      example
-	offMidnight                    bool
-	spans                          spans
+	// firstDate is the first that differs by the order of day and month, if one does.
+	firstDate   example
+	differs     bool
+	offMidnight bool
+	spans       spans
 
 	// changes counts the cells that differ from the one before; last is the latest of them.
 	changes      int64
@@ -180,7 +182,8 @@ func (c *column) observeNumber(line int64, text string) {
 	}
 	n, err := strconv.ParseFloat(number, 64)
 	if c.fractions = c.fractions || n != math.Trunc(n); !c.fractions {
-		c.mostDigits = max(c.mostDigits, len(withoutZeroFraction(text)))
+		whole, _, _ := strings.Cut(text, ".")
+		c.mostDigits = max(c.mostDigits, len(whole))
 	}
 	c.notClock = c.notClock || c.fractions || int64(n)%100 >= 60 || int64(n)/100%100 >= 60
 	switch {
@@ -207,6 +210,10 @@ func (c *column) observeDate(line int64, span records.Span) (found bool) {
 		}
 	}
 	if found {
+		// 01/01/2024 would be a poor example of an ambiguous date.
+		if !c.differs && c.dates[records.DayFirst].last != c.dates[records.MonthFirst].last {
+			c.differs, c.firstDate = true, example{}
+		}
 		c.firstDate.offer(line, span.Start)
 		c.offMidnight = c.offMidnight || local%types.MicrosPerDay != 0
 		c.spans.add(span, local)
@@ -216,7 +223,7 @@ func (c *column) observeDate(line int64, span records.Span) (found bool) {
 
 // packedDate reads yyyymmdd, with hours, minutes and seconds as far as they go.
 func packedDate(text string) (int64, bool) {
-	if len(text) < 8 || len(text) > 14 || len(text)%2 != 0 || text[:4] < "1750" || text[:4] > "2100" {
+	if text = strings.TrimSuffix(text, ".0"); len(text) < 8 || len(text) > 14 || len(text)%2 != 0 || text[:4] < "1750" || text[:4] > "2100" {
 		return 0, false
 	}
 	text += "000000"

@@ -64,9 +64,12 @@ func (f *File) dateOrder(c *column) (records.DateOrder, error) {
 		}
 	}
 	same := !slices.ContainsFunc(orders, func(order records.DateOrder) bool { return c.dates[order] != c.dates[orders[0]] })
+	stated := slices.DeleteFunc(slices.Clone(orders), func(order records.DateOrder) bool { return !statedOrders[order].MatchString(c.Name + " " + c.Remark) })
 	switch {
 	case len(orders) == 1 || same:
 		return orders[0], nil
+	case len(stated) == 1:
+		return stated[0], nil
 	case dottedDate.MatchString(c.firstDate.text) && orders[0] == records.DayFirst:
 		f.Notef("dates such as %s were read day first; --date-order settles it", c.firstDate.text)
 		return records.DayFirst, nil
@@ -78,6 +81,13 @@ func (f *File) dateOrder(c *column) (records.DateOrder, error) {
 	}
 	return 0, placed(c.firstDate.line, c.name, sqlerr.New(sqlerr.InvalidDatetimeFormat, "the date %q is ambiguous, and so is every other in the column", c.firstDate.text).
 		WithHint("Pass %s.", strings.Join(readings, ", or ")))
+}
+
+// statedOrders are as in "Date (MM/DD/YYYY)".
+var statedOrders = [records.DateOrders]*regexp.Regexp{
+	records.DayFirst:   regexp.MustCompile(`(?i)\bdd?\Wmm?\Wyy`),
+	records.MonthFirst: regexp.MustCompile(`(?i)\bmm?\Wdd?\Wyy`),
+	records.YearFirst:  regexp.MustCompile(`(?i)yy\Wmm?\Wd`),
 }
 
 // Only those who put the day first write a date with points.

@@ -79,7 +79,9 @@ func (f *File) addClockParts(p *timeParts, date *column, key []string) {
 		p.hour = f.named(looseHourName, func(c *column) bool { return isFree(c) && c.index == date.index+1 && !c.fractions })
 	}
 	if p.hour != nil && !p.hour.isPackedClock() {
-		p.minute = f.named(minuteName, func(c *column) bool { return after(p.hour)(c) && !c.fractions })
+		p.minute = f.named(minuteName, func(c *column) bool {
+			return after(p.hour)(c) && !c.fractions && (c.name != "min" || f.lookup("max") == nil)
+		})
 		p.second = f.named(secondName, after(p.minute))
 	}
 }

@@ -52,9 +52,15 @@ func (f *File) statedZone(columns []*column) (zone *time.Location, statement str
 			}
 		}
 	}
-	for _, line := range f.Preamble {
+	for i, line := range f.Preamble {
 		if at := zoneLabel.FindStringIndex(line); at != nil {
-			zone, _ := zoneIn(line[at[1]:])
+			zone, mentioned := zoneIn(line[at[1]:])
+			// In a table of details the zone is on the next line. Beside a place, such tables give a fixed offset too.
+			if !mentioned && i+1 < len(f.Preamble) {
+				if below, _ := zoneIn(f.Preamble[i+1]); below == time.UTC {
+					zone = below
+				}
+			}
 			return zone, line
 		}
 	}
