@@ -50,7 +50,7 @@ func TestFilesThatAreRefused(t *testing.T) {
 	s.expect("SELECT count(*) FROM lacuna.streams", "0")
 }
 
-func TestMonthlyReadingsFollowTheCalendar(t *testing.T) {
+func TestMonthsAndEventsRaiseNoDoubt(t *testing.T) {
 	s := start(t)
 	if output := s.run("", saved("monthly.csv --zone Europe/Berlin"), 0, "7 readings"); strings.Contains(output, "which this server does not take as a period") {
 		t.Skip("the server has no periods in months")
@@ -61,6 +61,12 @@ func TestMonthlyReadingsFollowTheCalendar(t *testing.T) {
 	july := "SELECT sum(kwh) FROM utc WHERE month >= '2023-07-01Z' AND month < '2023-08-01Z' WITH HISTORY ALL ENDING '2023-11-01Z'"
 	if answer := harness.Text(t, s.server.Connect(t), july); !strings.HasPrefix(answer, "310|certain") {
 		t.Errorf("July is %s", answer)
+	}
+
+	s.run("", saved("zone-in-header.csv"), 0, "No gaps")
+	hottest := "SELECT max(temp_c) FROM zone_in_header WITH HISTORY ALL ENDING '2023-07-14 22:00Z'"
+	if answer := harness.Text(t, s.server.Connect(t), hottest); !strings.HasPrefix(answer, "24.5|certain") {
+		t.Errorf("with a row that only logs an event, the maximum is %s", answer)
 	}
 }
 

@@ -65,7 +65,8 @@ func (j *jsonReader) emitAll(line int64, text string, outer []jsonField, level i
 		return tooWide(line)
 	}
 	list, others := j.fields[at], slices.Delete(slices.Clone(j.fields), at, at+1)
-	object, name := CutPath(j.nameOf(list))
+	j.layout.List = j.nameOf(list)
+	object, name := CutPath(j.layout.List)
 	line += countLines(text[:min(list.start, len(text))])
 	cursors, length := []cursor{newCursor(name, list.cell.Text)}, 0
 	var names []string

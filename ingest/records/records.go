@@ -129,6 +129,8 @@ type Layout struct {
 	Headless bool
 	// Part is the table or measurement that was read.
 	Part string
+	// List is the JSON array that was last taken for the records.
+	List string
 	// Preamble is the rows above the header.
 	Preamble []string
 	// From1904 is whether a workbook counts its days from 1904.

@@ -21,30 +21,36 @@ type list struct {
 	*column
 	// path has its name, and those of any lists in it that lead to the readings.
 	path []string
+	// unclear is set instead if it has several lists to choose from.
+	unclear error
 }
 
-// hasTime reports whether some column holds times, and whether they differ.
-func (f *File) hasTime() (found, changes bool) {
+// timing is what a file's records say of when they were.
+type timing struct{ found, changes, ofDay bool }
+
+func (f *File) timing() (t timing) {
 	for _, c := range f.columns {
-		if f.timeRank(c) > 0 && (c.mostly(classDate) || timeNameRank(c.name) > 0 || c.changes > 1) {
-			found, changes = true, changes || c.changes > 1
+		isDate := c.mostly(classDate)
+		if c.mostly(classClock) && timeNameRank(c.name) > 0 || f.timeRank(c) > 0 && (isDate || timeNameRank(c.name) > 0 || c.changes > 1) {
+			t = timing{found: true, changes: t.changes || c.changes > 1, ofDay: t.ofDay || !isDate || c.offMidnight}
 		}
 	}
-	return found, changes
+	return t
 }
 
-func (f *File) findLists(depth int) (lists []list) {
-	ownTime, _ := f.hasTime()
+// findLists tries the arrays of the records themselves, or else those around them.
+func (f *File) findLists(outer bool, depth int) (lists []list) {
+	own := f.timing()
 	for _, c := range f.columns {
-		if c.longestArray == "" || receptions.MatchString(c.name) || depth == records.MaxListDepth || f.names(f.options.Skip, c) {
+		if c.longestArray == "" || c.Outer != outer || receptions.MatchString(c.name) || depth == records.MaxListDepth || f.names(f.options.Skip, c) {
 			continue
 		}
 		document := slices.Concat([]byte("{"), types.AppendJSONString(nil, c.Name), []byte(":"+c.longestArray+"}"))
-		trial, err := run(records.FromBytes(document, records.Options{Format: records.FormatJSON, Lists: []string{c.Name}}), Options{}, depth+1)
-		if err != nil {
-			continue
-		}
-		if found, changes := trial.hasTime(); changes || found && !ownTime {
+		input := records.FromBytes(document, records.Options{Format: records.FormatJSON, Lists: []string{c.Name}})
+		switch trial, err := run(input, Options{Readings: f.options.Readings}, depth+1); {
+		case sqlerr.Is(err, sqlerr.AmbiguousParameter):
+			lists = append(lists, list{column: c, unclear: err})
+		case err == nil && (trial.timing().changes || trial.timing().found && !own.found):
 			lists = append(lists, list{column: c, path: trial.input.Lists})
 		}
 	}
@@ -67,63 +73,71 @@ func (c *column) isBeside(other *column) bool {
 	return c.longestArray != "" && other.longestArray != "" && object == otherObject && c.holdsValues() && other.holdsValues()
 }
 
-// chooseList returns the path to the readings if they lie deeper than the records so far, and the lists that are then left over.
-func (f *File) chooseList(depth int) (path []string, others []list, err error) {
-	if f.Format != records.FormatJSON || f.input.AsIs {
-		return nil, nil, nil
-	}
-	all := f.findLists(depth)
-	var inner []list
-	for _, l := range all {
-		if !l.Outer && !slices.ContainsFunc(inner, func(other list) bool { return l.isBeside(other.column) }) {
-			inner = append(inner, l)
-		}
-	}
-	if wanted := f.options.Readings; wanted != "" {
-		c, err := f.find(wanted, "--readings")
-		if err != nil {
-			return nil, nil, err
-		} else if c.longestArray == "" {
-			return nil, nil, invalid("%s, which --readings names, is not an array", c.name)
-		}
-		if at := slices.IndexFunc(all, func(l list) bool { return l.column == c }); at >= 0 {
-			return all[at].path, all, nil
-		}
-		return []string{c.Name}, all, nil
-	}
-	if _, ownTimes := f.hasTime(); ownTimes && f.Rows > 1 {
-		inner = slices.DeleteFunc(inner, func(l list) bool {
-			_, name := records.CutPath(l.Name)
-			return !records.IsUsualList(name)
-		})
-	}
-	switch len(inner) {
-	case 0:
-		for _, l := range all {
-			f.Notef("column %s holds lists that have times, and each was kept as one value; --readings %[1]s reads them as the readings", l.name)
-		}
-		return nil, nil, nil
-	case 1:
-		return inner[0].path, all, nil
-	}
-	var columns []*column
-	for _, l := range inner {
-		columns = append(columns, l.column)
-	}
-	return nil, nil, sqlerr.New(sqlerr.AmbiguousParameter, "the file has more than one list of readings: %s", namesOf(columns)).WithHint("Choose one with --readings.")
+// isWanted reports whether an array is the one that the options name.
+func (f *File) isWanted(path string) bool {
+	_, name := records.CutPath(path)
+	return f.options.Readings != "" && (folded(path) == folded(f.options.Readings) || folded(name) == folded(f.options.Readings))
 }
 
-// skipLists leaves out the other lists, which every reading would otherwise repeat.
-func (f *File) skipLists(others []list) {
+// chooseList returns the path to the readings, if they lie deeper than the records so far.
+func (f *File) chooseList(depth int) (path []string, err error) {
+	if f.Format != records.FormatJSON || f.input.AsIs {
+		return nil, nil
+	}
+	var all []list
+	for _, l := range f.findLists(false, depth) {
+		if slices.ContainsFunc(l.path, f.isWanted) {
+			return l.path, nil
+		} else if !slices.ContainsFunc(all, func(other list) bool { return l.isBeside(other.column) }) {
+			all = append(all, l)
+		}
+	}
+	if at := slices.IndexFunc(f.columns, func(c *column) bool { return c.longestArray != "" && f.isWanted(c.Name) }); at >= 0 {
+		return []string{f.columns[at].Name}, nil
+	}
+	// Records that each have a time of their own are readings already, unless they are days.
+	own := f.timing()
+	lists := slices.DeleteFunc(slices.Clone(all), func(l list) bool {
+		_, name := records.CutPath(l.Name)
+		return own.changes && own.ofDay && !records.IsUsualList(name)
+	})
+	switch len(lists) {
+	case 0:
+		for _, l := range slices.Concat(all, f.findLists(true, depth)) {
+			f.Notef("column %s holds lists that have times, and each was kept as one value; --readings %[1]s reads them as the readings", l.name)
+		}
+		return nil, nil
+	case 1:
+		return lists[0].path, lists[0].unclear
+	}
+	var columns []*column
+	for _, l := range lists {
+		columns = append(columns, l.column)
+	}
+	return nil, sqlerr.New(sqlerr.AmbiguousParameter, "the file has more than one list of readings: %s", namesOf(columns)).WithHint("Choose one with --readings.")
+}
+
+// skipOtherLists leaves out those around the chosen one, which every reading would otherwise repeat.
+func (f *File) skipOtherLists() {
 	var skipped []*column
+	others := f.findLists(true, 0)
 	for _, c := range f.columns {
-		if c.Outer && slices.ContainsFunc(others, func(l list) bool { return l.Name == c.Name || l.isBeside(c) }) {
+		if c.Outer && slices.ContainsFunc(others, func(l list) bool { return l.column == c || l.isBeside(c) }) {
 			c.skipped, skipped = true, append(skipped, c)
 		}
 	}
 	if len(skipped) > 0 {
 		f.Notef("these other lists were left out: %s", namesOf(skipped))
 	}
+}
+
+// checkReadings refuses the name of an array that the file does not have.
+func (f *File) checkReadings() error {
+	wanted := f.options.Readings
+	if wanted == "" || slices.ContainsFunc(f.input.Lists, f.isWanted) || f.List == wanted {
+		return nil
+	}
+	return f.orFirstFault(sqlerr.New(sqlerr.UndefinedColumn, "the file has no JSON array %q, which --readings names", wanted).WithHint("%s", f.listColumns()))
 }
 
 var (

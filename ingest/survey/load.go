@@ -12,7 +12,7 @@ import (
 	"lacuna/sqlplan"
 )
 
-// Sink takes a file's rows, in order. *sqlplan.Writer is one.
+// Sink takes a file's rows, in order.
 type Sink interface {
 	Write(batch *vector.Batch, lines []int64) error
 	// Reject returns an error if the row that could not be read is to stop the load.
@@ -39,17 +39,12 @@ type numbered struct {
 
 // Load reads the file again, and hands its rows to sink.
 func (m *Mapping) Load(sink Sink) error {
-	if m.file.Rows == 0 {
-		return nil
-	}
 	l := &loader{Mapping: m, sink: sink, batch: vector.NewBatch(m.columnTypes()), row: make([]types.Value, len(m.Columns)), latest: map[string]numbered{}}
-	if m.source != nil {
-		var key []*column
-		for _, at := range m.key {
-			key = append(key, m.bindings[at].column)
-		}
-		l.localizer = newLocalizer(m.source, key)
+	var key []*column
+	for _, at := range m.key {
+		key = append(key, m.bindings[at].column)
 	}
+	l.localizer = newLocalizer(m.source, key)
 	if _, err := m.file.input.Read(l.add); err != nil {
 		return err
 	}
@@ -59,10 +54,8 @@ func (m *Mapping) Load(sink Sink) error {
 	if l.resends > 0 {
 		m.file.Notef("resends, which repeat a reading's %s and values, were left out: %d", m.Columns[m.sequence].Name, l.resends)
 	}
-	if l.localizer != nil {
-		if err := l.localizer.finish(); err != nil {
-			return err
-		}
+	if err := l.localizer.finish(); err != nil {
+		return err
 	}
 	return l.flush()
 }
@@ -125,9 +118,6 @@ func (l *loader) convert(record *records.Record) (at int, err error) {
 			return at, sqlerr.New(sqlerr.NotNullViolation, "the key %s is null, so the reading has no channel", l.Columns[at].Name).
 				WithHint("If the column does not name the source, choose the key of a new stream with --key.")
 		}
-	}
-	if l.time < 0 {
-		return 0, nil
 	}
 	m, err := l.source.moment(l.source.texts(record))
 	if err != nil {

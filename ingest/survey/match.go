@@ -8,11 +8,10 @@ import (
 	"lacuna/sqlplan"
 )
 
-// Target is the stream or table that a file is to be read into.
+// Target is the stream that a file is to be read into.
 type Target struct {
-	Name    string
-	Columns []sqlplan.Column
-	// Key, Time and Sequence are a stream's. With no Time, every column is matched by name alone.
+	Name           string
+	Columns        []sqlplan.Column
 	Key            []string
 	Time, Sequence string
 	// RepeatWindow is the stream's, in microseconds.
@@ -34,7 +33,7 @@ type Mapping struct {
 
 	file     *File
 	bindings []binding
-	// time and sequence are positions in Columns, or -1.
+	// time and sequence are positions in Columns; sequence is -1 if there is none.
 	time, sequence int
 	key            []int
 	source         *timeSource
@@ -69,15 +68,13 @@ func (f *File) pair(target Target) (p pairing, err error) {
 	if err := f.nameByPosition(target); err != nil {
 		return p, err
 	}
+	if p.source, err = f.findTime(target); err != nil {
+		return p, err
+	}
+	// The parts of a time may also have columns of their own.
 	used := map[*column]bool{}
-	if target.Time != "" {
-		if p.source, err = f.findTime(target); err != nil {
-			return p, err
-		}
-		// The parts of a time may also have columns of their own.
-		for _, c := range p.source.columns() {
-			used[c] = c.name == target.Time || !hasColumn(target, c.name) || p.source.year == nil && c == p.source.date || c == p.source.clock
-		}
+	for _, c := range p.source.columns() {
+		used[c] = c.name == target.Time || !hasColumn(target, c.name) || p.source.year == nil && c == p.source.date || c == p.source.clock
 	}
 	for _, wanted := range target.Columns {
 		c := f.lookup(wanted.Name)
@@ -88,9 +85,6 @@ func (f *File) pair(target Target) (p pairing, err error) {
 		p.columns, used[c] = append(p.columns, c), true
 	}
 	p.extra = slices.DeleteFunc(slices.Clone(f.columns), func(c *column) bool { return used[c] || c.skipped || c.values() == 0 })
-	if p.source == nil {
-		return p, nil
-	}
 	repeating, err := f.repeatingTime(p.source, p.extra)
 	p.extra = slices.DeleteFunc(p.extra, func(c *column) bool { return slices.Contains(repeating, c) })
 	return p, err
@@ -107,14 +101,10 @@ func (f *File) Extra(target Target) ([]sqlplan.Column, error) {
 	return columns, err
 }
 
-// Match pairs the file's columns with the target's: by name, or by position if the file has no
+// Match pairs the columns of a file that has rows with the target's: by name, or by position if the file has no
 // header. A column that the target lacks is an error, unless ignoreExtra.
 func (f *File) Match(target Target, ignoreExtra bool) (*Mapping, error) {
-	m := &Mapping{file: f, time: -1, sequence: -1, repeatWindow: target.RepeatWindow}
-	if f.Rows == 0 {
-		m.Columns = target.Columns
-		return m, nil
-	}
+	m := &Mapping{file: f, sequence: -1, repeatWindow: target.RepeatWindow}
 	p, err := f.pair(target)
 	m.source = p.source
 	for i := 0; i < len(p.columns) && err == nil; i++ {
@@ -126,8 +116,6 @@ func (f *File) Match(target Target, ignoreExtra bool) (*Mapping, error) {
 	case len(p.extra) > 0 && !ignoreExtra:
 		return nil, sqlerr.New(sqlerr.UndefinedColumn, "%s has no column for the file's %s", target.Name, namesOf(p.extra)).
 			WithHint("Pass --extra-columns add to add them, or --extra-columns ignore to leave them out.")
-	case len(m.Columns) == 0:
-		return nil, f.orFirstFault(sqlerr.New(sqlerr.UndefinedColumn, "the file has none of the columns of %s", target.Name))
 	case len(p.extra) > 0:
 		f.Notef("%s has no place for these columns, which were left out: %s", target.Name, namesOf(p.extra))
 	}

@@ -24,7 +24,7 @@ var (
 	dayName       = regexp.MustCompile(`^(day|dd|dy|da|day_of_month|tag|jour|día|dia|giorno|dag)$`)
 	dayOfYearName = regexp.MustCompile(`^(doy|day|day_of_year|yday|jday|julian_day)$`)
 	hourName      = regexp.MustCompile(`^(hour(_?(ending|beginning|start|end|of_day|minute|local)|_[a-z]{3})?|hh|hhmm|hhmmss|hrmn|stunde|hora|heure|ora|uur)$`)
-	// These have other meanings too, and so count only just after the part before them.
+	// These have other meanings too, and so count only just after the part before them, and an hour only after a day that repeats.
 	looseHourName = regexp.MustCompile(`^(hr|he|h|time|time_[a-z]{3}|zeit|uhrzeit)$`)
 	minuteName    = regexp.MustCompile(`^(minutes?|min|mn|mi|mm|mm_2|minuto)$`)
 	secondName    = regexp.MustCompile(`^(seconds?|sec|ss|sekunde)$`)
@@ -76,7 +76,10 @@ func (f *File) addClockParts(p *timeParts, date *column, key []string) {
 	// A stream that has the hour in its key keeps it out of its time.
 	isFree := func(c *column) bool { return c.isHour() && !slices.Contains(key, c.name) }
 	if p.hour = f.named(hourName, isFree); p.hour == nil {
-		p.hour = f.named(looseHourName, func(c *column) bool { return isFree(c) && c.index == date.index+1 && !c.fractions })
+		p.hour = f.named(looseHourName, func(c *column) bool {
+			isPackedMeasure := c.isPackedClock() && len(c.name) <= len("hr")
+			return isFree(c) && c.index == date.index+1 && !c.fractions && !isPackedMeasure && (date.changes < date.values() || f.Rows == 1)
+		})
 	}
 	if p.hour != nil && !p.hour.isPackedClock() {
 		p.minute = f.named(minuteName, func(c *column) bool {

@@ -23,8 +23,10 @@ var (
 // zoneIn reads the zone that a text names. It is nil if the text names none, or none for sure.
 func zoneIn(text string) (zone *time.Location, mentioned bool) {
 	text = strings.ReplaceAll(text, "−", "-")
-	if zone, err := records.LoadZone(statedPlace.FindString(text)); err == nil && statedPlace.MatchString(text) {
-		return zone, true
+	for _, place := range statedPlace.FindAllString(text, -1) {
+		if zone, err := records.LoadZone(place); err == nil {
+			return zone, true
+		}
 	}
 	if match := statedOffset.FindStringSubmatch(text); match != nil {
 		// In "(UTC+01:00) Amsterdam, Berlin", the offset is only that of winter.

@@ -8,6 +8,7 @@
 package survey
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -60,7 +61,7 @@ func Run(input records.Input, options Options) (*File, error) {
 	if err != nil || f.Rows == 0 {
 		return f, err
 	}
-	if err := f.checkKeys(); err != nil {
+	if err := cmp.Or(f.checkReadings(), f.checkKeys()); err != nil {
 		return nil, err
 	}
 	for _, name := range options.Text {
@@ -85,7 +86,7 @@ func run(input records.Input, options Options, depth int) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	path, others, err := f.chooseList(depth)
+	path, err := f.chooseList(depth)
 	if path == nil {
 		return f, err
 	}
@@ -94,7 +95,9 @@ func run(input records.Input, options Options, depth int) (*File, error) {
 		return nil, err
 	}
 	f.Notef("the readings are the elements of %s; --readings names another array, or none", strings.Join(path, ", and in those, of "))
-	f.skipLists(others)
+	if depth == 0 {
+		f.skipOtherLists()
+	}
 	return f, nil
 }
 
