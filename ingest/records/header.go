@@ -76,7 +76,7 @@ func (t *table) guessHeader(shapes []shape) (header, firstData int) {
 			if complete++; complete > headRows/8 {
 				return -1, 0
 			}
-		case !(fit.timed && t.hasDates) && fit.words > 0 && filled(row.Cells) >= min(2, len(shapes)):
+		case (!fit.timed || !t.hasDates) && fit.words > 0 && filled(row.Cells) >= min(2, len(shapes)):
 			score := headerScore(row, shapes)
 			if t.fullRows && filled(row.Cells) > len(t.typicalRow().Cells) {
 				score = 0 // It is wider than the readings.

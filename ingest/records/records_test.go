@@ -12,16 +12,15 @@ import (
 func describe(text string, options Options) (string, error) {
 	var rows []string
 	_, err := FromBytes([]byte(text), options).Read(func(layout *Layout, record *Record) error {
-		if record.Fault != nil {
-			rows = append(rows, fmt.Sprintf("%s in %q", record.Fault.Code, record.Text))
-			return nil
-		}
 		var cells []string
 		for i, cell := range record.Cells {
 			if cell.Kind == String {
 				cell.Text = fmt.Sprintf("%q", cell.Text)
 			}
 			cells = append(cells, layout.Columns[i].Name+"="+cell.Text)
+		}
+		if record.Fault != nil {
+			cells = []string{fmt.Sprintf("%s in %q", record.Fault.Code, record.Text)}
 		}
 		rows = append(rows, strings.Join(cells, " "))
 		return nil

@@ -65,11 +65,12 @@ func (c *calendarCheck) add(t time.Time, text string) {
 	}
 	// A date's field is the same for most shifts, so the widest ones stand for all.
 	tried := []time.Duration{0, -12 * time.Hour, 14 * time.Hour}
-	if c.name == "hour" {
+	switch c.name {
+	case "hour":
 		for tried = nil; len(tried) < 24; {
 			tried = append(tried, time.Duration(len(tried))*time.Hour)
 		}
-	} else if c.name == "minute" {
+	case "minute":
 		tried = []time.Duration{0}
 	}
 	at := slices.IndexFunc(tried, fits)

@@ -121,6 +121,9 @@ func (f *File) inferPeriod(s *sample, channels [][]int32, zone *time.Location, h
 
 // withoutEvents drops the rows that have no measure, if they are few: a logger writes its events at any time.
 func (s *sample) withoutEvents(channels [][]int32) [][]int32 {
+	if !slices.Contains(s.blank, true) {
+		return channels
+	}
 	kept, left := make([][]int32, len(channels)), 0
 	for i, rows := range channels {
 		kept[i] = slices.DeleteFunc(slices.Clone(rows), func(row int32) bool { return s.blank[row] })
@@ -136,7 +139,8 @@ func (s *sample) withoutEvents(channels [][]int32) [][]int32 {
 // or a burst. It takes one channel's intervals in their order, and those of all channels sorted.
 func otherRate(intervals []int64, period float64, all []int64) float64 {
 	const shortestRun, longestBurst = 4, 8
-	for start, end := 0, 0; start < len(intervals); start = end {
+	var end int
+	for start := 0; start < len(intervals); start = end {
 		length := float64(intervals[start])
 		slack := max(tolerance*min(length, period), 0.02*length)
 		for end = start + 1; end < len(intervals) && math.Abs(float64(intervals[end])-length) <= slack; {
