@@ -29,6 +29,8 @@ type Options struct {
 	Records records.Options
 	Cells   survey.Options
 	Wishes  survey.Wishes
+	// With are more options for a new stream.
+	With []StreamOption
 	// OnConflict is empty, ignore or replace.
 	OnConflict string
 	// ExtraColumns is empty, ignore or add.
@@ -50,7 +52,9 @@ type importer struct {
 	file     *survey.File
 	// stream is as lacuna.streams names it.
 	stream string
-	lines  lineMap
+	// created is whether this import made the stream.
+	created bool
+	lines   lineMap
 	// notices are the server's, on what became of the rows.
 	notices []*pgconn.Notice
 }
@@ -81,7 +85,7 @@ func run(ctx context.Context, options Options) error {
 	if im.file.Rows == 0 {
 		return sqlerr.New(sqlerr.BadCopyFileFormat, "the file has no readings")
 	}
-	if im.stream = strings.ToLower(cmp.Or(options.Stream, survey.SnakeCase(im.file.Part), source.name())); im.stream == "" {
+	if im.stream = strings.ToLower(cmp.Or(options.Stream, records.SnakeCase(im.file.Part), source.name())); im.stream == "" {
 		return sqlerr.New(sqlerr.InvalidName, "the input has no name to give the stream").WithHint("Pass --stream.")
 	}
 	im.stream = strings.TrimPrefix(im.stream, "public.")
@@ -123,7 +127,7 @@ func (im *importer) load(ctx context.Context) error {
 	im.progress.clear()
 	im.logNotes()
 	if err != nil {
-		return im.explain(err, statements)
+		return im.explain(err, target)
 	}
 	end := "COMMIT"
 	if im.DryRun {
@@ -139,6 +143,9 @@ func (im *importer) load(ctx context.Context) error {
 	if im.DryRun {
 		fmt.Fprintln(im.Out, "This was a dry run: nothing was stored.")
 		return nil
+	}
+	if err := im.noteLikeKeys(ctx, target); err != nil {
+		return err
 	}
 	return im.summarize(ctx, target)
 }
