@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"lacuna/ingest/records"
 	"lacuna/internal/catalog"
@@ -62,6 +63,8 @@ type Decoder struct {
 	rows     *Rows
 	names    *matcher
 	result   Result
+	// clocks is the zone of a stream's time column.
+	clocks *time.Location
 	// sent has an entry for each row, by rising tag, if bad rows are being ignored.
 	sent []sentRow
 
@@ -84,6 +87,9 @@ type sentRow struct {
 func Decode(ctx context.Context, session *sqlplan.Session, relation *catalog.Relation, options Options, feed func(*Decoder) error) (Result, error) {
 	d := &Decoder{relation: relation, options: options, names: newMatcher(relation, options.Spelling),
 		pairing: pairing{cells: make([]int, len(relation.Columns))}, row: make([]types.Value, len(relation.Columns))}
+	if relation.Stream != nil {
+		d.clocks = relation.StoredZone()
+	}
 	counts, err := Load(ctx, session, relation, options.LoadOptions, func(rows *Rows) error {
 		d.rows = rows
 		rows.OnReject(d.rejected)
@@ -215,15 +221,15 @@ func (d *Decoder) fill(record *records.Record) *sqlplan.Reject {
 			d.row[column] = d.document.Given[given].Value
 		case cell.Kind == records.Absent && isTime && d.document.Untimed == UntimedArrival:
 			d.result.note("a message has no time, and was given that of its arrival")
-			d.row[column], err = types.ApplyModifier(declared.Type, types.NewInt(d.document.Arrival), false)
+			d.row[column], err = types.ApplyModifier(declared.Type, types.NewInt(types.ToLocal(d.document.Arrival, d.clocks)), false)
 		case cell.Kind == records.Absent:
 			d.row[column], err = d.rows.Default(column)
 		case isTime && p.otherHalf >= 0 && records.IsMissing(record.Cell(p.otherHalf).Text), isTime && p.otherHalf < 0 && len(d.options.Time) > 1:
 			d.row[column] = types.Null
 		case isTime && p.otherHalf >= 0:
-			d.row[column], err = d.cells.time(declared.Type, cell.Text, record.Cell(p.otherHalf).Text)
+			d.row[column], err = d.cells.time(declared.Type, d.clocks, cell.Text, record.Cell(p.otherHalf).Text)
 		case isTime:
-			d.row[column], err = d.cells.time(declared.Type, cell.Text, "")
+			d.row[column], err = d.cells.time(declared.Type, d.clocks, cell.Text, "")
 		default:
 			d.row[column], err = d.cells.value(declared.Type, cell, stream == nil || stream.IsMeasure(column))
 		}

@@ -19,7 +19,7 @@ func TestArrivalTellsThePassesThroughAnHourApart(t *testing.T) {
 	for _, utcHour := range []int{0, 1} {
 		want := time.Date(2023, 10, 29, utcHour, 30, 0, 0, time.UTC).UnixMicro()
 		r := cellReader{Spelling: Spelling{Zone: berlin}, now: want + types.MicrosPerSecond}
-		if got, err := r.time(types.TimestampTZ, "2023-10-29 02:30:00", ""); err != nil || got.Int() != want {
+		if got, err := r.time(types.TimestampTZ, time.UTC, "2023-10-29 02:30:00", ""); err != nil || got.Int() != want {
 			t.Errorf("at %d:30 UTC: got %v (%v), want %d", utcHour, got, err, want)
 		}
 	}

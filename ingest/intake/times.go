@@ -3,14 +3,16 @@ package intake
 import (
 	"math"
 	"strings"
+	"time"
 
 	"lacuna/ingest/records"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 )
 
-// time reads the time of a reading. The second text is empty unless it is sent as a date and a time of day, in either order.
-func (r *cellReader) time(t types.Type, text, second string) (types.Value, error) {
+// time reads the time of a reading, as a column that shows the clocks of a zone holds it. The second
+// text is empty unless it is sent as a date and a time of day, in either order.
+func (r *cellReader) time(t types.Type, clocks *time.Location, text, second string) (types.Value, error) {
 	text, second = strings.TrimSpace(text), strings.TrimSpace(second)
 	if records.IsMissing(text) {
 		return types.Null, nil
@@ -32,7 +34,16 @@ func (r *cellReader) time(t types.Type, text, second string) (types.Value, error
 		}
 		m.Local, m.Offset, m.HasOffset = m.Local+clock.Local, clock.Offset, clock.HasOffset
 	}
-	return r.instant(t, m)
+	if clocks == time.UTC {
+		return r.instant(t, m)
+	} else if !m.HasOffset && r.Zone == nil {
+		return types.ApplyModifier(t, types.NewInt(m.Local), false)
+	}
+	at, err := r.instant(t, m)
+	if err != nil {
+		return at, err
+	}
+	return types.NewInt(types.ToLocal(at.Int(), clocks)), nil
 }
 
 // timeMeasure reads a date or time that is not the reading's own.

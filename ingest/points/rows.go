@@ -3,6 +3,7 @@ package points
 import (
 	"slices"
 	"strconv"
+	"time"
 
 	"lacuna/ingest/intake"
 	"lacuna/internal/sqlerr"
@@ -17,6 +18,8 @@ type rowMaker struct {
 	layout
 	// tags and fields give each name's column, or -1.
 	tags, fields map[string]int
+	// clocks is the zone of the time column.
+	clocks *time.Location
 	// undeclared is why a field has no column.
 	undeclared *sqlerr.Error
 	// blank is a row with no tags and no fields, and defaulted lists the columns that then take their default.
@@ -28,7 +31,8 @@ type rowMaker struct {
 }
 
 func newRowMaker(l layout, g *group, undeclared *sqlerr.Error) *rowMaker {
-	m := &rowMaker{layout: l, tags: map[string]int{}, fields: map[string]int{}, undeclared: undeclared, blank: make([]types.Value, len(l.relation.Columns))}
+	m := &rowMaker{layout: l, tags: map[string]int{}, fields: map[string]int{}, undeclared: undeclared,
+		clocks: l.relation.StoredZone(), blank: make([]types.Value, len(l.relation.Columns))}
 	stream := l.relation.Stream
 	for _, p := range g.points {
 		for _, t := range p.tags {
@@ -97,9 +101,8 @@ func (m *rowMaker) fill(row []types.Value, p point, rows *intake.Rows, merged bo
 			return &sqlplan.Reject{Cause: sqlerr.From(err)}
 		}
 	}
-	if reject := m.set(row, m.relation.Stream.Time, types.TimestampTZ, types.NewInt(p.time), rows.Style()); reject != nil {
-		return reject
-	}
+	at := m.relation.Stream.Time
+	row[at], _ = types.ApplyModifier(m.relation.Columns[at].Type, types.NewInt(types.ToLocal(p.time, m.clocks)), false) // rounding a time never fails
 	return m.checkNanos(row, p)
 }
 
@@ -152,7 +155,8 @@ func (m *rowMaker) mergeHazard() bool {
 }
 
 func (m *rowMaker) timesAreCut() bool {
-	return m.relation.Origin.CutTimes || m.relation.Columns[m.relation.Stream.Time].Type.Mod != 0
+	// Local clocks show an hour twice in autumn.
+	return m.relation.Origin.CutTimes || m.clocks != time.UTC || m.relation.Columns[m.relation.Stream.Time].Type.Mod != 0
 }
 
 // checkMerge refuses a row that would change a value of a reading, unless the two are surely of one instant.
@@ -164,7 +168,9 @@ func (m *rowMaker) checkMerge(row, stored []types.Value) *sqlplan.Reject {
 	for i, value := range row {
 		if stream.IsMeasure(i) && !value.IsNull() && !stored[i].IsNull() && types.Compare(value, stored[i]) != 0 {
 			column, what := m.relation.Columns[i], "a point that may differ in nanoseconds, which are not kept,"
-			if stream.Sequence >= 0 {
+			if m.clocks != time.UTC {
+				what = "a point with the same local time"
+			} else if stream.Sequence >= 0 {
 				what = "a point with the same " + m.relation.Columns[stream.Sequence].Name
 			}
 			return &sqlplan.Reject{Cause: sqlerr.New(sqlerr.UniqueViolation, "%s is stored with %s = %.100s", what, column.Name, types.Format(column.Type, stored[i], types.DefaultStyle())).

@@ -139,7 +139,7 @@ func (s *Sparkplug) Resume(ctx context.Context, b *Batch, engine *sqlplan.Engine
 				return err
 			}
 			if n, err := s.node(id); err == nil && newest.Len > 0 && s.remember() == nil {
-				m := &metric{last: newest.Cols[0].Ints[0], value: field{name: valueField, of: stream.Columns[value].Type}, doubted: newest.Cols[1].IsNull(0)}
+				m := &metric{last: stream.FromStored(newest.Cols[0].Ints[0]), value: field{name: valueField, of: stream.Columns[value].Type}, doubted: newest.Cols[1].IsNull(0)}
 				n.metrics[metricID{keyed(deviceTag), stream.Name}], n.heard, n.needsBirth = m, max(n.heard, m.last), true
 			}
 		}
