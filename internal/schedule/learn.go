@@ -23,7 +23,12 @@ type kept struct {
 	tally
 	// first and last are never until there is a reading in it.
 	first, last int64
+	// prompt and tardy count the steps that are just within its heartbeat, and just over.
+	prompt, tardy int64
 }
+
+// A device's clock may make a heartbeat longer by one part in heartbeatSlip.
+const heartbeatSlip = 100
 
 // NewLearner begins with what is remembered of discarded readings, which may be nil.
 func NewLearner(timeline *Timeline, discarded *Discarded) *Learner {
@@ -57,6 +62,10 @@ func (l *Learner) Add(t int64) {
 		k.first = t
 	} else if phase.period > 0 {
 		k.add(phase, phase.calendar.placeOf(k.last), phase.calendar.placeOf(t))
+	} else if over, slip := t-k.last-phase.heartbeat, phase.heartbeat/heartbeatSlip; 0 < over && over <= slip {
+		k.tardy++
+	} else if -slip <= over && over <= 0 {
+		k.prompt++
 	}
 	l.last, k.last = t, t
 }
@@ -79,7 +88,8 @@ func (l *Learner) AddRun(stretches []Stretch, steps Steps) bool {
 	first, last := stretches[0].First.Time, stretches[len(stretches)-1].Last.Time
 	at := phaseIndex(l.timeline.phases, first)
 	phase, k := &l.timeline.phases[at], &l.kept[at]
-	if last >= phase.until || phase.calendar != nil || phase.period > 0 && !k.isUsual(steps, phase.period) {
+	if last >= phase.until || phase.calendar != nil || phase.period > 0 && !k.isUsual(steps, phase.period) ||
+		phase.heartbeat > 0 && steps.Longest >= phase.heartbeat-phase.heartbeat/heartbeatSlip {
 		return false
 	}
 	learns := l.timeline.learns
@@ -127,6 +137,11 @@ func (l *Learner) Schedule() *Schedule {
 	for i, phase := range l.timeline.phases {
 		if phase.firstReading = l.kept[i].first; phase.period > 0 {
 			phase.pace = l.kept[i].declaredPace(&phase)
+		} else if k := &l.kept[i]; k.tardy > 1 && 4*k.tardy >= k.prompt {
+			// Only a device that is often a little late is excused for it.
+			phase.pace.safe = phase.heartbeat + phase.heartbeat/heartbeatSlip
+		} else {
+			phase.pace.safe = phase.heartbeat
 		}
 		if phase.Kind == Declared || rhythms == nil {
 			s.phases = append(s.phases, phase)

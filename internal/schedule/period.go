@@ -67,7 +67,7 @@ func (f *finder) slotsBetween(before, after int64, reason Reason) []Gap {
 
 func (f *finder) byHeartbeat(s *silent, phase *Phase) {
 	for _, part := range f.parts {
-		reason, longest := s.reason, phase.longestSilence()
+		reason, longest := s.reason, phase.pace.safe
 		switch {
 		case s.after == never && phase.Kind == Learned:
 			part.until, longest = min(part.until, f.End+1), phase.heartbeat/2
@@ -76,7 +76,8 @@ func (f *finder) byHeartbeat(s *silent, phase *Phase) {
 		case phase.Kind == Declared:
 			reason = ByHeartbeat
 		}
-		if part.until-part.from >= longest {
+		// The first reading is due at a start that was declared.
+		if opens := s.before == never && part.from == phase.from && !phase.implied; opens && !part.isEmpty() || part.until-part.from >= longest {
 			f.clock = append(f.clock, Gap{Max: Unbounded, First: part.from, Last: part.until - 1, Reason: reason, Period: phase.length})
 		}
 	}

@@ -37,7 +37,7 @@ func (s *Schedule) Borrow(period int64) *Schedule {
 	borrowed.phases = slices.Clone(s.phases)
 	for i := range borrowed.phases {
 		if phase := &borrowed.phases[i]; phase.Kind == None {
-			phase.Kind, phase.heartbeat, phase.length = Learned, period, micros(period)
+			phase.Kind, phase.heartbeat, phase.pace.safe, phase.length = Learned, period, period+period/4, micros(period)
 		}
 	}
 	return &borrowed
@@ -104,20 +104,10 @@ func (s *Schedule) SafeStep(first, last int64) int64 {
 	switch phase := s.At(first); {
 	case last > phase.until || phase.calendar != nil:
 		return -1
-	case phase.heartbeat > 0:
-		return phase.longestSilence()
-	case phase.period > 0:
+	case phase.Kind != None:
 		return phase.pace.safe
 	}
 	return Unbounded
-}
-
-// longestSilence is the heartbeat, and a little for the device's clock. A borrowed period has more to spare.
-func (p *Phase) longestSilence() int64 {
-	if p.Kind == Learned {
-		return p.heartbeat + p.heartbeat/4
-	}
-	return p.heartbeat + p.heartbeat/100
 }
 
 func (s *Schedule) grace(t int64) int64 {

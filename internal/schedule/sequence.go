@@ -105,6 +105,10 @@ func (f *finder) judge(j jump) {
 		}
 	case len(clock) == 1 && clock[0].Spaced() && !clock[0].Timed && f.bearsOut(j):
 		f.keep(f.numbered(f.spread(j, clock[0]), j.before.Number+1))
+	case j.after.Number <= j.before.Number && j.missing > most && f.At(j.before.Time).period > 0:
+		// The clock does not bear out a wrap, so the counter may have begun again.
+		gap := f.counted(j, most)
+		f.keep(gap.Loose(least, gap.Max))
 	default:
 		f.keep(f.counted(j, most))
 	}
