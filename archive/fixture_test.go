@@ -2,6 +2,7 @@ package archive
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -280,20 +281,25 @@ func (f *fixture) gapsOf(stream *catalog.Relation, sensor, from, to int64) []Gap
 	return found
 }
 
-// formatGaps writes each as "reason count times numbers", with ~ between inexact times.
+// formatGaps writes a size as 3, 0-3 or 0+, and times in seconds: 1..3 if they are exact,
+// 1≈3 if those are the estimates of the first and last, and 1~3 for an interval that holds them.
 func formatGaps(found []Gap) string {
 	var parts []string
 	for _, gap := range found {
-		size, between := fmt.Sprint(gap.Min), "~"
+		size, first, between, last := fmt.Sprint(gap.Min), gap.First, "~", gap.Last
 		if gap.Max == Unbounded {
 			size += "+"
+		} else if gap.Max > gap.Min {
+			size += fmt.Sprint("-", gap.Max)
 		}
 		if gap.Timed {
 			between = ".."
+		} else if gap.Spaced() {
+			first, between, last = gap.TimeAt(0), "≈", gap.TimeAt(gap.Max-1)
 		}
-		text := fmt.Sprintf("%s %s at %.7g%s%.7g", gap.Reason, size, float64(gap.First)/1e6, between, float64(gap.Last)/1e6)
+		text := fmt.Sprintf("%s %s at %.5g%s%.5g", gap.Reason, size, math.Round(float64(first)/1e3)/1e3, between, math.Round(float64(last)/1e3)/1e3)
 		if gap.Numbered {
-			text += fmt.Sprintf(" #%d..%d", gap.NumberAt(0), gap.NumberAt(gap.Min-1))
+			text += fmt.Sprintf(" #%d..%d", gap.NumberAt(0), gap.NumberAt(gap.Max-1))
 		}
 		parts = append(parts, text)
 	}

@@ -6,11 +6,11 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
 	"lacuna/internal/catalog"
+	"lacuna/internal/schedule"
 	"lacuna/internal/types"
 )
 
@@ -26,10 +26,13 @@ type simulation struct {
 	lost     []int64
 	restarts int
 	deleted  map[reading]bool
+	// onGrid is whether its readings are whole periods apart.
+	onGrid bool
 }
 
 func simulateByPeriod(random *rand.Rand, sensor int64) (s simulation) {
 	jitter, at := random.Int64N(2)*random.Int64N(7), random.Int64N(7200)-3600
+	s.onGrid, at = jitter == 0, at/simulatedPeriod*simulatedPeriod
 	for range random.IntN(1500) + 1 {
 		s.kept = append(s.kept, reading{sensor, at, 0, math.Round(random.NormFloat64()*100) / 100})
 		at += simulatedPeriod + random.Int64N(2*jitter+1) - jitter
@@ -151,8 +154,9 @@ func TestGapsEqualRecount(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 1))
 			f := newFixture(t, Options{HeadBytes: 4096 << random.IntN(12), CacheBytes: 1 << random.IntN(24)})
 			sequenced, modulus := seed%2 == 1, int64(seed%4/2*256)
+			learns := seed%3 != 0 && sequenced || seed%3 == 1
 			stream := f.newStream(func(s *catalog.Stream) {
-				if !sequenced || seed%3 == 0 {
+				if s.Period = 0; !learns {
 					s.Period = simulatedPeriod * time.Second
 				}
 				if sequenced {
@@ -185,9 +189,10 @@ func TestGapsEqualRecount(t *testing.T) {
 			deliver(f, random, stream, restored)
 			for sensor, s := range channels {
 				checkReadings(f, random, stream, int64(sensor), s)
+				checkStepByStep(f, random, stream, int64(sensor), s)
 				if sequenced {
-					checkBySequence(f, random, stream, int64(sensor), s)
-				} else {
+					checkBySequence(f, stream, int64(sensor), s)
+				} else if s.onGrid && !learns {
 					checkByPeriod(f, random, stream, int64(sensor), s)
 				}
 			}
@@ -211,6 +216,24 @@ func randomRange(random *rand.Rand, s simulation) (from, to int64) {
 	return from, from + random.Int64N(last-from+1)>>random.IntN(8)
 }
 
+// checkStepByStep holds the gaps that come from runs' notes and earlier lessons against those of each reading in turn.
+func checkStepByStep(f *fixture, random *rand.Rand, stream *catalog.Relation, sensor int64, s simulation) {
+	learner := schedule.NewLearner(schedule.NewTimeline(stream, nil, nil), nil)
+	var stretches []schedule.Stretch
+	for _, r := range s.kept {
+		point := schedule.Point{Time: r.at * second, Number: r.counter}
+		learner.Add(point.Time)
+		stretches = append(stretches, schedule.Stretch{First: point, Last: point, Deleted: s.deleted[r]})
+	}
+	learned := learner.Schedule()
+	for i := 0; i < 10 && !learned.IsYoung(); i++ {
+		from, to := randomRange(random, s)
+		history := schedule.History{Stretches: slices.Clone(stretches), AtStart: true, AtEnd: true, Renewed: catalog.Always}
+		want := new(schedule.Finder).Find(learned, history, schedule.Between(from*second, to*second))
+		f.want(formatGaps(f.gapsOf(stream, sensor, from, to)), formatGaps(want.Gaps))
+	}
+}
+
 func checkByPeriod(f *fixture, random *rand.Rand, stream *catalog.Relation, sensor int64, s simulation) {
 	for i := range 30 {
 		from, to := randomRange(random, s)
@@ -228,7 +251,7 @@ func checkByPeriod(f *fixture, random *rand.Rand, stream *catalog.Relation, sens
 	}
 }
 
-func checkBySequence(f *fixture, random *rand.Rand, stream *catalog.Relation, sensor int64, s simulation) {
+func checkBySequence(f *fixture, stream *catalog.Relation, sensor int64, s simulation) {
 	whole := f.gapsOf(stream, sensor, -1e6, 1e6)
 	var got []int64
 	restarts := 0
@@ -249,27 +272,6 @@ func checkBySequence(f *fixture, random *rand.Rand, stream *catalog.Relation, se
 	slices.Sort(got)
 	slices.Sort(want)
 	f.want(fmt.Sprint(restarts, got), fmt.Sprint(s.restarts, want))
-	for range 30 {
-		from, to := randomRange(random, s)
-		f.want(listSlots(f.gapsOf(stream, sensor, from, to), from, to), listSlots(whole, from, to))
-	}
-}
-
-// listSlots writes the timed slots in a range of seconds, and the other gaps that overlap it.
-func listSlots(found []Gap, from, to int64) string {
-	var slots []string
-	for _, gap := range found {
-		if !gap.Timed && gap.Last >= from*second && gap.First <= to*second {
-			slots = append(slots, formatGaps([]Gap{gap}))
-		}
-		for slot := int64(0); gap.Timed && slot < gap.Min && gap.TimeAt(slot) <= to*second; slot++ {
-			if t := gap.TimeAt(slot); t >= from*second {
-				slots = append(slots, fmt.Sprint(t))
-			}
-		}
-	}
-	slices.Sort(slots)
-	return strings.Join(slots, " ")
 }
 
 // checkReadings holds every way of reading a channel against the list of its readings.

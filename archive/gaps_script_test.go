@@ -61,6 +61,19 @@ func (s *gapScript) run(line string) {
 	case "sequence":
 		// The layout changes, which an empty stream allows.
 		s.declare(func(d *catalog.Stream) { d.Sequence, d.Modulus = counterColumn, number(1) })
+	case "heartbeat":
+		s.declare(func(d *catalog.Stream) { d.Heartbeat = time.Duration(number(1)) * time.Second })
+	case "retire":
+		s.declare(func(d *catalog.Stream) { d.RetireAfter = time.Duration(number(1)) * time.Second })
+	case "complete":
+		s.declare(func(d *catalog.Stream) { d.Complete = true })
+	case "every":
+		// every step from to: the numbers count from 0.
+		var rows []reading
+		for at := number(2); at <= number(3); at += number(1) {
+			rows = append(rows, reading{at: at, counter: int64(len(rows))})
+		}
+		s.send(rows)
 	case "trust":
 		s.declare(func(d *catalog.Stream) { d.TrustSilence = true })
 	case "producer":
