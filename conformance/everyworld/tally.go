@@ -25,6 +25,8 @@ type tally struct {
 
 	judged, skipped, refused, measured int
 	worlds, certain, candidates        int
+	// witnessed counts the queries whose certain rows were held to a reading in unwatched time.
+	witnessed int
 	// faults counts by kind, and findings keeps the first few of each kind.
 	faults   map[string]int
 	findings map[string][]finding
@@ -57,6 +59,7 @@ func (t *tally) add(a *archive, o *outcome, origin finding) {
 	for _, r := range o.rows {
 		t.certain, t.candidates = t.certain+dice.Only(r.Certain(), 1), t.candidates+dice.Only(r.Class == "candidate", 1)
 	}
+	t.witnessed += dice.Only(o.worlds.unwatched > 0, 1)
 	if o.fault != nil {
 		t.faults[o.fault.kind]++
 		origin.detail = o.fault.detail
@@ -82,6 +85,7 @@ func (t *tally) String() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%d queries judged in %d worlds, with %d certain rows and %d candidates; %d refused as allowed; %d skipped\n",
 		t.judged, t.worlds, t.certain, t.candidates, t.refused, t.skipped)
+	fmt.Fprintf(&text, "%d queries also had worlds with a reading in unwatched time\n", t.witnessed)
 	fmt.Fprintf(&text, "needless candidates, in the %d queries whose worlds were all listed: %s\n", t.measured, t.overall)
 	worstFirst := func(a, b string) int {
 		return cmp.Or(cmp.Compare(t.byConstruct[b].share(), t.byConstruct[a].share()), cmp.Compare(a, b))

@@ -30,11 +30,14 @@ func (l *lister) addUnwatched(a *archive, q *query) {
 		l.doubt, l.complete = true, false
 		// No first reading is before 0.
 		time := -period - 5
-		if !testable || time < q.window.first || q.uses[i].number || slices.ContainsFunc(s.channels, func(c channel) bool { return c.declared }) ||
+		if !testable || time < q.window.first || q.uses[i].number ||
 			slices.ContainsFunc(s.measures[:], func(m measure) bool { return m.rising || m.maxChange != 0 }) {
 			continue
 		}
 		for _, c := range s.channels {
+			if c.declared { // its producer's start excuses the time before
+				continue
+			}
 			for _, v := range s.measures[0].values {
 				w := s.measures[1].values[l.random.IntN(len(s.measures[1].values))]
 				world := l.rows[l.random.IntN(len(l.rows)-l.unwatched)]

@@ -21,7 +21,7 @@ type window struct {
 func newWindow(d *dice.Dice, q *query, historyEnd int) window {
 	w := window{first: math.MinInt, last: historyEnd}
 	ending := ""
-	form := d.Weighted(50, 16, 12, 14, 8)
+	form := d.Weighted(30, 36, 12, 14, 8)
 	if form != 4 && d.Chance(25) {
 		w.last -= 5 * (1 + d.Below(3))
 		ending = " ENDING " + instant(w.last)
@@ -31,7 +31,10 @@ func newWindow(d *dice.Dice, q *query, historyEnd int) window {
 	case 0:
 		w.clause = "WITH HISTORY ALL" + ending
 	case 1:
-		length := dice.Pick(d, 60, 30, 25, 20, 15, 10)
+		length := 90 // which reaches into unwatched time
+		if d.Chance(40) {
+			length = dice.Pick(d, 30, 25, 20, 15, 10)
+		}
 		w.first, w.clause = w.last-length+1, fmt.Sprintf("WITH HISTORY '%ds'%s", length, ending)
 	case 2:
 		w.first = min(dice.Pick(d, 0, 5, 10, 15, 20), w.last-5)
