@@ -118,10 +118,12 @@ func testArchive(ctx context.Context, b *bench, number uint64, results *tally) e
 	roll := dice.Rolling(*seed, number)
 	archiveDice := roll.Part()
 	a := newArchive(archiveDice)
+	// Few queries need a witness by chance, so some archives are asked no others.
+	witnesses := number%4 == 0 && a.streams[0].leavesUnwatched() && *construct == ""
 	for asked, made := 0, 0; asked < queriesPerArchive && made < 1000*queriesPerArchive; made++ {
 		queryDice := roll.Part()
 		q := newQuery(queryDice, a)
-		if !q.uses[0].read && !q.uses[1].read || *construct != "" && !slices.Contains(q.constructs, *construct) {
+		if !q.uses[0].read && !q.uses[1].read || *construct != "" && !slices.Contains(q.constructs, *construct) || witnesses && !q.needsWitness(a, 0) {
 			continue
 		}
 		asked++
