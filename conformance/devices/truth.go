@@ -185,11 +185,13 @@ func (v *device) unwatchedUntil(q *query) time.Time {
 	}
 	starts := !v.starts.IsZero() || !v.changes.IsZero()
 	if !q.aboutChannels {
+		// Whether other devices' producers speak for one that nobody has heard of is left open.
+		unheard := first.IsZero()
 		for _, other := range v.devices {
 			if since := other.watchedFrom(); !since.IsZero() && (first.IsZero() || since.Before(first)) {
 				first = since
 			}
-			longest, starts = max(longest, other.period, other.newPeriod), starts || !other.starts.IsZero() || !other.changes.IsZero()
+			longest, starts = max(longest, other.period, other.newPeriod), starts || unheard && (!other.starts.IsZero() || !other.changes.IsZero())
 		}
 	}
 	if starts || q.window.length == 0 {
