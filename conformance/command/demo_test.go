@@ -14,6 +14,8 @@ var demoAnswers = []string{
 	`^2\|6\|certain\|\|\n([12]\|\|candidate\|.*\n){2}$`,
 	`^3\|-1\d(\.\d+)?\|(certain|candidate)\|.*\n5\|.*\|candidate\|.*\n$`,
 	`^1\|vaccines\|certain\|.*\n2\|plasma\|certain\|.*\n4\|seeds\|certain\|.*\n5\|fish\|candidate\|.*\n6\|reagents\|certain\|.*\n$`,
+	`^attic\|candidate\|.*"unwatched": true.*\ncellar\|candidate\|.*"schedule": "learned".*\nhall\|certain\|\|\n$`,
+	`(?m)^suggested period.*\|ALTER STREAM .*room_air SET \(period = '1 min'\)`,
 	// The bill has no upper bound in the minutes after midnight, until the meter speaks again.
 	`^10\.\d\d\|candidate\|\{"bill": \[10\.\d+, (1[01]\.\d+|null)\]\}\|.*\n$`,
 	`^(\{"freezer": \d\}\|[^|]+\|[^|]+\|\d+\n){5}$`,

@@ -45,6 +45,7 @@ func Load(ctx context.Context, engine *sqlplan.Engine) (*Simulation, error) {
 	s := &Simulation{session: session, sources: []*source{
 		{"freezer_temps", []string{"freezer", "ts", "temp"}, freezerPeriod, now.Add(-freezerHistory).Truncate(freezerPeriod), freezerReadings},
 		{"meter", []string{"ts", "kwh"}, meterPeriod, now.Add(-meterHistory).Truncate(meterPeriod), meterReadings},
+		{"room_air", []string{"room", "ts", "co2"}, roomPeriod, now.Add(-roomHistory).Truncate(roomPeriod), roomReadings},
 	}}
 	for hops, link := range []string{"c", "b", "o"} {
 		s.sources = append(s.sources, &source{link, []string{"ts", "pid", "size"}, time.Second, now.Add(-packetHistory).Truncate(time.Second), packetsAt(hops)})

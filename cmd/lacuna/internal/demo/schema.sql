@@ -29,10 +29,16 @@ CREATE STREAM freezer_temps (
 
 CREATE STREAM meter (ts timestamptz PRIMARY KEY, kwh numeric(12, 3)) WITH (period = '1 min', kwh.nondecreasing = true);
 
+-- Nothing is declared here, so each room's period is learned.
+CREATE TABLE rooms (room text PRIMARY KEY);
+INSERT INTO rooms VALUES ('attic'), ('cellar'), ('hall');
+CREATE STREAM room_air (room text, ts timestamptz, co2 int, PRIMARY KEY (room, ts));
+
 -- An ISP's customer link, backbone and outgoing link, and the query from the slides on k-Mon.
-CREATE STREAM C (ts timestamptz, pid int8 UNIQUE, size int) WITH (retention = '1 hour');
-CREATE STREAM B (ts timestamptz, pid int8 UNIQUE, size int) WITH (retention = '1 hour');
-CREATE STREAM O (ts timestamptz, pid int8 UNIQUE, size int) WITH (retention = '1 hour');
+-- Packets are events, so silence is no sign of loss.
+CREATE STREAM C (ts timestamptz, pid int8 UNIQUE, size int) WITH (complete = true, retention = '1 hour');
+CREATE STREAM B (ts timestamptz, pid int8 UNIQUE, size int) WITH (complete = true, retention = '1 hour');
+CREATE STREAM O (ts timestamptz, pid int8 UNIQUE, size int) WITH (complete = true, retention = '1 hour');
 CREATE CONTINUOUS QUERY through AS
 Select sum(C.size)
 From C[Range 10 min], B[Range 10 min], O[Range 10 min]

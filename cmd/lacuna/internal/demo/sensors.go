@@ -34,6 +34,13 @@ const (
 	meterHistory = 3 * 24 * time.Hour
 	// The meter is silent for this long on either side of midnight UTC, when the billing day turns.
 	meterSilentFor = 25 * time.Minute
+
+	roomPeriod  = time.Minute
+	roomHistory = 26 * time.Hour
+	// A room's reading is taken up to this long before it is sent.
+	roomJitter = 3 * time.Second
+	// The hall loses nothing, the cellar is silent for this long in each hour, and the attic never reports.
+	cellarSilentFor = 10 * time.Minute
 )
 
 func freezerReadings(slot time.Time) [][]types.Value {
@@ -76,6 +83,21 @@ func meterReadings(slot time.Time) [][]types.Value {
 	installed := time.Date(2024, time.January, 1, 0, 0, 0, 0, time.UTC)
 	kwh := meanKW*slot.Sub(installed).Hours() - swingKW*day.Hours()/(2*math.Pi)*math.Sin(angle(slot, day))
 	return [][]types.Value{{types.NewInt(slot.UnixMicro()), types.NewObject(types.NewDecimal(int64(kwh*1000), 3))}}
+}
+
+func roomReadings(slot time.Time) [][]types.Value {
+	const meanPPM, swingPPM = 600, 150
+	random := rand.New(rand.NewPCG(0, uint64(slot.Unix())))
+	reading := func(room string) []types.Value {
+		taken := slot.Add(-time.Duration(random.Int64N(int64(roomJitter)))).Truncate(time.Millisecond)
+		co2 := meanPPM + swingPPM*math.Sin(angle(taken, incidentsEvery))
+		return []types.Value{types.NewString(room), types.NewInt(taken.UnixMicro()), types.NewInt(int64(co2))}
+	}
+	rows := [][]types.Value{reading("hall")}
+	if into(slot, time.Hour) >= cellarSilentFor {
+		rows = append(rows, reading("cellar"))
+	}
+	return rows
 }
 
 // into returns how far t is into a cycle of the given length.
