@@ -25,6 +25,7 @@ func TestPage(t *testing.T) {
 		{"demo", harness.Options{Args: []string{"--demo"}}, testDemo},
 		{"picture", harness.Options{}, testPicture},
 		{"kinds", harness.Options{}, testKindsOfStream},
+		{"schedules", harness.Options{}, testSchedules},
 		{"names", harness.Options{}, testNamesStayText},
 		{"sql", harness.Options{}, testSQLBox},
 		{"large", harness.Options{}, testManyChannels},
@@ -101,7 +102,7 @@ func testDemo(b *browser, server *harness.Server) {
 	b.screenshot("dark-phone")
 	b.call("Emulation.setEmulatedMedia", object{}, nil)
 	b.resize(1200, 900)
-	for _, stream := range []string{"meter", "storele", "compele"} {
+	for _, stream := range []string{"meter", "room_air", "c", "storele", "compele"} {
 		b.choose("#stream", stream)
 		b.expectNoProblem()
 	}
@@ -173,7 +174,7 @@ func testKindsOfStream(b *browser, server *harness.Server) {
 	b.match("#strips", "There are no streams yet.*")
 	harness.Exec(b.t, server.Connect(b.t), `
 		CREATE STREAM empty (k int, ts timestamptz, PRIMARY KEY (k, ts));
-		CREATE STREAM notes (ts timestamp, note text);
+		CREATE STREAM notes (ts timestamp, note text) WITH (complete = true);
 		INSERT INTO notes VALUES ('2024-01-01', 'a');
 		CREATE STREAM counted (path int[], tag jsonb, ts timestamp, n int, v numeric CHECK (v BETWEEN 0 AND 9), PRIMARY KEY (path, tag, n)) WITH (sequence = n);
 		INSERT INTO counted SELECT '{1,2}', '"x"', timestamp '2024-01-01' + at * interval '1s', n, n FROM (VALUES (0, 1), (1, 2), (2, 3), (7, 8), (8, 9)) v (at, n);
@@ -192,9 +193,39 @@ func testKindsOfStream(b *browser, server *harness.Server) {
 		b.expectNoProblem()
 	}
 	b.choose("#stream", "notes")
-	b.expect("#summary", "1 reading received · no period or sequence is declared, so gaps cannot be found")
+	b.expect("#summary", "1 reading received · declared complete, so silence is no gap")
 	b.choose("#stream", "odd")
 	b.point(0.5, "2024-01-01 00:00:02: no value · here any value")
+}
+
+func testSchedules(b *browser, server *harness.Server) {
+	harness.Exec(b.t, server.Connect(b.t), `
+		CREATE STREAM learned (k int, ts timestamptz, v int CHECK (v BETWEEN 0 AND 99), PRIMARY KEY (k, ts));
+		INSERT INTO learned SELECT k, timestamptz '2024-01-01 00:00Z' + n * interval '1 min' + n % 3 * interval '1s', n
+		FROM generate_series(1, 2) k, generate_series(0, 30) n WHERE k = 1 OR n NOT BETWEEN 18 AND 21;
+		CREATE STREAM irregular (ts timestamptz PRIMARY KEY, v int);
+		INSERT INTO irregular VALUES ('2024-01-01 00:00Z', 1), ('2024-01-01 00:03Z', 2), ('2024-01-01 00:10Z', 3);
+		CREATE STREAM tokyo (ts timestamp PRIMARY KEY, v int CHECK (v BETWEEN 0 AND 9)) WITH (period = '1 min', zone = 'Asia/Tokyo');
+		INSERT INTO tokyo SELECT timestamp '2024-01-01 09:00' + n * interval '1 min', n FROM generate_series(0, 9) n WHERE n <> 5`)
+	b.open(address(server))
+	b.expect("#summary", "1 of 2 channels with gaps, worst first · 58 readings received · 4 missing")
+	b.match("#facts", `every .* · learned · last heard .*`)
+	b.point(0.65, "2024-01-01 00:18:02 to 00:21:02: 4 readings missing · here 0 to 99")
+	b.run(`SELECT id FROM generate_series(1, 3) id WHERE NOT EXISTS (SELECT FROM learned WHERE k = id AND v > 50)
+		WITH HISTORY '30 min' ENDING '2024-01-01 00:30Z' ORDER BY id`)
+	b.match("tbody.candidate td.evidence", `learned: k 2 .* · learned · first missing .*\nlearned: k 3 .* · unwatched from .*`)
+
+	b.choose("#stream", "irregular")
+	b.expect(".strip", "irregular ≤ 100%")
+	b.match("#facts", `.* · no schedule, so any number of readings may be missing · .*`)
+	b.point(0.3, "2024-01-01 00:03:00: 2")
+
+	b.choose("#stream", "tokyo")
+	b.expect("#window", "2024-01-01 00:00:00 to 00:10:00 UTC")
+	b.expectCells("#####_####")
+	b.point(0.2, "2024-01-01 00:02:00: 2")
+	b.point(0.5, "2024-01-01 00:05:00 to 00:05:00: 1 reading missing · here 0 to 9")
+	b.expectNoProblem()
 }
 
 func testNamesStayText(b *browser, server *harness.Server) {

@@ -28,6 +28,8 @@ export async function showChannel(signal, stream, window, channel, measure, zoom
   byId('channel-name').textContent = nameOf(stream, channel);
   byId('facts').textContent = [
     facts.period ? `every ${duration(facts.period)}` : facts.observed && `about every ${duration(facts.observed)}`,
+    facts.schedule === 'learned' && 'learned',
+    facts.schedule === 'none' && !stream.sequence && !stream.log && 'no schedule, so any number of readings may be missing',
     facts.last === null ? 'never heard from' : `last heard ${moment(facts.last)}`,
     facts.producer && `producer ${facts.producer}`,
     !facts.live && 'not live',
@@ -35,7 +37,7 @@ export async function showChannel(signal, stream, window, channel, measure, zoom
   ].filter(Boolean).join(' · ');
   setOptions(byId('measure'), stream.measures, measure);
   byId('readout').textContent = HINT;
-  draw({ window, step, gaps, readings, bounds, margin: (facts.period ?? 0) / 2 }, zoom);
+  draw({ window, step, gaps, readings, bounds, holes: holesAmong(readings, gaps, bounds, step), margin: (facts.period ?? 0) / 2 }, zoom);
 }
 
 export function clearChannel() {
@@ -44,9 +46,16 @@ export function clearChannel() {
   for (const id of ['channel-name', 'facts', 'readout']) byId(id).textContent = '';
 }
 
+/** Returns the gaps and bounds that stand in place of readings. A gap that only says that nothing could show a loss has readings all through it. */
+function holesAmong(readings, gaps, bounds, step) {
+  const overlays = gaps.filter(({ from, to }) => readings.some(({ time }) => from + step < time && time < to - step));
+  const isHole = (part) => !overlays.some(({ from, to }) => from <= part.from && part.to <= to);
+  return { gaps: gaps.filter(isHole), bounds: bounds.filter(isHole) };
+}
+
 function draw(view, zoom) {
   // A point of nulls breaks the line wherever something is missing for long enough to be seen.
-  const breaks = [...view.gaps, ...view.bounds].filter(({ from, to }) => to - from + 2 * view.margin >= view.step);
+  const breaks = [...view.holes.gaps, ...view.holes.bounds].filter(({ from, to }) => to - from + 2 * view.margin >= view.step);
   const points = [...view.readings, ...breaks.map(({ from, to }) => ({ time: (from + to) / 2 }))].sort((a, b) => a.time - b.time);
   const axis = { stroke: color('quiet'), font: '12px system-ui, sans-serif', grid: { stroke: color('rule'), width: 1 }, ticks: { show: false } };
   const edge = { width: 0, stroke: 'transparent', points: { show: false } };
@@ -109,7 +118,7 @@ function shade(u, { window, gaps, bounds, margin }, [bottom, top]) {
   u.ctx.restore();
 }
 
-function readout({ gaps, bounds, readings, margin, step }, time) {
+function readout({ holes: { gaps, bounds }, readings, margin, step }, time) {
   const covers = ({ from, to }) => from - Math.max(margin, step / 2) <= time && time <= to + Math.max(margin, step / 2);
   const gap = gaps.find(covers), box = bounds.find(covers);
   if (gap || box) {

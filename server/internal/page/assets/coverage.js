@@ -26,8 +26,8 @@ export async function showCoverage(signal, stream, window, { search, page }, cho
 
   const totals = channels[0];
   const received = `${counted(totals.all_received, 'reading')} received`;
-  byId('summary').textContent = stream.blind && totals.incomplete === 0
-    ? `${received} · no period or sequence is declared, so gaps cannot be found`
+  byId('summary').textContent = stream.log && totals.incomplete === 0
+    ? `${received} · declared complete, so silence is no gap`
     : `${count(totals.incomplete)} of ${counted(totals.channels, 'channel')} with gaps, worst first · ${received} · ${count(totals.all_missing)} missing`;
   byId('pager').hidden = totals.channels <= PAGE_CHANNELS;
   byId('position').textContent = `${count(offset + 1)} to ${count(offset + channels.length)} of ${count(totals.channels)}`;

@@ -7,11 +7,12 @@ import { identifier, query } from './server.js';
 const millis = (time) => `extract(epoch FROM ${time})::float8 * 1000`;
 const PLOTTED_TYPES = ['smallint', 'integer', 'bigint', 'real', 'double precision', 'numeric'];
 
-/** A stream is blind if nothing declared tells what is missing. */
+/** A stream is a log if it is declared complete, and nothing else that is declared could show a loss. */
 export const streams = (signal) => query(signal, `
   SELECT stream AS name, key_columns AS key, time_column AS time, sequence_column AS sequence, readings,
     ${millis('period')} AS period, ${millis('now()')} AS now,
-    period IS NULL AND sequence_column IS NULL AND stream NOT IN (SELECT stream FROM lacuna.producers WHERE period IS NOT NULL) AS blind
+    quote_literal(zone) AS zone, complete AND sequence_column IS NULL AND coalesce(period, heartbeat) IS NULL
+      AND stream NOT IN (SELECT stream FROM lacuna.producers WHERE coalesce(period, heartbeat) IS NOT NULL) AS log
   FROM lacuna.streams ORDER BY stream`);
 
 /** Adds a stream's columns, its name in SQL, and the times of its first and last readings. */
@@ -22,10 +23,12 @@ export async function describe(signal, stream) {
     FROM information_schema.columns
     WHERE CASE table_schema WHEN 'public' THEN '' ELSE table_schema || '.' END || table_name = $1 ORDER BY ordinal_position`, stream.name);
   const relation = columns[0].quoted_table;
-  const time = identifier(stream.time);
-  const [extent] = await query(signal, `SELECT ${millis(`min(${time})`)} AS first, ${millis(`max(${time})`)} AS last FROM ${relation}`);
+  // A time column with no zone holds what the stream's clocks show. AT TIME ZONE turns that into an instant, and back.
+  const isLocal = columns.find(({ name }) => name === stream.time).type === 'timestamp without time zone';
+  const time = identifier(stream.time), convert = isLocal ? ` AT TIME ZONE ${stream.zone}` : '';
+  const [extent] = await query(signal, `SELECT ${millis(`min(${time})${convert}`)} AS first, ${millis(`max(${time})${convert}`)} AS last FROM ${relation}`);
   const isMeasure = ({ name, type }) => PLOTTED_TYPES.includes(type) && name !== stream.sequence && !stream.key.includes(name);
-  return { ...stream, ...extent, relation, columns, measures: columns.filter(isMeasure).map(({ name }) => name) };
+  return { ...stream, ...extent, relation, convert, columns, measures: columns.filter(isMeasure).map(({ name }) => name) };
 }
 
 /** Returns a page of channels, worst first. Each row also has the totals of all that match the search. */
@@ -45,7 +48,7 @@ export const cells = (signal, stream, { from, to }, parts, channels) => query(si
 
 /** Returns no row if there is no such channel. Its key's values come as text, for isChannel. */
 export const facts = (signal, stream, channel) => query(signal, `
-  SELECT producer, live, ${millis('last_ts')} AS last, ${millis('period')} AS period, ${millis('observed_period')} AS observed,
+  SELECT producer, live, schedule, ${millis('last_ts')} AS last, ${millis('period')} AS period, ${millis('observed_period')} AS observed,
     ARRAY[${stream.key.map((_, i) => `channel ->> $${3 + i}::text`)}]::text[] AS key
   FROM lacuna.channels WHERE stream = $1 AND channel = $2`, stream.name, channel, ...stream.key);
 
@@ -67,23 +70,24 @@ function isChannel(stream) {
 
 /** Summarises the known values of each step. */
 export function readings(signal, stream, { from, to }, step, key, measure) {
-  const time = identifier(stream.time), value = identifier(measure);
+  const time = identifier(stream.time), value = identifier(measure), { convert } = stream;
+  const [start, end] = ['$1', '$2'].map((instant) => `(${instant}::timestamptz${convert})`);
   return query(signal, `
-    SELECT (${millis(`min(${time})`)} + ${millis(`max(${time})`)}) / 2 AS time, count(*) AS count,
+    SELECT (${millis(`min(${time})${convert}`)} + ${millis(`max(${time})${convert}`)}) / 2 AS time, count(*) AS count,
       min(${value})::float8 AS low, avg(${value})::float8 AS mean, max(${value})::float8 AS high
-    FROM ${stream.relation} WHERE ${time} >= $1 AND ${time} < $2 AND ${isChannel(stream)} AND ${value} IS NOT NULL
-    GROUP BY date_bin($3, ${time}, $1) ORDER BY 1`, iso(from), iso(to), `${step} ms`, ...key);
+    FROM ${stream.relation} WHERE ${time} >= ${start} AND ${time} < ${end} AND ${isChannel(stream)} AND ${value} IS NOT NULL
+    GROUP BY date_bin($3, ${time}, ${start}) ORDER BY 1`, iso(from), iso(to), `${step} ms`, ...key);
 }
 
-/** Bounds the missing values of each step. A gap whose slots have no known times is a group of its own. */
+/** Bounds the missing values of each step. */
 export function bounds(signal, stream, { from, to }, step, key, measure) {
   const time = identifier(stream.time), value = identifier(measure);
   return query(signal, `
-    SELECT ${millis('min(first)')} AS from, ${millis('max(last)')} AS to, min(low)::float8 AS low, max(high)::float8 AS high FROM (
+    SELECT ${millis(`min(first)${stream.convert}`)} AS from, ${millis(`max(last)${stream.convert}`)} AS to, min(low)::float8 AS low, max(high)::float8 AS high FROM (
       SELECT lower_bound(min(${time})) AS first, upper_bound(max(${time})) AS last,
         lower_bound(min(${value})) AS low, upper_bound(max(${value})) AS high
       FROM ${stream.relation} WHERE ${isChannel(stream)} AND is_missing(${value})
-      GROUP BY date_bin($3, ${time}, '2000-01-01'), CASE WHEN is_missing(${time}) THEN lower_bound(${time}) END
-      WITH HISTORY FROM $1 TO $2
+      GROUP BY date_bin($3, ${time}, '2000-01-01')
+      WITH HISTORY FROM $1::timestamptz TO $2::timestamptz
     ) steps GROUP BY date_bin($3, first, '2000-01-01') ORDER BY 1`, iso(from), iso(to), `${step} ms`, ...key);
 }

@@ -88,13 +88,14 @@ function evidence(stats) {
   return [...lines, rest.length > 0 && element('details', {}, element('summary', {}, `${rest.length} more`), rest)];
 }
 
-function channelLine({ stream, channel, expected, received, coverage, period, first_missing: firstMissing, measures }) {
+function channelLine({ stream, channel, expected, received, coverage, period, schedule, unwatched, first_missing: firstMissing, measures }) {
   const number = (value) => +text(value);
   const missingSince = Date.parse(/[+-]\d\d:\d\d$/.test(firstMissing) ? firstMissing : `${firstMissing}Z`);
   const parts = [
     expected ? `${count(number(received))} of ${count(number(expected))} received (${percent(number(coverage))})` : `${count(number(received))} received, of an unknown number`,
     period && `every ${duration(number(period) * SECOND)}`,
-    missingSince && `first missing ${moment(missingSince)}`,
+    schedule === 'learned' && 'learned',
+    unwatched ? `unwatched${missingSince ? ` from ${moment(missingSince)}` : ''}` : missingSince && `first missing ${moment(missingSince)}`,
     ...Object.entries(measures ?? {}).map(([name, { min = null, max, avg = null }]) =>
       min !== null && `${name} ${brief(min)} to ${brief(max)}${avg === null ? '' : `, mean ${brief(avg)}`}`),
   ];
