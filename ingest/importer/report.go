@@ -182,8 +182,8 @@ func (im *importer) summarize(ctx context.Context, target survey.Target) error {
 		// Rounding down keeps a stream with gaps from showing 100%.
 		coverage := float64(10000*readings/(readings+missing)) / 100
 		fmt.Fprint(im.Out, grouped.Sprintf("%d missing in %s, the longest %d; coverage %.2f%%.\n", missing, plural(gaps, "gap"), longest, coverage))
-	case rows[0][1] == "t":
-		fmt.Fprintln(im.Out, "It has no declared period and no sequence.")
+	case unsized == 0 && rows[0][1] == "t":
+		fmt.Fprintln(im.Out, "No gaps were found, with no declared period or sequence to go by.")
 	case unsized == 0:
 		fmt.Fprintln(im.Out, "No gaps; coverage 100%.")
 	}
