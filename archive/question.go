@@ -120,7 +120,7 @@ func (q question) appendAnswer(dst []byte, a answer) []byte {
 	case askGaps, askUnwatched:
 		return appendDue(dst, a.due)
 	case askStatus:
-		return block.AppendBytes(appendFlag(appendInts(dst, int64(a.status.Period)), a.status.Expected), []byte(a.status.Schedule))
+		return block.AppendBytes(appendFlag(appendFlag(appendInts(dst, int64(a.status.Period)), a.status.Expected), a.status.Paused), []byte(a.status.Schedule))
 	case askSummary:
 		dst = appendInts(dst, a.summary.Received, a.summary.First, a.summary.Last)
 		for _, c := range a.summary.Columns {
@@ -141,7 +141,7 @@ func (q question) readAnswer(in *block.Input, stream *catalog.Relation) (a answe
 	case askGaps, askUnwatched:
 		a.due = readDue(in)
 	case askStatus:
-		a.status = ChannelStatus{Period: time.Duration(in.Int()), Expected: readFlag(in), Schedule: schedule.Kind(in.Bytes())}
+		a.status = ChannelStatus{Period: time.Duration(in.Int()), Expected: readFlag(in), Paused: readFlag(in), Schedule: schedule.Kind(in.Bytes())}
 	case askSummary:
 		a.summary = ChannelSummary{Received: in.Int(), First: in.Int(), Last: in.Int(), Columns: make([]Summary, len(q.columns))}
 		for i, t := range q.types(stream) {

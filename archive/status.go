@@ -25,7 +25,7 @@ func (s *Snapshot) Status(stream *catalog.Relation, channel ChannelID, t int64) 
 	phase := timeline.At(t)
 	switch {
 	case phase.IsSettled():
-		status = ChannelStatus{Expected: timeline.Expected(t), Schedule: phase.Kind, Period: phase.Period()}
+		status = ChannelStatus{Expected: true, Schedule: phase.Kind, Period: phase.Period()}
 	case s.Spread():
 		a, err := s.ask(stream, channel, question{kind: askStatus, to: t})
 		if status = a.status; err != nil {
@@ -36,9 +36,10 @@ func (s *Snapshot) Status(stream *catalog.Relation, channel ChannelID, t int64) 
 		if err != nil {
 			return status, err
 		}
-		status = ChannelStatus{Expected: found.Expected(t), Schedule: found.At(t).Kind, Period: found.At(t).Period()}
+		status = ChannelStatus{Expected: !found.Retired(t), Schedule: found.At(t).Kind, Period: found.At(t).Period()}
 	}
-	status.Producer = phase.Producer
+	status.Paused = (status.Paused || status.Expected) && timeline.Pauses(t)
+	status.Expected, status.Producer = status.Expected && timeline.Expected(t), phase.Producer
 	status.Live = status.Expected && (status.Producer == nil || !s.lapsed(status.Producer, stream.FromStored(t)))
 	return status, nil
 }

@@ -75,6 +75,8 @@ const Unbounded = schedule.Unbounded
 type ChannelStatus struct {
 	// Expected is false after its producer's end, under EXPECT NOTHING and once it is retired.
 	Expected bool
+	// Paused is whether only a DAILY or WEEKLY time keeps it from being expected.
+	Paused   bool
 	Schedule schedule.Kind
 	// Period is 0 if there is none.
 	Period time.Duration

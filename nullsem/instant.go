@@ -61,10 +61,12 @@ func (v Value) given(instant *term, bounds Bounds) Bounds {
 	return v.term.op.Apply(args)
 }
 
-// A row is not split by a function of time that changes more often than this, in all or in a millisecond.
+// A row is not split by a function of time that changes more often than this in all, or more
+// than a few times in a row within a millisecond.
 const (
 	mostPieces    = 1 << 16
 	shortestPiece = 1000
+	mostSlivers   = 4
 )
 
 // SplitByTime passes on the row with its values at some places exact, once for each that they can
@@ -117,7 +119,11 @@ func piecesOf(keys []Value, instant *term, from, to int64) (pieces []Bounds) {
 			return !ok
 		})
 	}
-	for guess := int64(0); from <= to; {
+	alike := func(a, b Bounds) bool {
+		a.High = a.Low
+		return !slices.ContainsFunc(keys, func(v Value) bool { return !v.given(instant, a).Covers(v.given(instant, b)) })
+	}
+	for guess, slivers := int64(0), 0; from <= to; {
 		good, bad := int64(0), to-from+2
 		// Buckets tend to be alike, and a lone slot to have just two.
 		if len(pieces) > 0 && exact(bad-1) {
@@ -134,12 +140,24 @@ func piecesOf(keys []Value, instant *term, from, to int64) (pieces []Bounds) {
 				bad = try
 			}
 		}
-		inner := len(pieces) > 0 && from+good <= to
-		if good == 0 || inner && (good < shortestPiece || int64(len(pieces))+(to-from)/good > mostPieces) {
+		if good == 0 {
 			return nil
 		}
-		pieces = append(pieces, Range(types.NewInt(from), types.NewInt(from+good-1)))
-		from, guess = from+good, good
+		piece := Range(types.NewInt(from), types.NewInt(from+good-1))
+		// Bounds that round outward stop a little short of an edge.
+		if last := len(pieces) - 1; last >= 0 && alike(pieces[last], piece) {
+			pieces[last].High = piece.High
+		} else {
+			pieces = append(pieces, piece)
+		}
+		if from += good; good < shortestPiece {
+			slivers++
+		} else if slivers, guess = 0, good; len(pieces) > 1 && int64(len(pieces))+(to-from)/good > mostPieces {
+			return nil
+		}
+		if slivers > mostSlivers {
+			return nil
+		}
 	}
 	return pieces
 }

@@ -26,6 +26,7 @@ var (
 	peerNames = flag.String("peers", "postgres,duckdb", "the peers to start; DuckDB is left out, with a message, if it is not on PATH")
 	peerURL   = flag.String("peer", "", "the URL of an empty database on any other server that speaks PostgreSQL's protocol")
 	only      = flag.String("only", "", "a comma-separated list of the works to run after the load")
+	learn     = flag.Bool("learn", false, "declare no period, so that it is learned")
 	plotFile  = flag.String("plot", "", "write a plot to this SVG file")
 )
 
@@ -105,10 +106,14 @@ func wanted(work string) bool { return *only == "" || slices.Contains(strings.Sp
 
 // lacunaAt returns a server, or a cluster's node, as a contender.
 func (r *run) lacunaAt(server *harness.Server, name string) contender {
+	options := " WITH (period = '{seconds}s');"
+	if *learn {
+		options = ";"
+	}
 	c := contender{
 		system: connect(r.t, server.URL()), name: name, streams: true, drop: "DROP STREAM fleet, circuits CASCADE", afterLoad: "VACUUM",
-		create: "CREATE STREAM fleet " + fleetColumns + ", PRIMARY KEY (sensor, ts)) WITH (period = '{seconds}s');" +
-			"CREATE STREAM circuits " + circuitColumns + ", PRIMARY KEY (circuit, ts)) WITH (period = '{seconds}s');" +
+		create: "CREATE STREAM fleet " + fleetColumns + ", PRIMARY KEY (sensor, ts))" + options +
+			"CREATE STREAM circuits " + circuitColumns + ", PRIMARY KEY (circuit, ts))" + options +
 			"CREATE PRODUCER sensor_net ON fleet WHERE sensor IN (SELECT id FROM sensors) WITH (starts = '2024-01-01 00:00+00');" +
 			"CREATE PRODUCER meter_net ON circuits WHERE circuit IN (SELECT circuit FROM sensors) WITH (starts = '2024-01-01 00:00+00')",
 		size: func() float64 { return float64(bytesUnder(r.t, server.DataDir)) },
@@ -203,7 +208,11 @@ func (r *run) check(w work) {
 	}
 	for _, peer := range r.peers {
 		r.compare(w.name+", plain", peer.name, plain, r.answer(peer, w.checkPlain, r.plainSQL(w, peer)))
-		r.compare(w.name+", with history", peer.name, labelled, r.answer(peer, w.checkAware, r.awareSQL(w, peer)))
+		if onGrid := r.answer(peer, w.checkAware, r.awareSQL(w, peer)); r.shape.jitter || *learn {
+			r.contain(w, peer.name, labelled, onGrid)
+		} else {
+			r.compare(w.name+", with history", peer.name, labelled, onGrid)
+		}
 	}
 }
 
@@ -225,6 +234,42 @@ func (r *run) compare(what, peer string, ours, theirs []string) {
 			return
 		}
 	}
+}
+
+// contain is for a peer that is told the grid, where Lacuna is not or the readings do not keep it.
+// Lacuna may then be less sure, but must allow each of the peer's rows.
+func (r *run) contain(w work, peer string, ours, theirs []string) {
+	byFirst := map[string][][]string{}
+	for _, row := range ours {
+		cells := strings.Split(row, "|")
+		byFirst[roughly(cells[0])] = append(byFirst[roughly(cells[0])], cells)
+	}
+	for _, row := range theirs {
+		cells := strings.Split(row, "|")
+		if !slices.ContainsFunc(byFirst[roughly(cells[0])], func(our []string) bool { return allows(w.allowed, our, cells) }) {
+			r.t.Errorf("%s, with history: Lacuna has no row that allows %s's %s", w.name, peer, row)
+			return
+		}
+	}
+}
+
+func roughly(cell string) string {
+	if f, err := strconv.ParseFloat(cell, 64); err == nil && strings.Contains(cell, ".") {
+		return strconv.FormatFloat(f, 'g', 6, 64)
+	}
+	return cell
+}
+
+// allows compares two rows cell by cell, by the relations =, < and > in turn. Each holds of equal cells.
+func allows(relations string, ours, theirs []string) bool {
+	for i, relation := range relations {
+		x, _ := strconv.ParseFloat(ours[i], 64)
+		y, _ := strconv.ParseFloat(theirs[i], 64)
+		if !nearlyEqual(ours[i], theirs[i]) && (relation != '<' || x > y) && (relation != '>' || x < y) {
+			return false
+		}
+	}
+	return true
 }
 
 // nearlyEqual allows for the order in which floats were added.

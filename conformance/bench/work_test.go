@@ -18,6 +18,8 @@ type work struct {
 	aware string
 	// The columns that are compared: of plain results, of Lacuna's labelled ones, and of aware.
 	checkPlain, checkLabelled, checkAware string
+	// allowed says how each labelled column may differ from aware's, where Lacuna knows less: see allows.
+	allowed string
 }
 
 const inWindow = "ts >= {from} AND ts < {to}"
@@ -30,6 +32,7 @@ func warm(stream, key, cond string) string {
 var works = []work{
 	{
 		name:       "alarm",
+		allowed:    "=<",
 		plain:      "SELECT DISTINCT sensor FROM fleet WHERE temp > {limit} AND " + inWindow,
 		labelled:   "SELECT DISTINCT sensor FROM fleet WHERE temp > {limit}",
 		aware:      "SELECT id AS sensor, state = 2 AS sure FROM sensors LEFT JOIN " + warm("fleet", "sensor", "max(temp) > {limit}") + " w ON id = sensor WHERE coalesce(state, 1) > 0",
@@ -37,6 +40,7 @@ var works = []work{
 	},
 	{
 		name:       "all-clear",
+		allowed:    "=<",
 		plain:      "SELECT id FROM sensors WHERE NOT EXISTS (SELECT 1 FROM fleet WHERE sensor = id AND temp > {limit} AND " + inWindow + ")",
 		postgres:   "WITH hot AS MATERIALIZED (SELECT DISTINCT sensor FROM fleet WHERE temp > {limit} AND " + inWindow + ") SELECT id FROM sensors WHERE id NOT IN (SELECT * FROM hot)",
 		labelled:   "SELECT id FROM sensors WHERE NOT EXISTS (SELECT 1 FROM fleet WHERE sensor = id AND temp > {limit})",
@@ -45,6 +49,7 @@ var works = []work{
 	},
 	{
 		name:     "rollup",
+		allowed:  "==<>>",
 		plain:    "SELECT sensor, date_trunc('hour', ts) AS bucket, avg(temp) AS mean, max(temp) AS top FROM fleet WHERE " + inWindow + " GROUP BY 1, 2",
 		labelled: "SELECT sensor, date_trunc('hour', ts) AS bucket, avg(temp) AS mean, max(temp) AS top FROM fleet GROUP BY 1, 2",
 		aware: `SELECT sensor, date_trunc('hour', ts) AS bucket, avg(temp) AS mean, max(temp) AS top,
@@ -57,6 +62,7 @@ var works = []work{
 	},
 	{
 		name:     "panel",
+		allowed:  "==",
 		plain:    "SELECT ts, temp FROM fleet WHERE sensor = 7 AND ts >= {hour} AND ts < {to}",
 		labelled: "SELECT ts, temp FROM fleet WHERE sensor = 7", window: "WITH HISTORY FROM {hour} TO {to}",
 		aware: `SELECT slot AS ts, temp FROM generate_series({hour}, {last}, {period}) g (slot) LEFT JOIN
@@ -66,6 +72,7 @@ var works = []work{
 	},
 	{
 		name:     "latest",
+		allowed:  "==",
 		plain:    "SELECT DISTINCT ON (sensor) sensor, ts, temp FROM fleet ORDER BY sensor, ts DESC",
 		postgres: "SELECT sensor, ts, temp FROM sensors, LATERAL (SELECT * FROM fleet WHERE sensor = id ORDER BY ts DESC LIMIT 1) r",
 		duckdb:   "SELECT sensor, max(ts) AS ts, arg_max(temp, ts) AS temp FROM fleet GROUP BY sensor",
@@ -74,7 +81,8 @@ var works = []work{
 		checkPlain: "sensor, temp", checkLabelled: "sensor, temp", checkAware: "sensor, temp",
 	},
 	{
-		name: "join",
+		name:    "join",
+		allowed: "=<",
 		plain: `SELECT DISTINCT f.sensor FROM fleet f, circuits c, sensors s WHERE f.sensor = s.id AND c.circuit = s.circuit
 			AND f.temp > {limit} AND c.amps > {second limit} AND f.ts >= {from} AND f.ts < {to} AND c.ts >= {from} AND c.ts < {to}`,
 		postgres: `WITH f AS MATERIALIZED (SELECT DISTINCT sensor FROM fleet WHERE temp > {limit} AND ` + inWindow + `),
@@ -87,6 +95,7 @@ var works = []work{
 	},
 	{
 		name:     "scan",
+		allowed:  "=<",
 		plain:    "SELECT avg(temp * load) AS mean FROM fleet WHERE load % 7 = 3",
 		labelled: "SELECT avg(temp * load) AS mean FROM fleet WHERE load % 7 = 3", window: "WITH HISTORY FROM {start} TO {to}",
 		aware:      "SELECT avg(temp * load) FILTER (WHERE load % 7 = 3) AS mean, count(*) = {all slots} AS sure FROM fleet",

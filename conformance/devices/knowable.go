@@ -3,6 +3,8 @@ package devices
 import (
 	"slices"
 	"time"
+
+	"lacuna/conformance/internal/dice"
 )
 
 // showing is how many readings in a row show a rate, with some to spare.
@@ -55,6 +57,8 @@ func (v *device) showRate() {
 		v.deliver(v.change-1, showing+1)
 	case v.change != 0:
 		v.deliver(0, showing)
+		// A clock that drifts evenly keeps a grid, which the new rate leaves.
+		v.deliver(v.change, dice.Only(v.is("drift"), 2))
 	}
 	first := slices.IndexFunc(v.readings, v.seen)
 	// Only the clock can show that a counter paused, or went all the way round.

@@ -18,7 +18,7 @@ func (v *device) excuse() {
 	}
 	first, last := v.storedSpan()
 	v.readings = slices.DeleteFunc(v.readings, func(r reading) bool {
-		proven := v.counted && r.at.After(first) && r.at.Before(last)
+		proven := v.counted && !r.paused && r.at.After(first) && r.at.Before(last)
 		return !r.stored() && !proven && (v.retired.holds(r.at) || v.maintenance.holds(r.at))
 	})
 	// To delete a reading under EXPECT NOTHING is to say that it never was, so the operator does not.
@@ -71,7 +71,11 @@ func (w *world) retire() {
 // watchedFrom is when the server first has reason to expect the device, or zero if it never has.
 func (v *device) watchedFrom() time.Time {
 	first, _ := v.storedSpan()
-	for _, declared := range []time.Time{v.starts, v.changes} {
+	var refused time.Time
+	if i := slices.IndexFunc(v.readings, func(r reading) bool { return r.fate == rejected }); i >= 0 {
+		refused = v.readings[i].at
+	}
+	for _, declared := range []time.Time{v.starts, v.changes, refused} {
 		if !declared.IsZero() && (first.IsZero() || declared.Before(first)) {
 			first = declared
 		}
@@ -153,7 +157,12 @@ func (w *world) truthsFor(q *query, asked span) *truths {
 
 // within returns the device's readings in [from, end]: those in watched time, and those that an all-clear must allow for.
 func (v *device) within(q *query, from, end time.Time) (watched, whole []int) {
-	if q.window.latest && (v.off(end) || v.maintenance.holds(end)) {
+	// Whether a channel is still expected goes by the present, even if its window ends sooner.
+	at := end
+	if v.live {
+		at = v.end
+	}
+	if q.window.latest && (v.retired.holds(at) || v.maintenance.holds(at)) {
 		return nil, nil
 	}
 	since, unwatched := v.watchedFrom(), v.unwatchedUntil(q)

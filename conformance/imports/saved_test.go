@@ -52,9 +52,7 @@ func TestFilesThatAreRefused(t *testing.T) {
 
 func TestMonthsAndEventsRaiseNoDoubt(t *testing.T) {
 	s := start(t)
-	if output := s.run("", saved("monthly.csv --zone Europe/Berlin"), 0, "7 readings"); strings.Contains(output, "which this server does not take as a period") {
-		t.Skip("the server has no periods in months")
-	}
+	s.run("", saved("monthly.csv --zone Europe/Berlin"), 0, "7 readings")
 	s.expect("SELECT period, zone FROM lacuna.streams", "1 mon|Europe/Berlin")
 	s.expect("SET lacuna.history_end = '2023-10-31 23:00Z'; SELECT first_ts, missing FROM lacuna.gaps", "2023-07-31 22:00:00+00|1")
 	s.run("", saved("monthly.csv --stream utc"), 0, "1 missing in 1 gap")

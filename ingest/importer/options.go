@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jackc/pgx/v5/pgconn"
-
 	"lacuna/ingest/records"
 	"lacuna/ingest/survey"
 	"lacuna/internal/ast"
@@ -41,23 +39,13 @@ func optionList(options []StreamOption, target survey.Target) string {
 }
 
 // proposedOptions returns those of a new stream. What the user gave stands in for what was inferred.
-func (im *importer) proposedOptions(ctx context.Context, p *survey.Proposal) ([]StreamOption, error) {
-	period, zone := p.Period, ""
-	if p.ByCalendar {
-		described, err := im.conn.Prepare(ctx, "", "SELECT * FROM lacuna.streams", nil)
-		if err != nil {
-			return nil, fromServer(err)
-		}
-		hasCalendar := slices.ContainsFunc(described.Fields, func(field pgconn.FieldDescription) bool { return field.Name == "zone" })
-		if hasCalendar && p.Zone != nil && p.Zone.String() != "UTC" {
-			zone = p.Zone.String()
-		} else if !hasCalendar && im.Wishes.Period == "" && strings.Contains(period, "month") {
-			im.file.Notef("the readings come every %s, which this server does not take as a period", period)
-			period = ""
-		}
+func (im *importer) proposedOptions(p *survey.Proposal) []StreamOption {
+	zone := ""
+	if p.ByCalendar && p.Zone != nil && p.Zone.String() != "UTC" {
+		zone = p.Zone.String()
 	}
-	options := []StreamOption{{"time", p.Time}, {"period", period}, {"zone", zone}, {"sequence", p.Sequence}, {"earliest", p.Earliest}}
-	return append(slices.DeleteFunc(options, func(option StreamOption) bool { return option.Value == "" || im.isGiven(option.Name) }), im.With...), nil
+	options := []StreamOption{{"time", p.Time}, {"period", p.Period}, {"zone", zone}, {"sequence", p.Sequence}, {"earliest", p.Earliest}}
+	return append(slices.DeleteFunc(options, func(option StreamOption) bool { return option.Value == "" || im.isGiven(option.Name) }), im.With...)
 }
 
 // checkOptions refuses options that an existing stream does not have already. Only the server

@@ -56,8 +56,7 @@ func (im *importer) newStream(ctx context.Context) (target survey.Target, statem
 	if err != nil {
 		return target, nil, err
 	}
-	options, err := im.proposedOptions(ctx, p)
-	return p.Target, append([]string{im.createStatement(p, options)}, im.commentStatements(p.Target, p.Columns)...), err
+	return p.Target, append([]string{im.createStatement(p, im.proposedOptions(p))}, im.commentStatements(p.Target, p.Columns)...), nil
 }
 
 // typeNames are the short names of the types that a survey proposes.

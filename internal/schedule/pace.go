@@ -27,9 +27,9 @@ type tally struct {
 	// regular are the steps within half a period of it, and long counts the longer ones.
 	regular Steps
 	long    int64
-	// Of the others, short counts those under half a period, wide those more than a quarter over
-	// it, and loose those that are off by between an eighth and a quarter.
-	short, wide, loose int64
+	// Of the others, short counts those under half a period, wide and narrow those more than a
+	// quarter over and under it, and loose those that are off by between an eighth and a quarter.
+	short, wide, narrow, loose int64
 	// grid is the greatest common divisor of all the steps, or 0 if there are none.
 	grid int64
 	// early and late are how far from the first reading's grid those next to a long step lie.
@@ -64,7 +64,9 @@ func (t *tally) count(step, period int64) {
 		t.short++
 	case step > period+period/4:
 		t.wide++
-	case off > period/8 && off <= period/4:
+	case off > period/4:
+		t.narrow++
+	case off > period/8:
 		t.loose = min(t.loose+1, tooLoose)
 	}
 }
@@ -75,15 +77,15 @@ const tooLoose = 2
 // isUsual reports whether some steps are all regular, and count would change nothing for them.
 func (t *tally) isUsual(steps Steps, period int64) bool {
 	if t.loose == tooLoose {
-		return steps.Count == 0 || steps.Shortest >= period/2 && steps.Longest <= period+period/4
+		return steps.Count == 0 || steps.Shortest >= period-period/4 && steps.Longest <= period+period/4
 	}
 	return steps.Count == 0 || steps.Shortest >= period-period/8 && steps.Longest <= period+period/8
 }
 
 // isTight reports whether a wide step is no mere jitter. It may then run from an extra reading, or a
-// restart, across a lost one.
+// restart, across a lost one. A reading that is only late makes a narrow step too.
 func (t *tally) isTight() bool {
-	return t.short > 0 && t.wide <= t.short || t.loose < tooLoose && t.regular.Count >= trustedSteps && t.wide <= 1+t.regular.Count/16
+	return t.short > 0 && t.wide <= t.short || t.loose < tooLoose && t.regular.Count >= trustedSteps && t.wide <= 1+t.regular.Count/16 && (t.wide == 0 || t.wide > t.narrow)
 }
 
 // note records how far off the grid a reading is that came so long after the first.
@@ -143,7 +145,7 @@ func (t *tally) pace(period int64, declared bool) pace {
 	}
 	if p.drift = 2 * float64(p.jitter) / n; !anchored {
 		p.drift = 2*float64(p.jitter)/math.Sqrt(n) + math.Abs(float64(steps.Sum)/n-float64(p.step))
-		p.wander = 1.5 * float64(p.jitter)
+		p.wander = 2 * float64(p.jitter)
 	}
 	if !t.isTight() {
 		p.odd = max(p.odd, p.jitter+p.jitter/2)

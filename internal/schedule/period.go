@@ -146,8 +146,8 @@ func startsAfresh(previous, phase *Phase, anchor int64) bool {
 // time, so each expected part goes by the readings that it touches.
 func (f *finder) offGrid(s *silent, phase *Phase, origin int64) {
 	p, scale := &phase.pace, phase.calendar
-	// A lone slot as near as this to a quiet time is taken to lie in it.
-	excused := min(3*p.jitter, p.step/10)
+	// A lone slot as near as this to the edge of a quiet time is taken to lie on it: the start is quiet, and the end is not.
+	edge := min(3*p.jitter, p.step/10)
 	for _, part := range f.parts {
 		follows, precedes := s.before != never && part.from == s.before+1, part.until == s.after
 		from, until := scale.placeOf(part.from), scale.placeOf(part.until)
@@ -166,13 +166,13 @@ func (f *finder) offGrid(s *silent, phase *Phase, origin int64) {
 			// The last reading was an extra one, so the next may be due at once.
 			f.onward(s, phase, scale.placeOf(s.before)+p.step, p.step, part, until)
 		case follows:
-			if first := scale.placeOf(s.before) + p.step; first+excused < until {
+			if first := scale.placeOf(s.before) + p.step; first+edge < until {
 				f.onward(s, phase, first, 0, part, until)
 			}
 		case origin == from && phase.due:
 			f.onward(s, phase, origin, 0, interval{max(part.from-p.step/2, s.before+1), part.until}, until)
 		case precedes:
-			f.backward(s, phase, from+excused, part)
+			f.backward(s, phase, from-edge, part)
 		default:
 			f.onward(s, phase, from+p.step/2, p.step/2, part, until)
 		}

@@ -45,16 +45,32 @@ func (r *rhythm) mayBeBurst(slower int64) bool {
 type trial struct {
 	Steps
 	start, grid int64
-	// skips counts the longer steps among them, which may be losses.
-	skips int64
+	// skips counts the longer steps among them, which may be losses, and outages those that are very long.
+	skips, outages int64
+}
+
+// longOutage is how many periods make a step very long.
+const longOutage = 8
+
+// skip takes a step that is long for the trial, unless it has had too many.
+func (t *trial) skip(step int64) bool {
+	if t.Count == 0 || !isLong(step, t.mean()) || t.skips >= 2*t.Count+2 {
+		return false
+	}
+	if step > longOutage*t.mean() {
+		if t.outages++; t.outages > 1+t.Count/4 {
+			return false
+		}
+	}
+	t.skips, t.grid = t.skips+1, gcd(t.grid, step)
+	return true
 }
 
 // add takes the step after a reading, and reports whether the steps are now regular
 // enough. The more they vary, the more of them it takes.
 func (t *trial) add(before, step int64) bool {
 	switch {
-	case t.Count > 0 && isLong(step, t.mean()) && t.skips < 2*t.Count+2:
-		t.skips, t.grid = t.skips+1, gcd(t.grid, step)
+	case t.skip(step):
 		return false
 	case t.Count == 0 || max(t.Longest, step)-min(t.Shortest, step) > t.mean() || isLong(step, t.mean()) || step < t.mean()/5*3:
 		*t = trial{start: before}
@@ -114,11 +130,13 @@ func (l *rhythms) add(before, after int64) {
 		}
 	case !isLong(step, r.period):
 		r.regular.add(oneStep(step))
+		// A faster rate that loses readings makes steps like the old ones, though few in a row.
+		if l.calm < trustedSteps-3 || !l.faster.skip(step) {
+			l.faster = trial{}
+		}
 		l.beat(after)
 	default:
-		if l.faster.Count > 0 && l.faster.skips < 2*l.faster.Count+2 {
-			l.faster.add(before, step)
-		} else {
+		if !l.faster.skip(step) {
 			l.faster = trial{}
 		}
 		if r.mayBeBurst(step) && l.slower.add(before, step) {
@@ -130,7 +148,7 @@ func (l *rhythms) add(before, after int64) {
 func (l *rhythms) beat(at int64) {
 	r := &l.current
 	r.regular.add(l.early)
-	r.beat, l.early, l.faster, l.slower, l.upset = at, Steps{}, trial{}, trial{}, false
+	r.beat, l.early, l.slower, l.upset = at, Steps{}, trial{}, false
 	if l.calm = max(l.calm-1, 0); l.calm == 0 {
 		r.grid, l.grid = gcd(r.grid, l.grid), 0
 	}

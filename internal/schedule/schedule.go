@@ -43,10 +43,10 @@ func (s *Schedule) Borrow(period int64) *Schedule {
 	return &borrowed
 }
 
-// Expected reports whether readings are expected at an instant, of a channel that has been silent since its last.
-func (s *Schedule) Expected(t int64) bool {
+// Retired reports whether a channel is no longer expected at an instant, because its producers have ended or it has long been silent.
+func (s *Schedule) Retired(t int64) bool {
 	phase := s.At(t)
-	return !phase.excuses(t) && min(t, Horizon-1) < s.retirement(s.last, phase) && s.Timeline.Expected(t)
+	return phase.excuses(t) || min(t, Horizon-1) >= s.retirement(s.last, phase)
 }
 
 // excuses reports whether the channel's producers have ended, and it has not reported from then through t.

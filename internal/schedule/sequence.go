@@ -93,19 +93,16 @@ func (f *finder) judge(j jump) {
 			clock[i].Min = 0
 		}
 		f.keepAll(clock)
-	case j.missing == most && (len(clock) == 1 || least == most || clock[0].Timed):
+	case len(clock) == 1 && clock[0].Spaced() && !clock[0].Timed && f.bearsOut(j):
+		f.keep(f.numbered(f.spread(j, clock[0]), j.before.Number+1))
+	case j.missing == most && clock[0].Spaced():
 		number := j.before.Number + 1
 		for _, gap := range clock {
 			gap.Min, gap.likely, gap.Reason = gap.Max, gap.Max, BySequence
-			if !gap.Timed && gap.Max > clock[0].likely && len(clock) == 1 {
-				gap = f.spread(j, gap)
-			}
 			f.keep(f.numbered(gap, number))
 			number += gap.Max
 		}
-	case len(clock) == 1 && clock[0].Spaced() && !clock[0].Timed && f.bearsOut(j):
-		f.keep(f.numbered(f.spread(j, clock[0]), j.before.Number+1))
-	case j.after.Number <= j.before.Number && j.missing > most && f.At(j.before.Time).period > 0:
+	case j.after.Number <= j.before.Number && j.missing > most && f.outrunsClock(j):
 		// The clock does not bear out a wrap, so the counter may have begun again.
 		gap := f.counted(j, most)
 		f.keep(gap.Loose(least, gap.Max))
@@ -114,11 +111,18 @@ func (f *finder) judge(j jump) {
 	}
 }
 
-// bearsOut reports whether a counter's jump is a number of steps that the clock allows.
+// outrunsClock reports whether a jump is longer than the period allows, even with no quiet time.
+func (f *finder) outrunsClock(j jump) bool {
+	_, all, periodic := f.periodsBetween(j.before.Time, j.after.Time)
+	return periodic && float64(j.missing+1) > math.Round(all)
+}
+
+// bearsOut reports whether a counter's jump is a number of steps that the clock allows, with no quiet time among them.
 func (f *finder) bearsOut(j jump) bool {
 	phase := f.At(j.before.Time)
 	fewest, _, most := phase.pace.stepsIn(phase.calendar.placeOf(j.after.Time) - phase.calendar.placeOf(j.before.Time))
-	return j.after.Time <= phase.until && fewest <= j.missing+1 && j.missing+1 <= most
+	expected, all, _ := f.periodsBetween(j.before.Time, j.after.Time)
+	return expected == all && j.after.Time <= phase.until && fewest <= j.missing+1 && j.missing+1 <= most
 }
 
 // spread returns the slots of a jump, evenly spaced between its readings. Clock is the gap that the clock gave.
@@ -235,29 +239,35 @@ func (f *finder) stepForward(before, after Point) (int64, bool) {
 	}
 	step = f.wrap(step)
 	modulus := float64(f.stream.Modulus)
-	elapsed, periodic := f.periodsBetween(before.Time, after.Time)
+	expected, all, periodic := f.periodsBetween(before.Time, after.Time)
 	if !periodic {
 		return step, step > 0 && (rose || 16*float64(step) < modulus)
 	}
-	wraps := max(0, math.Ceil((elapsed-float64(step))/modulus-0.5))
-	step += int64(wraps) * f.stream.Modulus
-	return step, step > 0 && (rose || math.Abs(float64(step)-elapsed) <= max(2, elapsed/10))
+	agrees := func(elapsed float64) bool { return math.Abs(float64(step)-elapsed) <= max(2, elapsed/10) }
+	// The device may have gone on counting through a quiet time.
+	if step > 0 && all > expected && agrees(all) {
+		return step, true
+	}
+	step += int64(max(0, math.Ceil((expected-float64(step))/modulus-0.5))) * f.stream.Modulus
+	return step, step > 0 && (rose || agrees(expected))
 }
 
-// periodsBetween returns how many periods of expected time pass in [from, to), and
-// whether there is a period for all of it.
-func (f *finder) periodsBetween(from, to int64) (periods float64, periodic bool) {
+// periodsBetween returns how many periods pass in [from, to), in expected time and in
+// all, and whether there is a period for all of it.
+func (f *finder) periodsBetween(from, to int64) (expected, all float64, periodic bool) {
 	for i := phaseIndex(f.phases, from); i < len(f.phases) && f.phases[i].from < max(to, from+1); i++ {
 		phase := &f.phases[i]
 		if phase.period == 0 {
-			return 0, false
+			return 0, 0, false
 		}
-		f.parts = f.quiet.expected(f.parts[:0], phase.meet(interval{from, to}))
+		span := phase.meet(interval{from, to})
+		all += float64(span.until-span.from) / float64(phase.pace.step)
+		f.parts = f.quiet.expected(f.parts[:0], span)
 		for _, part := range f.parts {
-			periods += float64(part.until-part.from) / float64(phase.pace.step)
+			expected += float64(part.until-part.from) / float64(phase.pace.step)
 		}
 	}
-	return periods, true
+	return expected, all, true
 }
 
 func (f *finder) wrap(number int64) int64 {

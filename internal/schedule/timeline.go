@@ -177,6 +177,16 @@ func (t *Timeline) Expected(instant int64) bool {
 	return len(t.quiet.expected(buffer[:0], interval{instant, instant + 1})) > 0
 }
 
+// Pauses reports whether an instant is quiet only for a part of each day or week.
+func (t *Timeline) Pauses(instant int64) bool {
+	if !t.quiet.recurs() || t.Expected(instant) {
+		return false
+	}
+	once := Timeline{quiet: quiet{fixed: t.quiet.fixed}}
+	once.quiet.rest = slices.DeleteFunc(slices.Clone(t.quiet.rest), func(e catalog.Expectation) bool { return e.Every > 0 })
+	return once.Expected(instant)
+}
+
 // firstDue returns the first phase from whose start readings are expected, or nil.
 func (t *Timeline) firstDue() *Phase {
 	for i := range t.phases {

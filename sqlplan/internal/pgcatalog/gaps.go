@@ -149,13 +149,18 @@ func (s *scope) addChannel(out *output, stream *catalog.Relation, channel archiv
 	for _, gap := range gaps {
 		expected += min(gap.Likely(), archive.Unbounded-expected)
 	}
+	share := coverage(summary.Received, expected)
+	// With a counter, such a gap is no more than a restart or the time since the last reading.
+	if stream.Stream.Sequence < 0 && slices.ContainsFunc(gaps, func(gap archive.Gap) bool { return gap.Max == archive.Unbounded }) {
+		share = null
+	}
 	producer := null
 	if status.Producer != nil {
 		producer = text(status.Producer.Name)
 	}
 	heard := summary.Received > 0
 	out.add(streamName(stream), key, producer, flag(status.Live), when(heard, storedInstant(stream, summary.First)),
-		when(heard, storedInstant(stream, summary.Last)), number(expected), number(summary.Received), coverage(summary.Received, expected),
+		when(heard, storedInstant(stream, summary.Last)), number(expected), number(summary.Received), share,
 		interval(status.Period), interval(observed), text(string(status.Schedule)))
 	return nil
 }

@@ -22,6 +22,9 @@ const (
 // candidate is the price of working out each expression once for them all.
 const maxDistinctGaps = 256
 
+// Slots that may each be more than this many periods from their nominal times are not worth telling apart.
+const maxSlack = 256
+
 // channelGaps emits a channel's gaps, as one row if nothing in the query can tell them apart.
 func (s *streamScan) channelGaps(watched *watchedChannel, gaps []archive.Gap, emit rowSink) error {
 	if s.gapsSeen > maxDistinctGaps && s.slotsAreAlike() && !slices.ContainsFunc(gaps, func(gap archive.Gap) bool { return !gap.Spaced() || wasRemoved(gap.Reason) }) {
@@ -68,7 +71,9 @@ func (s *streamScan) gapRows(channel *watchedChannel, gap archive.Gap, until nul
 		return err
 	}
 	s.gapsSeen++
-	s.explain(gap)
+	if s.explain(gap); gap.Spaced() && gap.Slack()/maxSlack > gap.Period.Microseconds() && !gap.Numbered {
+		gap = gap.Loose(gap.Min, gap.Max)
+	}
 	tapers, err := s.findLimits(channel, gap)
 	if err != nil {
 		return err

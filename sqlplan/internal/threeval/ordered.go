@@ -92,7 +92,7 @@ func (s *streamScan) inOrder(out *writer) error {
 
 func (s *streamScan) timelineOf(channel archive.Channel) (line timeline, err error) {
 	line.status, err = s.Snapshot.Status(s.relation, channel.ID, s.to)
-	if err != nil || s.onlyExpected && !line.status.Expected || s.byRows && s.last == 0 {
+	if err != nil || s.onlyExpected && !line.status.Expected && !line.status.Paused || s.byRows && s.last == 0 {
 		return line, err
 	}
 	from := s.from

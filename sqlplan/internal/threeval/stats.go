@@ -168,7 +168,7 @@ func (c *watchedChannel) record(gaps []archive.Gap, summary archive.ChannelSumma
 			c.between += size.Min
 		}
 	}
-	if c.view.byRows {
+	if c.view.byRows && summary.Received < c.view.last {
 		c.expected = c.expected.AtMost(nullsem.Exactly(c.view.last))
 	}
 }

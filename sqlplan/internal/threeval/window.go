@@ -268,11 +268,43 @@ func (w *windowing) result(plain []types.Value) (nullsem.Row, error) {
 			}
 		}
 		if unsure, ok := w.doubts.reaching(call, place, plain); ok {
-			v, blame = w.doubts.open(call, place).WithEstimate(v.Shown()), blame.Union(w.doubtful[unsure].Blame)
+			v, blame = w.open(call, place, plain).WithEstimate(v.Shown()), blame.Union(w.doubtful[unsure].Blame)
 		}
 		row.Values, row.Blame = append(row.Values, v), row.Blame.Union(blame)
 	}
 	return row, w.state.tick()
+}
+
+// maxNeighbours is how many rows are looked at to bound a lag or a lead.
+const maxNeighbours = 64
+
+// open returns what is known of a call's result where it may see other rows in other worlds.
+func (w *windowing) open(call *windowCall, place int, plain []types.Value) nullsem.Value {
+	switch start, end := w.doubts.partitionOf(place); call.Func.Name {
+	case "row_number":
+		return nullsem.Unknown(nullsem.Range(types.NewInt(w.doubts.sureIn(start, place-1)+1), types.Null))
+	case "rank", "dense_rank", "ntile":
+		return nullsem.Unknown(atLeastOne)
+	case "lag", "lead":
+		// It is the value of one of the rows up to the last that surely counts towards its offset.
+		hull, offset := nullsem.Bounds{NoValue: true}, offsetOf(call, plain)
+		step, left := 1, offset
+		if offset < 0 {
+			step, left = -1, -offset
+		}
+		for at := place; start <= at && at <= end && (at-place)*step <= maxNeighbours && !w.doubts.isSwapped(at); at += step {
+			if row := w.rowAt(at); at != place || row.Members().Max > 1 || left == 0 {
+				hull = hull.Hull(row.Values[call.args].Bounds())
+			}
+			if at != place {
+				left -= int(w.doubts.sureIn(at, at))
+			}
+			if left == 0 {
+				return nullsem.Unknown(hull)
+			}
+		}
+	}
+	return anyValue(call.Output.Type)
 }
 
 // overFrame bounds an aggregate over the places [from, to), of which some are inexact.

@@ -167,13 +167,7 @@ func (d *placeDoubts) reaching(call *windowCall, place int, plain []types.Value)
 	counts, slides := true, frame.Start.Offset != nil || frame.End.Offset != nil
 	switch {
 	case name == "lag" || name == "lead":
-		offset := 1
-		if len(call.Args) > 1 {
-			offset = int(min(max(plain[call.args+1].Int(), -int64(end)), int64(end)))
-		}
-		if name == "lag" {
-			offset = -offset
-		}
+		offset := offsetOf(call, plain)
 		from, to, slides = max(min(place, place+offset), start), min(max(place, place+offset), end), false
 	case name == "row_number" || name == "rank" || name == "dense_rank":
 		to, slides = place, false
@@ -202,15 +196,24 @@ func (d *placeDoubts) reaching(call *windowCall, place int, plain []types.Value)
 	return 0, false
 }
 
-// open returns what is known of a call's result where reaching has found a member.
-func (d *placeDoubts) open(call *windowCall, place int) nullsem.Value {
-	switch call.Func.Name {
-	case "row_number":
-		start, _ := d.partitionOf(place)
-		before := int64(place-start) - int64(d.unsure[place]-d.unsure[start])
-		return nullsem.Unknown(nullsem.Range(types.NewInt(before+1), types.Null))
-	case "rank", "dense_rank", "ntile":
-		return nullsem.Unknown(atLeastOne)
+// offsetOf returns how many places on a lag or a lead looks, from a row of the plain window.
+func offsetOf(call *windowCall, plain []types.Value) int {
+	offset := 1
+	if len(call.Args) > 1 {
+		offset = int(plain[call.args+1].Int())
 	}
-	return anyValue(call.Output.Type)
+	if call.Func.Name == "lag" {
+		return -offset
+	}
+	return offset
+}
+
+// sureIn returns how many of the places [from, to] have the same row in every world.
+func (d *placeDoubts) sureIn(from, to int) int64 {
+	return int64(to+1-from) - int64(d.unsure[to+1]-d.unsure[from])
+}
+
+func (d *placeDoubts) isSwapped(place int) bool {
+	at := sort.Search(len(d.swaps), func(i int) bool { return d.swaps[i].to >= place })
+	return at < len(d.swaps) && d.swaps[at].from <= place
 }
