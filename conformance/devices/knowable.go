@@ -110,9 +110,13 @@ func (v *device) keepToGrid() {
 	if v.family == calendar && !v.monthly && !v.zoned {
 		grids = append(grids, func(i int) time.Time { return v.readings[0].nominal.Add(time.Duration(i) * day) })
 	}
+	// A new rate that is declared has a grid of its own.
+	parts := [][]int{{0, len(v.readings)}}
+	if v.scheduled && v.change != 0 {
+		parts = [][]int{{0, v.change}, {v.change, len(v.readings)}}
+	}
 	for _, grid := range grids {
-		// A new rate has a new grid.
-		for _, part := range [][2]int{{0, v.change}, {v.change, len(v.readings)}} {
+		for _, part := range parts {
 			var offsets []time.Duration
 			for i := part[0]; i < part[1]; i++ {
 				if v.seen(v.readings[i]) {
@@ -122,7 +126,7 @@ func (v *device) keepToGrid() {
 			if offsets = slices.Compact(offsets); len(offsets) > 1 {
 				continue
 			}
-			offset := append(offsets, 0)[0]
+			offset := append(offsets, v.readings[part[0]].at.Sub(grid(part[0])))[0]
 			for i := part[0]; i < part[1]; i++ {
 				if r := &v.readings[i]; !r.extra {
 					r.at = grid(i).Add(offset)
