@@ -106,7 +106,8 @@ func (s *streamScan) timelineOf(channel archive.Channel) (line timeline, err err
 	}
 	line.times = line.readings.Cols[s.position(s.stream.Time)].Ints
 	if s.byRows && int64(line.readings.Len) == s.last {
-		from = line.times[0]
+		// A gap that ends at this reading must not be cut down to an instant that seems to follow it.
+		from = line.times[0] - 1
 	}
 	due, err := s.due(channel.ID, from, s.to)
 	gaps := due.Gaps
