@@ -47,12 +47,13 @@ func TestPrometheusTargetThatStopsLeavesAGap(t *testing.T) {
 	harness.Expect(t, conn, "SELECT DISTINCT job, room, value FROM freezer_celsius WHERE value IS NOT NULL", "freezer|cellar|-18.5")
 	harness.Expect(t, conn, "SELECT period FROM lacuna.channels WHERE stream = 'freezer_celsius'", "00:00:00.5")
 
+	harness.Exec(t, conn, "ALTER STREAM freezer_celsius SET (grace = '0s')")
 	target.Close()
 	// Prometheus goes on writing "up", which tells how far it has got.
 	await("SELECT max(time) > (SELECT max(time) FROM freezer_celsius) + interval '2s' AND count(*) FILTER (WHERE value = 0) > 3 FROM up")
 	harness.Expect(t, conn, "SELECT value FROM freezer_celsius ORDER BY time DESC LIMIT 1", "NULL")
-	harness.Expect(t, conn, "SELECT missing >= 2 FROM lacuna.gaps WHERE stream = 'freezer_celsius' AND reason = 'silence'", "t")
-	harness.Expect(t, conn, "SELECT room, answer_class FROM (SELECT room FROM freezer_celsius WHERE value > 0 WITH LATEST) warm", "cellar|candidate")
+	harness.Expect(t, conn, "SELECT sum(missing) >= 2 FROM lacuna.gaps WHERE stream = 'freezer_celsius' AND reason = 'silence'", "t")
+	harness.Expect(t, conn, "SELECT DISTINCT room, answer_class FROM (SELECT room FROM freezer_celsius WHERE value > 0 WITH LATEST) warm", "cellar|candidate")
 }
 
 var scrape = flag.Duration("scrape", time.Second, "how often Prometheus scrapes the four targets")

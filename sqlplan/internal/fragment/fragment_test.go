@@ -2,6 +2,7 @@ package fragment
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -84,7 +85,7 @@ func TestAnotherVersionsPlanIsRefused(t *testing.T) {
 			t.Errorf("with another %s: %v", word, err)
 		}
 	}
-	if _, err := Unmarshal(t.Context(), []byte(`{"Version": 2, "Zone": {"Name": "UTC"}}`)); !sqlerr.Is(err, sqlerr.FeatureNotSupported) {
+	if _, err := Unmarshal(t.Context(), fmt.Appendf(nil, `{"Version": %d, "Zone": {"Name": "UTC"}}`, version+1)); !sqlerr.Is(err, sqlerr.FeatureNotSupported) {
 		t.Errorf("with another version: %v", err)
 	}
 }
