@@ -76,8 +76,29 @@ func (a *Archive) ownSchedule(def *definition, channel ChannelID, p *part) (*sch
 		return nil, err
 	}
 	found := learned.Schedule()
+	if found.Jitters() {
+		recent, err := def.lastTimes(p.rows, schedule.Recent)
+		if err != nil {
+			return nil, err
+		}
+		found.NoteRecent(recent)
+	}
 	p.schedule.Store(found)
 	return found, nil
+}
+
+// lastTimes returns those of a channel's last n readings, or of all that it has.
+func (d *definition) lastTimes(rows series.Series, n int) (last []int64, _ error) {
+	w := series.NewWorker(&d.layout)
+	defer w.Release()
+	for span := rows.Spans() - 1; span >= 0 && len(last) < n; span-- {
+		times, err := w.Column(rows, span, timeColumn)
+		if err != nil {
+			return nil, err
+		}
+		last = slices.Concat(times.Ints[max(0, len(times.Ints)-(n-len(last))):], last)
+	}
+	return last, nil
 }
 
 // learn returns the lesson of all a channel's readings.

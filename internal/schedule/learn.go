@@ -124,7 +124,7 @@ func (l *Learner) AddRun(stretches []Stretch, steps Steps) bool {
 
 // Schedule returns what the declarations and the readings so far give.
 func (l *Learner) Schedule() *Schedule {
-	s := &Schedule{Timeline: l.timeline, first: l.first, last: l.last, lastStep: l.step, phases: make([]Phase, 0, len(l.kept))}
+	s := &Schedule{Timeline: l.timeline, first: l.first, last: l.last, lastStep: l.step, notBefore: never, phases: make([]Phase, 0, len(l.kept))}
 	var rhythms []rhythm
 	if l.timeline.learns {
 		rhythms = l.rhythms.all()

@@ -206,7 +206,7 @@ func (f *finder) onward(s *silent, phase *Phase, first, unsure int64, part inter
 	// The slots stray further the longer the silence, so look no further than the window.
 	seen := min(until, max(scale.placeOf(f.To), first)+p.step)
 	stray := unsure + p.strayOver(seen-first+p.step)
-	if s.after == never && part.from == s.before+1 && f.To < scale.timeOf(first-p.reach-stray) {
+	if s.after == never && part.from == s.before+1 && f.To < max(scale.timeOf(first-p.reach-stray), f.notBefore) {
 		return
 	}
 	if s.after != never && f.sequenced {

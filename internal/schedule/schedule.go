@@ -1,6 +1,11 @@
 package schedule
 
-import "slices"
+import (
+	"slices"
+	"time"
+
+	"lacuna/internal/types"
+)
 
 // Schedule is when one channel's readings are due: as declared, or else as learned.
 type Schedule struct {
@@ -11,6 +16,8 @@ type Schedule struct {
 	first, last int64
 	// lastStep is the time between its last two readings, or 0.
 	lastStep int64
+	// notBefore is the earliest that the reading after the last can be, as far as NoteRecent can tell.
+	notBefore int64
 	// learned is the period of its present rhythm, or 0.
 	learned int64
 	// young is whether it has too few readings for one. Shortest is then its shortest step, or 0.
@@ -41,6 +48,29 @@ func (s *Schedule) Borrow(period int64) *Schedule {
 		}
 	}
 	return &borrowed
+}
+
+// Recent is how many of a channel's last readings NoteRecent needs.
+const Recent = 64
+
+// Jitters reports whether the channel's last reading follows a period, but not exactly.
+func (s *Schedule) Jitters() bool {
+	phase := s.At(s.last)
+	return phase.period > 0 && phase.calendar == nil && !phase.pace.exact
+}
+
+// NoteRecent is given the last readings of a channel that Jitters. If each came soon after a round
+// multiple of its period, a timer sets the device off, and the next reading can't come before the next multiple.
+func (s *Schedule) NoteRecent(times []int64) {
+	phase := s.At(s.last)
+	period := phase.period
+	if phase.Kind == Learned {
+		period = phase.length.Round(time.Second).Microseconds()
+	}
+	if len(times) >= Recent && period > 0 && times[len(times)-1] == s.last &&
+		!slices.ContainsFunc(times, func(t int64) bool { return types.FloorMod(t, period) > period/4 }) {
+		s.notBefore = s.last - types.FloorMod(s.last, period) + period
+	}
 }
 
 // Retired reports whether a channel is no longer expected at an instant, because its producers have ended or it has long been silent.
