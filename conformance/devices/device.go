@@ -32,6 +32,8 @@ const (
 // reading is one that a device took, or was due to take.
 type reading struct {
 	at time.Time
+	// jitter is how long after it was due it was taken.
+	jitter time.Duration
 	// nominal is where the period's grid has it, and period is the one in force.
 	nominal time.Time
 	period  time.Duration
@@ -43,6 +45,9 @@ type reading struct {
 	// restarts is set on the first reading after the counter began again.
 	restarts bool
 }
+
+// due is when the device's own clock called for the reading. That decides whether a break covers it.
+func (r reading) due() time.Time { return r.at.Add(-r.jitter) }
 
 // stored reports whether the server ever held the reading.
 func (r reading) stored() bool { return r.fate < rejected }
@@ -139,11 +144,12 @@ func (v *device) keepTime(d *dice.Dice, first int) {
 		if i == v.change && i > 0 {
 			period = v.newPeriod
 		}
-		off := behind
+		r := reading{nominal: nominal, period: period}
 		if v.random.Float64() < share {
-			off += (2*v.random.Float64() - 1) * jitter * float64(min(period, v.period))
+			r.jitter = time.Duration((2*v.random.Float64() - 1) * jitter * float64(min(period, v.period))).Round(time.Millisecond)
 		}
-		v.readings = append(v.readings, reading{at: nominal.Add(time.Duration(off)).Round(time.Millisecond), nominal: nominal, period: period})
+		r.at = nominal.Add(time.Duration(behind)).Round(time.Millisecond).Add(r.jitter)
+		v.readings = append(v.readings, r)
 		behind += (drift + slip*v.random.Float64()) * float64(period)
 		if nominal = nominal.Add(period); v.family == calendar {
 			nominal = v.nth(first + i + 1)
@@ -291,7 +297,7 @@ func (v *device) finish() {
 	if v.scheduled && v.change != 0 {
 		v.changes = v.readings[v.change].at
 	}
-	v.readings = slices.DeleteFunc(v.readings, func(r reading) bool { return v.off(r.at) })
+	v.readings = slices.DeleteFunc(v.readings, func(r reading) bool { return v.off(r.due()) })
 	v.count()
 	v.measureValues()
 	v.excuse()

@@ -26,7 +26,7 @@ func (v *device) keepKnowable() {
 }
 
 // seen reports whether the server has seen a reading of one of the device's slots.
-func (v *device) seen(r reading) bool { return r.stored() && !r.extra && !v.off(r.at) }
+func (v *device) seen(r reading) bool { return r.stored() && !r.extra && !v.off(r.due()) }
 
 // deliver has readings arrive after all, from an index on. It reports whether any had not.
 func (v *device) deliver(from, count int) (changed bool) {
@@ -35,7 +35,7 @@ func (v *device) deliver(from, count int) (changed bool) {
 		if v.live && r.at.After(v.end) {
 			break
 		}
-		if r.extra || v.off(r.at) {
+		if r.extra || v.off(r.due()) {
 			continue
 		}
 		if count--; !r.stored() {
@@ -129,7 +129,7 @@ func (v *device) keepToGrid() {
 			offset := append(offsets, v.readings[part[0]].at.Sub(grid(part[0])))[0]
 			for i := part[0]; i < part[1]; i++ {
 				if r := &v.readings[i]; !r.extra {
-					r.at = grid(i).Add(offset)
+					r.at, r.jitter = grid(i).Add(offset), 0
 				}
 			}
 		}

@@ -1,6 +1,7 @@
 package devices
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,11 +20,11 @@ func (v *device) excuse() {
 	first, last := v.storedSpan()
 	v.readings = slices.DeleteFunc(v.readings, func(r reading) bool {
 		proven := v.counted && r.at.After(first) && r.at.Before(last)
-		return !r.stored() && !proven && (v.retired.holds(r.at) || v.maintenance.holds(r.at))
+		return !r.stored() && !proven && (v.retired.holds(r.at) || v.maintenance.holds(r.due()))
 	})
 	// To delete a reading under EXPECT NOTHING is to say that it never was, so the operator does not.
 	for i := range v.readings {
-		if r := &v.readings[i]; r.fate == deleted && v.maintenance.holds(r.at) {
+		if r := &v.readings[i]; r.fate == deleted && (v.maintenance.holds(r.at) || v.off(r.at)) {
 			r.fate = arrives
 		}
 	}
@@ -68,6 +69,8 @@ func (w *world) retire() {
 	}
 }
 
+func (v *device) expected(at time.Time) bool { return !v.off(at) && !v.maintenance.holds(at) }
+
 // watchedFrom is when the server first has reason to expect the device, or zero if it never has.
 func (v *device) watchedFrom() time.Time {
 	first, _ := v.storedSpan()
@@ -106,7 +109,8 @@ func (v *device) endAt(asked span) (end time.Time, sure bool) {
 			due = previous.at.Add(v.period)
 		}
 		overdue := due.Add(v.graceOf(previous.period))
-		if near(overdue) || !previous.kept() {
+		// Whether a reading that was rejected or removed has arrived is left open.
+		if near(overdue) || !previous.kept() || slices.ContainsFunc(v.readings[last:], func(r reading) bool { return r.fate == rejected }) {
 			return end, false
 		}
 		if overdue.After(asked.until) {
@@ -138,7 +142,7 @@ func (w *world) truthsFor(q *query, asked span) *truths {
 	whole, differs := history{}, false
 	for _, v := range w.devices {
 		from, end, sure := q.window.on(v, asked)
-		if !sure {
+		if !sure || v.live && q.window.latest && v.expected(v.end) != v.expected(asked.until) {
 			return nil
 		}
 		watched, all := v.within(q, from, end)
@@ -153,7 +157,7 @@ func (w *world) truthsFor(q *query, asked span) *truths {
 
 // within returns the device's readings in [from, end]: those in watched time, and those that an all-clear must allow for.
 func (v *device) within(q *query, from, end time.Time) (watched, whole []int) {
-	if q.window.latest && (v.off(end) || v.maintenance.holds(end)) {
+	if q.window.latest && !v.expected(cmp.Or(q.window.end, v.end)) {
 		return nil, nil
 	}
 	since, unwatched := v.watchedFrom(), v.unwatchedUntil(q)
