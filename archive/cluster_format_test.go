@@ -8,6 +8,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
 	"testing"
 
 	"lacuna/archive"
@@ -54,9 +58,49 @@ func TestStoredClusterOpens(t *testing.T) {
 	dir := t.TempDir()
 	c.must(os.WriteFile(filepath.Join(dir, "archive.db"), stored.Database, 0o600))
 	c.join("b", t.TempDir()) // first, so that neither has the instance that the stored roster names
-	c.join("a", dir)
+	a := c.join("a", dir)
 	c.heal()
-	c.wantEverywhere(stored.Holds)
+	holds := c.describe(c.statement(a.Archive, a.Begin()))
+	if len(holds) != len(stored.Holds) {
+		t.Fatalf("got\n%s\nwant\n%s", strings.Join(holds, "\n"), strings.Join(stored.Holds, "\n"))
+	}
+	for i, line := range holds {
+		if !storesTheSame(line, stored.Holds[i]) {
+			t.Errorf("got\n%s\nwant\n%s", line, stored.Holds[i])
+		}
+	}
+	c.wantEverywhere(holds)
+}
+
+var (
+	channelLine = regexp.MustCompile(`^(\w+ \[[^]]*\]) ([^|]*)(\|.*)$`)
+	removal     = regexp.MustCompile(`(deleted|retention) \S+ at (\d+(?:\.\d+)?)(?:\.\.|~)(\d+(?:\.\d+)?)`)
+)
+
+// storesTheSame compares two lines of a description. Gaps are worked out by each release's
+// rules, so only what they show of the store must agree: where readings were removed.
+func storesTheSame(got, want string) bool {
+	g, w := channelLine.FindStringSubmatch(got), channelLine.FindStringSubmatch(want)
+	if g == nil || w == nil {
+		return got == want
+	}
+	return g[1] == w[1] && g[3] == w[3] && removalsMeet(g[2], w[2]) && removalsMeet(w[2], g[2])
+}
+
+// removalsMeet reports whether each gap that removed readings left overlaps a like one among others.
+func removalsMeet(gaps, others string) bool {
+	seconds := func(text string) float64 {
+		n, _ := strconv.ParseFloat(text, 64) // the pattern admits only numbers
+		return n
+	}
+	for _, gap := range removal.FindAllStringSubmatch(gaps, -1) {
+		if !slices.ContainsFunc(removal.FindAllStringSubmatch(others, -1), func(other []string) bool {
+			return gap[1] == other[1] && seconds(gap[2]) <= seconds(other[3]) && seconds(other[2]) <= seconds(gap[3])
+		}) {
+			return false
+		}
+	}
+	return true
 }
 
 // storeCluster does random work, of which half is in images and half in records.

@@ -26,7 +26,7 @@ const (
 	alarm          = 95
 	loadSchema     = `
 		CREATE STREAM fleet (sensor int, ts timestamptz, v int CHECK (v BETWEEN 0 AND 99), PRIMARY KEY (sensor, ts));
-		CREATE STREAM events (sensor int, ts timestamptz, v int, PRIMARY KEY (sensor, ts));
+		CREATE STREAM events (sensor int, ts timestamptz, v int, PRIMARY KEY (sensor, ts)) WITH (complete = true);
 		CREATE STREAM tally (sensor int, ts timestamptz, n int, PRIMARY KEY (sensor, ts));
 		CREATE TABLE sensors AS SELECT id FROM generate_series(0, 35) id;
 		CREATE TABLE notes (id serial PRIMARY KEY, writer int, slot int);
