@@ -3,6 +3,8 @@ package schedule
 import (
 	"slices"
 	"time"
+
+	"lacuna/internal/types"
 )
 
 // Learner makes a channel's Schedule from the times of its readings, deleted ones
@@ -146,7 +148,7 @@ func (l *Learner) Schedule() *Schedule {
 		if phase.Kind == Declared || rhythms == nil {
 			s.phases = append(s.phases, phase)
 		} else {
-			s.phases = appendLearned(s.phases, phase, rhythms)
+			s.phases = l.timeline.appendLearned(s.phases, phase, rhythms)
 		}
 	}
 	return s
@@ -171,7 +173,7 @@ func (k kept) declaredPace(phase *Phase) pace {
 }
 
 // appendLearned splits a phase for which nothing is declared by the rhythms in it.
-func appendLearned(phases []Phase, whole Phase, rhythms []rhythm) []Phase {
+func (t *Timeline) appendLearned(phases []Phase, whole Phase, rhythms []rhythm) []Phase {
 	for i := range rhythms {
 		r, phase, until := &rhythms[i], whole, Horizon
 		if i+1 < len(rhythms) {
@@ -184,6 +186,10 @@ func appendLearned(phases []Phase, whole Phase, rhythms []rhythm) []Phase {
 		if r.holds() {
 			phase.Kind, phase.period, phase.pace = Learned, r.period, r.pace(r.period, false)
 			phase.length = micros(phase.pace.step)
+			// A daily device may keep the zone's clock, which the readings so far need not show.
+			if r.period%types.MicrosPerDay == 0 && t.quiet.zone != time.UTC {
+				phase.pace.exact = false
+			}
 		}
 		phases = append(phases, phase)
 	}

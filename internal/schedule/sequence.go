@@ -74,7 +74,11 @@ func (f *finder) bySequence(stretches []Stretch) {
 // judge adds the gaps between two neighbours in time, whose size runs from the counter's count to the clock's.
 func (f *finder) judge(j jump) {
 	if j.missing < 0 {
-		f.keepAll(f.slotsBetween(j.before.Time, j.after.Time, Restart))
+		clock := f.slotsBetween(j.before.Time, j.after.Time, Restart)
+		// A rhythm is too little to say that the numbers below this one were never used.
+		if f.keepAll(clock); len(clock) == 0 && j.after.Number > 1 && f.At(j.before.Time).Kind == Learned {
+			f.keep(f.counted(j, 0))
+		}
 		f.unjudged(j.before.Time, interval{j.before.Time, j.after.Time + 1}, Restart)
 		return
 	}

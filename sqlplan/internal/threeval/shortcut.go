@@ -26,12 +26,18 @@ type gapShortcut struct {
 
 	run exec.Run
 	key []types.Value
-	// ends holds the slot after each part of the current gap, and found their keys.
-	ends  []int64
+	// parts are those of the current gap, and found their keys.
+	parts []gapPart
 	found []types.Value
 	// values are those of a member from channel, which is nil at the start of a run.
 	values  []nullsem.Value
 	channel *watchedChannel
+}
+
+// gapPart is the slots of a gap, from one on, that are or may be in one group.
+type gapPart struct {
+	from   int64
+	copies nullsem.Count
 }
 
 // newGapShortcut returns nil unless input is the scan last built, or a projection of it, and
@@ -94,39 +100,58 @@ func (s *gapShortcut) take(channel *watchedChannel, gap archive.Gap) (taken bool
 		}
 		s.values, s.channel = result.values, channel
 	}
-	from := int64(0)
-	for i, to := range s.ends {
-		copies := nullsem.Count{Min: min(gap.Min, to-from), Max: to - from}
+	for i, part := range s.parts {
 		err := s.groups.add(s.found[i*len(s.keys):][:len(s.keys)], nullsem.Row{
-			Values: s.values, Present: nullsem.True, Copies: copies, Slots: 1, Generic: true,
-			Blame: s.scan.blame(channel, max(gap.TimeAt(from), s.scan.from)),
+			Values: s.values, Present: nullsem.True, Copies: part.copies, Slots: 1, Generic: true,
+			Blame: s.scan.blame(channel, max(gap.TimeAt(part.from), s.scan.from)),
 		})
-		if from = to; err != nil {
+		if err != nil {
 			return false, err
 		}
 	}
 	return true, nil
 }
 
-// cut sets ends and found, and reports whether it could.
+// cut sets parts and found, and reports whether it could.
 func (s *gapShortcut) cut(gap *archive.Gap) bool {
-	s.ends, s.found = s.ends[:0], s.found[:0]
-	for from := int64(0); from < gap.Max; {
-		// The slots up to good are of one group, and those up to bad may not be.
-		good, bad := from, gap.Max+1
-		for to := gap.Max; bad-good > 1; to = good + (bad-good)/2 {
-			if s.findKey(gap.EarliestAt(from), gap.LatestAt(to-1)) {
-				good, s.found = to, append(s.found[:len(s.ends)*len(s.keys)], s.key...)
-			} else {
-				bad = to
-			}
-		}
-		if good == from || len(s.ends) == maxShortcutGroups {
+	s.parts, s.found = s.parts[:0], s.found[:0]
+	for from := int64(0); from < gap.Max && len(s.parts) < maxShortcutGroups; {
+		first := gap.EarliestAt(from)
+		to := s.longest(from, gap.Max, func(to int64) bool { return s.findKey(first, gap.LatestAt(to-1)) })
+		if to > from {
+			s.parts = append(s.parts, gapPart{from, nullsem.Count{Min: min(gap.Min, to-from), Max: to - from}})
+		} else if to++; !s.straddle(from, first, gap.LatestAt(from)) {
 			return false
 		}
-		s.ends, from = append(s.ends, good), good
+		if from = to; from == gap.Max {
+			return true
+		}
 	}
+	return false
+}
+
+// straddle adds a slot that lies from first to last as one that may be in either of two groups.
+func (s *gapShortcut) straddle(slot, first, last int64) bool {
+	edge := s.longest(first, last, func(until int64) bool { return s.findKey(first, until-1) })
+	if edge == first || !s.findKey(edge, last) {
+		return false
+	}
+	perhaps := gapPart{slot, nullsem.Count{Max: 1}}
+	s.parts, s.found = append(s.parts, perhaps, perhaps), append(s.found, s.key...)
 	return true
+}
+
+// longest returns the greatest end up to most for which a key is found, which it keeps, or else from.
+func (s *gapShortcut) longest(from, most int64, find func(end int64) bool) int64 {
+	good, bad := from, most+1
+	for end := most; bad-good > 1; end = good + (bad-good)/2 {
+		if find(end) {
+			good, s.found = end, append(s.found[:len(s.parts)*len(s.keys)], s.key...)
+		} else {
+			bad = end
+		}
+	}
+	return good
 }
 
 // findKey sets key, if it is the same for all the times from first to last.

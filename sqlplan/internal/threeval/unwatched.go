@@ -25,7 +25,7 @@ type unwatchedScan struct {
 
 	asked askedKeys
 	// oldest is what oldestOf returns, once known.
-	oldest []archive.Channel
+	oldest *beforeStream
 	// stranger is made when first needed.
 	stranger nullsem.Row
 	// pinsChannel is whether the conditions leave one channel at most.
@@ -97,31 +97,39 @@ func (s *unwatchedScan) emitUnwatched(emit rowSink) error {
 }
 
 func (s *unwatchedScan) emitPhantoms(channels []archive.Channel, emit rowSink) error {
-	return eachChannel(s.Builder, channels, s.gapsBefore, func(channel archive.Channel, gaps []archive.Gap) error {
-		for _, gap := range gaps {
-			row := s.unwatchedRow(channel.ID, exactValues(channel.Key), timeIn(gap), gap)
-			if err := emit(row.AsPhantom(s.blameUnwatched(s.watch(channel), gap))); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return eachChannel(s.Builder, channels, s.gapsBefore, func(channel archive.Channel, gaps []archive.Gap) error { return s.emitGapsOf(channel, gaps, emit) })
 }
 
-// emitBeforeStream emits the phantoms of the channel that reported first. The channels are all of the stream's.
+func (s *unwatchedScan) emitGapsOf(channel archive.Channel, gaps []archive.Gap, emit rowSink) error {
+	for _, gap := range gaps {
+		row := s.unwatchedRow(channel.ID, exactValues(channel.Key), gap)
+		if err := emit(row.AsPhantom(s.blameUnwatched(s.watch(channel), gap))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// emitBeforeStream emits the phantoms of the time before the stream's first reading. The channels are all of the stream's.
 func (s *unwatchedScan) emitBeforeStream(channels []archive.Channel, emit rowSink) (err error) {
 	if s.oldest == nil {
 		if s.oldest, err = s.oldestOf(channels); err != nil {
 			return err
 		}
 	}
-	return s.emitPhantoms(s.oldest, emit)
+	return s.emitGapsOf(s.oldest.Channel, s.oldest.gaps, emit)
 }
 
-// oldestOf returns a list of the channel that reported first, or of none once it finds one that watched the whole window.
-func (s *unwatchedScan) oldestOf(channels []archive.Channel) ([]archive.Channel, error) {
-	oldest, at := channels[:min(1, len(channels))], catalog.Forever
-	for i, channel := range channels {
+// beforeStream is the unwatched time before a stream's first reading, on one channel that nothing excuses.
+type beforeStream struct {
+	archive.Channel
+	gaps []archive.Gap
+}
+
+// oldestOf takes the first channel to report among those with unwatched time. It has no gaps if a channel watched the whole window.
+func (s *unwatchedScan) oldestOf(channels []archive.Channel) (*beforeStream, error) {
+	oldest, at, watched := &beforeStream{}, catalog.Forever, catalog.Forever
+	for _, channel := range channels {
 		gaps, err := s.gapsBefore(channel)
 		if err != nil {
 			return nil, err
@@ -129,10 +137,21 @@ func (s *unwatchedScan) oldestOf(channels []archive.Channel) ([]archive.Channel,
 		known, found, err := s.Snapshot.KnownAfter(s.relation, channel.ID, -1, catalog.Always)
 		switch {
 		case err != nil || found && len(gaps) == 0 && (s.byRows || s.from == catalog.Always || known.Time <= s.from):
-			return channels[:0], err
-		case found && known.Time < at:
-			oldest, at = channels[i:i+1], known.Time
+			return &beforeStream{}, err
+		case len(gaps) > 0 && (oldest.gaps == nil || found && known.Time < at):
+			if oldest.Channel, oldest.gaps = channel, gaps; found {
+				at = known.Time
+			}
+		case found && len(gaps) == 0 && known.Time < watched:
+			status, err := s.Snapshot.Status(s.relation, channel.ID, known.Time)
+			if watched = min(watched, known.Time-status.Period.Microseconds()); err != nil {
+				return nil, err
+			}
 		}
+	}
+	oldest.gaps = slices.DeleteFunc(oldest.gaps, func(gap archive.Gap) bool { return gap.First >= watched })
+	for i := range oldest.gaps {
+		oldest.gaps[i].Last = min(oldest.gaps[i].Last, watched-1)
 	}
 	return oldest, nil
 }
