@@ -6,6 +6,7 @@ import (
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
+	"lacuna/internal/vector"
 	"lacuna/sqlplan/internal/names"
 )
 
@@ -36,6 +37,9 @@ func (w *Writer) OnReject(see func(Reject)) { w.loader.OnReject = see }
 func (w *Writer) StoredReading(stream *catalog.Relation, reading []types.Value) ([]types.Value, error) {
 	return w.x.Snapshot().FindReading(stream, reading)
 }
+
+// Mark takes a batch as Write does, of readings that are lost. Each leaves the gap that deleting it would.
+func (w *Writer) Mark(batch *vector.Batch) error { return w.loader.Mark(batch) }
 
 // SetOrigin changes what a stream remembers of its points. Call it inside Transact. Any writer may.
 func (s *Session) SetOrigin(stream *catalog.Relation, origin catalog.Origin) (err error) {

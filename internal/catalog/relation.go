@@ -53,6 +53,8 @@ type Origin struct {
 	Database string
 	// CutTimes is whether a point's time has been finer than a microsecond.
 	CutTimes bool
+	// MarksLosses is whether its source reports only changes, and leaves a mark where it may have lost some.
+	MarksLosses bool `json:",omitzero"`
 }
 
 // Column is a column of a relation. Everything else refers to it by its index

@@ -83,7 +83,11 @@ func (r *Finder) Find(s *Schedule, history History, window Window) Due {
 		f.discarded(discarded)
 		stretches = slices.Insert(stretches, 0, Stretch{First: discarded.Last, Last: discarded.Last})
 	}
-	f.deleted(stretches)
+	if f.marksLosses {
+		f.outages(stretches, history.AtStart && history.Discarded != nil)
+	} else {
+		f.deleted(stretches)
+	}
 	if f.sequenced {
 		f.bySequence(stretches)
 	} else {

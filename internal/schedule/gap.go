@@ -25,6 +25,7 @@ const (
 	ByHeartbeat Reason = "heartbeat"   // a silence was longer than the heartbeat
 	Restart     Reason = "restart"     // the counter began again
 	Silence     Reason = "silence"     // nothing has come since
+	Outage      Reason = "outage"      // its source may have lost reports of changes
 	Unscheduled Reason = "unscheduled" // nothing could show a loss
 	WrongClock  Reason = "clock"       // the channel's times can't be trusted here
 	Deleted     Reason = "deleted"     // its readings were deleted

@@ -43,6 +43,8 @@ type Timeline struct {
 	quiet  quiet
 	// learns is whether there is a time for which nothing gives a schedule.
 	learns bool
+	// marksLosses is whether the stream's source marks its own, so that silence alone shows none.
+	marksLosses bool
 }
 
 // Phase is a time during which a channel has one producer, or none, and one schedule.
@@ -80,7 +82,7 @@ type Registration struct {
 
 // NewTimeline combines a stream's options with the declarations that match a channel, each in the order made.
 func NewTimeline(stream *catalog.Relation, producers []Registration, expectations []catalog.Expectation) *Timeline {
-	t := &Timeline{stream: stream.Stream, quiet: newQuiet(stream, expectations)}
+	t := &Timeline{stream: stream.Stream, quiet: newQuiet(stream, expectations), marksLosses: stream.Origin.MarksLosses}
 	spans, edges := make([]interval, len(producers)), []int64{-Horizon, Horizon}
 	for i, producer := range producers {
 		starts := producer.Starts
@@ -118,7 +120,7 @@ func NewTimeline(stream *catalog.Relation, producers []Registration, expectation
 		next := &t.phases[1]
 		first.Kind, first.period, first.heartbeat, first.calendar, first.length = next.Kind, next.period, next.heartbeat, next.calendar, next.length
 	}
-	t.learns = !t.stream.Complete && slices.ContainsFunc(t.phases, func(p Phase) bool { return p.Kind == None })
+	t.learns = !t.stream.Complete && !t.marksLosses && slices.ContainsFunc(t.phases, func(p Phase) bool { return p.Kind == None })
 	return t
 }
 

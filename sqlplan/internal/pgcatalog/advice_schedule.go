@@ -33,7 +33,7 @@ func (e *evidence) hasHeartbeat() bool {
 
 func (a *adviser) findDeath(e *evidence) {
 	producer := e.status.Producer
-	if !e.status.Expected || a.stream.Stream.Complete && e.status.Schedule == schedule.None {
+	if !e.status.Expected || (a.stream.Stream.Complete || a.stream.Origin.MarksLosses) && e.status.Schedule == schedule.None {
 		return
 	}
 	var last int64

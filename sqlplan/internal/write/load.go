@@ -135,6 +135,15 @@ func (l *Loader) Write(batch *vector.Batch, lines []int64) error {
 	return l.store(rows, lines)
 }
 
+// Mark leaves the marks of readings that are lost, of which a batch has the keys and times.
+func (l *Loader) Mark(batch *vector.Batch) error {
+	rows, err := l.widen(batch)
+	if err != nil {
+		return err
+	}
+	return l.Txn.MarkRejected(l.relation, rows, l.producer)
+}
+
 func (l *Loader) widen(batch *vector.Batch) (rows *vector.Batch, err error) {
 	if l.options.Columns == nil {
 		return batch, nil
