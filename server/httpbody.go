@@ -32,23 +32,35 @@ func (x *exchange) tooLarge() error {
 }
 
 // body reads the whole body. It is unzipped if it is gzipped, whether or not a header says so.
+// If it cannot be decoded, what there is of it comes with the error, for lacuna.rejects.
 func (x *exchange) body() ([]byte, error) {
 	encoding := strings.ToLower(x.r.Header.Get("Content-Encoding"))
 	if encoding != "" && encoding != "identity" && encoding != "gzip" && encoding != "x-gzip" {
-		return nil, sqlerr.New(sqlerr.FeatureNotSupported, "%w: Content-Encoding %q", errMediaType, encoding).WithHint("Send it plain, or with gzip.")
+		return x.refuseEncoding(encoding, "Send it plain, or with gzip.")
 	}
 	return x.readBody(records.Unzip)
+}
+
+func asSent(raw io.Reader) (io.Reader, error) { return raw, nil }
+
+func (x *exchange) refuseEncoding(encoding, hint string) ([]byte, error) {
+	raw, err := x.readBody(asSent)
+	if err != nil {
+		return nil, err
+	}
+	return raw, sqlerr.New(sqlerr.FeatureNotSupported, "%w: Content-Encoding %q", errMediaType, encoding).WithHint("%s", hint)
 }
 
 // snappyBody reads a body in Snappy's block format.
 func (x *exchange) snappyBody() ([]byte, error) {
 	if encoding := x.r.Header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "snappy") {
-		return nil, sqlerr.New(sqlerr.FeatureNotSupported, "%w: Content-Encoding %q", errMediaType, encoding).WithHint("Remote write takes snappy.")
+		return x.refuseEncoding(encoding, "Remote write takes snappy.")
 	}
-	block, err := x.readBody(func(raw io.Reader) (io.Reader, error) { return raw, nil })
+	block, err := x.readBody(asSent)
 	if err != nil {
 		return nil, err
 	}
+	var body []byte
 	size, err := snappy.DecodedLen(block)
 	if err == nil {
 		if int64(size) > x.share.budget.maxBody {
@@ -57,12 +69,12 @@ func (x *exchange) snappyBody() ([]byte, error) {
 		if err := x.share.hold(int64(size)); err != nil {
 			return nil, err
 		}
-		block, err = snappy.Decode(nil, block)
+		body, err = snappy.Decode(nil, block)
 	}
 	if err != nil {
-		return nil, sqlerr.New(sqlerr.BadCopyFileFormat, "the body is not in Snappy's block format: %w", err)
+		return block, sqlerr.New(sqlerr.BadCopyFileFormat, "the body is not in Snappy's block format: %w", err)
 	}
-	return block, nil
+	return body, nil
 }
 
 func (x *exchange) readBody(decode func(io.Reader) (io.Reader, error)) ([]byte, error) {
@@ -90,7 +102,7 @@ func (x *exchange) readBody(decode func(io.Reader) (io.Reader, error)) ([]byte, 
 	case raw.err != nil:
 		return nil, sqlerr.New(sqlerr.ConnectionFailure, "could not receive the body: %w", raw.err)
 	case err != nil:
-		return nil, sqlerr.New(sqlerr.BadCopyFileFormat, "could not decompress the body: %w", err)
+		return body.Bytes(), sqlerr.New(sqlerr.BadCopyFileFormat, "could not decompress the body: %w", err)
 	}
 	return body.Bytes(), control.SetReadDeadline(time.Time{})
 }

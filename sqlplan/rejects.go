@@ -9,6 +9,9 @@ package sqlplan
 //
 // Numbers rise by 1 from 1, and whole segments are dropped from the old end. The first
 // number that is left therefore counts the dropped.
+//
+// What we never store, such as a histogram, comes again with every request. It has a
+// second list, unsupported/, so that it pushes no other rejection out.
 
 import (
 	"bytes"
@@ -27,14 +30,19 @@ import (
 )
 
 const (
-	rejectsPrefix = "rejects/"
-	// maxRejectsBytes bounds a node's list, which is also held in memory.
-	maxRejectsBytes = 16 << 20
 	// rejectSegmentBytes is the size at which a segment is full. Each append writes the last one again.
 	rejectSegmentBytes = 32 << 10
 	maxRejectPayload   = 1 << 20
 	maxRejectText      = 2 << 10
 )
+
+// rejectList is a node's list. Its size in bytes is bounded, since it is also held in memory.
+type rejectList struct {
+	prefix string
+	bytes  int
+}
+
+var rejectLists = [...]rejectList{{"rejects/", 16 << 20}, {"unsupported/", 4 << 20}}
 
 // Rejection is a row of lacuna.rejects.
 type Rejection struct {
@@ -49,7 +57,9 @@ type Rejection struct {
 }
 
 // Rejections gathers those of one write, in no more memory than lacuna.rejects has. A copy can be returned to.
-type Rejections struct {
+type Rejections struct{ lists [len(rejectLists)]rejectLines }
+
+type rejectLines struct {
 	lines   [][]byte
 	size    int
 	dropped int64
@@ -63,8 +73,16 @@ func (r *Rejections) Add(rejection Rejection) {
 		*text = strings.ReplaceAll((*text)[:min(len(*text), maxRejectText)], "\x00", `\x00`)
 	}
 	line, _ := json.Marshal(rejection) // these types always encode
+	list := 0
+	if rejection.Code == sqlerr.FeatureNotSupported {
+		list = 1
+	}
+	r.lists[list].add(line, rejectLists[list].bytes)
+}
+
+func (r *rejectLines) add(line []byte, room int) {
 	r.lines, r.size = append(r.lines, append(line, '\n')), r.size+len(line)+1
-	for r.size > maxRejectsBytes {
+	for r.size > room {
 		r.lines, r.size, r.dropped = r.lines[1:], r.size-len(r.lines[0]), r.dropped+1
 	}
 }
@@ -84,33 +102,44 @@ type rejectSegment struct {
 	lines []byte
 }
 
-func (s rejectSegment) key() string {
-	return fmt.Sprintf("%s%04d/%019d", rejectsPrefix, s.node, s.first)
+func (list rejectList) key(s rejectSegment) string {
+	return fmt.Sprintf("%s%04d/%019d", list.prefix, s.node, s.first)
 }
 
-func segmentOf(entry archive.Entry) rejectSegment {
+func (list rejectList) segmentOf(entry archive.Entry) rejectSegment {
 	segment := rejectSegment{lines: entry.Value}
-	_, _ = fmt.Sscanf(entry.Key, rejectsPrefix+"%d/%d", &segment.node, &segment.first) // key wrote it
+	_, _ = fmt.Sscanf(entry.Key, list.prefix+"%d/%d", &segment.node, &segment.first) // key wrote it
 	return segment
 }
 
 // own lists this node's segments, oldest first.
-func (l *RejectLog) own() []archive.Entry {
+func (l *RejectLog) own(list rejectList) []archive.Entry {
 	snapshot := l.archive.Snapshot()
 	defer snapshot.Release()
-	return snapshot.Entries(fmt.Sprintf("%s%04d/", rejectsPrefix, l.archive.Slot()))
+	return snapshot.Entries(fmt.Sprintf("%s%04d/", list.prefix, l.archive.Slot()))
 }
 
 // Dropped counts the rejections that have made way for newer ones on this node.
-func (l *RejectLog) Dropped() int64 {
-	if stored := l.own(); len(stored) > 0 {
-		return segmentOf(stored[0]).first - 1
+func (l *RejectLog) Dropped() (dropped int64) {
+	for _, list := range rejectLists {
+		if stored := l.own(list); len(stored) > 0 {
+			dropped += list.segmentOf(stored[0]).first - 1
+		}
 	}
-	return 0
+	return dropped
 }
 
 // Append makes rejections durable.
 func (l *RejectLog) Append(ctx context.Context, rejections Rejections) error {
+	for i, list := range rejectLists {
+		if err := l.appendTo(ctx, list, rejections.lists[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *RejectLog) appendTo(ctx context.Context, list rejectList, rejections rejectLines) error {
 	if len(rejections.lines) == 0 {
 		return nil
 	}
@@ -119,17 +148,17 @@ func (l *RejectLog) Append(ctx context.Context, rejections Rejections) error {
 	if err := l.archive.Sync(ctx); err != nil {
 		return err
 	}
-	stored, written := l.own(), []rejectSegment{{node: l.archive.Slot(), first: 1}}
+	stored, written := l.own(list), []rejectSegment{{node: l.archive.Slot(), first: 1}}
 	if len(stored) > 0 {
-		written[0], stored = segmentOf(stored[len(stored)-1]), stored[:len(stored)-1]
+		written[0], stored = list.segmentOf(stored[len(stored)-1]), stored[:len(stored)-1]
 		written[0].lines = slices.Clone(written[0].lines)
 	}
 	txn := l.archive.Begin()
 	defer txn.Rollback()
-	next, room := written[0].first+int64(bytes.Count(written[0].lines, []byte("\n"))), maxRejectsBytes
+	next, room := written[0].first+int64(bytes.Count(written[0].lines, []byte("\n"))), list.bytes
 	if rejections.dropped > 0 {
 		// All that is stored is older than what has been dropped already.
-		txn.Put(written[0].key(), nil)
+		txn.Put(list.key(written[0]), nil)
 		next, room = next+rejections.dropped, 0
 		written[0].first, written[0].lines = next, nil
 	}
@@ -141,7 +170,7 @@ func (l *RejectLog) Append(ctx context.Context, rejections Rejections) error {
 		last.lines, next = append(last.lines, line...), next+1
 	}
 	for _, segment := range written {
-		txn.Put(segment.key(), segment.lines)
+		txn.Put(list.key(segment), segment.lines)
 		room -= len(segment.lines)
 	}
 	for _, entry := range slices.Backward(stored) {
@@ -162,8 +191,13 @@ func rejectRows(env *builtin.Env, emit func([]types.Value) error) error {
 	if err := x.session.CheckRole(RoleAdmin); err != nil {
 		return err
 	}
-	for _, entry := range x.Snapshot().Entries(rejectsPrefix) {
-		segment := segmentOf(entry)
+	var segments []rejectSegment
+	for _, list := range rejectLists {
+		for _, entry := range x.Snapshot().Entries(list.prefix) {
+			segments = append(segments, list.segmentOf(entry))
+		}
+	}
+	for _, segment := range segments {
 		number := segment.first
 		for line := range bytes.Lines(segment.lines) {
 			var r Rejection

@@ -17,6 +17,9 @@ import (
 // maxTolerantRows bounds a write that keeps each row's text, in case it is rejected.
 const maxTolerantRows = 4_000_000
 
+// An outer field is repeated in every row, so a document's rows may take only maxGrowth times its size, and spareBytes.
+const maxGrowth, spareBytes = 16, 16 << 20
+
 // Options say how documents are read and written.
 type Options struct {
 	sqlplan.LoadOptions
@@ -75,6 +78,7 @@ type Decoder struct {
 	leftOut  []bool
 	pairing  pairing
 	row      []types.Value
+	room     int
 }
 
 type sentRow struct {
@@ -116,6 +120,7 @@ func (d *Decoder) Refuse(document *Document, cause error) {
 func (d *Decoder) start(document *Document) {
 	d.document, d.claims, d.leftOut = document, d.claims[:0], d.leftOut[:0]
 	d.cells = cellReader{Spelling: d.options.Spelling, now: document.Arrival}
+	d.room = maxGrowth*len(document.Body) + spareBytes
 }
 
 // ReadValue takes text as the one cell of a row.
@@ -157,7 +162,7 @@ func (d *Decoder) add(layout *records.Layout, record *records.Record) error {
 	}
 	d.cells.layout = layout
 	d.pairing.pair(d.names, d.claims, layout.Columns, record, d.document.Given)
-	if err := d.checkExtra(layout, record); err != nil {
+	if err := cmp.Or(d.checkExtra(layout, record), d.charge(record)); err != nil {
 		return err
 	}
 	if reject := d.fill(record); reject != nil {
@@ -169,6 +174,22 @@ func (d *Decoder) add(layout *records.Layout, record *records.Record) error {
 		return nil
 	}
 	return d.rows.Add(d.row, tag)
+}
+
+func (d *Decoder) charge(record *records.Record) error {
+	for _, at := range d.pairing.cells {
+		if at >= 0 {
+			d.room -= len(record.Cell(at).Text)
+		}
+	}
+	if len(d.document.Given) > 0 {
+		d.room -= len(d.document.Source)
+	}
+	if d.room >= 0 {
+		return nil
+	}
+	return sqlerr.New(sqlerr.ProgramLimitExceeded, "with the fields that they share, the rows take more than %d times the size of the body", maxGrowth).
+		WithHint("Send smaller batches.")
 }
 
 func (d *Decoder) lacksTime() bool {

@@ -67,14 +67,28 @@ func (r *Rows) Default(column int) (types.Value, error) {
 
 // Add takes a row. If it is refused, now or later, its tag is given as its line.
 func (r *Rows) Add(row []types.Value, tag int64) error {
-	for at, column := range r.Writable {
-		r.batch.Cols[at].Append(row[column])
-	}
-	r.tags = append(r.tags, tag)
-	if r.batch.Len++; r.batch.Len < vector.BatchRows {
+	r.append(row)
+	if r.tags = append(r.tags, tag); r.batch.Len < vector.BatchRows {
 		return r.err
 	}
 	return r.flush()
+}
+
+// MarkLost leaves a gap at a row's channel and time, unless a reading is stored there.
+func (r *Rows) MarkLost(row []types.Value) error {
+	if err := r.flush(); err != nil {
+		return err
+	}
+	defer r.batch.Reset()
+	r.append(row)
+	return r.Mark(r.batch)
+}
+
+func (r *Rows) append(row []types.Value) {
+	for at, column := range r.Writable {
+		r.batch.Cols[at].Append(row[column])
+	}
+	r.batch.Len++
 }
 
 // Reject reports a row that could not be made. It returns nil if bad rows are being ignored.

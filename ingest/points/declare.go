@@ -26,15 +26,18 @@ func (w *writing) locate(name string) (string, *catalog.Relation, error) {
 	if sqlplan.IsReservedSchema(schema) {
 		schema = identifier("db_" + database)
 	}
-	if !w.options.OwnSchema && !w.session.HasSchema(schema) && (shared == nil || shared.Origin.Database == "") {
+	own, ownErr := findStream(w.session, schema, name)
+	isDeclared := shared != nil && !newLayout(shared).isOpen()
+	isFree := !w.session.HasSchema(schema) && (shared == nil || shared.Origin.Database == "")
+	if !w.options.OwnSchema && (isFree || isDeclared && own == nil && ownErr == nil) {
 		return sharedSchema, shared, err
 	}
-	own, err := findStream(w.session, schema, name)
-	return schema, own, err
+	return schema, own, ownErr
 }
 
 // prepareStream returns the group's stream, once it lacks nothing. If only columns
 // could not be added, it says why, and the points that need none can still be stored.
+// Losses alone make no stream.
 func (w *writing) prepareStream(ctx context.Context, g *group) (_ *catalog.Relation, undeclared *sqlerr.Error, _ error) {
 	// The steps are the lock, the schema, the stream, its origin, columns and period, and the same again after another's change.
 	const maxSteps = 12
@@ -46,7 +49,7 @@ func (w *writing) prepareStream(ctx context.Context, g *group) (_ *catalog.Relat
 	}
 	for range maxSteps {
 		schema, relation, err := w.locate(g.name)
-		if err != nil {
+		if err != nil || relation == nil && len(g.points) == 0 {
 			return nil, nil, err
 		}
 		declare := w.nextDeclaration(ctx, schema, relation, g)
@@ -86,9 +89,12 @@ func (w *writing) nextDeclaration(ctx context.Context, schema string, relation *
 		return run(g.createStatement(schema, w.options.Period))
 	}
 	isOpen, origin := newLayout(relation).isOpen(), relation.Origin
-	if isOpen && schema == sharedSchema && origin.Database == "" && w.options.Database != sharedSchema {
-		origin.Database = w.options.Database
+	if database := w.options.Database; origin.Database == "" {
+		origin.Database = database
+	} else if database != "" && database != origin.Database {
+		origin.Shared = true
 	}
+	origin.MarksLosses = origin.MarksLosses || w.options.MarksLosses
 	if origin.CutTimes = origin.CutTimes || g.cutTimes; origin != relation.Origin {
 		return func() error { return w.session.SetOrigin(relation, origin) }
 	}

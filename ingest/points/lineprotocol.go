@@ -36,7 +36,7 @@ func (b *Batch) ReadLines(text string, unit time.Duration, now time.Time) error 
 	untimed := now.Truncate(unit).UnixMicro()
 	for line := int64(1); text != ""; {
 		piece := text[:lineproto.Length(text, true)]
-		p := point{line: line, text: strings.TrimSpace(piece), time: untimed}
+		p := point{line: line, text: strings.TrimSpace(piece), time: untimed, untimed: true}
 		text, line = text[len(piece):], line+int64(strings.Count(piece, "\n"))
 		if lineproto.IsBlank(piece) {
 			continue
@@ -85,6 +85,7 @@ func (p *point) read(parsed *lineproto.Point, unit time.Duration) error {
 	if limit := math.MaxInt64 / int64(unit); err != nil || count > limit || count < -limit {
 		return sqlerr.New(sqlerr.DatetimeFieldOverflow, "timestamp %.40s is out of range", parsed.Time)
 	}
+	p.untimed = false
 	p.setTime(count * int64(unit))
 	return nil
 }

@@ -37,6 +37,8 @@ type group struct {
 	points []point
 	// cutTimes is whether a point's time is finer than a microsecond.
 	cutTimes bool
+	// losses have the tags and times from which readings may have been lost.
+	losses []point
 }
 
 type point struct {
@@ -47,6 +49,8 @@ type point struct {
 	// time is in microseconds, and nanos is what it leaves off.
 	time  int64
 	nanos int16
+	// untimed is whether time is only that of its arrival.
+	untimed bool
 	// tags are sorted by name.
 	tags   []tag
 	fields []field
@@ -95,12 +99,23 @@ func (b *Batch) charge(name string, p point) error {
 // ErrTooLarge is in the error of a batch that has grown past its size.
 var ErrTooLarge = errors.New("the batch is too large")
 
-func (b *Batch) add(name string, p point) error {
+func (b *Batch) group(name string) *group {
 	g := b.byName[name]
 	if g == nil {
 		g = &group{name: name}
 		b.byName[name], b.groups = g, append(b.groups, g)
 	}
+	return g
+}
+
+// markLoss is never refused for want of room.
+func (b *Batch) markLoss(name string, p point) {
+	g := b.group(name)
+	g.losses = append(g.losses, p)
+}
+
+func (b *Batch) add(name string, p point) error {
+	g := b.group(name)
 	g.points, g.cutTimes = append(g.points, p), g.cutTimes || p.nanos != 0
 	return b.charge(name, p)
 }
@@ -151,6 +166,9 @@ func checkText(text string) error {
 	return nil
 }
 
+// maxTagBytes is InfluxDB's limit on a whole series. A channel's tags stay in memory.
+const maxTagBytes = 64 << 10
+
 // checkSeries puts tags in order, and refuses a name or tags that cannot name a channel.
 func checkSeries(name string, tags []tag) error {
 	if name == "" {
@@ -162,6 +180,8 @@ func checkSeries(name string, tags []tag) error {
 	for i, t := range tags {
 		if t.name == "" {
 			return malformed("a tag has no name")
+		} else if len(t.name)+len(t.value) > maxTagBytes {
+			return sqlerr.New(sqlerr.ProgramLimitExceeded, "the tag %.100q has more than %d bytes", t.name, maxTagBytes)
 		} else if i > 0 && t.name == tags[i-1].name {
 			return malformed("%.100q is given twice", t.name)
 		} else if err := cmp.Or(checkText(t.name), checkText(t.value)); err != nil {

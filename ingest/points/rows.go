@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"lacuna/ingest/intake"
+	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/sqlplan"
@@ -28,24 +29,19 @@ type rowMaker struct {
 	// nanos has the rest of each time that was cut, by reading. It is nil if none is cut.
 	nanos map[string]int16
 	key   []byte
+	// filled has the columns that the point has given a value so far.
+	filled []bool
+	// untimed is whether a point has no time, and merged has the readings that checkMerge has let points into.
+	untimed bool
+	merged  map[string][]types.Value
 }
 
 func newRowMaker(l layout, g *group, undeclared *sqlerr.Error) *rowMaker {
-	m := &rowMaker{layout: l, tags: map[string]int{}, fields: map[string]int{}, undeclared: undeclared,
-		clocks: l.relation.StoredZone(), blank: make([]types.Value, len(l.relation.Columns))}
+	m := &rowMaker{layout: l, tags: map[string]int{}, fields: map[string]int{}, merged: map[string][]types.Value{}, undeclared: undeclared,
+		clocks: l.relation.StoredZone(), blank: make([]types.Value, len(l.relation.Columns)), filled: make([]bool, len(l.relation.Columns))}
 	stream := l.relation.Stream
-	for _, p := range g.points {
-		for _, t := range p.tags {
-			if _, placed := m.tags[t.name]; !placed {
-				m.tags[t.name] = l.tagColumn(t.name)
-			}
-		}
-		for _, f := range p.fields {
-			if _, placed := m.fields[f.name]; !placed {
-				m.fields[f.name], _ = l.fieldColumn(f.name)
-			}
-		}
-	}
+	m.place(g.points)
+	m.place(g.losses)
 	if g.cutTimes && stream.Sequence < 0 && stream.Keyed {
 		m.nanos = map[string]int16{}
 	}
@@ -62,9 +58,26 @@ func newRowMaker(l layout, g *group, undeclared *sqlerr.Error) *rowMaker {
 	return m
 }
 
+func (m *rowMaker) place(points []point) {
+	for _, p := range points {
+		m.untimed = m.untimed || p.untimed
+		for _, t := range p.tags {
+			if _, placed := m.tags[t.name]; !placed {
+				m.tags[t.name] = m.tagColumn(t.name)
+			}
+		}
+		for _, f := range p.fields {
+			if _, placed := m.fields[f.name]; !placed {
+				m.fields[f.name], _ = m.fieldColumn(f.name)
+			}
+		}
+	}
+}
+
 // fill makes a point's row. Merged into a stored reading, it takes only the defaults that it must.
 func (m *rowMaker) fill(row []types.Value, p point, rows *intake.Rows, merged bool) *sqlplan.Reject {
 	copy(row, m.blank)
+	clear(m.filled)
 	var others []types.JSONMember
 	for _, t := range p.tags {
 		switch at := m.tags[t.name]; {
@@ -106,14 +119,27 @@ func (m *rowMaker) fill(row []types.Value, p point, rows *intake.Rows, merged bo
 	return m.checkNanos(row, p)
 }
 
-// set stores a value in a column of another type only if that type reads its text.
+// set refuses a second value for a column, as from two names that are spelt alike.
 func (m *rowMaker) set(row []types.Value, at int, of types.Type, value types.Value, style *types.Style) *sqlplan.Reject {
 	column := &m.relation.Columns[at]
 	if column.Generated {
 		return &sqlplan.Reject{Cause: sqlerr.New(sqlerr.InvalidColumnReference, "column %q is a generated column", column.Name)}
 	}
+	earlier := row[at]
+	if reject := convert(&row[at], column, of, value, style); reject != nil {
+		return reject
+	}
+	if m.filled[at] && types.Compare(earlier, row[at]) != 0 {
+		return &sqlplan.Reject{Cause: sqlerr.New(sqlerr.AmbiguousColumn, "the point has two values for the column %q", column.Name)}
+	}
+	m.filled[at] = true
+	return nil
+}
+
+// convert gives a value to a column of another type only if that type reads its text.
+func convert(into *types.Value, column *catalog.Column, of types.Type, value types.Value, style *types.Style) *sqlplan.Reject {
 	if value.IsNull() || column.Type == of {
-		row[at] = value
+		*into = value
 		return nil
 	}
 	text := types.Format(of, value, style)
@@ -121,8 +147,8 @@ func (m *rowMaker) set(row []types.Value, at int, of types.Type, value types.Val
 		text = strconv.FormatFloat(value.Float(), 'f', -1, 64)
 	}
 	var err error
-	if row[at], err = types.Parse(column.Type, text, style); err == nil {
-		row[at], err = types.ApplyModifier(column.Type, row[at], false)
+	if *into, err = types.Parse(column.Type, text, style); err == nil {
+		*into, err = types.ApplyModifier(column.Type, *into, false)
 	}
 	if err != nil {
 		return &sqlplan.Reject{Column: column.Name, Value: text, Cause: sqlerr.From(err)}
@@ -130,52 +156,25 @@ func (m *rowMaker) set(row []types.Value, at int, of types.Type, value types.Val
 	return nil
 }
 
-// checkNanos refuses a point that only its nanoseconds set apart from another, which it would overwrite.
-func (m *rowMaker) checkNanos(row []types.Value, p point) *sqlplan.Reject {
-	if m.nanos == nil {
-		return nil
-	}
+// setKey names a row's channel and time.
+func (m *rowMaker) setKey(row []types.Value) {
 	m.key = m.key[:0]
 	for _, column := range m.relation.Stream.Key {
 		m.key = row[column].AppendKey(m.key)
 	}
 	m.key = row[m.relation.Stream.Time].AppendKey(m.key)
+}
+
+// checkNanos refuses a point that only its nanoseconds set apart from another, which it would overwrite.
+func (m *rowMaker) checkNanos(row []types.Value, p point) *sqlplan.Reject {
+	if m.nanos == nil {
+		return nil
+	}
+	m.setKey(row)
 	if nanos, seen := m.nanos[string(m.key)]; seen && nanos != p.nanos {
 		return &sqlplan.Reject{Cause: sqlerr.New(sqlerr.UniqueViolation, "two points of one channel are in the same microsecond").
 			WithHint("Times are kept to the microsecond. Set the points further apart, or give them different tags.")}
 	}
 	m.nanos[string(m.key)] = p.nanos
-	return nil
-}
-
-// mergeHazard reports whether merging a point into the stored reading of its identity could lose a value
-// unseen. The two may be of different instants, or a default may take the place of a field that came earlier.
-func (m *rowMaker) mergeHazard() bool {
-	return m.timesAreCut() || m.relation.Stream.Sequence >= 0 || slices.ContainsFunc(m.defaulted, m.relation.Stream.IsMeasure)
-}
-
-func (m *rowMaker) timesAreCut() bool {
-	// Local clocks show an hour twice in autumn.
-	return m.relation.Origin.CutTimes || m.clocks != time.UTC || m.relation.Columns[m.relation.Stream.Time].Type.Mod != 0
-}
-
-// checkMerge refuses a row that would change a value of a reading, unless the two are surely of one instant.
-func (m *rowMaker) checkMerge(row, stored []types.Value) *sqlplan.Reject {
-	stream := m.relation.Stream
-	if stored == nil || !m.timesAreCut() && stored[stream.Time].Int() == row[stream.Time].Int() {
-		return nil
-	}
-	for i, value := range row {
-		if stream.IsMeasure(i) && !value.IsNull() && !stored[i].IsNull() && types.Compare(value, stored[i]) != 0 {
-			column, what := m.relation.Columns[i], "a point that may differ in nanoseconds, which are not kept,"
-			if m.clocks != time.UTC {
-				what = "a point with the same local time"
-			} else if stream.Sequence >= 0 {
-				what = "a point with the same " + m.relation.Columns[stream.Sequence].Name
-			}
-			return &sqlplan.Reject{Cause: sqlerr.New(sqlerr.UniqueViolation, "%s is stored with %s = %.100s", what, column.Name, types.Format(column.Type, stored[i], types.DefaultStyle())).
-				WithHint("To replace it, pass ?on_conflict=merge.")}
-		}
-	}
 	return nil
 }

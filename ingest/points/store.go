@@ -22,6 +22,8 @@ type Options struct {
 	OwnSchema bool
 	// Period, if set, is given to the open streams that have none.
 	Period string
+	// MarksLosses is whether the sender reports only changes, and the batch tells of all that may be lost.
+	MarksLosses bool
 }
 
 // Store writes points, and declares the streams and columns that they need. Its zero value is ready.
@@ -67,6 +69,8 @@ type writing struct {
 	options   Options
 	declaring bool
 	result    intake.Result
+	// losses are those of the group that is being written.
+	losses []point
 }
 
 // tryGroup keeps a measurement that cannot be stored at all from failing the others.
@@ -84,18 +88,42 @@ func (w *writing) tryGroup(ctx context.Context, g *group) error {
 
 func (w *writing) writeGroup(ctx context.Context, g *group) error {
 	relation, undeclared, err := w.prepareStream(ctx, g)
-	if err != nil {
+	if relation == nil {
 		return err
 	}
-	maker := newRowMaker(newLayout(relation), g, undeclared)
-	if !w.options.Careful || !maker.mergeHazard() {
-		_, err := w.load(ctx, g.name, g.points, maker, asAsked)
-		return err
+	maker, first := newRowMaker(newLayout(relation), g, undeclared), asAsked
+	if w.losses = slices.Clip(g.losses); w.options.Careful && maker.mergeHazard() {
+		first = findClashes
 	}
-	clashing, err := w.load(ctx, g.name, g.points, maker, findClashes)
+	clashing, err := w.load(ctx, g.name, g.points, maker, first)
 	if err == nil && len(clashing) > 0 {
 		_, err = w.load(ctx, g.name, clashing, maker, mergeClashes)
 	}
+	if err == nil && len(w.losses) > 0 {
+		err = w.markLosses(ctx, maker)
+	}
+	return err
+}
+
+func (w *writing) reject(name string, p point, reject sqlplan.Reject) {
+	if w.result.Reject(w.batch.rejectOf(name, p, reject)); w.options.MarksLosses {
+		w.losses = append(w.losses, p)
+	}
+}
+
+func (w *writing) markLosses(ctx context.Context, maker *rowMaker) error {
+	_, err := intake.Load(ctx, w.session, maker.relation, w.options.LoadOptions, func(rows *intake.Rows) error {
+		row := make([]types.Value, len(maker.relation.Columns))
+		for _, p := range w.losses {
+			// Tags that fit no channel have none to doubt.
+			if p.fields = nil; maker.fill(row, p, rows, false) == nil {
+				if err := rows.MarkLost(row); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
 	return err
 }
 
@@ -120,7 +148,7 @@ func (w *writing) load(ctx context.Context, name string, points []point, maker *
 			if pass == findClashes && reject.Cause.Code == sqlerr.UniqueViolation {
 				clashes = append(clashes, reject.Line)
 			} else {
-				w.result.Reject(w.batch.rejectOf(name, points[reject.Line], reject))
+				w.reject(name, points[reject.Line], reject)
 			}
 		})
 		row := make([]types.Value, len(maker.relation.Columns))
@@ -131,10 +159,10 @@ func (w *writing) load(ctx context.Context, name string, points []point, maker *
 				if err != nil {
 					return err
 				}
-				reject = maker.checkMerge(row, stored)
+				reject = maker.checkMerge(p, row, stored)
 			}
 			if reject != nil {
-				w.result.Reject(w.batch.rejectOf(name, p, *reject))
+				w.reject(name, p, *reject)
 			} else if err := rows.Add(row, int64(i)); err != nil {
 				return err
 			}

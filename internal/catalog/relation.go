@@ -49,8 +49,9 @@ type Relation struct {
 
 // Origin is what a stream remembers of its points, so that no later one overwrites another unseen.
 type Origin struct {
-	// Database is the InfluxDB database whose points it holds, or empty.
+	// Database is the first InfluxDB database whose points it took, or empty. Shared is whether it has taken another's too.
 	Database string
+	Shared   bool `json:",omitzero"`
 	// CutTimes is whether a point's time has been finer than a microsecond.
 	CutTimes bool
 	// MarksLosses is whether its source reports only changes, and leaves a mark where it may have lost some.
