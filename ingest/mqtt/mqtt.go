@@ -98,6 +98,8 @@ type consumer interface {
 	hasStored() bool
 	// store commits a batch. After an error the fault is not the messages', and it is given the same batch again.
 	store(ctx context.Context, batch []arrival) error
+	// leave is called last, when no more messages will come.
+	leave(ctx context.Context) error
 }
 
 // subscriber holds one session at the broker.
@@ -116,7 +118,7 @@ type subscriber struct {
 }
 
 type arrival struct {
-	// Message is nil where a connection began or ended.
+	// Message is nil where a connection is sought, and once it is made.
 	paho.Message
 	// stamp is when it came, in microseconds. No two are the same.
 	stamp int64
@@ -137,6 +139,7 @@ func (s *subscriber) stayConnected(ctx context.Context) {
 		lost := make(chan error, 1)
 		client := paho.NewClient(s.clientOptions(ctx, lost))
 		s.client.Store(&client)
+		s.arrive(ctx, nil)
 		if s.persist(ctx, "cannot connect to the MQTT broker", func() error { return s.connect(ctx, client, hadSession) }) {
 			s.subscribe(ctx, client)
 			s.arrive(ctx, nil)
@@ -144,7 +147,6 @@ func (s *subscriber) stayConnected(ctx context.Context) {
 		select {
 		case err := <-lost:
 			s.Logger.Warn().Err(err).Msg("lost the MQTT broker; reconnecting")
-			s.arrive(ctx, nil)
 			pause(ctx, firstPause)
 		case <-ctx.Done():
 			storing.Wait()
@@ -152,6 +154,11 @@ func (s *subscriber) stayConnected(ctx context.Context) {
 		}
 	}
 	storing.Wait()
+	parting, cancel := context.WithTimeout(context.WithoutCancel(ctx), longestPause)
+	defer cancel()
+	if err := s.consumer.leave(parting); err != nil {
+		s.Logger.Warn().Err(err).Msg("cannot record that MQTT messages are no longer followed")
+	}
 }
 
 func (s *subscriber) connect(ctx context.Context, client paho.Client, hadSession bool) error {

@@ -55,6 +55,15 @@ func (s *sparkplug) store(ctx context.Context, batch []arrival) error {
 	return nil
 }
 
+// leave puts every metric in doubt, since the server may next run without following them.
+func (s *sparkplug) leave(ctx context.Context) error {
+	s.done = 0
+	if err := s.read(ctx, []arrival{{}}); err != nil {
+		return err
+	}
+	return s.write(ctx)
+}
+
 // read takes the messages up to the next break in the connection, which it meets with all before it stored.
 func (s *sparkplug) read(ctx context.Context, batch []arrival) error {
 	unstored := points.NewBatch("mqtt "+points.SparkplugNamespace, sparkplugBatchBytes)
@@ -77,7 +86,7 @@ func (s *sparkplug) write(ctx context.Context) error {
 		return err
 	}
 	defer session.Close()
-	options := points.Options{LoadOptions: sqlplan.LoadOptions{OnConflict: s.OnConflict, IgnoreErrors: true}, Database: points.SparkplugSchema, OwnSchema: true}
+	options := points.Options{LoadOptions: sqlplan.LoadOptions{OnConflict: s.OnConflict, IgnoreErrors: true}, Database: points.SparkplugSchema, OwnSchema: true, MarksLosses: true}
 	result, err := s.points.Write(ctx, session, s.unstored, options)
 	if err == nil {
 		err = s.settle(ctx, result)

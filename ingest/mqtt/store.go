@@ -44,6 +44,9 @@ func (d *documents) hasStored() bool {
 	return err == nil && snapshot.RowCount(relation) > 0
 }
 
+// leave has nothing to record, since the broker keeps the session.
+func (d *documents) leave(context.Context) error { return nil }
+
 func (d *documents) store(ctx context.Context, batch []arrival) error {
 	// An empty message is how a retained one is cleared.
 	batch = slices.DeleteFunc(slices.Clone(batch), func(a arrival) bool { return a.Message == nil || len(a.Payload()) == 0 })

@@ -5,9 +5,9 @@ package points
 // message may have changed any of them.
 //
 // When a number is skipped, a node or device dies, or we were not listening, each metric
-// concerned gets a reading of unknown value, as from Prometheus's stale marker. It lies just
-// after the node's last message, by the node's own clock. The node is then asked for a
-// rebirth, which states every value again.
+// concerned gets a mark just after the node's last message, by the node's own clock. From
+// there to the metric's next reading is a gap. The node is then asked for a rebirth, which
+// states every value again.
 
 import (
 	"cmp"
@@ -68,10 +68,10 @@ type metricID struct{ device, stream string }
 
 type metric struct {
 	datatype uint64
-	// last is the time of its newest reading, and value that reading's.
+	// last is the time of its newest reading or mark, and value that reading's.
 	last  int64
 	value field
-	// doubted is whether that reading only says that the value is unknown.
+	// doubted is whether the newest is a mark.
 	doubted bool
 }
 
@@ -95,17 +95,23 @@ func (s *Sparkplug) node(id nodeID) (*node, error) {
 	return s.nodes[id], nil
 }
 
-func (n *node) point(device string, time int64, value field) point {
-	return point{time: time, tags: []tag{{deviceTag, device}, {nodeTag, n.name}, {groupTag, n.group}}, fields: []field{value}}
+func (n *node) point(device string, time int64, fields ...field) point {
+	return point{time: time, tags: []tag{{deviceTag, device}, {nodeTag, n.name}, {groupTag, n.group}}, fields: fields}
 }
 
 // doubt makes unknown the metrics of a device, or all if device is empty.
 func (n *node) doubt(b *Batch, device string) {
 	for id, m := range n.metrics {
-		if !m.doubted && m.last != 0 && (device == "" || id.device == device) {
-			m.last, m.doubted, m.value.value = max(m.last, n.heard)+1, true, types.Null
-			_ = b.add(id.stream, n.point(id.device, m.last, m.value)) // doubt is never left out for want of room
+		if device == "" || id.device == device {
+			n.doubtMetric(b, id, m, n.heard)
 		}
+	}
+}
+
+func (n *node) doubtMetric(b *Batch, id metricID, m *metric, after int64) {
+	if !m.doubted && m.last != 0 {
+		m.last, m.doubted = max(m.last, after)+1, true
+		b.markLoss(id.stream, n.point(id.device, m.last))
 	}
 }
 
@@ -119,8 +125,7 @@ func (s *Sparkplug) Resume(ctx context.Context, b *Batch, engine *sqlplan.Engine
 	defer snapshot.Release()
 	*s = Sparkplug{}
 	for _, stream := range snapshot.Relations() {
-		value := stream.ColumnIndex(valueField)
-		if stream.Schema != SparkplugSchema || stream.Stream == nil || value < 0 {
+		if stream.Schema != SparkplugSchema || !stream.Origin.MarksLosses {
 			continue
 		}
 		for _, channel := range snapshot.Channels(stream) {
@@ -134,12 +139,12 @@ func (s *Sparkplug) Resume(ctx context.Context, b *Batch, engine *sqlplan.Engine
 			if id.name == "" || !follows(id.group) {
 				continue
 			}
-			newest, err := snapshot.LastReadings(stream, channel.ID, catalog.Forever, 1, []int{stream.Stream.Time, value})
+			newest, err := snapshot.LastReadings(stream, channel.ID, catalog.Forever, 1, []int{stream.Stream.Time})
 			if err != nil {
 				return err
 			}
 			if n, err := s.node(id); err == nil && newest.Len > 0 && s.remember() == nil {
-				m := &metric{last: stream.FromStored(newest.Cols[0].Ints[0]), value: field{name: valueField, of: stream.Columns[value].Type}, doubted: newest.Cols[1].IsNull(0)}
+				m := &metric{last: stream.FromStored(newest.Cols[0].Ints[0])}
 				n.metrics[metricID{keyed(deviceTag), stream.Name}], n.heard, n.needsBirth = m, max(n.heard, m.last), true
 			}
 		}
@@ -231,7 +236,8 @@ func (m *sparkplugMessage) read(payload []byte) error {
 		}
 		return nil
 	case m.kind == "NBIRTH":
-		if !n.born || session != n.session {
+		// A birth starts the counter again, which would hide a loss just before it.
+		if !n.born || session != n.session || number != n.next {
 			n.doubt(m.batch, "")
 		}
 		m.forgetAliases()
@@ -337,6 +343,7 @@ func (m *sparkplugMessage) readValue(sent sentMetric, raw []byte) error {
 		err = p.setMillis(int64(sent.time))
 	}
 	if err != nil {
+		m.from.doubtMetric(m.batch, id, known, min(p.time, m.time)-1)
 		return m.reject(sent, raw, err)
 	}
 	if sent.untrusted && !value.value.IsNull() {
@@ -353,8 +360,15 @@ func (m *sparkplugMessage) readValue(sent sentMetric, raw []byte) error {
 			p.time++
 		}
 	}
-	if err := m.batch.add(id.stream, p); err != nil || sent.historical {
+	if err := m.batch.add(id.stream, p); err != nil {
 		return err
+	} else if sent.historical {
+		// A node keeps what it can while it is away, so one such value must not end the gap that it lies in.
+		if p.time >= known.last {
+			known.last, known.doubted, m.from.needsBirth = p.time+1, true, m.from.needsBirth || !known.doubted
+		}
+		m.batch.markLoss(id.stream, m.from.point(m.device, p.time+1))
+		return nil
 	}
 	if known.doubted && p.time < known.last {
 		// It was measured before the doubt began, and is still the value now.
