@@ -123,7 +123,7 @@ func TestSparkplug(t *testing.T) {
 	history("level", later+" 14.000001=?")
 	harness.Eventually(t, "another request for a rebirth", func() bool { return rebirths.Load() >= 2 })
 
-	// A steady rate is no promise, and a lost broker leaves doubt, which outlasts retention.
+	// A steady rate is no promise, and a server that stops following leaves doubt, which outlasts retention.
 	publish("NBIRTH/edge", 20, 0, session(2), born("flow", 1, 2, varintField(10, 0)))
 	for i := range uint64(20) {
 		publish("NDATA/edge", 21+i, 1+i, data(1, varintField(10, 1+i)))
@@ -133,8 +133,9 @@ func TestSparkplug(t *testing.T) {
 	awaitRows(t, conn, "SELECT count(*) FROM sparkplug.flow", "22")
 	const gaps = "SELECT reason, extract(second FROM first_ts)::float8 FROM lacuna.gaps WHERE stream LIKE '%flow' ORDER BY 2"
 	harness.Expect(t, conn, gaps, "")
-	mosquitto.stop()
-	awaitRows(t, conn, gaps, "outage|50.000001")
+	server.Stop()
+	conn = harness.Start(t, harness.Options{DataDir: server.DataDir}).Connect(t)
+	harness.Expect(t, conn, gaps, "outage|50.000001")
 	harness.Exec(t, conn, "ALTER STREAM sparkplug.flow SET (retention = '1 day')")
 	harness.Exec(t, conn, "CHECKPOINT")
 	harness.Expect(t, conn, gaps, "retention|20\noutage|50.000002")
