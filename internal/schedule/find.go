@@ -155,14 +155,12 @@ func (f *finder) nextDue() int64 {
 	asked := f.Window
 	defer func() { f.Window = asked }()
 	f.From, f.To = f.last, f.End
-	phase := f.At(f.last)
-	for _, gap := range f.slotsBetween(f.last, never, Silence) {
-		if !gap.Spaced() {
-			return gap.First - 1 + f.At(gap.First).heartbeat
-		}
-		return gap.TimeAt(0)
-	}
-	if phase.Kind == None && f.sequenced {
+	switch gaps := f.slotsBetween(f.last, never, Silence); {
+	case len(gaps) > 0 && gaps[0].Spaced():
+		return gaps[0].TimeAt(0)
+	case len(gaps) > 0:
+		return gaps[0].First - 1 + f.At(gaps[0].First).heartbeat
+	case f.sequenced && f.At(f.last).Kind == None:
 		return f.last + 1
 	}
 	return Horizon
