@@ -61,12 +61,12 @@ func (v Value) given(instant *term, bounds Bounds) Bounds {
 	return v.term.op.Apply(args)
 }
 
-// A row is not split by a function of time that changes more often than this in all, or more
-// than a few times in a row within a millisecond.
+// A row is not split by a function of time that changes more often than this in all, or twice
+// running within a millisecond. Bounds that round outward leave that many slivers at an edge.
 const (
 	mostPieces    = 1 << 16
 	shortestPiece = 1000
-	mostSlivers   = 4
+	mostSlivers   = 4096
 )
 
 // SplitByTime passes on the row with its values at some places exact, once for each that they can
@@ -126,7 +126,9 @@ func piecesOf(keys []Value, instant *term, from, to int64) (pieces []Bounds) {
 	for guess, slivers := int64(0), 0; from <= to; {
 		good, bad := int64(0), to-from+2
 		// Buckets tend to be alike, and a lone slot to have just two.
-		if len(pieces) > 0 && exact(bad-1) {
+		if slivers > 0 && bad > 2 && !exact(2) {
+			bad = 2
+		} else if len(pieces) > 0 && exact(bad-1) {
 			good = bad - 1
 		} else if guess > 0 && guess < bad-1 && exact(guess) {
 			if good = guess; !exact(guess + 1) {
@@ -144,9 +146,10 @@ func piecesOf(keys []Value, instant *term, from, to int64) (pieces []Bounds) {
 			return nil
 		}
 		piece := Range(types.NewInt(from), types.NewInt(from+good-1))
-		// Bounds that round outward stop a little short of an edge.
 		if last := len(pieces) - 1; last >= 0 && alike(pieces[last], piece) {
 			pieces[last].High = piece.High
+		} else if last > 0 && pieces[last].High.Int()-pieces[last].Low.Int() < shortestPiece-1 {
+			return nil
 		} else {
 			pieces = append(pieces, piece)
 		}
