@@ -100,7 +100,7 @@ func SplitByTime(row Row, places []int, use func(Row) error) error {
 		}
 		part.Values = slices.Clone(row.Values)
 		for i, v := range keys {
-			key, _ := v.given(instant, piece).Exact()
+			key, _ := v.given(instant, Only(piece.Low)).Exact()
 			part.Values[places[i]] = Exact(key)
 		}
 		if err := use(part); err != nil {
