@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -63,7 +64,9 @@ func testQueries(t *testing.T, servers []*harness.Server, queries int) {
 	for _, kind := range slices.Sorted(maps.Keys(results.faults)) {
 		t.Errorf("%d times in %d worlds: %s", results.faults[kind], len(results.findings[kind]), kind)
 	}
-	doubts := max(results.doubtedBare.ratio(), results.doubtedDeclared.ratio()) > mostDoubted
+	// The allowance is rounded up, or a single case would fail a run with under a hundred.
+	tooMany := func(s share) bool { return float64(s.wrong) > math.Ceil(mostDoubted*float64(s.trials)) }
+	doubts := tooMany(results.doubtedBare) || tooMany(results.doubtedDeclared)
 	if doubts {
 		t.Error("too many steady channels have a needless candidate")
 	}
