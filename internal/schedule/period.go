@@ -146,8 +146,8 @@ func startsAfresh(previous, phase *Phase, anchor int64) bool {
 // time, so each expected part goes by the readings that it touches.
 func (f *finder) offGrid(s *silent, phase *Phase, origin int64) {
 	p, scale := &phase.pace, phase.calendar
-	// A lone slot as near as this to the edge of a quiet time is taken to lie on it: the start is quiet, and the end is not.
-	edge := min(3*p.jitter, p.step/10)
+	// A slot that is this near to the start of a quiet time is taken to lie in it. One near its end is not.
+	opening, closing := min(3*p.jitter, p.step/10), min(3*p.jitter, p.step/4)
 	for _, part := range f.parts {
 		follows, precedes := s.before != never && part.from == s.before+1, part.until == s.after
 		from, until := scale.placeOf(part.from), scale.placeOf(part.until)
@@ -166,14 +166,15 @@ func (f *finder) offGrid(s *silent, phase *Phase, origin int64) {
 			// The last reading was an extra one, so the next may be due at once.
 			f.onward(s, phase, scale.placeOf(s.before)+p.step, p.step, part, until)
 		case follows:
-			if first := scale.placeOf(s.before) + p.step; first+edge < until {
+			if first := scale.placeOf(s.before) + p.step; first+opening < until {
 				f.onward(s, phase, first, 0, part, until)
 			}
 		case origin == from && phase.due:
 			f.onward(s, phase, origin, 0, interval{max(part.from-p.step/2, s.before+1), part.until}, until)
 		case precedes:
-			f.backward(s, phase, from-edge, part)
+			f.backward(s, phase, from-closing, part)
 		default:
+			part.from = max(part.from-closing, s.before+1)
 			f.onward(s, phase, from+p.step/2, p.step/2, part, until)
 		}
 	}
@@ -215,7 +216,12 @@ func (f *finder) onward(s *silent, phase *Phase, first, unsure int64, part inter
 	gap := phase.slots(first, p.step, (until+stray+p.reach-first)/p.step+1, max(phase.period/2+stray, 1), s.reason)
 	gap.First, gap.likely = max(gap.First, part.from), gap.SlotsBefore(scale.timeOf(until))
 	gap.cut(part.from, min(scale.timeOf(until), part.until)-1, p.reach+stray, func(gap Gap) {
-		gap.Last = max(gap.Last, min(gap.nominal(gap.Max-1)+gap.slack-1, part.until-1))
+		// A reading that was due before a quiet time may be taken in it.
+		latest := min(gap.nominal(gap.Max-1)+gap.slack, part.until+min(3*p.jitter, p.step/4))
+		if s.after != never {
+			latest = min(latest, s.after)
+		}
+		gap.Last = max(gap.Last, latest-1)
 		f.addClock(gap)
 	})
 }
@@ -230,5 +236,10 @@ func (f *finder) backward(s *silent, phase *Phase, from int64, part interval) {
 	count := (end - from + stray + 2*p.reach) / p.step
 	gap := phase.slots(end-count*p.step, p.step, count, max(phase.period/2+stray, 1), s.reason)
 	gap.Last = min(gap.Last, s.after-1)
-	gap.cut(part.from, s.after-1, p.reach+stray, f.addClock)
+	earliest := max(phase.calendar.timeOf(from), s.before+1)
+	gap.cut(part.from, s.after-1, p.reach+stray, func(gap Gap) {
+		// A reading that was due after a quiet time may be taken in it.
+		gap.First = min(gap.First, max(gap.nominal(0)-gap.slack, earliest))
+		f.addClock(gap)
+	})
 }
