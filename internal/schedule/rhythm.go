@@ -113,9 +113,7 @@ func (l *rhythms) add(before, after int64) {
 	}
 	switch {
 	case r.period == 0:
-		if l.unheard.add(oneStep(step)); l.faster.add(before, step) {
-			l.begin(after)
-		}
+		l.seek(before, after)
 	case step < r.fast:
 		if l.calm == 0 {
 			l.since = r.beat
@@ -142,6 +140,23 @@ func (l *rhythms) add(before, after int64) {
 		if r.mayBeBurst(step) && l.slower.add(before, step) {
 			l.endBurst(after)
 		}
+	}
+}
+
+// seek takes a step while there is no rhythm.
+func (l *rhythms) seek(before, after int64) {
+	step := after - before
+	l.unheard.add(oneStep(step))
+	// A few quick steps that would all fit in this one may be a burst, and must not hold up its rate.
+	if l.faster.Count == 0 || l.faster.Sum > step || !isLong(step, l.faster.mean()) {
+		l.slower = trial{}
+	} else if l.slower.add(before, step) {
+		l.faster = l.slower
+		l.begin(after)
+		return
+	}
+	if l.faster.add(before, step) {
+		l.begin(after)
 	}
 }
 
