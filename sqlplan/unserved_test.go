@@ -60,13 +60,17 @@ func parseLabelled(t *testing.T, names, cells []string) labelled {
 	return row
 }
 
-// compareTexts orders numbers and times by value. The tests' intervals are under a day, and sort as text.
+// compareTexts orders numbers, times and intervals of hours by value.
 func compareTexts(a, b string) int {
 	number := func(text string) (float64, bool) {
 		for _, layout := range []string{time.RFC3339Nano, "2006-01-02 15:04:05.999999-07"} {
 			if at, err := time.Parse(layout, text); err == nil {
 				return float64(at.UnixMicro()), true
 			}
+		}
+		if parts := strings.Split(text, ":"); len(parts) == 3 {
+			length, err := time.ParseDuration(parts[0] + "h" + parts[1] + "m" + parts[2] + "s")
+			return float64(length), err == nil
 		}
 		n, err := strconv.ParseFloat(text, 64)
 		return n, err == nil
@@ -139,7 +143,7 @@ func TestUnservedPartitionsNeverGiveAFalseCertain(t *testing.T) {
 		}
 		output, full := s.node(i%2).query(sql), s.one.query(sql)
 		history := strings.Contains(full, "answer_class|")
-		mayFail := slices.ContainsFunc([]string{"is_missing", "_bound(", "coverage(", "OVER (ORDER BY", "ENDING (SELECT"}, func(word string) bool { return strings.Contains(sql, word) })
+		mayFail := slices.ContainsFunc([]string{"is_missing", "_bound(", "coverage(", "ENDING (SELECT"}, func(word string) bool { return strings.Contains(sql, word) })
 		switch {
 		case isUnservedError(output) && (!history || mayFail):
 			failed++
@@ -175,13 +179,12 @@ INSERT INTO s SELECT id, 1, '2026-01-01Z', id FROM generate_series(1, 900) id`)
 			t.Errorf("a listed channel is %s", channel)
 		}
 	}
-	// So many rows of unknown time are merged across channels.
+	// However rows of unknown time are merged, each channel may have held all the time since its reading.
 	const held = "SELECT time_bucket('1h', ts) AS hour, duration_where(v > 0) FROM s GROUP BY 1 WITH HISTORY '10 min'"
 	rows, _ = labelledRows(t, mustRun(t, asker, held))
-	for _, row := range rows {
-		if row.values[1].high != "" {
-			t.Errorf("%s\nbounds the time of channels that it has merged: %s", held, row.text)
-		}
+	full, _ := labelledRows(t, mustRun(t, s.one, held))
+	if len(full) != 1 || !slices.ContainsFunc(rows, func(row labelled) bool { return row.covers(full[0]) }) {
+		t.Errorf("%s\ngot %v, which does not hold %v", held, rows, full)
 	}
 	if output := mustRun(t, asker, "SELECT min(ts) FROM s WITH HISTORY ALL"); !strings.Contains(output, `{"min": [null, "2026-01-01T00:00:00+00:00"]}`) {
 		t.Errorf("the first time should have no lower bound: %.200s", output)
