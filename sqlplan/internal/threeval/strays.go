@@ -1,6 +1,7 @@
 package threeval
 
 import (
+	"cmp"
 	"slices"
 
 	"lacuna/internal/types"
@@ -47,12 +48,36 @@ func (a *aggregation) newStrayRows() *strayRows {
 			return key
 		})
 	}
+	sortByBounds(s.rows)
 	keys := make([][]nullsem.Value, len(s.rows))
 	for i, row := range s.rows {
 		keys[i] = row.Values[:a.keys]
 	}
 	s.index, s.listed = indexKeys(keys), make([]matches, len(s.rows))
 	return s
+}
+
+// sortByBounds keeps which stray founds a group from depending on the order in which channels
+// are read, which differs between a cluster and one server. Those that must exist come first.
+func sortByBounds(rows []nullsem.Row) {
+	if len(rows) < 2 {
+		return
+	}
+	type ranked struct {
+		row   nullsem.Row
+		count nullsem.Count
+		key   string
+	}
+	order := make([]ranked, len(rows))
+	for i, row := range rows {
+		order[i] = ranked{row, row.Count(), string(boundsKey(nil, row))}
+	}
+	slices.SortStableFunc(order, func(a, b ranked) int {
+		return cmp.Or(cmp.Compare(b.count.Min, a.count.Min), cmp.Compare(b.count.Max, a.count.Max), cmp.Compare(a.key, b.key))
+	})
+	for i := range order {
+		rows[i] = order[i].row
+	}
 }
 
 // boundsKey is the same for rows whose values have the same bounds.

@@ -26,6 +26,9 @@ type subquery struct {
 	// narrow is its answer, and wide that over all worlds, if readings in unwatched time could change it.
 	narrow subqueryAnswer
 	wide   *wideAnswer
+	// earlier are unknown results for other outer values. Rows that share one are known
+	// to agree, which must not depend on their coming one after another.
+	earlier []earlierResult
 
 	// For Any: test reads the subquery's row from candidate. If test is an equality,
 	// wanted is its other side and exact holds the keys of the sure rows.
@@ -42,6 +45,14 @@ type subqueryAnswer struct {
 	value nullsem.Value
 	blame nullsem.Blame
 }
+
+type earlierResult struct {
+	outer []nullsem.Value
+	value nullsem.Value
+	blame nullsem.Blame
+}
+
+const maxEarlierResults = 16
 
 func (c *compiler) subquery(e *plan.Subquery) (expr, error) {
 	for id := range plan.OuterColumns(e.Input) {
@@ -85,7 +96,19 @@ func (s *subquery) evaluate(ev *evaluation) (nullsem.Value, error) {
 		return nullsem.Depending(nullsem.Anything(), outer...), nil
 	}
 	run := s.input.parent.state.runs
-	if !s.valid || s.input.reachesOut && s.run != run || !slices.EqualFunc(outer, s.outer, nullsem.Value.Is) {
+	if s.input.reachesOut && s.run != run {
+		s.valid, s.earlier = false, nil
+	}
+	if !s.valid || !slices.EqualFunc(outer, s.outer, nullsem.Value.Is) {
+		for _, result := range s.earlier {
+			if slices.EqualFunc(outer, result.outer, nullsem.Value.Is) {
+				ev.blame = ev.blame.Union(result.blame)
+				return result.value, nil
+			}
+		}
+		if s.valid && s.Kind != plan.Any && s.wide == nil && !s.narrow.value.IsExact() && len(s.earlier) < maxEarlierResults {
+			s.earlier = append(s.earlier, earlierResult{s.outer, s.narrow.value, s.narrow.blame})
+		}
 		s.valid, s.run, s.outer = false, run, outer
 		if err := s.load(ev.row); err != nil {
 			return ev.failed(err)
