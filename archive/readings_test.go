@@ -161,7 +161,7 @@ func TestLeasesBindChannels(t *testing.T) {
 		f.must(err)
 		f.want(fmt.Sprint(status.Producer.Name, status.Expected, status.Live, status.Period), fmt.Sprint("new", true, live, 10*time.Second))
 	}
-	f.want(formatGaps(f.gapsOf(stream, 0, 222, 300)), "silence 7 at 226~300")
+	f.want(formatGaps(f.gapsOf(stream, 0, 222, 300)), "silence 7-8 at 231≈300")
 }
 
 func TestDeclarationsChooseChannels(t *testing.T) {
@@ -182,7 +182,7 @@ func TestDeclarationsChooseChannels(t *testing.T) {
 		f.want(fmt.Sprint(len(f.Snapshot().Channels(stream))), "4")
 		f.want(formatGaps(f.gapsOf(stream, 1, 0, 30)), "unscheduled 0+ at 0~30")
 		f.want(formatGaps(f.gapsOf(stream, 2, 0, 30)), "period 2 at 10..20")
-		f.want(formatGaps(f.gapsOf(stream, 5, 0, 130)), "silence 1 at 100~130")
+		f.want(formatGaps(f.gapsOf(stream, 5, 0, 130)), "silence 1-3 at 110≈130")
 		f.want(formatGaps(f.gapsOf(stream, 7, 0, 40)), "period 1 at 20..20")
 		f.reopen()
 	}
