@@ -14,7 +14,7 @@ func (f *finder) outages(stretches []Stretch, discarded bool) {
 		}
 		for ; i < len(stretches); i++ {
 			// No quiet time excuses the mark itself, which may stand for a reading that was taken.
-			if at := stretches[i].First.Time; stretches[i].Deleted && !f.Timeline.Expected(at) {
+			if at := stretches[i].First.Time; stretches[i].Deleted && !f.Expected(at) {
 				f.keep(Gap{Max: 1, First: at, Last: at, Reason: Outage})
 			}
 			if i+1 == len(stretches) || !stretches[i+1].Deleted {

@@ -113,7 +113,7 @@ func (d *Decoder) readObjects(in *Input, t types.Type, values []types.Object) {
 
 func (e *Encoder) appendCompressed(dst, data []byte) []byte {
 	if len(data) >= minCompressedBytes && s2.MaxEncodedLen(len(data)) > 0 {
-		e.compressed = s2.Encode(e.compressed[:cap(e.compressed)], data)
+		e.compressed = s2.Encode(e.compressed[:cap(e.compressed)], data) //nolint:staticcheck // the stored format is S2
 		if size := len(e.compressed); size < len(data)-len(data)/8 && len(data) <= size*maxExpansion {
 			return AppendBytes(append(dst, bytesCompressed), e.compressed)
 		}
