@@ -25,6 +25,9 @@ type lesson struct {
 	array weak.Pointer[*series.Run]
 }
 
+// A channel of up to so many readings is quick to go through again, and many such would hold much memory in lessons.
+const shortChannel = 512
+
 // lending is the shortest period that a version of a stream has learned, or 0.
 type lending struct {
 	version version
@@ -121,9 +124,11 @@ func (d *definition) learn(timeline *schedule.Timeline, channel ChannelID, p *pa
 			}
 			l.hash = hashRuns(l.hash, runs[l.runs:l.runs+1])
 		}
-		sealed := l
-		sealed.Learner, sealed.array = l.Clone(), weak.Make(&runs[0])
-		lessons.Store(channel, &sealed)
+		if p.rows.Count() > shortChannel {
+			sealed := l
+			sealed.Learner, sealed.array = l.Clone(), weak.Make(&runs[0])
+			lessons.Store(channel, &sealed)
+		}
 	}
 	if p.rows.HasTail() {
 		if err := r.addSpan(len(runs)); err != nil {
