@@ -263,7 +263,8 @@ func (v *device) chooseMishaps(d *dice.Dice) {
 		v.has("deleted", v.is("deleted spike"))
 	}
 	befall("rejected", 8, 1, rejected, v.measure.ranged && !v.measure.rising && v.family == periodic && v.way != byInsert)
-	if v.has("corrected clock", d.Chance(3)) {
+	// An UPDATE cannot correct the time of a reading that was never stored.
+	if v.has("corrected clock", d.Chance(3) && !slices.ContainsFunc(v.readings, func(r reading) bool { return r.fate == rejected })) {
 		v.clockBehind = 300 * time.Millisecond
 	}
 }

@@ -151,6 +151,12 @@ func (l *Learner) Schedule() *Schedule {
 			s.phases = l.timeline.appendLearned(s.phases, phase, rhythms)
 		}
 	}
+	// A device that jitters at one rate can't be trusted to keep a grid at another.
+	if slices.ContainsFunc(s.phases, func(p Phase) bool { return p.pace.jitter > 0 }) {
+		for i := range s.phases {
+			s.phases[i].pace.exact = false
+		}
+	}
 	return s
 }
 

@@ -106,19 +106,13 @@ func (f *finder) judge(j jump) {
 			f.keep(f.numbered(gap, number))
 			number += gap.Max
 		}
-	case j.after.Number <= j.before.Number && j.missing > most && f.outrunsClock(j):
-		// The clock does not bear out a wrap, so the counter may have begun again.
+	case j.after.Number <= j.before.Number && j.missing > most && f.At(j.before.Time).period > 0:
+		// The expected time does not bear out a wrap, so the counter may have begun again.
 		gap := f.counted(j, most)
 		f.keep(gap.Loose(least, gap.Max))
 	default:
 		f.keep(f.counted(j, most))
 	}
-}
-
-// outrunsClock reports whether a jump is longer than the period allows, even with no quiet time.
-func (f *finder) outrunsClock(j jump) bool {
-	_, all, periodic := f.periodsBetween(j.before.Time, j.after.Time)
-	return periodic && float64(j.missing+1) > math.Round(all)
 }
 
 // bearsOut reports whether a counter's jump is a number of steps that the clock allows, with no quiet time among them.
