@@ -1,5 +1,5 @@
 // Package archive keeps everything durable: the catalog, readings, gaps and tables.
-// docs/storage.md describes the design.
+// docs/internals/storage.md describes the design.
 //
 // Relations are passed as *catalog.Relation and known by their ID. Batches that are
 // written have a vector for every column of the relation, dropped ones included, and

@@ -14,7 +14,7 @@ import (
 )
 
 // A record of the catalog's log holds what some commits did to everything but readings. One that
-// begins with the cluster's lineage is an image: it holds all there is. docs/storage.md draws it.
+// begins with the cluster's lineage is an image: it holds all there is. docs/internals/storage.md draws it.
 
 // What a record does to a relation.
 const (

@@ -14,7 +14,7 @@ import (
 
 // In a cluster the logs are the truth, and a node's archive is what it has applied of them: the
 // whole catalog with the tables and every channel's key, and the readings of some partitions.
-// docs/cluster.md describes the design.
+// docs/internals/cluster.md describes the design.
 
 // Membership makes an archive a node of a cluster.
 type Membership struct {

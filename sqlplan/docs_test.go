@@ -13,7 +13,7 @@ import (
 var example = regexp.MustCompile("(?s)```sql\n(.*?)```(?:\n\n```text\n(.*?)```)?")
 
 func TestExamplesInTheDocsRun(t *testing.T) {
-	for _, page := range []string{"../docs/streams.md", "../docs/transactions.md"} {
+	for _, page := range []string{"../docs/reference/streams.md", "../docs/reference/transactions.md"} {
 		content, err := os.ReadFile(page)
 		examples := example.FindAllStringSubmatch(string(content), -1)
 		if err != nil || len(examples) == 0 {

@@ -43,7 +43,8 @@ func TestPagesRunInTurnOnTheDemo(t *testing.T) {
 	t.Parallel()
 	url := harness.Start(t, harness.Options{Args: []string{"--demo"}}).URL()
 	grafana := strings.NewReplacer("$__timeFrom()", "now() - interval '1h'", "$__timeTo()", "now()")
-	for _, page := range []string{"../README", "promise", "history", "streams", "gaps", "clients", "sql", "mysql", "transactions", "catalog"} {
+	for _, page := range []string{"../README", "promise", "reference/history", "reference/streams", "reference/gaps", "guides/clients",
+		"reference/sql", "reference/mysql", "reference/transactions", "reference/catalog"} {
 		text, err := os.ReadFile(filepath.Join(harness.Root(), "docs", page+".md"))
 		if err != nil {
 			t.Fatal(err)

@@ -8,7 +8,7 @@ import (
 )
 
 func TestDocumentedFunctionsExist(t *testing.T) {
-	page, err := os.ReadFile("../../docs/sql.md")
+	page, err := os.ReadFile("../../docs/reference/sql.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -19,7 +19,7 @@ func TestDocumentedFunctionsExist(t *testing.T) {
 	}
 	for _, name := range names {
 		if Named("", name[1]) == nil {
-			t.Errorf("docs/sql.md lists %s, which does not exist", name[1])
+			t.Errorf("docs/reference/sql.md lists %s, which does not exist", name[1])
 		}
 	}
 }

@@ -1,5 +1,5 @@
 // Package cluster makes a server a node: it decides which partitions to hold, keeps its
-// leases on them, and shows the cluster in lacuna.nodes. docs/cluster.md describes it.
+// leases on them, and shows the cluster in lacuna.nodes. docs/internals/cluster.md describes it.
 //
 // Nothing here bears on safety. Leases only say when to take over; the archive's roster and
 // fences keep two nodes that disagree from losing a write or giving a stale answer.

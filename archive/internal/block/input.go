@@ -1,5 +1,5 @@
 // Package block is the stored form of readings: compressed columns, runs with their
-// summaries, and the checksummed blocks that hold runs. docs/storage.md draws it.
+// summaries, and the checksummed blocks that hold runs. docs/internals/storage.md draws it.
 // Decoding never trusts its input.
 package block
 
