@@ -1,78 +1,37 @@
 package server
 
 import (
-	"net/http"
 	"slices"
-	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"lacuna/archive"
-	"lacuna/ingest/intake"
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
 	"lacuna/sqlplan"
 )
 
-// The values of the label protocol.
-const (
-	protocolPostgres = "postgres"
-	protocolHTTP     = "http"
-)
-
-// metrics is what /metrics shows. No label's value is a client's to choose, but for the names of streams.
-type metrics struct {
-	registry                       *prometheus.Registry
-	statements                     prometheus.Histogram
-	errors, failedLogins, requests *prometheus.CounterVec
-}
-
-func newMetrics(s *Server) *metrics {
+// observe returns a registry of the process's and the engine's metrics, to which each port adds its own.
+// No label's value is a client's to choose, but for the names of streams.
+func observe(engine *sqlplan.Engine) *prometheus.Registry {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), engineCollector{s.engine})
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), engineCollector{engine})
 	add := promauto.With(registry)
-	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
-		return add.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
-	}
-	m := &metrics{
-		registry: registry,
+	engine.Observe(&metrics{
 		statements: add.NewHistogram(prometheus.HistogramOpts{Name: "lacuna_statement_duration_seconds",
 			Help: "How long statements ran, sending their rows included.", Buckets: prometheus.ExponentialBuckets(0.0001, 4, 11)}),
-		errors:       counter("lacuna_errors_total", "Statements that failed, by SQLSTATE.", "code"),
-		failedLogins: counter("lacuna_failed_logins_total", "Logins with a wrong name or password.", "protocol"),
-		requests:     counter("lacuna_http_requests_total", "HTTP requests. The route is empty for those that reached none.", "route", "status"),
-	}
-	for protocol, sockets := range map[string]*atomic.Int64{protocolPostgres: &s.sockets, protocolHTTP: &s.httpSockets} {
-		m.failedLogins.WithLabelValues(protocol)
-		add.NewGaugeFunc(prometheus.GaugeOpts{Name: "lacuna_connections", Help: "Open connections.", ConstLabels: prometheus.Labels{"protocol": protocol}},
-			func() float64 { return float64(sockets.Load()) })
-	}
-	for source, tally := range s.data.tallies() {
-		addTally(add, source, tally)
-	}
-	add.NewCounterFunc(prometheus.CounterOpts{Name: "lacuna_rejects_dropped_total", Help: "Rows of lacuna.rejects that have made way for newer ones."},
-		func() float64 { return float64(s.data.rejects.Dropped()) })
-	return m
+		errors: add.NewCounterVec(prometheus.CounterOpts{Name: "lacuna_errors_total", Help: "Statements that failed, by SQLSTATE."}, []string{"code"}),
+	})
+	return registry
 }
 
-func addTally(add promauto.Factory, source string, tally *intake.Tally) {
-	follow := func(name, help string, labels prometheus.Labels, count *atomic.Int64) {
-		add.NewCounterFunc(prometheus.CounterOpts{Name: name, Help: help, ConstLabels: labels}, func() float64 { return float64(count.Load()) })
-	}
-	for outcome, count := range map[string]*atomic.Int64{"stored": &tally.Stored, "repeated": &tally.Repeated, "rejected": &tally.Rejected} {
-		follow("lacuna_ingest_readings_total", "Readings that came over HTTP or MQTT.", prometheus.Labels{"source": source, "outcome": outcome}, count)
-	}
-	follow("lacuna_ingest_refusals_total", "Requests and messages that were turned down whole.", prometheus.Labels{"source": source}, &tally.Refused)
+// metrics is a sqlplan.Observer.
+type metrics struct {
+	statements prometheus.Histogram
+	errors     *prometheus.CounterVec
 }
-
-func (m *metrics) handler() http.Handler {
-	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
-}
-
-// These make metrics a sqlplan.Observer.
 
 func (m *metrics) StatementRan(seconds float64)     { m.statements.Observe(seconds) }
 func (m *metrics) StatementFailed(code sqlerr.Code) { m.errors.WithLabelValues(string(code)).Inc() }

@@ -12,6 +12,7 @@ import (
 	"lacuna/ingest/mqtt"
 	"lacuna/ingest/records"
 	"lacuna/server"
+	"lacuna/server/httpapi"
 	"lacuna/sqlplan"
 )
 
@@ -22,7 +23,7 @@ type sourceConfig struct {
 }
 
 func defineSourceFlags(flags *flagSet, c *sourceConfig, web *server.Options) {
-	usage := "the largest `SIZE` of an HTTP request's body, after decompression too (default " + humanize.IBytes(server.DefaultMaxBody) + ")"
+	usage := "the largest `SIZE` of an HTTP request's body, after decompression too (default " + humanize.IBytes(httpapi.DefaultMaxBody) + ")"
 	flags.Func("http-max-body", usage, func(text string) error {
 		size, err := humanize.ParseBytes(text)
 		if err != nil || size < humanize.KByte || size > humanize.GiByte {

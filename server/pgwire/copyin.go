@@ -1,4 +1,4 @@
-package server
+package pgwire
 
 import (
 	"context"
@@ -11,7 +11,7 @@ import (
 
 	"lacuna/ingest"
 	"lacuna/internal/sqlerr"
-	"lacuna/server/internal/wire"
+	"lacuna/server/pgwire/internal/wire"
 	"lacuna/sqlplan"
 )
 

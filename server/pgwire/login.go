@@ -1,7 +1,9 @@
-package server
+package pgwire
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"slices"
 	"strings"
 
@@ -9,6 +11,7 @@ import (
 	"github.com/xdg-go/scram"
 
 	"lacuna/internal/sqlerr"
+	"lacuna/server/pgwire/internal/wire"
 	"lacuna/server/users"
 )
 
@@ -18,17 +21,37 @@ const (
 	scramBound = "SCRAM-SHA-256-PLUS"
 )
 
+// startTLS answers an SSL request. From then on messages go through TLS, while deadlines are still the socket's.
+func (c *conn) startTLS() error {
+	if c.in.Arrived() {
+		// Anyone on the path could have put these bytes there.
+		return sqlerr.New(sqlerr.ProtocolViolation, "received unencrypted data after SSL request")
+	}
+	c.out.Send(wire.AcceptTLS{})
+	c.out.Flush()
+	certificate := c.server.Certificate.Current()
+	c.encrypted = tls.Server(c.socket, &tls.Config{
+		MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{*certificate},
+		NextProtos: []string{"postgresql"}, SessionTicketsDisabled: true,
+	})
+	c.in, c.out = wire.NewReader(c.encrypted), wire.NewWriter(c.encrypted)
+	// The binding is a hash of the server's certificate, which the library looks for where a client has it.
+	// Some kinds of signature define none, and then none is offered.
+	c.binding, _ = scram.NewTLSServerEndpointBinding(&tls.ConnectionState{PeerCertificates: []*x509.Certificate{certificate.Leaf}})
+	return c.encrypted.Handshake()
+}
+
 // authenticate has the client prove that it is the user. With no users it admits
 // anyone, which is safe because the server then listens on loopback alone.
 func (c *conn) authenticate(ctx context.Context, user string) error {
-	if c.server.certificate != nil && c.encrypted == nil {
+	if c.server.Certificate != nil && c.encrypted == nil {
 		return sqlerr.New(sqlerr.InvalidAuthorizationSpecification, "this server accepts only TLS connections").
 			WithHint("Connect with sslmode=verify-full, or sslmode=require.")
 	}
-	if err := c.server.engine.Archive().Sync(ctx); err != nil { // another node may have changed the users
+	if err := c.server.Engine.Archive().Sync(ctx); err != nil { // another node may have changed the users
 		return err
 	}
-	if c.server.users.Exist() {
+	if c.server.Users.Exist() {
 		if err := c.exchangeSCRAM(ctx, user); err != nil {
 			return err
 		}
@@ -52,7 +75,7 @@ func (c *conn) exchangeSCRAM(ctx context.Context, user string) error {
 		return sqlerr.New(sqlerr.ProtocolViolation, "client selected an invalid SASL authentication mechanism")
 	}
 	// The name that counts is the StartupMessage's. Clients leave SCRAM's own blank.
-	verifier, err := scram.SHA256.NewServer(func(string) (scram.StoredCredentials, error) { return c.server.users.Credentials(user), nil })
+	verifier, err := scram.SHA256.NewServer(func(string) (scram.StoredCredentials, error) { return c.server.Users.Credentials(user), nil })
 	if err != nil {
 		return err
 	}
@@ -70,8 +93,7 @@ func (c *conn) exchangeSCRAM(ctx context.Context, user string) error {
 	}
 	signature, err := conversation.Step(proof)
 	if err != nil || !conversation.Valid() {
-		c.server.metrics.failedLogins.WithLabelValues(protocolPostgres).Inc()
-		c.server.loginDelay.wait(ctx)
+		c.server.LoginFailed(ctx)
 		return users.Refusal(user)
 	}
 	c.out.Send(&pgproto3.AuthenticationSASLFinal{Data: []byte(signature)})

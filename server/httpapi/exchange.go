@@ -1,41 +1,16 @@
-package server
+package httpapi
 
 import (
-	"cmp"
 	"net/http"
+	"net/netip"
 
 	"lacuna/ingest/intake"
-	"lacuna/ingest/points"
 	"lacuna/internal/sqlerr"
 	"lacuna/sqlplan"
 )
 
-// dataState is what the routes that write and read data share.
-type dataState struct {
-	// Writes have a budget of their own, so that queries cannot keep readings out.
-	writes, queries budget
-	points          points.Store
-	rejects         *sqlplan.RejectLog
-	// The tallies are by source.
-	documents, lines, remoteWrite, otlp, mqtt intake.Tally
-}
-
-func (d *dataState) init(engine *sqlplan.Engine, maxBody, maxSockets int64) {
-	for _, b := range []*budget{&d.writes, &d.queries} {
-		b.maxBody, b.maxUploads, b.uploads = cmp.Or(maxBody, DefaultMaxBody), int(maxSockets/4), map[*share]bool{}
-	}
-	d.rejects = engine.NewRejectLog()
-	for _, tally := range d.tallies() {
-		tally.Log = d.rejects
-	}
-}
-
-func (d *dataState) tallies() map[string]*intake.Tally {
-	return map[string]*intake.Tally{"ingest": &d.documents, "line_protocol": &d.lines, "remote_write": &d.remoteWrite, "otlp": &d.otlp, "mqtt": &d.mqtt}
-}
-
-// MQTTTally returns where readings from MQTT are counted, beside those from HTTP.
-func (s *Server) MQTTTally() *intake.Tally { return &s.data.mqtt }
+// defaultName is the database of every request, and its user while there are no users.
+const defaultName = "lacuna"
 
 // route is a request that runs in a session of its own.
 type route struct {
@@ -67,15 +42,15 @@ type exchange struct {
 // source names the request in lacuna.rejects. The login has been taken out of it.
 func (x *exchange) source() string { return x.r.Method + " " + x.r.URL.RequestURI() }
 
-// routes lists those that write and read data.
-func (d *dataState) routes() map[string]route {
+// dataRoutes lists the routes that write and read data.
+func (s *Server) dataRoutes() map[string]route {
 	return map[string]route{
-		"POST /ingest/{stream}":            {(*exchange).body, (*exchange).ingest, (*exchange).fail, &d.documents},
-		"POST /write":                      {(*exchange).body, (*exchange).writeInflux1, forSenders((*exchange).failInflux1), &d.lines},
-		"POST /api/v2/write":               {(*exchange).body, (*exchange).writeInflux2, forSenders((*exchange).failInflux2), &d.lines},
-		"POST /api/v3/write_lp":            {(*exchange).body, (*exchange).writeInflux3, forSenders((*exchange).failInflux1), &d.lines},
-		"POST /api/v1/write":               {(*exchange).snappyBody, (*exchange).remoteWrite, forSenders((*exchange).failRemoteWrite), &d.remoteWrite},
-		"POST /v1/metrics":                 {(*exchange).body, (*exchange).writeOTLP, forSenders((*exchange).failOTLP), &d.otlp},
+		"POST /ingest/{stream}":            {(*exchange).body, (*exchange).ingest, (*exchange).fail, &s.documents},
+		"POST /write":                      {(*exchange).body, (*exchange).writeInflux1, forSenders((*exchange).failInflux1), &s.lines},
+		"POST /api/v2/write":               {(*exchange).body, (*exchange).writeInflux2, forSenders((*exchange).failInflux2), &s.lines},
+		"POST /api/v3/write_lp":            {(*exchange).body, (*exchange).writeInflux3, forSenders((*exchange).failInflux1), &s.lines},
+		"POST /api/v1/write":               {(*exchange).snappyBody, (*exchange).remoteWrite, forSenders((*exchange).failRemoteWrite), &s.remoteWrite},
+		"POST /v1/metrics":                 {(*exchange).body, (*exchange).writeOTLP, forSenders((*exchange).failOTLP), &s.otlp},
 		"POST /query":                      {(*exchange).body, (*exchange).query, (*exchange).fail, nil},
 		"POST /producers/{producer}/renew": {nil, (*exchange).renew, (*exchange).fail, nil},
 		"GET /producers/{producer}/gaps":   {nil, (*exchange).producerGaps, (*exchange).fail, nil},
@@ -83,9 +58,9 @@ func (d *dataState) routes() map[string]route {
 }
 
 func (s *Server) serveRoute(route route, w http.ResponseWriter, r *http.Request) {
-	x := &exchange{server: s, w: w, r: r, tally: route.tally, share: &share{budget: &s.data.queries}}
+	x := &exchange{server: s, w: w, r: r, tally: route.tally, share: &share{budget: &s.queries}}
 	if route.tally != nil {
-		x.share.budget = &s.data.writes
+		x.share.budget = &s.writes
 	}
 	defer x.share.release()
 	w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -109,10 +84,18 @@ func (x *exchange) serve(route route) (err error) {
 			return err
 		}
 	}
-	x.session, err = x.server.openSession(x.r, route.tally != nil, func(notice sqlplan.Notice) {
-		if x.onNotice != nil {
-			x.onNotice(notice)
-		}
+	open := x.server.Engine.NewSession
+	if route.tally != nil {
+		open = x.server.Engine.NewSenderSession
+	}
+	address, _ := netip.ParseAddrPort(x.r.RemoteAddr) // net/http wrote it
+	x.session, err = open(sqlplan.SessionOptions{
+		User: requestLogin(x.r).user, Database: defaultName, Address: address, Settings: map[string]string{"application_name": "http"},
+		Notify: func(notice sqlplan.Notice) {
+			if x.onNotice != nil {
+				x.onNotice(notice)
+			}
+		},
 	})
 	if err != nil {
 		return err

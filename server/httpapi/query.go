@@ -1,4 +1,4 @@
-package server
+package httpapi
 
 import (
 	"bytes"
@@ -110,7 +110,7 @@ func (x *exchange) run(sql string, params []*string, client sqlplan.Client) erro
 
 // answer runs SQL and replies with its result. It returns an error only if nothing has been sent.
 func (x *exchange) answer(format resultFormat, sql string, params []*string) error {
-	result := &httpResult{x: x, format: format, control: http.NewResponseController(x.w)}
+	result := &resultWriter{x: x, format: format, control: http.NewResponseController(x.w)}
 	x.onNotice = result.notice
 	defer result.stopKeepingAlive()
 	err := x.run(sql, params, result)

@@ -1,4 +1,4 @@
-package server
+package pgwire
 
 import (
 	"context"
@@ -11,7 +11,7 @@ import (
 
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
-	"lacuna/server/internal/wire"
+	"lacuna/server/pgwire/internal/wire"
 	"lacuna/sqlplan"
 )
 
@@ -20,10 +20,10 @@ var errNoSession = errors.New("connection wanted no session")
 
 // start takes a connection from its first byte to an authenticated session.
 func (c *conn) start(ctx context.Context) error {
-	if c.server.sockets.Load() > c.server.maxSockets {
-		return tooManyClients()
+	if err := c.server.CheckRoom(); err != nil {
+		return err
 	}
-	c.setReadTimeout(ctx, c.server.loginTimeout)
+	c.setReadTimeout(ctx, c.server.LoginTimeout)
 	startup, err := c.receiveStartup()
 	if err != nil {
 		return err
@@ -41,7 +41,7 @@ func (c *conn) start(ctx context.Context) error {
 	options.Address, options.Terminate = c.socket.RemoteAddr().(*net.TCPAddr).AddrPort(), c.terminate
 	options.Notify = c.sendNotice
 	options.Gone = func() bool { return hungUp(c.socket) }
-	c.session, err = c.server.engine.NewSession(options)
+	c.session, err = c.server.Engine.NewSession(options)
 	if err != nil {
 		return err
 	}
@@ -64,7 +64,7 @@ func (c *conn) receiveStartup() (*pgproto3.StartupMessage, error) {
 			c.server.cancelKeys.cancel(message)
 			return nil, errNoSession
 		case *pgproto3.SSLRequest:
-			if c.server.certificate != nil && c.encrypted == nil {
+			if c.server.Certificate != nil && c.encrypted == nil {
 				if err := c.startTLS(); err != nil {
 					return nil, err
 				}

@@ -1,4 +1,4 @@
-package server
+package httpapi
 
 import (
 	"encoding/json"
@@ -11,6 +11,7 @@ import (
 	"lacuna/ingest/intake"
 	"lacuna/ingest/points"
 	"lacuna/internal/sqlerr"
+	"lacuna/server/internal/port"
 )
 
 // retryAfterSeconds is the wait that a sender is asked for.
@@ -93,7 +94,7 @@ func statusOf(err error) int {
 
 func (x *exchange) log(err error) {
 	failure := sqlerr.From(err)
-	x.server.log.WithLevel(logLevel(failure.Code)).Str("route", x.r.Pattern).Str("code", string(failure.Code)).Err(failure).Msg("request failed")
+	x.server.Log.WithLevel(port.LogLevel(failure.Code)).Str("route", x.r.Pattern).Str("code", string(failure.Code)).Err(failure).Msg("request failed")
 }
 
 func (x *exchange) writeHeader(status int, contentType string) {

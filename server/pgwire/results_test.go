@@ -1,4 +1,4 @@
-package server
+package pgwire
 
 import (
 	"io"
@@ -8,7 +8,7 @@ import (
 
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
-	"lacuna/server/internal/wire"
+	"lacuna/server/pgwire/internal/wire"
 	"lacuna/sqlplan"
 )
 

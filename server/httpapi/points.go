@@ -1,4 +1,4 @@
-package server
+package httpapi
 
 import (
 	"cmp"
@@ -43,7 +43,7 @@ func (x *exchange) pointOptions(p *parameters) points.Options {
 func (x *exchange) writePoints(options points.Options, read func(*points.Batch) error) (result intake.Result, err error) {
 	batch := points.NewBatch(x.source(), batchBodies*x.share.budget.maxBody)
 	if err = read(batch); err == nil {
-		result, err = x.server.data.points.Write(x.r.Context(), x.session, batch, options)
+		result, err = x.server.points.Write(x.r.Context(), x.session, batch, options)
 	}
 	if err != nil {
 		return result, err

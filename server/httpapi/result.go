@@ -1,4 +1,4 @@
-package server
+package httpapi
 
 import (
 	"net/http"
@@ -20,8 +20,8 @@ const (
 	keepAliveInterval = 15 * time.Second
 )
 
-// httpResult sends what statements produce as a reply. It is a sqlplan.Client.
-type httpResult struct {
+// resultWriter sends what statements produce as a reply. It is a sqlplan.Client.
+type resultWriter struct {
 	noCopy
 	x       *exchange
 	format  resultFormat
@@ -39,12 +39,12 @@ type httpResult struct {
 	ended   bool
 }
 
-func (r *httpResult) isLive() bool {
+func (r *resultWriter) isLive() bool {
 	_, live := r.format.(*eventsFormat)
 	return live
 }
 
-func (r *httpResult) Columns(columns []sqlplan.Column) error {
+func (r *resultWriter) Columns(columns []sqlplan.Column) error {
 	if r.columns != nil {
 		return sqlerr.Unsupported("more than one result in a request").WithHint("Send each query in a request of its own.")
 	}
@@ -57,7 +57,7 @@ func (r *httpResult) Columns(columns []sqlplan.Column) error {
 	return r.sendIfDue()
 }
 
-func (r *httpResult) Rows(batch *vector.Batch) error {
+func (r *resultWriter) Rows(batch *vector.Batch) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	style := r.x.session.Style()
@@ -72,12 +72,12 @@ func (r *httpResult) Rows(batch *vector.Batch) error {
 	return r.sendIfDue()
 }
 
-func (r *httpResult) Complete(tag string) error {
+func (r *resultWriter) Complete(tag string) error {
 	r.tag = tag
 	return nil
 }
 
-func (r *httpResult) notice(notice sqlplan.Notice) {
+func (r *resultWriter) notice(notice sqlplan.Notice) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	p := r.x.problem(notice.Error)
@@ -87,14 +87,14 @@ func (r *httpResult) notice(notice sqlplan.Notice) {
 	}
 }
 
-func (r *httpResult) sendIfDue() error {
+func (r *resultWriter) sendIfDue() error {
 	if r.isLive() {
 		return r.send()
 	}
 	return nil
 }
 
-func (r *httpResult) send() error {
+func (r *resultWriter) send() error {
 	if !r.started {
 		r.started = true
 		r.x.w.Header().Set("Cache-Control", "no-store")
@@ -111,7 +111,7 @@ func (r *httpResult) send() error {
 	return r.control.SetWriteDeadline(time.Time{})
 }
 
-func (r *httpResult) sendKeepAlive() {
+func (r *resultWriter) sendKeepAlive() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.ended {
@@ -122,7 +122,7 @@ func (r *httpResult) sendKeepAlive() {
 	}
 }
 
-func (r *httpResult) stopKeepingAlive() {
+func (r *resultWriter) stopKeepingAlive() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.ended = true; r.keepAlive != nil {
@@ -131,7 +131,7 @@ func (r *httpResult) stopKeepingAlive() {
 }
 
 // finish ends the reply. It returns the statements' error if that can still be the whole reply.
-func (r *httpResult) finish(err error) error {
+func (r *resultWriter) finish(err error) error {
 	r.stopKeepingAlive()
 	if err != nil && !r.started {
 		return err

@@ -1,4 +1,4 @@
-package server
+package httpapi
 
 import (
 	"cmp"
@@ -15,28 +15,28 @@ import (
 	"lacuna/sqlplan"
 )
 
-// httpLogin is who sent a request. It is empty on a public route.
-type httpLogin struct{ user, role string }
+// login is who sent a request. It is empty on a public route.
+type login struct{ user, role string }
 
 type userKey struct{}
 
-// requestLogin returns the login that guardHTTP admitted.
-func requestLogin(r *http.Request) httpLogin {
-	user, _ := r.Context().Value(userKey{}).(httpLogin)
+// requestLogin returns the login that guard admitted.
+func requestLogin(r *http.Request) login {
+	user, _ := r.Context().Value(userKey{}).(login)
 	return user
 }
 
-// guardHTTP stands before every route, so a new route needs a login unless isPublic lists it.
-func (s *Server) guardHTTP(routes http.Handler) http.Handler {
+// guard stands before every route, so a new route needs a login unless isPublic lists it.
+func (s *Server) guard(routes http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		reply := &statusRecorder{ResponseWriter: w}
 		defer func() {
-			s.metrics.requests.WithLabelValues(r.Pattern, strconv.Itoa(cmp.Or(reply.status, http.StatusOK))).Inc()
+			s.requests.WithLabelValues(r.Pattern, strconv.Itoa(cmp.Or(reply.status, http.StatusOK))).Inc()
 		}()
-		defer s.recoverHTTP(reply, r)
+		defer s.recoverPanic(reply, r)
 		user, err := s.admit(r)
 		if err != nil {
-			s.refuseHTTP(reply, r, err)
+			s.refuse(reply, r, err)
 			return
 		}
 		r = r.WithContext(context.WithValue(r.Context(), userKey{}, user))
@@ -44,15 +44,15 @@ func (s *Server) guardHTTP(routes http.Handler) http.Handler {
 	})
 }
 
-func (s *Server) recoverHTTP(reply *statusRecorder, r *http.Request) {
+func (s *Server) recoverPanic(reply *statusRecorder, r *http.Request) {
 	cause := recover()
 	if cause == nil {
 		return
 	}
 	if err, _ := cause.(error); !errors.Is(err, http.ErrAbortHandler) {
 		failure := bug.Error(cause)
-		if bug.Log(s.log, failure); reply.status == 0 {
-			s.refuseHTTP(reply, r, failure)
+		if bug.Log(s.Log, failure); reply.status == 0 {
+			s.refuse(reply, r, failure)
 			return
 		}
 	}
@@ -63,42 +63,41 @@ func isPublic(r *http.Request) bool {
 	return r.URL.Path == "/healthz" || r.URL.Path == "/health" || r.URL.Path == "/ping"
 }
 
-func (s *Server) admit(r *http.Request) (httpLogin, error) {
+func (s *Server) admit(r *http.Request) (login, error) {
 	name, password, given := takeCredentials(r)
 	if !isPublic(r) { // another node may have changed the users
-		if err := s.engine.Archive().Sync(r.Context()); err != nil {
-			return httpLogin{}, err
+		if err := s.Engine.Archive().Sync(r.Context()); err != nil {
+			return login{}, err
 		}
 	}
-	trusting := !s.users.Exist()
+	trusting, noRoom := !s.Users.Exist(), s.CheckRoom()
 	switch {
 	case trusting && !isLoopbackName(r.Host):
 		// A web page can point its own host name at 127.0.0.1, and so be of the same origin.
-		return httpLogin{}, sqlerr.New(sqlerr.InsufficientPrivilege, "with no users set up, the Host must be localhost or a loopback address")
+		return login{}, sqlerr.New(sqlerr.InsufficientPrivilege, "with no users set up, the Host must be localhost or a loopback address")
 	case fromAnotherSite(r):
-		return httpLogin{}, sqlerr.New(sqlerr.InsufficientPrivilege, "requests from the pages of other sites are refused")
+		return login{}, sqlerr.New(sqlerr.InsufficientPrivilege, "requests from the pages of other sites are refused")
 	case isPublic(r):
-		return httpLogin{}, nil
-	case s.httpSockets.Load() > s.maxSockets:
-		return httpLogin{}, tooManyClients()
+		return login{}, nil
+	case noRoom != nil:
+		return login{}, noRoom
 	case trusting:
-		return httpLogin{httpName, sqlplan.RoleAdmin}, nil
+		return login{defaultName, sqlplan.RoleAdmin}, nil
 	case !given:
-		return httpLogin{}, sqlerr.New(sqlerr.InvalidAuthorizationSpecification, "a user name and password are required").
+		return login{}, sqlerr.New(sqlerr.InvalidAuthorizationSpecification, "a user name and password are required").
 			WithHint("Use basic authentication, or the header Authorization: Token user:password.")
 	}
-	role, err := s.users.Check(name, password)
+	role, err := s.Users.Check(name, password)
 	if err != nil {
-		s.metrics.failedLogins.WithLabelValues(protocolHTTP).Inc()
-		s.log.Warn().Str("client", r.RemoteAddr).Str("code", string(sqlerr.InvalidPassword)).Msg("an HTTP login failed")
-		s.loginDelay.wait(r.Context())
+		s.Log.Warn().Str("client", r.RemoteAddr).Str("code", string(sqlerr.InvalidPassword)).Msg("an HTTP login failed")
+		s.LoginFailed(r.Context())
 		// The name is left out: what was taken for one may be part of a secret.
-		return httpLogin{}, sqlerr.New(sqlerr.InvalidPassword, "password authentication failed")
+		return login{}, sqlerr.New(sqlerr.InvalidPassword, "password authentication failed")
 	}
 	if role == "" {
-		return httpLogin{}, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied for user %q", name).WithDetail("This needs the role reader.")
+		return login{}, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied for user %q", name).WithDetail("This needs the role reader.")
 	}
-	return httpLogin{name, role}, nil
+	return login{name, role}, nil
 }
 
 // takeCredentials removes the login from a request, so that no handler can log or echo it.
@@ -142,15 +141,15 @@ func fromAnotherSite(r *http.Request) bool {
 	return !followsLink
 }
 
-// refuseHTTP answers a request that reached no route.
-func (s *Server) refuseHTTP(w http.ResponseWriter, r *http.Request, err error) {
+// refuse answers a request that reached no route.
+func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	if statusOf(err) == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", `Basic realm="Lacuna", charset="UTF-8"`)
 	} else if sqlerr.Is(err, sqlerr.TooManyConnections) {
 		w.Header().Set("Connection", "close")
 	}
 	fail := (*exchange).fail
-	if route, known := s.data.routes()[r.Method+" "+r.URL.Path]; known {
+	if route, known := s.dataRoutes()[r.Method+" "+r.URL.Path]; known {
 		fail = route.fail
 	}
 	fail(&exchange{server: s, w: w, r: r}, err)

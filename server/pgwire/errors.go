@@ -1,29 +1,20 @@
-package server
+package pgwire
 
 import (
 	"strings"
 	"unicode/utf8"
 
 	"github.com/jackc/pgproto3/v2"
-	"github.com/rs/zerolog"
 
 	"lacuna/internal/sqlerr"
+	"lacuna/server/internal/port"
 	"lacuna/sqlplan"
 )
 
 func (c *conn) sendError(err error) {
 	failure := sqlerr.From(err)
-	c.log.WithLevel(logLevel(failure.Code)).Str("code", string(failure.Code)).Err(failure).Msg("statement failed")
+	c.log.WithLevel(port.LogLevel(failure.Code)).Str("code", string(failure.Code)).Err(failure).Msg("statement failed")
 	c.out.Send(c.errorResponse("ERROR", failure))
-}
-
-// logLevel keeps a client's own mistakes out of the operator's log.
-func logLevel(code sqlerr.Code) zerolog.Level {
-	switch code {
-	case sqlerr.InternalError, sqlerr.DataCorrupted, sqlerr.IOError, sqlerr.DiskFull:
-		return zerolog.ErrorLevel
-	}
-	return zerolog.DebugLevel
 }
 
 func (c *conn) sendNotice(notice sqlplan.Notice) {

@@ -1,4 +1,4 @@
-package server
+package pgwire
 
 import (
 	"context"
@@ -15,13 +15,14 @@ import (
 	"lacuna/internal/bug"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
-	"lacuna/server/internal/wire"
+	"lacuna/server/internal/port"
+	"lacuna/server/pgwire/internal/wire"
 	"lacuna/sqlplan"
 )
 
 // conn is one client. It belongs to the goroutine that runs serve.
 type conn struct {
-	server  *Server
+	server  *server
 	socket  net.Conn
 	log     zerolog.Logger
 	in      *wire.Reader
@@ -45,21 +46,16 @@ type conn struct {
 	broken error
 }
 
-func newConn(server *Server, socket net.Conn) *conn {
-	c := &conn{
-		server: server,
-		socket: socket,
-		log:    server.log.With().Stringer("client", socket.RemoteAddr()).Logger(),
-		in:     wire.NewReader(socket),
-		out:    wire.NewWriter(socket),
-	}
+func newConn(s *server, socket net.Conn) *conn {
+	c := &conn{server: s, socket: socket, in: wire.NewReader(socket), out: wire.NewWriter(socket)}
+	c.log = s.Log.With().Stringer("client", socket.RemoteAddr()).Logger()
 	c.results.conn = c
 	return c
 }
 
 // serve runs the connection to its end, and closes it.
 func (c *conn) serve(ctx context.Context) {
-	c.server.sockets.Add(1)
+	c.server.Sockets.Add(1)
 	defer c.hangUp()
 	ctx, c.terminate = context.WithCancel(ctx)
 	defer c.terminate()
@@ -85,13 +81,13 @@ func (c *conn) hangUp() {
 		_ = c.encrypted.CloseWrite() // a courtesy: the client may have gone
 	}
 	_ = c.socket.Close()
-	c.server.sockets.Add(-1)
+	c.server.Sockets.Add(-1)
 }
 
 // interrupt wakes the connection from a read, and soon from a write, when it must end.
 func (c *conn) interrupt() {
 	_ = c.socket.SetReadDeadline(time.Now())
-	_ = c.socket.SetWriteDeadline(time.Now().Add(shutdownGrace))
+	_ = c.socket.SetWriteDeadline(time.Now().Add(port.ShutdownGrace))
 }
 
 // setReadTimeout limits reads from now on, or lifts the limit if timeout is 0.

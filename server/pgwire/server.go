@@ -1,14 +1,45 @@
-package server
+// Package pgwire serves an engine's sessions over PostgreSQL's wire protocol.
+package pgwire
 
 import (
+	"context"
 	"crypto/rand"
 	"encoding/binary"
 	"sync"
+	"time"
 
 	"github.com/jackc/pgproto3/v2"
 
+	"lacuna/server/internal/port"
 	"lacuna/sqlplan"
 )
+
+// acceptPause spaces out attempts to accept while, say, file descriptors are used up.
+const acceptPause = 100 * time.Millisecond
+
+type server struct {
+	*port.Port
+	cancelKeys cancelKeys
+}
+
+// Serve answers clients until ctx has ended and the listener is closed. It returns once every session is closed.
+func Serve(ctx context.Context, p *port.Port) {
+	s := &server{Port: p}
+	var running sync.WaitGroup
+	defer running.Wait()
+	for {
+		socket, err := s.Listener.Accept()
+		switch {
+		case err == nil:
+			running.Go(func() { newConn(s, socket).serve(ctx) })
+		case ctx.Err() != nil:
+			return
+		default:
+			s.Log.Warn().Err(err).Msg("cannot accept a connection")
+			time.Sleep(acceptPause)
+		}
+	}
+}
 
 // cancelKeys finds the session that a CancelRequest names.
 type cancelKeys struct {
