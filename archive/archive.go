@@ -161,10 +161,10 @@ func (a *Archive) close() error {
 }
 
 // Snapshot returns what is committed.
-func (a *Archive) Snapshot() *Snapshot { return a.spreadSnapshot(a.latest.Load(), writes{}) }
+func (a *Archive) Snapshot() *snap { return a.spreadSnapshot(a.latest.Load(), writes{}) }
 
 // Stored is Snapshot for what is in this data directory, which on a node is a share of the readings.
-func (a *Archive) Stored() *Snapshot { return a.snapshotOf(a.latest.Load()) }
+func (a *Archive) Stored() *snap { return a.snapshotOf(a.latest.Load()) }
 
 // NewID returns an object id that was never in use, for a relation, index, check or producer.
 func (a *Archive) NewID() catalog.ID {

@@ -143,7 +143,7 @@ func BenchmarkRead(b *testing.B) {
 		for b.Loop() {
 			scan, err := s.Scan(stream, ScanSpec{Columns: columns, Channels: channels, From: fleetStart, To: end})
 			f.must(err)
-			reader := scan.NewReader()
+			reader := scan.NewCursor()
 			for part := range scan.Parts() {
 				f.must(reader.Read(part, nil, func(*vector.Batch) error { return nil }))
 			}
@@ -203,7 +203,7 @@ func BenchmarkSingleRowCommits(b *testing.B) {
 						} else {
 							batch.AppendRow([]types.Value{types.NewInt(n), types.Null, types.NewInt(n)})
 						}
-						if err := f.try(func(txn *Txn) error { _, err := txn.Insert(relation, batch, WriteOptions{}); return err }); err != nil {
+						if err := f.try(func(txn *openTxn) error { _, err := txn.Insert(relation, batch, WriteOptions{}); return err }); err != nil {
 							b.Error(err)
 						}
 					}

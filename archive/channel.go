@@ -17,7 +17,7 @@ type channelRead struct {
 	state *channelState
 }
 
-func (s *Snapshot) readChannel(stream *catalog.Relation, channel ChannelID, columns []int, from, to int64) (channelRead, error) {
+func (s *snap) readChannel(stream *catalog.Relation, channel ChannelID, columns []int, from, to int64) (channelRead, error) {
 	c, err := s.stream(stream)
 	if err != nil {
 		return channelRead{}, err
@@ -34,7 +34,7 @@ func (s *Snapshot) readChannel(stream *catalog.Relation, channel ChannelID, colu
 }
 
 // Readings returns a channel's readings in [from, to], in order, in a batch that the caller owns.
-func (s *Snapshot) Readings(stream *catalog.Relation, channel ChannelID, from, to int64, columns []int) (*vector.Batch, error) {
+func (s *snap) Readings(stream *catalog.Relation, channel ChannelID, from, to int64, columns []int) (*vector.Batch, error) {
 	if s.Spread() {
 		a, err := s.ask(stream, channel, question{kind: askReadings, from: from, to: to, columns: columns})
 		return a.rows, err
@@ -53,7 +53,7 @@ func (s *Snapshot) Readings(stream *catalog.Relation, channel ChannelID, from, t
 }
 
 // LastReadings returns a channel's last n readings at or before to, oldest first.
-func (s *Snapshot) LastReadings(stream *catalog.Relation, channel ChannelID, to int64, n int64, columns []int) (*vector.Batch, error) {
+func (s *snap) LastReadings(stream *catalog.Relation, channel ChannelID, to int64, n int64, columns []int) (*vector.Batch, error) {
 	if s.Spread() {
 		a, err := s.ask(stream, channel, question{kind: askLastReadings, to: to, n: n, columns: columns})
 		return a.rows, err
@@ -87,7 +87,7 @@ func (s *Snapshot) LastReadings(stream *catalog.Relation, channel ChannelID, to 
 
 // Summarize describes a channel's readings in [from, to], and counts a measure that is not
 // known as NULL. It decodes the runs at the ends, and once those whose summaries don't tell.
-func (s *Snapshot) Summarize(stream *catalog.Relation, channel ChannelID, from, to int64, columns []int) (ChannelSummary, error) {
+func (s *snap) Summarize(stream *catalog.Relation, channel ChannelID, from, to int64, columns []int) (ChannelSummary, error) {
 	if s.Spread() {
 		a, err := s.ask(stream, channel, question{kind: askSummary, from: from, to: to, columns: columns})
 		return a.summary, err

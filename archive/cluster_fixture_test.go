@@ -147,14 +147,14 @@ func (c *cluster) restored() *archive.Archive {
 }
 
 // statement begins one, in a transaction.
-func (c *cluster) statement(a *archive.Archive, txn *archive.Txn) *archive.Snapshot {
+func (c *cluster) statement(a *archive.Archive, txn archive.Txn) archive.Snapshot {
 	c.Helper()
 	c.must(a.Sync(c.Context()))
 	return txn.Snapshot()
 }
 
 // try runs a transaction of one statement.
-func (c *cluster) try(a *archive.Archive, body func(*archive.Txn, *archive.Snapshot) error) error {
+func (c *cluster) try(a *archive.Archive, body func(archive.Txn, archive.Snapshot) error) error {
 	txn := a.Begin()
 	defer txn.Rollback()
 	if err := a.Sync(c.Context()); err != nil {
@@ -166,7 +166,7 @@ func (c *cluster) try(a *archive.Archive, body func(*archive.Txn, *archive.Snaps
 	return txn.Commit()
 }
 
-func (c *cluster) do(a *archive.Archive, body func(*archive.Txn, *archive.Snapshot) error) {
+func (c *cluster) do(a *archive.Archive, body func(archive.Txn, archive.Snapshot) error) {
 	c.Helper()
 	c.must(c.try(a, body))
 }
@@ -186,7 +186,7 @@ func sequenceOf(id catalog.ID) *catalog.Relation {
 
 func (c *cluster) create(a *archive.Archive, relation *catalog.Relation) *catalog.Relation {
 	c.Helper()
-	c.do(a, func(txn *archive.Txn, _ *archive.Snapshot) error { return txn.CreateRelation(relation) })
+	c.do(a, func(txn archive.Txn, _ archive.Snapshot) error { return txn.CreateRelation(relation) })
 	return relation
 }
 
@@ -203,16 +203,16 @@ func readings(stream *catalog.Relation, rows ...reading) *vector.Batch {
 	return batch
 }
 
-func inserting(stream *catalog.Relation, rows ...reading) func(*archive.Txn, *archive.Snapshot) error {
-	return func(txn *archive.Txn, s *archive.Snapshot) error {
+func inserting(stream *catalog.Relation, rows ...reading) func(archive.Txn, archive.Snapshot) error {
+	return func(txn archive.Txn, s archive.Snapshot) error {
 		current := s.RelationByID(stream.ID)
 		_, err := txn.Insert(current, readings(current, rows...), archive.WriteOptions{})
 		return err
 	}
 }
 
-func altering(relation *catalog.Relation, change func(*catalog.Relation)) func(*archive.Txn, *archive.Snapshot) error {
-	return func(txn *archive.Txn, s *archive.Snapshot) error {
+func altering(relation *catalog.Relation, change func(*catalog.Relation)) func(archive.Txn, archive.Snapshot) error {
+	return func(txn archive.Txn, s archive.Snapshot) error {
 		return txn.AlterRelation(archive.Altered(s.RelationByID(relation.ID), change))
 	}
 }
@@ -240,7 +240,7 @@ func (c *cluster) wantValues(stream *catalog.Relation, want string) {
 }
 
 // describe lists all that a snapshot holds, a line for each relation and each channel.
-func (c *cluster) describe(s *archive.Snapshot) []string {
+func (c *cluster) describe(s archive.Snapshot) []string {
 	c.Helper()
 	lines := []string{fmt.Sprint(s.Entries("user/"))}
 	for _, relation := range s.Relations() {
@@ -271,7 +271,7 @@ func (c *cluster) describe(s *archive.Snapshot) []string {
 }
 
 // describeChannel returns "" for a channel that has only a key, as a write that failed may leave.
-func (c *cluster) describeChannel(s *archive.Snapshot, stream *catalog.Relation, channel archive.ChannelID) string {
+func (c *cluster) describeChannel(s archive.Snapshot, stream *catalog.Relation, channel archive.ChannelID) string {
 	c.Helper()
 	gaps, err := s.Gaps(stream, channel, 0, 5000*second)
 	c.must(err)
@@ -289,7 +289,7 @@ func (c *cluster) describeChannel(s *archive.Snapshot, stream *catalog.Relation,
 		" | ", archive.FormatRows(last), " | ", known, found)
 }
 
-func (c *cluster) wantSame(what string, got *archive.Snapshot, want []string) {
+func (c *cluster) wantSame(what string, got archive.Snapshot, want []string) {
 	c.Helper()
 	lines := c.describe(got)
 	only := func(these, others []string) string {

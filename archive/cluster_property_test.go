@@ -33,7 +33,7 @@ type history struct {
 // twins is one transaction, on a node and on the single server.
 type twins struct {
 	node          *node
-	spread, whole *archive.Txn
+	spread, whole archive.Txn
 	// overlapped is whether others have had a turn since it began, after which either twin may fail alone.
 	overlapped bool
 }
@@ -151,10 +151,10 @@ func (h *history) begin() *twins {
 }
 
 // newWork returns a maker of identical statements.
-func (h *history) newWork(n *node) func(*archive.Archive, *archive.Txn) *work {
+func (h *history) newWork(n *node) func(*archive.Archive, archive.Txn) *work {
 	h.must(n.Sync(h.Context()))
 	seed, ids := h.Uint64(), [2]catalog.ID{n.NewID(), n.NewID()}
-	return func(a *archive.Archive, txn *archive.Txn) *work {
+	return func(a *archive.Archive, txn archive.Txn) *work {
 		return &work{Rand: rand.New(rand.NewPCG(seed, 0)), txn: txn, seen: h.statement(a, txn), ids: ids, now: h.clock.Load() / second}
 	}
 }

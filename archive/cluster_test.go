@@ -34,21 +34,21 @@ func withStream(t *testing.T) (c *cluster, a, b *archive.Archive, stream *catalo
 const sixOnes = "1; 1; 1; 1; 1; 1"
 
 // within runs a statement of a transaction that stays open.
-func (c *cluster) within(a *archive.Archive, txn *archive.Txn, body func(*archive.Txn, *archive.Snapshot) error) error {
+func (c *cluster) within(a *archive.Archive, txn archive.Txn, body func(archive.Txn, archive.Snapshot) error) error {
 	return body(txn, c.statement(a, txn))
 }
 
-func scanning(stream *catalog.Relation) func(*archive.Txn, *archive.Snapshot) error {
-	return func(_ *archive.Txn, s *archive.Snapshot) error {
+func scanning(stream *catalog.Relation) func(archive.Txn, archive.Snapshot) error {
+	return func(_ archive.Txn, s archive.Snapshot) error {
 		_, err := archive.ScanAll(s, s.RelationByID(stream.ID))
 		return err
 	}
 }
 
 // limiting adds a constraint that no value is over 1.
-func limiting(a *archive.Archive, stream *catalog.Relation) func(*archive.Txn, *archive.Snapshot) error {
-	return func(txn *archive.Txn, s *archive.Snapshot) error {
-		txn.BeforeCommit(func(final *archive.Snapshot) error {
+func limiting(a *archive.Archive, stream *catalog.Relation) func(archive.Txn, archive.Snapshot) error {
+	return func(txn archive.Txn, s archive.Snapshot) error {
+		txn.BeforeCommit(func(final archive.Snapshot) error {
 			rows, err := archive.ScanAll(final, stream, valueColumn)
 			for i := 0; err == nil && i < rows.Len; i++ {
 				if rows.Cols[0].Ints[i] > 1 {
@@ -61,7 +61,7 @@ func limiting(a *archive.Archive, stream *catalog.Relation) func(*archive.Txn, *
 	}
 }
 
-func addingColumn(stream *catalog.Relation, t types.Type) func(*archive.Txn, *archive.Snapshot) error {
+func addingColumn(stream *catalog.Relation, t types.Type) func(archive.Txn, archive.Snapshot) error {
 	return altering(stream, func(r *catalog.Relation) { r.Columns = append(r.Columns, catalog.Column{Name: "more", Type: t}) })
 }
 
@@ -82,7 +82,7 @@ func TestNewConstraintMeetsWritesOnOtherNodes(t *testing.T) {
 	c.must(c.within(a, altered, limiting(a, stream)))
 	c.do(b, inserting(stream, bad))
 	c.wantCode(altered.Commit(), sqlerr.CheckViolation)
-	c.do(b, func(txn *archive.Txn, _ *archive.Snapshot) error {
+	c.do(b, func(txn archive.Txn, _ archive.Snapshot) error {
 		return txn.DeleteReadings(stream, readings(stream, bad))
 	})
 
@@ -112,11 +112,11 @@ func TestStatementNeverReadsWhatItsConstraintsRuleOut(t *testing.T) {
 func TestTypeChangesOnlyInAStreamThatIsEmptyForAll(t *testing.T) {
 	c, a, b, stream := withStream(t)
 	retype := altering(stream, func(r *catalog.Relation) { r.Columns[valueColumn].Type = types.Text })
-	empty := func(txn *archive.Txn, s *archive.Snapshot) error {
+	empty := func(txn archive.Txn, s archive.Snapshot) error {
 		rows, err := archive.ScanAll(s, stream)
 		return errors.Join(err, txn.DeleteReadings(stream, rows))
 	}
-	c.wantCode(c.try(a, func(txn *archive.Txn, s *archive.Snapshot) error { return errors.Join(empty(txn, s), retype(txn, s)) }), sqlerr.FeatureNotSupported)
+	c.wantCode(c.try(a, func(txn archive.Txn, s archive.Snapshot) error { return errors.Join(empty(txn, s), retype(txn, s)) }), sqlerr.FeatureNotSupported)
 	c.do(a, empty)
 	txn := a.Begin()
 	c.must(c.within(a, txn, retype))
@@ -140,7 +140,7 @@ func TestCommitAfterAnotherNodesTruncateFails(t *testing.T) {
 	c, a, b, stream := withStream(t)
 	txn := b.Begin()
 	c.must(c.within(b, txn, inserting(stream, reading{c.sensorIn(1), 10, 2})))
-	c.do(a, func(txn *archive.Txn, _ *archive.Snapshot) error { return txn.Truncate(stream) })
+	c.do(a, func(txn archive.Txn, _ archive.Snapshot) error { return txn.Truncate(stream) })
 	c.wantCode(txn.Commit(), sqlerr.SerializationFailure)
 }
 
@@ -155,14 +155,14 @@ func TestClashingDeclarationsAreNeverMixed(t *testing.T) {
 	c.must(c.within(b, declared, addingColumn(stream, types.Text)))
 	c.do(a, inserting(stream, reading{sensor, 10, 3}))
 	c.do(a, addingColumn(stream, types.Float8))
-	for _, txn := range []*archive.Txn{wrote, declared} {
+	for _, txn := range []archive.Txn{wrote, declared} {
 		c.wantCode(c.within(b, txn, scanning(stream)), sqlerr.SerializationFailure)
 		c.wantCode(c.within(b, txn, inserting(stream, reading{sensor, 20, 2})), sqlerr.SerializationFailure)
 	}
 
 	listed := b.Begin()
 	c.must(c.within(b, listed, inserting(stream, reading{1000, 10, 2})))
-	c.do(a, func(txn *archive.Txn, s *archive.Snapshot) error {
+	c.do(a, func(txn archive.Txn, s archive.Snapshot) error {
 		return errors.Join(txn.Truncate(stream), altering(stream, func(r *catalog.Relation) { r.Columns[valueColumn].Type = types.Text })(txn, s))
 	})
 	for partition := range partitions {
@@ -185,7 +185,7 @@ func TestRenewalFollowsItsReadings(t *testing.T) {
 	c, a, b, stream := withStream(t)
 	producer := &catalog.Producer{ID: a.NewID()}
 	c.clock.Store(100 * second)
-	renew := func(txn *archive.Txn, s *archive.Snapshot) error {
+	renew := func(txn archive.Txn, s archive.Snapshot) error {
 		err := inserting(stream, reading{c.sensorIn(1), 10, 2})(txn, s)
 		if txn.Renew(producer.ID); !txn.SpansLogs() {
 			t.Error("a write and a renewal were taken for atomic")
@@ -226,7 +226,7 @@ func TestBackupOfABusyClusterEndsAndClaimsNoMoreThanItHas(t *testing.T) {
 		}
 		c.create(a, streamOf(a.NewID(), "other"))
 		c.do(a, inserting(stream, reading{c.sensorIn(0), 10, 2}))
-		c.do(a, func(txn *archive.Txn, _ *archive.Snapshot) error { txn.Renew(producer.ID); return nil })
+		c.do(a, func(txn archive.Txn, _ archive.Snapshot) error { txn.Renew(producer.ID); return nil })
 	}}, file))
 	c.must(archive.Restore(t.Context(), file, dir))
 	restored := c.open(dir, nil).Snapshot()
@@ -329,8 +329,8 @@ func TestNodesNeverGiveOutTheSameNumber(t *testing.T) {
 }
 
 // incrementing adds 1 to every value.
-func incrementing(stream *catalog.Relation) func(*archive.Txn, *archive.Snapshot) error {
-	return func(txn *archive.Txn, s *archive.Snapshot) error {
+func incrementing(stream *catalog.Relation) func(archive.Txn, archive.Snapshot) error {
+	return func(txn archive.Txn, s archive.Snapshot) error {
 		old, err := archive.ScanAll(s, stream)
 		if err != nil {
 			return err

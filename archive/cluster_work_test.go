@@ -16,8 +16,8 @@ import (
 // work is one random statement. Given the same seed and the same data, it does the same on a node and on a single server.
 type work struct {
 	*rand.Rand
-	txn  *archive.Txn
-	seen *archive.Snapshot
+	txn  archive.Txn
+	seen archive.Snapshot
 	// ids are for what it declares, and now is in seconds.
 	ids [2]catalog.ID
 	now int64

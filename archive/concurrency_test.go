@@ -30,7 +30,7 @@ func ledgerOf(a *Archive) ledger {
 	return ledger{relations[0], relations[1]}
 }
 
-func (l ledger) total(s *Snapshot) (RowID, []types.Value, error) {
+func (l ledger) total(s *snap) (RowID, []types.Value, error) {
 	return s.Lookup(l.table, l.table.Indexes[0].ID, []types.Value{types.NewInt(1)})
 }
 
@@ -63,7 +63,7 @@ func (l ledger) post(a *Archive, at int64) (int64, error) {
 }
 
 // audit returns the total, or an error if the view is torn.
-func (l ledger) audit(s *Snapshot) (int64, error) {
+func (l ledger) audit(s *snap) (int64, error) {
 	_, row, err := l.total(s)
 	if err != nil {
 		return 0, err
@@ -71,7 +71,7 @@ func (l ledger) audit(s *Snapshot) (int64, error) {
 	scan, err := s.Scan(l.stream, ScanSpec{Columns: []int{sensorColumn, valueColumn}, Channels: s.Channels(l.stream), From: catalog.Always, To: catalog.Forever})
 	var counts [ledgerChannels]int64
 	for part := 0; err == nil && part < scan.Parts(); part++ {
-		err = scan.NewReader().Read(part, nil, func(batch *vector.Batch) error {
+		err = scan.NewCursor().Read(part, nil, func(batch *vector.Batch) error {
 			for _, sensor := range batch.Cols[0].Ints {
 				counts[sensor]++
 			}

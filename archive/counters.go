@@ -84,7 +84,7 @@ func notSequence(relation *catalog.Relation) error {
 
 // NextValue advances a sequence (2200H at its end). No rollback undoes it. Like SetValue,
 // it may be called from any goroutine.
-func (t *Txn) NextValue(sequence *catalog.Relation) (int64, error) {
+func (t *openTxn) NextValue(sequence *catalog.Relation) (int64, error) {
 	if sequence.Counter == nil {
 		return 0, notSequence(sequence)
 	}
@@ -122,7 +122,7 @@ func (c counter) next(sequence *catalog.Relation) (counter, error) {
 }
 
 // SetValue is setval. No rollback undoes it.
-func (t *Txn) SetValue(sequence *catalog.Relation, value int64, called bool) error {
+func (t *openTxn) SetValue(sequence *catalog.Relation, value int64, called bool) error {
 	declared := sequence.Counter
 	if declared == nil {
 		return notSequence(sequence)
@@ -142,7 +142,7 @@ func (t *Txn) SetValue(sequence *catalog.Relation, value int64, called bool) err
 }
 
 // LastValue returns a sequence's state, as SELECT from it shows.
-func (s *Snapshot) LastValue(sequence *catalog.Relation) (value int64, called bool) {
+func (s *snap) LastValue(sequence *catalog.Relation) (value int64, called bool) {
 	if s.archive.member != nil {
 		shared := s.archive.latest.Load().sharedCounter(sequence)
 		return shared.value, shared.called

@@ -8,7 +8,7 @@ import (
 )
 
 // CreateSchema adds a schema (42P06).
-func (t *Txn) CreateSchema(name string) error {
+func (t *openTxn) CreateSchema(name string) error {
 	if t.current().catalog.schema(name) != nil {
 		return duplicateSchema(name)
 	}
@@ -21,7 +21,7 @@ func duplicateSchema(name string) error {
 }
 
 // CommentSchema sets a schema's comment (3F000).
-func (t *Txn) CommentSchema(name, comment string) error {
+func (t *openTxn) CommentSchema(name, comment string) error {
 	schema := t.current().catalog.schema(name)
 	if schema == nil {
 		return undefinedSchema(name)
@@ -31,7 +31,7 @@ func (t *Txn) CommentSchema(name, comment string) error {
 }
 
 // DropSchema removes an empty schema (3F000, 2BP01).
-func (t *Txn) DropSchema(name string) error {
+func (t *openTxn) DropSchema(name string) error {
 	current := t.current().catalog
 	if current.schema(name) == nil {
 		return undefinedSchema(name)
@@ -44,7 +44,7 @@ func (t *Txn) DropSchema(name string) error {
 	return nil
 }
 
-func (t *Txn) setSchema(name string, schema *Schema) {
+func (t *openTxn) setSchema(name string, schema *Schema) {
 	c, known := t.writes.schemas[name]
 	if committed := t.seen.catalog.schema(name); !known && committed != nil {
 		c.base = committed.ID
@@ -55,7 +55,7 @@ func (t *Txn) setSchema(name string, schema *Schema) {
 
 // CreateRelation adds a relation (42P07, 3F000), whose ids come from NewID. The
 // archive keeps the pointer: never change a relation that it has been given.
-func (t *Txn) CreateRelation(relation *catalog.Relation) error {
+func (t *openTxn) CreateRelation(relation *catalog.Relation) error {
 	if err := t.admit(relation); err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func (t *Txn) CreateRelation(relation *catalog.Relation) error {
 	return t.record(relation.ID, change{mine: newContent(newDefinition(relation, newRegistry()))}, nil)
 }
 
-func (t *Txn) admit(relation *catalog.Relation) error {
+func (t *openTxn) admit(relation *catalog.Relation) error {
 	if t.ended {
 		return errEnded()
 	}
@@ -85,7 +85,7 @@ func (t *Txn) admit(relation *catalog.Relation) error {
 // or modulus (55000). A column's type, or a stream's key, time or sequence, may change
 // only while the relation is empty: to convert, take a snapshot, Truncate, alter, and
 // insert from the snapshot.
-func (t *Txn) AlterRelation(relation *catalog.Relation) error {
+func (t *openTxn) AlterRelation(relation *catalog.Relation) error {
 	if err := t.admit(relation); err != nil {
 		return err
 	}
@@ -109,7 +109,7 @@ func (t *Txn) AlterRelation(relation *catalog.Relation) error {
 		return t.empty(c, relation)
 	}
 	if !old.countsAs(def) {
-		check := func(s *Snapshot) error { return s.checkCounting(old, def) }
+		check := func(s *snap) error { return s.checkCounting(old, def) }
 		if err := check(t.archive.spreadSnapshot(t.current(), t.writes)); err != nil {
 			return err
 		}
@@ -130,7 +130,7 @@ func (t *Txn) AlterRelation(relation *catalog.Relation) error {
 }
 
 // DropRelation removes a relation and its data.
-func (t *Txn) DropRelation(relation *catalog.Relation) error {
+func (t *openTxn) DropRelation(relation *catalog.Relation) error {
 	c, err := t.open(relation)
 	if err != nil {
 		return err
@@ -139,7 +139,7 @@ func (t *Txn) DropRelation(relation *catalog.Relation) error {
 }
 
 // Truncate empties a table, or makes a stream forget its readings and channels.
-func (t *Txn) Truncate(relation *catalog.Relation) error {
+func (t *openTxn) Truncate(relation *catalog.Relation) error {
 	c, err := t.open(relation)
 	if err != nil {
 		return err
@@ -147,6 +147,6 @@ func (t *Txn) Truncate(relation *catalog.Relation) error {
 	return t.empty(c, c.mine.def.relation)
 }
 
-func (t *Txn) empty(c change, relation *catalog.Relation) error {
+func (t *openTxn) empty(c change, relation *catalog.Relation) error {
 	return t.record(relation.ID, change{base: c.base, mine: newContent(newDefinition(relation, newRegistry())), mustSeal: true, mustBeEmpty: c.mustBeEmpty}, nil)
 }

@@ -154,20 +154,20 @@ func (a *Archive) matchingKey(d *definition, key []types.Value, pinned []int) ([
 func (d *definition) repeatWindow() int64 { return schedule.RepeatWindow(d.stream) }
 
 // Renewed returns when a producer's lease was last renewed, which is at first its declaration.
-func (s *Snapshot) Renewed(producer *catalog.Producer) int64 {
+func (s *snap) Renewed(producer *catalog.Producer) int64 {
 	if l := s.leases.Get(uint32(producer.ID)); l != nil {
 		return max(producer.Declared, l.renewed, l.written)
 	}
 	return producer.Declared
 }
 
-func (s *Snapshot) lapsed(producer *catalog.Producer, t int64) bool {
+func (s *snap) lapsed(producer *catalog.Producer, t int64) bool {
 	return producer.Lease > 0 && t > s.Renewed(producer)+producer.Lease.Microseconds()
 }
 
 // lastRenewal returns the last RENEW by a producer that the channel followed at the time.
 // A gateway's says nothing of any one of its sensors, so it must have just this channel.
-func (s *Snapshot) lastRenewal(d *definition, timeline *schedule.Timeline) int64 {
+func (s *snap) lastRenewal(d *definition, timeline *schedule.Timeline) int64 {
 	last := catalog.Always
 	for _, producer := range timeline.Producers {
 		l := s.leases.Get(uint32(producer.ID))

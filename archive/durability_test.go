@@ -38,7 +38,7 @@ func (f *fixture) diskBytes() (total int64) {
 }
 
 // fill writes an incompressible reading a second to each of ten channels.
-func fill(txn *Txn, stream *catalog.Relation, seconds int64) error {
+func fill(txn *openTxn, stream *catalog.Relation, seconds int64) error {
 	w, random := txn.NewWriter(stream, WriteOptions{}), rand.New(rand.NewPCG(1, 4))
 	rows := make([]reading, 10)
 	for at := range seconds {
@@ -114,17 +114,17 @@ func TestFullDiskStillAllowsFreeingSpace(t *testing.T) {
 	f.insert(stream, "1,0,0,0; 1,1,0,0")
 	f.options.ReserveBytes = math.MaxInt64
 	f.reopen()
-	f.wantCode(f.try(func(txn *Txn) error { return f.write(txn, stream, ConflictError, "1,2,0,0") }), sqlerr.DiskFull)
+	f.wantCode(f.try(func(txn *openTxn) error { return f.write(txn, stream, ConflictError, "1,2,0,0") }), sqlerr.DiskFull)
 	f.wantCode(fill(f.Begin(), f.newStream(every(1)), 5000), sqlerr.DiskFull)
-	f.do(func(txn *Txn) error { return txn.DeleteReadings(stream, f.parseRows(stream, "1,0,0,0")) })
+	f.do(func(txn *openTxn) error { return txn.DeleteReadings(stream, f.parseRows(stream, "1,0,0,0")) })
 	f.wantRows(stream, "1,1,0,0")
-	f.do(func(txn *Txn) error { return txn.DropRelation(stream) })
+	f.do(func(txn *openTxn) error { return txn.DropRelation(stream) })
 }
 
 func TestSpilledWritesCountOnlyOnceCommitted(t *testing.T) {
 	f := newFixture(t, Options{HeadBytes: 64 << 10})
 	stream := f.newStream(every(1))
-	for _, end := range []func(*Txn){(*Txn).Rollback, func(*Txn) { f.crash() }} {
+	for _, end := range []func(*openTxn){(*openTxn).Rollback, func(*openTxn) { f.crash() }} {
 		txn := f.Begin()
 		f.must(fill(txn, stream, 10000))
 		if f.diskBytes() < 500_000 || f.scan(txn.Snapshot(), stream).Len != 100_000 {
@@ -148,7 +148,7 @@ func TestSpilledWritesCountOnlyOnceCommitted(t *testing.T) {
 func TestRetentionFreesDiskOnceUnread(t *testing.T) {
 	f := newFixture(t, Options{CacheBytes: 1})
 	stream := f.newStream(func(s *catalog.Stream) { s.Period, s.Retention = time.Second, 1000*time.Second })
-	f.do(func(txn *Txn) error { return fill(txn, stream, 20000) })
+	f.do(func(txn *openTxn) error { return fill(txn, stream, 20000) })
 	f.must(f.Maintain())
 	full, reader := f.diskBytes(), f.Snapshot()
 	f.clock.Store(20000 * second)
@@ -162,6 +162,6 @@ func TestRetentionFreesDiskOnceUnread(t *testing.T) {
 	f.reopen()
 	f.want(formatGaps(f.gapsOf(stream, 3, 0, 19999)), "retention 19000 at 0..18999")
 	stream = f.alter(stream, func(r *catalog.Relation) { r.Stream.Retention = 0 })
-	f.wantCode(f.try(func(txn *Txn) error { return f.write(txn, stream, ConflictError, "3,18999,0,0") }), sqlerr.CheckViolation)
+	f.wantCode(f.try(func(txn *openTxn) error { return f.write(txn, stream, ConflictError, "3,18999,0,0") }), sqlerr.CheckViolation)
 	f.wantSound()
 }

@@ -20,18 +20,18 @@ type Feed struct {
 	// err is set before commits is closed.
 	err error
 	// polled is set in a cluster, in place of commits.
-	polled *Snapshot
+	polled *snap
 }
 
 // Commit is one transaction's effect. Its catalog changed if the CatalogVersions differ.
 type Commit struct {
-	Before, After *Snapshot
+	Before, After *snap
 }
 
 // Follow returns a feed of the commits after the snapshot that it also returns. The feed
 // never slows a writer: it fails once more than backlog commits are waiting. In a cluster
 // it gives as one the commits since it last looked.
-func (a *Archive) Follow(backlog int) (*Feed, *Snapshot) {
+func (a *Archive) Follow(backlog int) (*Feed, *snap) {
 	if a.member != nil {
 		start := a.pinnedSnapshot()
 		return &Feed{archive: a, polled: start.variant(start.data.Load(), false)}, start

@@ -91,7 +91,7 @@ func (f *fixture) want(got, want string) {
 }
 
 // try runs a transaction.
-func (f *fixture) try(body func(*Txn) error) error {
+func (f *fixture) try(body func(*openTxn) error) error {
 	txn := f.Begin()
 	defer txn.Rollback()
 	if err := body(txn); err != nil {
@@ -100,7 +100,7 @@ func (f *fixture) try(body func(*Txn) error) error {
 	return txn.Commit()
 }
 
-func (f *fixture) do(body func(*Txn) error) {
+func (f *fixture) do(body func(*openTxn) error) {
 	f.Helper()
 	f.must(f.try(body))
 }
@@ -111,7 +111,7 @@ func (f *fixture) create(relation *catalog.Relation) *catalog.Relation {
 	if relation.Name == "" {
 		relation.Name = fmt.Sprint("r", relation.ID)
 	}
-	f.do(func(txn *Txn) error { return txn.CreateRelation(relation) })
+	f.do(func(txn *openTxn) error { return txn.CreateRelation(relation) })
 	return relation
 }
 
@@ -156,7 +156,7 @@ func altered(relation *catalog.Relation, change func(*catalog.Relation)) *catalo
 func (f *fixture) alter(relation *catalog.Relation, change func(*catalog.Relation)) *catalog.Relation {
 	f.Helper()
 	relation = altered(relation, change)
-	f.do(func(txn *Txn) error { return txn.AlterRelation(relation) })
+	f.do(func(txn *openTxn) error { return txn.AlterRelation(relation) })
 	return relation
 }
 
@@ -218,7 +218,7 @@ func formatRows(batch *vector.Batch) string {
 	return strings.Join(lines, "; ")
 }
 
-func (f *fixture) write(txn *Txn, relation *catalog.Relation, conflict Conflict, text string) error {
+func (f *fixture) write(txn *openTxn, relation *catalog.Relation, conflict Conflict, text string) error {
 	_, err := txn.Insert(relation, f.parseRows(relation, text), WriteOptions{Conflict: conflict})
 	return err
 }
@@ -230,13 +230,13 @@ func (f *fixture) insert(relation *catalog.Relation, text string) {
 
 func (f *fixture) insertBatch(relation *catalog.Relation, batch *vector.Batch) {
 	f.Helper()
-	f.do(func(txn *Txn) error {
+	f.do(func(txn *openTxn) error {
 		_, err := txn.Insert(relation, batch, WriteOptions{})
 		return err
 	})
 }
 
-func scanAll(s *Snapshot, relation *catalog.Relation, columns ...int) (*vector.Batch, error) {
+func scanAll(s *snap, relation *catalog.Relation, columns ...int) (*vector.Batch, error) {
 	if columns == nil {
 		for i := range relation.Columns {
 			columns = append(columns, i)
@@ -246,7 +246,7 @@ func scanAll(s *Snapshot, relation *catalog.Relation, columns ...int) (*vector.B
 	if err != nil {
 		return nil, err
 	}
-	all, reader := vector.NewBatch(scan.types), scan.NewReader()
+	all, reader := vector.NewBatch(scan.types), scan.NewCursor()
 	for part := 0; part < scan.Parts() && err == nil; part++ {
 		err = reader.Read(part, nil, func(batch *vector.Batch) error {
 			all.AppendRange(batch, 0, batch.Len)
@@ -256,7 +256,7 @@ func scanAll(s *Snapshot, relation *catalog.Relation, columns ...int) (*vector.B
 	return all, err
 }
 
-func (f *fixture) scan(s *Snapshot, relation *catalog.Relation, columns ...int) *vector.Batch {
+func (f *fixture) scan(s *snap, relation *catalog.Relation, columns ...int) *vector.Batch {
 	f.Helper()
 	all, err := scanAll(s, relation, columns...)
 	f.must(err)

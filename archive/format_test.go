@@ -62,7 +62,7 @@ func storeSample(f *fixture, name string) {
 	f.insert(table, `1,a,1,1.50,{"a":1},0.1; 2,`+strings.Repeat("long", 20)+",1,_,_,0.2; 3,_,2,-7,[],_")
 	f.clock.Store(3605 * second)
 	f.must(f.Maintain())
-	f.do(func(txn *Txn) error {
+	f.do(func(txn *openTxn) error {
 		txn.Put("key", []byte("value"))
 		txn.Renew(stream.Stream.Producers[0].ID)
 		return errors.Join(txn.DeleteReadings(stream, f.parseRows(stream, "1,60,3,2")), txn.SetValue(sequence, 42, true), txn.CreateSchema("other"),

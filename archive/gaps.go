@@ -16,13 +16,13 @@ const Horizon = schedule.Horizon
 
 // Gaps returns a channel's gaps in [from, to], in order. Like all times that the archive
 // takes and gives for a stream, those are as its time column holds them.
-func (s *Snapshot) Gaps(stream *catalog.Relation, channel ChannelID, from, to int64) ([]Gap, error) {
+func (s *snap) Gaps(stream *catalog.Relation, channel ChannelID, from, to int64) ([]Gap, error) {
 	due, err := s.Due(stream, channel, schedule.Between(from, to))
 	return due.Gaps, err
 }
 
 // Due returns what a channel lacks in a window.
-func (s *Snapshot) Due(stream *catalog.Relation, channel ChannelID, window schedule.Window) (schedule.Due, error) {
+func (s *snap) Due(stream *catalog.Relation, channel ChannelID, window schedule.Window) (schedule.Due, error) {
 	if s.Spread() {
 		a, err := s.ask(stream, channel, askFor(window))
 		return a.due, err
@@ -47,7 +47,7 @@ type gapSearch struct {
 
 var gapSearches = sync.Pool{New: func() any { return new(gapSearch) }}
 
-func (s *Snapshot) due(c *content, channel ChannelID, window schedule.Window) (schedule.Due, error) {
+func (s *snap) due(c *content, channel ChannelID, window schedule.Window) (schedule.Due, error) {
 	found, err := s.archive.scheduleOf(c, channel)
 	if err != nil || window.From > window.To {
 		return schedule.Due{End: window.End}, err

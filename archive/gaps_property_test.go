@@ -121,7 +121,7 @@ func deliver(f *fixture, random *rand.Rand, stream *catalog.Relation, rows []rea
 	largest := []int{3, 40, 3000}[random.IntN(3)]
 	for len(rows) > 0 {
 		// Two transactions overlap, so that the second has to be merged with the first.
-		txns := []*Txn{f.Begin(), f.Begin()}
+		txns := []*openTxn{f.Begin(), f.Begin()}
 		for n := 1 + random.IntN(6000/largest); n > 0 && len(rows) > 0; n-- {
 			size := min(len(rows), 1+random.IntN(largest))
 			_, err := txns[random.IntN(2)].Insert(stream, readings(stream, rows[:size]...), WriteOptions{})
@@ -179,7 +179,7 @@ func TestGapsEqualRecount(t *testing.T) {
 				}
 			}
 			deliver(f, random, stream, sent)
-			f.do(func(txn *Txn) error { return txn.DeleteReadings(stream, readings(stream, deleted...)) })
+			f.do(func(txn *openTxn) error { return txn.DeleteReadings(stream, readings(stream, deleted...)) })
 			upset(f, random)
 			for _, r := range deleted {
 				if random.IntN(20) == 0 {

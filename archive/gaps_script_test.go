@@ -91,7 +91,7 @@ func (s *gapScript) run(line string) {
 		})
 	case "renew":
 		s.clock.Store(instant(1))
-		s.do(func(txn *Txn) error { txn.Renew(s.stream.Stream.Producers[0].ID); return nil })
+		s.do(func(txn *openTxn) error { txn.Renew(s.stream.Stream.Producers[0].ID); return nil })
 	case "retain":
 		s.clock.Store(instant(1) + second)
 		s.declare(func(d *catalog.Stream) { d.Retention = time.Second })
@@ -100,7 +100,9 @@ func (s *gapScript) run(line string) {
 	case "send", "resend":
 		s.send(s.parse(words[1:]))
 	case "delete":
-		s.do(func(txn *Txn) error { return txn.DeleteReadings(s.stream, readings(s.stream, s.parse(words[1:])...)) })
+		s.do(func(txn *openTxn) error {
+			return txn.DeleteReadings(s.stream, readings(s.stream, s.parse(words[1:])...))
+		})
 	case "count":
 		s.want(fmt.Sprint(s.Snapshot().RowCount(s.stream)), words[1])
 	case "gaps":

@@ -21,7 +21,7 @@ func (d *definition) countsAs(next *definition) bool {
 }
 
 // checkCounting fails if the readings that were stored under old do not suit next.
-func (s *Snapshot) checkCounting(old, next *definition) error {
+func (s *snap) checkCounting(old, next *definition) error {
 	stream := s.RelationByID(old.relation.ID)
 	if stream == nil {
 		return nil
@@ -32,7 +32,7 @@ func (s *Snapshot) checkCounting(old, next *definition) error {
 		return err
 	}
 	c := countingCheck{next: next, was: old.repeatWindow(), window: next.repeatWindow(), seen: map[int64]int64{}}
-	reader := scan.NewReader()
+	reader := scan.NewCursor()
 	for part := 0; part < scan.Parts() && err == nil; part++ {
 		err = reader.Read(part, nil, c.read)
 	}

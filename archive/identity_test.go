@@ -55,7 +55,7 @@ func TestRestartDoesNotFillTheSlotOfADeletedReading(t *testing.T) {
 	f := newFixture(t, Options{})
 	stream := f.newStream(func(s *catalog.Stream) { s.Period, s.Sequence = 10*time.Second, counterColumn })
 	f.insert(stream, "1,0,0,1; 1,10,1,2")
-	f.do(func(txn *Txn) error { return txn.DeleteReadings(stream, f.parseRows(stream, "1,0,0,1")) })
+	f.do(func(txn *openTxn) error { return txn.DeleteReadings(stream, f.parseRows(stream, "1,0,0,1")) })
 	f.insert(stream, "1,20,0,3")
 	if found := f.gapsOf(stream, 1, 0, 5); len(found) != 1 || found[0].Reason != GapDeleted {
 		t.Errorf("got gaps %q, want the deleted reading's", formatGaps(found))

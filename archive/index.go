@@ -251,7 +251,7 @@ func uniqueViolation(relation *catalog.Relation, constraint string) *sqlerr.Erro
 
 // Lookup finds a table's row, whole, by the key of one of its unique indexes.
 // The row is nil if there is none.
-func (s *Snapshot) Lookup(table *catalog.Relation, index catalog.ID, key []types.Value) (RowID, []types.Value, error) {
+func (s *snap) Lookup(table *catalog.Relation, index catalog.ID, key []types.Value) (RowID, []types.Value, error) {
 	c, err := s.content(table)
 	if err != nil {
 		return 0, nil, err

@@ -58,7 +58,7 @@ func (v *verdicts) refuse(row int, why func() *sqlerr.Error) {
 }
 
 // Insert adds rows to a table or readings to a stream. An error about one row is a *RowError.
-func (t *Txn) Insert(relation *catalog.Relation, batch *vector.Batch, options WriteOptions) (Result, error) {
+func (t *openTxn) Insert(relation *catalog.Relation, batch *vector.Batch, options WriteOptions) (Result, error) {
 	outcomes := make([]Outcome, batch.Len)
 	counts, err := t.insert(relation, batch, options, &verdicts{outcomes: outcomes})
 	if err != nil {
@@ -67,7 +67,7 @@ func (t *Txn) Insert(relation *catalog.Relation, batch *vector.Batch, options Wr
 	return Result{counts, outcomes}, nil
 }
 
-func (t *Txn) insert(relation *catalog.Relation, batch *vector.Batch, options WriteOptions, v *verdicts) (Counts, error) {
+func (t *openTxn) insert(relation *catalog.Relation, batch *vector.Batch, options WriteOptions, v *verdicts) (Counts, error) {
 	c, err := t.open(relation)
 	if err == nil {
 		err = c.mine.def.accepts(batch)

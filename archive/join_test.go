@@ -80,7 +80,7 @@ func (c *cluster) populate(a *archive.Archive, seed uint64, relations int) {
 			statement = (*work).create
 		}
 		// Many clash, and change nothing.
-		_ = c.try(a, func(txn *archive.Txn, s *archive.Snapshot) error {
+		_ = c.try(a, func(txn archive.Txn, s archive.Snapshot) error {
 			return statement(&work{Rand: random, txn: txn, seen: s, ids: [2]catalog.ID{a.NewID(), a.NewID()}, now: 500})
 		})
 	}
@@ -93,7 +93,7 @@ func (c *cluster) populated() (dir string, holds []string) {
 	single := c.open(dir, nil)
 	c.populate(single, 1, 10)
 	sequence := c.create(single, sequenceOf(single.NewID()))
-	c.do(single, func(txn *archive.Txn, _ *archive.Snapshot) error { return txn.SetValue(sequence, 42, true) })
+	c.do(single, func(txn archive.Txn, _ archive.Snapshot) error { return txn.SetValue(sequence, 42, true) })
 	if holds = c.describe(single.Snapshot()); len(holds) < 15 {
 		c.Fatalf("the single server holds only %q", holds)
 	}

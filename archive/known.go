@@ -38,7 +38,7 @@ type measureRead struct {
 	condition Condition
 }
 
-func (s *Snapshot) readMeasure(r *channelRead, column int) (m measureRead, err error) {
+func (s *snap) readMeasure(r *channelRead, column int) (m measureRead, err error) {
 	m = measureRead{channelRead: *r, place: r.def.stored[column], when: r.def.stream.Measures[column].UnknownWhen}
 	switch compile := s.archive.options.Compile; {
 	case m.when == "":
@@ -156,17 +156,17 @@ func (m *measureRead) summarizeRows(total *Summary, span, from, to int) error {
 
 // KnownBefore returns the nearest reading at or before t whose measure is known.
 // Column -1 stands for any reading.
-func (s *Snapshot) KnownBefore(stream *catalog.Relation, channel ChannelID, column int, t int64) (Known, bool, error) {
+func (s *snap) KnownBefore(stream *catalog.Relation, channel ChannelID, column int, t int64) (Known, bool, error) {
 	return s.known(stream, channel, column, catalog.Always, t, -1)
 }
 
 // KnownAfter is KnownBefore for at or after t.
-func (s *Snapshot) KnownAfter(stream *catalog.Relation, channel ChannelID, column int, t int64) (Known, bool, error) {
+func (s *snap) KnownAfter(stream *catalog.Relation, channel ChannelID, column int, t int64) (Known, bool, error) {
 	return s.known(stream, channel, column, t, catalog.Forever, 1)
 }
 
 // known searches [from, to] forward if step is 1, and backward if it is -1.
-func (s *Snapshot) known(stream *catalog.Relation, channel ChannelID, column int, from, to int64, step int) (Known, bool, error) {
+func (s *snap) known(stream *catalog.Relation, channel ChannelID, column int, from, to int64, step int) (Known, bool, error) {
 	if s.Spread() {
 		a, err := s.ask(stream, channel, question{kind: askKnown, from: from, to: to, n: int64(step), columns: []int{column}})
 		return a.known, a.found, err

@@ -14,7 +14,7 @@ import (
 
 // MarkRejected leaves for each of some readings the gap that deleting it would, unless one
 // of its identity is stored. It passes over those that Insert would refuse.
-func (t *Txn) MarkRejected(stream *catalog.Relation, readings *vector.Batch, producer catalog.ID) error {
+func (t *openTxn) MarkRejected(stream *catalog.Relation, readings *vector.Batch, producer catalog.ID) error {
 	_, err := t.insert(stream, readings, WriteOptions{Producer: producer, Reject: func(*RowError) {}}, &verdicts{marks: true})
 	return err
 }

@@ -28,7 +28,7 @@ func (m Motion) Outruns(declared catalog.Measure) bool {
 }
 
 // Motion describes a measure in [from, to]. It decodes a run only the first time that it meets all of it.
-func (s *Snapshot) Motion(stream *catalog.Relation, channel ChannelID, column int, from, to int64) (Motion, error) {
+func (s *snap) Motion(stream *catalog.Relation, channel ChannelID, column int, from, to int64) (Motion, error) {
 	if s.Spread() {
 		a, err := s.ask(stream, channel, question{kind: askMotion, from: from, to: to, columns: []int{column}})
 		return a.motion, err

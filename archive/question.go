@@ -65,7 +65,7 @@ func readQuestion(in *block.Input, stream *catalog.Relation) question {
 }
 
 // put asks a snapshot that has the channel.
-func (q question) put(s *Snapshot, stream *catalog.Relation, channel ChannelID) (a answer, err error) {
+func (q question) put(s *snap, stream *catalog.Relation, channel ChannelID) (a answer, err error) {
 	switch q.kind {
 	case askGaps:
 		a.due, err = s.Due(stream, channel, q.window())
@@ -178,7 +178,7 @@ func (q question) sequels(stream *catalog.Relation, a answer) (sequels []questio
 }
 
 // answerAll sends a frame for each channel: the answer, and then its sequels with theirs.
-func (s *Snapshot) answerAll(stream *catalog.Relation, channels []Channel, in *block.Input, reply func([]byte) error) error {
+func (s *snap) answerAll(stream *catalog.Relation, channels []Channel, in *block.Input, reply func([]byte) error) error {
 	q := readQuestion(in, stream)
 	if err := in.Err(); err != nil {
 		return err
@@ -224,7 +224,7 @@ type answerKey struct {
 }
 
 // ask puts a question to a channel's home.
-func (s *Snapshot) ask(stream *catalog.Relation, id ChannelID, q question) (answer, error) {
+func (s *snap) ask(stream *catalog.Relation, id ChannelID, q question) (answer, error) {
 	p := s.spread.Load()
 	c, err := s.stream(stream)
 	if err != nil {

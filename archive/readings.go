@@ -55,7 +55,7 @@ func (c *channelState) keptFrom() int64 {
 }
 
 // admitReadings gives store each channel's share of a batch, less the rows that can have no place there.
-func (t *Txn) admitReadings(d *draft, batch *vector.Batch, producer catalog.ID, v *verdicts, store func(*streamWrite, ChannelID, series.Rows) error) error {
+func (t *openTxn) admitReadings(d *draft, batch *vector.Batch, producer catalog.ID, v *verdicts, store func(*streamWrite, ChannelID, series.Rows) error) error {
 	w := t.archive.newStreamWrite(d, v)
 	defer w.worker.Release()
 	ids := make([]ChannelID, batch.Len)
@@ -162,7 +162,7 @@ func (w *streamWrite) refuseDiscarded(id ChannelID, rows series.Rows) series.Row
 }
 
 // bind gives a channel to a producer, or else refuses the rows because another holds it.
-func (t *Txn) bind(w *streamWrite, id ChannelID, rows series.Rows, producer catalog.ID) bool {
+func (t *openTxn) bind(w *streamWrite, id ChannelID, rows series.Rows, producer catalog.ID) bool {
 	channel := w.channel(id)
 	if channel.bound == producer {
 		return true
@@ -186,7 +186,7 @@ func (t *Txn) bind(w *streamWrite, id ChannelID, rows series.Rows, producer cata
 	return true
 }
 
-func (w *streamWrite) boundElsewhere(holder *catalog.Producer, leases *Snapshot, rows *vector.Batch, row int, channel *channelState) *sqlerr.Error {
+func (w *streamWrite) boundElsewhere(holder *catalog.Producer, leases *snap, rows *vector.Batch, row int, channel *channelState) *sqlerr.Error {
 	err := sqlerr.New(sqlerr.ObjectInUse, "channel %s of stream %q is bound to producer %q",
 		w.def.describeKey(w.def.stream.Key, w.def.wholeRow(rows, row, channel.key)), w.def.relation.Name, holder.Name)
 	if holder.Lease == 0 {

@@ -25,7 +25,7 @@ func TestConflicts(t *testing.T) {
 	} {
 		stream := f.newStream(every(10))
 		f.insert(stream, "1,0,1,1; 1,10,2,2")
-		f.do(func(txn *Txn) error {
+		f.do(func(txn *openTxn) error {
 			batch := f.parseRows(stream, "1,0,1,1; 1,10,_,9; 1,20,3,3; 1,20,3,4; 1,20,3,_")
 			result, err := txn.Insert(stream, batch, WriteOptions{Conflict: c.conflict, Reject: func(*RowError) {}})
 			f.want(fmt.Sprintf("%d", result.Outcomes), c.outcomes)
@@ -60,7 +60,7 @@ func TestErrorNamesTheEarliestBadRow(t *testing.T) {
 		f.must(txn.Commit())
 		f.wantRows(stream, "1,0,1,1; 2,0,1,1")
 	}
-	err := f.try(func(txn *Txn) error { return f.write(txn, stream, ConflictError, "2,5,1,7") })
+	err := f.try(func(txn *openTxn) error { return f.write(txn, stream, ConflictError, "2,5,1,7") })
 	f.want(sqlerr.From(err).Detail, "Key (sensor, counter)=(2, 1) already exists with value = 1, not 7.")
 }
 
@@ -70,7 +70,7 @@ func TestWholeRowIsIdentityWithNoKey(t *testing.T) {
 	f.insert(stream, "1,0,1,1; 2,0,1,1; 1,0,1,1; 1,10,_,_")
 	f.insert(stream, "2,0,1,1; 3,0,1,1; 1,10,_,_")
 	f.wantRows(stream, "1,0,1,1; 2,0,1,1; 3,0,1,1; 1,10,_,_")
-	f.do(func(txn *Txn) error { return txn.DeleteReadings(stream, f.parseRows(stream, "2,0,1,1")) })
+	f.do(func(txn *openTxn) error { return txn.DeleteReadings(stream, f.parseRows(stream, "2,0,1,1")) })
 	f.crash()
 	f.wantRows(stream, "1,0,1,1; 3,0,1,1; 1,10,_,_")
 	found, err := f.Snapshot().Gaps(stream, 0, 0, 10*second)
@@ -95,16 +95,16 @@ func TestFindReadingGoesByIdentity(t *testing.T) {
 
 func TestRacingWritesToOneReading(t *testing.T) {
 	f := newFixture(t, Options{})
-	insert := func(conflict Conflict, rows string) func(*Txn, *catalog.Relation) error {
-		return func(txn *Txn, stream *catalog.Relation) error { return f.write(txn, stream, conflict, rows) }
+	insert := func(conflict Conflict, rows string) func(*openTxn, *catalog.Relation) error {
+		return func(txn *openTxn, stream *catalog.Relation) error { return f.write(txn, stream, conflict, rows) }
 	}
-	update := func(rows string) func(*Txn, *catalog.Relation) error {
-		return func(txn *Txn, stream *catalog.Relation) error {
+	update := func(rows string) func(*openTxn, *catalog.Relation) error {
+		return func(txn *openTxn, stream *catalog.Relation) error {
 			return txn.UpdateReadings(stream, f.parseRows(stream, "1,0,1,1"), f.parseRows(stream, rows))
 		}
 	}
 	for _, c := range []struct {
-		first, second func(*Txn, *catalog.Relation) error
+		first, second func(*openTxn, *catalog.Relation) error
 		code          sqlerr.Code
 		rows          string
 	}{
@@ -143,7 +143,7 @@ func TestLeasesBindChannels(t *testing.T) {
 	})
 	write := func(producer int, now int64) error {
 		f.clock.Store(now * second)
-		return f.try(func(txn *Txn) error {
+		return f.try(func(txn *openTxn) error {
 			_, err := txn.Insert(stream, readings(stream, reading{at: now}), WriteOptions{Producer: stream.Stream.Producers[producer].ID})
 			return err
 		})
@@ -151,7 +151,7 @@ func TestLeasesBindChannels(t *testing.T) {
 	f.must(write(0, 100))
 	f.crash()
 	f.wantCode(write(1, 160), sqlerr.ObjectInUse)
-	f.do(func(txn *Txn) error { txn.Renew(stream.Stream.Producers[0].ID); return nil })
+	f.do(func(txn *openTxn) error { txn.Renew(stream.Stream.Producers[0].ID); return nil })
 	f.reopen()
 	f.wantCode(write(1, 220), sqlerr.ObjectInUse)
 	f.must(write(1, 221))
@@ -204,7 +204,7 @@ func TestRunsOfferSummaries(t *testing.T) {
 	scan, err := s.Scan(stream, ScanSpec{Columns: []int{sensorColumn, counterColumn}, Channels: s.Channels(stream), From: 3585 * second, To: 7210 * second})
 	f.must(err)
 	var offered, emitted string
-	reader := scan.NewReader()
+	reader := scan.NewCursor()
 	f.must(reader.Read(0, func(run *Run) bool {
 		counter, _ := run.Summary(counterColumn)
 		value, _ := run.Summary(valueColumn)

@@ -12,7 +12,7 @@ import (
 
 // UpdateReadings replaces readings, given whole as they were read, with others. It
 // fails with 40001, now or at commit, if one is no longer stored as it was read.
-func (t *Txn) UpdateReadings(stream *catalog.Relation, old, updated *vector.Batch) error {
+func (t *openTxn) UpdateReadings(stream *catalog.Relation, old, updated *vector.Batch) error {
 	c, err := t.open(stream)
 	// An owner may be given only the new readings of an update that moves them.
 	if err != nil || old.Len == 0 && (updated == nil || updated.Len == 0) {
@@ -47,12 +47,12 @@ func (t *Txn) UpdateReadings(stream *catalog.Relation, old, updated *vector.Batc
 }
 
 // DeleteReadings removes readings, under the same rule as UpdateReadings. Each leaves a gap.
-func (t *Txn) DeleteReadings(stream *catalog.Relation, old *vector.Batch) error {
+func (t *openTxn) DeleteReadings(stream *catalog.Relation, old *vector.Batch) error {
 	return t.UpdateReadings(stream, old, nil)
 }
 
 // deleteReadings lists in left where each channel's readings were.
-func (t *Txn) deleteReadings(d *draft, old *vector.Batch, left map[ChannelID][]schedule.Point) error {
+func (t *openTxn) deleteReadings(d *draft, old *vector.Batch, left map[ChannelID][]schedule.Point) error {
 	if err := d.def.accepts(old); err != nil {
 		return err
 	}
@@ -127,7 +127,7 @@ func (d *definition) visibleLayout() *series.Layout {
 }
 
 // FindReading returns the stored reading, whole, that has the identity of the given one, or nil.
-func (s *Snapshot) FindReading(stream *catalog.Relation, reading []types.Value) ([]types.Value, error) {
+func (s *snap) FindReading(stream *catalog.Relation, reading []types.Value) ([]types.Value, error) {
 	c, err := s.stream(stream)
 	if err != nil {
 		return nil, err
@@ -168,7 +168,7 @@ func (s *Snapshot) FindReading(stream *catalog.Relation, reading []types.Value) 
 	return def.wholeRow(found.Batch, found.From, p.channel.key), nil
 }
 
-func (s *Snapshot) findElsewhere(def *definition, key, reading []types.Value) ([]types.Value, error) {
+func (s *snap) findElsewhere(def *definition, key, reading []types.Value) ([]types.Value, error) {
 	channel, known := s.Channel(def.relation, key)
 	if !known {
 		return nil, nil

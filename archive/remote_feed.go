@@ -15,7 +15,7 @@ import (
 // pollInterval is how often a node's feed looks for commits. It gives those that it finds as one.
 const pollInterval = 100 * time.Millisecond
 
-func (a *Archive) pinnedSnapshot() *Snapshot {
+func (a *Archive) pinnedSnapshot() *snap {
 	snapshot := a.Snapshot()
 	snapshot.Pin()
 	return snapshot
@@ -75,7 +75,7 @@ func (c Commit) spreadChanges(stream *catalog.Relation, emit func(deleted, inser
 	before, after := c.Before.spread.Load().allHomes(), c.After.spread.Load()
 	homes, channels := after.allHomes(), map[pair]*[2][]Channel{}
 	var pairs []pair
-	for side, snapshot := range []*Snapshot{c.Before, c.After} {
+	for side, snapshot := range []*snap{c.Before, c.After} {
 		for _, channel := range snapshot.Channels(stream) {
 			partition := partitionOf(stream.ID, channel.Key, len(homes))
 			p := pair{before[partition], homes[partition]}

@@ -123,7 +123,7 @@ func (p *spread) total(stream catalog.ID, sized bool) (total tally, err error) {
 }
 
 // planSpread adds the pieces of this node's channels to a scan, and a part for each other node.
-func (s *Snapshot) planSpread(scan *Scan, stream *catalog.Relation, spec ScanSpec) error {
+func (s *snap) planSpread(scan *scanPlan, stream *catalog.Relation, spec ScanSpec) error {
 	shares, err := s.divide(stream, spec.Channels)
 	if err != nil {
 		return err
@@ -147,7 +147,7 @@ func (s *Snapshot) planSpread(scan *Scan, stream *catalog.Relation, spec ScanSpe
 	return nil
 }
 
-func (s *Scan) readRemote(share Share, emit func(*vector.Batch) error) error {
+func (s *scanPlan) readRemote(share Share, emit func(*vector.Batch) error) error {
 	return share.read(share.spread.member.ctx, opScan, appendInts(appendList(nil, s.columns), s.from, s.to), func(frame []byte) error {
 		batch, err := ReadBatch(frame, s.types)
 		if err != nil {
@@ -157,12 +157,12 @@ func (s *Scan) readRemote(share Share, emit func(*vector.Batch) error) error {
 	})
 }
 
-func (s *Snapshot) sendScan(stream *catalog.Relation, spec ScanSpec, reply func([]byte) error) error {
+func (s *snap) sendScan(stream *catalog.Relation, spec ScanSpec, reply func([]byte) error) error {
 	scan, err := s.Scan(stream, spec)
 	if err != nil {
 		return err
 	}
-	reader := scan.NewReader()
+	reader := scan.NewCursor()
 	for part := 0; part < scan.Parts() && err == nil; part++ {
 		err = reader.Read(part, nil, func(batch *vector.Batch) error { return reply(AppendBatch(nil, batch)) })
 	}
@@ -170,7 +170,7 @@ func (s *Snapshot) sendScan(stream *catalog.Relation, spec ScanSpec, reply func(
 }
 
 // gatherNewest returns the times of each share's n newest readings.
-func (s *Snapshot) gatherNewest(stream *catalog.Relation, n int64) (times []int64, err error) {
+func (s *snap) gatherNewest(stream *catalog.Relation, n int64) (times []int64, err error) {
 	shares, err := s.divide(stream, s.Channels(stream))
 	for i := 0; i < len(shares) && err == nil; i++ {
 		if shares[i].Unserved {

@@ -96,7 +96,7 @@ func (a *Archive) retain(id catalog.ID, now int64, evenIfRecent bool) error {
 
 // discard returns what a channel will remember once its readings through a time are gone,
 // but for their count; or nil if it has none so old.
-func (s *Snapshot) discard(c *content, channel ChannelID, w *series.Worker, through int64) (*schedule.Discarded, error) {
+func (s *snap) discard(c *content, channel ChannelID, w *series.Worker, through int64) (*schedule.Discarded, error) {
 	p := c.parts.Get(uint32(channel))
 	var ends []schedule.Point
 	if deleted := p.channel.deletions.Within(catalog.Always, through); len(deleted) > 0 {

@@ -14,7 +14,7 @@ import (
 
 // SpansLogs reports whether the transaction has written to more than one of a cluster's logs,
 // so that a failure could leave it committed in part.
-func (t *Txn) SpansLogs() bool {
+func (t *openTxn) SpansLogs() bool {
 	return len(t.writes.touched) > 1 || len(t.writes.touched) == 1 && t.writes.declaresOrStores()
 }
 
@@ -41,7 +41,7 @@ func (w *writes) renews() bool {
 // commitRouted commits the catalog's part first, so that a channel is known to all before any
 // of its readings is; but a RENEW last, since it vouches for them. If there are several parts,
 // each owner is first asked whether it would agree.
-func (t *Txn) commitRouted() error {
+func (t *openTxn) commitRouted() error {
 	own, steps := t.writes, slices.Collect(maps.Values(t.writes.steps))
 	var renewals writes
 	if own.steps = nil; len(steps) > 0 {
@@ -77,7 +77,7 @@ func (t *Txn) commitRouted() error {
 }
 
 // prepare asks each owner whether it would agree, and takes the turns that an update on several needs.
-func (t *Txn) prepare(steps []heldStep, request message) error {
+func (t *openTxn) prepare(steps []heldStep, request message) error {
 	if !t.writes.contends || len(steps) == 1 {
 		return cmp.Or(t.tell(opPrepare, steps, request)...)
 	}
@@ -92,13 +92,13 @@ func (t *Txn) prepare(steps []heldStep, request message) error {
 }
 
 // yield gives up turns. One that it can't reach runs out.
-func (t *Txn) yield(steps []heldStep) {
+func (t *openTxn) yield(steps []heldStep) {
 	if t.writes.contends {
 		t.tell(opYield, steps, message{})
 	}
 }
 
-func (t *Txn) tell(what op, steps []heldStep, common message) []error {
+func (t *openTxn) tell(what op, steps []heldStep, common message) []error {
 	m := t.archive.member
 	return inParallel(t.archive, steps, func(_ int, step heldStep) error {
 		request := common
@@ -117,7 +117,7 @@ func (t *Txn) tell(what op, steps []heldStep, common message) []error {
 
 // commitOwn commits what goes in the catalog's log. A stream that is given a new constraint has
 // its writes paused everywhere, from before its readings are checked until the constraint holds.
-func (t *Txn) commitOwn(own writes) (err error) {
+func (t *openTxn) commitOwn(own writes) (err error) {
 	m := t.archive.member
 	var paused []string
 	mark := encodeInts(time.Now().UnixMicro(), int64(m.slot), int64(newVersion()))
@@ -175,7 +175,7 @@ func (c *change) narrows() bool {
 }
 
 // checkPaused runs the commit's checks on all the readings. An owner that gives a pin has seen the pause.
-func (t *Txn) checkPaused(narrowed []*change) error {
+func (t *openTxn) checkPaused(narrowed []*change) error {
 	committed := t.archive.Snapshot()
 	for _, c := range narrowed {
 		stream := c.base.def.relation
@@ -200,7 +200,7 @@ func (t *Txn) checkPaused(narrowed []*change) error {
 
 // RequireEmpty makes the commit fail if another transaction has given a stream readings by then.
 // Call it before a Truncate that is not meant to lose any.
-func (t *Txn) RequireEmpty(stream *catalog.Relation) error {
+func (t *openTxn) RequireEmpty(stream *catalog.Relation) error {
 	c, err := t.open(stream)
 	if err != nil || !t.routes(c) || c.base == nil || c.base.def.registry != c.mine.def.registry {
 		return err // on a single server, the rebase finds out
@@ -230,7 +230,7 @@ func (c *change) rebaseRouted(base, mine, theirs *content) error {
 
 // renewsOften reports whether a producer's lease was renewed by a write so lately that one more
 // is not worth a record in the catalog's log.
-func (t *Txn) renewsOften(stream *catalog.Stream, producer catalog.ID) bool {
+func (t *openTxn) renewsOften(stream *catalog.Stream, producer catalog.ID) bool {
 	last, slack := t.archive.latest.Load().leases.Get(uint32(producer)), time.Second
 	if i := slices.IndexFunc(stream.Producers, func(p catalog.Producer) bool { return p.ID == producer }); i >= 0 && stream.Producers[i].Lease > 0 {
 		slack = min(slack, stream.Producers[i].Lease/16)

@@ -63,7 +63,7 @@ func decodeWrite(data []byte, stream *catalog.Relation) (w routedWrite, err erro
 }
 
 // run does the write at the owner.
-func (w routedWrite) run(t *Txn, stream *catalog.Relation) (result writeResult, err error) {
+func (w routedWrite) run(t *openTxn, stream *catalog.Relation) (result writeResult, err error) {
 	if w.updates {
 		err = t.UpdateReadings(stream, w.deleted, w.inserted)
 	} else {
@@ -113,12 +113,12 @@ type delivery struct {
 }
 
 // routes reports whether the transaction's readings go to other nodes, or to this one as if it were.
-func (t *Txn) routes(c change) bool {
+func (t *openTxn) routes(c change) bool {
 	return c.mine.def.stream != nil && t.archive.member != nil && !t.local
 }
 
 // route has the owners do a write, and gives v their verdicts. It changes nothing if v gets a first error.
-func (t *Txn) route(c change, w routedWrite, v *verdicts) error {
+func (t *openTxn) route(c change, w routedWrite, v *verdicts) error {
 	m, def := t.archive.member, c.mine.def
 	deleted, inserted := m.partitionsOf(def, w.deleted), m.partitionsOf(def, w.inserted)
 	var deliveries []*delivery
@@ -204,7 +204,7 @@ func (w *writes) destination(roster *Roster, partition int) heldStep {
 }
 
 // divide groups rows, given by their partitions, by node.
-func (t *Txn) divide(roster *Roster, deleted, inserted []int) (deliveries []*delivery) {
+func (t *openTxn) divide(roster *Roster, deleted, inserted []int) (deliveries []*delivery) {
 	byPartition := make([]*delivery, len(roster.Owners))
 	to := func(partition int) *delivery {
 		if byPartition[partition] == nil {
@@ -228,7 +228,7 @@ func (t *Txn) divide(roster *Roster, deleted, inserted []int) (deliveries []*del
 	return deliveries
 }
 
-func (t *Txn) deliver(def *definition, w routedWrite, d *delivery) error {
+func (t *openTxn) deliver(def *definition, w routedWrite, d *delivery) error {
 	m := t.archive.member
 	if d.step.instance == "" {
 		return &absence{d.partitions[0], unowned(d.partitions[0], m.archive.Roster())}
@@ -276,7 +276,7 @@ func (d *definition) pick(batch *vector.Batch, rows []int32) *vector.Batch {
 }
 
 // keepSteps makes the deliveries part of the transaction, and lists the channels that are new.
-func (t *Txn) keepSteps(c change, w routedWrite, deliveries []*delivery) error {
+func (t *openTxn) keepSteps(c change, w routedWrite, deliveries []*delivery) error {
 	d, steps, touched := c.mine.draft(), maps.Collect(maps.All(t.writes.steps)), t.writes.touched
 	var ids []ChannelID
 	if w.inserted != nil {

@@ -18,7 +18,9 @@ const partRows = 32 << 10
 const resendsInScan = -2
 
 // Scan is a planned scan. Its parts can be read in parallel, and more than once.
-type Scan struct {
+type Scan = *scanPlan
+
+type scanPlan struct {
 	projection
 	pieces []scanPiece
 	// ends holds, for each part, the index after its last piece.
@@ -65,7 +67,7 @@ func (d *definition) project(columns []int, from, to int64) (projection, error) 
 }
 
 // Scan plans the reading of a table, by row id, or of a stream, by channel and then time.
-func (s *Snapshot) Scan(relation *catalog.Relation, spec ScanSpec) (*Scan, error) {
+func (s *snap) Scan(relation *catalog.Relation, spec ScanSpec) (*scanPlan, error) {
 	c, err := s.content(relation)
 	if err != nil {
 		return nil, err
@@ -73,7 +75,7 @@ func (s *Snapshot) Scan(relation *catalog.Relation, spec ScanSpec) (*Scan, error
 	if c.def.stream == nil {
 		spec.Channels, spec.From, spec.To = []Channel{{ID: tableRows}}, catalog.Always, catalog.Forever
 	}
-	scan := &Scan{pieces: make([]scanPiece, 0, len(spec.Channels))}
+	scan := &scanPlan{pieces: make([]scanPiece, 0, len(spec.Channels))}
 	if scan.projection, err = c.def.project(spec.Columns, spec.From, spec.To); err != nil {
 		return nil, err
 	}
@@ -92,7 +94,7 @@ func (s *Snapshot) Scan(relation *catalog.Relation, spec ScanSpec) (*Scan, error
 	return scan, nil
 }
 
-func (s *Scan) add(channel Channel, rows series.Series) {
+func (s *scanPlan) add(channel Channel, rows series.Series) {
 	start, end := rows.Overlapping(s.from, s.to)
 	for span := start; span < end; span++ {
 		_, _, count := rows.Bounds(span)
@@ -109,29 +111,31 @@ func (s *Scan) add(channel Channel, rows series.Series) {
 
 // Parts returns the number of parts. Read in turn, they give the rows in order.
 // A long channel may span parts.
-func (s *Scan) Parts() int { return len(s.ends) + len(s.remote) }
+func (s *scanPlan) Parts() int { return len(s.ends) + len(s.remote) }
 
 // Rows returns an upper bound on the rows that the scan gives.
-func (s *Scan) Rows() int64 { return s.rows }
+func (s *scanPlan) Rows() int64 { return s.rows }
 
 // Reader reads parts of a scan.
-type Reader struct {
-	scan     *Scan
+type Cursor = *scanReader
+
+type scanReader struct {
+	scan     *scanPlan
 	batch    vector.Batch
 	segments []Segment
 	run      Run
 }
 
 // NewReader returns the buffers with which one goroutine reads parts.
-func (s *Scan) NewReader() *Reader { return &Reader{scan: s} }
+func (s *scanPlan) NewCursor() *scanReader { return &scanReader{scan: s} }
 
 // HasRuns reports whether Read can offer a part's runs. It can't if they are on another node.
-func (r *Reader) HasRuns(part int) bool { return part < len(r.scan.ends) }
+func (r *scanReader) HasRuns(part int) bool { return part < len(r.scan.ends) }
 
 // Read emits one part's rows. It first offers each run to want, unless that is nil,
 // and leaves out those for which it returns false: the caller has ruled them out,
 // or has taken its answer from their summaries.
-func (r *Reader) Read(part int, want func(*Run) bool, emit func(*vector.Batch) error) error {
+func (r *scanReader) Read(part int, want func(*Run) bool, emit func(*vector.Batch) error) error {
 	scan := r.scan
 	if !r.HasRuns(part) {
 		if want != nil {
@@ -174,7 +178,7 @@ func (r *Reader) Read(part int, want func(*Run) bool, emit func(*vector.Batch) e
 	return r.flush(emit)
 }
 
-func (r *Reader) flush(emit func(*vector.Batch) error) error {
+func (r *scanReader) flush(emit func(*vector.Batch) error) error {
 	if r.batch.Len == 0 {
 		return nil
 	}
@@ -182,13 +186,13 @@ func (r *Reader) flush(emit func(*vector.Batch) error) error {
 	return emit(&r.batch)
 }
 
-func (r *Reader) reset() {
+func (r *scanReader) reset() {
 	series.Reset(&r.batch, r.scan.types)
 	r.segments = r.segments[:0]
 }
 
 // Segments says, during a call of emit, which channels the batch holds, unless it is from another node.
-func (r *Reader) Segments() []Segment { return slices.Clip(r.segments) }
+func (r *scanReader) Segments() []Segment { return slices.Clip(r.segments) }
 
 // appendSpan adds to dst the rows of a span that lie in the range.
 func (p *projection) appendSpan(w *series.Worker, dst *vector.Batch, key []types.Value, rows series.Series, span int) error {

@@ -17,7 +17,7 @@ type Share struct {
 	Channels []Channel
 	Unserved bool
 	// Here is set if they are on this node, or not served. In it the stream has just these channels.
-	Here *Snapshot
+	Here *snap
 
 	spread *spread
 	home   *home
@@ -25,7 +25,7 @@ type Share struct {
 }
 
 // Shares divides a stream's channels by where they are, in a fixed order. It is for a Spread snapshot.
-func (s *Snapshot) Shares(stream *catalog.Relation, channels []Channel) ([]Share, error) {
+func (s *snap) shares(stream *catalog.Relation, channels []Channel) ([]Share, error) {
 	shares, err := s.divide(stream, channels)
 	for i := 0; i < len(shares) && err == nil; i++ {
 		switch share := &shares[i]; {
@@ -43,7 +43,7 @@ func (s *Snapshot) Shares(stream *catalog.Relation, channels []Channel) ([]Share
 }
 
 // divide is Shares with no Here.
-func (s *Snapshot) divide(stream *catalog.Relation, channels []Channel) (shares []Share, err error) {
+func (s *snap) divide(stream *catalog.Relation, channels []Channel) (shares []Share, err error) {
 	p := s.spread.Load()
 	if _, err := s.stream(stream); err != nil {
 		return nil, err
@@ -140,4 +140,15 @@ func (s *state) with(c *content) *state {
 	next := *s
 	next.contents = next.contents.Set(nil, uint32(c.def.relation.ID), c)
 	return &next
+}
+
+// Owners finds the nodes that hold a stream's channels, so that work can be run there.
+type Owners interface {
+	// Shares divides channels by owner, in a fixed order.
+	Shares(snapshot Snapshot, stream *catalog.Relation, channels []Channel) ([]Share, error)
+}
+
+// Shares implements Owners.
+func (a *Archive) Shares(snapshot Snapshot, stream *catalog.Relation, channels []Channel) ([]Share, error) {
+	return snapshot.shares(stream, channels)
 }

@@ -13,7 +13,9 @@ import (
 )
 
 // Snapshot is an unchanging view of the archive. It is safe for concurrent use.
-type Snapshot struct {
+type Snapshot = *snap
+
+type snap struct {
 	archive *Archive
 	commit  uint64
 	catalog *catalogState
@@ -26,32 +28,32 @@ type Snapshot struct {
 	tolerant bool
 }
 
-func (a *Archive) snapshotOf(s *state) *Snapshot {
-	snapshot := &Snapshot{archive: a, commit: s.commit, catalog: s.catalog, leases: s.leases, entries: s.entries}
+func (a *Archive) snapshotOf(s *state) *snap {
+	snapshot := &snap{archive: a, commit: s.commit, catalog: s.catalog, leases: s.leases, entries: s.entries}
 	snapshot.data.Store(s)
 	return snapshot
 }
 
 // Release ends the use of the snapshot's data, so that holding the snapshot keeps no
 // replaced block on disk. Its catalog stays readable, and so do scans already planned.
-func (s *Snapshot) Release() {
+func (s *snap) Release() {
 	s.data.Store(nil)
 	s.spread.Store(nil)
 }
 
 // Commit returns the number of the last commit that the snapshot holds. On a node, no two are the same.
-func (s *Snapshot) Commit() uint64 { return s.commit }
+func (s *snap) Commit() uint64 { return s.commit }
 
 // CatalogVersion is the same for two snapshots only if their catalogs are.
-func (s *Snapshot) CatalogVersion() uint64 { return uint64(s.catalog.version) }
+func (s *snap) CatalogVersion() uint64 { return uint64(s.catalog.version) }
 
 // Relation returns the named relation, or nil.
-func (s *Snapshot) Relation(schema, name string) *catalog.Relation {
+func (s *snap) Relation(schema, name string) *catalog.Relation {
 	return s.catalog.names[qualifiedName{schema, name}]
 }
 
 // RelationByID returns a relation, or nil.
-func (s *Snapshot) RelationByID(id catalog.ID) *catalog.Relation {
+func (s *snap) RelationByID(id catalog.ID) *catalog.Relation {
 	i, found := slices.BinarySearchFunc(s.catalog.relations, id, func(r *catalog.Relation, id catalog.ID) int { return cmp.Compare(r.ID, id) })
 	if !found {
 		return nil
@@ -60,13 +62,13 @@ func (s *Snapshot) RelationByID(id catalog.ID) *catalog.Relation {
 }
 
 // Relations lists the relations by id. Don't change the slice.
-func (s *Snapshot) Relations() []*catalog.Relation { return slices.Clip(s.catalog.relations) }
+func (s *snap) Relations() []*catalog.Relation { return slices.Clip(s.catalog.relations) }
 
 // Schemas lists the schemas by id.
-func (s *Snapshot) Schemas() []Schema { return slices.Clone(s.catalog.schemas) }
+func (s *snap) Schemas() []Schema { return slices.Clone(s.catalog.schemas) }
 
 // Schema returns the named schema.
-func (s *Snapshot) Schema(name string) (Schema, bool) {
+func (s *snap) Schema(name string) (Schema, bool) {
 	if schema := s.catalog.schema(name); schema != nil {
 		return *schema, true
 	}
@@ -74,10 +76,10 @@ func (s *Snapshot) Schema(name string) (Schema, bool) {
 }
 
 // Get returns a value from the key-value area, or nil. Don't change it.
-func (s *Snapshot) Get(key string) []byte { return s.entries[key] }
+func (s *snap) Get(key string) []byte { return s.entries[key] }
 
 // Entries lists the pairs whose keys have a prefix, by key.
-func (s *Snapshot) Entries(prefix string) []Entry {
+func (s *snap) Entries(prefix string) []Entry {
 	var entries []Entry
 	for key, value := range s.entries {
 		if strings.HasPrefix(key, prefix) {
@@ -88,7 +90,7 @@ func (s *Snapshot) Entries(prefix string) []Entry {
 	return entries
 }
 
-func (s *Snapshot) state() (*state, error) {
+func (s *snap) state() (*state, error) {
 	if data := s.data.Load(); data != nil {
 		return data, nil
 	}
@@ -96,14 +98,14 @@ func (s *Snapshot) state() (*state, error) {
 }
 
 // peek returns a relation's content, or nil.
-func (s *Snapshot) peek(relation *catalog.Relation) *content {
+func (s *snap) peek(relation *catalog.Relation) *content {
 	if data := s.data.Load(); data != nil {
 		return data.content(relation.ID)
 	}
 	return nil
 }
 
-func (s *Snapshot) content(relation *catalog.Relation) (*content, error) {
+func (s *snap) content(relation *catalog.Relation) (*content, error) {
 	data, err := s.state()
 	if err != nil {
 		return nil, err
@@ -114,7 +116,7 @@ func (s *Snapshot) content(relation *catalog.Relation) (*content, error) {
 	return nil, undefinedRelation(relation)
 }
 
-func (s *Snapshot) stream(relation *catalog.Relation) (*content, error) {
+func (s *snap) stream(relation *catalog.Relation) (*content, error) {
 	c, err := s.content(relation)
 	if err == nil && c.def.stream == nil {
 		return nil, notStream(relation)
@@ -127,7 +129,7 @@ func notStream(relation *catalog.Relation) error {
 }
 
 // Count returns the number of rows or readings. With an error, it is of those that are served.
-func (s *Snapshot) Count(relation *catalog.Relation) (int64, error) {
+func (s *snap) Count(relation *catalog.Relation) (int64, error) {
 	c, p := s.peek(relation), s.spread.Load()
 	switch {
 	case c == nil:
@@ -140,13 +142,13 @@ func (s *Snapshot) Count(relation *catalog.Relation) (int64, error) {
 }
 
 // RowCount is Count for estimates.
-func (s *Snapshot) RowCount(relation *catalog.Relation) int64 {
+func (s *snap) RowCount(relation *catalog.Relation) int64 {
 	count, _ := s.Count(relation)
 	return count
 }
 
 // Channels lists the channels seen or declared, by id. Don't change the slice.
-func (s *Snapshot) Channels(stream *catalog.Relation) []Channel {
+func (s *snap) Channels(stream *catalog.Relation) []Channel {
 	c := s.peek(stream)
 	if c == nil || c.def.stream == nil {
 		return nil
@@ -169,7 +171,7 @@ func (s *Snapshot) Channels(stream *catalog.Relation) []Channel {
 }
 
 // Channel finds a channel, seen or declared, by its key.
-func (s *Snapshot) Channel(stream *catalog.Relation, key []types.Value) (Channel, bool) {
+func (s *snap) Channel(stream *catalog.Relation, key []types.Value) (Channel, bool) {
 	c := s.peek(stream)
 	if c == nil || c.def.stream == nil {
 		return Channel{}, false
@@ -184,7 +186,7 @@ func (s *Snapshot) Channel(stream *catalog.Relation, key []types.Value) (Channel
 }
 
 // Size estimates a relation's bytes on disk, with its indexes.
-func (s *Snapshot) Size(relation *catalog.Relation) (bytes int64) {
+func (s *snap) Size(relation *catalog.Relation) (bytes int64) {
 	if p := s.spread.Load(); p != nil && relation.Stream != nil {
 		served, _ := p.total(relation.ID, true)
 		return served.bytes

@@ -49,7 +49,7 @@ type pin struct {
 	partitions []int
 }
 
-func (a *Archive) spreadSnapshot(s *state, w writes) *Snapshot {
+func (a *Archive) spreadSnapshot(s *state, w writes) *snap {
 	snapshot := a.snapshotOf(s)
 	if a.member != nil {
 		snapshot.commit = uint64(newVersion())
@@ -59,10 +59,10 @@ func (a *Archive) spreadSnapshot(s *state, w writes) *Snapshot {
 }
 
 // Spread reports whether the snapshot's readings lie on several nodes.
-func (s *Snapshot) Spread() bool { return s.spread.Load() != nil }
+func (s *snap) Spread() bool { return s.spread.Load() != nil }
 
 // Pin fixes what the snapshot holds of every partition now, rather than when each is first read.
-func (s *Snapshot) Pin() {
+func (s *snap) Pin() {
 	if p := s.spread.Load(); p != nil {
 		p.allHomes()
 	}
@@ -70,22 +70,22 @@ func (s *Snapshot) Pin() {
 
 // Tolerant returns the same snapshot, but with no error for a channel that is not served:
 // such a channel has no readings, and one gap of unknown size wherever it is asked for gaps.
-func (s *Snapshot) Tolerant() *Snapshot {
+func (s *snap) Tolerant() *snap {
 	if !s.Spread() || s.tolerant {
 		return s
 	}
 	return s.variant(s.data.Load(), true)
 }
 
-func (s *Snapshot) variant(data *state, tolerant bool) *Snapshot {
-	v := &Snapshot{archive: s.archive, commit: s.commit, catalog: s.catalog, leases: s.leases, entries: s.entries, tolerant: tolerant}
+func (s *snap) variant(data *state, tolerant bool) *snap {
+	v := &snap{archive: s.archive, commit: s.commit, catalog: s.catalog, leases: s.leases, entries: s.entries, tolerant: tolerant}
 	v.data.Store(data)
 	v.spread.Store(s.spread.Load())
 	return v
 }
 
 // Unserved says why a channel can't be read, or returns nil.
-func (s *Snapshot) Unserved(stream *catalog.Relation, channel ChannelID) *sqlerr.Error {
+func (s *snap) Unserved(stream *catalog.Relation, channel ChannelID) *sqlerr.Error {
 	p, c := s.spread.Load(), s.peek(stream)
 	if p == nil || c == nil {
 		return nil

@@ -13,7 +13,7 @@ import (
 const NoChannel ChannelID = math.MaxUint32
 
 // Status says whether a channel is expected at t, with its schedule, producer and liveness.
-func (s *Snapshot) Status(stream *catalog.Relation, channel ChannelID, t int64) (status ChannelStatus, _ error) {
+func (s *snap) Status(stream *catalog.Relation, channel ChannelID, t int64) (status ChannelStatus, _ error) {
 	c, err := s.stream(stream)
 	if err != nil {
 		return status, err
@@ -46,7 +46,7 @@ func (s *Snapshot) Status(stream *catalog.Relation, channel ChannelID, t int64) 
 
 // Unwatched returns the parts of [from, to] in which a channel may have taken readings
 // before anything was expected of it, as gaps of unknown size.
-func (s *Snapshot) Unwatched(stream *catalog.Relation, channel ChannelID, from, to int64) ([]Gap, error) {
+func (s *snap) Unwatched(stream *catalog.Relation, channel ChannelID, from, to int64) ([]Gap, error) {
 	if s.Spread() {
 		a, err := s.ask(stream, channel, question{kind: askUnwatched, from: from, to: to})
 		return a.due.Gaps, err
@@ -64,7 +64,7 @@ func (s *Snapshot) Unwatched(stream *catalog.Relation, channel ChannelID, from, 
 
 // UnwatchedKey is Unwatched for a channel that the stream does not have. A part of the key that is
 // NULL may be anything, so a declaration that depends on it excuses nothing.
-func (s *Snapshot) UnwatchedKey(stream *catalog.Relation, key []types.Value, from, to int64) ([]Gap, error) {
+func (s *snap) UnwatchedKey(stream *catalog.Relation, key []types.Value, from, to int64) ([]Gap, error) {
 	c, err := s.stream(stream)
 	if err != nil {
 		return nil, err

@@ -146,7 +146,7 @@ func (m *member) serveWrite(ctx context.Context, request *message, reply func([]
 	if err != nil {
 		return err
 	}
-	t := &Txn{archive: m.archive, local: true, seen: base, writes: s.writes}
+	t := &openTxn{archive: m.archive, local: true, seen: base, writes: s.writes}
 	result, err := write.run(t, c.def.relation)
 	if err != nil {
 		return err

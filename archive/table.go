@@ -171,7 +171,7 @@ func (c *content) fetchRows(ids []RowID) (*vector.Batch, error) {
 // UpdateRows gives new values to a table's rows, which were read from seen. It fails
 // with 40001, now or at commit, if another transaction has changed one since. Of two
 // updates to one row, the first holds.
-func (t *Txn) UpdateRows(seen *Snapshot, table *catalog.Relation, ids []RowID, rows *vector.Batch) error {
+func (t *openTxn) UpdateRows(seen *snap, table *catalog.Relation, ids []RowID, rows *vector.Batch) error {
 	c, err := t.open(table)
 	if err != nil || len(ids) == 0 {
 		return err
@@ -219,13 +219,13 @@ func (t *Txn) UpdateRows(seen *Snapshot, table *catalog.Relation, ids []RowID, r
 }
 
 // DeleteRows removes a table's rows, under the same rule as UpdateRows.
-func (t *Txn) DeleteRows(seen *Snapshot, table *catalog.Relation, ids []RowID) error {
+func (t *openTxn) DeleteRows(seen *snap, table *catalog.Relation, ids []RowID) error {
 	return t.UpdateRows(seen, table, ids, nil)
 }
 
 // checkUnchanged fails if the committed rows under the transaction's version of a table
 // are not those under the snapshot that it read them from.
-func (c *change) checkUnchanged(seen *Snapshot, ids []RowID) error {
+func (c *change) checkUnchanged(seen *snap, ids []RowID) error {
 	view, err := seen.state()
 	if err != nil || c.base == nil {
 		return err

@@ -14,7 +14,7 @@ import (
 	"lacuna/internal/types"
 )
 
-func (f *fixture) lookup(s *Snapshot, table *catalog.Relation, id int64) (RowID, []types.Value) {
+func (f *fixture) lookup(s *snap, table *catalog.Relation, id int64) (RowID, []types.Value) {
 	f.Helper()
 	rowID, row, err := s.Lookup(table, table.Indexes[0].ID, []types.Value{types.NewInt(id)})
 	f.must(err)
@@ -30,27 +30,27 @@ func TestUniqueIndexes(t *testing.T) {
 		"4,d,0; 5,e,0; 6,d,0": "2 by_name Key (name)=(d) already exists.",
 		"4,a,0; 1,e,0":        "0 by_name Key (name)=(a) already exists.",
 	} {
-		err := f.try(func(txn *Txn) error { return f.write(txn, table, ConflictError, rows) })
+		err := f.try(func(txn *openTxn) error { return f.write(txn, table, ConflictError, rows) })
 		f.wantCode(err, sqlerr.UniqueViolation)
 		rowErr, _ := errors.AsType[*RowError](err)
 		f.want(fmt.Sprintf("%d %s %s", rowErr.Row, rowErr.Err.Constraint, rowErr.Err.Detail), want)
 	}
-	f.do(func(txn *Txn) error { return f.write(txn, table, ConflictIgnore, "4,a,0; 4,d,4; 4,e,0; 5,e,5") })
-	f.do(func(txn *Txn) error { return f.write(txn, table, ConflictReplace, "6,f,0; 1,z,0; 6,f,6") })
+	f.do(func(txn *openTxn) error { return f.write(txn, table, ConflictIgnore, "4,a,0; 4,d,4; 4,e,0; 5,e,5") })
+	f.do(func(txn *openTxn) error { return f.write(txn, table, ConflictReplace, "6,f,0; 1,z,0; 6,f,6") })
 	f.wantRows(table, "1,z,0; 2,_,2; 3,_,2; 4,d,4; 5,e,5; 6,f,6")
 
 	byAmount := altered(table, func(r *catalog.Relation) {
 		r.Indexes[1] = catalog.Index{ID: f.NewID(), Name: "by_amount", Columns: []int{2}, Unique: true}
 	})
-	f.wantCode(f.try(func(txn *Txn) error { return txn.AlterRelation(byAmount) }), sqlerr.UniqueViolation)
-	f.do(func(txn *Txn) error {
+	f.wantCode(f.try(func(txn *openTxn) error { return txn.AlterRelation(byAmount) }), sqlerr.UniqueViolation)
+	f.do(func(txn *openTxn) error {
 		s := txn.Snapshot()
 		id, _ := f.lookup(s, table, 3)
 		return errors.Join(txn.DeleteRows(s, table, []RowID{id}), txn.AlterRelation(byAmount))
 	})
 	f.crash()
 	f.insert(table, "7,z,7")
-	f.wantCode(f.try(func(txn *Txn) error { return f.write(txn, table, ConflictError, "8,y,6") }), sqlerr.UniqueViolation)
+	f.wantCode(f.try(func(txn *openTxn) error { return f.write(txn, table, ConflictError, "8,y,6") }), sqlerr.UniqueViolation)
 	f.wantSound()
 }
 
@@ -64,7 +64,7 @@ func TestRacingWritesToOneRow(t *testing.T) {
 		f.insert(table, fmt.Sprintf("%d,n%d,0", 10+conflict, conflict))
 		f.wantCode(txn.Commit(), code)
 	}
-	update := func(txn *Txn, seen *Snapshot, id int64, row string) error {
+	update := func(txn *openTxn, seen *snap, id int64, row string) error {
 		rowID, _ := f.lookup(seen, table, id)
 		return txn.UpdateRows(seen, table, []RowID{rowID}, f.parseRows(table, row))
 	}
@@ -72,7 +72,7 @@ func TestRacingWritesToOneRow(t *testing.T) {
 	stale := atWrite.Snapshot()
 	f.must(update(atCommit, atCommit.Snapshot(), 1, "1,a,2"))
 	f.must(update(elsewhere, elsewhere.Snapshot(), 2, "2,b,2"))
-	f.do(func(txn *Txn) error { return update(txn, txn.Snapshot(), 1, "1,a,2") })
+	f.do(func(txn *openTxn) error { return update(txn, txn.Snapshot(), 1, "1,a,2") })
 	f.wantCode(atCommit.Commit(), sqlerr.SerializationFailure)
 	atWrite.Snapshot()
 	f.wantCode(update(atWrite, stale, 1, "1,a,2"), sqlerr.SerializationFailure)
@@ -87,7 +87,7 @@ func TestTableEqualsMap(t *testing.T) {
 		table, model := f.newTable(), map[int64]string{}
 		for range 25 {
 			// The two write even and odd ids, so they overlap in time and never clash.
-			txns := []*Txn{f.Begin(), f.Begin()}
+			txns := []*openTxn{f.Begin(), f.Begin()}
 			for range 6 {
 				side := random.Int64N(2)
 				txn, savepoint, next := txns[side], txns[side].Savepoint(), maps.Clone(model)
@@ -109,7 +109,7 @@ func TestTableEqualsMap(t *testing.T) {
 	}
 }
 
-func changeAtRandom(f *fixture, random *rand.Rand, txn *Txn, table *catalog.Relation, side int64, model map[int64]string) {
+func changeAtRandom(f *fixture, random *rand.Rand, txn *openTxn, table *catalog.Relation, side int64, model map[int64]string) {
 	s, action := txn.Snapshot(), random.IntN(4)
 	var rows []string
 	var rowIDs []RowID
@@ -149,7 +149,7 @@ func TestLargeInsertSpillsItsIndex(t *testing.T) {
 	}
 	f.insertBatch(table, batch.Slice(0, 100))
 	batch.AppendRow([]types.Value{types.NewInt(-1), types.NewString("n7"), types.Null})
-	f.wantCode(f.try(func(txn *Txn) error {
+	f.wantCode(f.try(func(txn *openTxn) error {
 		_, err := txn.Insert(table, batch.Slice(100, batch.Len), WriteOptions{})
 		return err
 	}), sqlerr.UniqueViolation)

@@ -19,7 +19,7 @@ type Term struct {
 // Terms returns a measure's declarations over all time, in order. As with its schedule, a producer
 // inherits what it does not set from older ones in force, and from the stream. If a channel's
 // first producer declares no start, that one speaks for the time before too.
-func (s *Snapshot) Terms(stream *catalog.Relation, channel ChannelID, column int) ([]Term, error) {
+func (s *snap) Terms(stream *catalog.Relation, channel ChannelID, column int) ([]Term, error) {
 	c, err := s.stream(stream)
 	if err != nil {
 		return nil, err

@@ -18,7 +18,9 @@ import (
 // the committed version that this began from. A write applies to what the last Snapshot
 // showed. The next Snapshot, and Commit, carry the difference over to what is committed
 // by then.
-type Txn struct {
+type Txn = *openTxn
+
+type openTxn struct {
 	archive *Archive
 	writes  writes
 	// seen is the committed state under the last snapshot, and view that snapshot's
@@ -41,7 +43,7 @@ type writes struct {
 	schemas   map[string]schemaChange
 	entries   map[string][]byte
 	leases    trie.Map[lease]
-	checks    []func(*Snapshot) error
+	checks    []func(*snap) error
 	// expected has the values that some entries must still have.
 	expected map[string][]byte
 
@@ -86,11 +88,11 @@ type schemaChange struct {
 type Savepoint struct{ writes writes }
 
 // Begin starts a transaction. It costs next to nothing until it writes.
-func (a *Archive) Begin() *Txn { return &Txn{archive: a} }
+func (a *Archive) Begin() *openTxn { return &openTxn{archive: a} }
 
 // Snapshot returns what is committed now, with the transaction's own writes so far.
 // A relation in which those clash with a later commit stays as it was; Commit will fail.
-func (t *Txn) Snapshot() *Snapshot {
+func (t *openTxn) Snapshot() *snap {
 	if latest := t.archive.latest.Load(); latest != t.seen {
 		t.seen, t.view = latest, nil
 	}
@@ -98,7 +100,7 @@ func (t *Txn) Snapshot() *Snapshot {
 }
 
 // current returns the state that the last snapshot had, with the writes since.
-func (t *Txn) current() *state {
+func (t *openTxn) current() *state {
 	if t.seen == nil {
 		t.seen = t.archive.latest.Load()
 	}
@@ -118,16 +120,16 @@ func (t *Txn) current() *state {
 }
 
 // Savepoint marks the transaction's writes so far. It is cheap, and needs no release.
-func (t *Txn) Savepoint() Savepoint { return Savepoint{t.writes} }
+func (t *openTxn) Savepoint() Savepoint { return Savepoint{t.writes} }
 
 // RollbackTo undoes the writes made since a savepoint.
-func (t *Txn) RollbackTo(savepoint Savepoint) {
+func (t *openTxn) RollbackTo(savepoint Savepoint) {
 	t.writes, t.view, t.viewCatalog = savepoint.writes, nil, nil
 }
 
 // Commit makes the writes durable and visible, or none of them, and ends the transaction.
 // It fails with 23505 or 40001 if they clash with what was committed meanwhile.
-func (t *Txn) Commit() error {
+func (t *openTxn) Commit() error {
 	if t.ended {
 		return errEnded()
 	}
@@ -154,7 +156,7 @@ func (a *Archive) submit(r *request) error {
 }
 
 // Rollback ends the transaction. It does nothing after Commit.
-func (t *Txn) Rollback() {
+func (t *openTxn) Rollback() {
 	t.RollbackTo(Savepoint{})
 	t.seen, t.ended = nil, true
 }
@@ -165,13 +167,13 @@ func errEnded() error {
 
 // BeforeCommit adds a check of the state that the commit would publish, made while no
 // other commit can come between. It must be quick, and must not write.
-func (t *Txn) BeforeCommit(check func(*Snapshot) error) {
+func (t *openTxn) BeforeCommit(check func(*snap) error) {
 	t.writes.checks = append(slices.Clip(t.writes.checks), check)
 }
 
 // Put stores a value in the key-value area, or removes the key if value is nil.
 // The area is for small things, and is held in memory. The last commit wins.
-func (t *Txn) Put(key string, value []byte) {
+func (t *openTxn) Put(key string, value []byte) {
 	t.writes.entries, t.view = with(t.writes.entries, key, slices.Clone(value)), nil
 }
 
@@ -183,9 +185,9 @@ func with[V any](m map[string]V, key string, value V) map[string]V {
 }
 
 // Renew is ALTER PRODUCER ... RENEW.
-func (t *Txn) Renew(producer catalog.ID) { t.renew(producer, lease{renewed: t.archive.now()}) }
+func (t *openTxn) Renew(producer catalog.ID) { t.renew(producer, lease{renewed: t.archive.now()}) }
 
-func (t *Txn) renew(producer catalog.ID, renewal lease) {
+func (t *openTxn) renew(producer catalog.ID, renewal lease) {
 	t.writes.leases, t.view = withRenewal(t.writes.leases, uint32(producer), renewal), nil
 }
 
@@ -197,7 +199,7 @@ func withRenewal(leases trie.Map[lease], producer uint32, renewal lease) trie.Ma
 }
 
 // open returns the transaction's version of a relation, to be changed and recorded.
-func (t *Txn) open(relation *catalog.Relation) (change, error) {
+func (t *openTxn) open(relation *catalog.Relation) (change, error) {
 	if t.ended {
 		return change{}, errEnded()
 	}
@@ -221,7 +223,7 @@ func (t *Txn) open(relation *catalog.Relation) (change, error) {
 }
 
 // draft begins a change that may be too large for memory even by itself.
-func (t *Txn) draft(c change, adds bool) *draft {
+func (t *openTxn) draft(c change, adds bool) *draft {
 	d := c.mine.draft()
 	d.relieve = func(d *draft) error {
 		if d.memory <= t.archive.options.HeadBytes {
@@ -238,7 +240,7 @@ func (t *Txn) draft(c change, adds bool) *draft {
 
 // record makes a draft, unless it is nil, the transaction's version of its relation.
 // Once that holds too much memory, its rows go to blocks that only it knows of.
-func (t *Txn) record(id catalog.ID, c change, d *draft) error {
+func (t *openTxn) record(id catalog.ID, c change, d *draft) error {
 	if d != nil {
 		if d.spilled {
 			c.memory, c.mustSeal = 0, true

@@ -53,15 +53,15 @@ func TestSavepointsUndoDataAndCatalog(t *testing.T) {
 
 func TestRacingDefinitions(t *testing.T) {
 	f := newFixture(t, Options{})
-	type step = func(*Txn, *catalog.Relation) error
+	type step = func(*openTxn, *catalog.Relation) error
 	alter := func(change func(*catalog.Relation)) step {
-		return func(txn *Txn, r *catalog.Relation) error { return txn.AlterRelation(altered(r, change)) }
+		return func(txn *openTxn, r *catalog.Relation) error { return txn.AlterRelation(altered(r, change)) }
 	}
-	write := func(txn *Txn, r *catalog.Relation) error { return f.write(txn, r, ConflictError, "2,b,2") }
-	create := func(txn *Txn, r *catalog.Relation) error {
+	write := func(txn *openTxn, r *catalog.Relation) error { return f.write(txn, r, ConflictError, "2,b,2") }
+	create := func(txn *openTxn, r *catalog.Relation) error {
 		return txn.CreateRelation(&catalog.Relation{ID: f.NewID(), Schema: "public", Name: r.Name + "_twin", Kind: catalog.KindView})
 	}
-	schema := func(txn *Txn, r *catalog.Relation) error { return txn.CreateSchema(r.Name) }
+	schema := func(txn *openTxn, r *catalog.Relation) error { return txn.CreateSchema(r.Name) }
 	widen := alter(func(r *catalog.Relation) {
 		r.Columns = append(r.Columns, catalog.Column{Name: "more", Type: types.Text})
 	})
@@ -76,10 +76,10 @@ func TestRacingDefinitions(t *testing.T) {
 		{check, write, sqlerr.SerializationFailure, "1,a,1"},
 		{write, check, sqlerr.SerializationFailure, "1,a,1; 2,b,2"},
 		{widen, check, sqlerr.SerializationFailure, "1,a,1,_"},
-		{write, (*Txn).Truncate, "", ""},
-		{(*Txn).Truncate, write, sqlerr.SerializationFailure, ""},
-		{(*Txn).DropRelation, write, sqlerr.SerializationFailure, "dropped"},
-		{write, (*Txn).DropRelation, "", "dropped"},
+		{write, (*openTxn).Truncate, "", ""},
+		{(*openTxn).Truncate, write, sqlerr.SerializationFailure, ""},
+		{(*openTxn).DropRelation, write, sqlerr.SerializationFailure, "dropped"},
+		{write, (*openTxn).DropRelation, "", "dropped"},
 		{create, create, sqlerr.DuplicateTable, "1,a,1"},
 		{schema, schema, sqlerr.DuplicateSchema, "1,a,1"},
 	} {
@@ -119,7 +119,7 @@ func TestColumnsComeAndGo(t *testing.T) {
 		upset()
 		f.wantRows(stream, "1,0,_,1,_; 1,10,_,2,_; 1,20,_,3,1.50")
 	}
-	f.wantCode(f.try(func(txn *Txn) error {
+	f.wantCode(f.try(func(txn *openTxn) error {
 		return txn.AlterRelation(altered(stream, func(r *catalog.Relation) { r.Columns[valueColumn].Type = types.Text }))
 	}), sqlerr.FeatureNotSupported)
 	f.wantSound()
@@ -130,7 +130,7 @@ func TestBeforeCommitSeesTheMergedState(t *testing.T) {
 	table := f.newTable()
 	txn := f.Begin()
 	f.must(f.write(txn, table, ConflictError, "1,a,1"))
-	txn.BeforeCommit(func(s *Snapshot) error { return sqlerr.New(sqlerr.ForeignKeyViolation, "%d rows", s.RowCount(table)) })
+	txn.BeforeCommit(func(s *snap) error { return sqlerr.New(sqlerr.ForeignKeyViolation, "%d rows", s.RowCount(table)) })
 	f.insert(table, "2,b,2")
 	f.want(txn.Commit().Error(), "2 rows")
 	f.wantRows(table, "2,b,2")
@@ -139,7 +139,7 @@ func TestBeforeCommitSeesTheMergedState(t *testing.T) {
 func TestSequencesAndEntries(t *testing.T) {
 	f := newFixture(t, Options{})
 	sequence := f.create(&catalog.Relation{Kind: catalog.KindSequence, Counter: &catalog.Counter{Start: 5, Increment: 2, Min: 1, Max: math.MaxInt64}})
-	next := func(txn *Txn, want string) {
+	next := func(txn *openTxn, want string) {
 		value, err := txn.NextValue(sequence)
 		f.must(err)
 		f.want(fmt.Sprint(value), want)
@@ -147,7 +147,7 @@ func TestSequencesAndEntries(t *testing.T) {
 	txn := f.Begin()
 	next(txn, "5")
 	txn.Rollback()
-	f.do(func(txn *Txn) error {
+	f.do(func(txn *openTxn) error {
 		next(txn, "7")
 		txn.Put("user/b", []byte{})
 		txn.Put("user/a", []byte("1"))
@@ -155,7 +155,7 @@ func TestSequencesAndEntries(t *testing.T) {
 		txn.Put("query/a", []byte("3"))
 		return txn.CommentSchema("public", "hello")
 	})
-	f.do(func(txn *Txn) error { txn.Put("user/c", nil); return nil })
+	f.do(func(txn *openTxn) error { txn.Put("user/c", nil); return nil })
 	commit := f.Snapshot().Commit()
 	f.crash()
 	s := f.Snapshot()
@@ -181,8 +181,8 @@ func TestFeed(t *testing.T) {
 	f.insert(stream, "1,0,1,1; 2,0,1,2")
 	f.must(f.Maintain())
 	f.insert(stream, "1,5,1,1")
-	f.do(func(txn *Txn) error { return f.write(txn, stream, ConflictReplace, "2,0,1,3") })
-	f.do(func(txn *Txn) error { return txn.DropRelation(stream) })
+	f.do(func(txn *openTxn) error { return f.write(txn, stream, ConflictReplace, "2,0,1,3") })
+	f.do(func(txn *openTxn) error { return txn.DropRelation(stream) })
 	for i, want := range []string{"-[] +[1,0,1,1; 2,0,1,2]", "", "-[2,0,1,2] +[2,0,1,3]", "-[1,0,1,1; 2,0,1,3] +[]"} {
 		commit, err := feed.Next(t.Context())
 		f.must(err)

@@ -35,7 +35,7 @@ type Options struct {
 	Membership *Membership
 	// Work does what another node has passed to Share.Run, on a snapshot in which the stream
 	// has just the share's channels.
-	Work func(ctx context.Context, snapshot *Snapshot, stream *catalog.Relation, work []byte, reply func(frame []byte) error) error
+	Work func(ctx context.Context, snapshot *snap, stream *catalog.Relation, work []byte, reply func(frame []byte) error) error
 }
 
 // ChannelID numbers a stream's channels, densely from 0. It is the same in every

@@ -8,7 +8,7 @@ import (
 
 // NthNewest returns the time of a stream's nth newest reading, counted from 1, or
 // catalog.Always if it has fewer.
-func (s *Snapshot) NthNewest(stream *catalog.Relation, n int64) (int64, error) {
+func (s *snap) NthNewest(stream *catalog.Relation, n int64) (int64, error) {
 	newest := s.newestTimes
 	if s.Spread() {
 		newest = s.gatherNewest
@@ -28,7 +28,7 @@ func keepNewest(times []int64, n int64) []int64 {
 }
 
 // newestTimes returns the times of a stream's n newest readings.
-func (s *Snapshot) newestTimes(stream *catalog.Relation, n int64) (times []int64, err error) {
+func (s *snap) newestTimes(stream *catalog.Relation, n int64) (times []int64, err error) {
 	for _, channel := range s.Channels(stream) {
 		last, err := s.LastReadings(stream, channel.ID, catalog.Forever, n, []int{stream.Stream.Time})
 		if err != nil {
@@ -43,7 +43,7 @@ func (s *Snapshot) newestTimes(stream *catalog.Relation, n int64) (times []int64
 
 // neededFrom returns the time from which continuous queries need a stream's readings:
 // those in their windows, and those behind the rows that they have published.
-func (s *Snapshot) neededFrom(stream *catalog.Relation, now int64) (int64, error) {
+func (s *snap) neededFrom(stream *catalog.Relation, now int64) (int64, error) {
 	from := catalog.Forever
 	for _, query := range s.catalog.relations {
 		if query.Continuous == nil {
@@ -67,7 +67,7 @@ func (s *Snapshot) neededFrom(stream *catalog.Relation, now int64) (int64, error
 }
 
 // windowStart returns catalog.Forever for a source that has no window.
-func (s *Snapshot) windowStart(query *catalog.Continuous, source catalog.Source) (int64, error) {
+func (s *snap) windowStart(query *catalog.Continuous, source catalog.Source) (int64, error) {
 	if source.Rows > 0 {
 		return s.NthNewest(s.RelationByID(source.Stream), source.Rows)
 	}

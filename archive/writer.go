@@ -21,7 +21,7 @@ const (
 // It holds rows back, so a *RowError may be about an earlier batch. After an error,
 // roll back to a savepoint from before the writer was made.
 type Writer struct {
-	txn      *Txn
+	txn      *openTxn
 	relation *catalog.Relation
 	options  WriteOptions
 	held     *heldRows
@@ -39,7 +39,7 @@ type heldRows struct {
 var heldRowsPool = sync.Pool{New: func() any { return new(heldRows) }}
 
 // NewWriter starts a bulk insertion.
-func (t *Txn) NewWriter(relation *catalog.Relation, options WriteOptions) *Writer {
+func (t *openTxn) NewWriter(relation *catalog.Relation, options WriteOptions) *Writer {
 	return &Writer{txn: t, relation: relation, options: options}
 }
 

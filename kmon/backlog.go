@@ -36,11 +36,11 @@ type backlog struct {
 	cost    int64
 	failure error
 	// latest is the state after the last commit of all, if it keeps up and there has been one.
-	latest *archive.Snapshot
+	latest archive.Snapshot
 }
 
 type waitingCommit struct {
-	after *archive.Snapshot
+	after archive.Snapshot
 	cost  int64
 	at    time.Time
 }
@@ -93,7 +93,7 @@ func costOf(commit archive.Commit, relations []*catalog.Relation) int64 {
 
 // take returns the state after the next commit, or nil if none is waiting. If more than
 // patience are, it takes them all as one, and reports that it did.
-func (b *backlog) take(patience int) (after *archive.Snapshot, merged bool, err error) {
+func (b *backlog) take(patience int) (after archive.Snapshot, merged bool, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.waiting) == 0 {
@@ -112,7 +112,7 @@ func (b *backlog) take(patience int) (after *archive.Snapshot, merged bool, err 
 }
 
 // present returns the state as it is now, given the last one taken, or nil if there is more to take first.
-func (b *backlog) present(taken *archive.Snapshot) *archive.Snapshot {
+func (b *backlog) present(taken archive.Snapshot) archive.Snapshot {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.waiting) > 0 || b.failure != nil {

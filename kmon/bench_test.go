@@ -159,7 +159,7 @@ func measureAll(b *testing.B, k int) (all []measurement) {
 
 // simulate commits packets that cross C, B and O, each hop taking up to k/2 packets' time,
 // and returns the snapshot before the first commit and after each.
-func simulate(b *testing.B, store *archive.Archive, k int) []*archive.Snapshot {
+func simulate(b *testing.B, store *archive.Archive, k int) []archive.Snapshot {
 	const packets, step = windows * packetsPerWindow, int64(window/time.Microsecond) / packetsPerWindow
 	type sighting struct{ at, pid, size int64 }
 	random, start := rand.New(rand.NewPCG(1, uint64(k))), time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC).UnixMicro()
@@ -177,7 +177,7 @@ func simulate(b *testing.B, store *archive.Archive, k int) []*archive.Snapshot {
 	for _, hop := range hops {
 		slices.SortFunc(hop, func(a, b sighting) int { return cmp.Compare(a.at, b.at) })
 	}
-	commits := []*archive.Snapshot{store.Snapshot()}
+	commits := []archive.Snapshot{store.Snapshot()}
 	for sent := int64(packetsPerCommit); sent <= packets; sent += packetsPerCommit {
 		txn := store.Begin()
 		for hop, stream := range []string{"c", "b", "o"} {
@@ -201,13 +201,13 @@ type trial struct {
 	*runner
 }
 
-func (t *trial) replay(b *testing.B, commits []*archive.Snapshot) {
+func (t *trial) replay(b *testing.B, commits []archive.Snapshot) {
 	for _, snapshot := range commits {
 		must(b, t.serve(snapshot, func(*engine.Engine) {}))
 	}
 }
 
-func (t *trial) measureHeap(b *testing.B, commits []*archive.Snapshot) {
+func (t *trial) measureHeap(b *testing.B, commits []archive.Snapshot) {
 	warm := len(commits) - commitsPerWindow
 	t.heap = -liveHeap()
 	t.replay(b, commits[:warm])
@@ -217,7 +217,7 @@ func (t *trial) measureHeap(b *testing.B, commits []*archive.Snapshot) {
 	}
 }
 
-func measureTime(b *testing.B, trials []*trial, commits []*archive.Snapshot) {
+func measureTime(b *testing.B, trials []*trial, commits []archive.Snapshot) {
 	before := trials[0].engine.Tuples
 	for part := range slices.Chunk(commits, len(commits)/turns) {
 		for _, t := range trials {

@@ -75,7 +75,7 @@ func (m *Manager) currentRunners() map[catalog.ID]*runner {
 	return m.runners
 }
 
-func (m *Manager) reconcile(snapshot *archive.Snapshot) {
+func (m *Manager) reconcile(snapshot archive.Snapshot) {
 	runners := map[catalog.ID]*runner{}
 	for _, relation := range snapshot.Relations() {
 		if relation.Continuous == nil || relation.Continuous.Stateless {

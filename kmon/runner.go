@@ -78,7 +78,7 @@ func (r *runner) run() {
 }
 
 // serve brings the engine up to a snapshot, and shows it to visit.
-func (r *runner) serve(snapshot *archive.Snapshot, visit func(*engine.Engine)) (err error) {
+func (r *runner) serve(snapshot archive.Snapshot, visit func(*engine.Engine)) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = bug.Error(cause)
@@ -106,7 +106,7 @@ func readAlike(old, current *catalog.Relation) bool {
 		(old.Stream == nil || old.Stream.Zone == current.Stream.Zone)
 }
 
-func (r *runner) load(snapshot *archive.Snapshot) error {
+func (r *runner) load(snapshot archive.Snapshot) error {
 	r.engine = nil
 	relation := snapshot.RelationByID(r.id)
 	if relation == nil {

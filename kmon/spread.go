@@ -34,7 +34,7 @@ func (m *Manager) wakeRegularly() {
 }
 
 // mayPass reports whether an error is one that a later snapshot of a cluster may not give.
-func mayPass(snapshot *archive.Snapshot, err error) bool {
+func mayPass(snapshot archive.Snapshot, err error) bool {
 	return snapshot.Spread() && (sqlerr.Is(err, sqlerr.SystemError) || sqlerr.Is(err, sqlerr.SerializationFailure))
 }
 

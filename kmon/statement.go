@@ -72,7 +72,7 @@ func create(call *sqlplan.Call, statement *ast.CreateContinuousQuery) error {
 }
 
 // Relation returns the named continuous query, with its current answer as its rows.
-func (m *Manager) Relation(snapshot *archive.Snapshot, schema, name string) (*catalog.Relation, plan.Virtual) {
+func (m *Manager) Relation(snapshot archive.Snapshot, schema, name string) (*catalog.Relation, plan.Virtual) {
 	if relation := snapshot.Relation(schema, name); relation != nil && relation.Continuous != nil {
 		return relation, current{m, relation}
 	}

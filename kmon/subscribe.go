@@ -32,7 +32,7 @@ type subscription struct {
 	types   []types.Type
 	backlog backlog
 	// start is the first snapshot, until it has been used.
-	start *archive.Snapshot
+	start archive.Snapshot
 	sink  func(*vector.Batch) error
 	// outgoing gathers one change to the answer, so that a FETCH gets it together.
 	outgoing *vector.Batch
@@ -90,7 +90,7 @@ func (m *Manager) subscribe(call *sqlplan.Call, statement *ast.Subscribe) (sqlpl
 }
 
 // checkDefinitions fails once a plan made for some relations no longer fits a snapshot.
-func checkDefinitions(snapshot *archive.Snapshot, relations []*catalog.Relation) error {
+func checkDefinitions(snapshot archive.Snapshot, relations []*catalog.Relation) error {
 	sameType := func(a, b catalog.Column) bool { return a.Type == b.Type && a.Dropped == b.Dropped }
 	for _, old := range relations {
 		now := snapshot.RelationByID(old.ID)
@@ -141,7 +141,7 @@ func (s *subscription) newEngine(query *graph.Query, changes answer.Changes) (*e
 }
 
 // await sends what is gathered, and returns the state after the next commit, or nil if a pulse passes first.
-func (s *subscription) await(patience int, stored []*catalog.Relation) (next *archive.Snapshot, merged bool, err error) {
+func (s *subscription) await(patience int, stored []*catalog.Relation) (next archive.Snapshot, merged bool, err error) {
 	if err := s.flush(); err != nil {
 		return nil, false, err
 	}

@@ -23,7 +23,7 @@ const (
 
 var roles = []string{RoleReader, RoleWriter, RoleAdmin}
 
-func (e *Engine) users(snapshot *archive.Snapshot) []User {
+func (e *Engine) users(snapshot archive.Snapshot) []User {
 	if e.options.Users == nil {
 		return nil
 	}

@@ -65,7 +65,7 @@ func DefineView[E Extension](name, columns string, rows func(extension E, call *
 func CallOf(env *builtin.Env) *Call { return &Call{env.Session.(*execution)} }
 
 // BindContinuous binds a stored continuous query, outside any session.
-func (e *Engine) BindContinuous(snapshot *archive.Snapshot, query *catalog.Relation, style *types.Style, windows Windows) (*BoundQuery, error) {
+func (e *Engine) BindContinuous(snapshot archive.Snapshot, query *catalog.Relation, style *types.Style, windows Windows) (*BoundQuery, error) {
 	resolver := &names.Resolver{Snapshot: snapshot, Computed: e.computedRelation}
 	return bind.Stored(query, bind.Options{Catalog: resolver, Style: style, NoParams: true, Nested: true, Windows: windows})
 }
@@ -104,7 +104,7 @@ func (c *Call) Interrupted() error {
 }
 
 // RunAt is Run as of another snapshot and time. Only the first run's notices are sent.
-func (c *Call) RunAt(query *BoundQuery, snapshot *archive.Snapshot, now time.Time, sink func(*vector.Batch) error) error {
+func (c *Call) RunAt(query *BoundQuery, snapshot archive.Snapshot, now time.Time, sink func(*vector.Batch) error) error {
 	x := c.x
 	x.resolver.Snapshot, x.env.TransactionStart, x.env.StatementStart, x.style.Now = snapshot, now, now, now
 	defer func() { x.quiet = true }()

@@ -314,7 +314,7 @@ func (x *execution) runDefinition(statement ast.Statement) (string, error) {
 	return tag, err
 }
 
-func hasSchema(snapshot *archive.Snapshot, name string) bool {
+func hasSchema(snapshot archive.Snapshot, name string) bool {
 	_, exists := snapshot.Schema(name)
 	return exists
 }

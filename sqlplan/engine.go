@@ -22,7 +22,7 @@ type Options struct {
 	// Version is the product's, for SHOW lacuna.version.
 	Version string
 	// Users lists who may do what. If it is nil or lists nobody, anyone may do anything.
-	Users func(*archive.Snapshot) []User
+	Users func(archive.Snapshot) []User
 	// Settings are what each session starts with, under its own.
 	Settings map[string]string
 	// MaxSessions is 0 for no limit, and MaxChannels 0 for the archive's default.
@@ -31,6 +31,8 @@ type Options struct {
 	SlowStatement time.Duration
 	// Membership is nil for a single server.
 	Membership *archive.Membership
+	// Owners lets parts of a plan run on the nodes that hold the readings. It may be nil.
+	Owners archive.Owners
 }
 
 // Engine is an open data directory. It is safe for concurrent use.
@@ -64,6 +66,9 @@ func Open(dir string, options Options) (*Engine, error) {
 	})
 	if err != nil {
 		return nil, err
+	}
+	if options.Membership != nil {
+		options.Owners = store
 	}
 	e := &Engine{archive: store, options: options, retrying: make(chan struct{}, 1), sessions: map[int32]*Session{}}
 	e.queryMemory = defaults.Current().QueryMemory

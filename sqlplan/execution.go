@@ -37,7 +37,7 @@ type execution struct {
 
 	// resolver has no snapshot until one is needed; held lists those to release.
 	resolver names.Resolver
-	held     []*archive.Snapshot
+	held     []archive.Snapshot
 }
 
 // newExecution starts a statement in the open transaction, or in a new implicit one.
@@ -101,7 +101,7 @@ func (x *execution) interrupted() error {
 }
 
 func (x *execution) newQuery() *exec.Query {
-	return &exec.Query{Env: &x.env, Params: x.params, Snapshot: x.Snapshot(), MemoryLimit: x.values.QueryMemory,
+	return &exec.Query{Env: &x.env, Params: x.params, Snapshot: x.Snapshot(), Owners: x.session.engine.options.Owners, MemoryLimit: x.values.QueryMemory,
 		FastPaths: x.values.FastPaths, Workers: x.values.Workers, OnNotice: x.Notice}
 }
 
@@ -123,7 +123,7 @@ func (x *execution) Names() *names.Resolver {
 }
 
 // Snapshot returns what the statement reads.
-func (x *execution) Snapshot() *archive.Snapshot { return x.Names().Snapshot }
+func (x *execution) Snapshot() archive.Snapshot { return x.Names().Snapshot }
 
 // Refresh gives the statement a new snapshot. The old one stays readable.
 func (x *execution) Refresh() {
@@ -157,7 +157,7 @@ func (x *execution) Known() ddl.Known {
 	return x.txn.known
 }
 
-func (x *execution) Txn() *archive.Txn            { return x.txn.store }
+func (x *execution) Txn() archive.Txn             { return x.txn.store }
 func (x *execution) NewID() catalog.ID            { return x.session.engine.archive.NewID() }
 func (x *execution) Now() int64                   { return x.txn.started.UnixMicro() }
 func (x *execution) OnRollback(undo func() error) { x.txn.undo = append(x.txn.undo, undo) }

@@ -22,7 +22,7 @@ type Extension interface {
 	Run(call *Call, statement ast.Statement) (Result, error)
 	// Relation returns a relation whose rows it computes, or nil. Plans are
 	// cached, so the answer may change only with the snapshot's catalog.
-	Relation(snapshot *archive.Snapshot, schema, name string) (*catalog.Relation, plan.Virtual)
+	Relation(snapshot archive.Snapshot, schema, name string) (*catalog.Relation, plan.Virtual)
 }
 
 // Extend adds an extension. Call it before starting any session.
@@ -37,7 +37,7 @@ func (e *Engine) extensionFor(statement ast.Statement) Extension {
 	return nil
 }
 
-func (e *Engine) computedRelation(snapshot *archive.Snapshot, schema, name string) (*catalog.Relation, plan.Virtual) {
+func (e *Engine) computedRelation(snapshot archive.Snapshot, schema, name string) (*catalog.Relation, plan.Virtual) {
 	for _, extension := range e.extensions {
 		if relation, rows := extension.Relation(snapshot, schema, name); relation != nil {
 			return relation, rows
@@ -62,10 +62,10 @@ type (
 func (c *Call) Env() *builtin.Env { return &c.x.env }
 
 // Snapshot returns what the statement reads.
-func (c *Call) Snapshot() *archive.Snapshot { return c.x.Snapshot() }
+func (c *Call) Snapshot() archive.Snapshot { return c.x.Snapshot() }
 
 // Write returns the transaction, if it may write and the user has the role. Command names the statement in a refusal.
-func (c *Call) Write(role, command string) (*archive.Txn, error) {
+func (c *Call) Write(role, command string) (archive.Txn, error) {
 	return c.x.txn.store, c.x.startWriting(role, command, false)
 }
 

@@ -58,7 +58,7 @@ func (x *execution) executable(node plan.Node, facts bind.Facts) (plan.Node, err
 	if !facts.HasHistory {
 		return node, nil
 	}
-	return history.Rewrite(node, history.Inputs{IDs: facts.IDs, Statistics: x.Snapshot()})
+	return history.Rewrite(node, history.Inputs{IDs: facts.IDs, Statistics: x.Snapshot(), MayBeUnserved: x.session.engine.options.Owners != nil})
 }
 
 // RunPlan takes a plan that was just bound through the rest of the pipeline.

@@ -170,7 +170,7 @@ func TestChangedSettingsAreReportedOnce(t *testing.T) {
 
 func TestRolesLimitStatements(t *testing.T) {
 	users := []sqlplan.User{{Name: "r", Role: sqlplan.RoleReader}, {Name: "w", Role: sqlplan.RoleWriter}, {Name: "a", Role: sqlplan.RoleAdmin}}
-	f := newFixture(t, sqlplan.Options{Users: func(*archive.Snapshot) []sqlplan.User { return users }})
+	f := newFixture(t, sqlplan.Options{Users: func(archive.Snapshot) []sqlplan.User { return users }})
 	f.client("a").query("CREATE TABLE t (n serial); CREATE STREAM s (ts timestamptz); CREATE PRODUCER p ON s")
 	for sql, allowed := range map[string]string{
 		"TABLE t": "rwa", "CREATE TEMP TABLE mine (n serial); INSERT INTO mine DEFAULT VALUES; DROP TABLE mine": "rwa",
@@ -211,7 +211,7 @@ func (r repeater) Run(call *sqlplan.Call, statement ast.Statement) (sqlplan.Resu
 	}}, err
 }
 
-func (r repeater) Relation(_ *archive.Snapshot, _, name string) (*catalog.Relation, plan.Virtual) {
+func (r repeater) Relation(_ archive.Snapshot, _, name string) (*catalog.Relation, plan.Virtual) {
 	switch name {
 	case "bug":
 		panic("a bug in planning")

@@ -10,6 +10,6 @@ import (
 )
 
 // serveShare is the archive's Options.Work: it runs part of another node's query on readings that this node holds.
-func serveShare(ctx context.Context, snapshot *archive.Snapshot, stream *catalog.Relation, work []byte, reply func([]byte) error) error {
+func serveShare(ctx context.Context, snapshot archive.Snapshot, stream *catalog.Relation, work []byte, reply func([]byte) error) error {
 	return exec.Serve(ctx, snapshot, stream, work, threeval.ReadLabel, reply)
 }

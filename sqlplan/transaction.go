@@ -14,7 +14,7 @@ import (
 
 // transaction is a transaction block, or the implicit transaction around statements outside one.
 type transaction struct {
-	store            *archive.Txn
+	store            archive.Txn
 	started          time.Time
 	explicit, failed bool
 	// several is whether it is implicit and spans the statements of one query text.
@@ -24,7 +24,7 @@ type transaction struct {
 	// queried and wrote are whether a statement has read, and whether one has written.
 	queried, wrote bool
 	// pinned is the one snapshot of an isolation level above READ COMMITTED.
-	pinned *archive.Snapshot
+	pinned archive.Snapshot
 	// settings and portals are as they were at the start.
 	settings   settings.State
 	portals    int

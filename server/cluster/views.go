@@ -30,7 +30,7 @@ func (views) Describe(*sqlplan.Call, ast.Statement) ([]types.Type, []sqlplan.Col
 
 func (views) Run(*sqlplan.Call, ast.Statement) (sqlplan.Result, error) { return sqlplan.Result{}, nil }
 
-func (views) Relation(*archive.Snapshot, string, string) (*catalog.Relation, plan.Virtual) {
+func (views) Relation(archive.Snapshot, string, string) (*catalog.Relation, plan.Virtual) {
 	return nil, nil
 }
 

@@ -61,7 +61,7 @@ type roster struct {
 	key string
 }
 
-func readRoster(snapshot *archive.Snapshot) (*roster, error) {
+func readRoster(snapshot archive.Snapshot) (*roster, error) {
 	switch entries := snapshot.Entries(keyPrefix); len(entries) {
 	case 0:
 		return &roster{Secret: rand.Text()}, nil
@@ -84,7 +84,7 @@ func (r *roster) find(name string) *account {
 	return nil
 }
 
-func (r *roster) write(txn *archive.Txn) error {
+func (r *roster) write(txn archive.Txn) error {
 	value, err := json.Marshal(r)
 	if err != nil {
 		return err
@@ -98,7 +98,7 @@ func (r *roster) write(txn *archive.Txn) error {
 }
 
 // checkRoster keeps a server from being locked for good, or from going back to trusting everyone.
-func checkRoster(snapshot *archive.Snapshot) error {
+func checkRoster(snapshot archive.Snapshot) error {
 	r, err := readRoster(snapshot)
 	if err != nil {
 		return err

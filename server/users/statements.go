@@ -45,7 +45,7 @@ func (statements) Describe(*sqlplan.Call, ast.Statement) ([]types.Type, []sqlpla
 	return nil, nil, nil
 }
 
-func (statements) Relation(*archive.Snapshot, string, string) (*catalog.Relation, plan.Virtual) {
+func (statements) Relation(archive.Snapshot, string, string) (*catalog.Relation, plan.Virtual) {
 	return nil, nil
 }
 

@@ -38,7 +38,7 @@ func (d *Directory) Attach(engine *sqlplan.Engine) {
 	engine.Extend(statements{})
 }
 
-func (d *Directory) viewOf(snapshot *archive.Snapshot) *view {
+func (d *Directory) viewOf(snapshot archive.Snapshot) *view {
 	if v := d.latest.Load(); v != nil && snapshot.Get(v.key) != nil {
 		return v
 	}
@@ -66,7 +66,7 @@ func (d *Directory) committed() *view {
 }
 
 // List returns the users that a snapshot has. The caller must not change the slice.
-func (d *Directory) List(snapshot *archive.Snapshot) []sqlplan.User {
+func (d *Directory) List(snapshot archive.Snapshot) []sqlplan.User {
 	if v := d.viewOf(snapshot); v != nil {
 		return v.users
 	}

@@ -43,7 +43,7 @@ type Engine struct {
 	joined *answer.Projection
 
 	// at is the snapshot that the answer is for, and newest the newest time among its streams.
-	at     *archive.Snapshot
+	at     archive.Snapshot
 	newest int64
 	// loading is set while tuples come in the archive's order, which says nothing of the streams'.
 	loading bool
@@ -83,7 +83,7 @@ func New(query *graph.Query, options Options) (e *Engine, err error) {
 }
 
 // Load computes the answer afresh, for a snapshot that it keeps.
-func (e *Engine) Load(snapshot *archive.Snapshot) (err error) {
+func (e *Engine) Load(snapshot archive.Snapshot) (err error) {
 	if e.answer, err = answer.New(e.query, e.options.Scope, e.options.Changes); err != nil {
 		return err
 	}
@@ -111,7 +111,7 @@ func (e *Engine) Load(snapshot *archive.Snapshot) (err error) {
 	return e.answer.Settle(e.newest)
 }
 
-func (e *Engine) newestIn(snapshot *archive.Snapshot) (int64, error) {
+func (e *Engine) newestIn(snapshot archive.Snapshot) (int64, error) {
 	newest := catalog.Always
 	for _, in := range e.inputs {
 		if in.IsStream() && e.query.Expires() {
@@ -141,7 +141,7 @@ func (e *Engine) moveTo(newest int64) {
 }
 
 // Advance brings the answer up to a later snapshot, which it keeps.
-func (e *Engine) Advance(snapshot *archive.Snapshot) error {
+func (e *Engine) Advance(snapshot archive.Snapshot) error {
 	if snapshot.Commit() == e.at.Commit() {
 		e.at = snapshot
 		return nil
@@ -175,7 +175,7 @@ func (e *Engine) Advance(snapshot *archive.Snapshot) error {
 }
 
 // rebuild is Load, after retracting the old answer.
-func (e *Engine) rebuild(snapshot *archive.Snapshot) error {
+func (e *Engine) rebuild(snapshot archive.Snapshot) error {
 	e.Rebuilds++
 	if err := e.retractAll(); err != nil {
 		return err

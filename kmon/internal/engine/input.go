@@ -20,7 +20,7 @@ type input struct {
 	from int64
 	last *lastRows
 	// at is the snapshot that its store and trails stand for.
-	at *archive.Snapshot
+	at archive.Snapshot
 	// store is nil for a query's only input, which nothing probes.
 	store   *synopsis.Store
 	sweepAt int
@@ -65,16 +65,16 @@ func (in *input) reset() {
 	in.store = synopsis.NewStore(graph.TypesOf(in.Stored), indexes, in.marks)
 }
 
-func (in *input) scan(snapshot *archive.Snapshot, span synopsis.Span) (*archive.Scan, error) {
+func (in *input) scan(snapshot archive.Snapshot, span synopsis.Span) (archive.Scan, error) {
 	return snapshot.Scan(in.Relation, archive.ScanSpec{Columns: in.Source, Channels: snapshot.Channels(in.Relation), From: span.From, To: span.To})
 }
 
-func (in *input) read(snapshot *archive.Snapshot, span synopsis.Span, emit func(*vector.Batch) error) error {
+func (in *input) read(snapshot archive.Snapshot, span synopsis.Span, emit func(*vector.Batch) error) error {
 	scan, err := in.scan(snapshot, span)
 	if err != nil {
 		return err
 	}
-	reader := scan.NewReader()
+	reader := scan.NewCursor()
 	for part := 0; part < scan.Parts() && err == nil; part++ {
 		if err = in.engine.options.Scope.Env.Context.Err(); err == nil {
 			err = reader.Read(part, nil, emit)

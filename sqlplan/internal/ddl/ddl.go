@@ -20,7 +20,7 @@ import (
 
 // Host is the running statement.
 type Host interface {
-	Txn() *archive.Txn
+	Txn() archive.Txn
 	NewID() catalog.ID
 	// Known lasts as long as the transaction.
 	Known() Known
@@ -113,7 +113,7 @@ func Run(host Host, statement ast.Statement) (tag string, err error) {
 	return Tag(statement), err
 }
 
-func (d definer) snapshot() *archive.Snapshot { return d.Names().Snapshot }
+func (d definer) snapshot() archive.Snapshot { return d.Names().Snapshot }
 
 // current returns the latest state of a relation that this statement may have changed.
 func (d definer) current(relation *catalog.Relation) *catalog.Relation {

@@ -20,7 +20,7 @@ func (d definer) guard(id catalog.ID, next *catalog.Relation) {
 	for _, neighbour := range neighbours(d.snapshot(), id, next) {
 		known[neighbour] = neighbour != nil
 	}
-	d.Txn().BeforeCommit(func(final *archive.Snapshot) error {
+	d.Txn().BeforeCommit(func(final archive.Snapshot) error {
 		if slices.ContainsFunc(neighbours(final, id, final.RelationByID(id)), func(r *catalog.Relation) bool { return !known[r] }) {
 			return sqlerr.New(sqlerr.SerializationFailure, "could not serialize access due to a concurrent change to a related object").
 				WithHint("The transaction might succeed if retried.")
@@ -30,7 +30,7 @@ func (d definer) guard(id catalog.ID, next *catalog.Relation) {
 }
 
 // neighbours lists the relations linked to one, with nil for each that it needs and that is gone.
-func neighbours(snapshot *archive.Snapshot, id catalog.ID, relation *catalog.Relation) (list []*catalog.Relation) {
+func neighbours(snapshot archive.Snapshot, id catalog.ID, relation *catalog.Relation) (list []*catalog.Relation) {
 	for _, other := range snapshot.Relations() {
 		if other.ID != id && slices.Contains(needs(other), id) {
 			list = append(list, other)

@@ -38,7 +38,7 @@ type Description struct {
 type Builder struct {
 	*Query
 	// Snapshot is what its scans read: the query's, or inside a history query its tolerant form.
-	Snapshot *archive.Snapshot
+	Snapshot archive.Snapshot
 	Scope    *eval.Scope
 	// rounds holds the last round of each enclosing Recursive.
 	rounds map[*plan.Share]*vector.Batch

@@ -22,7 +22,7 @@ type Distributor interface {
 }
 
 // spread reports whether some readings may lie on other nodes.
-func (q *Query) spread() bool { return q.Snapshot != nil && q.Snapshot.Spread() && !q.inShare }
+func (q *Query) spread() bool { return q.Owners != nil }
 
 // InShare reports whether the query runs for another node, and sees only some of a stream's channels.
 func (q *Query) InShare() bool { return q.inShare }

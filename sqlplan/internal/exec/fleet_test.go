@@ -69,7 +69,7 @@ func processorTime(tb testing.TB) time.Duration {
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
-type snapshotCatalog struct{ *archive.Snapshot }
+type snapshotCatalog struct{ archive.Snapshot }
 
 func (c snapshotCatalog) Relation(_, name string) (*catalog.Relation, plan.Virtual) {
 	return c.Snapshot.Relation("public", name), nil
@@ -91,7 +91,7 @@ func check(tb testing.TB, err error) {
 }
 
 // loadFleet stores a day of readings, 1% of them lost.
-func loadFleet(tb testing.TB) *archive.Snapshot {
+func loadFleet(tb testing.TB) archive.Snapshot {
 	store, err := archive.Open(tb.TempDir(), archive.Options{})
 	check(tb, err)
 	tb.Cleanup(func() { check(tb, store.Close()) })

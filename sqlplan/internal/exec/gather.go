@@ -65,7 +65,7 @@ func (g *gather) Build(b *Builder) (Operator, error) {
 		}
 		var shares []archive.Share
 		if !extent.Empty() {
-			if shares, err = b.Snapshot.Shares(g.scan.Relation, extent.Channels); err != nil {
+			if shares, err = b.Owners.Shares(b.Snapshot, g.scan.Relation, extent.Channels); err != nil {
 				return err
 			}
 		}

@@ -25,7 +25,9 @@ type Query struct {
 	// Env.Context cancels the query.
 	Env      *builtin.Env
 	Params   []types.Value
-	Snapshot *archive.Snapshot
+	Snapshot archive.Snapshot
+	// Owners is where parts of the plan can run, or nil if all readings are here.
+	Owners archive.Owners
 	// MemoryLimit is the most that operators may hold, in bytes; 0 for no limit.
 	MemoryLimit int64
 	// FastPaths allows parallel workers, skipping runs and answering from summaries.

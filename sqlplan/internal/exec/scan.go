@@ -127,7 +127,7 @@ func (w *scanWorker) prepareJudge() {
 	}
 }
 
-func (w *scanWorker) readPart(reader *archive.Reader, part int, sink Sink) error {
+func (w *scanWorker) readPart(reader archive.Cursor, part int, sink Sink) error {
 	if err := w.b.Err(); err != nil {
 		return err
 	}
@@ -175,7 +175,7 @@ func (w *scanWorker) readPart(reader *archive.Reader, part int, sink Sink) error
 // parallelRows is the fewest rows for which starting workers pays.
 const parallelRows = 16 * vector.BatchRows
 
-func (s *scanner) run(scan *archive.Scan, sinks []Sink) error {
+func (s *scanner) run(scan archive.Scan, sinks []Sink) error {
 	workers := s.b.Parallelism()
 	switch {
 	case scan.Rows() < parallelRows:
@@ -186,10 +186,10 @@ func (s *scanner) run(scan *archive.Scan, sinks []Sink) error {
 	if err := s.hire(workers); err != nil {
 		return err
 	}
-	readers := make([]*archive.Reader, workers)
+	readers := make([]archive.Cursor, workers)
 	return runParts(scan.Parts(), workers, s.output, sinks, func(worker, part int, sink Sink) error {
 		if readers[worker] == nil {
-			readers[worker] = scan.NewReader()
+			readers[worker] = scan.NewCursor()
 		}
 		return s.workers[worker].readPart(readers[worker], part, sink)
 	})

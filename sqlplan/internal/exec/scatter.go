@@ -95,6 +95,7 @@ func (s *Scatter) runOnNothing(sinks []Sink) error {
 	if err := s.complete(&request); err != nil {
 		return err
 	}
+	request.FastPaths = false // which would ask every node for its size
 	return runShare(&request, s.b.Snapshot, s.shipment.node, s.head, sinks, s.b.Notice)
 }
 
@@ -104,7 +105,7 @@ func (s *Scatter) Run(shares []archive.Share, request fragment.Request, sinks []
 		return err
 	}
 	if len(shares) == 1 && shares[0].Here != nil {
-		return runShare(&request, shares[0].Here, s.shipment.node, s.head, sinks, s.b.Notice)
+		return s.runHere(shares[0], request, sinks)
 	}
 	work, err := request.Marshal()
 	if err != nil {
@@ -127,6 +128,11 @@ func (s *Scatter) Run(shares []archive.Share, request fragment.Request, sinks []
 		})
 	}
 	return s.deliver(ctx, stop, feeds, sinks)
+}
+
+func (s *Scatter) runHere(share archive.Share, request fragment.Request, sinks []Sink) error {
+	request.FastPaths = request.FastPaths && !share.Unserved // they would ask every node for its size
+	return runShare(&request, share.Here, s.shipment.node, s.head, sinks, s.b.Notice)
 }
 
 func contextOf(env *builtin.Env) context.Context {
@@ -155,7 +161,7 @@ func (f *shareFeed) put(ctx context.Context, batch *vector.Batch) error {
 func (s *Scatter) fetch(share archive.Share, request *fragment.Request, work []byte, keep Sink) error {
 	columns := TypesOf(s.columns)
 	if share.Here != nil {
-		return runShare(request, share.Here, s.shipment.node, s.head, []Sink{func(batch *vector.Batch) error { return keep(copyOf(batch, columns)) }}, s.b.Notice)
+		return s.runHere(share, *request, []Sink{func(batch *vector.Batch) error { return keep(copyOf(batch, columns)) }})
 	}
 	s.count(1, 0, 0)
 	return share.Run(request.Env.Context, work, func(frame []byte) error {

@@ -18,7 +18,7 @@ type Head func(data []byte, input plan.Node) (plan.Node, error)
 const frameBytes = 512 << 10
 
 // Serve runs the work that another node has sent for a share of a stream, and replies with its rows.
-func Serve(ctx context.Context, snapshot *archive.Snapshot, stream *catalog.Relation, work []byte, head Head, reply func([]byte) error) (err error) {
+func Serve(ctx context.Context, snapshot archive.Snapshot, stream *catalog.Relation, work []byte, head Head, reply func([]byte) error) (err error) {
 	defer recoverTo(&err)
 	request, err := fragment.Unmarshal(ctx, work)
 	if err != nil {
@@ -49,10 +49,9 @@ const (
 )
 
 // runShare runs a plan over the readings that a snapshot has on this node.
-func runShare(r *fragment.Request, snapshot *archive.Snapshot, node plan.Node, head Head, sinks []Sink, notice func(*sqlerr.Error)) (err error) {
+func runShare(r *fragment.Request, snapshot archive.Snapshot, node plan.Node, head Head, sinks []Sink, notice func(*sqlerr.Error)) (err error) {
 	q := &Query{Env: r.Env, Params: r.Params, Snapshot: snapshot, MemoryLimit: r.MemoryLimit, Workers: r.Workers, OnNotice: notice, inShare: true}
-	// A spread snapshot is given only where there are no readings, and fast paths would ask every node for its size.
-	q.FastPaths = r.FastPaths && !snapshot.Spread()
+	q.FastPaths = r.FastPaths
 	b := q.Builder()
 	if r.Head != nil {
 		if node, err = head(r.Head, node); err != nil {

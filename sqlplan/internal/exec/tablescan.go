@@ -16,7 +16,7 @@ type tableScan struct {
 	// key is set if the conditions pin the columns of a unique index.
 	index *catalog.Index
 	key   *Programs
-	scan  *archive.Scan
+	scan  archive.Scan
 	kept  *vector.Batch
 }
 
@@ -54,7 +54,7 @@ func (t *tableScan) Run(sinks []Sink) (err error) {
 }
 
 func (t *tableScan) readAll(sinks []Sink) error {
-	reader := t.scan.NewReader()
+	reader := t.scan.NewCursor()
 	for part := range t.scan.Parts() {
 		if err := reader.Read(part, nil, sinks[0]); err != nil {
 			return err

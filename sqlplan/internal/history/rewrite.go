@@ -26,6 +26,8 @@ type Inputs struct {
 	// IDs is copied, not changed.
 	IDs        *plan.IDs
 	Statistics optimize.Statistics
+	// MayBeUnserved is whether some channels may be out of reach.
+	MayBeUnserved bool
 }
 
 // Rewrite returns the plan with every History replaced.
@@ -75,7 +77,7 @@ func (r *rewriter) expr(e plan.Expr) plan.Expr {
 // filtered rewrites a history query under a plain condition.
 func (r *rewriter) filtered(h *plan.History, cond plan.Expr, used plan.ColumnSet) plan.Node {
 	h, pushed := pushInto(h, cond)
-	if cluster, ok := r.Statistics.(interface{ Spread() bool }); !ok || !cluster.Spread() || len(pushed) == 0 {
+	if !r.MayBeUnserved || len(pushed) == 0 {
 		return &plan.Filter{Input: r.history(h, used, nil), Cond: r.expr(cond)}
 	}
 	// An unserved channel's row prints NULL for its time, which would fail the very terms that asked for it.

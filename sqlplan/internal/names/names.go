@@ -21,14 +21,14 @@ const temporary = "pg_temp"
 
 // Resolver looks up names in one snapshot.
 type Resolver struct {
-	Snapshot *archive.Snapshot
+	Snapshot archive.Snapshot
 	// Path is search_path, and User what "$user" stands for in it.
 	Path []string
 	User string
 	// Temp is the session's temporary schema, whether or not it exists yet.
 	Temp string
 	// Computed, if set, supplies relations ahead of the stored ones.
-	Computed func(snapshot *archive.Snapshot, schema, name string) (*catalog.Relation, plan.Virtual)
+	Computed func(snapshot archive.Snapshot, schema, name string) (*catalog.Relation, plan.Virtual)
 }
 
 // TempSchema names the temporary schema of a session.

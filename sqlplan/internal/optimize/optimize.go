@@ -11,7 +11,7 @@ import (
 	"lacuna/internal/plan"
 )
 
-// Statistics tells the sizes of relations. An *archive.Snapshot is one.
+// Statistics tells the sizes of relations. An archive.Snapshot is one.
 type Statistics interface {
 	RowCount(relation *catalog.Relation) int64
 }

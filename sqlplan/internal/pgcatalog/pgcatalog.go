@@ -16,7 +16,7 @@ import (
 type Connection interface {
 	builtin.Session
 	// Snapshot is that of the running statement.
-	Snapshot() *archive.Snapshot
+	Snapshot() archive.Snapshot
 	// TempSchema names the schema of the connection's temporary relations, or is empty.
 	TempSchema() string
 	// HistoryEnd is lacuna.history_end, if it is set.

@@ -11,12 +11,12 @@ import (
 // team is a connection to a server with a user in each role. The rest of the package is tested in conformance/catalog.
 type team struct {
 	Connection
-	snapshot *archive.Snapshot
+	snapshot archive.Snapshot
 }
 
-func (c team) Snapshot() *archive.Snapshot { return c.snapshot }
-func (team) SearchPath() []string          { return nil }
-func (team) TempSchema() string            { return "" }
+func (c team) Snapshot() archive.Snapshot { return c.snapshot }
+func (team) SearchPath() []string         { return nil }
+func (team) TempSchema() string           { return "" }
 func (team) Users() []User {
 	return []User{{Name: "ann", Role: "reader"}, {Name: "bob", Role: "writer"}, {Name: "admin", Role: "admin"}, {Name: "eve", Role: ""}}
 }

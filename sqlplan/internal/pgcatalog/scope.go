@@ -14,7 +14,7 @@ import (
 // scope is the catalog as one statement sees it. It belongs to one goroutine.
 type scope struct {
 	conn     Connection
-	snapshot *archive.Snapshot
+	snapshot archive.Snapshot
 	// env is nil where only names are resolved.
 	env *builtin.Env
 	// owners maps each index and constraint to its relation, once it is needed.

@@ -68,7 +68,7 @@ func (l *spreadLabel) Build(plain *exec.Builder) (exec.Operator, error) {
 		if len(absent) > 0 || len(extent.Channels) == 0 || extent.Empty() && !scan.byRows {
 			return here.Run(sinks)
 		}
-		shares, err := b.Snapshot.Shares(scan.relation, extent.Channels)
+		shares, err := b.Owners.Shares(b.Snapshot, scan.relation, extent.Channels)
 		if err != nil {
 			return err
 		}

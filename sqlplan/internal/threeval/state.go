@@ -20,7 +20,7 @@ type state struct {
 	*Label
 	query *exec.Query
 	// snapshot is the tolerant one.
-	snapshot *archive.Snapshot
+	snapshot archive.Snapshot
 	ids      plan.IDs
 	memory   *exec.Memory
 	ticks    int

@@ -106,7 +106,7 @@ func (c *conflictResolver) recount(outcomes []archive.Outcome, row int32, outcom
 	outcomes[row] = outcome
 }
 
-func (c *conflictResolver) find(snapshot *archive.Snapshot, rows *vector.Batch, row int) (archive.RowID, []types.Value, error) {
+func (c *conflictResolver) find(snapshot archive.Snapshot, rows *vector.Batch, row int) (archive.RowID, []types.Value, error) {
 	if c.relation.Stream != nil {
 		stored, err := snapshot.FindReading(c.relation, rows.Row(row, nil))
 		return 0, stored, err
@@ -122,7 +122,7 @@ func (c *conflictResolver) find(snapshot *archive.Snapshot, rows *vector.Batch, 
 }
 
 // updateExisting does DO UPDATE. Row i of existing, with ids[i], is the one that row met[i] clashed with.
-func (c *conflictResolver) updateExisting(seen *archive.Snapshot, rows *vector.Batch, outcomes []archive.Outcome,
+func (c *conflictResolver) updateExisting(seen archive.Snapshot, rows *vector.Batch, outcomes []archive.Outcome,
 	existing *vector.Batch, ids []archive.RowID, met []int32) (*vector.Batch, error) {
 	both := &vector.Batch{Cols: slices.Concat(existing.Cols, pickRows(rows, met).Cols), Len: existing.Len}
 	if c.where != nil {

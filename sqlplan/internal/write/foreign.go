@@ -22,7 +22,7 @@ type Reference struct {
 }
 
 // ReferencesTo lists the foreign keys that refer to a table.
-func ReferencesTo(snapshot *archive.Snapshot, parent catalog.ID) (references []Reference) {
+func ReferencesTo(snapshot archive.Snapshot, parent catalog.ID) (references []Reference) {
 	for _, child := range snapshot.Relations() {
 		for _, key := range child.ForeignKeys {
 			if key.Parent == parent {
@@ -101,7 +101,7 @@ func (l *link) noteParents(old, updated *vector.Batch) {
 }
 
 // eachHolder calls visit with those of a child's rows whose keys are among doubts.
-func (l *link) eachHolder(snapshot *archive.Snapshot, doubts map[string]doubt, visit func(rows *vector.Batch, ids []archive.RowID, held []doubt) error) error {
+func (l *link) eachHolder(snapshot archive.Snapshot, doubts map[string]doubt, visit func(rows *vector.Batch, ids []archive.RowID, held []doubt) error) error {
 	var key []types.Value
 	var encoded []byte
 	return scanRows(snapshot, snapshot.RelationByID(l.Child.ID), func(rows *vector.Batch, ids []archive.RowID) error {
@@ -130,19 +130,19 @@ func (r *Runner) enforce(l *link) error {
 	}
 	snapshot, style := r.Txn.Snapshot(), r.Query.Env.Style
 	defer snapshot.Release()
-	r.Txn.BeforeCommit(func(final *archive.Snapshot) error { return l.test(final, style) })
+	r.Txn.BeforeCommit(func(final archive.Snapshot) error { return l.test(final, style) })
 	return l.test(snapshot, style)
 }
 
 // inForce reports whether the foreign key still exists, over columns of the same types.
-func (l *link) inForce(snapshot *archive.Snapshot) bool {
+func (l *link) inForce(snapshot archive.Snapshot) bool {
 	child := snapshot.RelationByID(l.Child.ID)
 	return child != nil &&
 		slices.ContainsFunc(child.ForeignKeys, func(k catalog.ForeignKey) bool { return k.ID == l.Key.ID }) &&
 		!slices.ContainsFunc(l.Key.Columns, func(c int) bool { return child.Columns[c].Type != l.Child.Columns[c].Type })
 }
 
-func (l *link) test(snapshot *archive.Snapshot, style *types.Style) error {
+func (l *link) test(snapshot archive.Snapshot, style *types.Style) error {
 	if !l.inForce(snapshot) {
 		return nil
 	}

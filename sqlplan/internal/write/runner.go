@@ -23,7 +23,7 @@ import (
 
 // Runner does the writing of one statement. After an error, roll the statement back.
 type Runner struct {
-	Txn *archive.Txn
+	Txn archive.Txn
 	// Query has the statement's snapshot, parameters and limits.
 	Query *exec.Query
 	Bind  bind.Options
@@ -211,7 +211,7 @@ func appendKey(encoded []byte, key []types.Value) []byte {
 }
 
 // scanRows gives every row of a table or stream to visit, a table's with its row ids.
-func scanRows(snapshot *archive.Snapshot, relation *catalog.Relation, visit func(rows *vector.Batch, ids []archive.RowID) error) error {
+func scanRows(snapshot archive.Snapshot, relation *catalog.Relation, visit func(rows *vector.Batch, ids []archive.RowID) error) error {
 	width := len(relation.Columns)
 	spec := archive.ScanSpec{Columns: allColumns(relation), From: catalog.Always, To: catalog.Forever}
 	if relation.Stream != nil {
@@ -223,7 +223,7 @@ func scanRows(snapshot *archive.Snapshot, relation *catalog.Relation, visit func
 	if err != nil {
 		return err
 	}
-	reader := scan.NewReader()
+	reader := scan.NewCursor()
 	for part := range scan.Parts() {
 		err := reader.Read(part, nil, func(batch *vector.Batch) error {
 			if relation.Stream != nil {

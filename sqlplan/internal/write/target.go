@@ -45,7 +45,7 @@ func (t *target) inserting(rows *vector.Batch, lines []int64) {
 }
 
 // update replaces rows that were read from seen, and returns the rows as stored.
-func (t *target) update(seen *archive.Snapshot, old, updated *vector.Batch, ids []archive.RowID) (*vector.Batch, error) {
+func (t *target) update(seen archive.Snapshot, old, updated *vector.Batch, ids []archive.RowID) (*vector.Batch, error) {
 	updated, err := t.require(updated)
 	switch {
 	case err != nil:
@@ -63,7 +63,7 @@ func (t *target) update(seen *archive.Snapshot, old, updated *vector.Batch, ids 
 }
 
 // delete removes rows that were read from seen.
-func (t *target) delete(seen *archive.Snapshot, old *vector.Batch, ids []archive.RowID) error {
+func (t *target) delete(seen archive.Snapshot, old *vector.Batch, ids []archive.RowID) error {
 	if t.relation.Stream != nil {
 		return t.Txn.DeleteReadings(t.relation, old)
 	}

@@ -26,10 +26,10 @@ func (r *Runner) VerifyAtCommit(relation *catalog.Relation) {
 	env := *r.Query.Env
 	env.Context = context.Background()
 	later := &Runner{Query: &exec.Query{Env: &env}, Bind: r.Bind, Rules: &RuleCache{}}
-	r.Txn.BeforeCommit(func(final *archive.Snapshot) error { return later.verify(final, relation.ID) })
+	r.Txn.BeforeCommit(func(final archive.Snapshot) error { return later.verify(final, relation.ID) })
 }
 
-func (r *Runner) verify(snapshot *archive.Snapshot, id catalog.ID) error {
+func (r *Runner) verify(snapshot archive.Snapshot, id catalog.ID) error {
 	relation := snapshot.RelationByID(id)
 	if relation == nil {
 		return nil
@@ -83,7 +83,7 @@ func (r *Runner) Fill(relation *catalog.Relation, column int, value *bind.Expres
 }
 
 // Convert refills a table that was emptied to change a column's type, from a snapshot of before.
-func (r *Runner) Convert(before *archive.Snapshot, table *catalog.Relation, column int, value *bind.Expression) error {
+func (r *Runner) Convert(before archive.Snapshot, table *catalog.Relation, column int, value *bind.Expression) error {
 	loader, err := r.NewLoader(table, LoadOptions{})
 	if err != nil {
 		return err
@@ -97,7 +97,7 @@ func (r *Runner) Convert(before *archive.Snapshot, table *catalog.Relation, colu
 	return storedViolation(err)
 }
 
-func (r *Runner) recompute(snapshot *archive.Snapshot, relation *catalog.Relation, column int, value *bind.Expression,
+func (r *Runner) recompute(snapshot archive.Snapshot, relation *catalog.Relation, column int, value *bind.Expression,
 	visit func(old, updated *vector.Batch, ids []archive.RowID) error) error {
 	program, err := r.compile(value.Expr, value.Row)
 	if err != nil {
