@@ -49,8 +49,8 @@ func (in *Input) Reset() {
 	in.fixed, in.guessed, in.linked, in.args = in.fixed[:0], in.guessed[:0], nil, in.args[:0]
 }
 
-// ResultWith is Result as if there were one more share.
-func (in *Input) ResultWith(share Share, rule Rule) Value {
+// resultWith is Result as if there were one more share.
+func (in *Input) resultWith(share Share, rule Rule) Value {
 	n := len(in.fixed)
 	var last Count
 	if n > 0 {

@@ -36,6 +36,17 @@ var (
 // Anything is every value, NULL included.
 func Anything() Bounds { return Bounds{OrNull: true} }
 
+// OfType is every value of a type but NULL.
+func OfType(t types.Type) Bounds {
+	if t.Is(types.Bool) {
+		return AnyTruth().NotNull()
+	}
+	return Bounds{}
+}
+
+// AnyTruth is every value that a condition can have.
+func AnyTruth() Bounds { return truths(true, true, true) }
+
 // Only is the set of one value, which may be NULL.
 func Only(v types.Value) Bounds {
 	if v.IsNull() {
@@ -139,6 +150,27 @@ func (b Bounds) AppendKey(key []byte) []byte {
 		}
 	}
 	return b.High.AppendKey(b.Low.AppendKey(append(key, flags)))
+}
+
+// HasNonFiniteEnd reports whether a bound is NaN or an infinity, past which arithmetic keeps no order.
+func (b Bounds) HasNonFiniteEnd() bool { return !b.Low.IsFinite() || !b.High.IsFinite() }
+
+// UpToNaN returns the set with NaN for its high bound, if type t has one.
+func (b Bounds) UpToNaN(t types.Type) Bounds {
+	if !t.IsNumber() {
+		return b
+	}
+	return b.upToNaN(t.Rep())
+}
+
+func (b Bounds) upToNaN(number types.Rep) Bounds {
+	switch number {
+	case types.RepFloat:
+		b.High = types.NewFloat(math.NaN())
+	case types.RepObject:
+		b.High = types.NewObject(types.DecimalNaN())
+	}
+	return b
 }
 
 // reachesNaN reports whether the high bound is NaN, the greatest number. That holds

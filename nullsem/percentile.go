@@ -19,7 +19,7 @@ type Percentile struct {
 // rises, so its low bound has every value at its own, and of the optional
 // values the k lowest, for some k.
 func (p Percentile) Rule(shares []Share) Bounds {
-	bounds := hullOf(shares)
+	bounds := Hull(shares)
 	if bounds.NoValue {
 		return bounds
 	}

@@ -39,8 +39,8 @@ func Plus(count Value, n int64) Value {
 // CountRule is count.
 func CountRule(shares []Share) Bounds { return totalCount(shares).Bounds() }
 
-// hullOf returns the bounds of any one value, which is NULL if there may be none.
-func hullOf(shares []Share) Bounds {
+// Hull returns the bounds of any one value, which is NULL if there may be none.
+func Hull(shares []Share) Bounds {
 	hull := nothing
 	for _, share := range shares {
 		hull = hull.Hull(share.Bounds)
@@ -51,7 +51,7 @@ func hullOf(shares []Share) Bounds {
 
 // MinRule is min: no more than any value that must be there.
 func MinRule(shares []Share) Bounds {
-	bounds := hullOf(shares)
+	bounds := Hull(shares)
 	for _, share := range shares {
 		if share.Count.Min > 0 && compareHighs(share.Bounds, bounds) < 0 {
 			bounds.High, bounds.HighOpen = share.Bounds.High, share.Bounds.HighOpen
@@ -62,7 +62,7 @@ func MinRule(shares []Share) Bounds {
 
 // MaxRule is max: no less than any value that must be there.
 func MaxRule(shares []Share) Bounds {
-	bounds := hullOf(shares)
+	bounds := Hull(shares)
 	for _, share := range shares {
 		if share.Count.Min > 0 && compareLows(share.Bounds, bounds) > 0 {
 			bounds.Low, bounds.LowOpen = share.Bounds.Low, share.Bounds.LowOpen

@@ -10,19 +10,10 @@ import (
 	"lacuna/internal/types"
 )
 
-// smallFloats is arithmetic on floats that are small whole numbers, so never rounded.
-type smallFloats struct{}
+// unrounded is arithmetic on floats with no margin for rounding, so that bounds can be compared exactly.
+type unrounded struct{ floats }
 
-func (smallFloats) Zero() types.Value { return types.NewFloat(0) }
-func (smallFloats) AddTimes(sum, v types.Value, n int64) types.Value {
-	return types.NewFloat(sum.Float() + v.Float()*float64(n))
-}
-func (smallFloats) Divide(sum types.Value, n int64) types.Value {
-	return types.NewFloat(sum.Float() / float64(n))
-}
-func (smallFloats) IsFinite(types.Value) bool                              { return true }
-func (smallFloats) NaN() types.Value                                       { return types.NewFloat(math.NaN()) }
-func (smallFloats) Outward(bound types.Value, _ bool, _ int64) types.Value { return bound }
+func (unrounded) outward(bound types.Value, _ side, _ int64) types.Value { return bound }
 
 // eachWorld lists every sorted bag of whole numbers that the shares allow.
 func eachWorld(shares []Share, chosen []float64, visit func([]float64)) {
@@ -59,11 +50,11 @@ func TestRulesAgreeWithEveryWorld(t *testing.T) {
 		naive func(sorted []float64) float64
 		loose bool
 	}{
-		"sum":          {rule: SumRule(smallFloats{}, Total{}), naive: sum},
-		"avg":          {rule: AvgRule(smallFloats{}, Total{}), naive: func(v []float64) float64 { return sum(v) / float64(len(v)) }},
+		"sum":          {rule: sumRule(unrounded{}, Total{}), naive: sum},
+		"avg":          {rule: avgRule(unrounded{}, Total{}), naive: func(v []float64) float64 { return sum(v) / float64(len(v)) }},
 		"min":          {rule: MinRule, naive: slices.Min[[]float64]},
 		"max":          {rule: MaxRule, naive: slices.Max[[]float64]},
-		"sum distinct": {rule: Distinct(SumRule(smallFloats{}, Total{})), naive: func(v []float64) float64 { return sum(slices.Compact(v)) }, loose: true},
+		"sum distinct": {rule: Distinct(sumRule(unrounded{}, Total{})), naive: func(v []float64) float64 { return sum(slices.Compact(v)) }, loose: true},
 		"cont":         {rule: Percentile{Fraction: 0.25, Continuous: true}.Rule, naive: func(v []float64) float64 { return continuous(v, 0.25) }},
 		"cont desc":    {rule: Percentile{Fraction: 0.25, Continuous: true, Descending: true}.Rule, naive: func(v []float64) float64 { return continuous(v, 0.75) }},
 		"disc":         {rule: Percentile{Fraction: 0.5}.Rule, naive: func(v []float64) float64 { return v[(len(v)-1)/2] }},

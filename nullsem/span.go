@@ -3,6 +3,8 @@ package nullsem
 import (
 	"cmp"
 	"slices"
+
+	"lacuna/internal/types"
 )
 
 // Span is the time [From, Until) on one channel, in microseconds.
@@ -35,4 +37,51 @@ func (s Spans) Measure() (total, longest int64) {
 		total, longest = addCounts(total, span.Until-span.From), max(longest, span.Until-span.From)
 	}
 	return total, longest
+}
+
+// SpanAccumulator bounds a measure of the time for which a condition held. Its arguments are
+// the channel, start and end of each slot in which it may have.
+type SpanAccumulator struct {
+	// Known returns the spans of the sure rows, and Pick chooses between the results of Spans.Measure.
+	Known func(own types.Value) Spans
+	Pick  func(total, longest int64) int64
+
+	must, may Spans
+	// endless is whether it may also have held for a time that no span bounds.
+	endless bool
+}
+
+// Reset implements Accumulator.
+func (a *SpanAccumulator) Reset(own types.Value, _ []types.Value) {
+	sure := a.Known(own)
+	a.must, a.may, a.endless = append(a.must[:0], sure...), append(a.may[:0], sure...), false
+}
+
+// Add implements Accumulator.
+func (a *SpanAccumulator) Add(row Row, args []Value) {
+	channel, from, until := args[0], args[1].Bounds(), args[2].Bounds()
+	if channel.MustBeNull() {
+		return
+	}
+	if !channel.IsExact() || from.Low.IsNull() || until.High.IsNull() {
+		// The row stands for several channels, or for all the past of one that cannot be read.
+		a.endless = true
+		return
+	}
+	a.may = a.may.Add(Span{Channel: channel.shown.Int(), From: from.Low.Int(), Until: until.High.Int()})
+	if args[1].IsSeries() && args[2].IsSeries() {
+		from, until = args[1].End(false).Bounds(), args[2].End(true).Bounds()
+	}
+	if row.Count().Min > 0 {
+		a.must = a.must.Add(Span{Channel: channel.shown.Int(), From: from.High.Int(), Until: until.Low.Int()})
+	}
+}
+
+// Result implements Accumulator.
+func (a *SpanAccumulator) Result() Value {
+	least, most := types.NewObject(types.Duration{Micros: a.Pick(a.must.Measure())}), types.Null
+	if !a.endless {
+		most = types.NewObject(types.Duration{Micros: a.Pick(a.may.Measure())})
+	}
+	return Unknown(Range(least, most)).WithEstimate(least)
 }

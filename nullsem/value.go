@@ -91,6 +91,9 @@ func Unknown(bounds Bounds) Value {
 	return Value{term: t}
 }
 
+// AnyValue returns a new unknown of type t, which may even be NULL or NaN.
+func AnyValue(t types.Type) Value { return Unknown(Anything().UpToNaN(t)) }
+
 // Missing returns a new unknown for a measure that the archive lacks. Unlike
 // Unknown, it stays missing even if its bounds leave one value.
 func Missing(bounds Bounds, origin *Origin) Value {
@@ -194,6 +197,12 @@ func (t *term) meetsAny(values []Value) bool {
 
 // IsExact reports whether v is plainly the same in every world.
 func (v Value) IsExact() bool { return v.term == nil }
+
+// MayBeNull reports whether, by its bounds, some world may make v NULL.
+func (v Value) MayBeNull() bool { return v.Bounds().OrNull }
+
+// MustBeNull reports whether v is exactly NULL.
+func (v Value) MustBeNull() bool { return v.term == nil && v.shown.IsNull() }
 
 // Shown returns what v prints as: itself if exact, else its estimate, else NULL.
 func (v Value) Shown() types.Value { return v.shown }

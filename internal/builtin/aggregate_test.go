@@ -11,7 +11,7 @@ import (
 )
 
 // aggregate feeds the first rows to one accumulator and the rest to another, which it merges in.
-// A neighbouring group gets each part too, and must not leak.
+// A neighbouring group gets each part too, and must not leak. Their saved states must give the same.
 func (o *oracle) aggregate(r Resolved, rows [][]types.Value, split int) string {
 	var parts [2]Accumulator
 	for i, part := range [][][]types.Value{rows[:split], rows[split:]} {
@@ -22,11 +22,21 @@ func (o *oracle) aggregate(r Resolved, rows [][]types.Value, split int) string {
 			return o.show(r.ResultType, nil, err)
 		}
 	}
-	if err := parts[0].Merge(parts[1], []int32{0, 1}); err != nil {
-		return o.show(r.ResultType, nil, err)
+	states := [][]types.Value{{types.NewString(string(parts[0].Save(nil, 1)))}, {types.NewString(string(parts[1].Save(nil, 1)))}}
+	result := func(a Accumulator, err error) string {
+		if err != nil {
+			return o.show(r.ResultType, nil, err)
+		}
+		value, err := a.Result(1)
+		return o.show(r.ResultType, []types.Value{value}, err)
 	}
-	value, err := parts[0].Result(1)
-	return o.show(r.ResultType, []types.Value{value}, err)
+	final := Final(r).NewAccumulator(&Call{Env: o.env})
+	final.Grow(2)
+	merged := result(parts[0], parts[0].Merge(parts[1], []int32{0, 1}))
+	if loaded := result(final, final.Add([]int32{1, 1}, columnsOf([]types.Type{types.Bytea}, states))); loaded != merged {
+		return merged + ", but from saved states " + loaded
+	}
+	return merged
 }
 
 func TestAggregatesAgreeWithPostgreSQL(t *testing.T) {

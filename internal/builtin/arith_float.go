@@ -15,21 +15,22 @@ func init() {
 	for i, left := range floatTypes {
 		for j, right := range floatTypes {
 			t := floatTypes[max(i, j)]
-			DefineOperator("+", t, addFloats, left, right).WithKernel(floatKernel(addFloatColumns))
-			DefineOperator("-", t, subtractFloats, left, right).WithKernel(floatKernel(subtractFloatColumns))
-			DefineOperator("*", t, multiplyFloats, left, right).WithKernel(floatKernel(multiplyFloatColumns))
-			DefineOperator("/", t, divideFloats, left, right).WithKernel(floatKernel(divideFloatColumns))
+			DefineOperator("+", t, addFloats, left, right).WithShape(Sum).WithKernel(floatKernel(addFloatColumns))
+			DefineOperator("-", t, subtractFloats, left, right).WithShape(Difference).WithKernel(floatKernel(subtractFloatColumns))
+			DefineOperator("*", t, multiplyFloats, left, right).WithShape(Product).WithKernel(floatKernel(multiplyFloatColumns))
+			DefineOperator("/", t, divideFloats, left, right).WithShape(Quotient).WithKernel(floatKernel(divideFloatColumns))
 		}
 	}
 	negate := func(x float64) float64 { return -x }
 	for _, t := range floatTypes {
-		DefineOperator("+", t, firstArgument, t).WithKernel(copyKernel)
-		DefineOperator("-", t, totalFloatBody(negate), t).WithKernel(totalFloatKernel(negate))
-		DefineOperator("@", t, totalFloatBody(math.Abs), t).WithKernel(totalFloatKernel(math.Abs)).Alias("abs")
+		DefineOperator("+", t, firstArgument, t).WithShape(Rising).WithKernel(copyKernel)
+		DefineOperator("-", t, totalFloatBody(negate), t).WithShape(Falling).WithKernel(totalFloatKernel(negate))
+		DefineOperator("@", t, totalFloatBody(math.Abs), t).WithShape(Magnitude).WithKernel(totalFloatKernel(math.Abs)).Alias("abs")
 	}
 }
 
-func floatOverflow() error {
+// FloatOverflow is the error for an infinity that finite inputs gave.
+func FloatOverflow() error {
 	return sqlerr.New(sqlerr.NumericValueOutOfRange, "value out of range: overflow")
 }
 
@@ -40,14 +41,14 @@ func floatUnderflow() error {
 func isInf(x float64) bool    { return math.Abs(x) > math.MaxFloat64 }
 func isFinite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
 
-// checkedFloat rounds x to t, and refuses an infinity or a zero that the inputs don't explain.
-func checkedFloat(t types.Type, x float64, mayBeInfinite, mayBeZero bool) (types.Value, error) {
+// CheckedFloat rounds x to t, and refuses an infinity or a zero that the inputs don't explain.
+func CheckedFloat(t types.Type, x float64, mayBeInfinite, mayBeZero bool) (types.Value, error) {
 	if t.Is(types.Float4) {
 		x = float64(float32(x))
 	}
 	switch {
 	case isInf(x) && !mayBeInfinite:
-		return types.Null, floatOverflow()
+		return types.Null, FloatOverflow()
 	case x == 0 && !mayBeZero:
 		return types.Null, floatUnderflow()
 	}
@@ -56,17 +57,17 @@ func checkedFloat(t types.Type, x float64, mayBeInfinite, mayBeZero bool) (types
 
 func addFloats(c *Call, args []types.Value) (types.Value, error) {
 	x, y := args[0].Float(), args[1].Float()
-	return checkedFloat(c.ResultType, x+y, isInf(x) || isInf(y), true)
+	return CheckedFloat(c.ResultType, x+y, isInf(x) || isInf(y), true)
 }
 
 func subtractFloats(c *Call, args []types.Value) (types.Value, error) {
 	x, y := args[0].Float(), args[1].Float()
-	return checkedFloat(c.ResultType, x-y, isInf(x) || isInf(y), true)
+	return CheckedFloat(c.ResultType, x-y, isInf(x) || isInf(y), true)
 }
 
 func multiplyFloats(c *Call, args []types.Value) (types.Value, error) {
 	x, y := args[0].Float(), args[1].Float()
-	return checkedFloat(c.ResultType, x*y, isInf(x) || isInf(y), x == 0 || y == 0)
+	return CheckedFloat(c.ResultType, x*y, isInf(x) || isInf(y), x == 0 || y == 0)
 }
 
 func divideFloats(c *Call, args []types.Value) (types.Value, error) {
@@ -74,7 +75,7 @@ func divideFloats(c *Call, args []types.Value) (types.Value, error) {
 	if y == 0 && !math.IsNaN(x) {
 		return types.Null, divisionByZero()
 	}
-	return checkedFloat(c.ResultType, x/y, isInf(x), x == 0 || isInf(y))
+	return CheckedFloat(c.ResultType, x/y, isInf(x), x == 0 || isInf(y))
 }
 
 // floatKernel wraps a float8 loop that reports whether it met nothing suspect.

@@ -16,17 +16,17 @@ func init() {
 	for i, left := range integerTypes {
 		for j, right := range integerTypes {
 			t := integerTypes[max(i, j)]
-			DefineOperator("+", t, integerBody(addInts), left, right).WithKernel(integerKernel(addIntColumns))
-			DefineOperator("-", t, integerBody(subtractInts), left, right).WithKernel(integerKernel(subtractIntColumns))
-			DefineOperator("*", t, integerBody(multiplyInts), left, right).WithKernel(integerKernel(multiplyIntColumns))
-			DefineOperator("/", t, divideInts, left, right).WithKernel(integerKernel(divideIntColumns))
+			DefineOperator("+", t, integerBody(addInts), left, right).WithShape(Sum).WithKernel(integerKernel(addIntColumns))
+			DefineOperator("-", t, integerBody(subtractInts), left, right).WithShape(Difference).WithKernel(integerKernel(subtractIntColumns))
+			DefineOperator("*", t, integerBody(multiplyInts), left, right).WithShape(Product).WithKernel(integerKernel(multiplyIntColumns))
+			DefineOperator("/", t, divideInts, left, right).WithShape(Quotient).WithKernel(integerKernel(divideIntColumns))
 		}
 	}
 	for _, t := range integerTypes {
-		DefineOperator("%", t, remainderInts, t, t).WithKernel(integerKernel(remainderIntColumns)).Alias("mod")
-		DefineOperator("+", t, firstArgument, t).WithKernel(copyKernel)
-		DefineOperator("-", t, negateInt, t).WithKernel(negateIntColumn)
-		DefineOperator("@", t, absInt, t).WithKernel(absIntColumn).Alias("abs")
+		DefineOperator("%", t, remainderInts, t, t).WithShape(Remainder).WithKernel(integerKernel(remainderIntColumns)).Alias("mod")
+		DefineOperator("+", t, firstArgument, t).WithShape(Rising).WithKernel(copyKernel)
+		DefineOperator("-", t, negateInt, t).WithShape(Falling).WithKernel(negateIntColumn)
+		DefineOperator("@", t, absInt, t).WithShape(Magnitude).WithKernel(absIntColumn).Alias("abs")
 		defineBitOperators(t)
 	}
 	for _, t := range integerTypes[1:] {
@@ -57,8 +57,8 @@ func wrapInt(t types.Type, n int64) int64 {
 	return n << spare >> spare
 }
 
-// checkedInt returns n as a t, unless it does not fit or its computation overflowed.
-func checkedInt(t types.Type, n int64, ok bool) (types.Value, error) {
+// CheckedInt returns n as a t, unless it does not fit or its computation overflowed.
+func CheckedInt(t types.Type, n int64, ok bool) (types.Value, error) {
 	if !ok || wrapInt(t, n) != n {
 		return types.Null, outOfRange(t)
 	}
@@ -88,7 +88,7 @@ func multiplyInts(x, y int64) (int64, bool) {
 func integerBody(op func(x, y int64) (int64, bool)) Body {
 	return func(c *Call, args []types.Value) (types.Value, error) {
 		n, ok := op(args[0].Int(), args[1].Int())
-		return checkedInt(c.ResultType, n, ok)
+		return CheckedInt(c.ResultType, n, ok)
 	}
 }
 
@@ -97,7 +97,7 @@ func divideInts(c *Call, args []types.Value) (types.Value, error) {
 	if y == 0 {
 		return types.Null, divisionByZero()
 	}
-	return checkedInt(c.ResultType, x/y, x != math.MinInt64 || y != -1)
+	return CheckedInt(c.ResultType, x/y, x != math.MinInt64 || y != -1)
 }
 
 func remainderInts(_ *Call, args []types.Value) (types.Value, error) {
@@ -108,7 +108,7 @@ func remainderInts(_ *Call, args []types.Value) (types.Value, error) {
 }
 
 func negateInt(c *Call, args []types.Value) (types.Value, error) {
-	return checkedInt(c.ResultType, -args[0].Int(), args[0].Int() != math.MinInt64)
+	return CheckedInt(c.ResultType, -args[0].Int(), args[0].Int() != math.MinInt64)
 }
 
 func absInt(c *Call, args []types.Value) (types.Value, error) {
@@ -245,7 +245,7 @@ func gcd(x, y int64) int64 {
 
 func gcdInts(c *Call, args []types.Value) (types.Value, error) {
 	divisor := gcd(args[0].Int(), args[1].Int())
-	return checkedInt(c.ResultType, divisor, divisor >= 0)
+	return CheckedInt(c.ResultType, divisor, divisor >= 0)
 }
 
 func lcmInts(c *Call, args []types.Value) (types.Value, error) {
@@ -254,5 +254,5 @@ func lcmInts(c *Call, args []types.Value) (types.Value, error) {
 		return types.NewInt(0), nil
 	}
 	multiple, ok := multiplyInts(x/gcd(x, y), y)
-	return checkedInt(c.ResultType, max(multiple, -multiple), ok && multiple != math.MinInt64)
+	return CheckedInt(c.ResultType, max(multiple, -multiple), ok && multiple != math.MinInt64)
 }

@@ -21,8 +21,8 @@ func init() {
 	Define("array_positions", types.ArrayOf(int4), arrayPositions, array, element).WithNulls()
 	Define("array_remove", array, arrayRemove, array, element).WithNulls()
 	Define("array_replace", array, arrayReplace, array, element, element).WithNulls()
-	Define("array_to_string", text, arrayToString, types.AnyArray, text).AsStable()
-	Define("array_to_string", text, arrayToString, types.AnyArray, text, text).WithNulls().AsStable()
+	Define("array_to_string", text, arrayToString, types.AnyArray, text).AsStable(UsesStyle)
+	Define("array_to_string", text, arrayToString, types.AnyArray, text, text).WithNulls().AsStable(UsesStyle)
 	for _, args := range [][]types.Type{{text, text}, {text, text, text}} {
 		Define("string_to_array", types.ArrayOf(text), stringToArray, args...).WithNulls()
 		DefineSet("string_to_table", text, elementRows(stringToArray), args...).WithNulls()

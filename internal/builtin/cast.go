@@ -32,7 +32,7 @@ func DefineCast(from, to types.Type, context CastContext, body Body) *Function {
 }
 
 func newCast(from, to types.Type, body Body) *Function {
-	return &Function{Name: to.Name(), Kind: KindCast, Args: []types.Type{from.Base()}, Result: to.Base(), Scalar: body}
+	return &Function{Name: to.Name(), Kind: KindCast, Args: []types.Type{from.Base()}, Result: to.Base(), Scalar: body, Shape: castShape(from, to)}
 }
 
 func asRelabel(f *Function) *Function {

@@ -17,7 +17,10 @@ func textCast(from, to types.Type) *Function {
 		return types.Parse(to.Base(), textOf(c, from, args[0]), c.Env.Style)
 	})
 	if dependsOnStyle(from) || dependsOnStyle(to) {
-		f.Volatility = Stable
+		f.AsStable(UsesStyle)
+		if from.Rep() == types.RepString && (to.Category() == types.CategoryDateTime || to.IsArray()) {
+			f.Uses |= UsesClock // The text may say "now".
+		}
 	}
 	return f
 }
@@ -37,6 +40,9 @@ func dependsOnStyle(t types.Type) bool {
 func withModifier(plain *Function, to types.Type, explicit bool) *Function {
 	f := *plain
 	f.Relabel, f.Kernel = false, nil
+	if f.Shape == TimeOfDay {
+		f.Shape = NoShape // Rounding may carry it past midnight.
+	}
 	f.Scalar = func(c *Call, args []types.Value) (types.Value, error) {
 		value, err := plain.Scalar(c, args)
 		if err != nil || value.IsNull() {
@@ -55,6 +61,6 @@ func elementCast(from, to types.Type, context CastContext) *Function {
 			return element.Scalar(&inner, []types.Value{v})
 		})
 	})
-	f.Volatility = element.Volatility
+	f.Volatility, f.Uses = element.Volatility, element.Uses
 	return f
 }

@@ -49,7 +49,7 @@ func defineObjectIDCasts() {
 	for _, t := range []types.Type{types.Text, types.Varchar} {
 		DefineCast(t, types.RegClass, Implicit, func(c *Call, args []types.Value) (types.Value, error) {
 			return types.Parse(types.RegClass, args[0].Str(), c.Env.Style)
-		}).AsStable()
+		}).AsStable(UsesSession)
 	}
 }
 
@@ -62,7 +62,7 @@ func intToObjectID(c *Call, args []types.Value) (types.Value, error) {
 }
 
 func narrowInt(c *Call, args []types.Value) (types.Value, error) {
-	return checkedInt(c.ResultType, args[0].Int(), true)
+	return CheckedInt(c.ResultType, args[0].Int(), true)
 }
 
 func narrowIntColumn(c *Call, args []*vector.Vector, out *vector.Vector) error {
@@ -100,7 +100,7 @@ func fitsInt64(x float64) bool { return x >= -(1<<63) && x < 1<<63 }
 
 func floatToInt(c *Call, args []types.Value) (types.Value, error) {
 	x := math.RoundToEven(args[0].Float())
-	return checkedInt(c.ResultType, int64(x), fitsInt64(x))
+	return CheckedInt(c.ResultType, int64(x), fitsInt64(x))
 }
 
 func floatToIntColumn(c *Call, args []*vector.Vector, out *vector.Vector) error {
@@ -119,7 +119,7 @@ func floatToIntColumn(c *Call, args []*vector.Vector, out *vector.Vector) error 
 
 func narrowFloat(_ *Call, args []types.Value) (types.Value, error) {
 	x := args[0].Float()
-	return checkedFloat(types.Float4, x, isInf(x), x == 0)
+	return CheckedFloat(types.Float4, x, isInf(x), x == 0)
 }
 
 func narrowFloatColumn(c *Call, args []*vector.Vector, out *vector.Vector) error {

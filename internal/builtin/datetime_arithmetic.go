@@ -14,15 +14,15 @@ func init() {
 	defineTimeOfDayArithmetic()
 	for _, t := range timestampTypes {
 		defineTimeSum(t, timeShiftBody(false), t, types.Interval).stableIfZoned(t).WithKernel(timeShiftKernel(false))
-		DefineOperator("-", t, timeShiftBody(true), t, types.Interval).stableIfZoned(t).WithKernel(timeShiftKernel(true))
-		DefineOperator("-", types.Interval, subtractTimestamps, t, t)
+		DefineOperator("-", t, timeShiftBody(true), t, types.Interval).WithShape(Difference).stableIfZoned(t).WithKernel(timeShiftKernel(true))
+		DefineOperator("-", types.Interval, subtractTimestamps, t, t).WithShape(Difference)
 		Define("age", types.Interval, func(c *Call, args []types.Value) (types.Value, error) {
 			return timeAge(args[0].Int(), args[1].Int(), timeZoneOf(c, t))
 		}, t, t).stableIfZoned(t)
 		Define("age", types.Interval, func(c *Call, args []types.Value) (types.Value, error) {
 			zone, midnight := timeZoneOf(c, t), timestampToDate(timeNowLocal(c))*types.MicrosPerDay
 			return timeAge(types.FromLocal(midnight, zone), args[0].Int(), zone)
-		}, t).AsStable()
+		}, t).AsStable(UsesStyle | UsesClock)
 		DefineSet("generate_series", t, timestampSeries, t, t, types.Interval).stableIfZoned(t)
 	}
 	for _, t := range []types.Type{types.Time, types.Timestamp, types.TimestampTZ} {
@@ -41,8 +41,8 @@ func init() {
 
 // defineTimeSum registers left + right, which it returns, and right + left.
 func defineTimeSum(result types.Type, body Body, left, right types.Type) *Function {
-	DefineOperator("+", result, commuted(body), right, left).stableIfZoned(result)
-	return DefineOperator("+", result, body, left, right)
+	DefineOperator("+", result, commuted(body), right, left).WithShape(Sum).stableIfZoned(result)
+	return DefineOperator("+", result, body, left, right).WithShape(Sum)
 }
 
 func commuted(body Body) Body {
@@ -79,14 +79,14 @@ func defineDateArithmetic() {
 	defineTimeSum(types.Date, moveDate(1), types.Date, types.Int4)
 	defineTimeSum(types.Timestamp, fromMidnight(false), types.Date, types.Interval)
 	defineTimeSum(types.Timestamp, fromMidnight(false), types.Date, types.Time)
-	DefineOperator("-", types.Date, moveDate(-1), types.Date, types.Int4)
-	DefineOperator("-", types.Timestamp, fromMidnight(true), types.Date, types.Interval)
+	DefineOperator("-", types.Date, moveDate(-1), types.Date, types.Int4).WithShape(Difference)
+	DefineOperator("-", types.Timestamp, fromMidnight(true), types.Date, types.Interval).WithShape(Difference)
 	DefineOperator("-", types.Int4, func(_ *Call, args []types.Value) (types.Value, error) {
 		if !types.IsFinite(args[0].Int()) || !types.IsFinite(args[1].Int()) {
 			return types.Null, sqlerr.New(sqlerr.DatetimeFieldOverflow, "cannot subtract infinite dates")
 		}
 		return types.NewInt(args[0].Int() - args[1].Int()), nil
-	}, types.Date, types.Date)
+	}, types.Date, types.Date).WithShape(Difference)
 }
 
 func defineTimeOfDayArithmetic() {
@@ -96,10 +96,10 @@ func defineTimeOfDayArithmetic() {
 		}
 	}
 	defineTimeSum(types.Time, moveClock(1), types.Time, types.Interval)
-	DefineOperator("-", types.Time, moveClock(-1), types.Time, types.Interval)
+	DefineOperator("-", types.Time, moveClock(-1), types.Time, types.Interval).WithShape(Difference)
 	DefineOperator("-", types.Interval, func(_ *Call, args []types.Value) (types.Value, error) {
 		return types.NewObject(types.Duration{Micros: args[0].Int() - args[1].Int()}), nil
-	}, types.Time, types.Time)
+	}, types.Time, types.Time).WithShape(Difference)
 }
 
 func timeShift(ts int64, by types.Duration, subtract bool, zone *time.Location) (int64, error) {

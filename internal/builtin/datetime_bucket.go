@@ -168,14 +168,14 @@ func (build timeGridMaker) column(c *Call, args []types.Value, in, out *vector.V
 }
 
 func defineTimeGrid(name string, build timeGridMaker, args ...types.Type) *Function {
-	return Define(name, args[1], build.scalar, args...).WithKernel(timeRunKernel(1, build.column))
+	return Define(name, args[1], build.scalar, args...).WithShape(Bucket).WithKernel(timeRunKernel(1, build.column))
 }
 
 func init() {
 	for _, t := range timestampTypes {
 		defineTimeGrid("date_trunc", dateTruncGrid, types.Text, t).stableIfZoned(t)
 		defineTimeGrid("time_bucket", timeBucketGrid, types.Interval, t).stableIfZoned(t)
-		defineTimeGrid("date_bin", dateBinGrid, types.Interval, t, t)
+		defineTimeGrid("date_bin", dateBinGrid, types.Interval, t, t).WithShape(Bin)
 	}
 	defineTimeGrid("date_trunc", dateTruncGrid, types.Text, types.TimestampTZ, types.Text)
 	defineTimeGrid("time_bucket", timeBucketGrid, types.Interval, types.TimestampTZ, types.Text)
@@ -187,7 +187,7 @@ func init() {
 		}
 		start, err := timeGridMaker(timeBucketGrid).scalar(c, []types.Value{args[0], types.NewInt(ts)})
 		return types.NewInt(timestampToDate(start.Int())), err
-	}, types.Interval, types.Date)
+	}, types.Interval, types.Date).WithShape(Bucket)
 }
 
 func dateTruncGrid(c *Call, args []types.Value) (*timeGrid, error) {

@@ -20,7 +20,7 @@ func timeZoneOf(c *Call, t types.Type) *time.Location {
 // stableIfZoned marks f as depending on the connection's zone if t does.
 func (f *Function) stableIfZoned(t types.Type) *Function {
 	if t.Is(types.TimestampTZ) {
-		return f.AsStable()
+		return f.AsStable(UsesStyle)
 	}
 	return f
 }
@@ -70,10 +70,10 @@ func init() {
 	}
 	DefineCast(types.Timestamp, types.TimestampTZ, Implicit, func(c *Call, args []types.Value) (types.Value, error) {
 		return timestampResult(types.FromLocal(args[0].Int(), c.Env.Style.Location()), nil)
-	}).AsStable()
+	}).AsStable(UsesStyle)
 	DefineCast(types.TimestampTZ, types.Timestamp, Assignment, func(c *Call, args []types.Value) (types.Value, error) {
 		return timestampResult(types.ToLocal(args[0].Int(), c.Env.Style.Location()), nil)
-	}).AsStable()
+	}).AsStable(UsesStyle)
 	DefineCast(types.Time, types.Interval, Implicit, func(_ *Call, args []types.Value) (types.Value, error) {
 		return types.NewObject(types.Duration{Micros: args[0].Int()}), nil
 	})
@@ -82,8 +82,8 @@ func init() {
 	})
 
 	for _, zone := range []types.Type{types.Text, types.Interval} {
-		Define("timezone", types.Timestamp, timeZoneBody(types.ToLocal), zone, types.TimestampTZ)
-		Define("timezone", types.TimestampTZ, timeZoneBody(types.FromLocal), zone, types.Timestamp)
+		Define("timezone", types.Timestamp, timeZoneBody(types.ToLocal), zone, types.TimestampTZ).WithShape(ToLocal)
+		Define("timezone", types.TimestampTZ, timeZoneBody(types.FromLocal), zone, types.Timestamp).WithShape(FromLocal)
 	}
 }
 

@@ -9,10 +9,10 @@ import (
 func init() {
 	Define("now", types.TimestampTZ, func(c *Call, _ []types.Value) (types.Value, error) {
 		return types.NewInt(c.Env.TransactionStart.UnixMicro()), nil
-	}).AsStable().Alias("transaction_timestamp", "current_timestamp")
+	}).AsStable(UsesStyle|UsesClock).Alias("transaction_timestamp", "current_timestamp")
 	Define("statement_timestamp", types.TimestampTZ, func(c *Call, _ []types.Value) (types.Value, error) {
 		return types.NewInt(c.Env.StatementStart.UnixMicro()), nil
-	}).AsStable()
+	}).AsStable(UsesStyle | UsesClock)
 	Define("clock_timestamp", types.TimestampTZ, func(*Call, []types.Value) (types.Value, error) {
 		return types.NewInt(time.Now().UnixMicro()), nil
 	}).AsVolatile()
@@ -21,13 +21,13 @@ func init() {
 	}).AsVolatile()
 	Define("localtimestamp", types.Timestamp, func(c *Call, _ []types.Value) (types.Value, error) {
 		return types.NewInt(timeNowLocal(c)), nil
-	}).AsStable()
+	}).AsStable(UsesStyle | UsesClock)
 	Define("current_date", types.Date, func(c *Call, _ []types.Value) (types.Value, error) {
 		return types.NewInt(timestampToDate(timeNowLocal(c))), nil
-	}).AsStable()
+	}).AsStable(UsesStyle | UsesClock)
 	Define("localtime", types.Time, func(c *Call, _ []types.Value) (types.Value, error) {
 		return timeOfDayResult(timeNowLocal(c))
-	}).AsStable()
+	}).AsStable(UsesStyle | UsesClock)
 }
 
 func timeNowLocal(c *Call) int64 {

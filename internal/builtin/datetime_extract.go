@@ -55,8 +55,8 @@ func timeUnitError(name string, t types.Type, recognized bool) error {
 
 func init() {
 	for _, t := range []types.Type{types.Date, types.Time, types.Timestamp, types.TimestampTZ, types.Interval} {
-		Define("extract", types.Numeric, extractBody, types.Text, t).stableIfZoned(t)
-		Define("date_part", types.Float8, extractBody, types.Text, t).stableIfZoned(t)
+		Define("extract", types.Numeric, extractBody, types.Text, t).WithShape(DateField).stableIfZoned(t)
+		Define("date_part", types.Float8, extractBody, types.Text, t).WithShape(DateField).stableIfZoned(t)
 	}
 }
 

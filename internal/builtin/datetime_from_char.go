@@ -13,7 +13,7 @@ import (
 )
 
 func init() {
-	Define("to_timestamp", types.TimestampTZ, timeFromChar, types.Text, types.Text).AsStable()
+	Define("to_timestamp", types.TimestampTZ, timeFromChar, types.Text, types.Text).AsStable(UsesStyle)
 	Define("to_date", types.Date, timeFromChar, types.Text, types.Text)
 }
 

@@ -10,15 +10,15 @@ import (
 func init() {
 	DefineOperator("+", types.Interval, func(_ *Call, args []types.Value) (types.Value, error) {
 		return intervalResult(args[0].Duration().Add(args[1].Duration()))
-	}, types.Interval, types.Interval)
+	}, types.Interval, types.Interval).WithShape(Sum)
 	DefineOperator("-", types.Interval, func(_ *Call, args []types.Value) (types.Value, error) {
 		negated, err := args[1].Duration().Neg()
 		if err != nil {
 			return types.Null, err
 		}
 		return intervalResult(args[0].Duration().Add(negated))
-	}, types.Interval, types.Interval)
-	DefineOperator("-", types.Interval, intervalBody(types.Duration.Neg), types.Interval)
+	}, types.Interval, types.Interval).WithShape(Difference)
+	DefineOperator("-", types.Interval, intervalBody(types.Duration.Neg), types.Interval).WithShape(Falling)
 
 	multiply := func(_ *Call, args []types.Value) (types.Value, error) {
 		factor := args[1].Float()
@@ -33,9 +33,6 @@ func init() {
 	Define("justify_hours", types.Interval, intervalBody(justifyHours), types.Interval)
 	Define("justify_days", types.Interval, intervalBody(justifyDays), types.Interval)
 	Define("justify_interval", types.Interval, intervalBody(justifyInterval), types.Interval)
-
-	DefineAggregate("sum", types.Interval, intervalFold(false).New, types.Interval)
-	DefineAggregate("avg", types.Interval, intervalFold(true).New, types.Interval)
 }
 
 func intervalBody(f func(types.Duration) (types.Duration, error)) Body {
@@ -92,33 +89,4 @@ func justifyDays(d types.Duration) (types.Duration, error) {
 func justifyInterval(d types.Duration) (types.Duration, error) {
 	days, micros := intervalCarry(int64(d.Months)*types.DaysPerMonth+int64(d.Days), d.Micros, types.MicrosPerDay)
 	return types.NewDuration(days/types.DaysPerMonth, days%types.DaysPerMonth, micros)
-}
-
-type intervalSum struct {
-	total types.Duration
-	count int64
-}
-
-func (s *intervalSum) add(other intervalSum) (err error) {
-	s.total, err = s.total.Add(other.total)
-	s.count += other.count
-	return err
-}
-
-func intervalFold(average bool) Fold[intervalSum] {
-	return Fold[intervalSum]{
-		Step: func(_ *Call, s *intervalSum, args []types.Value) error {
-			return s.add(intervalSum{total: args[0].Duration(), count: 1})
-		},
-		Merge: func(_ *Call, s, other *intervalSum) error { return s.add(*other) },
-		Final: func(_ *Call, s *intervalSum) (types.Value, error) {
-			switch {
-			case s.count == 0:
-				return types.Null, nil
-			case average:
-				return intervalResult(divideInterval(s.total, float64(s.count)))
-			}
-			return types.NewObject(s.total), nil
-		},
-	}
 }

@@ -22,13 +22,13 @@ func init() {
 	parts := []types.Type{integer, integer, integer, integer, integer, types.Float8, types.Text}
 	names := []string{"year", "month", "mday", "hour", "min", "sec", "timezone"}
 	Define("make_timestamp", types.Timestamp, makeTimestamp, parts[:6]...).WithNames(names[:6]...)
-	Define("make_timestamptz", types.TimestampTZ, makeTimestamp, parts[:6]...).WithNames(names[:6]...).AsStable()
+	Define("make_timestamptz", types.TimestampTZ, makeTimestamp, parts[:6]...).WithNames(names[:6]...).AsStable(UsesStyle)
 	Define("make_timestamptz", types.TimestampTZ, makeTimestamp, parts...).WithNames(names...)
 
 	Define("make_interval", types.Interval, makeInterval, integer, integer, integer, integer, integer, integer, types.Float8).
 		WithNames("years", "months", "weeks", "days", "hours", "mins", "secs").
 		WithDefaults(zero, zero, zero, zero, zero, zero, types.NewFloat(0))
-	Define("to_timestamp", types.TimestampTZ, timestampFromEpoch, types.Float8)
+	Define("to_timestamp", types.TimestampTZ, timestampFromEpoch, types.Float8).WithShape(Rising)
 }
 
 func makeDate(args []types.Value) (int64, error) {

@@ -12,7 +12,7 @@ import (
 
 func init() {
 	for _, t := range []types.Type{types.Timestamp, types.TimestampTZ, types.Interval} {
-		Define("to_char", types.Text, timeToChar, t, types.Text).stableIfZoned(t)
+		Define("to_char", types.Text, timeToChar, t, types.Text).WithShape(Picture).stableIfZoned(t)
 	}
 }
 

@@ -1,5 +1,6 @@
 // Package builtin holds the functions, operators, casts and aggregates of SQL,
-// and PostgreSQL's rules for choosing among them.
+// and PostgreSQL's rules for choosing among them. Other packages go by a function's
+// properties, never by its name. Package sqlplan/functions defines those that need nullsem.
 package builtin
 
 import (
@@ -23,10 +24,8 @@ const (
 	// KindOrderedSet takes WITHIN GROUP: its direct arguments first, then the ordered ones.
 	// Its accumulator must be fed each group's rows in that order.
 	KindOrderedSet
-	// KindWindow has no body: the executor knows these by name.
 	KindWindow
-	// KindHistory and KindHistoryAggregate have no body either, and are allowed
-	// only inside a history query.
+	// KindHistory and KindHistoryAggregate are allowed only inside a history query, and have no plain body.
 	KindHistory
 	KindHistoryAggregate
 )
@@ -39,6 +38,19 @@ const (
 	Immutable Volatility = iota
 	Stable
 	Volatile
+)
+
+// Uses is what a Stable function reads besides its arguments.
+type Uses uint8
+
+// The members of Uses.
+const (
+	// UsesStyle is the time zone, and the other settings that shape text forms.
+	UsesStyle Uses = 1 << iota
+	// UsesClock is when the statement or its transaction began.
+	UsesClock
+	// UsesSession is the connection, the catalog, or anything else that another node lacks.
+	UsesSession
 )
 
 // Function is one overload.
@@ -56,6 +68,12 @@ type Function struct {
 	// Columns names the columns of a KindSet function that returns a record.
 	Columns    []Column
 	Volatility Volatility
+	Uses       Uses
+	Shape      Shape
+	// Rounds is set by AsRounded.
+	Rounds bool
+	// WithRows is how more rows move the result of an aggregate or a window function.
+	WithRows Trend
 	// TakesNull is whether the body sees NULL arguments. If not, a NULL argument
 	// gives NULL, or no rows, without a call, and an aggregate skips the row.
 	TakesNull bool
@@ -71,8 +89,10 @@ type Function struct {
 	Kernel func(c *Call, args []*vector.Vector, out *vector.Vector) error
 	// Rows is the body of a KindSet function.
 	Rows func(c *Call, args []types.Value, emit func(row []types.Value) error) error
-	// NewAccumulator is the body of an aggregate.
-	NewAccumulator func(c *Call) Accumulator
+	Aggregate
+	Window
+	// PartOf is set in the result of Partial.
+	PartOf *Resolved
 }
 
 // Column is one column of a function's rows.
@@ -106,16 +126,4 @@ type Env struct {
 	StatementStart   time.Time
 	// Session answers for the connection and the catalog. It is nil where there is none.
 	Session Session
-}
-
-// Accumulator is the state of one aggregate for many groups, numbered from 0.
-type Accumulator interface {
-	// Grow makes room for that many groups in all.
-	Grow(groups int)
-	// Add feeds row i of args to group groups[i], for every i in groups.
-	Add(groups []int32, args []*vector.Vector) error
-	// Merge feeds group i of other, of the same aggregate, to group groups[i].
-	Merge(other Accumulator, groups []int32) error
-	// Result returns a group's value so far. More rows may be added after it.
-	Result(group int) (types.Value, error)
 }

@@ -61,7 +61,7 @@ func defineJSONCasts() {
 				return types.Null, errJSONArgument("cannot cast jsonb %s to type %s", strings.Replace(j.Kind.String(), "number", "numeric", 1), t)
 			case t.Rep() == types.RepInt:
 				n, fits := j.Number.Int64()
-				return checkedInt(t, n, fits)
+				return CheckedInt(t, n, fits)
 			default:
 				return types.Parse(t, j.Number.String(), nil)
 			}

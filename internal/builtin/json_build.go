@@ -13,10 +13,10 @@ func init() {
 	texts := types.ArrayOf(types.Text)
 	for _, t := range jsonTypes {
 		prefix := t.Name() + "_"
-		Define("to_"+t.Name(), t, toJSON, types.AnyElement).AsStable()
+		Define("to_"+t.Name(), t, toJSON, types.AnyElement).AsStable(UsesStyle)
 		for _, args := range [][]types.Type{nil, {types.Any}} {
-			Define(prefix+"build_array", t, jsonBuildArray, args...).WithNulls().AsStable().Variadic = args != nil
-			Define(prefix+"build_object", t, jsonBuildObject, args...).WithNulls().AsStable().Variadic = args != nil
+			Define(prefix+"build_array", t, jsonBuildArray, args...).WithNulls().AsStable(UsesStyle).Variadic = args != nil
+			Define(prefix+"build_object", t, jsonBuildObject, args...).WithNulls().AsStable(UsesStyle).Variadic = args != nil
 		}
 		Define(prefix+"object", t, jsonObjectOfTexts, texts)
 		Define(prefix+"object", t, jsonObjectOfTexts, texts, texts)
@@ -24,12 +24,12 @@ func init() {
 			text, err := appendJSONWithoutNulls(nil, args[0])
 			return jsonResult(c, text, err)
 		}, t)
-		DefineAggregate(prefix+"agg", t, jsonFold("[", "]", appendJSONItem).New, types.AnyElement).WithNulls().AsStable()
-		DefineAggregate(prefix+"object_agg", t, jsonFold("{ ", " }", appendJSONPair).New, types.Any, types.Any).WithNulls().AsStable()
+		defineCollector(prefix+"agg", t, jsonFold("[", "]", appendJSONItem).New, types.AnyElement).AsStable(UsesStyle)
+		defineCollector(prefix+"object_agg", t, jsonFold("{ ", " }", appendJSONPair).New, types.Any, types.Any).AsStable(UsesStyle)
 	}
 	for _, pretty := range [][]types.Type{nil, {types.Bool}} {
-		Define("row_to_json", types.JSON, toJSON, append([]types.Type{types.Record}, pretty...)...).AsStable()
-		Define("array_to_json", types.JSON, toJSON, append([]types.Type{types.AnyArray}, pretty...)...).AsStable()
+		Define("row_to_json", types.JSON, toJSON, append([]types.Type{types.Record}, pretty...)...).AsStable(UsesStyle)
+		Define("array_to_json", types.JSON, toJSON, append([]types.Type{types.AnyArray}, pretty...)...).AsStable(UsesStyle)
 	}
 }
 
@@ -193,6 +193,7 @@ func jsonFold(opening, closing string, part jsonAppender) Fold[[]byte] {
 			*text = append(*text, *other...)
 			return nil
 		},
+		Fields: func(_ *Call, text *[]byte, codec *Codec) { codec.Bytes(text) },
 		Final: func(c *Call, text *[]byte) (types.Value, error) {
 			parts := *text
 			if len(parts) == 0 {

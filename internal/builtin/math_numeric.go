@@ -25,14 +25,14 @@ var decimalOne = types.DecimalFromInt(1)
 func init() {
 	numeric := types.Numeric
 	unary := func(op func(decimal) (decimal, error)) Body {
-		return func(_ *Call, args []types.Value) (types.Value, error) { return decimalResult(op(args[0].Decimal())) }
+		return func(_ *Call, args []types.Value) (types.Value, error) { return DecimalResult(op(args[0].Decimal())) }
 	}
-	Define("sqrt", numeric, unary(decimalSqrt), numeric)
-	Define("exp", numeric, unary(decimalExp), numeric)
-	Define("ln", numeric, unary(decimalLn), numeric)
+	Define("sqrt", numeric, unary(decimalSqrt), numeric).WithShape(RisingFromZero).AsRounded()
+	Define("exp", numeric, unary(decimalExp), numeric).WithShape(Rising).AsRounded()
+	Define("ln", numeric, unary(decimalLn), numeric).WithShape(RisingFromZero).AsRounded()
 	Define("log", numeric, decimalBody(decimalLog), numeric, numeric)
-	Define("log", numeric, unary(func(x decimal) (decimal, error) { return decimalLog(types.DecimalFromInt(10), x) }), numeric).Alias("log10")
-	DefineOperator("^", numeric, decimalBody(decimalPower), numeric, numeric).Alias("power", "pow")
+	Define("log", numeric, unary(func(x decimal) (decimal, error) { return decimalLog(types.DecimalFromInt(10), x) }), numeric).WithShape(RisingFromZero).AsRounded().Alias("log10")
+	DefineOperator("^", numeric, decimalBody(decimalPower), numeric, numeric).WithShape(Power).AsRounded().Alias("power", "pow")
 }
 
 func numericOverflow() error {
@@ -64,10 +64,11 @@ func decimalSqrt(x decimal) (decimal, error) {
 		return x, nil
 	}
 	// PostgreSQL sees the magnitude in steps of four digits.
-	return sqrtAt(x, resultScale(2*(magnitudeOf(x)>>2)+1, x)), nil
+	return SqrtAt(x, resultScale(2*(magnitudeOf(x)>>2)+1, x)), nil
 }
 
-func sqrtAt(x decimal, scale int) decimal {
+// SqrtAt returns the square root of x, rounded to a scale.
+func SqrtAt(x decimal, scale int) decimal {
 	root := new(big.Int).Sqrt(x.Trunc(2 * (scale + 1)).Coefficient())
 	return types.DecimalFromBig(root, scale+1).Round(scale)
 }

@@ -12,23 +12,23 @@ type decimal = types.Decimal
 
 func init() {
 	numeric := types.Numeric
-	DefineOperator("+", numeric, decimalBody(total(decimal.Add)), numeric, numeric)
-	DefineOperator("-", numeric, decimalBody(total(decimal.Sub)), numeric, numeric)
-	DefineOperator("*", numeric, decimalBody(total(decimal.Mul)), numeric, numeric)
-	DefineOperator("/", numeric, decimalBody(decimal.Div), numeric, numeric)
-	DefineOperator("%", numeric, decimalBody(decimal.Mod), numeric, numeric).Alias("mod")
-	DefineOperator("+", numeric, firstArgument, numeric)
-	DefineOperator("-", numeric, decimalMapBody(decimal.Neg), numeric)
-	DefineOperator("@", numeric, decimalMapBody(decimal.Abs), numeric).Alias("abs")
-	Define("div", numeric, decimalBody(decimal.DivTrunc), numeric, numeric)
+	DefineOperator("+", numeric, decimalBody(total(decimal.Add)), numeric, numeric).WithShape(Sum)
+	DefineOperator("-", numeric, decimalBody(total(decimal.Sub)), numeric, numeric).WithShape(Difference)
+	DefineOperator("*", numeric, decimalBody(total(decimal.Mul)), numeric, numeric).WithShape(Product)
+	DefineOperator("/", numeric, decimalBody(decimal.Div), numeric, numeric).WithShape(Quotient).AsRounded()
+	DefineOperator("%", numeric, decimalBody(decimal.Mod), numeric, numeric).WithShape(Remainder).Alias("mod")
+	DefineOperator("+", numeric, firstArgument, numeric).WithShape(Rising)
+	DefineOperator("-", numeric, decimalMapBody(decimal.Neg), numeric).WithShape(Falling)
+	DefineOperator("@", numeric, decimalMapBody(decimal.Abs), numeric).WithShape(Magnitude).Alias("abs")
+	Define("div", numeric, decimalBody(decimal.DivTrunc), numeric, numeric).WithShape(Quotient)
 	Define("gcd", numeric, decimalBody(gcdDecimals), numeric, numeric)
 	Define("lcm", numeric, decimalBody(lcmDecimals), numeric, numeric)
-	Define("floor", numeric, decimalMapBody(decimal.Floor), numeric)
-	Define("ceil", numeric, decimalMapBody(decimal.Ceil), numeric).Alias("ceiling")
-	Define("sign", numeric, decimalMapBody(decimalSign), numeric)
+	Define("floor", numeric, decimalMapBody(decimal.Floor), numeric).WithShape(Rising)
+	Define("ceil", numeric, decimalMapBody(decimal.Ceil), numeric).WithShape(Rising).Alias("ceiling")
+	Define("sign", numeric, decimalMapBody(decimalSign), numeric).WithShape(Rising)
 	Define("trim_scale", numeric, decimalMapBody(decimal.TrimScale), numeric)
-	Define("round", numeric, roundingBody(decimal.Round), numeric, types.Int4).WithDefaults(types.NewInt(0))
-	Define("trunc", numeric, roundingBody(decimal.Trunc), numeric, types.Int4).WithDefaults(types.NewInt(0))
+	Define("round", numeric, roundingBody(decimal.Round), numeric, types.Int4).WithShape(Rising).WithDefaults(types.NewInt(0))
+	Define("trunc", numeric, roundingBody(decimal.Trunc), numeric, types.Int4).WithShape(Rising).WithDefaults(types.NewInt(0))
 	Define("scale", types.Int4, scaleBody(decimal.Scale), numeric)
 	Define("min_scale", types.Int4, scaleBody(func(d decimal) int { return d.TrimScale().Scale() }), numeric)
 	Define("factorial", numeric, factorial, types.Int8)
@@ -51,7 +51,8 @@ func total(op func(a, b decimal) decimal) func(a, b decimal) (decimal, error) {
 	return func(a, b decimal) (decimal, error) { return op(a, b), nil }
 }
 
-func decimalResult(d decimal, err error) (types.Value, error) {
+// DecimalResult returns d as a value, unless there was an error or a numeric cannot hold it.
+func DecimalResult(d decimal, err error) (types.Value, error) {
 	if err == nil {
 		d, err = d.Checked()
 	}
@@ -63,20 +64,20 @@ func decimalResult(d decimal, err error) (types.Value, error) {
 
 func decimalBody(op func(a, b decimal) (decimal, error)) Body {
 	return func(_ *Call, args []types.Value) (types.Value, error) {
-		return decimalResult(op(args[0].Decimal(), args[1].Decimal()))
+		return DecimalResult(op(args[0].Decimal(), args[1].Decimal()))
 	}
 }
 
 func decimalMapBody(op func(decimal) decimal) Body {
 	return func(_ *Call, args []types.Value) (types.Value, error) {
-		return decimalResult(op(args[0].Decimal()), nil)
+		return DecimalResult(op(args[0].Decimal()), nil)
 	}
 }
 
 func roundingBody(round func(decimal, int) decimal) Body {
 	return func(_ *Call, args []types.Value) (types.Value, error) {
 		scale := max(-maxWholeDigits-1, min(args[1].Int(), maxFractionDigits))
-		return decimalResult(round(args[0].Decimal(), int(scale)), nil)
+		return DecimalResult(round(args[0].Decimal(), int(scale)), nil)
 	}
 }
 
@@ -121,7 +122,7 @@ func factorial(_ *Call, args []types.Value) (types.Value, error) {
 	case n > largestThatFits:
 		return types.Null, numericOverflow()
 	default:
-		return decimalResult(types.DecimalFromBig(new(big.Int).MulRange(1, n), 0), nil)
+		return DecimalResult(types.DecimalFromBig(new(big.Int).MulRange(1, n), 0), nil)
 	}
 }
 
@@ -134,7 +135,7 @@ func decimalToInt(c *Call, args []types.Value) (types.Value, error) {
 		return types.Null, sqlerr.New(sqlerr.FeatureNotSupported, "cannot convert infinity to %s", c.ResultType)
 	}
 	n, ok := d.Int64()
-	return checkedInt(c.ResultType, n, ok)
+	return CheckedInt(c.ResultType, n, ok)
 }
 
 func decimalToFloat(c *Call, args []types.Value) (types.Value, error) {

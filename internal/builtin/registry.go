@@ -68,14 +68,9 @@ func DefineSet(name string, result types.Type, rows RowsBody, args ...types.Type
 	return define(&Function{Name: name, Kind: KindSet, Args: args, Result: result, Rows: rows})
 }
 
-// DefineAggregate registers an aggregate. Fold builds most accumulators.
-func DefineAggregate(name string, result types.Type, start func(*Call) Accumulator, args ...types.Type) *Function {
-	return define(&Function{Name: name, Kind: KindAggregate, Args: args, Result: result, NewAccumulator: start})
-}
-
-// AsStable marks f as depending on settings or the catalog.
-func (f *Function) AsStable() *Function {
-	f.Volatility = Stable
+// AsStable marks f as depending on more than its arguments.
+func (f *Function) AsStable(uses Uses) *Function {
+	f.Volatility, f.Uses = Stable, uses
 	return f
 }
 

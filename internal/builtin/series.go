@@ -16,8 +16,8 @@ func init() {
 	numeric, float8, int4 := types.Numeric, types.Float8, types.Int4
 	DefineSet("generate_series", numeric, decimalSeries, numeric, numeric)
 	DefineSet("generate_series", numeric, decimalSeries, numeric, numeric, numeric)
-	Define("width_bucket", int4, widthBucket, float8, float8, float8, int4)
-	Define("width_bucket", int4, widthBucket, numeric, numeric, numeric, int4)
+	Define("width_bucket", int4, widthBucket, float8, float8, float8, int4).WithShape(Histogram)
+	Define("width_bucket", int4, widthBucket, numeric, numeric, numeric, int4).WithShape(Histogram)
 	Define("width_bucket", int4, thresholdBucket, types.AnyCompatible, types.AnyCompatibleArray)
 }
 
@@ -88,10 +88,10 @@ func widthBucket(c *Call, args []types.Value) (types.Value, error) {
 	case types.Compare(first, x) == direction:
 		return types.NewInt(0), nil
 	case types.Compare(last, x) != direction:
-		return checkedInt(types.Int4, count+1, true)
+		return CheckedInt(types.Int4, count+1, true)
 	case !exact:
 		bucket := float64(count)*(x.Float()-first.Float())/(last.Float()-first.Float()) + 1
-		return checkedInt(types.Int4, int64(bucket), isFinite(bucket))
+		return CheckedInt(types.Int4, int64(bucket), isFinite(bucket))
 	}
 	before, err := x.Decimal().Sub(first.Decimal()).Mul(types.DecimalFromInt(count)).DivTrunc(last.Decimal().Sub(first.Decimal()))
 	n, _ := before.Int64() // it is below count

@@ -16,8 +16,8 @@ const maxStringBytes = 256 << 20
 func init() {
 	text, int4 := types.Text, types.Int4
 	DefineOperator("||", text, concatenate, text, text).Alias("textcat")
-	DefineOperator("||", text, concatenateAny, text, types.AnyNonArray).AsStable()
-	DefineOperator("||", text, concatenateAny, types.AnyNonArray, text).AsStable()
+	DefineOperator("||", text, concatenateAny, text, types.AnyNonArray).AsStable(UsesStyle)
+	DefineOperator("||", text, concatenateAny, types.AnyNonArray, text).AsStable(UsesStyle)
 	DefineOperator("^@", types.Bool, startsWith, text, text).Alias("starts_with")
 	Define("length", int4, lengthBody(utf8.RuneCountInString), text).Alias("char_length", "character_length")
 	Define("octet_length", int4, lengthBody(byteLength), text)

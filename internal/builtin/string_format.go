@@ -13,19 +13,19 @@ func init() {
 	text := types.Text
 	Define("concat", text, func(c *Call, args []types.Value) (types.Value, error) {
 		return joinTexts(c, args, 0, "")
-	}, types.Any).AsVariadic().WithNulls().AsStable()
+	}, types.Any).AsVariadic().WithNulls().AsStable(UsesStyle)
 	Define("concat_ws", text, func(c *Call, args []types.Value) (types.Value, error) {
 		if args[0].IsNull() {
 			return types.Null, nil
 		}
 		return joinTexts(c, args, 1, args[0].Str())
-	}, text, types.Any).AsVariadic().WithNulls().AsStable()
-	Define("format", text, format, text).AsStable()
-	Define("format", text, format, text, types.Any).AsVariadic().WithNulls().AsStable()
+	}, text, types.Any).AsVariadic().WithNulls().AsStable(UsesStyle)
+	Define("format", text, format, text).AsStable(UsesStyle)
+	Define("format", text, format, text, types.Any).AsVariadic().WithNulls().AsStable(UsesStyle)
 	Define("quote_ident", text, stringBody(ast.QuoteIdent), text)
 	for _, t := range []types.Type{text, types.AnyElement} {
-		Define("quote_literal", text, quoteNullable, t).AsStable()
-		Define("quote_nullable", text, quoteNullable, t).WithNulls().AsStable()
+		Define("quote_literal", text, quoteNullable, t).AsStable(UsesStyle)
+		Define("quote_nullable", text, quoteNullable, t).WithNulls().AsStable(UsesStyle)
 	}
 }
 

@@ -13,6 +13,16 @@ func syntax(name string, result types.Type, body Body, args ...types.Type) Resol
 	return Resolved{Function: &Function{Name: name, Args: args, Result: result, Scalar: body}, ArgTypes: args, ResultType: result}
 }
 
+// Syntax returns again a function that syntax made, if its name and its types say all about it.
+func Syntax(name string, args []types.Type) (Resolved, bool) {
+	for _, build := range []func(types.Type, int) (Resolved, error){Greatest, Least, ArrayConstructor} {
+		if f, err := build(args[0], len(args)); err == nil && f.Name == name {
+			return f, true
+		}
+	}
+	return Resolved{}, false
+}
+
 func repeated(t types.Type, count int) []types.Type { return slices.Repeat([]types.Type{t}, count) }
 
 // ArrayType is types.ArrayOf with an error for a type that has no arrays.
@@ -78,12 +88,16 @@ func Slice(array types.Type, count int) (Resolved, error) {
 }
 
 // Greatest is GREATEST over count arguments of type t.
-func Greatest(t types.Type, count int) (Resolved, error) { return extremeOf("greatest", +1, t, count) }
+func Greatest(t types.Type, count int) (Resolved, error) {
+	return extremeOf("greatest", Maximum, +1, t, count)
+}
 
 // Least is LEAST over count arguments of type t.
-func Least(t types.Type, count int) (Resolved, error) { return extremeOf("least", -1, t, count) }
+func Least(t types.Type, count int) (Resolved, error) {
+	return extremeOf("least", Minimum, -1, t, count)
+}
 
-func extremeOf(name string, sign int, t types.Type, count int) (Resolved, error) {
+func extremeOf(name string, shape Shape, sign int, t types.Type, count int) (Resolved, error) {
 	if !Comparable(t) {
 		return Resolved{}, sqlerr.New(sqlerr.UndefinedFunction, "could not identify a comparison function for type %s", t)
 	}
@@ -96,6 +110,6 @@ func extremeOf(name string, sign int, t types.Type, count int) (Resolved, error)
 		}
 		return best, nil
 	}, repeated(t, count)...)
-	r.TakesNull = true
+	r.TakesNull, r.Shape = true, shape
 	return r, nil
 }

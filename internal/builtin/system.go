@@ -17,10 +17,10 @@ func init() {
 	text, name, boolean := types.Text, types.Name, types.Bool
 	Define("version", text, func(*Call, []types.Value) (types.Value, error) {
 		return types.NewString("PostgreSQL 15.0 (Lacuna) on " + runtime.GOARCH + "-" + runtime.GOOS), nil
-	}).AsStable()
+	}).AsStable(UsesSession)
 	Define("pg_typeof", types.RegType, func(c *Call, _ []types.Value) (types.Value, error) {
 		return types.NewInt(int64(c.ArgTypes[0].OID)), nil
-	}, types.Any).WithNulls().AsStable().keepsUnknown = true
+	}, types.Any).WithNulls().AsStable(UsesSession).keepsUnknown = true
 	Define("pg_sleep", types.Void, sleep, types.Float8).AsVolatile()
 	Define("pg_sleep_for", types.Void, func(c *Call, args []types.Value) (types.Value, error) {
 		d := args[0].Duration()
@@ -59,7 +59,7 @@ func defineOnSession(name string, result types.Type, body sessionBody, args ...t
 			return types.Null, sqlerr.Unsupported("%s() outside a connection", c.Name)
 		}
 		return body(c.Env.Session, values)
-	}, args...).AsStable()
+	}, args...).AsStable(UsesSession)
 }
 
 func sequenceBody(get func(Session, uint32) (int64, error)) sessionBody {

@@ -1,6 +1,9 @@
 package plan
 
-import "lacuna/internal/types"
+import (
+	"lacuna/internal/builtin"
+	"lacuna/internal/types"
+)
 
 // Conjuncts returns the terms that must all hold for the conditions to, with no And among them.
 func Conjuncts(conds ...Expr) []Expr {
@@ -33,4 +36,13 @@ func Refs(columns []Column) []Expr {
 		refs[i] = c.Ref()
 	}
 	return refs
+}
+
+// CastNumber returns e as type t. Unless it has that type already, both must be numbers, among which all casts exist.
+func CastNumber(e Expr, t types.Type) Expr {
+	if e.Type().Is(t) {
+		return e
+	}
+	cast, _ := builtin.FindCast(e.Type(), t.Base(), builtin.Explicit)
+	return &Call{Func: cast, Args: []Expr{e}}
 }

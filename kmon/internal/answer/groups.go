@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
+	"lacuna/internal/builtin"
 	"lacuna/internal/eval"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -30,7 +30,7 @@ type groups struct {
 type group struct {
 	key          string
 	values       []types.Value
-	accumulators []accumulator
+	accumulators []builtin.Retractor
 	rows, order  int64
 	touched      bool
 }
@@ -57,21 +57,13 @@ func (g *groups) create(batch *vector.Batch, row int) *group {
 	g.created++
 	created := &group{key: string(g.key), order: g.created, touched: true}
 	for c := range g.Keys {
-		created.values = append(created.values, owned(batch.Cols[c].Value(row)))
+		created.values = append(created.values, batch.Cols[c].Value(row).Owned())
 	}
 	for _, call := range g.Calls {
-		created.accumulators = append(created.accumulators, newAccumulator(call))
+		created.accumulators = append(created.accumulators, newRetractor(call))
 	}
 	g.byKey[created.key], g.touched = created, append(g.touched, created)
 	return created
-}
-
-// owned keeps a string from holding the memory of the whole block that it was decoded from.
-func owned(value types.Value) types.Value {
-	if value.Rep() == types.RepString {
-		return types.NewString(strings.Clone(value.Str()))
-	}
-	return value
 }
 
 func (g *groups) add(batch *vector.Batch, sign int64) error {
@@ -91,9 +83,9 @@ func (g *groups) add(batch *vector.Batch, sign int64) error {
 		current.rows += sign
 		for i, call := range g.Calls {
 			if call.Arg < 0 {
-				current.accumulators[i].add(types.Null, sign)
+				current.accumulators[i].Add(types.Null, sign)
 			} else if column := batch.Cols[call.Arg]; !column.IsNull(row) {
-				current.accumulators[i].add(column.Value(row), sign)
+				current.accumulators[i].Add(column.Value(row), sign)
 			}
 		}
 	}
@@ -114,7 +106,7 @@ func (g *groups) touch(changed *group) error {
 func (g *group) appendTo(batch *vector.Batch) error {
 	row := slices.Clone(g.values)
 	for _, a := range g.accumulators {
-		value, err := a.result()
+		value, err := a.Result()
 		if err != nil {
 			return err
 		}
@@ -179,7 +171,7 @@ func (g *groups) bytes() (total int64) {
 	for _, each := range g.byKey {
 		total += groupBytes + int64(2*len(each.key)+valueBytes*len(each.values))
 		for _, a := range each.accumulators {
-			total += a.bytes()
+			total += a.Bytes()
 		}
 	}
 	return total

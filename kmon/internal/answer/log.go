@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"lacuna/internal/catalog"
+	"lacuna/internal/heap"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
-	"lacuna/kmon/internal/heap"
 	"lacuna/kmon/internal/synopsis"
 )
 

@@ -3,9 +3,9 @@ package engine
 import (
 	"slices"
 
+	"lacuna/internal/heap"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
-	"lacuna/kmon/internal/heap"
 )
 
 // lastRows is a ROWS window: the greatest n rows, by time and then by their other columns.

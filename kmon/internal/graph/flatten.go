@@ -121,15 +121,15 @@ func (f *flattener) group(n *plan.Aggregate) {
 }
 
 func (f *flattener) call(call plan.AggregateCall) Call {
-	c := Call{Name: call.Func.Name, Distinct: call.Distinct, Arg: -1, Result: call.Func.ResultType}
-	adds := c.Name == "sum" || c.Name == "avg"
-	switch {
-	case !adds && c.Name != "count" && c.Name != "min" && c.Name != "max":
-		f.fail(refusal("the aggregate " + c.Name).WithHint("The aggregates are count, sum, avg, min and max."))
-	case adds && c.Distinct:
-		f.fail(refusal(c.Name + "(DISTINCT)"))
-	case adds && c.Result.Category() != 'N':
-		f.fail(refusal(c.Name + " of " + c.Result.String()))
+	c := Call{Func: call.Func, Distinct: call.Distinct && !call.Func.Idempotent, Arg: -1}
+	switch name, kept := call.Func.Name, retractable(); {
+	case call.Func.NewRetractor == nil && slices.Contains(kept, name):
+		f.fail(refusal(name + " of " + call.Func.ArgTypes[0].Base().String()))
+	case call.Func.NewRetractor == nil:
+		f.fail(refusal("the aggregate "+name).WithHint("The aggregates are %s.", strings.Join(kept, ", ")))
+	case c.Distinct && call.Func.Summary != builtin.ByCount:
+		// Equal values, such as 1.0 and 1.00, could give different results.
+		f.fail(refusal(name + "(DISTINCT)"))
 	}
 	if len(call.Args) == 0 && call.Filter == nil {
 		return c
@@ -142,11 +142,21 @@ func (f *flattener) call(call plan.AggregateCall) Call {
 		arg = &plan.Case{Whens: []plan.When{{Cond: call.Filter, Then: arg}}, Else: &plan.Const{Of: arg.Type()}}
 	}
 	arg = f.expr(arg)
-	c.Arg, c.ArgType = indexOf(f.row, arg), arg.Type()
-	if c.Arg < 0 {
+	if c.Arg = indexOf(f.row, arg); c.Arg < 0 {
 		c.Arg, f.row = len(f.row), append(f.row, arg)
 	}
 	return c
+}
+
+// retractable names the aggregates that a continuous query can keep.
+func retractable() (names []string) {
+	for _, f := range builtin.All() {
+		if f.NewRetractor != nil {
+			names = append(names, f.Name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 func (f *flattener) exprs(list []plan.Expr) []plan.Expr {
@@ -182,23 +192,12 @@ func describe(f builtin.Resolved) string {
 	return "the function " + f.Name
 }
 
-// printers are stable only because they may print a time.
-var printers = []string{"||", "concat", "concat_ws", "format", "to_char", "array_to_string", "to_json", "to_jsonb",
-	"json_build_array", "json_build_object", "jsonb_build_array", "jsonb_build_object"}
-
 // isRepeatable reports whether a function's result follows from its arguments and the time zone.
 func isRepeatable(f builtin.Resolved) bool {
 	if f.Volatility != builtin.Stable {
 		return f.Volatility == builtin.Immutable
 	}
-	all := append(slices.Clone(f.ArgTypes), f.ResultType)
-	switch {
-	case len(f.ArgTypes) == 0, f.Name == "age" && len(f.ArgTypes) == 1, strings.HasPrefix(f.Name, "current_"), strings.HasPrefix(f.Name, "local"),
-		slices.ContainsFunc(all, func(t types.Type) bool { return strings.HasPrefix(t.String(), "reg") }):
-		return false
-	case f.Kind == builtin.KindCast:
-		// Text may say "now".
-		return f.ArgTypes[0].Rep() != types.RepString || f.ResultType.Category() != 'D' && f.ResultType.Category() != 'A'
-	}
-	return slices.Contains(printers, f.Name) || slices.ContainsFunc(all, func(t types.Type) bool { return t.Category() == 'D' })
+	// The text of a regclass and its kin comes from the catalog.
+	isName := func(t types.Type) bool { return t.IsObjectName() || t.IsArray() && t.Elem().IsObjectName() }
+	return f.Uses == builtin.UsesStyle && !isName(f.ResultType) && !slices.ContainsFunc(f.ArgTypes, isName)
 }

@@ -5,6 +5,7 @@ package graph
 import (
 	"slices"
 
+	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
@@ -81,13 +82,12 @@ type Grouping struct {
 	Output  []plan.Expr
 }
 
-// Call is count, sum, avg, min or max of the column Arg of Query.Row.
+// Call is an aggregate of the column Arg of Query.Row.
 type Call struct {
-	Name     string
+	Func     builtin.Resolved
 	Distinct bool
 	// Arg is -1 for count(*).
-	Arg             int
-	ArgType, Result types.Type
+	Arg int
 }
 
 // IsStream reports whether the input has a time.

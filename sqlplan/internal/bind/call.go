@@ -9,6 +9,7 @@ import (
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
+	_ "lacuna/sqlplan/functions" // registers the aggregates
 )
 
 // call applies a resolved function to its arguments, cast to just its types.

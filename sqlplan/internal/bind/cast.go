@@ -242,8 +242,6 @@ func (b *binder) comparable(at ast.Node, e plan.Expr, operator string) plan.Expr
 
 func typesOf(exprs []plan.Expr) []types.Type { return mapped(exprs, plan.Expr.Type) }
 
-func isInteger(t types.Type) bool { return t.Is(types.Int2) || t.Is(types.Int4) || t.Is(types.Int8) }
-
 func isFloat(t types.Type) bool { return t.Is(types.Float4) || t.Is(types.Float8) }
 
 func isText(t types.Type) bool { return t.Is(types.Text) || t.Is(types.Varchar) || t.Is(types.Name) }

@@ -92,7 +92,7 @@ func (b *binder) operand(e plan.Expr, other, common types.Type) plan.Expr {
 }
 
 func sameFamily(a, b types.Type) bool {
-	return isInteger(a) && isInteger(b) || isFloat(a) && isFloat(b) || isText(a) && isText(b)
+	return a.IsInteger() && b.IsInteger() || isFloat(a) && isFloat(b) || isText(a) && isText(b)
 }
 
 func (b *binder) pairwise(at ast.Node, left, right []plan.Expr, f func(l, r plan.Expr) plan.Expr) []plan.Expr {

@@ -134,7 +134,7 @@ func (in inserter) readLiteral(e ast.Expr, c *catalog.Column) (types.Value, bool
 		ok = in.options.Literal == nil
 		in.facts.Perishable = in.facts.Perishable || t.Rep() == types.RepInt || t.Rep() == types.RepObject
 	case ast.IntegerLiteral, ast.NumericLiteral:
-		ok = isInteger(t) && literal.Kind == ast.IntegerLiteral || isFloat(t) || t.Is(types.Numeric)
+		ok = t.IsInteger() && literal.Kind == ast.IntegerLiteral || isFloat(t) || t.Is(types.Numeric)
 	default:
 		ok = literal.Kind == ast.BoolLiteral && t.Is(types.Bool)
 	}

@@ -155,7 +155,7 @@ func (b *binder) rangeEdge(bound ast.FrameBound, key *orderTerm, sc *scope) plan
 	keyType := key.expr.Type().Base()
 	from, step := keyType, types.Interval
 	switch {
-	case isInteger(keyType):
+	case keyType.IsInteger():
 		from, step = types.Int8, types.Int8
 	case isFloat(keyType):
 		from, step = types.Float8, types.Float8

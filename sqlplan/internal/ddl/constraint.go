@@ -211,7 +211,7 @@ func (d definer) referencedTable(child *catalog.Relation, name ast.Name) (*catal
 func checkKeyTypes(child, parent *catalog.Relation, key catalog.ForeignKey) error {
 	for i, column := range key.Columns {
 		from, to := child.Columns[column], parent.Columns[key.ParentColumns[i]]
-		if from.Type.Is(to.Type) || isInteger(from.Type) && isInteger(to.Type) || isText(from.Type) && isText(to.Type) {
+		if from.Type.Is(to.Type) || from.Type.IsInteger() && to.Type.IsInteger() || isText(from.Type) && isText(to.Type) {
 			continue
 		}
 		return sqlerr.New(sqlerr.DatatypeMismatch, "foreign key constraint %q cannot be implemented", key.Name).
@@ -219,7 +219,5 @@ func checkKeyTypes(child, parent *catalog.Relation, key catalog.ForeignKey) erro
 	}
 	return nil
 }
-
-func isInteger(t types.Type) bool { return t.Is(types.Int2) || t.Is(types.Int4) || t.Is(types.Int8) }
 
 func isText(t types.Type) bool { return t.Is(types.Text) || t.Is(types.Varchar) }

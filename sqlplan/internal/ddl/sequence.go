@@ -27,7 +27,7 @@ func (d definer) attachSequence(table *catalog.Relation, index int, identity *as
 	column := &table.Columns[index]
 	var options ast.SequenceOptions
 	if identity != nil {
-		if !isInteger(column.Type) {
+		if !column.Type.IsInteger() {
 			return sqlerr.New(sqlerr.InvalidParameterValue, "identity column type must be smallint, integer, or bigint")
 		}
 		options, column.Identity = identity.Options, 'd'
@@ -79,7 +79,7 @@ func (d definer) setSequenceOptions(c *catalog.Counter, t types.Type, options as
 		if t, err = bind.Type(options.Type); err != nil {
 			return err
 		}
-		if !isInteger(t) {
+		if !t.IsInteger() {
 			return sqlerr.New(sqlerr.InvalidParameterValue, "sequence type must be smallint, integer, or bigint")
 		}
 		options.NoMax = options.NoMax || c.Max == math.MaxInt16 || c.Max == math.MaxInt32 || c.Max == math.MaxInt64

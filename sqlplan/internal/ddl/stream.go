@@ -88,7 +88,7 @@ func (d definer) setIdentityColumn(relation *catalog.Relation, option ast.Option
 			WithHint("Declare it as timestamptz.").At(option.ValuePos.Offset())
 	case option.Name == "time":
 		relation.Stream.Time = index
-	case !isInteger(column.Type):
+	case !column.Type.IsInteger():
 		return sqlerr.New(sqlerr.DatatypeMismatch, "sequence column %q is of type %s", column.Name, column.Type).
 			WithHint("Declare it as smallint, integer or bigint.").At(option.ValuePos.Offset())
 	default:

@@ -22,7 +22,7 @@ type hashAggregate struct {
 func (b *Builder) aggregate(n *plan.Aggregate) (Operator, error) {
 	// Slices pay when a channel has many groups, or its groups hold their rows.
 	var side *slicedSide
-	large := slices.ContainsFunc(n.Calls, func(call plan.AggregateCall) bool { return call.Distinct || keepsArguments(call.Func) })
+	large := slices.ContainsFunc(n.Calls, func(call plan.AggregateCall) bool { return call.Distinct || call.Func.KeepsRows() })
 	for _, key := range n.Keys {
 		found := sideOf(n.Input, key.Ref())
 		side, large = cmp.Or(side, found), large || found == nil
@@ -36,7 +36,7 @@ func (b *Builder) aggregate(n *plan.Aggregate) (Operator, error) {
 func (b *Builder) hashAggregate(n *plan.Aggregate) (_ Operator, err error) {
 	a := &hashAggregate{b: b, node: n, workers: make([]*Aggregator, b.Parallelism())}
 	inOrder := func(call plan.AggregateCall) bool {
-		return keepsArguments(call.Func) && len(call.OrderBy) == 0 && !call.Distinct
+		return call.Func.KeepsRows() && len(call.OrderBy) == 0 && !call.Distinct
 	}
 	if slices.ContainsFunc(n.Calls, inOrder) {
 		a.workers = a.workers[:1]

@@ -2,7 +2,6 @@ package exec
 
 import (
 	"slices"
-	"strings"
 
 	"lacuna/internal/builtin"
 	"lacuna/internal/eval"
@@ -265,7 +264,7 @@ func (a *Aggregator) Finish() error {
 		for i, key := range s.call.OrderBy {
 			order = append(order, orderKey{position: args + i, descending: key.Descending, nullsFirst: key.NullsFirst})
 		}
-		if len(order) == 0 && keepsArguments(s.call.Func) {
+		if len(order) == 0 && s.call.Func.KeepsRows() {
 			// As in PostgreSQL, where DISTINCT is done by sorting.
 			for i := range args {
 				order = append(order, orderKey{position: i})
@@ -323,17 +322,11 @@ func (a *Aggregator) Emit(sink Sink) error {
 
 // keptBytes is how much an aggregate's state grows with a batch of its arguments.
 func keptBytes(f builtin.Resolved, args *vector.Batch) int64 {
-	switch {
-	case !keepsArguments(f):
+	switch f.Keeps {
+	case builtin.KeepsNothing:
 		return 0
-	case f.Name == "array_agg": // an element takes a whole Value, however small it is in a vector
+	case builtin.KeepsValues:
 		return BatchBytes(args) + int64((valueBytes-wordBytes)*args.Len)
 	}
 	return BatchBytes(args)
-}
-
-// keepsArguments reports whether an aggregate's state grows with its rows. Such
-// an aggregate's result may also depend on their order.
-func keepsArguments(f builtin.Resolved) bool {
-	return f.Kind == builtin.KindOrderedSet || strings.HasSuffix(f.Name, "_agg")
 }

@@ -43,7 +43,7 @@ func (f *windowFunction) newFrameAggregate(l *windowLayout) (_ *frameAggregate, 
 	if f.call.Func.NewAccumulator == nil {
 		return nil, sqlerr.Unsupported("%s as a window function", f.call.Func.Name)
 	}
-	a := &frameAggregate{frame: f.frame, call: builtin.Call{Resolved: f.call.Func, Env: f.b.Env}, useTree: !keepsArguments(f.call.Func)}
+	a := &frameAggregate{frame: f.frame, call: builtin.Call{Resolved: f.call.Func, Env: f.b.Env}, useTree: !f.call.Func.KeepsRows()}
 	var args *vector.Batch
 	if f.filter == nil {
 		args, err = f.args.Eval(l.rows)

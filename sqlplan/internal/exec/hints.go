@@ -106,9 +106,7 @@ func (b *Builder) newestFirst(sort *plan.Sort, groups []plan.Column, n *int) *Bu
 // topRanked prepares for a filter that keeps only a window's first ranks.
 func (b *Builder) topRanked(filter *plan.Filter) *Builder {
 	window, ok := filter.Input.(*plan.Window)
-	notRank := func(call plan.WindowCall) bool {
-		return call.Func.Kind != builtin.KindWindow || !slices.Contains([]string{"row_number", "rank", "dense_rank"}, call.Func.Name)
-	}
+	notRank := func(call plan.WindowCall) bool { return call.Func.Reach != builtin.ReachPrefix }
 	if !ok || slices.ContainsFunc(window.Calls, notRank) {
 		return b
 	}

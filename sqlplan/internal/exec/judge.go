@@ -254,19 +254,11 @@ func (j *RunJudge) callRange(e *plan.Call) Ranger {
 // risingArgument returns the argument in which a call never falls, or -1. For a
 // timestamptz that holds only while the zone's offset stays the same.
 func risingArgument(e *plan.Call) int {
-	is := func(t types.Type, among ...types.Type) bool { return slices.Contains(among, t.Base()) }
-	number := []types.Type{types.Int2, types.Int4, types.Int8, types.Float4, types.Float8, types.Numeric}
 	switch f := e.Func; {
-	case f.TakesNull:
-	case f.Kind == builtin.KindCast && len(e.Args) == 1:
-		from := e.Args[0].Type()
-		if is(from, number...) && is(f.ResultType, number...) || is(from, types.Timestamp, types.TimestampTZ) && is(f.ResultType, types.Date, types.Timestamp) {
-			return 0
-		}
-	case f.Schema == "" && (f.Name == "time_bucket" || f.Name == "date_trunc" || f.Name == "date_bin"):
-		if is(e.Args[1].Type(), types.Timestamp, types.TimestampTZ) {
-			return 1
-		}
+	case f.Kind == builtin.KindCast && (f.Shape == builtin.ToLocal || f.Shape == builtin.Rising && !f.ResultType.Is(types.TimestampTZ)):
+		return 0
+	case f.Shape == builtin.Bin || f.Shape == builtin.Bucket:
+		return 1
 	}
 	return -1
 }

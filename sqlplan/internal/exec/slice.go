@@ -7,6 +7,7 @@ import (
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
+	"lacuna/sqlplan/functions"
 )
 
 // How many readings go in a slice. A join or a window holds them all, and should
@@ -149,7 +150,7 @@ func (s *slicer) readings(node *plan.Scan, extent Extent) (rows int64, err error
 	}
 	// The owners count them from their summaries.
 	all := &plan.Scan{Relation: node.Relation}
-	count := plan.AggregateCall{Output: plan.Column{ID: -1, Name: "count", Type: types.Int8}, Func: aggregateOf("count")}
+	count := plan.AggregateCall{Output: plan.Column{ID: -1, Name: "count", Type: types.Int8}, Func: functions.Aggregate("count").Func}
 	within := s.b.Hint(all, func(h *ScanHints) { h.Narrow = append(h.Narrow, func(Extent) Extent { return extent }) })
 	op, err := within.Build(&plan.Aggregate{Input: all, Calls: []plan.AggregateCall{count}})
 	if err != nil {

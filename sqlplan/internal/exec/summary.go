@@ -2,7 +2,6 @@ package exec
 
 import (
 	"math"
-	"slices"
 
 	"lacuna/internal/builtin"
 	"lacuna/internal/plan"
@@ -10,40 +9,18 @@ import (
 	"lacuna/internal/vector"
 )
 
-// summaryUse is how an aggregate takes a run without its rows.
-type summaryUse uint8
+// byValue is for DISTINCT, which can take once an argument that is the same in every row.
+const byValue = builtin.ByHigh + 1
 
-const (
-	noSummary summaryUse = iota
-	// byCount and byTotal need the number of values, and their sum too.
-	byCount
-	byTotal
-	// byLow and byHigh need the least or the greatest value.
-	byLow
-	byHigh
-	// byValue needs an argument that is the same in every row, and takes it once.
-	byValue
-)
-
-func summaryUseOf(call *plan.AggregateCall, accumulator builtin.Accumulator) summaryUse {
-	f := call.Func
-	if len(call.OrderBy) > 0 || len(call.Args) > 1 || !slices.Contains(builtin.Named("", f.Name), f.Function) {
-		return noSummary
-	}
-	_, totals := accumulator.(builtin.Totaler)
-	switch {
-	case f.Name == "min" || f.Name == "bool_and" || f.Name == "every":
-		return byLow
-	case f.Name == "max" || f.Name == "bool_or":
-		return byHigh
-	case call.Distinct:
+func summaryUseOf(call *plan.AggregateCall) builtin.SummaryUse {
+	switch use := call.Func.Summary; {
+	case len(call.OrderBy) > 0 || len(call.Args) > 1:
+		return builtin.NoSummary
+	case call.Distinct && use != builtin.ByLow && use != builtin.ByHigh:
 		return byValue
-	case totals && f.Name == "count":
-		return byCount
-	case totals && !f.ArgTypes[0].Is(types.Float4): // whose sums round at every step
-		return byTotal
+	default:
+		return use
 	}
-	return noSummary
 }
 
 // runTaker feeds an Aggregator from the summaries of runs that lie in one group.
@@ -56,7 +33,7 @@ type runTaker struct {
 }
 
 type summaryCall struct {
-	use    summaryUse
+	use    builtin.SummaryUse
 	filter Verdict // may be nil
 	arg    Ranger  // nil for count(*)
 	// column is the relation's column that the argument is, or -1.
@@ -73,7 +50,7 @@ func (b *Builder) newRunTaker(a *Aggregator, keys []plan.Column, scan *plan.Scan
 	judge := b.NewRunJudge(scan)
 	t := &runTaker{aggregator: a, key: NewBatch(keys)}
 	for _, s := range a.calls {
-		c := summaryCall{use: summaryUseOf(s.call, s.accumulator), column: -1, input: vector.NewBatch(typesOfExprs(s.call.Args))}
+		c := summaryCall{use: summaryUseOf(s.call), column: -1, input: vector.NewBatch(typesOfExprs(s.call.Args))}
 		if len(s.call.Args) == 1 {
 			arg := lower(s.call.Args[0])
 			if column, ok := sourceOf(scan, arg); ok && scan.Relation.Stream.IsMeasure(column) {
@@ -81,7 +58,7 @@ func (b *Builder) newRunTaker(a *Aggregator, keys []plan.Column, scan *plan.Scan
 			}
 			c.arg = judge.Range(arg)
 		}
-		if c.use == noSummary || c.use == byTotal && c.column < 0 {
+		if c.use == builtin.NoSummary || c.use == builtin.ByTotal && c.column < 0 {
 			return nil
 		}
 		if s.call.Filter != nil {
@@ -114,8 +91,8 @@ func (t *runTaker) take(run *Run) (bool, error) {
 	for i := 0; err == nil && i < len(t.calls); i++ {
 		switch c, s := &t.calls[i], t.aggregator.calls[i]; {
 		case c.count == 0:
-		case c.use == byCount || c.use == byTotal:
-			err = s.accumulator.(builtin.Totaler).AddTotal(int(group[0]), c.count, c.value)
+		case c.use == builtin.ByCount || c.use == builtin.ByTotal:
+			err = s.accumulator.AddTotal(int(group[0]), c.count, c.value)
 		default:
 			c.input.Reset()
 			c.input.Cols[0].Append(c.value)
@@ -137,10 +114,10 @@ func (c *summaryCall) read(run *Run) bool {
 	if c.arg == nil {
 		return true
 	}
-	if c.column >= 0 && (c.use == byCount || c.use == byTotal) {
+	if c.column >= 0 && (c.use == builtin.ByCount || c.use == builtin.ByTotal) {
 		summary, ok := run.summary(c.column)
 		switch c.count = summary.Count; {
-		case c.use == byCount:
+		case c.use == builtin.ByCount:
 			return ok
 		case summary.Min.Rep() == types.RepFloat:
 			c.value = types.NewFloat(summary.Sum)
@@ -150,11 +127,11 @@ func (c *summaryCall) read(run *Run) bool {
 		return ok && !summary.Overflowed
 	}
 	r, ok := c.arg(run)
-	if c.value = r.Low; c.use == byHigh {
+	if c.value = r.Low; c.use == builtin.ByHigh {
 		c.value = r.High
 	}
 	if c.use != byValue && r.Low.IsNull() {
 		c.count = 0
 	}
-	return ok && (c.use == byLow || c.use == byHigh || r.Single() || c.use == byCount && !r.HasNull)
+	return ok && (c.use == builtin.ByLow || c.use == builtin.ByHigh || r.Single() || c.use == builtin.ByCount && !r.HasNull)
 }

@@ -1,12 +1,9 @@
 package exec
 
 import (
-	"slices"
-
 	"lacuna/internal/builtin"
 	"lacuna/internal/eval"
 	"lacuna/internal/plan"
-	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 )
@@ -48,13 +45,11 @@ func (f *windowFunction) compute(l *windowLayout, memory *Memory) error {
 		if err != nil {
 			return err
 		}
-		if direction := map[string]int{"lag": -1, "lead": 1}[f.call.Func.Name]; direction != 0 {
-			f.shift(l, args.Cols, direction)
+		if f.call.Func.Reach == builtin.ReachOffset {
+			f.shift(l, args.Cols, f.call.Func.Direction)
 			return memory.Grow(columnBytes([]*vector.Vector{&f.out}, 0, l.rows.Len))
 		}
-		if value, err = f.named(args.Cols); err != nil {
-			return err
-		}
+		value = f.body(args.Cols)
 	} else {
 		aggregate, err := f.newFrameAggregate(l)
 		if err != nil {
@@ -66,7 +61,7 @@ func (f *windowFunction) compute(l *windowLayout, memory *Memory) error {
 	columns := []*vector.Vector{&f.out}
 	// One row of string_agg and its kin can be as large as the whole partition.
 	step := vector.BatchRows
-	if keepsArguments(f.call.Func) {
+	if f.call.Func.KeepsRows() {
 		step = 1
 	}
 	uncounted := 0
@@ -109,79 +104,26 @@ func (f *windowFunction) shift(l *windowLayout, args []*vector.Vector, direction
 	}
 }
 
-// named returns the body of a function that is not an aggregate.
-func (f *windowFunction) named(args []*vector.Vector) (func(*place) (types.Value, error), error) {
-	integer := func(of func(*place) int) func(*place) (types.Value, error) {
-		return func(p *place) (types.Value, error) { return types.NewInt(int64(of(p))), nil }
-	}
-	share := func(of func(*place) (part, whole int)) func(*place) (types.Value, error) {
-		return func(p *place) (types.Value, error) {
-			part, whole := of(p)
-			return types.NewFloat(float64(part) / float64(max(whole, 1))), nil
+// body returns the values of a function that is not an aggregate.
+func (f *windowFunction) body(args []*vector.Vector) func(*place) (types.Value, error) {
+	var current *place
+	row := &builtin.WindowRow{InFrame: func(column *vector.Vector, n int) (types.Value, error) {
+		frame, err := f.frame.at(current)
+		if n < 0 {
+			n += frame[0].size() + frame[1].size() + frame[2].size()
 		}
-	}
-	switch name := f.call.Func.Name; name {
-	case "row_number":
-		return integer(func(p *place) int { return p.row - p.partition.from + 1 }), nil
-	case "rank":
-		return integer(func(p *place) int { return p.peers.from - p.partition.from + 1 }), nil
-	case "dense_rank":
-		return integer(func(p *place) int { return p.group - p.groups.from + 1 }), nil
-	case "percent_rank":
-		return share(func(p *place) (int, int) { return p.peers.from - p.partition.from, p.partition.size() - 1 }), nil
-	case "cume_dist":
-		return share(func(p *place) (int, int) { return p.peers.to - p.partition.from, p.partition.size() }), nil
-	case "ntile":
-		return func(p *place) (types.Value, error) { return ntile(p, args[0].Value(p.partition.from)) }, nil
-	case "first_value":
-		return func(p *place) (types.Value, error) { return f.nth(p, args[0], types.NewInt(1)) }, nil
-	case "nth_value":
-		return func(p *place) (types.Value, error) { return f.nth(p, args[0], args[1].Value(p.row)) }, nil
-	case "last_value":
-		return func(p *place) (types.Value, error) {
-			frame, err := f.frame.at(p)
-			for _, part := range slices.Backward(frame[:]) {
-				if part.size() > 0 {
-					return args[0].Value(part.to - 1), nil
-				}
+		for _, part := range frame {
+			if n >= 0 && n < part.size() {
+				return column.Value(part.from + n), nil
 			}
-			return types.Null, err
-		}, nil
-	default:
-		return nil, sqlerr.Unsupported("window function %s", name)
-	}
-}
-
-func ntile(p *place, buckets types.Value) (types.Value, error) {
-	if buckets.IsNull() {
-		return types.Null, nil
-	}
-	if buckets.Int() <= 0 {
-		return types.Null, sqlerr.New(sqlerr.InvalidArgumentForNtileFunction, "argument of ntile must be greater than zero")
-	}
-	// The first buckets take one more row each.
-	rows, index := int64(p.partition.size()), int64(p.row-p.partition.from)
-	size, larger := rows/buckets.Int(), rows%buckets.Int()
-	if index < larger*(size+1) {
-		return types.NewInt(index/(size+1) + 1), nil
-	}
-	return types.NewInt((index-larger)/size + 1), nil
-}
-
-func (f *windowFunction) nth(p *place, values *vector.Vector, n types.Value) (types.Value, error) {
-	if n.IsNull() {
-		return types.Null, nil
-	}
-	if n.Int() <= 0 {
-		return types.Null, sqlerr.New(sqlerr.InvalidArgumentForNthValueFunction, "argument of nth_value must be greater than zero")
-	}
-	frame, err := f.frame.at(p)
-	skip := int(n.Int()) - 1
-	for _, part := range frame {
-		if skip < part.size() {
-			return values.Value(part.from + skip), nil
+			n -= part.size()
 		}
-		skip -= part.size()
+		return types.Null, err
+	}}
+	return func(p *place) (types.Value, error) {
+		start := p.partition.from
+		current, row.Start, row.Rows, row.Index = p, start, p.partition.size(), p.row-start
+		row.PeersFrom, row.PeersTo, row.Group = p.peers.from-start, p.peers.to-start, p.group-p.groups.from
+		return f.call.Func.AtRow(row, args)
 	}
-	return types.Null, err
 }

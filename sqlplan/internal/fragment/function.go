@@ -2,7 +2,6 @@ package fragment
 
 import (
 	"slices"
-	"strings"
 	"sync"
 
 	"lacuna/internal/builtin"
@@ -30,15 +29,9 @@ type function struct {
 	Declared     []types.Type
 	Args         []types.Type
 	Result       types.Type
+	// Partial asks for builtin.Partial of the aggregate.
+	Partial bool `json:",omitempty"`
 }
-
-// sessionless lists the stable functions that need only an Env's times and Style.
-// The others ask the session or its catalog, so a new one stays home until it is listed.
-var sessionless = strings.Fields(`+ - || age overlaps date_trunc time_bucket extract date_part to_timestamp make_timestamptz to_char
-	now transaction_timestamp current_timestamp statement_timestamp localtimestamp current_date localtime
-	array_to_string concat concat_ws format quote_literal quote_nullable
-	to_json array_to_json json_build_array json_build_object json_agg json_object_agg
-	to_jsonb jsonb_build_array jsonb_build_object jsonb_agg jsonb_object_agg`)
 
 var overloads = sync.OnceValue(func() map[string][]*builtin.Function {
 	byName := map[string][]*builtin.Function{}
@@ -51,9 +44,13 @@ var overloads = sync.OnceValue(func() map[string][]*builtin.Function {
 // nameOf returns the name under which another node finds f, if there is one.
 func nameOf(f builtin.Resolved) (*function, bool) {
 	switch {
-	case f.Volatility == builtin.Volatile, !travels(f.ResultType), !allTravel(f.ArgTypes):
-		return nil, false
-	case f.Volatility == builtin.Stable && f.Kind != builtin.KindCast && !slices.Contains(sessionless, f.Name):
+	case f.PartOf != nil:
+		name, ok := nameOf(*f.PartOf)
+		if ok {
+			name.Partial = true
+		}
+		return name, ok
+	case f.Volatility == builtin.Volatile, f.Uses&builtin.UsesSession != 0, !travels(f.ResultType), !allTravel(f.ArgTypes):
 		return nil, false
 	}
 	name := &function{Schema: f.Schema, Name: f.Name, Kind: f.Kind, Declared: f.Args, Args: f.ArgTypes, Result: f.ResultType}
@@ -99,14 +96,15 @@ func (f *function) resolve() (builtin.Resolved, bool) {
 		found, err = builtin.ResolveFunction(f.Schema, f.Name, f.Args)
 	case f.Origin == cast:
 		found, _ = builtin.FindCast(f.Args[0], f.Result, builtin.Explicit)
-	case f.Name == "greatest":
-		found, err = builtin.Greatest(f.Result, len(f.Args))
-	case f.Name == "least":
-		found, err = builtin.Least(f.Result, len(f.Args))
-	case f.Name == "array":
-		found, err = builtin.ArrayConstructor(f.Args[0], len(f.Args))
+	default:
+		found, _ = builtin.Syntax(f.Name, f.Args)
 	}
-	return builtin.Resolved{Function: found.Function, ArgTypes: f.Args, ResultType: f.Result}, err == nil && found.Function != nil
+	found.ArgTypes, found.ResultType = f.Args, f.Result
+	ok := err == nil && found.Function != nil
+	if ok && f.Partial {
+		return builtin.Partial(found), found.NewAccumulator != nil
+	}
+	return found, ok
 }
 
 // travels is false for the types whose text needs the session's catalog: regclass

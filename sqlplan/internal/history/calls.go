@@ -7,6 +7,7 @@ import (
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
+	"lacuna/sqlplan/functions"
 	"lacuna/sqlplan/internal/threeval"
 )
 
@@ -20,33 +21,23 @@ func (r *rewriter) lowerCalls(node plan.Node) plan.Node {
 			case call.Func.Kind != builtin.KindHistoryAggregate:
 			case call.Distinct:
 				r.fail(sqlerr.Unsupported("DISTINCT in %s", call.Func.Name))
-			case call.Func.Name == "coverage":
-				call.Func, call.Args = r.coverage(call.Args[0])
+			case functions.Of(call.Func).Rewrite != nil:
+				call.Func, call.Args = functions.Of(call.Func).Rewrite(call.Args)
 			default:
 				n.Input = r.timeCall(call, n.Input)
 			}
 		}
 	case *plan.Window:
 		for i := range n.Calls {
-			if call := &n.Calls[i]; call.Func.Kind == builtin.KindHistoryAggregate && call.Func.Name == "coverage" {
-				call.Func, call.Args = r.coverage(call.Args[0])
+			if call := &n.Calls[i]; functions.Of(call.Func).Rewrite != nil {
+				call.Func, call.Args = functions.Of(call.Func).Rewrite(call.Args)
 			}
 		}
 	}
 	return node
 }
 
-// coverage is avg(CASE WHEN is_missing(x) THEN 0 ELSE 1 END).
-func (r *rewriter) coverage(x plan.Expr) (builtin.Resolved, []plan.Expr) {
-	isMissing, err := builtin.ResolveFunction("", "is_missing", []types.Type{x.Type()})
-	r.fail(err)
-	avg, err := builtin.ResolveFunction("", "avg", []types.Type{types.Float8})
-	r.fail(err)
-	share := func(f float64) plan.Expr { return &plan.Const{Value: types.NewFloat(f), Of: types.Float8} }
-	return avg, []plan.Expr{&plan.Case{Whens: []plan.When{{Cond: &plan.Call{Func: isMissing, Args: []plan.Expr{x}}, Then: share(0)}}, Else: share(1)}}
-}
-
-// timeCall makes duration_where or longest_run an aggregate of the slots for which
+// timeCall makes an aggregate over time, such as duration_where, one of the slots for which
 // its condition holds, and returns input with the columns that describe them.
 func (r *rewriter) timeCall(call *plan.AggregateCall, input plan.Node) plan.Node {
 	cond := call.Args[0]

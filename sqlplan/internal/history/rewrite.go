@@ -13,7 +13,6 @@ import (
 	"slices"
 	"strconv"
 
-	"lacuna/internal/builtin"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/sqlplan/internal/bind"
@@ -206,15 +205,4 @@ func boundNames(columns []plan.Column) []string {
 
 func hasName(columns []plan.Column, name string) bool {
 	return slices.ContainsFunc(columns, func(c plan.Column) bool { return c.Name == name })
-}
-
-// callsAny reports whether e calls a function of history queries with one of the names.
-func callsAny(e plan.Expr, names ...string) bool {
-	found := false
-	plan.Walk(e, func(e plan.Expr) bool {
-		call, ok := e.(*plan.Call)
-		found = found || ok && call.Func.Kind == builtin.KindHistory && slices.Contains(names, call.Func.Name)
-		return !found
-	})
-	return found
 }

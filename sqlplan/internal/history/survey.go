@@ -11,6 +11,7 @@ import (
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/nullsem"
+	"lacuna/sqlplan/functions"
 	"lacuna/sqlplan/internal/bind"
 	"lacuna/sqlplan/internal/parse"
 	"lacuna/sqlplan/internal/threeval"
@@ -39,8 +40,13 @@ func (r *rewriter) survey(label *threeval.Label) {
 			label.Streams[n.Relation.ID] = facts
 		}
 	}, func(e plan.Expr) {
-		label.Fills = label.Fills || callsAny(e, "locf", "interpolate")
-		label.Inspects = label.Inspects || callsAny(e, "is_missing", "lower_bound", "upper_bound")
+		plan.Walk(e, func(e plan.Expr) bool {
+			if call, ok := e.(*plan.Call); ok {
+				f := functions.Of(call.Func)
+				label.Fills, label.Inspects = label.Fills || f.Fills, label.Inspects || f.Inspects
+			}
+			return true
+		})
 		label.RelatesSlots = label.RelatesSlots || threeval.QueriesStream(e)
 	})
 }

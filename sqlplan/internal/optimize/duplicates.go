@@ -21,7 +21,7 @@ func mindsDuplicates(call plan.AggregateCall) bool {
 	if call.Func.Kind != builtin.KindAggregate || slices.ContainsFunc(call.Args, isVolatile) || call.Filter != nil && isVolatile(call.Filter) {
 		return true
 	}
-	return !call.Distinct && !slices.Contains([]string{"min", "max", "bool_and", "bool_or", "every"}, call.Func.Name)
+	return !call.Distinct && !call.Func.Idempotent
 }
 
 func withoutDuplicates(node plan.Node) plan.Node {

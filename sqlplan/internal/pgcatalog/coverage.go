@@ -22,7 +22,7 @@ func init() {
 			builtin.Column{Name: "missing", Type: types.Int8},
 			builtin.Column{Name: "exact", Type: types.Bool},
 			builtin.Column{Name: "coverage", Type: types.Numeric},
-		).AsStable().Schema = lacunaSchema
+		).AsStable(builtin.UsesSession).Schema = lacunaSchema
 	}
 }
 

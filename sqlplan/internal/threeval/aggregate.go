@@ -8,6 +8,7 @@ import (
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 	"lacuna/nullsem"
+	"lacuna/sqlplan/functions"
 	"lacuna/sqlplan/internal/exec"
 )
 
@@ -36,22 +37,23 @@ type aggregation struct {
 	// seen is a buffer for the members that one call sees.
 	seen []nullsem.Row
 	// widened is a buffer for a group's keys and results.
-	widened []widened
+	widened []nullsem.Estimate
 	// direct, if set, is offered those before they become a row.
-	direct func([]widened, nullsem.Blame) (taken bool, err error)
+	direct func([]nullsem.Estimate, nullsem.Blame) (taken bool, err error)
 }
 
 type aggregateCall struct {
-	*bounder // nil if the call can only be estimated
+	// bounder is nil if the call can only be estimated.
+	bounder *functions.Bounder
 	// filter and args are places in a member's values, and helpersAt one in a row of sure.
 	filter, args, end int
 	helpersAt         int
 	plain             plan.AggregateCall
 	// followsInput is whether it takes its order from a sorted input, in which doubtful rows have no place.
 	followsInput bool
-	// spare is the last group's tally.
-	spare   tally
-	missing missing
+	// bounds and lost are reused from group to group.
+	bounds nullsem.Accumulator
+	lost   nullsem.Lost
 }
 
 func (b *builder) aggregate(input relation, n *plan.Aggregate) (_ relation, err error) {
@@ -79,16 +81,17 @@ func (b *builder) aggregate(input relation, n *plan.Aggregate) (_ relation, err 
 		call.Args, call.Filter = plainExprs(call.Args), plainExpr(call.Filter)
 		c := aggregateCall{bounder: b.bounderOf(call), filter: at, args: at + 1, end: len(exprs), helpersAt: a.keys + len(calls) + len(helpers), plain: call}
 		c.followsInput = len(call.OrderBy) == 0 && isSorted(n.Input)
-		if c.bounder != nil {
-			helpers = append(helpers, c.helpers...)
+		if c.bounds = newAccumulator(c.bounder, call.Output.Type); c.bounder != nil {
+			more := b.helpersOf(call, c.bounder)
+			if call.Func.Kind == builtin.KindHistoryAggregate {
+				call, more = more[0], more[1:]
+			}
+			helpers = append(helpers, more...)
 		} else {
 			exprs = append(exprs, plan.Refs(sortColumns(call.OrderBy))...)
 		}
 		for i := at; i < len(exprs); i++ {
-			seriesOK = append(seriesOK, i > at && c.bounder != nil && c.takesSeries)
-		}
-		if call.Func.Kind == builtin.KindHistoryAggregate {
-			call = b.helper(call, "count", call.Args[0])
+			seriesOK = append(seriesOK, i > at && c.bounder != nil && c.bounder.TakesSeries)
 		}
 		a.calls, own = append(a.calls, c), append(own, call)
 	}
@@ -103,7 +106,7 @@ func (b *builder) aggregate(input relation, n *plan.Aggregate) (_ relation, err 
 	}
 	err = a.planSure(&plan.Aggregate{Input: input.sure, Keys: n.Keys, Calls: append(own, helpers...)})
 	rel := b.serial(n.Columns(), a.run)
-	a.widened, rel.groups = make([]widened, a.keys+len(calls)), &groupColumns{of: a}
+	a.widened, rel.groups = make([]nullsem.Estimate, a.keys+len(calls)), &groupColumns{of: a}
 	for place := range a.widened {
 		rel.groups.places = append(rel.groups.places, place)
 	}
@@ -142,6 +145,37 @@ func (b *builder) computeArguments(input relation, n *plan.Aggregate) (relation,
 	}
 	rel, err := b.project(input, output, exprs)
 	return rel, calls, err
+}
+
+// bounderOf returns nil for an aggregate that we can only estimate.
+func (b *builder) bounderOf(call plan.AggregateCall) *functions.Bounder {
+	bound := functions.Of(call.Func).Bound
+	if bound == nil {
+		return nil
+	}
+	return bound(call, func(e plan.Expr) (v types.Value) {
+		if len(plan.FreeColumns(e)) == 0 && !b.isDoubtful(e) {
+			// The plain aggregate raises the error again.
+			v, _ = b.Value(plainExpr(e))
+		}
+		return v
+	})
+}
+
+// helpersOf returns a bounder's helpers, over the rows that its call sees.
+func (b *builder) helpersOf(call plan.AggregateCall, bounder *functions.Bounder) []plan.AggregateCall {
+	helpers := slices.Clone(bounder.Helpers)
+	for i, helper := range helpers {
+		helpers[i].Output, helpers[i].Filter = b.state.ids.NewColumn(helper.Func.Name, helper.Func.ResultType), call.Filter
+	}
+	return helpers
+}
+
+func newAccumulator(bounder *functions.Bounder, result types.Type) nullsem.Accumulator {
+	if bounder == nil {
+		return &nullsem.OpenAccumulator{Of: result}
+	}
+	return bounder.New()
 }
 
 func sortColumns(keys []plan.SortKey) []plan.Column {
@@ -250,13 +284,13 @@ func (a *aggregation) run(out *writer) error {
 
 func (a *aggregation) finish(out *writer) error {
 	var strays *strayRows
-	needsTally := slices.ContainsFunc(a.calls, func(c aggregateCall) bool { return c.plain.Func.Kind == builtin.KindHistoryAggregate })
+	overTime := slices.ContainsFunc(a.calls, func(c aggregateCall) bool { return c.plain.Func.Kind == builtin.KindHistoryAggregate })
 	var row []types.Value
 	err := a.sure.Run([]exec.Sink{func(batch *vector.Batch) error {
 		if strays == nil {
 			strays = a.newStrayRows()
 		}
-		touchesAll := needsTally || len(a.strays) > 0
+		touchesAll := overTime || len(a.strays) > 0
 		if len(a.groups.list) == 0 && !touchesAll && len(a.unwatched.phantoms.rows) == 0 {
 			return out.rows(&vector.Batch{Cols: batch.Cols[:a.keys+len(a.calls)], Len: batch.Len})
 		}

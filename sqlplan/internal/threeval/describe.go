@@ -89,7 +89,7 @@ func (c *watchedChannel) appendPeriod(text []byte, status archive.ChannelStatus)
 
 func (v *streamView) appendMeasure(text []byte, column int, summary archive.Summary) []byte {
 	t := v.relation.Columns[column].Type
-	if text = append(text, `{"avg": `...); summary.Count > 0 && isNumber(t) {
+	if text = append(text, `{"avg": `...); summary.Count > 0 && t.IsNumber() {
 		text = appendSignificant(text, summary.Sum/float64(summary.Count))
 	} else {
 		text = append(text, "null"...)

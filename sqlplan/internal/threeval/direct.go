@@ -31,26 +31,6 @@ func (g *groupColumns) projected(exprs []plan.Expr, columns []plan.Column) *grou
 	return &groupColumns{of: g.of, places: places}
 }
 
-// widened is a value of such a group. Unless exact, shown is an estimate.
-type widened struct {
-	shown, low, high types.Value
-	exact            bool
-}
-
-func (w *widened) set(estimate, low, high types.Value) {
-	w.shown, w.low, w.high = estimate, low, high
-	if w.exact = !low.IsNull() && !high.IsNull() && types.Compare(low, high) == 0; w.exact {
-		w.shown = low
-	}
-}
-
-func (w *widened) value() nullsem.Value {
-	if w.exact {
-		return nullsem.Exact(w.shown)
-	}
-	return nullsem.Unknown(nullsem.Bounds{Low: w.low, High: w.high}).WithEstimate(w.shown)
-}
-
 // emitDirect offers the label a group that has sure rows, and no strays.
 func (a *aggregation) emitDirect(g *group, sure []types.Value) (taken bool, err error) {
 	for i := range a.calls {
@@ -59,7 +39,7 @@ func (a *aggregation) emitDirect(g *group, sure []types.Value) (taken bool, err 
 		}
 	}
 	for i := range a.keys {
-		a.widened[i].shown, a.widened[i].exact = g.key[i].Shown(), true
+		a.widened[i].Shown, a.widened[i].Exact = g.key[i].Shown(), true
 	}
 	return a.direct(a.widened, withBlameOf(nil, g.members))
 }
@@ -69,12 +49,12 @@ func (l *labelling) takeGroups(from *groupColumns) {
 	if from == nil || l.state.Answers != plan.AnswersPossible {
 		return
 	}
-	from.of.direct = func(group []widened, blame nullsem.Blame) (taken bool, err error) {
+	from.of.direct = func(group []nullsem.Estimate, blame nullsem.Blame) (taken bool, err error) {
 		text := append(l.text[:0], '{')
 		for _, key := range l.boundKeys {
-			if v := &group[from.places[key.at]]; !v.exact {
+			if v := &group[from.places[key.at]]; !v.Exact {
 				if taken = true; l.state.WantsBounds {
-					text = l.appendBounds(text, key, v.low, v.high, false)
+					text = l.appendBounds(text, key, v.Low, v.High, false)
 				}
 			}
 		}
@@ -88,12 +68,12 @@ func (l *labelling) takeGroups(from *groupColumns) {
 		}
 		row := l.printed[:0]
 		for _, place := range from.places {
-			row = append(row, group[place].shown)
+			row = append(row, group[place].Shown)
 		}
 		l.printed = append(row, types.NewString(candidate), bounds, stats)
 		for _, flag := range l.state.Flags {
 			v := &group[from.places[flag.At]]
-			l.printed = append(l.printed, types.NewBool(!v.exact && v.shown.IsNull()))
+			l.printed = append(l.printed, types.NewBool(!v.Exact && v.Shown.IsNull()))
 		}
 		return true, l.out.values(l.printed)
 	}

@@ -1,6 +1,7 @@
 package threeval
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -9,6 +10,8 @@ import (
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/nullsem"
+	"lacuna/nullsem/shape"
+	"lacuna/sqlplan/functions"
 )
 
 // evaluation is the working out of expressions for one row.
@@ -302,4 +305,44 @@ func (c *compiler) strict(f func(args ...nullsem.Value) nullsem.Value, operands 
 		}
 		return estimated(values, f), nil
 	}, err
+}
+
+func (c *compiler) call(e *plan.Call) (expr, error) {
+	args, err := c.all(e.Args)
+	op := c.state.function(e.Func)
+	return func(ev *evaluation) (nullsem.Value, error) {
+		values, err := ev.all(args)
+		if err != nil {
+			return nullsem.Value{}, err
+		}
+		// Each member would draw its own value from a volatile function.
+		if !nullsem.AllExact(values) || ev.several && e.Func.Volatility == builtin.Volatile {
+			return op.Derive(values), nil
+		}
+		result, err := op.Exactly(nullsem.ShownValues(values, nil))
+		if err != nil {
+			return ev.failed(err)
+		}
+		return nullsem.Exact(result), nil
+	}, err
+}
+
+func (c *compiler) historyCall(e *plan.Call) (expr, error) {
+	args, err := c.all(e.Args)
+	apply := functions.Of(e.Func).Apply
+	return func(ev *evaluation) (nullsem.Value, error) {
+		values, err := ev.all(args)
+		if err != nil {
+			return nullsem.Value{}, err
+		}
+		return apply(values, e.Type())
+	}, err
+}
+
+func (s *state) function(f builtin.Resolved) *shape.Function {
+	key := fmt.Sprintf("%p %v %v", f.Function, f.ArgTypes, f.ResultType)
+	if s.calls[key] == nil {
+		s.calls[key] = shape.New(f, s.query.Env)
+	}
+	return s.calls[key]
 }

@@ -66,7 +66,7 @@ func appendRounded(text []byte, f float64, digits int) []byte {
 
 // appendSignificant keeps four decimals, or six digits if that is more.
 func appendSignificant(text []byte, f float64) []byte {
-	if f == 0 || !isFinite(types.NewFloat(f)) {
+	if f == 0 || !types.NewFloat(f).IsFinite() {
 		return appendRounded(text, f, 0)
 	}
 	return appendRounded(text, f, max(4, 5-int(math.Floor(math.Log10(math.Abs(f))))))
@@ -83,17 +83,17 @@ func (s *state) appendJSON(text []byte, t types.Type, v types.Value) []byte {
 		}
 	case t.Is(types.TimestampTZ) && types.IsFinite(v.Int()):
 		return append(types.AppendISOTimestamp(append(text, '"'), v.Int(), s.query.Env.Style.Location()), '"')
-	case isInteger(t):
+	case t.IsInteger():
 		return strconv.AppendInt(text, v.Int(), 10)
 	}
 	convert := s.toJSON[t]
 	if convert == nil {
 		// to_jsonb takes every type.
 		resolved, _ := builtin.ResolveFunction("", "to_jsonb", []types.Type{t})
-		convert = s.callOperation(resolved)
+		convert = s.function(resolved)
 		s.toJSON[t] = convert
 	}
-	converted, err := convert.exactly([]types.Value{v})
+	converted, err := convert.Exactly([]types.Value{v})
 	if err != nil {
 		return types.AppendJSONString(text, types.Format(t, v, s.query.Env.Style))
 	}

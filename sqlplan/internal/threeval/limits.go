@@ -10,6 +10,7 @@ import (
 	"lacuna/internal/catalog"
 	"lacuna/internal/types"
 	"lacuna/nullsem"
+	"lacuna/nullsem/shape"
 )
 
 // measureLimits is what the declarations say of one measure in one gap.
@@ -39,7 +40,7 @@ func wasRemoved(reason archive.GapReason) bool {
 // The reason is their gap's, or empty for a reading that lacks the value.
 func (s *streamScan) limitsOf(channel *watchedChannel, column int, first, last int64, reason archive.GapReason) (measureLimits, error) {
 	l := measureLimits{of: s.relation.Columns[column].Type}
-	if l.declared = typeBounds(l.of); wasRemoved(reason) {
+	if l.declared = nullsem.OfType(l.of); wasRemoved(reason) {
 		l.origin = &nullsem.Origin{}
 	} else {
 		l.declared = l.declared.Intersect(s.Ranges[column])
@@ -69,7 +70,7 @@ func (s *streamScan) limitsOf(channel *watchedChannel, column int, first, last i
 		if l.origin.Before.IsNull() {
 			from = first
 		}
-		l.slack += float64(setback(from, max(to, last), zone))
+		l.slack += float64(shape.Setback(from, max(to, last), zone))
 	}
 	if l.between(first, first).NoValue || l.between(last, last).NoValue {
 		// The declarations contradict each other here.
@@ -148,7 +149,7 @@ func (l *measureLimits) between(first, last int64) nullsem.Bounds {
 }
 
 func finiteOrNull(v types.Value) types.Value {
-	if !isFinite(v) {
+	if !v.IsFinite() {
 		return types.Null
 	}
 	return v
@@ -158,10 +159,10 @@ func finiteOrNull(v types.Value) types.Value {
 func (l *measureLimits) reach(known types.Value, elapsed int64) nullsem.Bounds {
 	change := shortest(l.options.MaxChange * (float64(elapsed) + l.slack) / float64(l.options.MaxChangePer.Microseconds()))
 	switch {
-	case known.IsNull() || !isFinite(known) || !isNumber(l.of) || change > 1<<62:
+	case known.IsNull() || !known.IsFinite() || !l.of.IsNumber() || change > 1<<62:
 		return nullsem.Bounds{}
 	case known.Rep() == types.RepFloat:
-		return nullsem.Range(floatOf(l.of, shortest(known.Float()-change)), floatOf(l.of, shortest(known.Float()+change)))
+		return nullsem.Range(types.FloatOf(l.of, shortest(known.Float()-change)), types.FloatOf(l.of, shortest(known.Float()+change)))
 	case known.Rep() == types.RepObject:
 		step := types.DecimalFromFloat(change, 64)
 		return nullsem.Range(types.NewObject(known.Decimal().Sub(step)), types.NewObject(known.Decimal().Add(step)))

@@ -4,7 +4,6 @@ import (
 	"maps"
 
 	"lacuna/internal/plan"
-	"lacuna/internal/types"
 	"lacuna/nullsem"
 )
 
@@ -145,7 +144,7 @@ func (c *compiler) anyElement(e *plan.AnyElement) (expr, error) {
 		case err != nil || list.IsExact() && list.Shown().IsNull():
 			return list, err
 		case !list.IsExact():
-			return nullsem.Depending(anyTruth(), list), nil
+			return nullsem.Depending(nullsem.AnyTruth(), list), nil
 		}
 		var tests []nullsem.Value
 		for _, item := range list.Shown().Array().Values {
@@ -158,9 +157,4 @@ func (c *compiler) anyElement(e *plan.AnyElement) (expr, error) {
 		}
 		return estimated(tests, nullsem.Or), nil
 	}, err
-}
-
-// anyTruth is every value that a condition can have.
-func anyTruth() nullsem.Bounds {
-	return nullsem.Bounds{Low: types.NewBool(false), High: types.NewBool(true), OrNull: true}
 }

@@ -1,9 +1,8 @@
 package threeval
 
 import (
-	"lacuna/internal/builtin"
 	"lacuna/internal/plan"
-	"lacuna/internal/types"
+	"lacuna/sqlplan/functions"
 )
 
 // plainExpr returns e for sure rows, on which nothing is missing and a value is its own bound.
@@ -16,13 +15,10 @@ func plainExpr(e plan.Expr) plan.Expr {
 		e.Input = plainPlan(e.Input)
 		return e
 	case *plan.Call:
-		switch {
-		case e.Func.Kind != builtin.KindHistory:
-			return e
-		case e.Func.Name == "is_missing":
-			return constant(types.NewBool(false), types.Bool)
+		if plain := functions.Of(e.Func).Plain; plain != nil {
+			return plain(e)
 		}
-		return castTo(e.Args[0], e.Type())
+		return e
 	default:
 		return e
 	}
@@ -37,12 +33,3 @@ func plainExprs(exprs []plan.Expr) []plan.Expr {
 }
 
 func plainPlan(node plan.Node) plan.Node { return plan.Map(node, plainPlan, plainExpr) }
-
-// castTo is for the casts among numbers, which all exist.
-func castTo(e plan.Expr, t types.Type) plan.Expr {
-	if e.Type().Is(t) {
-		return e
-	}
-	cast, _ := builtin.FindCast(e.Type(), t.Base(), builtin.Explicit)
-	return &plan.Call{Func: cast, Args: []plan.Expr{e}}
-}

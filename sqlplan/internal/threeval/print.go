@@ -88,10 +88,10 @@ func (l *labelling) boundsOf(row nullsem.Row) types.Value {
 
 func (l *labelling) appendBounds(text []byte, key jsonKey, low, high types.Value, orNull bool) []byte {
 	// Minus infinity below, and infinity or NaN above, are no bound.
-	if !isFinite(low) && asFloat(low) < 0 {
+	if !low.IsFinite() && low.AsFloat() < 0 {
 		low = types.Null
 	}
-	if !isFinite(high) && (asFloat(high) > 0 || math.IsNaN(asFloat(high))) {
+	if !high.IsFinite() && (high.AsFloat() > 0 || math.IsNaN(high.AsFloat())) {
 		high = types.Null
 	}
 	t := l.columns[key.at].Type

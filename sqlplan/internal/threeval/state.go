@@ -10,6 +10,7 @@ import (
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/nullsem"
+	"lacuna/nullsem/shape"
 	"lacuna/sqlplan/internal/exec"
 )
 
@@ -31,9 +32,9 @@ type state struct {
 	expandGaps int64
 	// unknowns gives a slot's value the same identity in every scan. It is nil if no scan can meet another.
 	unknowns map[slotColumn]nullsem.Value
-	calls    map[string]*callOperation
+	calls    map[string]*shape.Function
 	views    map[viewKey]*streamView
-	toJSON   map[types.Type]*callOperation
+	toJSON   map[types.Type]*shape.Function
 	// shares holds the materialized queries that have been built.
 	shares map[*plan.Share]bool
 	// lastScan is the stream's scan that was built last.
@@ -68,7 +69,7 @@ type slotID struct {
 func newState(label *Label, b *exec.Builder) *state {
 	s := &state{
 		Label: label, query: b.Query, snapshot: b.Snapshot, ids: label.IDs, memory: b.NewMemory(),
-		calls: map[string]*callOperation{}, views: map[viewKey]*streamView{}, toJSON: map[types.Type]*callOperation{},
+		calls: map[string]*shape.Function{}, views: map[viewKey]*streamView{}, toJSON: map[types.Type]*shape.Function{},
 		shares: map[*plan.Share]bool{},
 	}
 	if label.RelatesSlots {

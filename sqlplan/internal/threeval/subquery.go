@@ -302,7 +302,7 @@ func (s *subquery) any(ev *evaluation, rows stored) (nullsem.Value, error) {
 		err = try(rows.doubtful[i])
 	}
 	if err != nil || varying.Varies() {
-		return nullsem.Depending(anyTruth(), varying), err
+		return nullsem.Depending(nullsem.AnyTruth(), varying), err
 	}
 	found, blame := passed.result()
 	if !found.MustBeTrue() {

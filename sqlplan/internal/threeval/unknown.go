@@ -78,7 +78,7 @@ func (s *streamScan) lackTests() (lacks, has []plan.Expr) {
 		if nullLacks {
 			lacks = append(lacks, isNull)
 		}
-		if nan := upToNaN(nullsem.Bounds{}, column.Type).High; !nan.IsNull() {
+		if nan := nullsem.Anything().UpToNaN(column.Type).High; !nan.IsNull() {
 			lacks = append(lacks, &plan.Compare{Op: plan.Eq, Left: column.Ref(), Right: constant(nan, column.Type)})
 			// NaN is the greatest number, so one comparison rules out both it and NULL.
 			var isKnown plan.Expr = &plan.Compare{Op: plan.Lt, Left: column.Ref(), Right: constant(nan, column.Type)}

@@ -198,7 +198,7 @@ func (s *unwatchedScan) unwatchedRow(channel archive.ChannelID, key []nullsem.Va
 		case source == s.stream.Sequence:
 			values[c] = s.numbersOf(gap)
 		default:
-			bounds := s.Ranges[source].Intersect(typeBounds(s.relation.Columns[source].Type))
+			bounds := s.Ranges[source].Intersect(nullsem.OfType(s.relation.Columns[source].Type))
 			bounds.OrNull = s.stream.Measures[source].Optional
 			values[c] = nullsem.Missing(bounds, &nullsem.Origin{})
 		}

@@ -44,7 +44,7 @@ func (a *aggregation) result(key []nullsem.Value, sure []types.Value, members []
 	for i := range a.calls {
 		call, seen := &a.calls[i], a.seen[:0]
 		if !needsMember && a.widen(i, sure, members) {
-			v := a.widened[a.keys+i].value()
+			v := a.widened[a.keys+i].Value()
 			if row.Values = append(row.Values, v); !blamesAll && call.blames(v) {
 				row.Blame, blamesAll = withBlameOf(row.Blame, members), true
 			}
@@ -54,8 +54,8 @@ func (a *aggregation) result(key []nullsem.Value, sure []types.Value, members []
 		for m := range members {
 			member := &members[m]
 			args, passes := member.Values[call.args:call.end], member.Values[call.filter].MustBeTrue()
-			allCount = allCount && passes && !slices.ContainsFunc(args, mayBeNull)
-			if !call.plain.Func.TakesNull && slices.ContainsFunc(args, isNull) {
+			allCount = allCount && passes && !slices.ContainsFunc(args, nullsem.Value.MayBeNull)
+			if !call.plain.Func.TakesNull && slices.ContainsFunc(args, nullsem.Value.MustBeNull) {
 				continue
 			}
 			if counted, ok := member.Where(member.Values[call.filter]); ok {
@@ -64,14 +64,8 @@ func (a *aggregation) result(key []nullsem.Value, sure []types.Value, members []
 		}
 		a.seen = seen
 		v := nullsem.Exact(sure[a.keys+i])
-		if call.bounder != nil {
-			v = call.bound(sure[a.keys+i], sure[call.helpersAt:], seen, allCount)
-		} else if !allFed {
-			t := estimateTally{of: call.plain.Output.Type, mayBeNaN: !isFinite(v.Shown())}
-			for _, member := range seen {
-				t.add(member, member.Values[call.args:call.end])
-			}
-			v = t.result().WithEstimate(v.Shown())
+		if !allFed || call.bounder != nil && (v.MustBeNull() || call.plain.Func.Kind == builtin.KindHistoryAggregate) {
+			v = call.bound(v.Shown(), sure[call.helpersAt:], seen, allCount)
 		}
 		if row.Values = append(row.Values, v); call.blames(v) {
 			row.Blame = withBlameOf(row.Blame, seen)
@@ -82,7 +76,7 @@ func (a *aggregation) result(key []nullsem.Value, sure []types.Value, members []
 
 // blames reports whether a result depends on the members that the call saw.
 func (c *aggregateCall) blames(result nullsem.Value) bool {
-	return !result.IsExact() || c.plain.Func.Name == "count"
+	return !result.IsExact() || c.bounder != nil && c.bounder.AlwaysBlames
 }
 
 func withBlameOf(blame nullsem.Blame, members []nullsem.Row) nullsem.Blame {
@@ -92,24 +86,25 @@ func withBlameOf(blame nullsem.Blame, members []nullsem.Row) nullsem.Blame {
 	return blame
 }
 
-func (c *aggregateCall) bound(own types.Value, helpers []types.Value, members []nullsem.Row, hasValue bool) nullsem.Value {
-	if len(members) == 0 && !own.IsNull() && c.plain.Func.Kind != builtin.KindHistoryAggregate {
-		return nullsem.Exact(own)
-	}
-	if used, ok := c.spare.(restarter); ok {
-		used.restart(own, helpers)
-	} else {
-		c.spare = c.start(own, helpers)
-	}
+// bound adds a group's doubtful members to the results over its sure rows.
+func (c *aggregateCall) bound(own types.Value, helpers []types.Value, members []nullsem.Row, nonEmpty bool) nullsem.Value {
+	c.bounds.Reset(own, helpers)
 	for m := range members {
-		c.spare.add(members[m], members[m].Values[c.args:c.end])
+		c.bounds.Add(members[m], members[m].Values[c.args:c.end])
 	}
-	if hasValue {
-		return nullsem.Within(c.spare.result(), c.ofSome)
+	switch result := c.bounds.Result(); {
+	case c.bounder == nil:
+		return result.WithEstimate(own)
+	case nonEmpty:
+		return nullsem.Within(result, c.bounder.NonEmpty)
+	default:
+		return result
 	}
-	return c.spare.result()
 }
 
-func mayBeNull(v nullsem.Value) bool { return v.Bounds().OrNull }
-
-func isNull(v nullsem.Value) bool { return v.IsExact() && v.Shown().IsNull() }
+// widen sets call i's place in widened, if its Widener covers the members of a group that has sure rows.
+func (a *aggregation) widen(i int, sure []types.Value, members []nullsem.Row) bool {
+	call := &a.calls[i]
+	return a.FastPaths && call.bounder != nil && call.bounder.Widen != nil && call.lost.Find(members, call.filter, call.end) &&
+		call.bounder.Widen(sure[a.keys+i], sure[call.helpersAt:], &call.lost, &a.widened[a.keys+i])
+}

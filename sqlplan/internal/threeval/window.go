@@ -9,6 +9,7 @@ import (
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 	"lacuna/nullsem"
+	"lacuna/sqlplan/functions"
 	"lacuna/sqlplan/internal/exec"
 )
 
@@ -37,15 +38,12 @@ type windowCall struct {
 	// filter and args are places in an input row. Own is the place of the plain
 	// result, which is followed by the places that it comes from.
 	filter, args, end, own int
-	bounder                *bounder
-	// running is the tally of the last frame, which the next often extends.
-	running    tally
+	bounder                *functions.Bounder
+	// running holds the last frame, which the next often extends.
+	running    nullsem.Accumulator
 	blame      nullsem.Blame
 	from, upTo int
 }
-
-// picksRow lists the functions that return a value of another row.
-var picksRow = []string{"lag", "lead", "first_value", "last_value", "nth_value"}
 
 func (b *builder) window(input relation, n *plan.Window) (_ relation, err error) {
 	output := slices.Clone(n.Input.Columns())
@@ -93,7 +91,7 @@ func (w *windowing) planPlain(columns []plan.Column) (err error) {
 	for i := range w.calls {
 		c := &w.calls[i]
 		c.own, calls = len(columns)+len(calls), append(calls, c.WindowCall)
-		if slices.Contains(picksRow, c.Func.Name) {
+		if c.Func.PicksRow() {
 			placeBy(c.Func.Name, c.Frame, c.Args[1:min(2, len(c.Args))]...)
 		} else if c.Func.Kind != builtin.KindWindow {
 			placeBy("first_value", c.Frame)
@@ -254,13 +252,13 @@ func (w *windowing) result(plain []types.Value) (nullsem.Row, error) {
 		call := &w.calls[i]
 		args, v := current.Values[call.args:call.end], nullsem.Exact(plain[call.own])
 		var blame nullsem.Blame
-		switch picks := slices.Contains(picksRow, call.Func.Name); {
+		switch picks := call.Func.PicksRow(); {
 		case picks && len(args) > 1 && !args[1].IsExact(), !picks && call.Func.Kind == builtin.KindWindow && !nullsem.AllExact(args):
 			return row, notKnown("its offset")
 		case picks && !plain[call.own+1].IsNull():
 			other := w.rowAt(int(plain[call.own+1].Int()))
 			v, blame = other.Values[call.args], other.Blame
-		case picks && len(args) == 3 && !isNull(args[1]):
+		case picks && len(args) == 3 && !args[1].MustBeNull():
 			v = args[2]
 		case call.Func.Kind != builtin.KindWindow && !plain[call.own+1].IsNull():
 			if from, to := int(plain[call.own+1].Int()), int(plain[call.own+2].Int())+1; w.inexact[i][to] > w.inexact[i][from] {
@@ -280,12 +278,12 @@ const maxNeighbours = 64
 
 // open returns what is known of a call's result where it may see other rows in other worlds.
 func (w *windowing) open(call *windowCall, place int, plain []types.Value) nullsem.Value {
-	switch start, end := w.doubts.partitionOf(place); call.Func.Name {
-	case "row_number":
+	switch start, end := w.doubts.partitionOf(place); {
+	case call.Func.Numbering == builtin.EachRow:
 		return nullsem.Unknown(nullsem.Range(types.NewInt(w.doubts.sureIn(start, place-1)+1), types.Null))
-	case "rank", "dense_rank", "ntile":
-		return nullsem.Unknown(atLeastOne)
-	case "lag", "lead":
+	case call.Func.Numbering == builtin.FromOne:
+		return nullsem.Unknown(nullsem.Range(types.NewInt(1), types.Null))
+	case call.Func.Reach == builtin.ReachOffset:
 		// It is the value of one of the rows up to the last that surely counts towards its offset.
 		hull, offset := nullsem.Bounds{NoValue: true}, offsetOf(call, plain)
 		step, left := 1, offset
@@ -304,26 +302,26 @@ func (w *windowing) open(call *windowCall, place int, plain []types.Value) nulls
 			}
 		}
 	}
-	return anyValue(call.Output.Type)
+	return nullsem.AnyValue(call.Output.Type)
 }
 
 // overFrame bounds an aggregate over the places [from, to), of which some are inexact.
 func (w *windowing) overFrame(call *windowCall, from, to int, estimate types.Value) (nullsem.Value, nullsem.Blame) {
 	if call.running == nil || from != call.from || to < call.upTo {
-		call.running, call.from, call.upTo, call.blame = &estimateTally{of: call.Output.Type}, from, from, nil
+		call.running, call.from, call.upTo, call.blame = newAccumulator(call.bounder, call.Output.Type), from, from, nil
 		if call.bounder != nil {
-			call.running = call.bounder.start(types.Null, make([]types.Value, len(call.bounder.helpers)))
+			call.running.Reset(types.Null, make([]types.Value, len(call.bounder.Helpers)))
 		}
 	}
 	for ; call.upTo < to; call.upTo++ {
 		row := w.rowAt(call.upTo)
 		if row, ok := row.Where(row.Values[call.filter]); ok {
-			call.running.add(row, row.Values[call.args:call.end])
+			call.running.Add(row, row.Values[call.args:call.end])
 			call.blame = call.blame.Union(row.Blame)
 		}
 	}
 	if call.bounder == nil {
-		return call.running.result().WithEstimate(estimate), call.blame
+		return call.running.Result().WithEstimate(estimate), call.blame
 	}
-	return call.running.result(), call.blame
+	return call.running.Result(), call.blame
 }

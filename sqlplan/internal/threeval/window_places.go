@@ -162,14 +162,14 @@ func (d *placeDoubts) reaching(call *windowCall, place int, plain []types.Value)
 		return 0, false
 	}
 	start, end := d.partitionOf(place)
-	from, to, frame, name := start, end, call.Frame, call.Func.Name
+	from, to, frame := start, end, call.Frame
 	// An aggregate's bounds allow for a row that may be absent, unless that moves the frame's edge.
 	counts, slides := true, frame.Start.Offset != nil || frame.End.Offset != nil
 	switch {
-	case name == "lag" || name == "lead":
+	case call.Func.Reach == builtin.ReachOffset:
 		offset := offsetOf(call, plain)
 		from, to, slides = max(min(place, place+offset), start), min(max(place, place+offset), end), false
-	case name == "row_number" || name == "rank" || name == "dense_rank":
+	case call.Func.Reach == builtin.ReachPrefix:
 		to, slides = place, false
 	case call.Func.Kind == builtin.KindWindow:
 	default:
@@ -202,10 +202,7 @@ func offsetOf(call *windowCall, plain []types.Value) int {
 	if len(call.Args) > 1 {
 		offset = int(plain[call.args+1].Int())
 	}
-	if call.Func.Name == "lag" {
-		return -offset
-	}
-	return offset
+	return offset * call.Func.Direction
 }
 
 // sureIn returns how many of the places [from, to] have the same row in every world.

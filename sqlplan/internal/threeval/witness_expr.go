@@ -6,7 +6,6 @@ import (
 	"lacuna/internal/eval"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
-	"lacuna/internal/types"
 	"lacuna/nullsem"
 )
 
@@ -141,7 +140,7 @@ func (s *subquery) loadWide() error {
 		switch widened := row.Widened(); {
 		case s.Kind == plan.Any:
 			var key []nullsem.Value
-			if s.wanted != nil && !mayBeNull(widened.Values[0]) {
+			if s.wanted != nil && !widened.Values[0].MayBeNull() {
 				key = widened.Values
 			}
 			// It keeps its marks for their blame alone.
@@ -180,7 +179,7 @@ func (s *subquery) evaluateWide(ev *evaluation) (nullsem.Value, error) {
 		if err != nil {
 			return wanted, err
 		}
-		if !mayBeNull(wanted) {
+		if !wanted.MayBeNull() {
 			key = []nullsem.Value{wanted}
 		}
 	}
@@ -197,7 +196,7 @@ func (s *subquery) evaluateWide(ev *evaluation) (nullsem.Value, error) {
 			parts = row.Meeting(test)
 		}
 		for _, part := range parts {
-			if !part.IsStranger() && (test.MayBeTrue() || mayBeNull(test) || !part.IsPhantom()) {
+			if !part.IsStranger() && (test.MayBeTrue() || test.MayBeNull() || !part.IsPhantom()) {
 				ev.unwatched, part.Unwatched = ev.unwatched.Union(part.UnwatchedBlame()), nil
 				rows.doubtful = append(rows.doubtful, part)
 			}
@@ -277,9 +276,7 @@ func anyNumberOf(row nullsem.Row, columns []plan.Column) nullsem.Row {
 func withUnknowns(row nullsem.Row, columns []plan.Column) nullsem.Row {
 	values := slices.Clip(row.Values)
 	for _, column := range columns[len(values):] {
-		values = append(values, anyValue(column.Type))
+		values = append(values, nullsem.AnyValue(column.Type))
 	}
 	return row.WithValues(values)
 }
-
-func anyValue(t types.Type) nullsem.Value { return nullsem.Unknown(upToNaN(nullsem.Anything(), t)) }

@@ -116,7 +116,7 @@ func (c *aggregateCall) isDecidedBy(member nullsem.Row) bool {
 	if member.Unwatched == nil || c.plain.Output.Type.Is(types.Bool) {
 		return member.Unwatched != nil
 	}
-	seen := member.Values[c.filter].MayBeTrue() && (c.plain.Func.TakesNull || !slices.ContainsFunc(member.Values[c.args:c.end], isNull))
+	seen := member.Values[c.filter].MayBeTrue() && (c.plain.Func.TakesNull || !slices.ContainsFunc(member.Values[c.args:c.end], nullsem.Value.MustBeNull))
 	return seen && member.IsFrail() && !member.IsPhantom() ||
 		slices.ContainsFunc(member.Wider(), func(w nullsem.Wider) bool { return w.Decided && c.filter <= w.At && w.At < c.end })
 }

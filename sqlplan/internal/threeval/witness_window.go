@@ -174,8 +174,8 @@ func (w *windowWitness) planEdges() error {
 // reachOf returns a frame that holds the current row, and every row that a call depends on.
 func reachOf(call plan.WindowCall) plan.Frame {
 	current, all := plan.Edge{Kind: plan.CurrentRow}, plan.Frame{End: plan.Edge{Kind: plan.UnboundedFollowing}}
-	switch name := call.Func.Name; name {
-	case "lag", "lead":
+	switch call.Func.Reach {
+	case builtin.ReachOffset:
 		offset, ok := constant(types.NewInt(1), types.Int8), true
 		if len(call.Args) > 1 {
 			offset, ok = call.Args[1].(*plan.Const)
@@ -183,13 +183,13 @@ func reachOf(call plan.WindowCall) plan.Frame {
 		switch {
 		case !ok || offset.Value.IsNull() || offset.Value.Int() < 0:
 			return all
-		case name == "lag":
+		case call.Func.Direction < 0:
 			return plan.Frame{Unit: plan.FrameRows, Start: plan.Edge{Kind: plan.Preceding, Offset: constant(offset.Value, types.Int8)}, End: current}
 		}
 		return plan.Frame{Unit: plan.FrameRows, Start: current, End: plan.Edge{Kind: plan.Following, Offset: constant(offset.Value, types.Int8)}}
-	case "row_number", "rank", "dense_rank":
+	case builtin.ReachPrefix:
 		return plan.Frame{Unit: plan.FrameRows, End: current}
-	case "percent_rank", "cume_dist", "ntile":
+	case builtin.ReachPartition:
 		return all
 	}
 	frame := call.Frame
@@ -251,7 +251,7 @@ func (w *windowWitness) reaches(row nullsem.Row, call *callReach, rival nullsem.
 		return values
 	}
 	// An edge is NULL where the partition ends before it.
-	has := func(at int) bool { return at > 0 && len(w.order) > 0 && !isNull(row.Values[at]) }
+	has := func(at int) bool { return at > 0 && len(w.order) > 0 && !row.Values[at].MustBeNull() }
 	values := rival.Widened().Values
 	before := has(call.low) && nullsem.MustPrecede(values, edge(call.low), w.order)
 	after := has(call.high) && nullsem.MustPrecede(edge(call.high), values, w.order)
@@ -265,13 +265,13 @@ func (w *windowWitness) widest(row nullsem.Row, i int, grows bool) nullsem.Value
 	slides := call.Func.Kind != builtin.KindWindow && call.Frame.Unit != plan.FrameRange &&
 		(call.Frame.Start.Offset != nil || call.Frame.End.Offset != nil)
 	if slides || own.OrNull || !grows {
-		return anyValue(call.Output.Type)
+		return nullsem.AnyValue(call.Output.Type)
 	}
-	switch call.Func.Name {
-	case "count", "max", "bool_or", "row_number", "rank", "dense_rank":
-		return nullsem.Unknown(nullsem.Range(own.Low, typeBounds(call.Output.Type).High))
-	case "min", "bool_and", "every":
-		return nullsem.Unknown(nullsem.Range(typeBounds(call.Output.Type).Low, own.High))
+	switch call.Func.WithRows {
+	case builtin.Rises:
+		return nullsem.Unknown(nullsem.Range(own.Low, nullsem.OfType(call.Output.Type).High))
+	case builtin.Falls:
+		return nullsem.Unknown(nullsem.Range(nullsem.OfType(call.Output.Type).Low, own.High))
 	}
-	return anyValue(call.Output.Type)
+	return nullsem.AnyValue(call.Output.Type)
 }

@@ -1,58 +1,35 @@
-package answer
+package functions
 
 import (
 	"maps"
 	"math"
 	"math/big"
-	"math/bits"
 	"slices"
 
-	"lacuna/internal/sqlerr"
+	"lacuna/internal/builtin"
 	"lacuna/internal/types"
 )
 
-// intSum adds in 128 bits.
-type intSum struct {
-	average, narrow bool
-	count, high     int64
-	low             uint64
+// These are the builtin.Retractors of sum and avg.
+
+type intRetractor struct {
+	total total
+	call  *builtin.Call
+	sum   intSum
 }
 
-func (s *intSum) add(value types.Value, sign int64) {
-	var carry uint64
+func (r *intRetractor) Add(value types.Value, sign int64) {
 	if n := value.Int(); sign > 0 {
-		s.low, carry = bits.Add64(s.low, uint64(n), 0)
+		r.sum.add(intSum{1, n >> 63, n})
 	} else {
-		s.low, carry = bits.Sub64(s.low, uint64(n), 0)
+		// The negation of the least int64 does not fit in one, but -n is ^n + 1.
+		r.sum.add(intSum{-1, ^n >> 63, ^n})
+		r.sum.add(intSum{low: 1})
 	}
-	s.high += sign * (value.Int()>>63 + int64(carry))
-	s.count += sign
 }
 
-func (s *intSum) result() (types.Value, error) {
-	switch {
-	case s.count == 0:
-		return types.Null, nil
-	case s.narrow && s.high == int64(s.low)>>63:
-		return types.NewInt(int64(s.low)), nil
-	case s.narrow:
-		return types.Null, sqlerr.New(sqlerr.NumericValueOutOfRange, "bigint out of range")
-	}
-	sum := big.NewInt(s.high)
-	return finish(types.DecimalFromBig(sum.Add(sum.Lsh(sum, 64), new(big.Int).SetUint64(s.low)), 0), s.count, s.average)
-}
-
-func (s *intSum) bytes() int64 { return 48 }
-
-func finish(sum types.Decimal, count int64, average bool) (_ types.Value, err error) {
-	if average {
-		if sum, err = sum.Div(types.DecimalFromInt(count)); err != nil {
-			return types.Null, err
-		}
-	}
-	sum, err = sum.Checked()
-	return types.NewObject(sum), err
-}
+func (r *intRetractor) Result() (types.Value, error) { return r.total.ofInts(r.call, &r.sum) }
+func (r *intRetractor) Bytes() int64                 { return 48 }
 
 // nonFinite counts the values that could not be subtracted again.
 type nonFinite struct{ nan, above, below int64 }
@@ -81,16 +58,16 @@ func (n *nonFinite) sum() float64 {
 	return 0
 }
 
-type decimalSum struct {
-	average bool
-	count   int64
-	finite  types.Decimal
-	others  nonFinite
+type decimalRetractor struct {
+	total  total
+	count  int64
+	finite types.Decimal
+	others nonFinite
 	// scales counts the values of each scale, since a sum shows the greatest.
 	scales map[int]int64
 }
 
-func (s *decimalSum) add(value types.Value, sign int64) {
+func (s *decimalRetractor) Add(value types.Value, sign int64) {
 	d := value.Decimal()
 	if s.count += sign; !d.IsFinite() {
 		s.others.note(d.Float64(), sign)
@@ -105,22 +82,23 @@ func (s *decimalSum) add(value types.Value, sign int64) {
 	s.finite = s.finite.Add(d)
 }
 
-func (s *decimalSum) result() (types.Value, error) {
+func (s *decimalRetractor) Result() (types.Value, error) {
 	if s.count == 0 {
 		return types.Null, nil
 	}
 	if other := s.others.sum(); other != 0 {
 		return types.NewObject(types.DecimalFromFloat(other, 64)), nil
 	}
-	return finish(s.finite.Round(slices.Max(slices.Collect(maps.Keys(s.scales)))), s.count, s.average)
+	return s.total.ofDecimals(nil, &decimalSum{s.count, s.finite.Round(slices.Max(slices.Collect(maps.Keys(s.scales))))})
 }
 
-func (s *decimalSum) bytes() int64 { return 256 }
+func (s *decimalRetractor) Bytes() int64 { return 256 }
 
-// floatSum adds without rounding, so that what is subtracted leaves no trace, and rounds once.
-type floatSum struct {
-	average, narrow bool
-	count           int64
+// floatRetractor adds without rounding, so that what is subtracted leaves no trace, and rounds once.
+type floatRetractor struct {
+	total  total
+	result types.Type
+	count  int64
 	// huge holds the values whose sums might overflow, divided by 2 to the hugeShift.
 	small, huge expansion
 	others      nonFinite
@@ -159,7 +137,7 @@ func (e expansion) exact() *big.Float {
 	return sum
 }
 
-func (s *floatSum) add(value types.Value, sign int64) {
+func (s *floatRetractor) Add(value types.Value, sign int64) {
 	s.count += sign
 	switch x := value.Float(); {
 	case math.Abs(x) < hugeFloat:
@@ -171,7 +149,7 @@ func (s *floatSum) add(value types.Value, sign int64) {
 	}
 }
 
-func (s *floatSum) result() (types.Value, error) {
+func (s *floatRetractor) Result() (types.Value, error) {
 	if s.count == 0 {
 		return types.Null, nil
 	}
@@ -180,16 +158,8 @@ func (s *floatSum) result() (types.Value, error) {
 	}
 	exact := s.huge.exact()
 	sum, _ := exact.Add(exact.SetMantExp(exact, hugeShift), s.small.exact()).Float64()
-	if s.narrow {
-		sum = float64(float32(sum))
-	}
-	if math.IsInf(sum, 0) {
-		return types.Null, sqlerr.New(sqlerr.NumericValueOutOfRange, "value out of range: overflow")
-	}
-	if s.average {
-		sum /= float64(s.count)
-	}
-	return types.NewFloat(sum), nil
+	rounded, err := builtin.CheckedFloat(s.result, sum, false, true)
+	return s.total.ofFloats(floatSum{s.count, rounded.Float()}), err
 }
 
-func (s *floatSum) bytes() int64 { return 112 + 8*int64(cap(s.small)+cap(s.huge)) }
+func (s *floatRetractor) Bytes() int64 { return 112 + 8*int64(cap(s.small)+cap(s.huge)) }

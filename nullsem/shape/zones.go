@@ -1,11 +1,11 @@
-package threeval
+package shape
 
 import (
 	"math"
 	"slices"
 	"time"
 
-	"lacuna/archive"
+	"lacuna/internal/builtin"
 	"lacuna/internal/types"
 	"lacuna/nullsem"
 )
@@ -13,14 +13,14 @@ import (
 // longestSetback is more than any zone has put its clocks back. Alaska's went back a day in 1867.
 const longestSetback = 2 * types.MicrosPerDay
 
-// onTheClock is the shape of a function that rises with the local time of argument at, and
+// onTheClock is the rule for a function that rises with the local time of argument at, and
 // whose other arguments are fixed. Local time falls when the clocks go back, and so may its
 // date, its year or its bucket: the extremes may lie at a change of offset near either end.
-func onTheClock(at int) shape { return inPieces(at, monotone(append(make([]trend, at), rises)...)) }
+func onTheClock(at int) rule { return inPieces(at, monotone(append(make([]trend, at), rises)...)) }
 
-// inPieces applies a shape that holds while the zone's offset at argument at stays the same.
-func inPieces(at int, steady shape) shape {
-	return func(o *callOperation, args []nullsem.Bounds) (nullsem.Bounds, bool) {
+// inPieces applies a rule that holds while the zone's offset at argument at stays the same.
+func inPieces(at int, steady rule) rule {
+	return func(o *Function, args []nullsem.Bounds) (nullsem.Bounds, bool) {
 		zone := o.zoneOf(args)
 		if !o.call.ArgTypes[at].Is(types.TimestampTZ) || zone == time.UTC {
 			return steady(o, args)
@@ -37,10 +37,10 @@ func inPieces(at int, steady shape) shape {
 	}
 }
 
-// offTheClock is the shape of a function that reads argument at as local time. A time that
+// offTheClock is the rule for a function that reads argument at as local time. A time that
 // the clocks skip is read as if they had not, and so as later than the times just after it.
-func offTheClock(at int) shape {
-	return func(o *callOperation, args []nullsem.Bounds) (nullsem.Bounds, bool) {
+func offTheClock(at int) rule {
+	return func(o *Function, args []nullsem.Bounds) (nullsem.Bounds, bool) {
 		if at > 0 && args[0].Size() > 1 {
 			return o.open(false), true
 		}
@@ -49,7 +49,7 @@ func offTheClock(at int) shape {
 			if local.IsNull() {
 				continue
 			}
-			instant, err := o.exactly(append([]types.Value{args[0].Low}[:at], local))
+			instant, err := o.Exactly(append([]types.Value{args[0].Low}[:at], local))
 			if ends[i] = instant; err != nil {
 				return o.open(false), false
 			}
@@ -69,14 +69,14 @@ func offTheClock(at int) shape {
 }
 
 // zoneOf returns the zone that a call works in: the one that it names, or else the session's.
-func (o *callOperation) zoneOf(args []nullsem.Bounds) *time.Location {
+func (o *Function) zoneOf(args []nullsem.Bounds) *time.Location {
 	name := types.Null
 	switch {
-	case o.call.Name == "timezone" && !o.call.ArgTypes[0].Is(types.Text):
-		// An interval is an offset that never changes.
-		return time.UTC
-	case o.call.Name == "timezone":
-		name = args[0].Low
+	case len(args) == 2 && (o.call.Shape == builtin.ToLocal || o.call.Shape == builtin.FromLocal):
+		if name = args[0].Low; !o.call.ArgTypes[0].Is(types.Text) {
+			// An interval is an offset that never changes.
+			return time.UTC
+		}
 	case len(args) == 3:
 		name = args[2].Low
 	}
@@ -126,10 +126,10 @@ func steadyPieces(instants nullsem.Bounds, zone *time.Location) (pieces []nullse
 	return append(pieces, rest)
 }
 
-// setback returns the most that a zone's clocks can have gone back between two local times.
+// Setback returns the most that a zone's clocks can have gone back between two local times.
 // That is the widest difference of its offsets, which past a year is taken as the longest of any zone.
-func setback(from, to int64, zone *time.Location) int64 {
-	if from < -archive.Horizon || to-from > 366*types.MicrosPerDay {
+func Setback(from, to int64, zone *time.Location) int64 {
+	if uint64(max(from, to)-from) > 366*types.MicrosPerDay || !types.IsFinite(from) {
 		return longestSetback
 	}
 	least, most := int64(math.MaxInt64), int64(math.MinInt64)

@@ -1,27 +1,28 @@
-package builtin
+package functions
 
 import (
 	"math"
 
+	"lacuna/internal/builtin"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 )
 
 func init() {
-	for _, s := range []spread{
+	for _, s := range []dispersion{
 		{"var_pop", 0, false}, {"var_samp", 1, false}, {"variance", 1, false},
 		{"stddev_pop", 0, true}, {"stddev_samp", 1, true}, {"stddev", 1, true},
 	} {
-		for _, t := range floatTypes {
-			DefineAggregate(s.name, types.Float8, newMomentSums(s.ofFloats), t)
+		for _, t := range []types.Type{types.Float4, types.Float8} {
+			aggregate(momentsFold(s.ofFloats)).define(s.name, types.Float8, t)
 		}
 		for _, t := range append([]types.Type{types.Numeric}, integerTypes...) {
-			DefineAggregate(s.name, types.Numeric, powerSumsFold(s.ofDecimals).New, t)
+			aggregate(powerSumsFold(s.ofDecimals)).define(s.name, types.Numeric, t)
 		}
 	}
 	float8 := types.Float8
 	pair := func(name string, final func(m *moments) (value float64, defined bool)) {
-		DefineAggregate(name, float8, newMomentSums(final), float8, float8)
+		aggregate(momentsFold(final)).define(name, float8, float8, float8)
 	}
 	pair("covar_pop", func(m *moments) (float64, bool) { return m.xy / m.n, true })
 	pair("covar_samp", func(m *moments) (float64, bool) { return m.xy / (m.n - 1), m.n > 1 })
@@ -39,15 +40,10 @@ func init() {
 		}
 		return m.xy * m.xy / (m.xx * m.yy), m.xx != 0
 	})
-	DefineAggregate("regr_count", types.Int8, Fold[int64]{
-		Step:  func(_ *Call, n *int64, _ []types.Value) error { *n++; return nil },
-		Merge: func(_ *Call, n, other *int64) error { *n += *other; return nil },
-		Final: func(_ *Call, n *int64) (types.Value, error) { return types.NewInt(*n), nil },
-	}.New, float8, float8)
 }
 
-// spread is a variance, or its root, over n - lostDegrees.
-type spread struct {
+// dispersion is a variance, or its root, over n - lostDegrees.
+type dispersion struct {
 	name        string
 	lostDegrees int64
 	root        bool
@@ -70,7 +66,7 @@ func (m *moments) add(x, y float64, single bool) error {
 		scale := 1 / weight
 		m.xx, m.yy, m.xy = m.xx+float64(dx*dx*scale), m.yy+float64(dy*dy*scale), m.xy+float64(dx*dy*scale)
 	}
-	return m.settle(finite)
+	return m.checkOverflow(finite)
 }
 
 func (m *moments) merge(o *moments) error {
@@ -85,16 +81,16 @@ func (m *moments) merge(o *moments) error {
 	dx, dy, weight := m.x/m.n-o.x/o.n, m.y/m.n-o.y/o.n, m.n*o.n/(m.n+o.n)
 	m.n, m.x, m.y = m.n+o.n, m.x+o.x, m.y+o.y
 	m.xx, m.yy, m.xy = m.xx+o.xx+weight*dx*dx, m.yy+o.yy+weight*dy*dy, m.xy+o.xy+weight*dx*dy
-	return m.settle(finite)
+	return m.checkOverflow(finite)
 }
 
-// settle refuses an infinity that finite inputs gave. Infinite inputs have no defined spread.
-func (m *moments) settle(finiteInputs bool) error {
+// checkOverflow refuses an infinity that finite inputs gave. Infinite inputs have no variance.
+func (m *moments) checkOverflow(finiteInputs bool) error {
 	if !isInf(m.x) && !isInf(m.y) && !isInf(m.xx) && !isInf(m.yy) && !isInf(m.xy) {
 		return nil
 	}
 	if finiteInputs {
-		return floatOverflow()
+		return builtin.FloatOverflow()
 	}
 	for _, sum := range []*float64{&m.xx, &m.yy, &m.xy} {
 		if isInf(*sum) {
@@ -104,52 +100,36 @@ func (m *moments) settle(finiteInputs bool) error {
 	return nil
 }
 
-// momentSums aggregates (x) or (y, x).
-type momentSums struct {
-	final  func(m *moments) (value float64, defined bool)
-	states []moments
-}
-
-func newMomentSums(final func(m *moments) (value float64, defined bool)) func(*Call) Accumulator {
-	return func(*Call) Accumulator { return &momentSums{final: final} }
-}
-
-func (a *momentSums) Grow(groups int) { a.states = grown(a.states, groups) }
-
-func (a *momentSums) Add(groups []int32, args []*vector.Vector) (err error) {
-	xs, ys := args[len(args)-1], args[0]
-	for i, group := range groups {
-		switch {
-		case xs.IsNull(i) || ys.IsNull(i):
-		case len(args) == 1:
-			err = a.states[group].add(xs.Floats[i], 0, true)
-		default:
-			err = a.states[group].add(xs.Floats[i], ys.Floats[i], false)
-		}
-		if err != nil {
+// momentsFold aggregates (x) or (y, x).
+func momentsFold(final func(m *moments) (value float64, defined bool)) builtin.Fold[moments] {
+	return builtin.Fold[moments]{
+		Kernel: func(_ *builtin.Call, states []moments, groups []int32, args []*vector.Vector) (err error) {
+			xs, ys := args[len(args)-1], args[0]
+			for i := 0; i < len(groups) && err == nil; i++ {
+				switch {
+				case xs.IsNull(i) || ys.IsNull(i):
+				case len(args) == 1:
+					err = states[groups[i]].add(xs.Floats[i], 0, true)
+				default:
+					err = states[groups[i]].add(xs.Floats[i], ys.Floats[i], false)
+				}
+			}
 			return err
-		}
+		},
+		Merge: func(_ *builtin.Call, m, other *moments) error { return m.merge(other) },
+		Fields: func(_ *builtin.Call, m *moments, codec *builtin.Codec) {
+			codec.Floats(&m.n, &m.x, &m.y, &m.xx, &m.yy, &m.xy)
+		},
+		Final: func(_ *builtin.Call, m *moments) (types.Value, error) {
+			if value, defined := final(m); defined && m.n > 0 {
+				return types.NewFloat(value), nil
+			}
+			return types.Null, nil
+		},
 	}
-	return nil
 }
 
-func (a *momentSums) Merge(other Accumulator, groups []int32) error {
-	for i, group := range groups {
-		if err := a.states[group].merge(&other.(*momentSums).states[i]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (a *momentSums) Result(group int) (types.Value, error) {
-	if value, defined := a.final(&a.states[group]); defined && a.states[group].n > 0 {
-		return types.NewFloat(value), nil
-	}
-	return types.Null, nil
-}
-
-func (s spread) ofFloats(m *moments) (float64, bool) {
+func (s dispersion) ofFloats(m *moments) (float64, bool) {
 	degrees := m.n - float64(s.lostDegrees)
 	if s.root {
 		return math.Sqrt(m.xx / degrees), degrees > 0
@@ -160,28 +140,30 @@ func (s spread) ofFloats(m *moments) (float64, bool) {
 // powerSums is exact, so the textbook formula is safe.
 type powerSums struct {
 	n            int64
-	sum, squares decimal
+	sum, squares types.Decimal
 }
 
-func powerSumsFold(final func(*Call, *powerSums) (types.Value, error)) Fold[powerSums] {
-	return Fold[powerSums]{
-		Step: func(_ *Call, p *powerSums, args []types.Value) error {
-			x := types.DecimalFromInt(args[0].Int())
-			if args[0].Rep() == types.RepObject {
-				x = args[0].Decimal()
-			}
+func powerSumsFold(final func(*builtin.Call, *powerSums) (types.Value, error)) builtin.Fold[powerSums] {
+	return builtin.Fold[powerSums]{
+		Step: func(_ *builtin.Call, p *powerSums, args []types.Value) error {
+			x := args[0].AsDecimal()
 			p.n, p.sum, p.squares = p.n+1, p.sum.Add(x), p.squares.Add(x.Mul(x))
 			return nil
 		},
-		Merge: func(_ *Call, p, other *powerSums) error {
+		Merge: func(_ *builtin.Call, p, other *powerSums) error {
 			p.n, p.sum, p.squares = p.n+other.n, p.sum.Add(other.sum), p.squares.Add(other.squares)
 			return nil
+		},
+		Fields: func(_ *builtin.Call, p *powerSums, codec *builtin.Codec) {
+			codec.Ints(&p.n)
+			builtin.CodeObject(codec, types.Numeric, &p.sum)
+			builtin.CodeObject(codec, types.Numeric, &p.squares)
 		},
 		Final: final,
 	}
 }
 
-func (s spread) ofDecimals(_ *Call, p *powerSums) (types.Value, error) {
+func (s dispersion) ofDecimals(_ *builtin.Call, p *powerSums) (types.Value, error) {
 	if p.n <= s.lostDegrees {
 		return types.Null, nil
 	}
@@ -191,11 +173,11 @@ func (s spread) ofDecimals(_ *Call, p *powerSums) (types.Value, error) {
 	n := types.DecimalFromInt(p.n)
 	numerator := n.Mul(p.squares).Sub(p.sum.Mul(p.sum))
 	if numerator.IsZero() {
-		return types.NewObject(decimal{}), nil
+		return types.NewObject(types.Decimal{}), nil
 	}
 	variance, err := numerator.Div(n.Mul(types.DecimalFromInt(p.n - s.lostDegrees)))
 	if err == nil && s.root {
-		variance = sqrtAt(variance, variance.Scale())
+		variance = builtin.SqrtAt(variance, variance.Scale())
 	}
-	return decimalResult(variance, err)
+	return builtin.DecimalResult(variance, err)
 }

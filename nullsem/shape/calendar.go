@@ -1,4 +1,4 @@
-package threeval
+package shape
 
 import (
 	"lacuna/internal/builtin"
@@ -28,14 +28,14 @@ var cycles = map[types.TimeUnit]cycle{
 }
 
 // dateField is extract.
-func dateField(o *callOperation, args []nullsem.Bounds) (nullsem.Bounds, bool) {
+func dateField(o *Function, args []nullsem.Bounds) (nullsem.Bounds, bool) {
 	field, _ := args[0].NotNull().Exact()
 	unit, of := types.LookupTimeUnit(field.Str()), o.call.ArgTypes[1]
 	switch c, isCycle := cycles[unit]; {
 	case unit == types.UnitEpoch && of.Is(types.Interval) && hasNoMonths(args[1]):
 		widest := nullsem.Bounds{Low: inYears(args[1].Low, -1), High: inYears(args[1].High, 1)}
 		return o.corners([]nullsem.Bounds{args[0], widest}, fixed, rises)
-	case !isInstant(of):
+	case !of.IsInstant():
 	case unit == types.UnitEpoch:
 		return o.corners(args, fixed, rises)
 	case types.UnitYear <= unit && unit <= types.UnitMillennium || unit == types.UnitISOYear:
@@ -46,10 +46,10 @@ func dateField(o *callOperation, args []nullsem.Bounds) (nullsem.Bounds, bool) {
 	return o.open(true), true
 }
 
-// cyclic is the shape of a cycle's field of argument at, whose values are all within whole.
-func cyclic(at int, span int64, whole nullsem.Bounds) shape {
+// cyclic is the rule for a cycle's field of argument at, whose values are all within whole.
+func cyclic(at int, span int64, whole nullsem.Bounds) rule {
 	trends := append(make([]trend, at), rises)
-	return func(o *callOperation, args []nullsem.Bounds) (nullsem.Bounds, bool) {
+	return func(o *Function, args []nullsem.Bounds) (nullsem.Bounds, bool) {
 		low, high, finite := finiteEnds(args[at])
 		length := span
 		if o.call.ArgTypes[at].Is(types.Date) {
@@ -76,7 +76,7 @@ func finiteEnds(b nullsem.Bounds) (low, high int64, finite bool) {
 var timeOfDay = inPieces(0, cyclic(0, types.MicrosPerDay-1, nullsem.Range(types.NewInt(0), types.NewInt(types.MicrosPerDay))))
 
 // formatted is to_char of a time, which is exact within the finest unit that its format shows.
-func formatted(o *callOperation, args []nullsem.Bounds) (nullsem.Bounds, bool) {
+func formatted(o *Function, args []nullsem.Bounds) (nullsem.Bounds, bool) {
 	format, exact := args[1].NotNull().Exact()
 	low, high, finite := finiteEnds(args[0])
 	if !exact || !finite {
@@ -100,7 +100,7 @@ func formatted(o *callOperation, args []nullsem.Bounds) (nullsem.Bounds, bool) {
 	if ordinal(low) != ordinal(high) {
 		return o.open(true), true
 	}
-	text, err := o.exactly([]types.Value{args[0].Low, format})
+	text, err := o.Exactly([]types.Value{args[0].Low, format})
 	return nullsem.Only(text), err == nil
 }
 

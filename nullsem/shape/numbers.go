@@ -1,4 +1,4 @@
-package threeval
+package shape
 
 import (
 	"lacuna/internal/types"
@@ -23,7 +23,7 @@ type signed struct {
 }
 
 // bySign cuts argument i at zero. Products and powers have one trend in each part.
-func (o *callOperation) bySign(args []nullsem.Bounds, i int) []signed {
+func (o *Function) bySign(args []nullsem.Bounds, i int) []signed {
 	zero := numberOf(o.call.ArgTypes[i], 0)
 	negative := args[i].Intersect(nullsem.Range(types.Null, zero))
 	positive := args[i].Intersect(nullsem.Range(zero, types.Null))
@@ -37,7 +37,7 @@ func (o *callOperation) bySign(args []nullsem.Bounds, i int) []signed {
 }
 
 // overSigns joins the bounds over every combination of signs of two arguments.
-func (o *callOperation) overSigns(args []nullsem.Bounds, trends func(left, right trend) (trend, trend)) (nullsem.Bounds, bool) {
+func (o *Function) overSigns(args []nullsem.Bounds, trends func(left, right trend) (trend, trend)) (nullsem.Bounds, bool) {
 	hull := nullsem.Bounds{NoValue: true}
 	for _, left := range o.bySign(args, 0) {
 		for _, right := range o.bySign(args, 1) {
@@ -52,15 +52,15 @@ func (o *callOperation) overSigns(args []nullsem.Bounds, trends func(left, right
 	return hull, true
 }
 
-func (o *callOperation) mayBeZero(args []nullsem.Bounds, i int) bool {
+func (o *Function) mayBeZero(args []nullsem.Bounds, i int) bool {
 	return args[i].Covers(nullsem.Only(numberOf(o.call.ArgTypes[i], 0)))
 }
 
-func product(o *callOperation, args []nullsem.Bounds) (nullsem.Bounds, bool) {
+func product(o *Function, args []nullsem.Bounds) (nullsem.Bounds, bool) {
 	return o.overSigns(args, func(left, right trend) (trend, trend) { return right, left })
 }
 
-func quotient(o *callOperation, args []nullsem.Bounds) (nullsem.Bounds, bool) {
+func quotient(o *Function, args []nullsem.Bounds) (nullsem.Bounds, bool) {
 	if o.mayBeZero(args, 1) {
 		return o.open(false), false
 	}
@@ -68,7 +68,7 @@ func quotient(o *callOperation, args []nullsem.Bounds) (nullsem.Bounds, bool) {
 }
 
 // remainder has its dividend's sign, and is nearer to zero than an integer divisor.
-func remainder(o *callOperation, args []nullsem.Bounds) (nullsem.Bounds, bool) {
+func remainder(o *Function, args []nullsem.Bounds) (nullsem.Bounds, bool) {
 	if o.mayBeZero(args, 1) {
 		return o.open(false), false
 	}
@@ -80,8 +80,8 @@ func remainder(o *callOperation, args []nullsem.Bounds) (nullsem.Bounds, bool) {
 	return bounds, true
 }
 
-// magnitude is the shape of a function that grows with distance from zero.
-func magnitude(o *callOperation, args []nullsem.Bounds) (nullsem.Bounds, bool) {
+// magnitude is the rule for a function that grows with distance from zero.
+func magnitude(o *Function, args []nullsem.Bounds) (nullsem.Bounds, bool) {
 	hull := nullsem.Bounds{NoValue: true}
 	for _, part := range o.bySign(args, 0) {
 		bounds, ok := o.corners(append([]nullsem.Bounds{part.bounds}, args[1:]...), part.sign)
@@ -94,9 +94,9 @@ func magnitude(o *callOperation, args []nullsem.Bounds) (nullsem.Bounds, bool) {
 }
 
 // power knows exact exponents: an even one, an odd one, or any above zero of a base that is not negative.
-func power(o *callOperation, args []nullsem.Bounds) (nullsem.Bounds, bool) {
+func power(o *Function, args []nullsem.Bounds) (nullsem.Bounds, bool) {
 	exponent, exact := args[1].NotNull().Exact()
-	n := asFloat(exponent)
+	n := exponent.AsFloat()
 	switch {
 	case !exact || n <= 0:
 		return o.open(false), true
@@ -108,25 +108,14 @@ func power(o *callOperation, args []nullsem.Bounds) (nullsem.Bounds, bool) {
 	return o.corners(args, rises)
 }
 
-// ofPositive is the shape of a rising function that fails below zero.
-func ofPositive(o *callOperation, args []nullsem.Bounds) (nullsem.Bounds, bool) {
+// ofPositive is the rule for a rising function that fails below zero.
+func ofPositive(o *Function, args []nullsem.Bounds) (nullsem.Bounds, bool) {
 	if args[0].Low.IsNull() {
 		return o.open(false), false
 	}
 	return o.corners(args, rises)
 }
 
-func wave(*callOperation, []nullsem.Bounds) (nullsem.Bounds, bool) {
+func wave(*Function, []nullsem.Bounds) (nullsem.Bounds, bool) {
 	return nullsem.Range(types.NewFloat(-1), types.NewFloat(1)), true
-}
-
-// asFloat returns the nearest float to a number of any type, and 0 for NULL.
-func asFloat(v types.Value) float64 {
-	switch v.Rep() {
-	case types.RepFloat:
-		return v.Float()
-	case types.RepObject:
-		return v.Decimal().Float64()
-	}
-	return float64(v.Int())
 }

@@ -9,42 +9,21 @@ import (
 
 func init() {
 	for _, t := range []types.Type{types.Text, types.Bytea} {
-		DefineAggregate("string_agg", t, stringFold.New, t, t).WithNulls()
+		defineCollector("string_agg", t, stringFold.New, t, t)
 	}
-	DefineAggregate("array_agg", types.AnyArray, collectFold(collectElements).New, types.AnyNonArray).WithNulls()
-	DefineAggregate("array_agg", types.AnyArray, collectFold(collectArrays).New, types.AnyArray).WithNulls()
-	for _, t := range integerTypes {
-		DefineAggregate("bit_and", t, bitFold(func(x, y int64) int64 { return x & y }).New, t)
-		DefineAggregate("bit_or", t, bitFold(func(x, y int64) int64 { return x | y }).New, t)
-		DefineAggregate("bit_xor", t, bitFold(func(x, y int64) int64 { return x ^ y }).New, t)
-	}
+	defineCollector("array_agg", types.AnyArray, collectFold(collectElements).New, types.AnyNonArray).Keeps = KeepsValues
+	defineCollector("array_agg", types.AnyArray, collectFold(collectArrays).New, types.AnyArray).Keeps = KeepsValues
 }
 
-func bitFold(op func(x, y int64) int64) Fold[types.Value] {
-	return reduceFold(func(a, b types.Value) types.Value { return types.NewInt(op(a.Int(), b.Int())) })
-}
-
-// reduceFold combines the values that are not NULL, in order.
-func reduceFold(combine func(a, b types.Value) types.Value) Fold[types.Value] {
-	add := func(state *types.Value, v types.Value) error {
-		if state.IsNull() {
-			*state = v
-		} else if !v.IsNull() {
-			*state = combine(*state, v)
-		}
-		return nil
-	}
-	return Fold[types.Value]{
-		Step:  func(_ *Call, state *types.Value, args []types.Value) error { return add(state, args[0]) },
-		Merge: func(_ *Call, state, other *types.Value) error { return add(state, *other) },
-		Final: func(_ *Call, state *types.Value) (types.Value, error) { return *state, nil },
-	}
+// defineCollector registers an aggregate that strings its arguments together, NULLs included.
+func defineCollector(name string, result types.Type, start func(*Call) Accumulator, args ...types.Type) *Function {
+	return define(&Function{Name: name, Kind: KindAggregate, Args: args, Result: result, TakesNull: true, Aggregate: Aggregate{NewAccumulator: start, Keeps: KeepsBytes}})
 }
 
 // joinedText holds every value after its separator; the first separator is skipped at the end.
 type joinedText struct {
 	text []byte
-	skip int
+	skip int64
 	seen bool
 }
 
@@ -54,7 +33,7 @@ var stringFold = Fold[joinedText]{
 			return nil
 		}
 		if !state.seen {
-			state.skip, state.seen = len(args[1].Str()), true
+			state.skip, state.seen = int64(len(args[1].Str())), true
 		}
 		state.text = append(append(state.text, args[1].Str()...), args[0].Str()...)
 		return checkLength(int64(len(state.text)))
@@ -65,6 +44,11 @@ var stringFold = Fold[joinedText]{
 		}
 		state.text = append(state.text, other.text...)
 		return checkLength(int64(len(state.text)))
+	},
+	Fields: func(_ *Call, state *joinedText, codec *Codec) {
+		codec.Bytes(&state.text)
+		codec.Ints(&state.skip)
+		codec.Bool(&state.seen)
 	},
 	Final: func(_ *Call, state *joinedText) (types.Value, error) {
 		if !state.seen {
@@ -85,6 +69,7 @@ func collectFold(finish func(c *Call, values []types.Value) (types.Value, error)
 			*state = append(*state, *other...)
 			return checkElements(len(*state))
 		},
+		Fields: func(c *Call, state *[]types.Value, codec *Codec) { codec.Values(c.ArgTypes[0], state) },
 		Final: func(c *Call, state *[]types.Value) (types.Value, error) {
 			if len(*state) == 0 {
 				return types.Null, nil

@@ -1,0 +1,144 @@
+package nullsem
+
+import (
+	"slices"
+
+	"lacuna/internal/types"
+)
+
+// Most groups with a gap lack only some values, all within the same bounds. A Widener gives
+// what an Accumulator would for those, from their number alone, and builds no terms.
+
+// Lost is Count values that are not NULL, each from Low to High.
+type Lost struct {
+	Count     Count
+	Low, High types.Value
+	// of is the unknown that Low and High were last found for, and bounded whether they are of use.
+	of      Value
+	bounded bool
+}
+
+// maxLost keeps counts far from overflow.
+const maxLost = 1 << 40
+
+// Find reports whether some rows are just such values. In each, the values [from, to) are
+// an aggregate's filter and then its argument, if it has one.
+func (l *Lost) Find(rows []Row, from, to int) bool {
+	if len(rows) == 0 {
+		return false
+	}
+	l.Count = Count{}
+	first := rows[0].Values[from:to]
+	for i := range rows {
+		row := &rows[i]
+		if !row.Generic || row.Slots != 1 || row.Copies.Max > maxLost-l.Count.Max || !row.Present.MustBeTrue() {
+			return false
+		}
+		if own := row.Values[from:to]; &own[0] != &first[0] && !slices.EqualFunc(own, first, Value.Is) {
+			return false
+		}
+		l.Count = l.Count.Plus(row.Copies)
+	}
+	if !first[0].MustBeTrue() || len(first) == 1 {
+		return first[0].MustBeTrue()
+	}
+	v := first[1]
+	if v.IsExact() || v.estimated || v.Varies() {
+		return false
+	}
+	if !v.Is(l.of) {
+		b := Narrow(v, True)
+		l.of, l.Low, l.High = v, b.Low, b.High
+		l.bounded = !v.MayBeNull() && !b.NoValue && !b.LowOpen && !b.HighOpen && !b.Low.IsNull() && !b.High.IsNull() &&
+			!b.HasNonFiniteEnd() && types.Compare(b.Low, b.High) < 0
+	}
+	return l.bounded
+}
+
+// Widener is given what Accumulator.Reset is. It returns false for what it does not cover.
+type Widener func(own types.Value, helpers []types.Value, lost *Lost, result *Estimate) bool
+
+// Estimate is a value that is not NULL, and has nothing to do with any other.
+type Estimate struct {
+	Shown, Low, High types.Value
+	// Exact is whether it is Shown in every world.
+	Exact bool
+}
+
+func (e *Estimate) set(estimate, low, high types.Value) {
+	e.Shown, e.Low, e.High = estimate, low, high
+	if e.Exact = !low.IsNull() && !high.IsNull() && types.Compare(low, high) == 0; e.Exact {
+		e.Shown = low
+	}
+}
+
+// Value returns the estimate as a new unknown, unless it is exact.
+func (e *Estimate) Value() Value {
+	if e.Exact {
+		return Exact(e.Shown)
+	}
+	return Unknown(Bounds{Low: e.Low, High: e.High}).WithEstimate(e.Shown)
+}
+
+// WidenCount is the Widener of a count.
+func WidenCount(own types.Value, _ []types.Value, lost *Lost, result *Estimate) bool {
+	least := types.NewInt(own.Int() + lost.Count.Min)
+	result.set(least, least, types.NewInt(own.Int()+lost.Count.Max))
+	return true
+}
+
+// WidenExtreme returns the Widener of the least or the greatest value.
+func WidenExtreme(greatest bool) Widener {
+	return func(own types.Value, _ []types.Value, lost *Lost, result *Estimate) bool {
+		if own.IsNull() {
+			return false
+		}
+		low, high, s := lost.Low, lost.High, side(greatest)
+		if s.beyond(own, low) || lost.Count.Min == 0 && greatest {
+			low = own
+		}
+		if s.beyond(own, high) || lost.Count.Min == 0 && !greatest {
+			high = own
+		}
+		result.set(own, low, high)
+		return true
+	}
+}
+
+// Widener returns nil unless the result is a float8.
+func (t Sum) Widener() Widener {
+	if !t.Result.Is(types.Float8) {
+		return nil
+	}
+	return func(_ types.Value, helpers []types.Value, lost *Lost, result *Estimate) bool {
+		var numbers floats
+		known, count := numbers.addTimes(numbers.zero(), helpers[0], 1), helpers[1].Int()
+		if count == 0 {
+			return false
+		}
+		// The values that need not be there are all taken if they push the result outward.
+		outermost := func(bound types.Value, s side) (types.Value, bool) {
+			sum, n := numbers.addTimes(known, bound, lost.Count.Min), count+lost.Count.Min
+			pushes := s.beyond(bound, numbers.zero())
+			if t.Mean {
+				pushes = s.beyond(numbers.addTimes(numbers.zero(), bound, n), sum)
+			}
+			if optional := lost.Count.Max - lost.Count.Min; optional > 0 && pushes {
+				sum, n = numbers.addTimes(sum, bound, optional), n+optional
+			}
+			if !sum.IsFinite() {
+				return sum, false
+			} else if t.Mean {
+				sum = numbers.divide(sum, n)
+			}
+			return numbers.outward(sum, s, count+lost.Count.Min), true
+		}
+		low, lowOK := outermost(lost.Low, lowSide)
+		high, highOK := outermost(lost.High, highSide)
+		if t.Mean {
+			known = numbers.divide(known, count)
+		}
+		result.set(known, low, high)
+		return lowOK && highOK
+	}
+}

@@ -1,0 +1,99 @@
+// Package functions defines the functions whose meaning takes in missing readings: the
+// aggregates, with their bounds, and the functions of history queries. A file holds all
+// that is known of its functions, and registers them with package builtin, which lies
+// below nullsem and so cannot speak of bounds itself.
+package functions
+
+import (
+	"cmp"
+
+	"lacuna/internal/builtin"
+	"lacuna/internal/plan"
+	"lacuna/internal/types"
+	"lacuna/nullsem"
+)
+
+// Definition is one overload: its properties as builtin knows them, and those that only history queries need.
+type Definition struct {
+	builtin.Function
+
+	// Bound says how to bound a call of an aggregate. Constant gives the value of an argument
+	// that is the same in every row, and else NULL. If Bound or its result is nil, a result
+	// that missing readings touch is only estimated.
+	Bound func(call plan.AggregateCall, constant func(plan.Expr) types.Value) *Bounder
+	// Rewrite turns a KindHistoryAggregate into an ordinary aggregate. One without it is an
+	// aggregate over time: its condition becomes its filter, and its arguments are each
+	// slot's channel, start and end.
+	Rewrite func(args []plan.Expr) (builtin.Resolved, []plan.Expr)
+
+	// Apply is the body of a KindHistory function, whose result has type t.
+	Apply func(args []nullsem.Value, t types.Type) (nullsem.Value, error)
+	// Plain is what such a call comes to on a row in which nothing is missing.
+	Plain func(call *plan.Call) plan.Expr
+	// Fills is whether it estimates a missing value from its neighbours, and Inspects
+	// whether it tells what the archive holds, which a node that is down leaves open.
+	Fills, Inspects bool
+}
+
+// Bounder bounds one call of an aggregate. The executor aggregates the sure rows, which
+// are exact and in every world, and an accumulator of bounds adds the doubtful ones.
+type Bounder struct {
+	// New returns an accumulator. Its Reset is given the results of the call and of Helpers.
+	New func() nullsem.Accumulator
+	// Helpers are further aggregates over the sure rows. Their filters and outputs are filled in for them.
+	// For an aggregate with no plain body, the first takes the place of the call.
+	Helpers []plan.AggregateCall
+	// Widen may be nil.
+	Widen nullsem.Widener
+	// TakesSeries is whether an argument may be a nullsem.Series, and so a long gap one row.
+	TakesSeries bool
+	// NonEmpty is what the result is within if there is at least one value.
+	NonEmpty nullsem.Bounds
+	// AlwaysBlames is whether even an exact result depends on the gaps, as a count of lost readings does.
+	AlwaysBlames bool
+}
+
+var (
+	definitions = map[*builtin.Function]*Definition{}
+	undefined   Definition
+)
+
+// Of returns a function's definition, which is empty if it was defined elsewhere. It must not be changed.
+func Of(f builtin.Resolved) *Definition { return cmp.Or(definitions[f.Function], &undefined) }
+
+// define registers an overload of d.
+func (d Definition) define(name string, result types.Type, args ...types.Type) {
+	d.Name, d.Result, d.Args = name, result, args
+	definitions[&d.Function] = &d
+	builtin.Register(&d.Function)
+}
+
+// aggregate begins the definition of an aggregate.
+func aggregate[S any](fold builtin.Fold[S]) Definition {
+	return Definition{Function: builtin.Function{Kind: builtin.KindAggregate, Aggregate: builtin.Aggregate{NewAccumulator: fold.New}}}
+}
+
+// always is a Definition's Bound, if all calls are bounded alike.
+func always(b Bounder) func(plan.AggregateCall, func(plan.Expr) types.Value) *Bounder {
+	return func(plan.AggregateCall, func(plan.Expr) types.Value) *Bounder { return &b }
+}
+
+// Aggregate returns a call of an aggregate that is known to take such arguments, with no output yet.
+func Aggregate(name string, args ...plan.Expr) plan.AggregateCall {
+	return plan.AggregateCall{Func: resolve(name, args), Args: args}
+}
+
+func resolve(name string, args []plan.Expr) builtin.Resolved {
+	f, _ := builtin.ResolveFunction("", name, typesOf(args))
+	return f
+}
+
+func typesOf(args []plan.Expr) []types.Type {
+	list := make([]types.Type, len(args))
+	for i, arg := range args {
+		list[i] = arg.Type()
+	}
+	return list
+}
+
+var integerTypes = []types.Type{types.Int2, types.Int4, types.Int8}
