@@ -17,21 +17,29 @@ var (
 	trailingSpaces = regexp.MustCompile(" +\n")
 )
 
+func readPage(t *testing.T, name string) string {
+	text, err := os.ReadFile(filepath.Join(harness.Root(), name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+// tidy drops the white space that a page does not show.
+func tidy(output string) string {
+	return strings.TrimRight(trailingSpaces.ReplaceAllString(output, "\n"), "\n")
+}
+
 func TestExamplesPrintWhatTheyShow(t *testing.T) {
 	t.Parallel()
 	for _, page := range []string{"README.md", "docs/promise.md"} {
-		text, err := os.ReadFile(filepath.Join(harness.Root(), page))
-		if err != nil {
-			t.Fatal(err)
-		}
-		examples := example.FindAllStringSubmatch(string(text), -1)
+		examples := example.FindAllStringSubmatch(readPage(t, page), -1)
 		if len(examples) == 0 {
 			t.Fatalf("%s has no SQL block followed by its output", page)
 		}
 		url := harness.Start(t, harness.Options{}).URL()
 		for _, e := range examples {
-			got := harness.Psql(t, url, e[1], "--quiet")
-			if got = strings.TrimRight(trailingSpaces.ReplaceAllString(got, "\n"), "\n"); got != e[2] {
+			if got := tidy(harness.Psql(t, url, e[1], "--quiet")); got != e[2] {
 				t.Errorf("%s:\n%s\ngot:\n%s\nwant:\n%s", page, e[1], got, e[2])
 			}
 		}
@@ -43,14 +51,10 @@ func TestPagesRunInTurnOnTheDemo(t *testing.T) {
 	t.Parallel()
 	url := harness.Start(t, harness.Options{Args: []string{"--demo"}}).URL()
 	grafana := strings.NewReplacer("$__timeFrom()", "now() - interval '1h'", "$__timeTo()", "now()")
-	for _, page := range []string{"../README", "promise", "reference/history", "reference/streams", "reference/gaps", "guides/clients",
+	for _, page := range []string{"../README", "promise", "reference/history", "reference/streams", "reference/gaps", "guides/clients", "guides/doubt",
 		"reference/sql", "reference/mysql", "reference/transactions", "reference/catalog"} {
-		text, err := os.ReadFile(filepath.Join(harness.Root(), "docs", page+".md"))
-		if err != nil {
-			t.Fatal(err)
-		}
 		var script string
-		for _, block := range sqlBlock.FindAllStringSubmatch(string(text), -1) {
+		for _, block := range sqlBlock.FindAllStringSubmatch(readPage(t, "docs/"+page+".md"), -1) {
 			script += grafana.Replace(block[1])
 		}
 		if got := harness.Psql(t, url, script); got == "" || strings.Contains(got, "ERROR") {
