@@ -1,4 +1,4 @@
-// Package kmon runs continuous queries and subscriptions. docs/guides/continuous.md describes them.
+// Package kmon runs continuous queries and subscriptions. docs/internals/continuous.md describes them.
 //
 // A continuous query is stored in the catalog as a view, and nothing else of it is durable:
 // its state is built from the archive when it starts.
