@@ -103,7 +103,7 @@ func (x *execution) rowCount(p *cachedPlan, read int) int64 {
 }
 
 func (x *execution) mayReuse(p *cachedPlan) bool {
-	if p.Perishable || !bindAlike(p.values, x.values) || p.catalog != x.Snapshot().CatalogVersion() {
+	if p.Perishable || !plansAlike(p.values, x.values) || p.catalog != x.Snapshot().CatalogVersion() {
 		return false
 	}
 	for i, then := range p.rows {
@@ -115,9 +115,9 @@ func (x *execution) mayReuse(p *cachedPlan) bool {
 	return slices.Equal(x.paramTypes, p.ParamTypes) || x.describing && slices.Equal(x.paramTypes, p.declared)
 }
 
-// bindAlike reports whether two states of the settings give a text the same meaning.
-func bindAlike(a, b *settings.Values) bool {
-	return a == b || slices.Equal(a.SearchPath, b.SearchPath) && a.Zone == b.Zone && a.DayFirst == b.DayFirst
+// plansAlike reports whether two states of the settings give a text the same plan.
+func plansAlike(a, b *settings.Values) bool {
+	return a == b || slices.Equal(a.SearchPath, b.SearchPath) && a.Zone == b.Zone && a.DayFirst == b.DayFirst && a.FastPaths == b.FastPaths
 }
 
 func columnsOf(fields []bind.Field) []Column {

@@ -60,6 +60,9 @@ func sortedLines(text string) []string { return slices.Sorted(strings.Lines(text
 // Each of a script's sessions goes through a node of its own, and each restart is from the logs alone.
 func TestScriptsOnACluster(t *testing.T) {
 	eachScript(t, "testdata/*/*.txt", func(t *testing.T, path string, steps []*step) {
+		if strings.HasPrefix(path, "testdata/physical/") {
+			return // these are one server's plans; distribute.script has a cluster's
+		}
 		c := newCluster(t)
 		var sessions []string
 		for _, s := range steps[1:] {

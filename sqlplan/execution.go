@@ -102,7 +102,7 @@ func (x *execution) interrupted() error {
 
 func (x *execution) newQuery() *exec.Query {
 	return &exec.Query{Env: &x.env, Params: x.params, Snapshot: x.Snapshot(), Owners: x.session.engine.options.Owners, MemoryLimit: x.values.QueryMemory,
-		FastPaths: x.values.FastPaths, Workers: x.values.Workers, OnNotice: x.Notice}
+		Options: x.planOptions(), BuildOther: buildOther, Workers: x.values.Workers, OnNotice: x.Notice}
 }
 
 // Names returns the resolver, over the statement's snapshot.

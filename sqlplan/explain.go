@@ -7,12 +7,13 @@ import (
 
 	"lacuna/internal/ast"
 	"lacuna/internal/sqlerr"
+	"lacuna/sqlplan/internal/explain"
 	"lacuna/sqlplan/internal/settings"
 )
 
 // explainOptions returns EXPLAIN's columns, and whether it runs the statement.
-func explainOptions(explain *ast.Explain) (columns []Column, analyze bool, err error) {
-	for _, option := range explain.Options {
+func explainOptions(statement *ast.Explain) (columns []Column, analyze bool, err error) {
+	for _, option := range statement.Options {
 		switch {
 		case option.Name == "analyze" || option.Name == "analyse":
 			analyze, err = settings.BoolOption(option)
@@ -32,20 +33,20 @@ func explainOptions(explain *ast.Explain) (columns []Column, analyze bool, err e
 	return textColumns("QUERY PLAN"), analyze, nil
 }
 
-func (x *execution) runExplain(explain *ast.Explain) (Result, error) {
-	columns, analyze, err := explainOptions(explain)
+func (x *execution) runExplain(statement *ast.Explain) (Result, error) {
+	columns, analyze, err := explainOptions(statement)
 	if err != nil {
 		return Result{}, err
 	}
-	statement := &parsed{syntax: explain.Statement}
-	if execute, ok := explain.Statement.(*ast.Execute); ok {
+	inner := &parsed{syntax: statement.Statement}
+	if execute, ok := statement.Statement.(*ast.Execute); ok {
 		prepared, err := x.enter(execute)
 		if err != nil {
 			return Result{}, err
 		}
-		statement = prepared.parsed
+		inner = prepared.parsed
 	}
-	p, err := x.planOf(statement)
+	p, err := x.planOf(inner)
 	if err != nil {
 		return Result{}, err
 	}
@@ -53,7 +54,7 @@ func (x *execution) runExplain(explain *ast.Explain) (Result, error) {
 	if p.Modify != nil {
 		node = p.Modify.Source
 	}
-	lines, err := x.newQuery().Explain(node, analyze && p.Modify == nil)
+	lines, err := explain.Lines(x.newQuery(), node, analyze && p.Modify == nil)
 	if err == nil && p.Modify != nil {
 		lines, err = x.explainModify(p, lines, analyze)
 	}

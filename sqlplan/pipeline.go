@@ -1,7 +1,7 @@
 package sqlplan
 
-// A statement goes: parse -> bind -> optimise -> history rewrite -> execute. All but
-// the last step is kept for reuse.
+// A statement goes: parse -> bind -> optimize -> history -> physical -> exec. The result
+// of all but the last stage is kept for reuse.
 
 import (
 	"slices"
@@ -11,8 +11,12 @@ import (
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/vector"
 	"lacuna/sqlplan/internal/bind"
+	"lacuna/sqlplan/internal/distribute"
+	"lacuna/sqlplan/internal/exec"
 	"lacuna/sqlplan/internal/history"
 	"lacuna/sqlplan/internal/optimize"
+	"lacuna/sqlplan/internal/physical"
+	"lacuna/sqlplan/internal/threeval"
 )
 
 // compile plans a SELECT, INSERT, UPDATE or DELETE.
@@ -52,13 +56,37 @@ func isLiteral(node plan.Node) bool {
 	})
 }
 
-// executable returns what the executor runs for a plan that was just bound.
-func (x *execution) executable(node plan.Node, facts bind.Facts) (plan.Node, error) {
+// executable returns the physical plan for a plan that was just bound.
+func (x *execution) executable(node plan.Node, facts bind.Facts) (_ plan.Node, err error) {
 	node = optimize.Optimize(node, facts.IDs, x.Snapshot())
-	if !facts.HasHistory {
-		return node, nil
+	if facts.HasHistory {
+		inputs := history.Inputs{IDs: facts.IDs, Statistics: x.Snapshot(), MayBeUnserved: x.session.engine.options.Owners != nil}
+		if node, err = history.Rewrite(node, inputs); err != nil {
+			return nil, err
+		}
 	}
-	return history.Rewrite(node, history.Inputs{IDs: facts.IDs, Statistics: x.Snapshot(), MayBeUnserved: x.session.engine.options.Owners != nil})
+	return x.planOptions().Plan(node), nil
+}
+
+func (x *execution) planOptions() physical.Options {
+	options := physical.Options{FastPaths: x.values.FastPaths}
+	if x.session.engine.options.Owners != nil {
+		options.Distribute = distribute.Rule(&x.env)
+	}
+	return options
+}
+
+// buildOther is exec.Query.BuildOther.
+func buildOther(b *exec.Builder, node plan.Node) (exec.Operator, error) {
+	switch n := node.(type) {
+	case *physical.Label:
+		return threeval.Build(b, n, nil)
+	case *plan.Cut:
+		return threeval.BuildCut(b, n)
+	case *physical.Exchange:
+		return distribute.Build(b, n)
+	}
+	return nil, sqlerr.New(sqlerr.InternalError, "cannot run a plan node of type %T", node)
 }
 
 // RunPlan takes a plan that was just bound through the rest of the pipeline.

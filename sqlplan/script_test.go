@@ -207,28 +207,34 @@ var clockTime = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:]+Z`)
 func TestScripts(t *testing.T) {
 	eachScript(t, "testdata/*/*.txt", func(t *testing.T, path string, steps []*step) {
 		f := newFixture(t, sqlplan.Options{})
-		rewritten := steps[0].after
-		for _, s := range steps[1:] {
-			var got string
+		checkScript(t, path, steps, func(s *step) string {
 			if s.sql == `\reopen` {
 				f.close()
 				f.open()
-			} else {
-				client := f.client(s.session)
-				client.data = s.data
-				got = clockTime.ReplaceAllString(client.query(s.sql), "<time>")
+				return ""
 			}
-			if got != s.output && !*update {
-				t.Errorf("%s:%d: %s\ngot:\n%swant:\n%s", path, s.line, s.sql, got, s.output)
-			}
-			rewritten += s.source + got + s.after
-		}
-		if *update {
-			if err := os.WriteFile(path, []byte(rewritten), 0o644); err != nil {
-				t.Fatal(err)
-			}
-		}
+			client := f.client(s.session)
+			client.data = s.data
+			return clockTime.ReplaceAllString(client.query(s.sql), "<time>")
+		})
 	})
+}
+
+// checkScript compares what each step gives with its output, or with -update rewrites the outputs.
+func checkScript(t *testing.T, path string, steps []*step, run func(*step) string) {
+	rewritten := steps[0].after
+	for _, s := range steps[1:] {
+		got := run(s)
+		if got != s.output && !*update {
+			t.Errorf("%s:%d: %s\ngot:\n%swant:\n%s", path, s.line, s.sql, got, s.output)
+		}
+		rewritten += s.source + got + s.after
+	}
+	if *update {
+		if err := os.WriteFile(path, []byte(rewritten), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
 }
 
 var extras = regexp.MustCompile(`(?m)^(DETAIL|HINT|WHERE): .*\n`)

@@ -134,10 +134,10 @@ func isUnservedError(output string) bool {
 }
 
 func TestUnservedPartitionsNeverGiveAFalseCertain(t *testing.T) {
-	s := newSpread(t, spreadFile(t, "setup.sql"))
+	s := newComparison(t, distributeFile(t, "setup.sql"))
 	s.cutOff(2)
 	degraded, failed := 0, 0
-	for i, sql := range spreadQueries(t, 300) {
+	for i, sql := range distributedQueries(t, 300) {
 		if strings.Contains(sql, ";") || strings.Contains(sql, "recent") && !strings.HasPrefix(sql, "SELECT *") {
 			continue
 		}
@@ -165,7 +165,7 @@ func TestUnservedPartitionsNeverGiveAFalseCertain(t *testing.T) {
 
 func TestUnservedChannelsSayWhy(t *testing.T) {
 	// Every channel has a gap of unknown size, and so the worst coverage that a served one can.
-	s := newSpread(t, `CREATE STREAM s (id int, n int, ts timestamptz, v int, PRIMARY KEY (id, n)) WITH (sequence = 'n');
+	s := newComparison(t, `CREATE STREAM s (id int, n int, ts timestamptz, v int, PRIMARY KEY (id, n)) WITH (sequence = 'n');
 INSERT INTO s SELECT id, 1, '2026-01-01Z', id FROM generate_series(1, 900) id`)
 	s.cutOff(2)
 	asker := s.node(0)

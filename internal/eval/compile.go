@@ -156,3 +156,11 @@ func IsVolatile(e plan.Expr) bool {
 	})
 	return found
 }
+
+// HasVolatile reports whether a plan, with its subqueries, calls a volatile function.
+func HasVolatile(node plan.Node) bool {
+	return plan.Contains(node, func(n plan.Node) (found bool) {
+		plan.Visit(n, func(plan.Node) {}, func(e plan.Expr) { found = found || IsVolatile(e) })
+		return found
+	})
+}

@@ -38,6 +38,12 @@ type Virtual interface {
 	Rows(env *builtin.Env, emit func(row []types.Value) error) error
 }
 
+// Narrowable is a Virtual that can save the work of rows that a filter would drop.
+type Narrowable interface {
+	// WhereEqual may leave out the rows in which a column differs from value, which is not NULL.
+	WhereEqual(column int, value types.Value) Virtual
+}
+
 // VirtualScan reads a Virtual.
 type VirtualScan struct {
 	Relation *catalog.Relation
@@ -92,14 +98,14 @@ const (
 	AntiJoin
 )
 
-// Join pairs the rows for which all of On are true. The executor hashes Right.
+// Join pairs the rows for which all of On are true.
 type Join struct {
 	Kind        JoinKind
 	Left, Right Node
 	On          []Expr
 	// Lateral is whether Right refers to Left's columns, and so runs for each left row.
 	Lateral bool
-	// HashLeft advises hashing Left instead, in a left, semi or anti join. It does not change the rows.
+	// HashLeft advises hashing Left rather than Right, in a left, semi or anti join. It does not change the rows.
 	HashLeft bool
 	// OfScalar is whether a left join stands for a scalar subquery, and so asks nothing of its own about a match.
 	OfScalar bool
@@ -122,6 +128,26 @@ type AggregateCall struct {
 	Distinct bool
 	Filter   Expr // may be nil
 	OrderBy  []SortKey
+}
+
+// Inputs returns the call's arguments, and then its sort keys.
+func (c *AggregateCall) Inputs() []Expr {
+	exprs := slices.Clone(c.Args)
+	for _, key := range c.OrderBy {
+		exprs = append(exprs, key.Column.Ref())
+	}
+	return exprs
+}
+
+// Reads returns all that the aggregate computes of each row.
+func (n *Aggregate) Reads() []Expr {
+	reads := Refs(n.Keys)
+	for _, call := range n.Calls {
+		if reads = append(reads, call.Inputs()...); call.Filter != nil {
+			reads = append(reads, call.Filter)
+		}
+	}
+	return reads
 }
 
 // SortKey is one term of an ORDER BY.

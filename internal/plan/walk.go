@@ -44,14 +44,38 @@ func Walk(e Expr, visit func(Expr) bool) {
 	}
 }
 
+// Rewriter returns the plan that takes another's place.
+type Rewriter = func(Node) Node
+
+// Extension is a node of a later stage that Map and Visit can see into.
+type Extension interface {
+	Node
+	// MapInputs returns a copy of the node with f applied to each input. A leaf may return itself.
+	MapInputs(f Rewriter) Node
+	// Exprs lists the expressions that the node holds.
+	Exprs() []Expr
+}
+
+// MapInputs is Map for the inputs alone. It does not copy a leaf.
+func MapInputs(n Node, f Rewriter) Node {
+	switch n.(type) {
+	case *Scan, *Values:
+		return n
+	}
+	return Map(n, f, func(e Expr) Expr { return e })
+}
+
 // Map returns a copy of n with input applied to each input and expr to each
-// expression that n itself holds. Nodes of other packages are leaves.
-func Map(n Node, input func(Node) Node, expr func(Expr) Expr) Node {
+// expression that n itself holds. An Extension keeps its expressions, and any other
+// node of another package is a leaf.
+func Map(n Node, input Rewriter, expr func(Expr) Expr) Node {
 	switch n := n.(type) {
+	case Extension:
+		return n.MapInputs(input)
 	case *Scan:
-		return edit(n, func(c *Scan) { c.Filter = mapAll(c.Filter, expr) })
+		return Edit(n, func(c *Scan) { c.Filter = mapAll(c.Filter, expr) })
 	case *Values:
-		return edit(n, func(c *Values) {
+		return Edit(n, func(c *Values) {
 			c.Rows = mapAll(c.Rows, func(row []Expr) []Expr { return mapAll(row, expr) })
 		})
 	case *Filter:
@@ -63,7 +87,7 @@ func Map(n Node, input func(Node) Node, expr func(Expr) Expr) Node {
 			return SetCall{Call: &Call{Func: c.Call.Func, Args: mapAll(c.Call.Args, expr)}, Output: c.Output}
 		})}
 	case *Join:
-		return edit(n, func(c *Join) { c.Left, c.Right, c.On = input(c.Left), input(c.Right), mapAll(c.On, expr) })
+		return Edit(n, func(c *Join) { c.Left, c.Right, c.On = input(c.Left), input(c.Right), mapAll(c.On, expr) })
 	case *Aggregate:
 		return &Aggregate{Input: input(n.Input), Keys: n.Keys, Calls: mapAll(n.Calls, func(c AggregateCall) AggregateCall {
 			c.Args, c.Filter = mapAll(c.Args, expr), mapOptional(c.Filter, expr)
@@ -80,6 +104,8 @@ func Map(n Node, input func(Node) Node, expr func(Expr) Expr) Node {
 		return &Sort{Input: input(n.Input), Keys: n.Keys}
 	case *Limit:
 		return &Limit{Input: input(n.Input), Count: mapOptional(n.Count, expr), Offset: mapOptional(n.Offset, expr), Ties: n.Ties}
+	case *Cut:
+		return Edit(n, func(c *Cut) { c.Input, c.Count = input(c.Input), expr(c.Count) })
 	case *DistinctOn:
 		return &DistinctOn{Input: input(n.Input), Keys: n.Keys}
 	case *SetOp:
@@ -87,9 +113,9 @@ func Map(n Node, input func(Node) Node, expr func(Expr) Expr) Node {
 	case *Materialize:
 		return &Materialize{Share: n.Share, Input: input(n.Input)}
 	case *Recursive:
-		return edit(n, func(c *Recursive) { c.Start, c.Step = input(c.Start), input(c.Step) })
+		return Edit(n, func(c *Recursive) { c.Start, c.Step = input(c.Start), input(c.Step) })
 	case *History:
-		return edit(n, func(c *History) {
+		return Edit(n, func(c *History) {
 			c.Input, c.Count, c.Offset = input(c.Input), mapOptional(c.Count, expr), mapOptional(c.Offset, expr)
 		})
 	}
@@ -99,6 +125,11 @@ func Map(n Node, input func(Node) Node, expr func(Expr) Expr) Node {
 // Visit calls input on each of n's inputs, and expr on each expression that it holds.
 func Visit(n Node, input func(Node), expr func(Expr)) {
 	Map(n, func(in Node) Node { input(in); return in }, func(e Expr) Expr { expr(e); return e })
+	if extension, ok := n.(Extension); ok {
+		for _, e := range extension.Exprs() {
+			expr(e)
+		}
+	}
 }
 
 // ColumnSet is a set of columns.
@@ -175,7 +206,8 @@ func Position(columns []Column, id ColumnID) int {
 	return slices.IndexFunc(columns, func(c Column) bool { return c.ID == id })
 }
 
-func edit[T any](node *T, change func(*T)) *T {
+// Edit returns a changed copy of a node.
+func Edit[T any](node *T, change func(*T)) *T {
 	copied := *node
 	change(&copied)
 	return &copied

@@ -1,92 +1,63 @@
 package exec
 
 import (
-	"cmp"
-	"slices"
-
 	"lacuna/internal/plan"
 	"lacuna/internal/vector"
+	"lacuna/sqlplan/internal/physical"
 )
 
 // hashAggregate gives each worker an Aggregator, and merges them in order.
 type hashAggregate struct {
 	b     *Builder
-	node  *plan.Aggregate
+	node  *physical.Aggregate
 	input Operator
-	// columns are those of the input's batches.
-	columns []plan.Column
 	// workers has an entry for each worker; all but the first are made on demand.
 	workers []*Aggregator
+	// summarizers has one too, if the plan uses summaries.
+	summarizers []*summarizer
 }
 
-func (b *Builder) aggregate(n *plan.Aggregate) (Operator, error) {
-	// Slices pay when a channel has many groups, or its groups hold their rows.
-	var side *slicedSide
-	large := slices.ContainsFunc(n.Calls, func(call plan.AggregateCall) bool { return call.Distinct || call.Func.KeepsRows() })
-	for _, key := range n.Keys {
-		found := sideOf(n.Input, key.Ref())
-		side, large = cmp.Or(side, found), large || found == nil
-	}
-	if !large {
-		return b.hashAggregate(n)
-	}
-	return b.sliced(n.Columns(), groupedSliceRows, func(b *Builder) (Operator, error) { return b.hashAggregate(n) }, side)
-}
-
-func (b *Builder) hashAggregate(n *plan.Aggregate) (_ Operator, err error) {
+func (b *Builder) hashAggregate(n *physical.Aggregate) (_ Operator, err error) {
 	a := &hashAggregate{b: b, node: n, workers: make([]*Aggregator, b.Parallelism())}
-	inOrder := func(call plan.AggregateCall) bool {
-		return call.Func.KeepsRows() && len(call.OrderBy) == 0 && !call.Distinct
-	}
-	if slices.ContainsFunc(n.Calls, inOrder) {
+	if n.Serial {
 		a.workers = a.workers[:1]
 	}
-	a.columns = narrowedColumns(n.Input, usedBy(n))
 	if _, err := a.worker(0); err != nil {
 		return nil, err
 	}
-	a.input, err = a.takeRuns().buildNarrowed(n.Input, a.columns)
+	if n.Summaries == nil {
+		a.input, err = b.Build(n.Input)
+	} else {
+		a.summarizers = make([]*summarizer, len(a.workers))
+		a.input, err = a.decodedRows(n.Input)
+	}
 	return a, err
 }
 
-// usedBy returns what an aggregate computes of each row.
-func usedBy(n *plan.Aggregate) []plan.Expr {
-	used := plan.Refs(n.Keys)
-	for _, call := range n.Calls {
-		if used = append(used, inputsOf(&call)...); call.Filter != nil {
-			used = append(used, call.Filter)
-		}
+// decodedRows builds the input, which is projections of a scan, for the rows of the runs that no summary answers.
+func (a *hashAggregate) decodedRows(node plan.Node) (op Operator, err error) {
+	if n, ok := node.(*plan.Project); !ok {
+		op, err = a.b.newStreamScan(a.node.Summaries.Scan, a.summarize)
+	} else if op, err = a.decodedRows(n.Input); err == nil {
+		op, err = a.b.project(op, n)
 	}
-	return used
+	return a.b.profiled(node, op), err
 }
 
-// takeRuns returns a builder under which a stream's scan just below offers its runs' summaries.
-func (a *hashAggregate) takeRuns() *Builder {
-	scan, lower := StreamBelow(a.node.Input)
-	if scan == nil || !a.b.FastPaths {
-		return a.b
-	}
-	takers := make([]*runTaker, len(a.workers))
-	if takers[0] = a.b.newRunTaker(a.workers[0], a.node.Keys, scan, lower); takers[0] == nil {
-		return a.b
-	}
-	return a.b.Hint(scan, func(h *ScanHints) {
-		h.TakeRun = func(worker int, run *Run) (bool, error) {
-			if takers[worker] == nil {
-				aggregator, err := a.worker(worker)
-				if err != nil {
-					return false, err
-				}
-				takers[worker] = a.b.newRunTaker(aggregator, a.node.Keys, scan, lower)
-			}
-			return takers[worker].take(run)
+func (a *hashAggregate) summarize(worker int, run *Run) (taken bool, err error) {
+	if a.summarizers[worker] == nil {
+		aggregator, err := a.worker(worker)
+		if err != nil {
+			return false, err
 		}
-	})
+		a.summarizers[worker] = a.b.newSummarizer(aggregator, a.node.Summaries)
+	}
+	return a.summarizers[worker].take(run)
 }
 
 func (a *hashAggregate) worker(i int) (_ *Aggregator, err error) {
 	if a.workers[i] == nil {
-		a.workers[i], err = a.b.NewAggregator(a.columns, a.node.Keys, a.node.Calls)
+		a.workers[i], err = a.b.NewAggregator(a.node.Input.Columns(), a.node.Keys, a.node.Calls)
 	}
 	return a.workers[i], err
 }

@@ -59,7 +59,7 @@ func (b *Builder) NewAggregator(input, keys []plan.Column, calls []plan.Aggregat
 		if s.call.Func.NewAccumulator == nil {
 			return nil, sqlerr.New(sqlerr.FeatureNotSupported, "function %s is allowed only in a history query", s.call.Func.Name)
 		}
-		if s.inputs, err = b.CompileAll(inputsOf(s.call), input); err != nil {
+		if s.inputs, err = b.CompileAll(s.call.Inputs(), input); err != nil {
 			return nil, err
 		}
 		if s.call.Filter != nil {
@@ -74,15 +74,6 @@ func (b *Builder) NewAggregator(input, keys []plan.Column, calls []plan.Aggregat
 	return a, nil
 }
 
-// inputsOf returns a call's arguments, and then its sort keys.
-func inputsOf(call *plan.AggregateCall) []plan.Expr {
-	exprs := slices.Clone(call.Args)
-	for _, key := range call.OrderBy {
-		exprs = append(exprs, key.Column.Ref())
-	}
-	return exprs
-}
-
 // Reset forgets every row.
 func (a *Aggregator) Reset() {
 	a.Release()
@@ -95,9 +86,9 @@ func (a *Aggregator) Reset() {
 		s.accumulator.Grow(a.groups.Len())
 		switch {
 		case s.call.Distinct:
-			s.distinct = NewGroupTable(append(typesOfExprs(inputsOf(s.call)), types.Int4))
+			s.distinct = NewGroupTable(append(TypesOfExprs(s.call.Inputs()), types.Int4))
 		case len(s.call.OrderBy) > 0:
-			s.waiting = vector.NewBatch(append(typesOfExprs(inputsOf(s.call)), types.Int4))
+			s.waiting = vector.NewBatch(append(TypesOfExprs(s.call.Inputs()), types.Int4))
 		}
 	}
 }

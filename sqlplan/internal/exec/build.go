@@ -2,6 +2,7 @@ package exec
 
 import (
 	"runtime"
+	"sync/atomic"
 
 	"lacuna/archive"
 	"lacuna/internal/eval"
@@ -9,30 +10,17 @@ import (
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
+	"lacuna/sqlplan/internal/physical"
 )
 
-// Extension is a plan node of another package. It must be a pointer. If it needs
-// outer columns, plan.OuterColumns must be able to see that.
-type Extension interface {
-	plan.Node
-	// Build returns the node's operator, using b for its inputs and expressions.
-	Build(b *Builder) (Operator, error)
-	// Describe returns what EXPLAIN shows.
-	Describe() Description
+// Feed is a plan node whose rows come from a function, so that a plan can sit on an operator that is built already.
+type Feed struct {
+	Output []plan.Column
+	Run    OperatorFunc
 }
 
-// Description is a node as EXPLAIN shows it.
-type Description struct {
-	// Title is its first line, as in "Hash Join".
-	Title string
-	// Details are lines such as "Filter: (a > 1)".
-	Details []string
-	Inputs  []plan.Node
-	// Exprs are the expressions whose subqueries are shown below it.
-	Exprs []plan.Expr
-	// atOwners is whether Inputs run on the nodes that hold their readings.
-	atOwners bool
-}
+// Columns implements plan.Node.
+func (f *Feed) Columns() []plan.Column { return f.Output }
 
 // Builder makes the operators and programs of one scope. Any goroutine may use it.
 type Builder struct {
@@ -41,8 +29,9 @@ type Builder struct {
 	Snapshot archive.Snapshot
 	Scope    *eval.Scope
 	// rounds holds the last round of each enclosing Recursive.
-	rounds map[*plan.Share]*vector.Batch
-	hints  map[*plan.Scan]ScanHints
+	rounds      map[*plan.Share]*vector.Batch
+	filters     map[*physical.Scan]scanFilters
+	assumptions []assumption
 	// serial is set where every worker is busy already.
 	serial bool
 	// slice, if set, holds the only channels that a stream's scan reads.
@@ -87,49 +76,57 @@ func (b *Builder) Compile(e plan.Expr, input []plan.Column) (*eval.Program, erro
 // Value computes an expression that has no columns but outer ones.
 func (b *Builder) Value(e plan.Expr) (types.Value, error) { return eval.Value(e, b.Scope) }
 
-// Build returns a node's operator.
+// Build returns the operator of a physical plan.
 func (b *Builder) Build(node plan.Node) (Operator, error) {
-	if replacement := b.distributed(node); replacement != nil {
-		node = replacement
-	}
 	op, err := b.build(node)
 	if err != nil {
 		return nil, err
 	}
-	return b.Profiled(node, op), nil
+	return b.profiled(node, op), nil
 }
 
 func (b *Builder) build(node plan.Node) (Operator, error) {
 	switch n := node.(type) {
-	case Extension:
-		return n.Build(b)
-	case *plan.Scan:
-		return b.scan(n, n.Output)
+	case *Feed:
+		return n.Run, nil
+	case *physical.Scan:
+		if n.Relation.Stream != nil {
+			return b.NewStreamScan(n)
+		}
+		return b.newTableScan(n)
 	case *plan.VirtualScan:
 		return b.virtualScan(n), nil
+	case *physical.CatalogLookup:
+		return b.catalogLookup(n), nil
 	case *plan.Values:
 		return b.values(n), nil
 	case *plan.Filter:
-		if scan, ok := n.Input.(*plan.VirtualScan); ok {
-			return b.Filter(b.Profiled(scan, b.virtualScan(b.narrowed(scan, n.Cond))), scan.Output, n.Cond)
-		}
-		return b.topRanked(n).over(n.Input, func(input Operator) (Operator, error) { return b.Filter(input, n.Input.Columns(), n.Cond) })
+		return b.over(n.Input, func(input Operator) (Operator, error) { return b.filter(input, n.Input.Columns(), n.Cond) })
 	case *plan.Project:
-		return b.project(n)
+		return b.over(n.Input, func(input Operator) (Operator, error) { return b.project(input, n) })
 	case *plan.ProjectSet:
 		return b.over(n.Input, func(input Operator) (Operator, error) { return b.projectSet(input, n) })
-	case *plan.Join:
-		return b.join(n, n.Columns())
-	case *plan.Aggregate:
-		return b.aggregate(n)
+	case *physical.Join:
+		if n.Lateral {
+			return b.lateralJoin(n)
+		}
+		return b.hashJoin(n)
+	case *physical.Aggregate:
+		return b.hashAggregate(n)
 	case *plan.Window:
-		return b.window(n)
+		return b.over(n.Input, func(input Operator) (Operator, error) {
+			return b.Window(input, n.Input.Columns(), n.Partition, n.Order, n.Calls)
+		})
 	case *plan.Sort:
-		return b.over(n.Input, func(input Operator) (Operator, error) { return b.Sort(input, n.Columns(), n.Keys, nil) })
+		return b.sort(n, nil, new(atomic.Pointer[types.Value]))
 	case *plan.Limit:
 		return b.limit(n)
 	case *plan.DistinctOn:
 		return b.distinctOn(n)
+	case *physical.Sliced:
+		return b.sliced(n)
+	case *physical.Subplan:
+		return b.Build(n.Input)
 	case *plan.SetOp:
 		return b.setOp(n)
 	case *plan.Materialize:
@@ -138,6 +135,9 @@ func (b *Builder) build(node plan.Node) (Operator, error) {
 		return b.recursive(n)
 	case *plan.WorkTable:
 		return b.workTable(n)
+	}
+	if b.BuildOther != nil {
+		return b.BuildOther(b, node)
 	}
 	return nil, sqlerr.New(sqlerr.InternalError, "cannot run a plan node of type %T", node)
 }
@@ -191,6 +191,15 @@ func (p *Programs) EvalRows(batch *vector.Batch, rows []int32) (_ *vector.Batch,
 	return &p.out, nil
 }
 
+// Values computes expressions that have no columns but outer ones.
+func (p *Programs) Values() (values []types.Value, err error) {
+	values = make([]types.Value, len(p.programs))
+	for i := 0; i < len(values) && err == nil; i++ {
+		values[i], err = p.programs[i].Value()
+	}
+	return values, err
+}
+
 // positionsOf returns where each of the wanted columns is in the input.
 func positionsOf(wanted, input []plan.Column) ([]int, error) {
 	positions := make([]int, len(wanted))
@@ -202,7 +211,8 @@ func positionsOf(wanted, input []plan.Column) ([]int, error) {
 	return positions, nil
 }
 
-func typesOfExprs(exprs []plan.Expr) []types.Type {
+// TypesOfExprs returns the expressions' types.
+func TypesOfExprs(exprs []plan.Expr) []types.Type {
 	list := make([]types.Type, len(exprs))
 	for i, e := range exprs {
 		list[i] = e.Type()

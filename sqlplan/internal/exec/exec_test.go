@@ -11,16 +11,16 @@ import (
 	"testing"
 
 	"lacuna/internal/builtin"
-	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 	"lacuna/sqlplan/internal/bind"
 	"lacuna/sqlplan/internal/parse"
+	"lacuna/sqlplan/internal/physical"
 )
 
 func newQuery(ctx context.Context) *Query {
-	return &Query{Env: &builtin.Env{Context: ctx, Style: types.DefaultStyle()}, FastPaths: true, Workers: 3}
+	return &Query{Env: &builtin.Env{Context: ctx, Style: types.DefaultStyle()}, Options: physical.Options{FastPaths: true}, Workers: 3}
 }
 
 // run answers a query that reads no relation, without the optimiser.
@@ -35,9 +35,9 @@ func run(t *testing.T, q *Query, sql string) (string, error) {
 		t.Fatal(err)
 	}
 	var values []string
-	err = q.Run(bound.Plan, func(batch *vector.Batch) error {
+	err = q.Run(q.Plan(bound.Plan), func(batch *vector.Batch) error {
 		for row := range batch.Len {
-			values = append(values, FormatExpr(&plan.Const{Value: batch.Cols[0].Value(row), Of: bound.Fields[0].Type}))
+			values = append(values, string(types.AppendText(nil, bound.Fields[0].Type, batch.Cols[0].Value(row), q.Env.Style)))
 		}
 		return nil
 	})
@@ -49,7 +49,7 @@ const endless = "generate_series(1, 1000000000000) e"
 func TestOperatorsStopEarly(t *testing.T) {
 	for sql, want := range map[string]string{
 		"SELECT e FROM " + endless + " WHERE e % 5000 = 0 LIMIT 2 OFFSET 1":                                   "10000 15000",
-		"SELECT EXISTS (SELECT FROM " + endless + ")":                                                         "true",
+		"SELECT EXISTS (SELECT FROM " + endless + ")":                                                         "t",
 		"SELECT e FROM " + endless + " JOIN (VALUES (7), (3)) v(k) ON e = k LIMIT 2":                          "3 7",
 		"SELECT e FROM " + endless + " EXCEPT SELECT 1 LIMIT 1":                                               "2",
 		"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) TABLE n LIMIT 3":                     "1 2 3",

@@ -50,7 +50,7 @@ func BenchmarkFleet(b *testing.B) {
 		b.Run(work.name, func(b *testing.B) {
 			b.ReportAllocs()
 			before := processorTime(b)
-			defer func() { b.ReportMetric(milliseconds(processorTime(b)-before)/float64(b.N), "cpu-ms/op") }()
+			defer func() { b.ReportMetric((processorTime(b)-before).Seconds()*1000/float64(b.N), "cpu-ms/op") }()
 			for b.Loop() {
 				q := newQuery(b.Context())
 				q.Snapshot, q.Workers = snapshot, 0
@@ -80,7 +80,7 @@ func planOf(tb testing.TB, q *Query, sql string) plan.Node {
 	check(tb, err)
 	bound, err := bind.Query(query, bind.Options{Catalog: snapshotCatalog{q.Snapshot}, Style: q.Env.Style})
 	check(tb, err)
-	return optimize.Optimize(bound.Plan, bound.IDs, q.Snapshot)
+	return q.Plan(optimize.Optimize(bound.Plan, bound.IDs, q.Snapshot))
 }
 
 func check(tb testing.TB, err error) {

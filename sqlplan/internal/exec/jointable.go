@@ -1,44 +1,10 @@
 package exec
 
 import (
-	"lacuna/internal/eval"
-	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
+	"lacuna/sqlplan/internal/physical"
 )
-
-// JoinKeys is a join's conditions, split into equalities to hash and the rest.
-type JoinKeys struct {
-	// Left[i] = Right[i] must hold; if NullSafe[i], NULL equals NULL.
-	Left, Right []plan.Expr
-	NullSafe    []bool
-	Residual    []plan.Expr
-}
-
-// SplitJoin finds the equalities of on that have each side from one input.
-func SplitJoin(on []plan.Expr, left, right []plan.Column) JoinKeys {
-	var keys JoinKeys
-	only := func(e plan.Expr, side, other []plan.Column) bool {
-		free := plan.FreeColumns(e)
-		return len(eval.Among(free, side)) > 0 && len(eval.Among(free, other)) == 0
-	}
-	add := func(l, r plan.Expr, op plan.CompareOp) bool {
-		if !only(l, left, right) || !only(r, right, left) {
-			return false
-		}
-		keys.Left, keys.Right = append(keys.Left, l), append(keys.Right, r)
-		keys.NullSafe = append(keys.NullSafe, op == plan.Same)
-		return true
-	}
-	for _, term := range plan.Conjuncts(on...) {
-		c, ok := term.(*plan.Compare)
-		hashable := ok && (c.Op == plan.Eq || c.Op == plan.Same) && !eval.IsVolatile(c)
-		if !hashable || !add(c.Left, c.Right, c.Op) && !add(c.Right, c.Left, c.Op) {
-			keys.Residual = append(keys.Residual, term)
-		}
-	}
-	return keys
-}
 
 // JoinTable holds the hashed side of a join. Add rows, call Finish, and then
 // probe it from any number of goroutines. With no keys, every pair matches.
@@ -53,8 +19,8 @@ type JoinTable struct {
 }
 
 // NewJoinTable returns an empty table for rows of the given columns.
-func (k JoinKeys) NewJoinTable(columns []types.Type) *JoinTable {
-	return &JoinTable{groups: NewGroupTable(typesOfExprs(k.Right)), nullSafe: k.NullSafe, rows: vector.NewBatch(columns)}
+func NewJoinTable(k physical.JoinKeys, columns []types.Type) *JoinTable {
+	return &JoinTable{groups: NewGroupTable(TypesOfExprs(k.Right)), nullSafe: k.NullSafe, rows: vector.NewBatch(columns)}
 }
 
 // Add stores rows under the values of the Right keys. Rows are numbered from 0 as they are added.

@@ -66,7 +66,7 @@ func (j *hashJoin) newWorker() (w *joinWorker, err error) {
 		return nil, err
 	}
 	if len(j.keys.Residual) > 0 {
-		columns := append(usedColumns(j.leftColumns, j.keys.Residual), usedColumns(j.stored, j.keys.Residual)...)
+		columns := append(plan.UsedColumns(j.leftColumns, j.keys.Residual), plan.UsedColumns(j.stored, j.keys.Residual)...)
 		if w.residual, err = j.b.Compile(plan.AllOf(j.keys.Residual), columns); err != nil {
 			return nil, err
 		}
@@ -74,7 +74,7 @@ func (j *hashJoin) newWorker() (w *joinWorker, err error) {
 			return nil, err
 		}
 	}
-	w.joined, err = newPairCopier(j.output, j.leftColumns, j.stored)
+	w.joined, err = newPairCopier(j.node.Emit, j.leftColumns, j.stored)
 	return w, err
 }
 
@@ -95,11 +95,11 @@ func (w *joinWorker) probe(batch *vector.Batch) error {
 	}
 	w.batch, w.next = batch, 0
 	w.leftRows, w.rightRows = w.leftRows[:0], w.rightRows[:0]
-	if (w.turned == plan.SemiJoin || w.turned == plan.AntiJoin) && w.residual == nil {
+	if (w.swapped == plan.SemiJoin || w.swapped == plan.AntiJoin) && w.residual == nil {
 		w.markGroups(keys)
 		return nil
 	}
-	switch w.node.Kind {
+	switch w.kind {
 	case plan.InnerJoin:
 		return w.prober.Probe(keys, nil, w.pairs)
 	case plan.LeftJoin, plan.FullJoin:
@@ -121,7 +121,7 @@ func (w *joinWorker) probe(batch *vector.Batch) error {
 		}
 	}
 	for row, matched := range w.matched {
-		if matched == (w.node.Kind == plan.SemiJoin) {
+		if matched == (w.kind == plan.SemiJoin) {
 			w.leftRows = append(w.leftRows, int32(row))
 		}
 	}
@@ -164,10 +164,10 @@ func (w *joinWorker) pairs(left, right []int32) error {
 			w.rightMatched[row] = true
 		}
 	}
-	if w.turned == plan.SemiJoin || w.turned == plan.AntiJoin {
+	if w.swapped == plan.SemiJoin || w.swapped == plan.AntiJoin {
 		return nil
 	}
-	switch w.node.Kind {
+	switch w.kind {
 	case plan.InnerJoin:
 		return w.sink(w.joined.copy(w.batch, left, w.table.rows, right))
 	case plan.SemiJoin, plan.AntiJoin:

@@ -6,6 +6,7 @@ import (
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
+	"lacuna/sqlplan/internal/physical"
 )
 
 // lateralWorker runs a join's right input once for each left row.
@@ -23,7 +24,7 @@ type lateralWorker struct {
 	leftRows, rightRows []int32
 }
 
-func (b *Builder) lateralJoin(n *plan.Join, output []plan.Column) (Operator, error) {
+func (b *Builder) lateralJoin(n *physical.Join) (Operator, error) {
 	if n.Kind == plan.FullJoin {
 		return nil, sqlerr.Unsupported("FULL JOIN with a LATERAL reference")
 	}
@@ -35,18 +36,18 @@ func (b *Builder) lateralJoin(n *plan.Join, output []plan.Column) (Operator, err
 	used := eval.Among(plan.OuterColumns(&plan.Filter{Input: n.Right, Cond: &plan.And{Terms: n.On}}), leftColumns)
 	return Pipe(left, func() (_ Stage, err error) {
 		w := &lateralWorker{kind: n.Kind, inner: b.Nest(pick(nil, leftColumns, used)), used: used, stop: NewStop()}
-		w.out = rowWriter{query: b.Query, batch: NewBatch(output)}
+		w.out = rowWriter{query: b.Query, batch: NewBatch(n.Emit)}
 		w.padding = NewBatch(rightColumns)
 		w.padding.AppendRow(make([]types.Value, len(rightColumns)))
 		if w.right, err = w.inner.Build(n.Right); err != nil {
 			return nil, err
 		}
 		if len(n.On) > 0 {
-			if w.right, err = w.inner.Filter(w.right, rightColumns, plan.AllOf(n.On)); err != nil {
+			if w.right, err = w.inner.filter(w.right, rightColumns, plan.AllOf(n.On)); err != nil {
 				return nil, err
 			}
 		}
-		w.copier, err = newPairCopier(output, leftColumns, rightColumns)
+		w.copier, err = newPairCopier(n.Emit, leftColumns, rightColumns)
 		return w.join, err
 	})
 }

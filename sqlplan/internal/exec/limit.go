@@ -7,6 +7,7 @@ import (
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/vector"
+	"lacuna/sqlplan/internal/physical"
 )
 
 // NewStop returns an error with which a sink can end a run that has given it
@@ -108,14 +109,14 @@ func (b *Builder) firstRows(node plan.Node, wanted *int) (op Operator, err error
 	switch n := node.(type) {
 	case *plan.Project:
 		if op, err = b.firstRows(n.Input, wanted); err == nil {
-			op, err = b.Project(cut(op, wanted), n.Input.Columns(), n.Exprs)
+			op, err = b.project(cut(op, wanted), n)
 		}
-	case *plan.Sort:
-		op, err = b.topSort(n, wanted)
+	case *physical.TopN:
+		op, err = b.topN(n, wanted)
 	default:
 		return b.Build(node)
 	}
-	return b.Profiled(node, op), err
+	return b.profiled(node, op), err
 }
 
 // cut shortens the batch that holds row *wanted, after which the reader stops.

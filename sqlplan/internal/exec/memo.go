@@ -7,6 +7,7 @@ import (
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
+	"lacuna/sqlplan/internal/physical"
 )
 
 // memoRows is how many results a memo keeps before it starts again.
@@ -28,12 +29,12 @@ type memo struct {
 func (b *Builder) newMemo(e *plan.Subquery, outer []plan.Column) *memo {
 	// Floats and objects can be equal and yet differ, as 0 and -0, or 1.0 and 1.00.
 	loose := func(c plan.Column) bool { return c.Type.Rep() == types.RepFloat || c.Type.Rep() == types.RepObject }
-	volatile := func(n plan.Node) (found bool) {
-		_, found = n.(Extension) // which hides its expressions
-		plan.Visit(n, func(plan.Node) {}, func(e plan.Expr) { found = found || eval.IsVolatile(e) })
-		return found
+	hidesExprs := func(n plan.Node) bool {
+		_, isLabel := n.(*physical.Label)
+		return isLabel
 	}
-	if e.Kind == plan.Array || slices.ContainsFunc(outer, loose) || eval.IsVolatile(e) || contains(&plan.Filter{Input: &plan.Values{}, Cond: e}, volatile) {
+	use := &plan.Filter{Input: &plan.Values{}, Cond: e}
+	if e.Kind == plan.Array || slices.ContainsFunc(outer, loose) || eval.HasVolatile(use) || plan.Contains(use, hidesExprs) {
 		return nil
 	}
 	return &memo{scope: b.Scope, groups: NewGroupTable(TypesOf(outer))}

@@ -15,7 +15,7 @@ type partRunner func(worker, part int, sink Sink) error
 // w, w+workers, and so on, so that each sink gets the same rows every time.
 func runParts(parts, workers int, columns []plan.Column, sinks []Sink, run partRunner) error {
 	if workers = max(min(workers, parts), 1); len(sinks) == 1 && workers > 1 {
-		x := &exchange{parts: parts, columns: columns, run: run, queues: make([]chan delivery, workers)}
+		x := &orderedMerge{parts: parts, columns: columns, run: run, queues: make([]chan delivery, workers)}
 		return x.runInOrder(sinks[0])
 	}
 	workers = min(workers, len(sinks))
@@ -29,12 +29,12 @@ func runParts(parts, workers int, columns []plan.Column, sinks []Sink, run partR
 	})
 }
 
-// aheadBatches is how far a worker may get ahead of an exchange's sink.
+// aheadBatches is how far a worker may get ahead of an orderedMerge's sink.
 const aheadBatches = 32
 
-// exchange gives one sink the parts in order. The caller's goroutine is worker 0,
+// orderedMerge gives one sink the parts in order. The caller's goroutine is worker 0,
 // and the others queue copies of their rows for it.
-type exchange struct {
+type orderedMerge struct {
 	parts   int
 	columns []plan.Column
 	run     partRunner
@@ -53,7 +53,7 @@ type delivery struct {
 
 // runInOrder starts the other workers only once the first batch has been taken,
 // since a LIMIT may want no more.
-func (x *exchange) runInOrder(sink Sink) error {
+func (x *orderedMerge) runInOrder(sink Sink) error {
 	workers := len(x.queues)
 	x.spare, x.quit = make(chan *vector.Batch, workers*(aheadBatches+2)), make(chan struct{})
 	var group sync.WaitGroup
@@ -87,7 +87,7 @@ func (x *exchange) runInOrder(sink Sink) error {
 	return nil
 }
 
-func (x *exchange) receive(worker int, sink Sink) error {
+func (x *orderedMerge) receive(worker int, sink Sink) error {
 	for {
 		next := <-x.queues[worker]
 		if next.rows != nil {
@@ -104,7 +104,7 @@ func (x *exchange) receive(worker int, sink Sink) error {
 
 var errAbandoned = errors.New("rows no longer wanted")
 
-func (x *exchange) runAhead(worker int) {
+func (x *orderedMerge) runAhead(worker int) {
 	var next delivery
 	send := func() error {
 		select {
@@ -135,7 +135,7 @@ func (x *exchange) runAhead(worker int) {
 		return send()
 	}
 	run := func(part int) (err error) {
-		defer recoverTo(&err)
+		defer RecoverTo(&err)
 		return x.run(worker, part, gather)
 	}
 	for part := worker; part < x.parts; part += len(x.queues) {

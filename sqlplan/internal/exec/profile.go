@@ -1,7 +1,6 @@
 package exec
 
 import (
-	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -9,53 +8,57 @@ import (
 	"lacuna/internal/vector"
 )
 
-// nodeProfile is what EXPLAIN ANALYZE measures of a node, over all its runs and workers.
-type nodeProfile struct {
-	runs, rows, skipped, summarized atomic.Int64
-	// nanoseconds leaves out the time that the first sink took.
-	nanoseconds atomic.Int64
-	received    traffic
+// Profile is what EXPLAIN ANALYZE measures of a node, over all its runs and workers.
+type Profile struct {
+	Loops, Rows atomic.Int64
+	// Skipped and Summarized count the runs of readings that a scan did not decode.
+	Skipped, Summarized atomic.Int64
+	// Nanoseconds leaves out the time that the first sink took.
+	Nanoseconds atomic.Int64
+	Received    Traffic
 }
 
-// traffic counts what other nodes have sent in reply to shipped plans.
-type traffic struct{ calls, rows, bytes atomic.Int64 }
+// Traffic counts what other nodes have sent to an exchange.
+type Traffic struct{ calls, rows, bytes atomic.Int64 }
 
-func (t *traffic) add(calls, rows, bytes int) {
-	t.calls.Add(int64(calls))
-	t.rows.Add(int64(rows))
-	t.bytes.Add(int64(bytes))
+// Add adds to the counts.
+func (t *Traffic) Add(calls, rows, bytes int64) {
+	t.calls.Add(calls)
+	t.rows.Add(rows)
+	t.bytes.Add(bytes)
 }
 
-func (t *traffic) String() string {
-	return fmt.Sprintf("calls=%d rows=%d bytes=%d", t.calls.Load(), t.rows.Load(), t.bytes.Load())
+// Load returns the counts.
+func (t *Traffic) Load() (calls, rows, bytes int64) {
+	return t.calls.Load(), t.rows.Load(), t.bytes.Load()
 }
 
 // runCounts tallies the runs of readings that were not decoded.
 type runCounts struct{ skipped, summarized int64 }
 
-// profileOf returns nil unless the query is being analysed.
-func (q *Query) profileOf(node plan.Node) *nodeProfile {
-	if !q.analyzing {
+// ProfileOf returns nil unless the query is being analysed.
+func (q *Query) ProfileOf(node plan.Node) *Profile {
+	if q.Profiles == nil {
 		return nil
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.profile[node] == nil {
-		q.profile[node] = &nodeProfile{}
+	if q.Profiles[node] == nil {
+		q.Profiles[node] = &Profile{}
 	}
-	return q.profile[node]
+	return q.Profiles[node]
 }
 
 func (q *Query) countRuns(node plan.Node, counts runCounts) {
-	if profile := q.profileOf(node); profile != nil {
-		profile.skipped.Add(counts.skipped)
-		profile.summarized.Add(counts.summarized)
+	if profile := q.ProfileOf(node); profile != nil {
+		profile.Skipped.Add(counts.skipped)
+		profile.Summarized.Add(counts.summarized)
 	}
 }
 
-// Profiled returns op, measured for EXPLAIN ANALYZE as the operator of node. Build does this itself.
-func (q *Query) Profiled(node plan.Node, op Operator) Operator {
-	profile := q.profileOf(node)
+// profiled returns op, measured for EXPLAIN ANALYZE as the operator of node. Build does this itself.
+func (q *Query) profiled(node plan.Node, op Operator) Operator {
+	profile := q.ProfileOf(node)
 	if profile == nil {
 		return op
 	}
@@ -64,7 +67,7 @@ func (q *Query) Profiled(node plan.Node, op Operator) Operator {
 		counted := make([]Sink, len(sinks))
 		for i, sink := range sinks {
 			counted[i] = func(batch *vector.Batch) error {
-				profile.rows.Add(int64(batch.Len))
+				profile.Rows.Add(int64(batch.Len))
 				if i == 0 {
 					defer func(start time.Time) { downstream += time.Since(start) }(time.Now())
 				}
@@ -73,8 +76,8 @@ func (q *Query) Profiled(node plan.Node, op Operator) Operator {
 		}
 		start := time.Now()
 		err := op.Run(counted)
-		profile.runs.Add(1)
-		profile.nanoseconds.Add(int64(time.Since(start) - downstream))
+		profile.Loops.Add(1)
+		profile.Nanoseconds.Add(int64(time.Since(start) - downstream))
 		return err
 	})
 }

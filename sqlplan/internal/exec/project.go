@@ -5,30 +5,28 @@ import (
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
+	"lacuna/sqlplan/internal/physical"
 )
 
-// Filter returns an operator that keeps the rows of input, which has the given
-// columns, for which cond is true.
-func (b *Builder) Filter(input Operator, columns []plan.Column, cond plan.Expr) (Operator, error) {
-	return Pipe(input, func() (Stage, error) { return b.filterStage(columns, cond) })
-}
-
-func (b *Builder) filterStage(columns []plan.Column, cond plan.Expr) (Stage, error) {
-	program, err := b.Compile(cond, columns)
-	var gatherer Gatherer
-	return func(in *vector.Batch, out Sink) error {
-		rows, err := program.Select(in)
-		if err != nil {
-			return err
-		}
-		return gatherer.Pass(in, rows, out)
-	}, err
-}
-
-// Project returns an operator that computes exprs for each row of input, which has the given columns.
-func (b *Builder) Project(input Operator, columns []plan.Column, exprs []plan.Expr) (Operator, error) {
+// filter keeps the rows of input, which has the given columns, for which cond is true.
+func (b *Builder) filter(input Operator, columns []plan.Column, cond plan.Expr) (Operator, error) {
 	return Pipe(input, func() (Stage, error) {
-		programs, err := b.CompileAll(exprs, columns)
+		program, err := b.Compile(cond, columns)
+		var gatherer Gatherer
+		return func(in *vector.Batch, out Sink) error {
+			rows, err := program.Select(in)
+			if err != nil {
+				return err
+			}
+			return gatherer.Pass(in, rows, out)
+		}, err
+	})
+}
+
+func (b *Builder) project(input Operator, n *plan.Project) (Operator, error) {
+	columns := n.Input.Columns()
+	return Pipe(input, func() (Stage, error) {
+		programs, err := b.CompileAll(n.Exprs, columns)
 		return func(in *vector.Batch, out Sink) error {
 			batch, err := programs.Eval(in)
 			if err != nil {
@@ -37,53 +35,6 @@ func (b *Builder) Project(input Operator, columns []plan.Column, exprs []plan.Ex
 			return out(batch)
 		}, err
 	})
-}
-
-func (b *Builder) project(n *plan.Project) (Operator, error) {
-	columns := narrowedColumns(n.Input, n.Exprs)
-	input, err := b.buildNarrowed(n.Input, columns)
-	if err != nil {
-		return nil, err
-	}
-	return b.Project(input, columns, n.Exprs)
-}
-
-// narrowedColumns returns the columns to ask of node for computing exprs. A join
-// or a scan can leave out the others, and so need not copy them.
-func narrowedColumns(node plan.Node, exprs []plan.Expr) []plan.Column {
-	switch node.(type) {
-	case *plan.Join, *plan.Scan:
-		return usedColumns(node.Columns(), exprs)
-	}
-	return node.Columns()
-}
-
-// buildNarrowed is Build for the columns that narrowedColumns gave.
-func (b *Builder) buildNarrowed(node plan.Node, columns []plan.Column) (op Operator, err error) {
-	switch n := node.(type) {
-	case *plan.Join:
-		op, err = b.join(n, columns)
-	case *plan.Scan:
-		if b.distributed(n) != nil {
-			return b.over(n, func(input Operator) (Operator, error) { return b.Project(input, n.Output, plan.Refs(columns)) })
-		}
-		op, err = b.scan(n, columns)
-	default:
-		return b.Build(node)
-	}
-	return b.Profiled(node, op), err
-}
-
-// usedColumns returns those of columns that exprs refer to, in order.
-func usedColumns(columns []plan.Column, exprs []plan.Expr) []plan.Column {
-	free := plan.FreeColumns(&plan.And{Terms: exprs})
-	var used []plan.Column
-	for _, c := range columns {
-		if free.Has(c.ID) {
-			used = append(used, c)
-		}
-	}
-	return used
 }
 
 func (b *Builder) values(n *plan.Values) Operator {
@@ -103,6 +54,19 @@ func (b *Builder) values(n *plan.Values) Operator {
 		}
 		return out.flush()
 	})
+}
+
+func (b *Builder) catalogLookup(n *physical.CatalogLookup) Operator {
+	scan := *n.VirtualScan
+	for _, equal := range n.Equal {
+		// An error is left to the filter above.
+		if value, err := b.Value(equal.Value); err == nil && !value.IsNull() {
+			if rows, ok := scan.Rows.(plan.Narrowable); ok {
+				scan.Rows = rows.WhereEqual(equal.Column, value)
+			}
+		}
+	}
+	return b.virtualScan(&scan)
 }
 
 // virtualScan computes the rows once, however often a subquery reads them.

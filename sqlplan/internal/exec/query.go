@@ -1,4 +1,4 @@
-// Package exec runs plans.
+// Package exec runs physical plans. It builds what a plan says, and leaves the choices to package physical.
 //
 // It is push-based: a plan node becomes an Operator, and running the operator
 // hands batches to sinks. An operator is built once per execution and may be run
@@ -18,6 +18,7 @@ import (
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
+	"lacuna/sqlplan/internal/physical"
 )
 
 // Query is one execution of a statement. Set its fields, then call Run or Builder.
@@ -30,33 +31,33 @@ type Query struct {
 	Owners archive.Owners
 	// MemoryLimit is the most that operators may hold, in bytes; 0 for no limit.
 	MemoryLimit int64
-	// FastPaths allows parallel workers, skipping runs and answering from summaries.
-	FastPaths bool
+	// Options are those that the plan was made with. Without FastPaths there is also only one worker, which skips no run.
+	physical.Options
 	// Workers is how many goroutines may work at once; 0 for one a processor.
 	Workers int
 	// OnNotice, if set, receives NOTICEs, one at a time.
 	OnNotice func(*sqlerr.Error)
+	// BuildOther builds the nodes whose operators are in packages above this one: labels and exchanges.
+	BuildOther func(*Builder, plan.Node) (Operator, error)
+	// IsFragment is whether the query is part of another node's, and sees only some of a stream's channels.
+	IsFragment bool
+	// Profiles, if not nil, is filled with what EXPLAIN ANALYZE shows of each node. Read it after the run.
+	Profiles map[plan.Node]*Profile
 
 	memory, peakMemory atomic.Int64
-	// analyzing is set by EXPLAIN ANALYZE, which fills profile.
-	analyzing bool
-	received  traffic
-	// inShare is set where the query is one share of another node's, and so goes no further.
-	inShare bool
-	// replaced maps a plan.Node to its replacement in a cluster.
-	replaced sync.Map
 
 	mu      sync.Mutex // guards the fields below
 	root    *eval.Scope
 	noticed map[string]bool
 	shared  map[sharedKey]*sharedRows
-	profile map[plan.Node]*nodeProfile
+	// subqueries holds what planned has returned, since all workers must share one subquery's result.
+	subqueries map[*plan.Subquery]*plan.Subquery
 }
 
 // Run runs a plan and gives its rows to sink, in order and one batch at a time.
 // The sink is called on the caller's goroutine, and an error from it ends the run.
 func (q *Query) Run(node plan.Node, sink Sink) (err error) {
-	defer recoverTo(&err)
+	defer RecoverTo(&err)
 	op, err := q.Builder().Build(node)
 	if err != nil {
 		return err
@@ -76,6 +77,9 @@ func (q *Query) Builder() *Builder {
 	}
 	return &Builder{Query: q, Snapshot: q.Snapshot, Scope: q.root}
 }
+
+// PeakMemory returns the most bytes that operators have held at once.
+func (q *Query) PeakMemory() int64 { return q.peakMemory.Load() }
 
 // Err returns why the query was cancelled, or nil. Long loops call it once a batch.
 func (q *Query) Err() error {
@@ -115,7 +119,7 @@ func Parallel(n int, work func(worker int, stopped func() bool) error) error {
 				first.CompareAndSwap(nil, &err)
 			}
 		}()
-		defer recoverTo(&err)
+		defer RecoverTo(&err)
 		err = work(worker, stopped)
 	}
 	for worker := 1; worker < n; worker++ {
@@ -129,8 +133,8 @@ func Parallel(n int, work func(worker int, stopped func() bool) error) error {
 	return nil
 }
 
-// recoverTo makes a bug cost one statement and not the server.
-func recoverTo(err *error) {
+// RecoverTo, when deferred, turns a panic into an error, so that a bug costs one statement and not the server.
+func RecoverTo(err *error) {
 	if cause := recover(); cause != nil {
 		*err = bug.Error(cause)
 	}

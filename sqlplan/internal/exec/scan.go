@@ -4,75 +4,80 @@ import (
 	"slices"
 
 	"lacuna/archive"
-	"lacuna/internal/catalog"
 	"lacuna/internal/eval"
 	"lacuna/internal/plan"
+	"lacuna/internal/types"
 	"lacuna/internal/vector"
+	"lacuna/sqlplan/internal/physical"
 )
-
-func (b *Builder) scan(n *plan.Scan, output []plan.Column) (Operator, error) {
-	if n.Relation.Kind == catalog.KindStream {
-		return b.newStreamScan(n, output)
-	}
-	return b.newTableScan(n, output)
-}
 
 // scanner reads the parts of an archive scan, skips the runs that its conditions
 // rule out, and filters the rest.
 type scanner struct {
 	b    *Builder
-	node *plan.Scan
+	node *physical.Scan
 	// read are the columns to decode: the output, then those that only conds needs.
-	read, output []plan.Column
-	source       []int
-	conds        []plan.Expr
-	volatile     bool
-	hints        ScanHints
-	workers      []*scanWorker
+	read     []plan.Column
+	source   []int
+	conds    []plan.Expr
+	volatile bool
+	filters  scanFilters
+	assumed  assumption
+	// summarize, if set, is offered each run whose every row the scan would give, on the goroutine
+	// that feeds sink number worker. A run that it takes is not decoded.
+	summarize summarizeFunc
+	workers   []*scanWorker
 }
 
-func (b *Builder) newScanner(n *plan.Scan, output []plan.Column, conds []plan.Expr) (*scanner, error) {
-	s := &scanner{b: b, node: n, output: output, read: output[:len(output):len(output)], conds: conds, hints: b.hints[n]}
-	for _, c := range usedColumns(n.Output, conds) {
+type summarizeFunc func(worker int, run *Run) (taken bool, err error)
+
+func (b *Builder) newScanner(n *physical.Scan, summarize summarizeFunc) (*scanner, error) {
+	s := &scanner{b: b, node: n, read: slices.Clip(n.Emit), conds: n.Residual, filters: b.filters[n], summarize: summarize}
+	for _, c := range plan.UsedColumns(n.Output, s.conds) {
 		if plan.Position(s.read, c.ID) < 0 {
 			s.read = append(s.read, c)
 		}
 	}
-	s.volatile = slices.ContainsFunc(conds, eval.IsVolatile)
+	for _, assumed := range b.assumptions {
+		if slices.Contains(s.conds, assumed.conds[0]) {
+			s.assumed = assumed
+		}
+	}
+	s.volatile = slices.ContainsFunc(s.conds, eval.IsVolatile)
 	positions, err := positionsOf(s.read, n.Output)
 	if err != nil {
 		return nil, err
 	}
 	s.source = pick(nil, n.Source, positions)
-	return s, s.hire(1)
+	return s, s.addWorkers(1)
 }
 
 // scanWorker is one goroutine's state.
 type scanWorker struct {
 	*scanner
 	number int
-	// filter tests conds, and lean those that are never redundant. Either is nil if there are none.
+	// filter tests conds, and lean those that are never assumed. Either is nil if there are none.
 	filter, lean *eval.Program
 	skips        func(*Run) bool
 	offered      *Run
-	judge        *RunJudge
-	// verdicts judges conds; the first needed of them are those that are never redundant.
-	verdicts []Verdict
-	needed   int
+	analyzer     *RunAnalyzer
+	// predicates has one for each of conds; the first needed of them are those that are never assumed.
+	predicates []RunPredicate
+	needed     int
 	// unsure is false while the summaries show that every row read so far in this part passes.
 	unsure   bool
 	view     vector.Batch
 	gatherer Gatherer
 }
 
-func (s *scanner) hire(workers int) (err error) {
+func (s *scanner) addWorkers(workers int) (err error) {
 	for len(s.workers) < workers {
 		w := &scanWorker{scanner: s, number: len(s.workers), unsure: true}
 		if w.filter, err = s.compile(s.conds); err != nil {
 			return err
 		}
-		if len(s.hints.Redundant) > 0 {
-			needed := slices.DeleteFunc(slices.Clone(s.conds), func(cond plan.Expr) bool { return slices.Contains(s.hints.Redundant, cond) })
+		if len(s.assumed.conds) > 0 {
+			needed := slices.DeleteFunc(slices.Clone(s.conds), func(cond plan.Expr) bool { return slices.Contains(s.assumed.conds, cond) })
 			if w.lean, err = s.compile(needed); err != nil {
 				return err
 			}
@@ -89,16 +94,16 @@ func (s *scanner) compile(conds []plan.Expr) (*eval.Program, error) {
 	return s.b.Compile(plan.AllOf(conds), s.read)
 }
 
-func (s *scanner) hasRedundant() bool { return s.hints.AreRedundant != nil && *s.hints.AreRedundant }
+func (s *scanner) assumptionHolds() bool { return s.assumed.holds != nil && *s.assumed.holds }
 
 // pass filters a batch of the read columns, and gives sink its output columns.
 func (w *scanWorker) pass(batch *vector.Batch, sink Sink) error {
 	if err := w.b.Err(); err != nil || batch.Len == 0 {
 		return err
 	}
-	w.view.Cols, w.view.Len = batch.Cols[:len(w.output)], batch.Len
+	w.view.Cols, w.view.Len = batch.Cols[:len(w.node.Emit)], batch.Len
 	filter := w.filter
-	if w.hasRedundant() {
+	if w.assumptionHolds() {
 		filter = w.lean
 	}
 	if filter == nil || !w.unsure {
@@ -111,19 +116,19 @@ func (w *scanWorker) pass(batch *vector.Batch, sink Sink) error {
 	return w.gatherer.Pass(&w.view, rows, sink)
 }
 
-func (w *scanWorker) prepareJudge() {
-	w.judge, w.offered = w.b.NewRunJudge(w.node), &Run{}
-	var redundant []Verdict
+func (w *scanWorker) prepareAnalysis() {
+	w.analyzer, w.offered = w.b.NewRunAnalyzer(w.node.Scan), &Run{}
+	var assumed []RunPredicate
 	for _, cond := range w.conds {
-		if slices.Contains(w.hints.Redundant, cond) {
-			redundant = append(redundant, w.judge.Condition(cond))
+		if slices.Contains(w.assumed.conds, cond) {
+			assumed = append(assumed, w.analyzer.Condition(cond))
 		} else {
-			w.verdicts = append(w.verdicts, w.judge.Condition(cond))
+			w.predicates = append(w.predicates, w.analyzer.Condition(cond))
 		}
 	}
-	w.needed, w.verdicts = len(w.verdicts), append(w.verdicts, redundant...)
-	if w.hints.newSkipper != nil {
-		w.skips = w.hints.newSkipper(w.judge)
+	w.needed, w.predicates = len(w.predicates), append(w.predicates, assumed...)
+	if w.filters.newSkipper != nil {
+		w.skips = w.filters.newSkipper(w.analyzer)
 	}
 }
 
@@ -136,28 +141,28 @@ func (w *scanWorker) readPart(reader archive.Cursor, part int, sink Sink) error 
 		takeErr error
 		counts  runCounts
 	)
-	if w.b.FastPaths && reader.HasRuns(part) && (len(w.conds) > 0 || w.hints.TakeRun != nil || w.hints.newSkipper != nil) {
-		if w.judge == nil {
-			w.prepareJudge()
+	if w.b.FastPaths && reader.HasRuns(part) && (len(w.conds) > 0 || w.summarize != nil || w.filters.newSkipper != nil) {
+		if w.analyzer == nil {
+			w.prepareAnalysis()
 		}
-		verdicts := w.verdicts
-		if w.hasRedundant() {
-			verdicts = verdicts[:w.needed]
+		predicates := w.predicates
+		if w.assumptionHolds() {
+			predicates = predicates[:w.needed]
 		}
 		w.unsure = false
 		defer func() { w.unsure = true }()
 		want = func(offered *archive.Run) bool {
 			run := w.offered
 			run.moveTo(offered)
-			some, all := passes(verdicts, run)
+			some, all := passes(predicates, run)
 			if !some || takeErr != nil || w.skips != nil && w.skips(run) {
 				counts.skipped++
 				return false
 			}
 			w.unsure = w.unsure || !all
 			taken := false
-			if all && run.Whole && w.hints.TakeRun != nil {
-				if taken, takeErr = w.hints.TakeRun(w.number, run); taken {
+			if all && run.Whole && w.summarize != nil {
+				if taken, takeErr = w.summarize(w.number, run); taken {
 					counts.summarized++
 				}
 			}
@@ -180,17 +185,29 @@ func (s *scanner) run(scan archive.Scan, sinks []Sink) error {
 	switch {
 	case scan.Rows() < parallelRows:
 		workers = 1
-	case s.hints.TakeRun != nil || s.volatile: // these act out of sight of the sink, so must not run ahead of it
+	case s.summarize != nil || s.volatile: // these act out of sight of the sink, so must not run ahead of it
 		workers = min(workers, len(sinks))
 	}
-	if err := s.hire(workers); err != nil {
+	if err := s.addWorkers(workers); err != nil {
 		return err
 	}
 	readers := make([]archive.Cursor, workers)
-	return runParts(scan.Parts(), workers, s.output, sinks, func(worker, part int, sink Sink) error {
+	return runParts(scan.Parts(), workers, s.node.Emit, sinks, func(worker, part int, sink Sink) error {
 		if readers[worker] == nil {
 			readers[worker] = scan.NewCursor()
 		}
 		return s.workers[worker].readPart(readers[worker], part, sink)
 	})
+}
+
+// keyValues computes a key. It is nil if a part is NULL, and so equals nothing.
+func keyValues(key *Programs) ([]types.Value, error) {
+	values := make([]types.Value, len(key.programs))
+	for i, part := range key.programs {
+		var err error
+		if values[i], err = part.Value(); err != nil || values[i].IsNull() {
+			return nil, err
+		}
+	}
+	return values, nil
 }

@@ -39,11 +39,7 @@ func (f *firstSeen) pass(batch *vector.Batch, out Sink) error {
 }
 
 func (b *Builder) distinctOn(n *plan.DistinctOn) (Operator, error) {
-	below := b
-	if sort, ok := n.Input.(*plan.Sort); ok {
-		below = b.newestFirst(sort, n.Keys, new(1))
-	}
-	input, err := below.Build(n.Input)
+	input, err := b.Build(n.Input)
 	return OperatorFunc(func(sinks []Sink) error {
 		seen, err := b.newFirstSeen(n.Keys, n.Columns())
 		if err != nil {

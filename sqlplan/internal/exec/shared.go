@@ -66,11 +66,10 @@ func (s *sharedRows) get(compute func(*Memory) (*sharedResult, error)) (*sharedR
 // ownerOf returns the scope whose version tells when node's rows, or the values
 // of exprs over them, may have changed.
 func (b *Builder) ownerOf(node plan.Node, exprs ...plan.Expr) *eval.Scope {
-	changes := contains(node, func(n plan.Node) bool {
+	changes := plan.Contains(node, func(n plan.Node) bool {
 		_, isRound := n.(*plan.WorkTable)
-		_, isExtension := n.(Extension)
-		_, tellsOuter := n.(interface{ OuterColumns() plan.ColumnSet })
-		return isRound && len(b.rounds) > 0 || isExtension && !tellsOuter
+		_, isFeed := n.(*Feed)
+		return isRound && len(b.rounds) > 0 || isFeed
 	})
 	if changes {
 		return b.Scope
@@ -78,31 +77,6 @@ func (b *Builder) ownerOf(node plan.Node, exprs ...plan.Expr) *eval.Scope {
 	outer := plan.OuterColumns(node)
 	maps.Copy(outer, plan.FreeColumns(&plan.And{Terms: exprs}))
 	return b.Scope.Owner(outer)
-}
-
-// contains reports whether a node, or one below it or in its subqueries, satisfies is.
-func contains(node plan.Node, is func(plan.Node) bool) bool {
-	found := is(node)
-	enter := func(input plan.Node) { found = found || contains(input, is) }
-	plan.Visit(node, enter, func(e plan.Expr) {
-		for _, subquery := range subqueriesOf(e) {
-			enter(subquery.Input)
-		}
-	})
-	return found
-}
-
-func subqueriesOf(exprs ...plan.Expr) []*plan.Subquery {
-	var subqueries []*plan.Subquery
-	for _, e := range exprs {
-		plan.Walk(e, func(e plan.Expr) bool {
-			if subquery, ok := e.(*plan.Subquery); ok {
-				subqueries = append(subqueries, subquery)
-			}
-			return true
-		})
-	}
-	return subqueries
 }
 
 func (b *Builder) materialize(n *plan.Materialize) (Operator, error) {

@@ -8,6 +8,7 @@ import (
 	"lacuna/internal/eval"
 	"lacuna/internal/plan"
 	"lacuna/internal/vector"
+	"lacuna/sqlplan/internal/physical"
 )
 
 // Extent is the channels and the times, inclusive, that a stream's scan covers.
@@ -24,9 +25,7 @@ func (e Extent) Within(from, to int64) Extent {
 // Empty reports whether the extent has no channel or no time.
 func (e Extent) Empty() bool { return len(e.Channels) == 0 || e.From > e.To }
 
-// StreamScan reads a stream's readings. Conditions on the key choose channels,
-// comparisons of the time column bound the time, and the rest filter rows. It
-// pays no heed to Scan.Window.
+// StreamScan reads a stream's readings. It ignores Scan.Window.
 type StreamScan struct {
 	*scanner
 	times []timeLimit
@@ -34,7 +33,7 @@ type StreamScan struct {
 	channelTest *eval.Program
 	keyColumns  []plan.Column
 	keyAt       []int
-	// key is set if the conditions pin every key column.
+	// key is set if the conditions fix every key column.
 	key *Programs
 	// allKeys holds keyColumns of every channel, once needed.
 	allKeys *vector.Batch
@@ -46,40 +45,44 @@ type timeLimit struct {
 }
 
 // NewStreamScan prepares the scan of a stream, with the node's columns and conditions.
-func (b *Builder) NewStreamScan(n *plan.Scan) (*StreamScan, error) {
-	return b.newStreamScan(n, n.Output)
+func (b *Builder) NewStreamScan(n *physical.Scan) (*StreamScan, error) {
+	return b.newStreamScan(n, nil)
 }
 
-func (b *Builder) newStreamScan(n *plan.Scan, output []plan.Column) (_ *StreamScan, err error) {
-	stream := n.Relation.Stream
+func (b *Builder) newStreamScan(n *physical.Scan, summarize summarizeFunc) (_ *StreamScan, err error) {
 	s := &StreamScan{}
-	onKey, onTime, rest := splitStreamConditions(n)
-	for _, cond := range onTime {
-		found, _ := boundOf(n, cond)
-		value, err := b.Compile(found.value, nil)
+	for _, cond := range n.Times {
+		bound, _ := physical.BoundOf(n.Scan, cond)
+		value, err := b.Compile(bound.Value, nil)
 		if err != nil {
 			return nil, err
 		}
-		s.times = append(s.times, timeLimit{op: found.op, value: value})
+		s.times = append(s.times, timeLimit{op: bound.Op, value: value})
 	}
-	if key := pinned(n, stream.Key); key != nil {
-		if s.key, err = b.CompileAll(key, nil); err != nil {
+	if n.Key != nil {
+		if s.key, err = b.CompileAll(n.Key, nil); err != nil {
 			return nil, err
 		}
 	}
-	if len(onKey) > 0 {
-		s.keyColumns = usedColumns(n.Output, onKey)
+	if len(n.Channels) > 0 {
+		s.keyColumns = plan.UsedColumns(n.Output, n.Channels)
 		for _, c := range s.keyColumns {
-			s.keyAt = append(s.keyAt, keyPosition(n, c.Ref()))
+			s.keyAt = append(s.keyAt, physical.KeyPosition(n.Scan, c.Ref()))
 		}
-		if s.channelTest, err = b.Compile(plan.AllOf(onKey), s.keyColumns); err != nil {
+		if s.channelTest, err = b.Compile(plan.AllOf(n.Channels), s.keyColumns); err != nil {
 			return nil, err
 		}
 	}
-	if s.scanner, err = b.newScanner(n, output, rest); err != nil {
-		return nil, err
+	s.scanner, err = b.newScanner(n, summarize)
+	return s, err
+}
+
+// Newest returns how many of each channel's last readings are enough in this run, or 0 if all are needed.
+func (s *StreamScan) Newest() int {
+	if s.filters.newest != nil {
+		return *s.filters.newest
 	}
-	return s, nil
+	return s.node.Newest
 }
 
 // Extent returns what the conditions leave, for the current outer rows.
@@ -107,7 +110,7 @@ func (s *StreamScan) Extent() (_ Extent, err error) {
 			extent = extent.Within(t, t)
 		}
 	}
-	for _, narrow := range s.hints.Narrow {
+	for _, narrow := range s.filters.narrow {
 		extent = narrow(extent)
 	}
 	return extent, nil
@@ -120,8 +123,8 @@ func (s *StreamScan) channels() ([]archive.Channel, error) {
 		keys             *vector.Batch
 	)
 	switch {
-	case s.hints.channels != nil:
-		return s.hints.channels(), nil
+	case s.filters.channels != nil:
+		return s.filters.channels(), nil
 	case s.b.slice != nil && s.channelTest == nil:
 		return *s.b.slice, nil
 	case s.b.slice != nil:
@@ -171,9 +174,9 @@ func (s *StreamScan) Run(sinks []Sink) error {
 	if err != nil || extent.Empty() {
 		return err
 	}
-	if newest := s.hints.newest; newest != nil && (len(s.conds) == 0 || s.hasRedundant() && s.workers[0].lean == nil) &&
-		int64(*newest) <= s.b.Snapshot.RowCount(s.node.Relation)/int64(4*len(s.b.Snapshot.Channels(s.node.Relation))) {
-		return s.readNewest(extent, *newest, sinks[0])
+	if newest := s.Newest(); newest > 0 && (len(s.conds) == 0 || s.assumptionHolds() && s.workers[0].lean == nil) &&
+		int64(newest) <= s.b.Snapshot.RowCount(s.node.Relation)/int64(4*len(s.b.Snapshot.Channels(s.node.Relation))) {
+		return s.readNewest(extent, newest, sinks[0])
 	}
 	scan, err := s.b.Snapshot.Scan(s.node.Relation, archive.ScanSpec{Columns: s.source, Channels: extent.Channels, From: extent.From, To: extent.To})
 	if err != nil {
@@ -186,7 +189,7 @@ func (s *StreamScan) Run(sinks []Sink) error {
 func (s *StreamScan) readNewest(extent Extent, n int, sink Sink) error {
 	stream := s.node.Relation
 	columns := append(slices.Clone(s.source), stream.Stream.Time)
-	out := rowWriter{query: s.b.Query, batch: NewBatch(s.output), sink: sink}
+	out := rowWriter{query: s.b.Query, batch: NewBatch(s.node.Emit), sink: sink}
 	for _, channel := range extent.Channels {
 		readings, err := s.b.Snapshot.LastReadings(stream, channel.ID, extent.To, int64(n), columns)
 		if err != nil {

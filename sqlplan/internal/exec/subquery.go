@@ -10,6 +10,7 @@ import (
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
+	"lacuna/sqlplan/internal/physical"
 )
 
 // subquery is the eval.Node of a plan.Subquery.
@@ -32,7 +33,25 @@ type subquery struct {
 	out  vector.Vector
 }
 
+// planned returns a subquery with a physical plan. One comes with a logical plan if it
+// is not part of any plan, as in RETURNING, or is part of a label's.
+func (q *Query) planned(e *plan.Subquery) *plan.Subquery {
+	if _, ok := e.Input.(*physical.Subplan); ok {
+		return e
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.subqueries == nil {
+		q.subqueries = map[*plan.Subquery]*plan.Subquery{}
+	}
+	if q.subqueries[e] == nil {
+		q.subqueries[e] = plan.Edit(e, func(c *plan.Subquery) { c.Input = &physical.Subplan{Input: q.Plan(e.Input)} })
+	}
+	return q.subqueries[e]
+}
+
 func (b *Builder) subquery(e *plan.Subquery, row []plan.Column) (_ eval.Node, err error) {
+	e = b.planned(e)
 	outer := plan.OuterColumns(e.Input)
 	correlated := len(eval.Among(outer, row)) > 0
 	maps.Copy(outer, plan.FreeColumns(e))
@@ -50,9 +69,9 @@ func (b *Builder) subquery(e *plan.Subquery, row []plan.Column) (_ eval.Node, er
 	var hashed []plan.Expr
 	if e.Kind == plan.Any {
 		columns := e.Input.Columns()
-		keys := SplitJoin([]plan.Expr{e.Test}, row, columns)
+		keys := physical.SplitJoin([]plan.Expr{e.Test}, row, columns)
 		if !correlated && len(keys.Residual) == 0 && !slices.Contains(keys.NullSafe, true) {
-			hashed, s.keyTypes = keys.Right, typesOfExprs(keys.Right)
+			hashed, s.keyTypes = keys.Right, TypesOfExprs(keys.Right)
 			if s.probe, err = b.CompileAll(keys.Left, row); err != nil {
 				return nil, err
 			}

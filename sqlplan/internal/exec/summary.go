@@ -4,28 +4,14 @@ import (
 	"math"
 
 	"lacuna/internal/builtin"
-	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
+	"lacuna/sqlplan/internal/physical"
 )
 
-// byValue is for DISTINCT, which can take once an argument that is the same in every row.
-const byValue = builtin.ByHigh + 1
-
-func summaryUseOf(call *plan.AggregateCall) builtin.SummaryUse {
-	switch use := call.Func.Summary; {
-	case len(call.OrderBy) > 0 || len(call.Args) > 1:
-		return builtin.NoSummary
-	case call.Distinct && use != builtin.ByLow && use != builtin.ByHigh:
-		return byValue
-	default:
-		return use
-	}
-}
-
-// runTaker feeds an Aggregator from the summaries of runs that lie in one group.
+// summarizer feeds an Aggregator from the summaries of runs that lie in one group.
 // It belongs to that aggregator's worker.
-type runTaker struct {
+type summarizer struct {
 	aggregator *Aggregator
 	keys       []Ranger
 	key        *vector.Batch
@@ -33,46 +19,35 @@ type runTaker struct {
 }
 
 type summaryCall struct {
-	use    builtin.SummaryUse
-	filter Verdict // may be nil
-	arg    Ranger  // nil for count(*)
-	// column is the relation's column that the argument is, or -1.
-	column int
+	physical.SummaryCall
+	filter RunPredicate // may be nil
+	arg    Ranger       // nil for count(*)
 	input  *vector.Batch
 	// count and value are what the current run adds.
 	count int64
 	value types.Value
 }
 
-// newRunTaker returns nil if some aggregate always needs the rows. lower rewrites
-// an expression over the aggregator's input to be over the scan.
-func (b *Builder) newRunTaker(a *Aggregator, keys []plan.Column, scan *plan.Scan, lower func(plan.Expr) plan.Expr) *runTaker {
-	judge := b.NewRunJudge(scan)
-	t := &runTaker{aggregator: a, key: NewBatch(keys)}
-	for _, s := range a.calls {
-		c := summaryCall{use: summaryUseOf(s.call), column: -1, input: vector.NewBatch(typesOfExprs(s.call.Args))}
-		if len(s.call.Args) == 1 {
-			arg := lower(s.call.Args[0])
-			if column, ok := sourceOf(scan, arg); ok && scan.Relation.Stream.IsMeasure(column) {
-				c.column = column
-			}
-			c.arg = judge.Range(arg)
+func (b *Builder) newSummarizer(a *Aggregator, n *physical.Summaries) *summarizer {
+	analyzer := b.NewRunAnalyzer(n.Scan.Scan)
+	t := &summarizer{aggregator: a, key: vector.NewBatch(TypesOfExprs(n.Keys))}
+	for _, call := range n.Calls {
+		c := summaryCall{SummaryCall: call}
+		if call.Arg != nil {
+			c.arg, c.input = analyzer.Range(call.Arg), vector.NewBatch([]types.Type{call.Arg.Type()})
 		}
-		if c.use == builtin.NoSummary || c.use == builtin.ByTotal && c.column < 0 {
-			return nil
-		}
-		if s.call.Filter != nil {
-			c.filter = judge.Condition(lower(s.call.Filter))
+		if call.Filter != nil {
+			c.filter = analyzer.Condition(call.Filter)
 		}
 		t.calls = append(t.calls, c)
 	}
-	for _, key := range keys {
-		t.keys = append(t.keys, judge.Range(lower(key.Ref())))
+	for _, key := range n.Keys {
+		t.keys = append(t.keys, analyzer.Range(key))
 	}
 	return t
 }
 
-func (t *runTaker) take(run *Run) (bool, error) {
+func (t *summarizer) take(run *Run) (bool, error) {
 	t.key.Reset()
 	for i, key := range t.keys {
 		r, ok := key(run)
@@ -91,7 +66,7 @@ func (t *runTaker) take(run *Run) (bool, error) {
 	for i := 0; err == nil && i < len(t.calls); i++ {
 		switch c, s := &t.calls[i], t.aggregator.calls[i]; {
 		case c.count == 0:
-		case c.use == builtin.ByCount || c.use == builtin.ByTotal:
+		case c.Use == builtin.ByCount || c.Use == builtin.ByTotal:
 			err = s.accumulator.AddTotal(int(group[0]), c.count, c.value)
 		default:
 			c.input.Reset()
@@ -114,10 +89,10 @@ func (c *summaryCall) read(run *Run) bool {
 	if c.arg == nil {
 		return true
 	}
-	if c.column >= 0 && (c.use == builtin.ByCount || c.use == builtin.ByTotal) {
-		summary, ok := run.summary(c.column)
+	if c.Measure >= 0 && (c.Use == builtin.ByCount || c.Use == builtin.ByTotal) {
+		summary, ok := run.summary(c.Measure)
 		switch c.count = summary.Count; {
-		case c.use == builtin.ByCount:
+		case c.Use == builtin.ByCount:
 			return ok
 		case summary.Min.Rep() == types.RepFloat:
 			c.value = types.NewFloat(summary.Sum)
@@ -127,11 +102,11 @@ func (c *summaryCall) read(run *Run) bool {
 		return ok && !summary.Overflowed
 	}
 	r, ok := c.arg(run)
-	if c.value = r.Low; c.use == builtin.ByHigh {
+	if c.value = r.Low; c.Use == builtin.ByHigh {
 		c.value = r.High
 	}
-	if c.use != byValue && r.Low.IsNull() {
+	if c.Use != physical.ByValue && r.Low.IsNull() {
 		c.count = 0
 	}
-	return ok && (c.use == builtin.ByLow || c.use == builtin.ByHigh || r.Single() || c.use == builtin.ByCount && !r.HasNull)
+	return ok && (c.Use == builtin.ByLow || c.Use == builtin.ByHigh || r.Single() || c.Use == builtin.ByCount && !r.HasNull)
 }

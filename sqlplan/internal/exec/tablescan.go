@@ -2,10 +2,10 @@ package exec
 
 import (
 	"lacuna/archive"
-	"lacuna/internal/catalog"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
+	"lacuna/sqlplan/internal/physical"
 )
 
 // keptRows is the size of the largest table that stays decoded for a subquery's later runs.
@@ -13,22 +13,16 @@ const keptRows = 1 << 15
 
 type tableScan struct {
 	*scanner
-	// key is set if the conditions pin the columns of a unique index.
-	index *catalog.Index
-	key   *Programs
-	scan  archive.Scan
-	kept  *vector.Batch
+	// key is set if the conditions fix the columns of a unique index.
+	key  *Programs
+	scan archive.Scan
+	kept *vector.Batch
 }
 
-func (b *Builder) newTableScan(n *plan.Scan, output []plan.Column) (Operator, error) {
-	s, err := b.newScanner(n, output, plan.Conjuncts(n.Filter...))
-	if err != nil {
-		return nil, err
-	}
-	t := &tableScan{scanner: s}
-	if index, key := uniqueKey(n); index != nil {
-		t.index = index
-		t.key, err = b.CompileAll(key, nil)
+func (b *Builder) newTableScan(n *physical.Scan) (_ Operator, err error) {
+	t := &tableScan{}
+	if t.scanner, err = b.newScanner(n, nil); err == nil && n.Index != nil {
+		t.key, err = b.CompileAll(n.Key, nil)
 	}
 	return t, err
 }
@@ -71,7 +65,7 @@ func (t *tableScan) lookUp(sink Sink) error {
 	if key == nil {
 		return err
 	}
-	id, row, err := t.b.Snapshot.Lookup(t.node.Relation, t.index.ID, key)
+	id, row, err := t.b.Snapshot.Lookup(t.node.Relation, t.node.Index.ID, key)
 	if row == nil {
 		return err
 	}

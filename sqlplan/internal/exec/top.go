@@ -7,17 +7,18 @@ import (
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
+	"lacuna/sqlplan/internal/physical"
 )
 
-// Sort returns an operator that orders the rows of input, which has the given
-// columns, and keeps its order among ties. If limit is not nil, each run reads
-// there how many rows are wanted, and holds little more than those.
-func (b *Builder) Sort(input Operator, columns []plan.Column, keys []plan.SortKey, limit *int) (Operator, error) {
-	return b.sort(input, columns, keys, limit, new(atomic.Pointer[types.Value]))
-}
-
-func (b *Builder) sort(input Operator, columns []plan.Column, keys []plan.SortKey, limit *int, cutoff *atomic.Pointer[types.Value]) (Operator, error) {
-	order, err := orderOf(keys, columns)
+// sort keeps the input's order among ties. If limit is not nil, each run reads there how many rows are
+// wanted, holds little more than those, and stores in cutoff the first key of the last one so far.
+func (b *Builder) sort(n *plan.Sort, limit *int, cutoff *atomic.Pointer[types.Value]) (Operator, error) {
+	columns := n.Columns()
+	order, err := orderOf(n.Keys, columns)
+	if err != nil {
+		return nil, err
+	}
+	input, err := b.Build(n.Input)
 	if err != nil {
 		return nil, err
 	}
@@ -84,31 +85,35 @@ func (t *topRows) keep(batch *vector.Batch) error {
 	return t.memory.Resize(BatchBytes(kept))
 }
 
-// topSort builds a sort of which only the first *limit rows are wanted. A stream's
-// scan just below skips the runs that lie wholly after the last row so far.
-func (b *Builder) topSort(n *plan.Sort, limit *int) (Operator, error) {
-	below, cutoff := b.newestFirst(n, nil, limit), new(atomic.Pointer[types.Value])
-	if scan, lower := StreamBelow(n.Input); scan != nil && len(n.Keys) > 0 {
-		key := n.Keys[0]
-		below = below.Hint(scan, func(h *ScanHints) {
-			h.newSkipper = func(judge *RunJudge) func(*Run) bool {
-				values := judge.Range(lower(key.Column.Ref()))
-				return func(run *Run) bool {
-					last := cutoff.Load()
-					if last == nil || last.IsNull() {
-						return false
-					}
-					r, ok := values(run)
-					switch {
-					case !ok || r.HasNull && key.NullsFirst:
-						return false
-					case key.Descending:
-						return types.Compare(r.High, *last) < 0
-					}
-					return types.Compare(r.Low, *last) > 0
-				}
+func (b *Builder) topN(n *physical.TopN, limit *int) (Operator, error) {
+	cutoff := new(atomic.Pointer[types.Value])
+	if n.Newest != nil {
+		b = b.withFilters(n.Newest, func(f *scanFilters) { f.newest = limit })
+	}
+	if n.Prunes != nil {
+		b = b.withFilters(n.Prunes, func(f *scanFilters) {
+			f.newSkipper = func(analyzer *RunAnalyzer) func(*Run) bool {
+				return pastCutoff(analyzer.Range(n.Cutoff), n.Keys[0], cutoff)
 			}
 		})
 	}
-	return below.over(n.Input, func(input Operator) (Operator, error) { return b.sort(input, n.Columns(), n.Keys, limit, cutoff) })
+	return b.sort(&n.Sort, limit, cutoff)
+}
+
+// pastCutoff returns a test of whether all of a run's values sort after the cutoff.
+func pastCutoff(values Ranger, key plan.SortKey, cutoff *atomic.Pointer[types.Value]) func(*Run) bool {
+	return func(run *Run) bool {
+		last := cutoff.Load()
+		if last == nil || last.IsNull() {
+			return false
+		}
+		r, ok := values(run)
+		switch {
+		case !ok || r.HasNull && key.NullsFirst:
+			return false
+		case key.Descending:
+			return types.Compare(r.High, *last) < 0
+		}
+		return types.Compare(r.Low, *last) > 0
+	}
 }

@@ -7,18 +7,6 @@ import (
 	"lacuna/internal/vector"
 )
 
-func (b *Builder) window(n *plan.Window) (Operator, error) {
-	var side *slicedSide
-	if len(n.Partition) > 0 {
-		side = sideOf(n.Input, n.Partition[0].Ref())
-	}
-	return b.sliced(n.Columns(), heldSliceRows, func(b *Builder) (Operator, error) {
-		return b.over(n.Input, func(input Operator) (Operator, error) {
-			return b.Window(input, n.Input.Columns(), n.Partition, n.Order, n.Calls)
-		})
-	}, side)
-}
-
 // Window returns an operator that sorts the rows of input, which has the given
 // columns, by partition and order, and appends a column for each call.
 func (b *Builder) Window(input Operator, columns, partition []plan.Column, order []plan.SortKey, calls []plan.WindowCall) (Operator, error) {

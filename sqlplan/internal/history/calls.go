@@ -8,12 +8,11 @@ import (
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/sqlplan/functions"
-	"lacuna/sqlplan/internal/threeval"
 )
 
 // lowerCalls rewrites the aggregates of history queries into what threeval runs.
 func (r *rewriter) lowerCalls(node plan.Node) plan.Node {
-	node = plan.Map(node, r.lowerCalls, func(e plan.Expr) plan.Expr { return mapSubqueries(e, r.lowerCalls) })
+	node = plan.Map(node, r.lowerCalls, func(e plan.Expr) plan.Expr { return plan.MapSubqueries(e, r.lowerCalls) })
 	switch n := node.(type) {
 	case *plan.Aggregate:
 		for i := range n.Calls {
@@ -54,7 +53,7 @@ func (r *rewriter) timeCall(call *plan.AggregateCall, input plan.Node) plan.Node
 	return with
 }
 
-var slotSources = []int{threeval.SlotChannel, threeval.SlotFrom, threeval.SlotUntil}
+var slotSources = []int{plan.SlotChannel, plan.SlotFrom, plan.SlotUntil}
 
 // withSlot adds to node the slot columns of the one stream that the given columns
 // come from. It returns no columns if there is no such stream.
@@ -97,7 +96,7 @@ func (r *rewriter) withSlot(node plan.Node, about plan.ColumnSet) (plan.Node, []
 }
 
 func (r *rewriter) joinWithSlot(n *plan.Join, about plan.ColumnSet) (plan.Node, []plan.Column) {
-	left, right := threeval.ReadsStream(n.Left), threeval.ReadsStream(n.Right) && n.Kind != plan.SemiJoin && n.Kind != plan.AntiJoin
+	left, right := plan.ReadsStream(n.Left), plan.ReadsStream(n.Right) && n.Kind != plan.SemiJoin && n.Kind != plan.AntiJoin
 	if left && right {
 		left, right = countIn(about, plan.SetOf(n.Left.Columns())) > 0, countIn(about, plan.SetOf(n.Right.Columns())) > 0
 	}

@@ -5,13 +5,12 @@ import (
 
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
-	"lacuna/sqlplan/internal/threeval"
 )
 
 // unknownsLast returns the order of the labelled rows: the query's, with each key's unknowns
 // after its known values and estimates. An unknown prints as NULL or as a sentinel, either of
 // which would otherwise come before a measured alarm.
-func (r *rewriter) unknownsLast(label *threeval.Label, h *plan.History) (order []plan.SortKey) {
+func (r *rewriter) unknownsLast(label *Label, h *plan.History) (order []plan.SortKey) {
 	marks := false
 	visitAll(label.Input, func(node plan.Node) {
 		if scan, ok := node.(*plan.Scan); ok && scan.Relation.Stream != nil {
@@ -21,7 +20,7 @@ func (r *rewriter) unknownsLast(label *threeval.Label, h *plan.History) (order [
 	exact := exactColumns(h.Input)
 	for _, key := range h.Order {
 		if at := plan.Position(label.Input.Columns(), key.Column.ID); at >= 0 && (key.NullsFirst || marks) && !exact.Has(key.Column.ID) {
-			flag := threeval.UnknownFlag{At: at, Column: r.IDs.NewColumn("unknown_"+key.Column.Name, types.Bool)}
+			flag := UnknownFlag{At: at, Column: r.IDs.NewColumn("unknown_"+key.Column.Name, types.Bool)}
 			label.Flags, order = append(label.Flags, flag), append(order, plan.SortKey{Column: flag.Column})
 		}
 		order = append(order, key)

@@ -5,7 +5,6 @@ import (
 
 	"lacuna/internal/builtin"
 	"lacuna/internal/plan"
-	"lacuna/sqlplan/internal/threeval"
 )
 
 // pushInto copies inside a history query the terms of a condition on its rows that
@@ -49,7 +48,7 @@ func staysExact(e plan.Expr, row, exact plan.ColumnSet) bool {
 			return false
 		}
 	}
-	return !threeval.QueriesStream(e)
+	return !plan.QueriesStream(e)
 }
 
 // exactColumns returns those of a node's columns that follow from keys and times alone.
@@ -83,7 +82,7 @@ func exactColumns(node plan.Node) plan.ColumnSet {
 	case *plan.Filter, *plan.Sort, *plan.Join, *plan.Aggregate, *plan.Window, *plan.DistinctOn, *plan.Limit:
 		plan.Visit(node, func(input plan.Node) { exact = union(exact, exactColumns(input)) }, func(plan.Expr) {})
 	default:
-		if _, nested := node.(*plan.History); !nested && !threeval.ReadsStream(node) && len(plan.OuterColumns(node)) == 0 {
+		if _, nested := node.(*plan.History); !nested && !plan.ReadsStream(node) && len(plan.OuterColumns(node)) == 0 {
 			return plan.SetOf(node.Columns())
 		}
 	}

@@ -6,7 +6,7 @@
 //  3. keepAll      for ANSWERS WITH IMPOSSIBLE, turns conditions into a column
 //  4. the optimiser, whose rules hold in every world and so keep every label true
 //  5. lowerCalls   rewrites coverage, duration_where and longest_run
-//  6. label        puts threeval.Label on top, then the sort and the cut
+//  6. label        puts Label on top, then the sort and the cut
 package history
 
 import (
@@ -17,7 +17,6 @@ import (
 	"lacuna/internal/sqlerr"
 	"lacuna/sqlplan/internal/bind"
 	"lacuna/sqlplan/internal/optimize"
-	"lacuna/sqlplan/internal/threeval"
 )
 
 // Inputs is what the rewrite needs beyond the plan.
@@ -70,7 +69,7 @@ func (r *rewriter) node(node plan.Node, used plan.ColumnSet) plan.Node {
 }
 
 func (r *rewriter) expr(e plan.Expr) plan.Expr {
-	return mapSubqueries(e, func(input plan.Node) plan.Node { return r.node(input, nil) })
+	return plan.MapSubqueries(e, func(input plan.Node) plan.Node { return r.node(input, nil) })
 }
 
 // filtered rewrites a history query under a plain condition.
@@ -92,7 +91,7 @@ func (r *rewriter) history(h *plan.History, used plan.ColumnSet, recheck plan.Ex
 	labels := []plan.Column{h.Class, h.Bounds, h.Stats}
 	byLabel := slices.ContainsFunc(h.Order, func(key plan.SortKey) bool { return plan.Position(labels, key.Column.ID) >= 0 })
 	wants := func(label plan.Column) bool { return used == nil || used.Has(label.ID) || byLabel }
-	label := &threeval.Label{
+	label := &Label{
 		Visible: h.Visible, Answers: h.Answers, Outermost: h.Outermost, BoundNames: boundNames(h.Input.Columns()[:h.Visible]),
 		Class: h.Class, Bounds: h.Bounds, Stats: h.Stats, WantsBounds: wants(h.Bounds), WantsStats: wants(h.Stats), Count: h.Count, Recheck: recheck,
 	}
@@ -128,7 +127,7 @@ func (r *rewriter) history(h *plan.History, used plan.ColumnSet, recheck plan.Ex
 		result = &plan.Limit{Input: result, Offset: label.Offset}
 	}
 	if h.Count != nil {
-		result = &threeval.Cut{Input: result, Count: h.Count, Class: h.Class, KeepsCertain: cutsWorlds}
+		result = &plan.Cut{Input: result, Count: h.Count, Class: h.Class, KeepsCertain: cutsWorlds}
 	}
 	return project(result, h.Columns())
 }
@@ -168,7 +167,7 @@ func (r *rewriter) dissolve(node plan.Node, window *plan.HistoryWindow) plan.Nod
 			return project(ordered(walk(n.Input, &n.Window), n), n.Input.Columns()[:n.Visible], labelsAsNull(n)...)
 		}
 		below := func(input plan.Node) plan.Node { return walk(input, window) }
-		return plan.Map(node, below, func(e plan.Expr) plan.Expr { return mapSubqueries(e, below) })
+		return plan.Map(node, below, func(e plan.Expr) plan.Expr { return plan.MapSubqueries(e, below) })
 	}
 	dissolved := walk(node, window)
 	if len(inner) > 0 {

@@ -14,12 +14,11 @@ import (
 	"lacuna/sqlplan/functions"
 	"lacuna/sqlplan/internal/bind"
 	"lacuna/sqlplan/internal/parse"
-	"lacuna/sqlplan/internal/threeval"
 )
 
 // survey fills in what a label's operators need to know of the whole query.
-func (r *rewriter) survey(label *threeval.Label) {
-	label.Streams = map[catalog.ID]threeval.StreamFacts{}
+func (r *rewriter) survey(label *Label) {
+	label.Streams = map[catalog.ID]StreamFacts{}
 	visitAll(label.Input, func(node plan.Node) {
 		switch n := node.(type) {
 		case *plan.Join:
@@ -47,7 +46,7 @@ func (r *rewriter) survey(label *threeval.Label) {
 			}
 			return true
 		})
-		label.RelatesSlots = label.RelatesSlots || threeval.QueriesStream(e)
+		label.RelatesSlots = label.RelatesSlots || plan.QueriesStream(e)
 	})
 }
 

@@ -8,15 +8,6 @@ import (
 	"lacuna/internal/types"
 )
 
-// mapSubqueries returns e with f applied to the plan of each of its subqueries.
-func mapSubqueries(e plan.Expr, f func(plan.Node) plan.Node) plan.Expr {
-	mapped := plan.MapArgs(e, func(arg plan.Expr) plan.Expr { return mapSubqueries(arg, f) })
-	if subquery, ok := mapped.(*plan.Subquery); ok {
-		subquery.Input = f(subquery.Input)
-	}
-	return mapped
-}
-
 // visitAll calls onNode for every node of a plan and onExpr for every expression
 // that one holds, those of subqueries included.
 func visitAll(node plan.Node, onNode func(plan.Node), onExpr func(plan.Expr)) {
@@ -67,7 +58,7 @@ func isRead(root plan.Node, columns plan.ColumnSet) bool {
 	}
 	var walk func(plan.Node)
 	inExpr := func(e plan.Expr) {
-		mapSubqueries(e, func(input plan.Node) plan.Node { walk(input); return input })
+		plan.MapSubqueries(e, func(input plan.Node) plan.Node { walk(input); return input })
 		plan.Walk(e, func(e plan.Expr) bool {
 			switch e := e.(type) {
 			case *plan.Ref:

@@ -9,7 +9,6 @@ import (
 	"lacuna/internal/schedule"
 	"lacuna/internal/types"
 	"lacuna/nullsem"
-	"lacuna/sqlplan/internal/exec"
 )
 
 // A channel is absent if a query asks for it and the stream does not have it. Asked for
@@ -102,7 +101,7 @@ func (s *unwatchedScan) partOf(e plan.Expr) int {
 // varies reports whether e needs more than constants and parameters.
 func varies(e plan.Expr) bool {
 	_, constant := e.(*plan.Const)
-	return !constant && (len(plan.FreeColumns(e)) > 0 || eval.IsVolatile(e) || exec.CallsHistory(e))
+	return !constant && (len(plan.FreeColumns(e)) > 0 || eval.IsVolatile(e) || plan.CallsHistory(e))
 }
 
 // alternatives returns keys of which a channel must have one to meet cond.

@@ -22,8 +22,8 @@ type aggregation struct {
 	calls []aggregateCall
 	input relation
 	// members computes a member's values.
-	members  *program
-	shortcut *gapShortcut // may be nil
+	members *program
+	folder  *gapFolder // may be nil
 	// sure gives each group's keys, its calls' results over the sure rows, and their helpers'.
 	sure exec.Operator
 	// none is what sure would give for a group with no rows.
@@ -38,8 +38,8 @@ type aggregation struct {
 	seen []nullsem.Row
 	// widened is a buffer for a group's keys and results.
 	widened []nullsem.Estimate
-	// direct, if set, is offered those before they become a row.
-	direct func([]nullsem.Estimate, nullsem.Blame) (taken bool, err error)
+	// printer, if set, is offered those before they become a row.
+	printer *labelling
 }
 
 type aggregateCall struct {
@@ -56,18 +56,26 @@ type aggregateCall struct {
 	lost   nullsem.Lost
 }
 
-func (b *builder) aggregate(input relation, n *plan.Aggregate) (_ relation, err error) {
-	b.state.aggregates, b.state.mayStray = true, b.state.mayStray || !hasExactKeys(n)
+func (b *builder) aggregate(n *plan.Aggregate) (relation, error) {
 	calls := n.Calls
 	computes := slices.ContainsFunc(calls, func(c plan.AggregateCall) bool {
 		return b.isDoubtful(c.Filter) || b.anyDoubtful(c.Args) || b.bounderOf(c) == nil
 	})
+	below := b.wants.below(n.Input, b.witness.judges(n))
+	fold, folds := b.state.Folds[n]
+	if folds && !computes && len(b.outer) == 0 {
+		below.folder = &gapFolder{}
+	}
+	input, err := b.buildWanting(below, n.Input)
+	if err != nil {
+		return relation{}, err
+	}
 	if computes {
 		if input, calls, err = b.computeArguments(input, n); err != nil {
 			return relation{}, err
 		}
 	}
-	a := &aggregation{builder: b, keys: len(n.Keys), input: input, groups: newGroups(n.Keys, b.NewMemory())}
+	a := &aggregation{builder: b, keys: len(n.Keys), input: input, folder: below.folder, groups: newGroups(n.Keys, b.NewMemory())}
 	a.unwatched = unwatchedGroups{wanted: b.wants.phantoms, overUnion: hasUnion(n.Input)}
 	exprs, seriesOK := plan.Refs(n.Keys), make([]bool, len(n.Keys))
 	var own, helpers []plan.AggregateCall
@@ -99,18 +107,16 @@ func (b *builder) aggregate(input relation, n *plan.Aggregate) (_ relation, err 
 		return relation{}, err
 	}
 	a.members.seriesOK = seriesOK
-	if !computes {
-		if a.shortcut, err = a.newGapShortcut(n.Input, exprs); err != nil {
+	if a.folder != nil {
+		if err := a.folder.prepare(a, fold, exprs); err != nil {
 			return relation{}, err
 		}
 	}
 	err = a.planSure(&plan.Aggregate{Input: input.sure, Keys: n.Keys, Calls: append(own, helpers...)})
-	rel := b.serial(n.Columns(), a.run)
-	a.widened, rel.groups = make([]nullsem.Estimate, a.keys+len(calls)), &groupColumns{of: a}
-	for place := range a.widened {
-		rel.groups.places = append(rel.groups.places, place)
+	if a.widened = make([]nullsem.Estimate, a.keys+len(calls)); n == b.state.Printed {
+		a.printer = b.state.printer
 	}
-	return rel, err
+	return b.serial(n.Columns(), a.run), err
 }
 
 // computeArguments gives each call's filter and arguments columns of their own.
@@ -201,10 +207,10 @@ func (a *aggregation) planSure(sure *plan.Aggregate) (err error) {
 	}
 	if estimates {
 		columns := sure.Input.Columns()
-		known := &feed{columns: columns, run: func(sinks []exec.Sink) error { return a.feedKnown(sure.Keys, columns, sinks[0]) }}
+		known := &exec.Feed{Output: columns, Run: func(sinks []exec.Sink) error { return a.feedKnown(sure.Keys, columns, sinks[0]) }}
 		sure.Input = &plan.SetOp{Kind: plan.UnionAll, Output: columns, Inputs: []plan.Node{sure.Input, known}}
 	}
-	a.sure, err = a.Build(sure)
+	a.sure, err = a.buildSure(sure)
 	return err
 }
 
@@ -249,8 +255,8 @@ func (a *aggregation) feedKnown(keys, columns []plan.Column, sink exec.Sink) err
 
 func (a *aggregation) run(out *writer) error {
 	defer a.groups.reset()
-	if a.strays = nil; a.shortcut != nil {
-		a.shortcut.channel = nil
+	if a.strays = nil; a.folder != nil {
+		a.folder.channel = nil
 	}
 	a.unwatched = unwatchedGroups{wanted: a.unwatched.wanted, overUnion: a.unwatched.overUnion}
 	var key []types.Value

@@ -16,7 +16,7 @@ package threeval
 import (
 	"slices"
 
-	"lacuna/internal/builtin"
+	"lacuna/internal/eval"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -34,8 +34,6 @@ type relation struct {
 	open func(emit rowSink) error
 	// upfront is whether open emits them all.
 	upfront bool
-	// groups is set if the rows are an aggregate's, unchanged.
-	groups *groupColumns
 }
 
 // builder makes the relations of one scope, for one choice of which outer columns are inexact.
@@ -54,7 +52,7 @@ func (b *builder) build(node plan.Node) (relation, error) {
 	if b.witness == nil {
 		return b.witnessed(node)
 	}
-	if !ReadsStream(node) && !b.needsInexact(plan.OuterColumns(node)) {
+	if !plan.Contains(node, hasGaps) && !b.needsInexact(plan.OuterColumns(node)) {
 		return relation{sure: plainPlan(node), open: func(rowSink) error { return nil }, upfront: true}, nil
 	}
 	switch n := node.(type) {
@@ -73,11 +71,7 @@ func (b *builder) build(node plan.Node) (relation, error) {
 	case *plan.Join:
 		return b.join(n)
 	case *plan.Aggregate:
-		input, err := b.buildWanting(b.wants.below(n.Input, b.witness.judges(n)), n.Input)
-		if err != nil {
-			return relation{}, err
-		}
-		return b.aggregate(input, n)
+		return b.aggregate(n)
 	case *plan.Window:
 		return b.witnessedWindow(n)
 	case *plan.Sort:
@@ -91,7 +85,7 @@ func (b *builder) build(node plan.Node) (relation, error) {
 		return b.setOp(n)
 	case *plan.Materialize:
 		// Each reference runs its own copy, which is the same only if it draws nothing.
-		if (b.state.shares[n.Share] || len(b.outer) > 0) && isVolatile(n.Input) {
+		if (b.state.shares[n.Share] || len(b.outer) > 0) && eval.HasVolatile(n.Input) {
 			return relation{}, refuse("reading twice a query that has both readings and a volatile function")
 		}
 		b.state.shares[n.Share] = true
@@ -113,6 +107,14 @@ type built struct{ relation }
 
 func (n *built) Columns() []plan.Column { return n.sure.Columns() }
 
+func hasGaps(node plan.Node) bool {
+	_, isBuilt := node.(*built)
+	return isBuilt || plan.IsStreamScan(node)
+}
+
+// buildSure returns the operator of a plan for sure rows.
+func (b *builder) buildSure(node plan.Node) (exec.Operator, error) { return b.Build(b.Plan(node)) }
+
 func (b *builder) needsInexact(columns plan.ColumnSet) bool {
 	for id := range columns {
 		if b.inexact.Has(id) {
@@ -124,48 +126,11 @@ func (b *builder) needsInexact(columns plan.ColumnSet) bool {
 
 // isDoubtful reports whether e can be inexact even on a sure row.
 func (b *builder) isDoubtful(e plan.Expr) bool {
-	return e != nil && (QueriesStream(e) || len(b.inexact) > 0 && b.needsInexact(plan.FreeColumns(e)))
+	return e != nil && (plan.QueriesStream(e) || len(b.inexact) > 0 && b.needsInexact(plan.FreeColumns(e)))
 }
 
 func (b *builder) anyDoubtful(exprs []plan.Expr) bool {
 	return slices.ContainsFunc(exprs, b.isDoubtful)
-}
-
-// ReadsStream reports whether a plan, with its subqueries, scans a stream.
-func ReadsStream(node plan.Node) bool {
-	scan, ok := node.(*plan.Scan)
-	_, found := node.(*built)
-	found = found || ok && scan.Relation.Stream != nil
-	plan.Visit(node, func(input plan.Node) { found = found || ReadsStream(input) }, func(e plan.Expr) { found = found || QueriesStream(e) })
-	return found
-}
-
-// QueriesStream reports whether an expression has a subquery that scans a stream.
-func QueriesStream(e plan.Expr) bool {
-	found := false
-	plan.Walk(e, func(e plan.Expr) bool {
-		if subquery, ok := e.(*plan.Subquery); ok {
-			found = found || ReadsStream(subquery.Input)
-		}
-		return !found
-	})
-	return found
-}
-
-// isVolatile reports whether a plan, with its subqueries, calls a volatile function.
-func isVolatile(node plan.Node) (found bool) {
-	plan.Visit(node, func(input plan.Node) { found = found || isVolatile(input) }, func(e plan.Expr) {
-		plan.Walk(e, func(e plan.Expr) bool {
-			switch e := e.(type) {
-			case *plan.Call:
-				found = found || e.Func.Volatility == builtin.Volatile
-			case *plan.Subquery:
-				found = found || isVolatile(e.Input)
-			}
-			return !found
-		})
-	})
-	return found
 }
 
 // refuse is the error for what cannot be labelled soundly.

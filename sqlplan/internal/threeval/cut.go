@@ -6,27 +6,8 @@ import (
 	"lacuna/sqlplan/internal/exec"
 )
 
-// Cut is a history query's own LIMIT, over labelled rows in the order in which
-// they print. More rows may be possible than were asked for; it then leaves out
-// the last candidates, and says so.
-type Cut struct {
-	Input plan.Node
-	Count plan.Expr
-	Class plan.Column
-	// KeepsCertain is whether a certain row displaces a candidate that prints before it.
-	KeepsCertain bool
-}
-
-// Columns implements plan.Node.
-func (c *Cut) Columns() []plan.Column { return c.Input.Columns() }
-
-// OuterColumns lets plan.OuterColumns see through the node.
-func (c *Cut) OuterColumns() plan.ColumnSet {
-	return plan.OuterColumns(&plan.Limit{Input: c.Input, Count: c.Count})
-}
-
-// Build implements exec.Extension.
-func (c *Cut) Build(b *exec.Builder) (exec.Operator, error) {
+// BuildCut returns the operator of a history query's own LIMIT.
+func BuildCut(b *exec.Builder, c *plan.Cut) (exec.Operator, error) {
 	input, err := b.Build(c.Input)
 	return exec.OperatorFunc(func(sinks []exec.Sink) error {
 		room, _, err := b.LimitValues(c.Count, nil)
@@ -39,7 +20,7 @@ func (c *Cut) Build(b *exec.Builder) (exec.Operator, error) {
 		if err != nil {
 			return err
 		}
-		kept, cutPossible := c.choose(rows.Cols[plan.Position(c.Columns(), c.Class.ID)].Strings, room)
+		kept, cutPossible := keptRows(c, rows.Cols[plan.Position(c.Columns(), c.Class.ID)].Strings, room)
 		if cutPossible {
 			b.Notice(sqlerr.New(sqlerr.SuccessfulCompletion, "LIMIT left out rows that may belong in the answer").
 				WithHint("Missing readings leave it open which rows make the cut. Raise the limit to see more candidates."))
@@ -48,7 +29,7 @@ func (c *Cut) Build(b *exec.Builder) (exec.Operator, error) {
 	}), err
 }
 
-func (c *Cut) choose(classes []string, room int64) (kept []int32, cutPossible bool) {
+func keptRows(c *plan.Cut, classes []string, room int64) (kept []int32, cutPossible bool) {
 	reserved := int64(0)
 	for _, class := range classes {
 		if c.KeepsCertain && class == certain {
@@ -66,11 +47,4 @@ func (c *Cut) choose(classes []string, room int64) (kept []int32, cutPossible bo
 		}
 	}
 	return kept, cutPossible
-}
-
-// Describe implements exec.Extension.
-func (c *Cut) Describe() exec.Description {
-	d := exec.Description{Title: "Limit Labelled Rows", Inputs: []plan.Node{c.Input}}
-	d.Detail("Count", exec.FormatExpr(c.Count))
-	return d
 }

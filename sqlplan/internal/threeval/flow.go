@@ -8,21 +8,11 @@ import (
 	"lacuna/sqlplan/internal/exec"
 )
 
-// feed is a plan node whose rows come from a function, so that plain operators can sit on ours.
-type feed struct {
-	columns []plan.Column
-	run     exec.OperatorFunc
-}
-
-func (f *feed) Columns() []plan.Column                     { return f.columns }
-func (f *feed) Build(*exec.Builder) (exec.Operator, error) { return f.run, nil }
-func (f *feed) Describe() exec.Description                 { return exec.Description{Title: "Sure Rows"} }
-
 // operator returns the relation that run produces.
 func operator(columns []plan.Column, run func(sinks []exec.Sink, emit rowSink) error) relation {
 	var doubtful rowSink
 	return relation{
-		sure: &feed{columns: columns, run: func(sinks []exec.Sink) error { return run(sinks, doubtful) }},
+		sure: &exec.Feed{Output: columns, Run: func(sinks []exec.Sink) error { return run(sinks, doubtful) }},
 		open: func(emit rowSink) error {
 			doubtful = emit
 			return nil
@@ -116,7 +106,7 @@ type source struct {
 }
 
 func (b *builder) source(rel relation) (source, error) {
-	op, err := b.Build(rel.sure)
+	op, err := b.buildSure(rel.sure)
 	return source{relation: rel, op: op}, err
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"lacuna/archive"
 	"lacuna/internal/catalog"
+	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/nullsem"
 	"lacuna/sqlplan/internal/exec"
@@ -90,7 +91,7 @@ func (s *streamScan) gapRows(channel *watchedChannel, gap archive.Gap, until nul
 		}
 		to := from + s.partLength(gap, from, tapers)
 		partUntil := until
-		if to < gap.Max && gap.Spaced() && slices.Contains(s.node.Source, SlotUntil) {
+		if to < gap.Max && gap.Spaced() && slices.Contains(s.node.Source, plan.SlotUntil) {
 			if partUntil = s.timesOf(channel, gap.Slice(from+1, to+1)); to >= gap.Min {
 				// The next slot need not exist.
 				partUntil = nullsem.Unknown(nullsem.Range(types.NewInt(gap.EarliestAt(from+1)), until.Bounds().High))
@@ -108,8 +109,8 @@ func (s *streamScan) gapRows(channel *watchedChannel, gap archive.Gap, until nul
 }
 
 func (s *streamScan) emitPart(channel *watchedChannel, gap archive.Gap, until nullsem.Value, emit rowSink) error {
-	if s.shortcut != nil && gap.Spaced() && s.isGeneric(gap) && !wasRemoved(gap.Reason) {
-		if taken, err := s.shortcut.take(channel, gap); taken || err != nil {
+	if s.folder != nil && gap.Spaced() && s.isGeneric(gap) && !wasRemoved(gap.Reason) {
+		if taken, err := s.folder.take(s, channel, gap); taken || err != nil {
 			return err
 		}
 	}
@@ -143,7 +144,7 @@ func (s *streamScan) partLength(gap archive.Gap, from int64, tapers bool) int64 
 	if from < gap.Min {
 		end = gap.Min
 	}
-	if slices.Contains(s.node.Source, SlotUntil) {
+	if slices.Contains(s.node.Source, plan.SlotUntil) {
 		// The last slot ends at the next reading, not a period on.
 		end--
 	}
@@ -204,7 +205,7 @@ func (s *streamScan) gapRow(channel *watchedChannel, gap archive.Gap, until null
 	if !row.Generic {
 		id = slotIDOf(&gap)
 	}
-	usesTime := slices.Contains(s.node.Source, s.stream.Time) || slices.Contains(s.node.Source, SlotFrom)
+	usesTime := slices.Contains(s.node.Source, s.stream.Time) || slices.Contains(s.node.Source, plan.SlotFrom)
 	switch {
 	case gap.Min == gap.Max:
 	case !row.Generic:
@@ -226,7 +227,7 @@ func (s *streamScan) gapRow(channel *watchedChannel, gap archive.Gap, until null
 	values := make([]nullsem.Value, len(s.node.Source))
 	for c, source := range s.node.Source {
 		switch key := slices.Index(s.stream.Key, source); {
-		case source == SlotUntil && !gap.Spaced():
+		case source == plan.SlotUntil && !gap.Spaced():
 			values[c] = nullsem.Unknown(nullsem.Range(earliest(gap), until.Bounds().High))
 		case source < 0:
 			values[c] = slotValue(source, channel.ID, time, until)

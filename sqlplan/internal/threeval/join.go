@@ -3,11 +3,13 @@ package threeval
 import (
 	"slices"
 
+	"lacuna/internal/eval"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 	"lacuna/nullsem"
 	"lacuna/sqlplan/internal/exec"
+	"lacuna/sqlplan/internal/physical"
 )
 
 // maxHashedSlots is the length up to which a gap joined on its time is looked up slot by slot.
@@ -26,7 +28,7 @@ type join struct {
 	*builder
 	node        *plan.Join
 	left, right source
-	keys        exec.JoinKeys
+	keys        physical.JoinKeys
 	// on is every condition, over the left columns and then the right.
 	on                  *program
 	leftKeys, rightKeys *program
@@ -47,7 +49,7 @@ type join struct {
 
 func (b *builder) join(n *plan.Join) (relation, error) {
 	switch {
-	case n.Kind == plan.FullJoin && isVolatile(n):
+	case n.Kind == plan.FullJoin && eval.HasVolatile(n):
 		return relation{}, refuse("a FULL JOIN over a volatile function")
 	case n.Kind == plan.FullJoin:
 		return b.build(fullJoinAsUnion(n))
@@ -57,7 +59,7 @@ func (b *builder) join(n *plan.Join) (relation, error) {
 	j := &join{builder: b, node: n, rowByRow: b.anyDoubtful(n.On), above: b.wants}
 	left, right := n.Left.Columns(), n.Right.Columns()
 	hashable := slices.DeleteFunc(slices.Clone(n.On), func(e plan.Expr) bool { return b.isDoubtful(e) })
-	j.keys = exec.SplitJoin(hashable, left, right)
+	j.keys = physical.SplitJoin(hashable, left, right)
 	var err error
 	if j.left, err = b.sourceOf(n.Left); err != nil {
 		return relation{}, err
@@ -144,7 +146,7 @@ func (j *join) loadRight(memory *exec.Memory) error {
 	if err != nil {
 		return err
 	}
-	j.table, j.sureKeys, j.sureIndex, j.doubtful, j.doubtfulKeys = j.keys.NewJoinTable(exec.TypesOf(columns)), nil, nil, nil, nil
+	j.table, j.sureKeys, j.sureIndex, j.doubtful, j.doubtfulKeys = exec.NewJoinTable(j.keys, exec.TypesOf(columns)), nil, nil, nil, nil
 	keep := keepIn(&j.doubtful, memory)
 	j.hasStrangers = false
 	err = j.right.run(func(row nullsem.Row) error {

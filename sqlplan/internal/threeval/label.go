@@ -3,13 +3,12 @@ package threeval
 import (
 	"slices"
 
-	"lacuna/internal/catalog"
 	"lacuna/internal/plan"
-	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 	"lacuna/nullsem"
 	"lacuna/sqlplan/internal/exec"
+	"lacuna/sqlplan/internal/physical"
 )
 
 // The values of answer_class.
@@ -19,96 +18,47 @@ const (
 	impossible = "impossible"
 )
 
-// Label is the plan node at the top of a history query. It runs Input in three
-// values, and gives plain rows: Input's columns, then Class, Bounds, Stats and Flags.
-type Label struct {
-	// Input's first Visible columns are the select list. With AnswersWithImpossible
-	// its last is the query's whole condition.
-	Input                plan.Node
-	Visible              int
-	Answers              plan.Answers
-	Class, Bounds, Stats plan.Column
-	Flags                []UnknownFlag
-	// BoundNames are the visible columns' keys in value_bounds.
-	BoundNames []string
-	// Outermost leaves out a candidate that repeats a certain row.
-	Outermost bool
-	// Count and Offset, if set, say that no more than so many of the first rows are read.
-	Count, Offset plan.Expr
-
-	WantsBounds, WantsStats bool
-	// Fills is whether the query calls locf or interpolate.
-	Fills bool
-	// Inspects is whether it asks what the archive holds, by is_missing, lower_bound or upper_bound.
-	Inspects bool
-	// Recheck, if set, is a condition of a plain query around it that Input already meets in every
-	// world. It is applied to the printed rows too, unless that would hide those of an unserved channel.
-	Recheck plan.Expr
-	// RelatesSlots is whether one slot can reach a row of the answer by two ways.
-	RelatesSlots bool
-	Streams      map[catalog.ID]StreamFacts
-	Notices      []*sqlerr.Error
-	// IDs can hand out ids that no column of the plan has.
-	IDs plan.IDs
-
-	// window is set at an owner and in a slice, where it has been worked out already.
-	window  *window
-	inSlice bool
+// Labeller is a label that has been built.
+type Labeller struct {
+	b *builder
+	// Rows gives the labelled rows of all channels, which must then go through Finish.
+	Rows exec.Operator
 }
 
-// UnknownFlag is a column that says whether Input's column At is unknown, with no estimate to sort by.
-type UnknownFlag struct {
-	At     int
-	Column plan.Column
-}
-
-// Columns implements plan.Node.
-func (l *Label) Columns() []plan.Column {
-	columns := append(slices.Clone(l.Input.Columns()), l.Class, l.Bounds, l.Stats)
-	for _, flag := range l.Flags {
-		columns = append(columns, flag.Column)
+// Build returns a label's operator. Window is nil, unless another node has worked it out.
+func Build(plain *exec.Builder, n *physical.Label, window *Window) (exec.Operator, error) {
+	l, err := NewLabeller(plain, n, window)
+	switch {
+	case err != nil:
+		return nil, err
+	case n.Sliced:
+		return l.Finish(l.sliced(plain))
 	}
-	return columns
+	return l.Finish(l.Rows)
 }
 
-// OuterColumns lets plan.OuterColumns see through the node.
-func (l *Label) OuterColumns() plan.ColumnSet {
-	if l.Recheck != nil {
-		return plan.OuterColumns(&plan.Filter{Input: l.Input, Cond: l.Recheck})
+// NewLabeller is the first half of Build, for a caller that computes the rows in partitions.
+func NewLabeller(plain *exec.Builder, n *physical.Label, window *Window) (*Labeller, error) {
+	tolerant := plain.Tolerant()
+	b := &builder{Builder: tolerant, state: newState(n, tolerant, window), outer: map[plan.ColumnID]*nullsem.Value{}, inexact: plan.ColumnSet{}}
+	run := &labelling{builder: b, columns: n.Input.Columns(), boundKeys: jsonKeys(n.BoundNames), memory: b.NewMemory()}
+	if n.Outermost && n.Answers == plan.AnswersPossible {
+		run.repeats = newCertainRows(run.columns[:n.Visible], run.memory)
 	}
-	return plan.OuterColumns(l.Input)
-}
-
-// Build implements exec.Extension.
-func (l *Label) Build(plain *exec.Builder) (exec.Operator, error) {
-	b, rows, err := l.build(plain)
+	if plain.InSlice() {
+		b.state.printer = run
+	}
+	rows, err := b.sourceOf(n.Input)
 	if err != nil {
 		return nil, err
 	}
-	return b.finished(b.sliced(plain, rows))
-}
-
-func (l *Label) build(plain *exec.Builder) (*builder, exec.Operator, error) {
-	tolerant := plain.Tolerant()
-	b := &builder{Builder: tolerant, state: newState(l, tolerant), outer: map[plan.ColumnID]*nullsem.Value{}, inexact: plan.ColumnSet{}}
-	rows, err := b.sourceOf(l.Input)
-	if err != nil {
-		return nil, nil, err
-	}
-	for _, notice := range l.Notices {
+	for _, notice := range n.Notices {
 		b.Notice(notice)
 	}
-	run := &labelling{builder: b, columns: l.Input.Columns(), boundKeys: jsonKeys(l.BoundNames), memory: b.NewMemory()}
-	if l.Outermost && l.Answers == plan.AnswersPossible {
-		run.repeats = newCertainRows(run.columns[:l.Visible], run.memory)
-	}
-	if l.inSlice {
-		run.takeGroups(rows.groups)
-	}
-	batch := exec.NewBatch(l.Columns())
-	return b, exec.OperatorFunc(func(sinks []exec.Sink) error {
+	batch := exec.NewBatch(n.Columns())
+	return &Labeller{b: b, Rows: exec.OperatorFunc(func(sinks []exec.Sink) error {
 		b.state.runs++
-		count, offset, err := b.LimitValues(l.Count, l.Offset)
+		count, offset, err := b.LimitValues(n.Count, n.Offset)
 		if err != nil {
 			return err
 		}
@@ -117,7 +67,7 @@ func (l *Label) build(plain *exec.Builder) (*builder, exec.Operator, error) {
 		run.out = &writer{query: b.Query, batch: batch, sink: sinks[0]}
 		defer run.reset()
 		return run.label(rows)
-	}), nil
+	})}, nil
 }
 
 // maxDeferred is how many doubtful rows wait so that sure rows come first.

@@ -5,24 +5,17 @@ import (
 	"slices"
 
 	"lacuna/archive"
+	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 	"lacuna/nullsem"
 )
 
-// In plan.Scan.Source, these stand for int8 columns that describe a slot: its
-// channel's number, its time, and the time of the next slot.
-const (
-	SlotChannel = -10 - iota
-	SlotFrom
-	SlotUntil
-)
-
 func slotValue(source int, channel archive.ChannelID, from, until nullsem.Value) nullsem.Value {
 	switch source {
-	case SlotChannel:
+	case plan.SlotChannel:
 		return nullsem.Exact(types.NewInt(int64(channel)))
-	case SlotFrom:
+	case plan.SlotFrom:
 		return from
 	}
 	return until
@@ -182,7 +175,7 @@ func (s *streamScan) emitTimeline(channel archive.Channel, line timeline, out *w
 	if s.byRows && len(line.stretches) > 0 && s.shared.WantsStats && (firstGap >= 0 || slices.ContainsFunc(line.readings.Cols, func(v *vector.Vector) bool { return len(v.Nulls) > 0 })) {
 		s.watch(channel).from, _ = line.span(0)
 	}
-	timed := slices.Contains(s.node.Source, SlotUntil)
+	timed := slices.Contains(s.node.Source, plan.SlotUntil)
 	for i, next := range line.stretches {
 		var until nullsem.Value
 		if timed {

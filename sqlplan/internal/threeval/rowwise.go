@@ -78,9 +78,7 @@ func (b *builder) project(input relation, output []plan.Column, exprs []plan.Exp
 	if b.anyDoubtful(exprs) {
 		return b.rowByRow(input, output, next)
 	}
-	rel := input.then(&plan.Project{Input: input.sure, Output: output, Exprs: plainExprs(exprs)}, next)
-	rel.groups = input.groups.projected(exprs, input.sure.Columns())
-	return rel, nil
+	return input.then(&plan.Project{Input: input.sure, Output: output, Exprs: plainExprs(exprs)}, next), nil
 }
 
 // projectSet runs set-returning functions, whose arguments must be exact.

@@ -9,6 +9,7 @@ import (
 	"lacuna/internal/vector"
 	"lacuna/nullsem"
 	"lacuna/sqlplan/internal/exec"
+	"lacuna/sqlplan/internal/physical"
 )
 
 // streamScan reads a stream's slots: its readings, and the gaps between them.
@@ -38,40 +39,42 @@ type streamScan struct {
 	// census is set if the run is of one slice of the channels.
 	census *gapCensus
 	slice  int
-	// shortcut, if set, is offered each gap before it becomes a row.
-	shortcut *gapShortcut
+	// folder, if set, is offered each gap before it becomes a row.
+	folder *gapFolder
 }
 
-func (b *builder) scan(n *plan.Scan) (relation, error) {
+// scan also returns the operator, if the relation is a stream.
+func (b *builder) scan(n *plan.Scan) (rel relation, s *streamScan, err error) {
 	doubtful, plain := partition(n.Filter, b.isDoubtful)
-	bare := *n
-	bare.Filter = plain
-	rel, err := b.scanWithPlainFilter(&bare)
-	if err != nil || len(doubtful) == 0 {
-		return rel, err
+	bare := plan.Edit(n, func(c *plan.Scan) { c.Filter = plain })
+	if n.Relation.Stream == nil {
+		rel, err = b.build(bare)
+	} else {
+		s = &streamScan{builder: b, node: bare, generic: make([]nullsem.Value, len(n.Source)), limits: make([]measureLimits, len(n.Source))}
+		rel, err = s.prepare()
 	}
-	return b.filter(rel, plan.AllOf(doubtful))
+	if err == nil && len(doubtful) > 0 {
+		rel, err = b.filter(rel, plan.AllOf(doubtful))
+	}
+	return rel, s, err
 }
 
-func (b *builder) scanWithPlainFilter(n *plan.Scan) (relation, error) {
-	if n.Relation.Stream == nil {
-		return b.build(n)
-	}
-	view, err := b.view(n)
-	if err != nil {
+func (s *streamScan) prepare() (_ relation, err error) {
+	b, n := s.builder, s.node
+	if s.streamView, err = b.view(n); err != nil {
 		return relation{}, err
 	}
-	s := &streamScan{builder: b, streamView: view, node: n, generic: make([]nullsem.Value, len(n.Source)), limits: make([]measureLimits, len(n.Source))}
-	b.state.lastScan = s
 	s.planWhole()
 	if err := s.bindMarks(); err != nil {
 		return relation{}, err
 	}
-	s.planChecks()
-	if s.extent, err = b.NewStreamScan(s.whole); err != nil {
+	if s.planChecks(); s.hasConstantBounds() {
+		s.folder = b.wants.folder
+	}
+	if s.extent, err = b.NewStreamScan(physical.NewScan(s.whole)); err != nil {
 		return relation{}, err
 	}
-	if !s.isOrdered() {
+	if !n.ReadsSlotsInOrder() {
 		return s.unordered()
 	}
 	slots := b.serial(n.Output, s.inOrder)
@@ -80,9 +83,6 @@ func (b *builder) scanWithPlainFilter(n *plan.Scan) (relation, error) {
 	}
 	return b.filter(slots, plan.AllOf(n.Filter))
 }
-
-// isOrdered reports whether the scan must go through each channel's slots in order.
-func (s *streamScan) isOrdered() bool { return s.byRows || slices.Contains(s.node.Source, SlotUntil) }
 
 func (s *streamScan) planWhole() {
 	whole, known := &plan.Scan{Relation: s.relation}, plan.ColumnSet{}
@@ -104,7 +104,7 @@ func (s *streamScan) planWhole() {
 	}
 	for _, cond := range s.node.Filter {
 		free := plan.FreeColumns(cond)
-		if !exec.CallsHistory(cond) && !slices.ContainsFunc(s.node.Output, func(c plan.Column) bool { return free.Has(c.ID) && !known.Has(c.ID) }) {
+		if !plan.CallsHistory(cond) && !slices.ContainsFunc(s.node.Output, func(c plan.Column) bool { return free.Has(c.ID) && !known.Has(c.ID) }) {
 			whole.Filter = append(whole.Filter, cond)
 		}
 	}
@@ -124,17 +124,17 @@ func (s *streamScan) unordered() (relation, error) {
 	complete, lacking := *s.whole, *s.whole
 	lacks, has := s.lackTests()
 	complete.Filter = slices.Concat(inWindow, has, plainExprs(s.node.Filter))
-	if len(has) > 0 {
-		s.Builder = s.Hint(&complete, func(h *exec.ScanHints) { h.Redundant, h.AreRedundant = has, &s.lacksNothing })
+	if len(has) > 0 && s.FastPaths {
+		s.Builder = s.Assuming(has, &s.lacksNothing)
 	}
 	var incomplete exec.Operator
 	test, err := s.filterStep(plan.AllOf(s.node.Filter), s.node.Output)
-	if len(s.node.Filter) > len(s.whole.Filter) && !slices.ContainsFunc(s.node.Filter, func(e plan.Expr) bool { return exec.CallsHistory(e) || ownArguments(e, s.node.Output) == nil }) {
+	if len(s.node.Filter) > len(s.whole.Filter) && !slices.ContainsFunc(s.node.Filter, func(e plan.Expr) bool { return plan.CallsHistory(e) || ownArguments(e, s.node.Output) == nil }) {
 		s.sieve = test
 	}
 	if err == nil && len(lacks) > 0 {
 		lacking.Filter = slices.Concat(inWindow, s.whole.Filter, []plan.Expr{&plan.Or{Terms: lacks}})
-		incomplete, err = s.Build(&lacking)
+		incomplete, err = s.buildSure(&lacking)
 	}
 	return relation{
 		sure:    &plan.Project{Input: &complete, Output: s.node.Output, Exprs: plan.Refs(s.node.Output)},

@@ -1,30 +1,44 @@
 package threeval
 
 import (
-	"slices"
 	"sync/atomic"
 
 	"lacuna/archive"
-	"lacuna/internal/plan"
 	"lacuna/sqlplan/internal/exec"
 )
 
-// keepsChannelsApart reports whether the label's rows over all channels are its rows
-// over each part of them. Label compares rows, to drop a candidate that repeats a
-// certain row and to promote equal ones, so rows that print alike must be of one channel.
-func (l *Label) keepsChannelsApart() bool {
-	local := exec.LocalityOf(l.Input)
-	return local != nil && local.NamesChannel(l.Input.Columns()[:l.Visible])
+// This file is for a label whose plan names a Scan, and so can be computed for each partition of the channels alone.
+
+// Window is a history clause that has been worked out, in the form that every partition is given.
+type Window struct {
+	From, To, End, Last                 int64
+	ByRows, OnlyExpected, Present, Open bool
 }
 
-// sliced returns an operator that runs the whole label on a few channels at a time,
-// on all workers, or else runs whole. Only an aggregate's doubtful rows cost enough.
-func (b *builder) sliced(plain *exec.Builder, whole exec.Operator) exec.Operator {
-	label, scan := b.state.Label, b.state.lastScan
-	if !b.FastPaths || !b.state.aggregates || b.state.mayStray || label.Count != nil ||
-		scan == nil || scan.isOrdered() || !label.keepsChannelsApart() || isVolatile(label.Input) {
-		return whole
+// Window returns the window of the label's scan.
+func (l *Labeller) Window() Window {
+	w := l.b.state.onlyScan.streamView.window
+	return Window{From: w.from, To: w.to, End: w.end, Last: w.last, ByRows: w.byRows, OnlyExpected: w.onlyExpected, Present: w.present, Open: w.open}
+}
+
+// Channels returns the channels to partition. It returns none if only Rows can give the answer:
+// there is nothing to read, or the query asks for a channel that does not exist, which no partition could tell.
+func (l *Labeller) Channels() ([]archive.Channel, error) {
+	scan := l.b.state.onlyScan
+	extent, err := scan.extent.Extent()
+	if err != nil {
+		return nil, err
 	}
+	absent, err := scan.absentKeys(extent.Channels)
+	if err != nil || len(absent) > 0 || !scan.byRows && extent.Within(scan.from, scan.to).Empty() {
+		return nil, err
+	}
+	return extent.Channels, nil
+}
+
+// sliced returns an operator that labels a few channels at a time on all workers, if there are enough channels.
+func (l *Labeller) sliced(plain *exec.Builder) exec.Operator {
+	label, scan := l.b.state.Label, l.b.state.onlyScan.streamScan
 	return exec.OperatorFunc(func(sinks []exec.Sink) error {
 		extent, err := scan.extent.Extent()
 		if err != nil {
@@ -36,18 +50,16 @@ func (b *builder) sliced(plain *exec.Builder, whole exec.Operator) exec.Operator
 			return err
 		}
 		if parts == nil {
-			return whole.Run(sinks)
+			return l.Rows.Run(sinks)
 		}
-		each := *label
-		each.window, each.inSlice = &scan.streamView.window, true
 		census := &gapCensus{scan: scan, extent: extent, slices: parts, counts: make([]atomic.Int64, len(parts))}
 		return plain.RunSlices(parts, label.Columns(), sinks, func(plain *exec.Builder) (exec.SliceRunner, error) {
-			worker, rows, err := each.build(plain)
+			worker, err := NewLabeller(plain, label, new(l.Window()))
 			return func(slice int, sink exec.Sink) error {
-				own := worker.state.lastScan
+				own := worker.b.state.onlyScan
 				own.census, own.slice = census, slice
 				clear(own.channels)
-				return rows.Run([]exec.Sink{sink})
+				return worker.Rows.Run([]exec.Sink{sink})
 			}, err
 		})
 	})
@@ -83,33 +95,3 @@ func (c *gapCensus) before(slice int) (total int, _ error) {
 }
 
 func (c *gapCensus) note(slice, gaps int) { c.counts[slice].Store(int64(gaps) + 1) }
-
-// hasExactKeys reports whether an aggregate groups only by channels' keys and times, which have a group in every world.
-func hasExactKeys(n *plan.Aggregate) bool {
-	return !slices.ContainsFunc(n.Keys, func(key plan.Column) bool { return !isPlaced(n.Input, key.Ref()) })
-}
-
-// isPlaced reports whether an expression over node follows from a slot's channel and its time.
-func isPlaced(node plan.Node, e plan.Expr) bool {
-	for id := range plan.FreeColumns(e) {
-		at, placed := plan.Position(node.Columns(), id), false
-		if at < 0 {
-			continue
-		}
-		switch n := node.(type) {
-		case *plan.Scan:
-			stream := n.Relation.Stream
-			placed = stream != nil && (slices.Contains(stream.Key, n.Source[at]) || n.Source[at] == stream.Time)
-		case *plan.Project:
-			placed = isPlaced(n.Input, n.Exprs[at])
-		case *plan.Filter:
-			placed = isPlaced(n.Input, node.Columns()[at].Ref())
-		case *plan.Aggregate:
-			placed = at < len(n.Keys) && isPlaced(n.Input, n.Keys[at].Ref())
-		}
-		if !placed {
-			return false
-		}
-	}
-	return true
-}

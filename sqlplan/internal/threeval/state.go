@@ -12,13 +12,16 @@ import (
 	"lacuna/nullsem"
 	"lacuna/nullsem/shape"
 	"lacuna/sqlplan/internal/exec"
+	"lacuna/sqlplan/internal/physical"
 )
 
 const defaultExpandGaps = 8
 
 // state is what one execution of one history query shares among its operators.
 type state struct {
-	*Label
+	*physical.Label
+	// given is the window, in a partition.
+	given *Window
 	query *exec.Query
 	// snapshot is the tolerant one.
 	snapshot archive.Snapshot
@@ -37,10 +40,10 @@ type state struct {
 	toJSON   map[types.Type]*shape.Function
 	// shares holds the materialized queries that have been built.
 	shares map[*plan.Share]bool
-	// lastScan is the stream's scan that was built last.
-	lastScan *streamScan
-	// aggregates is whether an aggregate has been built, and mayStray whether one may have a key that is not exact.
-	aggregates, mayStray bool
+	// onlyScan is the operator of the plan's Scan, if it names one.
+	onlyScan *unwatchedScan
+	// printer, in a slice, takes the groups of the plan's Printed aggregate.
+	printer *labelling
 
 	// unserved holds, by message, why the channels met so far are not served. Degraded tells other goroutines that there are some.
 	unserved map[string]*sqlerr.Error
@@ -66,9 +69,9 @@ type slotID struct {
 	received                 bool
 }
 
-func newState(label *Label, b *exec.Builder) *state {
+func newState(label *physical.Label, b *exec.Builder, given *Window) *state {
 	s := &state{
-		Label: label, query: b.Query, snapshot: b.Snapshot, ids: label.IDs, memory: b.NewMemory(),
+		Label: label, given: given, query: b.Query, snapshot: b.Snapshot, ids: label.IDs, memory: b.NewMemory(),
 		calls: map[string]*shape.Function{}, views: map[viewKey]*streamView{}, toJSON: map[types.Type]*shape.Function{},
 		shares: map[*plan.Share]bool{},
 	}
@@ -112,8 +115,8 @@ type window struct {
 const nearPresent = 30 * types.MicrosPerSecond
 
 func (b *builder) windowOf(clause *plan.HistoryWindow, stream *catalog.Relation) (w window, err error) {
-	if b.state.window != nil {
-		return *b.state.window, nil
+	if g := b.state.given; g != nil {
+		return window{from: g.From, to: g.To, end: g.End, last: g.Last, byRows: g.ByRows, onlyExpected: g.OnlyExpected, present: g.Present, open: g.Open}, nil
 	}
 	end, err := b.windowEnd(clause)
 	if err != nil {

@@ -12,20 +12,13 @@ import (
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/nullsem"
+	"lacuna/sqlplan/internal/history"
 )
-
-// StreamFacts is what a history query needs to know of a stream.
-type StreamFacts struct {
-	// Ranges holds, by column, the bounds that CHECK constraints give.
-	Ranges map[int]nullsem.Bounds
-	// Measures lists the measures that the query uses.
-	Measures []int
-}
 
 // streamView is a stream over one window.
 type streamView struct {
 	window
-	StreamFacts
+	history.StreamFacts
 	shared   *state
 	ordinal  int64
 	relation *catalog.Relation

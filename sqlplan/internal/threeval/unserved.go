@@ -48,8 +48,16 @@ func (s *state) noteUnserved(reason *sqlerr.Error) {
 	s.degraded.Store(true)
 }
 
-// finished returns the operator of a whole label, given that of its rows.
-func (b *builder) finished(rows exec.Operator) (exec.Operator, error) {
+// NoteUnserved records that the owner of some channels of the label's Scan cannot be reached.
+func (l *Labeller) NoteUnserved(channels []archive.Channel) {
+	for _, channel := range channels {
+		l.b.state.noteUnserved(l.b.Snapshot.Unserved(l.b.state.Scan.Relation, channel.ID))
+	}
+}
+
+// Finish returns the label's operator, given that of its rows. It adds the notice of unserved channels, and the Recheck.
+func (l *Labeller) Finish(rows exec.Operator) (exec.Operator, error) {
+	b := l.b
 	noticed := exec.OperatorFunc(func(sinks []exec.Sink) error {
 		err := rows.Run(sinks)
 		if len(b.state.unserved) == 0 {
@@ -60,7 +68,7 @@ func (b *builder) finished(rows exec.Operator) (exec.Operator, error) {
 			// The gap that could not be labelled is likely the unserved one.
 			return sqlerr.From(b.state.unserved[reasons[0]]).WithDetail("Without its readings, %s.", sqlerr.From(err).Message).WithHint(unservedHint)
 		}
-		if (err == nil || exec.IsStop(err)) && !b.InShare() {
+		if (err == nil || exec.IsStop(err)) && !b.IsFragment {
 			b.Notice(sqlerr.New(sqlerr.SuccessfulCompletion, "%s", strings.Join(reasons, "; ")).
 				WithHint(`Rows that depend on those readings are candidates, with "unavailable" in channel_stats.`))
 		}

@@ -9,7 +9,7 @@ import (
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/nullsem"
-	"lacuna/sqlplan/internal/exec"
+	"lacuna/sqlplan/internal/physical"
 )
 
 // unwatchedScan makes the rows of a stream's unwatched time.
@@ -34,16 +34,19 @@ type unwatchedScan struct {
 
 // scanWithUnwatched is scan, with rows for the channels that were asked for in vain, and phantoms if they are wanted.
 func (b *builder) scanWithUnwatched(n *plan.Scan) (relation, error) {
-	rel, err := b.scan(n)
-	if err != nil || n.Relation.Stream == nil {
+	rel, scan, err := b.scan(n)
+	if err != nil || scan == nil {
 		return rel, err
 	}
-	s := &unwatchedScan{streamScan: b.state.lastScan, above: b.wants, conds: n.Filter}
+	s := &unwatchedScan{streamScan: scan, above: b.wants, conds: n.Filter}
 	for i, column := range n.Output {
 		s.aboutChannels = s.aboutChannels || slices.Contains(s.stream.Key, n.Source[i]) && b.witness.tested.Has(column.ID)
 	}
-	b.witness.lastScan, s.asked.terms = s, s.equalities()
-	s.pinsChannel = s.above.phantoms && exec.LocalityOf(s.whole).NamesChannel(nil)
+	s.asked.terms = s.equalities()
+	if n == b.state.Scan {
+		b.state.onlyScan = s
+	}
+	s.pinsChannel = s.above.phantoms && physical.PartitioningOf(s.whole).DeterminesChannel(nil)
 	open := rel.open
 	rel.open = func(emit rowSink) error {
 		if err := open(emit); err != nil || s.byRows && s.last == 0 {
@@ -56,7 +59,7 @@ func (b *builder) scanWithUnwatched(n *plan.Scan) (relation, error) {
 
 func (s *unwatchedScan) emitUnwatched(emit rowSink) error {
 	// An owner and a slice see only some of the channels, and need not speak for the others.
-	seesAll := !s.InShare() && s.slice == 0
+	seesAll := !s.IsFragment && s.slice == 0
 	if !s.above.phantoms && (!seesAll || len(s.asked.terms) == 0 && len(s.Snapshot.Channels(s.relation)) > 0) {
 		return nil
 	}

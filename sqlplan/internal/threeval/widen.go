@@ -15,7 +15,7 @@ func (a *aggregation) emitGroup(g *group, sure []types.Value, hasSure bool, stra
 	members := g.members
 	if len(a.strays) > 0 {
 		members = append(members, strays.joining(g.key)...)
-	} else if hasSure && a.direct != nil {
+	} else if hasSure && a.printer != nil {
 		if taken, err := a.emitDirect(g, sure); taken || err != nil {
 			return err
 		}

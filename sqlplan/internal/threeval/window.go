@@ -163,7 +163,7 @@ func (w *windowing) load(memory *exec.Memory) error {
 	rows.Cols, columns = append(rows.Cols, origin), append(slices.Clone(columns), plan.Column{ID: -1, Type: types.Int8})
 	w.sorted = rows
 	if len(members) > 0 && len(keys) > 0 {
-		sort, err := w.Sort(exec.OperatorFunc(func(sinks []exec.Sink) error { return w.Emit(rows, sinks[0]) }), columns, keys, nil)
+		sort, err := w.Build(&plan.Sort{Input: &exec.Feed{Output: columns, Run: func(sinks []exec.Sink) error { return w.Emit(rows, sinks[0]) }}, Keys: keys})
 		if err != nil {
 			return err
 		}

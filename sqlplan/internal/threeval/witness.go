@@ -28,8 +28,6 @@ import (
 type witness struct {
 	// tested holds the columns that a condition depends on.
 	tested plan.ColumnSet
-	// lastScan is the stream's scan that was built last.
-	lastScan *unwatchedScan
 	// absent holds the channels that were asked for and do not exist.
 	absent map[absentKey]*watchedChannel
 	// explained holds, for a channel that exists, its statistics with unwatched time counted.
@@ -37,7 +35,11 @@ type witness struct {
 }
 
 // wants is what the operators above a node have a use for. Nothing else need be made.
-type wants struct{ phantoms, strangers bool }
+type wants struct {
+	phantoms, strangers bool
+	// folder, if set, is to be offered each gap of the scan below before it becomes a row.
+	folder *gapFolder
+}
 
 // below is what an operator wants of an input whose rows it brings together by key. Only
 // after a union can such a key be that of a channel which never reported.
@@ -84,7 +86,7 @@ func (b *builder) witnessed(node plan.Node) (relation, error) {
 	if b.state.Answers == plan.AnswersWithImpossible {
 		printed = len(node.Columns())
 	}
-	top := rel.then(rel.sure, func(row nullsem.Row, emit rowSink) (err error) {
+	return rel.then(rel.sure, func(row nullsem.Row, emit rowSink) (err error) {
 		marks := row.Unwatched
 		switch row.Unwatched = nil; {
 		case marks == nil:
@@ -98,9 +100,7 @@ func (b *builder) witnessed(node plan.Node) (relation, error) {
 			row.Present, row.Blame = nullsem.And(row.Present, nullsem.Perhaps()), blame.Union(row.Blame)
 		}
 		return emit(row)
-	})
-	top.groups = rel.groups
-	return top, nil
+	}), nil
 }
 
 // survey finds the tested columns. It goes from the top, so as to meet each use before its source.

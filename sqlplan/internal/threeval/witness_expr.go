@@ -21,7 +21,7 @@ type widening struct {
 
 func (p *program) widen(row nullsem.Row, result *computed) error {
 	for _, e := range p.source[len(p.reads):] {
-		p.reads, p.queries = append(p.reads, eval.Among(plan.FreeColumns(e), p.input)), append(p.queries, QueriesStream(e))
+		p.reads, p.queries = append(p.reads, eval.Among(plan.FreeColumns(e), p.input)), append(p.queries, plan.QueriesStream(e))
 	}
 	ev, wide := &p.evaluation, row.Widened().Values
 	shaken, several := ev.shaken, ev.several

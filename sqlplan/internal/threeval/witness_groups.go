@@ -79,9 +79,9 @@ func (a *aggregation) emitWitnessed(g *group, sure []types.Value, hasSure bool, 
 		if len(phantoms) > 0 && (hasSure || found.solid) {
 			u.listed[string(appendKey(nil, g.key))] = true
 		}
-		direct := a.direct
-		defer func() { a.direct, out.mark = direct, nil }()
-		a.direct, out.mark = nil, a.marker(members, a.result(g.key, sure, widened, 0, !hasSure).Values[a.keys:], !hasSure && found.mayLose())
+		printer := a.printer
+		defer func() { a.printer, out.mark = printer, nil }()
+		a.printer, out.mark = nil, a.marker(members, a.result(g.key, sure, widened, 0, !hasSure).Values[a.keys:], !hasSure && found.mayLose())
 	}
 	return a.emitGroup(g, sure, hasSure, strays, out)
 }

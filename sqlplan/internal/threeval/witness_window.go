@@ -16,7 +16,7 @@ import (
 // is then open wherever a row that such time could add, take away or change is within its reach.
 func (b *builder) witnessedWindow(n *plan.Window) (relation, error) {
 	if slices.ContainsFunc(n.Calls, func(c plan.WindowCall) bool {
-		return slices.ContainsFunc(c.Args, QueriesStream) || c.Filter != nil && QueriesStream(c.Filter)
+		return slices.ContainsFunc(c.Args, plan.QueriesStream) || c.Filter != nil && plan.QueriesStream(c.Filter)
 	}) {
 		return b.build(b.withSubqueriesBelow(n))
 	}
@@ -49,7 +49,7 @@ func hasNoPlace(row nullsem.Row) bool {
 func (b *builder) withSubqueriesBelow(n *plan.Window) plan.Node {
 	below := &plan.Project{Input: n.Input, Output: slices.Clone(n.Input.Columns()), Exprs: plan.Refs(n.Input.Columns())}
 	lower := func(e plan.Expr) plan.Expr {
-		if e == nil || !QueriesStream(e) {
+		if e == nil || !plan.QueriesStream(e) {
 			return e
 		}
 		column := b.state.ids.NewColumn("argument", e.Type())
@@ -136,7 +136,7 @@ func (w *windowWitness) amend(held stored, out *writer) error {
 func (w *windowWitness) planEdges() error {
 	n, columns := w.node, w.node.Columns()
 	replay := relation{
-		sure: &feed{columns: columns, run: func(sinks []exec.Sink) error { return w.Emit(w.held.sure, sinks[0]) }},
+		sure: &exec.Feed{Output: columns, Run: func(sinks []exec.Sink) error { return w.Emit(w.held.sure, sinks[0]) }},
 		open: func(emit rowSink) error { return emitAll(w.held.doubtful, emit) }, upfront: true,
 	}
 	edges := &plan.Window{Input: replay.sure, Partition: n.Partition, Order: n.Order}

@@ -10,6 +10,7 @@ import (
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 	"lacuna/sqlplan/internal/exec"
+	"lacuna/sqlplan/internal/physical"
 )
 
 // modification is an INSERT, UPDATE or DELETE under way.
@@ -210,7 +211,7 @@ func (m *modification) movesIdentities() bool {
 }
 
 func hasJoin(node plan.Node) (found bool) {
-	_, found = node.(*plan.Join)
+	_, found = node.(*physical.Join)
 	plan.Visit(node, func(input plan.Node) { found = found || hasJoin(input) }, func(plan.Expr) {})
 	return found
 }

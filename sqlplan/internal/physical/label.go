@@ -1,0 +1,154 @@
+package physical
+
+import (
+	"slices"
+
+	"lacuna/internal/eval"
+	"lacuna/internal/plan"
+	"lacuna/sqlplan/functions"
+	"lacuna/sqlplan/internal/history"
+)
+
+// Label is a history.Label with its fast paths.
+//
+// Its Input stays logical. Package threeval splits each operator into one for doubtful rows and a
+// plain plan for sure rows, and Options.Plan is applied to those plans as they are made: a correlated
+// subquery splits differently for each choice of which outer values are exact.
+type Label struct {
+	*history.Label
+	// Scan is the only scan, if the label can be computed for each partition of the channels alone.
+	Scan *plan.Scan
+	// Sliced is whether to do so on all workers, if there turn out to be many channels.
+	Sliced bool
+	// Printed, if set, is an aggregate whose groups a slice prints as they come, without making
+	// rows of them. Places has the position among its columns of each column of Input.
+	Printed *plan.Aggregate
+	Places  []int
+	// Folds has the aggregates that may take gaps straight from the scan below them.
+	Folds map[*plan.Aggregate]GapFold
+}
+
+// GapFold is the scan below an aggregate, whose gaps' groups follow from their channel and their times.
+type GapFold struct {
+	Scan *plan.Scan
+	// Inline rewrites an expression over the aggregate's input to be over the scan.
+	Inline func(plan.Expr) plan.Expr
+}
+
+func (o Options) label(node plan.Node) plan.Node {
+	logical, ok := node.(*history.Label)
+	if !ok {
+		return node
+	}
+	l := &Label{Label: logical, Scan: PartitionedScan(logical), Folds: map[*plan.Aggregate]GapFold{}}
+	if !o.FastPaths {
+		return l
+	}
+	l.foldGaps(l.Input)
+	if l.Sliced = o.Distribute == nil && l.paysToSlice(); l.Sliced && l.Answers == plan.AnswersPossible {
+		l.Printed, l.Places = printedAggregate(l.Input)
+	}
+	return l
+}
+
+// PartitionedScan returns a label's scan, if its rows are the union of its rows over each partition of the channels.
+// A label compares rows, to drop a candidate that repeats a certain row and to promote equal ones,
+// so rows that print alike must be of one channel.
+func PartitionedScan(l *history.Label) *plan.Scan {
+	if p := PartitioningOf(l.Input); p != nil && p.DeterminesChannel(l.Input.Columns()[:l.Visible]) {
+		return p.Scan
+	}
+	return nil
+}
+
+// paysToSlice is true only with an aggregate, since other doubtful rows cost too little.
+func (l *Label) paysToSlice() bool {
+	if l.Scan == nil || l.Count != nil || l.Scan.ReadsSlotsInOrder() {
+		return false
+	}
+	aggregates := false
+	inexact := plan.Contains(l.Input, func(node plan.Node) bool {
+		n, ok := node.(*plan.Aggregate)
+		aggregates = aggregates || ok
+		return ok && slices.ContainsFunc(n.Keys, func(key plan.Column) bool { return !followsFromSlot(n.Input, key.Ref()) })
+	})
+	return aggregates && !inexact && !eval.HasVolatile(l.Input)
+}
+
+// followsFromSlot reports whether an expression over node depends only on a slot's channel and time.
+func followsFromSlot(node plan.Node, e plan.Expr) bool {
+	return !slices.ContainsFunc(eval.Among(plan.FreeColumns(e), node.Columns()), func(at int) bool {
+		switch n := node.(type) {
+		case *plan.Scan:
+			return !slices.Contains(n.Relation.Stream.Key, n.Source[at]) && n.Source[at] != n.Relation.Stream.Time
+		case *plan.Project:
+			return !followsFromSlot(n.Input, n.Exprs[at])
+		case *plan.Filter:
+			return !followsFromSlot(n.Input, n.Columns()[at].Ref())
+		case *plan.Aggregate:
+			return at >= len(n.Keys) || !followsFromSlot(n.Input, n.Keys[at].Ref())
+		}
+		return true
+	})
+}
+
+// printedAggregate returns the aggregate whose columns node only selects from, and where each is there.
+func printedAggregate(node plan.Node) (aggregate *plan.Aggregate, places []int) {
+	switch n := node.(type) {
+	case *plan.Aggregate:
+		for place := range n.Columns() {
+			places = append(places, place)
+		}
+		return n, places
+	case *plan.Project:
+		aggregate, below := printedAggregate(n.Input)
+		for _, e := range n.Exprs {
+			ref, ok := e.(*plan.Ref)
+			if aggregate == nil || !ok || plan.Position(n.Input.Columns(), ref.Column.ID) < 0 {
+				return nil, nil
+			}
+			places = append(places, below[plan.Position(n.Input.Columns(), ref.Column.ID)])
+		}
+		return aggregate, places
+	}
+	return nil, nil
+}
+
+// foldGaps fills in Folds. It leaves out what runs again for each row, whose outer values may be inexact.
+func (l *Label) foldGaps(node plan.Node) {
+	switch n := node.(type) {
+	case *plan.Aggregate:
+		if scan, inline := logicalStreamBelow(n.Input); scan != nil && canFold(n, scan, inline) {
+			l.Folds[n] = GapFold{Scan: scan, Inline: inline}
+		}
+	case *plan.Join:
+		if n.Lateral {
+			l.foldGaps(n.Left)
+			return
+		}
+	}
+	plan.Visit(node, l.foldGaps, func(e plan.Expr) {
+		for _, subquery := range plan.Subqueries(e) {
+			if len(plan.OuterColumns(subquery.Input)) == 0 {
+				l.foldGaps(subquery.Input)
+			}
+		}
+	})
+}
+
+// canFold reports whether the conditions and the keys use no measure, and the calls have bounds and use no time.
+func canFold(n *plan.Aggregate, scan *plan.Scan, inline inliner) bool {
+	stream := scan.Relation.Stream
+	placing := &plan.And{Terms: append(slices.Clone(scan.Filter), inline(&plan.And{Terms: plan.Refs(n.Keys)}))}
+	values := &plan.And{}
+	for _, call := range n.Calls {
+		if functions.Of(call.Func).Bound == nil {
+			return false
+		}
+		if values.Terms = append(values.Terms, call.Args...); call.Filter != nil {
+			values.Terms = append(values.Terms, call.Filter)
+		}
+	}
+	return !scan.ReadsSlotsInOrder() && !plan.CallsHistory(placing) && !eval.IsVolatile(placing) && !Uses(scan, placing, stream.IsMeasure) &&
+		!eval.IsVolatile(values) && !Uses(scan, inline(values), func(source int) bool { return source == stream.Time })
+}
