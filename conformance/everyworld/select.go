@@ -63,6 +63,17 @@ func (g *generator) plainSelect(d *dice.Dice, depth int, outer []column, want []
 	return relation{sql: "SELECT " + distinct + selectList(columns) + from, columns: columns}
 }
 
+// rollupKeys wraps each key in a COALESCE of itself. ROLLUP treats equal expressions as one key, and
+// v and locf(v) are equal only in the oracle's text. So keys that differ get different numbers of arguments.
+func rollupKeys(keys []term) []term {
+	wrapped := slices.Clone(keys)
+	for i, key := range keys {
+		first := slices.IndexFunc(keys, func(other term) bool { return other.sql == key.sql })
+		wrapped[i].sql = "coalesce(" + key.sql + strings.Repeat(", "+key.sql, first+1) + ")"
+	}
+	return wrapped
+}
+
 func (g *generator) groupedSelect(d *dice.Dice, depth int, outer []column, want []kind, keyed bool) relation {
 	from, in := g.fromWhere(d.Part(), depth, outer)
 	// An aggregate or key of outer columns alone would belong to the outer query.
@@ -78,8 +89,8 @@ func (g *generator) groupedSelect(d *dice.Dice, depth int, outer []column, want 
 	// PostgreSQL 15 takes a key that is constant, or equals a constant, to be so in the
 	// total's row too, and then sorts it wrongly. So such keys are left out, or hidden from it.
 	rollup := keyed && d.Chance(6) && !slices.ContainsFunc(keys, func(key term) bool { return !columnName.MatchString(key.sql) })
-	for i := range dice.Only(rollup, len(keys)) {
-		keys[i].sql = fmt.Sprintf("coalesce(%s, %[1]s)", keys[i].sql)
+	if rollup {
+		keys = rollupKeys(keys)
 	}
 	var columns []term
 	for i, k := range want {
