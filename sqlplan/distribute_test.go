@@ -180,6 +180,7 @@ func TestWorkGoesToTheReadings(t *testing.T) {
 		rollup:                         90,
 		rollup + " WITH HISTORY '24h'": 90,
 		"SELECT date_trunc('hour', ts), avg(temp), count(*) FROM fleet GROUP BY 1":                                            6,
+		"SELECT bit_and(load), bit_or(DISTINCT load), var_pop(load) FROM fleet":                                               2,
 		"SELECT avg(temp * load) FROM fleet WHERE load % 7 = 3 WITH HISTORY '24h'":                                            2,
 		"SELECT DISTINCT ON (sensor) sensor, ts, temp FROM fleet ORDER BY sensor, ts DESC":                                    30,
 		"SELECT sensor, ts, temp FROM fleet WITH LATEST":                                                                      30,

@@ -38,6 +38,7 @@ var queries = []string{
 	"SELECT host, size FROM c [ROWS 20] WHERE size > 500",
 	"SELECT DISTINCT host, size / 500 AS big FROM c [RANGE 30 s]",
 	"SELECT class, max(ts), count(*) FROM f JOIN (SELECT flow FROM o [RANGE 100 s] WHERE delay > 1) slow USING (flow) GROUP BY class",
+	"SELECT host, bool_and(size > 100), bool_or(size > 900), bit_and(size - 500), bit_or(DISTINCT size) FROM c [RANGE 30 s] GROUP BY host",
 	"SELECT count(*), min(host) FROM f [RANGE 20 s], hosts",
 }
 

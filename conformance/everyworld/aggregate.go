@@ -30,7 +30,7 @@ func (g *generator) aggregated(d *dice.Dice, k kind, rows sight) term {
 }
 
 func (g *generator) aggregate(d *dice.Dice, rows sight) term {
-	form := d.Weighted(20, 20, 24, 11, 6, 7, 6, 3, 2, 2)
+	form := d.Weighted(20, 20, 24, 11, 6, 7, 6, 3, 2, 2, 6)
 	x := term{}
 	if form != 0 && form != 9 {
 		x = g.value(d.Part(), whole, rows, d.Weighted(80, 20))
@@ -58,7 +58,7 @@ func (g *generator) aggregate(d *dice.Dice, rows sight) term {
 	case 6:
 		return call("percentile", dice.Pick(d, "percentile_cont(", "percentile_disc(")+dice.Pick(d, "0.5", "0.25", "1", "0")+") WITHIN GROUP (ORDER BY ?"+dice.Pick(d, ")", ")", " DESC)"), fraction)
 	case 7:
-		return call("other aggregate", dice.Pick(d, "var_pop((?)::numeric)", "bit_or((?)::int)", "mode() WITHIN GROUP (ORDER BY ?)"), fraction)
+		return call("other aggregate", dice.Pick(d, "var_pop((?)::numeric)", "bit_xor((?)::int)", "mode() WITHIN GROUP (ORDER BY ?)"), fraction)
 	case 8:
 		return call("other aggregate", dice.Pick(d, "sum(DISTINCT ?)", "avg(DISTINCT ?)"), fraction)
 	case 9:
@@ -66,6 +66,8 @@ func (g *generator) aggregate(d *dice.Dice, rows sight) term {
 			g.note("coverage")
 			return term{sql: either("coverage("+c.sql+")", "avg((NOT "+c.sql+"_missing)::int::float8)"), kind: fraction}
 		}
+	case 10:
+		return call("bit_and, bit_or", dice.Pick(d, "bit_and", "bit_or")+dice.Pick(d, "((?)::int)", "((?)::int - 2)", "(DISTINCT (?)::int)"), whole)
 	}
 	return call("count", "count(*)", whole)
 }
@@ -121,7 +123,8 @@ func (g *generator) windowFunction(d *dice.Dice, rows sight) term {
 		x.sql = dice.Pick(d, "row_number()", "rank()") + " OVER (" + over + ")"
 	case 3:
 		frame := dice.Pick(d, "", " ROWS 1 PRECEDING", " ROWS BETWEEN 1 PRECEDING AND 1 FOLLOWING", " ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING")
-		x.sql = fmt.Sprintf("%s(%s) OVER (%s%s)", dice.Pick(d, "sum", "max", "min", "avg", "count", "first_value", "last_value"), x.sql, over, frame)
+		call := dice.Pick(d, "sum(?)", "max(?)", "min(?)", "avg(?)", "count(?)", "first_value(?)", "last_value(?)", "bit_and((?)::int)", "bit_or((?)::int)")
+		x.sql = fmt.Sprintf("%s OVER (%s%s)", strings.ReplaceAll(call, "?", x.sql), over, frame)
 	}
 	return x.asFraction()
 }
