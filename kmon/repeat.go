@@ -3,7 +3,6 @@ package kmon
 import (
 	"time"
 
-	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
@@ -60,19 +59,6 @@ func (s *subscription) repeat(stored []*catalog.Relation) error {
 }
 
 // readsClock reports whether a plan's rows may change with no commit.
-func readsClock(node plan.Node) (reads bool) {
-	_, reads = node.(*plan.History)
-	below := func(input plan.Node) { reads = reads || readsClock(input) }
-	plan.Visit(node, below, func(e plan.Expr) {
-		plan.Walk(e, func(e plan.Expr) bool {
-			switch e := e.(type) {
-			case *plan.Call:
-				reads = reads || e.Func.Volatility != builtin.Immutable
-			case *plan.Subquery:
-				below(e.Input)
-			}
-			return !reads
-		})
-	})
-	return reads
+func readsClock(node plan.Node) bool {
+	return plan.NodeHolds(node, plan.IsMutableCall) || plan.Contains(node, func(n plan.Node) bool { _, ok := n.(*plan.History); return ok })
 }

@@ -54,12 +54,8 @@ const (
 	Failed        Status = 'E'
 )
 
-type (
-	// CopyFormat holds COPY's options, checked and with their defaults filled in.
-	CopyFormat = copyformat.Format
-	// CopyEncoding is COPY's FORMAT.
-	CopyEncoding = copyformat.Encoding
-)
+// CopyFormat holds COPY's options, checked and with their defaults filled in.
+type CopyFormat = copyformat.Format
 
 // The formats of COPY.
 const (

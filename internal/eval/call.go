@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"lacuna/internal/builtin"
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 )
@@ -56,7 +57,7 @@ func (n *call) Eval(batch *vector.Batch, rows []int32) (*vector.Vector, error) {
 }
 
 func (n *call) eachRow(size int) error {
-	n.values = sized(n.values, len(n.args))
+	n.values = lists.Sized(n.values, len(n.args))
 	for row := range size {
 		if n.out.IsNull(row) {
 			continue

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -70,7 +71,7 @@ func (n *comparison) match(batch *vector.Batch, rows []int32, accept outcomes) (
 	if left, err = n.left.Eval(batch, rows); err != nil {
 		return nil, nil, err
 	}
-	n.hits = sized(n.hits, count(batch, rows))
+	n.hits = lists.Sized(n.hits, count(batch, rows))
 	if u, ok := n.right.(*uniform); ok {
 		value, err := u.get()
 		if err != nil {
@@ -213,7 +214,7 @@ func (n *sameness) Eval(batch *vector.Batch, rows []int32) (*vector.Vector, erro
 		return nil, err
 	}
 	size := count(batch, rows)
-	n.hits = matchVectors(sized(n.hits, size), left, right, equal)
+	n.hits = matchVectors(lists.Sized(n.hits, size), left, right, equal)
 	setTruths(&n.out, size, n.hits)
 	for i, null := range left.Nulls {
 		if null && right.IsNull(i) {

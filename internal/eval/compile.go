@@ -146,21 +146,7 @@ func Among(set plan.ColumnSet, columns []plan.Column) []int {
 }
 
 // IsVolatile reports whether e calls a volatile function, outside its subqueries' plans.
-func IsVolatile(e plan.Expr) bool {
-	found := false
-	plan.Walk(e, func(e plan.Expr) bool {
-		if call, ok := e.(*plan.Call); ok && call.Func.Volatility == builtin.Volatile {
-			found = true
-		}
-		return !found
-	})
-	return found
-}
+func IsVolatile(e plan.Expr) bool { return plan.Holds(e, plan.IsVolatileCall) }
 
 // HasVolatile reports whether a plan, with its subqueries, calls a volatile function.
-func HasVolatile(node plan.Node) bool {
-	return plan.Contains(node, func(n plan.Node) (found bool) {
-		plan.Visit(n, func(plan.Node) {}, func(e plan.Expr) { found = found || IsVolatile(e) })
-		return found
-	})
-}
+func HasVolatile(node plan.Node) bool { return plan.NodeHolds(node, plan.IsVolatileCall) }

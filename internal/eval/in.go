@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -45,7 +46,7 @@ func (n *inList) Eval(batch *vector.Batch, rows []int32) (*vector.Vector, error)
 		if err != nil {
 			return nil, err
 		}
-		n.hits = matchVectors(sized(n.hits, size), arg, v, equal)
+		n.hits = matchVectors(lists.Sized(n.hits, size), arg, v, equal)
 		for _, hit := range n.hits {
 			n.out.Ints[hit] = 1
 		}

@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 )
@@ -78,14 +79,14 @@ func Fill(v *vector.Vector, value types.Value, n int) {
 	switch value.Rep() {
 	case types.RepNull:
 		v.EnsureNulls()
-		fill(v.Nulls, true)
+		lists.Fill(v.Nulls, true)
 	case types.RepInt:
-		fill(v.Ints, value.Int())
+		lists.Fill(v.Ints, value.Int())
 	case types.RepFloat:
-		fill(v.Floats, value.Float())
+		lists.Fill(v.Floats, value.Float())
 	case types.RepString:
-		fill(v.Strings, value.Str())
+		lists.Fill(v.Strings, value.Str())
 	default:
-		fill(v.Objects, value.Object())
+		lists.Fill(v.Objects, value.Object())
 	}
 }

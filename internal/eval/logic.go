@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 )
@@ -32,7 +33,7 @@ func (p *truthPicker) pick(batch *vector.Batch, rows []int32, want bool) ([]int3
 	if want {
 		accept = less | greater
 	}
-	p.hits = matchOrdered(sized(p.hits, len(v.Ints)), v.Ints, 0, accept)
+	p.hits = matchOrdered(lists.Sized(p.hits, len(v.Ints)), v.Ints, 0, accept)
 	return toRows(dropNulls(p.hits, v), rows), nil
 }
 
@@ -150,7 +151,7 @@ func (n *nullTest) pick(batch *vector.Batch, rows []int32, want bool) ([]int32, 
 	case len(v.Nulls) == 0:
 		return firstRows(batch.Len), nil
 	}
-	n.hits = sized(n.hits, len(v.Nulls))
+	n.hits = lists.Sized(n.hits, len(v.Nulls))
 	found := 0
 	for i, null := range v.Nulls {
 		n.hits[found] = int32(i)

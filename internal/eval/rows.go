@@ -1,8 +1,6 @@
 package eval
 
 import (
-	"slices"
-
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 )
@@ -13,15 +11,6 @@ func count(batch *vector.Batch, rows []int32) int {
 	}
 	return len(rows)
 }
-
-func fill[T any](values []T, value T) {
-	for i := range values {
-		values[i] = value
-	}
-}
-
-// sized returns a slice of n unspecified elements, in the memory of buffer if it fits.
-func sized[T any](buffer []T, n int) []T { return slices.Grow(buffer[:0], n)[:n] }
 
 // listRows spells rows out in the memory of buffer.
 func listRows(buffer []int32, batch *vector.Batch, rows []int32) []int32 {

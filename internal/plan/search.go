@@ -18,17 +18,71 @@ func Contains(node Node, is func(Node) bool) bool {
 	return found
 }
 
-// Subqueries returns the subqueries of some expressions, but not those inside their plans.
-func Subqueries(exprs ...Expr) []*Subquery {
-	var subqueries []*Subquery
-	for _, e := range exprs {
-		Walk(e, func(e Expr) bool {
-			if subquery, ok := e.(*Subquery); ok {
-				subqueries = append(subqueries, subquery)
-			}
-			return true
-		})
-	}
+// HasNode is Contains without the subqueries.
+func HasNode(node Node, is func(Node) bool) bool {
+	found := is(node)
+	Visit(node, func(input Node) { found = found || HasNode(input, is) }, func(Expr) {})
+	return found
+}
+
+// Holds reports whether e, or a part of it outside its subqueries' plans, satisfies is.
+func Holds(e Expr, is func(Expr) bool) (found bool) {
+	Walk(e, func(e Expr) bool {
+		found = found || is(e)
+		return !found
+	})
+	return found
+}
+
+// HoldsDeep is Holds that also looks into the subqueries' plans.
+func HoldsDeep(e Expr, is func(Expr) bool) bool {
+	return Holds(e, func(e Expr) bool {
+		subquery, ok := e.(*Subquery)
+		return is(e) || ok && NodeHolds(subquery.Input, is)
+	})
+}
+
+// NodeHolds is HoldsDeep for every expression of a plan.
+func NodeHolds(node Node, is func(Expr) bool) (found bool) {
+	Visit(node, func(input Node) { found = found || NodeHolds(input, is) }, func(e Expr) { found = found || HoldsDeep(e, is) })
+	return found
+}
+
+// EachNode visits every node of a plan and of its subqueries.
+func EachNode(node Node, visit func(Node)) {
+	Contains(node, func(n Node) bool { visit(n); return false })
+}
+
+// EachExpr visits every part of every expression of a plan and of its subqueries.
+func EachExpr(node Node, visit func(Expr)) {
+	NodeHolds(node, func(e Expr) bool { visit(e); return false })
+}
+
+// IsVolatileCall reports whether e itself calls a volatile function.
+func IsVolatileCall(e Expr) bool {
+	call, ok := e.(*Call)
+	return ok && call.Func.Volatility == builtin.Volatile
+}
+
+// IsMutableCall reports whether e itself calls a function whose value depends on more than its arguments.
+func IsMutableCall(e Expr) bool {
+	call, ok := e.(*Call)
+	return ok && call.Func.Volatility != builtin.Immutable
+}
+
+// HasSubquery reports whether there is a subquery in e.
+func HasSubquery(e Expr) bool {
+	return Holds(e, func(e Expr) bool { _, ok := e.(*Subquery); return ok })
+}
+
+// Subqueries returns the subqueries of an expression, but not those inside their plans.
+func Subqueries(e Expr) (subqueries []*Subquery) {
+	Walk(e, func(e Expr) bool {
+		if subquery, ok := e.(*Subquery); ok {
+			subqueries = append(subqueries, subquery)
+		}
+		return true
+	})
 	return subqueries
 }
 
@@ -57,13 +111,7 @@ func QueriesStream(e Expr) bool {
 
 // CallsHistory reports whether e calls is_missing, locf or another function of history queries.
 func CallsHistory(e Expr) bool {
-	found := false
-	Walk(e, func(e Expr) bool {
-		call, ok := e.(*Call)
-		found = found || ok && call.Func.Kind == builtin.KindHistory
-		return !found
-	})
-	return found
+	return Holds(e, func(e Expr) bool { call, ok := e.(*Call); return ok && call.Func.Kind == builtin.KindHistory })
 }
 
 // UsedColumns returns those of columns that exprs refer to, in order.

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"lacuna/internal/builtin"
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 )
 
@@ -30,13 +31,7 @@ func AllOf(terms []Expr) Expr {
 }
 
 // Refs returns a reference to each column.
-func Refs(columns []Column) []Expr {
-	refs := make([]Expr, len(columns))
-	for i, c := range columns {
-		refs[i] = c.Ref()
-	}
-	return refs
-}
+func Refs(columns []Column) []Expr { return lists.Map(columns, func(c Column) Expr { return c.Ref() }) }
 
 // CastNumber returns e as type t. Unless it has that type already, both must be numbers, among which all casts exist.
 func CastNumber(e Expr, t types.Type) Expr {

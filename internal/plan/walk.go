@@ -1,30 +1,34 @@
 package plan
 
-import "slices"
+import (
+	"lacuna/internal/lists"
+	"maps"
+	"slices"
+)
 
 // MapArgs returns e with f applied to each direct sub-expression. A Subquery's
 // Test is one; its Input is not.
 func MapArgs(e Expr, f func(Expr) Expr) Expr {
 	switch e := e.(type) {
 	case *Call:
-		return &Call{Func: e.Func, Args: mapAll(e.Args, f)}
+		return &Call{Func: e.Func, Args: lists.Map(e.Args, f)}
 	case *Compare:
 		return &Compare{Op: e.Op, Left: f(e.Left), Right: f(e.Right)}
 	case *And:
-		return &And{Terms: mapAll(e.Terms, f)}
+		return &And{Terms: lists.Map(e.Terms, f)}
 	case *Or:
-		return &Or{Terms: mapAll(e.Terms, f)}
+		return &Or{Terms: lists.Map(e.Terms, f)}
 	case *Not:
 		return &Not{Arg: f(e.Arg)}
 	case *IsNull:
 		return &IsNull{Arg: f(e.Arg)}
 	case *Case:
-		whens := mapAll(e.Whens, func(w When) When { return When{Cond: f(w.Cond), Then: f(w.Then)} })
+		whens := lists.Map(e.Whens, func(w When) When { return When{Cond: f(w.Cond), Then: f(w.Then)} })
 		return &Case{Whens: whens, Else: f(e.Else)}
 	case *Coalesce:
-		return &Coalesce{Args: mapAll(e.Args, f)}
+		return &Coalesce{Args: lists.Map(e.Args, f)}
 	case *In:
-		return &In{Arg: f(e.Arg), List: mapAll(e.List, f)}
+		return &In{Arg: f(e.Arg), List: lists.Map(e.List, f)}
 	case *AnyElement:
 		return &AnyElement{Array: f(e.Array), Element: e.Element, Test: f(e.Test)}
 	case *Subquery:
@@ -36,11 +40,22 @@ func MapArgs(e Expr, f func(Expr) Expr) Expr {
 // Walk calls visit on e and, while it returns true, on what is below. It does
 // not enter a Subquery's Input.
 func Walk(e Expr, visit func(Expr) bool) {
-	if visit(e) {
-		MapArgs(e, func(arg Expr) Expr {
-			Walk(arg, visit)
-			return arg
-		})
+	if !visit(e) {
+		return
+	}
+	var args []Expr
+	switch e := e.(type) { // the common kinds, which MapArgs would copy
+	case *Call:
+		args = e.Args
+	case *Compare:
+		args = []Expr{e.Left, e.Right}
+	case *And:
+		args = e.Terms
+	default:
+		MapArgs(e, func(arg Expr) Expr { Walk(arg, visit); return arg })
+	}
+	for _, arg := range args {
+		Walk(arg, visit)
 	}
 }
 
@@ -73,29 +88,29 @@ func Map(n Node, input Rewriter, expr func(Expr) Expr) Node {
 	case Extension:
 		return n.MapInputs(input)
 	case *Scan:
-		return Edit(n, func(c *Scan) { c.Filter = mapAll(c.Filter, expr) })
+		return Edit(n, func(c *Scan) { c.Filter = lists.Map(c.Filter, expr) })
 	case *Values:
 		return Edit(n, func(c *Values) {
-			c.Rows = mapAll(c.Rows, func(row []Expr) []Expr { return mapAll(row, expr) })
+			c.Rows = lists.Map(c.Rows, func(row []Expr) []Expr { return lists.Map(row, expr) })
 		})
 	case *Filter:
 		return &Filter{Input: input(n.Input), Cond: expr(n.Cond)}
 	case *Project:
-		return &Project{Input: input(n.Input), Output: n.Output, Exprs: mapAll(n.Exprs, expr)}
+		return &Project{Input: input(n.Input), Output: n.Output, Exprs: lists.Map(n.Exprs, expr)}
 	case *ProjectSet:
-		return &ProjectSet{Input: input(n.Input), Ordinality: n.Ordinality, Calls: mapAll(n.Calls, func(c SetCall) SetCall {
-			return SetCall{Call: &Call{Func: c.Call.Func, Args: mapAll(c.Call.Args, expr)}, Output: c.Output}
+		return &ProjectSet{Input: input(n.Input), Ordinality: n.Ordinality, Calls: lists.Map(n.Calls, func(c SetCall) SetCall {
+			return SetCall{Call: &Call{Func: c.Call.Func, Args: lists.Map(c.Call.Args, expr)}, Output: c.Output}
 		})}
 	case *Join:
-		return Edit(n, func(c *Join) { c.Left, c.Right, c.On = input(c.Left), input(c.Right), mapAll(c.On, expr) })
+		return Edit(n, func(c *Join) { c.Left, c.Right, c.On = input(c.Left), input(c.Right), lists.Map(c.On, expr) })
 	case *Aggregate:
-		return &Aggregate{Input: input(n.Input), Keys: n.Keys, Calls: mapAll(n.Calls, func(c AggregateCall) AggregateCall {
-			c.Args, c.Filter = mapAll(c.Args, expr), mapOptional(c.Filter, expr)
+		return &Aggregate{Input: input(n.Input), Keys: n.Keys, Calls: lists.Map(n.Calls, func(c AggregateCall) AggregateCall {
+			c.Args, c.Filter = lists.Map(c.Args, expr), mapOptional(c.Filter, expr)
 			return c
 		})}
 	case *Window:
-		return &Window{Input: input(n.Input), Partition: n.Partition, Order: n.Order, Calls: mapAll(n.Calls, func(c WindowCall) WindowCall {
-			c.Args, c.Filter = mapAll(c.Args, expr), mapOptional(c.Filter, expr)
+		return &Window{Input: input(n.Input), Partition: n.Partition, Order: n.Order, Calls: lists.Map(n.Calls, func(c WindowCall) WindowCall {
+			c.Args, c.Filter = lists.Map(c.Args, expr), mapOptional(c.Filter, expr)
 			c.Frame.Start.Offset = mapOptional(c.Frame.Start.Offset, expr)
 			c.Frame.End.Offset = mapOptional(c.Frame.End.Offset, expr)
 			return c
@@ -109,7 +124,7 @@ func Map(n Node, input Rewriter, expr func(Expr) Expr) Node {
 	case *DistinctOn:
 		return &DistinctOn{Input: input(n.Input), Keys: n.Keys}
 	case *SetOp:
-		return &SetOp{Kind: n.Kind, Inputs: mapAll(n.Inputs, input), Output: n.Output}
+		return &SetOp{Kind: n.Kind, Inputs: lists.Map(n.Inputs, input), Output: n.Output}
 	case *Materialize:
 		return &Materialize{Share: n.Share, Input: input(n.Input)}
 	case *Recursive:
@@ -148,6 +163,24 @@ func SetOf(columns []Column) ColumnSet {
 func (s ColumnSet) Has(id ColumnID) bool {
 	_, ok := s[id]
 	return ok
+}
+
+// Overlaps reports whether two sets have a column in common.
+func (s ColumnSet) Overlaps(other ColumnSet) bool {
+	for id := range s {
+		if other.Has(id) {
+			return true
+		}
+	}
+	return false
+}
+
+// Union returns a new set with the columns of both.
+func Union(a, b ColumnSet) ColumnSet {
+	both := make(ColumnSet, len(a)+len(b))
+	maps.Copy(both, a)
+	maps.Copy(both, b)
+	return both
 }
 
 // FreeColumns returns the columns that e needs from its row or from outer rows,
@@ -211,17 +244,6 @@ func Edit[T any](node *T, change func(*T)) *T {
 	copied := *node
 	change(&copied)
 	return &copied
-}
-
-func mapAll[T any](items []T, f func(T) T) []T {
-	if items == nil {
-		return nil
-	}
-	mapped := make([]T, len(items))
-	for i, item := range items {
-		mapped[i] = f(item)
-	}
-	return mapped
 }
 
 func mapOptional(e Expr, f func(Expr) Expr) Expr {

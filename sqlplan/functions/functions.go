@@ -8,6 +8,7 @@ import (
 	"cmp"
 
 	"lacuna/internal/builtin"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/nullsem"
@@ -88,12 +89,6 @@ func resolve(name string, args []plan.Expr) builtin.Resolved {
 	return f
 }
 
-func typesOf(args []plan.Expr) []types.Type {
-	list := make([]types.Type, len(args))
-	for i, arg := range args {
-		list[i] = arg.Type()
-	}
-	return list
-}
+func typesOf(args []plan.Expr) []types.Type { return lists.Map(args, plan.Expr.Type) }
 
 var integerTypes = []types.Type{types.Int2, types.Int4, types.Int8}

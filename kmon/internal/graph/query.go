@@ -7,6 +7,7 @@ import (
 
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 )
@@ -104,13 +105,7 @@ func (q *Query) Windowed() bool {
 }
 
 // TypesOf returns the types of expressions.
-func TypesOf(exprs []plan.Expr) []types.Type {
-	list := make([]types.Type, len(exprs))
-	for i, e := range exprs {
-		list[i] = e.Type()
-	}
-	return list
-}
+func TypesOf(exprs []plan.Expr) []types.Type { return lists.Map(exprs, plan.Expr.Type) }
 
 // ColumnNames names stored columns of the input.
 func (in *Input) ColumnNames(columns []int) []string {

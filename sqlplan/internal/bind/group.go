@@ -97,7 +97,7 @@ func (g *grouper) rewrite(e plan.Expr) plan.Expr {
 	case *plan.Ref:
 		g.require(e, `column "%s" must appear in the GROUP BY clause or be used in an aggregate function`)
 	case *plan.Subquery:
-		eachRefBelow(e.Input, func(ref *plan.Ref) { g.require(ref, `subquery uses ungrouped column "%s" from outer query`) })
+		eachRef(&plan.Subquery{Input: e.Input}, func(ref *plan.Ref) { g.require(ref, `subquery uses ungrouped column "%s" from outer query`) })
 	}
 	rewritten := plan.MapArgs(e, g.rewrite)
 	g.records.copy(e, rewritten)

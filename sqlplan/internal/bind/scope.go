@@ -269,20 +269,10 @@ func (b *binder) findRef(owner *level, kind originKind, exprs ...plan.Expr) (fou
 
 // eachRef visits the references in e, which may be nil, and in its subqueries.
 func eachRef(e plan.Expr, visit func(*plan.Ref)) {
-	if e == nil {
-		return
-	}
-	plan.Walk(e, func(e plan.Expr) bool {
-		switch e := e.(type) {
-		case *plan.Ref:
-			visit(e)
-		case *plan.Subquery:
-			eachRefBelow(e.Input, visit)
+	plan.HoldsDeep(e, func(e plan.Expr) bool {
+		if ref, ok := e.(*plan.Ref); ok {
+			visit(ref)
 		}
-		return true
+		return false
 	})
-}
-
-func eachRefBelow(node plan.Node, visit func(*plan.Ref)) {
-	plan.Visit(node, func(input plan.Node) { eachRefBelow(input, visit) }, func(e plan.Expr) { eachRef(e, visit) })
 }

@@ -116,7 +116,7 @@ func newExchange(input, fragment plan.Node) plan.Node {
 	}
 	var inNode plan.Rewriter
 	inNode = func(node plan.Node) plan.Node { return plan.Map(node, inNode, inExpr) }
-	if limit, ok := fragment.(*plan.Limit); ok && limit.Count != nil && limit.Offset == nil && len(plan.Subqueries(limit.Count)) == 0 {
+	if limit, ok := fragment.(*plan.Limit); ok && limit.Count != nil && limit.Offset == nil && !plan.HasSubquery(limit.Count) {
 		// Such a count is always computed, so it can be computed here, where rowsRead exists.
 		x.Fragment = &plan.Limit{Input: inNode(limit.Input), Count: param(limit.Count), Ties: limit.Ties}
 	} else {
@@ -189,7 +189,7 @@ func splitLimit(n *plan.Limit) plan.Node {
 	if n.Offset != nil {
 		terms.Terms = append(terms.Terms, n.Offset)
 	}
-	if n.Count == nil || len(n.Ties) > 0 || eval.IsVolatile(terms) || len(plan.Subqueries(terms)) > 0 {
+	if n.Count == nil || len(n.Ties) > 0 || eval.IsVolatile(terms) || plan.HasSubquery(terms) {
 		return nil
 	}
 	if n.Offset == nil {

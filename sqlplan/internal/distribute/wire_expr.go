@@ -1,6 +1,7 @@
 package distribute
 
 import (
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 )
@@ -87,7 +88,7 @@ func (dec *decoder) expr(x *expr) plan.Expr {
 	if x == nil {
 		return nil
 	}
-	args := each(x.Args, dec.expr)
+	args := lists.Map(x.Args, dec.expr)
 	switch n := len(args); {
 	case x.Op == "const":
 		value, err := x.Value.as(x.Type)

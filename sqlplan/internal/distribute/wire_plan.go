@@ -6,6 +6,7 @@ import (
 
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 )
@@ -70,18 +71,18 @@ func (enc *encoder) node(node plan.Node) {
 	switch n := node.(type) {
 	case *plan.Scan:
 		enc.require(n.Relation.Stream != nil && !slices.ContainsFunc(n.Output, func(c plan.Column) bool { return !canSendType(c.Type) }))
-		s = wireNode{Op: "scan", Columns: n.Output, Source: n.Source, Exprs: each(n.Filter, enc.expr)}
+		s = wireNode{Op: "scan", Columns: n.Output, Source: n.Source, Exprs: lists.Map(n.Filter, enc.expr)}
 		if n.Window != nil {
 			s.Window = &n.Window.Kind
 		}
 	case *plan.Filter:
 		s = wireNode{Op: "filter", Exprs: []*expr{enc.expr(n.Cond)}}
 	case *plan.Project:
-		s = wireNode{Op: "project", Columns: n.Output, Exprs: each(n.Exprs, enc.expr)}
+		s = wireNode{Op: "project", Columns: n.Output, Exprs: lists.Map(n.Exprs, enc.expr)}
 	case *plan.Aggregate:
-		s = wireNode{Op: "aggregate", Columns: n.Keys, Calls: each(n.Calls, enc.aggregateCall)}
+		s = wireNode{Op: "aggregate", Columns: n.Keys, Calls: lists.Map(n.Calls, enc.aggregateCall)}
 	case *plan.Window:
-		s = wireNode{Op: "window", Columns: n.Partition, Order: n.Order, Calls: each(n.Calls, enc.windowCall)}
+		s = wireNode{Op: "window", Columns: n.Partition, Order: n.Order, Calls: lists.Map(n.Calls, enc.windowCall)}
 	case *plan.Sort:
 		s = wireNode{Op: "sort", Order: n.Keys}
 	case *plan.Limit:
@@ -97,13 +98,13 @@ func (enc *encoder) node(node plan.Node) {
 }
 
 func (enc *encoder) aggregateCall(c plan.AggregateCall) call {
-	return call{Output: c.Output, Function: enc.function(c.Func), Args: each(c.Args, enc.expr), Filter: enc.expr(c.Filter), Distinct: c.Distinct, Order: c.OrderBy}
+	return call{Output: c.Output, Function: enc.function(c.Func), Args: lists.Map(c.Args, enc.expr), Filter: enc.expr(c.Filter), Distinct: c.Distinct, Order: c.OrderBy}
 }
 
 func (enc *encoder) windowCall(c plan.WindowCall) call {
 	f := c.Frame
 	return call{
-		Output: c.Output, Function: enc.function(c.Func), Args: each(c.Args, enc.expr), Filter: enc.expr(c.Filter),
+		Output: c.Output, Function: enc.function(c.Func), Args: lists.Map(c.Args, enc.expr), Filter: enc.expr(c.Filter),
 		Frame: frame{Unit: f.Unit, Start: f.Start.Kind, End: f.End.Kind, StartOffset: enc.expr(f.Start.Offset), EndOffset: enc.expr(f.End.Offset), Exclude: f.Exclude},
 	}
 }
@@ -115,7 +116,7 @@ func decodePlan(data json.RawMessage, stream *catalog.Relation) (plan.Node, erro
 		return nil, notUnderstood("its plan")
 	}
 	dec := &decoder{}
-	scan := &plan.Scan{Relation: stream, Output: nodes[0].Columns, Source: nodes[0].Source, Filter: each(nodes[0].Exprs, dec.expr)}
+	scan := &plan.Scan{Relation: stream, Output: nodes[0].Columns, Source: nodes[0].Source, Filter: lists.Map(nodes[0].Exprs, dec.expr)}
 	if nodes[0].Window != nil {
 		scan.Window = &plan.HistoryWindow{Kind: *nodes[0].Window}
 	}
@@ -155,15 +156,15 @@ func (dec *decoder) function(name *function) builtin.Resolved {
 }
 
 func (dec *decoder) node(s wireNode, input plan.Node) plan.Node {
-	switch exprs := each(s.Exprs, dec.expr); {
+	switch exprs := lists.Map(s.Exprs, dec.expr); {
 	case s.Op == "filter" && len(exprs) == 1:
 		return &plan.Filter{Input: input, Cond: exprs[0]}
 	case s.Op == "project":
 		return &plan.Project{Input: input, Output: s.Columns, Exprs: exprs}
 	case s.Op == "aggregate":
-		return &plan.Aggregate{Input: input, Keys: s.Columns, Calls: each(s.Calls, dec.aggregateCall)}
+		return &plan.Aggregate{Input: input, Keys: s.Columns, Calls: lists.Map(s.Calls, dec.aggregateCall)}
 	case s.Op == "window":
-		return &plan.Window{Input: input, Partition: s.Columns, Order: s.Order, Calls: each(s.Calls, dec.windowCall)}
+		return &plan.Window{Input: input, Partition: s.Columns, Order: s.Order, Calls: lists.Map(s.Calls, dec.windowCall)}
 	case s.Op == "sort":
 		return &plan.Sort{Input: input, Keys: s.Order}
 	case s.Op == "limit" && len(exprs) == 2:
@@ -176,23 +177,16 @@ func (dec *decoder) node(s wireNode, input plan.Node) plan.Node {
 }
 
 func (dec *decoder) aggregateCall(c call) plan.AggregateCall {
-	return plan.AggregateCall{Output: c.Output, Func: dec.function(c.Function), Args: each(c.Args, dec.expr), Filter: dec.expr(c.Filter), Distinct: c.Distinct, OrderBy: c.Order}
+	return plan.AggregateCall{Output: c.Output, Func: dec.function(c.Function), Args: lists.Map(c.Args, dec.expr), Filter: dec.expr(c.Filter), Distinct: c.Distinct, OrderBy: c.Order}
 }
 
 func (dec *decoder) windowCall(c call) plan.WindowCall {
 	f := c.Frame
 	return plan.WindowCall{
-		Output: c.Output, Func: dec.function(c.Function), Args: each(c.Args, dec.expr), Filter: dec.expr(c.Filter),
+		Output: c.Output, Func: dec.function(c.Function), Args: lists.Map(c.Args, dec.expr), Filter: dec.expr(c.Filter),
 		Frame: plan.Frame{
 			Unit: f.Unit, Exclude: f.Exclude,
 			Start: plan.Edge{Kind: f.Start, Offset: dec.expr(f.StartOffset)}, End: plan.Edge{Kind: f.End, Offset: dec.expr(f.EndOffset)},
 		},
 	}
-}
-
-func each[T, U any](items []T, f func(T) U) (mapped []U) {
-	for _, item := range items {
-		mapped = append(mapped, f(item))
-	}
-	return mapped
 }

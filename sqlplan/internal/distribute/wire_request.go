@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"lacuna/internal/builtin"
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 )
 
@@ -79,7 +80,7 @@ func canSendEnv(env *builtin.Env) bool {
 func (r *request) marshal() ([]byte, error) {
 	style := r.Env.Style
 	return json.Marshal(message{
-		Version: version, Request: r, Values: each(r.Params, newWireValue),
+		Version: version, Request: r, Values: lists.Map(r.Params, newWireValue),
 		Zone: zoneOf(style.Location()), ExtraFloatDigits: style.ExtraFloatDigits, DayFirst: style.DayFirst,
 		Now: style.Now.UnixMicro(), TransactionStart: r.Env.TransactionStart.UnixMicro(), StatementStart: r.Env.StatementStart.UnixMicro(),
 	})

@@ -5,6 +5,7 @@ import (
 
 	"lacuna/internal/builtin"
 	"lacuna/internal/eval"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -113,7 +114,7 @@ func (a *Aggregator) Add(batch *vector.Batch) ([]int32, error) {
 
 // Group returns each row's group, adding those that are new, and feeds nothing.
 func (a *Aggregator) Group(batch *vector.Batch) ([]int32, error) {
-	a.keys.Cols, a.keys.Len = pick(a.keys.Cols, batch.Cols, a.positions), batch.Len
+	a.keys.Cols, a.keys.Len = lists.Pick(a.keys.Cols, batch.Cols, a.positions), batch.Len
 	return a.GroupKeys(&a.keys)
 }
 
@@ -177,7 +178,7 @@ func (s *aggregateState) evaluate(batch *vector.Batch, groups []int32) (*vector.
 	if err != nil {
 		return nil, nil, err
 	}
-	s.filtered = sized(s.filtered, len(rows))
+	s.filtered = lists.Sized(s.filtered, len(rows))
 	for i, row := range rows {
 		s.filtered[i] = groups[row]
 	}

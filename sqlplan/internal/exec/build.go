@@ -6,6 +6,7 @@ import (
 
 	"lacuna/archive"
 	"lacuna/internal/eval"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -158,15 +159,8 @@ type Programs struct {
 
 // CompileAll prepares expressions for batches of the input columns.
 func (b *Builder) CompileAll(exprs []plan.Expr, input []plan.Column) (*Programs, error) {
-	p := &Programs{programs: make([]*eval.Program, len(exprs))}
-	p.out.Cols = make([]*vector.Vector, len(exprs))
-	for i, e := range exprs {
-		var err error
-		if p.programs[i], err = b.Compile(e, input); err != nil {
-			return nil, err
-		}
-	}
-	return p, nil
+	programs, err := lists.TryMap(exprs, func(e plan.Expr) (*eval.Program, error) { return b.Compile(e, input) })
+	return &Programs{programs: programs, out: vector.Batch{Cols: make([]*vector.Vector, len(exprs))}}, err
 }
 
 // Eval returns a column for each expression, valid until the next call.
@@ -192,12 +186,8 @@ func (p *Programs) EvalRows(batch *vector.Batch, rows []int32) (_ *vector.Batch,
 }
 
 // Values computes expressions that have no columns but outer ones.
-func (p *Programs) Values() (values []types.Value, err error) {
-	values = make([]types.Value, len(p.programs))
-	for i := 0; i < len(values) && err == nil; i++ {
-		values[i], err = p.programs[i].Value()
-	}
-	return values, err
+func (p *Programs) Values() ([]types.Value, error) {
+	return lists.TryMap(p.programs, (*eval.Program).Value)
 }
 
 // positionsOf returns where each of the wanted columns is in the input.
@@ -212,10 +202,4 @@ func positionsOf(wanted, input []plan.Column) ([]int, error) {
 }
 
 // TypesOfExprs returns the expressions' types.
-func TypesOfExprs(exprs []plan.Expr) []types.Type {
-	list := make([]types.Type, len(exprs))
-	for i, e := range exprs {
-		list[i] = e.Type()
-	}
-	return list
-}
+func TypesOfExprs(exprs []plan.Expr) []types.Type { return lists.Map(exprs, plan.Expr.Type) }

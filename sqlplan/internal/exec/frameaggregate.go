@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	"lacuna/internal/builtin"
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -160,8 +161,8 @@ func (a *frameAggregate) addRows(into builtin.Accumulator, group int32, rows spa
 			Strings: within(v.Strings, rows), Objects: within(v.Objects, rows), Nulls: within(v.Nulls, rows),
 		}
 	}
-	a.groups = sized(a.groups, rows.size())
-	fill(a.groups, group)
+	a.groups = lists.Sized(a.groups, rows.size())
+	lists.Fill(a.groups, group)
 	return into.Add(a.groups, a.views)
 }
 

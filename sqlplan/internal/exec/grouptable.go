@@ -4,6 +4,7 @@ import (
 	"hash/maphash"
 	"math/bits"
 
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 )
@@ -72,7 +73,7 @@ type GroupFinder struct {
 func (f *GroupFinder) Find(keys *vector.Batch) []int32 { return f.groupsOf(keys, false) }
 
 func (f *GroupFinder) groupsOf(keys *vector.Batch, insert bool) []int32 {
-	f.groups = sized(f.groups, keys.Len)
+	f.groups = lists.Sized(f.groups, keys.Len)
 	if keys.Len == 0 {
 		return f.groups
 	}
@@ -85,7 +86,7 @@ func (f *GroupFinder) groupsOf(keys *vector.Batch, insert bool) []int32 {
 	f.hash(keys, starts[:len(starts)-1])
 	for run, hash := range f.hashes {
 		from, to := starts[run], starts[run+1]
-		fill(f.groups[from:to], t.groupOf(keys, int(from), hash, insert))
+		lists.Fill(f.groups[from:to], t.groupOf(keys, int(from), hash, insert))
 	}
 	return f.groups
 }
@@ -211,9 +212,9 @@ func mix(hash, word uint64) uint64 {
 }
 
 func (f *GroupFinder) hash(keys *vector.Batch, rows []int32) {
-	f.hashes = sized(f.hashes, len(rows))
+	f.hashes = lists.Sized(f.hashes, len(rows))
 	hashes := f.hashes
-	fill(hashes, hashStart)
+	lists.Fill(hashes, hashStart)
 	for _, v := range keys.Cols {
 		if len(v.Ints) > 0 && len(v.Nulls) == 0 {
 			for i, row := range rows {
@@ -249,7 +250,7 @@ func (c *runCutter) cut(keys *vector.Batch) []int32 {
 	c.starts = append(c.starts[:0], 0, int32(keys.Len))
 	for _, v := range keys.Cols {
 		if len(v.Objects) > 0 {
-			c.starts = sized(c.starts, keys.Len+1)
+			c.starts = lists.Sized(c.starts, keys.Len+1)
 			for i := range c.starts {
 				c.starts[i] = int32(i)
 			}

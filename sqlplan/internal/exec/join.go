@@ -2,6 +2,7 @@ package exec
 
 import (
 	"lacuna/internal/eval"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -46,7 +47,7 @@ func (b *Builder) hashJoin(n *physical.Join) (_ Operator, err error) {
 		needed[c.ID] = c
 	}
 	j.storedAt = eval.Among(needed, rightColumns)
-	j.stored = pick(nil, rightColumns, j.storedAt)
+	j.stored = lists.Pick(nil, rightColumns, j.storedAt)
 	if b.repeats() && !b.isFiltered(build) {
 		j.owner = b.ownerOf(build, j.keys.Right...)
 	}
@@ -89,7 +90,7 @@ func (j *hashJoin) buildTable() error {
 		case err != nil:
 			return err
 		case !j.testsExistence():
-			stored.Cols, stored.Len = pick(stored.Cols, batch.Cols, j.storedAt), batch.Len
+			stored.Cols, stored.Len = lists.Pick(stored.Cols, batch.Cols, j.storedAt), batch.Len
 			table.Add(keys, &stored)
 		default:
 			if table.groups.Insert(keys); len(keys.Cols) == 0 {

@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 	"lacuna/sqlplan/internal/physical"
@@ -32,7 +33,7 @@ func (t *JoinTable) Add(keys, rows *vector.Batch) {
 
 // Finish readies the table for probing.
 func (t *JoinTable) Finish() {
-	starts := sized(t.starts, t.groups.Len()+2)
+	starts := lists.Sized(t.starts, t.groups.Len()+2)
 	clear(starts)
 	for _, group := range t.groupOf {
 		starts[group+2]++
@@ -40,7 +41,7 @@ func (t *JoinTable) Finish() {
 	for i := 2; i < len(starts); i++ {
 		starts[i] += starts[i-1]
 	}
-	t.members = sized(t.members, len(t.groupOf))
+	t.members = lists.Sized(t.members, len(t.groupOf))
 	for row, group := range t.groupOf {
 		t.members[starts[group+1]] = int32(row)
 		starts[group+1]++

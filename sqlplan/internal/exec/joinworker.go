@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"lacuna/internal/eval"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -83,7 +84,7 @@ func (w *joinWorker) start(sink Sink) {
 		w.prober = w.table.NewProber()
 	}
 	if w.marksRight() {
-		w.rightMatched = sized(w.rightMatched, int(w.padding))
+		w.rightMatched = lists.Sized(w.rightMatched, int(w.padding))
 		clear(w.rightMatched)
 	}
 }
@@ -109,7 +110,7 @@ func (w *joinWorker) probe(batch *vector.Batch) error {
 		w.padUpTo(int32(batch.Len))
 		return w.flush()
 	}
-	w.matched = sized(w.matched, batch.Len)
+	w.matched = lists.Sized(w.matched, batch.Len)
 	if w.testsExistence() {
 		for row, group := range w.prober.groups(keys) {
 			w.matched[row] = group >= 0

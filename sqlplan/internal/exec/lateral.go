@@ -2,6 +2,7 @@ package exec
 
 import (
 	"lacuna/internal/eval"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -35,7 +36,7 @@ func (b *Builder) lateralJoin(n *physical.Join) (Operator, error) {
 	leftColumns, rightColumns := n.Left.Columns(), n.Right.Columns()
 	used := eval.Among(plan.OuterColumns(&plan.Filter{Input: n.Right, Cond: &plan.And{Terms: n.On}}), leftColumns)
 	return Pipe(left, func() (_ Stage, err error) {
-		w := &lateralWorker{kind: n.Kind, inner: b.Nest(pick(nil, leftColumns, used)), used: used, stop: NewStop()}
+		w := &lateralWorker{kind: n.Kind, inner: b.Nest(lists.Pick(nil, leftColumns, used)), used: used, stop: NewStop()}
 		w.out = rowWriter{query: b.Query, batch: NewBatch(n.Emit)}
 		w.padding = NewBatch(rightColumns)
 		w.padding.AppendRow(make([]types.Value, len(rightColumns)))
@@ -81,8 +82,8 @@ func (w *lateralWorker) join(left *vector.Batch, sink Sink) error {
 
 // pair joins one left row to every row of right.
 func (w *lateralWorker) pair(left *vector.Batch, row int, right *vector.Batch) error {
-	w.leftRows = sized(w.leftRows, right.Len)
-	fill(w.leftRows, int32(row))
+	w.leftRows = lists.Sized(w.leftRows, right.Len)
+	lists.Fill(w.leftRows, int32(row))
 	for len(w.rightRows) < right.Len {
 		w.rightRows = append(w.rightRows, int32(len(w.rightRows)))
 	}

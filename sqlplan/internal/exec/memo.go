@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"lacuna/internal/eval"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -47,7 +48,7 @@ func (m *memo) start(batch *vector.Batch, rows []int32, used []int) func(int) (t
 		m.groups.Reset()
 		m.values, m.version = m.values[:0], version
 	}
-	m.keys.Cols, m.keys.Len = pick(m.keys.Cols, batch.Cols, used), batch.Len
+	m.keys.Cols, m.keys.Len = lists.Pick(m.keys.Cols, batch.Cols, used), batch.Len
 	keys := &m.keys
 	if rows != nil {
 		keys = m.gatherer.Rows(keys, rows)

@@ -1,8 +1,7 @@
 package exec
 
 import (
-	"slices"
-
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -97,11 +96,7 @@ func NewBatch(columns []plan.Column) *vector.Batch { return vector.NewBatch(Type
 
 // TypesOf returns the columns' types.
 func TypesOf(columns []plan.Column) []types.Type {
-	list := make([]types.Type, len(columns))
-	for i, c := range columns {
-		list[i] = c.Type
-	}
-	return list
+	return lists.Map(columns, func(c plan.Column) types.Type { return c.Type })
 }
 
 // Gatherer copies chosen rows of batches into memory that it reuses.
@@ -153,22 +148,4 @@ func (w *rowWriter) flush() error {
 	}
 	defer w.batch.Reset()
 	return w.sink(w.batch)
-}
-
-// sized returns a slice of n unspecified elements, in the memory of buffer if it fits.
-func sized[T any](buffer []T, n int) []T { return slices.Grow(buffer[:0], n)[:n] }
-
-func fill[T any](values []T, value T) {
-	for i := range values {
-		values[i] = value
-	}
-}
-
-// pick returns the listed items, in the memory of buffer if they fit.
-func pick[T any](buffer, items []T, positions []int) []T {
-	buffer = buffer[:0]
-	for _, position := range positions {
-		buffer = append(buffer, items[position])
-	}
-	return buffer
 }

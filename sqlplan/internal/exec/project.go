@@ -2,6 +2,7 @@ package exec
 
 import (
 	"lacuna/internal/builtin"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -78,7 +79,7 @@ func (b *Builder) virtualScan(n *plan.VirtualScan) Operator {
 			memory := b.NewMemory()
 			var picked []types.Value
 			err := n.Rows.Rows(b.Env, func(row []types.Value) error {
-				picked = pick(picked, row, n.Source)
+				picked = lists.Pick(picked, row, n.Source)
 				all.AppendRow(picked)
 				if all.Len%vector.BatchRows != 0 {
 					return nil

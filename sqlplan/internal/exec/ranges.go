@@ -7,6 +7,7 @@ import (
 
 	"lacuna/internal/builtin"
 	"lacuna/internal/eval"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/sqlplan/internal/physical"
@@ -64,10 +65,7 @@ type RunPredicate func(*Run) Truths
 func (a *RunAnalyzer) Condition(e plan.Expr) RunPredicate {
 	switch e := e.(type) {
 	case *plan.And:
-		terms := make([]RunPredicate, len(e.Terms))
-		for i, term := range e.Terms {
-			terms[i] = a.Condition(term)
-		}
+		terms := lists.Map(e.Terms, a.Condition)
 		return func(run *Run) Truths {
 			truths := MayBeTrue
 			for i := 0; i < len(terms) && truths != MayBeFalse; i++ {

@@ -5,6 +5,7 @@ import (
 
 	"lacuna/archive"
 	"lacuna/internal/eval"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -48,7 +49,7 @@ func (b *Builder) newScanner(n *physical.Scan, summarize summarizeFunc) (*scanne
 	if err != nil {
 		return nil, err
 	}
-	s.source = pick(nil, n.Source, positions)
+	s.source = lists.Pick(nil, n.Source, positions)
 	return s, s.addWorkers(1)
 }
 

@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -23,7 +24,7 @@ func (b *Builder) newFirstSeen(keys, columns []plan.Column) (*firstSeen, error) 
 }
 
 func (f *firstSeen) pass(batch *vector.Batch, out Sink) error {
-	f.keys.Cols, f.keys.Len = pick(f.keys.Cols, batch.Cols, f.positions), batch.Len
+	f.keys.Cols, f.keys.Len = lists.Pick(f.keys.Cols, batch.Cols, f.positions), batch.Len
 	next := int32(f.groups.Len())
 	f.fresh = f.fresh[:0]
 	for row, group := range f.groups.Insert(&f.keys) {
@@ -51,12 +52,9 @@ func (b *Builder) distinctOn(n *plan.DistinctOn) (Operator, error) {
 }
 
 func (b *Builder) setOp(n *plan.SetOp) (Operator, error) {
-	inputs := make([]Operator, len(n.Inputs))
-	for i, input := range n.Inputs {
-		var err error
-		if inputs[i], err = b.Build(input); err != nil {
-			return nil, err
-		}
+	inputs, err := lists.TryMap(n.Inputs, b.Build)
+	if err != nil {
+		return nil, err
 	}
 	return OperatorFunc(func(sinks []Sink) error {
 		if n.Kind != plan.UnionAll {

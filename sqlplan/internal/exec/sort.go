@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -201,7 +202,7 @@ func (s *sorter) sortByPrefix(entries []sortEntry) error {
 		slices.SortFunc(entries, func(a, b sortEntry) int { return cmp.Or(cmp.Compare(a.prefix, b.prefix), int(a.row-b.row)) })
 		return nil
 	}
-	s.spare = sized(s.spare, len(entries))
+	s.spare = lists.Sized(s.spare, len(entries))
 	from, to := entries, s.spare
 	for shift := 0; shift < 64; shift += 8 {
 		if uint8(differing>>shift) == 0 {

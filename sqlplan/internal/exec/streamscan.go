@@ -6,6 +6,7 @@ import (
 	"lacuna/archive"
 	"lacuna/internal/catalog"
 	"lacuna/internal/eval"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/vector"
 	"lacuna/sqlplan/internal/physical"
@@ -148,11 +149,7 @@ func (s *StreamScan) channels() ([]archive.Channel, error) {
 		keys = s.allKeys
 	}
 	rows, err := s.channelTest.Select(keys)
-	chosen := make([]archive.Channel, len(rows))
-	for i, row := range rows {
-		chosen[i] = channels[row]
-	}
-	return chosen, err
+	return lists.Pick(nil, channels, rows), err
 }
 
 // channelKeys returns a batch of the columns at the given places in the channels' keys.

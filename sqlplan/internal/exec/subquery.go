@@ -6,6 +6,7 @@ import (
 
 	"lacuna/internal/builtin"
 	"lacuna/internal/eval"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -56,9 +57,9 @@ func (b *Builder) subquery(e *plan.Subquery, row []plan.Column) (_ eval.Node, er
 	correlated := len(eval.Among(outer, row)) > 0
 	maps.Copy(outer, plan.FreeColumns(e))
 	s := &subquery{expr: e, used: eval.Among(outer, row), stop: NewStop(), out: vector.Vector{Type: e.Of}}
-	s.inner = b.Nest(pick(nil, row, s.used))
+	s.inner = b.Nest(lists.Pick(nil, row, s.used))
 	if correlated {
-		s.memo = b.newMemo(e, pick(nil, row, s.used))
+		s.memo = b.newMemo(e, lists.Pick(nil, row, s.used))
 		s.input, err = s.inner.Build(e.Input)
 	} else {
 		s.input, err = b.Build(e.Input)

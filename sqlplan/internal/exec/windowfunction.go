@@ -3,6 +3,7 @@ package exec
 import (
 	"lacuna/internal/builtin"
 	"lacuna/internal/eval"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -78,7 +79,7 @@ func (f *windowFunction) compute(l *windowLayout, memory *Memory) error {
 
 // shift is lag and lead, whose arguments are the value, perhaps a distance, and perhaps a default.
 func (f *windowFunction) shift(l *windowLayout, args []*vector.Vector, direction int) {
-	f.sources = sized(f.sources, l.rows.Len)
+	f.sources = lists.Sized(f.sources, l.rows.Len)
 	var outside []int
 	for i, group := range l.partitions[:len(l.partitions)-1] {
 		from, to := int(l.peers[group]), int(l.peers[l.partitions[i+1]])

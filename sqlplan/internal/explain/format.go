@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"lacuna/internal/builtin"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 )
@@ -133,9 +134,5 @@ func formatConst(e *plan.Const) string {
 }
 
 func joinFormatted[T any](items []T, format func(T) string, separator string) string {
-	parts := make([]string, len(items))
-	for i, item := range items {
-		parts[i] = format(item)
-	}
-	return strings.Join(parts, separator)
+	return strings.Join(lists.Map(items, format), separator)
 }

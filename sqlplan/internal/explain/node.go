@@ -146,7 +146,7 @@ func (d *description) describeJoin(n *physical.Join) {
 // qualified names the columns of the scans below a node with their relations, to tell a join's sides apart.
 func qualified(node plan.Node, exprs []plan.Expr) []plan.Expr {
 	relations := map[plan.ColumnID]string{}
-	plan.Contains(node, func(n plan.Node) bool {
+	plan.EachNode(node, func(n plan.Node) {
 		if scan, ok := n.(*physical.Scan); ok {
 			n = scan.Scan
 		}
@@ -155,7 +155,6 @@ func qualified(node plan.Node, exprs []plan.Expr) []plan.Expr {
 				relations[c.ID] = scan.Relation.Name
 			}
 		}
-		return false
 	})
 	var qualify func(plan.Expr) plan.Expr
 	qualify = func(e plan.Expr) plan.Expr {

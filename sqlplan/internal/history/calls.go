@@ -74,7 +74,7 @@ func (r *rewriter) withSlot(node plan.Node, about plan.ColumnSet) (plan.Node, []
 		below := plan.ColumnSet{}
 		for i, column := range n.Output {
 			if about.Has(column.ID) {
-				below = union(below, plan.FreeColumns(n.Exprs[i]))
+				below = plan.Union(below, plan.FreeColumns(n.Exprs[i]))
 			}
 		}
 		input, slot := r.withSlot(n.Input, below)
@@ -86,10 +86,10 @@ func (r *rewriter) withSlot(node plan.Node, about plan.ColumnSet) (plan.Node, []
 		return r.joinWithSlot(n, about)
 	case *plan.Filter, *plan.Sort, *plan.Window, *plan.Materialize:
 		var slot []plan.Column
-		mapped := plan.Map(node, func(input plan.Node) (with plan.Node) {
+		mapped := plan.MapInputs(node, func(input plan.Node) (with plan.Node) {
 			with, slot = r.withSlot(input, about)
 			return with
-		}, func(e plan.Expr) plan.Expr { return e })
+		})
 		return mapped, slot
 	}
 	return node, nil
@@ -98,7 +98,7 @@ func (r *rewriter) withSlot(node plan.Node, about plan.ColumnSet) (plan.Node, []
 func (r *rewriter) joinWithSlot(n *plan.Join, about plan.ColumnSet) (plan.Node, []plan.Column) {
 	left, right := plan.ReadsStream(n.Left), plan.ReadsStream(n.Right) && n.Kind != plan.SemiJoin && n.Kind != plan.AntiJoin
 	if left && right {
-		left, right = countIn(about, plan.SetOf(n.Left.Columns())) > 0, countIn(about, plan.SetOf(n.Right.Columns())) > 0
+		left, right = about.Overlaps(plan.SetOf(n.Left.Columns())), about.Overlaps(plan.SetOf(n.Right.Columns()))
 	}
 	join := *n
 	var slot []plan.Column

@@ -11,12 +11,11 @@ import (
 // after its known values and estimates. An unknown prints as NULL or as a sentinel, either of
 // which would otherwise come before a measured alarm.
 func (r *rewriter) unknownsLast(label *Label, h *plan.History) (order []plan.SortKey) {
-	marks := false
-	visitAll(label.Input, func(node plan.Node) {
-		if scan, ok := node.(*plan.Scan); ok && scan.Relation.Stream != nil {
-			marks = marks || slices.ContainsFunc(scan.Source, func(source int) bool { return scan.Relation.Stream.Measures[source].UnknownWhen != "" })
-		}
-	}, func(plan.Expr) {})
+	marks := plan.Contains(label.Input, func(node plan.Node) bool {
+		scan, ok := node.(*plan.Scan)
+		return ok && scan.Relation.Stream != nil &&
+			slices.ContainsFunc(scan.Source, func(source int) bool { return scan.Relation.Stream.Measures[source].UnknownWhen != "" })
+	})
 	exact := exactColumns(h.Input)
 	for _, key := range h.Order {
 		if at := plan.Position(label.Input.Columns(), key.Column.ID); at >= 0 && (key.NullsFirst || marks) && !exact.Has(key.Column.ID) {

@@ -3,7 +3,7 @@ package history
 import (
 	"slices"
 
-	"lacuna/internal/builtin"
+	"lacuna/internal/eval"
 	"lacuna/internal/plan"
 )
 
@@ -19,7 +19,8 @@ func pushInto(h *plan.History, cond plan.Expr) (*plan.History, []plan.Expr) {
 	}
 	own, exact := plan.SetOf(h.Columns()), exactColumns(h.Input)
 	terms := slices.DeleteFunc(plan.Conjuncts(cond), func(term plan.Expr) bool {
-		return !isRepeatable(term) || !staysExact(term, own, exact)
+		// A copied term is computed twice, which must be cheap and give the same value.
+		return plan.HasSubquery(term) || eval.IsVolatile(term) || !staysExact(term, own, exact)
 	})
 	if len(terms) == 0 {
 		return h, nil
@@ -27,18 +28,6 @@ func pushInto(h *plan.History, cond plan.Expr) (*plan.History, []plan.Expr) {
 	pushed := *h
 	pushed.Input = &plan.Filter{Input: h.Input, Cond: plan.AllOf(terms)}
 	return &pushed, terms
-}
-
-// isRepeatable reports whether computing e twice is cheap and gives the same value.
-func isRepeatable(e plan.Expr) bool {
-	repeatable := true
-	plan.Walk(e, func(e plan.Expr) bool {
-		_, isSubquery := e.(*plan.Subquery)
-		call, isCall := e.(*plan.Call)
-		repeatable = repeatable && !isSubquery && (!isCall || call.Func.Volatility != builtin.Volatile)
-		return repeatable
-	})
-	return repeatable
 }
 
 // staysExact reports whether all that e uses of the row's columns are exact.
@@ -80,7 +69,7 @@ func exactColumns(node plan.Node) plan.ColumnSet {
 			}
 		}
 	case *plan.Filter, *plan.Sort, *plan.Join, *plan.Aggregate, *plan.Window, *plan.DistinctOn, *plan.Limit:
-		plan.Visit(node, func(input plan.Node) { exact = union(exact, exactColumns(input)) }, func(plan.Expr) {})
+		plan.Visit(node, func(input plan.Node) { exact = plan.Union(exact, exactColumns(input)) }, func(plan.Expr) {})
 	default:
 		if _, nested := node.(*plan.History); !nested && !plan.ReadsStream(node) && len(plan.OuterColumns(node)) == 0 {
 			return plan.SetOf(node.Columns())

@@ -57,7 +57,7 @@ func (r *rewriter) node(node plan.Node, used plan.ColumnSet) plan.Node {
 	case *plan.Filter:
 		if inner, ok := n.Input.(*plan.History); ok {
 			if used != nil {
-				used = union(used, plan.FreeColumns(n.Cond))
+				used = plan.Union(used, plan.FreeColumns(n.Cond))
 			}
 			return r.filtered(inner, n.Cond, used)
 		}

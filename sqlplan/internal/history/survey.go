@@ -19,7 +19,7 @@ import (
 // survey fills in what a label's operators need to know of the whole query.
 func (r *rewriter) survey(label *Label) {
 	label.Streams = map[catalog.ID]StreamFacts{}
-	visitAll(label.Input, func(node plan.Node) {
+	plan.EachNode(label.Input, func(node plan.Node) {
 		switch n := node.(type) {
 		case *plan.Join:
 			label.RelatesSlots = label.RelatesSlots || n.Lateral || n.Kind == plan.LeftJoin || n.Kind == plan.FullJoin
@@ -38,22 +38,22 @@ func (r *rewriter) survey(label *Label) {
 			}
 			label.Streams[n.Relation.ID] = facts
 		}
-	}, func(e plan.Expr) {
-		plan.Walk(e, func(e plan.Expr) bool {
-			if call, ok := e.(*plan.Call); ok {
-				f := functions.Of(call.Func)
-				label.Fills, label.Inspects = label.Fills || f.Fills, label.Inspects || f.Inspects
-			}
-			return true
-		})
-		label.RelatesSlots = label.RelatesSlots || plan.QueriesStream(e)
+	})
+	plan.EachExpr(label.Input, func(e plan.Expr) {
+		switch e := e.(type) {
+		case *plan.Call:
+			f := functions.Of(e.Func)
+			label.Fills, label.Inspects = label.Fills || f.Fills, label.Inspects || f.Inspects
+		case *plan.Subquery:
+			label.RelatesSlots = label.RelatesSlots || plan.ReadsStream(e.Input)
+		}
 	})
 }
 
 // nullTestNotices warns of IS NULL on a measure, which people write when they mean is_missing.
 func nullTestNotices(node plan.Node) (notices []*sqlerr.Error) {
 	measures := plan.ColumnSet{}
-	visitAll(node, func(node plan.Node) {
+	plan.EachNode(node, func(node plan.Node) {
 		if scan, ok := node.(*plan.Scan); ok && scan.Relation.Stream != nil {
 			for i, source := range scan.Source {
 				if stream := scan.Relation.Stream; stream.IsMeasure(source) && !stream.Measures[source].Optional {
@@ -61,17 +61,14 @@ func nullTestNotices(node plan.Node) (notices []*sqlerr.Error) {
 				}
 			}
 		}
-	}, func(plan.Expr) {})
-	visitAll(node, func(plan.Node) {}, func(e plan.Expr) {
-		plan.Walk(e, func(e plan.Expr) bool {
-			if test, ok := e.(*plan.IsNull); ok {
-				if ref, ok := test.Arg.(*plan.Ref); ok && measures.Has(ref.Column.ID) {
-					notices = append(notices, sqlerr.New(sqlerr.SuccessfulCompletion, "%s IS NULL is false for a missing reading, since it had a value", ref.Column.Name).
-						WithHint("To find missing values, use is_missing(%s).", ast.QuoteIdent(ref.Column.Name)))
-				}
+	})
+	plan.EachExpr(node, func(e plan.Expr) {
+		if test, ok := e.(*plan.IsNull); ok {
+			if ref, ok := test.Arg.(*plan.Ref); ok && measures.Has(ref.Column.ID) {
+				notices = append(notices, sqlerr.New(sqlerr.SuccessfulCompletion, "%s IS NULL is false for a missing reading, since it had a value", ref.Column.Name).
+					WithHint("To find missing values, use is_missing(%s).", ast.QuoteIdent(ref.Column.Name)))
 			}
-			return true
-		})
+		}
 	})
 	return notices
 }

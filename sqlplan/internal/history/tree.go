@@ -1,28 +1,11 @@
 package history
 
 import (
-	"maps"
 	"slices"
 
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 )
-
-// visitAll calls onNode for every node of a plan and onExpr for every expression
-// that one holds, those of subqueries included.
-func visitAll(node plan.Node, onNode func(plan.Node), onExpr func(plan.Expr)) {
-	onNode(node)
-	below := func(input plan.Node) { visitAll(input, onNode, onExpr) }
-	plan.Visit(node, below, func(e plan.Expr) {
-		onExpr(e)
-		plan.Walk(e, func(e plan.Expr) bool {
-			if subquery, ok := e.(*plan.Subquery); ok {
-				below(subquery.Input)
-			}
-			return true
-		})
-	})
-}
 
 // computed is a column and its value.
 type computed struct {
@@ -32,10 +15,7 @@ type computed struct {
 
 // project returns the kept columns of input, and more.
 func project(input plan.Node, kept []plan.Column, more ...computed) *plan.Project {
-	p := &plan.Project{Input: input, Output: slices.Clone(kept)}
-	for _, column := range kept {
-		p.Exprs = append(p.Exprs, column.Ref())
-	}
+	p := &plan.Project{Input: input, Output: slices.Clone(kept), Exprs: plan.Refs(kept)}
 	for _, c := range more {
 		p.Output, p.Exprs = append(p.Output, c.column), append(p.Exprs, c.value)
 	}
@@ -114,10 +94,4 @@ func keysOf(node plan.Node) (keys []plan.Column) {
 		}
 	}
 	return keys
-}
-
-func union(a, b plan.ColumnSet) plan.ColumnSet {
-	both := maps.Clone(a)
-	maps.Copy(both, b)
-	return both
 }

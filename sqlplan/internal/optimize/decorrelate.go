@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"lacuna/internal/builtin"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 )
@@ -12,10 +13,10 @@ import (
 func (o *optimizer) decorrelate(node plan.Node) plan.Node {
 	switch n := mapInputs(node, o.decorrelate).(type) {
 	case *plan.Filter:
-		if !hasSubquery(n.Cond) || isVolatile(n.Cond) {
+		if !plan.HasSubquery(n.Cond) || isVolatile(n.Cond) {
 			return n
 		}
-		nested, plain := split(conjuncts(n.Cond), hasSubquery)
+		nested, plain := lists.Split(conjuncts(n.Cond), plan.HasSubquery)
 		input := filtered(n.Input, plain)
 		var rest []plan.Expr
 		for _, cond := range nested {
@@ -65,14 +66,14 @@ func (o *optimizer) semiJoin(left plan.Node, cond plan.Expr) plan.Node {
 		join.Kind, cond = plan.AntiJoin, not.Arg
 	}
 	subquery, ok := cond.(*plan.Subquery)
-	if !ok || subquery.Kind != plan.Exists && subquery.Kind != plan.Any || hasHistoryCall(cond) {
+	if !ok || subquery.Kind != plan.Exists && subquery.Kind != plan.Any || plan.CallsHistory(cond) {
 		return nil
 	}
 	input, row := subquery.Input, plan.SetOf(left.Columns())
 	if subquery.Kind == plan.Exists {
 		input = existenceOf(input)
 	}
-	if join.Right, join.On = pullUp(simplifyAll(input), row); join.Right == nil || overlap(plan.SetOf(join.Right.Columns()), row) {
+	if join.Right, join.On = pullUp(simplifyAll(input), row); join.Right == nil || plan.SetOf(join.Right.Columns()).Overlaps(row) {
 		return nil
 	}
 	correlated := len(join.On) > 0
@@ -95,7 +96,7 @@ func (o *optimizer) semiJoin(left plan.Node, cond plan.Expr) plan.Node {
 
 // neverNull reports whether e is made of comparisons of NOT NULL columns of node.
 func neverNull(e plan.Expr, node plan.Node) bool {
-	return !holds(e, func(e plan.Expr) bool {
+	return !plan.Holds(e, func(e plan.Expr) bool {
 		switch e := e.(type) {
 		case *plan.And, *plan.Compare:
 			return false
@@ -111,14 +112,14 @@ func neverNull(e plan.Expr, node plan.Node) bool {
 // row. The plan that it returns has, after its own columns, those that the
 // conditions need. It is nil if the plan uses the row in any other way.
 func pullUp(node plan.Node, row plan.ColumnSet) (plan.Node, []plan.Expr) {
-	if !overlap(plan.OuterColumns(node), row) {
+	if !plan.OuterColumns(node).Overlaps(row) {
 		return node, nil
 	}
 	correlated := func(e plan.Expr) bool { return uses(e, row) }
 	switch n := node.(type) {
 	case *plan.Filter:
 		if input, pulled := pullUp(n.Input, row); input != nil {
-			own, rest := split(conjuncts(n.Cond), correlated)
+			own, rest := lists.Split(conjuncts(n.Cond), correlated)
 			return filtered(input, rest), append(pulled, own...)
 		}
 	case *plan.Project:
@@ -139,7 +140,7 @@ func pullUp(node plan.Node, row plan.ColumnSet) (plan.Node, []plan.Expr) {
 		var fromLeft, fromRight, own []plan.Expr
 		join.Left, fromLeft = pullUp(n.Left, row)
 		join.Right, fromRight = pullUp(n.Right, row)
-		own, join.On = split(conjuncts(n.On...), correlated)
+		own, join.On = lists.Split(conjuncts(n.On...), correlated)
 		if join.Left != nil && join.Right != nil && (n.Kind == plan.InnerJoin || n.Kind != plan.FullJoin && len(fromRight)+len(own) == 0) {
 			return &join, slices.Concat(fromLeft, fromRight, own)
 		}
@@ -154,7 +155,7 @@ const fewOuterRows = 4
 // joinAggregates replaces, in exprs over input, each correlated scalar aggregate
 // by the columns of a left join with that aggregate, grouped.
 func (o *optimizer) joinAggregates(input plan.Node, exprs []plan.Expr) (plan.Node, []plan.Expr) {
-	if !slices.ContainsFunc(exprs, hasSubquery) || isOrdered(input) || o.rows(input) <= fewOuterRows {
+	if !slices.ContainsFunc(exprs, plan.HasSubquery) || isOrdered(input) || o.rows(input) <= fewOuterRows {
 		return input, exprs
 	}
 	var rewrite func(plan.Expr) plan.Expr
@@ -173,7 +174,7 @@ func (o *optimizer) joinAggregates(input plan.Node, exprs []plan.Expr) (plan.Nod
 	}
 	exprs = slices.Clone(exprs)
 	for i, e := range exprs {
-		if !hasHistoryCall(e) {
+		if !plan.CallsHistory(e) {
 			exprs[i] = rewrite(e)
 		}
 	}
@@ -200,23 +201,23 @@ func (o *optimizer) joinAggregate(left plan.Node, subquery *plan.Subquery) (plan
 	node, row := simplifyAll(subquery.Input), plan.SetOf(left.Columns())
 	value := plan.Expr(node.Columns()[0].Ref())
 	for p, ok := node.(*plan.Project); ok; p, ok = node.(*plan.Project) {
-		if slices.ContainsFunc(p.Exprs, hasSubquery) || size(value) > inlinedSize {
+		if slices.ContainsFunc(p.Exprs, plan.HasSubquery) || size(value) > inlinedSize {
 			return nil, nil
 		}
 		node, value = p.Input, define(p.Output, p.Exprs).inline(value)
 	}
 	aggregate, ok := node.(*plan.Aggregate)
-	if !ok || len(aggregate.Keys) > 0 || overlap(usedBy(aggregate), row) {
+	if !ok || len(aggregate.Keys) > 0 || usedBy(aggregate).Overlaps(row) {
 		return nil, nil
 	}
 	input, conds := pullUp(aggregate.Input, row)
-	if len(conds) == 0 || overlap(plan.SetOf(input.Columns()), row) {
+	if len(conds) == 0 || plan.SetOf(input.Columns()).Overlaps(row) {
 		return nil, nil
 	}
 	grouped, inner := &plan.Aggregate{Input: o.decorrelate(input), Calls: aggregate.Calls}, plan.SetOf(input.Columns())
 	for _, cond := range conds {
 		key, ok := groupKey(cond, inner)
-		if !ok || isChannelOfHistory(input, key) && !scansStream(left) {
+		if !ok || isChannelOfHistory(input, key) && !plan.HasNode(left, plan.IsStreamScan) {
 			return nil, nil
 		}
 		if plan.Position(grouped.Keys, key.ID) < 0 {
@@ -244,17 +245,10 @@ func isChannelOfHistory(node plan.Node, column plan.Column) bool {
 	return scan != nil && scan.Window != nil && slices.Contains(scan.Relation.Stream.Key, source)
 }
 
-func scansStream(node plan.Node) bool {
-	scan, ok := node.(*plan.Scan)
-	found := ok && scan.Relation.Stream != nil
-	plan.Visit(node, func(input plan.Node) { found = found || scansStream(input) }, func(plan.Expr) {})
-	return found
-}
-
 // groupKey returns the inner column that cond equates with something of the outer row alone.
 func groupKey(cond plan.Expr, inner plan.ColumnSet) (plan.Column, bool) {
 	c, ok := cond.(*plan.Compare)
-	if !ok || c.Op != plan.Eq || hasHistoryCall(c) {
+	if !ok || c.Op != plan.Eq || plan.CallsHistory(c) {
 		return plan.Column{}, false
 	}
 	side, other := c.Left, c.Right

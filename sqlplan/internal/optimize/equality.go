@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"lacuna/internal/eval"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 )
 
@@ -57,7 +58,7 @@ func equatedColumns(cond plan.Expr) (a, b plan.Column, ok bool) {
 // function that makes the same test of another; or nil.
 func constantTest(cond plan.Expr, columns plan.ColumnSet) (plan.Column, func(plan.Column) plan.Expr) {
 	varies := func(e plan.Expr) bool {
-		return uses(e, columns) || hasSubquery(e) || isVolatile(e) || hasHistoryCall(e)
+		return uses(e, columns) || plan.HasSubquery(e) || isVolatile(e) || plan.CallsHistory(e)
 	}
 	switch e := cond.(type) {
 	case *plan.Compare:
@@ -101,7 +102,7 @@ func facts(node plan.Node) []plan.Expr {
 				renamed[ref.Column.ID] = n.Output[i].Ref()
 			}
 		}
-		_, known = split(known, hasSubquery)
+		_, known = lists.Split(known, plan.HasSubquery)
 		for i, fact := range known {
 			known[i] = renamed.inline(fact)
 		}
@@ -113,6 +114,6 @@ func facts(node plan.Node) []plan.Expr {
 	for _, c := range node.Columns() {
 		delete(hidden, c.ID)
 	}
-	_, known = split(known, func(fact plan.Expr) bool { return uses(fact, hidden) })
+	_, known = lists.Split(known, func(fact plan.Expr) bool { return uses(fact, hidden) })
 	return known
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 )
 
@@ -83,10 +84,7 @@ type joinEdge struct {
 // orderRegion is greedy: it starts with a tree for each input, and keeps joining
 // the two that a condition connects and whose join is smallest.
 func (o *optimizer) orderRegion(r *region) plan.Node {
-	trees := make([]plan.Node, len(r.inputs))
-	for i, input := range r.inputs {
-		trees[i] = o.orderJoins(input)
-	}
+	trees := lists.Map(r.inputs, o.orderJoins)
 	edges := make([]joinEdge, len(r.conds))
 	for i, cond := range r.conds {
 		edges[i] = joinEdge{cond: cond, trees: r.inputsOf(cond), selectivity: defaultSelectivity}

@@ -73,7 +73,7 @@ func (o *optimizer) optimizeSubqueries(node plan.Node) plan.Node {
 		return plan.MapArgs(&plan.Subquery{Kind: subquery.Kind, Input: o.optimize(exactly(input, read)), Test: subquery.Test, Of: subquery.Of}, rewrite)
 	}
 	return mapNode(node, o.optimizeSubqueries, func(e plan.Expr) plan.Expr {
-		if !hasSubquery(e) {
+		if !plan.HasSubquery(e) {
 			return e
 		}
 		return rewrite(e)

@@ -3,6 +3,8 @@ package optimize
 import (
 	"slices"
 
+	"lacuna/internal/eval"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 )
 
@@ -10,14 +12,14 @@ func pruneColumns(node plan.Node) plan.Node { return pruneTo(node, node.Columns(
 
 // pruneTo returns a node with just the given columns, in order.
 func pruneTo(node plan.Node, columns []plan.Column) plan.Node {
-	return project(prune(node, plan.SetOf(columns)), columns, refs(columns))
+	return project(prune(node, plan.SetOf(columns)), columns, plan.Refs(columns))
 }
 
 // narrow is prune for the input of a node that copies rows, which should carry nothing idle.
 func narrow(node plan.Node, needed plan.ColumnSet) plan.Node {
 	pruned := prune(node, needed)
 	columns := among(pruned.Columns(), needed)
-	return project(pruned, columns, refs(columns))
+	return project(pruned, columns, plan.Refs(columns))
 }
 
 // prune returns a node with those of its columns that are needed, and perhaps more, in any order.
@@ -25,12 +27,12 @@ func prune(node plan.Node, needed plan.ColumnSet) plan.Node {
 	switch n := node.(type) {
 	case *plan.Scan:
 		scan := *n
-		kept := positions(n.Output, union(needed, freeColumns(n.Filter...)))
-		scan.Output, scan.Source = pick(n.Output, kept), pick(n.Source, kept)
+		kept := eval.Among(plan.Union(needed, freeColumns(n.Filter...)), n.Output)
+		scan.Output, scan.Source = lists.Pick(nil, n.Output, kept), lists.Pick(nil, n.Source, kept)
 		return &scan
 	case *plan.VirtualScan:
-		scan, kept := *n, positions(n.Output, needed)
-		scan.Output, scan.Source = pick(n.Output, kept), pick(n.Source, kept)
+		scan, kept := *n, eval.Among(needed, n.Output)
+		scan.Output, scan.Source = lists.Pick(nil, n.Output, kept), lists.Pick(nil, n.Source, kept)
 		return &scan
 	case *plan.History:
 		return exactly(n, among(n.Columns(), needed))
@@ -38,21 +40,21 @@ func prune(node plan.Node, needed plan.ColumnSet) plan.Node {
 		if _, ok := n.Input.(*plan.History); ok {
 			return exactly(n, among(n.Columns(), needed))
 		}
-		return &plan.Filter{Input: prune(n.Input, union(needed, freeColumns(n.Cond))), Cond: n.Cond}
+		return &plan.Filter{Input: prune(n.Input, plan.Union(needed, freeColumns(n.Cond))), Cond: n.Cond}
 	case *plan.Project:
 		return pruneProject(n, needed)
 	case *plan.Join:
 		join := *n
-		needed = union(needed, freeColumns(n.On...))
+		needed = plan.Union(needed, freeColumns(n.On...))
 		if join.Right = narrow(n.Right, needed); n.Lateral {
-			needed = union(needed, plan.OuterColumns(join.Right))
+			needed = plan.Union(needed, plan.OuterColumns(join.Right))
 		}
 		join.Left = narrow(n.Left, needed)
 		return &join
 	case *plan.Aggregate:
 		aggregate := *n
-		aggregate.Calls, _ = split(n.Calls, func(call plan.AggregateCall) bool { return needed.Has(call.Output.ID) })
-		used := union(plan.SetOf(n.Keys), usedBy(&aggregate))
+		aggregate.Calls, _ = lists.Split(n.Calls, func(call plan.AggregateCall) bool { return needed.Has(call.Output.ID) })
+		used := plan.Union(plan.SetOf(n.Keys), usedBy(&aggregate))
 		for _, call := range aggregate.Calls {
 			addSortKeys(used, call.OrderBy)
 		}
@@ -60,26 +62,26 @@ func prune(node plan.Node, needed plan.ColumnSet) plan.Node {
 		return &aggregate
 	case *plan.Window:
 		window := *n
-		if window.Calls, _ = split(n.Calls, func(call plan.WindowCall) bool { return needed.Has(call.Output.ID) }); len(window.Calls) == 0 {
+		if window.Calls, _ = lists.Split(n.Calls, func(call plan.WindowCall) bool { return needed.Has(call.Output.ID) }); len(window.Calls) == 0 {
 			return prune(n.Input, needed)
 		}
-		window.Input = narrow(n.Input, addSortKeys(union(union(needed, plan.SetOf(n.Partition)), usedBy(&window)), n.Order))
+		window.Input = narrow(n.Input, addSortKeys(plan.Union(plan.Union(needed, plan.SetOf(n.Partition)), usedBy(&window)), n.Order))
 		return &window
 	case *plan.Sort:
-		return &plan.Sort{Input: narrow(n.Input, addSortKeys(union(needed, nil), n.Keys)), Keys: n.Keys}
+		return &plan.Sort{Input: narrow(n.Input, addSortKeys(plan.Union(needed, nil), n.Keys)), Keys: n.Keys}
 	case *plan.Limit:
 		limit := *n
-		limit.Input = prune(n.Input, addSortKeys(union(needed, nil), n.Ties))
+		limit.Input = prune(n.Input, addSortKeys(plan.Union(needed, nil), n.Ties))
 		return &limit
 	case *plan.DistinctOn:
-		return &plan.DistinctOn{Input: prune(n.Input, union(needed, plan.SetOf(n.Keys))), Keys: n.Keys}
+		return &plan.DistinctOn{Input: prune(n.Input, plan.Union(needed, plan.SetOf(n.Keys))), Keys: n.Keys}
 	case *plan.ProjectSet:
-		return mapInputs(n, func(input plan.Node) plan.Node { return narrow(input, union(needed, usedBy(n))) })
+		return mapInputs(n, func(input plan.Node) plan.Node { return narrow(input, plan.Union(needed, usedBy(n))) })
 	case *plan.SetOp:
 		if n.Kind == plan.UnionAll {
-			kept := positions(n.Output, needed)
-			pruned := mapInputs(n, func(input plan.Node) plan.Node { return pruneTo(input, pick(input.Columns(), kept)) }).(*plan.SetOp)
-			pruned.Output = pick(n.Output, kept)
+			kept := eval.Among(needed, n.Output)
+			pruned := mapInputs(n, func(input plan.Node) plan.Node { return pruneTo(input, lists.Pick(nil, input.Columns(), kept)) }).(*plan.SetOp)
+			pruned.Output = lists.Pick(nil, n.Output, kept)
 			return pruned
 		}
 	}
@@ -100,24 +102,6 @@ func addSortKeys(set plan.ColumnSet, keys []plan.SortKey) plan.ColumnSet {
 	return set
 }
 
-func positions(columns []plan.Column, set plan.ColumnSet) []int {
-	var found []int
-	for i, c := range columns {
-		if set.Has(c.ID) {
-			found = append(found, i)
-		}
-	}
-	return found
-}
-
-func pick[T any](items []T, positions []int) []T {
-	picked := make([]T, len(positions))
-	for i, position := range positions {
-		picked[i] = items[position]
-	}
-	return picked
-}
-
 func pruneProject(n *plan.Project, needed plan.ColumnSet) plan.Node {
 	var kept []int
 	for i, c := range n.Output {
@@ -125,7 +109,7 @@ func pruneProject(n *plan.Project, needed plan.ColumnSet) plan.Node {
 			kept = append(kept, i)
 		}
 	}
-	output, exprs := pick(n.Output, kept), pick(n.Exprs, kept)
+	output, exprs := lists.Pick(nil, n.Output, kept), lists.Pick(nil, n.Exprs, kept)
 	return project(prune(n.Input, freeColumns(exprs...)), output, exprs)
 }
 
@@ -139,11 +123,7 @@ func project(input plan.Node, output []plan.Column, exprs []plan.Expr) plan.Node
 	if !ok || !canMerge(below, exprs) {
 		return &plan.Project{Input: input, Output: output, Exprs: exprs}
 	}
-	sources, merged := define(below.Output, below.Exprs), make([]plan.Expr, len(exprs))
-	for i, e := range exprs {
-		merged[i] = sources.inline(e)
-	}
-	return project(below.Input, output, merged)
+	return project(below.Input, output, lists.Map(exprs, define(below.Output, below.Exprs).inline))
 }
 
 func canMerge(below *plan.Project, exprs []plan.Expr) bool {
@@ -152,7 +132,7 @@ func canMerge(below *plan.Project, exprs []plan.Expr) bool {
 		return false
 	}
 	used := map[plan.ColumnID]bool{}
-	return !holds(&plan.And{Terms: exprs}, func(e plan.Expr) bool {
+	return !plan.Holds(&plan.And{Terms: exprs}, func(e plan.Expr) bool {
 		ref, ok := e.(*plan.Ref)
 		if !ok {
 			return false

@@ -3,6 +3,7 @@ package optimize
 import (
 	"slices"
 
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 )
 
@@ -17,13 +18,13 @@ func push(node plan.Node, conds []plan.Expr) plan.Node {
 	}
 	switch n := node.(type) {
 	case *plan.Filter:
-		volatile, own := split(conjuncts(n.Cond), isVolatile)
+		volatile, own := lists.Split(conjuncts(n.Cond), isVolatile)
 		if len(volatile) > 0 {
 			return filtered(push(n.Input, own), append(volatile, conds...))
 		}
 		return push(n.Input, append(own, conds...))
 	case *plan.Scan:
-		above, inside := split(conds, hasSubquery)
+		above, inside := lists.Split(conds, plan.HasSubquery)
 		scan := *n
 		scan.Filter = slices.Concat(n.Filter, inside)
 		return filtered(&scan, above)
@@ -64,15 +65,14 @@ func pushThrough(n plan.Node, conds []plan.Expr, keys []plan.Column) plan.Node {
 			}
 		}
 	}
-	above, below := split(conds, func(cond plan.Expr) bool { return uses(cond, others) || hasHistoryCall(cond) || hasSubquery(cond) })
+	above, below := lists.Split(conds, func(cond plan.Expr) bool {
+		return uses(cond, others) || plan.CallsHistory(cond) || plan.HasSubquery(cond)
+	})
 	return filtered(mapInputs(n, func(input plan.Node) plan.Node { return push(input, below) }), above)
 }
 
 func scansHistory(node plan.Node) bool {
-	scan, ok := node.(*plan.Scan)
-	found := ok && scan.Window != nil
-	plan.Visit(node, func(input plan.Node) { found = found || scansHistory(input) }, func(plan.Expr) {})
-	return found
+	return plan.HasNode(node, func(n plan.Node) bool { scan, ok := n.(*plan.Scan); return ok && scan.Window != nil })
 }
 
 // inlinedSize bounds a condition that is pushed through a projection: stacked
@@ -102,23 +102,19 @@ func size(e plan.Expr) (nodes int) {
 }
 
 func pushIntoSetOp(n *plan.SetOp, conds []plan.Expr) plan.Node {
-	above, below := split(conds, func(cond plan.Expr) bool {
-		return hasSubquery(cond) || n.Kind != plan.UnionAll && hasHistoryCall(cond)
+	above, below := lists.Split(conds, func(cond plan.Expr) bool {
+		return plan.HasSubquery(cond) || n.Kind != plan.UnionAll && plan.CallsHistory(cond)
 	})
 	return filtered(mapInputs(n, func(input plan.Node) plan.Node {
-		sources := define(n.Output, refs(input.Columns()))
-		own := make([]plan.Expr, len(below))
-		for i, cond := range below {
-			own[i] = sources.inline(cond)
-		}
-		return push(input, own)
+		sources := define(n.Output, plan.Refs(input.Columns()))
+		return push(input, lists.Map(below, sources.inline))
 	}), above)
 }
 
 func pushIntoJoin(n *plan.Join, conds []plan.Expr) plan.Node {
 	join := *n
 	left, right := plan.SetOf(n.Left.Columns()), plan.SetOf(n.Right.Columns())
-	join.On, join.Lateral = conjuncts(n.On...), n.Lateral && overlap(plan.OuterColumns(n.Right), left)
+	join.On, join.Lateral = conjuncts(n.On...), n.Lateral && plan.OuterColumns(n.Right).Overlaps(left)
 	needsLeft := slices.ContainsFunc(conds, func(cond plan.Expr) bool { return rejectsNulls(cond, left) })
 	needsRight := slices.ContainsFunc(conds, func(cond plan.Expr) bool { return rejectsNulls(cond, right) })
 	switch {
@@ -135,15 +131,15 @@ func pushIntoJoin(n *plan.Join, conds []plan.Expr) plan.Node {
 	case isPlainInner(&join):
 		return pushIntoRegion(&join, conds)
 	}
-	above, toLeft := split(conds, func(cond plan.Expr) bool { return uses(cond, right) })
+	above, toLeft := lists.Split(conds, func(cond plan.Expr) bool { return uses(cond, right) })
 	if join.Kind == plan.InnerJoin && !slices.ContainsFunc(join.On, isVolatile) {
 		join.On, above = append(join.On, above...), nil
 	}
 	var toRight []plan.Expr
-	join.On, toRight = split(join.On, func(cond plan.Expr) bool { return uses(cond, left) || isVolatile(cond) })
+	join.On, toRight = lists.Split(join.On, func(cond plan.Expr) bool { return uses(cond, left) || isVolatile(cond) })
 	join.Left = push(n.Left, toLeft)
 	if !join.Lateral {
-		for _, cond := range implied(slices.Concat(facts(join.Left), join.On, toRight), union(left, right)) {
+		for _, cond := range implied(slices.Concat(facts(join.Left), join.On, toRight), plan.Union(left, right)) {
 			if !uses(cond, left) {
 				toRight = append(toRight, cond)
 			}
@@ -180,7 +176,7 @@ func pushIntoRegion(n *plan.Join, conds []plan.Expr) plan.Node {
 
 // rejectsNulls reports whether cond can't be true when all of columns are NULL.
 func rejectsNulls(cond plan.Expr, columns plan.ColumnSet) bool {
-	if hasHistoryCall(cond) {
+	if plan.CallsHistory(cond) {
 		return false
 	}
 	switch e := cond.(type) {

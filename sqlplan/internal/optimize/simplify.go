@@ -6,6 +6,7 @@ import (
 
 	"lacuna/internal/builtin"
 	"lacuna/internal/eval"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 )
@@ -25,9 +26,9 @@ func simplifyAll(node plan.Node) plan.Node {
 // simplify folds what is constant. What would raise an error is left for the
 // executor, which raises it only if a row gets there.
 func simplify(e plan.Expr) plan.Expr {
-	if and, ok := e.(*plan.And); ok && hasHistoryCall(e) {
+	if and, ok := e.(*plan.And); ok && plan.CallsHistory(e) {
 		return plan.MapArgs(and, simplify)
-	} else if hasHistoryCall(e) {
+	} else if plan.CallsHistory(e) {
 		return e
 	}
 	return fold(e)
@@ -129,16 +130,16 @@ func disjunction(terms []plan.Expr) plan.Expr {
 	case 1:
 		return flat[0]
 	}
-	common, _ := split(conjuncts(flat[0]), cannotFail)
+	common, _ := lists.Split(conjuncts(flat[0]), cannotFail)
 	for _, term := range flat[1:] {
 		parts := conjuncts(term)
-		common, _ = split(common, func(e plan.Expr) bool { return includes(parts, e) })
+		common, _ = lists.Split(common, func(e plan.Expr) bool { return includes(parts, e) })
 	}
 	if len(common) == 0 {
 		return &plan.Or{Terms: flat}
 	}
 	for i, term := range flat {
-		_, own := split(conjuncts(term), func(e plan.Expr) bool { return includes(common, e) })
+		_, own := lists.Split(conjuncts(term), func(e plan.Expr) bool { return includes(common, e) })
 		flat[i] = conjunction(own)
 	}
 	return conjunction(append(common, disjunction(flat)))
@@ -146,7 +147,7 @@ func disjunction(terms []plan.Expr) plan.Expr {
 
 // cannotFail reports whether e may be computed for rows that would not have needed it.
 func cannotFail(e plan.Expr) bool {
-	return !holds(e, func(e plan.Expr) bool {
+	return !plan.Holds(e, func(e plan.Expr) bool {
 		switch e := e.(type) {
 		case *plan.Call:
 			return !e.Func.Relabel && (e.Func.Kind != builtin.KindCast || !widens(e.Args[0].Type(), e.Type()))
@@ -181,7 +182,7 @@ func foldCase(e *plan.Case) plan.Expr {
 }
 
 func foldCoalesce(e *plan.Coalesce) plan.Expr {
-	_, args := split(e.Args, isNull)
+	_, args := lists.Split(e.Args, isNull)
 	if last := slices.IndexFunc(args, isConst); last >= 0 {
 		args = args[:last+1]
 	}

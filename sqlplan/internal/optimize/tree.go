@@ -1,11 +1,11 @@
 package optimize
 
 import (
-	"maps"
 	"slices"
 
 	"lacuna/internal/builtin"
 	"lacuna/internal/eval"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 )
@@ -30,15 +30,7 @@ func exactly(n plan.Node, columns []plan.Column) plan.Node {
 	if slices.Equal(n.Columns(), columns) {
 		return n
 	}
-	return &plan.Project{Input: n, Output: columns, Exprs: refs(columns)}
-}
-
-func refs(columns []plan.Column) []plan.Expr {
-	exprs := make([]plan.Expr, len(columns))
-	for i, c := range columns {
-		exprs[i] = c.Ref()
-	}
-	return exprs
+	return &plan.Project{Input: n, Output: columns, Exprs: plan.Refs(columns)}
 }
 
 // filtered returns n under a Filter of conds, if there are any.
@@ -62,91 +54,17 @@ func conjuncts(conds ...plan.Expr) []plan.Expr {
 	return terms
 }
 
-// split returns the items that satisfy is, and the rest.
-func split[T any](items []T, is func(T) bool) (yes, no []T) {
-	for _, item := range items {
-		if is(item) {
-			yes = append(yes, item)
-		} else {
-			no = append(no, item)
-		}
-	}
-	return yes, no
-}
-
 func among(columns []plan.Column, set plan.ColumnSet) []plan.Column {
-	kept, _ := split(columns, func(c plan.Column) bool { return set.Has(c.ID) })
+	kept, _ := lists.Split(columns, func(c plan.Column) bool { return set.Has(c.ID) })
 	return kept
 }
 
 func freeColumns(exprs ...plan.Expr) plan.ColumnSet { return plan.FreeColumns(&plan.And{Terms: exprs}) }
 
-func union(a, b plan.ColumnSet) plan.ColumnSet {
-	both := make(plan.ColumnSet, len(a)+len(b))
-	maps.Copy(both, a)
-	maps.Copy(both, b)
-	return both
-}
-
-func overlap(a, b plan.ColumnSet) bool {
-	for id := range a {
-		if b.Has(id) {
-			return true
-		}
-	}
-	return false
-}
-
-func uses(e plan.Expr, columns plan.ColumnSet) bool { return overlap(plan.FreeColumns(e), columns) }
-
-// holds reports whether e, or a part of it outside its subqueries' plans, satisfies is.
-func holds(e plan.Expr, is func(plan.Expr) bool) bool {
-	found := false
-	plan.Walk(e, func(e plan.Expr) bool {
-		found = found || is(e)
-		return !found
-	})
-	return found
-}
-
-// planHolds is holds for every expression of a plan.
-func planHolds(n plan.Node, is func(plan.Expr) bool) bool {
-	found := false
-	plan.Visit(n, func(input plan.Node) { found = found || planHolds(input, is) }, func(e plan.Expr) { found = found || holds(e, is) })
-	return found
-}
-
-func hasSubquery(e plan.Expr) bool {
-	return holds(e, func(e plan.Expr) bool {
-		_, ok := e.(*plan.Subquery)
-		return ok
-	})
-}
-
-func hasHistoryCall(e plan.Expr) bool {
-	return holds(e, func(e plan.Expr) bool {
-		call, ok := e.(*plan.Call)
-		return ok && call.Func.Kind == builtin.KindHistory
-	})
-}
+func uses(e plan.Expr, columns plan.ColumnSet) bool { return plan.FreeColumns(e).Overlaps(columns) }
 
 // isVolatile looks into subqueries too.
-func isVolatile(e plan.Expr) bool {
-	return eval.IsVolatile(e) || holds(e, func(e plan.Expr) bool {
-		subquery, ok := e.(*plan.Subquery)
-		return ok && planHolds(subquery.Input, isVolatileCall)
-	})
-}
-
-func isVolatileCall(e plan.Expr) bool {
-	switch e := e.(type) {
-	case *plan.Call:
-		return e.Func.Volatility == builtin.Volatile
-	case *plan.Subquery:
-		return planHolds(e.Input, isVolatileCall)
-	}
-	return false
-}
+func isVolatile(e plan.Expr) bool { return plan.HoldsDeep(e, plan.IsVolatileCall) }
 
 func boolean(b bool) plan.Expr { return &plan.Const{Value: types.NewBool(b), Of: types.Bool} }
 
@@ -186,11 +104,11 @@ func define(columns []plan.Column, exprs []plan.Expr) definitions {
 // canInline reports whether e may be rewritten by inline. Nothing volatile and
 // no subquery is copied, and the plan of a subquery is never changed.
 func (d definitions) canInline(e plan.Expr) bool {
-	return !holds(e, func(e plan.Expr) bool {
+	return !plan.Holds(e, func(e plan.Expr) bool {
 		switch e := e.(type) {
 		case *plan.Ref:
 			source := d[e.Column.ID]
-			return source != nil && (hasSubquery(source) || isVolatile(source))
+			return source != nil && (plan.HasSubquery(source) || isVolatile(source))
 		case *plan.Subquery:
 			for id := range plan.OuterColumns(e.Input) {
 				if d[id] != nil {

@@ -20,7 +20,7 @@ func belowProjections(node plan.Node, depth int) (plan.Node, inliner) {
 		return belowProjections(exchange.Input, maxInlined)
 	}
 	n, ok := node.(*plan.Project)
-	if !ok || depth == 0 || slices.ContainsFunc(n.Exprs, eval.IsVolatile) || len(plan.Subqueries(n.Exprs...)) > 0 {
+	if !ok || depth == 0 || slices.ContainsFunc(n.Exprs, eval.IsVolatile) || slices.ContainsFunc(n.Exprs, plan.HasSubquery) {
 		return node, func(e plan.Expr) plan.Expr { return e }
 	}
 	below, inlineBelow := belowProjections(n.Input, depth-1)

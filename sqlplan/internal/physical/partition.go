@@ -41,9 +41,9 @@ func PartitioningOf(node plan.Node) *Partitioning {
 	default:
 		return nil
 	}
-	p, subqueries := PartitioningOf(input), 0
-	plan.Visit(node, func(plan.Node) {}, func(e plan.Expr) { subqueries += len(plan.Subqueries(e)) })
-	if p == nil || subqueries > 0 || byGroup && !p.DeterminesChannel(groups) {
+	p, nested := PartitioningOf(input), false
+	plan.Visit(node, func(plan.Node) {}, func(e plan.Expr) { nested = nested || plan.HasSubquery(e) })
+	if p == nil || nested || byGroup && !p.DeterminesChannel(groups) {
 		return nil
 	}
 	if n, ok := node.(*plan.Project); ok {
@@ -53,7 +53,7 @@ func PartitioningOf(node plan.Node) *Partitioning {
 }
 
 func scanPartitioning(n *plan.Scan) *Partitioning {
-	if n.Relation.Stream == nil || len(plan.Subqueries(n.Filter...)) > 0 {
+	if n.Relation.Stream == nil || slices.ContainsFunc(n.Filter, plan.HasSubquery) {
 		return nil
 	}
 	key := n.Relation.Stream.Key

@@ -62,7 +62,7 @@ func rewrite(node plan.Node, rule func(plan.Node) plan.Node) plan.Node {
 
 func (o Options) planSubqueries(node plan.Node) plan.Node {
 	return plan.Map(node, o.planSubqueries, func(e plan.Expr) plan.Expr {
-		if len(plan.Subqueries(e)) == 0 {
+		if !plan.HasSubquery(e) {
 			return e
 		}
 		return plan.MapSubqueries(e, func(input plan.Node) plan.Node { return &Subplan{Input: o.Plan(input)} })

@@ -6,6 +6,7 @@ import (
 	"lacuna/archive"
 	"lacuna/internal/catalog"
 	"lacuna/internal/eval"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -62,24 +63,13 @@ func ignoresAll(conflict *plan.OnConflict) bool {
 	return conflict != nil && conflict.Update == nil && conflict.Arbiters == nil
 }
 
-func (r *Runner) compileAll(exprs []plan.Expr, input []plan.Column) (programs []*eval.Program, err error) {
-	programs = make([]*eval.Program, len(exprs))
-	for i, expr := range exprs {
-		if programs[i], err = r.compile(expr, input); err != nil {
-			return nil, err
-		}
-	}
-	return programs, nil
+func (r *Runner) compileAll(exprs []plan.Expr, input []plan.Column) ([]*eval.Program, error) {
+	return lists.TryMap(exprs, func(e plan.Expr) (*eval.Program, error) { return r.compile(e, input) })
 }
 
-func evalAll(programs []*eval.Program, input *vector.Batch) (output *vector.Batch, err error) {
-	output = &vector.Batch{Cols: make([]*vector.Vector, len(programs)), Len: input.Len}
-	for i, program := range programs {
-		if output.Cols[i], err = program.Eval(input); err != nil {
-			return nil, err
-		}
-	}
-	return output, nil
+func evalAll(programs []*eval.Program, input *vector.Batch) (*vector.Batch, error) {
+	columns, err := lists.TryMap(programs, func(p *eval.Program) (*vector.Vector, error) { return p.Eval(input) })
+	return &vector.Batch{Cols: columns, Len: input.Len}, err
 }
 
 func (r *Runner) insertInBulk(statement *plan.Modify) (Counts, error) {
@@ -154,7 +144,7 @@ func (m *modification) insert() (err error) {
 func (m *modification) change() error {
 	newEnd, oldEnd := len(m.New), len(m.New)+len(m.Old)
 	var once *firstSight
-	if hasJoin(m.Source) {
+	if plan.HasNode(m.Source, func(n plan.Node) bool { _, isJoin := n.(*physical.Join); return isJoin }) {
 		once = &firstSight{seen: map[string]struct{}{}, memory: m.Query.NewMemory(), from: newEnd, to: oldEnd}
 		if m.RowID.ID != 0 {
 			once.from, once.to = oldEnd, oldEnd+1
@@ -208,12 +198,6 @@ func (m *modification) movesIdentities() bool {
 			return index.Unique && slices.Contains(index.Columns, column)
 		})
 	})
-}
-
-func hasJoin(node plan.Node) (found bool) {
-	_, found = node.(*physical.Join)
-	plan.Visit(node, func(input plan.Node) { found = found || hasJoin(input) }, func(plan.Expr) {})
-	return found
 }
 
 // firstSight passes each row the first time that its columns [from, to) appear,

@@ -137,16 +137,7 @@ func (r *Runner) rulesOf(relation *catalog.Relation) (*rules, error) {
 }
 
 // IsImmutable reports whether an expression's value follows from its columns alone.
-func IsImmutable(expr plan.Expr) bool {
-	immutable := true
-	plan.Walk(expr, func(e plan.Expr) bool {
-		if call, ok := e.(*plan.Call); ok && call.Func.Volatility != builtin.Immutable {
-			immutable = false
-		}
-		return immutable
-	})
-	return immutable
-}
+func IsImmutable(expr plan.Expr) bool { return !plan.Holds(expr, plan.IsMutableCall) }
 
 // timelessScope is for immutable expressions, whose programs outlive any statement.
 func timelessScope() *eval.Scope {

@@ -1,0 +1,58 @@
+// Package lists has the few operations on slices that the standard library lacks.
+package lists
+
+import "slices"
+
+// Map returns f of each item. It returns nil for nil.
+func Map[T, U any](items []T, f func(T) U) []U {
+	if items == nil {
+		return nil
+	}
+	mapped := make([]U, len(items))
+	for i, item := range items {
+		mapped[i] = f(item)
+	}
+	return mapped
+}
+
+// TryMap is Map for a function that can fail. It stops at the first error.
+func TryMap[T, U any](items []T, f func(T) (U, error)) (mapped []U, err error) {
+	mapped = make([]U, len(items))
+	for i, item := range items {
+		if mapped[i], err = f(item); err != nil {
+			return nil, err
+		}
+	}
+	return mapped, nil
+}
+
+// Split returns the items that satisfy is, and the rest.
+func Split[T any](items []T, is func(T) bool) (yes, no []T) {
+	for _, item := range items {
+		if is(item) {
+			yes = append(yes, item)
+		} else {
+			no = append(no, item)
+		}
+	}
+	return yes, no
+}
+
+// Pick returns the items at the listed positions, in the memory of buffer if they fit.
+func Pick[T any, I int | int32](buffer, items []T, positions []I) []T {
+	buffer = Sized(buffer, len(positions))
+	for i, position := range positions {
+		buffer[i] = items[position]
+	}
+	return buffer
+}
+
+// Sized returns a slice of n unspecified elements, in the memory of buffer if it fits.
+func Sized[T any](buffer []T, n int) []T { return slices.Grow(buffer[:0], n)[:n] }
+
+// Fill sets every element to value.
+func Fill[T any](values []T, value T) {
+	for i := range values {
+		values[i] = value
+	}
+}
