@@ -69,3 +69,12 @@ func AllSame(a, b []Value) Value {
 	}
 	return same
 }
+
+// In is the condition that the first value equals one of the others.
+func In(args ...Value) Value {
+	equals := make([]Value, len(args)-1)
+	for i, item := range args[1:] {
+		equals[i] = Compare(Equal, args[0], item)
+	}
+	return Or(equals...)
+}

@@ -160,3 +160,17 @@ func ShownValues(values []Value, buffer []types.Value) []types.Value {
 	}
 	return buffer
 }
+
+// ExactValues is the inverse of ShownValues, for values that are exact.
+func ExactValues(plain []types.Value) []Value {
+	values := make([]Value, len(plain))
+	for i, v := range plain {
+		values[i] = Exact(v)
+	}
+	return values
+}
+
+// MayBeSame reports whether, by their bounds, two lists may hold the same values.
+func MayBeSame(a, b []Value) bool {
+	return slices.EqualFunc(a, b, func(a, b Value) bool { return a.Bounds().Overlaps(b.Bounds()) })
+}

@@ -226,6 +226,18 @@ func (v Value) WithEstimate(estimate types.Value) Value {
 	return v
 }
 
+// Unreliable returns a new unknown with no bounds, which makes any row that shows it a candidate.
+func Unreliable() Value { return Unknown(Anything()).WithEstimate(types.Null) }
+
+// Estimated returns f(args). If an argument prints as an estimate, so does the result.
+func Estimated(args []Value, f func(args ...Value) Value) Value {
+	result := f(args...)
+	if !result.IsExact() && slices.ContainsFunc(args, Value.IsEstimated) {
+		return result.WithEstimate(f(ExactValues(ShownValues(args, nil))...).shown)
+	}
+	return result
+}
+
 // Origin returns the neighbours of a missing measure, or nil.
 func (v Value) Origin() *Origin {
 	if v.term == nil {

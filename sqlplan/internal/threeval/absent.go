@@ -208,13 +208,13 @@ func (s *unwatchedScan) absentKeys(some []archive.Channel) ([][]types.Value, err
 
 // unmatched returns, once each, the keys that no channel has.
 func unmatched(keys [][]types.Value, channels []archive.Channel) (absent [][]types.Value) {
-	index := &keyIndex{part: func(entry int32, part int) types.Value { return channels[entry].Key[part] }}
-	for i, channel := range channels {
-		index.add(int32(i), 1<<len(channel.Key)-1)
+	if len(keys) == 0 {
+		return nil
 	}
+	index := nullsem.IndexExact(len(channels), len(keys[0]), func(entry int32, part int) types.Value { return channels[entry].Key[part] })
 	seen := map[string]bool{}
 	for _, key := range keys {
-		if hash := string(appendKey(nil, exactValues(key))); !seen[hash] && len(index.find(openKey(key))) == 0 {
+		if hash := string(nullsem.AppendKey(nil, nullsem.ExactValues(key))); !seen[hash] && len(index.Find(openKey(key))) == 0 {
 			absent, seen[hash] = append(absent, key), true
 		}
 	}
@@ -223,7 +223,7 @@ func unmatched(keys [][]types.Value, channels []archive.Channel) (absent [][]typ
 
 // openKey returns a key with an unknown for each part that is left open.
 func openKey(key []types.Value) []nullsem.Value {
-	values := exactValues(key)
+	values := nullsem.ExactValues(key)
 	for part, v := range key {
 		if v.IsNull() {
 			values[part] = nullsem.Unknown(nullsem.Bounds{})
@@ -261,7 +261,7 @@ func isAbsent(row nullsem.Row) bool {
 
 // absentChannel returns the same channel each time that it is given a key.
 func (s *unwatchedScan) absentChannel(key []types.Value) *watchedChannel {
-	w, name := s.witness, absentKey{view: s.streamView, key: string(appendKey(nil, exactValues(key)))}
+	w, name := s.witness, absentKey{view: s.streamView, key: string(nullsem.AppendKey(nil, nullsem.ExactValues(key)))}
 	if w.absent == nil {
 		w.absent = map[absentKey]*watchedChannel{}
 	}

@@ -297,7 +297,7 @@ func (a *aggregation) finish(out *writer) error {
 			strays = a.newStrayRows()
 		}
 		touchesAll := overTime || len(a.strays) > 0
-		if len(a.groups.list) == 0 && !touchesAll && len(a.unwatched.phantoms.rows) == 0 {
+		if len(a.groups.list) == 0 && !touchesAll && len(a.unwatched.phantoms.Rows) == 0 {
 			return out.rows(&vector.Batch{Cols: batch.Cols[:a.keys+len(a.calls)], Len: batch.Len})
 		}
 		for i, at := range a.groups.find(batch) {
@@ -308,7 +308,7 @@ func (a *aggregation) finish(out *writer) error {
 				err = a.emitWitnessed(&a.groups.list[at], row, true, strays, out)
 			case touchesAll || a.phantomMayJoin(batch, i):
 				row = batch.Row(i, row)
-				err = a.emitWitnessed(&group{key: exactValues(row[:a.keys])}, row, true, strays, out)
+				err = a.emitWitnessed(&group{key: nullsem.ExactValues(row[:a.keys])}, row, true, strays, out)
 			default:
 				err = out.rowOf(batch, i)
 			}

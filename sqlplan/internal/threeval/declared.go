@@ -77,9 +77,9 @@ func (s *streamScan) periodAt(check *measureCheck, t int64) (time.Duration, erro
 
 // trusted gives l the declarations that hold for a gap in [first, last], whose neighbours it has:
 // those in force all that time, which no reading within a day breaks, nor may have before it was removed.
-func (s *streamScan) trusted(l *measureLimits, check *measureCheck, column int, first, last int64) error {
+func (s *streamScan) trusted(l *nullsem.Limits, check *measureCheck, column int, first, last int64) error {
 	// The gap may have been cut short by the window, and a rate reaches it from its neighbours.
-	from, to, origin, period := first, last, l.origin, int64(2*l.slack)
+	from, to, origin, period := first, last, l.Origin, int64(2*l.Slack)
 	if !origin.Before.IsNull() {
 		from, first = origin.BeforeAt, min(first, origin.BeforeAt+period)
 	}
@@ -101,14 +101,14 @@ func (s *streamScan) trusted(l *measureLimits, check *measureCheck, column int, 
 		if ok, err := holds(span, func(m archive.Motion) bool { return m.Outruns(rate) }); err != nil {
 			return err
 		} else if ok {
-			l.options.MaxChange, l.options.MaxChangePer = rate.MaxChange, rate.MaxChangePer
+			l.MaxChange, l.MaxChangePer = rate.MaxChange, rate.MaxChangePer
 		}
 	}
 
 	rises, span := loosest(check.terms, from, to, func(m catalog.Measure) bool { return m.Nondecreasing }, func(a, b bool) bool { return a && b })
 	if rises {
 		var err error
-		if l.options.Nondecreasing, err = holds(span, func(m archive.Motion) bool { return m.Falls }); err != nil {
+		if l.Nondecreasing, err = holds(span, func(m archive.Motion) bool { return m.Falls }); err != nil {
 			return err
 		}
 	}
@@ -122,14 +122,14 @@ func (s *streamScan) trusted(l *measureLimits, check *measureCheck, column int, 
 	if within == [2]string{} {
 		return nil
 	}
-	ends, err := archive.DeclaredRange(l.of, within[0], within[1])
+	ends, err := archive.DeclaredRange(l.Type, within[0], within[1])
 	if err != nil {
 		return err
 	}
 	allowed := nullsem.Range(ends[0], ends[1])
 	ok, err := holds(span, func(m archive.Motion) bool { return !m.Min.IsNull() && !allowed.Covers(nullsem.Range(m.Min, m.Max)) })
-	if allowed.OrNull = true; ok && !allowed.Intersect(l.declared).NoValue {
-		l.declared = allowed.Intersect(l.declared)
+	if allowed.OrNull = true; ok && !allowed.Intersect(l.Declared).NoValue {
+		l.Declared = allowed.Intersect(l.Declared)
 	}
 	return err
 }

@@ -177,40 +177,9 @@ func (ev *evaluation) all(exprs []expr) (_ []nullsem.Value, err error) {
 // raise is not raised: the value has no bounds, and its row is a candidate.
 func (ev *evaluation) failed(err error) (nullsem.Value, error) {
 	if code := string(sqlerr.From(err).Code); ev.guarded && (strings.HasPrefix(code, "21") || strings.HasPrefix(code, "22")) {
-		return unreliable(), nil
+		return nullsem.Unreliable(), nil
 	}
 	return nullsem.Value{}, err
-}
-
-func unreliable() nullsem.Value {
-	return nullsem.Unknown(nullsem.Anything()).WithEstimate(types.Null)
-}
-
-// estimated returns f(args). If an argument prints as an estimate, so does the result.
-func estimated(args []nullsem.Value, f func(args ...nullsem.Value) nullsem.Value) nullsem.Value {
-	result := f(args...)
-	if shown := shownIfEstimated(args); shown != nil && !result.IsExact() {
-		return result.WithEstimate(f(shown...).Shown())
-	}
-	return result
-}
-
-// shownIfEstimated returns what the values print as, or nil if none is an estimate.
-func shownIfEstimated(values []nullsem.Value) []nullsem.Value {
-	for _, v := range values {
-		if v.IsEstimated() {
-			return exactValues(nullsem.ShownValues(values, nil))
-		}
-	}
-	return nil
-}
-
-func exactValues(plain []types.Value) []nullsem.Value {
-	values := make([]nullsem.Value, len(plain))
-	for i, v := range plain {
-		values[i] = nullsem.Exact(v)
-	}
-	return values
 }
 
 type compiler struct {
@@ -255,7 +224,7 @@ func (c *compiler) one(e plan.Expr) (expr, error) {
 	case *plan.IsNull:
 		return c.strict(func(args ...nullsem.Value) nullsem.Value { return nullsem.IsNull(args[0]) }, e.Arg)
 	case *plan.In:
-		return c.strict(in, append([]plan.Expr{e.Arg}, e.List...)...)
+		return c.strict(nullsem.In, append([]plan.Expr{e.Arg}, e.List...)...)
 	case *plan.And:
 		return c.connective(e.Terms, nullsem.And, false)
 	case *plan.Or:
@@ -303,7 +272,7 @@ func (c *compiler) strict(f func(args ...nullsem.Value) nullsem.Value, operands 
 		if err != nil {
 			return nullsem.Value{}, err
 		}
-		return estimated(values, f), nil
+		return nullsem.Estimated(values, f), nil
 	}, err
 }
 

@@ -56,11 +56,11 @@ func (s *streamScan) slotsAreAlike() bool {
 // findLimits sets limits for a gap, and reports whether they differ from slot to slot.
 func (s *streamScan) findLimits(channel *watchedChannel, gap archive.Gap) (tapers bool, err error) {
 	for c, source := range s.node.Source {
-		if source >= 0 && s.stream.IsMeasure(source) && (s.limits[c].of.OID == 0 || s.limits[c].origin != nil || wasRemoved(gap.Reason)) {
+		if source >= 0 && s.stream.IsMeasure(source) && (s.limits[c].Type.OID == 0 || s.limits[c].Origin != nil || wasRemoved(gap.Reason)) {
 			if s.limits[c], err = s.limitsOf(channel, source, gap.First, gap.Last, gap.Reason); err != nil {
 				return false, err
 			}
-			tapers = tapers || s.limits[c].tapers && gap.Spaced()
+			tapers = tapers || s.limits[c].MaxChangePer > 0 && gap.Spaced()
 		}
 	}
 	return tapers, nil
@@ -237,14 +237,14 @@ func (s *streamScan) gapRow(channel *watchedChannel, gap archive.Gap, until null
 			values[c] = time
 		case source == s.stream.Sequence:
 			values[c] = s.numbersOf(gap)
-		case row.Generic && s.limits[c].origin == nil:
+		case row.Generic && s.limits[c].Origin == nil:
 			if s.generic[c].IsExact() {
-				s.generic[c] = s.limits[c].missing(0, 0, false)
+				s.generic[c] = s.limits[c].Missing(0, 0, 0, false)
 			}
 			values[c] = s.generic[c]
 		default:
 			values[c] = s.identified(channel, id, source, func() nullsem.Value {
-				return s.limits[c].missingAt(gap.First, gap.Last, first, gap.Spaced() && gap.Max == 1)
+				return s.limits[c].Missing(gap.First, gap.Last, first, gap.Spaced() && gap.Max == 1)
 			})
 		}
 	}

@@ -41,7 +41,7 @@ type join struct {
 	// The right side, for one run.
 	table                    *exec.JoinTable
 	sureKeys                 *vector.Batch
-	sureIndex, doubtfulIndex *keyIndex
+	sureIndex, doubtfulIndex *nullsem.KeyIndex
 	doubtful                 []nullsem.Row
 	doubtfulKeys             [][]nullsem.Value
 	hasStrangers             bool
@@ -164,7 +164,7 @@ func (j *join) loadRight(memory *exec.Memory) error {
 		return memory.Grow(exec.BatchBytes(batch) + 2*exec.BatchBytes(key))
 	})
 	j.table.Finish()
-	j.doubtfulIndex = indexKeys(j.doubtfulKeys)
+	j.doubtfulIndex = nullsem.IndexKeys(j.doubtfulKeys)
 	if err != nil || j.table.Rows().Len == 0 {
 		return err
 	}
@@ -193,13 +193,10 @@ func (j *join) withKeys(keys *program, row nullsem.Row, use func(nullsem.Row, []
 // probeRow joins one left row with every right row that may match.
 func (j *join) probeRow(row nullsem.Row, emit rowSink) error {
 	if j.sureIndex == nil {
-		j.sureIndex = &keyIndex{part: func(entry int32, key int) types.Value { return j.sureKeys.Cols[key].Value(int(entry)) }}
-		for i := range j.table.Rows().Len {
-			j.sureIndex.add(int32(i), 1<<len(j.keys.Right)-1)
-		}
+		j.sureIndex = nullsem.IndexExact(j.table.Rows().Len, len(j.keys.Right), func(entry int32, key int) types.Value { return j.sureKeys.Cols[key].Value(int(entry)) })
 	}
 	return j.withKeys(j.leftKeys, row, func(part nullsem.Row, key []nullsem.Value) error {
-		return j.probeAmong(part, key, j.sureIndex.find(key), j.doubtfulIndex.find(key), emit)
+		return j.probeAmong(part, key, j.sureIndex.Find(key), j.doubtfulIndex.Find(key), emit)
 	})
 }
 

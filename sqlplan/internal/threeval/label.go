@@ -251,7 +251,7 @@ func (l *labelling) promote(candidates []answer) ([]answer, error) {
 			rest = append(rest, a)
 			continue
 		}
-		hash := string(appendKey(nil, a.Values))
+		hash := string(nullsem.AppendKey(nil, a.Values))
 		if _, seen := places[hash]; !seen {
 			places[hash], sets = len(sets), append(sets, nil)
 		}

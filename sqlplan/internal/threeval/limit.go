@@ -149,7 +149,7 @@ func (b *builder) distinctOn(n *plan.DistinctOn) (relation, error) {
 				if !nullsem.AllExact(key) {
 					return refuse("DISTINCT ON a value that is missing")
 				}
-				hash := string(appendKey(nil, key))
+				hash := string(nullsem.AppendKey(nil, key))
 				if _, seen := places[hash]; !seen {
 					places[hash], parts = len(parts), append(parts, nil)
 				}

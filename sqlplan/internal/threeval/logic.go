@@ -24,14 +24,6 @@ func comparison(op plan.CompareOp) func(args ...nullsem.Value) nullsem.Value {
 	return func(args ...nullsem.Value) nullsem.Value { return nullsem.Compare(relation, args[0], args[1]) }
 }
 
-func in(args ...nullsem.Value) nullsem.Value {
-	equals := make([]nullsem.Value, len(args)-1)
-	for i, item := range args[1:] {
-		equals[i] = nullsem.Compare(nullsem.Equal, args[0], item)
-	}
-	return nullsem.Or(equals...)
-}
-
 // guardedly evaluates e, which only some worlds reach if guarded.
 func (ev *evaluation) guardedly(e expr, guarded bool) (nullsem.Value, error) {
 	before := ev.guarded
@@ -58,7 +50,7 @@ func (c *compiler) connective(terms []plan.Expr, join func(...nullsem.Value) nul
 			values, undecided = append(values, v), undecided || !v.IsExact()
 		}
 		ev.terms = values
-		return estimated(values, join), nil
+		return nullsem.Estimated(values, join), nil
 	}, err
 }
 
@@ -95,7 +87,7 @@ func (c *compiler) coalesce(args []plan.Expr) (expr, error) {
 		if err != nil {
 			return other, err
 		}
-		return estimated([]nullsem.Value{v, other}, func(args ...nullsem.Value) nullsem.Value {
+		return nullsem.Estimated([]nullsem.Value{v, other}, func(args ...nullsem.Value) nullsem.Value {
 			return nullsem.Coalesce(args[0], args[1])
 		}), nil
 	}, err
@@ -117,7 +109,7 @@ func (ev *evaluation) choose(cond nullsem.Value, then, otherwise expr) (nullsem.
 		}
 		args = append(args, v)
 	}
-	return estimated(args, func(args ...nullsem.Value) nullsem.Value { return nullsem.If(args[0], args[1], args[2]) }), nil
+	return nullsem.Estimated(args, func(args ...nullsem.Value) nullsem.Value { return nullsem.If(args[0], args[1], args[2]) }), nil
 }
 
 // withLocals returns a compiler in which columns take their values from the returned slice.
@@ -155,6 +147,6 @@ func (c *compiler) anyElement(e *plan.AnyElement) (expr, error) {
 			}
 			tests = append(tests, passed)
 		}
-		return estimated(tests, nullsem.Or), nil
+		return nullsem.Estimated(tests, nullsem.Or), nil
 	}, err
 }

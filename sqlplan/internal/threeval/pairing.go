@@ -38,13 +38,13 @@ type pairing struct {
 // judged is what the right rows make of one part of a left row.
 type judged struct {
 	pairs []nullsem.Row
-	found witnessedMatches
+	found nullsem.MarkedMatches
 }
 
 // match emits what the join makes of a left row. Matched says that it has met a sure row already.
 func (p pairing) match(left nullsem.Row, right candidates, matched bool, emit rowSink) error {
 	return nullsem.Cut(left, func(part nullsem.Row) (result judged, varies bool, err error) {
-		result.found.certain, result.found.solid = matched, matched
+		result.found.Certain, result.found.Solid = matched, matched
 		for i := 0; i < right.len() && !varies && err == nil && !p.isSettled(&result.found, i < len(right.sureRows)); i++ {
 			varies, err = p.judge(part, right.at(i), &result)
 		}
@@ -63,8 +63,8 @@ func (p pairing) wantsPairs() bool { return p.kind == plan.InnerJoin || p.kind =
 
 // isSettled reports whether more right rows would change nothing. A left row that
 // many sure rows may match has an unknown in the condition; it is left in doubt.
-func (p pairing) isSettled(found *witnessedMatches, amongSure bool) bool {
-	return !p.wantsPairs() && (found.solid || found.many && amongSure)
+func (p pairing) isSettled(found *nullsem.MarkedMatches, amongSure bool) bool {
+	return !p.wantsPairs() && (found.Solid || found.Many && amongSure)
 }
 
 // judge adds the pairs of two rows to the result, or reports that the left row must be cut.
@@ -79,7 +79,7 @@ func (p pairing) judge(left, right nullsem.Row, result *judged) (cutLeft bool, e
 			return p.judgeUnwatched(left, part, on, result)
 		}
 		if p.kind != plan.InnerJoin {
-			result.found.add(part, on.values[0])
+			result.found.Add(part, on.values[0])
 		}
 		if p.wantsPairs() && on.values[0].MayBeTrue() {
 			if pair, ok := left.Pair(part).Where(on.values[0]); ok {
@@ -110,9 +110,9 @@ func (p pairing) judgeUnwatched(left, right nullsem.Row, on computed, result *ju
 	}
 	if p.kind != plan.InnerJoin {
 		if on.wider == nil && !right.IsStranger() {
-			result.found.add(right, on.values[0])
+			result.found.Add(right, on.values[0])
 		} else if err := on.where(right, true, func(row nullsem.Row) error {
-			result.found.add(row, nullsem.True)
+			result.found.Add(row, nullsem.True)
 			return nil
 		}); err != nil {
 			return err
@@ -125,12 +125,12 @@ func (p pairing) judgeUnwatched(left, right nullsem.Row, on computed, result *ju
 }
 
 // emitAlone emits the left row without a partner, where the kind of join asks for that.
-func (p pairing) emitAlone(left nullsem.Row, found *witnessedMatches, emit rowSink) error {
+func (p pairing) emitAlone(left nullsem.Row, found *nullsem.MarkedMatches, emit rowSink) error {
 	if p.kind == plan.InnerJoin {
 		return nil
 	}
-	cond, blame := found.result()
-	mayGo, mayCome := found.mayLose(), found.mayGain()
+	cond, blame := found.Result()
+	mayGo, mayCome := found.MayLose(), found.MayGain()
 	if p.kind != plan.SemiJoin {
 		cond, mayGo, mayCome = nullsem.Not(cond), mayCome, mayGo
 	}
@@ -141,7 +141,7 @@ func (p pairing) emitAlone(left nullsem.Row, found *witnessedMatches, emit rowSi
 		left.Values = slices.Concat(left.Values, make([]nullsem.Value, p.rightWidth))
 	}
 	if mayCome {
-		if err := emit(left.AsPhantom(found.unwatched)); err != nil {
+		if err := emit(left.AsPhantom(found.Unwatched)); err != nil {
 			return err
 		}
 	}
@@ -150,7 +150,7 @@ func (p pairing) emitAlone(left nullsem.Row, found *witnessedMatches, emit rowSi
 		return nil
 	}
 	if left.Blame = left.Blame.Union(blame); mayGo {
-		left = left.AsFrail(found.unwatched)
+		left = left.AsFrail(found.Unwatched)
 	}
 	return emit(left)
 }

@@ -24,7 +24,7 @@ type streamScan struct {
 	extent *exec.StreamScan
 	// generic holds, by column, the unknown that all generic rows share where their bounds are alike.
 	generic []nullsem.Value
-	limits  []measureLimits
+	limits  []nullsem.Limits
 	// marks has the measures with an unknown_when, and checks those whose limits differ from gap to gap.
 	marks  map[int]mark
 	checks map[int]*measureCheck
@@ -50,7 +50,7 @@ func (b *builder) scan(n *plan.Scan) (rel relation, s *streamScan, err error) {
 	if n.Relation.Stream == nil {
 		rel, err = b.build(bare)
 	} else {
-		s = &streamScan{builder: b, node: bare, generic: make([]nullsem.Value, len(n.Source)), limits: make([]measureLimits, len(n.Source))}
+		s = &streamScan{builder: b, node: bare, generic: make([]nullsem.Value, len(n.Source)), limits: make([]nullsem.Limits, len(n.Source))}
 		rel, err = s.prepare()
 	}
 	if err == nil && len(doubtful) > 0 {
@@ -209,7 +209,7 @@ func (s *streamScan) readingRow(channel archive.Channel, batch *vector.Batch, i 
 		} else if s.stream.Keyed {
 			id = &slotID{earliest: at, latest: at, received: true}
 		}
-		row.Values[c] = s.identified(watched, id, source, func() nullsem.Value { return limits.lacking(at, stored) })
+		row.Values[c] = s.identified(watched, id, source, func() nullsem.Value { return limits.Lacking(at, stored) })
 		row.Blame = s.blame(watched, at)
 	}
 	return row, s.state.memory.Resize(int64(len(s.state.unknowns)) * rowBytes(0))

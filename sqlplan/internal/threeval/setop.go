@@ -1,8 +1,6 @@
 package threeval
 
 import (
-	"slices"
-
 	"lacuna/internal/plan"
 	"lacuna/nullsem"
 	"lacuna/sqlplan/internal/exec"
@@ -49,9 +47,9 @@ func (b *builder) unionAll(n *plan.SetOp) (relation, error) {
 // bag is one side of INTERSECT ALL or EXCEPT ALL, with equal exact rows merged.
 type bag struct {
 	rows  []nullsem.Row
-	index *keyIndex
+	index *nullsem.KeyIndex
 	// gained is the rows that readings in unwatched time could add, and lost those that they could take away.
-	gained, lost rivals
+	gained, lost nullsem.RowIndex
 }
 
 func (b *builder) loadBag(rows source, memory *exec.Memory) (bag, error) {
@@ -65,7 +63,7 @@ func (b *builder) loadBag(rows source, memory *exec.Memory) (bag, error) {
 					return memory.Grow(rowBytes(len(slot.Values)))
 				}
 			} else if slot.Present.MustBeTrue() && nullsem.AllExact(slot.Values) {
-				hash := string(appendKey(nil, slot.Values))
+				hash := string(nullsem.AppendKey(nil, slot.Values))
 				if at, seen := places[hash]; seen {
 					same := &loaded.rows[at]
 					same.Copies, same.Blame = same.Copies.Plus(slot.Copies), same.Blame.Union(slot.Blame)
@@ -78,18 +76,19 @@ func (b *builder) loadBag(rows source, memory *exec.Memory) (bag, error) {
 			return keep(slot)
 		})
 	})
-	loaded.index = indexKeys(keys)
+	loaded.index = nullsem.IndexKeys(keys)
 	return loaded, err
 }
 
 // noteUnwatched returns the row, as a frail one if its values could change.
 func (g *bag) noteUnwatched(row nullsem.Row) nullsem.Row {
 	if row.IsPhantom() || len(row.Wider()) > 0 {
-		g.gained.add(row.AsPhantom(nil), len(row.Values))
+		phantom := row.AsPhantom(nil)
+		g.gained.Add(phantom.Values, phantom)
 	}
 	if !row.IsPhantom() {
 		row = row.AsFrail(nil)
-		g.lost.add(row, len(row.Values))
+		g.lost.Add(row.Values, row)
 	}
 	return row
 }
@@ -102,13 +101,13 @@ func (g bag) countSame(row nullsem.Row, first int) (nullsem.Value, nullsem.Blame
 	var same nullsem.Input
 	var blame nullsem.Blame
 	var unjudged nullsem.Count
-	alike, exact := g.index.find(row.Values), nullsem.AllExact(row.Values)
+	alike, exact := g.index.Find(row.Values), nullsem.AllExact(row.Values)
 	for _, i := range alike {
 		if int(i) >= first {
 			continue
 		}
 		if other := &g.rows[i]; len(alike) > maxJudgedRows && (!exact || !nullsem.AllExact(other.Values)) {
-			if mayBeSame(other.Values, row.Values) {
+			if nullsem.MayBeSame(other.Values, row.Values) {
 				unjudged, blame = unjudged.Plus(nullsem.Count{Max: other.Count().Max}), blame.Union(other.Blame)
 			}
 		} else if other, ok := g.rows[i].Where(nullsem.AllSame(g.rows[i].Values, row.Values)); ok {
@@ -118,10 +117,6 @@ func (g bag) countSame(row nullsem.Row, first int) (nullsem.Value, nullsem.Blame
 	}
 	same.AddShare(nullsem.Share{Bounds: nullsem.True.Bounds(), Count: unjudged})
 	return same.Unestimated(nullsem.CountRule), blame
-}
-
-func mayBeSame(a, b []nullsem.Value) bool {
-	return slices.EqualFunc(a, b, func(a, b nullsem.Value) bool { return a.Bounds().Overlaps(b.Bounds()) })
 }
 
 // bagOp lets each right row cancel the first left row that is the same as it.
@@ -148,18 +143,18 @@ func (b *builder) bagOp(n *plan.SetOp) (relation, error) {
 		if cancelled {
 			takers, givers = givers, takers
 		}
-		for i := 0; err == nil && phantoms && i < len(left.gained.rows); i++ {
-			err = out.row(left.gained.rows[i])
+		for i := 0; err == nil && phantoms && i < len(left.gained.Rows); i++ {
+			err = out.row(left.gained.Rows[i])
 		}
 		for i := 0; err == nil && i < len(left.rows); i++ {
 			row := left.rows[i]
-			if blame, ok := givers.blameFor(row.Values); ok && phantoms {
+			if blame, ok := givers.BlameFor(row.Values); ok && phantoms {
 				if err := out.row(row.AsPhantom(blame)); err != nil {
 					return err
 				}
 			}
-			for _, rivals := range []*rivals{takers, &left.lost} {
-				if blame, ok := rivals.blameFor(row.Values); ok {
+			for _, rows := range []*nullsem.RowIndex{takers, &left.lost} {
+				if blame, ok := rows.BlameFor(row.Values); ok {
 					row = row.AsFrail(blame)
 				}
 			}

@@ -1,7 +1,6 @@
 package threeval
 
 import (
-	"cmp"
 	"slices"
 
 	"lacuna/internal/types"
@@ -17,9 +16,9 @@ const maxStrays = 64
 type strayRows struct {
 	*aggregation
 	rows  []nullsem.Row
-	index *keyIndex
+	index *nullsem.KeyIndex
 	// listed[i] is the condition that stray i has the key of a listed group.
-	listed []matches
+	listed []nullsem.Matches
 }
 
 func (a *aggregation) newStrayRows() *strayRows {
@@ -36,92 +35,28 @@ func (a *aggregation) newStrayRows() *strayRows {
 		s.rows = append(s.rows, row.WithValues(values))
 	}
 	if len(s.rows) > maxStrays {
-		s.rows = mergeRows(s.rows, boundsKey)
+		s.rows = nullsem.MergeByBounds(s.rows)
 	}
 	if len(s.rows) > 4*maxStrays {
-		s.rows = mergeRows(s.rows, func(key []byte, row nullsem.Row) []byte {
-			for _, v := range row.Values[:a.keys] {
-				if key = append(key, byte(exactMask([]nullsem.Value{v}))); v.IsExact() {
-					key = v.Shown().AppendKey(key)
-				}
-			}
-			return key
-		})
+		s.rows = nullsem.MergeByKey(s.rows, a.keys)
 	}
-	sortByBounds(s.rows)
+	nullsem.SortByBounds(s.rows)
 	keys := make([][]nullsem.Value, len(s.rows))
 	for i, row := range s.rows {
 		keys[i] = row.Values[:a.keys]
 	}
-	s.index, s.listed = indexKeys(keys), make([]matches, len(s.rows))
+	s.index, s.listed = nullsem.IndexKeys(keys), make([]nullsem.Matches, len(s.rows))
 	return s
-}
-
-// sortByBounds keeps which stray founds a group from depending on the order in which channels
-// are read, which differs between a cluster and one server. Those that must exist come first.
-func sortByBounds(rows []nullsem.Row) {
-	if len(rows) < 2 {
-		return
-	}
-	type ranked struct {
-		row   nullsem.Row
-		count nullsem.Count
-		key   string
-	}
-	order := make([]ranked, len(rows))
-	for i, row := range rows {
-		order[i] = ranked{row, row.Count(), string(boundsKey(nil, row))}
-	}
-	slices.SortStableFunc(order, func(a, b ranked) int {
-		return cmp.Or(cmp.Compare(b.count.Min, a.count.Min), cmp.Compare(b.count.Max, a.count.Max), cmp.Compare(a.key, b.key))
-	})
-	for i := range order {
-		rows[i] = order[i].row
-	}
-}
-
-// boundsKey is the same for rows whose values have the same bounds.
-func boundsKey(key []byte, row nullsem.Row) []byte {
-	for _, v := range row.Values {
-		key = nullsem.Narrow(v, row.Present).AppendKey(key)
-	}
-	return key
-}
-
-// mergeRows makes one row of those with the same key, with bounds that hold them all.
-func mergeRows(rows []nullsem.Row, keyOf func([]byte, nullsem.Row) []byte) []nullsem.Row {
-	var merged []nullsem.Row
-	var hulls [][]nullsem.Bounds
-	places := map[string]int{}
-	for _, row := range rows {
-		key := string(keyOf(nil, row))
-		at, seen := places[key]
-		if !seen {
-			at, places[key] = len(merged), len(merged)
-			merged = append(merged, nullsem.Row{Present: nullsem.True, Slots: 1, Generic: true})
-			hulls = append(hulls, slices.Repeat([]nullsem.Bounds{{NoValue: true}}, len(row.Values)))
-		}
-		merged[at].Copies, merged[at].Blame = merged[at].Copies.Plus(row.Count()), merged[at].Blame.Union(row.Blame)
-		for i, v := range row.Values {
-			hulls[at][i] = hulls[at][i].Hull(nullsem.Narrow(v, row.Present))
-		}
-	}
-	for at, hull := range hulls {
-		for _, bounds := range hull {
-			merged[at].Values = append(merged[at].Values, nullsem.Unknown(bounds))
-		}
-	}
-	return merged
 }
 
 // joining returns the strays as members of the listed group with a key.
 func (s *strayRows) joining(key []nullsem.Value) []nullsem.Row {
 	var members []nullsem.Row
-	for _, i := range s.index.find(key) {
+	for _, i := range s.index.Find(key) {
 		same := nullsem.AllSame(s.rows[i].Values[:s.keys], key)
 		if member, ok := s.rows[i].Where(same); ok {
 			members = append(members, member)
-			s.listed[i].add(nullsem.SureRow(nil), same)
+			s.listed[i].Add(nullsem.SureRow(nil), same)
 		}
 	}
 	return members
@@ -153,19 +88,19 @@ func (s *strayRows) ownGroup(i int) (nullsem.Row, bool) {
 		siblings.Copies = nullsem.Count{Max: others.Max}
 		members = append(members, siblings)
 	}
-	for _, j := range s.index.find(key) {
+	for _, j := range s.index.Find(key) {
 		other := s.rows[j]
 		if int(j) == i {
 			continue
 		}
 		same := nullsem.AllSame(other.Values[:s.keys], key)
 		if int(j) < i {
-			taken.add(other, same)
+			taken.Add(other, same)
 		} else if member, ok := other.Where(same); ok {
 			members = append(members, member)
 		}
 	}
-	isTaken, blame := taken.result()
+	isTaken, blame := taken.Result()
 	founds, ok := stray.Where(nullsem.Not(isTaken))
 	if !ok {
 		return founds, false

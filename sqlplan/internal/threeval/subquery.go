@@ -163,18 +163,18 @@ func (s *subquery) settle(answer *subqueryAnswer) error {
 }
 
 func (s *subquery) loadExists(rows source) error {
-	var found witnessedMatches
+	var found nullsem.MarkedMatches
 	errFound := exec.NewStop()
 	err := rows.run(func(row nullsem.Row) error {
-		found.add(row, nullsem.True)
+		found.Add(row, nullsem.True)
 		return nil
 	}, func(*vector.Batch) error { return errFound })
 	if errors.Is(err, errFound) {
 		s.narrow.value = nullsem.True
 		return nil
 	}
-	if s.narrow.value, s.narrow.blame = found.result(); found.mayLose() || found.mayGain() {
-		s.wide = &wideAnswer{subqueryAnswer: subqueryAnswer{value: nullsem.Perhaps()}, unwatched: found.unwatched}
+	if s.narrow.value, s.narrow.blame = found.Result(); found.MayLose() || found.MayGain() {
+		s.wide = &wideAnswer{subqueryAnswer: subqueryAnswer{value: nullsem.Perhaps()}, unwatched: found.Unwatched}
 	}
 	return err
 }
@@ -193,7 +193,7 @@ func (s *subqueryAnswer) loadScalar(memory *exec.Memory) error {
 		if !row.IsSingle() {
 			v = v.Detached(nullsem.Narrow(v, row.Present))
 		}
-		s.value = estimated([]nullsem.Value{row.Some(nullsem.True), v, s.value}, func(args ...nullsem.Value) nullsem.Value {
+		s.value = nullsem.Estimated([]nullsem.Value{row.Some(nullsem.True), v, s.value}, func(args ...nullsem.Value) nullsem.Value {
 			return nullsem.If(args[0], args[1], args[2])
 		})
 		s.blame = s.blame.Union(row.Blame)
@@ -202,7 +202,7 @@ func (s *subqueryAnswer) loadScalar(memory *exec.Memory) error {
 	case several.MustBeTrue():
 		return sqlerr.New(sqlerr.CardinalityViolation, "more than one row returned by a subquery used as an expression")
 	case several.MayBeTrue():
-		s.value = unreliable()
+		s.value = nullsem.Unreliable()
 	}
 	return nil
 }
@@ -271,13 +271,13 @@ func condensed(rows []nullsem.Row) []nullsem.Row {
 		return rows
 	}
 	series, others := partition(rows, func(row nullsem.Row) bool { return row.Slots > 1 })
-	return append(mergeRows(others, boundsKey), series...)
+	return append(nullsem.MergeByBounds(others), series...)
 }
 
 // any is the OR of the test over the rows that are present: true if one is true,
 // else NULL if one is NULL.
 func (s *subquery) any(ev *evaluation, rows stored) (nullsem.Value, error) {
-	var passed, null matches
+	var passed, null nullsem.Matches
 	varying := nullsem.Value{}
 	try := func(row nullsem.Row) error {
 		return nullsem.Cut(row, func(part nullsem.Row) (nullsem.Value, bool, error) {
@@ -289,24 +289,24 @@ func (s *subquery) any(ev *evaluation, rows stored) (nullsem.Value, error) {
 			}
 			return v, v.Varies(), cmp.Or(err, s.input.parent.state.tick())
 		}, func(part nullsem.Row, v nullsem.Value) error {
-			passed.add(part, v)
-			null.add(part, nullsem.IsNull(v))
+			passed.Add(part, v)
+			null.Add(part, nullsem.IsNull(v))
 			return nil
 		})
 	}
 	hashed, err := s.lookUp(ev, &passed, &null)
-	for i := 0; err == nil && !hashed && !passed.certain && !varying.Varies() && i < rows.sure.Len; i++ {
+	for i := 0; err == nil && !hashed && !passed.Certain && !varying.Varies() && i < rows.sure.Len; i++ {
 		err = try(rowAt(rows.sure, i))
 	}
-	for i := 0; err == nil && !passed.certain && !varying.Varies() && i < len(rows.doubtful); i++ {
+	for i := 0; err == nil && !passed.Certain && !varying.Varies() && i < len(rows.doubtful); i++ {
 		err = try(rows.doubtful[i])
 	}
 	if err != nil || varying.Varies() {
 		return nullsem.Depending(nullsem.AnyTruth(), varying), err
 	}
-	found, blame := passed.result()
+	found, blame := passed.Result()
 	if !found.MustBeTrue() {
-		isNull, nullBlame := null.result()
+		isNull, nullBlame := null.Result()
 		found, blame = nullsem.Or(found, nullsem.And(isNull, nullsem.Value{})), blame.Union(nullBlame)
 	}
 	ev.blame = ev.blame.Union(blame)
@@ -314,7 +314,7 @@ func (s *subquery) any(ev *evaluation, rows stored) (nullsem.Value, error) {
 }
 
 // lookUp tests all the sure rows at once, if the test is equality with an exact value.
-func (s *subquery) lookUp(ev *evaluation, passed, null *matches) (bool, error) {
+func (s *subquery) lookUp(ev *evaluation, passed, null *nullsem.Matches) (bool, error) {
 	if s.wanted == nil || s.narrow.rows.sure.Len == 0 {
 		return false, nil
 	}
@@ -322,7 +322,7 @@ func (s *subquery) lookUp(ev *evaluation, passed, null *matches) (bool, error) {
 	if err != nil || !v.IsExact() {
 		return false, err
 	}
-	passed.certain = !v.Shown().IsNull() && s.exact[string(v.Shown().AppendKey(nil))]
-	null.certain = v.Shown().IsNull() || s.exact[string(types.Null.AppendKey(nil))]
+	passed.Certain = !v.Shown().IsNull() && s.exact[string(v.Shown().AppendKey(nil))]
+	null.Certain = v.Shown().IsNull() || s.exact[string(types.Null.AppendKey(nil))]
 	return true, nil
 }

@@ -102,7 +102,7 @@ func (p *sureProbe) sendRest(batch, keys *vector.Batch, sink exec.Sink, emit row
 			for k, col := range keys.Cols {
 				p.key[k] = nullsem.Exact(col.Value(i))
 			}
-			doubtful = p.overlapping(p.key, p.doubtfulIndex.find(p.key))
+			doubtful = p.overlapping(p.key, p.doubtfulIndex.Find(p.key))
 		}
 		if len(doubtful) > 0 {
 			if err := pairing.match(rowAt(batch, i), candidates{doubtful: p.doubtful, doubtfulRows: doubtful}, matched, emit); err != nil {

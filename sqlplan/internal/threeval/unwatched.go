@@ -105,7 +105,7 @@ func (s *unwatchedScan) emitPhantoms(channels []archive.Channel, emit rowSink) e
 
 func (s *unwatchedScan) emitGapsOf(channel archive.Channel, gaps []archive.Gap, emit rowSink) error {
 	for _, gap := range gaps {
-		row := s.unwatchedRow(channel.ID, exactValues(channel.Key), timeIn(gap), gap)
+		row := s.unwatchedRow(channel.ID, nullsem.ExactValues(channel.Key), timeIn(gap), gap)
 		if err := emit(row.AsPhantom(s.blameUnwatched(s.watch(channel), gap))); err != nil {
 			return err
 		}

@@ -23,11 +23,11 @@ func (a *aggregation) emitGroup(g *group, sure []types.Value, hasSure bool, stra
 	if hasSure {
 		return cmp.Or(a.state.tick(), out.row(a.result(g.key, sure, members, len(g.members), false)))
 	}
-	var found matches
+	var found nullsem.Matches
 	for _, member := range members {
-		found.add(member, nullsem.True)
+		found.Add(member, nullsem.True)
 	}
-	present, blame := found.result()
+	present, blame := found.Result()
 	row := a.result(g.key, sure, members, len(g.members), true)
 	row.Blame = row.Blame.Union(blame)
 	if row, ok := row.Where(present); ok {

@@ -33,7 +33,7 @@ func (p *program) widen(row nullsem.Row, result *computed) error {
 		*ev = evaluation{row: wide, guarded: true, several: several, wide: true}
 		v, err := e(ev)
 		if sqlerr.Is(err, sqlerr.FeatureNotSupported) {
-			v, ev.decided = unreliable(), true
+			v, ev.decided = nullsem.Unreliable(), true
 		} else if err != nil {
 			return err
 		}
@@ -60,7 +60,7 @@ func (p *program) eachOrUnknown(ev *evaluation) []nullsem.Value {
 	for i, e := range p.exprs {
 		var err error
 		if values[i], err = e(ev); err != nil {
-			values[i] = unreliable()
+			values[i] = nullsem.Unreliable()
 		}
 	}
 	return values
@@ -126,7 +126,7 @@ type wideAnswer struct {
 	// decided is whether a condition that they could overturn has a part in it.
 	decided bool
 	// For Any: the rows with marks. The wide answer's own rows are the others.
-	marked rivals
+	marked nullsem.RowIndex
 }
 
 // loadWide takes the marks off the rows of the narrow answer, and makes the wide one if there were any.
@@ -145,7 +145,7 @@ func (s *subquery) loadWide() error {
 			}
 			// It keeps its marks for their blame alone.
 			widened.Unwatched = row.Unwatched
-			wide.marked.addUnder(key, widened)
+			wide.marked.Add(key, widened)
 		case row.IsStranger():
 			continue
 		default:
@@ -185,7 +185,8 @@ func (s *subquery) evaluateWide(ev *evaluation) (nullsem.Value, error) {
 	}
 	rows := s.wide.rows
 	rows.doubtful = slices.Clip(rows.doubtful)
-	for _, row := range s.wide.marked.near(key) {
+	for _, at := range s.wide.marked.Find(key) {
+		row := s.wide.marked.Rows[at]
 		copy(s.candidate, row.Values)
 		test, err := ev.guardedly(s.test, true)
 		if err != nil {
@@ -203,67 +204,6 @@ func (s *subquery) evaluateWide(ev *evaluation) (nullsem.Value, error) {
 		}
 	}
 	return s.any(ev, rows)
-}
-
-// rivals is a list of marked rows, in which to find those whose first values may be the same as a key.
-type rivals struct {
-	rows []nullsem.Row
-	keys [][]nullsem.Value
-	// index is made when first needed.
-	index *keyIndex
-}
-
-// add lists a row under its first n values.
-func (r *rivals) add(row nullsem.Row, n int) { r.addUnder(row.Values[:n], row) }
-
-func (r *rivals) addUnder(key []nullsem.Value, row nullsem.Row) {
-	r.rows, r.keys, r.index = append(r.rows, row), append(r.keys, key), nil
-}
-
-// places returns a read-only list of the rows whose keys agree with one wherever both are exact.
-func (r *rivals) places(key []nullsem.Value) []int32 {
-	if len(r.rows) == 0 {
-		return nil
-	}
-	if r.index == nil {
-		r.index = indexKeys(r.keys)
-	}
-	return r.index.find(key)
-}
-
-// mayHave is a quick test, by bounds alone, of whether a row may have the key.
-func (r *rivals) mayHave(key []nullsem.Value) bool {
-	return slices.ContainsFunc(r.places(key), func(at int32) bool { return mayBeSame(r.keys[at], key) })
-}
-
-func (r *rivals) near(key []nullsem.Value) (rows []nullsem.Row) {
-	for _, i := range r.places(key) {
-		rows = append(rows, r.rows[i])
-	}
-	return rows
-}
-
-// sameAs returns the rows as far as they have the key. It has no strangers.
-func (r *rivals) sameAs(key []nullsem.Value) (rows []nullsem.Row) {
-	for _, i := range r.places(key) {
-		same := computed{values: []nullsem.Value{nullsem.AllSame(r.keys[i], key)}}
-		// The sink does not fail.
-		_ = same.where(r.rows[i], false, func(row nullsem.Row) error {
-			if !row.IsStranger() {
-				rows = append(rows, row)
-			}
-			return nil
-		})
-	}
-	return rows
-}
-
-// blameFor reports whether a row may have the key, and for which channels.
-func (r *rivals) blameFor(key []nullsem.Value) (blame nullsem.Blame, found bool) {
-	for _, row := range r.sameAs(key) {
-		blame, found = blame.Union(row.UnwatchedBlame()), true
-	}
-	return blame, found
 }
 
 // anyNumberOf returns any number of copies of a row, with unknowns for the further columns.

@@ -17,9 +17,9 @@ type unwatchedGroups struct {
 	overUnion bool
 	// marked is whether any member had marks.
 	marked    bool
-	phantoms  rivals
+	phantoms  nullsem.RowIndex
 	strangers []nullsem.Row
-	strays    *rivals
+	strays    *nullsem.RowIndex
 	// listed holds the keys of the groups that phantoms join and that every world has.
 	listed map[string]bool
 	key    []nullsem.Value
@@ -34,7 +34,8 @@ func (a *aggregation) noteUnwatched(member nullsem.Row) nullsem.Row {
 	case member.IsStranger() && !u.overUnion:
 		u.strangers = append(u.strangers, member.AsPhantom(nil))
 	case member.IsPhantom() || moves:
-		u.phantoms.add(member.AsPhantom(nil), a.keys)
+		phantom := member.AsPhantom(nil)
+		u.phantoms.Add(phantom.Values[:a.keys], phantom)
 	}
 	if moves {
 		return member.AsFrail(nil)
@@ -45,14 +46,14 @@ func (a *aggregation) noteUnwatched(member nullsem.Row) nullsem.Row {
 // phantomMayJoin is for row i of a batch of groups.
 func (a *aggregation) phantomMayJoin(batch *vector.Batch, i int) bool {
 	u := &a.unwatched
-	if len(u.phantoms.rows) == 0 {
+	if len(u.phantoms.Rows) == 0 {
 		return false
 	}
 	u.key = u.key[:0]
 	for _, column := range batch.Cols[:a.keys] {
 		u.key = append(u.key, nullsem.Exact(column.Value(i)))
 	}
-	return u.phantoms.mayHave(u.key)
+	return u.phantoms.MayHave(u.key)
 }
 
 // emitWitnessed is emitGroup, with marks on the group's row.
@@ -62,26 +63,26 @@ func (a *aggregation) emitWitnessed(g *group, sure []types.Value, hasSure bool, 
 		return a.emitGroup(g, sure, hasSure, strays, out)
 	}
 	if u.strays == nil {
-		u.strays, u.listed = &rivals{}, map[string]bool{}
+		u.strays, u.listed = &nullsem.RowIndex{}, map[string]bool{}
 		for _, stray := range a.strays {
-			u.strays.add(stray, a.keys)
+			u.strays.Add(stray.Values[:a.keys], stray)
 		}
 	}
-	phantoms := u.phantoms.sameAs(g.key)
-	members := slices.Concat(g.members, u.strays.sameAs(g.key), phantoms)
+	phantoms := u.phantoms.WithKey(g.key)
+	members := slices.Concat(g.members, u.strays.WithKey(g.key), phantoms)
 	if slices.ContainsFunc(members, func(member nullsem.Row) bool { return member.Unwatched != nil }) {
-		var found witnessedMatches
+		var found nullsem.MarkedMatches
 		widened := make([]nullsem.Row, len(members))
 		for m, member := range members {
-			found.add(member, nullsem.True)
+			found.Add(member, nullsem.True)
 			widened[m] = member.Widened()
 		}
-		if len(phantoms) > 0 && (hasSure || found.solid) {
-			u.listed[string(appendKey(nil, g.key))] = true
+		if len(phantoms) > 0 && (hasSure || found.Solid) {
+			u.listed[string(nullsem.AppendKey(nil, g.key))] = true
 		}
 		printer := a.printer
 		defer func() { a.printer, out.mark = printer, nil }()
-		a.printer, out.mark = nil, a.marker(members, a.result(g.key, sure, widened, 0, !hasSure).Values[a.keys:], !hasSure && found.mayLose())
+		a.printer, out.mark = nil, a.marker(members, a.result(g.key, sure, widened, 0, !hasSure).Values[a.keys:], !hasSure && found.MayLose())
 	}
 	return a.emitGroup(g, sure, hasSure, strays, out)
 }
@@ -128,7 +129,7 @@ func (a *aggregation) emitUnlisted(strays *strayRows, out *writer) error {
 	if !u.marked || a.keys == 0 || len(a.strays) == 0 && !u.wanted {
 		return strays.emitOwnGroups(out)
 	}
-	members := slices.Concat(a.strays, u.phantoms.rows, u.strangers)
+	members := slices.Concat(a.strays, u.phantoms.Rows, u.strangers)
 	for _, g := range a.groups.list {
 		members = append(members, g.members...)
 	}
@@ -137,10 +138,10 @@ func (a *aggregation) emitUnlisted(strays *strayRows, out *writer) error {
 		choice[m], _ = member.Widened().WithCopies(nullsem.Count{Max: nullsem.Unbounded})
 	}
 	results := a.result(make([]nullsem.Value, a.keys), a.none, choice, 0, true).Values[a.keys:]
-	mark := a.marker(slices.Concat(a.strays, u.phantoms.rows), results, slices.ContainsFunc(a.strays, nullsem.Row.IsFrail))
+	mark := a.marker(slices.Concat(a.strays, u.phantoms.Rows), results, slices.ContainsFunc(a.strays, nullsem.Row.IsFrail))
 	markedStrays := slices.ContainsFunc(a.strays, func(stray nullsem.Row) bool { return stray.Unwatched != nil })
 	out.mark = func(row nullsem.Row) nullsem.Row {
-		if markedStrays || u.phantoms.mayHave(row.Values[:a.keys]) {
+		if markedStrays || u.phantoms.MayHave(row.Values[:a.keys]) {
 			return mark(row)
 		}
 		return row
@@ -149,9 +150,9 @@ func (a *aggregation) emitUnlisted(strays *strayRows, out *writer) error {
 	if out.mark = nil; err != nil || !u.wanted {
 		return err
 	}
-	for _, phantom := range slices.Concat(u.phantoms.rows, u.strangers) {
+	for _, phantom := range slices.Concat(u.phantoms.Rows, u.strangers) {
 		values := slices.Clone(phantom.Values[:a.keys])
-		if nullsem.AllExact(values) && u.listed[string(appendKey(nil, values))] {
+		if nullsem.AllExact(values) && u.listed[string(nullsem.AppendKey(nil, values))] {
 			continue
 		}
 		for _, v := range results {

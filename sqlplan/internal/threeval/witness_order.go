@@ -25,16 +25,16 @@ func (b *builder) witnessedDistinctOn(n *plan.DistinctOn) (relation, error) {
 	if err != nil {
 		return relation{}, err
 	}
-	var aside rivals
+	var aside nullsem.RowIndex
 	kept := input.then(input.sure, func(row nullsem.Row, emit rowSink) error {
 		switch key := valuesOf(row, keys); {
 		case row.IsWiderAt(keys...) && !row.IsPhantom():
-			aside.addUnder(valuesOf(row.Widened(), keys), row.AsPhantom(nil))
+			aside.Add(valuesOf(row.Widened(), keys), row.AsPhantom(nil))
 			return emit(row.AsFrail(nil))
 		case nullsem.AllExact(key) || !row.IsPhantom() && !isAbsent(row):
 			return nullsem.SplitByTime(row, keys, emit)
 		default:
-			aside.addUnder(key, row)
+			aside.Add(key, row)
 			return memory.Grow(rowBytes(len(row.Values)))
 		}
 	})
@@ -46,7 +46,7 @@ func (b *builder) witnessedDistinctOn(n *plan.DistinctOn) (relation, error) {
 		rows, err := held.all(memory)
 		for i := 0; err == nil && i < len(rows); i++ {
 			row := rows[i]
-			for _, rival := range aside.sameAs(valuesOf(row, keys)) {
+			for _, rival := range aside.WithKey(valuesOf(row, keys)) {
 				if len(ranks) > 0 && !nullsem.MustPrecede(row.Values, rival.Values, ranks) {
 					row = row.AsFrail(rival.UnwatchedBlame())
 				}
@@ -56,27 +56,27 @@ func (b *builder) witnessedDistinctOn(n *plan.DistinctOn) (relation, error) {
 		if err != nil {
 			return err
 		}
-		return emitAll(aside.rows, out.row)
+		return emitAll(aside.Rows, out.row)
 	})
 	return rel.sortedBy(order), err
 }
 
 // around runs an operator that reads all its input before it gives a row. If some of that
 // input was set aside, its rows are held and given to amend.
-func (b *builder) around(rel relation, aside *rivals, memory *exec.Memory, amend func(stored, *writer) error) (relation, error) {
+func (b *builder) around(rel relation, aside *nullsem.RowIndex, memory *exec.Memory, amend func(stored, *writer) error) (relation, error) {
 	rows, err := b.source(rel)
 	columns := rel.sure.Columns()
 	return b.serial(columns, func(out *writer) error {
 		defer memory.Release()
-		*aside = rivals{}
+		*aside = nullsem.RowIndex{}
 		var held stored
 		err := rows.run(func(row nullsem.Row) error {
-			if len(aside.rows) == 0 {
+			if len(aside.Rows) == 0 {
 				return out.emit(row)
 			}
 			return keepIn(&held.doubtful, memory)(row)
 		}, func(batch *vector.Batch) error {
-			if len(aside.rows) == 0 {
+			if len(aside.Rows) == 0 {
 				return out.rows(batch)
 			}
 			if held.sure == nil {
@@ -85,7 +85,7 @@ func (b *builder) around(rel relation, aside *rivals, memory *exec.Memory, amend
 			held.sure.AppendRange(batch, 0, batch.Len)
 			return memory.Grow(exec.BatchBytes(batch))
 		})
-		if err != nil || len(aside.rows) == 0 {
+		if err != nil || len(aside.Rows) == 0 {
 			return err
 		}
 		if held.sure == nil {

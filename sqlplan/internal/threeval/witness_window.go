@@ -28,7 +28,7 @@ func (b *builder) witnessedWindow(n *plan.Window) (relation, error) {
 	memory := b.NewMemory()
 	rel, err := b.window(input.then(input.sure, func(row nullsem.Row, emit rowSink) error {
 		if row.Unwatched != nil || hasNoPlace(row) {
-			w.aside.addUnder(valuesOf(row.Widened(), w.partition), row)
+			w.aside.Add(valuesOf(row.Widened(), w.partition), row)
 		}
 		if hasNoPlace(row) {
 			return memory.Grow(rowBytes(len(row.Values)))
@@ -73,7 +73,7 @@ type windowWitness struct {
 	*builder
 	node      *plan.Window
 	partition []int
-	aside     rivals
+	aside     nullsem.RowIndex
 
 	// The rest is set when first needed.
 	held  stored
@@ -123,7 +123,7 @@ func (w *windowWitness) amend(held stored, out *writer) error {
 	if err := w.edged.eachRow(func(row nullsem.Row) error { return out.row(w.marked(row)) }); err != nil {
 		return err
 	}
-	for _, row := range w.aside.rows {
+	for _, row := range w.aside.Rows {
 		if hasNoPlace(row) {
 			if err := out.row(withUnknowns(row, w.node.Columns())); err != nil {
 				return err
@@ -226,12 +226,12 @@ func (w *windowWitness) marked(row nullsem.Row) nullsem.Row {
 
 // enter finds each call's rivals in a partition.
 func (w *windowWitness) enter(key []nullsem.Value) {
-	hash := appendKey(nil, key)
+	hash := nullsem.AppendKey(nil, key)
 	if w.known && bytes.Equal(hash, w.current) {
 		return
 	}
 	w.current, w.known = hash, true
-	rivals := w.aside.sameAs(key)
+	rivals := w.aside.WithKey(key)
 	for i := range w.calls {
 		call := &w.calls[i]
 		call.rivals, _ = partition(rivals, func(rival nullsem.Row) bool {
