@@ -7,8 +7,8 @@ import (
 	"testing"
 )
 
-// stages are the packages of sqlplan/internal that a query passes, in order.
-var stages = []string{"parse", "bind", "optimize", "history", "physical", "exec", "threeval", "distribute", "explain"}
+// stages are the packages of sqlplan/internal that a query passes, in order. Those that threeval uses come before it.
+var stages = []string{"parse", "bind", "optimize", "history", "witness", "physical", "exec", "streamview", "labeljson", "threeval", "distribute", "explain"}
 
 func TestNoStageOfAQueryImportsALaterOne(t *testing.T) {
 	const folder = "sqlplan/internal/"

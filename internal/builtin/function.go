@@ -127,3 +127,11 @@ type Env struct {
 	// Session answers for the connection and the catalog. It is nil where there is none.
 	Session Session
 }
+
+// Setting returns one of the session's settings, or "" if there is none.
+func (e *Env) Setting(name string) (value string) {
+	if e.Session != nil {
+		value, _ = e.Session.Setting(name)
+	}
+	return value
+}

@@ -119,3 +119,38 @@ func UsedColumns(columns []Column, exprs []Expr) []Column {
 	free := FreeColumns(&And{Terms: exprs})
 	return slices.DeleteFunc(slices.Clone(columns), func(c Column) bool { return !free.Has(c.ID) })
 }
+
+// OrderOf returns the keys by which a node's rows are sorted.
+func OrderOf(node Node) []SortKey {
+	switch n := node.(type) {
+	case *Sort:
+		return n.Keys
+	case *Filter:
+		return OrderOf(n.Input)
+	case *Limit:
+		return OrderOf(n.Input)
+	case *DistinctOn:
+		return OrderOf(n.Input)
+	}
+	return nil
+}
+
+// IsSorted reports whether a node's rows come in an order that the query asked for.
+func IsSorted(node Node) bool {
+	if project, ok := node.(*Project); ok {
+		return IsSorted(project.Input)
+	}
+	return len(OrderOf(node)) > 0
+}
+
+// SortColumns returns the columns of some sort keys.
+func SortColumns(keys []SortKey) []Column {
+	columns := make([]Column, len(keys))
+	for i, key := range keys {
+		columns[i] = key.Column
+	}
+	return columns
+}
+
+// OneRow returns the input of a SELECT with no FROM.
+func OneRow() Node { return &Values{Rows: [][]Expr{{}}} }

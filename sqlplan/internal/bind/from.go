@@ -33,7 +33,7 @@ func (b *binder) from(items []ast.TableExpr, input plan.Node, sc *scope) plan.No
 		input = &plan.Join{Left: input, Right: item.node, Lateral: sc.level.laterals > laterals && refersTo(item.node, input)}
 	}
 	if input == nil {
-		return oneRow()
+		return plan.OneRow()
 	}
 	return input
 }

@@ -114,7 +114,7 @@ func (in inserter) values(rows [][]ast.Expr) plan.Node {
 		node.Rows[r] = row
 	}
 	if len(sc.level.sets) > 0 {
-		return &plan.Project{Input: applySets(oneRow(), sc.level.sets), Output: m.New, Exprs: node.Rows[0]}
+		return &plan.Project{Input: applySets(plan.OneRow(), sc.level.sets), Output: m.New, Exprs: node.Rows[0]}
 	}
 	return node
 }

@@ -40,9 +40,7 @@ type tail struct {
 	retyped bool
 }
 
-func noRelation() relation { return relation{node: oneRow()} }
-
-func oneRow() plan.Node { return &plan.Values{Rows: [][]plan.Expr{{}}} }
+func noRelation() relation { return relation{node: plan.OneRow()} }
 
 func (b *binder) query(query *ast.Query, outer *scope, use queryUse) relation {
 	if !b.admit(query) {
@@ -93,7 +91,7 @@ func (b *binder) body(syntax ast.QueryBody, outer *scope, after tail) body {
 		return b.orderedByAnything(b.query(syntax, outer, queryUse{}), "", outer, after)
 	}
 	b.failf(syntax, sqlerr.InternalError, "unknown query %T", syntax)
-	return body{node: oneRow(), scope: outer.newLevel()}
+	return body{node: plan.OneRow(), scope: outer.newLevel()}
 }
 
 // orderedByAnything binds an ORDER BY of any expressions over a relation's columns.

@@ -28,7 +28,7 @@ func (b *binder) selectBody(syntax *ast.Select, outer *scope, after tail) body {
 	}
 	sc := s.list.scope
 	if b.err != nil {
-		return body{node: oneRow(), scope: sc}
+		return body{node: plan.OneRow(), scope: sc}
 	}
 	node := s.input
 	if len(syntax.GroupBy) > 0 || s.having != nil || len(sc.level.aggregates) > 0 || len(sc.level.groupings) > 0 {

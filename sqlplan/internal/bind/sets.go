@@ -93,7 +93,7 @@ func applySets(node plan.Node, sets []*setCall) plan.Node {
 // functionRef binds the functions of a FROM item, which run in step.
 func (b *binder) functionRef(syntax *ast.FunctionRef, sc *scope) (plan.Node, *source) {
 	sc.in(functionsInFrom)
-	node := &plan.ProjectSet{Input: oneRow()}
+	node := &plan.ProjectSet{Input: plan.OneRow()}
 	from := &source{name: outputName(syntax.Calls[0], null(types.Unknown))}
 	for _, e := range splitUnnest(syntax.Calls) {
 		call := b.rowsOf(e, syntax, sc)

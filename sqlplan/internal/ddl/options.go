@@ -73,7 +73,7 @@ func valuePlace(t types.Type) bind.Standalone {
 
 func valuePlan(bound *bind.Expression) plan.Node {
 	output := bound.IDs.NewColumn("value", bound.Expr.Type())
-	return &plan.Project{Input: &plan.Values{Rows: [][]plan.Expr{{}}}, Output: []plan.Column{output}, Exprs: []plan.Expr{bound.Expr}}
+	return &plan.Project{Input: plan.OneRow(), Output: []plan.Column{output}, Exprs: []plan.Expr{bound.Expr}}
 }
 
 // evaluate computes an expression that has no columns.

@@ -7,7 +7,7 @@ import (
 	"lacuna/nullsem"
 	"lacuna/sqlplan/internal/history"
 	"lacuna/sqlplan/internal/physical"
-	"lacuna/sqlplan/internal/threeval"
+	"lacuna/sqlplan/internal/streamview"
 )
 
 // wireLabel is a history.Label over one stream, less its input, with its window and its limit worked out.
@@ -24,7 +24,7 @@ type wireLabel struct {
 	Stream   catalog.ID
 	Measures []int
 	Ranges   map[int]wireBounds
-	Window   threeval.Window
+	Window   streamview.Window
 }
 
 type wireBounds struct {
@@ -33,7 +33,7 @@ type wireBounds struct {
 	LowOpen, HighOpen, NoValue, OrNull bool
 }
 
-func encodeLabel(l *physical.Label, window threeval.Window, count, offset int64) *wireLabel {
+func encodeLabel(l *physical.Label, window streamview.Window, count, offset int64) *wireLabel {
 	stream := l.Scan.Relation
 	facts := l.Streams[stream.ID]
 	w := &wireLabel{

@@ -30,8 +30,8 @@ type aggregation struct {
 	none []types.Value
 
 	// For one run: the members with exact keys, by group, and the others.
-	groups groups
-	strays []nullsem.Row
+	groups    groups
+	ungrouped []nullsem.Row
 	// unwatched is what readings in unwatched time could do to those.
 	unwatched unwatchedGroups
 	// seen is a buffer for the members that one call sees.
@@ -61,7 +61,7 @@ func (b *builder) aggregate(n *plan.Aggregate) (relation, error) {
 	computes := slices.ContainsFunc(calls, func(c plan.AggregateCall) bool {
 		return b.isDoubtful(c.Filter) || b.anyDoubtful(c.Args) || b.bounderOf(c) == nil
 	})
-	below := b.wants.below(n.Input, b.witness.judges(n))
+	below := b.wants.below(n.Input, b.state.tested.Judges(n))
 	fold, folds := b.state.Folds[n]
 	if folds && !computes && len(b.outer) == 0 {
 		below.folder = &gapFolder{}
@@ -88,7 +88,7 @@ func (b *builder) aggregate(n *plan.Aggregate) (relation, error) {
 		exprs = append(append(exprs, filter), call.Args...)
 		call.Args, call.Filter = plainExprs(call.Args), plainExpr(call.Filter)
 		c := aggregateCall{bounder: b.bounderOf(call), filter: at, args: at + 1, end: len(exprs), helpersAt: a.keys + len(calls) + len(helpers), plain: call}
-		c.followsInput = len(call.OrderBy) == 0 && isSorted(n.Input)
+		c.followsInput = len(call.OrderBy) == 0 && plan.IsSorted(n.Input)
 		if c.bounds = newAccumulator(c.bounder, call.Output.Type); c.bounder != nil {
 			more := b.helpersOf(call, c.bounder)
 			if call.Func.Kind == builtin.KindHistoryAggregate {
@@ -96,7 +96,7 @@ func (b *builder) aggregate(n *plan.Aggregate) (relation, error) {
 			}
 			helpers = append(helpers, more...)
 		} else {
-			exprs = append(exprs, plan.Refs(sortColumns(call.OrderBy))...)
+			exprs = append(exprs, plan.Refs(plan.SortColumns(call.OrderBy))...)
 		}
 		for i := at; i < len(exprs); i++ {
 			seriesOK = append(seriesOK, i > at && c.bounder != nil && c.bounder.TakesSeries)
@@ -184,14 +184,6 @@ func newAccumulator(bounder *functions.Bounder, result types.Type) nullsem.Accum
 	return bounder.New()
 }
 
-func sortColumns(keys []plan.SortKey) []plan.Column {
-	columns := make([]plan.Column, len(keys))
-	for i, key := range keys {
-		columns[i] = key.Column
-	}
-	return columns
-}
-
 func (a *aggregation) planSure(sure *plan.Aggregate) (err error) {
 	a.none = make([]types.Value, a.keys+len(sure.Calls))
 	estimates := false
@@ -238,7 +230,7 @@ func (a *aggregation) feedKnown(keys, columns []plan.Column, sink exec.Sink) err
 			for _, call := range a.calls {
 				if call.bounder == nil && call.isKnownTo(member) {
 					copies = member.Count().Min
-					for i, e := range slices.Concat([]plan.Expr{call.plain.Filter}, call.plain.Args, plan.Refs(sortColumns(call.plain.OrderBy))) {
+					for i, e := range slices.Concat([]plan.Expr{call.plain.Filter}, call.plain.Args, plan.Refs(plan.SortColumns(call.plain.OrderBy))) {
 						set(e, member.Values[call.filter+i])
 					}
 				}
@@ -255,7 +247,7 @@ func (a *aggregation) feedKnown(keys, columns []plan.Column, sink exec.Sink) err
 
 func (a *aggregation) run(out *writer) error {
 	defer a.groups.reset()
-	if a.strays = nil; a.folder != nil {
+	if a.ungrouped = nil; a.folder != nil {
 		a.folder.channel = nil
 	}
 	a.unwatched = unwatchedGroups{wanted: a.unwatched.wanted, overUnion: a.unwatched.overUnion}
@@ -271,7 +263,7 @@ func (a *aggregation) run(out *writer) error {
 			}
 		}
 		if !nullsem.AllExact(member.Values[:a.keys]) {
-			a.strays = append(a.strays, member)
+			a.ungrouped = append(a.ungrouped, member)
 			return a.groups.memory.Grow(rowBytes(len(member.Values)))
 		}
 		key = nullsem.ShownValues(member.Values[:a.keys], key)
@@ -289,14 +281,14 @@ func (a *aggregation) run(out *writer) error {
 }
 
 func (a *aggregation) finish(out *writer) error {
-	var strays *strayRows
+	var ungrouped *ungroupedRows
 	overTime := slices.ContainsFunc(a.calls, func(c aggregateCall) bool { return c.plain.Func.Kind == builtin.KindHistoryAggregate })
 	var row []types.Value
 	err := a.sure.Run([]exec.Sink{func(batch *vector.Batch) error {
-		if strays == nil {
-			strays = a.newStrayRows()
+		if ungrouped == nil {
+			ungrouped = a.newUngroupedRows()
 		}
-		touchesAll := overTime || len(a.strays) > 0
+		touchesAll := overTime || len(a.ungrouped) > 0
 		if len(a.groups.list) == 0 && !touchesAll && len(a.unwatched.phantoms.Rows) == 0 {
 			return out.rows(&vector.Batch{Cols: batch.Cols[:a.keys+len(a.calls)], Len: batch.Len})
 		}
@@ -305,10 +297,10 @@ func (a *aggregation) finish(out *writer) error {
 			switch {
 			case at >= 0:
 				row = batch.Row(i, row)
-				err = a.emitWitnessed(&a.groups.list[at], row, true, strays, out)
+				err = a.emitWitnessed(&a.groups.list[at], row, true, ungrouped, out)
 			case touchesAll || a.phantomMayJoin(batch, i):
 				row = batch.Row(i, row)
-				err = a.emitWitnessed(&group{key: nullsem.ExactValues(row[:a.keys])}, row, true, strays, out)
+				err = a.emitWitnessed(&group{key: nullsem.ExactValues(row[:a.keys])}, row, true, ungrouped, out)
 			default:
 				err = out.rowOf(batch, i)
 			}
@@ -319,16 +311,16 @@ func (a *aggregation) finish(out *writer) error {
 		out.settle()
 		return nil
 	}})
-	if strays == nil {
-		strays = a.newStrayRows()
+	if ungrouped == nil {
+		ungrouped = a.newUngroupedRows()
 	}
 	for i := 0; err == nil && i < len(a.groups.list); i++ {
 		if g := &a.groups.list[i]; !g.done {
-			err = a.emitWitnessed(g, a.none, false, strays, out)
+			err = a.emitWitnessed(g, a.none, false, ungrouped, out)
 		}
 	}
 	if err != nil {
 		return err
 	}
-	return a.emitUnlisted(strays, out)
+	return a.emitUnlisted(ungrouped, out)
 }

@@ -1,4 +1,4 @@
-// Package threeval runs the inside of a history query.
+// Package threeval has the operators that run the inside of a history query.
 //
 // Every relation is two flows. Sure rows, which are exact and present in every
 // world, are an ordinary plan that the executor runs at full speed. Doubtful rows
@@ -43,15 +43,11 @@ type builder struct {
 	// outer holds the current value of every outer column bound inside the history query.
 	outer   map[plan.ColumnID]*nullsem.Value
 	inexact plan.ColumnSet
-	// witness is shared by all the builders of a label, and wants is about the node that is being built.
-	witness *witness
-	wants   wants
+	// wants is about the node that is being built.
+	wants wants
 }
 
 func (b *builder) build(node plan.Node) (relation, error) {
-	if b.witness == nil {
-		return b.witnessed(node)
-	}
 	if !plan.Contains(node, hasGaps) && !b.needsInexact(plan.OuterColumns(node)) {
 		return relation{sure: plainPlan(node), open: func(rowSink) error { return nil }, upfront: true}, nil
 	}
@@ -77,7 +73,7 @@ func (b *builder) build(node plan.Node) (relation, error) {
 	case *plan.Sort:
 		return b.over(n.Input, func(input relation) (relation, error) { return input.sortedBy(n.Keys), nil })
 	case *plan.Limit:
-		defer b.want(wants{phantoms: b.wants.phantoms || isSorted(n.Input), strangers: b.wants.strangers})()
+		defer b.want(wants{phantoms: b.wants.phantoms || plan.IsSorted(n.Input), strangers: b.wants.strangers})()
 		return b.limit(n)
 	case *plan.DistinctOn:
 		return b.witnessedDistinctOn(n)
@@ -142,12 +138,10 @@ func refuse(construct string) *sqlerr.Error {
 func valuesAsUnion(n *plan.Values) plan.Node {
 	union := &plan.SetOp{Kind: plan.UnionAll, Output: n.Output}
 	for _, row := range n.Rows {
-		union.Inputs = append(union.Inputs, &plan.Project{Input: oneRow(), Output: n.Output, Exprs: row})
+		union.Inputs = append(union.Inputs, &plan.Project{Input: plan.OneRow(), Output: n.Output, Exprs: row})
 	}
 	return union
 }
-
-func oneRow() plan.Node { return &plan.Values{Rows: [][]plan.Expr{{}}} }
 
 func constant(v types.Value, t types.Type) *plan.Const { return &plan.Const{Value: v, Of: t} }
 

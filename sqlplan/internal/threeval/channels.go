@@ -50,9 +50,9 @@ func (s *streamScan) emitGaps(extent exec.Extent, emit rowSink) (mayLack bool, e
 	s.gapsSeen = 0
 	found := 0
 	err = eachChannel(s.Builder, extent.Channels, func(channel archive.Channel) (doubts channelDoubts, err error) {
-		due, err := s.due(channel.ID, extent.From, extent.To)
+		due, err := s.Due(channel.ID, extent.From, extent.To)
 		if doubts.gaps = due.Gaps; err == nil {
-			doubts.summary, err = s.Snapshot.Summarize(s.relation, channel.ID, extent.From, extent.To, s.Measures)
+			doubts.summary, err = s.Snapshot.Summarize(s.Relation, channel.ID, extent.From, extent.To, s.Measures)
 		}
 		return doubts, err
 	}, func(channel archive.Channel, doubts channelDoubts) error {
@@ -66,11 +66,11 @@ func (s *streamScan) emitGaps(extent exec.Extent, emit rowSink) (mayLack bool, e
 				return err
 			}
 		}
-		watched := s.watch(channel)
-		if extent.From == s.from && extent.To == s.to {
-			watched.record(doubts.gaps, doubts.summary)
+		viewed := s.Channel(channel)
+		if extent.From == s.From && extent.To == s.To {
+			viewed.Record(doubts.gaps, doubts.summary)
 		}
-		return s.channelGaps(watched, doubts.gaps, emit)
+		return s.channelGaps(viewed, doubts.gaps, emit)
 	})
 	if s.census != nil && err == nil {
 		s.census.note(s.slice, found)

@@ -83,7 +83,7 @@ func (c *correlated) bind(row []nullsem.Value) (source, error) {
 
 func (c *correlated) build(inexact []byte) (_ *variant, err error) {
 	inner := &builder{Builder: c.parent.Nest(c.columns), state: c.parent.state, outer: maps.Clone(c.parent.outer), inexact: maps.Clone(c.parent.inexact)}
-	inner.witness, inner.wants = c.parent.witness, c.wants
+	inner.wants = c.wants
 	v := &variant{builder: inner, values: make([]nullsem.Value, len(c.columns))}
 	for i, column := range c.columns {
 		inner.outer[column.ID] = &v.values[i]

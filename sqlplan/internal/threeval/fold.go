@@ -9,6 +9,7 @@ import (
 	"lacuna/nullsem"
 	"lacuna/sqlplan/internal/exec"
 	"lacuna/sqlplan/internal/physical"
+	"lacuna/sqlplan/internal/streamview"
 )
 
 // gapFolder takes a gap from a scan straight to its group in the aggregate above, as a physical.GapFold
@@ -30,7 +31,7 @@ type gapFolder struct {
 	found []types.Value
 	// values are those of a member from channel, which is nil at the start of a run.
 	values  []nullsem.Value
-	channel *watchedChannel
+	channel *streamview.Channel
 }
 
 // gapPart is the slots of a gap, from one on, that are or may be in one group.
@@ -59,7 +60,7 @@ func (s *gapFolder) prepare(a *aggregation, fold physical.GapFold, member []plan
 // hasConstantBounds reports whether missing slots differ only in their channel and time.
 func (s *streamScan) hasConstantBounds() bool {
 	return !slices.ContainsFunc(s.node.Source, func(source int) bool {
-		return source < 0 || source == s.stream.Sequence || s.stream.IsMeasure(source) && s.needsNeighbours(source)
+		return source < 0 || source == s.Stream.Sequence || s.declarations.Vary(source)
 	})
 }
 
@@ -67,7 +68,7 @@ func (s *streamScan) hasConstantBounds() bool {
 const maxFoldedGroups = 32
 
 // take is given a generic gap that is Spaced. It leaves one that may fail the filter, or whose groups it can't tell.
-func (s *gapFolder) take(scan *streamScan, channel *watchedChannel, gap archive.Gap) (taken bool, err error) {
+func (s *gapFolder) take(scan *streamScan, channel *streamview.Channel, gap archive.Gap) (taken bool, err error) {
 	s.run.Channel, s.run.First, s.run.Last = channel.Channel, gap.First, gap.Last
 	if s.filter(&s.run) != exec.MayBeTrue || !s.cut(&gap) {
 		return false, nil
@@ -82,7 +83,7 @@ func (s *gapFolder) take(scan *streamScan, channel *watchedChannel, gap archive.
 	for i, part := range s.parts {
 		err := s.groups.add(s.found[i*len(s.keys):][:len(s.keys)], nullsem.Row{
 			Values: s.values, Present: nullsem.True, Copies: part.copies, Slots: 1, Generic: true,
-			Blame: scan.blame(channel, max(gap.TimeAt(part.from), scan.from)),
+			Blame: channel.Blame(max(gap.TimeAt(part.from), scan.From)),
 		})
 		if err != nil {
 			return false, err

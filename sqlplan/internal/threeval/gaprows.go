@@ -9,6 +9,7 @@ import (
 	"lacuna/internal/types"
 	"lacuna/nullsem"
 	"lacuna/sqlplan/internal/exec"
+	"lacuna/sqlplan/internal/streamview"
 )
 
 // Where max_change gives each slot its own bounds, a gap of up to maxSlotBySlot is
@@ -27,19 +28,19 @@ const maxDistinctGaps = 256
 const maxSlack = 256
 
 // channelGaps emits a channel's gaps, as one row if nothing in the query can tell them apart.
-func (s *streamScan) channelGaps(watched *watchedChannel, gaps []archive.Gap, emit rowSink) error {
-	if s.gapsSeen > maxDistinctGaps && s.slotsAreAlike() && !slices.ContainsFunc(gaps, func(gap archive.Gap) bool { return !gap.Spaced() || wasRemoved(gap.Reason) }) {
+func (s *streamScan) channelGaps(viewed *streamview.Channel, gaps []archive.Gap, emit rowSink) error {
+	if s.gapsSeen > maxDistinctGaps && s.slotsAreAlike() && !slices.ContainsFunc(gaps, func(gap archive.Gap) bool { return !gap.Spaced() || streamview.WasRemoved(gap.Reason) }) {
 		all := gaps[0]
 		for i := range gaps[1:] {
 			all.Min, all.Max = all.Min+gaps[i+1].Min, all.Max+gaps[i+1].Max
 		}
-		if _, err := s.findLimits(watched, all); err != nil {
+		if _, err := s.findLimits(viewed, all); err != nil {
 			return err
 		}
-		return emit(s.gapRow(watched, all, nullsem.Value{}))
+		return emit(s.gapRow(viewed, all, nullsem.Value{}))
 	}
 	for _, gap := range gaps {
-		if err := s.gapRows(watched, gap, nullsem.Value{}, emit); err != nil {
+		if err := s.gapRows(viewed, gap, nullsem.Value{}, emit); err != nil {
 			return err
 		}
 	}
@@ -49,15 +50,15 @@ func (s *streamScan) channelGaps(watched *watchedChannel, gaps []archive.Gap, em
 // slotsAreAlike reports whether every missing slot of a channel has the same values and bounds.
 func (s *streamScan) slotsAreAlike() bool {
 	return !slices.ContainsFunc(s.node.Source, func(source int) bool {
-		return source == s.stream.Time || source == s.stream.Sequence || s.stream.IsMeasure(source) && s.needsNeighbours(source)
+		return source == s.Stream.Time || source == s.Stream.Sequence || s.declarations.Vary(source)
 	})
 }
 
 // findLimits sets limits for a gap, and reports whether they differ from slot to slot.
-func (s *streamScan) findLimits(channel *watchedChannel, gap archive.Gap) (tapers bool, err error) {
+func (s *streamScan) findLimits(channel *streamview.Channel, gap archive.Gap) (tapers bool, err error) {
 	for c, source := range s.node.Source {
-		if source >= 0 && s.stream.IsMeasure(source) && (s.limits[c].Type.OID == 0 || s.limits[c].Origin != nil || wasRemoved(gap.Reason)) {
-			if s.limits[c], err = s.limitsOf(channel, source, gap.First, gap.Last, gap.Reason); err != nil {
+		if source >= 0 && s.Stream.IsMeasure(source) && (s.limits[c].Type.OID == 0 || s.limits[c].Origin != nil || streamview.WasRemoved(gap.Reason)) {
+			if s.limits[c], err = s.declarations.Limits(channel, source, gap.First, gap.Last, gap.Reason); err != nil {
 				return false, err
 			}
 			tapers = tapers || s.limits[c].MaxChangePer > 0 && gap.Spaced()
@@ -67,12 +68,12 @@ func (s *streamScan) findLimits(channel *watchedChannel, gap archive.Gap) (taper
 }
 
 // gapRows emits the rows that stand for a gap's slots. Until is when its last slot ends.
-func (s *streamScan) gapRows(channel *watchedChannel, gap archive.Gap, until nullsem.Value, emit rowSink) error {
+func (s *streamScan) gapRows(channel *streamview.Channel, gap archive.Gap, until nullsem.Value, emit rowSink) error {
 	if err := s.checkServed(channel, gap); err != nil {
 		return err
 	}
 	s.gapsSeen++
-	if s.explain(gap); gap.Spaced() && gap.Slack()/maxSlack > gap.Period.Microseconds() && !gap.Numbered {
+	if s.Explain(gap); gap.Spaced() && gap.Slack()/maxSlack > gap.Period.Microseconds() && !gap.Numbered {
 		gap = gap.Loose(gap.Min, gap.Max)
 	}
 	tapers, err := s.findLimits(channel, gap)
@@ -108,8 +109,8 @@ func (s *streamScan) gapRows(channel *watchedChannel, gap archive.Gap, until nul
 	return s.state.memory.Resize(int64(len(s.state.unknowns)) * rowBytes(0))
 }
 
-func (s *streamScan) emitPart(channel *watchedChannel, gap archive.Gap, until nullsem.Value, emit rowSink) error {
-	if s.folder != nil && gap.Spaced() && s.isGeneric(gap) && !wasRemoved(gap.Reason) {
+func (s *streamScan) emitPart(channel *streamview.Channel, gap archive.Gap, until nullsem.Value, emit rowSink) error {
+	if s.folder != nil && gap.Spaced() && s.isGeneric(gap) && !streamview.WasRemoved(gap.Reason) {
 		if taken, err := s.folder.take(s, channel, gap); taken || err != nil {
 			return err
 		}
@@ -123,8 +124,8 @@ func (s *streamScan) isGeneric(gap archive.Gap) bool {
 
 // failsWhole reports whether even the widest bounds of a gap's slots fail the
 // filter, as most do when a sensor is far from its alarm.
-func (s *streamScan) failsWhole(channel *watchedChannel, gap archive.Gap) bool {
-	if s.stream.Modulus > 0 && slices.Contains(s.node.Source, s.stream.Sequence) {
+func (s *streamScan) failsWhole(channel *streamview.Channel, gap archive.Gap) bool {
+	if s.Stream.Modulus > 0 && slices.Contains(s.node.Source, s.Stream.Sequence) {
 		return false
 	}
 	passed := exec.NewStop()
@@ -148,15 +149,15 @@ func (s *streamScan) partLength(gap archive.Gap, from int64, tapers bool) int64 
 		// The last slot ends at the next reading, not a period on.
 		end--
 	}
-	if gap.Numbered && s.stream.Modulus > 0 && slices.Contains(s.node.Source, s.stream.Sequence) {
+	if gap.Numbered && s.Stream.Modulus > 0 && slices.Contains(s.node.Source, s.Stream.Sequence) {
 		// A Series never falls.
-		length = min(length, s.stream.Modulus-gap.NumberAt(from))
+		length = min(length, s.Stream.Modulus-gap.NumberAt(from))
 	}
 	return max(1, min(length, end-from))
 }
 
 // timesOf returns the time of a gap's slots.
-func (s *streamScan) timesOf(channel *watchedChannel, gap archive.Gap) nullsem.Value {
+func (s *streamScan) timesOf(channel *streamview.Channel, gap archive.Gap) nullsem.Value {
 	switch {
 	case gap.First == gap.Last:
 		return nullsem.Exact(types.NewInt(gap.First))
@@ -195,17 +196,17 @@ func slotIDOf(gap *archive.Gap) *slotID {
 const presence = -1
 
 // gapRow returns one row for a gap. If that is Spaced, its slots all must exist, or none need.
-func (s *streamScan) gapRow(channel *watchedChannel, gap archive.Gap, until nullsem.Value) nullsem.Row {
+func (s *streamScan) gapRow(channel *streamview.Channel, gap archive.Gap, until nullsem.Value) nullsem.Row {
 	first := gap.First
 	if gap.Spaced() {
 		first = gap.TimeAt(0)
 	}
-	row := nullsem.Row{Present: nullsem.True, Copies: nullsem.Exactly(1), Slots: gap.Max, Generic: s.isGeneric(gap), Blame: s.blame(channel, max(first, s.from))}
+	row := nullsem.Row{Present: nullsem.True, Copies: nullsem.Exactly(1), Slots: gap.Max, Generic: s.isGeneric(gap), Blame: channel.Blame(max(first, s.From))}
 	var id *slotID
 	if !row.Generic {
 		id = slotIDOf(&gap)
 	}
-	usesTime := slices.Contains(s.node.Source, s.stream.Time) || slices.Contains(s.node.Source, plan.SlotFrom)
+	usesTime := slices.Contains(s.node.Source, s.Stream.Time) || slices.Contains(s.node.Source, plan.SlotFrom)
 	switch {
 	case gap.Min == gap.Max:
 	case !row.Generic:
@@ -216,26 +217,26 @@ func (s *streamScan) gapRow(channel *watchedChannel, gap archive.Gap, until null
 		row.Copies, row.Slots = nullsem.Count{Min: gap.Min, Max: gap.Max}, 1
 	}
 	var time nullsem.Value
-	if outside := gap.First < s.from || gap.Last > s.to; outside || usesTime {
-		if time = s.identified(channel, id, s.stream.Time, func() nullsem.Value { return s.timesOf(channel, gap) }); outside {
-			row.Present = nullsem.And(row.Present, nullsem.Compare(nullsem.Less|nullsem.Equal, time, nullsem.Exact(types.NewInt(s.to))))
+	if outside := gap.First < s.From || gap.Last > s.To; outside || usesTime {
+		if time = s.identified(channel, id, s.Stream.Time, func() nullsem.Value { return s.timesOf(channel, gap) }); outside {
+			row.Present = nullsem.And(row.Present, nullsem.Compare(nullsem.Less|nullsem.Equal, time, nullsem.Exact(types.NewInt(s.To))))
 		}
-		if outside && s.from != catalog.Always {
-			row.Present = nullsem.And(nullsem.Compare(nullsem.Greater|nullsem.Equal, time, nullsem.Exact(types.NewInt(s.from))), row.Present)
+		if outside && s.From != catalog.Always {
+			row.Present = nullsem.And(nullsem.Compare(nullsem.Greater|nullsem.Equal, time, nullsem.Exact(types.NewInt(s.From))), row.Present)
 		}
 	}
 	values := make([]nullsem.Value, len(s.node.Source))
 	for c, source := range s.node.Source {
-		switch key := slices.Index(s.stream.Key, source); {
+		switch key := slices.Index(s.Stream.Key, source); {
 		case source == plan.SlotUntil && !gap.Spaced():
 			values[c] = nullsem.Unknown(nullsem.Range(earliest(gap), until.Bounds().High))
 		case source < 0:
 			values[c] = slotValue(source, channel.ID, time, until)
 		case key >= 0:
 			values[c] = nullsem.Exact(channel.Key[key])
-		case source == s.stream.Time:
+		case source == s.Stream.Time:
 			values[c] = time
-		case source == s.stream.Sequence:
+		case source == s.Stream.Sequence:
 			values[c] = s.numbersOf(gap)
 		case row.Generic && s.limits[c].Origin == nil:
 			if s.generic[c].IsExact() {
@@ -258,8 +259,8 @@ func (s *streamScan) numbersOf(gap archive.Gap) nullsem.Value {
 	switch {
 	case gap.Numbered && gap.Min == gap.Max:
 		return nullsem.NewSeries(gap.NumberAt, gap.Min)
-	case s.stream.Modulus > 0:
-		return nullsem.Unknown(nullsem.Range(types.NewInt(0), types.NewInt(s.stream.Modulus-1)))
+	case s.Stream.Modulus > 0:
+		return nullsem.Unknown(nullsem.Range(types.NewInt(0), types.NewInt(s.Stream.Modulus-1)))
 	}
 	return nullsem.Unknown(nullsem.Bounds{})
 }

@@ -65,7 +65,7 @@ func (b *builder) join(n *plan.Join) (relation, error) {
 		return relation{}, err
 	}
 	wanted := b.wants.rightOf(n.Kind)
-	if n.OfScalar && !b.witness.judges(n.Right) {
+	if n.OfScalar && !b.state.tested.Judges(n.Right) {
 		wanted = wants{}
 	}
 	matched, err := b.buildWanting(wanted, n.Right)
@@ -275,7 +275,7 @@ func (b *builder) lateralJoin(n *plan.Join) (relation, error) {
 	right, memory := b.correlate(n.Right, n.Left.Columns()), b.NewMemory()
 	p := pairing{builder: b, kind: n.Kind, on: on, rightWidth: len(n.Right.Columns()), phantoms: b.wants.phantoms}
 	right.wants = b.wants.rightOf(n.Kind)
-	var next step
+	var next rowFunc
 	next = func(row nullsem.Row, emit rowSink) error {
 		if slices.ContainsFunc(right.outerValues(row.Values), nullsem.Value.Varies) {
 			return b.eachSlot(row, func(slot nullsem.Row) error { return next(slot, emit) })

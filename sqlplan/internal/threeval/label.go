@@ -8,7 +8,9 @@ import (
 	"lacuna/internal/vector"
 	"lacuna/nullsem"
 	"lacuna/sqlplan/internal/exec"
+	"lacuna/sqlplan/internal/labeljson"
 	"lacuna/sqlplan/internal/physical"
+	"lacuna/sqlplan/internal/streamview"
 )
 
 // The values of answer_class.
@@ -26,7 +28,7 @@ type Labeller struct {
 }
 
 // Build returns a label's operator. Window is nil, unless another node has worked it out.
-func Build(plain *exec.Builder, n *physical.Label, window *Window) (exec.Operator, error) {
+func Build(plain *exec.Builder, n *physical.Label, window *streamview.Window) (exec.Operator, error) {
 	l, err := NewLabeller(plain, n, window)
 	switch {
 	case err != nil:
@@ -38,17 +40,17 @@ func Build(plain *exec.Builder, n *physical.Label, window *Window) (exec.Operato
 }
 
 // NewLabeller is the first half of Build, for a caller that computes the rows in partitions.
-func NewLabeller(plain *exec.Builder, n *physical.Label, window *Window) (*Labeller, error) {
+func NewLabeller(plain *exec.Builder, n *physical.Label, window *streamview.Window) (*Labeller, error) {
 	tolerant := plain.Tolerant()
 	b := &builder{Builder: tolerant, state: newState(n, tolerant, window), outer: map[plan.ColumnID]*nullsem.Value{}, inexact: plan.ColumnSet{}}
-	run := &labelling{builder: b, columns: n.Input.Columns(), boundKeys: jsonKeys(n.BoundNames), memory: b.NewMemory()}
+	run := &labelling{builder: b, json: labeljson.New(b.Env, n.BoundNames, n.Input.Columns(), !b.FastPaths), memory: b.NewMemory()}
 	if n.Outermost && n.Answers == plan.AnswersPossible {
-		run.repeats = newCertainRows(run.columns[:n.Visible], run.memory)
+		run.repeats = newCertainRows(n.Input.Columns()[:n.Visible], run.memory)
 	}
 	if plain.InSlice() {
 		b.state.printer = run
 	}
-	rows, err := b.sourceOf(n.Input)
+	rows, err := b.buildTop(n.Input)
 	if err != nil {
 		return nil, err
 	}
@@ -76,9 +78,8 @@ const maxDeferred = 256
 // labelling runs a Label, and keeps its buffers from run to run.
 type labelling struct {
 	*builder
-	columns   []plan.Column
-	boundKeys []jsonKey
-	memory    *exec.Memory
+	json   *labeljson.Printer
+	memory *exec.Memory
 	// most is how many like rows, or slots at either end of a gap, are worth printing.
 	most int64
 	out  *writer
@@ -89,7 +90,6 @@ type labelling struct {
 	repeats *certainRows
 	labels  [3]*vector.Vector
 	printed []types.Value
-	text    []byte
 }
 
 // answer is a doubtful row, ready to print.

@@ -8,29 +8,6 @@ import (
 	"lacuna/nullsem"
 )
 
-// orderOf returns the keys by which a node's rows are sorted.
-func orderOf(node plan.Node) []plan.SortKey {
-	switch n := node.(type) {
-	case *plan.Sort:
-		return n.Keys
-	case *plan.Filter:
-		return orderOf(n.Input)
-	case *plan.Limit:
-		return orderOf(n.Input)
-	case *plan.DistinctOn:
-		return orderOf(n.Input)
-	}
-	return nil
-}
-
-// isSorted reports whether a node's rows come in an order that the query asked for.
-func isSorted(node plan.Node) bool {
-	if project, ok := node.(*plan.Project); ok {
-		return isSorted(project.Input)
-	}
-	return len(orderOf(node)) > 0
-}
-
 // sortedBy sorts the sure rows. A gap's slots may have joined them, out of order.
 func (r relation) sortedBy(keys []plan.SortKey) relation {
 	if len(keys) > 0 {
@@ -69,7 +46,7 @@ func (b *builder) limit(n *plan.Limit) (relation, error) {
 	inner.Builder = b.Nest([]plan.Column{reach})
 	input.sure = &plan.Limit{Input: input.sure, Count: reach.Ref()}
 	rows, err := inner.source(input)
-	keys := rankKeys(orderOf(n.Input), n.Columns())
+	keys := rankKeys(plan.OrderOf(n.Input), n.Columns())
 	return b.serial(n.Columns(), func(out *writer) error {
 		count, from, err := b.LimitValues(n.Count, n.Offset)
 		if err != nil {
@@ -88,7 +65,7 @@ func (b *builder) limit(n *plan.Limit) (relation, error) {
 			return err
 		}
 		return b.emitCut(all, keys, from, to, out)
-	}).sortedBy(orderOf(n.Input)), err
+	}).sortedBy(plan.OrderOf(n.Input)), err
 }
 
 // emitCut emits the rows that may take the places [from, to).
@@ -133,7 +110,7 @@ func (b *builder) distinctOn(n *plan.DistinctOn) (relation, error) {
 	}
 	keyOf, err := b.compile(plan.Refs(n.Keys), n.Columns())
 	keyOf.seriesOK = make([]bool, len(n.Keys))
-	order := rankKeys(orderOf(n.Input), n.Columns())
+	order := rankKeys(plan.OrderOf(n.Input), n.Columns())
 	return b.serial(n.Columns(), func(out *writer) error {
 		memory := b.NewMemory()
 		defer memory.Release()
@@ -160,5 +137,5 @@ func (b *builder) distinctOn(n *plan.DistinctOn) (relation, error) {
 			err = b.emitCut(parts[i], order, 0, 1, out)
 		}
 		return err
-	}).sortedBy(orderOf(n.Input)), err
+	}).sortedBy(plan.OrderOf(n.Input)), err
 }

@@ -65,7 +65,7 @@ func (s *streamScan) inOrder(out *writer) error {
 		return err
 	}
 	s.gapsSeen = 0
-	if s.byRows && s.last <= shortTimeline {
+	if s.ByRows && s.Last <= shortTimeline {
 		return eachChannel(s.Builder, extent.Channels, s.timelineOf, func(channel archive.Channel, line timeline) error {
 			return s.emitTimeline(channel, line, out)
 		})
@@ -84,27 +84,27 @@ func (s *streamScan) inOrder(out *writer) error {
 }
 
 func (s *streamScan) timelineOf(channel archive.Channel) (line timeline, err error) {
-	line.status, err = s.Snapshot.Status(s.relation, channel.ID, s.to)
-	if err != nil || s.onlyExpected && !line.status.Expected && !line.status.Paused || s.byRows && s.last == 0 {
+	line.status, err = s.Snapshot.Status(s.Relation, channel.ID, s.To)
+	if err != nil || s.OnlyExpected && !line.status.Expected && !line.status.Paused || s.ByRows && s.Last == 0 {
 		return line, err
 	}
-	from := s.from
-	if s.byRows {
-		line.readings, err = s.Snapshot.LastReadings(s.relation, channel.ID, s.to, s.last, s.whole.Source)
+	from := s.From
+	if s.ByRows {
+		line.readings, err = s.Snapshot.LastReadings(s.Relation, channel.ID, s.To, s.Last, s.whole.Source)
 	} else {
-		line.readings, err = s.Snapshot.Readings(s.relation, channel.ID, s.from, s.to, s.whole.Source)
+		line.readings, err = s.Snapshot.Readings(s.Relation, channel.ID, s.From, s.To, s.whole.Source)
 	}
 	if err != nil {
 		return line, err
 	}
-	line.times = line.readings.Cols[s.position(s.stream.Time)].Ints
-	if s.byRows && int64(line.readings.Len) == s.last {
+	line.times = line.readings.Cols[s.position(s.Stream.Time)].Ints
+	if s.ByRows && int64(line.readings.Len) == s.Last {
 		// A gap that ends at this reading must not be cut down to an instant that seems to follow it.
 		from = line.times[0] - 1
 	}
-	due, err := s.due(channel.ID, from, s.to)
+	due, err := s.Due(channel.ID, from, s.To)
 	gaps := due.Gaps
-	if line.end = s.end; due.End < s.to {
+	if line.end = s.End; due.End < s.To {
 		line.end = due.End + 1
 	}
 	for i := range gaps {
@@ -122,7 +122,7 @@ func (s *streamScan) timelineOf(channel archive.Channel) (line timeline, err err
 			line.stretches, i = append(line.stretches, stretch{reading: i}), i+1
 		}
 	}
-	if s.byRows {
+	if s.ByRows {
 		line.stretches = s.lastSlots(line.stretches)
 	}
 	return line, err
@@ -132,20 +132,20 @@ func (s *streamScan) precedes(gap *archive.Gap, line timeline, reading int) bool
 	if at := line.times[reading]; at != gap.First || at != gap.Last || !gap.Numbered {
 		return placeOf(gap) < at
 	}
-	return gap.NumberAt(0) < line.readings.Cols[s.position(s.stream.Sequence)].Ints[reading]
+	return gap.NumberAt(0) < line.readings.Cols[s.position(s.Stream.Sequence)].Ints[reading]
 }
 
 // lastSlots keeps what is, or may be, among the window's last slots.
 func (s *streamScan) lastSlots(stretches []stretch) []stretch {
 	var kept []stretch
-	room := nullsem.Exactly(s.last)
+	room := nullsem.Exactly(s.Last)
 	for _, next := range slices.Backward(stretches) {
 		gap, size := next.gap, nullsem.Exactly(1)
 		switch {
 		case room.Max == 0:
 		case gap == nil:
 			kept = append(kept, stretch{reading: next.reading, perhaps: room.Min == 0})
-		case gap.Last > s.to:
+		case gap.Last > s.To:
 			// The window ends among slots of unknown time, so any of them may be last.
 			size = nullsem.Count{Max: gap.Max}
 			kept = append(kept, stretch{gap: gap, perhaps: gap.Max > room.Min})
@@ -172,8 +172,8 @@ func (s *streamScan) lastSlots(stretches []stretch) []stretch {
 
 func (s *streamScan) emitTimeline(channel archive.Channel, line timeline, out *writer) error {
 	firstGap := slices.IndexFunc(line.stretches, func(s stretch) bool { return s.gap != nil })
-	if s.byRows && len(line.stretches) > 0 && s.shared.WantsStats && (firstGap >= 0 || slices.ContainsFunc(line.readings.Cols, func(v *vector.Vector) bool { return len(v.Nulls) > 0 })) {
-		s.watch(channel).from, _ = line.span(0)
+	if s.ByRows && len(line.stretches) > 0 && s.state.WantsStats && (firstGap >= 0 || slices.ContainsFunc(line.readings.Cols, func(v *vector.Vector) bool { return len(v.Nulls) > 0 })) {
+		s.Channel(channel).From, _ = line.span(0)
 	}
 	timed := slices.Contains(s.node.Source, plan.SlotUntil)
 	for i, next := range line.stretches {
@@ -186,12 +186,12 @@ func (s *streamScan) emitTimeline(channel archive.Channel, line timeline, out *w
 				row, _ = row.Where(nullsem.Perhaps())
 			}
 			if !row.IsSure() && row.Blame == nil && firstGap >= 0 {
-				row.Blame = s.blame(s.watch(channel), line.stretches[firstGap].gap.First)
+				row.Blame = s.Channel(channel).Blame(line.stretches[firstGap].gap.First)
 			}
 			return out.row(row)
 		}
 		if next.gap != nil {
-			if err := s.gapRows(s.watch(channel), *next.gap, until, emit); err != nil {
+			if err := s.gapRows(s.Channel(channel), *next.gap, until, emit); err != nil {
 				return err
 			}
 			continue

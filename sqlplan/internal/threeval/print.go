@@ -1,7 +1,6 @@
 package threeval
 
 import (
-	"math"
 	"slices"
 
 	"lacuna/internal/plan"
@@ -50,7 +49,7 @@ func (l *labelling) print(a answer) error {
 				row = append(row, v.Printed())
 			}
 		}
-		stats, err := l.statsOf(part.Blame)
+		stats, err := l.json.Stats(part.Blame)
 		if err != nil {
 			return err
 		}
@@ -74,60 +73,38 @@ func (l *labelling) boundsOf(row nullsem.Row) types.Value {
 	if !l.state.WantsBounds {
 		return types.Null
 	}
-	text := append(l.text[:0], '{')
-	for _, key := range l.boundKeys {
-		v := row.Values[key.at]
-		if v.IsExact() || v.IsSeries() {
-			continue
+	return l.json.Bounds(func(at int) (nullsem.Bounds, bool) {
+		if v := row.Values[at]; !v.IsExact() && !v.IsSeries() {
+			return nullsem.Narrow(v, row.Present), true
 		}
-		bounds := nullsem.Narrow(v, row.Present)
-		text = l.appendBounds(text, key, bounds.Low, bounds.High, bounds.OrNull)
-	}
-	return l.endBounds(text)
+		return nullsem.Bounds{}, false
+	})
 }
 
-func (l *labelling) appendBounds(text []byte, key jsonKey, low, high types.Value, orNull bool) []byte {
-	// Minus infinity below, and infinity or NaN above, are no bound.
-	if !low.IsFinite() && low.AsFloat() < 0 {
-		low = types.Null
+// printGroup prints a candidate of the plan's Printed aggregate at once, and so not after the sure rows.
+func (l *labelling) printGroup(group []nullsem.Estimate, blame nullsem.Blame) (taken bool, err error) {
+	if !slices.ContainsFunc(l.state.Places[:len(l.state.BoundNames)], func(place int) bool { return !group[place].Exact }) {
+		return false, nil
 	}
-	if !high.IsFinite() && (high.AsFloat() > 0 || math.IsNaN(high.AsFloat())) {
-		high = types.Null
+	bounds := types.Null
+	if l.state.WantsBounds {
+		bounds = l.json.Bounds(func(at int) (nullsem.Bounds, bool) {
+			v := &group[l.state.Places[at]]
+			return nullsem.Bounds{Low: v.Low, High: v.High}, !v.Exact
+		})
 	}
-	t := l.columns[key.at].Type
-	text = l.state.appendJSON(append(append(appendComma(text), key.text...), '['), t, low)
-	if text = l.state.appendJSON(append(text, ", "...), t, high); orNull {
-		text = append(text, `, "or null"`...)
+	stats, err := l.json.Stats(blame)
+	if err != nil {
+		return false, err
 	}
-	return append(text, ']')
-}
-
-func (l *labelling) endBounds(text []byte) types.Value {
-	if l.text = append(text, '}'); len(text) == len("{") {
-		return types.Null
+	row := l.printed[:0]
+	for _, place := range l.state.Places {
+		row = append(row, group[place].Shown)
 	}
-	return l.state.jsonb("", l.text)
-}
-
-// statsOf returns channel_stats.
-func (l *labelling) statsOf(blame nullsem.Blame) (types.Value, error) {
-	if len(blame) == 0 {
-		return types.Null, nil
+	l.printed = append(row, types.NewString(candidate), bounds, stats)
+	for _, flag := range l.state.Flags {
+		v := &group[l.state.Places[flag.At]]
+		l.printed = append(l.printed, types.NewBool(!v.Exact && v.Shown.IsNull()))
 	}
-	head, text := "", l.text[:0]
-	for i, cause := range blame.WorstFirst() {
-		channel, _ := cause.Channel.(*watchedChannel)
-		described, err := channel.description()
-		if err != nil {
-			return types.Null, err
-		}
-		if i == 0 {
-			head = described
-		} else {
-			text = append(append(text, ", "...), described[len("["):]...)
-		}
-		text = channel.appendFirstMissing(text, cause.FirstMissing)
-	}
-	l.text = append(text, ']')
-	return l.state.jsonb(head, l.text), nil
+	return true, l.out.values(l.printed)
 }

@@ -7,20 +7,21 @@ import (
 	"lacuna/internal/plan"
 	"lacuna/internal/vector"
 	"lacuna/nullsem"
+	"lacuna/sqlplan/internal/streamview"
 )
 
-// step is an operator that takes doubtful rows one by one.
-type step func(row nullsem.Row, emit rowSink) error
+// rowFunc is an operator that takes doubtful rows one by one.
+type rowFunc func(row nullsem.Row, emit rowSink) error
 
 // then returns the relation with sure as its plain plan, and each doubtful row passed through next.
-func (r relation) then(sure plan.Node, next step) relation {
+func (r relation) then(sure plan.Node, next rowFunc) relation {
 	return relation{sure: sure, upfront: r.upfront, open: func(emit rowSink) error {
 		return r.open(func(row nullsem.Row) error { return next(row, emit) })
 	}}
 }
 
 // rowByRow passes the sure rows through next as well, for expressions that the plain executor can't run.
-func (b *builder) rowByRow(input relation, columns []plan.Column, next step) (relation, error) {
+func (b *builder) rowByRow(input relation, columns []plan.Column, next rowFunc) (relation, error) {
 	rows, err := b.source(input)
 	return b.serial(columns, func(out *writer) error {
 		emit := out.row
@@ -33,7 +34,7 @@ func (b *builder) filter(input relation, cond plan.Expr) (relation, error) {
 	doubtful, plain := partition(plan.Conjuncts(cond), b.isDoubtful)
 	columns := input.sure.Columns()
 	if len(plain) > 0 {
-		next, err := b.filterStep(plan.AllOf(plain), columns)
+		next, err := b.filterFunc(plan.AllOf(plain), columns)
 		if err != nil {
 			return relation{}, err
 		}
@@ -42,14 +43,14 @@ func (b *builder) filter(input relation, cond plan.Expr) (relation, error) {
 	if len(doubtful) == 0 {
 		return input, nil
 	}
-	next, err := b.filterStep(plan.AllOf(doubtful), columns)
+	next, err := b.filterFunc(plan.AllOf(doubtful), columns)
 	if err != nil {
 		return relation{}, err
 	}
 	return b.rowByRow(input, columns, next)
 }
 
-func (b *builder) filterStep(cond plan.Expr, input []plan.Column) (step, error) {
+func (b *builder) filterFunc(cond plan.Expr, input []plan.Column) (rowFunc, error) {
 	if always, ok := cond.(*plan.Const); ok && always.Value.Bool() {
 		return func(row nullsem.Row, emit rowSink) error { return emit(row) }, nil
 	}
@@ -83,7 +84,7 @@ func (b *builder) project(input relation, output []plan.Column, exprs []plan.Exp
 
 // projectSet runs set-returning functions, whose arguments must be exact.
 func (b *builder) projectSet(input relation, n *plan.ProjectSet) (relation, error) {
-	alone := &plan.ProjectSet{Input: oneRow(), Calls: n.Calls, Ordinality: n.Ordinality}
+	alone := &plan.ProjectSet{Input: plan.OneRow(), Calls: n.Calls, Ordinality: n.Ordinality}
 	unknownArgument := refuse("a set-returning function of an unknown value")
 	for _, call := range n.Calls {
 		if b.isDoubtful(call.Call) {
@@ -96,7 +97,7 @@ func (b *builder) projectSet(input relation, n *plan.ProjectSet) (relation, erro
 		return b.eachSlot(row, func(slot nullsem.Row) error {
 			exact, wider := nullsem.AllExact(calls.outerValues(slot.Values)), slot.IsWiderAt(calls.positions...)
 			switch {
-			case !exact && (slot.IsPhantom() || isAbsent(slot)):
+			case !exact && (slot.IsPhantom() || streamview.BlamesAbsent(slot)):
 				return emit(anyNumberOf(slot, n.Columns()))
 			case !exact:
 				return unknownArgument

@@ -10,12 +10,13 @@ import (
 	"lacuna/nullsem"
 	"lacuna/sqlplan/internal/exec"
 	"lacuna/sqlplan/internal/physical"
+	"lacuna/sqlplan/internal/streamview"
 )
 
 // streamScan reads a stream's slots: its readings, and the gaps between them.
 type streamScan struct {
 	*builder
-	*streamView
+	*streamview.View
 	node *plan.Scan
 	// whole is node's stored columns, with the key, time, sequence and what marks need, and
 	// only the conditions that no unknown touches.
@@ -23,13 +24,13 @@ type streamScan struct {
 	// extent says which channels and times those conditions leave.
 	extent *exec.StreamScan
 	// generic holds, by column, the unknown that all generic rows share where their bounds are alike.
-	generic []nullsem.Value
-	limits  []nullsem.Limits
-	// marks has the measures with an unknown_when, and checks those whose limits differ from gap to gap.
-	marks  map[int]mark
-	checks map[int]*measureCheck
+	generic      []nullsem.Value
+	limits       []nullsem.Limits
+	declarations *streamview.Declarations
+	// marks has the measures with an unknown_when.
+	marks map[int]mark
 	// sieve is the scan's filter, if a row with wider bounds passes it wherever a narrower one does.
-	sieve step
+	sieve rowFunc
 	// blanks is the last run of NULLs that isSlot met.
 	blanks blankRun
 	// gapsSeen counts the gaps of this run.
@@ -61,14 +62,14 @@ func (b *builder) scan(n *plan.Scan) (rel relation, s *streamScan, err error) {
 
 func (s *streamScan) prepare() (_ relation, err error) {
 	b, n := s.builder, s.node
-	if s.streamView, err = b.view(n); err != nil {
+	if s.View, err = b.state.views.Of(b.Builder, n); err != nil {
 		return relation{}, err
 	}
 	s.planWhole()
 	if err := s.bindMarks(); err != nil {
 		return relation{}, err
 	}
-	if s.planChecks(); s.hasConstantBounds() {
+	if s.declarations = s.Declarations(n.Source); s.hasConstantBounds() {
 		s.folder = b.wants.folder
 	}
 	if s.extent, err = b.NewStreamScan(physical.NewScan(s.whole)); err != nil {
@@ -85,20 +86,20 @@ func (s *streamScan) prepare() (_ relation, err error) {
 }
 
 func (s *streamScan) planWhole() {
-	whole, known := &plan.Scan{Relation: s.relation}, plan.ColumnSet{}
+	whole, known := &plan.Scan{Relation: s.Relation}, plan.ColumnSet{}
 	s.whole = whole
 	for i, column := range s.node.Output {
 		if source := s.node.Source[i]; source >= 0 {
 			whole.Output, whole.Source = append(whole.Output, column), append(whole.Source, source)
 		}
 	}
-	for _, source := range append([]int{s.stream.Time, s.stream.Sequence}, s.stream.Key...) {
+	for _, source := range append([]int{s.Stream.Time, s.Stream.Sequence}, s.Stream.Key...) {
 		if source >= 0 {
 			s.read(source)
 		}
 	}
 	for i, column := range whole.Output {
-		if !s.stream.IsMeasure(whole.Source[i]) {
+		if !s.Stream.IsMeasure(whole.Source[i]) {
 			known[column.ID] = column
 		}
 	}
@@ -116,10 +117,10 @@ func (s *streamScan) position(source int) int { return slices.Index(s.whole.Sour
 // unordered reads complete readings with a plain scan. The gaps, and the readings
 // that lack a value, are found apart, mostly from summaries.
 func (s *streamScan) unordered() (relation, error) {
-	time := s.whole.Output[s.position(s.stream.Time)]
+	time := s.whole.Output[s.position(s.Stream.Time)]
 	inWindow := []plan.Expr{
-		&plan.Compare{Op: plan.Ge, Left: time.Ref(), Right: constant(types.NewInt(s.from), time.Type)},
-		&plan.Compare{Op: plan.Le, Left: time.Ref(), Right: constant(types.NewInt(s.to), time.Type)},
+		&plan.Compare{Op: plan.Ge, Left: time.Ref(), Right: constant(types.NewInt(s.From), time.Type)},
+		&plan.Compare{Op: plan.Le, Left: time.Ref(), Right: constant(types.NewInt(s.To), time.Type)},
 	}
 	complete, lacking := *s.whole, *s.whole
 	lacks, has := s.lackTests()
@@ -128,7 +129,7 @@ func (s *streamScan) unordered() (relation, error) {
 		s.Builder = s.Assuming(has, &s.lacksNothing)
 	}
 	var incomplete exec.Operator
-	test, err := s.filterStep(plan.AllOf(s.node.Filter), s.node.Output)
+	test, err := s.filterFunc(plan.AllOf(s.node.Filter), s.node.Output)
 	if len(s.node.Filter) > len(s.whole.Filter) && !slices.ContainsFunc(s.node.Filter, func(e plan.Expr) bool { return plan.CallsHistory(e) || ownArguments(e, s.node.Output) == nil }) {
 		s.sieve = test
 	}
@@ -148,20 +149,20 @@ func (s *streamScan) unordered() (relation, error) {
 func (s *streamScan) doubtfulRows(incomplete exec.Operator, emit rowSink) error {
 	s.lacksNothing = false
 	extent, err := s.extent.Extent()
-	if extent = extent.Within(s.from, s.to); err != nil || extent.Empty() {
+	if extent = extent.Within(s.From, s.To); err != nil || extent.Empty() {
 		return err
 	}
 	mayLack, err := s.emitGaps(extent, emit)
 	if s.lacksNothing = err == nil && !mayLack; err != nil || !mayLack || incomplete == nil {
 		return err
 	}
-	key := make([]types.Value, len(s.stream.Key))
+	key := make([]types.Value, len(s.Stream.Key))
 	return incomplete.Run([]exec.Sink{func(batch *vector.Batch) error {
 		for i := range batch.Len {
-			for k, source := range s.stream.Key {
+			for k, source := range s.Stream.Key {
 				key[k] = batch.Cols[s.position(source)].Value(i)
 			}
-			channel, _ := s.Snapshot.Channel(s.relation, key)
+			channel, _ := s.Snapshot.Channel(s.Relation, key)
 			row, err := s.readingRow(channel, batch, i, nullsem.Value{})
 			if err == nil {
 				err = emit(row)
@@ -176,7 +177,7 @@ func (s *streamScan) doubtfulRows(incomplete exec.Operator, emit rowSink) error 
 
 // readingRow returns reading i of a batch of the whole scan's columns. Until is when its slot ends.
 func (s *streamScan) readingRow(channel archive.Channel, batch *vector.Batch, i int, until nullsem.Value) (nullsem.Row, error) {
-	at := batch.Cols[s.position(s.stream.Time)].Ints[i]
+	at := batch.Cols[s.position(s.Stream.Time)].Ints[i]
 	row := nullsem.SureRow(make([]nullsem.Value, len(s.node.Source)))
 	for c, source := range s.node.Source {
 		if source < 0 {
@@ -194,33 +195,33 @@ func (s *streamScan) readingRow(channel archive.Channel, batch *vector.Batch, i 
 		if row.Values[c] = nullsem.Exact(v); !lacks {
 			continue
 		}
-		watched := s.watch(channel)
-		if s.byRows && watched.from == s.from {
+		viewed := s.Channel(channel)
+		if s.ByRows && viewed.From == s.From {
 			// With no gap among its last slots, its window starts at the first of these readings.
-			watched.from = batch.Cols[s.position(s.stream.Time)].Ints[0]
+			viewed.From = batch.Cols[s.position(s.Stream.Time)].Ints[0]
 		}
-		limits, err := s.limitsOf(watched, source, at, at, "")
+		limits, err := s.declarations.Limits(viewed, source, at, at, "")
 		if err != nil {
 			return row, err
 		}
 		var id *slotID
-		if s.stream.Sequence >= 0 {
-			id = &slotID{earliest: at, latest: at, number: batch.Cols[s.position(s.stream.Sequence)].Ints[i], received: true}
-		} else if s.stream.Keyed {
+		if s.Stream.Sequence >= 0 {
+			id = &slotID{earliest: at, latest: at, number: batch.Cols[s.position(s.Stream.Sequence)].Ints[i], received: true}
+		} else if s.Stream.Keyed {
 			id = &slotID{earliest: at, latest: at, received: true}
 		}
-		row.Values[c] = s.identified(watched, id, source, func() nullsem.Value { return limits.Lacking(at, stored) })
-		row.Blame = s.blame(watched, at)
+		row.Values[c] = s.identified(viewed, id, source, func() nullsem.Value { return limits.Lacking(at, stored) })
+		row.Blame = viewed.Blame(at)
 	}
 	return row, s.state.memory.Resize(int64(len(s.state.unknowns)) * rowBytes(0))
 }
 
 // identified returns the same unknown each time that it is asked for one slot's column.
-func (s *streamScan) identified(channel *watchedChannel, id *slotID, column int, create func() nullsem.Value) nullsem.Value {
+func (s *streamScan) identified(channel *streamview.Channel, id *slotID, column int, create func() nullsem.Value) nullsem.Value {
 	if id == nil || s.state.unknowns == nil {
 		return create()
 	}
-	key := slotColumn{stream: s.relation.ID, channel: channel.ID, slotID: *id, column: column}
+	key := slotColumn{stream: s.Relation.ID, channel: channel.ID, slotID: *id, column: column}
 	v, ok := s.state.unknowns[key]
 	if !ok {
 		v = create()

@@ -5,21 +5,13 @@ import (
 
 	"lacuna/archive"
 	"lacuna/sqlplan/internal/exec"
+	"lacuna/sqlplan/internal/streamview"
 )
 
 // This file is for a label whose plan names a Scan, and so can be computed for each partition of the channels alone.
 
-// Window is a history clause that has been worked out, in the form that every partition is given.
-type Window struct {
-	From, To, End, Last                 int64
-	ByRows, OnlyExpected, Present, Open bool
-}
-
-// Window returns the window of the label's scan.
-func (l *Labeller) Window() Window {
-	w := l.b.state.onlyScan.streamView.window
-	return Window{From: w.from, To: w.to, End: w.end, Last: w.last, ByRows: w.byRows, OnlyExpected: w.onlyExpected, Present: w.present, Open: w.open}
-}
+// Window returns the window of the label's scan, which every partition must be given.
+func (l *Labeller) Window() streamview.Window { return l.b.state.onlyScan.View.Window }
 
 // Channels returns the channels to partition. It returns none if only Rows can give the answer:
 // there is nothing to read, or the query asks for a channel that does not exist, which no partition could tell.
@@ -30,7 +22,7 @@ func (l *Labeller) Channels() ([]archive.Channel, error) {
 		return nil, err
 	}
 	absent, err := scan.absentKeys(extent.Channels)
-	if err != nil || len(absent) > 0 || !scan.byRows && extent.Within(scan.from, scan.to).Empty() {
+	if err != nil || len(absent) > 0 || !scan.ByRows && extent.Within(scan.From, scan.To).Empty() {
 		return nil, err
 	}
 	return extent.Channels, nil
@@ -44,7 +36,7 @@ func (l *Labeller) sliced(plain *exec.Builder) exec.Operator {
 		if err != nil {
 			return err
 		}
-		extent = extent.Within(scan.from, scan.to)
+		extent = extent.Within(scan.From, scan.To)
 		parts, err := plain.SliceChannels(scan.whole, extent)
 		if err != nil {
 			return err
@@ -58,7 +50,7 @@ func (l *Labeller) sliced(plain *exec.Builder) exec.Operator {
 			return func(slice int, sink exec.Sink) error {
 				own := worker.b.state.onlyScan
 				own.census, own.slice = census, slice
-				clear(own.channels)
+				own.ForgetChannels()
 				return worker.Rows.Run([]exec.Sink{sink})
 			}, err
 		})
@@ -82,7 +74,7 @@ func (c *gapCensus) before(slice int) (total int, _ error) {
 		if c.counts[at].Load() == 0 {
 			count := 0
 			for _, channel := range c.slices[at] {
-				due, err := c.scan.due(channel.ID, c.extent.From, c.extent.To)
+				due, err := c.scan.Due(channel.ID, c.extent.From, c.extent.To)
 				if count += len(due.Gaps); err != nil {
 					return 0, err
 				}

@@ -65,7 +65,7 @@ func (c *compiler) subquery(e *plan.Subquery) (expr, error) {
 		input = &plan.Project{Input: e.Input}
 	}
 	s := &subquery{Subquery: e, input: c.correlate(input, c.input), memory: c.NewMemory()}
-	if s.input.wants = c.witness.wantsOf(e); e.Kind == plan.Any {
+	if s.input.wants = c.state.wantsOf(e); e.Kind == plan.Any {
 		if err := s.compileTest(c); err != nil {
 			return nil, err
 		}
@@ -155,7 +155,7 @@ func (s *subquery) settle(answer *subqueryAnswer) error {
 	case plan.Scalar:
 		return answer.loadScalar(s.memory)
 	case plan.Array:
-		answer.loadArray(isSorted(s.Input))
+		answer.loadArray(plan.IsSorted(s.Input))
 	default:
 		answer.rows.doubtful = condensed(answer.rows.doubtful)
 	}
@@ -267,7 +267,7 @@ func (s *subquery) keepEnds(rows *stored) {
 
 // condensed does the same for doubtful rows.
 func condensed(rows []nullsem.Row) []nullsem.Row {
-	if len(rows) <= maxStrays {
+	if len(rows) <= maxCompared {
 		return rows
 	}
 	series, others := partition(rows, func(row nullsem.Row) bool { return row.Slots > 1 })

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"lacuna/archive"
+	"lacuna/internal/catalog"
 	"lacuna/internal/eval"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
@@ -26,11 +27,11 @@ type mark struct {
 func (s *streamScan) bindMarks() error {
 	conds := map[int]plan.Expr{}
 	for _, source := range s.node.Source {
-		text := s.stream.Measures[source].UnknownWhen
+		text := s.Stream.Measures[source].UnknownWhen
 		if text == "" {
 			continue
 		}
-		bound, err := write.BindText(text, write.UnknownPlace(s.relation), bind.Options{Style: types.DefaultStyle()})
+		bound, err := write.BindText(text, write.UnknownPlace(s.Relation), bind.Options{Style: types.DefaultStyle()})
 		if err != nil {
 			return err
 		}
@@ -59,7 +60,7 @@ func (s *streamScan) bindMarks() error {
 // read returns a column of the relation as the whole scan has it, which it does from now on.
 func (s *streamScan) read(source int) plan.Column {
 	if !slices.Contains(s.whole.Source, source) {
-		declared := s.relation.Columns[source]
+		declared := s.Relation.Columns[source]
 		s.whole.Output, s.whole.Source = append(s.whole.Output, s.state.ids.NewColumn(declared.Name, declared.Type)), append(s.whole.Source, source)
 	}
 	return s.whole.Output[s.position(source)]
@@ -70,11 +71,11 @@ func (s *streamScan) read(source int) plan.Column {
 func (s *streamScan) lackTests() (lacks, has []plan.Expr) {
 	for i, column := range s.node.Output {
 		source := s.node.Source[i]
-		if source < 0 || !s.stream.IsMeasure(source) {
+		if source < 0 || !s.Stream.IsMeasure(source) {
 			continue
 		}
 		isNull := &plan.IsNull{Arg: column.Ref()}
-		nullLacks := s.nullIsUnknown(source) && !s.relation.Columns[source].NotNull
+		nullLacks := s.nullIsUnknown(source) && !s.Relation.Columns[source].NotNull
 		if nullLacks {
 			lacks = append(lacks, isNull)
 		}
@@ -104,5 +105,50 @@ func (s *streamScan) lacks(batch *vector.Batch, i, source int, v types.Value) (l
 			return true, v, err
 		}
 	}
-	return v.IsNull() && s.nullIsUnknown(source) || archive.IsNaN(v) && s.stream.IsMeasure(source), types.Null, nil
+	return v.IsNull() && s.nullIsUnknown(source) || archive.IsNaN(v) && s.Stream.IsMeasure(source), types.Null, nil
+}
+
+func (s *streamScan) nullIsUnknown(column int) bool {
+	return s.Stream.IsMeasure(column) && !s.Stream.Measures[column].Optional
+}
+
+// blankRun is a time in which a measure of a channel has no known value: (before, after).
+type blankRun struct {
+	channel       archive.ChannelID
+	column        int
+	before, after int64
+}
+
+// isSlot reports whether a value of a measure was due in a reading that has none. It was not in a
+// stray row between two slots, such as one in which a logger notes an event.
+func (s *streamScan) isSlot(channel archive.ChannelID, column int, at int64) (bool, error) {
+	status, err := s.Snapshot.Status(s.Relation, channel, at)
+	period := status.Period.Microseconds()
+	if err != nil || period == 0 {
+		return true, err
+	}
+	run := &s.blanks
+	if run.channel != channel || run.column != column || at <= run.before || at >= run.after {
+		*run = blankRun{channel: channel, column: column}
+		if run.before, err = s.knownAt(s.Snapshot.KnownBefore, channel, column, at, -archive.Horizon); err != nil {
+			return true, err
+		}
+		if run.after, err = s.knownAt(s.Snapshot.KnownAfter, channel, column, at, archive.Horizon); err != nil {
+			return true, err
+		}
+	}
+	// Readings at one instant differ by their numbers, and each is a slot.
+	nearest := min(at-run.before, run.after-at)
+	return nearest == 0 || nearest >= period/2 && run.after-run.before > period+period/4, nil
+}
+
+type knownSearch func(*catalog.Relation, archive.ChannelID, int, int64) (archive.Known, bool, error)
+
+// knownAt returns the time of the value that a search finds, or else none.
+func (s *streamScan) knownAt(search knownSearch, channel archive.ChannelID, column int, at, none int64) (int64, error) {
+	known, found, err := search(s.Relation, channel, column, at)
+	if !found {
+		return none, err
+	}
+	return known.Time, err
 }

@@ -10,6 +10,7 @@ import (
 	"lacuna/internal/vector"
 	"lacuna/nullsem"
 	"lacuna/sqlplan/internal/exec"
+	"lacuna/sqlplan/internal/streamview"
 )
 
 // An unserved channel is one gap of unknown size, whose worlds include whatever the
@@ -21,16 +22,16 @@ import (
 const unservedHint = "Try again in a few seconds, or leave those channels out; lacuna.nodes shows who serves what."
 
 // checkServed is called with each gap before it becomes rows.
-func (s *streamScan) checkServed(channel *watchedChannel, gap archive.Gap) error {
+func (s *streamScan) checkServed(channel *streamview.Channel, gap archive.Gap) error {
 	if gap.Reason != archive.GapUnserved {
 		return nil
 	}
-	if channel.unserved = s.Snapshot.Unserved(s.relation, channel.ID); channel.unserved == nil {
-		return sqlerr.New(sqlerr.InternalError, `a channel of stream "%s" is both served and not`, s.relation.Name)
+	if channel.Unserved = s.Snapshot.Unserved(s.Relation, channel.ID); channel.Unserved == nil {
+		return sqlerr.New(sqlerr.InternalError, `a channel of stream "%s" is both served and not`, s.Relation.Name)
 	}
-	s.state.noteUnserved(channel.unserved)
+	s.state.noteUnserved(channel.Unserved)
 	if s.state.Inspects {
-		return sqlerr.From(channel.unserved).
+		return sqlerr.From(channel.Unserved).
 			WithDetail("is_missing, coverage, lower_bound and upper_bound tell what the archive holds, and part of it cannot be read.").
 			WithHint(unservedHint)
 	}
@@ -93,17 +94,10 @@ func (l *Labeller) Finish(rows exec.Operator) (exec.Operator, error) {
 	})
 }
 
-func isUnserved(row nullsem.Row) bool {
-	return slices.ContainsFunc(row.Blame, func(cause nullsem.Cause) bool {
-		channel, _ := cause.Channel.(*watchedChannel)
-		return channel.unserved != nil
-	})
-}
-
 // takeFailing is for ANSWERS WITH IMPOSSIBLE. An unserved channel may really hold readings that
 // fail the condition, besides any that meet it, so its row is given in both classes.
 func (l *labelling) takeFailing(row nullsem.Row, cond nullsem.Value) error {
-	if !isUnserved(row) {
+	if !streamview.BlamesUnserved(row) {
 		return nil
 	}
 	if failing, ok := row.Where(nullsem.Not(nullsem.IsTrue(cond))); ok {

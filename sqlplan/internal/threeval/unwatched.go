@@ -2,7 +2,6 @@ package threeval
 
 import (
 	"slices"
-	"strings"
 
 	"lacuna/archive"
 	"lacuna/internal/catalog"
@@ -10,6 +9,8 @@ import (
 	"lacuna/internal/types"
 	"lacuna/nullsem"
 	"lacuna/sqlplan/internal/physical"
+	"lacuna/sqlplan/internal/streamview"
+	"lacuna/sqlplan/internal/witness"
 )
 
 // unwatchedScan makes the rows of a stream's unwatched time.
@@ -19,11 +20,14 @@ type unwatchedScan struct {
 	// aboutChannels is whether a condition depends on a key column. If none does, no row is
 	// about some channels rather than others, and only the time before the stream began counts.
 	aboutChannels bool
-	// conds are all the scan's conditions, and filter their step once it is needed.
+	// conds are all the scan's conditions, and filter their rowFunc once it is needed.
 	conds  []plan.Expr
-	filter step
+	filter rowFunc
 
-	asked askedKeys
+	named *witness.Named
+	// absent is what absentKeys returns, once known.
+	absent      [][]types.Value
+	knowsAbsent bool
 	// oldest is what oldestOf returns, once known.
 	oldest *beforeStream
 	// stranger is made when first needed.
@@ -38,18 +42,17 @@ func (b *builder) scanWithUnwatched(n *plan.Scan) (relation, error) {
 	if err != nil || scan == nil {
 		return rel, err
 	}
-	s := &unwatchedScan{streamScan: scan, above: b.wants, conds: n.Filter}
+	s := &unwatchedScan{streamScan: scan, above: b.wants, conds: n.Filter, named: witness.NamedBy(n, b.Value)}
 	for i, column := range n.Output {
-		s.aboutChannels = s.aboutChannels || slices.Contains(s.stream.Key, n.Source[i]) && b.witness.tested.Has(column.ID)
+		s.aboutChannels = s.aboutChannels || slices.Contains(s.Stream.Key, n.Source[i]) && b.state.tested.Any(column)
 	}
-	s.asked.terms = s.equalities()
 	if n == b.state.Scan {
 		b.state.onlyScan = s
 	}
 	s.pinsChannel = s.above.phantoms && physical.PartitioningOf(s.whole).DeterminesChannel(nil)
 	open := rel.open
 	rel.open = func(emit rowSink) error {
-		if err := open(emit); err != nil || s.byRows && s.last == 0 {
+		if err := open(emit); err != nil || s.ByRows && s.Last == 0 {
 			return err
 		}
 		return s.emitUnwatched(emit)
@@ -60,7 +63,7 @@ func (b *builder) scanWithUnwatched(n *plan.Scan) (relation, error) {
 func (s *unwatchedScan) emitUnwatched(emit rowSink) error {
 	// An owner and a slice see only some of the channels, and need not speak for the others.
 	seesAll := !s.IsFragment && s.slice == 0
-	if !s.above.phantoms && (!seesAll || len(s.asked.terms) == 0 && len(s.Snapshot.Channels(s.relation)) > 0) {
+	if !s.above.phantoms && (!seesAll || s.named.IsEmpty() && len(s.Snapshot.Channels(s.Relation)) > 0) {
 		return nil
 	}
 	extent, err := s.extent.Extent()
@@ -69,7 +72,7 @@ func (s *unwatchedScan) emitUnwatched(emit rowSink) error {
 	}
 	filtered := func(row nullsem.Row) (err error) {
 		if s.filter == nil {
-			if s.filter, err = s.filterStep(plan.AllOf(s.conds), s.node.Output); err != nil {
+			if s.filter, err = s.filterFunc(plan.AllOf(s.conds), s.node.Output); err != nil {
 				return err
 			}
 		}
@@ -106,7 +109,7 @@ func (s *unwatchedScan) emitPhantoms(channels []archive.Channel, emit rowSink) e
 func (s *unwatchedScan) emitGapsOf(channel archive.Channel, gaps []archive.Gap, emit rowSink) error {
 	for _, gap := range gaps {
 		row := s.unwatchedRow(channel.ID, nullsem.ExactValues(channel.Key), timeIn(gap), gap)
-		if err := emit(row.AsPhantom(s.blameUnwatched(s.watch(channel), gap))); err != nil {
+		if err := emit(row.AsPhantom(s.Channel(channel).BlameUnwatched(firstOf(gap)))); err != nil {
 			return err
 		}
 	}
@@ -137,16 +140,16 @@ func (s *unwatchedScan) oldestOf(channels []archive.Channel) (*beforeStream, err
 		if err != nil {
 			return nil, err
 		}
-		known, found, err := s.Snapshot.KnownAfter(s.relation, channel.ID, -1, catalog.Always)
+		known, found, err := s.Snapshot.KnownAfter(s.Relation, channel.ID, -1, catalog.Always)
 		switch {
-		case err != nil || found && len(gaps) == 0 && (s.byRows || s.from == catalog.Always || known.Time <= s.from):
+		case err != nil || found && len(gaps) == 0 && (s.ByRows || s.From == catalog.Always || known.Time <= s.From):
 			return &beforeStream{}, err
 		case len(gaps) > 0 && (oldest.gaps == nil || found && known.Time < at):
 			if oldest.Channel, oldest.gaps = channel, gaps; found {
 				at = known.Time
 			}
 		case found && len(gaps) == 0 && known.Time < watched:
-			status, err := s.Snapshot.Status(s.relation, channel.ID, known.Time)
+			status, err := s.Snapshot.Status(s.Relation, channel.ID, known.Time)
 			if watched = min(watched, known.Time-status.Period.Microseconds()); err != nil {
 				return nil, err
 			}
@@ -161,25 +164,25 @@ func (s *unwatchedScan) oldestOf(channels []archive.Channel) (*beforeStream, err
 
 // gapsBefore returns the unwatched time in a channel's window. It may run on any goroutine.
 func (s *unwatchedScan) gapsBefore(channel archive.Channel) ([]archive.Gap, error) {
-	if !s.byRows {
-		return s.Snapshot.Unwatched(s.relation, channel.ID, s.from, s.to)
+	if !s.ByRows {
+		return s.Snapshot.Unwatched(s.Relation, channel.ID, s.From, s.To)
 	}
 	// A window of n slots reaches back that far only on a channel that has fewer.
-	readings, err := s.Snapshot.LastReadings(s.relation, channel.ID, s.to, s.last, []int{s.stream.Time})
-	if err != nil || int64(readings.Len) == s.last {
+	readings, err := s.Snapshot.LastReadings(s.Relation, channel.ID, s.To, s.Last, []int{s.Stream.Time})
+	if err != nil || int64(readings.Len) == s.Last {
 		return nil, err
 	}
-	lost, err := s.Snapshot.Gaps(s.relation, channel.ID, catalog.Always, s.to)
-	room := s.last - int64(readings.Len)
+	lost, err := s.Snapshot.Gaps(s.Relation, channel.ID, catalog.Always, s.To)
+	room := s.Last - int64(readings.Len)
 	for _, gap := range lost {
-		if gap.Last <= s.to {
+		if gap.Last <= s.To {
 			room -= min(room, gap.Min)
 		}
 	}
 	if err != nil || room == 0 {
 		return nil, err
 	}
-	gaps, err := s.Snapshot.Unwatched(s.relation, channel.ID, catalog.Always+1, s.to)
+	gaps, err := s.Snapshot.Unwatched(s.Relation, channel.ID, catalog.Always+1, s.To)
 	for i := range gaps {
 		gaps[i].Max = room
 	}
@@ -191,18 +194,18 @@ func (s *unwatchedScan) gapsBefore(channel archive.Channel) ([]archive.Gap, erro
 func (s *unwatchedScan) unwatchedRow(channel archive.ChannelID, key []nullsem.Value, time nullsem.Value, gap archive.Gap) nullsem.Row {
 	values := make([]nullsem.Value, len(s.node.Source))
 	for c, source := range s.node.Source {
-		switch part := slices.Index(s.stream.Key, source); {
+		switch part := slices.Index(s.Stream.Key, source); {
 		case source < 0:
 			values[c] = slotValue(source, channel, time, nullsem.Unknown(nullsem.Range(time.Bounds().Low, types.NewInt(s.holdsUntil(channel)))))
 		case part >= 0:
 			values[c] = key[part]
-		case source == s.stream.Time:
+		case source == s.Stream.Time:
 			values[c] = time
-		case source == s.stream.Sequence:
+		case source == s.Stream.Sequence:
 			values[c] = s.numbersOf(gap)
 		default:
-			bounds := s.Ranges[source].Intersect(nullsem.OfType(s.relation.Columns[source].Type))
-			bounds.OrNull = s.stream.Measures[source].Optional
+			bounds := s.Ranges[source].Intersect(nullsem.OfType(s.Relation.Columns[source].Type))
+			bounds.OrNull = s.Stream.Measures[source].Optional
 			values[c] = nullsem.Missing(bounds, &nullsem.Origin{})
 		}
 	}
@@ -222,32 +225,13 @@ func timeIn(gap archive.Gap) nullsem.Value {
 
 // holdsUntil returns the latest time until which an unwatched reading may hold.
 func (s *unwatchedScan) holdsUntil(channel archive.ChannelID) int64 {
-	if channel < firstAbsent {
+	if channel < streamview.FirstAbsent {
 		// Without the first reading, the window's end is a bound too.
-		if known, found, err := s.Snapshot.KnownAfter(s.relation, channel, -1, catalog.Always); err == nil && found {
-			return min(s.end, known.Time)
+		if known, found, err := s.Snapshot.KnownAfter(s.Relation, channel, -1, catalog.Always); err == nil && found {
+			return min(s.End, known.Time)
 		}
 	}
-	return s.end
-}
-
-// unwatchedChannel is a channel that a row's marks blame.
-type unwatchedChannel struct{ *watchedChannel }
-
-// Coverage implements nullsem.Channel.
-func (unwatchedChannel) Coverage() float64 { return 0 }
-
-// Compare implements nullsem.Channel.
-func (c unwatchedChannel) Compare(other nullsem.Channel) int {
-	o, _ := other.(unwatchedChannel)
-	return c.watchedChannel.Compare(o.watchedChannel)
-}
-
-func (s *unwatchedScan) blameUnwatched(channel *watchedChannel, gap archive.Gap) nullsem.Blame {
-	if !s.shared.WantsStats {
-		return nil
-	}
-	return nullsem.Blame{{Channel: unwatchedChannel{channel}, FirstMissing: firstOf(gap)}}
+	return s.End
 }
 
 // firstOf returns when a gap begins, which is minus infinity in a window with no start.
@@ -256,36 +240,4 @@ func firstOf(gap archive.Gap) int64 {
 		return catalog.Always
 	}
 	return gap.First
-}
-
-// explain returns the blame of a row's marks as channel_stats shows it.
-func (w *witness) explain(marks nullsem.Blame) (nullsem.Blame, error) {
-	if w.explained == nil {
-		w.explained = map[*watchedChannel]*watchedChannel{}
-	}
-	blame := slices.Clone(marks)
-	for i, cause := range blame {
-		blamed, _ := cause.Channel.(unwatchedChannel)
-		if blame[i].Channel = blamed.watchedChannel; blamed.ID >= firstAbsent || blamed.unserved != nil {
-			continue
-		}
-		if w.explained[blamed.watchedChannel] == nil {
-			// A copy, since other rows may blame the channel for its gaps alone.
-			blamed.count()
-			channel := *blamed.watchedChannel
-			channel.expected.Max, channel.described = nullsem.Unbounded, ""
-			described, err := channel.description()
-			if err != nil {
-				return nil, err
-			}
-			channel.described, w.explained[blamed.watchedChannel] = describeUnwatched(described), &channel
-		}
-		blame[i].Channel = w.explained[blamed.watchedChannel]
-	}
-	return blame, nil
-}
-
-func describeUnwatched(described string) string {
-	const last = `, "first_missing": `
-	return strings.TrimSuffix(described, last) + `, "unwatched": true` + last
 }

@@ -10,11 +10,11 @@ import (
 )
 
 // emitGroup emits a group with an exact key. Sure is its row of the plain plan, if hasSure.
-func (a *aggregation) emitGroup(g *group, sure []types.Value, hasSure bool, strays *strayRows, out *writer) error {
+func (a *aggregation) emitGroup(g *group, sure []types.Value, hasSure bool, ungrouped *ungroupedRows, out *writer) error {
 	g.done = true
 	members := g.members
-	if len(a.strays) > 0 {
-		members = append(members, strays.joining(g.key)...)
+	if len(a.ungrouped) > 0 {
+		members = append(members, ungrouped.joining(g.key)...)
 	} else if hasSure && a.printer != nil {
 		if taken, err := a.emitDirect(g, sure); taken || err != nil {
 			return err
@@ -107,4 +107,20 @@ func (a *aggregation) widen(i int, sure []types.Value, members []nullsem.Row) bo
 	call := &a.calls[i]
 	return a.FastPaths && call.bounder != nil && call.bounder.Widen != nil && call.lost.Find(members, call.filter, call.end) &&
 		call.bounder.Widen(sure[a.keys+i], sure[call.helpersAt:], &call.lost, &a.widened[a.keys+i])
+}
+
+// A group whose every call has a widener is present in every world, and nothing relates its
+// results. If they go unchanged to the label it needs no terms: its bounds are printed as they are.
+
+// emitDirect offers the label a group that has sure rows, and no ungrouped rows.
+func (a *aggregation) emitDirect(g *group, sure []types.Value) (taken bool, err error) {
+	for i := range a.calls {
+		if !a.widen(i, sure, g.members) {
+			return false, nil
+		}
+	}
+	for i := range a.keys {
+		a.widened[i].Shown, a.widened[i].Exact = g.key[i].Shown(), true
+	}
+	return a.printer.printGroup(a.widened, withBlameOf(nil, g.members))
 }

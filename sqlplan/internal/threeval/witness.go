@@ -1,12 +1,11 @@
 package threeval
 
 import (
-	"maps"
 	"slices"
 
 	"lacuna/internal/plan"
-	"lacuna/internal/types"
 	"lacuna/nullsem"
+	"lacuna/sqlplan/internal/streamview"
 )
 
 // An all-clear needs a witness: a row is a candidate if readings in unwatched time could
@@ -23,16 +22,6 @@ import (
 // A condition on a wider value makes a row frail, and makes a phantom of one that failed.
 // A phantom that may match makes an anti join's row frail. At the top, phantoms are dropped,
 // frail rows become candidates, and wider values are forgotten unless a condition decided them.
-
-// witness is what the whole plan says about where unwatched time matters.
-type witness struct {
-	// tested holds the columns that a condition depends on.
-	tested plan.ColumnSet
-	// absent holds the channels that were asked for and do not exist.
-	absent map[absentKey]*watchedChannel
-	// explained holds, for a channel that exists, its statistics with unwatched time counted.
-	explained map[*watchedChannel]*watchedChannel
-}
 
 // wants is what the operators above a node have a use for. Nothing else need be made.
 type wants struct {
@@ -74,172 +63,32 @@ func (b *builder) buildWanting(w wants, node plan.Node) (relation, error) {
 	return b.build(node)
 }
 
-// witnessed builds a label's whole input, whose rows have no marks.
-func (b *builder) witnessed(node plan.Node) (relation, error) {
-	b.witness = &witness{tested: plan.ColumnSet{}}
-	b.witness.survey(node)
+// buildTop builds a label's whole input, whose rows have no marks.
+func (b *builder) buildTop(node plan.Node) (source, error) {
 	rel, err := b.build(node)
 	if err != nil {
-		return rel, err
+		return source{}, err
 	}
 	printed := b.state.Visible
 	if b.state.Answers == plan.AnswersWithImpossible {
 		printed = len(node.Columns())
 	}
-	return rel.then(rel.sure, func(row nullsem.Row, emit rowSink) (err error) {
+	return b.source(rel.then(rel.sure, func(row nullsem.Row, emit rowSink) error {
 		marks := row.Unwatched
 		switch row.Unwatched = nil; {
 		case marks == nil:
 		case marks.Phantom:
 			return nil
 		case marks.Frail || slices.ContainsFunc(marks.Wider, func(w nullsem.Wider) bool { return w.Decided && w.At < printed }):
-			blame, err := b.witness.explain(marks.Blame)
-			if err != nil {
-				return err
-			}
-			row.Present, row.Blame = nullsem.And(row.Present, nullsem.Perhaps()), blame.Union(row.Blame)
+			row.Present, row.Blame = nullsem.And(row.Present, nullsem.Perhaps()), streamview.Unwatched(marks.Blame).Union(row.Blame)
 		}
 		return emit(row)
-	}), nil
-}
-
-// survey finds the tested columns. It goes from the top, so as to meet each use before its source.
-func (w *witness) survey(node plan.Node) {
-	switch n := node.(type) {
-	case *plan.Scan, *plan.Filter:
-		plan.Visit(n, func(plan.Node) {}, w.test)
-	case *plan.Join:
-		w.testAll(n.On)
-		w.survey(n.Right)
-		w.survey(n.Left)
-		return
-	case *plan.Project:
-		for i, e := range n.Exprs {
-			w.use(n.Output[i], e)
-		}
-	case *plan.Values:
-		for _, row := range n.Rows {
-			for i, e := range row {
-				w.use(n.Output[i], e)
-			}
-		}
-	case *plan.ProjectSet:
-		for _, call := range n.Calls {
-			if w.testsAny(call.Output) {
-				w.test(call.Call)
-			}
-		}
-	case *plan.Aggregate:
-		for _, call := range n.Calls {
-			w.useCall(call.Output, call.Args, call.Filter)
-		}
-		if w.judges(n) {
-			w.testColumns(n.Keys)
-		}
-	case *plan.Window:
-		for _, call := range n.Calls {
-			w.useCall(call.Output, call.Args, call.Filter)
-		}
-		if w.judges(n) {
-			w.testColumns(slices.Concat(n.Partition, sortColumns(n.Order)))
-		}
-	case *plan.Limit:
-		w.testOrder(n.Input)
-	case *plan.DistinctOn:
-		w.testColumns(n.Keys)
-		w.testOrder(n.Input)
-	case *plan.SetOp:
-		for _, input := range n.Inputs {
-			for i, column := range input.Columns() {
-				if n.Kind != plan.UnionAll || w.tested.Has(n.Output[i].ID) {
-					w.tested[column.ID] = column
-				}
-			}
-		}
-	}
-	plan.Visit(node, w.survey, func(plan.Expr) {})
-}
-
-// use surveys an expression that a column is computed from. A condition in it counts even if it is only printed.
-func (w *witness) use(column plan.Column, e plan.Expr) {
-	if w.tested.Has(column.ID) {
-		w.test(e)
-		return
-	}
-	plan.Walk(e, func(e plan.Expr) bool {
-		if e.Type().Is(types.Bool) {
-			w.test(e)
-			return false
-		}
-		if subquery, ok := e.(*plan.Subquery); ok {
-			w.survey(subquery.Input)
-		}
-		return true
-	})
-}
-
-func (w *witness) useCall(output plan.Column, args []plan.Expr, filter plan.Expr) {
-	if output.Type.Is(types.Bool) {
-		w.tested[output.ID] = output
-	}
-	for _, arg := range args {
-		w.use(output, arg)
-	}
-	if filter != nil {
-		w.test(filter)
-	}
-}
-
-func (w *witness) test(e plan.Expr) {
-	maps.Copy(w.tested, plan.FreeColumns(e))
-	plan.Walk(e, func(e plan.Expr) bool {
-		if subquery, ok := e.(*plan.Subquery); ok {
-			if subquery.Kind != plan.Exists {
-				w.testColumns(subquery.Input.Columns())
-			}
-			w.survey(subquery.Input)
-		}
-		return true
-	})
-}
-
-func (w *witness) testAll(exprs []plan.Expr) {
-	for _, e := range exprs {
-		w.test(e)
-	}
-}
-
-func (w *witness) testColumns(columns []plan.Column) {
-	for _, column := range columns {
-		w.tested[column.ID] = column
-	}
-}
-
-func (w *witness) testOrder(node plan.Node) {
-	if project, ok := node.(*plan.Project); ok {
-		w.testOrder(project.Input)
-	}
-	w.testColumns(sortColumns(orderOf(node)))
-}
-
-func (w *witness) testsAny(columns []plan.Column) bool {
-	return slices.ContainsFunc(columns, func(c plan.Column) bool { return w.tested.Has(c.ID) })
-}
-
-// judges reports whether a condition depends on one of an aggregate's or a window's calls.
-func (w *witness) judges(node plan.Node) bool {
-	switch n := node.(type) {
-	case *plan.Aggregate:
-		return w.testsAny(n.Columns()[len(n.Keys):])
-	case *plan.Window:
-		return w.testsAny(n.Columns()[len(n.Input.Columns()):])
-	}
-	return w.testsAny(node.Columns())
+	}))
 }
 
 // wantsOf is what a subquery wants of its plan.
-func (w *witness) wantsOf(e *plan.Subquery) wants {
-	if e.Kind != plan.Exists && !w.testsAny(e.Input.Columns()) {
+func (s *state) wantsOf(e *plan.Subquery) wants {
+	if e.Kind != plan.Exists && !s.tested.Any(e.Input.Columns()...) {
 		return wants{}
 	}
 	return wants{phantoms: true, strangers: e.Kind == plan.Any || len(plan.OuterColumns(e.Input)) > 0}

@@ -7,6 +7,7 @@ import (
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/nullsem"
+	"lacuna/sqlplan/internal/streamview"
 )
 
 // widening is what a program needs to compute its results again, over the worlds with readings in unwatched time too.
@@ -52,7 +53,7 @@ func (p *program) widen(row nullsem.Row, result *computed) error {
 
 // isRefusedInVain reports whether err refuses a row of unwatched time, which must not make a query fail.
 func isRefusedInVain(row nullsem.Row, err error) bool {
-	return sqlerr.Is(err, sqlerr.FeatureNotSupported) && (row.IsPhantom() || isAbsent(row))
+	return sqlerr.Is(err, sqlerr.FeatureNotSupported) && (row.IsPhantom() || streamview.BlamesAbsent(row))
 }
 
 func (p *program) eachOrUnknown(ev *evaluation) []nullsem.Value {

@@ -19,7 +19,7 @@ type unwatchedGroups struct {
 	marked    bool
 	phantoms  nullsem.RowIndex
 	strangers []nullsem.Row
-	strays    *nullsem.RowIndex
+	ungrouped *nullsem.RowIndex
 	// listed holds the keys of the groups that phantoms join and that every world has.
 	listed map[string]bool
 	key    []nullsem.Value
@@ -57,19 +57,19 @@ func (a *aggregation) phantomMayJoin(batch *vector.Batch, i int) bool {
 }
 
 // emitWitnessed is emitGroup, with marks on the group's row.
-func (a *aggregation) emitWitnessed(g *group, sure []types.Value, hasSure bool, strays *strayRows, out *writer) error {
+func (a *aggregation) emitWitnessed(g *group, sure []types.Value, hasSure bool, ungrouped *ungroupedRows, out *writer) error {
 	u := &a.unwatched
 	if !u.marked {
-		return a.emitGroup(g, sure, hasSure, strays, out)
+		return a.emitGroup(g, sure, hasSure, ungrouped, out)
 	}
-	if u.strays == nil {
-		u.strays, u.listed = &nullsem.RowIndex{}, map[string]bool{}
-		for _, stray := range a.strays {
-			u.strays.Add(stray.Values[:a.keys], stray)
+	if u.ungrouped == nil {
+		u.ungrouped, u.listed = &nullsem.RowIndex{}, map[string]bool{}
+		for _, member := range a.ungrouped {
+			u.ungrouped.Add(member.Values[:a.keys], member)
 		}
 	}
 	phantoms := u.phantoms.WithKey(g.key)
-	members := slices.Concat(g.members, u.strays.WithKey(g.key), phantoms)
+	members := slices.Concat(g.members, u.ungrouped.WithKey(g.key), phantoms)
 	if slices.ContainsFunc(members, func(member nullsem.Row) bool { return member.Unwatched != nil }) {
 		var found nullsem.MarkedMatches
 		widened := make([]nullsem.Row, len(members))
@@ -84,7 +84,7 @@ func (a *aggregation) emitWitnessed(g *group, sure []types.Value, hasSure bool, 
 		defer func() { a.printer, out.mark = printer, nil }()
 		a.printer, out.mark = nil, a.marker(members, a.result(g.key, sure, widened, 0, !hasSure).Values[a.keys:], !hasSure && found.MayLose())
 	}
-	return a.emitGroup(g, sure, hasSure, strays, out)
+	return a.emitGroup(g, sure, hasSure, ungrouped, out)
 }
 
 // marker returns a function that marks the row of a group, given its members and its calls' wider results.
@@ -122,14 +122,14 @@ func (c *aggregateCall) isDecidedBy(member nullsem.Row) bool {
 		slices.ContainsFunc(member.Wider(), func(w nullsem.Wider) bool { return w.Decided && c.filter <= w.At && w.At < c.end })
 }
 
-// emitUnlisted emits the groups that strays may found, and those that phantoms may. Neither has
+// emitUnlisted emits the groups that ungrouped rows may found, and those that phantoms may. Neither has
 // a sure row, so bounds that hold for any choice of the other members will do for them all.
-func (a *aggregation) emitUnlisted(strays *strayRows, out *writer) error {
+func (a *aggregation) emitUnlisted(ungrouped *ungroupedRows, out *writer) error {
 	u := &a.unwatched
-	if !u.marked || a.keys == 0 || len(a.strays) == 0 && !u.wanted {
-		return strays.emitOwnGroups(out)
+	if !u.marked || a.keys == 0 || len(a.ungrouped) == 0 && !u.wanted {
+		return ungrouped.emitOwnGroups(out)
 	}
-	members := slices.Concat(a.strays, u.phantoms.Rows, u.strangers)
+	members := slices.Concat(a.ungrouped, u.phantoms.Rows, u.strangers)
 	for _, g := range a.groups.list {
 		members = append(members, g.members...)
 	}
@@ -138,15 +138,15 @@ func (a *aggregation) emitUnlisted(strays *strayRows, out *writer) error {
 		choice[m], _ = member.Widened().WithCopies(nullsem.Count{Max: nullsem.Unbounded})
 	}
 	results := a.result(make([]nullsem.Value, a.keys), a.none, choice, 0, true).Values[a.keys:]
-	mark := a.marker(slices.Concat(a.strays, u.phantoms.Rows), results, slices.ContainsFunc(a.strays, nullsem.Row.IsFrail))
-	markedStrays := slices.ContainsFunc(a.strays, func(stray nullsem.Row) bool { return stray.Unwatched != nil })
+	mark := a.marker(slices.Concat(a.ungrouped, u.phantoms.Rows), results, slices.ContainsFunc(a.ungrouped, nullsem.Row.IsFrail))
+	anyMarked := slices.ContainsFunc(a.ungrouped, func(member nullsem.Row) bool { return member.Unwatched != nil })
 	out.mark = func(row nullsem.Row) nullsem.Row {
-		if markedStrays || u.phantoms.MayHave(row.Values[:a.keys]) {
+		if anyMarked || u.phantoms.MayHave(row.Values[:a.keys]) {
 			return mark(row)
 		}
 		return row
 	}
-	err := strays.emitOwnGroups(out)
+	err := ungrouped.emitOwnGroups(out)
 	if out.mark = nil; err != nil || !u.wanted {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"lacuna/internal/vector"
 	"lacuna/nullsem"
 	"lacuna/sqlplan/internal/exec"
+	"lacuna/sqlplan/internal/streamview"
 )
 
 // DISTINCT ON and window functions refuse rows whose keys are unknown, and would let a phantom
@@ -15,7 +16,7 @@ import (
 // witnessedDistinctOn sets aside the rows of unwatched time that have no exact key. Any of them may come first.
 // A lost reading that straddles the edge of a bucket competes in both.
 func (b *builder) witnessedDistinctOn(n *plan.DistinctOn) (relation, error) {
-	below, order := n.Input, orderOf(n.Input)
+	below, order := n.Input, plan.OrderOf(n.Input)
 	if sort, ok := below.(*plan.Sort); ok {
 		below = sort.Input
 	}
@@ -31,7 +32,7 @@ func (b *builder) witnessedDistinctOn(n *plan.DistinctOn) (relation, error) {
 		case row.IsWiderAt(keys...) && !row.IsPhantom():
 			aside.Add(valuesOf(row.Widened(), keys), row.AsPhantom(nil))
 			return emit(row.AsFrail(nil))
-		case nullsem.AllExact(key) || !row.IsPhantom() && !isAbsent(row):
+		case nullsem.AllExact(key) || !row.IsPhantom() && !streamview.BlamesAbsent(row):
 			return nullsem.SplitByTime(row, keys, emit)
 		default:
 			aside.Add(key, row)

@@ -10,6 +10,7 @@ import (
 	"lacuna/internal/types"
 	"lacuna/nullsem"
 	"lacuna/sqlplan/internal/exec"
+	"lacuna/sqlplan/internal/streamview"
 )
 
 // witnessedWindow runs a window over the rows that need no unwatched time. A call's result
@@ -20,7 +21,7 @@ func (b *builder) witnessedWindow(n *plan.Window) (relation, error) {
 	}) {
 		return b.build(b.withSubqueriesBelow(n))
 	}
-	input, err := b.buildWanting(b.wants.below(n.Input, b.witness.judges(n)), n.Input)
+	input, err := b.buildWanting(b.wants.below(n.Input, b.state.tested.Judges(n)), n.Input)
 	if err != nil {
 		return relation{}, err
 	}
@@ -42,7 +43,7 @@ func (b *builder) witnessedWindow(n *plan.Window) (relation, error) {
 }
 
 func hasNoPlace(row nullsem.Row) bool {
-	return row.IsPhantom() || isAbsent(row) && !row.Count().IsExact()
+	return row.IsPhantom() || streamview.BlamesAbsent(row) && !row.Count().IsExact()
 }
 
 // withSubqueriesBelow computes first the arguments that have subqueries, so that their marks are on the input's rows.
@@ -151,7 +152,7 @@ func (w *windowWitness) planEdges() error {
 	}
 	w.order = rankKeys(n.Order, columns)
 	for _, call := range n.Calls {
-		terms := &plan.And{Terms: slices.Concat(call.Args, plan.Refs(n.Partition), plan.Refs(sortColumns(n.Order)))}
+		terms := &plan.And{Terms: slices.Concat(call.Args, plan.Refs(n.Partition), plan.Refs(plan.SortColumns(n.Order)))}
 		if call.Filter != nil {
 			terms.Terms = append(terms.Terms, call.Filter)
 		}
@@ -212,7 +213,7 @@ func (w *windowWitness) marked(row nullsem.Row) nullsem.Row {
 	for i := range w.calls {
 		call := &w.calls[i]
 		u := call.all
-		if len(call.rivals) <= maxStrays && !row.IsWiderAt(call.reads...) {
+		if len(call.rivals) <= maxCompared && !row.IsWiderAt(call.reads...) {
 			near, _ := partition(call.rivals, func(rival nullsem.Row) bool { return w.reaches(row, call, rival) })
 			u = call.upsetBy(near)
 		}

@@ -1,32 +1,13 @@
-package threeval
+package labeljson
 
 import (
 	"math"
-	"slices"
 	"strconv"
 
 	"lacuna/internal/builtin"
 	"lacuna/internal/types"
+	"lacuna/nullsem/shape"
 )
-
-// The label columns are written straight as text, which must be jsonb's own: keys
-// in its order, and a space after each colon and comma.
-
-// jsonKey is a key with its colon, and the place of what it names.
-type jsonKey struct {
-	text string
-	at   int
-}
-
-// jsonKeys returns distinct names in jsonb's order.
-func jsonKeys(names []string) []jsonKey {
-	keys := make([]jsonKey, len(names))
-	for i, name := range names {
-		keys[i] = jsonKey{text: string(append(types.AppendJSONString(nil, name), ": "...)), at: i}
-	}
-	slices.SortFunc(keys, func(a, b jsonKey) int { return types.CompareJSONKeys(names[a.at], names[b.at]) })
-	return keys
-}
 
 // appendComma goes before each member or item.
 func appendComma(text []byte) []byte {
@@ -34,14 +15,6 @@ func appendComma(text []byte) []byte {
 		return text
 	}
 	return append(text, ", "...)
-}
-
-func (s *state) jsonb(head string, rest []byte) types.Value {
-	printed := types.NewPrintedJSON(head, string(rest))
-	if !s.query.FastPaths {
-		return types.NewObject(printed.JSON())
-	}
-	return printed
 }
 
 // exactDigits is the size below which a float tells apart all whole numbers, with room to round.
@@ -73,7 +46,7 @@ func appendSignificant(text []byte, f float64) []byte {
 }
 
 // appendJSON appends to_jsonb of a value, with JSON's null for NULL.
-func (s *state) appendJSON(text []byte, t types.Type, v types.Value) []byte {
+func (p *Printer) appendJSON(text []byte, t types.Type, v types.Value) []byte {
 	switch {
 	case v.IsNull():
 		return append(text, "null"...)
@@ -82,20 +55,20 @@ func (s *state) appendJSON(text []byte, t types.Type, v types.Value) []byte {
 			return d.AppendText(text)
 		}
 	case t.Is(types.TimestampTZ) && types.IsFinite(v.Int()):
-		return append(types.AppendISOTimestamp(append(text, '"'), v.Int(), s.query.Env.Style.Location()), '"')
+		return append(types.AppendISOTimestamp(append(text, '"'), v.Int(), p.env.Style.Location()), '"')
 	case t.IsInteger():
 		return strconv.AppendInt(text, v.Int(), 10)
 	}
-	convert := s.toJSON[t]
+	convert := p.toJSON[t]
 	if convert == nil {
 		// to_jsonb takes every type.
 		resolved, _ := builtin.ResolveFunction("", "to_jsonb", []types.Type{t})
-		convert = s.function(resolved)
-		s.toJSON[t] = convert
+		convert = shape.New(resolved, p.env)
+		p.toJSON[t] = convert
 	}
 	converted, err := convert.Exactly([]types.Value{v})
 	if err != nil {
-		return types.AppendJSONString(text, types.Format(t, v, s.query.Env.Style))
+		return types.AppendJSONString(text, types.Format(t, v, p.env.Style))
 	}
 	return converted.JSON().AppendText(text)
 }

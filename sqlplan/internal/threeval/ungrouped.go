@@ -7,23 +7,23 @@ import (
 	"lacuna/nullsem"
 )
 
-// Strays are compared with every group and with each other. Past this many, like ones are merged.
-const maxStrays = 64
+// maxCompared is how many rows may be compared with every other. Past it, like ones are merged.
+const maxCompared = 64
 
-// strayRows is the members whose keys are not exact. In each world a stray joins
-// the group that has its key, if one is listed. If none is, the first stray with
-// that key founds a group. So each of a world's groups is just one row.
-type strayRows struct {
+// ungroupedRows is an aggregate's members whose keys are not exact. In each world such a row joins
+// the group that has its key, if one is listed. If none is, the first row with that key
+// starts a group. So each of a world's groups is just one row.
+type ungroupedRows struct {
 	*aggregation
 	rows  []nullsem.Row
 	index *nullsem.KeyIndex
-	// listed[i] is the condition that stray i has the key of a listed group.
+	// listed[i] is the condition that ungrouped row i has the key of a listed group.
 	listed []nullsem.Matches
 }
 
-func (a *aggregation) newStrayRows() *strayRows {
-	s := &strayRows{aggregation: a}
-	for _, row := range a.strays {
+func (a *aggregation) newUngroupedRows() *ungroupedRows {
+	s := &ungroupedRows{aggregation: a}
+	for _, row := range a.ungrouped {
 		row = row.Detach()
 		// Only arguments can be a Series here, and a founder stands for any one slot.
 		values := slices.Clone(row.Values)
@@ -34,10 +34,10 @@ func (a *aggregation) newStrayRows() *strayRows {
 		}
 		s.rows = append(s.rows, row.WithValues(values))
 	}
-	if len(s.rows) > maxStrays {
+	if len(s.rows) > maxCompared {
 		s.rows = nullsem.MergeByBounds(s.rows)
 	}
-	if len(s.rows) > 4*maxStrays {
+	if len(s.rows) > 4*maxCompared {
 		s.rows = nullsem.MergeByKey(s.rows, a.keys)
 	}
 	nullsem.SortByBounds(s.rows)
@@ -49,8 +49,8 @@ func (a *aggregation) newStrayRows() *strayRows {
 	return s
 }
 
-// joining returns the strays as members of the listed group with a key.
-func (s *strayRows) joining(key []nullsem.Value) []nullsem.Row {
+// joining returns the ungrouped rows as members of the listed group with a key.
+func (s *ungroupedRows) joining(key []nullsem.Value) []nullsem.Row {
 	var members []nullsem.Row
 	for _, i := range s.index.Find(key) {
 		same := nullsem.AllSame(s.rows[i].Values[:s.keys], key)
@@ -62,7 +62,7 @@ func (s *strayRows) joining(key []nullsem.Value) []nullsem.Row {
 	return members
 }
 
-func (s *strayRows) emitOwnGroups(out *writer) error {
+func (s *ungroupedRows) emitOwnGroups(out *writer) error {
 	for i := range s.rows {
 		if row, ok := s.ownGroup(i); ok {
 			if err := out.row(row); err != nil {
@@ -76,15 +76,15 @@ func (s *strayRows) emitOwnGroups(out *writer) error {
 	return nil
 }
 
-// ownGroup returns the groups that the members of stray i may found.
-func (s *strayRows) ownGroup(i int) (nullsem.Row, bool) {
-	stray := s.rows[i]
-	key := slices.Clone(stray.Values[:s.keys])
-	founder := stray
+// ownGroup returns the groups that the members of ungrouped row i may found.
+func (s *ungroupedRows) ownGroup(i int) (nullsem.Row, bool) {
+	own := s.rows[i]
+	key := slices.Clone(own.Values[:s.keys])
+	founder := own
 	founder.Present, founder.Copies = nullsem.True, nullsem.Exactly(1)
 	members, taken := []nullsem.Row{founder}, s.listed[i]
-	if others := stray.Copies.Minus(nullsem.Exactly(1)); others.Max > 0 {
-		siblings := stray
+	if others := own.Copies.Minus(nullsem.Exactly(1)); others.Max > 0 {
+		siblings := own
 		siblings.Copies = nullsem.Count{Max: others.Max}
 		members = append(members, siblings)
 	}
@@ -101,7 +101,7 @@ func (s *strayRows) ownGroup(i int) (nullsem.Row, bool) {
 		}
 	}
 	isTaken, blame := taken.Result()
-	founds, ok := stray.Where(nullsem.Not(isTaken))
+	founds, ok := own.Where(nullsem.Not(isTaken))
 	if !ok {
 		return founds, false
 	}
@@ -118,11 +118,11 @@ func (s *strayRows) ownGroup(i int) (nullsem.Row, bool) {
 			key[k] = v.WithEstimate(types.Null)
 		}
 	}
-	if room.Max > maxStrays {
+	if room.Max > maxCompared {
 		// A gap of unknown size stays one row.
 		room.Max = nullsem.Unbounded
 	}
 	row := s.result(key, s.none, members, 0, false)
-	row.Present, row.Generic, row.Blame = founds.Present, stray.Generic, row.Blame.Union(blame).Union(stray.Blame)
-	return row.WithCopies(nullsem.Count{Min: min(1, stray.Copies.Min), Max: min(stray.Copies.Max, room.Max)})
+	row.Present, row.Generic, row.Blame = founds.Present, own.Generic, row.Blame.Union(blame).Union(own.Blame)
+	return row.WithCopies(nullsem.Count{Min: min(1, own.Copies.Min), Max: min(own.Copies.Max, room.Max)})
 }

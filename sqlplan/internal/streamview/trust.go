@@ -1,4 +1,4 @@
-package threeval
+package streamview
 
 import (
 	"slices"
@@ -16,13 +16,13 @@ const distrust = types.MicrosPerDay
 
 // measureCheck holds what has been read of one measure of a channel, for the gaps that follow.
 type measureCheck struct {
-	channel *watchedChannel
+	channel *Channel
 	terms   []archive.Term
 	// latest is its status at the window's end, once read.
 	latest *archive.ChannelStatus
 	// motions is by range of whole days, which nearby gaps share, and channels ask of a cluster together.
 	motions map[[2]int64]archive.Motion
-	// neighbours are the last unknown's. If adjacent, they are also those of any other between them.
+	// neighbours are the last unknown'd. If adjacent, they are also those of any other between them.
 	neighbours nullsem.Origin
 	adjacent   bool
 }
@@ -32,52 +32,37 @@ func isBounded(t archive.Term) bool {
 	return t.Nondecreasing || t.MaxChangePer > 0 || t.Low != "" || t.High != ""
 }
 
-func (s *streamScan) planChecks() {
-	for _, column := range s.node.Source {
-		if column < 0 || !s.stream.IsMeasure(column) {
-			continue
-		}
-		if s.state.Fills || isBounded(archive.Term{Measure: s.stream.Measures[column]}) ||
-			slices.ContainsFunc(s.stream.Producers, func(p catalog.Producer) bool { return isBounded(archive.Term{Measure: p.Measures[column]}) }) {
-			if s.checks == nil {
-				s.checks = map[int]*measureCheck{}
-			}
-			s.checks[column] = &measureCheck{motions: map[[2]int64]archive.Motion{}}
-		}
-	}
-}
-
 // checkOf returns nil if a column's limits are the same everywhere.
-func (s *streamScan) checkOf(channel *watchedChannel, column int) (_ *measureCheck, err error) {
-	check := s.checks[column]
+func (d *Declarations) checkOf(channel *Channel, column int) (_ *measureCheck, err error) {
+	check := d.checks[column]
 	if check != nil && check.channel != channel {
 		check.channel, check.latest, check.adjacent = channel, nil, false
 		clear(check.motions)
-		check.terms, err = s.Snapshot.Terms(s.relation, channel.ID, column)
+		check.terms, err = d.views.snapshot.Terms(d.Relation, channel.ID, column)
 	}
 	return check, err
 }
 
 // periodAt returns a channel's period. One that is learned is taken at the window's end,
 // since in a cluster each instant would be a question to another node.
-func (s *streamScan) periodAt(check *measureCheck, t int64) (time.Duration, error) {
+func (d *Declarations) periodAt(check *measureCheck, t int64) (time.Duration, error) {
 	if check.latest == nil {
-		status, err := s.Snapshot.Status(s.relation, check.channel.ID, s.to)
+		status, err := d.views.snapshot.Status(d.Relation, check.channel.ID, d.To)
 		if err != nil {
 			return 0, err
 		}
 		check.latest = &status
 	}
-	if check.latest.Schedule != schedule.Declared || len(s.stream.Producers) == 0 {
+	if check.latest.Schedule != schedule.Declared || len(d.Stream.Producers) == 0 {
 		return check.latest.Period, nil
 	}
-	status, err := s.Snapshot.Status(s.relation, check.channel.ID, t)
+	status, err := d.views.snapshot.Status(d.Relation, check.channel.ID, t)
 	return status.Period, err
 }
 
 // trusted gives l the declarations that hold for a gap in [first, last], whose neighbours it has:
 // those in force all that time, which no reading within a day breaks, nor may have before it was removed.
-func (s *streamScan) trusted(l *nullsem.Limits, check *measureCheck, column int, first, last int64) error {
+func (d *Declarations) trusted(l *nullsem.Limits, check *measureCheck, column int, first, last int64) error {
 	// The gap may have been cut short by the window, and a rate reaches it from its neighbours.
 	from, to, origin, period := first, last, l.Origin, int64(2*l.Slack)
 	if !origin.Before.IsNull() {
@@ -87,7 +72,7 @@ func (s *streamScan) trusted(l *nullsem.Limits, check *measureCheck, column int,
 		to, last = origin.AfterAt, max(last, origin.AfterAt-period)
 	}
 	holds := func(span [2]int64, breaks func(archive.Motion) bool) (bool, error) {
-		broken, err := s.isBroken(check, column, max(first, -archive.Horizon), min(last, archive.Horizon), span, func(m archive.Motion) bool { return m.Removed || breaks(m) })
+		broken, err := d.isBroken(check, column, max(first, -archive.Horizon), min(last, archive.Horizon), span, func(m archive.Motion) bool { return m.Removed || breaks(m) })
 		return !broken, err
 	}
 
@@ -157,13 +142,13 @@ func loosest[T comparable](terms []archive.Term, from, to int64, kind func(catal
 
 // isBroken reports whether a measure breaks a declaration within a day of [first, last], and
 // in a span. The whole days around the gap, or else those that it is in, nearly always settle it.
-func (s *streamScan) isBroken(check *measureCheck, column int, first, last int64, span [2]int64, breaks func(archive.Motion) bool) (bool, error) {
+func (d *Declarations) isBroken(check *measureCheck, column int, first, last int64, span [2]int64, breaks func(archive.Motion) bool) (bool, error) {
 	ask := func(from, to int64, keep bool) (bool, error) {
 		times := [2]int64{max(from, span[0]), min(to, span[1])}
 		motion, known := check.motions[times]
 		if !known {
 			var err error
-			if motion, err = s.Snapshot.Motion(s.relation, check.channel.ID, column, times[0], times[1]); err != nil {
+			if motion, err = d.views.snapshot.Motion(d.Relation, check.channel.ID, column, times[0], times[1]); err != nil {
 				return true, err
 			}
 		}

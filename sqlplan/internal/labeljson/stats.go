@@ -1,0 +1,112 @@
+package labeljson
+
+import (
+	"strconv"
+
+	"lacuna/archive"
+	"lacuna/internal/types"
+	"lacuna/nullsem"
+	"lacuna/sqlplan/internal/streamview"
+)
+
+// streamFields are the members of an element's "channel" and "measures".
+type streamFields struct{ key, measures []field }
+
+// Stats returns channel_stats. A channel's rows share all of its element but the value of
+// first_missing, whose key is the longest and so the last. The first element is not even copied.
+func (p *Printer) Stats(blame nullsem.Blame) (types.Value, error) {
+	if len(blame) == 0 {
+		return types.Null, nil
+	}
+	head, text := "", p.text[:0]
+	for i, cause := range blame.WorstFirst() {
+		c, _ := cause.Channel.(*streamview.Channel)
+		if c.Printed == "" {
+			status, err := c.Status()
+			if err != nil {
+				return types.Null, err
+			}
+			longer := p.appendChannel(append(text, '['), c, status)
+			c.Printed, text = string(longer[len(text):]), longer[:len(text)]
+		}
+		if i == 0 {
+			head = c.Printed
+		} else {
+			text = append(append(text, ", "...), c.Printed[len("["):]...)
+		}
+		first := types.NewInt(cause.FirstMissing)
+		if c.Unserved != nil {
+			first = types.Null
+		}
+		text = append(p.appendJSON(text, c.View.Relation.Columns[c.View.Stream.Time].Type, first), '}')
+	}
+	return p.jsonb(head, append(text, ']')), nil
+}
+
+// appendChannel appends a channel's element, up to the value of first_missing.
+func (p *Printer) appendChannel(text []byte, c *streamview.Channel, status archive.ChannelStatus) []byte {
+	fields := p.fieldsOf(c.View)
+	text = appendPeriod(append(text, `{"period": `...), c, status)
+	text = types.AppendJSONString(append(text, `, "stream": `...), c.View.Relation.Name)
+	text = append(text, `, "channel": {`...)
+	for _, f := range fields.key {
+		text = p.appendJSON(append(appendComma(text), f.key...), f.of, c.Key[f.at])
+	}
+	if c.Unserved == nil && c.Expected.IsExact() {
+		share := c.Coverage()
+		if share < 1 {
+			// A channel with a gap never rounds up to 1.
+			share = min(share, 0.9999)
+		}
+		text = appendRounded(append(text, `}, "coverage": `...), share, 4)
+		text = strconv.AppendInt(append(text, `, "expected": `...), c.Expected.Min, 10)
+	} else {
+		text = append(text, `}, "coverage": null, "expected": null`...)
+	}
+	text = append(text, `, "measures": {`...)
+	for _, f := range fields.measures {
+		text = p.appendMeasure(append(appendComma(text), f.key...), f.of, c.Summary.Columns[f.at])
+	}
+	if c.Unserved == nil {
+		text = strconv.AppendInt(append(text, `}, "received": `...), c.Summary.Received, 10)
+		text = append(append(append(text, `, "schedule": "`...), status.Schedule...), '"')
+	} else {
+		text = types.AppendJSONString(append(text, `}, "received": null, "schedule": null, "unavailable": `...), c.Unserved.Message)
+	}
+	if c.Unwatched {
+		text = append(text, `, "unwatched": true`...)
+	}
+	return append(text, `, "first_missing": `...)
+}
+
+func (p *Printer) fieldsOf(v *streamview.View) streamFields {
+	if _, known := p.streams[v]; !known {
+		of := func(columns []int) []field {
+			return fieldsOf(len(columns), func(i int) (string, types.Type) {
+				return v.Relation.Columns[columns[i]].Name, v.Relation.Columns[columns[i]].Type
+			})
+		}
+		p.streams[v] = streamFields{key: of(v.Stream.Key), measures: of(v.Measures)}
+	}
+	return p.streams[v]
+}
+
+func appendPeriod(text []byte, c *streamview.Channel, status archive.ChannelStatus) []byte {
+	switch {
+	case status.Period > 0:
+		return appendRounded(text, status.Period.Seconds(), 6)
+	case c.Summary.Received > 1:
+		return appendRounded(text, float64(c.Summary.Last-c.Summary.First)/1e6/float64(c.Summary.Received+c.Between-1), 6)
+	}
+	return append(text, "null"...)
+}
+
+func (p *Printer) appendMeasure(text []byte, t types.Type, summary archive.Summary) []byte {
+	if text = append(text, `{"avg": `...); summary.Count > 0 && t.IsNumber() {
+		text = appendSignificant(text, summary.Sum/float64(summary.Count))
+	} else {
+		text = append(text, "null"...)
+	}
+	text = p.appendJSON(append(text, `, "max": `...), t, summary.Max)
+	return append(p.appendJSON(append(text, `, "min": `...), t, summary.Min), '}')
+}

@@ -1,0 +1,122 @@
+// Package streamview is what a history query knows of a stream beyond its readings: the window,
+// each channel's statistics in it, and the limits that declarations put on the values that are missing.
+package streamview
+
+import (
+	"time"
+
+	"lacuna/archive"
+	"lacuna/internal/catalog"
+	"lacuna/internal/plan"
+	"lacuna/internal/schedule"
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
+	"lacuna/nullsem"
+	"lacuna/sqlplan/internal/exec"
+	"lacuna/sqlplan/internal/history"
+)
+
+// Views holds the views of one execution of a history query. It belongs to one goroutine.
+type Views struct {
+	label    *history.Label
+	query    *exec.Query
+	snapshot archive.Snapshot
+	// given is the window, if another node or worker has worked it out.
+	given *Window
+	views map[viewKey]*View
+	// absent counts the channels that Absent has made.
+	absent archive.ChannelID
+}
+
+type viewKey struct {
+	stream catalog.ID
+	clause *plan.HistoryWindow
+}
+
+// New returns the views of a label, which read b's snapshot. Given may be nil.
+func New(label *history.Label, b *exec.Builder, given *Window) *Views {
+	return &Views{label: label, query: b.Query, snapshot: b.Snapshot, given: given, views: map[viewKey]*View{}}
+}
+
+// View is a stream over one window.
+type View struct {
+	Window
+	history.StreamFacts
+	Relation *catalog.Relation
+	Stream   *catalog.Stream
+
+	views    *Views
+	ordinal  int64
+	channels map[archive.ChannelID]*Channel
+	absent   map[string]*Channel
+}
+
+// Of returns the view that a scan reads. B works out the expressions of its history clause.
+func (s *Views) Of(b *exec.Builder, scan *plan.Scan) (_ *View, err error) {
+	relation, key := scan.Relation, viewKey{stream: scan.Relation.ID, clause: scan.Window}
+	if v := s.views[key]; v != nil {
+		return v, nil
+	}
+	v := &View{
+		StreamFacts: s.label.Streams[relation.ID], Relation: relation, Stream: relation.Stream,
+		views: s, ordinal: int64(len(s.views)), channels: map[archive.ChannelID]*Channel{}, absent: map[string]*Channel{},
+	}
+	if s.given != nil {
+		v.Window = *s.given
+	} else if v.Window, err = windowOf(b, scan.Window, relation); err != nil {
+		return nil, err
+	}
+	if column := relation.Columns[v.Stream.Time]; v.Stream.Zone == "" && column.Type.Is(types.Timestamp) && b.Env.Style.Location() != time.UTC {
+		b.Notice(sqlerr.New(sqlerr.SuccessfulCompletion, `column "%s" of stream "%s" has no time zone, so the history window takes it as UTC`, column.Name, relation.Name).WithHint(zoneHint))
+	}
+	s.views[key] = v
+	return v, nil
+}
+
+const zoneHint = "If it holds local times, name their zone with ALTER STREAM ... SET (zone = 'Europe/Berlin')."
+
+// Due returns what a channel lacks in a part of the window. It may run on any goroutine.
+func (v *View) Due(channel archive.ChannelID, from, to int64) (schedule.Due, error) {
+	return v.views.snapshot.Due(v.Relation, channel, schedule.Window{From: from, To: to, End: v.To, Queried: true, Present: v.Present, Open: v.Open})
+}
+
+// Explain gives a notice for a gap that a declaration would remove.
+func (v *View) Explain(gap archive.Gap) {
+	switch {
+	case gap.Reason == archive.GapUnscheduled:
+		v.views.query.Notice(sqlerr.New(sqlerr.SuccessfulCompletion, `a channel of stream "%s" has no schedule, so any number of its readings may be missing`, v.Relation.Name).
+			WithHint("A period is learned from about 8 regular intervals. Or declare period, heartbeat or sequence, or for an event log ALTER STREAM ... SET (complete = true)."))
+	case gap.Reason == archive.GapWrongClock && gap.Last == v.To && v.Present:
+		v.views.query.Notice(sqlerr.New(sqlerr.SuccessfulCompletion, `a channel of stream "%s" has readings ahead of the server's clock, so its present is in doubt`, v.Relation.Name).
+			WithHint("Check the device's clock. " + zoneHint))
+	}
+}
+
+// Channel returns the same Channel each time that it is given one of the archive's.
+func (v *View) Channel(channel archive.Channel) *Channel {
+	c := v.channels[channel.ID]
+	if c == nil {
+		c = &Channel{Channel: channel, View: v, From: v.From}
+		v.channels[channel.ID] = c
+	}
+	return c
+}
+
+// ForgetChannels frees the channels so far, before another slice of them is read.
+func (v *View) ForgetChannels() { clear(v.channels) }
+
+// FirstAbsent is the least ID of a channel that a query names and the stream does not have.
+const FirstAbsent archive.ChannelID = 1 << 31
+
+// Absent returns the same such channel each time that it is given a key.
+func (v *View) Absent(key []types.Value) *Channel {
+	name := string(nullsem.AppendKey(nil, nullsem.ExactValues(key)))
+	if v.absent[name] == nil {
+		v.absent[name] = &Channel{
+			Channel: archive.Channel{ID: FirstAbsent + v.views.absent, Key: key}, View: v, From: v.From, Unwatched: true,
+			counted: true, Summary: archive.ChannelSummary{Columns: make([]archive.Summary, len(v.Measures))}, Expected: nullsem.Count{Max: nullsem.Unbounded},
+		}
+		v.views.absent++
+	}
+	return v.absent[name]
+}

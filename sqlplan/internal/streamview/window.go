@@ -1,0 +1,100 @@
+package streamview
+
+import (
+	"lacuna/archive"
+	"lacuna/internal/catalog"
+	"lacuna/internal/plan"
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
+	"lacuna/sqlplan/internal/exec"
+)
+
+// Window is a history clause that has been worked out. It is sent as it is to other nodes.
+type Window struct {
+	// From and To are inclusive, and as the stream's time column holds them. The last slot holds until End.
+	From, To, End int64
+	// Last is how many slots each channel keeps, if ByRows.
+	Last                 int64
+	ByRows, OnlyExpected bool
+	// Present is whether it ends at the present, and Open whether that is because no end was stated.
+	Present, Open bool
+}
+
+// nearPresent is how far behind the statement's start an end such as now() may be.
+const nearPresent = 30 * types.MicrosPerSecond
+
+func windowOf(b *exec.Builder, clause *plan.HistoryWindow, stream *catalog.Relation) (w Window, err error) {
+	end, err := windowEnd(b, clause)
+	if err != nil {
+		return w, err
+	}
+	w = Window{From: catalog.Always, To: end, End: end, Present: end >= b.Env.StatementStart.UnixMicro()-nearPresent}
+	w.Open = clause.End == nil && b.Env.Setting("lacuna.history_end") == ""
+	var v types.Value
+	switch clause.Kind {
+	case plan.Trailing:
+		if v, err = windowTerm(b, clause.Length, "length"); err == nil {
+			w.From, err = trailingStart(b, end, v.Duration())
+		}
+	case plan.Between:
+		v, err = windowTerm(b, clause.From, "start")
+		w.From, w.To = v.Int(), end-1
+		if err == nil && w.From > end {
+			err = sqlerr.New(sqlerr.InvalidParameterValue, "the history window starts after its end")
+		}
+	case plan.LastRows:
+		v, err = windowTerm(b, clause.Rows, "number of rows")
+		w.ByRows, w.Last = true, v.Int()
+		if err == nil && w.Last < 0 {
+			err = sqlerr.New(sqlerr.InvalidParameterValue, "the history window's number of rows must not be negative")
+		}
+	case plan.Latest:
+		w.ByRows, w.Last, w.OnlyExpected = true, 1, true
+	}
+	return w.storedIn(stream), err
+}
+
+// storedIn turns a window's instants into the times of a stream. Where the stream's
+// clocks go back, it holds all the times that they show.
+func (w Window) storedIn(stream *catalog.Relation) Window {
+	from, to := stream.ToStored(w.From), stream.ToStored(w.To)
+	if w.From <= w.To && from > to {
+		from, to = to, from
+	}
+	w.From, w.To, w.End = from, to, to+(w.End-w.To)
+	return w
+}
+
+func windowEnd(b *exec.Builder, clause *plan.HistoryWindow) (int64, error) {
+	end, err := types.NewInt(b.Env.StatementStart.UnixMicro()), error(nil)
+	if clause.End != nil {
+		end, err = windowTerm(b, clause.End, "end")
+	} else if setting := b.Env.Setting("lacuna.history_end"); setting != "" {
+		end, err = types.Parse(types.TimestampTZ, setting, b.Env.Style)
+	}
+	if err == nil && (end.Int() >= archive.Horizon || end.Int() <= -archive.Horizon) {
+		err = sqlerr.New(sqlerr.InvalidParameterValue, "the history window's end must be finite, and within 73,000 years of 1970").
+			WithHint("Readings are expected up to the window's end. Use now() for the present.")
+	}
+	return end.Int(), err
+}
+
+func trailingStart(b *exec.Builder, end int64, length types.Duration) (int64, error) {
+	if length.Sign() < 0 {
+		return 0, sqlerr.New(sqlerr.InvalidParameterValue, "the history window's length must not be negative")
+	}
+	back, err := length.Neg()
+	if err != nil {
+		return 0, err
+	}
+	start, err := back.AddTo(end, b.Env.Style.Location())
+	return start + 1, err
+}
+
+func windowTerm(b *exec.Builder, e plan.Expr, name string) (types.Value, error) {
+	v, err := b.Value(e)
+	if err == nil && v.IsNull() {
+		err = sqlerr.New(sqlerr.NullValueNotAllowed, "the history window's %s must not be null", name)
+	}
+	return v, err
+}
