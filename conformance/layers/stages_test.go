@@ -30,3 +30,12 @@ func TestNoStageOfAQueryImportsALaterOne(t *testing.T) {
 		t.Errorf("found %d of the stages %v", len(seen), stages)
 	}
 }
+
+func TestNullsemKnowsNeitherSQLNorIO(t *testing.T) {
+	forbidden := []string{"lacuna/internal/ast", "lacuna/internal/plan", "lacuna/internal/catalog", "lacuna/internal/eval", "io", "os", "net"}
+	forEachImport(t, func(file, _, imported string) {
+		if strings.HasPrefix(file, "nullsem/") && slices.Contains(forbidden, imported) {
+			t.Errorf("%s imports %s, though it only reasons about values", file, imported)
+		}
+	})
+}
