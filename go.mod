@@ -75,4 +75,7 @@ require (
 	modernc.org/memory v1.12.1 // indirect
 )
 
-tool github.com/nats-io/nats-server/v2
+tool (
+	github.com/nats-io/nats-server/v2
+	google.golang.org/protobuf/cmd/protoc-gen-go
+)

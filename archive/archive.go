@@ -1,192 +1,76 @@
-// Package archive keeps everything durable: the catalog, readings, gaps and tables.
+// Package archive is the API of everything durable: the catalog, readings, gaps and tables.
+// Package local implements it on one machine, and package cluster on several.
 // docs/internals/storage.md describes the design.
 //
 // Relations are passed as *catalog.Relation and known by their ID. Batches that are
 // written have a vector for every column of the relation, dropped ones included, and
-// are copied. Times are microseconds since 1970.
+// are copied. Times are microseconds since 1970; for a stream, as its time column holds them.
+//
+// Any wait for another machine ends soon after the context does. A snapshot keeps the
+// context that it was taken with, as the rows of database/sql do.
 package archive
 
 import (
-	"cmp"
-	"errors"
-	"io"
-	"os"
-	"path/filepath"
-	"sync"
-	"sync/atomic"
-	"time"
+	"context"
 
-	"lacuna/archive/internal/store"
 	"lacuna/internal/catalog"
-	"lacuna/internal/sqlerr"
+	"lacuna/internal/vector"
 )
 
-const (
-	databaseFile = "archive.db"
-	lockFile     = "lock"
+// Archive is an open store. It is safe for concurrent use.
+type Archive interface {
+	// Sync makes later snapshots hold every commit that has been acknowledged so far, by any process.
+	Sync(ctx context.Context) error
+	// Snapshot returns what is committed. Release it.
+	Snapshot(ctx context.Context) Snapshot
+	// Stored is Snapshot for just what is in this process's data directory.
+	Stored() Snapshot
+	// Begin starts a transaction, which costs next to nothing until it writes. End it with Commit or Rollback.
+	Begin() Txn
+	// Follow returns a snapshot, to be released, and a feed of the commits after it. The feed
+	// never slows a writer: it fails once more than backlog commits are waiting.
+	Follow(ctx context.Context, backlog int) (Feed, Snapshot)
 
-	defaultCacheBytes   = 96 << 20
-	defaultHeadBytes    = 32 << 20
-	defaultReserveBytes = 128 << 20
-	defaultMaxChannels  = 2_000_000
+	// NewID returns an object id that was never in use, for a relation, index, check or producer.
+	NewID() catalog.ID
+	// Slot tells apart the processes that share an archive: each has its own, from 0 to slots-1.
+	Slot() (slot, slots int)
 
-	// As in PostgreSQL.
-	publicSchemaID catalog.ID = 2200
-	firstObjectID  catalog.ID = 16384
-)
-
-// Archive is an open data directory. It is safe for concurrent use.
-type Archive struct {
-	dir     string
-	options Options
-	store   *store.Store
-	lock    io.Closer
-
-	// latest is what is committed. Only the holder of commitMu replaces it.
-	latest   atomic.Pointer[state]
-	lastID   atomic.Uint32
-	counters counters
-	// member is nil on a single server.
-	member *member
-
-	requests chan *request
-	// closing is closed by Close, after which the background goroutines end.
-	closing    chan struct{}
-	background sync.WaitGroup
-	closeOnce  func() error
-
-	// sweepMu keeps one sweep from looking at blocks during another's garbage
-	// collection, which would make them count as used.
-	sweepMu sync.Mutex
-
-	// commitMu guards the rest.
-	commitMu sync.Mutex
-	heads    map[catalog.ID]*head
-	manifest map[int64]*liveBlock
-	feeds    map[*Feed]struct{}
+	// Maintain applies retention, seals recent writes and returns free space to the system.
+	// The archive does all this by itself, in time.
+	Maintain(ctx context.Context) error
+	// ReadOnly returns why writes are refused after a failure, or nil.
+	ReadOnly() error
+	// Close ends the use of the archive. It reports any snapshot, transaction or feed that was left open.
+	Close() error
 }
 
-func newArchive(dir string, options Options, database *store.Store) *Archive {
-	return &Archive{
-		dir: dir, options: options, store: database,
-		requests: make(chan *request), closing: make(chan struct{}),
-		heads: map[catalog.ID]*head{}, manifest: map[int64]*liveBlock{}, feeds: map[*Feed]struct{}{},
-	}
+// MaxSlots bounds the processes that share an archive.
+const MaxSlots = 64
+
+// Feed gives commits in order. What retention discards is not among them. It belongs to one goroutine.
+type Feed interface {
+	// Next waits for the next commit, whose snapshots last until the next call.
+	Next(ctx context.Context) (Commit, error)
+	// Lossless reports whether each commit is in the feed, by itself, before it is acknowledged.
+	// If not, commits may come merged, and reading one may fail with 58000 or 40001 where
+	// starting again from a later snapshot would work.
+	Lossless() bool
+	Close()
 }
 
-func (o Options) withDefaults() Options {
-	if o.Now == nil {
-		o.Now = time.Now
-	}
-	o.CacheBytes = cmp.Or(o.CacheBytes, defaultCacheBytes)
-	o.HeadBytes = cmp.Or(o.HeadBytes, defaultHeadBytes)
-	o.ReserveBytes = cmp.Or(o.ReserveBytes, defaultReserveBytes)
-	o.MaxChannels = cmp.Or(o.MaxChannels, defaultMaxChannels)
-	return o
+// Commit is the difference between two snapshots. The catalog changed if their CatalogVersions differ.
+type Commit struct {
+	Before, After Snapshot
 }
 
-// Open opens a data directory, and creates it if need be, with the schema public.
-func Open(dir string, options Options) (*Archive, error) {
-	options = options.withDefaults()
-	lock, err := claimDirectory(dir)
-	if err != nil {
-		return nil, err
-	}
-	database, err := store.Open(filepath.Join(dir, databaseFile), options.CacheBytes)
-	if err != nil {
-		return nil, errors.Join(err, lock.Close())
-	}
-	a := newArchive(dir, options, database)
-	a.lock = lock
-	if err = a.load(); err == nil && a.latest.Load().commit == 0 {
-		err = a.initialize()
-	}
-	if err == nil && options.Membership == nil && a.latest.Load().place != nil {
-		err = a.leaveUnfinishedMove()
-	}
-	if err != nil {
-		return nil, errors.Join(err, database.Close(), lock.Close())
-	}
-	a.closeOnce = sync.OnceValue(a.close)
-	if options.Membership != nil {
-		a.member = newMember(a)
-	}
-	a.background.Go(a.serveCommits)
-	if a.member != nil {
-		if err := a.member.join(); err != nil {
-			return nil, errors.Join(err, a.Close())
-		}
-		if a.member.onlyReads {
-			return a, nil
-		}
-		a.background.Go(a.member.keepHandles)
-	}
-	a.background.Go(a.maintainPeriodically)
-	return a, nil
+// Touches reports whether the commit may have changed a relation's rows or definition.
+func (c Commit) Touches(relation *catalog.Relation) bool {
+	return c.After.ChangedSince(c.Before, relation)
 }
 
-// claimDirectory creates a data directory if need be, and locks it.
-func claimDirectory(dir string) (io.Closer, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, sqlerr.New(sqlerr.IOError, "could not create data directory: %w", err)
-	}
-	return lockDirectory(dir)
+// Changes emits the rows or readings, whole, that the commit removed from a relation and added
+// to it, by channel and then in order. An update is both. The batches are the caller's to keep.
+func (c Commit) Changes(relation *catalog.Relation, emit func(deleted, inserted *vector.Batch) error) error {
+	return c.After.ChangesSince(c.Before, relation, emit)
 }
-
-func (a *Archive) initialize() error {
-	first := &request{writes: writes{schemas: map[string]schemaChange{"public": {mine: &Schema{ID: publicSchemaID, Name: "public"}}}}}
-	a.commitGroup([]*request{first})
-	if first.err != nil {
-		return first.err
-	}
-	return errors.Join(syncPath(a.dir), syncPath(filepath.Dir(filepath.Clean(a.dir))))
-}
-
-// Close seals what is unsealed and releases the directory.
-func (a *Archive) Close() error { return a.closeOnce() }
-
-func (a *Archive) close() error {
-	if close(a.closing); a.member != nil {
-		a.member.stop()
-	}
-	a.background.Wait()
-	if a.store.Failure() == nil {
-		// The log holds whatever this fails to seal.
-		if err := a.compact(); err != nil {
-			a.options.Log.Warn().Err(err).Msg("could not seal the archive while closing it")
-		}
-	}
-	a.endFeeds()
-	return errors.Join(a.store.Close(), a.lock.Close())
-}
-
-// Snapshot returns what is committed.
-func (a *Archive) Snapshot() *snap { return a.spreadSnapshot(a.latest.Load(), writes{}) }
-
-// Stored is Snapshot for what is in this data directory, which on a node is a share of the readings.
-func (a *Archive) Stored() *snap { return a.snapshotOf(a.latest.Load()) }
-
-// NewID returns an object id that was never in use, for a relation, index, check or producer.
-func (a *Archive) NewID() catalog.ID {
-	if a.member == nil {
-		return catalog.ID(a.lastID.Add(1))
-	}
-	for {
-		last := a.lastID.Load()
-		if id := uint32(a.member.numberAfter(int64(last))); a.lastID.CompareAndSwap(last, id) {
-			return catalog.ID(id)
-		}
-	}
-}
-
-// sawID keeps NewID above an id that another node gave out.
-func (a *Archive) sawID(id uint32) {
-	for last := a.lastID.Load(); last < id && !a.lastID.CompareAndSwap(last, id); {
-		last = a.lastID.Load()
-	}
-}
-
-// ReadOnly returns why the archive refuses writes after a failure, or nil.
-func (a *Archive) ReadOnly() error { return a.store.Failure() }
-
-func (a *Archive) now() int64 { return a.options.Now().UnixMicro() }

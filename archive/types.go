@@ -1,10 +1,8 @@
 package archive
 
 import (
-	"context"
+	"math"
 	"time"
-
-	"github.com/rs/zerolog"
 
 	"lacuna/archive/internal/block"
 	"lacuna/internal/catalog"
@@ -13,30 +11,11 @@ import (
 	"lacuna/internal/types"
 )
 
-// Options configure an archive. The zero value is ready for use.
-type Options struct {
-	// Match reports whether a channel's key, in the order of Stream.Key, satisfies a
-	// ChannelSet's Condition. It is called concurrently, and must not call the archive.
-	Match func(stream *catalog.Relation, condition string, key []types.Value) (bool, error)
-	// Compile prepares a measure's unknown_when. It is called concurrently, and must not call the archive.
-	Compile func(stream *catalog.Relation, condition string) (Condition, error)
-	// Now is the clock for retention and leases.
-	Now func() time.Time
-	Log zerolog.Logger
-	// CacheBytes bounds the cache of blocks.
-	CacheBytes int64
-	// HeadBytes is the size at which a relation's unsealed changes become blocks.
-	HeadBytes int64
-	// ReserveBytes is the free space below which writes that add data are refused.
-	ReserveBytes int64
-	// MaxChannels bounds the channels of one stream.
-	MaxChannels int
-	// Membership is nil for a single server.
-	Membership *Membership
-	// Work does what another node has passed to Share.Run, on a snapshot in which the stream
-	// has just the share's channels.
-	Work func(ctx context.Context, snapshot *snap, stream *catalog.Relation, work []byte, reply func(frame []byte) error) error
-}
+// Horizon is how far from 1970, in microseconds, readings and gaps can lie.
+const Horizon = schedule.Horizon
+
+// NoChannel stands for a channel that has never reported and that no producer names.
+const NoChannel ChannelID = math.MaxUint32
 
 // ChannelID numbers a stream's channels, densely from 0. It is the same in every
 // snapshot while the archive is open.
@@ -84,12 +63,6 @@ type ChannelStatus struct {
 	Producer *catalog.Producer
 	// Live is whether it is expected and its producer's lease, if any, has not lapsed.
 	Live bool
-}
-
-// Known is a reading's time and its value in one column.
-type Known struct {
-	Time  int64
-	Value types.Value
 }
 
 // Summary describes one column of some readings or rows: see its fields Count, Nulls,
@@ -150,6 +123,8 @@ type WriteOptions struct {
 	// Producer is the one in whose name readings are written, or 0. The write
 	// renews its lease and binds the channels to it.
 	Producer catalog.ID
+	// MarkOnly is for MarkRejected: only the places of the readings are kept.
+	MarkOnly bool
 	// Reject, if set, is told of each row that would fail the write, and the
 	// write goes on without that row.
 	Reject func(*RowError)

@@ -1,6 +1,8 @@
 package archive
 
 import (
+	"context"
+	"errors"
 	"sync"
 
 	"lacuna/archive/internal/block"
@@ -21,7 +23,8 @@ const (
 // It holds rows back, so a *RowError may be about an earlier batch. After an error,
 // roll back to a savepoint from before the writer was made.
 type Writer struct {
-	txn      *openTxn
+	ctx      context.Context
+	txn      RowWriter
 	relation *catalog.Relation
 	options  WriteOptions
 	held     *heldRows
@@ -39,9 +42,15 @@ type heldRows struct {
 var heldRowsPool = sync.Pool{New: func() any { return new(heldRows) }}
 
 // NewWriter starts a bulk insertion.
-func (t *openTxn) NewWriter(relation *catalog.Relation, options WriteOptions) *Writer {
-	return &Writer{txn: t, relation: relation, options: options}
+func NewWriter(ctx context.Context, txn RowWriter, relation *catalog.Relation, options WriteOptions) *Writer {
+	w := &Writer{ctx: ctx, txn: txn, relation: relation, options: options}
+	if options.Reject != nil {
+		w.options.Reject = func(e *RowError) { options.Reject(w.tagged(e)) }
+	}
+	return w
 }
+
+func (w *Writer) tagged(e *RowError) *RowError { return &RowError{w.held.tags[e.Row], e.Err} }
 
 // Write adds a batch. Tags, one a row, are what a RowError reports, such as line
 // numbers. With none, rows are numbered from 0 across batches.
@@ -51,7 +60,7 @@ func (w *Writer) Write(batch *vector.Batch, tags []int64) error {
 	}
 	if w.held == nil {
 		w.held = heldRowsPool.Get().(*heldRows)
-		series.Reset(&w.held.Batch, columnTypes(w.relation))
+		series.Reset(&w.held.Batch, w.relation.ColumnTypes())
 	}
 	for i, column := range w.held.Cols {
 		if i >= len(batch.Cols) || w.relation.Columns[i].Dropped {
@@ -69,7 +78,7 @@ func (w *Writer) Write(batch *vector.Batch, tags []int64) error {
 	}
 	w.written += int64(batch.Len)
 	w.bytes += series.Size(series.Rows{Batch: &w.held.Batch, From: w.held.Len - batch.Len, To: w.held.Len})
-	if w.held.Len >= writerRows || w.bytes >= min(writerBytes, w.txn.archive.options.HeadBytes) {
+	if w.held.Len >= writerRows || w.bytes >= writerBytes {
 		return w.flush()
 	}
 	return nil
@@ -87,7 +96,10 @@ func (w *Writer) Close() (Counts, error) {
 }
 
 func (w *Writer) flush() error {
-	counts, err := w.txn.insert(w.relation, &w.held.Batch, w.options, &verdicts{tags: w.held.tags})
+	counts, err := w.txn.Insert(w.ctx, w.relation, &w.held.Batch, w.options)
+	if refusal, ok := errors.AsType[*RowError](err); ok {
+		err = w.tagged(refusal)
+	}
 	w.held.Reset()
 	w.held.tags, w.bytes = w.held.tags[:0], 0
 	w.counts.Stored += counts.Stored

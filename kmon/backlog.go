@@ -20,7 +20,7 @@ const (
 )
 
 // backlog holds the commits that a subscription has yet to see. Writers never wait for
-// it: past its limit it lets them all go, and fails.
+// it: past its limit it lets them all go, and fails. A snapshot that it returns is the caller's to release.
 type backlog struct {
 	// ready is signalled whenever a commit or the failure is added.
 	ready chan struct{}
@@ -35,6 +35,8 @@ type backlog struct {
 	waiting []waitingCommit
 	cost    int64
 	failure error
+	// start is the first state, until it is taken.
+	start archive.Snapshot
 	// latest is the state after the last commit of all, if it keeps up and there has been one.
 	latest archive.Snapshot
 }
@@ -46,14 +48,15 @@ type waitingCommit struct {
 }
 
 // fill adds the commits that touch some relations, until ctx ends or the limit is passed.
-func (b *backlog) fill(ctx context.Context, feed *archive.Feed, relations []*catalog.Relation, limit int64) {
+func (b *backlog) fill(ctx context.Context, feed archive.Feed, relations []*catalog.Relation, limit int64) {
 	defer feed.Close()
 	for {
 		commit, err := feed.Next(ctx)
 		passes := err == nil && !slices.ContainsFunc(relations, commit.Touches)
 		b.mu.Lock()
-		if b.keepsUp {
-			b.latest = commit.After
+		if b.keepsUp && err == nil {
+			release(b.latest)
+			b.latest = commit.After.Retain(ctx)
 		}
 		if passes {
 			b.mu.Unlock()
@@ -66,9 +69,9 @@ func (b *backlog) fill(ctx context.Context, feed *archive.Feed, relations []*cat
 				WithHint("Read its rows faster, or raise lacuna.subscription_backlog. Subscribing again starts from the current answer.")
 		}
 		if b.failure = err; err != nil {
-			b.waiting = nil
+			b.discard(len(b.waiting))
 		} else {
-			next := waitingCommit{commit.After, costOf(commit, relations), time.Now()}
+			next := waitingCommit{commit.After.Retain(ctx), costOf(commit, relations), time.Now()}
 			b.waiting, b.cost = append(b.waiting, next), b.cost+next.cost
 		}
 		b.mu.Unlock()
@@ -99,25 +102,52 @@ func (b *backlog) take(patience int) (after archive.Snapshot, merged bool, err e
 	if len(b.waiting) == 0 {
 		return nil, false, b.failure
 	}
-	taken := b.waiting[:1]
-	if len(b.waiting) > patience {
-		taken = b.waiting
+	if merged = len(b.waiting) > patience; merged {
+		b.discard(len(b.waiting) - 1)
 	}
-	for _, commit := range taken {
-		after, b.cost, b.reached = commit.after, b.cost-commit.cost, commit.at
+	next := &b.waiting[0]
+	after, b.reached, next.after = next.after, next.at, nil
+	b.discard(1)
+	return after, merged, nil
+}
+
+// discard drops the first n commits. It needs mu.
+func (b *backlog) discard(n int) {
+	for _, commit := range b.waiting[:n] {
+		release(commit.after)
+		b.cost -= commit.cost
 	}
-	clear(taken)
-	b.waiting = b.waiting[len(taken):]
-	return after, len(taken) > 1, nil
+	clear(b.waiting[:n])
+	b.waiting = b.waiting[n:]
+}
+
+// takeStart returns the first state, or nil after close.
+func (b *backlog) takeStart() (start archive.Snapshot) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	start, b.start = b.start, nil
+	return start
+}
+
+// close comes after fill, which has discarded the commits.
+func (b *backlog) close() {
+	release(b.takeStart())
+	release(b.latest)
+}
+
+func release(snapshot archive.Snapshot) {
+	if snapshot != nil {
+		snapshot.Release()
+	}
 }
 
 // present returns the state as it is now, given the last one taken, or nil if there is more to take first.
-func (b *backlog) present(taken archive.Snapshot) archive.Snapshot {
+func (b *backlog) present(ctx context.Context, taken archive.Snapshot) archive.Snapshot {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.waiting) > 0 || b.failure != nil {
 		return nil
 	}
 	b.reached = time.Now()
-	return cmp.Or(b.latest, taken)
+	return cmp.Or(b.latest, taken).Retain(ctx)
 }

@@ -19,6 +19,7 @@ import (
 	"lacuna/internal/vector"
 	"lacuna/kmon/internal/engine"
 	"lacuna/sqlplan"
+	"lacuna/sqlplan/sqltest"
 )
 
 var (
@@ -109,7 +110,7 @@ func (t *totals) Rows(batch *vector.Batch) error {
 }
 
 func measureAll(b *testing.B, k int) (all []measurement) {
-	database, err := sqlplan.Open(b.TempDir(), sqlplan.Options{})
+	database, err := sqltest.Open(b.TempDir(), sqlplan.Options{})
 	must(b, err)
 	defer func() { must(b, database.Close()) }()
 	// It is not started, so that only the engine being measured runs.
@@ -132,6 +133,11 @@ func measureAll(b *testing.B, k int) (all []measurement) {
 		}
 	}
 	commits := simulate(b, database.Archive(), k)
+	defer func() {
+		for _, snapshot := range commits {
+			snapshot.Release()
+		}
+	}()
 	// This fills the archive's cache of blocks, which is no part of a query's state.
 	run("SELECT count(*) FROM (TABLE C UNION ALL TABLE B UNION ALL TABLE O) packets WHERE pid % 7 = size")
 	for _, query := range benchQueries {
@@ -150,7 +156,8 @@ func measureAll(b *testing.B, k int) (all []measurement) {
 			if must(b, t.engine.Answer()(got.Rows)); got.sums != want || want[0] == 0 {
 				b.Fatalf("%s with %s and k = %d adds up to %v, and recomputation to %v", query.name, t.constraints, k, got.sums, want)
 			}
-			t.status, t.engine = t.engine.Status(), nil
+			t.status = t.engine.Status()
+			t.unload()
 			all = append(all, t.measurement)
 		}
 	}
@@ -159,7 +166,7 @@ func measureAll(b *testing.B, k int) (all []measurement) {
 
 // simulate commits packets that cross C, B and O, each hop taking up to k/2 packets' time,
 // and returns the snapshot before the first commit and after each.
-func simulate(b *testing.B, store *archive.Archive, k int) []archive.Snapshot {
+func simulate(b *testing.B, store archive.Archive, k int) []archive.Snapshot {
 	const packets, step = windows * packetsPerWindow, int64(window/time.Microsecond) / packetsPerWindow
 	type sighting struct{ at, pid, size int64 }
 	random, start := rand.New(rand.NewPCG(1, uint64(k))), time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC).UnixMicro()
@@ -177,7 +184,7 @@ func simulate(b *testing.B, store *archive.Archive, k int) []archive.Snapshot {
 	for _, hop := range hops {
 		slices.SortFunc(hop, func(a, b sighting) int { return cmp.Compare(a.at, b.at) })
 	}
-	commits := []archive.Snapshot{store.Snapshot()}
+	commits := []archive.Snapshot{store.Snapshot(b.Context())}
 	for sent := int64(packetsPerCommit); sent <= packets; sent += packetsPerCommit {
 		txn := store.Begin()
 		for hop, stream := range []string{"c", "b", "o"} {
@@ -186,11 +193,11 @@ func simulate(b *testing.B, store *archive.Archive, k int) []archive.Snapshot {
 				seen := hops[hop][0]
 				batch.AppendRow([]types.Value{types.NewInt(seen.at), types.NewInt(seen.pid), types.NewInt(seen.size)})
 			}
-			_, err := txn.Insert(commits[0].Relation("public", stream), batch, archive.WriteOptions{})
+			_, err := txn.Insert(b.Context(), commits[0].Relation("public", stream), batch, archive.WriteOptions{})
 			must(b, err)
 		}
-		must(b, txn.Commit())
-		commits = append(commits, store.Snapshot())
+		must(b, txn.Commit(b.Context()))
+		commits = append(commits, store.Snapshot(b.Context()))
 	}
 	return commits
 }

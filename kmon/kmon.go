@@ -20,11 +20,12 @@ const wakeBacklog = 1024
 
 // Manager keeps an engine's continuous queries running. It is a sqlplan.Extension.
 type Manager struct {
-	engine  *sqlplan.Engine
-	log     zerolog.Logger
-	ctx     context.Context
-	stop    context.CancelFunc
-	running sync.WaitGroup
+	engine    *sqlplan.Engine
+	log       zerolog.Logger
+	ctx       context.Context
+	stop      context.CancelFunc
+	running   sync.WaitGroup
+	clustered bool
 
 	mu      sync.Mutex // guards the fields below
 	runners map[catalog.ID]*runner
@@ -37,7 +38,8 @@ func Start(engine *sqlplan.Engine, log zerolog.Logger) *Manager {
 	m := &Manager{engine: engine, log: log}
 	m.ctx, m.stop = context.WithCancel(context.Background())
 	engine.Extend(m)
-	if engine.Archive().Clustered() {
+	if _, slots := engine.Archive().Slot(); slots > 1 {
+		m.clustered = true
 		m.running.Go(m.wakeRegularly)
 	} else {
 		m.running.Go(m.follow)
@@ -54,7 +56,8 @@ func (m *Manager) Close() {
 // follow wakes the runners at each commit.
 func (m *Manager) follow() {
 	for m.ctx.Err() == nil {
-		feed, _ := m.engine.Archive().Follow(wakeBacklog)
+		feed, start := m.engine.Archive().Follow(m.ctx, wakeBacklog)
+		start.Release()
 		for err := error(nil); err == nil; _, err = feed.Next(m.ctx) {
 			for _, r := range m.currentRunners() {
 				r.wake()
@@ -68,7 +71,8 @@ func (m *Manager) follow() {
 func (m *Manager) currentRunners() map[catalog.ID]*runner {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	snapshot := m.engine.Archive().Snapshot()
+	snapshot := m.engine.Archive().Stored()
+	defer snapshot.Release()
 	if m.runners == nil || m.version != snapshot.CatalogVersion() {
 		m.reconcile(snapshot)
 	}

@@ -21,13 +21,12 @@ const (
 // and as time passes, and sends the difference between the answers. A history query
 // is given no end, so that each channel's window stops short of a slot that is not overdue.
 func (s *subscription) repeat(stored []*catalog.Relation) error {
-	snapshot, sent := s.start, answer.NewBag(s.types)
-	s.start = nil
+	sent := answer.NewBag(s.types)
 	for warned := false; ; {
 		began := time.Now()
 		rows := answer.NewBag(s.types)
-		err := s.call.RunAt(s.bound, snapshot, s.backlog.reached, func(batch *vector.Batch) error { return s.gather(rows, batch, 1) })
-		if mayPass(snapshot, err) {
+		err := s.call.RunAt(s.bound, s.at, s.backlog.reached, func(batch *vector.Batch) error { return s.gather(rows, batch, 1) })
+		if s.mayPass(err) {
 			s.pause(err)
 			rows = sent
 		} else if s.paused = false; err != nil {
@@ -44,11 +43,11 @@ func (s *subscription) repeat(stored []*catalog.Relation) error {
 				return err
 			}
 			if next == nil && (s.backlog.keepsUp || s.paused) && time.Now().After(rested) {
-				next = s.backlog.present(snapshot)
+				if next = s.backlog.present(s.call.Env().Context, s.at); next != nil {
+					s.moveTo(next)
+				}
 			}
-			if due = next != nil; due {
-				snapshot = next
-			}
+			due = next != nil
 			if merged && !warned {
 				warned = true
 				s.call.Notice(sqlerr.New(sqlerr.SuccessfulCompletion, "commits come faster than this subscription can follow, so some are taken together").

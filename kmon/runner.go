@@ -45,7 +45,7 @@ func (m *Manager) newRunner(ctx context.Context, id catalog.ID) *runner {
 	r := &runner{manager: m, id: id, wakes: make(chan struct{}, 1), requests: make(chan request)}
 	r.ctx, r.stop = context.WithCancel(ctx)
 	// In a cluster, only the nodes on which it is read run it.
-	r.dormant = m.engine.Archive().Clustered()
+	r.dormant = m.clustered
 	r.wake()
 	return r
 }
@@ -58,19 +58,24 @@ func (r *runner) wake() {
 }
 
 func (r *runner) run() {
-	store := r.manager.engine.Archive()
+	defer r.unload()
+	serveLatest := func(visit func(*engine.Engine)) error {
+		snapshot := r.manager.engine.Archive().Snapshot(r.ctx)
+		defer snapshot.Release()
+		return r.serve(snapshot, visit)
+	}
 	for {
 		select {
 		case <-r.ctx.Done():
 			return
 		case asked := <-r.requests:
-			asked.done <- r.serve(store.Snapshot(), asked.visit)
+			asked.done <- serveLatest(asked.visit)
 		case <-r.wakes:
 			// After a failure only a reader makes it try again: each try reads whole windows.
 			if r.dormant {
 				continue
 			}
-			if err := r.serve(store.Snapshot(), func(*engine.Engine) {}); err != nil && !sqlerr.Is(err, sqlerr.UndefinedTable) && r.ctx.Err() == nil {
+			if err := serveLatest(func(*engine.Engine) {}); err != nil && !sqlerr.Is(err, sqlerr.UndefinedTable) && r.ctx.Err() == nil {
 				r.manager.log.Warn().Uint32("oid", uint32(r.id)).Err(err).Msg("a continuous query failed, and will be tried again when it is read")
 			}
 		}
@@ -85,7 +90,7 @@ func (r *runner) serve(snapshot archive.Snapshot, visit func(*engine.Engine)) (e
 			bug.Log(r.manager.log, err)
 		}
 		if r.dormant = err != nil; r.dormant {
-			r.engine = nil
+			r.unload()
 		}
 	}()
 	redefined := slices.ContainsFunc(r.reads, func(old *catalog.Relation) bool { return !readAlike(old, snapshot.RelationByID(old.ID)) })
@@ -106,8 +111,13 @@ func readAlike(old, current *catalog.Relation) bool {
 		(old.Stream == nil || old.Stream.Zone == current.Stream.Zone)
 }
 
-func (r *runner) load(snapshot archive.Snapshot) error {
+func (r *runner) unload() {
+	r.engine.Close()
 	r.engine = nil
+}
+
+func (r *runner) load(snapshot archive.Snapshot) error {
+	r.unload()
 	relation := snapshot.RelationByID(r.id)
 	if relation == nil {
 		return errDropped()
@@ -142,11 +152,13 @@ func errDropped() error {
 // returns an error, visit may yet be called.
 func (m *Manager) inspect(call *sqlplan.Call, query *catalog.Relation, visit func(*engine.Engine)) error {
 	ctx := call.Env().Context
-	r, committed := m.currentRunners()[query.ID], m.engine.Archive().Snapshot().RelationByID(query.ID)
-	if r == nil || !readAlike(query, committed) {
+	r, committed := m.currentRunners()[query.ID], m.engine.Archive().Stored()
+	committed.Release() // only its catalog is needed
+	if r == nil || !readAlike(query, committed.RelationByID(query.ID)) {
 		// Only this statement sees it so, as when its transaction has just created it.
 		r = m.newRunner(ctx, query.ID)
 		defer r.stop()
+		defer r.unload()
 		return r.serve(call.Snapshot(), visit)
 	}
 	asked := request{visit, make(chan error, 1)}

@@ -2,6 +2,7 @@ package kmon
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"slices"
 	"strconv"
@@ -31,13 +32,13 @@ type subscription struct {
 	bound   *sqlplan.BoundQuery
 	types   []types.Type
 	backlog backlog
-	// start is the first snapshot, until it has been used.
-	start archive.Snapshot
-	sink  func(*vector.Batch) error
+	// at is the last state that it has taken.
+	at   archive.Snapshot
+	sink func(*vector.Batch) error
 	// outgoing gathers one change to the answer, so that a FETCH gets it together.
 	outgoing *vector.Batch
-	// paused is whether it is waiting for a cluster to serve what it reads.
-	paused bool
+	// lossy is whether its feed is a cluster's, and paused whether it is waiting for that to serve what it reads.
+	lossy, paused bool
 }
 
 func subscriptionColumns(bound *sqlplan.BoundQuery) []sqlplan.Column {
@@ -71,19 +72,32 @@ func (m *Manager) subscribe(call *sqlplan.Call, statement *ast.Subscribe) (sqlpl
 	stored := slices.DeleteFunc(slices.Clone(bound.Reads), func(r *catalog.Relation) bool { return call.Snapshot().RelationByID(r.ID) == nil })
 	call.Release()
 
-	feed, start := m.engine.Archive().Follow(feedBacklog)
+	ctx := call.Env().Context
+	feed, start := m.engine.Archive().Follow(ctx, feedBacklog)
 	if err := checkDefinitions(start, stored); err != nil {
 		feed.Close()
+		start.Release()
 		return sqlplan.Result{}, err
 	}
-	s.start, s.backlog.reached = start, time.Now()
+	s.backlog.start, s.backlog.reached, s.lossy = start, time.Now(), !feed.Lossless()
 	s.backlog.keepsUp = query == nil && (len(stored) < len(bound.Reads) || readsClock(bound.Plan))
-	go s.backlog.fill(call.Env().Context, feed, stored, limit)
+	m.running.Go(func() {
+		ctx, stop := context.WithCancel(ctx)
+		defer stop()
+		defer context.AfterFunc(m.ctx, stop)()
+		s.backlog.fill(ctx, feed, stored, limit)
+		<-ctx.Done()
+		s.backlog.close()
+	})
 	return sqlplan.Result{Tag: "SUBSCRIBE", Columns: subscriptionColumns(bound), Endless: true, Rows: func(sink func(*vector.Batch) error) error {
+		if s.at = s.backlog.takeStart(); s.at == nil {
+			return cmp.Or(call.Interrupted(), m.ctx.Err())
+		}
+		defer s.moveTo(nil)
 		if s.sink = sink; query == nil {
 			return s.repeat(stored)
-		} else if s.start.Spread() {
-			return s.maintainSpread(query, stored)
+		} else if s.lossy {
+			return s.maintainLossy(query, stored)
 		}
 		return s.maintain(query, stored)
 	}}, nil
@@ -111,10 +125,10 @@ func (s *subscription) maintain(query *graph.Query, stored []*catalog.Relation) 
 	if err != nil {
 		return err
 	}
-	if err := e.Load(s.start); err != nil {
+	defer e.Close()
+	if err := e.Load(s.at); err != nil {
 		return err
 	}
-	s.start = nil
 	for {
 		next, _, err := s.await(math.MaxInt, stored)
 		if err != nil {
@@ -140,14 +154,21 @@ func (s *subscription) newEngine(query *graph.Query, changes answer.Changes) (*e
 	})
 }
 
-// await sends what is gathered, and returns the state after the next commit, or nil if a pulse passes first.
+func (s *subscription) moveTo(next archive.Snapshot) {
+	s.at.Release()
+	s.at = next
+}
+
+// await sends what is gathered, and moves to the state after the next commit. It returns that, or nil if a pulse passes first.
 func (s *subscription) await(patience int, stored []*catalog.Relation) (next archive.Snapshot, merged bool, err error) {
 	if err := s.flush(); err != nil {
 		return nil, false, err
 	}
 	for timeout := time.After(pulse); ; {
 		// The user's rights are checked after the commit is taken, since that may have ended them.
-		next, merged, err = s.backlog.take(patience)
+		if next, merged, err = s.backlog.take(patience); next != nil {
+			s.moveTo(next)
+		}
 		if err = cmp.Or(s.call.Interrupted(), err); err != nil {
 			return nil, false, err
 		} else if next != nil {

@@ -1,13 +1,10 @@
 package server
 
 import (
-	"slices"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"lacuna/archive"
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
 	"lacuna/sqlplan"
@@ -15,9 +12,9 @@ import (
 
 // observe returns a registry of the process's and the engine's metrics, to which each port adds its own.
 // No label's value is a client's to choose, but for the names of streams.
-func observe(engine *sqlplan.Engine) *prometheus.Registry {
+func observe(engine *sqlplan.Engine, partitions func() (all, served int)) *prometheus.Registry {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), engineCollector{engine})
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), engineCollector{engine, partitions})
 	add := promauto.With(registry)
 	engine.Observe(&metrics{
 		statements: add.NewHistogram(prometheus.HistogramOpts{Name: "lacuna_statement_duration_seconds",
@@ -48,7 +45,10 @@ var (
 )
 
 // engineCollector reads the engine's state at each scrape.
-type engineCollector struct{ engine *sqlplan.Engine }
+type engineCollector struct {
+	engine     *sqlplan.Engine
+	partitions func() (all, served int)
+}
 
 func (engineCollector) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{sessionsDesc, commitsDesc, readOnlyDesc, readingsDesc, bytesDesc, partitionsDesc, servedDesc} {
@@ -68,10 +68,10 @@ func (c engineCollector) Collect(out chan<- prometheus.Metric) {
 		readOnly = 1
 	}
 	gauge(readOnlyDesc, readOnly)
-	if store := c.engine.Archive(); store.Clustered() {
-		partitions := store.Standing().Partitions
-		gauge(partitionsDesc, int64(len(partitions)))
-		gauge(servedDesc, int64(len(slices.DeleteFunc(partitions, func(h archive.Holding) bool { return !h.Serving }))))
+	if c.partitions != nil {
+		all, served := c.partitions()
+		gauge(partitionsDesc, int64(all))
+		gauge(servedDesc, int64(served))
 	}
 	snapshot := c.engine.Archive().Stored()
 	defer snapshot.Release()

@@ -33,6 +33,8 @@ type Options struct {
 	Logger               zerolog.Logger
 	// MaxBody is the most bytes in an HTTP request's body, or 0 for httpapi.DefaultMaxBody.
 	MaxBody int64
+	// Partitions counts a cluster's, and those that this node serves. It is nil on a single server.
+	Partitions func() (all, served int)
 }
 
 // Server is the two ports.
@@ -47,7 +49,7 @@ func Listen(engine *sqlplan.Engine, options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	shared := &port.Shared{Engine: engine, Users: options.Users, Certificate: certificate, Metrics: observe(engine), Log: options.Logger,
+	shared := &port.Shared{Engine: engine, Users: options.Users, Certificate: certificate, Metrics: observe(engine, options.Partitions), Log: options.Logger,
 		LoginTimeout: options.LoginTimeout, MaxSockets: int64(options.MaxConnections) + port.SpareSockets}
 	postgres, err := shared.Listen("postgres", options.Address)
 	if err != nil {

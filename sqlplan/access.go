@@ -32,7 +32,7 @@ func (e *Engine) users(snapshot archive.Snapshot) []User {
 
 // accountOf returns "" for a name that is no user's.
 func (e *Engine) accountOf(name string) string {
-	snapshot := e.archive.Snapshot()
+	snapshot := e.archive.Stored()
 	defer snapshot.Release()
 	for _, user := range e.users(snapshot) {
 		if user.Name == name {
@@ -49,7 +49,7 @@ func (s *Session) CheckRole(needed string) error {
 	if e.options.Users == nil || s.options.Trusted {
 		return nil
 	}
-	snapshot := e.archive.Snapshot()
+	snapshot := e.archive.Stored()
 	defer snapshot.Release()
 	users := e.users(snapshot)
 	allows := func(u User) bool {

@@ -22,7 +22,7 @@ func (s *Session) MaySpanPartitions() { s.begin().maySpan = true }
 
 // checkAtomic refuses a transaction block that a cluster could commit in part.
 func (s *Session) checkAtomic() error {
-	if t := s.txn; t == nil || !t.explicit || t.maySpan || s.settings.Current().SpanPartitions || !t.store.SpansLogs() {
+	if t := s.txn; t == nil || !t.explicit || t.maySpan || s.settings.Current().SpanPartitions || t.store.Atomic() {
 		return nil
 	}
 	return sqlerr.Unsupported("in a cluster, a transaction block that writes to more than one partition").

@@ -5,25 +5,33 @@ import (
 	"strings"
 	"testing"
 
-	"lacuna/archive/archivetest"
+	nodes "lacuna/archive/cluster"
+	"lacuna/archive/cluster/clustertest"
 	"lacuna/sqlplan"
+	"lacuna/sqlplan/sqltest"
 )
 
 const partitions = 6
 
 // cluster is three engines on a network in memory. Node i owns partitions i and i+3.
 type cluster struct {
-	network *archivetest.Network
-	nodes   []*fixture
+	network  *clustertest.Network
+	nodes    []*fixture
+	archives [3]*nodes.Archive
 }
 
 func newCluster(t testing.TB) *cluster {
-	c := &cluster{network: new(archivetest.Network)}
+	c := &cluster{network: new(clustertest.Network)}
 	for i, name := range []string{"a", "b", "c"} {
-		node := newFixture(t, sqlplan.Options{Membership: c.network.Membership(name, partitions), Settings: map[string]string{"lacuna.span_partitions": "on"}})
+		node := &fixture{t: t, dir: t.TempDir(), options: sqlplan.Options{Settings: map[string]string{"lacuna.span_partitions": "on"}}}
+		node.join = func() (engine *sqlplan.Engine, err error) {
+			engine, c.archives[i], err = sqltest.Join(node.dir, node.options, c.network, name, partitions)
+			return engine, err
+		}
+		node.open()
+		t.Cleanup(node.close)
 		c.nodes = append(c.nodes, node)
-		c.connect(i)
-		if err := archivetest.Assign(t.Context(), node.engine.Archive(), name, i, i+3); err != nil {
+		if err := clustertest.Assign(t.Context(), c.archives[i], i, i+3); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -31,11 +39,11 @@ func newCluster(t testing.TB) *cluster {
 }
 
 func (c *cluster) connect(node int) {
-	c.network.Serve(c.nodes[node].options.Membership.Instance, c.nodes[node].engine.Archive().Serve)
+	c.network.Serve(c.archives[node].Instance, c.archives[node].Handler(sqlplan.Worker()).Serve)
 }
 
 // cutOff makes a node's partitions unserved for the others.
-func (c *cluster) cutOff(node int) { c.network.Serve(c.nodes[node].options.Membership.Instance, nil) }
+func (c *cluster) cutOff(node int) { c.network.Serve(c.archives[node].Instance, nil) }
 
 // reopen restarts each node, with its directory or else with an empty one.
 func (c *cluster) reopen(t testing.TB, empty bool) {
@@ -44,11 +52,9 @@ func (c *cluster) reopen(t testing.TB, empty bool) {
 		if node.close(); empty {
 			node.dir = t.TempDir()
 		}
-		node.options.Membership = c.network.Membership(node.options.Membership.Node, partitions)
 		node.open()
-		c.connect(i)
 		for _, partition := range []int{i, i + 3} {
-			if err := node.engine.Archive().Claim(t.Context(), partition); err != nil {
+			if err := c.archives[i].Partitions.Claim(t.Context(), partition); err != nil {
 				t.Fatal(err)
 			}
 		}

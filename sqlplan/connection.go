@@ -74,7 +74,7 @@ func (x *execution) moveSequence(function string, id uint32, move func(*catalog.
 
 func (x *execution) NextValue(id uint32) (int64, error) {
 	return x.moveSequence("nextval()", id, func(sequence *catalog.Relation) (int64, bool, error) {
-		value, err := x.txn.store.NextValue(sequence)
+		value, err := x.txn.store.NextValue(x.env.Context, sequence)
 		if err == nil {
 			x.session.lastSequence = sequence.ID
 		}
@@ -84,7 +84,7 @@ func (x *execution) NextValue(id uint32) (int64, error) {
 
 func (x *execution) SetValue(id uint32, value int64, called bool) error {
 	_, err := x.moveSequence("setval()", id, func(sequence *catalog.Relation) (int64, bool, error) {
-		return value, called, x.txn.store.SetValue(sequence, value, called)
+		return value, called, x.txn.store.SetValue(x.env.Context, sequence, value, called)
 	})
 	return err
 }

@@ -96,6 +96,7 @@ func (x *execution) runDeclare(declare *ast.DeclareCursor) (err error) {
 			cursor.finish()
 		}
 	}()
+	defer cursor.execution.follow(x.env.Context)()
 	cursor.execution.params, cursor.execution.paramTypes = x.params, x.paramTypes
 	if cursor.result, err = cursor.execution.dispatch(cursor.statement, nil); err != nil {
 		return err

@@ -56,12 +56,13 @@ func (x *execution) runRetrying(p *Portal, last bool, client Client) (Result, er
 	alone := last && !t.explicit && !t.wrote
 	attempt := func() (Result, error) {
 		before := s.mark("")
+		defer t.store.ReleaseSavepoint(before.store)
 		result, err := run()
 		switch {
 		case err != nil:
 			s.returnTo(before)
 		case alone && t.wrote:
-			if err = t.store.Commit(); err == nil {
+			if err = t.store.Commit(x.env.Context); err == nil {
 				t.undo = nil
 			}
 			s.undoTo(0)

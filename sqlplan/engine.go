@@ -1,4 +1,4 @@
-// Package sqlplan runs SQL over an archive. An Engine owns a data directory, and
+// Package sqlplan runs SQL over an archive. An Engine owns the archive, and
 // a Session holds one connection's transaction, settings, statements and portals.
 package sqlplan
 
@@ -11,6 +11,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"lacuna/archive"
+	"lacuna/sqlplan/internal/distribute"
 	"lacuna/sqlplan/internal/names"
 	"lacuna/sqlplan/internal/settings"
 	"lacuna/sqlplan/internal/write"
@@ -25,19 +26,17 @@ type Options struct {
 	Users func(archive.Snapshot) []User
 	// Settings are what each session starts with, under its own.
 	Settings map[string]string
-	// MaxSessions is 0 for no limit, and MaxChannels 0 for the archive's default.
-	MaxSessions, MaxChannels int
+	// MaxSessions is 0 for no limit.
+	MaxSessions int
 	// SlowStatement is the least time for which a statement is logged, or 0 for none.
 	SlowStatement time.Duration
-	// Membership is nil for a single server.
-	Membership *archive.Membership
 	// Owners lets parts of a plan run on the nodes that hold the readings. It may be nil.
 	Owners archive.Owners
 }
 
-// Engine is an open data directory. It is safe for concurrent use.
+// Engine is SQL over an archive. It is safe for concurrent use.
 type Engine struct {
-	archive    *archive.Archive
+	archive    archive.Archive
 	options    Options
 	extensions []Extension
 	observer   atomic.Pointer[Observer]
@@ -54,25 +53,21 @@ type Engine struct {
 	clients int
 }
 
-// Open opens or creates the archive in dir.
-func Open(dir string, options Options) (*Engine, error) {
-	defaults, err := settings.New(nil, options.Settings)
-	if err != nil {
-		return nil, err
-	}
-	store, err := archive.Open(dir, archive.Options{
-		Match: new(write.Matcher).Match, Compile: new(write.Marker).Compile, Work: serveShare,
-		Log: options.Logger, MaxChannels: options.MaxChannels, Membership: options.Membership,
-	})
-	if err != nil {
-		return nil, err
-	}
-	if options.Membership != nil {
-		options.Owners = store
-	}
+// NewCompiler returns what an archive needs to evaluate the conditions that streams declare.
+func NewCompiler() archive.Compiler { return new(write.Compiler).Compile }
+
+// Worker returns what runs the parts of other nodes' queries, on readings that this node holds.
+func Worker() archive.Worker { return distribute.Serve }
+
+// New returns an engine over an archive. It closes the archive when it is closed, or at once if it fails.
+func New(store archive.Archive, options Options) (*Engine, error) {
 	e := &Engine{archive: store, options: options, retrying: make(chan struct{}, 1), sessions: map[int32]*Session{}}
-	e.queryMemory = defaults.Current().QueryMemory
-	if err := e.dropLeftovers(); err != nil {
+	defaults, err := settings.New(nil, options.Settings)
+	if err == nil {
+		e.queryMemory = defaults.Current().QueryMemory
+		err = e.dropLeftovers()
+	}
+	if err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
 	return e, nil
@@ -85,10 +80,11 @@ func (e *Engine) dropLeftovers() error {
 		return err
 	}
 	defer session.Close()
-	snapshot := e.archive.Snapshot()
+	snapshot := e.archive.Stored()
 	defer snapshot.Release()
+	slot, slots := e.archive.Slot()
 	for _, schema := range snapshot.Schemas() {
-		if owner, temporary := names.TempOwner(schema.Name); !temporary || int(owner/processIDsANode) != e.archive.Slot() && e.archive.Clustered() {
+		if owner, temporary := names.TempOwner(schema.Name); !temporary || int(owner/processIDsANode) != slot && slots > 1 {
 			continue
 		}
 		session.tempSchema = schema.Name
@@ -100,13 +96,13 @@ func (e *Engine) dropLeftovers() error {
 }
 
 // processIDsANode keeps the sessions of a cluster's nodes, and so their temporary schemas, apart.
-const processIDsANode = (1 << 31) / archive.MaxNodes
+const processIDsANode = (1 << 31) / archive.MaxSlots
 
 // newProcessID needs mu.
 func (e *Engine) newProcessID() int32 {
-	for {
+	for slot, _ := e.archive.Slot(); ; {
 		e.lastProcessID = e.lastProcessID%(processIDsANode-1) + 1
-		if id := int32(e.archive.Slot())*processIDsANode + e.lastProcessID; e.sessions[id] == nil {
+		if id := int32(slot)*processIDsANode + e.lastProcessID; e.sessions[id] == nil {
 			return id
 		}
 	}
@@ -115,5 +111,5 @@ func (e *Engine) newProcessID() int32 {
 // Close closes the archive. Close every session first.
 func (e *Engine) Close() error { return e.archive.Close() }
 
-// Archive returns the engine's storage, for backups and for following its commits.
-func (e *Engine) Archive() *archive.Archive { return e.archive }
+// Archive returns the engine's storage, for following its commits.
+func (e *Engine) Archive() archive.Archive { return e.archive }

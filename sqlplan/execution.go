@@ -111,13 +111,14 @@ func (x *execution) Names() *names.Resolver {
 	case x.resolver.Snapshot != nil:
 	case x.values.OneSnapshot && !t.wrote:
 		if t.pinned == nil {
-			t.pinned = t.store.Snapshot()
+			t.pinned = t.store.Snapshot(x.env.Context)
 			t.pinned.Pin()
 		}
-		x.resolver.Snapshot, t.queried = t.pinned, true
-	default:
-		x.resolver.Snapshot, t.queried = t.store.Snapshot(), true
+		x.resolver.Snapshot, t.queried = t.pinned.Retain(x.env.Context), true
 		x.held = append(x.held, x.resolver.Snapshot)
+	default:
+		x.Refresh()
+		t.queried = true
 	}
 	return &x.resolver
 }
@@ -127,7 +128,7 @@ func (x *execution) Snapshot() archive.Snapshot { return x.Names().Snapshot }
 
 // Refresh gives the statement a new snapshot. The old one stays readable.
 func (x *execution) Refresh() {
-	x.resolver.Snapshot = x.txn.store.Snapshot()
+	x.resolver.Snapshot = x.txn.store.Snapshot(x.env.Context)
 	x.held = append(x.held, x.resolver.Snapshot)
 }
 
@@ -157,6 +158,7 @@ func (x *execution) Known() ddl.Known {
 	return x.txn.known
 }
 
+func (x *execution) Context() context.Context     { return x.env.Context }
 func (x *execution) Txn() archive.Txn             { return x.txn.store }
 func (x *execution) NewID() catalog.ID            { return x.session.engine.archive.NewID() }
 func (x *execution) Now() int64                   { return x.txn.started.UnixMicro() }

@@ -9,6 +9,7 @@ import (
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 	"lacuna/sqlplan"
+	"lacuna/sqlplan/sqltest"
 )
 
 // BenchmarkHistory is for profiling history queries on a day of 1,000 sensors.
@@ -19,7 +20,7 @@ func BenchmarkHistory(b *testing.B) {
 			b.Fatal(err)
 		}
 	}
-	engine, err := sqlplan.Open(b.TempDir(), sqlplan.Options{})
+	engine, err := sqltest.Open(b.TempDir(), sqlplan.Options{})
 	must(err)
 	defer func() { must(engine.Close()) }()
 	session, err := engine.NewSession(sqlplan.SessionOptions{User: "bench", Database: "bench"})

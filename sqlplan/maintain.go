@@ -24,5 +24,5 @@ func (x *execution) maintain() error {
 	if err := x.session.CheckRole(RoleAdmin); err != nil {
 		return err
 	}
-	return x.session.engine.archive.MaintainAll(x.env.Context)
+	return x.session.engine.archive.Maintain(x.env.Context)
 }

@@ -1,6 +1,7 @@
 package sqlplan
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -145,7 +146,7 @@ func (s *Session) revalidate(statement *Statement) error {
 	if statement.plan == nil || statement.Columns == nil {
 		return nil
 	}
-	snapshot := s.begin().store.Snapshot()
+	snapshot := s.begin().store.Snapshot(context.Background())
 	defer snapshot.Release()
 	if statement.plan.catalog == snapshot.CatalogVersion() {
 		return nil

@@ -89,12 +89,16 @@ func (r *rejectLines) add(line []byte, room int) {
 
 // RejectLog appends to lacuna.rejects. A server has one. It is safe for concurrent use.
 type RejectLog struct {
-	archive   *archive.Archive
+	archive   archive.Archive
+	slot      int
 	appending sync.Mutex
 }
 
 // NewRejectLog returns the way to append to the engine's lacuna.rejects.
-func (e *Engine) NewRejectLog() *RejectLog { return &RejectLog{archive: e.archive} }
+func (e *Engine) NewRejectLog() *RejectLog {
+	slot, _ := e.archive.Slot()
+	return &RejectLog{archive: e.archive, slot: slot}
+}
 
 type rejectSegment struct {
 	node  int
@@ -114,9 +118,9 @@ func (list rejectList) segmentOf(entry archive.Entry) rejectSegment {
 
 // own lists this node's segments, oldest first.
 func (l *RejectLog) own(list rejectList) []archive.Entry {
-	snapshot := l.archive.Snapshot()
+	snapshot := l.archive.Stored()
 	defer snapshot.Release()
-	return snapshot.Entries(fmt.Sprintf("%s%04d/", list.prefix, l.archive.Slot()))
+	return snapshot.Entries(fmt.Sprintf("%s%04d/", list.prefix, l.slot))
 }
 
 // Dropped counts the rejections that have made way for newer ones on this node.
@@ -148,7 +152,7 @@ func (l *RejectLog) appendTo(ctx context.Context, list rejectList, rejections re
 	if err := l.archive.Sync(ctx); err != nil {
 		return err
 	}
-	stored, written := l.own(list), []rejectSegment{{node: l.archive.Slot(), first: 1}}
+	stored, written := l.own(list), []rejectSegment{{node: l.slot, first: 1}}
 	if len(stored) > 0 {
 		written[0], stored = list.segmentOf(stored[len(stored)-1]), stored[:len(stored)-1]
 		written[0].lines = slices.Clone(written[0].lines)
@@ -164,7 +168,7 @@ func (l *RejectLog) appendTo(ctx context.Context, list rejectList, rejections re
 	}
 	for _, line := range rejections.lines {
 		if len(written[len(written)-1].lines) >= rejectSegmentBytes {
-			written = append(written, rejectSegment{node: l.archive.Slot(), first: next})
+			written = append(written, rejectSegment{node: l.slot, first: next})
 		}
 		last := &written[len(written)-1]
 		last.lines, next = append(last.lines, line...), next+1
@@ -178,7 +182,7 @@ func (l *RejectLog) appendTo(ctx context.Context, list rejectList, rejections re
 			txn.Put(entry.Key, nil)
 		}
 	}
-	return txn.Commit()
+	return txn.Commit(ctx)
 }
 
 func init() {

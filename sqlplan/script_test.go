@@ -33,6 +33,7 @@ import (
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 	"lacuna/sqlplan"
+	"lacuna/sqlplan/sqltest"
 )
 
 var update = flag.Bool("update", false, "rewrite the scripts' outputs")
@@ -138,6 +139,8 @@ type fixture struct {
 	options sqlplan.Options
 	engine  *sqlplan.Engine
 	clients map[string]*transcript
+	// join is nil for a single server.
+	join func() (*sqlplan.Engine, error)
 }
 
 func newFixture(t testing.TB, options sqlplan.Options) *fixture {
@@ -149,7 +152,12 @@ func newFixture(t testing.TB, options sqlplan.Options) *fixture {
 
 func (f *fixture) open() {
 	var err error
-	if f.engine, err = sqlplan.Open(f.dir, f.options); err != nil {
+	if f.join != nil {
+		f.engine, err = f.join()
+	} else {
+		f.engine, err = sqltest.Open(f.dir, f.options)
+	}
+	if err != nil {
 		f.t.Fatal(err)
 	}
 	f.clients = map[string]*transcript{}

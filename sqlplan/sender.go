@@ -54,7 +54,7 @@ func (s *Session) SetOrigin(stream *catalog.Relation, origin catalog.Origin) (er
 	}
 	changed := *stream
 	changed.Origin = origin
-	return x.txn.store.AlterRelation(&changed)
+	return x.txn.store.AlterRelation(x.env.Context, &changed)
 }
 
 // IsReservedSchema reports whether CREATE SCHEMA refuses a name.

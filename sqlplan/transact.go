@@ -28,6 +28,7 @@ func (s *Session) Transact(ctx context.Context, work func() error) (err error) {
 // Attempt runs work inside Transact. If it fails, its writes are undone and the transaction can go on.
 func (s *Session) Attempt(work func() error) error {
 	point, failed := s.mark(""), s.txn.failed
+	defer s.txn.store.ReleaseSavepoint(point.store)
 	err := work()
 	if err != nil {
 		s.returnTo(point)

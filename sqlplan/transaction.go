@@ -56,7 +56,7 @@ func (s *Session) commit(ctx context.Context) error {
 	}
 	err := s.prepareCommit(ctx)
 	if err == nil {
-		err = s.txn.store.Commit()
+		err = s.commitStore(ctx)
 	}
 	if err != nil {
 		s.rollback()
@@ -65,6 +65,19 @@ func (s *Session) commit(ctx context.Context) error {
 	s.settings.Commit()
 	s.end()
 	return nil
+}
+
+// commitStore lets a cancel or a timeout end a commit's wait for other nodes.
+func (s *Session) commitStore(ctx context.Context) error {
+	if x := s.running.Load(); x != nil {
+		ctx = x.env.Context
+	} else if s.txn.wrote && s.engine.options.Owners != nil {
+		x = s.newExecution()
+		defer x.close()
+		defer x.watch(ctx)()
+		ctx = x.env.Context
+	}
+	return s.txn.store.Commit(ctx)
 }
 
 func (s *Session) prepareCommit(ctx context.Context) error {
@@ -223,6 +236,7 @@ func (t *transaction) findSavepoint(command, name string) (int, error) {
 func (s *Session) runRelease(name string) error {
 	i, err := s.txn.findSavepoint("RELEASE SAVEPOINT", name)
 	if err == nil {
+		s.txn.store.ReleaseSavepoint(s.txn.savepoints[i].store)
 		s.txn.savepoints = s.txn.savepoints[:i]
 	}
 	return err

@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"os"
 
-	"lacuna/archive"
-	"lacuna/server/cluster"
-	"lacuna/server/cluster/bus"
+	"lacuna/archive/cluster/bus"
+	"lacuna/archive/cluster/membership"
+	"lacuna/archive/cluster/replication"
+	"lacuna/archive/local"
 )
 
 const backupExamples = `  lacuna backup monday.lacuna
@@ -29,9 +30,11 @@ func runBackup(ctx context.Context, args []string) error {
 		return err
 	}
 	if nats.URLs == "" {
-		err = archive.Backup(ctx, *dir, file)
+		if err = local.Backup(ctx, *dir, file); errors.Is(err, local.ErrFollower) {
+			err = replication.InCluster(*dir).WithHint("To back up the whole cluster, give --nats in place of --data.")
+		}
 	} else {
-		*dir, err = "cluster "+nats.Cluster, cluster.Backup(ctx, nats, file)
+		*dir, err = "cluster "+nats.Cluster, membership.Backup(ctx, nats, file)
 	}
 	if err != nil {
 		return err

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"lacuna/archive"
+	"lacuna/archive/local"
 )
 
 const checkExamples = `  lacuna check --data /var/lib/lacuna
@@ -24,7 +24,7 @@ func runCheck(ctx context.Context, args []string) error {
 	} else if len(operands) == 1 {
 		path = &operands[0]
 	}
-	report, err := archive.Check(ctx, *path)
+	report, err := local.Check(ctx, *path)
 	if err != nil {
 		return err
 	}

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"lacuna/server/cluster"
-	"lacuna/server/cluster/bus"
+	"lacuna/archive/cluster/bus"
+	"lacuna/archive/cluster/membership"
 )
 
 const (
@@ -27,7 +27,7 @@ func defineNATSFlags(flags *flagSet, options *bus.Options, purpose string) {
 	flags.IntVar(&options.Replicas, "nats-replicas", 3, "keep each log on `N` NATS servers")
 }
 
-func defineClusterFlags(flags *flagSet, options *cluster.Options) {
+func defineClusterFlags(flags *flagSet, options *membership.Options) {
 	defineNATSFlags(flags, &options.Options, "run as a node of a cluster")
 	flags.StringVar(&options.Node, "node", "", "this node's `NAME` in the cluster")
 	flags.DurationVar(&options.Lease, "lease", defaultLease, "how long a node may be silent before others take its partitions, a `DURATION`")

@@ -16,7 +16,7 @@ const (
 func defineLimitFlags(flags *flagSet, config *serveConfig) {
 	engine := &config.engine
 	flags.IntVar(&engine.MaxSessions, "max-connections", defaultMaxConnections, "the most sessions at once, a `NUMBER` that HTTP requests count towards")
-	flags.IntVar(&engine.MaxChannels, "max-channels", defaultMaxChannels, "the greatest `NUMBER` of channels in one stream")
+	flags.IntVar(&config.archive.MaxChannels, "max-channels", defaultMaxChannels, "the greatest `NUMBER` of channels in one stream")
 	flags.DurationVar(&config.server.LoginTimeout, "login-timeout", defaultLoginTimeout, "the `DURATION` in which a new connection must log in")
 	flags.DurationVar(&engine.SlowStatement, "slow-statement", defaultSlowStatement, "log statements that take this `DURATION` or longer; 0 for none")
 
@@ -43,7 +43,7 @@ func defineLimitFlags(flags *flagSet, config *serveConfig) {
 // checkAccessAndLimits finds the mistakes that no single flag shows.
 func (c *serveConfig) checkAccessAndLimits() error {
 	switch {
-	case c.engine.MaxSessions < 1 || c.engine.MaxChannels < 1 || c.server.LoginTimeout <= 0:
+	case c.engine.MaxSessions < 1 || c.archive.MaxChannels < 1 || c.server.LoginTimeout <= 0:
 		return usageError{errors.New("--max-connections, --max-channels and --login-timeout must be above 0")}
 	case (c.server.CertFile == "") != (c.server.KeyFile == ""):
 		return usageError{errors.New("--tls-cert and --tls-key go together")}

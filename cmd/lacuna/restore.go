@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"lacuna/archive"
+	"lacuna/archive/local"
 )
 
 const restoreExamples = `  lacuna restore monday.lacuna
@@ -18,7 +18,7 @@ func runRestore(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := archive.Restore(ctx, file, *dir); err != nil {
+	if err := local.Restore(ctx, file, *dir); err != nil {
 		return err
 	}
 	fmt.Printf("Restored %s to %s.\n", file, *dir)

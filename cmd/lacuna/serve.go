@@ -12,10 +12,13 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"lacuna/archive"
+	"lacuna/archive/cluster"
+	"lacuna/archive/cluster/membership"
+	"lacuna/archive/local"
 	"lacuna/cmd/lacuna/internal/demo"
 	"lacuna/kmon"
 	"lacuna/server"
-	"lacuna/server/cluster"
 	"lacuna/server/users"
 	"lacuna/sqlplan"
 )
@@ -35,7 +38,8 @@ const serveExamples = `  lacuna serve --demo
 
 type serveConfig struct {
 	admin   adminConfig
-	cluster cluster.Options
+	archive local.Options
+	cluster membership.Options
 	engine  sqlplan.Options
 	dataDir string
 	demo    bool
@@ -84,16 +88,25 @@ func serve(ctx context.Context, config serveConfig, log zerolog.Logger) (err err
 	defer runtime.KeepAlive(raiseHeapFloor())
 	directory := new(users.Directory)
 	config.engine.Logger, config.engine.Version, config.engine.Users = log, version, directory.List
-	var node *cluster.Node
-	if config.cluster.URLs != "" {
-		config.cluster.Log = log
-		if node, err = cluster.Connect(ctx, config.cluster); err != nil {
+	config.archive.Log, config.archive.Compile, config.cluster.Log = log, sqlplan.NewCompiler(), log
+	var store archive.Archive
+	var node *membership.Node
+	var clustered *cluster.Archive
+	if config.cluster.URLs == "" {
+		if store, err = cluster.OpenAlone(config.dataDir, config.archive); err != nil {
+			return err
+		}
+	} else {
+		if node, err = membership.Connect(ctx, config.cluster); err != nil {
 			return err
 		}
 		defer node.Close()
-		config.engine.Membership = node.Membership()
+		if clustered, err = cluster.Open(config.dataDir, config.archive, node.Config()); err != nil {
+			return err
+		}
+		store, config.engine.Owners, config.server.Partitions = clustered, clustered, clustered.Partitions.Served
 	}
-	engine, err := sqlplan.Open(config.dataDir, config.engine)
+	engine, err := sqlplan.New(store, config.engine)
 	if err != nil {
 		return err
 	}
@@ -101,7 +114,7 @@ func serve(ctx context.Context, config serveConfig, log zerolog.Logger) (err err
 	// Continuous queries open sessions at once, so every other extension comes first.
 	directory.Attach(engine)
 	if node != nil {
-		node.Attach(engine)
+		engine.Extend(nodesView{node})
 	}
 	defer kmon.Start(engine, log).Close()
 	if err := config.admin.apply(directory, log); err != nil {
@@ -116,11 +129,11 @@ func serve(ctx context.Context, config serveConfig, log zerolog.Logger) (err err
 		var expel context.CancelCauseFunc
 		ctx, expel = context.WithCancelCause(ctx)
 		defer expel(nil)
-		if err := node.Start(listening.Address().String(), expel); err != nil {
+		if err := node.Start(clustered.Replica, clustered.Handler(sqlplan.Worker()), listening.Address().String(), expel); err != nil {
 			return err
 		}
 		defer func() {
-			err = errors.Join(err, engine.Archive().Replaced())
+			err = errors.Join(err, clustered.Replaced())
 			node.Leave()
 		}()
 		node.AwaitService(ctx)

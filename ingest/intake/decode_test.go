@@ -9,6 +9,7 @@ import (
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/sqlplan"
+	"lacuna/sqlplan/sqltest"
 )
 
 func TestArrivalTellsThePassesThroughAnHourApart(t *testing.T) {
@@ -27,7 +28,7 @@ func TestArrivalTellsThePassesThroughAnHourApart(t *testing.T) {
 
 // Whatever a body holds, each of its records is accounted for, and no error is the server's.
 func FuzzDecode(f *testing.F) {
-	engine, err := sqlplan.Open(f.TempDir(), sqlplan.Options{})
+	engine, err := sqltest.Open(f.TempDir(), sqlplan.Options{})
 	if err != nil {
 		f.Fatal(err)
 	}

@@ -121,7 +121,7 @@ func (s *Sparkplug) Resume(ctx context.Context, b *Batch, engine *sqlplan.Engine
 	if err := engine.Archive().Sync(ctx); err != nil {
 		return err
 	}
-	snapshot := engine.Archive().Snapshot()
+	snapshot := engine.Archive().Snapshot(ctx)
 	defer snapshot.Release()
 	*s = Sparkplug{}
 	for _, stream := range snapshot.Relations() {

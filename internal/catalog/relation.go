@@ -116,3 +116,12 @@ func (r *Relation) ColumnIndex(name string) int {
 	}
 	return -1
 }
+
+// ColumnTypes returns the type of each column, dropped ones included.
+func (r *Relation) ColumnTypes() []types.Type {
+	all := make([]types.Type, len(r.Columns))
+	for i, column := range r.Columns {
+		all[i] = column.Type
+	}
+	return all
+}

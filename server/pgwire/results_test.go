@@ -10,10 +10,11 @@ import (
 	"lacuna/internal/vector"
 	"lacuna/server/pgwire/internal/wire"
 	"lacuna/sqlplan"
+	"lacuna/sqlplan/sqltest"
 )
 
 func TestRowsCostNoAllocation(t *testing.T) {
-	engine, err := sqlplan.Open(t.TempDir(), sqlplan.Options{})
+	engine, err := sqltest.Open(t.TempDir(), sqlplan.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -3,6 +3,7 @@
 package users
 
 import (
+	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"errors"
@@ -19,7 +20,7 @@ import (
 // Directory answers questions about users. Give its List to sqlplan.Options, and
 // then Attach it to the engine. It is safe for concurrent use.
 type Directory struct {
-	archive *archive.Archive
+	archive archive.Archive
 	latest  atomic.Pointer[view]
 }
 
@@ -60,7 +61,7 @@ func (d *Directory) viewOf(snapshot archive.Snapshot) *view {
 
 // committed returns nil if there are no users.
 func (d *Directory) committed() *view {
-	snapshot := d.archive.Snapshot()
+	snapshot := d.archive.Stored()
 	defer snapshot.Release()
 	return d.viewOf(snapshot)
 }
@@ -129,7 +130,7 @@ func (d *Directory) SetAdmin(name, password string) error {
 	}
 	txn := d.archive.Begin()
 	defer txn.Rollback()
-	snapshot := txn.Snapshot()
+	snapshot := txn.Snapshot(context.Background())
 	defer snapshot.Release()
 	r, err := readRoster(snapshot)
 	if err != nil {
@@ -144,5 +145,5 @@ func (d *Directory) SetAdmin(name, password string) error {
 	if err := r.write(txn); err != nil {
 		return err
 	}
-	return txn.Commit()
+	return txn.Commit(context.Background())
 }

@@ -126,7 +126,7 @@ func (r *Run) Entry(series uint32) block.Entry {
 func (s Series) Detached() (Series, error) {
 	runs := make([]*Run, len(s.runs))
 	for i, run := range s.runs {
-		data, err := run.Place().Data()
+		data, err := run.Data()
 		if err != nil {
 			return s, err
 		}
@@ -143,15 +143,21 @@ func (r *Run) Place() *Place { return r.place.Load() }
 func (r *Run) Move(place *Place) { r.place.Store(place) }
 
 // Data returns the run's bytes.
-func (p *Place) Data() ([]byte, error) {
-	if p.Block == nil {
-		return p.memory, nil
+func (r *Run) Data() ([]byte, error) {
+	for {
+		p := r.Place()
+		if p.Block == nil {
+			return p.memory, nil
+		}
+		data, err := p.Block.Data()
+		if err == nil {
+			return data[p.Offset : p.Offset+p.Length], nil
+		}
+		// If the run has just moved, its old block may be gone.
+		if r.Place() == p {
+			return nil, err
+		}
 	}
-	data, err := p.Block.Data()
-	if err != nil {
-		return nil, err
-	}
-	return data[p.Offset : p.Offset+p.Length], nil
 }
 
 func (r *Run) notes() (summaries, breaks []byte) {

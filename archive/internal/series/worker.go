@@ -79,13 +79,12 @@ func (w *Worker) AppendColumn(dst *vector.Vector, s Series, span, column int) er
 		return nil
 	}
 	run := s.runs[span]
-	place := run.Place()
-	data, err := place.Data()
+	data, err := run.Data()
 	if err != nil {
 		return err
 	}
-	if err = w.decoder.AppendColumn(dst, data, column, run.Count); err != nil && place.Block != nil {
-		return place.Block.Damaged(err)
+	if err = w.decoder.AppendColumn(dst, data, column, run.Count); err != nil && run.Place().Block != nil {
+		return run.Place().Block.Damaged(err)
 	}
 	return err
 }

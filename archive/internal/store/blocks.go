@@ -3,15 +3,14 @@ package store
 import (
 	"database/sql"
 	"errors"
-	"weak"
+	"maps"
+	"slices"
 
 	"lacuna/archive/internal/block"
 	"lacuna/internal/sqlerr"
 )
 
-// Block is the handle of a stored block. The block stays on disk for as long as its
-// handle is reachable: from the manifest, a snapshot or a transaction. So no reader can
-// outlive what it reads, and no one has to remember to release anything.
+// Block is the handle of a stored block, which stays on disk until it is given to Sweep.
 type Block struct {
 	ID int64
 	// Owner names its relation, for errors.
@@ -22,18 +21,13 @@ type Block struct {
 	slot       *slot
 }
 
-type blockRecord struct {
-	handle weak.Pointer[Block]
-	slot   *slot
-}
-
 // newBlock must be called with s.mu held.
 func (s *Store) newBlock(id int64, owner string, entries []block.Entry) *Block {
 	b := &Block{ID: id, Owner: owner, Runs: len(entries), store: s, slot: &slot{}}
 	for _, entry := range entries {
 		b.Size += entry.Length
 	}
-	s.blocks[id] = blockRecord{weak.Make(b), b.slot}
+	s.blocks[id] = b.slot
 	s.lastBlock = max(s.lastBlock, id)
 	return b
 }
@@ -128,23 +122,25 @@ func readDirectory(id int64, storedDirectory, storedLive []byte) (entries []bloc
 	return entries, live, err
 }
 
-// Blocks returns the number of blocks on disk, in the manifest or not.
-func (s *Store) Blocks() int {
+// BlockIDs returns the set of blocks on disk, in the manifest or not.
+func (s *Store) BlockIDs() map[int64]bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.blocks)
+	ids := make(map[int64]bool, len(s.blocks))
+	for id := range s.blocks {
+		ids[id] = true
+	}
+	return ids
 }
 
-// Sweep deletes the blocks whose handles the garbage collector has found unreachable,
-// and returns how many there were.
-func (s *Store) Sweep() (int, error) {
+// Sweep deletes blocks that nothing reads any more.
+func (s *Store) Sweep(dead []int64) error {
 	const blocksPerTransaction = 256
-	var dead []int64
 	var slots []*slot
 	s.mu.Lock()
-	for id, record := range s.blocks {
-		if record.handle.Value() == nil {
-			dead, slots = append(dead, id), append(slots, record.slot)
+	for _, id := range dead {
+		if slot := s.blocks[id]; slot != nil {
+			slots = append(slots, slot)
 		}
 	}
 	s.mu.Unlock()
@@ -163,10 +159,10 @@ func (s *Store) Sweep() (int, error) {
 			})
 		})
 		if err != nil {
-			return 0, err
+			return err
 		}
 	}
-	return len(dead), nil
+	return nil
 }
 
 // sweepOrphans deletes the blocks outside the manifest, which belonged to transactions and
@@ -175,13 +171,13 @@ func (s *Store) sweepOrphans() error {
 	err := each(s.conn, "SELECT id FROM blocks WHERE id NOT IN (SELECT block FROM manifest)", nil, func(rows *sql.Rows) error {
 		var id int64
 		err := rows.Scan(&id)
-		s.blocks[id], s.lastBlock = blockRecord{slot: &slot{}}, max(s.lastBlock, id)
+		s.blocks[id], s.lastBlock = &slot{}, max(s.lastBlock, id)
 		return err
 	})
 	if err != nil {
 		return s.describe(err)
 	}
-	if _, err := s.Sweep(); !sqlerr.Is(err, sqlerr.DiskFull) {
+	if err := s.Sweep(slices.Collect(maps.Keys(s.blocks))); !sqlerr.Is(err, sqlerr.DiskFull) {
 		return err
 	}
 	return nil
@@ -214,4 +210,11 @@ func (s *Store) Shrink(spare int) error {
 		return s.failed(err)
 	}
 	return nil
+}
+
+// Blocks returns the number of blocks on disk, in the manifest or not.
+func (s *Store) Blocks() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.blocks)
 }

@@ -47,7 +47,7 @@ type Store struct {
 	mu         sync.Mutex
 	conn       *sql.Conn
 	statements map[string]*sql.Stmt
-	blocks     map[int64]blockRecord
+	blocks     map[int64]*slot
 	lastBlock  int64
 }
 
@@ -89,7 +89,7 @@ func connect(path, mode string, cacheBytes int64) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{path: path, statements: map[string]*sql.Stmt{}, blocks: map[int64]blockRecord{}}
+	s := &Store{path: path, statements: map[string]*sql.Stmt{}, blocks: map[int64]*slot{}}
 	s.cache.limit = cacheBytes
 	address := url.URL{Scheme: "file", Path: path, RawQuery: "mode=" + mode + "&_pragma=busy_timeout(10000)"}
 	if s.db, err = sql.Open("sqlite", address.String()); err != nil {

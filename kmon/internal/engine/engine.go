@@ -82,8 +82,29 @@ func New(query *graph.Query, options Options) (e *Engine, err error) {
 	return e, nil
 }
 
-// Load computes the answer afresh, for a snapshot that it keeps.
-func (e *Engine) Load(snapshot archive.Snapshot) (err error) {
+// Load computes the answer afresh, for a snapshot that it retains until it has another, or until Close.
+func (e *Engine) Load(snapshot archive.Snapshot) error { return e.switchTo(snapshot, e.load) }
+
+// Advance is Load for a later snapshot, by way of what has changed.
+func (e *Engine) Advance(snapshot archive.Snapshot) error { return e.switchTo(snapshot, e.advance) }
+
+func (e *Engine) switchTo(snapshot archive.Snapshot, update func(archive.Snapshot) error) error {
+	if e.at != nil {
+		defer e.at.Release()
+	}
+	snapshot = snapshot.Retain(e.options.Scope.Env.Context)
+	defer func() { e.at = snapshot }()
+	return update(snapshot)
+}
+
+// Close releases the engine's snapshot. It does nothing to nil.
+func (e *Engine) Close() {
+	if e != nil && e.at != nil {
+		e.at.Release()
+	}
+}
+
+func (e *Engine) load(snapshot archive.Snapshot) (err error) {
 	if e.answer, err = answer.New(e.query, e.options.Scope, e.options.Changes); err != nil {
 		return err
 	}
@@ -140,10 +161,8 @@ func (e *Engine) moveTo(newest int64) {
 	}
 }
 
-// Advance brings the answer up to a later snapshot, which it keeps.
-func (e *Engine) Advance(snapshot archive.Snapshot) error {
+func (e *Engine) advance(snapshot archive.Snapshot) error {
 	if snapshot.Commit() == e.at.Commit() {
-		e.at = snapshot
 		return nil
 	}
 	d, err := e.survey(archive.Commit{Before: e.at, After: snapshot})
@@ -180,7 +199,7 @@ func (e *Engine) rebuild(snapshot archive.Snapshot) error {
 	if err := e.retractAll(); err != nil {
 		return err
 	}
-	return e.Load(snapshot)
+	return e.load(snapshot)
 }
 
 func (e *Engine) retractAll() error {
@@ -196,7 +215,7 @@ func (e *Engine) retractAll() error {
 	if err != nil {
 		return err
 	}
-	return again.Load(e.at)
+	return again.load(e.at)
 }
 
 // Answer returns the current answer. It is for an engine that has no Changes.

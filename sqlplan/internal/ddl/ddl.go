@@ -4,6 +4,7 @@
 package ddl
 
 import (
+	"context"
 	"maps"
 	"slices"
 
@@ -20,6 +21,7 @@ import (
 
 // Host is the running statement.
 type Host interface {
+	Context() context.Context
 	Txn() archive.Txn
 	NewID() catalog.ID
 	// Known lasts as long as the transaction.
@@ -134,7 +136,7 @@ func (d definer) edit(relation *catalog.Relation, change func(*catalog.Relation)
 	}
 	d.guard(edited.ID, edited)
 	defer d.Refresh()
-	return d.Txn().AlterRelation(edited)
+	return d.Txn().AlterRelation(d.Context(), edited)
 }
 
 func (d definer) notify(format string, args ...any) {

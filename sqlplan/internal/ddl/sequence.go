@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"context"
 	"math"
 
 	"lacuna/internal/ast"
@@ -176,8 +177,8 @@ func (d definer) restart(sequence *catalog.Relation, next int64) error {
 	}
 	txn := d.Txn()
 	value, called := d.snapshot().LastValue(sequence)
-	d.OnRollback(func() error { return txn.SetValue(sequence, value, called) })
-	return txn.SetValue(sequence, next, false)
+	d.OnRollback(func() error { return txn.SetValue(context.Background(), sequence, value, called) })
+	return txn.SetValue(d.Context(), sequence, next, false)
 }
 
 func (d definer) ownedSequences(owner *catalog.Relation) (owned []*catalog.Relation) {

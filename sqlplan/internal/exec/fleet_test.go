@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"lacuna/archive"
+	"lacuna/archive/local"
 	"lacuna/internal/catalog"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
@@ -92,7 +93,7 @@ func check(tb testing.TB, err error) {
 
 // loadFleet stores a day of readings, 1% of them lost.
 func loadFleet(tb testing.TB) archive.Snapshot {
-	store, err := archive.Open(tb.TempDir(), archive.Options{})
+	store, err := local.Open(tb.TempDir(), local.Options{})
 	check(tb, err)
 	tb.Cleanup(func() { check(tb, store.Close()) })
 	fleet := &catalog.Relation{
@@ -105,7 +106,7 @@ func loadFleet(tb testing.TB) archive.Snapshot {
 	}
 	txn := store.Begin()
 	check(tb, txn.CreateRelation(fleet))
-	writer := txn.NewWriter(fleet, archive.WriteOptions{})
+	writer := archive.NewWriter(tb.Context(), txn, fleet, archive.WriteOptions{})
 	var (
 		r      = rand.New(rand.NewPCG(1, 1))
 		start  = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -129,9 +130,9 @@ func loadFleet(tb testing.TB) archive.Snapshot {
 	}
 	_, err = writer.Close()
 	check(tb, err)
-	check(tb, txn.Commit())
-	check(tb, store.Maintain())
-	snapshot := store.Snapshot()
+	check(tb, txn.Commit(tb.Context()))
+	check(tb, store.Maintain(tb.Context()))
+	snapshot := store.Snapshot(tb.Context())
 	tb.Cleanup(snapshot.Release)
 	return snapshot
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"lacuna/archive"
+	"lacuna/archive/local"
 	"lacuna/internal/builtin"
 	"lacuna/internal/types"
 )
@@ -22,11 +23,11 @@ func (team) Users() []User {
 }
 
 func TestPrivilegesFollowRoles(t *testing.T) {
-	store, err := archive.Open(t.TempDir(), archive.Options{})
+	store, err := local.Open(t.TempDir(), local.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	conn := team{snapshot: store.Snapshot()}
+	conn := team{snapshot: store.Snapshot(t.Context())}
 	t.Cleanup(func() {
 		conn.snapshot.Release()
 		if err := store.Close(); err != nil {

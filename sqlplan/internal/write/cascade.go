@@ -28,7 +28,7 @@ func (r *Runner) cascade(l *link) error {
 	if err != nil {
 		return err
 	}
-	snapshot := r.Txn.Snapshot()
+	snapshot := r.Txn.Snapshot(r.Query.Env.Context)
 	defer snapshot.Release()
 	err = l.eachHolder(snapshot, l.doubts, func(rows *vector.Batch, ids []archive.RowID, held []doubt) error {
 		if err := r.Query.Err(); err != nil {

@@ -72,7 +72,7 @@ func (c *conflictResolver) resolve(rows *vector.Batch, outcomes []archive.Outcom
 	if clashing == nil {
 		return rows, nil
 	}
-	snapshot := c.Txn.Snapshot()
+	snapshot := c.Txn.Snapshot(c.Query.Env.Context)
 	defer snapshot.Release()
 	existing := emptyRows(c.relation)
 	var ids []archive.RowID
@@ -81,7 +81,7 @@ func (c *conflictResolver) resolve(rows *vector.Batch, outcomes []archive.Outcom
 		id, stored, err := c.find(snapshot, rows, int(row))
 		if err == nil && stored == nil {
 			// The clash is on a key that ON CONFLICT does not cover, or the other row has just gone.
-			_, err = c.Txn.Insert(c.relation, rows.Slice(int(row), int(row)+1), archive.WriteOptions{Producer: c.producer})
+			_, err = c.Txn.Insert(c.Query.Env.Context, c.relation, rows.Slice(int(row), int(row)+1), archive.WriteOptions{Producer: c.producer})
 			c.recount(outcomes, row, archive.Stored)
 		}
 		if err != nil {

@@ -128,7 +128,7 @@ func (r *Runner) enforce(l *link) error {
 	if len(l.doubts) == 0 {
 		return nil
 	}
-	snapshot, style := r.Txn.Snapshot(), r.Query.Env.Style
+	snapshot, style := r.Txn.Snapshot(r.Query.Env.Context), r.Query.Env.Style
 	defer snapshot.Release()
 	r.Txn.BeforeCommit(func(final archive.Snapshot) error { return l.test(final, style) })
 	return l.test(snapshot, style)

@@ -112,7 +112,7 @@ func (r *Runner) NewLoader(relation *catalog.Relation, options LoadOptions) (*Lo
 	if options.IgnoreErrors {
 		write.Reject = func(e *archive.RowError) { l.list(Reject{Line: e.Row, Cause: e.Err}) }
 	}
-	l.writer = r.Txn.NewWriter(relation, write)
+	l.writer = archive.NewWriter(r.Query.Env.Context, r.Txn, relation, write)
 	return l, nil
 }
 
@@ -141,7 +141,7 @@ func (l *Loader) Mark(batch *vector.Batch) error {
 	if err != nil {
 		return err
 	}
-	return l.Txn.MarkRejected(l.relation, rows, l.producer)
+	return archive.MarkRejected(l.Query.Env.Context, l.Txn, l.relation, rows, l.producer)
 }
 
 func (l *Loader) widen(batch *vector.Batch) (rows *vector.Batch, err error) {
@@ -189,7 +189,7 @@ func (l *Loader) store(rows *vector.Batch, lines []int64) error {
 			faults = faults[1:]
 		}
 		if marked != nil {
-			if err := l.Txn.MarkRejected(l.relation, pickRows(rows, marked), l.producer); err != nil {
+			if err := archive.MarkRejected(l.Query.Env.Context, l.Txn, l.relation, pickRows(rows, marked), l.producer); err != nil {
 				return err
 			}
 		}

@@ -117,7 +117,7 @@ func (m *modification) insert() (err error) {
 			return err
 		}
 		m.inserting(rows, nil)
-		result, err := m.Txn.Insert(m.relation, rows, options)
+		result, err := m.Txn.Insert(m.Query.Env.Context, m.relation, rows, options)
 		if err != nil {
 			return err
 		}

@@ -2,7 +2,6 @@ package write
 
 import (
 	"slices"
-	"sync"
 
 	"lacuna/internal/catalog"
 	"lacuna/internal/eval"
@@ -10,7 +9,6 @@ import (
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
-	"lacuna/sqlplan/internal/bind"
 )
 
 // producerView finds the readings that a producer may not write.
@@ -65,58 +63,4 @@ func (p *producerView) outside(rows *vector.Batch) (outside []int32, err error) 
 		}
 	}
 	return outside, nil
-}
-
-// Matcher decides for the archive whether a channel satisfies a declaration's
-// condition. It is safe for concurrent use, and its zero value is ready.
-type Matcher struct {
-	mu       sync.Mutex
-	programs map[condition]*eval.Program
-}
-
-type condition struct {
-	stream *catalog.Relation
-	text   string
-}
-
-const maxCachedConditions = 4096
-
-// Match reports whether a key satisfies a condition.
-func (m *Matcher) Match(stream *catalog.Relation, text string, key []types.Value) (bool, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	program, err := m.program(condition{stream, text})
-	if err != nil {
-		return false, err
-	}
-	row := make([]types.Value, len(stream.Columns))
-	for i, column := range stream.Stream.Key {
-		row[column] = key[i]
-	}
-	batch := emptyRows(stream)
-	batch.AppendRow(row)
-	// A key for which the condition raises an error does not satisfy it. Failing
-	// instead would let one odd channel stop every query of the stream.
-	selected, err := program.Select(batch)
-	return err == nil && len(selected) > 0, nil
-}
-
-func (m *Matcher) program(c condition) (*eval.Program, error) {
-	if program := m.programs[c]; program != nil {
-		return program, nil
-	}
-	scope := timelessScope()
-	bound, err := BindText(c.text, ChannelPlace(c.stream), bind.Options{Style: scope.Env.Style})
-	if err != nil {
-		return nil, err
-	}
-	program, err := eval.Compile(bound.Expr, bound.Row, scope)
-	if err != nil {
-		return nil, err
-	}
-	if m.programs == nil || len(m.programs) >= maxCachedConditions {
-		m.programs = map[condition]*eval.Program{}
-	}
-	m.programs[c] = program
-	return program, nil
 }

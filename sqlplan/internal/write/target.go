@@ -51,7 +51,7 @@ func (t *target) update(seen archive.Snapshot, old, updated *vector.Batch, ids [
 	case err != nil:
 		return nil, err
 	case t.relation.Stream != nil:
-		return updated, t.Txn.UpdateReadings(t.relation, old, updated)
+		return updated, t.Txn.UpdateReadings(t.Query.Env.Context, t.relation, old, updated)
 	}
 	for _, parent := range t.parents {
 		parent.noteChildren(old, updated, nil)
@@ -65,12 +65,12 @@ func (t *target) update(seen archive.Snapshot, old, updated *vector.Batch, ids [
 // delete removes rows that were read from seen.
 func (t *target) delete(seen archive.Snapshot, old *vector.Batch, ids []archive.RowID) error {
 	if t.relation.Stream != nil {
-		return t.Txn.DeleteReadings(t.relation, old)
+		return t.Txn.UpdateReadings(t.Query.Env.Context, t.relation, old, nil)
 	}
 	for _, child := range t.children {
 		child.noteParents(old, nil)
 	}
-	return t.Txn.DeleteRows(seen, t.relation, ids)
+	return t.Txn.UpdateRows(seen, t.relation, ids, nil)
 }
 
 // finish enforces the foreign keys, once all of the statement's rows are written.

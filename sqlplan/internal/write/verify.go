@@ -15,7 +15,7 @@ import (
 // Verify tests a relation's stored rows against its constraints: now, and again at
 // commit, for the rows that others have committed meanwhile.
 func (r *Runner) Verify(relation *catalog.Relation) error {
-	snapshot := r.Txn.Snapshot()
+	snapshot := r.Txn.Snapshot(r.Query.Env.Context)
 	defer snapshot.Release()
 	r.VerifyAtCommit(relation)
 	return r.verify(snapshot, relation.ID)

@@ -1,0 +1,206 @@
+package replication
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"lacuna/archive/cluster/network"
+	"lacuna/archive/internal/mvcc"
+	"lacuna/archive/internal/series"
+	"lacuna/archive/local"
+	"lacuna/internal/catalog"
+	"lacuna/internal/sqlerr"
+)
+
+// Status is what a node has applied of the logs.
+type Status struct {
+	// Catalog is the number of the last record of the catalog's log that it has applied.
+	Catalog    uint64
+	Partitions []PartitionStatus
+	// Readings counts those that it stores, and Bytes is the size of its files.
+	Readings, Bytes int64
+}
+
+// PartitionStatus is what a node has of a partition.
+type PartitionStatus struct {
+	// Applied is how far it has the log, if Held.
+	Applied       uint64
+	Held, Serving bool
+}
+
+// Status returns what this node has applied.
+func (r *Replica) Status() Status {
+	s := r.Latest()
+	status := Status{Catalog: PositionOf(s).Catalog, Bytes: r.Local.FileBytes()}
+	for partition := range PositionOf(s).Partitions {
+		status.Partitions = append(status.Partitions, r.Partitions.StatusOf(partition))
+	}
+	for _, c := range s.Contents.All() {
+		if c.Def.Stream != nil {
+			status.Readings += c.Count
+		}
+	}
+	return status
+}
+
+// Partitions loads, claims and drops a replica's partitions.
+type Partitions struct {
+	*Replica
+	// locks has one for each partition, held while it is loaded, claimed or dropped.
+	locks []sync.Mutex
+}
+
+// Count returns how many the cluster has.
+func (r *Partitions) Count() int { return len(r.locks) }
+
+// StatusOf returns what this node has of a partition.
+func (r *Partitions) StatusOf(partition int) PartitionStatus {
+	s := r.Latest()
+	h := PositionOf(s).Partitions[partition]
+	return PartitionStatus{h.applied, h.Whole || h.Partial, r.serves(s, partition)}
+}
+
+// Fetch brings this node's copy of a partition up to where its log now ends.
+func (r *Partitions) Fetch(ctx context.Context, partition int) error {
+	r.locks[partition].Lock()
+	defer r.locks[partition].Unlock()
+	return r.fetch(ctx, partition)
+}
+
+func (r *Partitions) fetch(ctx context.Context, partition int) error {
+	if r.RosterOf(r.Latest()).Moving {
+		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "a single server's readings are still being moved into the cluster")
+	}
+	end, err := r.Network.End(ctx, network.Log(partition))
+	if err != nil {
+		return err
+	}
+	for lastLoaded := (Progress{}); !r.serves(r.Latest(), partition); {
+		h := PositionOf(r.Latest()).Partitions[partition]
+		if h.Whole && h.applied >= end {
+			return nil
+		}
+		var records [][]byte
+		err := network.ErrPurged
+		if h.Whole {
+			records, err = r.Network.Read(ctx, network.Log(partition), h.applied)
+		}
+		switch {
+		case errors.Is(err, network.ErrPurged) && h.Whole && h == lastLoaded:
+			return lostRecords(network.Log(partition), h.applied+1)
+		case errors.Is(err, network.ErrPurged):
+			err = r.loadImage(ctx, partition)
+			lastLoaded = PositionOf(r.Latest()).Partitions[partition]
+		case err == nil && len(records) == 0:
+			return nil
+		case err == nil:
+			err = r.replay(ctx, partition, h.applied, records)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Partitions) replay(ctx context.Context, partition int, after uint64, records [][]byte) error {
+	for _, record := range records {
+		if err := r.SyncTo(ctx, catalogOf(record)); err != nil {
+			return err
+		}
+	}
+	return r.reviseReadings(partition, Progress{Whole: true, applied: after + uint64(len(records))}, false, func(all *drafts) error {
+		for i, record := range records {
+			if err := all.replay(record); err != nil {
+				return badRecord(network.Log(partition), after+uint64(i)+1, err)
+			}
+		}
+		return nil
+	})
+}
+
+// Claim starts serving a partition, if the roster gives it to this node.
+//
+// The roster is read after the log's end is. So a later owner has either not fenced the log
+// yet, and will do so after this node, or is seen in the roster.
+func (r *Partitions) Claim(ctx context.Context, partition int) error {
+	r.locks[partition].Lock()
+	defer r.locks[partition].Unlock()
+	for overtaken := uint64(0); ; {
+		if err := r.fetch(ctx, partition); err != nil {
+			return err
+		}
+		if err := r.Sync(ctx); err != nil {
+			return err
+		}
+		s := r.Latest()
+		owner, h := r.RosterOf(s).Owners[partition], PositionOf(s).Partitions[partition]
+		if owner.Node != r.Node || r.serves(s, partition) || r.replaced(s) != nil {
+			return r.replaced(s)
+		}
+		if overtaken > h.applied {
+			return lostRecords(network.Log(partition), h.applied)
+		}
+		if err := r.Network.Append(ctx, network.Log(partition), h.applied, fenceRecord(s)); errors.Is(err, network.ErrOvertaken) {
+			overtaken = h.applied + 1
+			continue
+		} else if err != nil {
+			return err
+		}
+		return r.reviseReadings(partition, Progress{Whole: true, applied: h.applied + 1, Term: owner.Term}, false, func(*drafts) error { return nil })
+	}
+}
+
+// Drop discards this node's copy of a partition, unless it owns it.
+func (r *Partitions) Drop(partition int) error {
+	r.locks[partition].Lock()
+	defer r.locks[partition].Unlock()
+	if roster := r.Roster(); roster.Moving || roster.Owners[partition].Node == r.Node {
+		return nil
+	}
+	return r.drop(partition)
+}
+
+// drop leaves each of a partition's channels with its key alone.
+func (r *Partitions) drop(partition int) error {
+	return r.reviseReadings(partition, Progress{}, true, func(all *drafts) error {
+		for id, c := range all.state.Contents.All() {
+			for channel, p := range c.Parts.All() {
+				if c.Def.Stream != nil && !p.IsEmpty() && r.PartitionOf(catalog.ID(id), p.Channel.Key) == partition {
+					all.of(catalog.ID(id), PositionOf(all.state).Catalog).Set(channel, series.Series{}, &mvcc.ChannelState{Key: p.Channel.Key})
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// AwaitServed returns a hold on the latest state, and those of some partitions that it serves.
+// It waits a little for any that the node owns and is still loading.
+func (r *Partitions) AwaitServed(ctx context.Context, wanted []int) (*local.Hold, []int) {
+	for deadline := time.Now().Add(HandoverWait); ; {
+		hold := r.Local.Holds.Latest()
+		s := hold.State
+		served := slices.DeleteFunc(slices.Clone(wanted), func(partition int) bool { return !r.serves(s, partition) })
+		loading := func(partition int) bool {
+			return r.RosterOf(s).Owners[partition].Node == r.Node && !slices.Contains(served, partition)
+		}
+		if !slices.ContainsFunc(wanted, loading) || !sleepBefore(ctx, deadline) {
+			return hold, served
+		}
+		hold.Release()
+	}
+}
+
+// Served returns the number of partitions, and of those that this node serves.
+func (r *Partitions) Served() (all, served int) {
+	for partition := range r.locks {
+		if r.serves(r.Latest(), partition) {
+			served++
+		}
+	}
+	return r.Count(), served
+}

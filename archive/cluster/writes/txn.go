@@ -1,0 +1,185 @@
+// Package writes is a node's transactions. The node that has the session coordinates: it keeps
+// the changes to the catalog and the tables, with the keys of new channels. Readings go to the
+// owners of their partitions, which check them and hold them in write sets until the commit.
+package writes
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"lacuna/archive"
+	"lacuna/archive/cluster/reads"
+	"lacuna/archive/cluster/replication"
+	"lacuna/archive/internal/mvcc"
+	"lacuna/archive/local"
+	"lacuna/internal/catalog"
+	"lacuna/internal/vector"
+)
+
+// Txn implements archive.Txn.
+type Txn struct {
+	*local.Txn
+	node *reads.Node
+	remote
+	savepoints []remote
+}
+
+// remote is what a transaction has besides its local write set. It is immutable, so a savepoint is a copy of it.
+type remote struct {
+	participants replication.Participants
+	// partitions are those written. Rewritten has the streams whose stored readings it may
+	// have changed, and mustBeEmpty those that must have none when it commits.
+	partitions             []int
+	rewritten, mustBeEmpty []catalog.ID
+	// updates is whether it has updated or deleted readings, and so fails if another changes them.
+	updates bool
+}
+
+// Begin starts a transaction.
+func Begin(node *reads.Node) *Txn {
+	t := &Txn{Txn: node.Local.NewTxn(), node: node}
+	t.KeysOnly = true
+	return t
+}
+
+func (t *Txn) Snapshot(ctx context.Context) archive.Snapshot {
+	t.Refresh()
+	return t.current(ctx)
+}
+
+func (t *Txn) current(ctx context.Context) archive.Snapshot {
+	view := t.Current() // which rebases the writes
+	return t.node.NewSnapshot(ctx, view, t.Writes(), t.participants)
+}
+
+func (t *Txn) setRemote(next remote) {
+	next.participants.Retain()
+	t.participants.Release()
+	t.remote = next
+}
+
+func (t *Txn) Savepoint() archive.Savepoint {
+	t.participants.Retain()
+	t.savepoints = append(t.savepoints, t.remote)
+	return t.Txn.Savepoint()
+}
+
+func (t *Txn) RollbackTo(point archive.Savepoint) {
+	t.Txn.RollbackTo(point)
+	t.setRemote(t.savepoints[point])
+	t.ReleaseSavepoint(point + 1)
+}
+
+func (t *Txn) ReleaseSavepoint(point archive.Savepoint) {
+	t.Txn.ReleaseSavepoint(point)
+	for ; len(t.savepoints) > int(point); t.savepoints = t.savepoints[:len(t.savepoints)-1] {
+		t.savepoints[len(t.savepoints)-1].participants.Release()
+	}
+}
+
+func (t *Txn) Rollback() {
+	t.ReleaseSavepoint(0)
+	t.setRemote(remote{})
+	t.Txn.Rollback()
+}
+
+func (t *Txn) NextValue(ctx context.Context, sequence *catalog.Relation) (int64, error) {
+	return t.node.Sequences.Next(ctx, sequence)
+}
+
+func (t *Txn) SetValue(ctx context.Context, sequence *catalog.Relation, value int64, called bool) error {
+	if err := local.CheckValue(sequence, value); err != nil {
+		return err
+	}
+	return t.node.Sequences.Set(ctx, sequence, local.Counter{Value: value, Called: called})
+}
+
+// AlterRelation checks the readings now, and again at the commit, since the local merge sees none of them.
+func (t *Txn) AlterRelation(ctx context.Context, relation *catalog.Relation) error {
+	return t.Alter(relation, func(old, next *mvcc.Definition) error {
+		check := func(s archive.Snapshot) error { return mvcc.CheckAlteration(s, old, next) }
+		if old.StoresAs(next) && old.CountsAs(next) {
+			return nil
+		}
+		snapshot := t.current(ctx)
+		defer snapshot.Release()
+		if err := check(snapshot); err != nil {
+			return err
+		} else if !old.StoresAs(next) {
+			return t.RequireEmpty(relation)
+		}
+		t.BeforeCommit(check)
+		return nil
+	})
+}
+
+func (t *Txn) RequireEmpty(stream *catalog.Relation) error {
+	c, err := t.Open(stream)
+	if err != nil || c.Mine.Def.Stream == nil || c.Base == nil || c.Base.Def.Registry != c.Mine.Def.Registry {
+		return err
+	}
+	t.mustBeEmpty = append(slices.Clip(t.mustBeEmpty), stream.ID)
+	return t.Record(stream.ID, c, nil)
+}
+
+func (t *Txn) Insert(ctx context.Context, relation *catalog.Relation, batch *vector.Batch, options archive.WriteOptions) (archive.Result, error) {
+	c, err := t.Open(relation)
+	if err != nil || c.Mine.Def.Stream == nil {
+		return t.Txn.Insert(ctx, relation, batch, options)
+	}
+	v := mvcc.NewVerdicts(batch.Len, options)
+	if err = c.Mine.Def.Accepts(batch); err == nil && batch.Len > 0 {
+		err = (&write{Txn: t, change: c, inserted: batch, options: options}).run(ctx, v)
+	}
+	if err != nil {
+		return archive.Result{}, err
+	}
+	if options.Producer != 0 && !t.renewedLately(c.Mine.Def.Stream, options.Producer) {
+		t.NoteWrite(options.Producer)
+	}
+	return v.Result(options.Reject), nil
+}
+
+func (t *Txn) UpdateReadings(ctx context.Context, stream *catalog.Relation, old, updated *vector.Batch) error {
+	c, err := t.Open(stream)
+	if err != nil || c.Mine.Def.Stream == nil || old.Len == 0 && (updated == nil || updated.Len == 0) {
+		return t.Txn.UpdateReadings(ctx, stream, old, updated)
+	}
+	return (&write{Txn: t, change: c, deleted: old, inserted: updated}).run(ctx, &mvcc.Verdicts{})
+}
+
+// renewedLately reports whether a producer's lease was renewed by a write so lately that one more
+// is not worth a record in the catalog's log.
+func (t *Txn) renewedLately(stream *catalog.Stream, producer catalog.ID) bool {
+	last, slack := t.node.Latest().Leases.Get(uint32(producer)), time.Second
+	if i := slices.IndexFunc(stream.Producers, func(p catalog.Producer) bool { return p.ID == producer }); i >= 0 && stream.Producers[i].Lease > 0 {
+		slack = min(slack, stream.Producers[i].Lease/16)
+	}
+	return last != nil && t.node.Local.Env.Now()-last.Written < slack.Microseconds()
+}
+
+// Atomic reports whether the transaction has written to at most one log.
+func (t *Txn) Atomic() bool {
+	return len(t.partitions) == 0 || len(t.partitions) == 1 && !changesCatalog(t.Writes())
+}
+
+// changesCatalog reports whether there is more for the catalog's log than new channels and the times of writes.
+func changesCatalog(w mvcc.WriteSet) bool {
+	for _, c := range w.Relations.All() {
+		if c.Alters() || c.Mine.Def.Stream == nil {
+			return true
+		}
+	}
+	return len(w.Schemas)+len(w.Entries) > 0 || renews(w)
+}
+
+// renews reports whether a producer says RENEW, and so that it has sent all its readings so far.
+func renews(w mvcc.WriteSet) bool {
+	for _, renewal := range w.Leases.All() {
+		if renewal.Renewed != 0 {
+			return true
+		}
+	}
+	return false
+}

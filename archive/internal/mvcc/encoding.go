@@ -1,0 +1,217 @@
+package mvcc
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"math"
+	"slices"
+	"strconv"
+
+	"lacuna/archive"
+	"lacuna/archive/internal/block"
+	"lacuna/internal/catalog"
+	"lacuna/internal/schedule"
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
+)
+
+func IDKey(id catalog.ID) string { return strconv.FormatUint(uint64(id), 10) }
+
+func EncodeInts(values ...int64) []byte { return AppendInts(nil, values...) }
+
+func AppendInts(dst []byte, values ...int64) []byte {
+	for _, value := range values {
+		dst = binary.AppendVarint(dst, value)
+	}
+	return dst
+}
+
+func EncodeSchemas(schemas []archive.Schema) []byte {
+	encoded := []byte{}
+	for _, schema := range schemas {
+		encoded = block.AppendBytes(block.AppendBytes(AppendInts(encoded, int64(schema.ID)), []byte(schema.Name)), []byte(schema.Comment))
+	}
+	return encoded
+}
+
+func ReadSchemas(in *block.Input) (schemas []archive.Schema) {
+	for len(in.Data) > 0 {
+		schemas = append(schemas, archive.Schema{catalog.ID(in.Int()), string(in.Bytes()), string(in.Bytes())})
+	}
+	return schemas
+}
+
+// storedRelation is a relation as JSON, by the names of its fields, which makes those
+// names part of the format: a field may be added, but not renamed or removed. A stored
+// archive among the tests holds that. Values have no JSON form, so pinned keys lie
+// beside it, a list for each producer and then each expectation.
+type storedRelation struct {
+	Relation *catalog.Relation `json:"relation"`
+	Pinned   [][][]byte        `json:"pinned"`
+}
+
+// channelSets returns the sets of a stream, or none of another relation.
+func channelSets(stream *catalog.Stream) (sets []*catalog.ChannelSet) {
+	if stream == nil {
+		return nil
+	}
+	for i := range stream.Producers {
+		sets = append(sets, &stream.Producers[i].View)
+	}
+	for i := range stream.Expectations {
+		sets = append(sets, &stream.Expectations[i].Channels)
+	}
+	return sets
+}
+
+func EncodeRelation(relation *catalog.Relation) ([]byte, error) {
+	stored := storedRelation{Relation: new(*relation)}
+	if relation.Stream != nil {
+		stream := *relation.Stream
+		stream.Producers, stream.Expectations = slices.Clone(stream.Producers), slices.Clone(stream.Expectations)
+		stored.Relation.Stream = &stream
+	}
+	for _, set := range channelSets(stored.Relation.Stream) {
+		var keys [][]byte
+		if set.Pinned != nil {
+			keys = make([][]byte, len(set.Pinned))
+		}
+		for i, key := range set.Pinned {
+			keys[i] = AppendValues(nil, key)
+		}
+		stored.Pinned, set.Pinned = append(stored.Pinned, keys), nil
+	}
+	encoded, err := json.Marshal(stored)
+	if err != nil {
+		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "the definition of %q can't be stored: %w", relation.Name, err)
+	}
+	return encoded, nil
+}
+
+func DecodeRelation(data []byte) (*catalog.Relation, error) {
+	var stored storedRelation
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&stored); err != nil {
+		return nil, err
+	}
+	relation := stored.Relation
+	if relation == nil || Validate(relation) != nil || len(channelSets(relation.Stream)) != len(stored.Pinned) {
+		return nil, block.ErrMalformed
+	}
+	for i, set := range channelSets(relation.Stream) {
+		if stored.Pinned[i] != nil {
+			set.Pinned = make([][]types.Value, len(stored.Pinned[i]))
+		}
+		for j, key := range stored.Pinned[i] {
+			in := block.Input{Data: key}
+			if set.Pinned[j] = ReadKey(&in, relation); in.Err() != nil {
+				return nil, in.Err()
+			}
+		}
+	}
+	return relation, nil
+}
+
+func AppendValues(dst []byte, values []types.Value) []byte {
+	for _, value := range values {
+		dst = types.AppendStored(dst, value)
+	}
+	return dst
+}
+
+func ReadKey(in *block.Input, stream *catalog.Relation) []types.Value {
+	key := make([]types.Value, len(stream.Stream.Key))
+	for i, column := range stream.Stream.Key {
+		key[i] = ReadValue(in, stream.Columns[column].Type)
+	}
+	return key
+}
+
+// How a channel's state ends.
+const (
+	nothingDiscarded = iota
+	discardedExactly
+	discardedAtLeast
+	// These two are followed by the memory of the channel's schedule.
+	rememberedExactly
+	rememberedAtLeast
+)
+
+// Encode returns nil for nil.
+func (c *ChannelState) Encode() []byte {
+	if c == nil {
+		return nil
+	}
+	encoded := block.AppendCount(AppendInts(AppendValues(nil, c.Key), int64(c.bound), c.longestResend), len(c.Deletions))
+	var previous schedule.Point
+	for _, run := range c.Deletions {
+		encoded = AppendInts(encoded, run.First.Time-previous.Time, run.First.Number-previous.Number, run.Step.Time, run.Step.Number)
+		encoded, previous = block.AppendCount(encoded, int(run.Count)), run.First
+	}
+	d := c.Discarded
+	if d == nil {
+		return append(encoded, nothingDiscarded)
+	}
+	form := byte(rememberedExactly)
+	if d.Open {
+		form = rememberedAtLeast
+	}
+	encoded = AppendInts(append(encoded, form), d.First, d.Last.Time, d.Last.Number, d.Slots)
+	return AppendFlag(AppendInts(encoded, d.Period, d.Fast, d.Regular.Count, d.Regular.Sum, d.Regular.Shortest, d.Regular.Longest), d.OffGrid)
+}
+
+// RestoreChannel gives a channel a stored state.
+func (d *Draft) RestoreChannel(id uint32, encoded []byte) error {
+	if d.Def.Stream == nil {
+		return block.ErrMalformed
+	}
+	in := block.Input{Data: encoded}
+	c := ReadChannelState(&in, d.Def.Relation)
+	if err := in.Err(); err != nil {
+		return err
+	}
+	d.Def.Registry.restore(archive.ChannelID(id), c.Key)
+	d.Set(id, d.Rows(id), c)
+	return nil
+}
+
+func ReadChannelState(in *block.Input, stream *catalog.Relation) *ChannelState {
+	c := &ChannelState{Key: ReadKey(in, stream), bound: catalog.ID(in.Int()), longestResend: in.Int()}
+	var first schedule.Point
+	for range in.Count(len(in.Data)) {
+		first = schedule.Point{Time: first.Time + in.Int(), Number: first.Number + in.Int()}
+		c.Deletions = append(c.Deletions, schedule.DeletionRun{First: first, Step: schedule.Point{Time: in.Int(), Number: in.Int()}, Count: int64(in.Count(math.MaxUint16))})
+	}
+	form := in.Count(rememberedAtLeast)
+	if form == nothingDiscarded {
+		return c
+	}
+	d := &schedule.Discarded{First: in.Int(), Last: schedule.Point{Time: in.Int(), Number: in.Int()}, Slots: in.Int()}
+	if c.Discarded, d.Open = d, form == discardedAtLeast || form == rememberedAtLeast; form >= rememberedExactly {
+		d.Period, d.Fast = in.Int(), in.Int()
+		d.Regular, d.OffGrid = schedule.Steps{Count: in.Int(), Sum: in.Int(), Shortest: in.Int(), Longest: in.Int()}, ReadFlag(in)
+		if d.Period < 0 || d.Fast > d.Period {
+			in.Fail()
+		}
+	}
+	return c
+}
+
+func AppendFlag(dst []byte, flag bool) []byte {
+	if flag {
+		return append(dst, 1)
+	}
+	return append(dst, 0)
+}
+
+func ReadFlag(in *block.Input) bool { return in.Count(1) == 1 }
+
+func ReadValue(in *block.Input, t types.Type) (value types.Value) {
+	var err error
+	if value, in.Data, err = types.ReadStored(t, in.Data); err != nil {
+		in.Fail()
+	}
+	return value
+}

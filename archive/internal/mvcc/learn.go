@@ -1,0 +1,198 @@
+package mvcc
+
+import (
+	"cmp"
+	"slices"
+	"weak"
+
+	"lacuna/archive"
+	"lacuna/archive/internal/block"
+	"lacuna/archive/internal/series"
+	"lacuna/internal/catalog"
+	"lacuna/internal/schedule"
+)
+
+// A channel's schedule depends on all its readings. It is worked out once for each version
+// of the channel, mostly from the runs' notes, and only the runs that are new cost work.
+
+// lesson is what was learned from a channel's first runs. It must not keep their blocks alive.
+type lesson struct {
+	*schedule.Learner
+	deletions schedule.Deletions
+	discarded *schedule.Discarded
+	// It has had so many runs, whose serials hash to hash, and which were the first of array.
+	runs  int
+	hash  uint64
+	array weak.Pointer[*series.Run]
+}
+
+// A channel of up to so many readings is quick to go through again, and many such would hold much memory in lessons.
+const shortChannel = 512
+
+// lending is the shortest period that a version of a stream has learned, or 0.
+type lending struct {
+	version version
+	period  int64
+}
+
+func (e *Env) scheduleOf(c *Content, channel archive.ChannelID) (*schedule.Schedule, error) {
+	own, err := e.ownSchedule(c.Def, channel, c.Parts.Get(uint32(channel)))
+	if err != nil || !own.IsYoung() {
+		return own, err
+	}
+	period, err := e.shortestRhythm(cmp.Or(c.whole, c))
+	return own.Borrow(period), err
+}
+
+func (e *Env) shortestRhythm(c *Content) (int64, error) {
+	all := c.Def.declarations()
+	if lent := all.lent.Load(); lent != nil && lent.version == c.Version {
+		return lent.period, nil
+	}
+	var shortest int64
+	for channel, p := range c.Parts.All() {
+		own, err := e.ownSchedule(c.Def, archive.ChannelID(channel), p)
+		if err != nil {
+			return 0, err
+		}
+		if period := own.Rhythm(); period > 0 && (shortest == 0 || period < shortest) {
+			shortest = period
+		}
+	}
+	all.lent.Store(&lending{c.Version, shortest})
+	return shortest, nil
+}
+
+// ownSchedule is given the channel's part, which is nil if it has none.
+func (e *Env) ownSchedule(def *Definition, channel archive.ChannelID, p *Part) (*schedule.Schedule, error) {
+	timeline, err := e.timeline(def, channel)
+	if err != nil {
+		return nil, err
+	}
+	if p == nil {
+		return schedule.NewLearner(timeline, nil).Schedule(), nil
+	}
+	if known := p.schedule.Load(); known != nil && known.Timeline == timeline {
+		return known, nil
+	}
+	learned, err := def.learn(timeline, channel, p)
+	if err != nil {
+		return nil, err
+	}
+	found := learned.Schedule()
+	if found.Jitters() {
+		recent, err := def.lastTimes(p.Rows, schedule.Recent)
+		if err != nil {
+			return nil, err
+		}
+		found.NoteRecent(recent)
+	}
+	p.schedule.Store(found)
+	return found, nil
+}
+
+// lastTimes returns those of a channel's last n readings, or of all that it has.
+func (d *Definition) lastTimes(rows series.Series, n int) (last []int64, _ error) {
+	w := series.NewWorker(&d.Layout)
+	defer w.Release()
+	for span := rows.Spans() - 1; span >= 0 && len(last) < n; span-- {
+		times, err := w.Column(rows, span, timeColumn)
+		if err != nil {
+			return nil, err
+		}
+		last = slices.Concat(times.Ints[max(0, len(times.Ints)-(n-len(last))):], last)
+	}
+	return last, nil
+}
+
+// learn returns the lesson of all a channel's readings.
+func (d *Definition) learn(timeline *schedule.Timeline, channel archive.ChannelID, p *Part) (lesson, error) {
+	lessons, runs := &d.declarations().lessons, p.Rows.Runs()
+	l := lesson{deletions: p.Channel.Deletions, discarded: p.Channel.Discarded}
+	known, _ := lessons.Load(channel)
+	if earlier, ok := known.(*lesson); ok && earlier.begins(p) {
+		l = *earlier
+		l.Learner = l.Clone()
+	} else {
+		l.Learner = schedule.NewLearner(timeline, l.discarded)
+	}
+	r := lessonReader{lesson: &l, def: d, rows: p.Rows, worker: series.NewWorker(&d.Layout)}
+	defer r.worker.Release()
+	if l.runs < len(runs) {
+		for ; l.runs < len(runs); l.runs++ {
+			if err := r.addSpan(l.runs); err != nil {
+				return l, err
+			}
+			l.hash = hashRuns(l.hash, runs[l.runs:l.runs+1])
+		}
+		if p.Rows.Count() > shortChannel {
+			sealed := l
+			sealed.Learner, sealed.array = l.Clone(), weak.Make(&runs[0])
+			lessons.Store(channel, &sealed)
+		}
+	}
+	if p.Rows.HasTail() {
+		if err := r.addSpan(len(runs)); err != nil {
+			return l, err
+		}
+	}
+	for _, deleted := range r.deletedBefore(p.Rows.Spans(), catalog.Forever) {
+		l.Add(deleted.Time)
+	}
+	return l, nil
+}
+
+// begins reports whether a channel still begins with what the lesson was learned from.
+func (l *lesson) begins(p *Part) bool {
+	runs := p.Rows.Runs()
+	return l.runs <= len(runs) && l.discarded == p.Channel.Discarded && slices.Equal(l.deletions, p.Channel.Deletions) &&
+		(l.array.Value() == &runs[0] || l.hash == hashRuns(0, runs[:l.runs]))
+}
+
+func hashRuns(hash uint64, runs []*series.Run) uint64 {
+	for _, run := range runs {
+		hash = (hash ^ hash>>29 ^ run.Serial) * 0x9e3779b97f4a7c15
+	}
+	return hash
+}
+
+// lessonReader gives a channel's spans to a lesson.
+type lessonReader struct {
+	*lesson
+	def       *Definition
+	rows      series.Series
+	worker    *series.Worker
+	stretches []schedule.Stretch
+}
+
+// deletedBefore returns the deleted readings after the spans before one, up to a time.
+func (r *lessonReader) deletedBefore(span int, to int64) []schedule.Point {
+	from := catalog.Always
+	if span > 0 {
+		_, last, _ := r.rows.Bounds(span - 1)
+		from = last + 1
+	}
+	return r.deletions.Within(from, to)
+}
+
+func (r *lessonReader) addSpan(span int) error {
+	first, last, count := r.rows.Bounds(span)
+	deleted := r.deletedBefore(span, last)
+	if runs := r.rows.Runs(); span < len(runs) && len(deleted) == 0 {
+		stretches, steps, ok := block.ReadSteps(r.stretches[:0], runs[span].Breaks(), first, count, r.def.Layout.Numbered)
+		if r.stretches = stretches; ok && r.AddRun(stretches, steps) {
+			return nil
+		}
+	}
+	times, err := r.worker.Column(r.rows, span, timeColumn)
+	if err != nil {
+		return err
+	}
+	for _, t := range times.Ints {
+		for ; len(deleted) > 0 && deleted[0].Time <= t; deleted = deleted[1:] {
+			r.Add(deleted[0].Time)
+		}
+		r.Add(t)
+	}
+	return nil
+}

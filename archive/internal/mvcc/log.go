@@ -1,0 +1,183 @@
+package mvcc
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"sync"
+
+	"lacuna/archive/internal/block"
+	"lacuna/archive/internal/series"
+	"lacuna/archive/internal/trie"
+	"lacuna/internal/catalog"
+	"lacuna/internal/vector"
+)
+
+// ReplayTable applies changes to rows, and then builds the unique indexes that are new.
+func (d *Draft) ReplayTable(had []catalog.Index, sections *block.Input) error {
+	def := d.Def
+	d.Def = NewDefinition(def.Relation, def.Registry)
+	d.Def.Unique = slices.DeleteFunc(d.Def.Unique, func(index catalog.Index) bool {
+		return !slices.ContainsFunc(had, func(other catalog.Index) bool { return SameIndex(index, other) })
+	})
+	for len(sections.Data) > 0 {
+		if err := d.Replay(sections.Bytes()); err != nil {
+			return err
+		}
+	}
+	d.Def = def
+	d.NoteLastRow()
+	if err := sections.Err(); err != nil {
+		return err
+	}
+	return d.RebuildIndexes(had)
+}
+
+// A log record holds what a group of commits did to one relation, not what it asked for:
+// the rows removed and the rows added. So replay depends on no declaration and no clock,
+// and can't fail on a conflict. Indexes are not logged, but kept up during replay.
+
+type logBuffers struct {
+	removed, added vector.Batch
+	encoder        block.Encoder
+	encoded        []byte
+}
+
+var logBufferPool = sync.Pool{New: func() any { return new(logBuffers) }}
+
+// RecordWriter makes records of the changes to one relation's parts.
+type RecordWriter struct {
+	*logBuffers
+	Worker *series.Worker
+	parts  []byte
+	emit   func(record []byte)
+	// bounded is whether it cuts a record whenever it has grown large.
+	bounded bool
+}
+
+// sectionRows is about the most rows in a bounded record.
+const sectionRows = 1 << 16
+
+func NewRecordWriter(def *Definition, emit func(record []byte)) *RecordWriter {
+	w := &RecordWriter{logBuffers: logBufferPool.Get().(*logBuffers), Worker: series.NewWorker(&def.Layout), emit: emit, bounded: true}
+	series.Reset(&w.removed, def.Layout.Types)
+	series.Reset(&w.added, def.Layout.Types)
+	return w
+}
+
+func (w *RecordWriter) Release() {
+	w.Worker.Release()
+	logBufferPool.Put(w.logBuffers)
+}
+
+func (w *RecordWriter) Add(id uint32, state []byte, before, after series.Series) error {
+	removed, added := w.removed.Len, w.added.Len
+	end := func() error {
+		w.parts = block.AppendBytes(block.AppendCount(w.parts, int(id)), state)
+		w.parts = block.AppendCount(block.AppendCount(w.parts, w.removed.Len-removed), w.added.Len-added)
+		if w.bounded && w.removed.Len+w.added.Len >= sectionRows {
+			w.Cut()
+		}
+		removed, added = w.removed.Len, w.added.Len
+		return nil
+	}
+	var whenLarge func() error
+	if w.bounded {
+		whenLarge = end
+	}
+	if err := w.Worker.Diff(before, after, &w.removed, &w.added, whenLarge); err != nil {
+		return err
+	}
+	return end()
+}
+
+// Cut emits what has been added, if anything.
+func (w *RecordWriter) Cut() {
+	if w.parts == nil {
+		return
+	}
+	var record []byte
+	for _, rows := range []*vector.Batch{&w.removed, &w.added} {
+		w.encoded = w.encoder.AppendRows(w.encoded[:0], rows, 0, rows.Len)
+		record = block.AppendBytes(block.AppendCount(record, rows.Len), w.encoded)
+		series.Reset(rows, w.Worker.Layout.Types)
+	}
+	w.emit(append(record, w.parts...))
+	w.parts = nil
+}
+
+// EncodeChanges returns the record that turns before into after, or nil if they hold the same.
+func EncodeChanges(before, after *Content) (record []byte, err error) {
+	w := NewRecordWriter(after.Def, func(whole []byte) { record = whole })
+	defer w.Release()
+	w.bounded = false
+	for diff := range trie.Diff(before.AllParts(), after.Parts) {
+		if diff.Old.SameVersion(diff.New) || (after.Def.Stream == nil && diff.Key != TableRows) {
+			continue
+		}
+		var state []byte
+		if diff.New.Channel != diff.Old.State() {
+			state = diff.New.Channel.Encode()
+		}
+		if err := w.Add(diff.Key, state, diff.Old.Series(), diff.New.Rows); err != nil {
+			return nil, err
+		}
+	}
+	w.Cut()
+	return record, nil
+}
+
+// Replay applies a record.
+func (d *Draft) Replay(record []byte) error {
+	return d.EachPart(record, func(w *series.Worker, id uint32, state []byte, removed, added series.Rows) (err error) {
+		if d.Def.Stream == nil {
+			_, err = d.changeRows(removed, added)
+			return err
+		}
+		if len(state) > 0 {
+			err = d.RestoreChannel(id, state)
+		}
+		if p := d.Parts.Get(id); p != nil && err == nil {
+			return d.Apply(w, id, removed, added, p.Channel)
+		}
+		return cmp.Or(err, block.ErrMalformed)
+	})
+}
+
+// EachPart decodes a record, and gives visit the change to each part.
+func (d *Draft) EachPart(record []byte, visit func(w *series.Worker, id uint32, state []byte, removed, added series.Rows) error) error {
+	in := block.Input{Data: record}
+	removed, err := d.Def.decodeRows(&in)
+	if err != nil {
+		return err
+	}
+	added, err := d.Def.decodeRows(&in)
+	if err != nil {
+		return err
+	}
+	w := series.NewWorker(&d.Def.Layout)
+	defer w.Release()
+	gone, come := series.Rows{Batch: removed}, series.Rows{Batch: added}
+	for len(in.Data) > 0 && err == nil {
+		id, state := uint32(in.Uint()), in.Bytes()
+		gone.From, gone.To = gone.To, gone.To+in.Count(removed.Len-gone.To)
+		come.From, come.To = come.To, come.To+in.Count(added.Len-come.To)
+		err = visit(w, id, state, gone, come)
+	}
+	return cmp.Or(err, in.Err())
+}
+
+func (d *Definition) decodeRows(in *block.Input) (*vector.Batch, error) {
+	rows := d.newRows()
+	rows.Len = in.Count(math.MaxInt32)
+	data := in.Bytes()
+	var decoder block.Decoder
+	for place, column := range rows.Cols {
+		if d.Layout.Dropped[place] {
+			block.AppendNulls(column, rows.Len)
+		} else if err := decoder.AppendColumn(column, data, place, rows.Len); err != nil {
+			return nil, err
+		}
+	}
+	return rows, in.Err()
+}

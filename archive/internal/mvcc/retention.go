@@ -1,0 +1,92 @@
+package mvcc
+
+import (
+	"math"
+	"slices"
+
+	"lacuna/archive"
+	"lacuna/archive/internal/series"
+	"lacuna/internal/catalog"
+	"lacuna/internal/schedule"
+	"lacuna/internal/types"
+)
+
+// Expire returns a draft of a stream without the readings that its retention has passed.
+// If only is not nil, it chooses the channels.
+func (s *Reader) Expire(c *Content, now int64, only func(stream catalog.ID, key []types.Value) bool) (*Draft, error) {
+	d := c.Draft()
+	needed, err := s.neededFrom(c.Def.Relation, now)
+	if err != nil || needed == catalog.Always {
+		return d, err
+	}
+	through := min(c.Def.Relation.ToStored(now-c.Def.Stream.Retention.Microseconds()), needed) - 1
+	w := series.NewWorker(&c.Def.Layout)
+	defer w.Release()
+	for channel, p := range c.Parts.All() {
+		if only != nil && (p.IsEmpty() || !only(c.Def.Relation.ID, p.Channel.Key)) {
+			continue
+		}
+		discarded, err := s.discard(c, archive.ChannelID(channel), w, through)
+		if err != nil {
+			return nil, err
+		}
+		if discarded == nil {
+			continue
+		}
+		rows, err := w.DropThrough(p.Rows, through)
+		if err != nil {
+			return nil, err
+		}
+		discarded.Slots += p.Rows.Count() - rows.Count()
+		state := *p.Channel
+		state.Discarded = discarded
+		state.Deletions, _ = state.Deletions.Without(catalog.Always, through, func(schedule.Point) bool { return true })
+		d.Set(channel, rows, &state)
+	}
+	return d, nil
+}
+
+// discard returns what a channel will remember once its readings through a time are gone,
+// but for their count; or nil if it has none so old.
+func (s *ChannelReader) discard(c *Content, channel archive.ChannelID, w *series.Worker, through int64) (*schedule.Discarded, error) {
+	p := c.Parts.Get(uint32(channel))
+	var ends []schedule.Point
+	if deleted := p.Channel.Deletions.Within(catalog.Always, through); len(deleted) > 0 {
+		ends = append(ends, deleted[0], deleted[len(deleted)-1])
+	}
+	if _, spans := p.Rows.Overlapping(catalog.Always, through); spans > 0 {
+		first, _, _ := p.Rows.Bounds(0)
+		from, _, _ := p.Rows.Bounds(spans - 1)
+		old, err := w.Find(p.Rows, from, through)
+		if err != nil {
+			return nil, err
+		}
+		ends = append(ends, schedule.Point{Time: first, Number: math.MinInt64}, c.Def.pointOf(old.Batch, old.To-1))
+	}
+	if len(ends) == 0 {
+		return nil, nil
+	}
+	discarded := schedule.Discarded{First: slices.MinFunc(ends, schedule.Point.Compare).Time}
+	from := discarded.First
+	if earlier := p.Channel.Discarded; earlier != nil {
+		discarded, from = *earlier, earlier.Last.Time
+	}
+	discarded.Last = slices.MaxFunc(ends, schedule.Point.Compare)
+	due, err := s.due(c, channel, schedule.Between(from, discarded.Last.Time))
+	if err != nil {
+		return nil, err
+	}
+	for _, gap := range due.Gaps {
+		if gap.Reason != archive.GapRetention && gap.Last <= discarded.Last.Time {
+			discarded.Slots += gap.Min
+			discarded.Open = discarded.Open || gap.Max != gap.Min
+		}
+	}
+	timeline, err := s.env.timeline(c.Def, channel)
+	if err != nil {
+		return nil, err
+	}
+	learned, err := c.Def.learn(timeline, channel, p)
+	discarded.Memory = learned.Memory(discarded.Last.Time)
+	return &discarded, err
+}

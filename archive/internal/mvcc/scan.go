@@ -1,0 +1,237 @@
+package mvcc
+
+import (
+	"slices"
+
+	"lacuna/archive"
+	"lacuna/archive/internal/block"
+	"lacuna/archive/internal/series"
+	"lacuna/internal/catalog"
+	"lacuna/internal/types"
+	"lacuna/internal/vector"
+)
+
+// partRows is about the most rows in one part of a scan.
+const partRows = 32 << 10
+
+// resendsInScan stands for resendColumn among the columns of a scan.
+const resendsInScan = -2
+
+// Scan implements archive.Scan.
+type Scan struct {
+	projection
+	pieces []scanPiece
+	// ends holds, for each part, the index after its last piece.
+	ends []int
+	rows int64
+	// inPart counts the rows of the pieces after the last end, which are the last part.
+	inPart int
+}
+
+// scanPiece is some consecutive spans of a series.
+type scanPiece struct {
+	channel    archive.Channel
+	rows       series.Series
+	start, end int
+}
+
+// projection is the columns and the range of time that a read wants.
+type projection struct {
+	def *Definition
+	// stored holds the columns as definition.stored does.
+	stored   []int
+	types    []types.Type
+	from, to int64
+}
+
+func (d *Definition) project(columns []int, from, to int64) (projection, error) {
+	p := projection{def: d, from: from, to: to, stored: make([]int, len(columns)), types: make([]types.Type, len(columns))}
+	for i, column := range columns {
+		switch {
+		case column == archive.RowIDColumn && d.Stream == nil:
+			p.types[i] = types.Int8
+		case column == resendsInScan && d.Layout.Numbered:
+			p.stored[i], p.types[i] = resendColumn, types.Int8
+		case column < 0 || column >= len(d.stored):
+			return p, ConcurrentChange(d.Relation)
+		default:
+			p.stored[i], p.types[i] = d.stored[column], d.Relation.Columns[column].Type
+		}
+	}
+	return p, nil
+}
+
+func (s *Reader) Scan(relation *catalog.Relation, spec archive.ScanSpec) (archive.Scan, error) {
+	c, err := s.content(relation)
+	if err != nil {
+		return nil, err
+	}
+	if c.Def.Stream == nil {
+		spec.Channels, spec.From, spec.To = []archive.Channel{{ID: TableRows}}, catalog.Always, catalog.Forever
+	}
+	scan, err := c.Def.NewScan(spec)
+	if err != nil {
+		return nil, err
+	}
+	for _, channel := range spec.Channels {
+		scan.Add(channel, c.Rows(uint32(channel.ID)))
+	}
+	return scan, nil
+}
+
+// NewScan returns a scan of no channels yet.
+func (d *Definition) NewScan(spec archive.ScanSpec) (*Scan, error) {
+	p, err := d.project(spec.Columns, spec.From, spec.To)
+	return &Scan{projection: p, pieces: make([]scanPiece, 0, len(spec.Channels))}, err
+}
+
+// Types returns those of the scan's columns.
+func (s *Scan) Types() []types.Type { return s.types }
+
+// Add appends a channel's rows to the scan.
+func (s *Scan) Add(channel archive.Channel, rows series.Series) {
+	start, end := rows.Overlapping(s.from, s.to)
+	for span := start; span < end; span++ {
+		_, _, count := rows.Bounds(span)
+		s.rows += int64(count)
+		if s.inPart += count; s.inPart >= partRows || span == end-1 {
+			s.pieces = append(s.pieces, scanPiece{channel, rows, start, span + 1})
+			start = span + 1
+		}
+		if s.inPart >= partRows {
+			s.ends, s.inPart = append(s.ends, len(s.pieces)), 0
+		}
+	}
+}
+
+func (s *Scan) Parts() int { return len(s.ends) + min(s.inPart, 1) }
+
+func (s *Scan) Rows() int64 { return s.rows }
+
+// cursor reads parts of a scan.
+type cursor struct {
+	scan     *Scan
+	batch    vector.Batch
+	segments []archive.Segment
+	run      spanRun
+}
+
+func (s *Scan) NewCursor() archive.Cursor { return &cursor{scan: s} }
+
+func (r *cursor) HasRuns(int) bool { return true }
+
+func (r *cursor) Read(part int, want func(*archive.Run) bool, emit func(*vector.Batch) error) error {
+	scan := r.scan
+	w := series.NewWorker(&scan.def.Layout)
+	defer w.Release()
+	r.reset()
+	pieces := scan.pieces
+	if part < len(scan.ends) {
+		pieces = pieces[:scan.ends[part]]
+	}
+	if part > 0 {
+		pieces = pieces[scan.ends[part-1]:]
+	}
+	for _, piece := range pieces {
+		for span := piece.start; span < piece.end; span++ {
+			first, last, count := piece.rows.Bounds(span)
+			if want != nil {
+				whole := scan.from <= first && last <= scan.to
+				r.run = spanRun{archive.Run{Channel: piece.channel, First: first, Last: last, Count: count, Whole: whole, Summarizer: &r.run}, scan.def, piece.rows, span}
+				if !want(&r.run.Run) {
+					continue
+				}
+			}
+			if r.batch.Len+count > vector.BatchRows {
+				if err := r.flush(emit); err != nil {
+					return err
+				}
+			}
+			start := r.batch.Len
+			if err := scan.appendSpan(w, &r.batch, piece.channel.Key, piece.rows, span); err != nil {
+				return err
+			}
+			if n := len(r.segments); n > 0 && r.segments[n-1].Channel.ID == piece.channel.ID {
+				r.segments[n-1].To = r.batch.Len
+			} else if r.batch.Len > start {
+				r.segments = append(r.segments, archive.Segment{Channel: piece.channel, From: start, To: r.batch.Len})
+			}
+		}
+	}
+	return r.flush(emit)
+}
+
+func (r *cursor) flush(emit func(*vector.Batch) error) error {
+	if r.batch.Len == 0 {
+		return nil
+	}
+	defer r.reset()
+	return emit(&r.batch)
+}
+
+func (r *cursor) reset() {
+	series.Reset(&r.batch, r.scan.types)
+	r.segments = r.segments[:0]
+}
+
+func (r *cursor) Segments() []archive.Segment { return slices.Clip(r.segments) }
+
+// appendSpan adds to dst the rows of a span that lie in the range.
+func (p *projection) appendSpan(w *series.Worker, dst *vector.Batch, key []types.Value, rows series.Series, span int) error {
+	from, to, err := w.Within(rows, span, p.from, p.to)
+	if err != nil || from == to {
+		return err
+	}
+	return p.appendRows(w, dst, key, rows, span, from, to)
+}
+
+// appendRows adds rows [from, to) of a span to dst.
+func (p *projection) appendRows(w *series.Worker, dst *vector.Batch, key []types.Value, rows series.Series, span, from, to int) error {
+	for i, place := range p.stored {
+		if place < 0 {
+			block.AppendRepeated(dst.Cols[i], key[^place], to-from)
+		} else if err := w.AppendPart(dst.Cols[i], rows, span, place, from, to); err != nil {
+			return err
+		}
+	}
+	dst.Len += to - from
+	return nil
+}
+
+// spanRun is a span as it is offered to a scan's caller.
+type spanRun struct {
+	archive.Run
+	def  *Definition
+	rows series.Series
+	span int
+}
+
+func (r *spanRun) Summary(column int) (archive.Summary, bool) {
+	place := timeColumn
+	if column != archive.RowIDColumn {
+		place = r.def.stored[column]
+	}
+	count := int64(r.Count)
+	switch {
+	case place < 0:
+		key := r.Channel.Key[^place]
+		return repeatedSummary(key, count), key.Rep() != types.RepObject
+	case place == timeColumn:
+		return archive.Summary{Count: count, Min: types.NewInt(r.First), Max: types.NewInt(r.Last), Overflowed: true}, true
+	case r.def.Layout.Types[place].Rep() == types.RepObject || r.def.Layout.Dropped[place]:
+		return archive.Summary{}, false
+	}
+	return r.rows.Summary(&r.def.Layout, r.span, place)
+}
+
+func repeatedSummary(value types.Value, count int64) archive.Summary {
+	summary := archive.Summary{Count: count, Min: value, Max: value}
+	switch value.Rep() {
+	case types.RepInt:
+		summary.Sum, summary.IntSum = float64(value.Int())*float64(count), value.Int()*count
+		summary.Overflowed = summary.Sum >= 1<<62 || summary.Sum <= -1<<62
+	case types.RepFloat:
+		summary.Sum = value.Float() * float64(count)
+	}
+	return summary
+}

@@ -1,0 +1,154 @@
+package local
+
+import (
+	"cmp"
+	"errors"
+	"strconv"
+
+	"lacuna/archive"
+	"lacuna/archive/internal/block"
+	"lacuna/archive/internal/mvcc"
+	"lacuna/archive/internal/series"
+	"lacuna/archive/internal/store"
+	"lacuna/internal/catalog"
+	"lacuna/internal/sqlerr"
+)
+
+var errNoRelation = errors.New("its relation is not in the catalog")
+
+// loader rebuilds the latest state from the store: the catalog, then the blocks'
+// directories, then the log.
+type loader struct {
+	*Storage
+	decode  func(*block.Input) mvcc.Position
+	state   mvcc.State
+	schemas []archive.Schema
+	drafts  map[uint32]*mvcc.Draft
+}
+
+func (s *Storage) load(decode func(*block.Input) mvcc.Position) error {
+	l := loader{Storage: s, decode: decode, drafts: map[uint32]*mvcc.Draft{}}
+	s.IDs.Skip(int64(firstObjectID - 1))
+	for _, step := range []func() error{l.loadEntries, l.loadChannels, l.loadBlocks, l.replayLog} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	for id, d := range l.drafts {
+		d.NoteLastRow()
+		l.state.Contents = l.state.Contents.Set(nil, id, d.Finish())
+	}
+	var err error
+	l.state.Catalog, err = mvcc.NewCatalog(l.schemas, l.state.Contents)
+	s.latest.Store(new(l.state))
+	return err
+}
+
+func (l *loader) loadEntries() error {
+	l.state.Entries = map[string][]byte{}
+	return cmp.Or(
+		l.store.Entries(kindMeta, func(key string, value []byte) error {
+			in := block.Input{Data: value}
+			switch key {
+			case progressKey:
+				l.state.Commit = uint64(in.Int())
+				l.IDs.Skip(in.Int())
+			case positionKey:
+				if l.decode != nil {
+					l.state.Position = l.decode(&in)
+				}
+			case schemasKey:
+				l.schemas = mvcc.ReadSchemas(&in)
+			}
+			return in.Err()
+		}),
+		l.store.Entries(kindRelation, func(_ string, value []byte) error {
+			relation, err := mvcc.DecodeRelation(value)
+			if err == nil {
+				l.drafts[uint32(relation.ID)] = mvcc.NewContent(mvcc.NewDefinition(relation, mvcc.NewRegistry())).Draft()
+			}
+			return err
+		}),
+		l.store.Entries(kindUser, func(key string, value []byte) error {
+			l.state.Entries[key] = value
+			return nil
+		}),
+		l.loadPairs(kindLease, func(id catalog.ID, renewed, written int64) {
+			l.state.Leases = l.state.Leases.Set(nil, uint32(id), &mvcc.Lease{renewed, written})
+		}),
+		l.loadPairs(kindCounter, func(id catalog.ID, value, called int64) {
+			l.Counters.restore(id, Counter{value, called != 0})
+		}),
+	)
+}
+
+func (l *loader) loadPairs(kind string, visit func(id catalog.ID, first, second int64)) error {
+	return l.store.Entries(kind, func(key string, value []byte) error {
+		id, err := strconv.ParseUint(key, 10, 32)
+		in := block.Input{Data: value}
+		visit(catalog.ID(id), in.Int(), in.Int())
+		return cmp.Or(err, in.Err())
+	})
+}
+
+func (l *loader) loadChannels() error {
+	return l.store.Channels(func(relation, channel uint32, state []byte) error {
+		if l.drafts[relation] == nil {
+			return errNoRelation
+		}
+		return l.drafts[relation].RestoreChannel(channel, state)
+	})
+}
+
+func (l *loader) loadBlocks() error {
+	type seriesID struct{ relation, part uint32 }
+	found := map[seriesID][]*series.Run{}
+	err := l.store.Manifest(func(b *store.Block, relation uint32, entries []block.Entry, bitmap []byte) error {
+		d := l.drafts[relation]
+		if d == nil {
+			return errNoRelation
+		}
+		b.Owner = d.Def.Relation.Name
+		live, places := &liveBlock{b, make([]ownedRun, len(entries))}, placesOf(b, entries)
+		for slot, entry := range entries {
+			if bitmap[slot/8]&(1<<(slot%8)) != 0 {
+				id := seriesID{relation, entry.Series}
+				live.runs[slot] = ownedRun{series.Stored(entry, &places[slot]), entry.Series}
+				found[id] = append(found[id], live.runs[slot].Run)
+			}
+		}
+		l.manifest[b.ID] = live
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for id, runs := range found {
+		d := l.drafts[id.relation]
+		series.SortRuns(runs)
+		rows, ordered := series.Of(runs)
+		channel := d.Parts.Get(id.part).State()
+		if !ordered || (channel == nil) != (d.Def.Stream == nil) {
+			return sqlerr.New(sqlerr.DataCorrupted, "the blocks of %q overlap, or hold a channel that it lacks", d.Def.Relation.Name)
+		}
+		d.Set(id.part, rows, channel)
+	}
+	for id, d := range l.drafts {
+		sealed := d.Finish()
+		l.head(catalog.ID(id)).sealed, l.drafts[id] = sealed, sealed.Draft()
+	}
+	return nil
+}
+
+func (l *loader) replayLog() error {
+	return l.store.Log(func(commit uint64, relation uint32, record []byte) error {
+		d := l.drafts[relation]
+		if d == nil {
+			return errNoRelation
+		}
+		l.state.Commit = max(l.state.Commit, commit)
+		err := d.Replay(record)
+		l.head(catalog.ID(relation)).bytes = max(1, d.Memory, d.Volume)
+		return err
+	})
+}

@@ -1,0 +1,81 @@
+package local
+
+import (
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"lacuna/archive/internal/mvcc"
+	"lacuna/archive/internal/store"
+	"lacuna/internal/catalog"
+	"lacuna/internal/sqlerr"
+)
+
+// Storage has the latest state, and keeps the database equal to it. It is safe for concurrent use.
+type Storage struct {
+	Dir      string
+	Options  Options
+	Env      mvcc.Env
+	IDs      ObjectIDs
+	Counters Counters
+	// Holds keeps the blocks of earlier states on disk for those who still read them.
+	Holds Holds
+
+	store *store.Store
+	// latest is what is committed. Only the holder of commitMu replaces it.
+	latest atomic.Pointer[mvcc.State]
+
+	// commitMu guards the rest.
+	commitMu sync.Mutex
+	heads    map[catalog.ID]*head
+	manifest map[int64]*liveBlock
+}
+
+func newStorage(dir string, options Options, database *store.Store) *Storage {
+	s := &Storage{Dir: dir, Options: options, store: database, heads: map[catalog.ID]*head{}, manifest: map[int64]*liveBlock{}}
+	s.Env = mvcc.Env{Compile: options.Compile, Clock: options.Now, MaxChannels: options.MaxChannels, Numbering: mvcc.Numbering{Stride: 1}}
+	s.IDs.numbering, s.Holds.latest = &s.Env.Numbering, &s.latest
+	return s
+}
+
+// Latest returns what is committed. To read its rows, use Holds.Latest, or its blocks may be deleted meanwhile.
+func (s *Storage) Latest() *mvcc.State { return s.latest.Load() }
+
+// ReadOnly returns why writes are refused after a failure, or nil.
+func (s *Storage) ReadOnly() error { return s.store.Failure() }
+
+// CheckSpace refuses to go into the reserve, which deletions and retention need to work in.
+func (s *Storage) CheckSpace(wanted int64) error {
+	if free, known := freeSpace(s.Dir); known && free-wanted < s.Options.ReserveBytes {
+		return sqlerr.New(sqlerr.DiskFull, "the disk that holds %q is full", s.Dir).
+			WithDetail("%d MB are free, and %d MB are kept in reserve.", free>>20, s.Options.ReserveBytes>>20).
+			WithHint("Free some space. DELETE, TRUNCATE, DROP and a shorter retention still work.")
+	}
+	return nil
+}
+
+// FileBytes returns the size of the database's files.
+func (s *Storage) FileBytes() (total int64) {
+	for _, name := range []string{databaseFile, databaseFile + "-wal"} {
+		if info, err := os.Stat(filepath.Join(s.Dir, name)); err == nil {
+			total += info.Size()
+		}
+	}
+	return total
+}
+
+// ObjectIDs gives out the ids of relations, indexes, checks and producers.
+type ObjectIDs struct {
+	numbering *mvcc.Numbering
+	last      atomic.Int64
+}
+
+// Next returns an id that was never in use.
+func (o *ObjectIDs) Next() catalog.ID { return catalog.ID(o.numbering.Take(&o.last, 1)) }
+
+// Last returns the highest id in use.
+func (o *ObjectIDs) Last() int64 { return o.last.Load() }
+
+// Skip keeps Next above an id that came from elsewhere.
+func (o *ObjectIDs) Skip(id int64) { mvcc.Raise(&o.last, id) }

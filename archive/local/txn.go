@@ -1,0 +1,161 @@
+package local
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"lacuna/archive"
+	"lacuna/archive/internal/mvcc"
+	"lacuna/internal/sqlerr"
+)
+
+// Txn implements archive.Txn.
+//
+// Its write set is simply its own version of each relation that it has written, beside
+// the committed version that this began from. A write applies to what the last Snapshot
+// showed. The next Snapshot, and Commit, carry the difference over to what is committed
+// by then.
+type Txn struct {
+	// KeysOnly is set by a caller that keeps the streams' readings elsewhere, and
+	// records here only their declarations and the keys of their channels.
+	KeysOnly bool
+
+	archive *Archive
+	writes  mvcc.WriteSet
+	// seen is the committed state under the last snapshot, and view that snapshot's
+	// state for as long as there has been no write since.
+	seen, view *mvcc.State
+	// viewCatalog is the last catalog made from viewCatalogBase and the writes.
+	viewCatalog, viewCatalogBase *mvcc.Catalog
+	// hold covers seen and the writes. It is nil until there is either.
+	hold       *Hold
+	savepoints []savepoint
+	// counted is whether it has changed a sequence.
+	counted atomic.Bool
+	ended   bool
+}
+
+type savepoint struct {
+	writes mvcc.WriteSet
+	hold   *Hold
+}
+
+// NewTxn is Begin.
+func (a *Archive) NewTxn() *Txn { return &Txn{archive: a} }
+
+// Resume returns a transaction that has seen a state and made some writes, both of which the caller holds.
+func (a *Archive) Resume(seen *mvcc.State, writes mvcc.WriteSet) *Txn {
+	return &Txn{archive: a, seen: seen, writes: writes, hold: a.Holds.New(Roots{State: seen, Writes: writes.Relations})}
+}
+
+// Writes returns the write set so far.
+func (t *Txn) Writes() mvcc.WriteSet { return t.writes }
+
+// Seen returns the committed state under the last snapshot, or nil.
+func (t *Txn) Seen() *mvcc.State { return t.seen }
+
+// Refresh makes the transaction see what is committed now.
+func (t *Txn) Refresh() {
+	switch {
+	case t.ended:
+		t.seen = t.archive.Latest() // for its catalog alone, since nothing would release a hold
+	case t.hold == nil:
+		t.hold = t.archive.Holds.Latest()
+		t.seen, t.view = t.hold.State, nil
+	case t.seen != t.archive.Latest():
+		t.hold.move(func(r *Roots) { *r = Roots{State: t.archive.Latest(), Writes: t.writes.Relations} })
+		t.seen, t.view = t.hold.State, nil
+	}
+}
+
+func (t *Txn) Snapshot(context.Context) archive.Snapshot {
+	t.Refresh()
+	return t.Current()
+}
+
+// Current is Snapshot with no Refresh.
+func (t *Txn) Current() *Snapshot {
+	if t.ended {
+		return t.archive.SnapshotOf(t.archive.Holds.Latest())
+	}
+	return t.archive.SnapshotOf(t.archive.Holds.New(Roots{State: t.current()}))
+}
+
+// current returns the state that the last snapshot had, with the writes since.
+func (t *Txn) current() *mvcc.State {
+	if t.seen == nil {
+		t.Refresh()
+	}
+	if t.writes.Empty() {
+		return t.seen
+	}
+	if t.view == nil {
+		t.writes, _ = t.writes.Rebase(&t.archive.Env, t.seen)
+		if t.viewCatalogBase != t.seen.Catalog {
+			t.viewCatalog = nil
+		}
+		t.view, _ = t.writes.Over(t.seen, t.viewCatalog)
+		t.view.Under = t.seen
+		t.viewCatalog, t.viewCatalogBase = t.view.Catalog, t.seen.Catalog
+	}
+	return t.view
+}
+
+func (t *Txn) Savepoint() archive.Savepoint {
+	point := savepoint{writes: t.writes}
+	if !t.writes.Relations.Empty() {
+		point.hold = t.archive.Holds.New(Roots{Writes: t.writes.Relations})
+	}
+	t.savepoints = append(t.savepoints, point)
+	return archive.Savepoint(len(t.savepoints) - 1)
+}
+
+func (t *Txn) RollbackTo(point archive.Savepoint) {
+	t.viewCatalog = nil
+	t.setWrites(t.savepoints[point].writes)
+	t.ReleaseSavepoint(point + 1)
+}
+
+func (t *Txn) ReleaseSavepoint(point archive.Savepoint) {
+	for len(t.savepoints) > int(point) {
+		last := len(t.savepoints) - 1
+		t.savepoints[last].hold.Release()
+		t.savepoints = slices.Delete(t.savepoints, last, last+1)
+	}
+}
+
+func (t *Txn) setWrites(writes mvcc.WriteSet) {
+	if t.writes, t.view = writes, nil; t.hold != nil {
+		t.hold.move(func(r *Roots) { r.Writes, r.spilled = writes.Relations, nil })
+	}
+}
+
+func (t *Txn) BeforeCommit(check func(archive.Snapshot) error) {
+	t.writes.Checks = append(slices.Clip(t.writes.Checks), check)
+}
+
+func (t *Txn) Atomic() bool { return true }
+
+// Commit pays no heed to a cancel: it waits only for the disk, and the outcome would be in doubt.
+func (t *Txn) Commit(context.Context) error {
+	if t.ended {
+		return ErrEnded()
+	}
+	defer t.Rollback()
+	if t.writes.Empty() && !t.counted.Load() {
+		return nil
+	}
+	return t.archive.commits.Submit(context.Background(), t.writes)
+}
+
+func (t *Txn) Rollback() {
+	t.ReleaseSavepoint(0)
+	t.hold.Release()
+	t.writes, t.seen, t.view, t.hold, t.ended = mvcc.WriteSet{}, nil, nil, nil, true
+}
+
+// ErrEnded is the error of using a transaction after its end.
+func ErrEnded() error {
+	return sqlerr.New(sqlerr.InternalError, "a transaction was used after its end")
+}

@@ -1,0 +1,30 @@
+// Package sqltest opens engines for tests.
+package sqltest
+
+import (
+	"lacuna/archive/cluster"
+	"lacuna/archive/cluster/clustertest"
+	"lacuna/archive/local"
+	"lacuna/sqlplan"
+)
+
+// Open returns an engine over a local archive in dir.
+func Open(dir string, options sqlplan.Options) (*sqlplan.Engine, error) {
+	store, err := local.Open(dir, local.Options{Compile: sqlplan.NewCompiler(), Log: options.Logger})
+	if err != nil {
+		return nil, err
+	}
+	return sqlplan.New(store, options)
+}
+
+// Join returns an engine over a node of a cluster in memory, whose calls it serves.
+func Join(dir string, options sqlplan.Options, network *clustertest.Network, name string, partitions int) (*sqlplan.Engine, *cluster.Archive, error) {
+	node, err := cluster.Open(dir, local.Options{Compile: sqlplan.NewCompiler(), Log: options.Logger}, network.Config(name, partitions))
+	if err != nil {
+		return nil, nil, err
+	}
+	options.Owners = node
+	network.Serve(node.Instance, node.Handler(sqlplan.Worker()).Serve)
+	engine, err := sqlplan.New(node, options)
+	return engine, node, err
+}
