@@ -107,6 +107,10 @@ func (x *execution) runDeclare(declare *ast.DeclareCursor) (err error) {
 	if !cursor.result.Endless {
 		cursor.execution.Snapshot().Pin()
 	}
+	// A cancel may have left some of it unpinned.
+	if err := cursor.execution.interrupted(); err != nil {
+		return err
+	}
 	cursor.Columns = make([]Column, len(cursor.result.Columns))
 	for i, column := range cursor.result.Columns {
 		column.Binary = declare.Binary

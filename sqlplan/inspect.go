@@ -1,6 +1,7 @@
 package sqlplan
 
 import (
+	"context"
 	"slices"
 
 	"lacuna/internal/ast"
@@ -12,6 +13,7 @@ import (
 func (s *Session) Relation(schema, name string) *catalog.Relation {
 	x := s.newExecution()
 	defer x.close()
+	defer x.watchWaits(context.Background())()
 	_ = x.session.engine.archive.Sync(x.env.Context) // the write that follows will fail in the same way
 	relation, _ := x.Names().Relation(schema, name)
 	return relation

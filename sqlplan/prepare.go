@@ -1,6 +1,7 @@
 package sqlplan
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -53,6 +54,7 @@ func (s *Session) prepare(name string, statement *Statement) (err error) {
 	}
 	x := s.newExecution()
 	defer x.close()
+	defer x.watchWaits(context.Background())()
 	if err := x.catchUp(statement.syntax); err != nil {
 		return err
 	}
@@ -60,8 +62,8 @@ func (s *Session) prepare(name string, statement *Statement) (err error) {
 		return err
 	}
 	x.paramTypes, x.describing = statement.Params, true
-	if statement.Params, statement.Columns, err = x.describe(statement.parsed); err != nil {
-		return err
+	if statement.Params, statement.Columns, err = x.describe(statement.parsed); err != nil || x.interrupted() != nil {
+		return cmp.Or(err, x.interrupted())
 	}
 	statement.prepared = x.env.StatementStart
 	s.statements[name] = statement
@@ -153,6 +155,7 @@ func (s *Session) revalidate(statement *Statement) error {
 	}
 	x := s.newExecution()
 	defer x.close()
+	defer x.watchWaits(context.Background())()
 	x.paramTypes = statement.Params
 	p, err := x.planOf(statement.parsed)
 	if err != nil {

@@ -56,7 +56,13 @@ func (s *Session) commit(ctx context.Context) error {
 	}
 	err := s.prepareCommit(ctx)
 	if err == nil {
-		err = s.commitStore(ctx)
+		if s.txn.wrote && s.engine.options.Owners != nil {
+			x := s.newExecution()
+			defer x.close()
+			defer x.watchWaits(ctx)()
+			ctx = x.env.Context
+		}
+		err = s.txn.store.Commit(ctx)
 	}
 	if err != nil {
 		s.rollback()
@@ -65,19 +71,6 @@ func (s *Session) commit(ctx context.Context) error {
 	s.settings.Commit()
 	s.end()
 	return nil
-}
-
-// commitStore lets a cancel or a timeout end a commit's wait for other nodes.
-func (s *Session) commitStore(ctx context.Context) error {
-	if x := s.running.Load(); x != nil {
-		ctx = x.env.Context
-	} else if s.txn.wrote && s.engine.options.Owners != nil {
-		x = s.newExecution()
-		defer x.close()
-		defer x.watch(ctx)()
-		ctx = x.env.Context
-	}
-	return s.txn.store.Commit(ctx)
 }
 
 func (s *Session) prepareCommit(ctx context.Context) error {

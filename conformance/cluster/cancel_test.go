@@ -24,7 +24,7 @@ const (
 // wait is a statement that needs the cluster, after some that are run while all is well.
 type wait struct {
 	before, sql, code string
-	// extended has the statement parsed and described first.
+	// extended sends it with the extended protocol.
 	extended bool
 }
 
@@ -37,6 +37,7 @@ func TestCancelAndTimeoutEndAWait(t *testing.T) {
 	interrupt(t, c.Nodes[0], c.Nodes[1].Freeze, []wait{
 		{sql: "SELECT count(*) FROM fleet", code: "57014"},
 		{sql: rollup, code: "57014"},
+		{sql: "SELECT count(*) FROM fleet a JOIN fleet b USING (ts)", code: "57014", extended: true},
 		{sql: everySensor, code: "57014"},
 		{sql: "CHECKPOINT", code: "57014"},
 		{sql: "BEGIN; DECLARE c CURSOR FOR SELECT v FROM fleet", code: "57014"},
@@ -97,7 +98,7 @@ func (w wait) run(t *testing.T, conn *pgx.Conn, byTimeout bool) (err error) {
 	go func() {
 		var err error
 		if w.extended {
-			_, err = conn.PgConn().Prepare(t.Context(), "", w.sql, nil)
+			err = conn.PgConn().ExecParams(t.Context(), w.sql, nil, nil, nil, nil).Read().Err
 		} else {
 			_, err = conn.PgConn().Exec(t.Context(), w.sql).ReadAll()
 		}

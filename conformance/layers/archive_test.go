@@ -19,11 +19,11 @@ var archiveLayers = []string{"archive", "archive/internal/mvcc", "archive/local"
 func TestArchiveLayers(t *testing.T) {
 	seen := map[int]bool{}
 	forEachImport(t, func(file, _, imported string) {
-		folder, imported := path.Dir(file), strings.TrimPrefix(imported, "lacuna/")
+		folder := path.Dir(file)
 		if strings.HasSuffix(file, "_test.go") || strings.HasSuffix(folder, "test") {
 			return
 		}
-		from, to := slices.Index(archiveLayers, folder), slices.Index(archiveLayers, imported)
+		from, to := slices.Index(archiveLayers, folder), slices.Index(archiveLayers, strings.TrimPrefix(imported, "lacuna/"))
 		switch seen[from] = true; {
 		case strings.HasPrefix(imported, "github.com/nats-io/") && folder != "archive/cluster/bus":
 			t.Errorf("%s imports %s; only the bus may speak to NATS", file, imported)
@@ -31,7 +31,7 @@ func TestArchiveLayers(t *testing.T) {
 			if to > from {
 				t.Errorf("%s imports %s, which is above it", file, imported)
 			}
-		case strings.HasPrefix(imported, "archive/") && folder != "cmd/lacuna":
+		case strings.HasPrefix(imported, "lacuna/archive/") && folder != "cmd/lacuna":
 			t.Errorf("%s imports %s; only cmd/lacuna may choose an archive", file, imported)
 		}
 	})
