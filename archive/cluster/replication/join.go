@@ -202,7 +202,7 @@ func isMovingIn(s *mvcc.State) bool {
 	return len(PositionOf(s).Partitions) > 0 && PositionOf(s).Partitions[0].Whole && (PositionOf(s).Catalog == 0 || new(Replica).RosterOf(s).Moving)
 }
 
-// LeaveUnfinishedMove makes a data directory a single server's again, so that a cluster which can't take it does not strand it.
+// LeaveUnfinishedMove makes a data directory a single server's again, if its move into a cluster did not finish.
 // It refuses one that has become a node's.
 func LeaveUnfinishedMove(dir string, options local.Options) error {
 	store, err := local.OpenFollower(dir, options, readPosition)

@@ -244,7 +244,7 @@ func ascending(values []int64) bool {
 
 // groupByChannel is a stable sort: by counting, unless rows are far fewer than channels.
 func groupByChannel(ids []archive.ChannelID) (rows []int32, groups []channelGroup) {
-	var limit archive.ChannelID // noChannel wraps to 0
+	var limit archive.ChannelID // SkipRow wraps to 0
 	for _, id := range ids {
 		limit = max(limit, id+1)
 	}

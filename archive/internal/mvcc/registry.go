@@ -58,7 +58,7 @@ func (r *Registry) Key(id archive.ChannelID) ([]types.Value, bool) {
 	return r.keys[id], true
 }
 
-// Register returns a key's id, or noChannel if it would be one more than limit.
+// Register returns a key's id, or SkipRow if it would be one more than limit.
 func (r *Registry) Register(key []types.Value, limit int) archive.ChannelID {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -88,7 +88,7 @@ func (r *Registry) restore(id archive.ChannelID, key []types.Value) {
 	r.ids[r.encoded[id]] = id
 }
 
-// Resolve sets the id of each row that is not noChannel yet, and calls full for those
+// Resolve sets the id of each row that is not SkipRow yet, and calls full for those
 // that would pass the limit.
 //
 // Rows mostly come channel by channel, or round by round with the channels in the order

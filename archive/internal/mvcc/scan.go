@@ -38,7 +38,7 @@ type scanPiece struct {
 // projection is the columns and the range of time that a read wants.
 type projection struct {
 	def *Definition
-	// stored holds the columns as definition.stored does.
+	// stored holds the columns as Definition.stored does.
 	stored   []int
 	types    []types.Type
 	from, to int64

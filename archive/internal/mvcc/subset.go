@@ -63,7 +63,7 @@ func (c *Content) Only(channels []archive.Channel) *Content {
 	return some
 }
 
-// hides reports whether a channel is one that only left out.
+// hides reports whether a channel is one that Only left out.
 func (l *Listing) hides(id archive.ChannelID) bool {
 	if !l.closed {
 		return false

@@ -76,7 +76,7 @@ func (w *WriteSet) Empty() bool {
 
 // Change is a transaction's version of a relation.
 type Change struct {
-	// Base is nil for a relation that it created, and mine for one that it dropped.
+	// Base is nil for a relation that it created, and Mine for one that it dropped.
 	Base, Mine *Content
 	// Conflicts has a bit for each Conflict that it has inserted with.
 	Conflicts uint8
