@@ -38,10 +38,6 @@ func newCluster(t testing.TB) *cluster {
 	return c
 }
 
-func (c *cluster) connect(node int) {
-	c.network.Serve(c.archives[node].Instance, c.archives[node].Handler(sqlplan.Worker()).Serve)
-}
-
 // cutOff makes a node's partitions unserved for the others.
 func (c *cluster) cutOff(node int) { c.network.Serve(c.archives[node].Instance, nil) }
 

@@ -41,8 +41,8 @@ func Open(dir string, options local.Options, config replication.Config) (*Archiv
 	a.owner.Replica, a.reads.Replica, a.reads.View, r.Self = r, r, a.owner.View, a.Handler(nil)
 	a.repeat("could not keep the handles alive", a.keepAlive)
 	a.repeat("could not apply retention", func() error {
-		if r.Local.ReadOnly() != nil {
-			return nil // the local archive reports that
+		if err := r.Local.ReadOnly(); err != nil {
+			return err
 		}
 		return r.ApplyRetention(r.Lifetime, false)
 	})

@@ -74,7 +74,7 @@ func (l *loader) loadEntries() error {
 			return nil
 		}),
 		l.loadPairs(kindLease, func(id catalog.ID, renewed, written int64) {
-			l.state.Leases = l.state.Leases.Set(nil, uint32(id), &mvcc.Lease{renewed, written})
+			l.state.Leases = l.state.Leases.Set(nil, uint32(id), &mvcc.Lease{Renewed: renewed, Written: written})
 		}),
 		l.loadPairs(kindCounter, func(id catalog.ID, value, called int64) {
 			l.Counters.restore(id, Counter{value, called != 0})

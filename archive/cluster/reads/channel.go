@@ -120,7 +120,7 @@ func (s *channelReader) ask(stream *catalog.Relation, id archive.ChannelID, q *r
 	switch err := s.refusal(asked.source); {
 	case err != nil:
 		return answer{}, err
-	case asked.failure != nil:
+	case asked.isUnserved():
 		return unserved(q, stream), nil
 	case asked.here != nil:
 		if c, err = asked.content(); err != nil {

@@ -202,6 +202,8 @@ func (from *source) pin(ctx context.Context, instance string, request *rpc.Reque
 	})
 }
 
+func (from *source) isUnserved() bool { return from.failure != nil }
+
 // sameNode reports whether one process holds both sources' pins.
 func (from *source) sameNode(other *source) bool {
 	return from.failure == nil && other.failure == nil && from.handle.Instance == other.handle.Instance && from.epoch == other.epoch

@@ -25,8 +25,8 @@ func (s *Snapshot) Shares(stream *catalog.Relation, channels []archive.Channel) 
 	divided, err := s.divide(stream, channels)
 	shares := make([]archive.Share, len(divided))
 	for i, share := range divided {
-		shares[i] = archive.Share{Node: share.node, Channels: share.channels, Unserved: share.failure != nil, Run: share.run}
-		if store := s.pins.node.Local; share.failure != nil {
+		shares[i] = archive.Share{Node: share.node, Channels: share.channels, Unserved: share.isUnserved(), Run: share.run}
+		if store := s.pins.node.Local; share.isUnserved() {
 			state, err := s.State()
 			if err != nil {
 				return nil, err

@@ -124,7 +124,7 @@ func (r *Replica) applyRecord(next *mvcc.State, record []byte, grown map[catalog
 		next.Entries = readEntries(&entries, next.Entries)
 	}
 	for leases := (block.Input{Data: in.Bytes()}); len(leases.Data) > 0; {
-		next.Leases = next.Leases.Set(nil, uint32(leases.Int()), &mvcc.Lease{leases.Int(), leases.Int()})
+		next.Leases = next.Leases.Set(nil, uint32(leases.Int()), &mvcc.Lease{Renewed: leases.Int(), Written: leases.Int()})
 	}
 	for len(in.Data) > 0 {
 		id, form := catalog.ID(in.Uint()), in.Count(relationEmptied)

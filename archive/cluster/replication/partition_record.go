@@ -101,7 +101,7 @@ func (r *Partitions) reviseReadings(partition int, after Progress, mustSeal bool
 			return err
 		}
 		for id, d := range all.open {
-			next.Contents, grown[id] = next.Contents.Set(nil, uint32(id), d.Finish()), mvcc.Growth{max(d.Memory, d.Volume, 1), mustSeal}
+			next.Contents, grown[id] = next.Contents.Set(nil, uint32(id), d.Finish()), mvcc.Growth{Bytes: max(d.Memory, d.Volume, 1), MustSeal: mustSeal}
 		}
 		next.Position = PositionOf(next).with(partition, after)
 		return nil

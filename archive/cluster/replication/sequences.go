@@ -25,7 +25,7 @@ type sharedCounter struct {
 	settings int64
 }
 
-func (c sharedCounter) encode() []byte { return mvcc.AppendInts(c.Counter.Encode(), c.settings) }
+func (c sharedCounter) encode() []byte { return mvcc.AppendInts(c.Encode(), c.settings) }
 
 func sharedCounterOf(s *mvcc.State, sequence *catalog.Relation) sharedCounter {
 	encoded := s.Entries[sequencePrefix+mvcc.IDKey(sequence.ID)]
@@ -33,7 +33,7 @@ func sharedCounterOf(s *mvcc.State, sequence *catalog.Relation) sharedCounter {
 		return sharedCounter{Counter: local.Counter{Value: sequence.Counter.Start}}
 	}
 	in := block.Input{Data: encoded}
-	return sharedCounter{local.Counter{in.Int(), in.Int() != 0}, in.Int()}
+	return sharedCounter{local.Counter{Value: in.Int(), Called: in.Int() != 0}, in.Int()}
 }
 
 // Sequences gives out the values of a cluster's sequences.

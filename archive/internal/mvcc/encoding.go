@@ -37,7 +37,7 @@ func EncodeSchemas(schemas []archive.Schema) []byte {
 
 func ReadSchemas(in *block.Input) (schemas []archive.Schema) {
 	for len(in.Data) > 0 {
-		schemas = append(schemas, archive.Schema{catalog.ID(in.Int()), string(in.Bytes()), string(in.Bytes())})
+		schemas = append(schemas, archive.Schema{ID: catalog.ID(in.Int()), Name: string(in.Bytes()), Comment: string(in.Bytes())})
 	}
 	return schemas
 }

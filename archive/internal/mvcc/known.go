@@ -185,9 +185,9 @@ func outermost(start, end, step int) int {
 func (m *measureRead) nearestIn(span int, from, to int64, step int) (archive.Known, bool, error) {
 	switch first, last, count := m.rows.Bounds(span); {
 	case m.place == timeColumn && step > 0 && from <= first:
-		return archive.Known{first, types.NewInt(first)}, true, nil
+		return archive.Known{Time: first, Value: types.NewInt(first)}, true, nil
 	case m.place == timeColumn && step < 0 && last <= to:
-		return archive.Known{last, types.NewInt(last)}, true, nil
+		return archive.Known{Time: last, Value: types.NewInt(last)}, true, nil
 	case m.place != timeColumn && from <= first && last <= to:
 		var summary archive.Summary
 		if err := m.summarizeRows(&summary, span, 0, count); err != nil || summary.Count == 0 {
@@ -201,7 +201,7 @@ func (m *measureRead) nearestIn(span int, from, to int64, step int) (archive.Kno
 	start, end := series.Below(times, from), series.UpTo(times, to)
 	for i := outermost(start, end, step); start <= i && i < end; i += step {
 		if !values.IsNull(i) {
-			return archive.Known{times[i], values.Value(i)}, true, nil
+			return archive.Known{Time: times[i], Value: values.Value(i)}, true, nil
 		}
 	}
 	return archive.Known{}, false, nil

@@ -81,7 +81,7 @@ func (s *CatalogReader) Entries(prefix string) []archive.Entry {
 	var entries []archive.Entry
 	for key, value := range s.entries {
 		if strings.HasPrefix(key, prefix) {
-			entries = append(entries, archive.Entry{key, value})
+			entries = append(entries, archive.Entry{Key: key, Value: value})
 		}
 	}
 	slices.SortFunc(entries, func(a, b archive.Entry) int { return strings.Compare(a.Key, b.Key) })
@@ -152,12 +152,12 @@ func (s *Declarations) Channels(stream *catalog.Relation) []archive.Channel {
 	c.Listing.once.Do(func() {
 		var channels []archive.Channel
 		for id, p := range c.Parts.All() {
-			channels = append(channels, archive.Channel{archive.ChannelID(id), p.Channel.Key})
+			channels = append(channels, archive.Channel{ID: archive.ChannelID(id), Key: p.Channel.Key})
 		}
 		for id := range c.Def.declarations().pinned {
 			if c.Def.declares(id) && c.Parts.Get(uint32(id)) == nil {
 				key, _ := c.Def.Registry.Key(id)
-				channels = append(channels, archive.Channel{id, key})
+				channels = append(channels, archive.Channel{ID: id, Key: key})
 			}
 		}
 		slices.SortFunc(channels, func(a, b archive.Channel) int { return cmp.Compare(a.ID, b.ID) })
@@ -177,7 +177,7 @@ func (s *Declarations) Channel(stream *catalog.Relation, key []types.Value) (arc
 		return archive.Channel{}, false
 	}
 	key, _ = c.Def.Registry.Key(id)
-	return archive.Channel{id, key}, true
+	return archive.Channel{ID: id, Key: key}, true
 }
 
 func (s *Reader) Size(relation *catalog.Relation) (bytes int64) {

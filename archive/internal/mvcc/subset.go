@@ -43,7 +43,7 @@ func (c *Content) Translate(channels []archive.Channel) []archive.Channel {
 		if !known {
 			id = c.Def.Registry.Register(channel.Key, math.MaxInt)
 		}
-		translated[i] = archive.Channel{id, channel.Key}
+		translated[i] = archive.Channel{ID: id, Key: channel.Key}
 	}
 	return translated
 }
