@@ -64,11 +64,11 @@ func shownPart(text string) string {
 
 // These go by words, since they also serve text that does not parse. They would rather hide too much.
 var (
-	beforePassword = regexp.MustCompile(`(?is)\b(?:user|role)\b.*?\b(?:password|identified)\b`)
+	beforePassword = regexp.MustCompile(`(?is)\b(?:user|role)\b.*?\b(?:password|identified)\b|\b(?:create|alter)\s+receiver\b|\breceiver\b.*?\b(?:alertmanager|webhook|token|secret)\b`)
 	aboutUser      = regexp.MustCompile(`(?i)\b(?:create|alter)\s+(?:user|role)\b`)
 )
 
-// withoutPassword cuts a query's text where a password may begin.
+// withoutPassword cuts a query's text where a password, or a receiver's URL or secret, may begin.
 func withoutPassword(text string) string {
 	if found := beforePassword.FindStringIndex(text); found != nil {
 		return text[:found[1]] + " <hidden>"

@@ -1,6 +1,6 @@
 package ast
 
-// Alter is ALTER TABLE, STREAM, VIEW, INDEX, SEQUENCE, SCHEMA, PRODUCER or CONTINUOUS QUERY.
+// Alter is ALTER of any kind of object but a role.
 // The parser takes any action after any kind; the statement layer checks that they fit.
 type Alter struct {
 	Span

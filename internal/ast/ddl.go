@@ -1,5 +1,7 @@
 package ast
 
+import "strings"
+
 // ObjectKind is a kind of catalog object, spelled as in SQL and in command tags.
 type ObjectKind string
 
@@ -13,10 +15,20 @@ const (
 	SchemaObject          ObjectKind = "SCHEMA"
 	ProducerObject        ObjectKind = "PRODUCER"
 	ContinuousQueryObject ObjectKind = "CONTINUOUS QUERY"
+	AlertObject           ObjectKind = "ALERT"
+	ReceiverObject        ObjectKind = "RECEIVER"
 	RoleObject            ObjectKind = "ROLE"       // also USER
 	ColumnObject          ObjectKind = "COLUMN"     // only in Comment
 	ConstraintObject      ObjectKind = "CONSTRAINT" // only in Comment
 )
+
+// WithArticle returns the kind as a sentence has it: "a table", "an alert".
+func (k ObjectKind) WithArticle() string {
+	if k == AlertObject || k == IndexObject {
+		return "an " + strings.ToLower(string(k))
+	}
+	return "a " + strings.ToLower(string(k))
+}
 
 // CreateTable is CREATE TABLE or, with Stream, CREATE STREAM.
 type CreateTable struct {

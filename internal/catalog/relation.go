@@ -39,6 +39,8 @@ type Relation struct {
 	Query string
 	// Continuous is set for a view that is a continuous query.
 	Continuous *Continuous `json:",omitempty"`
+	// Alert is set for a view that is an alert.
+	Alert *Alert `json:",omitempty"`
 	// DependsOn lists the relations that Query, or a default or check, names.
 	DependsOn []ID
 	// OnCommit is a temporary table's "DROP" or "DELETE ROWS", or empty.

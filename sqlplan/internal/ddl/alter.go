@@ -11,6 +11,8 @@ func (d definer) alter(s *ast.Alter) error {
 	switch s.Kind {
 	case ast.ProducerObject:
 		return d.alterProducer(s)
+	case ast.ReceiverObject:
+		return d.alterReceiver(s)
 	case ast.SchemaObject:
 		return d.alterSchema(s)
 	case ast.IndexObject:
@@ -49,7 +51,7 @@ func (d definer) alterRelation(relation *catalog.Relation, action ast.AlterActio
 		d.ignoreOwner()
 		return nil
 	case *ast.RenameColumn:
-		if relation.Kind != catalog.KindSequence {
+		if relation.Kind != catalog.KindSequence && relation.Alert == nil {
 			return d.renameColumn(relation, action.From.Name, action.To.Name)
 		}
 	case *ast.SetSequenceOptions:
@@ -62,6 +64,9 @@ func (d definer) alterRelation(relation *catalog.Relation, action ast.AlterActio
 		}
 	case *ast.Renew:
 	default:
+		if set, ok := action.(*ast.SetOptions); ok && relation.Alert != nil {
+			return d.edit(relation, func(alert *catalog.Relation) error { return d.setAlertOptions(alert, set.Options, set.Reset) })
+		}
 		if relation.Kind == catalog.KindTable || relation.Kind == catalog.KindStream {
 			return d.alterStored(relation, action)
 		}

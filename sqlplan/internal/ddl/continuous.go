@@ -69,5 +69,6 @@ func chooseConstraints(option ast.Option, known []string) (chosen []string, err 
 
 // isKind reports whether a relation is of just the kind that a statement names.
 func isKind(relation *catalog.Relation, kind ast.ObjectKind) bool {
-	return relation.Kind == relationKinds[kind] && (relation.Continuous != nil) == (kind == ast.ContinuousQueryObject)
+	return relation.Kind == relationKinds[kind] && (relation.Continuous != nil) == (kind == ast.ContinuousQueryObject) &&
+		(relation.Alert != nil) == (kind == ast.AlertObject)
 }

@@ -47,7 +47,7 @@ type definer struct{ Host }
 func Handles(statement ast.Statement) bool {
 	switch s := statement.(type) {
 	case *ast.CreateTable, *ast.CreateTableAs, *ast.CreateView, *ast.CreateIndex, *ast.CreateSchema,
-		*ast.CreateSequence, *ast.CreateProducer, *ast.Truncate, *ast.Comment, *ast.Alter:
+		*ast.CreateSequence, *ast.CreateProducer, *ast.CreateAlert, *ast.CreateReceiver, *ast.Truncate, *ast.Comment, *ast.Alter:
 		return true
 	case *ast.Drop:
 		return s.Kind != ast.RoleObject
@@ -75,6 +75,10 @@ func Tag(statement ast.Statement) string {
 		return "CREATE SEQUENCE"
 	case *ast.CreateProducer:
 		return "CREATE PRODUCER"
+	case *ast.CreateAlert:
+		return "CREATE ALERT"
+	case *ast.CreateReceiver:
+		return "CREATE RECEIVER"
 	case *ast.Truncate:
 		return "TRUNCATE TABLE"
 	case *ast.Alter:
@@ -103,6 +107,10 @@ func Run(host Host, statement ast.Statement) (tag string, err error) {
 		err = d.createSequence(s)
 	case *ast.CreateProducer:
 		err = d.createProducer(s)
+	case *ast.CreateAlert:
+		err = d.createAlert(s)
+	case *ast.CreateReceiver:
+		err = d.createReceiver(s)
 	case *ast.Truncate:
 		err = d.truncate(s)
 	case *ast.Comment:

@@ -21,6 +21,8 @@ func (d definer) drop(s *ast.Drop) error {
 			err = d.dropSchema(name.Name, s)
 		case ast.ProducerObject:
 			err = d.dropProducer(name.Name, s.IfExists)
+		case ast.ReceiverObject:
+			err = d.dropReceiver(name.Name, s)
 		case ast.IndexObject:
 			err = d.dropIndex(name, s)
 		default:
@@ -44,8 +46,8 @@ func (d definer) addTarget(all *removal, name ast.Name, s *ast.Drop) error {
 	case err != nil:
 		return err
 	case !isKind(relation, s.Kind):
-		kind := names.KindName(relation)
-		return wrongKind(name.Name, s.Kind).WithHint("Use DROP %s to remove a %s.", strings.ToUpper(kind), kind)
+		kind := ast.ObjectKind(strings.ToUpper(names.KindName(relation)))
+		return wrongKind(name.Name, s.Kind).WithHint("Use DROP %s to remove %s.", kind, kind.WithArticle())
 	case relation.Counter != nil && relation.Counter.Owner != 0:
 		owner := d.snapshot().RelationByID(relation.Counter.Owner)
 		if column := owner.Columns[relation.Counter.OwnerColumn]; column.Identity != 0 {

@@ -15,15 +15,15 @@ import (
 const maxNameBytes = 63
 
 var relationKinds = map[ast.ObjectKind]catalog.Kind{
-	ast.ContinuousQueryObject: catalog.KindView,
-	ast.TableObject:           catalog.KindTable, ast.StreamObject: catalog.KindStream,
+	ast.ContinuousQueryObject: catalog.KindView, ast.AlertObject: catalog.KindView,
+	ast.TableObject: catalog.KindTable, ast.StreamObject: catalog.KindStream,
 	ast.ViewObject: catalog.KindView, ast.SequenceObject: catalog.KindSequence,
 }
 
 func noun(kind ast.ObjectKind) string { return strings.ToLower(string(kind)) }
 
 func wrongKind(name string, kind ast.ObjectKind) *sqlerr.Error {
-	return sqlerr.New(sqlerr.WrongObjectType, "%q is not a %s", name, noun(kind))
+	return sqlerr.New(sqlerr.WrongObjectType, "%q is not %s", name, kind.WithArticle())
 }
 
 // stream returns the named stream.

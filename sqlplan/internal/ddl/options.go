@@ -54,14 +54,18 @@ func checkDistinct(options []ast.Option) error {
 
 // optionType is the type of an option's value, where that is an expression.
 func optionType(option ast.Option) types.Type {
+	// A stream's measure may be named labels too.
+	if option.Qualifier == "labels" && option.Name != "optional" && option.Name != "nondecreasing" {
+		return types.Text
+	}
 	switch option.Name {
 	case "starts", "ends", "earliest":
 		return types.TimestampTZ
 	case "sequence_modulus":
 		return types.Int8
-	case "trust_silence", "complete", "optional", "nondecreasing":
+	case "trust_silence", "complete", "optional", "nondecreasing", "possible":
 		return types.Bool
-	case "time", "sequence", "zone", "max_change", "unknown_when", "range":
+	case "time", "sequence", "zone", "max_change", "unknown_when", "range", "notify", "alertmanager", "webhook", "token", "secret":
 		return types.Text
 	}
 	return types.Interval

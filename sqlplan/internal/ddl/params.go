@@ -87,6 +87,10 @@ func (d definer) parameterised(statement ast.Statement) (uses []placedExpr, err 
 	switch s := statement.(type) {
 	case *ast.CreateTable:
 		addOptions(s.Options)
+	case *ast.CreateAlert:
+		addOptions(s.Options)
+	case *ast.CreateReceiver:
+		addOptions(s.Options)
 	case *ast.CreateProducer:
 		addWhere(s.Stream, s.Where)
 		addOptions(s.Options)

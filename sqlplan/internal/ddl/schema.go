@@ -24,7 +24,7 @@ func (d definer) createSchema(s *ast.CreateSchema) error {
 
 // schemaExists reports whether a schema that users may change exists.
 func (d definer) schemaExists(name string, ifExists bool) (bool, error) {
-	if names.IsSystem(name) || names.IsTemporary(name) {
+	if names.IsSystem(name) || names.IsTemporary(name) || name == catalog.HiddenSchema {
 		return false, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied: %q is a system schema", name)
 	}
 	if _, exists := d.snapshot().Schema(name); !exists {
@@ -131,7 +131,7 @@ func (d definer) comment(s *ast.Comment) error {
 			return names.NoRelation(s.Object)
 		}
 		return d.edit(table, func(table *catalog.Relation) error { table.Indexes[i].Comment = s.Comment; return nil })
-	case ast.ProducerObject, ast.RoleObject:
+	case ast.ProducerObject, ast.ReceiverObject, ast.RoleObject:
 		return sqlerr.Unsupported("a comment on a %s", noun(s.Kind))
 	}
 	relation, err := d.Names().Stored(s.Object)

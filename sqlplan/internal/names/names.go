@@ -58,7 +58,7 @@ func (r *Resolver) expand(schema string) string {
 
 func (r *Resolver) exists(schema string) bool {
 	_, stored := r.Snapshot.Schema(schema)
-	return IsSystem(schema) || stored && (schema == r.Temp || !IsTemporary(schema))
+	return IsSystem(schema) || stored && schema != catalog.HiddenSchema && (schema == r.Temp || !IsTemporary(schema))
 }
 
 // SearchPath lists the schemas on the path that exist.
@@ -187,6 +187,9 @@ var kindNames = map[catalog.Kind]string{
 func KindName(relation *catalog.Relation) string {
 	if relation.Continuous != nil {
 		return "continuous query"
+	}
+	if relation.Alert != nil {
+		return "alert"
 	}
 	if name, known := kindNames[relation.Kind]; known {
 		return name

@@ -135,7 +135,7 @@ func (p *parser) drop() ast.Statement {
 
 // objectName reads a name, with a schema only if that kind of object lives in one.
 func (p *parser) objectName(kind ast.ObjectKind) ast.Name {
-	if kind == ast.SchemaObject || kind == ast.ProducerObject || kind == ast.RoleObject {
+	if kind == ast.SchemaObject || kind == ast.ProducerObject || kind == ast.ReceiverObject || kind == ast.RoleObject {
 		return ast.Name{Pos: p.pos(), Name: p.ident().Name}
 	}
 	return p.name()

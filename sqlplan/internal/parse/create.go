@@ -29,7 +29,7 @@ func (p *parser) objectKind(pos ast.Pos, verb string) ast.ObjectKind {
 	if p.accept("user") {
 		return ast.RoleObject
 	}
-	return ast.ObjectKind(p.expectPhrase("table", "stream", "view", "index", "sequence", "schema", "producer", "continuous query", "role"))
+	return ast.ObjectKind(p.expectPhrase("table", "stream", "view", "index", "sequence", "schema", "producer", "continuous query", "alert", "receiver", "role"))
 }
 
 // temporary reads TEMP or its kin. UNLOGGED asks for less durability than we give anyway.
@@ -52,10 +52,10 @@ func (p *parser) create() ast.Statement {
 	replace, temp := p.accept("or", "replace"), p.temporary()
 	kindPos, kind := p.pos(), p.objectKind(pos, "CREATE")
 	switch {
-	case replace && kind != ast.ViewObject:
+	case replace && kind != ast.ViewObject && kind != ast.AlertObject:
 		p.invalid(kindPos, "CREATE OR REPLACE does not apply to a %s", strings.ToLower(string(kind)))
 	case temp && kind != ast.TableObject && kind != ast.ViewObject && kind != ast.SequenceObject:
-		p.invalid(kindPos, "a %s cannot be temporary", strings.ToLower(string(kind)))
+		p.invalid(kindPos, "%s cannot be temporary", kind.WithArticle())
 	}
 	switch kind {
 	case ast.TableObject, ast.StreamObject:
@@ -72,6 +72,12 @@ func (p *parser) create() ast.Statement {
 		return p.createProducer()
 	case ast.ContinuousQueryObject:
 		return p.createContinuousQuery()
+	case ast.AlertObject:
+		alert := &ast.CreateAlert{Replace: replace, IfNotExists: p.ifNotExists(), Name: p.name(), Options: p.withOptions()}
+		alert.Query, alert.QueryText = p.definingQuery()
+		return alert
+	case ast.ReceiverObject:
+		return &ast.CreateReceiver{IfNotExists: p.ifNotExists(), Name: p.ident(), Options: p.withOptions()}
 	}
 	return p.createRole(p.last.key() == "user")
 }
