@@ -36,6 +36,9 @@ const (
 	AnswersPossible Answers = iota
 	AnswersCertain
 	AnswersWithImpossible
+	// AnswersByPresence is for alerts, and has no syntax. A row that every world has is certain even
+	// if it prints estimates, and a LIMIT cuts no candidate.
+	AnswersByPresence
 )
 
 // History is a SELECT with a history clause, as the binder leaves it. The

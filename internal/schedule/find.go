@@ -41,6 +41,8 @@ type Window struct {
 	Queried bool
 	// Present is whether End is the present, and Open whether it is so because no end was stated.
 	Present, Open bool
+	// Ahead asks for an Outlook, of an Open window on a channel that this machine holds.
+	Ahead bool
 }
 
 // Between returns the window [from, to].
@@ -51,7 +53,8 @@ type Due struct {
 	// Gaps are in order. A Spaced one has just the slots that may lie in the window.
 	Gaps []Gap
 	// End is the window's, or else the instant before a slot that is not yet overdue.
-	End int64
+	End     int64
+	Outlook Outlook
 }
 
 // finder collects the gaps of one history.
@@ -106,7 +109,9 @@ func (r *Finder) Find(s *Schedule, history History, window Window) Due {
 			break
 		}
 	}
-	due.Gaps = f.found
+	if due.Gaps = f.found; window.Ahead {
+		due.Outlook = f.outlook()
+	}
 	return due
 }
 

@@ -98,6 +98,8 @@ func (t *tally) note(elapsed, period int64) {
 type pace struct {
 	// exact is whether they all lie on one grid of the period.
 	exact bool
+	// settled is whether more usual steps can't make a gap of an earlier wide one.
+	settled bool
 	// step is the mean time between them.
 	step int64
 	// jitter is the most that one step has differed from that.
@@ -124,6 +126,7 @@ const (
 // pace sums a tally up. Only a declared period has a grid that jittery readings can be seen to keep to.
 func (t *tally) pace(period int64, declared bool) pace {
 	p := pace{exact: t.grid%period == 0, step: period, reach: period / 2, safe: period + period/2, odd: period / 5, extras: min(t.short, 1)}
+	p.settled = t.wide <= t.narrow || t.loose >= tooLoose || t.isTight()
 	steps := t.regular
 	if p.exact {
 		return p

@@ -189,6 +189,11 @@ func (t *Timeline) Pauses(instant int64) bool {
 	return once.Expected(instant)
 }
 
+// Ends reports whether nothing is expected from an instant on, for good.
+func (t *Timeline) Ends(instant int64) bool {
+	return !t.Expected(instant) && !t.Pauses(instant) && !t.Expected(Horizon) && !t.Pauses(Horizon)
+}
+
 // firstDue returns the first phase from whose start readings are expected, or nil.
 func (t *Timeline) firstDue() *Phase {
 	for i := range t.phases {

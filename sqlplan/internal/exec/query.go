@@ -41,6 +41,10 @@ type Query struct {
 	BuildOther func(*Builder, plan.Node) (Operator, error)
 	// IsFragment is whether the query is part of another node's, and sees only some of a stream's channels.
 	IsFragment bool
+	// Only, if not nil, is the channels to read, by id, of a plan that keeps those of its one stream apart.
+	Only []archive.Channel
+	// Past is whether the statement's time is one that has passed, so that later readings show no wrong clock.
+	Past bool
 	// Profiles, if not nil, is filled with what EXPLAIN ANALYZE shows of each node. Read it after the run.
 	Profiles map[plan.Node]*Profile
 

@@ -123,13 +123,17 @@ func (s *StreamScan) channels() ([]archive.Channel, error) {
 		channels         []archive.Channel
 		keys             *vector.Batch
 	)
+	some := s.b.slice
+	if some == nil && s.b.Only != nil {
+		some = &s.b.Only
+	}
 	switch {
 	case s.filters.channels != nil:
 		return s.filters.channels(), nil
-	case s.b.slice != nil && s.channelTest == nil:
-		return *s.b.slice, nil
-	case s.b.slice != nil:
-		channels = *s.b.slice
+	case some != nil && s.channelTest == nil:
+		return *some, nil
+	case some != nil:
+		channels = *some
 		keys = channelKeys(channels, s.keyColumns, s.keyAt)
 	case s.channelTest == nil:
 		return snapshot.Channels(stream), nil

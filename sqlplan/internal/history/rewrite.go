@@ -95,6 +95,9 @@ func (r *rewriter) history(h *plan.History, used plan.ColumnSet, recheck plan.Ex
 		Visible: h.Visible, Answers: h.Answers, Outermost: h.Outermost, BoundNames: boundNames(h.Input.Columns()[:h.Visible]),
 		Class: h.Class, Bounds: h.Bounds, Stats: h.Stats, WantsBounds: wants(h.Bounds), WantsStats: wants(h.Stats), Count: h.Count, Recheck: recheck,
 	}
+	if h.Answers == plan.AnswersByPresence && !byLabel {
+		label.Count = nil
+	}
 	input := r.dissolve(h.Input, &h.Window)
 	label.Notices = nullTestNotices(input)
 	if h.Answers == plan.AnswersWithImpossible && (h.Count != nil || h.Offset != nil) {
@@ -126,7 +129,7 @@ func (r *rewriter) history(h *plan.History, used plan.ColumnSet, recheck plan.Ex
 	if label.Offset != nil {
 		result = &plan.Limit{Input: result, Offset: label.Offset}
 	}
-	if h.Count != nil {
+	if label.Count != nil {
 		result = &plan.Cut{Input: result, Count: h.Count, Class: h.Class, KeepsCertain: cutsWorlds}
 	}
 	return project(result, h.Columns())

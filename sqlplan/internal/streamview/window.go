@@ -28,7 +28,7 @@ func windowOf(b *exec.Builder, clause *plan.HistoryWindow, stream *catalog.Relat
 	if err != nil {
 		return w, err
 	}
-	w = Window{From: catalog.Always, To: end, End: end, Present: end >= b.Env.StatementStart.UnixMicro()-nearPresent}
+	w = Window{From: catalog.Always, To: end, End: end, Present: !b.Past && end >= b.Env.StatementStart.UnixMicro()-nearPresent}
 	w.Open = clause.End == nil && b.Env.Setting("lacuna.history_end") == ""
 	var v types.Value
 	switch clause.Kind {

@@ -13,7 +13,7 @@ import (
 
 // absentKeys returns the keys that constants ask for and no channel has. Some are the channels that the scan reads.
 func (s *unwatchedScan) absentKeys(some []archive.Channel) ([][]types.Value, error) {
-	if s.knowsAbsent {
+	if s.knowsAbsent || s.Only != nil {
 		return s.absent, nil
 	}
 	keys, listed, err := s.named.Keys()

@@ -203,7 +203,7 @@ func (l *labelling) take(row nullsem.Row) error {
 // values. The two ANSWERS clauses ask only whether it exists, and print NULL for what is unknown.
 func (l *labelling) mayBeCertain(visible []nullsem.Value) bool {
 	switch l.state.Answers {
-	case plan.AnswersCertain:
+	case plan.AnswersCertain, plan.AnswersByPresence:
 		return true
 	case plan.AnswersWithImpossible:
 		return !l.state.Fills || !slices.ContainsFunc(visible, nullsem.Value.IsEstimated)

@@ -43,7 +43,7 @@ func (l *labelling) print(a answer) error {
 		}
 		row := l.printed[:0]
 		for _, v := range part.Values {
-			if a.class == certain && !v.IsExact() {
+			if a.class == certain && !v.IsExact() && l.state.Answers != plan.AnswersByPresence {
 				row = append(row, types.Null)
 			} else {
 				row = append(row, v.Printed())

@@ -61,8 +61,8 @@ func (b *builder) scanWithUnwatched(n *plan.Scan) (relation, error) {
 }
 
 func (s *unwatchedScan) emitUnwatched(emit rowSink) error {
-	// An owner and a slice see only some of the channels, and need not speak for the others.
-	seesAll := !s.IsFragment && s.slice == 0
+	// A run that sees only some of the channels need not speak for the others.
+	seesAll := !s.IsFragment && s.Only == nil && s.slice == 0
 	if !s.above.phantoms && (!seesAll || s.named.IsEmpty() && len(s.Snapshot.Channels(s.Relation)) > 0) {
 		return nil
 	}
