@@ -35,6 +35,8 @@ type Archive interface {
 	NewID() catalog.ID
 	// Slot tells apart the processes that share an archive: each has its own, from 0 to slots-1.
 	Slot() (slot, slots int)
+	// Leads reports whether this process should do what only one of them must. For a moment two may, or none.
+	Leads() bool
 
 	// Maintain applies retention, seals recent writes and returns free space to the system.
 	// The archive does all this by itself, in time.

@@ -93,6 +93,9 @@ func (a *Archive) Slot() (slot, slots int) {
 	return int(a.Local.Env.Numbering.Offset), archive.MaxSlots
 }
 
+// Leads goes by the first partition, which changes hands as any other does.
+func (a *Archive) Leads() bool { return a.Partitions.Count() > 0 && a.Partitions.StatusOf(0).Serving }
+
 func (a *Archive) Shares(snapshot archive.Snapshot, stream *catalog.Relation, channels []archive.Channel) ([]archive.Share, error) {
 	return snapshot.(*reads.Snapshot).Shares(stream, channels)
 }

@@ -183,6 +183,7 @@ func (a *Archive) Snapshot(context.Context) archive.Snapshot { return a.Stored()
 func (a *Archive) Stored() archive.Snapshot                  { return a.SnapshotOf(a.Holds.Latest()) }
 func (a *Archive) Begin() archive.Txn                        { return a.NewTxn() }
 func (a *Archive) NewID() catalog.ID                         { return a.IDs.Next() }
+func (a *Archive) Leads() bool                               { return true }
 func (a *Archive) Slot() (slot, slots int)                   { return 0, 1 }
 
 func (a *Archive) Maintain(context.Context) error {
