@@ -80,6 +80,9 @@ type RowReader interface {
 	// ChangedSince and ChangesSince are Commit's Touches and Changes.
 	ChangedSince(before Snapshot, relation *catalog.Relation) bool
 	ChangesSince(before Snapshot, relation *catalog.Relation, emit func(deleted, inserted *vector.Batch) error) error
+	// ChannelsChanged is ChangesSince for one who follows a stream's channels. A channel may come more than once,
+	// and the arguments of emit last until it returns. It fails if the stream has been emptied meanwhile.
+	ChannelsChanged(before Snapshot, stream *catalog.Relation, emit func(changes []ChannelChange, added *vector.Batch) error) error
 }
 
 // ChannelReader reads one channel of a stream. Ranges of time include both ends.

@@ -55,7 +55,9 @@ type ChannelStatus struct {
 	// Expected is false after its producer's end, under EXPECT NOTHING and once it is retired.
 	Expected bool
 	// Paused is whether only a DAILY or WEEKLY time keeps it from being expected.
-	Paused   bool
+	Paused bool
+	// Retired is whether it is not expected, and nothing that is declared says that it will be again.
+	Retired  bool
 	Schedule schedule.Kind
 	// Period is 0 if there is none.
 	Period time.Duration
@@ -97,6 +99,13 @@ type ScanSpec struct {
 type Segment struct {
 	Channel  Channel
 	From, To int
+}
+
+// ChannelChange is what happened to a channel between two snapshots. Its segment has the readings that it gained.
+type ChannelChange struct {
+	Segment
+	// Revised is whether it did more than gain readings, or gained none.
+	Revised bool
 }
 
 // Conflict says what a write does on meeting the same identity with other values.

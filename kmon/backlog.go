@@ -1,11 +1,9 @@
 package kmon
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync"
-	"time"
 
 	"lacuna/archive"
 	"lacuna/internal/catalog"
@@ -24,12 +22,6 @@ const (
 type backlog struct {
 	// ready is signalled whenever a commit or the failure is added.
 	ready chan struct{}
-	// keepsUp is whether the answer may change with the clock, or with a commit that touches
-	// none of its relations: a RENEW, or a write under one of the catalog's views.
-	keepsUp bool
-	// reached is the time of the last state that the subscription took. A state that has
-	// waited is judged as of then, since the readings that are due by now may be queued behind it.
-	reached time.Time
 
 	mu      sync.Mutex // guards the fields below
 	waiting []waitingCommit
@@ -37,14 +29,11 @@ type backlog struct {
 	failure error
 	// start is the first state, until it is taken.
 	start archive.Snapshot
-	// latest is the state after the last commit of all, if it keeps up and there has been one.
-	latest archive.Snapshot
 }
 
 type waitingCommit struct {
 	after archive.Snapshot
 	cost  int64
-	at    time.Time
 }
 
 // fill adds the commits that touch some relations, until ctx ends or the limit is passed.
@@ -52,16 +41,10 @@ func (b *backlog) fill(ctx context.Context, feed archive.Feed, relations []*cata
 	defer feed.Close()
 	for {
 		commit, err := feed.Next(ctx)
-		passes := err == nil && !slices.ContainsFunc(relations, commit.Touches)
-		b.mu.Lock()
-		if b.keepsUp && err == nil {
-			release(b.latest)
-			b.latest = commit.After.Retain(ctx)
-		}
-		if passes {
-			b.mu.Unlock()
+		if err == nil && !slices.ContainsFunc(relations, commit.Touches) {
 			continue
 		}
+		b.mu.Lock()
 		// One commit is never too much, however large.
 		if err == nil && len(b.waiting) > 0 && b.cost-b.waiting[0].cost > limit {
 			err = sqlerr.New(sqlerr.ConfigurationLimitExceeded, "the subscription was ended because it fell too far behind").
@@ -71,7 +54,7 @@ func (b *backlog) fill(ctx context.Context, feed archive.Feed, relations []*cata
 		if b.failure = err; err != nil {
 			b.discard(len(b.waiting))
 		} else {
-			next := waitingCommit{commit.After.Retain(ctx), costOf(commit, relations), time.Now()}
+			next := waitingCommit{commit.After.Retain(ctx), costOf(commit, relations)}
 			b.waiting, b.cost = append(b.waiting, next), b.cost+next.cost
 		}
 		b.mu.Unlock()
@@ -95,20 +78,20 @@ func costOf(commit archive.Commit, relations []*catalog.Relation) int64 {
 }
 
 // take returns the state after the next commit, or nil if none is waiting. If more than
-// patience are, it takes them all as one, and reports that it did.
-func (b *backlog) take(patience int) (after archive.Snapshot, merged bool, err error) {
+// patience are, it takes them all as one.
+func (b *backlog) take(patience int) (after archive.Snapshot, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.waiting) == 0 {
-		return nil, false, b.failure
+		return nil, b.failure
 	}
-	if merged = len(b.waiting) > patience; merged {
+	if len(b.waiting) > patience {
 		b.discard(len(b.waiting) - 1)
 	}
 	next := &b.waiting[0]
-	after, b.reached, next.after = next.after, next.at, nil
+	after, next.after = next.after, nil
 	b.discard(1)
-	return after, merged, nil
+	return after, nil
 }
 
 // discard drops the first n commits. It needs mu.
@@ -130,24 +113,10 @@ func (b *backlog) takeStart() (start archive.Snapshot) {
 }
 
 // close comes after fill, which has discarded the commits.
-func (b *backlog) close() {
-	release(b.takeStart())
-	release(b.latest)
-}
+func (b *backlog) close() { release(b.takeStart()) }
 
 func release(snapshot archive.Snapshot) {
 	if snapshot != nil {
 		snapshot.Release()
 	}
-}
-
-// present returns the state as it is now, given the last one taken, or nil if there is more to take first.
-func (b *backlog) present(ctx context.Context, taken archive.Snapshot) archive.Snapshot {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if len(b.waiting) > 0 || b.failure != nil {
-		return nil
-	}
-	b.reached = time.Now()
-	return cmp.Or(b.latest, taken).Retain(ctx)
 }

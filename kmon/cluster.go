@@ -15,8 +15,12 @@ import (
 // In a cluster a query runs on the node where it is read, over changes that the partitions'
 // owners send. When a partition changes hands its changes can't be followed, and the query starts over.
 
-// wakeInterval is how often a node's continuous queries catch up between reads.
-const wakeInterval = time.Second
+const (
+	// wakeInterval is how often a node's continuous queries catch up between reads.
+	wakeInterval = time.Second
+	// patience is how many of a node's looks for commits may wait one by one.
+	patience = 64
+)
 
 // wakeRegularly is follow for a node, which has no word of other nodes' commits unless it asks.
 func (m *Manager) wakeRegularly() {
@@ -53,7 +57,7 @@ func (s *subscription) maintainLossy(query *graph.Query, stored []*catalog.Relat
 	defer func() { e.Close() }()
 	sent := answer.NewBag(s.types)
 	changes := func(rows *vector.Batch, sign int64) error { return s.gather(net, rows, sign) }
-	for next := s.at; err == nil; next, _, err = s.await(patience, stored) {
+	for next := s.at; err == nil; next, err = s.await(patience, stored) {
 		// An owner that was silent for a moment may answer again with no commit to tell of it.
 		if next == nil && !s.paused {
 			continue

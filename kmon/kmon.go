@@ -1,4 +1,4 @@
-// Package kmon runs continuous queries and subscriptions. docs/internals/continuous.md describes them.
+// Package kmon runs continuous queries, subscriptions and alerts. docs/internals/continuous.md and alerts.md describe them.
 //
 // A continuous query is stored in the catalog as a view, and nothing else of it is durable:
 // its state is built from the archive when it starts.
@@ -8,10 +8,13 @@ import (
 	"context"
 	"sync"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 
 	"lacuna/archive"
 	"lacuna/internal/catalog"
+	"lacuna/kmon/internal/alert"
+	"lacuna/kmon/internal/watch"
 	"lacuna/sqlplan"
 )
 
@@ -26,6 +29,8 @@ type Manager struct {
 	stop      context.CancelFunc
 	running   sync.WaitGroup
 	clustered bool
+	hub       *watch.Hub
+	alerts    *alert.Service
 
 	mu      sync.Mutex // guards the fields below
 	runners map[catalog.ID]*runner
@@ -33,11 +38,14 @@ type Manager struct {
 	version uint64
 }
 
-// Start adds continuous queries and SUBSCRIBE to an engine that has no sessions yet.
+// Start adds continuous queries, SUBSCRIBE and alerts to an engine that has no sessions yet.
 func Start(engine *sqlplan.Engine, log zerolog.Logger) *Manager {
 	m := &Manager{engine: engine, log: log}
 	m.ctx, m.stop = context.WithCancel(context.Background())
+	m.hub = watch.NewHub(engine.Archive(), log)
+	m.alerts = alert.NewService(engine, m.hub, log)
 	engine.Extend(m)
+	m.running.Go(func() { m.alerts.Run(m.ctx) })
 	if _, slots := engine.Archive().Slot(); slots > 1 {
 		m.clustered = true
 		m.running.Go(m.wakeRegularly)
@@ -51,7 +59,11 @@ func Start(engine *sqlplan.Engine, log zerolog.Logger) *Manager {
 func (m *Manager) Close() {
 	m.stop()
 	m.running.Wait()
+	m.hub.Close()
 }
+
+// Metrics returns those of the alerts.
+func (m *Manager) Metrics() prometheus.Collector { return m.alerts }
 
 // follow wakes the runners at each commit.
 func (m *Manager) follow() {

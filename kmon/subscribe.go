@@ -72,6 +72,9 @@ func (m *Manager) subscribe(call *sqlplan.Call, statement *ast.Subscribe) (sqlpl
 	stored := slices.DeleteFunc(slices.Clone(bound.Reads), func(r *catalog.Relation) bool { return call.Snapshot().RelationByID(r.ID) == nil })
 	call.Release()
 
+	if query == nil {
+		return m.rerun(s, stored)
+	}
 	ctx := call.Env().Context
 	feed, start := m.engine.Archive().Follow(ctx, feedBacklog)
 	if err := checkDefinitions(start, stored); err != nil {
@@ -79,8 +82,7 @@ func (m *Manager) subscribe(call *sqlplan.Call, statement *ast.Subscribe) (sqlpl
 		start.Release()
 		return sqlplan.Result{}, err
 	}
-	s.backlog.start, s.backlog.reached, s.lossy = start, time.Now(), !feed.Lossless()
-	s.backlog.keepsUp = query == nil && (len(stored) < len(bound.Reads) || readsClock(bound.Plan))
+	s.backlog.start, s.lossy = start, !feed.Lossless()
 	m.running.Go(func() {
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
@@ -94,9 +96,7 @@ func (m *Manager) subscribe(call *sqlplan.Call, statement *ast.Subscribe) (sqlpl
 			return cmp.Or(call.Interrupted(), m.ctx.Err())
 		}
 		defer s.moveTo(nil)
-		if s.sink = sink; query == nil {
-			return s.repeat(stored)
-		} else if s.lossy {
+		if s.sink = sink; s.lossy {
 			return s.maintainLossy(query, stored)
 		}
 		return s.maintain(query, stored)
@@ -130,7 +130,7 @@ func (s *subscription) maintain(query *graph.Query, stored []*catalog.Relation) 
 		return err
 	}
 	for {
-		next, _, err := s.await(math.MaxInt, stored)
+		next, err := s.await(math.MaxInt, stored)
 		if err != nil {
 			return err
 		}
@@ -160,25 +160,25 @@ func (s *subscription) moveTo(next archive.Snapshot) {
 }
 
 // await sends what is gathered, and moves to the state after the next commit. It returns that, or nil if a pulse passes first.
-func (s *subscription) await(patience int, stored []*catalog.Relation) (next archive.Snapshot, merged bool, err error) {
+func (s *subscription) await(patience int, stored []*catalog.Relation) (next archive.Snapshot, err error) {
 	if err := s.flush(); err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	for timeout := time.After(pulse); ; {
 		// The user's rights are checked after the commit is taken, since that may have ended them.
-		if next, merged, err = s.backlog.take(patience); next != nil {
+		if next, err = s.backlog.take(patience); next != nil {
 			s.moveTo(next)
 		}
 		if err = cmp.Or(s.call.Interrupted(), err); err != nil {
-			return nil, false, err
+			return nil, err
 		} else if next != nil {
-			return next, merged, checkDefinitions(next, stored)
+			return next, checkDefinitions(next, stored)
 		}
 		select {
 		case <-s.backlog.ready:
 		case <-s.call.Env().Context.Done():
 		case <-timeout:
-			return nil, false, nil
+			return nil, nil
 		}
 	}
 }

@@ -3,6 +3,7 @@ package kmon
 import (
 	"lacuna/internal/catalog"
 	"lacuna/internal/types"
+	"lacuna/kmon/internal/alert"
 	"lacuna/kmon/internal/engine"
 	"lacuna/sqlplan"
 )
@@ -13,6 +14,11 @@ func init() {
 		(*Manager).queryRows)
 	sqlplan.DefineView("k_constraints", `query text, kind text, stream text, columns _text, evicts text, k int8, holds bool,
 		evictions int8, violations int8, memory int8`, (*Manager).constraintRows)
+	for _, view := range alert.Views {
+		sqlplan.DefineView(view.Name, view.Columns, func(m *Manager, call *sqlplan.Call, emit func([]types.Value) error) error {
+			return view.Rows(m.alerts, call.Snapshot(), emit)
+		})
+	}
 }
 
 // counts is how many columns of lacuna.continuous_queries come from an engine's status.

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 
 	"lacuna/ingest/intake"
@@ -31,6 +32,8 @@ type Options struct {
 	// Address and HTTPAddress are host:port; port 0 takes any that is free.
 	Address, HTTPAddress string
 	Logger               zerolog.Logger
+	// Metrics, if set, are served beside the engine's.
+	Metrics prometheus.Collector
 	// MaxBody is the most bytes in an HTTP request's body, or 0 for httpapi.DefaultMaxBody.
 	MaxBody int64
 	// Partitions counts a cluster's, and those that this node serves. It is nil on a single server.
@@ -51,6 +54,9 @@ func Listen(engine *sqlplan.Engine, options Options) (*Server, error) {
 	}
 	shared := &port.Shared{Engine: engine, Users: options.Users, Certificate: certificate, Metrics: observe(engine, options.Partitions), Log: options.Logger,
 		LoginTimeout: options.LoginTimeout, MaxSockets: int64(options.MaxConnections) + port.SpareSockets}
+	if options.Metrics != nil {
+		shared.Metrics.MustRegister(options.Metrics)
+	}
 	postgres, err := shared.Listen("postgres", options.Address)
 	if err != nil {
 		return nil, err

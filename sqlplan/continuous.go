@@ -3,15 +3,12 @@ package sqlplan
 // What the extension for continuous queries and subscriptions needs of the engine.
 
 import (
-	"time"
-
 	"lacuna/archive"
 	"lacuna/internal/ast"
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
-	"lacuna/internal/vector"
 	"lacuna/sqlplan/internal/bind"
 	"lacuna/sqlplan/internal/ddl"
 	"lacuna/sqlplan/internal/names"
@@ -101,14 +98,4 @@ func (c *Call) Interrupted() error {
 		return err
 	}
 	return c.x.checkMayRun(nil)
-}
-
-// RunAt is Run as of another snapshot and time. Only the first run's notices are sent.
-func (c *Call) RunAt(query *BoundQuery, snapshot archive.Snapshot, now time.Time, sink func(*vector.Batch) error) error {
-	x := c.x
-	x.resolver.Snapshot, x.env.TransactionStart, x.env.StatementStart, x.style.Now = snapshot, now, now, now
-	defer func() { x.quiet = true }()
-	ids, facts := *query.IDs, query.Facts
-	facts.IDs = &ids
-	return x.RunPlan(query.Plan, facts, sink)
 }

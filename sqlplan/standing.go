@@ -13,6 +13,7 @@ import (
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
+	"lacuna/sqlplan/internal/exec"
 	"lacuna/sqlplan/internal/standing"
 )
 
@@ -158,20 +159,23 @@ func (s *Standing) Window(at time.Time) (length, slots int64) {
 	return max(at.UnixMicro()-start, 1), 0
 }
 
-// Run gives the query's rows to sink. Only the first run has more than one worker, and sends notices.
-func (s *Standing) Run(m Moment, sink func(*vector.Batch) error) error {
+// Run returns the query's rows. Only the first run has more than one worker, and sends notices.
+func (s *Standing) Run(m Moment) (*vector.Batch, error) {
 	defer func() { s.x.quiet, s.ran = true, true }()
-	return s.run(s.plan, m, sink)
+	query := s.queryAt(m)
+	answer := newRowBuffer(s.Columns, query)
+	defer answer.memory.Release()
+	return answer.rows, query.Run(s.plan, answer.add)
 }
 
-func (s *Standing) run(root plan.Node, m Moment, sink func(*vector.Batch) error) error {
+func (s *Standing) queryAt(m Moment) *exec.Query {
 	x := s.x
 	x.resolver.Snapshot, x.env.TransactionStart, x.env.StatementStart, x.style.Now = m.Snapshot, m.At, m.At, m.At
 	query := x.newQuery()
 	if query.Only, query.Past = m.Only, m.Past; s.ran {
 		query.Workers = 1
 	}
-	return query.Run(root, sink)
+	return query
 }
 
 // Screened reports whether the query has a screen: a condition that some slot of a channel must meet, for it to have a row.
@@ -183,7 +187,7 @@ func (s *Standing) Screen(readings *vector.Batch) ([]int32, error) { return s.sc
 // Suspects visits the channels that have a slot in the window, received or not, which may meet it.
 func (s *Standing) Suspects(m Moment, visit func(archive.Channel)) error {
 	var key []types.Value
-	return s.run(s.suspects, m, func(batch *vector.Batch) error {
+	return s.queryAt(m).Run(s.suspects, func(batch *vector.Batch) error {
 		for i := range batch.Len {
 			key = batch.Row(i, key)
 			if channel, ok := m.Snapshot.Channel(s.Stream, key); ok {

@@ -116,7 +116,9 @@ func serve(ctx context.Context, config serveConfig, log zerolog.Logger) (err err
 	if node != nil {
 		engine.Extend(nodesView{node})
 	}
-	defer kmon.Start(engine, log).Close()
+	standing := kmon.Start(engine, log)
+	defer standing.Close()
+	config.server.Metrics = standing.Metrics()
 	if err := config.admin.apply(directory, log); err != nil {
 		return err
 	}

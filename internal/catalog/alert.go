@@ -9,6 +9,8 @@ const HiddenSchema = "pg_lacuna"
 type Alert struct {
 	// Zone is the time zone in which it is evaluated.
 	Zone string
+	// Created is when it was first declared. It judges every reading from then on.
+	Created int64
 	// Notify lists its receivers.
 	Notify []ID
 	// For is how long a state must last before it is sent.

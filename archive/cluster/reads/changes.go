@@ -3,12 +3,12 @@ package reads
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"lacuna/archive"
 	"lacuna/archive/cluster/rpc"
 	"lacuna/archive/internal/mvcc"
 	"lacuna/internal/catalog"
-	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 )
@@ -53,7 +53,7 @@ func (s *Snapshot) ChangesSince(earlier archive.Snapshot, stream *catalog.Relati
 	}
 	old, current := before.local.Peek(stream), s.local.Peek(stream)
 	if old == nil || current == nil || old.Def.Registry != current.Def.Registry {
-		return lostTrack(stream)
+		return mvcc.ErrLostTrack(stream)
 	}
 	type pair struct{ before, after *source }
 	was, is, channels := before.allSources(), s.allSources(), map[pair]*[2][]archive.Channel{}
@@ -63,7 +63,7 @@ func (s *Snapshot) ChangesSince(earlier archive.Snapshot, stream *catalog.Relati
 			partition := s.pins.node.PartitionOf(stream.ID, channel.Key)
 			p := pair{was[partition], is[partition]}
 			if !p.before.sameNode(p.after) {
-				return lostTrack(stream)
+				return mvcc.ErrLostTrack(stream)
 			} else if channels[p] == nil {
 				channels[p], pairs = new([2][]archive.Channel), append(pairs, p)
 			}
@@ -100,11 +100,33 @@ func (s share) changesSince(ctx context.Context, earlier *source, had []archive.
 func changesBetween(earlier *mvcc.State, current *mvcc.Content, had, has []archive.Channel, emit func(deleted, inserted *vector.Batch) error) error {
 	old := earlier.Content(current.Def.Relation.ID)
 	if old == nil || old.Def.Registry != current.Def.Registry {
-		return lostTrack(current.Def.Relation)
+		return mvcc.ErrLostTrack(current.Def.Relation)
 	}
 	return mvcc.EmitChanges(current.Def, old.Only(had), current.Only(has), emit)
 }
 
-func lostTrack(stream *catalog.Relation) error {
-	return sqlerr.New(sqlerr.SystemError, "the changes to %q can't be followed, since it was emptied or a partition has changed hands", stream.Name)
+// ChannelsChanged goes by the readings alone, so it passes over a channel that has only had one rejected.
+func (s *Snapshot) ChannelsChanged(earlier archive.Snapshot, stream *catalog.Relation, emit func([]archive.ChannelChange, *vector.Batch) error) error {
+	key := make([]types.Value, len(stream.Stream.Key))
+	channelOf := func(readings *vector.Batch, row int) archive.Channel {
+		for part, column := range stream.Stream.Key {
+			key[part] = readings.Cols[column].Value(row)
+		}
+		channel, _ := s.Channel(stream, key)
+		return channel
+	}
+	return s.ChangesSince(earlier, stream, func(deleted, inserted *vector.Batch) error {
+		var changes []archive.ChannelChange
+		for row := range deleted.Len {
+			changes = append(changes, archive.ChannelChange{Segment: archive.Segment{Channel: channelOf(deleted, row)}, Revised: true})
+		}
+		changes = slices.CompactFunc(changes, func(a, b archive.ChannelChange) bool { return a.Channel.ID == b.Channel.ID })
+		for row := range inserted.Len {
+			if channel := channelOf(inserted, row); row == 0 || channel.ID != changes[len(changes)-1].Channel.ID {
+				changes = append(changes, archive.ChannelChange{Segment: archive.Segment{Channel: channel, From: row}})
+			}
+			changes[len(changes)-1].To = row + 1
+		}
+		return emit(changes, inserted)
+	})
 }

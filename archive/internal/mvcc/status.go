@@ -36,6 +36,7 @@ func (s *Declarations) StatusWith(stream *catalog.Relation, channel archive.Chan
 	} else if status, err = learned(c); err != nil {
 		return status, err
 	}
+	status.Retired = !status.Expected && timeline.Expected(t) || timeline.Ends(t)
 	status.Paused = (status.Paused || status.Expected) && timeline.Pauses(t)
 	status.Expected, status.Producer = status.Expected && timeline.Expected(t), phase.Producer
 	status.Live = status.Expected && (status.Producer == nil || !lapsed(s.leases, status.Producer, stream.FromStored(t)))

@@ -53,7 +53,11 @@ func (d definer) createAlert(s *ast.CreateAlert) error {
 		alert = clone(old)
 	}
 	zone, _ := d.Writes().Query.Env.Session.Setting("TimeZone")
-	alert.Alert = &catalog.Alert{Zone: zone, Possible: s.Query.History.Answers != ast.AnswersCertain}
+	created := d.Now()
+	if alert.Alert != nil {
+		created = alert.Alert.Created
+	}
+	alert.Alert = &catalog.Alert{Zone: zone, Created: created, Possible: s.Query.History.Answers != ast.AnswersCertain}
 	if err := d.setAlertOptions(alert, s.Options, false); err != nil {
 		return err
 	}

@@ -1,0 +1,174 @@
+package alert
+
+import (
+	"errors"
+	"slices"
+
+	"lacuna/archive"
+	"lacuna/internal/catalog"
+	"lacuna/internal/types"
+	"lacuna/kmon/internal/watch"
+	"lacuna/sqlplan"
+)
+
+// member is one of an instance's channels: those that the query selects, and whose keys agree with its identity.
+type member struct {
+	stream  *catalog.Relation
+	channel archive.ChannelID
+}
+
+// memberID is the same for a channel under any declaration of its stream.
+type memberID struct {
+	stream  catalog.ID
+	channel archive.ChannelID
+}
+
+func (m member) id() memberID { return memberID{m.stream.ID, m.channel} }
+
+// census answers questions about instances' channels, during one update.
+type census struct {
+	*watch.Update
+	query *sqlplan.AlertQuery
+	style *types.Style
+	// indexes has a source's channels by some parts of their keys.
+	indexes map[indexKey]map[string][]archive.Channel
+}
+
+type indexKey struct {
+	source int
+	// parts has a 1 for each part of the key that it goes by.
+	parts string
+}
+
+func (c *census) membersOf(in *instance) ([]member, error) {
+	if in.members != nil {
+		return in.members, nil
+	}
+	if in.owner != archive.NoChannel {
+		in.members = []member{{c.query.Stream, in.owner}}
+		return in.members, nil
+	}
+	members := []member{}
+	for at, source := range c.query.Sources {
+		channels, err := c.channelsOf(in, at)
+		if err != nil {
+			return nil, err
+		}
+		for _, channel := range channels {
+			members = append(members, member{source.Stream, channel.ID})
+		}
+	}
+	in.members = members
+	return members, nil
+}
+
+func (c *census) channelsOf(in *instance, at int) ([]archive.Channel, error) {
+	source := c.query.Sources[at]
+	key, parts := make([]types.Value, len(source.Shown)), make([]byte, len(source.Shown))
+	for part, column := range source.Shown {
+		if column < 0 {
+			continue
+		}
+		if text, known := in.Identity[c.query.Columns[column].Name]; known {
+			// A value that the key's type can't hold stays NULL, and matches no channel.
+			key[part], _ = types.Parse(source.Stream.Columns[source.Stream.Stream.Key[part]].Type, text, c.style)
+			parts[part] = 1
+		}
+	}
+	if !slices.ContainsFunc(key, types.Value.IsNull) {
+		if channel, ok := c.Snapshot.Channel(source.Stream, key); ok {
+			return source.Select([]archive.Channel{channel})
+		}
+		return nil, nil
+	}
+	project := func(key []types.Value) (projected []byte) {
+		for part, value := range key {
+			if parts[part] == 1 {
+				projected = value.AppendKey(projected)
+			}
+		}
+		return projected
+	}
+	name := indexKey{at, string(parts)}
+	if c.indexes[name] == nil {
+		selected, err := source.Select(c.Snapshot.Channels(source.Stream))
+		if err != nil {
+			return nil, err
+		}
+		index := map[string][]archive.Channel{}
+		for _, channel := range selected {
+			index[string(project(channel.Key))] = append(index[string(project(channel.Key))], channel)
+		}
+		c.indexes[name] = index
+	}
+	return c.indexes[name][string(project(key))], nil
+}
+
+// newest returns the time of a channel's newest reading, or catalog.Always if it has none or is not served.
+func (c *census) newest(m member) (at int64, served bool, _ error) {
+	if c.Snapshot.Unserved(m.stream, m.channel) != nil {
+		return catalog.Always, false, nil
+	}
+	known, found, err := c.Snapshot.KnownBefore(m.stream, m.channel, -1, m.stream.ToStored(c.At.UnixMicro()))
+	if !found {
+		known.Time = catalog.Always
+	}
+	return known.Time, true, err
+}
+
+// mark notes the newest reading of each of an instance's channels, and returns the newest of all.
+func (c *census) mark(in *instance) (newest int64, _ error) {
+	members, err := c.membersOf(in)
+	if err != nil {
+		return 0, err
+	}
+	if newest = catalog.Always; in.marks == nil {
+		in.marks = make(map[memberID]int64, len(members))
+	}
+	for _, m := range members {
+		at, served, err := c.newest(m)
+		if err != nil {
+			return 0, err
+		}
+		// One that can't be read may have reported anything so far.
+		if !served {
+			at = m.stream.ToStored(c.At.UnixMicro())
+		}
+		in.marks[m.id()], newest = at, max(newest, at)
+	}
+	return newest, nil
+}
+
+func (c *census) isRetired(m member) (bool, error) {
+	if s := m.stream.Stream; s.RetireAfter == 0 && len(s.Producers) == 0 && len(s.Expectations) == 0 {
+		return false, nil
+	}
+	status, err := c.Snapshot.Tolerant().Status(m.stream, m.channel, m.stream.ToStored(c.At.UnixMicro()))
+	return status.Retired, err
+}
+
+// allRetired reports whether an instance has channels, and all are retired.
+func (c *census) allRetired(in *instance) (bool, error) {
+	members, err := c.membersOf(in)
+	for _, m := range members {
+		if gone, err := c.isRetired(m); !gone || err != nil {
+			return false, err
+		}
+	}
+	return len(members) > 0, err
+}
+
+// allReported reports whether each of an instance's channels has reported since it was marked, or is retired.
+func (c *census) allReported(in *instance) (bool, error) {
+	members, err := c.membersOf(in)
+	for _, m := range members {
+		at, served, err := c.newest(m)
+		if mark, marked := in.marks[m.id()]; err == nil && served && (at > mark || !marked) {
+			continue
+		}
+		if gone, otherErr := c.isRetired(m); !gone || err != nil || otherErr != nil {
+			return false, errors.Join(err, otherErr)
+		}
+	}
+	return err == nil, err
+}

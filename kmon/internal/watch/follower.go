@@ -1,0 +1,117 @@
+package watch
+
+import (
+	"slices"
+	"time"
+
+	"lacuna/archive"
+	"lacuna/internal/catalog"
+	"lacuna/internal/schedule"
+	"lacuna/internal/vector"
+	"lacuna/sqlplan"
+)
+
+// follower is a watch's interest in one stream's readings. The hub's mutex guards its use.
+type follower struct {
+	watch  *Watch
+	query  *sqlplan.Standing
+	stream *catalog.Relation
+	reach
+	// partial is whether the query runs on some of this stream's channels, and tracked whether on no others.
+	partial, tracked bool
+	// thorough is whether readings must be judged even if they are out of the window by the next run.
+	thorough bool
+}
+
+// sighting is a reading that may give a row, and has yet to be in the window of a run. Its time is an instant.
+type sighting struct {
+	stream  *catalog.Relation
+	channel archive.Channel
+	at      int64
+}
+
+// lateness is how old a reading may be as it arrives and not count as backfill.
+func lateness(stream *catalog.Relation) int64 {
+	return schedule.Grace(stream.Stream, max(stream.Stream.Period, stream.Stream.Heartbeat)).Microseconds()
+}
+
+// screen returns the rows of a batch that may give their channel a row, unless all may.
+func (f *follower) screen(readings *vector.Batch) (passed []int32, all bool) {
+	if !f.partial || !f.query.Screened() {
+		return nil, true
+	}
+	// The query itself may not meet the error, and reports it if it does.
+	passed, err := f.query.Screen(readings)
+	return passed, err != nil
+}
+
+// take adds to the watch's news the channels of a commit that concern it.
+func (f *follower) take(changes []archive.ChannelChange, stirred []bool, added *vector.Batch, now int64, round uint64, doubt func(archive.ChannelID)) {
+	passed, all := f.screen(added)
+	times, fresh := added.Cols[f.stream.Stream.Time].Ints, f.stream.ToStored(now-lateness(f.stream))
+	news, box := &f.watch.news, &f.watch.inbox
+	box.mu.Lock()
+	defer box.mu.Unlock()
+	box.written = true
+	for i := range changes {
+		change, passes := &changes[i], false
+		sight := func(row int) {
+			if passes = true; f.thorough && times[row] >= fresh {
+				news.sightings = f.sight(news.sightings, change.Channel, times[row])
+			}
+		}
+		for row := change.From; all && row < change.To; row++ {
+			sight(row)
+		}
+		for ; !all && len(passed) > 0 && int(passed[0]) < change.To; passed = passed[1:] {
+			sight(int(passed[0]))
+		}
+		if passes && f.tracked {
+			doubt(change.Channel.ID)
+		}
+		if f.partial && (passes || stirred[i] || box.isHot(change.Channel.ID)) {
+			box.setHot(change.Channel.ID, round)
+			news.channels = append(news.channels, change.Channel)
+		}
+	}
+}
+
+// sight adds a reading. A query that runs whole needs only the first in each stretch as long as its window.
+func (f *follower) sight(sightings []sighting, channel archive.Channel, stored int64) []sighting {
+	at := f.stream.FromStored(stored)
+	if !f.partial && f.length > 0 {
+		recent := sightings[max(0, len(sightings)-4):]
+		if i := slices.IndexFunc(recent, func(s sighting) bool { return endOfStretch(s.at, f.length) == endOfStretch(at, f.length) }); i >= 0 {
+			recent[i].at = min(recent[i].at, at)
+			return sightings
+		}
+	}
+	return append(sightings, sighting{f.stream, channel, at})
+}
+
+// predates reports whether a commit's state is one that the watch's plan came after. The hub's mutex guards it.
+func (w *Watch) predates(state archive.Snapshot) bool {
+	return w.hub.lossless.Load() && state.Commit() <= w.since
+}
+
+// dealt ends a commit's round, under the hub's mutex.
+func (w *Watch) dealt(a arrival, round uint64) {
+	whole := !w.predates(a.After) && slices.ContainsFunc(w.reads, func(relation *catalog.Relation) bool {
+		return !slices.ContainsFunc(w.followers, func(f *follower) bool { return f.partial && f.stream == relation }) && a.Touches(relation)
+	})
+	w.post(a.After, a.at, round, whole)
+}
+
+// post queues the news of a round, if there is any, under the hub's mutex.
+func (w *Watch) post(snapshot archive.Snapshot, at time.Time, round uint64, whole bool) {
+	if !whole && len(w.news.channels) == 0 && len(w.news.sightings) == 0 {
+		return
+	}
+	e := w.news
+	w.news, e.at, e.round, e.whole = event{}, at, round, whole
+	// In a cluster the state may be older than the last that was read.
+	if w.hub.lossless.Load() {
+		e.snapshot = snapshot.Retain(w.ctx)
+	}
+	w.inbox.push(e)
+}
