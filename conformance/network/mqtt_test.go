@@ -29,7 +29,7 @@ func startBroker(t *testing.T, address string) broker {
 	}
 	config := writeFile(t, t.TempDir(), "mosquitto.conf",
 		fmt.Sprintf("listener %s %s\nallow_anonymous true\nmax_queued_messages 100000\nuser %s\n", port, host, me.Username))
-	return broker{t, address, startDaemon(t, address, harness.Client(t, harness.File(t, "/usr/sbin/mosquitto", "mosquitto"), "-c", config))}
+	return broker{t, address, harness.StartDaemon(t, address, harness.Client(t, harness.File(t, "/usr/sbin/mosquitto", "mosquitto"), "-c", config))}
 }
 
 // publish sends each line as a message.
@@ -67,7 +67,7 @@ const freezers = `CREATE STREAM freezers (shop text, freezer int, ts timestamptz
 func TestMQTTLosesNothingWhenLacunaIsKilled(t *testing.T) {
 	t.Parallel()
 	const messages = 3000
-	mosquitto := startBroker(t, freeAddress(t))
+	mosquitto := startBroker(t, harness.FreeAddress(t))
 	server := harness.Start(t, harness.Options{Args: []string{"--mqtt", "mqtt://" + mosquitto.address, "--mqtt-topic", "freezers=shops/{shop}/+/{freezer}"}})
 	awaitLog(t, server, `"subscribed"`, 1)
 	var lines strings.Builder
@@ -96,7 +96,7 @@ func TestMQTTLosesNothingWhenLacunaIsKilled(t *testing.T) {
 
 func TestMQTTGoesOnAfterBadMessagesAndALostBroker(t *testing.T) {
 	t.Parallel()
-	address := freeAddress(t)
+	address := harness.FreeAddress(t)
 	server := harness.Start(t, harness.Options{Args: []string{"--mqtt", "mqtt://lacuna:hunter2@" + address,
 		"--mqtt-topic", "freezers=shops/{shop}/{freezer}", "--mqtt-topic", "absent=shops/#"}})
 	conn := server.Connect(t)
@@ -152,7 +152,7 @@ mqtt shops/north/1|42703|		{"status": "online"}`)
 
 func TestMQTTReadsDevicesAsTheySend(t *testing.T) {
 	t.Parallel()
-	mosquitto := startBroker(t, freeAddress(t))
+	mosquitto := startBroker(t, harness.FreeAddress(t))
 	server := harness.Start(t, harness.Options{Args: []string{"--mqtt", "mqtt://" + mosquitto.address, "--mqtt-zone", "Europe/Berlin",
 		"--mqtt-topic", "rooms=zigbee2mqtt/{room},uplinks=v3/+/devices/+/up,visits=visits"}})
 	conn := server.Connect(t)
@@ -183,7 +183,7 @@ func TestMQTTReadsDevicesAsTheySend(t *testing.T) {
 
 func TestMQTTTimeFromANamedField(t *testing.T) {
 	t.Parallel()
-	mosquitto := startBroker(t, freeAddress(t))
+	mosquitto := startBroker(t, harness.FreeAddress(t))
 	server := harness.Start(t, harness.Options{Args: []string{"--mqtt", "mqtt://" + mosquitto.address, "--mqtt-time", "last_seen", "--mqtt-topic", "s=s"}})
 	conn := server.Connect(t)
 	harness.Exec(t, conn, "CREATE STREAM s (ts timestamptz PRIMARY KEY, v int)")

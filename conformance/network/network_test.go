@@ -6,7 +6,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -69,36 +68,3 @@ func post(t *testing.T, server *harness.Server, path, body string, headers ...st
 }
 
 // freeAddress returns a loopback address for a program that cannot choose its own.
-func freeAddress(t *testing.T) string {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = listener.Close() }()
-	return listener.Addr().String()
-}
-
-// startDaemon starts a program and waits until it listens. It ends with the test, or when stop is called.
-func startDaemon(t *testing.T, address string, command *exec.Cmd) (stop func()) {
-	t.Helper()
-	var log strings.Builder
-	command.Stdout, command.Stderr = &log, &log
-	if err := command.Start(); err != nil {
-		t.Fatal(err)
-	}
-	stop = func() {
-		_ = command.Process.Kill() // fails only if it has exited
-		_ = command.Wait()
-	}
-	t.Cleanup(func() {
-		if stop(); t.Failed() {
-			t.Logf("the log of %s:\n%s", command.Path, &log)
-		}
-	})
-	harness.Eventually(t, command.Path+" to listen", func() bool {
-		socket, err := net.Dial("tcp", address)
-		return err == nil && socket.Close() == nil
-	})
-	return stop
-}

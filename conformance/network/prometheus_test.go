@@ -29,14 +29,14 @@ remote_write:
 
 func TestPrometheusTargetThatStopsLeavesAGap(t *testing.T) {
 	t.Parallel()
-	server, dir, address := harness.Start(t, harness.Options{}), t.TempDir(), freeAddress(t)
+	server, dir, address := harness.Start(t, harness.Options{}), t.TempDir(), harness.FreeAddress(t)
 	conn := server.Connect(t)
 	target := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintln(w, `freezer_celsius{room="cellar"} -18.5`)
 	}))
 	defer target.Close()
 	config := writeFile(t, dir, "prometheus.yml", fmt.Sprintf(prometheusConfig, target.Listener.Addr(), server.HTTPAddress))
-	startDaemon(t, address, harness.Client(t, harness.Program(t, "prometheus", "prometheus"),
+	harness.StartDaemon(t, address, harness.Client(t, harness.Program(t, "prometheus", "prometheus"),
 		"--config.file", config, "--storage.tsdb.path", dir+"/data", "--web.listen-address", address))
 	await := func(condition string) {
 		t.Helper()
@@ -71,7 +71,7 @@ remote_write:
 func TestPrometheusWithDefaultsDoubtsOnlyAStoppedTarget(t *testing.T) {
 	t.Parallel()
 	const polls, warmUp = 60, 12
-	server, dir, address := harness.Start(t, harness.Options{}), t.TempDir(), freeAddress(t)
+	server, dir, address := harness.Start(t, harness.Options{}), t.TempDir(), harness.FreeAddress(t)
 	conn := server.Connect(t)
 	harness.Exec(t, conn, "CREATE SCHEMA declared")
 	var targets []*httptest.Server
@@ -86,7 +86,7 @@ func TestPrometheusWithDefaultsDoubtsOnlyAStoppedTarget(t *testing.T) {
 	prometheus := exec.CommandContext(t.Context(), harness.Program(t, "prometheus", "prometheus"),
 		"--config.file", writeFile(t, dir, "prometheus.yml", config), "--storage.tsdb.path", dir+"/data", "--web.listen-address", address)
 	prometheus.SysProcAttr = child.StopWithParent()
-	startDaemon(t, address, prometheus)
+	harness.StartDaemon(t, address, prometheus)
 	time.Sleep(warmUp * *scrape)
 	for _, warm := range []string{
 		"SELECT count(*) = 2 FROM lacuna.streams WHERE stream LIKE '%freezer_celsius'",

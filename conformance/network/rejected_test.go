@@ -14,7 +14,7 @@ import (
 // The reading of 900 is the last, and no period is declared, so only its mark can show it.
 func TestAReadingRejectedForItsRangeStaysInDoubt(t *testing.T) {
 	t.Parallel()
-	mosquitto := startBroker(t, freeAddress(t))
+	mosquitto := startBroker(t, harness.FreeAddress(t))
 	server := harness.Start(t, harness.Options{Args: []string{"--mqtt", "mqtt://" + mosquitto.address, "--mqtt-topic", "by_mqtt=oven"}})
 	conn := server.Connect(t)
 	streams := []string{"by_mqtt", "by_remote_write", "by_lines", "by_ingest"}

@@ -14,7 +14,7 @@ import (
 
 func TestSparkplug(t *testing.T) {
 	t.Parallel()
-	mosquitto := startBroker(t, freeAddress(t))
+	mosquitto := startBroker(t, harness.FreeAddress(t))
 	server := harness.Start(t, harness.Options{Args: []string{"--mqtt", "mqtt://" + mosquitto.address, "--mqtt-sparkplug", "plant"}})
 	conn := server.Connect(t)
 	awaitLog(t, server, `"subscribed"`, 1)

@@ -138,7 +138,7 @@ func TestEveryWayInGivesTheSameResult(t *testing.T) {
 		")",
 	}
 	const seeds, batches = 12, 8
-	mosquitto := startBroker(t, freeAddress(t))
+	mosquitto := startBroker(t, harness.FreeAddress(t))
 	args := []string{"--mqtt", "mqtt://" + mosquitto.address}
 	for seed := range seeds {
 		args = append(args, "--mqtt-topic", fmt.Sprintf("mqtt_%d=%[1]d", seed))

@@ -192,7 +192,8 @@ func plainText(value json.RawMessage) string {
 const namedChannels = 3
 
 // explain says in words what a row's channel_stats say is missing, and whether that is because a partition is not served.
-func explain(stats types.Value) (message string, unserved bool) {
+// Where they blame unwatched time they do not say when the channel's gaps began, so it asks lastGap.
+func explain(stats types.Value, lastGap func() string) (message string, unserved bool) {
 	if stats.IsNull() {
 		return "", false
 	}
@@ -210,6 +211,9 @@ func explain(stats types.Value) (message string, unserved bool) {
 		case field("unavailable") != "":
 			sentences, unserved = append(sentences, fmt.Sprintf("%s cannot be read: %s.", channel, field("unavailable"))), true
 		case field("unwatched") != "":
+			if gap := lastGap(); gap != "" {
+				channel += " lacks readings since " + gap + ", and"
+			}
 			sentences = append(sentences, fmt.Sprintf("%s was not yet reporting at %s.", channel, since))
 		case field("expected") == "":
 			sentences = append(sentences, fmt.Sprintf("%s may lack any number of readings since %s.", channel, since))

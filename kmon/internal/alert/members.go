@@ -5,7 +5,9 @@ import (
 	"slices"
 
 	"lacuna/archive"
+	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
+	"lacuna/internal/schedule"
 	"lacuna/internal/types"
 	"lacuna/kmon/internal/watch"
 	"lacuna/sqlplan"
@@ -114,6 +116,24 @@ func (c *census) newest(m member) (at int64, served bool, _ error) {
 		known.Time = catalog.Always
 	}
 	return known.Time, true, err
+}
+
+// lastGap returns when the last gap in the window began, on an instance's only channel. It is empty if that can't be said.
+func (c *census) lastGap(in *instance) string {
+	members, err := c.membersOf(in)
+	if err != nil || len(members) != 1 {
+		return ""
+	}
+	stream, from := members[0].stream, catalog.Always
+	if length, _ := c.query.Window(c.At); length > 0 {
+		from = stream.ToStored(c.At.UnixMicro() - length)
+	}
+	now := stream.ToStored(c.At.UnixMicro())
+	due, err := c.Snapshot.Due(stream, members[0].channel, schedule.Window{From: from, To: now, End: now, Queried: true, Open: true})
+	if err != nil || len(due.Gaps) == 0 {
+		return ""
+	}
+	return plainText(builtin.AppendJSON(nil, stream.Columns[stream.Stream.Time].Type, types.NewInt(due.Gaps[len(due.Gaps)-1].First), c.style))
 }
 
 // mark notes the newest reading of each of an instance's channels, and returns the newest of all.

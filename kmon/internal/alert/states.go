@@ -156,7 +156,7 @@ func (r *rule) observe(c *census, o observation) error {
 		}
 	}
 	if changed || in.State == pending || at-in.AsOf >= r.refreshInterval().Microseconds() {
-		r.describe(in, c.Rows, o.row, at)
+		r.describe(c, in, o.row)
 		r.touch(in, changed)
 	}
 	if r.promote(in, c.At); in.State == firing || in.Certain != 0 {
@@ -200,20 +200,20 @@ func (r *rule) refreshInterval() time.Duration {
 	return max(10*time.Second, time.Duration(len(r.instances))*10*time.Millisecond)
 }
 
-func (r *rule) describe(in *instance, rows *vector.Batch, i int, at int64) {
-	text := []byte{'{'}
-	for c, column := range r.query.Columns {
+func (r *rule) describe(c *census, in *instance, i int) {
+	text, rows := []byte{'{'}, c.Rows
+	for at, column := range r.query.Columns {
 		// The class is in the state.
-		if c == len(rows.Cols)-3 {
+		if at == len(rows.Cols)-3 {
 			continue
 		}
 		if len(text) > 1 {
 			text = append(text, ", "...)
 		}
-		text = builtin.AppendJSON(append(types.AppendJSONString(text, column.Name), ": "...), column.Type, rows.Cols[c].Value(i), r.style)
+		text = builtin.AppendJSON(append(types.AppendJSONString(text, column.Name), ": "...), column.Type, rows.Cols[at].Value(i), r.style)
 	}
-	in.Row, in.AsOf = string(append(text, '}')), at
-	in.Message, in.Unserved = explain(rows.Cols[len(rows.Cols)-1].Value(i))
+	in.Row, in.AsOf = string(append(text, '}')), c.At.UnixMicro()
+	in.Message, in.Unserved = explain(rows.Cols[len(rows.Cols)-1].Value(i), func() string { return c.lastGap(in) })
 }
 
 // promote moves an instance on, if its row has lasted long enough.
