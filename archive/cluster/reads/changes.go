@@ -9,6 +9,7 @@ import (
 	"lacuna/archive/cluster/rpc"
 	"lacuna/archive/internal/mvcc"
 	"lacuna/internal/catalog"
+	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 )
@@ -53,7 +54,7 @@ func (s *Snapshot) ChangesSince(earlier archive.Snapshot, stream *catalog.Relati
 	}
 	old, current := before.local.Peek(stream), s.local.Peek(stream)
 	if old == nil || current == nil || old.Def.Registry != current.Def.Registry {
-		return mvcc.ErrLostTrack(stream)
+		return lostTrack(stream)
 	}
 	type pair struct{ before, after *source }
 	was, is, channels := before.allSources(), s.allSources(), map[pair]*[2][]archive.Channel{}
@@ -63,7 +64,7 @@ func (s *Snapshot) ChangesSince(earlier archive.Snapshot, stream *catalog.Relati
 			partition := s.pins.node.PartitionOf(stream.ID, channel.Key)
 			p := pair{was[partition], is[partition]}
 			if !p.before.sameNode(p.after) {
-				return mvcc.ErrLostTrack(stream)
+				return lostTrack(stream)
 			} else if channels[p] == nil {
 				channels[p], pairs = new([2][]archive.Channel), append(pairs, p)
 			}
@@ -100,9 +101,13 @@ func (s share) changesSince(ctx context.Context, earlier *source, had []archive.
 func changesBetween(earlier *mvcc.State, current *mvcc.Content, had, has []archive.Channel, emit func(deleted, inserted *vector.Batch) error) error {
 	old := earlier.Content(current.Def.Relation.ID)
 	if old == nil || old.Def.Registry != current.Def.Registry {
-		return mvcc.ErrLostTrack(current.Def.Relation)
+		return lostTrack(current.Def.Relation)
 	}
 	return mvcc.EmitChanges(current.Def, old.Only(had), current.Only(has), emit)
+}
+
+func lostTrack(stream *catalog.Relation) error {
+	return sqlerr.New(sqlerr.SystemError, "the changes to %q can't be followed, since it was emptied or a partition has changed hands", stream.Name)
 }
 
 // ChannelsChanged goes by the readings alone, so it passes over a channel that has only had one rejected.

@@ -71,11 +71,6 @@ func EmitChanges(def *Definition, before, after *Content, emit func(deleted, ins
 	return emit(deleted, inserted)
 }
 
-// ErrLostTrack is for changes that can't be told channel by channel.
-func ErrLostTrack(stream *catalog.Relation) error {
-	return sqlerr.New(sqlerr.SystemError, "the changes to %q can't be followed, since it was emptied or a partition has changed hands", stream.Name)
-}
-
 // changeBuffers spares each commit of a busy stream the growing of buffers.
 type changeBuffers struct {
 	removed, added, whole vector.Batch
@@ -94,7 +89,7 @@ func (s *Reader) ChannelsChanged(before archive.Snapshot, stream *catalog.Relati
 	}
 	old, current := earlier.Content(stream.ID), s.Peek(stream)
 	if old == nil || current == nil || old.Def.Registry != current.Def.Registry {
-		return ErrLostTrack(stream)
+		return sqlerr.New(sqlerr.SystemError, "the changes to %q can't be followed, since it was emptied", stream.Name)
 	}
 	def, b := current.Def, changeBufferPool.Get().(*changeBuffers)
 	defer changeBufferPool.Put(b)
