@@ -13,6 +13,7 @@ import (
 var demoAnswers = []string{
 	`^2\|6\|certain\|\|\n([12]\|\|candidate\|.*\n){2}$`,
 	`^3\|-1\d(\.\d+)?\|(certain|candidate)\|.*\n5\|.*\|candidate\|.*\n$`,
+	`^\{"freezer": "3"\}\|firing\|.*\n\{"freezer": "5"\}\|possible\|freezer_temps \{"freezer": 5\} lacks readings since .*\n$`,
 	`^1\|vaccines\|certain\|.*\n2\|plasma\|certain\|.*\n4\|seeds\|certain\|.*\n5\|fish\|candidate\|.*\n6\|reagents\|certain\|.*\n$`,
 	`^attic\|candidate\|.*"unwatched": true.*\ncellar\|candidate\|.*"schedule": "learned".*\nhall\|certain\|\|\n$`,
 	`(?m)^suggested period.*\|ALTER STREAM .*room_air SET \(period = '1 min'\)`,
@@ -40,7 +41,8 @@ func TestDemoAnswersTheQueriesThatItPrints(t *testing.T) {
 func askPrintedQueries(t *testing.T, server *harness.Server) {
 	t.Helper()
 	harness.Eventually(t, "the guide", func() bool { return server.Stdout() != "" })
-	guide := server.Stdout()
+	guide, conn := server.Stdout(), server.Connect(t)
+	harness.Eventually(t, "the alert", func() bool { return harness.Text(t, conn, "SELECT count(*) FROM lacuna.alerts") != "0" })
 	queries := regexp.MustCompile(`(?ms)^  SELECT .*?;$`).FindAllString(guide, -1)
 	psqlLine := regexp.MustCompile(`(?m)^  psql (.*)$`).FindStringSubmatch(guide)
 	if psqlLine == nil || len(queries) != len(demoAnswers) {

@@ -17,6 +17,10 @@ import (
 //go:embed schema.sql
 var schema string
 
+// alert comes after the history, or it would begin by reporting a stream with no readings.
+const alert = `CREATE ALERT thawed AS
+SELECT freezer, max(temp) FROM freezer_temps GROUP BY freezer HAVING max(temp) > -15 WITH HISTORY '24h'`
+
 // Simulation writes the sensors' readings as they fall due.
 type Simulation struct {
 	session *sqlplan.Session
@@ -51,11 +55,15 @@ func Load(ctx context.Context, engine *sqlplan.Engine) (*Simulation, error) {
 		s.sources = append(s.sources, &source{link, []string{"ts", "pid", "size"}, time.Second, now.Add(-packetHistory).Truncate(time.Second), packetsAt(hops)})
 	}
 	err = session.Query(ctx, "SELECT FROM lacuna_demo", discard{})
-	if sqlerr.Is(err, sqlerr.UndefinedTable) {
+	fresh := sqlerr.Is(err, sqlerr.UndefinedTable)
+	if fresh {
 		err = session.Query(ctx, schema, discard{})
 	}
 	if err == nil {
 		err = s.catchUp(ctx)
+	}
+	if err == nil && fresh {
+		err = session.Query(ctx, alert, discard{})
 	}
 	if err != nil {
 		session.Close()
