@@ -213,7 +213,7 @@ func TestNoReadingIsMissed(t *testing.T) {
 				s.restart(func() { s.do(warmThenCold); time.Sleep(10 * time.Minute) })
 				s.expect(c.want)
 				// Old backfill is no news.
-				s.do("INSERT INTO temps VALUES (1, now() - interval '8 min', -10)")
+				s.do("INSERT INTO temps VALUES (1, now() - interval '10 min 30s', -10)")
 				s.expect("")
 			})
 		})
@@ -241,7 +241,7 @@ func TestVagueRowKeepsInstancesOpen(t *testing.T) {
 		s.report(30*time.Second, "'NaN', -20")
 		s.expect("1/-10 firing, 1 possible")
 		s.report(10*time.Second, "-20, -20")
-		s.expect("1/-10 resolved cleared, 1 resolved cleared")
+		s.expect("1 resolved cleared, 1/-10 resolved cleared")
 	})
 }
 
@@ -265,7 +265,7 @@ func TestColdChannelIsStirred(t *testing.T) {
 		"deletion":           {"DELETE FROM temps WHERE ts > now() - interval '15s'", "1 possible"},
 		"correction":         {"UPDATE temps SET temp = -14 WHERE ts > now() - interval '15s'", "1 firing"},
 		"table":              {"INSERT INTO watched VALUES (2)", "2 firing"},
-		"clock ahead":        {"INSERT INTO temps VALUES (1, now() + interval '0.5s', -14.9)", "1 firing"},
+		"clock ahead":        {"INSERT INTO temps VALUES (1, now() + interval '0.5s', -14.9)", "1 possible, 1 firing"},
 		"truncation":         {"TRUNCATE temps; INSERT INTO temps VALUES (2, now(), -20), (1, now(), -10)", "1 firing"},
 	} {
 		t.Run(name, func(t *testing.T) {

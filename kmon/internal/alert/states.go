@@ -1,6 +1,7 @@
 package alert
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -40,7 +41,7 @@ func (r *rule) apply(u *watch.Update) error {
 	}
 	observed := r.observations(u)
 	var vague []*instance
-	for _, o := range observed {
+	for _, o := range slices.SortedFunc(maps.Values(observed), func(a, b observation) int { return a.row - b.row }) {
 		if u.Past && !o.certain {
 			continue
 		}

@@ -96,10 +96,14 @@ func (w *Watch) replay(m sqlplan.Moment, use func(*Update) error) error {
 			break
 		}
 		u, err := w.run(past)
-		if err == nil {
-			err = use(u)
+		if w.mayPass(err) || w.ctx.Err() != nil {
+			break
 		}
+		// An error that the past gave is over, and would come again at each try.
 		if delete(w.replays, at); err != nil {
+			continue
+		}
+		if err := use(u); err != nil {
 			return err
 		}
 	}

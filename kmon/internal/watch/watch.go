@@ -316,10 +316,10 @@ func (w *Watch) evaluate(e *event, use func(*Update) error) error {
 		}
 	}
 	w.sightings, e.sightings = append(w.sightings, e.sightings...), nil
-	if err := w.replay(m, use); err != nil {
-		return err
-	}
 	u, err := w.run(m)
+	if err == nil {
+		err = w.replay(m, use)
+	}
 	if err != nil {
 		return err
 	}
