@@ -117,7 +117,7 @@ func (x *execution) mayReuse(p *cachedPlan) bool {
 
 // plansAlike reports whether two states of the settings give a text the same plan.
 func plansAlike(a, b *settings.Values) bool {
-	return a == b || slices.Equal(a.SearchPath, b.SearchPath) && a.Zone == b.Zone && a.DayFirst == b.DayFirst && a.FastPaths == b.FastPaths
+	return a == b || slices.Equal(a.SearchPath, b.SearchPath) && a.Zone == b.Zone && a.Notation == b.Notation && a.FastPaths == b.FastPaths
 }
 
 func columnsOf(fields []bind.Field) []Column {

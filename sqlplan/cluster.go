@@ -22,12 +22,12 @@ func (x *execution) catchUp(statement ast.Statement) error {
 // will send its whole batch again after any failure.
 func (s *Session) MaySpanPartitions() { s.begin().maySpan = true }
 
-// checkAtomic refuses a transaction block that a cluster could commit in part.
+// checkAtomic refuses a transaction block, or a statement with writes in its WITH, that a cluster could commit in part.
 func (s *Session) checkAtomic() error {
-	if t := s.txn; t == nil || !t.explicit || t.maySpan || s.settings.Current().SpanPartitions || t.store.Atomic() {
+	if t := s.txn; t == nil || !t.explicit && !t.compound || t.maySpan || s.settings.Current().SpanPartitions || t.store.Atomic() {
 		return nil
 	}
-	return sqlerr.Unsupported("in a cluster, a transaction block that writes to more than one partition").
+	return sqlerr.Unsupported("in a cluster, a transaction block or a data-modifying WITH that writes to more than one partition").
 		WithDetail("Channels are spread over partitions, and the catalog with the tables is one more. Each commits by itself.").
 		WithHint("Write outside BEGIN and COMMIT, or SET lacuna.span_partitions = on to accept that a failure may leave some of the writes.")
 }

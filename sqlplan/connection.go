@@ -89,6 +89,28 @@ func (x *execution) SetValue(id uint32, value int64, called bool) error {
 	return err
 }
 
+// autoIncrement is what an AUTO_INCREMENT column gets for a value: the next one for NULL
+// or 0, and else that value, past which the sequence moves.
+func autoIncrement(call *builtin.Call, args []types.Value) (types.Value, error) {
+	x, id, given := CallOf(call.Env).x, uint32(args[0].Int()), args[1].Int()
+	if given == 0 {
+		next, err := x.NextValue(id)
+		return types.NewInt(next), err
+	}
+	_, err := x.moveSequence("setval()", id, func(sequence *catalog.Relation) (int64, bool, error) {
+		if last, _ := x.Snapshot().LastValue(sequence); given < last {
+			return 0, false, nil
+		}
+		return 0, false, x.txn.store.SetValue(x.env.Context, sequence, given, true)
+	})
+	return args[1], err
+}
+
+func init() {
+	builtin.Register(&builtin.Function{Schema: builtin.MySQLSchema, Name: "auto_increment", Args: []types.Type{types.RegClass, types.Int8},
+		Result: types.Int8, Volatility: builtin.Volatile, TakesNull: true, Scalar: autoIncrement})
+}
+
 func (x *execution) CurrentValue(id uint32) (int64, error) {
 	sequence, err := x.sequence(id)
 	if err != nil {

@@ -1,18 +1,14 @@
 package sqlplan
 
 import (
-	"strconv"
 	"strings"
 
 	"lacuna/archive"
 	"lacuna/internal/ast"
-	"lacuna/internal/catalog"
-	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/vector"
 	"lacuna/sqlplan/internal/ddl"
 	"lacuna/sqlplan/internal/exec"
-	"lacuna/sqlplan/internal/names"
 )
 
 // Result is what a statement gives. All else that it does is done before there is one.
@@ -104,7 +100,7 @@ func (s *Session) mayRepeat(statement ast.Statement) bool {
 	case *ast.Insert, *ast.Update, *ast.Delete:
 		return true
 	}
-	return ddl.Handles(statement)
+	return isQueryThatWrites(statement) || ddl.Handles(statement)
 }
 
 // dispatch runs a statement once.
@@ -124,8 +120,8 @@ func (x *execution) dispatch(statement *parsed, client Client) (Result, error) {
 		switch {
 		case err != nil:
 			return Result{}, err
-		case p.Modify != nil:
-			return x.runModify(p)
+		case p.Modify != nil || p.Writes != nil:
+			return x.runWrites(p)
 		}
 		return x.runSelect(p), nil
 	case *ast.Explain:
@@ -236,34 +232,6 @@ func (x *execution) runSelect(p *cachedPlan) Result {
 	return Result{Tag: "SELECT", Counted: true, Columns: p.columns, Rows: func(sink func(*vector.Batch) error) error {
 		return query.Run(p.Plan, sink)
 	}}
-}
-
-var commands = map[plan.Action]string{plan.Insert: "INSERT", plan.Update: "UPDATE", plan.Delete: "DELETE"}
-
-// runModify holds the rows of RETURNING back until the statement has succeeded.
-func (x *execution) runModify(p *cachedPlan) (result Result, err error) {
-	modify := p.Modify
-	command := commands[modify.Action]
-	if err := x.startWriting(RoleWriter, command, names.IsTemporary(modify.Relation.Schema)); err != nil {
-		return Result{}, err
-	}
-	runner := x.Writes()
-	var returned *rowBuffer
-	if p.columns != nil {
-		returned = newRowBuffer(p.columns, runner.Query)
-		result = Result{Columns: p.columns, Rows: returned.send}
-	}
-	counts, err := runner.Modify(modify, returned.add)
-	if err != nil {
-		return Result{}, err
-	}
-	if modify.Action == plan.Insert {
-		if command += " 0"; modify.Relation.Kind == catalog.KindStream {
-			x.noticeCounts(counts)
-		}
-	}
-	result.Tag = command + " " + strconv.FormatInt(counts.Stored+counts.Replaced, 10)
-	return result, nil
 }
 
 // rowBuffer holds rows within a query's budget of memory.

@@ -9,6 +9,7 @@ import (
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
+	"lacuna/internal/vector"
 	"lacuna/sqlplan/internal/bind"
 	"lacuna/sqlplan/internal/ddl"
 	"lacuna/sqlplan/internal/exec"
@@ -34,6 +35,8 @@ type execution struct {
 	describing bool
 	// quiet drops notices, for work that the client did not ask for.
 	quiet bool
+	// returned holds the rows of the writes in the statement's WITH.
+	returned map[*bind.Write]*vector.Batch
 
 	// resolver has no snapshot until one is needed; held lists those to release.
 	resolver names.Resolver

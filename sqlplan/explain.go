@@ -6,19 +6,24 @@ import (
 	"strings"
 
 	"lacuna/internal/ast"
+	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
 	"lacuna/sqlplan/internal/explain"
 	"lacuna/sqlplan/internal/settings"
 )
 
 // explainOptions returns EXPLAIN's columns, and whether it runs the statement.
 func explainOptions(statement *ast.Explain) (columns []Column, analyze bool, err error) {
+	columns = textColumns("QUERY PLAN")
 	for _, option := range statement.Options {
 		switch {
 		case option.Name == "analyze" || option.Name == "analyse":
 			analyze, err = settings.BoolOption(option)
+		case option.Name == "format" && strings.EqualFold(option.Value, "json"):
+			columns[0].Type = types.JSON
 		case option.Name == "format" && !strings.EqualFold(option.Value, "text"):
-			err = sqlerr.Unsupported("EXPLAIN's format %q", option.Value).WithHint("Use FORMAT TEXT.").At(option.Offset())
+			err = sqlerr.Unsupported("EXPLAIN's format %q", option.Value).WithHint("Use FORMAT TEXT or FORMAT JSON.").At(option.Offset())
 		case option.Name == "format":
 		case slices.Contains([]string{"verbose", "costs", "buffers", "timing", "summary", "settings", "wal"}, option.Name):
 			// These choose among PostgreSQL's details; ours are always the same.
@@ -30,7 +35,7 @@ func explainOptions(statement *ast.Explain) (columns []Column, analyze bool, err
 			return nil, false, err
 		}
 	}
-	return textColumns("QUERY PLAN"), analyze, nil
+	return columns, analyze, nil
 }
 
 func (x *execution) runExplain(statement *ast.Explain) (Result, error) {
@@ -50,31 +55,46 @@ func (x *execution) runExplain(statement *ast.Explain) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	node := p.Plan
-	if p.Modify != nil {
-		node = p.Modify.Source
-	}
-	lines, err := explain.Lines(x.newQuery(), node, analyze && p.Modify == nil)
-	if err == nil && p.Modify != nil {
-		lines, err = x.explainModify(p, lines, analyze)
-	}
+	report, err := x.explainPlan(p, analyze)
 	if err == nil && !p.HasHistory {
-		lines, err = x.explainComputed(p, lines)
+		report.Notes, err = x.explainComputed(p, nil)
 	}
-	return textResult("EXPLAIN", columns, lines), err
+	switch {
+	case err != nil:
+		return Result{}, err
+	case columns[0].Type == types.JSON:
+		text, err := report.JSON()
+		return textResult("EXPLAIN", columns, []string{text}), err
+	}
+	return textResult("EXPLAIN", columns, report.Lines()), nil
 }
 
-// explainModify puts the write above the plan of its rows, and with analyze performs it.
-func (x *execution) explainModify(p *cachedPlan, source []string, analyze bool) ([]string, error) {
-	command := commands[p.Modify.Action]
-	lines := []string{fmt.Sprintf("%s%s on %s", command[:1], strings.ToLower(command[1:]), x.Names().Display(p.Modify.Relation))}
-	indent := "  ->  "
-	for _, line := range source {
-		lines, indent = append(lines, indent+line), "      "
+// explainPlan, with analyze, measures a query's nodes, and performs a statement that writes.
+func (x *execution) explainPlan(p *cachedPlan, analyze bool) (report *explain.Report, err error) {
+	writes := p.Modify != nil || p.Writes != nil
+	if p.Modify == nil {
+		report, err = explain.Describe(x.newQuery(), p.Plan, analyze && !writes)
+	} else {
+		report, err = x.explainModify(p.Modify)
 	}
-	if !analyze {
-		return lines, nil
+	for i := 0; i < len(p.Writes) && err == nil; i++ {
+		var part *explain.Report
+		if part, err = x.explainModify(p.Writes[i].Modify); err == nil {
+			report.AddSubplan(p.Writes[i].Name, part)
+		}
 	}
-	result, err := x.runModify(p)
-	return append(lines, "Result: "+result.Tag), err
+	if err != nil || !analyze || !writes {
+		return report, err
+	}
+	result, err := x.runWrites(p)
+	report.AddSummary("Result", result.Tag)
+	return report, err
+}
+
+func (x *execution) explainModify(modify *plan.Modify) (*explain.Report, error) {
+	report, err := explain.Describe(x.newQuery(), modify.Source, false)
+	if command := commands[modify.Action]; err == nil {
+		report.PutUnder(fmt.Sprintf("%s%s on %s", command[:1], strings.ToLower(command[1:]), x.Names().Display(modify.Relation)))
+	}
+	return report, err
 }

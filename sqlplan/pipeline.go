@@ -21,27 +21,39 @@ import (
 
 // compile plans a SELECT, INSERT, UPDATE or DELETE.
 func (x *execution) compile(statement ast.Statement) (bound *bind.Statement, err error) {
+	options := x.BindOptions()
+	options.Writes, options.MySQL = true, statement.Source().MySQL
 	switch s := statement.(type) {
 	case *ast.SelectStatement:
-		bound, err = bind.Query(s.Query, x.BindOptions())
+		bound, err = bind.Query(s.Query, options)
 	case *ast.Insert:
-		bound, err = bind.Insert(s, x.BindOptions())
+		bound, err = bind.Insert(s, options)
 	case *ast.Update:
-		bound, err = bind.Update(s, x.BindOptions())
+		bound, err = bind.Update(s, options)
 	case *ast.Delete:
-		bound, err = bind.Delete(s, x.BindOptions())
+		bound, err = bind.Delete(s, options)
 	default:
 		return nil, sqlerr.Unsupported("%s in this place", commandOf(statement)).At(statement.Offset())
+	}
+	for i := 0; err == nil && i < len(bound.Writes); i++ {
+		err = x.planSource(bound.Writes[i].Modify, bound.Facts)
 	}
 	switch {
 	case err != nil:
 		return nil, err
 	case bound.Modify == nil:
 		bound.Plan, err = x.executable(bound.Plan, bound.Facts)
-	case !isLiteral(bound.Modify.Source):
-		bound.Modify.Source, err = x.executable(bound.Modify.Source, bound.Facts)
+	default:
+		err = x.planSource(bound.Modify, bound.Facts)
 	}
 	return bound, err
+}
+
+func (x *execution) planSource(modify *plan.Modify, facts bind.Facts) (err error) {
+	if !isLiteral(modify.Source) {
+		modify.Source, err = x.executable(modify.Source, facts)
+	}
+	return err
 }
 
 // isLiteral reports whether a plan is rows of constants and parameters, which no optimiser improves.

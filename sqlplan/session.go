@@ -168,7 +168,7 @@ func (s *Session) Style() *types.Style {
 }
 
 func styleOf(values *settings.Values, now time.Time) types.Style {
-	return types.Style{Zone: values.Zone, Now: now, ExtraFloatDigits: values.ExtraFloatDigits, DayFirst: values.DayFirst}
+	return types.Style{Zone: values.Zone, Now: now, ExtraFloatDigits: values.ExtraFloatDigits, Notation: values.Notation}
 }
 
 // sessionNames resolves regclass and its kin in a client's parameters and results.

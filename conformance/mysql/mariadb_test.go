@@ -1,14 +1,18 @@
 package mysql
 
 import (
+	"errors"
 	"math"
 	"os"
 	"os/user"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"lacuna/conformance/internal/harness"
 )
@@ -23,8 +27,8 @@ func startMariaDB(t *testing.T) func(sql string) string {
 	socket := "--socket=" + filepath.Join(dir, "socket")
 	server := harness.Client(t, harness.File(t, "/usr/sbin/mariadbd", "mariadb-server-core"), "--no-defaults", "--datadir="+dir, socket,
 		"--user="+account.Username, "--skip-networking", "--skip-grant-tables", "--skip-innodb", "--default-storage-engine=Aria",
-		"--character-set-server=utf8mb4", "--collation-server=utf8mb4_nopad_bin", "--skip-character-set-client-handshake",
-		"--default-time-zone=+00:00", "--div-precision-increment=12")
+		"--character-set-server=utf8mb4", "--collation-server=utf8mb4_general_ci", "--skip-character-set-client-handshake",
+		"--default-time-zone=+00:00", "--sql-mode=STRICT_TRANS_TABLES,TIME_ROUND_FRACTIONAL")
 	if err := server.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -42,29 +46,42 @@ func startMariaDB(t *testing.T) func(sql string) string {
 	}
 }
 
-// sameValue lets numbers differ in how many decimals they show.
+// timeEnding is how the text of a time may differ: in zeros after the point, and in the zone.
+var timeEnding = regexp.MustCompile(`^([\d -]*\d\d:\d\d:\d\d(?:\.\d*[1-9])?)\.?0*(?:\+00)?$`)
+
+// sameValue lets floats and times print in PostgreSQL's way, and floats differ in their last digit. A statement that tests text puts brackets round it.
 func sameValue(a, b string) bool {
 	x, errA := strconv.ParseFloat(a, 64)
 	y, errB := strconv.ParseFloat(b, 64)
-	return a == b || errA == nil && errB == nil && strings.Contains(a+b, ".") && math.Abs(x-y) <= 1e-9*max(1, math.Abs(x))
+	return timeEnding.ReplaceAllString(a, "$1") == timeEnding.ReplaceAllString(b, "$1") ||
+		errA == nil && errB == nil && strings.ContainsAny(a+b, ".e") && math.Abs(x-y) <= 1e-15*math.Abs(x)
 }
 
-func TestAgainstMariaDB(t *testing.T) {
-	script, err := os.ReadFile("testdata/same.sql")
+func statementsOf(t *testing.T, path string) []string {
+	script, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
+	return slices.DeleteFunc(strings.Split(string(script), "\n"), func(line string) bool { return line == "" || line[0] == '#' })
+}
+
+func TestAgainstMariaDB(t *testing.T) {
 	mariadb, conn := startMariaDB(t), harness.Start(t, harness.Options{}).Connect(t)
 	harness.Exec(t, conn, "SET TIME ZONE 'UTC'; SET lacuna.dialect = 'mysql'")
 	values := func(rows string) []string { return strings.Split(strings.ReplaceAll(rows, "\n", "|\n|"), "|") }
-	for sql := range strings.Lines(string(script)) {
-		if sql == "\n" || sql[0] == '#' {
-			continue
-		}
+	for _, sql := range statementsOf(t, "testdata/same.sql") {
 		t.Run("", func(t *testing.T) {
 			if got, want := harness.Text(t, conn, sql), mariadb(sql); !slices.EqualFunc(values(got), values(want), sameValue) {
-				t.Errorf("%sgot:\n%s\nwant:\n%s", sql, got, want)
+				t.Errorf("%s\ngot:\n%s\nwant:\n%s", sql, got, want)
 			}
 		})
+	}
+	for _, line := range statementsOf(t, "testdata/refused.sql") {
+		code, sql, _ := strings.Cut(line, " ")
+		mariadb(sql)
+		var refusal *pgconn.PgError
+		if _, err := conn.PgConn().Exec(t.Context(), sql).ReadAll(); !errors.As(err, &refusal) || refusal.Code != code {
+			t.Errorf("%s\ngot %v, want error %s", sql, err, code)
+		}
 	}
 }

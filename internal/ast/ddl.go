@@ -1,6 +1,10 @@
 package ast
 
-import "strings"
+import (
+	"strings"
+
+	"lacuna/internal/types"
+)
 
 // ObjectKind is a kind of catalog object, spelled as in SQL and in command tags.
 type ObjectKind string
@@ -64,6 +68,8 @@ type ColumnDef struct {
 	Identity  *Identity
 	Generated *SourceExpr // GENERATED ALWAYS AS (...) STORED
 	Collation *Name
+	// MySQLCollation is set only by that dialect.
+	MySQLCollation types.Collation
 }
 
 // Identity is GENERATED ALWAYS or BY DEFAULT AS IDENTITY.

@@ -53,7 +53,11 @@ func (p *printer) cte(cte *CTE) {
 	p.write(" AS ")
 	p.writeIf(cte.Materialized == MaterializeNever, "NOT ")
 	p.writeIf(cte.Materialized != MaterializeDefault, "MATERIALIZED ")
-	p.subquery(cte.Query)
+	if cte.Write != nil {
+		p.write("(", cte.Write.Source().Text, ")")
+	} else {
+		p.subquery(cte.Query)
+	}
 }
 
 func (p *printer) body(body QueryBody) {

@@ -81,6 +81,16 @@ type With struct {
 	CTEs      []*CTE
 }
 
+// FirstWrite returns the first CTE that modifies data, or nil. The clause itself may be nil.
+func (w *With) FirstWrite() *CTE {
+	for i := 0; w != nil && i < len(w.CTEs); i++ {
+		if w.CTEs[i].Write != nil {
+			return w.CTEs[i]
+		}
+	}
+	return nil
+}
+
 // Materialization is a CTE's MATERIALIZED hint.
 type Materialization uint8
 
@@ -91,13 +101,14 @@ const (
 	MaterializeNever
 )
 
-// CTE is one common table expression. The parser refuses those that modify data.
+// CTE is one common table expression. It has a Query, or else a Write: an *Insert, *Update or *Delete.
 type CTE struct {
 	Pos
 	Name         string
 	Columns      []Ident
 	Materialized Materialization
 	Query        *Query
+	Write        Statement
 }
 
 // NullsOrder is NULLS FIRST or NULLS LAST.

@@ -13,6 +13,8 @@ type Span struct {
 	Text string
 	// Params is the highest parameter number that the statement uses.
 	Params int
+	// MySQL is whether it was written in that dialect, whose rules for types and text then hold.
+	MySQL bool
 }
 
 // Source returns the span itself.
@@ -69,6 +71,8 @@ type OnConflict struct {
 // only in (a, b) = (SELECT ...), where Value is the Subquery.
 type Assignment struct {
 	Columns []Ident
+	// Indexes, if set, are the subscripts after the one column.
+	Indexes []Index
 	Value   Expr
 }
 

@@ -42,7 +42,7 @@ func (o *oracle) aggregate(r Resolved, rows [][]types.Value, split int) string {
 func TestAggregatesAgreeWithPostgreSQL(t *testing.T) {
 	o := newOracle(t)
 	for _, f := range All() {
-		if f.NewAccumulator == nil || len(f.Args) == 0 || strings.HasPrefix(f.Name, "json") {
+		if f.NewAccumulator == nil || len(f.Args) == 0 || strings.HasPrefix(f.Name, "json") || f.Schema != "" {
 			continue
 		}
 		random := seededBy(f)

@@ -16,7 +16,7 @@ func textCast(from, to types.Type) *Function {
 	f := newCast(from, to, func(c *Call, args []types.Value) (types.Value, error) {
 		return types.Parse(to.Base(), textOf(c, from, args[0]), c.Env.Style)
 	})
-	if dependsOnStyle(from) || dependsOnStyle(to) {
+	if from.Is(types.Interval) || dependsOnStyle(from) || dependsOnStyle(to) {
 		f.AsStable(UsesStyle)
 		if from.Rep() == types.RepString && (to.Category() == types.CategoryDateTime || to.IsArray()) {
 			f.Uses |= UsesClock // The text may say "now".
@@ -30,7 +30,7 @@ func dependsOnStyle(t types.Type) bool {
 		t = t.Elem()
 	}
 	switch t.Base() {
-	case types.Date, types.Time, types.Timestamp, types.TimestampTZ, types.Record,
+	case types.Date, types.Time, types.TimeTZ, types.Timestamp, types.TimestampTZ, types.Record,
 		types.RegClass, types.RegType, types.RegProc, types.RegSchema, types.RegRole:
 		return true
 	}

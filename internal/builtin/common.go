@@ -61,7 +61,7 @@ func ComparisonType(left, right types.Type) (types.Type, bool) {
 // comparisonLadder lists, narrowest first, the types at which two different types can meet.
 var comparisonLadder = []types.Type{
 	types.Int4, types.Int8, types.Numeric, types.Float8, types.OID,
-	types.Timestamp, types.TimestampTZ, types.Interval, types.Text,
+	types.Timestamp, types.TimestampTZ, types.TimeTZ, types.Interval, types.Text,
 }
 
 func comparedAs(t types.Type) types.Type {
@@ -79,7 +79,7 @@ func Comparable(t types.Type) bool {
 	if t.IsArray() {
 		t = t.Elem()
 	}
-	return !t.Is(types.JSON) && !t.Is(types.Void)
+	return !t.Is(types.JSON) && !t.Is(types.JSONPath) && !t.Is(types.Void)
 }
 
 func isString(t types.Type) bool { return t.Category() == types.CategoryString }

@@ -58,6 +58,8 @@ func init() {
 		Define("extract", types.Numeric, extractBody, types.Text, t).WithShape(DateField).stableIfZoned(t)
 		Define("date_part", types.Float8, extractBody, types.Text, t).WithShape(DateField).stableIfZoned(t)
 	}
+	Define("extract", types.Numeric, extractBody, types.Text, types.TimeTZ)
+	Define("date_part", types.Float8, extractBody, types.Text, types.TimeTZ)
 }
 
 type timeUnitMemo struct {
@@ -106,6 +108,8 @@ func extractField(unit types.TimeUnit, t types.Type, v types.Value, zone *time.L
 	switch {
 	case t == types.Interval:
 		return extractFromInterval(unit, v.Duration())
+	case t == types.TimeTZ:
+		return extractFromTimeTZ(unit, v)
 	case unit == types.UnitUnknown, t == types.Date && (unit < types.UnitDay || unit >= types.UnitZone):
 		return types.Decimal{}, false
 	case !types.IsFinite(n) && (unit >= types.UnitYear && unit <= types.UnitEpoch || unit == types.UnitISOYear || unit == types.UnitJulian):

@@ -1,7 +1,10 @@
 package builtin
 
 import (
+	"cmp"
+	"errors"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -23,21 +26,31 @@ type timeReader struct {
 	// fields has what was read, under one pattern for each thing: YYYY, MM, HH, US, PM, BC and so on.
 	fields map[string]int
 	// twelveHours is whether the hour is on the 12-hour clock, and west whether the offset is negative.
-	twelveHours, west, iso, shortYear bool
-	// skipped is the last separator taken from the text, which may have been an offset's sign.
-	skipped byte
+	twelveHours, west, iso, gregorian, shortYear bool
+	// exact is set by FX, after which each character of the format stands for one of the text.
+	exact bool
+	// spare counts the blanks passed over since the last field, less the separators that the text lacked.
+	spare int
+	// precision is the n of FFn.
+	precision int
 }
 
 func timeFromChar(c *Call, args []types.Value) (types.Value, error) {
 	r := timeReader{text: args[0].Str(), rest: args[0].Str(), fields: map[string]int{}}
 	items := pictureArgument(c, args[1].Str(), timePatterns)
-	for i, item := range items {
-		if r.rest = strings.TrimLeft(r.rest, " \t\n\r"); r.rest == "" {
-			break
+	for i := 0; i < len(items) && r.rest != ""; i++ {
+		if items[i].pattern != "FX" && (items[i].pattern != "" || i == 0) {
+			r.skipBlanks()
 		}
-		if err := r.read(item, items[i+1:]); err != nil {
+		if items[i].pattern == "" {
+			r.skip(items[i])
+			continue
+		}
+		if err := r.read(items[i], items[i+1:]); err != nil {
 			return types.Null, err
 		}
+		r.spare = 0
+		r.skipBlanks()
 	}
 	days, err := r.date()
 	if err != nil {
@@ -48,14 +61,17 @@ func timeFromChar(c *Call, args []types.Value) (types.Value, error) {
 		return types.NewInt(days), err
 	}
 	local, err := types.TimestampAt(days, micros)
-	if !r.has("TZH") && !r.has("TZM") {
-		return timestampResult(types.FromLocal(local, c.Env.Style.Location()), err)
-	}
 	offset := int64(r.fields["TZH"]*60+r.fields["TZM"]) * types.MicrosPerMinute
-	if r.west {
+	if !r.has("TZH") && !r.has("TZM") {
+		offset = local - types.FromLocal(local, c.Env.Style.Location())
+	} else if r.west {
 		offset = -offset
 	}
-	return timestampResult(local-offset, err)
+	result, err := timestampResult(local-offset, err)
+	if err != nil || r.precision == 0 {
+		return result, err
+	}
+	return types.ApplyModifier(types.TimestampTZ.WithTypmod(int32(r.precision)), result, true)
 }
 
 func (r *timeReader) has(field string) bool {
@@ -64,7 +80,7 @@ func (r *timeReader) has(field string) bool {
 }
 
 func (r *timeReader) set(item pictureItem, field string, n int) error {
-	if known, ok := r.fields[field]; ok && known != n {
+	if known, ok := r.fields[field]; ok && known != 0 && known != n {
 		return sqlerr.New(sqlerr.InvalidDatetimeFormat, `conflicting values for "%s" field in formatting string`, item.text).
 			WithDetail("This value contradicts a previous setting for the same field type.")
 	}
@@ -76,43 +92,64 @@ func isPictureSeparator(r rune) bool {
 	return r < utf8.RuneSelf && !unicode.IsLetter(r) && !unicode.IsDigit(r)
 }
 
-// skip passes over what stands for a literal: a separator for a separator, else any characters.
+const pictureBlanks = " \t\n\r\v\f"
+
+func (r *timeReader) skipBlanks() {
+	if !r.exact {
+		rest := strings.TrimLeft(r.rest, pictureBlanks)
+		r.rest, r.spare = rest, r.spare+len(r.rest)-len(rest)
+	}
+}
+
+// skip passes over what stands for a literal. A separator stands for a separator, if one is there, and
+// any other character for any one, which may be a blank that has been passed already.
 func (r *timeReader) skip(item pictureItem) {
 	for _, wanted := range item.text {
 		next, size := utf8.DecodeRuneInString(r.rest)
-		spaceGone := wanted == ' ' && strings.HasSuffix(r.text[:len(r.text)-len(r.rest)], " ")
-		if !spaceGone && (item.quoted || !isPictureSeparator(wanted) || isPictureSeparator(next)) {
-			r.rest, r.skipped = r.rest[size:], byte(next)
+		separator := !item.quoted && isPictureSeparator(wanted)
+		if !r.exact && (separator && !isPictureSeparator(next) || !separator && r.spare > 0) {
+			r.spare--
+		} else {
+			r.rest = r.rest[size:]
 		}
 	}
 }
 
+var gregorianPatterns = strings.Fields("DDD DD D MM MONTH MON RM WW W Y,YYY YYYY YYY YY Y")
+
 func (r *timeReader) read(item pictureItem, following []pictureItem) error {
+	r.iso, r.gregorian = r.iso || item.pattern[0] == 'I', r.gregorian || slices.Contains(gregorianPatterns, item.pattern)
+	if r.iso && r.gregorian {
+		return sqlerr.New(sqlerr.InvalidDatetimeFormat, "invalid combination of date conventions").
+			WithHint("Do not mix Gregorian and ISO week date conventions in a formatting template.")
+	}
 	switch item.pattern {
-	case "":
-		r.skip(item)
-		return nil
 	case "FX":
+		r.exact = true
 		return nil
 	case "TZ", "OF":
 		return sqlerr.New(sqlerr.FeatureNotSupported, `formatting field "%s" is only supported in to_char`, item.text)
 	case "TZH":
-		if r.west = r.skipped == '-'; r.rest[0] == '-' || r.rest[0] == '+' {
+		// A separator may have taken the sign.
+		r.west = r.spare > 0 && strings.HasSuffix(r.text[:len(r.text)-len(r.rest)], "-")
+		if strings.IndexAny(r.rest, "+- ") == 0 {
 			r.west, r.rest = r.rest[0] == '-', r.rest[1:]
 		}
 	}
-	r.skipped = 0
 	if field, words := timeWordsOf(item.pattern); words != nil {
 		r.twelveHours = r.twelveHours || field == "PM"
 		return r.readWord(item, field, words)
 	}
 	// A number runs on to a separator, unless another number follows at once.
-	fixed := !item.fill && item.ordinal == "" && len(following) > 0 && following[0].pattern != ""
-	if fixed {
-		_, words := timeWordsOf(following[0].pattern)
-		fixed = words == nil && following[0].pattern != "TZH"
+	return r.readNumber(item, !item.fill && item.ordinal == "" && len(following) > 0 && startsWithNumber(following[0]))
+}
+
+func startsWithNumber(item pictureItem) bool {
+	if item.pattern == "" {
+		return strings.IndexAny(item.text, "0123456789") == 0
 	}
-	return r.readNumber(item, fixed)
+	_, words := timeWordsOf(item.pattern)
+	return words == nil && !slices.Contains([]string{"TZH", "TZ", "OF", "FX"}, item.pattern)
 }
 
 // timeWordsOf lists the words that a pattern takes, for the values from 1 up.
@@ -166,22 +203,29 @@ func (r *timeReader) readNumber(item pictureItem, fixed bool) error {
 		width = len(pattern)
 	}
 	if pattern == "Y,YYY" {
-		r.rest = strings.Replace(r.rest, ",", "", 1)
+		r.rest, width = strings.Replace(r.rest, ",", "", 1), len("YYYY")
 	}
-	length := len(r.rest) - len(strings.TrimLeft(r.rest[1:], "0123456789"))
+	text := strings.TrimLeft(r.rest, pictureBlanks)
+	end := len(text) - len(strings.TrimLeft(text[min(1, len(text)):], "0123456789"))
 	if fixed {
-		length = min(width, len(r.rest))
+		end = min(width, len(text))
 	}
-	n, err := strconv.ParseInt(r.rest[:length], 10, 32)
-	if err != nil || fixed && length < width {
-		return sqlerr.New(sqlerr.InvalidDatetimeFormat, `invalid value "%.*s" for "%s"`, width, r.rest, item.text).WithDetail("Value must be an integer.")
+	n, err := strconv.ParseInt(text[:end], 10, 32)
+	switch {
+	case errors.Is(err, strconv.ErrRange):
+		return sqlerr.New(sqlerr.DatetimeFieldOverflow, `value for "%s" in source string is out of range`, item.text)
+	case err != nil || fixed && end < width:
+		return sqlerr.New(sqlerr.InvalidDatetimeFormat, `invalid value "%.*s" for "%s"`, width, text, item.text).WithDetail("Value must be an integer.")
 	}
-	r.rest = r.rest[min(length+len(item.ordinal), len(r.rest)):]
-	r.iso = r.iso || pattern[0] == 'I'
+	length := len(r.rest) - len(text) + end
+	r.rest = text[end:]
+	r.skipCharacters(len(item.ordinal))
 	switch field := pattern; {
-	case pattern == "MS" || pattern == "US" || pattern[0] == 'F':
-		if pattern == "MS" {
-			length = min(length, 3)
+	case pattern == "MS":
+		return r.set(item, "MS", int(n)*int(math.Pow10(max(3-length, 0))))
+	case pattern == "US" || pattern[0] == 'F':
+		if pattern != "US" {
+			r.precision = width
 		}
 		return r.set(item, "US", int(n)*int(math.Pow10(max(6-length, 0))))
 	case pattern[0] == 'H':
@@ -197,27 +241,43 @@ func (r *timeReader) readNumber(item pictureItem, fixed bool) error {
 	}
 }
 
+func (r *timeReader) skipCharacters(count int) {
+	for range count {
+		_, size := utf8.DecodeRuneInString(r.rest)
+		r.rest = r.rest[size:]
+	}
+}
+
 func yearNear2020(year int64) int64 {
 	switch {
 	case year < 70 || year >= 100 && year < 520:
 		return year + 2000
 	case year < 100:
 		return year + 1900
+	case year < 1000:
+		return year + 1000
 	}
-	return year + 1000
+	return year
 }
 
 func (r *timeReader) outOfRange() error {
 	return sqlerr.New(sqlerr.DatetimeFieldOverflow, `date/time field value out of range: "%s"`, r.text)
 }
 
+// year counts 1 BC as 0.
 func (r *timeReader) year() int {
-	year := r.fields["YYYY"]
-	switch century := r.fields["CC"]; {
-	case century > 0 && !r.has("YYYY"):
-		year = (century-1)*100 + 1
-	case century > 0 && r.shortYear:
-		year = (century-1)*100 + (year+99)%100 + 1
+	year, century := r.fields["YYYY"], r.fields["CC"]
+	if century != 0 && (year == 0 || r.shortYear) {
+		if r.fields["BC"] == 2 {
+			century = -century
+		}
+		switch {
+		case year == 0 && century > 0:
+			return (century-1)*100 + 1
+		case century > 0:
+			return (century-1)*100 + (year+99)%100 + 1
+		}
+		return (century+1)*100 - (year+99)%100
 	}
 	if r.fields["BC"] == 2 {
 		year = -year
@@ -229,49 +289,54 @@ func (r *timeReader) year() int {
 }
 
 func (r *timeReader) date() (int64, error) {
-	f, year := r.fields, r.year()
-	month, day := f["MM"], f["DD"]
-	if r.iso && (r.has("MM") || r.has("DD") || r.has("DDD") || r.has("WW")) {
-		return 0, sqlerr.New(sqlerr.InvalidDatetimeFormat, "invalid combination of date conventions").
-			WithHint("Do not mix Gregorian and ISO week date conventions in a formatting template.")
-	}
-	if r.has("W") {
-		day = (f["W"]-1)*7 + 1
-	}
-	if month < 0 || month > 12 || day < 0 || day > types.DaysInMonth(year, max(month, 1)) || f["DDD"] > 337+types.DaysInMonth(year, 2) {
-		return 0, r.outOfRange()
-	}
-	days := types.DaysFromCivil(year, max(month, 1), max(day, 1))
+	f, year, month, day := r.fields, r.year(), 1, 1
 	fourthOfJanuary := types.DaysFromCivil(year, 1, 4)
 	beforeISOYear := fourthOfJanuary - isoWeekday(fourthOfJanuary)
-	switch {
-	case r.has("J"):
-		days = int64(f["J"]) + types.JulianEpoch
-	case r.has("IW"):
+	if f["J"] != 0 {
+		year, month, day = types.CivilFromDays(int64(f["J"]) + types.JulianEpoch)
+	}
+	if f["IW"] != 0 {
 		weekday := max(f["ID"], 1)
 		if r.has("D") {
 			weekday = (f["D"]+5)%7 + 1
 		}
-		days = beforeISOYear + int64((f["IW"]-1)*7+weekday)
-	case r.has("IDDD"):
-		days = beforeISOYear + int64(f["IDDD"])
-	case r.has("WW") && day == 0:
-		days = types.DaysFromCivil(year, 1, (f["WW"]-1)*7+1)
-	case r.has("DDD") && day == 0:
-		days = types.DaysFromCivil(year, 1, f["DDD"])
+		year, month, day = types.CivilFromDays(beforeISOYear + int64((f["IW"]-1)*7+weekday))
 	}
-	if !types.ValidDate(days) {
+	dayOfYear := cmp.Or(f["DDD"], f["IDDD"])
+	if f["WW"] != 0 {
+		dayOfYear = (f["WW"]-1)*7 + 1
+	}
+	if month, day = cmp.Or(f["MM"], month), cmp.Or(f["DD"], day); f["W"] != 0 {
+		day = (f["W"]-1)*7 + 1
+	}
+	switch {
+	case dayOfYear == 0 || month > 1 && day > 1:
+	case year == 0 && f["BC"] != 2:
+		return 0, sqlerr.New(sqlerr.InvalidDatetimeFormat, "cannot calculate day of year without year information")
+	case r.iso:
+		year, month, day = types.CivilFromDays(beforeISOYear + int64(dayOfYear))
+	default:
+		counted := splitDate(types.DaysFromCivil(year, 1, dayOfYear))
+		if counted.year != year {
+			return 0, r.outOfRange()
+		}
+		if month <= 1 {
+			month = counted.month
+		}
+		if day <= 1 {
+			day = counted.day
+		}
+	}
+	if month < 1 || month > 12 || day < 1 || day > types.DaysInMonth(year, month) || !types.ValidDate(types.DaysFromCivil(year, month, day)) {
 		return 0, r.outOfRange()
 	}
-	return days, nil
+	return types.DaysFromCivil(year, month, day), nil
 }
 
 func (r *timeReader) clock() (int64, error) {
 	f := r.fields
-	hour, minute, second := f["HH"], f["MI"], f["SS"]
-	if r.has("SSSS") {
-		hour, minute, second = f["SSSS"]/3600, f["SSSS"]/60%60, f["SSSS"]%60
-	}
+	hour, minute, second := cmp.Or(f["HH"], f["SSSS"]/3600), cmp.Or(f["MI"], f["SSSS"]/60%60), cmp.Or(f["SS"], f["SSSS"]%60)
+	micros := f["MS"]*1000 + f["US"]
 	if r.twelveHours {
 		if hour < 1 || hour > 12 {
 			return 0, sqlerr.New(sqlerr.InvalidDatetimeFormat, `hour "%d" is invalid for the 12-hour clock`, hour).
@@ -281,8 +346,8 @@ func (r *timeReader) clock() (int64, error) {
 			hour += 12
 		}
 	}
-	if min(hour, minute, second, f["US"]) < 0 || hour > 23 || max(minute, second, f["TZM"]) > 59 || f["US"] >= types.MicrosPerSecond || f["TZH"] > 15 {
+	if min(hour, minute, second, micros, f["TZH"], f["TZM"]) < 0 || hour > 23 || max(minute, second, f["TZM"]) > 59 || micros >= types.MicrosPerSecond || f["TZH"] > 15 {
 		return 0, r.outOfRange()
 	}
-	return int64(hour*3600+minute*60+second)*types.MicrosPerSecond + int64(f["US"]), nil
+	return int64(hour*3600+minute*60+second)*types.MicrosPerSecond + int64(micros), nil
 }

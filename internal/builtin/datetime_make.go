@@ -77,6 +77,10 @@ func makeTimestamp(c *Call, args []types.Value) (types.Value, error) {
 		}
 		return timestampResult(local+epoch, nil)
 	}
+	if name := args[6].Str(); name != "" && name[0] >= '0' && name[0] <= '9' {
+		return types.Null, sqlerr.New(sqlerr.InvalidParameterValue, `invalid input syntax for type numeric time zone: "%s"`, name).
+			WithHint(`Numeric time zones must have "-" or "+" as first character.`)
+	}
 	zone, err := timeZoneArgument(c, args[6])
 	if err != nil {
 		return types.Null, err

@@ -84,7 +84,7 @@ func (o *oracle) compareTimeAndJSONFunctions() {
 	for _, f := range All() {
 		takesPicture := strings.HasPrefix(f.Name, "to_") && len(f.Args) == 2
 		readsClock := len(f.Args) == 0 || f.Name == "age" && len(f.Args) == 1
-		if !isTimeOrJSON(f) || f.Scalar == nil && f.Rows == nil || takesPicture || readsClock || f.Name == "time_bucket" || f.Volatility == Volatile {
+		if !isTimeOrJSON(f) || f.Scalar == nil && f.Rows == nil || takesPicture || readsClock || f.Name == "time_bucket" || f.Volatility == Volatile || f.Schema != "" {
 			continue
 		}
 		random := seededBy(f)

@@ -60,8 +60,10 @@ func (p timePrinter) print(item pictureItem) (string, error) {
 		month := p.month
 		if month < 0 {
 			month += 13
-		} else if month == 0 && p.year != 0 {
+		} else if month == 0 && p.year > 0 {
 			month = 12
+		} else if month == 0 && p.year < 0 {
+			month = 1
 		}
 		return padWord(item, romanNumeral(month), 4), nil
 	case "AD", "BC", "A.D.", "B.C.", "MONTH", "MON", "DAY", "DY", "D", "ID", "TZ", "TZH", "TZM", "OF":

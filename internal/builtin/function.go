@@ -81,6 +81,8 @@ type Function struct {
 	Relabel bool
 	// keepsUnknown leaves an untyped literal passed as "any" untyped, rather than text.
 	keepsUnknown bool
+	// nullIsNoArguments takes a NULL after VARIADIC for an empty array. It otherwise makes the result NULL.
+	nullIsNoArguments bool
 
 	// Scalar is the body of a scalar, operator or cast. It must not keep args.
 	Scalar func(c *Call, args []types.Value) (types.Value, error)

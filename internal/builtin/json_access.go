@@ -104,7 +104,7 @@ func jsonStep(_ *Call, args []types.Value) (types.Value, error) {
 // jsonFollow takes a document and then a path, as an array or spelled out.
 func jsonFollow(_ *Call, args []types.Value) (types.Value, error) {
 	document, path := args[0], args[1:]
-	if path[0].Rep() == types.RepObject {
+	if len(path) > 0 && path[0].Rep() == types.RepObject {
 		path = path[0].Array().Values
 	}
 	for _, step := range path {

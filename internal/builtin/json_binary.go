@@ -27,8 +27,9 @@ func init() {
 	DefineOperator("?|", types.Bool, jsonbExistsBody(true), jsonb, texts).Alias("jsonb_exists_any")
 	DefineOperator("?&", types.Bool, jsonbExistsBody(false), jsonb, texts).Alias("jsonb_exists_all")
 	DefineOperator("||", jsonb, jsonbConcat, jsonb, jsonb).Alias("jsonb_concat")
-	for _, t := range []types.Type{types.Text, texts, types.Int4} {
-		DefineOperator("-", jsonb, jsonbDelete, jsonb, t)
+	DefineOperator("-", jsonb, jsonbDelete, jsonb, texts)
+	for _, t := range []types.Type{types.Text, types.Int4} {
+		DefineOperator("-", jsonb, jsonbDelete, jsonb, t).Alias("jsonb_delete")
 	}
 	DefineOperator("#-", jsonb, func(_ *Call, args []types.Value) (types.Value, error) {
 		return jsonbEdit{path: args[1].Array().Values}.run(args[0].JSON())
@@ -36,6 +37,8 @@ func init() {
 	Define("jsonb_set", jsonb, func(_ *Call, args []types.Value) (types.Value, error) {
 		return jsonbEdit{path: args[1].Array().Values, value: args[2].JSON(), create: args[3].Bool()}.run(args[0].JSON())
 	}, jsonb, texts, jsonb, types.Bool).WithNames("jsonb_in", "path", "replacement", "create_if_missing").WithDefaults(types.NewBool(true))
+	Define("jsonb_set_lax", jsonb, jsonbSetLax, jsonb, texts, jsonb, types.Bool, types.Text).WithNulls().
+		WithNames("jsonb_in", "path", "replacement", "create_if_missing", "null_value_treatment").WithDefaults(types.NewBool(true), types.NewString("use_json_null"))
 	Define("jsonb_insert", jsonb, func(_ *Call, args []types.Value) (types.Value, error) {
 		return jsonbEdit{path: args[1].Array().Values, value: args[2].JSON(), create: true, insert: true, after: args[3].Bool()}.run(args[0].JSON())
 	}, jsonb, texts, jsonb, types.Bool).WithNames("jsonb_in", "path", "replacement", "insert_after").WithDefaults(types.NewBool(false))
@@ -151,6 +154,26 @@ func jsonbDelete(_ *Call, args []types.Value) (types.Value, error) {
 	default:
 		return types.NewObject(types.NewJSONArray(slices.DeleteFunc(slices.Clone(j.Items), jsonbIsOneOf(jsonbKeys(args[1])...)))), nil
 	}
+}
+
+func jsonbSetLax(_ *Call, args []types.Value) (types.Value, error) {
+	if args[0].IsNull() || args[1].IsNull() || args[3].IsNull() {
+		return types.Null, nil
+	}
+	edit := jsonbEdit{path: args[1].Array().Values, value: types.NewJSONNull(), create: args[3].Bool()}
+	switch treatment := args[4].Str(); {
+	case !args[2].IsNull() && !args[4].IsNull():
+		edit.value = args[2].JSON()
+	case treatment == "delete_key":
+		edit.value, edit.create = nil, false
+	case treatment == "return_target":
+		return args[0], nil
+	case treatment == "raise_exception":
+		return types.Null, sqlerr.New(sqlerr.NullValueNotAllowed, "JSON value must not be null")
+	case treatment != "use_json_null":
+		return types.Null, errJSONArgument(`null_value_treatment must be "delete_key", "return_target", "use_json_null", or "raise_exception"`)
+	}
+	return edit.run(args[0].JSON())
 }
 
 // jsonbEdit sets, inserts or, if it has no value, deletes what is at the end of a path.

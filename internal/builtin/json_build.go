@@ -82,6 +82,8 @@ func appendJSONSeparated(dst []byte, t types.Type, v types.Value, style *types.S
 		return types.NewJSONBool(v.Bool()).AppendText(dst)
 	case types.JSON, types.JSONB:
 		return types.AppendText(dst, t, v, style)
+	case types.Date:
+		style = nil
 	case types.Timestamp:
 		return append(types.AppendISOTimestamp(append(dst, '"'), v.Int(), nil), '"')
 	case types.TimestampTZ:

@@ -16,7 +16,6 @@ func init() {
 	for _, t := range []types.Type{types.Int4, types.Int8, types.Float4, types.Float8, types.Numeric} {
 		Define("to_char", types.Text, numberToChar, t, types.Text)
 	}
-	Define("to_number", types.Numeric, numberFromChar, types.Text, types.Text)
 }
 
 // numberPicture is a numeric format, with the facts that shape the whole result.
@@ -81,7 +80,7 @@ func numberToChar(c *Call, args []types.Value) (types.Value, error) {
 		return types.NewString(p.scientific(p.exact(args[0], 'e', p.fraction))), nil
 	}
 	number := p.exact(args[0], 'f', p.fraction+p.shift)
-	if args[0].Rep() == types.RepFloat && number.IsFinite() {
+	if args[0].Rep() == types.RepFloat {
 		// A float is never shown with more digits than it has.
 		digits := 15
 		if c.ArgTypes[0].Is(types.Float4) {
@@ -152,8 +151,7 @@ func (p *numberPicture) roman(number types.Decimal) string {
 func (p *numberPicture) cells(number types.Decimal) string {
 	whole, fraction, _ := strings.Cut(number.Abs().String(), ".")
 	switch {
-	case number.IsNaN() && p.whole >= len(whole):
-	case len(whole) > p.whole, number.IsInf():
+	case len(whole) > p.whole:
 		whole, fraction = strings.Repeat("#", p.whole), strings.Repeat("#", p.fraction)
 	case p.has("FM"):
 		fraction = fraction[:min(max(len(strings.TrimRight(fraction, "0")), p.keptFraction), len(fraction))]
@@ -165,7 +163,7 @@ func (p *numberPicture) cells(number types.Decimal) string {
 		whole = strings.Repeat("0", max(p.whole-p.firstZero-len(whole), 0)) + whole
 	}
 	whole = strings.Repeat(" ", p.whole-len(whole)) + whole
-	if p.hasPoint && (p.fraction > 0 || strings.HasSuffix(whole, "#")) {
+	if p.hasPoint && (p.fraction > 0 && number.IsFinite() || strings.HasSuffix(whole, "#")) {
 		return whole + "." + fraction
 	}
 	return whole
@@ -213,7 +211,9 @@ func (p *numberPicture) print(number types.Decimal, negative bool) string {
 		case "":
 			out.WriteString(item.text)
 		case "0", "9", ".", "D":
-			if cells == "" {
+			if cells == "" && !number.IsFinite() && !strings.Contains(out.String(), "#") {
+				return out.String()
+			} else if cells == "" {
 				continue
 			}
 			choose(!started && cells[0] != ' ', before, "")
@@ -236,49 +236,4 @@ func (p *numberPicture) print(number types.Decimal, negative bool) string {
 		}
 	}
 	return out.String()
-}
-
-// numberFromChar takes a character of the text for each pattern, and keeps the digits, the point and the sign.
-func numberFromChar(c *Call, args []types.Value) (types.Value, error) {
-	p, err := readNumberPicture(pictureArgument(c, args[1].Str(), numberPatterns))
-	switch {
-	case err != nil || len(p.items) == 0:
-		return types.Null, err
-	case p.has("RN", "EEEE"):
-		return types.Null, sqlerr.New(sqlerr.FeatureNotSupported, `"RN" and "EEEE" are not supported for input`)
-	}
-	rest, digits := []rune(args[0].Str()), ""
-	take := func(characters string) bool {
-		found := len(rest) > 0 && strings.ContainsRune(characters, rest[0])
-		if found {
-			rest = rest[1:]
-		}
-		return found
-	}
-	negative := false
-	for _, item := range p.items {
-		switch item.pattern {
-		case "0", "9", ".", "D":
-			if take(" "); digits == "" {
-				negative = take("-<") || !take("+") && negative
-			}
-			if len(rest) > 0 && (rest[0] >= '0' && rest[0] <= '9' || rest[0] == '.' && p.hasPoint) {
-				digits += string(rest[0])
-			}
-			rest = rest[min(len(rest), 1):]
-		case ",", "G":
-			take(",")
-		case "S", "MI", "PL", "SG":
-			negative = take("-") || !take("+") && negative
-		case "", "L":
-			if len(rest) > 0 && (item.pattern == "" || !strings.ContainsRune("0123456789.,+-", rest[0])) {
-				rest = rest[1:]
-			}
-		}
-	}
-	number, err := types.ParseDecimal(digits)
-	if negative {
-		number = number.Neg()
-	}
-	return types.NewObject(number.Trunc(min(number.Scale(), p.fraction)).Mul(types.NewDecimal(1, p.shift))), err
 }

@@ -21,7 +21,7 @@ func init() {
 		return joinTexts(c, args, 1, args[0].Str())
 	}, text, types.Any).AsVariadic().WithNulls().AsStable(UsesStyle)
 	Define("format", text, format, text).AsStable(UsesStyle)
-	Define("format", text, format, text, types.Any).AsVariadic().WithNulls().AsStable(UsesStyle)
+	Define("format", text, format, text, types.Any).AsVariadic().WithNulls().AsStable(UsesStyle).nullIsNoArguments = true
 	Define("quote_ident", text, stringBody(ast.QuoteIdent), text)
 	for _, t := range []types.Type{text, types.AnyElement} {
 		Define("quote_literal", text, quoteNullable, t).AsStable(UsesStyle)

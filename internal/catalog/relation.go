@@ -71,6 +71,8 @@ type Column struct {
 	Identity byte
 	// Generated is whether Default is computed from the row at every write.
 	Generated bool
+	// Collation rules comparisons in the MySQL dialect, and unique keys in both.
+	Collation types.Collation `json:",omitempty"`
 	Comment   string
 	Dropped   bool
 }

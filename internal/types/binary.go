@@ -27,6 +27,8 @@ func AppendBinary(dst []byte, t Type, v Value) []byte {
 			return append(dst, charByte(v.text))
 		case BPChar:
 			return appendPadded(dst, t, v.text)
+		case JSONPath:
+			dst = append(dst, jsonbVersion)
 		}
 		return append(dst, v.text...)
 	}
@@ -82,6 +84,9 @@ func appendIntBinary(dst []byte, t Type, n int64) []byte {
 			n -= Epoch2000
 		}
 		return binary.BigEndian.AppendUint64(dst, uint64(n))
+	case TimeTZ.OID:
+		clock, offset := NewInt(n).TimeTZ()
+		return appendInt32s(binary.BigEndian.AppendUint64(dst, uint64(clock)), int(-offset/MicrosPerSecond))
 	case Date.OID:
 		if IsFinite(n) {
 			n -= epoch2000Days
@@ -141,7 +146,7 @@ func (r *byteReader) binaryValue(t Type) (Value, error) {
 		return NewObject(r.binaryDecimal()), nil
 	case Interval:
 		return NewObject(Duration{Micros: int64(r.bigEndian(8)), Days: int32(r.int32()), Months: int32(r.int32())}), nil
-	case JSONB:
+	case JSONB, JSONPath:
 		if r.bigEndian(1) != jsonbVersion {
 			return Null, errBinary(t)
 		}
@@ -171,6 +176,10 @@ func (r *byteReader) binaryInt(t Type) (int64, error) {
 	case Time:
 		n = int64(r.bigEndian(8))
 		valid = n >= 0 && n <= MicrosPerDay
+	case TimeTZ:
+		clock, offset := int64(r.bigEndian(8)), -int64(r.int32())*MicrosPerSecond
+		n = NewTimeTZ(clock, offset).number
+		valid = clock >= 0 && clock <= MicrosPerDay && magnitude(offset) < (maxOffsetHours+1)*MicrosPerHour
 	case Timestamp, TimestampTZ:
 		if n = int64(r.bigEndian(8)); IsFinite(n) {
 			n += Epoch2000

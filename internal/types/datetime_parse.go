@@ -36,8 +36,8 @@ type timeDecoder struct {
 	offset                      int64
 	zone                        *time.Location
 	// prefix is "t" or "j" if the next field must be a time or a Julian day.
-	prefix                                string
-	namedMonth, shortYear, julian, bc, pm bool
+	prefix                                           string
+	namedMonth, namedZone, shortYear, julian, bc, pm bool
 	// constant is the value of 'epoch' or an infinity.
 	constant *int64
 }
@@ -46,7 +46,7 @@ func decodeTime(t Type, text string, style *Style) (*timeDecoder, error) {
 	if style == nil {
 		style = DefaultStyle()
 	}
-	d := &timeDecoder{style: style, timeOnly: t.Is(Time)}
+	d := &timeDecoder{style: style, timeOnly: t.Is(Time) || t.Is(TimeTZ)}
 	fields, err := lexTime(text, isTimeKeyword)
 	for i := 0; i < len(fields) && err == nil; i++ {
 		err = d.field(fields[i], len(fields)-i-1)
@@ -69,7 +69,11 @@ func decodeTimestamp(t Type, text string, style *Style) (int64, error) {
 		return *d.constant, nil
 	}
 	micros, _ := d.clock.total()
-	ts, err := TimestampAt(DaysFromCivil(d.year, d.month, d.day), micros)
+	// West of Greenwich, the first timestamp is on the day before the first date.
+	days := DaysFromCivil(d.year, d.month, d.day)
+	early := min(max(JulianEpoch-days, 0), 1)
+	ts, err := TimestampAt(days+early, micros)
+	ts -= early * MicrosPerDay
 	switch {
 	case t.Is(Timestamp):
 	case d.zone != nil:
@@ -165,7 +169,7 @@ func (d *timeDecoder) setOffset(text string) (err error) {
 // zoneOrPackedClock reads what looks like a date but can't be one: europe/paris, or 103000-05.
 func (d *timeDecoder) zoneOrPackedClock(text string) error {
 	if !startsWithDigit(text) {
-		if d.zone = namedZone(text); d.zone == nil {
+		if d.zone, d.namedZone = namedZone(text), true; d.zone == nil {
 			return errUnknownZone(text)
 		}
 		return d.mark(partZone)
@@ -224,10 +228,14 @@ func (d *timeDecoder) number(text string) error {
 		return d.mark(partDayOfYear | partMonth | partDay)
 	}
 	switch {
-	case long && (known == 0 || known == partMonth && d.namedMonth), known == partMonth|partDay:
+	case known == partYear|partMonth && d.namedMonth && long && d.shortYear:
+		// In "08 jan 1999", the 08 was taken for a year.
+		d.day, d.year, d.shortYear = d.year, n, false
+		return d.mark(partDay)
+	case (long || d.style.Order == YMD) && (known == 0 || known == partMonth && d.namedMonth), known == partMonth|partDay:
 		d.year, d.shortYear = n, !long
 		return d.mark(partYear)
-	case known == 0 && !d.style.DayFirst, known == partYear, known == partDay:
+	case known == 0 && d.style.Order == MDY, known == partYear, known == partDay:
 		d.month = n
 		return d.mark(partMonth)
 	}
@@ -381,7 +389,8 @@ func (d *timeDecoder) finish() error {
 	}
 	complete := d.has(partDate) || d.constant != nil
 	if d.timeOnly {
-		complete = d.has(partClock)
+		// The offset of a zone with a history depends on the date.
+		complete = d.has(partClock) && (!d.namedZone || d.has(partDate) || isFixed(d.zone))
 	}
 	if !complete || d.prefix != "" {
 		return errTimeSyntax

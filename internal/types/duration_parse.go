@@ -21,11 +21,13 @@ const (
 )
 
 // ParseDuration reads an interval's text.
-func ParseDuration(text string) (Duration, error) { return parseInterval(text, IntervalAllFields) }
+func ParseDuration(text string) (Duration, error) {
+	return parseInterval(text, IntervalAllFields, IntervalsPostgres)
+}
 
-func parseInterval(text string, fields IntervalFields) (Duration, error) {
+func parseInterval(text string, fields IntervalFields, format IntervalFormat) (Duration, error) {
 	var sum durationSum
-	err := sum.addWords(text, fields)
+	err := sum.addWords(text, fields, format)
 	if errors.Is(err, errTimeSyntax) {
 		sum = durationSum{}
 		err = sum.addISO(text)
@@ -93,8 +95,11 @@ func (fields IntervalFields) lastUnit() TimeUnit {
 }
 
 // addWords reads the likes of '1 day 2:30 ago', from the end, since a unit follows its number.
-func (s *durationSum) addWords(text string, fields IntervalFields) error {
+func (s *durationSum) addWords(text string, fields IntervalFields, format IntervalFormat) error {
 	parts, err := lexTime(text, func(word string) bool { return LookupTimeUnit(word) != UnitUnknown })
+	if format == IntervalsStandard {
+		spreadSign(parts)
+	}
 	unit, ago := fields.lastUnit(), false
 	for _, part := range slices.Backward(parts) {
 		switch {
@@ -120,6 +125,19 @@ func (s *durationSum) addWords(text string, fields IntervalFields) error {
 		s.months, s.days, s.micros = -s.months, -s.days, -s.micros
 	}
 	return nil
+}
+
+// spreadSign gives a leading minus to every field, as the SQL standard does, unless another has a sign.
+func spreadSign(parts []timeField) {
+	isSigned := func(part timeField) bool { return startsWithAny(part.text, "+-") }
+	if len(parts) == 0 || parts[0].text[0] != '-' || slices.ContainsFunc(parts[1:], isSigned) {
+		return
+	}
+	for i, part := range parts {
+		if part.kind != fieldWord && !isSigned(part) {
+			parts[i].text = "-" + part.text
+		}
+	}
 }
 
 func (s *durationSum) addClock(text string, minutesFirst bool) error {

@@ -88,7 +88,7 @@ func encodeModifier(t Type, modifiers []int) (int32, error) {
 			return invalid("NUMERIC scale %d must be between -1000 and 1000", scale)
 		}
 		return int32(first<<16 | scale&0x7ff + lengthHeader), nil
-	case Time, Timestamp, TimestampTZ:
+	case Time, TimeTZ, Timestamp, TimestampTZ:
 		if len(modifiers) > 1 || first < 0 {
 			return invalid("invalid type modifier")
 		}
@@ -138,6 +138,9 @@ func ApplyModifier(t Type, v Value, explicit bool) (Value, error) {
 		return NewObject(fitted), err
 	case Time:
 		return NewInt(roundMicros(v.number, int(t.Typmod()))), nil
+	case TimeTZ:
+		clock, offset := v.TimeTZ()
+		return NewTimeTZ(roundMicros(clock, int(t.Typmod())), offset), nil
 	case Timestamp, TimestampTZ:
 		if !IsFinite(v.number) {
 			return v, nil

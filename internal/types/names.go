@@ -13,13 +13,14 @@ var aliases = map[string]Type{
 	"boolean": Bool, "smallint": Int2, "int": Int4, "integer": Int4, "bigint": Int8,
 	"real": Float4, "float": Float8, "double precision": Float8, "decimal": Numeric, "dec": Numeric,
 	"character varying": Varchar, "char varying": Varchar, "character": BPChar,
-	"time without time zone": Time, "timestamp without time zone": Timestamp, "timestamp with time zone": TimestampTZ,
+	"time without time zone": Time, "time with time zone": TimeTZ,
+	"timestamp without time zone": Timestamp, "timestamp with time zone": TimestampTZ,
 }
 
 // unsupportedNames are PostgreSQL's types that we lack.
 var unsupportedNames = map[string]bool{
-	"timetz": true, "time with time zone": true, "money": true, "bit": true, "varbit": true, "bit varying": true,
-	"inet": true, "cidr": true, "macaddr": true, "macaddr8": true, "xml": true, "jsonpath": true,
+	"money": true, "bit": true, "varbit": true, "bit varying": true,
+	"inet": true, "cidr": true, "macaddr": true, "macaddr8": true, "xml": true,
 	"point": true, "line": true, "lseg": true, "box": true, "path": true, "polygon": true, "circle": true,
 	"tsvector": true, "tsquery": true, "pg_lsn": true, "int4range": true, "int8range": true,
 	"numrange": true, "tsrange": true, "tstzrange": true, "daterange": true,
@@ -89,7 +90,7 @@ func (t Type) String() string {
 	case Numeric:
 		precision, scale := t.PrecisionAndScale()
 		return fmt.Sprintf("numeric(%d,%d)", precision, scale)
-	case Time, Timestamp, TimestampTZ:
+	case Time, TimeTZ, Timestamp, TimestampTZ:
 		word, rest, _ := strings.Cut(info.SQLName, " ")
 		return fmt.Sprintf("%s(%d) %s", word, t.Typmod(), rest)
 	case Interval:

@@ -91,13 +91,23 @@ func TestAgainstPostgreSQL(t *testing.T) {
 
 func checkForms(o oracle) {
 	samples := readSamples(o)
-	for _, setting := range []struct{ zone, order string }{{"America/New_York", "MDY"}, {"Australia/Sydney", "DMY"}} {
-		o.ask(0, "SELECT set_config('timezone', $1, false), set_config('datestyle', $2, false)", setting.zone, setting.order)
+	defer o.ask(0, "SELECT set_config('datestyle', 'ISO, MDY', false), set_config('intervalstyle', 'postgres', false)")
+	for _, setting := range []struct {
+		zone, dates, intervals string
+		Notation
+	}{
+		{"America/New_York", "ISO, MDY", "postgres", Notation{}},
+		{"Asia/Kathmandu", "SQL, YMD", "sql_standard", Notation{Dates: DatesSQL, Order: YMD, Intervals: IntervalsStandard}},
+		{"Europe/Berlin", "Postgres, DMY", "postgres_verbose", Notation{Dates: DatesPostgres, Order: DMY, Intervals: IntervalsVerbose}},
+		{"Australia/Sydney", "German, DMY", "iso_8601", Notation{Dates: DatesGerman, Order: DMY, Intervals: IntervalsISO}},
+	} {
+		o.ask(0, "SELECT set_config('timezone', $1, false), set_config('datestyle', $2, false), set_config('intervalstyle', $3, false)",
+			setting.zone, setting.dates, setting.intervals)
 		style := DefaultStyle()
 		style.Zone, _ = LoadZone(setting.zone)
-		style.DayFirst = setting.order == "DMY"
+		style.Notation = setting.Notation
 		for _, s := range samples {
-			if !style.DayFirst || s.t.Category() == CategoryDateTime {
+			if style.Order == MDY || s.t.Category() == CategoryDateTime || s.t == Interval {
 				o.checkForm(s, style)
 			}
 		}

@@ -8,10 +8,67 @@ type Style struct {
 	// Now is what the input 'now' means.
 	Now              time.Time
 	ExtraFloatDigits int
-	// DayFirst is DateStyle's DMY, for input such as 03/04/2024.
-	DayFirst bool
+	Notation
 	// Names resolves regclass and its kin. It is nil where there is no catalog.
 	Names ObjectNames
+}
+
+// Notation is DateStyle, IntervalStyle and bytea_output. Its zero value is their defaults.
+type Notation struct {
+	Dates DateFormat
+	// Order settles input such as 03/04/05.
+	Order       DateOrder
+	Intervals   IntervalFormat
+	EscapeBytea bool
+}
+
+// DateFormat is how dates and timestamps print.
+type DateFormat uint8
+
+// The formats, which print a date as 1997-12-17, 12/17/1997, 12-17-1997 and 17.12.1997.
+const (
+	DatesISO DateFormat = iota
+	DatesSQL
+	DatesPostgres
+	DatesGerman
+)
+
+// DateOrder is the order of month, day and year.
+type DateOrder uint8
+
+// The orders.
+const (
+	MDY DateOrder = iota
+	DMY
+	YMD
+)
+
+// IntervalFormat is how intervals print.
+type IntervalFormat uint8
+
+// The formats, which print one interval as 1 day 02:00:00, @ 1 day 2 hours, 1 2:00:00 and P1DT2H.
+const (
+	IntervalsPostgres IntervalFormat = iota
+	IntervalsVerbose
+	IntervalsStandard
+	IntervalsISO
+)
+
+// Portable returns s with the default notation, whose text reads back the same under every other.
+func (s *Style) Portable() *Style {
+	if s.notation() == (Notation{}) {
+		return s
+	}
+	portable := *s
+	portable.Notation = Notation{}
+	return &portable
+}
+
+func (s *Style) notation() Notation {
+	if s == nil {
+		return Notation{}
+	}
+	return s.Notation
 }
 
 // ObjectNames maps between object ids and names, for the reg* type t.

@@ -76,6 +76,8 @@ func parseInt(t Type, text string, style *Style) (int64, error) {
 		return parseDate(text, style)
 	case Time.OID:
 		return parseTime(text, style)
+	case TimeTZ.OID:
+		return parseTimeTZ(text, style)
 	}
 	if _, rest := cutDigits(text); t.IsObjectName() && (rest != "" || text == "") {
 		return parseObjectName(t, strings.Clone(text), style)
@@ -110,6 +112,12 @@ func parseString(t Type, text string) (string, error) {
 		return parseUUID(text)
 	case JSON:
 		return text, CheckJSON(text)
+	case JSONPath:
+		path, err := ParsePath(text)
+		if err != nil {
+			return "", err
+		}
+		return path.String(), nil
 	case Void:
 		return "", nil
 	}
@@ -122,7 +130,7 @@ func parseObject(t Type, text string, style *Style) (Object, error) {
 		return ParseDecimal(text)
 	case Interval:
 		fields, _ := t.intervalModifier()
-		return parseInterval(text, fields)
+		return parseInterval(text, fields, style.notation().Intervals)
 	case JSONB:
 		return ParseJSON(text)
 	case Int2Vector, OIDVector:
@@ -152,13 +160,13 @@ func AppendText(dst []byte, t Type, v Value, style *Style) []byte {
 	case RepFloat:
 		return AppendFloatText(dst, t, v.Float(), style)
 	case RepString:
-		return AppendStringText(dst, t, v.text)
+		return AppendStringText(dst, t, v.text, style)
 	}
 	switch object := v.object.(type) {
 	case Decimal:
 		return object.AppendText(dst)
 	case Duration:
-		return object.AppendText(dst)
+		return style.notation().appendDuration(dst, object)
 	case *JSONValue:
 		return object.AppendText(dst)
 	case *PrintedJSON:
@@ -177,13 +185,15 @@ func AppendIntText(dst []byte, t Type, n int64, style *Style) []byte {
 	case Int4.OID, Int8.OID, Int2.OID:
 		return strconv.AppendInt(dst, n, 10)
 	case TimestampTZ.OID:
-		return AppendTimestamp(dst, n, style.Location())
+		return style.notation().appendTimestamp(dst, n, style.Location())
 	case Timestamp.OID:
-		return AppendTimestamp(dst, n, nil)
+		return style.notation().appendTimestamp(dst, n, nil)
 	case Date.OID:
-		return appendDate(dst, n)
+		return style.notation().appendDate(dst, n)
 	case Time.OID:
 		return appendClock(dst, uint64(n))
+	case TimeTZ.OID:
+		return appendTimeTZ(dst, n)
 	case Bool.OID:
 		if n != 0 {
 			return append(dst, 't')
@@ -224,13 +234,16 @@ func AppendFloatText(dst []byte, t Type, f float64, style *Style) []byte {
 }
 
 // AppendStringText is AppendText for a type with RepString.
-func AppendStringText(dst []byte, t Type, s string) []byte {
+func AppendStringText(dst []byte, t Type, s string, style *Style) []byte {
 	switch t.OID {
 	case BPChar.OID:
 		return appendPadded(dst, t, s)
 	case Char.OID:
 		return appendChar(dst, s)
 	case Bytea.OID:
+		if style.notation().EscapeBytea {
+			return appendEscapedBytea(dst, s)
+		}
 		return hex.AppendEncode(append(dst, `\x`...), []byte(s))
 	case UUID.OID:
 		return appendUUID(dst, s)

@@ -38,6 +38,7 @@ var (
 	Timestamp   = Type{OID: 1114}
 	TimestampTZ = Type{OID: 1184}
 	Interval    = Type{OID: 1186}
+	TimeTZ      = Type{OID: 1266}
 	Numeric     = Type{OID: 1700}
 	RegClass    = Type{OID: 2205}
 	RegType     = Type{OID: 2206}
@@ -45,6 +46,7 @@ var (
 	Void        = Type{OID: 2278}
 	UUID        = Type{OID: 2950}
 	JSONB       = Type{OID: 3802}
+	JSONPath    = Type{OID: 4072}
 	RegSchema   = Type{OID: 4089}
 	RegRole     = Type{OID: 4096}
 )
@@ -78,12 +80,12 @@ const (
 	// RepNull is the representation of SQL's NULL alone; no type has it.
 	RepNull Rep = iota
 	// RepInt holds bool (0 or 1), integers, object ids, date (days since 1970),
-	// time (microseconds) and timestamps (microseconds since 1970). The infinite
+	// time (microseconds), timetz and timestamps (microseconds since 1970). The infinite
 	// dates and timestamps are math.MinInt64 and math.MaxInt64.
 	RepInt
 	// RepFloat holds float8, and float4 widened.
 	RepFloat
-	// RepString holds the character types, bytea, uuid (16 bytes) and json. A char(n)
+	// RepString holds the character types, bytea, uuid (16 bytes), json and jsonpath. A char(n)
 	// is held without its trailing spaces, so that it compares as PostgreSQL's does.
 	RepString
 	// RepObject holds numeric, interval, jsonb, arrays and records.
@@ -108,12 +110,12 @@ var reps = func() (table [4097]Rep) {
 
 func repOf(t Type) Rep {
 	switch t {
-	case Bool, Int2, Int4, Int8, Date, Time, Timestamp, TimestampTZ,
+	case Bool, Int2, Int4, Int8, Date, Time, TimeTZ, Timestamp, TimestampTZ,
 		OID, XID, CID, RegProc, RegProcedure, RegOper, RegOperator, RegClass, RegType, RegSchema, RegRole:
 		return RepInt
 	case Float4, Float8:
 		return RepFloat
-	case Text, Varchar, BPChar, Char, Name, Bytea, UUID, JSON, NodeTree, ACLItem, TID, CString, Unknown, Void:
+	case Text, Varchar, BPChar, Char, Name, Bytea, UUID, JSON, JSONPath, NodeTree, ACLItem, TID, CString, Unknown, Void:
 		return RepString
 	}
 	return RepObject

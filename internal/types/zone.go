@@ -34,3 +34,9 @@ func FromLocal(local int64, zone *time.Location) int64 {
 	}
 	return local - before
 }
+
+// isFixed reports whether a zone has always had one offset.
+func isFixed(zone *time.Location) bool {
+	start, end := time.Unix(0, 0).In(zone).ZoneBounds()
+	return start.IsZero() && end.IsZero()
+}

@@ -21,7 +21,7 @@ func LoadZone(name string) (*time.Location, error) {
 		return FixedZone(int(hours * 3600)), nil
 	}
 	if literal, ok := strings.CutPrefix(strings.ToLower(name), "interval"); ok {
-		d, err := parseInterval(strings.Trim(literal, " '"), IntervalAllFields)
+		d, err := parseInterval(strings.Trim(literal, " '"), IntervalAllFields, IntervalsPostgres)
 		if err == nil && d.Months == 0 && d.Days == 0 && magnitude(d.Micros) <= maxPOSIXHours*MicrosPerHour {
 			return FixedZone(int(d.Micros / MicrosPerSecond)), nil
 		}
@@ -37,6 +37,9 @@ func LoadZone(name string) (*time.Location, error) {
 func LookupZone(name string) (*time.Location, error) {
 	if abbreviation, ok := zoneAbbreviations[strings.ToLower(name)]; ok {
 		return abbreviation, nil
+	}
+	if followed, ok := followedZones[strings.ToLower(name)]; ok {
+		name = followed
 	}
 	if zone := namedZone(name); zone != nil {
 		return zone, nil
@@ -126,15 +129,30 @@ func posixZone(rule string) *time.Location {
 	if !east {
 		seconds = -seconds
 	}
-	header := func(dst []byte, zones, letters int) []byte {
-		return appendInt32s(appendRepeated(append(dst, "TZif2"...), 0, 15), 0, 0, 0, 0, zones, letters)
-	}
-	file := header(header(nil, 0, 0), 1, len(abbreviation)+1)
-	file = append(append(binary.BigEndian.AppendUint32(file, uint32(seconds)), 0, 0), abbreviation+"\x00"...)
+	footer := ""
 	if summer != "" {
-		file = append(file, "\n"+rule+"\n"...)
+		footer = "\n" + rule + "\n"
 	}
-	zone, err := time.LoadLocationFromTZData(rule, file)
+	return buildZone(rule, abbreviation, []int{seconds}, nil, footer)
+}
+
+// buildZone returns a zone that starts at offsets[0] seconds east, and moves to the next at each of changes.
+func buildZone(name, abbreviation string, offsets []int, changes []int64, footer string) *time.Location {
+	header := func(dst []byte, changes, zones, letters int) []byte {
+		return appendInt32s(appendRepeated(append(dst, "TZif2"...), 0, 15), 0, 0, 0, changes, zones, letters)
+	}
+	file := header(header(nil, 0, 0, 0), len(changes), len(offsets), len(abbreviation)+1)
+	for _, at := range changes {
+		file = binary.BigEndian.AppendUint64(file, uint64(at))
+	}
+	for i := range changes {
+		file = append(file, byte(i+1))
+	}
+	for _, seconds := range offsets {
+		file = append(appendInt32s(file, seconds), 0, 0)
+	}
+	file = append(file, abbreviation+"\x00"+footer...)
+	zone, err := time.LoadLocationFromTZData(name, file)
 	if err != nil {
 		return nil
 	}
@@ -144,15 +162,18 @@ func posixZone(rule string) *time.Location {
 // zoneAbbreviations has the meanings of PostgreSQL's default set, by lower-case name.
 var zoneAbbreviations = func() map[string]*time.Location {
 	byMinutesEast := map[int]string{
-		-600: "hst", -540: "akst", -480: "pst akdt", -420: "mst pdt", -360: "cst mdt", -300: "est cdt cot pet act",
-		-240: "ast edt bot pyt", -210: "nst nft", -180: "adt brt bra uyt art wgt clst", -150: "ndt", -120: "brst fnt wgst uyst",
-		-60: "azot egt", 0: "z zulu ut utc uct gmt wet azost", 60: "cet met mez bst wat wetdst",
-		120: "eet cest cetdst mest mesz metdst sast ist bdst", 180: "eest eetdst eat idt msk fet", 210: "irt",
-		240: "msd mut ret sct", 270: "aft", 300: "pkt mvt uzt tjt", 345: "npt", 360: "bdt btt almt", 390: "mmt", 420: "ict",
-		480: "awst hkt sgt pht myt bnt cct", 540: "jst kst", 570: "acst cast", 600: "aest chut pgt", 630: "acdt acsst cadt",
-		660: "aedt aesst", 720: "nzst nzt fjt", 765: "chast", 780: "nzdt", 825: "chadt",
+		-600: "hst taht", -570: "mart", -540: "akst gamt", -480: "akdt pst", -420: "mst pdt", -360: "cst mdt galt",
+		-300: "act cot cdt est pet", -240: "bot edt amt ast", -210: "nft nst", -180: "bra brt clst gft pmst pyst uyt wgt adt",
+		-150: "ndt", -120: "brst fnt pmdt uyst wgst", -60: "egt fnst azot", 0: "egst azost gmt uct ut utc z zulu wet",
+		60: "wat bst cet met mez wetdst", 120: "sast ist bdst cest cetdst eet mest mesz metdst", 180: "eat idt eest eetdst fet",
+		210: "irt", 240: "msd mut ret sct", 270: "aft", 300: "pkt tjt uzt must mvt tft", 345: "npt",
+		360: "almt bdt btt kgst pkst uzst xjt yekst", 390: "mmt", 420: "almst ict wast cxt", 480: "bnt bort cct hkt myt pht awst wadt",
+		525: "acwst", 540: "jayt jst kst ulast awsst wdt pwt", 570: "acst cast", 600: "ddut kdt aest ligt chut mpt pgt trut yapt",
+		630: "acsst acdt cadt lhst sadt", 660: "aesst aedt pont vut", 720: "nzt fjt gilt mht nzst tvt wakt wft", 765: "chast",
+		780: "fjst nzdt tot", 825: "chadt",
 	}
-	zones := map[string]*time.Location{}
+	// Moscow's standard time was an hour later from 27 March 2011 to 26 October 2014.
+	zones := map[string]*time.Location{"msk": buildZone("MSK", "MSK", []int{3 * 3600, 4 * 3600, 3 * 3600}, []int64{1301180400, 1414274400}, "")}
 	for minutes, names := range byMinutesEast {
 		for name := range strings.FieldsSeq(names) {
 			zones[name] = time.FixedZone(strings.ToUpper(name), minutes*60)
@@ -160,3 +181,19 @@ var zoneAbbreviations = func() map[string]*time.Location {
 	}
 	return zones
 }()
+
+// followedZones has the abbreviations whose meaning has changed, with the zone that each follows.
+var followedZones = map[string]string{
+	"art": "America/Argentina/Buenos_Aires", "arst": "America/Argentina/Buenos_Aires", "pyt": "America/Asuncion",
+	"vet": "America/Caracas", "gyt": "America/Guyana", "clt": "America/Santiago", "davt": "Antarctica/Davis",
+	"mawt": "Antarctica/Mawson", "anast": "Asia/Anadyr", "anat": "Asia/Anadyr", "tmt": "Asia/Ashgabat", "azst": "Asia/Baku",
+	"azt": "Asia/Baku", "kgt": "Asia/Bishkek", "lkt": "Asia/Colombo", "irkst": "Asia/Irkutsk", "irkt": "Asia/Irkutsk",
+	"petst": "Asia/Kamchatka", "pett": "Asia/Kamchatka", "krast": "Asia/Krasnoyarsk", "krat": "Asia/Krasnoyarsk",
+	"magst": "Asia/Magadan", "magt": "Asia/Magadan", "novst": "Asia/Novosibirsk", "novt": "Asia/Novosibirsk", "omsst": "Asia/Omsk",
+	"omst": "Asia/Omsk", "sgt": "Asia/Singapore", "gest": "Asia/Tbilisi", "get": "Asia/Tbilisi", "ulat": "Asia/Ulaanbaatar",
+	"vlast": "Asia/Vladivostok", "vlat": "Asia/Vladivostok", "yakst": "Asia/Yakutsk", "yakt": "Asia/Yakutsk",
+	"yekt": "Asia/Yekaterinburg", "amst": "Asia/Yerevan", "fkst": "Atlantic/Stanley", "fkt": "Atlantic/Stanley",
+	"lhdt": "Australia/Lord_Howe", "volt": "Europe/Volgograd", "iot": "Indian/Chagos", "easst": "Pacific/Easter",
+	"east": "Pacific/Easter", "tkt": "Pacific/Fakaofo", "lint": "Pacific/Kiritimati", "kost": "Pacific/Kosrae", "nut": "Pacific/Niue",
+	"ckt": "Pacific/Rarotonga",
+}

@@ -12,7 +12,7 @@ func (v *Vector) AppendText(dst []byte, i int, style *types.Style) []byte {
 	case len(v.Floats) > 0:
 		return types.AppendFloatText(dst, v.Type, v.Floats[i], style)
 	case len(v.Strings) > 0:
-		return types.AppendStringText(dst, v.Type, v.Strings[i])
+		return types.AppendStringText(dst, v.Type, v.Strings[i], style)
 	}
 	return types.AppendText(dst, v.Type, types.NewObject(v.Objects[i]), style)
 }

@@ -13,7 +13,7 @@ import (
 func init() {
 	for _, t := range []types.Type{
 		types.Int2, types.Int4, types.Int8, types.Float4, types.Float8, types.Numeric, types.OID, types.Text, types.BPChar,
-		types.Date, types.Time, types.Timestamp, types.TimestampTZ, types.Interval, types.AnyArray,
+		types.Date, types.Time, types.TimeTZ, types.Timestamp, types.TimestampTZ, types.Interval, types.AnyArray,
 	} {
 		extreme(builtin.Falls, t).define("min", t, t)
 		extreme(builtin.Rises, t).define("max", t, t)

@@ -53,7 +53,7 @@ func hashKey(key []types.Value) (hash int64, ok bool) {
 func (d *Definition) keyOf(index catalog.Index, rows *vector.Batch, row int, buffer []types.Value) []types.Value {
 	buffer = buffer[:0]
 	for _, column := range index.Columns {
-		buffer = append(buffer, rows.Cols[d.stored[column]].Value(row))
+		buffer = append(buffer, d.Relation.Columns[column].Collation.Key(rows.Cols[d.stored[column]].Value(row)))
 	}
 	return buffer
 }
@@ -258,6 +258,10 @@ func (s *Reader) Lookup(table *catalog.Relation, index catalog.ID, key []types.V
 	i := slices.IndexFunc(c.Def.Unique, func(other catalog.Index) bool { return other.ID == index })
 	if i < 0 || len(key) != len(c.Def.Unique[i].Columns) {
 		return 0, nil, sqlerr.New(sqlerr.InternalError, "%q has no unique index %d of %d columns", table.Name, index, len(key))
+	}
+	key = slices.Clone(key)
+	for part, column := range c.Def.Unique[i].Columns {
+		key[part] = c.Def.Relation.Columns[column].Collation.Key(key[part])
 	}
 	r := c.readKeys()
 	defer r.release()

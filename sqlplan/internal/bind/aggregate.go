@@ -35,7 +35,7 @@ func (b *binder) orderTerms(items []ast.SortItem, sc *scope) []orderTerm {
 }
 
 func (b *binder) orderTerm(item ast.SortItem, e plan.Expr) orderTerm {
-	return orderTerm{expr: b.comparable(start{item.Expr}, e, "ordering"), descending: item.Desc, nullsFirst: item.NullsComeFirst()}
+	return orderTerm{expr: b.keyOf(b.comparable(start{item.Expr}, e, "ordering")), descending: item.Desc, nullsFirst: item.NullsComeFirst()}
 }
 
 func (b *binder) equalOrders(x, y []orderTerm) bool {
@@ -60,8 +60,16 @@ func (b *binder) aggregateCall(syntax *ast.FuncCall, call *plan.Call, sc *scope)
 	} else {
 		bound.order = b.orderTerms(syntax.OrderBy, sc)
 	}
-	if syntax.Distinct {
-		b.checkDistinctAggregate(syntax, bound)
+	switch {
+	case !syntax.Distinct:
+	case b.mysql.on && syntax.Name == "count":
+		call.Args[0] = b.keyOf(call.Args[0])
+		call.Func = b.resolved("", "count", call.Args[0].Type())
+		bound.call.Func = call.Func
+	case b.mysql.on && syntax.Name == "string_agg":
+		call.Args[0] = b.oneSpelling(call.Args[0], &spellings{})
+	default:
+		b.checkDistinctAggregate(syntax, bound, sc)
 	}
 	inputs := slices.Concat(call.Args, []plan.Expr{bound.call.Filter}, mapped(bound.order, func(term orderTerm) plan.Expr { return term.expr }))
 	owner := b.ownerOf(inputs, sc)
@@ -88,12 +96,18 @@ func (b *binder) aggregateCall(syntax *ast.FuncCall, call *plan.Call, sc *scope)
 	return b.result(syntax, bound.call.Output, fromAggregate, owner)
 }
 
-func (b *binder) checkDistinctAggregate(syntax *ast.FuncCall, bound *aggregate) {
+func (b *binder) checkDistinctAggregate(syntax *ast.FuncCall, bound *aggregate, sc *scope) {
 	for _, arg := range bound.call.Args {
 		b.comparable(b.placeOf(arg, syntax), arg, "equality")
 	}
 	for i, term := range bound.order {
-		if !slices.ContainsFunc(bound.call.Args, func(arg plan.Expr) bool { return b.equal(arg, term.expr) }) {
+		if slices.ContainsFunc(bound.call.Args, func(arg plan.Expr) bool { return b.equal(arg, term.expr) }) {
+			continue
+		}
+		// The function may have had its argument cast.
+		if written := slices.IndexFunc(syntax.Args, func(arg ast.Expr) bool { return b.equal(b.again(arg, sc), term.expr) }); written >= 0 {
+			bound.order[i].expr = bound.call.Args[written]
+		} else {
 			b.failf(start{syntax.OrderBy[i].Expr}, sqlerr.InvalidColumnReference, "in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list")
 		}
 	}

@@ -57,7 +57,29 @@ func (b *binder) array(syntax *ast.Array, sc *scope, element types.Type) plan.Ex
 }
 
 func (b *binder) subscript(syntax *ast.Subscript, sc *scope) plan.Expr {
-	array := b.expr(syntax.Arg, sc)
+	return b.subscriptOf(syntax, b.expr(syntax.Arg, sc), sc)
+}
+
+// assignPart returns a column's value after SET column[...] = value.
+func (b *binder) assignPart(assignment ast.Assignment, whole plan.Expr, sc *scope) plan.Expr {
+	name := assignment.Columns[0]
+	syntax := &ast.Subscript{Pos: name.Pos, Arg: &ast.ColumnRef{Pos: name.Pos}, Indexes: assignment.Indexes}
+	get, ok := b.subscriptOf(syntax, whole, sc).(*plan.Call)
+	if !ok {
+		return whole
+	}
+	value := b.assign(start{assignment.Value}, b.expr(assignment.Value, sc), name.Name, get.Type(), "expression")
+	if whole.Type().Is(types.JSONB) {
+		empty := types.NewJSONObject(nil)
+		if b.again(assignment.Indexes[0].Upper, sc).Type().IsInteger() {
+			empty = types.NewJSONArray(nil)
+		}
+		get.Args[0] = &plan.Coalesce{Args: []plan.Expr{whole, &plan.Const{Value: types.NewObject(empty), Of: types.JSONB}}}
+	}
+	return b.call(builtin.AssignTo(get.Func), slices.Insert(get.Args, 1, value))
+}
+
+func (b *binder) subscriptOf(syntax *ast.Subscript, array plan.Expr, sc *scope) plan.Expr {
 	if array.Type().Is(types.JSONB) {
 		return b.jsonSubscript(syntax, array, sc)
 	}

@@ -29,6 +29,10 @@ type Options struct {
 	// Nested says that the rows are not a statement's own result, but those of
 	// a view, a subscription or CREATE TABLE AS.
 	Nested bool
+	// MySQL is whether the statement is in that dialect.
+	MySQL bool
+	// Writes allows INSERT, UPDATE and DELETE in the statement's own WITH.
+	Writes bool
 	// Literal, if set, is told each time a string of the statement's own text is given a type.
 	Literal func(literal *ast.Literal, value *plan.Const)
 	// Windows, if not nil, receives each [RANGE] or [ROWS] window. If it is, they are refused.
@@ -66,6 +70,8 @@ type Statement struct {
 	Modify *plan.Modify
 	// Fields describes Plan's columns, or Modify.Returning.
 	Fields []Field
+	// Writes are those of its WITH, which must run before it, in this order.
+	Writes []*Write
 }
 
 // Query binds a SELECT, VALUES or set operation.
@@ -75,17 +81,17 @@ func Query(query *ast.Query, options Options) (*Statement, error) {
 
 // Insert binds an INSERT.
 func Insert(insert *ast.Insert, options Options) (*Statement, error) {
-	return newBinder(options).insert(insert)
+	return newBinder(options).writeStatement(insert)
 }
 
 // Update binds an UPDATE.
 func Update(update *ast.Update, options Options) (*Statement, error) {
-	return newBinder(options).update(update)
+	return newBinder(options).writeStatement(update)
 }
 
 // Delete binds a DELETE.
 func Delete(del *ast.Delete, options Options) (*Statement, error) {
-	return newBinder(options).delete(del)
+	return newBinder(options).writeStatement(del)
 }
 
 // Standalone says what an expression outside any query may use, and what it must give.

@@ -34,6 +34,8 @@ type binder struct {
 	// subqueries holds the syntax behind each expression's subquery, to compare them by.
 	subqueries map[plan.Node]*ast.Query
 
+	mysql     mysqlState
+	writes    []*Write
 	inHistory bool
 	// storedText counts the views and defaults that binding is inside.
 	storedText int
@@ -47,7 +49,7 @@ func newBinder(options Options) *binder {
 	if options.Style == nil {
 		options.Style = types.DefaultStyle()
 	}
-	return &binder{
+	b := &binder{
 		options:    options,
 		records:    newRecords(),
 		variants:   map[*builtin.Function]string{},
@@ -58,6 +60,8 @@ func newBinder(options Options) *binder {
 		positions:  map[plan.Expr]int{},
 		origins:    map[plan.ColumnID]origin{},
 	}
+	b.inDialect(options.MySQL)
+	return b
 }
 
 // fail records an error at a node, which may be nil, and returns a placeholder.
@@ -97,6 +101,7 @@ func (b *binder) within(at ast.Node, bind func()) {
 	if b.err != nil {
 		return
 	}
+	defer b.inDialect(false)()
 	b.storedText++
 	bind()
 	b.storedText--
@@ -127,10 +132,11 @@ func (b *binder) statement(query *ast.Query) (*Statement, error) {
 
 func (b *binder) finish(statement *Statement) (*Statement, error) {
 	b.settleParams()
+	b.checkUpserts(statement.Modify)
 	if b.err != nil {
 		return nil, b.err
 	}
-	statement.Facts = b.facts
+	statement.Facts, statement.Writes = b.facts, b.writes
 	return statement, nil
 }
 

@@ -34,6 +34,9 @@ func (b *binder) function(at ast.Node, name string) plan.Expr {
 }
 
 func (b *binder) funcCall(syntax *ast.FuncCall, sc *scope) plan.Expr {
+	if marked := b.mysqlMarker(syntax, sc); marked != nil {
+		return marked
+	}
 	call := b.resolveCall(syntax, sc)
 	if b.err != nil {
 		return null(types.Unknown)
@@ -59,14 +62,6 @@ func isAggregate(kind builtin.Kind) bool {
 // function. After an error it may return nil.
 func (b *binder) resolveCall(syntax *ast.FuncCall, sc *scope) *plan.Call {
 	written := syntax.Args
-	if syntax.Variadic {
-		array, ok := written[len(written)-1].(*ast.Array)
-		if !ok {
-			b.fail(start{written[len(written)-1]}, sqlerr.Unsupported("VARIADIC with anything but ARRAY[...]"))
-			return nil
-		}
-		written = slices.Concat(written[:len(written)-1], array.Elems)
-	}
 	if syntax.WithinGroup {
 		written = slices.Concat(written, mapped(syntax.OrderBy, func(item ast.SortItem) ast.Expr { return item.Expr }))
 	}
@@ -75,7 +70,15 @@ func (b *binder) resolveCall(syntax *ast.FuncCall, sc *scope) *plan.Call {
 	if len(syntax.ArgNames) == len(args) {
 		names = syntax.ArgNames
 	}
-	resolved, err := builtin.ResolveNamed(syntax.Schema, syntax.Name, typesOf(args), names)
+	schema := syntax.Schema
+	if b.mysql.on && b.err == nil {
+		schema = b.mysqlCall(syntax, syntax.Name, args)
+	}
+	resolved, err := builtin.ResolveNamed(schema, syntax.Name, typesOf(args), names)
+	if syntax.Variadic {
+		resolved, err = builtin.ResolveVariadic(syntax.Schema, syntax.Name, typesOf(args))
+		names = []string{"VARIADIC"}
+	}
 	if err != nil {
 		b.fail(syntax, err)
 		return nil

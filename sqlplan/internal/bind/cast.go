@@ -77,6 +77,9 @@ func (b *binder) cast(at ast.Node, e plan.Expr, to types.Type) plan.Expr {
 
 // convert casts e to just the type to, if the context allows.
 func (b *binder) convert(e plan.Expr, to types.Type, context builtin.CastContext) (plan.Expr, bool) {
+	if b.mysql.on && b.err == nil {
+		e = b.mysqlSource(e, to)
+	}
 	if e.Type().Is(types.Unknown) && !to.Is(types.Unknown) {
 		e = b.giveType(e, to)
 	}
@@ -150,9 +153,9 @@ func (b *binder) perishable(text string, read *plan.Const) bool {
 	switch t.Base() {
 	case types.RegClass, types.RegType, types.RegProc, types.RegSchema, types.RegRole:
 		return true
-	case types.Date, types.Time, types.Timestamp, types.TimestampTZ:
+	case types.Date, types.Time, types.TimeTZ, types.Timestamp, types.TimestampTZ:
 		elsewhere := *b.options.Style
-		elsewhere.Zone, elsewhere.DayFirst = oddZone, !elsewhere.DayFirst
+		elsewhere.Zone, elsewhere.Order = oddZone, (elsewhere.Order+1)%(types.YMD+1)
 		elsewhere.Now = elsewhere.Now.Add(1001 * time.Hour)
 		value, err := types.Parse(read.Of, text, &elsewhere)
 		return err != nil || types.Compare(value, read.Value) != 0
@@ -207,6 +210,9 @@ func (b *binder) assign(at ast.Node, e plan.Expr, column string, to types.Type, 
 
 // unify casts values to their common type. place, which may be nil, locates each.
 func (b *binder) unify(construct string, values []plan.Expr, place func(int) ast.Node) []plan.Expr {
+	if b.mysql.on {
+		values = b.mysqlAlternatives(construct, values)
+	}
 	inputs := typesOf(values)
 	common, err := builtin.CommonType(inputs)
 	if err != nil {

@@ -37,9 +37,15 @@ func (b *binder) operator(at ast.Node, symbol string, left, right plan.Expr) pla
 }
 
 func (b *binder) builtinOperator(at ast.Node, symbol string, args ...plan.Expr) plan.Expr {
+	if b.mysql.on && b.err == nil {
+		b.mysqlCall(at, symbol, args)
+	}
 	resolved, err := builtin.ResolveOperator(symbol, typesOf(args))
-	if err != nil {
+	switch {
+	case err != nil:
 		return b.fail(at, err)
+	case b.mysql.on:
+		return b.mysqlOperator(b.call(resolved, args))
 	}
 	return b.call(resolved, args)
 }
@@ -76,7 +82,12 @@ func (b *binder) operands(at ast.Node, symbol string, left, right plan.Expr) (pl
 	if common.Is(types.Record) {
 		b.checkSameShape(at, left, right)
 	}
-	return b.operand(left, right.Type(), common), b.operand(right, left.Type(), common)
+	l, r := b.operand(left, right.Type(), common), b.operand(right, left.Type(), common)
+	if b.mysql.on {
+		collation := b.collationOf(left, right)
+		return b.keyUnder(collation, l), b.keyUnder(collation, r)
+	}
+	return l, r
 }
 
 func (b *binder) operand(e plan.Expr, other, common types.Type) plan.Expr {
@@ -175,7 +186,7 @@ func (b *binder) in(syntax *ast.In, sc *scope) plan.Expr {
 	if syntax.Query != nil {
 		return notIf(syntax.Not, b.anyRow(syntax, syntax.Arg, "=", syntax.Query, false, sc))
 	}
-	arg, items := b.expr(syntax.Arg, sc), b.exprs(syntax.List, sc)
+	arg, items := b.widened(b.expr(syntax.Arg, sc)), b.exprs(syntax.List, sc)
 	if in := b.inConstants(syntax, arg, items); in != nil {
 		return notIf(syntax.Not, in)
 	}
@@ -194,7 +205,7 @@ func (b *binder) in(syntax *ast.In, sc *scope) plan.Expr {
 
 // inConstants returns a plan.In if the items need no row and share a type with arg, else nil.
 func (b *binder) inConstants(at ast.Node, arg plan.Expr, items []plan.Expr) plan.Expr {
-	if len(items) < 2 || slices.ContainsFunc(items, needsRow) {
+	if len(items) < 2 || slices.ContainsFunc(items, needsRow) || b.mysql.on && b.collationOf(items...) != types.NoCollation {
 		return nil
 	}
 	common, err := builtin.CommonType(append([]types.Type{arg.Type()}, typesOf(items)...))

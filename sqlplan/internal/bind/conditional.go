@@ -105,8 +105,11 @@ func (b *binder) form(syntax *ast.Form, sc *scope) plan.Expr {
 
 func (b *binder) extreme(at ast.Node, resolve func(types.Type, int) (builtin.Resolved, error), args []plan.Expr) plan.Expr {
 	resolved, err := resolve(args[0].Type(), len(args))
-	if err != nil {
+	switch {
+	case err != nil:
 		return b.fail(at, err)
+	case b.mysql.on && isString(args[0]) && b.collationOf(args...) <= types.Caseless:
+		return caselessExtreme(map[builtin.Shape]int{builtin.Maximum: +1, builtin.Minimum: -1}[resolved.Shape], args)
 	}
 	return b.call(resolved, args)
 }
@@ -116,6 +119,9 @@ func (b *binder) nullIf(syntax *ast.Form, sc *scope) plan.Expr {
 	value := b.expr(syntax.Args[0], sc)
 	volatile := b.volatile > volatileBefore
 	left, right := b.operands(syntax, "=", value, b.expr(syntax.Args[1], sc))
+	if volatile && b.isCollated(value) {
+		return b.fail(syntax, sqlerr.Unsupported("NULLIF of random text in the MySQL dialect"))
+	}
 	if volatile {
 		return adHoc("nullif", left.Type(), []plan.Expr{left, right}, func(values []types.Value) (types.Value, error) {
 			if types.Compare(values[0], values[1]) == 0 {

@@ -20,6 +20,8 @@ type cte struct {
 	// spare is the binding that checked the definition, kept for the first reference.
 	spare    *relation
 	volatile bool
+	// write is set once a CTE that modifies data is bound.
+	write *Write
 	// open is set while it is being bound: a reference then is to itself.
 	open *recursion
 }
@@ -44,15 +46,18 @@ func (b *binder) with(syntax *ast.With, outer *scope) *scope {
 		}
 		c := &cte{syntax: definition, scope: sc, inHistory: b.inHistory, share: &plan.Share{Name: definition.Name}}
 		if syntax.Recursive {
-			c.recursive = mentions(definition.Query, definition.Name)
+			c.recursive = definition.Query != nil && mentions(definition.Query, definition.Name)
 		} else {
 			c.scope = &scope{parent: outer, level: sc.level, ctes: slices.Clip(sc.ctes)}
 		}
 		sc.ctes = append(sc.ctes, c)
 	}
 	for _, c := range sc.ctes {
-		checked := b.bindCTE(c)
-		c.spare = &checked
+		if c.syntax.Write != nil {
+			b.bindWrite(c)
+		} else {
+			c.spare = new(b.bindCTE(c))
+		}
 	}
 	return sc
 }
@@ -79,6 +84,9 @@ func findCTE(name ast.Name, sc *scope) *cte {
 }
 
 func (b *binder) cteRef(at ast.Node, c *cte) relation {
+	if c.syntax.Write != nil {
+		return b.returnedRows(at, c)
+	}
 	if c.open != nil {
 		return b.workTable(at, c)
 	}
@@ -131,6 +139,8 @@ func (b *binder) recursiveCTE(c *cte) relation {
 		b.failf(start{query.Skip}, sqlerr.FeatureNotSupported, "OFFSET in a recursive query is not implemented")
 	case query.Limit != nil:
 		b.failf(start{query.Limit}, sqlerr.FeatureNotSupported, "LIMIT in a recursive query is not implemented")
+	case len(query.Locking) > 0:
+		b.failf(query.Locking[0], sqlerr.FeatureNotSupported, "FOR UPDATE/SHARE in a recursive query is not implemented")
 	case query.History != nil:
 		b.fail(query.History, sqlerr.Unsupported("a history clause on a recursive query"))
 	}
@@ -146,12 +156,15 @@ func (b *binder) recursiveCTE(c *cte) relation {
 	initial := b.nameCTE(c, b.query(first, sc, queryUse{}))
 	c.open.start = &initial
 	step := b.query(union.Inputs[last], sc, queryUse{retyped: true})
-	inputs, columns := b.alignArms(union, []relation{initial, step}, []*ast.Query{first, union.Inputs[last]})
+	if b.mysql.on && b.err == nil && len(step.columns) == len(initial.columns) {
+		step = b.assignedLike(step, initial)
+	}
+	inputs, columns := b.alignArms(union, []relation{initial, step}, []*ast.Query{first, union.Inputs[last]}, !union.All)
 	if b.err != nil {
 		return noRelation()
 	}
 	if c.open.reference == nil { // an inner WITH hid the name
-		return relation{node: combine(union, inputs, planColumns(columns), b.facts.IDs), columns: columns}
+		return relation{node: b.combine(union, inputs, planColumns(columns)), columns: columns}
 	}
 	for i, overall := range columns {
 		if own := initial.columns[i].Type; own != overall.Type {
@@ -170,7 +183,7 @@ func (b *binder) workTable(at ast.Node, c *cte) relation {
 		b.failf(c.syntax, sqlerr.FeatureNotSupported, "mutual recursion between WITH items is not implemented")
 	case c.open.start == nil:
 		b.failf(at, sqlerr.InvalidRecursion, `recursive reference to query "%s" must not appear within its non-recursive term`, c.syntax.Name)
-	case c.open.reference != nil:
+	case c.open.reference != nil && c.open.reference != at: // an inner CTE binds the same one again
 		b.failf(at, sqlerr.InvalidRecursion, `recursive reference to query "%s" must not appear more than once`, c.syntax.Name)
 	}
 	if b.err != nil {

@@ -73,7 +73,7 @@ func (b *binder) equalConstants(x, y *plan.Const) bool {
 	if x.Value.Rep() != types.RepObject || y.Value.Rep() != types.RepObject {
 		return x.Value == y.Value
 	}
-	return bytes.Equal(types.AppendText(nil, x.Of, x.Value, b.options.Style), types.AppendText(nil, y.Of, y.Value, b.options.Style))
+	return bytes.Equal(types.AppendText(nil, x.Of, x.Value, nil), types.AppendText(nil, y.Of, y.Value, nil))
 }
 
 // sameFunction goes by the signature, since casts and constructors are made for each use.

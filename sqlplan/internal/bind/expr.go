@@ -224,7 +224,7 @@ func (b *binder) sessionValue(syntax *ast.SessionValue) plan.Expr {
 	case "localtime":
 		return clock("time")
 	case "current_time":
-		return b.fail(syntax, sqlerr.Unsupported("time with time zone").WithHint("Use localtime or current_timestamp."))
+		return clock("timetz")
 	case "current_catalog":
 		return b.function(syntax, "current_database")
 	case "user", "current_role":

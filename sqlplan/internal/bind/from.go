@@ -162,7 +162,9 @@ func scanOf(stored *catalog.Relation, columns []column) *plan.Scan {
 
 // rowOf makes a column for each of a relation's, dropped ones too.
 func (b *binder) rowOf(stored *catalog.Relation) []plan.Column {
-	return mapped(stored.Columns, func(c catalog.Column) plan.Column { return b.newColumn(c.Name, c.Type) })
+	row := mapped(stored.Columns, func(c catalog.Column) plan.Column { return b.newColumn(c.Name, c.Type) })
+	b.noteStored(stored, row)
+	return row
 }
 
 func visibleColumns(stored *catalog.Relation, row []plan.Column) []column {

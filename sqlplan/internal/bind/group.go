@@ -31,7 +31,7 @@ func (b *binder) group(s *selection, rebind func() *selection) plan.Node {
 	if len(s.groups.sets) > 1 {
 		node = g.unionOfSets(s.volatile, rebind)
 	} else {
-		node = &plan.Aggregate{Input: g.input.node(), Keys: g.columns, Calls: g.calls}
+		node = g.aggregate()
 		if len(g.level.groupings) > 0 {
 			project := keep(node, node.Columns())
 			for _, call := range g.level.groupings {
@@ -52,9 +52,15 @@ func (b *binder) regroup(s *selection) *grouper {
 		b.failf(g.level.aggregates[0].at, sqlerr.InvalidRecursion, "aggregate functions are not allowed in a recursive query's recursive term")
 	}
 	g.input = b.extend(applySets(s.input, b.takeSetsUnder(g.level, s.groups.keys)))
-	g.columns = mapped(s.groups.keys, g.input.column)
+	for _, key := range s.groups.keys {
+		c := g.input.column(key)
+		if plan.Position(g.columns, c.ID) >= 0 {
+			c = g.input.add(key)
+		}
+		g.columns = append(g.columns, c)
+	}
 	for i := range s.list.targets {
-		s.list.targets[i].expr = g.rewriteWhole(s.list.targets[i].expr)
+		s.list.targets[i].expr = g.rewriteTarget(i, s.list.targets[i].expr)
 	}
 	for _, w := range g.level.windows {
 		w.rewrite(g.rewrite)
@@ -77,9 +83,13 @@ func (g *grouper) keyIndex(e plan.Expr) int {
 	return slices.IndexFunc(g.groups.keys, func(key plan.Expr) bool { return g.equal(key, e) })
 }
 
-// rewriteWhole also takes a constant for a key, which a grouping set may make NULL.
-func (g *grouper) rewriteWhole(e plan.Expr) plan.Expr {
-	if key := g.keyIndex(e); key >= 0 && len(g.groups.sets) > 1 && e.Type() == g.columns[key].Type {
+// rewriteTarget also takes a constant for a key, which a grouping set may make NULL.
+func (g *grouper) rewriteTarget(index int, e plan.Expr) plan.Expr {
+	key := slices.Index(g.groups.targets, index)
+	if key < 0 {
+		key = g.keyIndex(e)
+	}
+	if key >= 0 && len(g.groups.sets) > 1 && e.Type() == g.columns[key].Type {
 		return g.columns[key].Ref()
 	}
 	return g.rewrite(e)

@@ -19,17 +19,23 @@ type grouping struct {
 	keys []plan.Expr
 	// sets holds indexes of keys, sorted. A plain GROUP BY is one set, and so is none.
 	sets [][]int
+	// targets has, for each key, the item of the select list that it is, or -1. Two
+	// equal items are two keys, of which a grouping set may hold one without the other.
+	targets []int
 }
 
 type groupBinder struct {
 	*binder
+	grouping
 	list *selectList
-	keys []plan.Expr
+	// inSets is whether any item is a ROLLUP, CUBE or GROUPING SETS.
+	inSets bool
 }
 
 func (b *binder) groupBy(syntax *ast.Select, list *selectList) grouping {
 	list.scope.in(clause{name: "GROUP BY", sets: true})
 	g := &groupBinder{binder: b, list: list}
+	g.inSets = slices.ContainsFunc(syntax.GroupBy, func(item ast.Expr) bool { _, ok := item.(*ast.GroupingSet); return ok })
 	sets := [][]int{nil}
 	for _, item := range syntax.GroupBy {
 		sets = g.product(item, sets, g.setsOf(item))
@@ -42,7 +48,8 @@ func (b *binder) groupBy(syntax *ast.Select, list *selectList) grouping {
 			result = append(result, set)
 		}
 	}
-	return grouping{keys: g.keys, sets: result}
+	g.sets = result
+	return g.grouping
 }
 
 func (g *groupBinder) product(at ast.Node, left, right [][]int) (sets [][]int) {
@@ -91,22 +98,28 @@ func (g *groupBinder) keysOf(item ast.Expr) []int {
 	if row, ok := item.(*ast.Row); ok && !row.Explicit {
 		return slices.Concat(mapped(row.Fields, g.keysOf)...)
 	}
-	key := g.key(item)
-	index := slices.IndexFunc(g.keys, func(known plan.Expr) bool { return g.equal(known, key) })
-	if index < 0 {
-		index, g.keys = len(g.keys), append(g.keys, key)
+	key, named := g.key(item)
+	if named < 0 || !g.inSets {
+		named = slices.IndexFunc(g.list.targets, func(t target) bool { return g.equal(t.expr, key) })
 	}
-	return []int{index}
+	for index, known := range g.keys {
+		if g.equal(known, key) && g.targets[index] == named {
+			return []int{index}
+		}
+	}
+	g.keys, g.targets = append(g.keys, key), append(g.targets, named)
+	return []int{len(g.keys) - 1}
 }
 
-// key binds one expression. Unlike in ORDER BY, an input column's name wins over an output's.
-func (g *groupBinder) key(syntax ast.Expr) plan.Expr {
+// key binds one expression, and returns the target that it names, or -1.
+// Unlike in ORDER BY, an input column's name wins over an output's.
+func (g *groupBinder) key(syntax ast.Expr) (plan.Expr, int) {
 	sc, index := g.list.scope, -1
 	if input, _ := g.columnInScope(syntax, sc, bareName(syntax)); input == nil {
 		index = g.namedTarget(syntax, g.list)
 	}
 	if index < 0 {
-		return g.comparable(start{syntax}, g.expr(syntax, sc), "equality")
+		return g.comparable(start{syntax}, g.expr(syntax, sc), "equality"), -1
 	}
 	t := &g.list.targets[index]
 	if ref := g.findRef(sc.level, fromAggregate, t.expr); ref != nil {
@@ -116,5 +129,5 @@ func (g *groupBinder) key(syntax ast.Expr) plan.Expr {
 		g.failf(g.placeOf(ref, syntax), sqlerr.WindowingError, "window functions are not allowed in GROUP BY")
 	}
 	t.expr = g.comparable(start{syntax}, t.expr, "equality")
-	return t.expr
+	return t.expr, index
 }

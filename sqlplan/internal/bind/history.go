@@ -47,6 +47,9 @@ func (b *binder) historyQuery(query *ast.Query, outer *scope, use queryUse) rela
 	history.Input, history.Visible, history.Order = result.node, len(result.columns), result.order
 	history.Window = b.historyWindow(query.History)
 	history.Count, history.Offset = b.limits(query, result.scope)
+	if b.mysql.on {
+		b.mysql.collations[history.Class.ID] = types.Bytewise
+	}
 	for _, label := range labels {
 		result.columns = append(result.columns, column{Column: label})
 	}
@@ -54,6 +57,7 @@ func (b *binder) historyQuery(query *ast.Query, outer *scope, use queryUse) rela
 }
 
 func (b *binder) historyWindow(syntax *ast.History) plan.HistoryWindow {
+	defer b.inDialect(false)()
 	part := func(e ast.Expr, t types.Type) plan.Expr { return b.windowTerm(e, t, "WITH HISTORY") }
 	window := plan.HistoryWindow{
 		Kind:   windowKinds[syntax.Kind],

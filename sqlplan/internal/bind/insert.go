@@ -15,15 +15,15 @@ type inserter struct {
 	syntax *ast.Insert
 }
 
-func (b *binder) insert(syntax *ast.Insert) (*Statement, error) {
-	w := b.newWriter(plan.Insert, syntax.With, syntax.Table)
+func (b *binder) insert(syntax *ast.Insert, outer *scope) *Statement {
+	w := b.newWriter(plan.Insert, b.with(syntax.With, outer), syntax.Table)
 	if w == nil {
-		return nil, b.err
+		return &Statement{}
 	}
 	in, m := inserter{writer: w, syntax: syntax}, w.modify
 	m.New, m.Assigned = b.rowOf(m.Relation), in.targetColumns()
 	if b.err != nil {
-		return nil, b.err
+		return &Statement{}
 	}
 	if syntax.Rows == nil {
 		m.Source = in.values([][]ast.Expr{nil})
@@ -39,7 +39,7 @@ func (b *binder) insert(syntax *ast.Insert) (*Statement, error) {
 	if len(syntax.Returning) > 0 {
 		fields = w.returning(syntax.Returning, w.scopeOf(w.targetAs(m.New)))
 	}
-	return b.finish(&Statement{Modify: m, Fields: fields})
+	return &Statement{Modify: m, Fields: fields}
 }
 
 func bareValues(query *ast.Query) [][]ast.Expr {
@@ -131,7 +131,7 @@ func (in inserter) readLiteral(e ast.Expr, c *catalog.Column) (types.Value, bool
 	case ast.NullLiteral:
 		return types.Null, true
 	case ast.StringLiteral:
-		ok = in.options.Literal == nil
+		ok = in.options.Literal == nil && (!in.mysql.on || t.Rep() == types.RepString)
 		in.facts.Perishable = in.facts.Perishable || t.Rep() == types.RepInt || t.Rep() == types.RepObject
 	case ast.IntegerLiteral, ast.NumericLiteral:
 		ok = t.IsInteger() && literal.Kind == ast.IntegerLiteral || isFloat(t) || t.Is(types.Numeric)
@@ -156,6 +156,8 @@ func (in inserter) given(at ast.Node, value plan.Expr, index int) plan.Expr {
 	switch {
 	case c.Generated:
 		return in.fail(nil, generatedError(c, refusal))
+	case c.Identity == 'd' && in.mysql.on:
+		return in.autoIncrement(value, index)
 	case c.Identity != 0 && in.syntax.Overriding == ast.OverridingUserValue:
 		return in.defaultOf(index)
 	case c.Identity == 'a' && in.syntax.Overriding != ast.OverridingSystemValue:

@@ -25,8 +25,7 @@ type writer struct {
 var actionVerbs = map[plan.Action]string{plan.Insert: "insert into", plan.Update: "update", plan.Delete: "delete from"}
 
 // newWriter returns nil after an error.
-func (b *binder) newWriter(action plan.Action, with *ast.With, table *ast.TableRef) *writer {
-	outer := b.with(with, nil)
+func (b *binder) newWriter(action plan.Action, outer *scope, table *ast.TableRef) *writer {
 	stored, virtual := b.lookUp(table.Name)
 	switch {
 	case stored == nil:
@@ -60,10 +59,10 @@ func (w *writer) scopeOf(sources ...*source) *scope {
 	return sc
 }
 
-func (b *binder) update(syntax *ast.Update) (*Statement, error) {
-	w := b.newWriter(plan.Update, syntax.With, syntax.Table)
+func (b *binder) update(syntax *ast.Update, outer *scope) *Statement {
+	w := b.newWriter(plan.Update, b.with(syntax.With, outer), syntax.Table)
 	if w == nil {
-		return nil, b.err
+		return &Statement{}
 	}
 	input, sc := w.matchRows(syntax.From, syntax.Where)
 	w.modify.New = b.rowOf(w.modify.Relation)
@@ -71,18 +70,18 @@ func (b *binder) update(syntax *ast.Update) (*Statement, error) {
 	var row []plan.Expr
 	row, w.modify.Assigned = w.assignments(syntax.Set, w.modify.Old, sc)
 	w.finishSource(input, row)
-	return b.finish(&Statement{Modify: w.modify, Fields: fields})
+	return &Statement{Modify: w.modify, Fields: fields}
 }
 
-func (b *binder) delete(syntax *ast.Delete) (*Statement, error) {
-	w := b.newWriter(plan.Delete, syntax.With, syntax.Table)
+func (b *binder) delete(syntax *ast.Delete, outer *scope) *Statement {
+	w := b.newWriter(plan.Delete, b.with(syntax.With, outer), syntax.Table)
 	if w == nil {
-		return nil, b.err
+		return &Statement{}
 	}
 	input, sc := w.matchRows(syntax.Using, syntax.Where)
 	fields := w.returning(syntax.Returning, sc)
 	w.finishSource(input, nil)
-	return b.finish(&Statement{Modify: w.modify, Fields: fields})
+	return &Statement{Modify: w.modify, Fields: fields}
 }
 
 // matchRows scans the target into Old, and joins and filters it.
@@ -146,17 +145,20 @@ func (w *writer) assignments(set []ast.Assignment, old []plan.Column, sc *scope)
 	stored := w.modify.Relation
 	row = rowValues(stored, old)
 	sc.in(clause{name: "UPDATE"})
+	inParts := map[int]bool{}
 	for _, assignment := range set {
 		for part, name := range assignment.Columns {
 			index := w.columnNamed(name)
 			if index < 0 {
 				return row, nil
 			}
-			if slices.Contains(assigned, index) {
+			inPart := assignment.Indexes != nil
+			if !slices.Contains(assigned, index) {
+				assigned, inParts[index] = append(assigned, index), inPart
+			} else if !inPart || !inParts[index] {
 				w.failf(nil, sqlerr.SyntaxError, `multiple assignments to same column "%s"`, name.Name)
 			}
-			assigned = append(assigned, index)
-			if _, isDefault := assignment.Value.(*ast.Default); isDefault {
+			if _, isDefault := assignment.Value.(*ast.Default); isDefault && !inPart {
 				row[index] = w.defaultOf(index)
 				continue
 			}
@@ -164,7 +166,13 @@ func (w *writer) assignments(set []ast.Assignment, old []plan.Column, sc *scope)
 			if c.Generated || c.Identity == 'a' {
 				w.fail(nil, generatedError(c, `column "%s" can only be updated to DEFAULT`))
 			}
-			row[index] = w.assign(start{assignment.Value}, w.assignedValue(assignment, part, sc), c.Name, c.Type, "expression")
+			var value plan.Expr
+			if inPart {
+				value = w.assignPart(assignment, row[index], sc)
+			} else {
+				value = w.assignedValue(assignment, part, sc)
+			}
+			row[index] = w.assign(start{assignment.Value}, value, c.Name, c.Type, "expression")
 		}
 	}
 	return row, assigned

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"lacuna/internal/ast"
+	"lacuna/internal/eval"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -63,6 +64,10 @@ func (b *binder) query(query *ast.Query, outer *scope, use queryUse) relation {
 			limit.Ties = result.order[:min(len(result.order), len(query.OrderBy))]
 		}
 		node = limit
+		// Rows come in batches, and a call such as nextval must not be made for those that are cut.
+		if project, ok := limit.Input.(*plan.Project); ok && !query.WithTies && slices.ContainsFunc(project.Exprs, eval.IsVolatile) {
+			limit.Input, project.Input, node = project.Input, limit, project
+		}
 	}
 	if len(result.node.Columns()) > len(result.columns) {
 		node = keep(node, planColumns(result.columns))
@@ -80,6 +85,14 @@ func (b *binder) admit(at ast.Node) bool {
 }
 
 func (b *binder) body(syntax ast.QueryBody, outer *scope, after tail) body {
+	result := b.bodyByBytes(syntax, outer, after)
+	if b.mysql.on && b.err == nil {
+		return b.collateOrder(result)
+	}
+	return result
+}
+
+func (b *binder) bodyByBytes(syntax ast.QueryBody, outer *scope, after tail) body {
 	switch syntax := syntax.(type) {
 	case *ast.Select:
 		return b.selectBody(syntax, outer, after)
@@ -187,6 +200,10 @@ func (x *extension) column(e plan.Expr) plan.Column {
 			return x.project.Output[i]
 		}
 	}
+	return x.add(e)
+}
+
+func (x *extension) add(e plan.Expr) plan.Column {
 	c := x.binder.columnFor(describe(e), e)
 	x.project.Output, x.project.Exprs = append(x.project.Output, c), append(x.project.Exprs, e)
 	return c

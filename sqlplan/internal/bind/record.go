@@ -73,6 +73,7 @@ func (b *binder) columnFor(name string, e plan.Expr) plan.Column {
 	if fields := b.records.shape(e); fields != nil {
 		b.records.ofColumn[c.ID] = fields
 	}
+	b.noteColumn(c, e)
 	return c
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"lacuna/internal/ast"
+	"lacuna/internal/eval"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 )
@@ -35,16 +36,47 @@ func (b *binder) selectBody(syntax *ast.Select, outer *scope, after tail) body {
 		node = b.group(s, func() *selection { return b.selection(syntax, outer, after) })
 	}
 	node = b.applyWindows(node, sc.level)
-	node = applySets(node, sc.level.sets)
-	project, columns := b.project(node, s.list, after.retyped)
-	result := body{node: project, columns: columns, order: sortKeys(s.order, project.Output), scope: sc}
+	early := !b.inHistory && !b.mysql.on && (!syntax.Distinct || len(s.distinctOn) > 0) && b.sortsFirst(s)
+	if early {
+		input := b.extend(node)
+		keys := make([]plan.Column, len(s.list.targets))
+		for i, t := range s.list.targets {
+			if s.isKey(i) {
+				keys[i] = input.column(t.expr)
+				s.list.targets[i].expr = keys[i].Ref()
+			}
+		}
+		node = s.sorted(input.node(), keys)
+	}
+	project, columns := b.project(applySets(node, sc.level.sets), s.list, after.retyped)
+	result := body{node: project, columns: columns, order: sortKeys(s.order, project.Output), sorted: early, scope: sc}
 	switch {
-	case len(s.distinctOn) > 0:
-		applyDistinctOn(&result, s, project.Output)
-	case syntax.Distinct:
-		result.node = &plan.Aggregate{Input: project, Keys: project.Output}
+	case len(s.distinctOn) > 0 && !early:
+		result.node, result.sorted = s.sorted(project, project.Output), true
+	case syntax.Distinct && len(s.distinctOn) == 0:
+		result.node = b.distinctRows(project)
 	}
 	return result
+}
+
+// isKey reports whether ORDER BY or DISTINCT ON uses a target.
+func (s *selection) isKey(target int) bool {
+	return slices.Contains(s.distinctOn, target) || slices.ContainsFunc(s.order, func(item sortItem) bool { return item.target == target })
+}
+
+// sortsFirst reports whether the select list must be computed after ORDER BY and DISTINCT ON,
+// as PostgreSQL does where that shows: for volatile and set-returning calls that are not sorted by.
+func (b *binder) sortsFirst(s *selection) bool {
+	query := s.list.scope.level
+	shows := len(query.sets) > 0
+	for i, t := range s.list.targets {
+		if !s.isKey(i) {
+			shows = shows || eval.IsVolatile(t.expr)
+		} else if len(query.sets) > 0 && b.findRef(query, fromSet, t.expr) != nil {
+			return false
+		}
+	}
+	return shows && len(s.order) > 0
 }
 
 // selection binds the clauses in PostgreSQL's order, which decides the types of
@@ -109,16 +141,17 @@ func (b *binder) distinctOn(exprs []ast.Expr, s *selection) []int {
 	return keys
 }
 
-func applyDistinctOn(result *body, s *selection, output []plan.Column) {
+// sorted applies ORDER BY and DISTINCT ON to an input that has these columns for the targets that they use.
+func (s *selection) sorted(input plan.Node, columns []plan.Column) plan.Node {
 	order := slices.DeleteFunc(slices.Clone(s.order), func(item sortItem) bool { return item.target < 0 })
 	for _, key := range s.distinctOn {
 		if !slices.ContainsFunc(order, func(item sortItem) bool { return item.target == key }) {
 			order = append(order, sortItem{target: key})
 		}
 	}
-	result.node = &plan.DistinctOn{
-		Input: &plan.Sort{Input: result.node, Keys: sortKeys(order, output)},
-		Keys:  mapped(s.distinctOn, func(key int) plan.Column { return output[key] }),
+	sort := &plan.Sort{Input: input, Keys: sortKeys(order, columns)}
+	if len(s.distinctOn) == 0 {
+		return sort
 	}
-	result.sorted = true
+	return &plan.DistinctOn{Input: sort, Keys: mapped(s.distinctOn, func(key int) plan.Column { return columns[key] })}
 }

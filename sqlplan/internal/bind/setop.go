@@ -16,15 +16,16 @@ func (b *binder) setOp(syntax *ast.SetOp, outer *scope) relation {
 			b.checkNotRecursive(arm.node, string(syntax.Kind), outer)
 		}
 	}
-	inputs, columns := b.alignArms(syntax, arms, syntax.Inputs)
+	inputs, columns := b.alignArms(syntax, arms, syntax.Inputs, syntax.Kind != ast.Union)
 	if b.err != nil {
 		return noRelation()
 	}
-	return relation{node: combine(syntax, inputs, planColumns(columns), b.facts.IDs), columns: columns}
+	return relation{node: b.combine(syntax, inputs, planColumns(columns)), columns: columns}
 }
 
 // alignArms casts the arms of a set operation to common types, and makes its columns.
-func (b *binder) alignArms(syntax *ast.SetOp, arms []relation, queries []*ast.Query) ([]plan.Node, []column) {
+// ByBytes says that the operation compares rows, and has no way to use a collation.
+func (b *binder) alignArms(syntax *ast.SetOp, arms []relation, queries []*ast.Query, byBytes bool) ([]plan.Node, []column) {
 	for i, arm := range arms {
 		if len(arm.columns) != len(arms[0].columns) {
 			b.failf(armPlace(queries[i], 0), sqlerr.SyntaxError, "each %s query must have the same number of columns", syntax.Kind)
@@ -42,6 +43,9 @@ func (b *binder) alignArms(syntax *ast.SetOp, arms []relation, queries []*ast.Qu
 			b.comparable(armPlace(queries[0], c), values[0], "equality")
 		}
 		columns[c].Column = b.columnFor(arms[0].columns[c].Name, values[0])
+		if b.mysql.on {
+			values = b.mysqlArms(columns[c].Column, values, byBytes)
+		}
 		for arm, value := range values {
 			rows[arm] = append(rows[arm], value)
 		}
@@ -80,7 +84,7 @@ func armPlace(query *ast.Query, column int) ast.Node {
 	return ast.NoPos
 }
 
-func combine(syntax *ast.SetOp, inputs []plan.Node, output []plan.Column, ids *plan.IDs) plan.Node {
+func (b *binder) combine(syntax *ast.SetOp, inputs []plan.Node, output []plan.Column) plan.Node {
 	if syntax.Kind == ast.Union {
 		all := &plan.SetOp{Kind: plan.UnionAll, Inputs: inputs, Output: output}
 		switch {
@@ -89,7 +93,7 @@ func combine(syntax *ast.SetOp, inputs []plan.Node, output []plan.Column, ids *p
 		case len(output) == 0: // an Aggregate with no keys would make a row out of none
 			return &plan.Limit{Input: all, Count: bigint(1)}
 		}
-		return &plan.Aggregate{Input: all, Keys: output}
+		return b.distinctRows(all)
 	}
 	kind := plan.Intersect
 	switch {
@@ -102,7 +106,7 @@ func combine(syntax *ast.SetOp, inputs []plan.Node, output []plan.Column, ids *p
 	}
 	left := inputs[0]
 	for _, right := range inputs[1 : len(inputs)-1] {
-		between := mapped(output, func(c plan.Column) plan.Column { return ids.NewColumn(c.Name, c.Type) })
+		between := mapped(output, func(c plan.Column) plan.Column { return b.newColumn(c.Name, c.Type) })
 		left = &plan.SetOp{Kind: kind, Inputs: []plan.Node{left, right}, Output: between}
 	}
 	return &plan.SetOp{Kind: kind, Inputs: []plan.Node{left, inputs[len(inputs)-1]}, Output: output}

@@ -2,6 +2,7 @@ package bind
 
 import (
 	"lacuna/internal/ast"
+	"lacuna/internal/builtin"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -30,10 +31,25 @@ func (b *binder) subqueryExpr(syntax *ast.Subquery, sc *scope) plan.Expr {
 	if syntax.Kind == ast.ScalarSubquery {
 		return &plan.Subquery{Kind: plan.Scalar, Input: result.node, Of: t}
 	}
-	if _, isArray := elementType(t); isArray {
-		return b.fail(syntax, sqlerr.Unsupported("ARRAY(subquery) of arrays").WithHint("Use array_agg."))
+	if types.ArrayOf(t).Is(t) {
+		return b.stackRows(syntax, result)
 	}
 	return &plan.Subquery{Kind: plan.Array, Input: result.node, Of: b.arrayOf(syntax, t)}
+}
+
+// stackRows is ARRAY(subquery) of arrays, which become the rows of one with a dimension more.
+func (b *binder) stackRows(at ast.Node, rows relation) plan.Expr {
+	row := rows.columns[0].Ref()
+	collect, err := builtin.ResolveFunction("", "array_agg", []types.Type{row.Type()})
+	if err != nil {
+		return b.fail(at, err)
+	}
+	t := collect.ResultType
+	stacked := &plan.Aggregate{Input: rows.node, Calls: []plan.AggregateCall{{Output: b.newColumn("array", t), Func: collect, Args: []plan.Expr{row}}}}
+	return &plan.Coalesce{Args: []plan.Expr{
+		&plan.Subquery{Kind: plan.Scalar, Input: stacked, Of: t},
+		&plan.Const{Value: builtin.NewList(t.Elem(), nil), Of: t},
+	}}
 }
 
 func withLabelHint(err *sqlerr.Error, result relation) *sqlerr.Error {

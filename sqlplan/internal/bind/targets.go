@@ -92,7 +92,9 @@ func (b *binder) project(input plan.Node, list *selectList, retyped bool) (*plan
 		if retyped && t.expr.Type().Is(types.Unknown) {
 			columns[i].untyped, t.expr = t.expr, null(types.Text)
 		}
-		t.expr = b.typed(t.expr)
+		if t.expr = b.typed(t.expr); b.mysql.on && i < list.visible {
+			t.expr = b.withDecimals(t.expr)
+		}
 		columns[i].Column = b.columnFor(t.name, t.expr)
 		if ref, ok := t.expr.(*plan.Ref); ok {
 			if from := b.origins[ref.Column.ID].source; from != nil && from.find(ref.Column.ID) >= 0 {

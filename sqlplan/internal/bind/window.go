@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"math"
 	"slices"
 
 	"lacuna/internal/ast"
@@ -95,7 +96,7 @@ func (b *binder) windowCall(syntax *ast.FuncCall, call *plan.Call, sc *scope) pl
 	sc.in(clause{name: "window definitions", aggregates: true})
 	over := b.inherit(syntax.Over, query)
 	w := &window{order: b.orderTerms(over.OrderBy, sc)}
-	w.partition = mapped(over.PartitionBy, func(e ast.Expr) plan.Expr { return b.comparable(start{e}, b.expr(e, sc), "equality") })
+	w.partition = mapped(over.PartitionBy, func(e ast.Expr) plan.Expr { return b.keyOf(b.comparable(start{e}, b.expr(e, sc), "equality")) })
 	bound.Frame = b.frame(over, w, sc)
 
 	w = b.shareWindow(w, query)
@@ -133,7 +134,7 @@ func (b *binder) frame(over *ast.Window, w *window, sc *scope) plan.Frame {
 	if syntax.Mode == ast.FrameGroups && len(w.order) == 0 {
 		b.failf(over, sqlerr.WindowingError, "GROUPS mode requires an ORDER BY clause")
 	}
-	edge := func(bound ast.FrameBound) plan.Edge {
+	edge := func(bound ast.FrameBound, isStart bool) plan.Edge {
 		result := plan.Edge{Kind: edgeKinds[bound.Kind]}
 		switch {
 		case bound.Offset == nil:
@@ -142,15 +143,15 @@ func (b *binder) frame(over *ast.Window, w *window, sc *scope) plan.Frame {
 		case len(w.order) != 1:
 			b.failf(over, sqlerr.WindowingError, "RANGE with offset PRECEDING/FOLLOWING requires exactly one ORDER BY column")
 		default:
-			result.Offset = b.rangeEdge(bound, &w.order[0], sc)
+			result.Offset = b.rangeEdge(bound, isStart, &w.order[0], sc)
 		}
 		return result
 	}
-	return plan.Frame{Unit: frameUnits[syntax.Mode], Start: edge(syntax.Start), End: edge(syntax.End), Exclude: exclusions[syntax.Exclude]}
+	return plan.Frame{Unit: frameUnits[syntax.Mode], Start: edge(syntax.Start, true), End: edge(syntax.End, false), Exclude: exclusions[syntax.Exclude]}
 }
 
 // rangeEdge is the sort key moved by a RANGE offset. It may widen the key, so that the two compare.
-func (b *binder) rangeEdge(bound ast.FrameBound, key *orderTerm, sc *scope) plan.Expr {
+func (b *binder) rangeEdge(bound ast.FrameBound, isStart bool, key *orderTerm, sc *scope) plan.Expr {
 	at, offset := start{bound.Offset}, b.rowless(bound.Offset, sc, "RANGE")
 	keyType := key.expr.Type().Base()
 	from, step := keyType, types.Interval
@@ -179,10 +180,24 @@ func (b *binder) rangeEdge(bound ast.FrameBound, key *orderTerm, sc *scope) plan
 	if (bound.Kind == ast.Preceding) != key.descending {
 		symbol = "-"
 	}
-	return b.builtinOperator(at, symbol, b.coerce(key.expr, from), b.checkedOffset(size))
+	base, size := b.coerce(key.expr, from), b.checkedOffset(size)
+	edge := b.builtinOperator(at, symbol, base, size)
+	if constant, ok := size.(*plan.Const); step != types.Float8 && step != types.Numeric || ok && constant.Value.IsFinite() {
+		return edge
+	}
+	// An infinite offset that leads back from an infinite key leaves this end of the frame open.
+	open, _ := types.Parse(step, map[bool]string{true: "-Infinity", false: "Infinity"}[isStart != key.descending], nil)
+	return adHoc("frame_edge", step, []plan.Expr{base, edge}, func(values []types.Value) (types.Value, error) {
+		if isNaN(values[1]) && !isNaN(values[0]) {
+			return open, nil
+		}
+		return values[1], nil
+	})
 }
 
-// checkedOffset raises an error, when the statement runs, if a RANGE offset is NULL or negative.
+func isNaN(v types.Value) bool { return !v.IsFinite() && math.IsNaN(v.AsFloat()) }
+
+// checkedOffset raises an error, when the statement runs, if a RANGE offset is NULL, negative or NaN.
 func (b *binder) checkedOffset(size plan.Expr) plan.Expr {
 	zero, err := types.Parse(size.Type(), "0", b.options.Style)
 	if err != nil {
@@ -192,7 +207,7 @@ func (b *binder) checkedOffset(size plan.Expr) plan.Expr {
 		if values[0].IsNull() {
 			return types.Null, sqlerr.New(sqlerr.NullValueNotAllowed, "frame offset must not be null")
 		}
-		if types.Compare(values[0], zero) < 0 {
+		if types.Compare(values[0], zero) < 0 || isNaN(values[0]) {
 			return types.Null, sqlerr.New(sqlerr.InvalidPrecedingOrFollowingSize, "invalid preceding or following size in window function")
 		}
 		return values[0], nil

@@ -116,7 +116,7 @@ func (d definer) literalText(t types.Type, value types.Value) string {
 	if value.IsNull() {
 		return "NULL::" + t.String()
 	}
-	return ast.QuoteString(string(types.AppendText(nil, t, value, d.BindOptions().Style))) + "::" + t.String()
+	return ast.QuoteString(string(types.AppendText(nil, t, value, d.BindOptions().Style.Portable()))) + "::" + t.String()
 }
 
 func (d definer) rowsOf(query *ast.Query) (*vector.Batch, error) {

@@ -49,8 +49,8 @@ func (d definer) freezeLiterals(owner *catalog.Relation, found literals) {
 		if named := d.snapshot().RelationByID(relationNamed(value)); named != nil {
 			literal.Text = names.Qualified(named)
 			dependOn(owner, named.ID)
-		} else if t.Category() == 'D' && !value.Value.IsNull() {
-			literal.Text = string(types.AppendText(nil, value.Of, value.Value, d.BindOptions().Style))
+		} else if (t.Category() == 'D' || t.Is(types.Interval) && d.BindOptions().Style.Intervals == types.IntervalsStandard) && !value.Value.IsNull() {
+			literal.Text = string(types.AppendText(nil, value.Of, value.Value, d.BindOptions().Style.Portable()))
 		}
 	}
 }

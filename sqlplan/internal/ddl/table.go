@@ -109,7 +109,11 @@ func (d definer) addColumn(relation *catalog.Relation, def *ast.ColumnDef) error
 	if def.Collation != nil && !slices.Contains([]string{"C", "POSIX", "default", "ucs_basic"}, def.Collation.Name) {
 		return sqlerr.Unsupported("collation %q", def.Collation.Name).WithHint(`Text sorts by its bytes, as in collation "C".`).At(def.Collation.Offset())
 	}
-	if err := appendColumn(relation, catalog.Column{Name: def.Name, Type: t, NotNull: def.NotNull}); err != nil {
+	collation := def.MySQLCollation
+	if def.Collation != nil && def.Collation.Name != "default" {
+		collation = types.Bytewise
+	}
+	if err := appendColumn(relation, catalog.Column{Name: def.Name, Type: t, NotNull: def.NotNull, Collation: collation}); err != nil {
 		return err
 	}
 	index := len(relation.Columns) - 1
@@ -197,7 +201,7 @@ func appendFields(relation *catalog.Relation, fields []bind.Field, renamed []ast
 
 func (d definer) createTableAs(s *ast.CreateTableAs) (string, error) {
 	options := d.BindOptions()
-	options.Nested = true
+	options.Nested, options.MySQL = true, s.MySQL
 	query, err := bind.Query(s.Query, options)
 	if err != nil {
 		return "", err

@@ -41,7 +41,7 @@ type message struct {
 	Values           []wireValue
 	Zone             zone
 	ExtraFloatDigits int
-	DayFirst         bool
+	Notation         types.Notation
 	// These are microseconds since 1970.
 	Now, TransactionStart, StatementStart int64
 }
@@ -81,7 +81,7 @@ func (r *request) marshal() ([]byte, error) {
 	style := r.Env.Style
 	return json.Marshal(message{
 		Version: version, Request: r, Values: lists.Map(r.Params, newWireValue),
-		Zone: zoneOf(style.Location()), ExtraFloatDigits: style.ExtraFloatDigits, DayFirst: style.DayFirst,
+		Zone: zoneOf(style.Location()), ExtraFloatDigits: style.ExtraFloatDigits, Notation: style.Notation,
 		Now: style.Now.UnixMicro(), TransactionStart: r.Env.TransactionStart.UnixMicro(), StatementStart: r.Env.StatementStart.UnixMicro(),
 	})
 }
@@ -99,7 +99,7 @@ func unmarshalRequest(ctx context.Context, data []byte) (*request, error) {
 	}
 	r.Env = &builtin.Env{
 		Context: ctx, TransactionStart: time.UnixMicro(m.TransactionStart), StatementStart: time.UnixMicro(m.StatementStart),
-		Style: &types.Style{Zone: location, Now: time.UnixMicro(m.Now), ExtraFloatDigits: m.ExtraFloatDigits, DayFirst: m.DayFirst},
+		Style: &types.Style{Zone: location, Now: time.UnixMicro(m.Now), ExtraFloatDigits: m.ExtraFloatDigits, Notation: m.Notation},
 	}
 	for i, value := range m.Values {
 		param, err := value.as(r.ParamTypes[i])

@@ -102,7 +102,7 @@ func TestRequestsKeepTheirZoneAndValues(t *testing.T) {
 	for _, zone := range zones {
 		name, july := zone.String(), time.Date(2026, 7, 1, 0, 0, 0, 1000, time.UTC)
 		sent := request{
-			Env:    &builtin.Env{Style: &types.Style{Zone: zone, DayFirst: true}, TransactionStart: july},
+			Env:    &builtin.Env{Style: &types.Style{Zone: zone, Notation: types.Notation{Order: types.DMY}}, TransactionStart: july},
 			Params: []types.Value{types.NewString("\xff"), types.Null}, ParamTypes: []types.Type{types.Bytea, types.Int4},
 		}
 		data, err := sent.marshal()
@@ -113,7 +113,7 @@ func TestRequestsKeepTheirZoneAndValues(t *testing.T) {
 		if err != nil {
 			t.Fatal(name, err)
 		}
-		if got.Env.TransactionStart.In(got.Env.Style.Zone).String() != july.In(zone).String() || !got.Env.Style.DayFirst || !slices.Equal(got.Params, sent.Params) {
+		if got.Env.TransactionStart.In(got.Env.Style.Zone).String() != july.In(zone).String() || got.Env.Style.Order != types.DMY || !slices.Equal(got.Params, sent.Params) {
 			t.Errorf("in %s: got %+v with %+v", name, got, got.Env)
 		}
 	}

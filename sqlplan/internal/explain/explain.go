@@ -13,34 +13,72 @@ import (
 	"lacuna/sqlplan/internal/physical"
 )
 
-// Lines returns the text of EXPLAIN. With analyze it runs the plan, discards its rows, and reports what each node did.
-func Lines(q *exec.Query, node plan.Node, analyze bool) ([]string, error) {
-	if !analyze {
-		return describer{options: q.Options}.tree(node).appendText(nil, "", ""), nil
-	}
-	q.Profiles = map[plan.Node]*exec.Profile{}
-	start := time.Now()
-	if err := q.Run(node, func(*vector.Batch) error { return nil }); err != nil {
-		return nil, err
-	}
-	elapsed := time.Since(start)
-	lines := describer{options: q.Options, profiles: q.Profiles}.tree(node).appendText(nil, "", "")
-	if q.Distribute != nil {
-		var total exec.Traffic
-		for _, profile := range q.Profiles {
-			total.Add(profile.Received.Load())
+// Report is what EXPLAIN says of a statement.
+type Report struct {
+	query   *exec.Query
+	root    *description
+	summary []detail
+	// elapsed is 0 unless the plan was run.
+	elapsed time.Duration
+	// Notes are lines that follow the plan.
+	Notes []string
+}
+
+// Describe reports on a plan. With analyze it runs the plan, discards its rows, and reports what each node did.
+func Describe(q *exec.Query, node plan.Node, analyze bool) (*Report, error) {
+	r := &Report{query: q}
+	if analyze {
+		q.Profiles = map[plan.Node]*exec.Profile{}
+		start := time.Now()
+		if err := q.Run(node, func(*vector.Batch) error { return nil }); err != nil {
+			return nil, err
 		}
-		lines = append(lines, "Received from Owners: "+formatTraffic(&total))
+		r.elapsed = max(time.Since(start), 1)
+		if q.Distribute != nil {
+			var total exec.Traffic
+			for _, profile := range q.Profiles {
+				total.Add(profile.Received.Load())
+			}
+			r.AddSummary("Received from Owners", formatTraffic(&total))
+		}
+		r.AddSummary("Peak Memory", fmt.Sprintf("%d kB", (q.PeakMemory()+1023)>>10))
 	}
-	return append(lines,
-		fmt.Sprintf("Peak Memory: %d kB", (q.PeakMemory()+1023)>>10),
-		fmt.Sprintf("Execution Time: %.3f ms", elapsed.Seconds()*1000)), nil
+	r.root = describer{options: q.Options, profiles: q.Profiles}.tree(node)
+	return r, nil
+}
+
+// AddSummary adds a fact about the whole statement.
+func (r *Report) AddSummary(label, text string) { r.summary = append(r.summary, detail{label, text}) }
+
+// PutUnder puts a write, such as "Insert on t", above the plan of its rows.
+func (r *Report) PutUnder(title string) {
+	r.root = &description{title: title, inputs: []*description{r.root}}
+}
+
+// AddSubplan adds the plan of a write in the statement's WITH.
+func (r *Report) AddSubplan(name string, other *Report) {
+	other.root.add("CTE Name", name)
+	r.root.subplans = append(r.root.subplans, other.root)
+}
+
+// Lines returns the report as text.
+func (r *Report) Lines() []string {
+	lines := r.root.appendText(nil, "", "")
+	for _, fact := range r.summary {
+		lines = append(lines, fact.label+": "+fact.text)
+	}
+	if r.elapsed > 0 {
+		lines = append(lines, fmt.Sprintf("Execution Time: %.3f ms", r.elapsed.Seconds()*1000))
+	}
+	return append(lines, r.Notes...)
 }
 
 // description is a plan as EXPLAIN shows it, before it is laid out.
 type description struct {
 	// title is the node's kind, as in "Hash Join".
-	title   string
+	title string
+	// node is nil for a write.
+	node    plan.Node
 	details []detail
 	// actual is what a run measured. It is nil where nothing is measured.
 	actual           *exec.Profile
@@ -80,7 +118,7 @@ func (x describer) tree(node plan.Node) *description {
 	if n, ok := node.(*physical.Subplan); ok {
 		return x.tree(n.Input)
 	}
-	d := &description{}
+	d := &description{node: node}
 	if x.label != nil {
 		d.describeThreeValued(node, x.label)
 	} else {

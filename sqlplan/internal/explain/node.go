@@ -15,7 +15,9 @@ func (d *description) describe(node plan.Node) {
 	case *physical.Scan:
 		d.describeScan(n)
 	case *plan.VirtualScan:
-		d.title = "Catalog Scan on " + n.Relation.Name
+		if d.title = "Catalog Scan on " + n.Relation.Name; n.Relation.Schema == "" {
+			d.title = "CTE Scan on " + n.Relation.Name
+		}
 	case *physical.CatalogLookup:
 		d.describe(n.VirtualScan)
 		d.add("Lookup Key", joinFormatted(n.Equal, func(b physical.Bound) string { return n.Relation.Columns[b.Column].Name }, ", "))

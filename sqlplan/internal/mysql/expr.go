@@ -9,6 +9,8 @@ import (
 	driver "github.com/pingcap/tidb/pkg/parser/test_driver" // TiDB's stand-alone values, despite the name
 
 	"lacuna/internal/ast"
+	"lacuna/internal/builtin"
+	"lacuna/internal/types"
 )
 
 // In MySQL a condition is a number, and any number is a condition. So each node is lowered as what it
@@ -60,6 +62,11 @@ func (l *lowerer) operator(left ast.Expr, name string, right ast.Expr) ast.Expr 
 
 func (l *lowerer) call(name string, args ...ast.Expr) *ast.FuncCall {
 	return &ast.FuncCall{Pos: l.here, Name: name, Args: args}
+}
+
+// marked wraps an expression in one of the calls that the binder reads as markers.
+func marked(marker string, arg ast.Expr) ast.Expr {
+	return &ast.FuncCall{Pos: ast.Pos(ast.Start(arg)), Schema: builtin.MySQLSchema, Name: marker, Args: []ast.Expr{arg}}
 }
 
 func (l *lowerer) form(kind ast.FormKind, args ...ast.Expr) ast.Expr {
@@ -218,7 +225,9 @@ func (l *lowerer) scalar(node tidb.ExprNode) ast.Expr {
 	case *tidb.PatternRegexpExpr:
 		return l.refuse("REGEXP")
 	case *tidb.SetCollationExpr:
-		return l.refuse("COLLATE")
+		marker := map[types.Collation]string{types.Padded: "padded", types.Bytewise: "bytewise"}[l.collation(n.Collate)]
+		l.refuseIf(marker == "", "COLLATE "+n.Collate+" in an expression")
+		return marked(marker, l.value(n.Expr))
 	}
 	return l.refuse("this expression")
 }

@@ -17,8 +17,8 @@ type signature struct {
 
 // sameFunctions gives PostgreSQL's name for each function that takes the same arguments to the same result.
 var sameFunctions = map[signature]string{
-	{"abs", 1}: "abs", {"ceil", 1}: "ceil", {"ceiling", 1}: "ceil", {"floor", 1}: "floor", {"round", 1}: "round",
-	{"sign", 1}: "sign", {"sqrt", 1}: "sqrt", {"exp", 1}: "exp", {"ln", 1}: "ln", {"log", 1}: "ln", {"log", 2}: "log",
+	{"abs", 1}: "abs", {"round", 2}: "round", {"truncate", 2}: "trunc",
+	{"sqrt", 1}: "sqrt", {"exp", 1}: "exp", {"ln", 1}: "ln", {"log", 1}: "ln",
 	{"log10", 1}: "log10", {"pow", 2}: "power", {"power", 2}: "power", {"pi", 0}: "pi", {"rand", 0}: "random",
 	{"sin", 1}: "sin", {"cos", 1}: "cos", {"tan", 1}: "tan", {"asin", 1}: "asin", {"acos", 1}: "acos", {"atan", 1}: "atan",
 	{"atan", 2}: "atan2", {"atan2", 2}: "atan2", {"degrees", 1}: "degrees", {"radians", 1}: "radians",
@@ -26,7 +26,7 @@ var sameFunctions = map[signature]string{
 	{"length", 1}: "octet_length", {"octet_length", 1}: "octet_length", {"char_length", 1}: "char_length",
 	{"character_length", 1}: "char_length", {"trim", 1}: "btrim", {"ltrim", 1}: "ltrim", {"rtrim", 1}: "rtrim",
 	{"replace", 3}: "replace", {"reverse", 1}: "reverse", {"repeat", 2}: "repeat", {"instr", 2}: "strpos", {"md5", 1}: "md5",
-	{"from_unixtime", 1}: "to_timestamp", {"database", 0}: "current_schema", {"schema", 0}: "current_schema",
+	{"database", 0}: "current_schema", {"schema", 0}: "current_schema",
 	{"version", 0}: "version", {"connection_id", 0}: "pg_backend_pid",
 	{"lower_bound", 1}: "lower_bound", {"upper_bound", 1}: "upper_bound", {"coverage", 1}: "coverage",
 	{"locf", 1}: "locf", {"locf", 2}: "locf", {"interpolate", 1}: "interpolate", {"interpolate", 2}: "interpolate",
@@ -71,10 +71,10 @@ func (l *lowerer) choiceFunction(called signature, args []tidb.ExprNode) ast.Exp
 
 func (l *lowerer) numberFunction(called signature, args []tidb.ExprNode) ast.Expr {
 	switch called {
-	case signature{"round", 2}:
-		return l.call("round", l.cast(l.value(args[0]), "numeric"), l.value(args[1]))
-	case signature{"truncate", 2}:
-		return l.call("trunc", l.cast(l.value(args[0]), "numeric"), l.value(args[1]))
+	case signature{"round", 1}, signature{"floor", 1}, signature{"ceil", 1}, signature{"ceiling", 1}, signature{"sign", 1}:
+		return l.call(strings.TrimSuffix(called.name, "ing"), l.exact(l.value(args[0])))
+	case signature{"log", 2}:
+		return l.operator(l.call("ln", l.value(args[1])), "/", l.nonzero(l.call("ln", l.value(args[0]))))
 	case signature{"mod", 2}:
 		return l.arithmetic(opcode.Mod, l.value(args[0]), l.value(args[1]))
 	}

@@ -2,7 +2,8 @@
 // CREATE TABLE to the common syntax tree.
 //
 // Lowering spells out MySQL's meaning in PostgreSQL's terms: / divides exactly, conditions are
-// numbers, NULL sorts first. Whatever it does not know to mean the same is refused with 0A000.
+// numbers, NULL sorts first. What depends on types is left to the binder.
+// Whatever it does not know to mean the same is refused with 0A000.
 package mysql
 
 import (
@@ -137,7 +138,7 @@ func (l *lowerer) statement(tokens []token) ast.Statement {
 func (l *lowerer) spanned(statement ast.Statement, tokens []token) ast.Statement {
 	if l.err == nil {
 		start, end := tokens[0].start, tokens[len(tokens)-1].end
-		*statement.Source() = ast.Span{Pos: ast.Pos(start), Text: l.sql[start:end], Params: l.paramCount}
+		*statement.Source() = ast.Span{Pos: ast.Pos(start), Text: l.sql[start:end], Params: l.paramCount, MySQL: true}
 	}
 	return statement
 }

@@ -37,7 +37,12 @@ func (l *lowerer) query(node tidb.Node) *ast.Query {
 		return l.query(n.Query)
 	case *tidb.SelectStmt:
 		history := l.historyOf(n)
-		query := l.withClauses(l.selectQuery(n), n.With, n.OrderBy, n.Limit)
+		order := n.OrderBy
+		// MariaDB sorts groups, as MySQL did before version 8. That shows in a whole statement, and under a LIMIT.
+		if order == nil && n.GroupBy != nil && !n.Distinct && history == nil && (l.depth == 1 || n.Limit != nil) {
+			order = &tidb.OrderByClause{Items: n.GroupBy.Items}
+		}
+		query := l.withClauses(l.selectQuery(n), n.With, order, n.Limit)
 		query.History = history
 		return query
 	case *tidb.SetOprStmt:

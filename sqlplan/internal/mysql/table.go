@@ -2,11 +2,14 @@ package mysql
 
 import (
 	"math"
+	"slices"
 	"strings"
 
 	tidb "github.com/pingcap/tidb/pkg/parser/ast"
+	codes "github.com/pingcap/tidb/pkg/parser/mysql"
 
 	"lacuna/internal/ast"
+	"lacuna/internal/types"
 )
 
 func (l *lowerer) createTable(n *tidb.CreateTableStmt) ast.Statement {
@@ -23,6 +26,7 @@ func (l *lowerer) createTable(n *tidb.CreateTableStmt) ast.Statement {
 	for _, option := range n.Options {
 		l.applyOption(table, option)
 	}
+	collate(table, types.Caseless)
 	if n.Select == nil {
 		return table
 	}
@@ -30,20 +34,45 @@ func (l *lowerer) createTable(n *tidb.CreateTableStmt) ast.Statement {
 	return &ast.CreateTableAs{Name: table.Name, Temp: table.Temp, IfNotExists: table.IfNotExists, Query: l.query(n.Select)}
 }
 
+// collate gives a collation to the columns of text that have none.
+func collate(table *ast.CreateTable, collation types.Collation) {
+	for _, column := range table.Columns {
+		if !slices.Contains([]string{"bpchar", "varchar", "text"}, column.Type.Name) {
+			column.MySQLCollation = types.NoCollation
+		} else if column.MySQLCollation == types.NoCollation {
+			column.MySQLCollation = collation
+		}
+	}
+}
+
 // stored pairs an expression with text in PostgreSQL's dialect, which is what the catalog keeps.
 func stored(expr ast.Expr) *ast.SourceExpr {
+	plain := true
+	ast.WalkExpr(expr, func(below ast.Expr) bool {
+		switch below.(type) {
+		case *ast.ColumnRef, *ast.Operator:
+			plain = false
+		}
+		return plain
+	})
+	if !plain {
+		expr = marked("expression", expr)
+	}
 	return &ast.SourceExpr{Expr: expr, Text: ast.Format(expr)}
 }
 
 func (l *lowerer) addColumn(table *ast.CreateTable, n *tidb.ColumnDef) {
-	column := &ast.ColumnDef{Pos: l.here, Name: fold(n.Name.Name), Type: l.columnType(n.Tp)}
+	column := &ast.ColumnDef{Pos: l.here, Name: fold(n.Name.Name), Type: l.columnType(n.Tp), MySQLCollation: l.collation(n.Tp.GetCollate())}
+	if n.Tp.GetCharset() != "binary" && codes.HasBinaryFlag(n.Tp.GetFlag()) { // as in VARCHAR(10) BINARY
+		column.MySQLCollation = types.Padded
+	}
 	table.Columns = append(table.Columns, column)
 	constrain := func(constraint ast.Constraint) {
 		constraint.Pos, constraint.Columns = l.here, []ast.Ident{l.columnIdent(n.Name)}
 		table.Constraints = append(table.Constraints, &constraint)
 	}
 	if inRange := l.rangeCheck(column.Name, n.Tp); inRange != nil {
-		constrain(ast.Constraint{Kind: ast.Check, Check: stored(inRange)})
+		constrain(ast.Constraint{Kind: ast.Check, Check: &ast.SourceExpr{Expr: inRange, Text: ast.Format(inRange)}})
 	}
 	for _, option := range n.Options {
 		switch option.Tp {
@@ -65,7 +94,7 @@ func (l *lowerer) addColumn(table *ast.CreateTable, n *tidb.ColumnDef) {
 		case tidb.ColumnOptionReference:
 			constrain(ast.Constraint{Kind: ast.ForeignKey, References: l.references(option.Refer)})
 		case tidb.ColumnOptionCollate:
-			l.checkCollation(option.StrValue)
+			column.MySQLCollation = l.collation(option.StrValue)
 		case tidb.ColumnOptionOnUpdate:
 			l.refuse("ON UPDATE CURRENT_TIMESTAMP")
 		case tidb.ColumnOptionComment, tidb.ColumnOptionColumnFormat, tidb.ColumnOptionStorage:
@@ -130,7 +159,7 @@ func (l *lowerer) applyOption(table *ast.CreateTable, option *tidb.TableOption) 
 			}
 		}
 	case tidb.TableOptionCollate:
-		l.checkCollation(option.StrValue)
+		collate(table, l.collation(option.StrValue))
 	case tidb.TableOptionEngine, tidb.TableOptionCharset, tidb.TableOptionComment, tidb.TableOptionRowFormat:
 	default:
 		l.refuse("this table option")

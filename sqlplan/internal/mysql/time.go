@@ -53,6 +53,24 @@ func (l *lowerer) moment(arg tidb.ExprNode) ast.Expr {
 	}
 }
 
+// shifted lowers DATE_ADD and DATE_SUB, whose result is a date if they move one by whole days.
+func (l *lowerer) shifted(symbol string, args []tidb.ExprNode) ast.Expr {
+	from := l.moment(args[0])
+	if cast, ok := from.(*ast.Cast); ok {
+		if literal, ok := cast.Arg.(*ast.Literal); ok && dateAlone.MatchString(literal.Text) && cast.Type.Modifiers == nil {
+			from = l.cast(literal, "date")
+		}
+	}
+	return l.operator(from, symbol, l.interval(l.value(args[1]), unitOf(args[2])))
+}
+
+// sinceEpoch is NULL where seconds is negative, since MySQL's clock starts in 1970.
+func (l *lowerer) sinceEpoch(seconds, result ast.Expr) ast.Expr {
+	return &ast.Case{Pos: l.here, Whens: []ast.When{{Pos: l.here, Cond: l.operator(seconds, ">=", l.integer(0)), Result: result}}}
+}
+
+var dateAlone = regexp.MustCompile(`^\d{4}-\d\d?-\d\d?$`)
+
 var dateWithTime = regexp.MustCompile(`^\d{4}-\d\d?-\d\d?[ T][\d:.]+$`)
 
 // compared lowers an operand of a comparison. Left untyped beside a date, a string would lose its time of day.
@@ -98,11 +116,14 @@ func (l *lowerer) timeFunction(called signature, args []tidb.ExprNode) ast.Expr 
 	case signature{"unix_timestamp", 0}:
 		return l.field("epoch", now)
 	case signature{"unix_timestamp", 1}:
-		return l.call("trim_scale", l.call("extract", l.text("epoch"), l.cast(l.value(args[0]), "timestamptz")))
+		seconds := func() ast.Expr { return l.call("extract", l.text("epoch"), l.cast(l.value(args[0]), "timestamptz")) }
+		return l.sinceEpoch(seconds(), l.call("trim_scale", seconds()))
+	case signature{"from_unixtime", 1}:
+		return l.sinceEpoch(l.value(args[0]), l.call("to_timestamp", l.value(args[0])))
 	case signature{"date_add", 3}, signature{"adddate", 3}:
-		return l.operator(l.moment(args[0]), "+", l.interval(l.value(args[1]), unitOf(args[2])))
+		return l.shifted("+", args)
 	case signature{"date_sub", 3}, signature{"subdate", 3}:
-		return l.operator(l.moment(args[0]), "-", l.interval(l.value(args[1]), unitOf(args[2])))
+		return l.shifted("-", args)
 	case signature{"datediff", 2}:
 		return l.operator(l.cast(l.value(args[0]), "date"), "-", l.cast(l.value(args[1]), "date"))
 	case signature{"timestampdiff", 3}:
@@ -115,7 +136,7 @@ func (l *lowerer) timeFunction(called signature, args []tidb.ExprNode) ast.Expr 
 			return l.field(field, l.moment(args[1]))
 		}
 	case signature{"date_format", 2}:
-		if format, ok := l.value(args[1]).(*ast.Literal); ok && format.Kind == ast.StringLiteral {
+		if format, ok := l.value(args[1]).(*ast.Literal); ok && format.Kind == ast.StringLiteral && format.Text != "" {
 			return l.call("to_char", l.moment(args[0]), l.text(l.dateFormat(format.Text)))
 		}
 	}

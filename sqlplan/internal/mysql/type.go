@@ -9,13 +9,13 @@ import (
 	fields "github.com/pingcap/tidb/pkg/parser/types"
 
 	"lacuna/internal/ast"
+	"lacuna/internal/types"
 )
 
 var integerBits = map[byte]int{codes.TypeTiny: 8, codes.TypeShort: 16, codes.TypeInt24: 24, codes.TypeLong: 32, codes.TypeLonglong: 64}
 
 // columnType returns the smallest of our types that holds one of MySQL's.
 func (l *lowerer) columnType(t *fields.FieldType) *ast.TypeName {
-	l.checkCollation(t.GetCollate())
 	length, decimals := int32(min(t.GetFlen(), math.MaxInt32)), int32(min(max(t.GetDecimal(), 0), math.MaxInt32))
 	if bits := integerBits[t.GetType()]; bits != 0 {
 		if codes.HasUnsignedFlag(t.GetFlag()) {
@@ -47,8 +47,11 @@ func (l *lowerer) columnType(t *fields.FieldType) *ast.TypeName {
 	case codes.TypeJSON:
 		return l.typeName("jsonb")
 	case codes.TypeString, codes.TypeVarchar, codes.TypeVarString:
-		// MySQL's CHAR is not padded when it is read, so it is our varchar.
 		l.refuseIf(t.GetCharset() == "binary", "a binary string")
+		if t.GetType() == codes.TypeString {
+			// CHAR loses its trailing spaces, as a bpchar with no length does. A check keeps the length.
+			return l.typeName("bpchar")
+		}
 		return l.typeName("varchar", max(length, 1))
 	case codes.TypeTinyBlob, codes.TypeBlob, codes.TypeMediumBlob, codes.TypeLongBlob:
 		l.refuseIf(t.GetCharset() == "binary", "a binary string")
@@ -58,9 +61,18 @@ func (l *lowerer) columnType(t *fields.FieldType) *ast.TypeName {
 	return l.typeName("text")
 }
 
-// checkCollation refuses a request for any order of text but ours, which is by bytes.
-func (l *lowerer) checkCollation(name string) {
-	l.refuseIf(name != "" && name != "binary" && !strings.HasSuffix(name, "_bin"), "collation "+name)
+// collation reads a collation's name, which may be empty.
+func (l *lowerer) collation(name string) types.Collation {
+	switch name = strings.ToLower(name); {
+	case name == "":
+		return types.NoCollation
+	case name == "binary" || strings.HasSuffix(name, "_0900_bin"):
+		return types.Bytewise
+	case strings.HasSuffix(name, "_bin"):
+		return types.Padded
+	}
+	l.refuseIf(!strings.HasPrefix(name, "utf8") || !strings.HasSuffix(name, "_general_ci"), "collation "+name)
+	return types.Caseless
 }
 
 // rangeCheck returns the condition that keeps a column within a narrower type of MySQL's, or nil.
@@ -68,6 +80,8 @@ func (l *lowerer) rangeCheck(column string, t *fields.FieldType) ast.Expr {
 	arg := &ast.ColumnRef{Pos: l.here, Parts: []string{column}}
 	bits, unsigned := integerBits[t.GetType()], codes.HasUnsignedFlag(t.GetFlag())
 	switch {
+	case t.GetType() == codes.TypeString:
+		return l.operator(l.call("char_length", arg), "<=", l.integer(int64(max(t.GetFlen(), 1))))
 	case unsigned && (bits == 0 || bits == 64):
 		return l.operator(arg, ">=", l.integer(0))
 	case unsigned:

@@ -15,6 +15,11 @@ const (
 	defaultSelectivity  = 1.0 / 3
 )
 
+// Rows estimates how many rows a plan gives, as the optimiser does to order joins.
+func Rows(node plan.Node, statistics Statistics) float64 {
+	return (&optimizer{statistics: statistics, estimates: map[plan.Node]float64{}}).rows(node)
+}
+
 // rows estimates how many rows a node gives. It is at least 1.
 func (o *optimizer) rows(node plan.Node) float64 {
 	rows, ok := o.estimates[node]

@@ -40,7 +40,7 @@ func (p *parser) targetColumn() ast.Ident {
 	column := p.ident()
 	switch {
 	case p.is("["):
-		p.unsupported(p.pos(), "assignment to a part of a column")
+		p.unsupported(p.pos(), "a subscript in a list of columns")
 	case p.is("."):
 		p.fail(sqlerr.New(sqlerr.UndefinedColumn, `column "%s" has no fields to assign to`, column.Name).At(column.Offset()).
 			WithHint("A target column is written without its table's name."))
@@ -89,9 +89,17 @@ func (p *parser) assignments() []ast.Assignment {
 // assignment appends one item of SET.
 func (p *parser) assignment(assignments []ast.Assignment) []ast.Assignment {
 	if !p.is("(") {
-		column := p.targetColumn()
+		var assignment ast.Assignment
+		if p.peek(1).key() != "[" {
+			assignment.Columns = []ast.Ident{p.targetColumn()}
+		} else {
+			for assignment.Columns = []ast.Ident{p.ident()}; p.accept("["); {
+				assignment.Indexes = append(assignment.Indexes, p.index())
+			}
+		}
 		p.expect("=")
-		return append(assignments, ast.Assignment{Columns: []ast.Ident{column}, Value: p.expr()})
+		assignment.Value = p.expr()
+		return append(assignments, assignment)
 	}
 	columns := parenList(p, p.targetColumn)
 	p.expect("=")

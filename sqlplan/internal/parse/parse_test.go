@@ -127,7 +127,7 @@ func FuzzStatements(f *testing.F) {
 			if span := statement.Source(); span.Text == "" || !strings.HasPrefix(sql[span.Pos:], span.Text) {
 				t.Fatalf("wrong span %v", span)
 			}
-			if selected, ok := statement.(*ast.SelectStatement); ok {
+			if selected, ok := statement.(*ast.SelectStatement); ok && selected.Query.With.FirstWrite() == nil {
 				checkRoundTrip(t, selected.Query)
 			}
 		}

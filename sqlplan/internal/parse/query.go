@@ -110,7 +110,16 @@ func (p *parser) values() *ast.Values {
 	return values
 }
 
+// with reads the WITH clause, if there is one, of anything but a whole statement.
 func (p *parser) with() *ast.With {
+	with := p.statementWith()
+	if write := with.FirstWrite(); write != nil {
+		p.fail(sqlerr.New(sqlerr.FeatureNotSupported, "WITH clause containing a data-modifying statement must be at the top level").At(write.Offset()))
+	}
+	return with
+}
+
+func (p *parser) statementWith() *ast.With {
 	pos := p.pos()
 	if !p.accept("with") {
 		return nil
@@ -134,10 +143,14 @@ func (p *parser) cte() *ast.CTE {
 		cte.Materialized = ast.MaterializeNever
 	}
 	p.expect("(")
-	if p.isAny("insert", "update", "delete") {
-		p.unsupported(p.pos(), "a data-modifying statement in WITH")
+	outer, pos := p.descend(), p.pos()
+	with := p.with()
+	if cte.Write = p.write(with); cte.Write == nil {
+		cte.Query = p.queryWith(with)
+	} else {
+		*cte.Write.Source() = ast.Span{Pos: pos, Text: p.textFrom(pos)}
 	}
-	cte.Query = p.query()
+	p.ascend(outer)
 	p.expect(")")
 	p.refuse("search", "cycle")
 	return cte

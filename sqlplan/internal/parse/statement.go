@@ -115,11 +115,16 @@ func (p *parser) dataStatement() ast.Statement {
 	if p.is("subscribe") {
 		return p.queryStatement()
 	}
-	with := p.with()
+	with := p.statementWith()
 	if p.isAny("select", "values", "table", "(") {
 		return &ast.SelectStatement{Query: p.queryWith(with)}
 	}
 	p.into = nil
+	return p.write(with)
+}
+
+// write reads an INSERT, UPDATE or DELETE whose WITH clause, if any, has been read, or returns nil.
+func (p *parser) write(with *ast.With) ast.Statement {
 	switch {
 	case p.accept("insert"):
 		return p.insert(with)

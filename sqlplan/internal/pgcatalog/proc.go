@@ -31,7 +31,7 @@ func init() {
 // but drivers recognise a kind of type by their names.
 var functions = sync.OnceValue(func() []*builtin.Function {
 	all := slices.DeleteFunc(builtin.All(), func(f *builtin.Function) bool {
-		return f.Kind == builtin.KindOperator || f.Kind == builtin.KindCast
+		return f.Kind == builtin.KindOperator || f.Kind == builtin.KindCast || f.Schema == builtin.MySQLSchema
 	})
 	support := func(name string, arg, result types.Type) {
 		if !slices.ContainsFunc(all, func(f *builtin.Function) bool { return f.Name == name }) {

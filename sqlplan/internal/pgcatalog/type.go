@@ -53,7 +53,7 @@ func alignment(info *types.Info) string {
 		return "c"
 	case info.Length == 2, info.Type == types.TID:
 		return "s"
-	case info.Length == 8, info.Type == types.Interval, info.Elem.OID != 0 && alignment(info.Elem.Info()) == "d":
+	case info.Length == 8, info.Type == types.Interval, info.Type == types.TimeTZ, info.Elem.OID != 0 && alignment(info.Elem.Info()) == "d":
 		return "d"
 	}
 	return "i"
@@ -120,7 +120,7 @@ func factsOf(t types.Type) typeFacts {
 		}
 	case types.Date:
 		facts.datetimePrecision = number(0)
-	case types.Time, types.Timestamp, types.TimestampTZ, types.Interval:
+	case types.Time, types.TimeTZ, types.Timestamp, types.TimestampTZ, types.Interval:
 		// An interval keeps its fields in the upper half, and all ones below for no precision.
 		facts.datetimePrecision = number(min(t.Typmod()&0xffff, defaultDigits))
 	}

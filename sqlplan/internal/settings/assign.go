@@ -1,8 +1,10 @@
 package settings
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -16,7 +18,7 @@ func assignHistoryEnd(v *Values, text string) (string, error) {
 		v.HistoryEnd = nil
 		return "", nil
 	}
-	style := &types.Style{Zone: v.Zone, Now: time.Now(), DayFirst: v.DayFirst}
+	style := &types.Style{Zone: v.Zone, Now: time.Now(), Notation: v.Notation}
 	value, err := types.Parse(types.TimestampTZ, text, style)
 	end := value.Int()
 	if err != nil || end == math.MaxInt64 || end == math.MinInt64 {
@@ -24,7 +26,7 @@ func assignHistoryEnd(v *Values, text string) (string, error) {
 	}
 	v.HistoryEnd = &end
 	// Shown with its offset, so that the text means the same in any later time zone.
-	return string(types.AppendText(nil, types.TimestampTZ, value, style)), nil
+	return string(types.AppendText(nil, types.TimestampTZ, value, style.Portable())), nil
 }
 
 func assignTimeZone(v *Values, text string) (string, error) {
@@ -78,24 +80,46 @@ func offsetName(east time.Duration) string {
 	return "<+" + clock + ">-" + clock
 }
 
+// These are in the order of their constants in package types.
+var (
+	dateFormats     = []string{"ISO", "SQL", "Postgres", "German"}
+	dateOrders      = []string{"MDY", "DMY", "YMD"}
+	intervalFormats = []string{"postgres", "postgres_verbose", "sql_standard", "iso_8601"}
+)
+
+var dateOrderSynonyms = map[string]string{"euro": "dmy", "european": "dmy", "us": "mdy", "noneuro": "mdy", "noneuropean": "mdy"}
+
+// assignDateStyle takes a format, an order or both, and keeps what it is not given.
 func assignDateStyle(v *Values, text string) (string, error) {
+	chosen, reset := [2]int{-1, -1}, false
 	for word := range strings.SplitSeq(strings.ToLower(text), ",") {
-		switch word = strings.TrimSpace(word); word {
-		case "iso":
-		case "dmy", "euro", "european":
-			v.DayFirst = true
-		case "mdy", "us", "noneuro", "noneuropean", "default":
-			v.DayFirst = false
-		case "sql", "postgres", "german", "ymd":
-			return "", sqlerr.Unsupported("DateStyle %q", word).WithHint("Use ISO with MDY or DMY; to_char gives other formats.")
-		default:
+		word = strings.TrimSpace(word)
+		known := word == "default"
+		reset = reset || known
+		for part, names := range [][]string{dateFormats, dateOrders} {
+			i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, cmp.Or(dateOrderSynonyms[word], word)) })
+			if i >= 0 && chosen[part] >= 0 && chosen[part] != i {
+				return "", invalid("DateStyle", text).WithDetail(`Conflicting "datestyle" specifications.`)
+			}
+			chosen[part], known = max(chosen[part], i), known || i >= 0
+		}
+		if !known {
 			return "", invalid("DateStyle", text).WithDetail("Unrecognized key word: %q.", word)
 		}
 	}
-	if v.DayFirst {
-		return "ISO, DMY", nil
+	n := &v.Notation
+	if reset {
+		n.Dates, n.Order = types.DatesISO, types.MDY
 	}
-	return "ISO, MDY", nil
+	if chosen[0] >= 0 {
+		if n.Dates = types.DateFormat(chosen[0]); n.Dates == types.DatesGerman {
+			n.Order = types.DMY
+		}
+	}
+	if chosen[1] >= 0 {
+		n.Order = types.DateOrder(chosen[1])
+	}
+	return dateFormats[n.Dates] + ", " + dateOrders[n.Order], nil
 }
 
 func assignEncoding(_ *Values, text string) (string, error) {

@@ -3,12 +3,15 @@ package settings
 import (
 	"math"
 	"runtime"
+	"slices"
 	"time"
+
+	"lacuna/internal/types"
 )
 
 var isolationLevels = []string{"serializable", "repeatable read", "read committed", "read uncommitted"}
 
-var definitions = []*Definition{
+var definitions = append(plannerSettings(), []*Definition{
 	custom("lacuna.history_end", "", "Where history windows end by default; empty for now.", assignHistoryEnd),
 	custom("lacuna.producer", "", "The producer in whose name readings are written.", func(v *Values, text string) (string, error) {
 		v.Producer = text
@@ -31,11 +34,14 @@ var definitions = []*Definition{
 	custom("TimeZone", "UTC", "The time zone in which times are read and shown.", assignTimeZone).reported(),
 	{Name: "DateStyle", Default: "ISO, MDY", Description: "The output format of dates, and the order of day and month in input.",
 		Type: "string", Reported: true, list: true, assign: assignDateStyle},
-	enum("IntervalStyle", "postgres", "The output format of intervals.",
-		[]string{"postgres", "postgres_verbose", "sql_standard", "iso_8601"}, nil).only("postgres").reported(),
+	enum("IntervalStyle", "postgres", "The output format of intervals.", intervalFormats,
+		func(v *Values, name string) {
+			v.Notation.Intervals = types.IntervalFormat(slices.Index(intervalFormats, name))
+		}).reported(),
 	integer("extra_float_digits", "1", "Above 0, floats print in their shortest exact form.", "", -15, 3,
 		func(v *Values, n int64) { v.ExtraFloatDigits = int(n) }),
-	enum("bytea_output", "hex", "The output format of bytea.", []string{"escape", "hex"}, nil).only("hex"),
+	enum("bytea_output", "hex", "The output format of bytea.", []string{"escape", "hex"},
+		func(v *Values, format string) { v.Notation.EscapeBytea = format == "escape" }),
 	custom("client_encoding", "UTF8", "The client's character encoding.", assignEncoding).only("UTF8", "SQL_ASCII").reported(),
 	boolean("standard_conforming_strings", "on", "A backslash in '...' is an ordinary character.", nil).only("on").reported(),
 	boolean("array_nulls", "on", "An unquoted NULL in array input is a null.", nil).only("on"),
@@ -73,17 +79,12 @@ var definitions = []*Definition{
 	enum("session_replication_role", "origin", "Whether foreign keys are enforced.", []string{"origin", "replica", "local"}, nil).only("origin", "local"),
 	anyText("role", "none", "The current role.").only("none"),
 
-	// These govern features that Lacuna lacks, or only advise a planner, so any value holds.
+	// These govern features that Lacuna lacks, so any value holds.
 	boolean("check_function_bodies", "on", "Has no effect: there is no CREATE FUNCTION.", nil),
 	boolean("row_security", "on", "Has no effect: there are no row policies.", nil),
 	boolean("escape_string_warning", "on", "Has no effect: strings always conform to the standard.", nil),
 	boolean("jit", "off", "Has no effect: queries are not compiled.", nil),
 	boolean("synchronize_seqscans", "off", "Has no effect: scans never start midway.", nil),
-	boolean("enable_seqscan", "on", "Has no effect on the planner.", nil),
-	boolean("enable_indexscan", "on", "Has no effect on the planner.", nil),
-	boolean("enable_nestloop", "on", "Has no effect on the planner.", nil),
-	boolean("enable_hashjoin", "on", "Has no effect on the planner.", nil),
-	boolean("enable_mergejoin", "on", "Has no effect on the planner.", nil),
 	enum("xmloption", "content", "Has no effect: there is no xml type.", []string{"content", "document"}, nil),
 	enum("plan_cache_mode", "auto", "Has no effect: one plan serves all parameter values.",
 		[]string{"auto", "force_generic_plan", "force_custom_plan"}, nil),
@@ -112,6 +113,6 @@ var definitions = []*Definition{
 	fact("max_prepared_transactions", "0", "There is no two-phase commit."),
 	fact("password_encryption", "scram-sha-256", "How passwords are stored."),
 	fact("fsync", "on", "Commits reach the disk before they are acknowledged."),
-}
+}...)
 
 var plainLocales = []string{"C", "POSIX", "C.UTF-8", "en_US.UTF-8"}

@@ -10,12 +10,13 @@ import (
 	"time"
 
 	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
 )
 
 // Values is every setting at one moment. It never changes once published.
 type Values struct {
 	Zone             *time.Location
-	DayFirst         bool
+	Notation         types.Notation
 	ExtraFloatDigits int
 	SearchPath       []string
 	// ShowNotices and ShowWarnings follow client_min_messages.

@@ -142,6 +142,11 @@ func (l *link) inForce(snapshot archive.Snapshot) bool {
 		!slices.ContainsFunc(l.Key.Columns, func(c int) bool { return child.Columns[c].Type != l.Child.Columns[c].Type })
 }
 
+// holdsKey tests by bytes, as a parent finds its children, whatever the collation of its index.
+func holdsKey(row []types.Value, columns []int, key []types.Value) bool {
+	return slices.EqualFunc(columns, key, func(column int, v types.Value) bool { return types.Compare(row[column], v) == 0 })
+}
+
 func (l *link) test(snapshot archive.Snapshot, style *types.Style) error {
 	if !l.inForce(snapshot) {
 		return nil
@@ -158,7 +163,7 @@ func (l *link) test(snapshot archive.Snapshot, style *types.Style) error {
 		}
 		if _, row, err := snapshot.Lookup(parent, index.ID, ordered); err != nil {
 			return err
-		} else if row == nil {
+		} else if row == nil || !holdsKey(row, index.Columns, ordered) {
 			absent[encoded] = d
 		}
 	}

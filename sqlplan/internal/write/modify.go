@@ -28,7 +28,7 @@ type modification struct {
 // the rows of RETURNING to sink. Updated and deleted rows count as Replaced.
 func (r *Runner) Modify(statement *plan.Modify, sink exec.Sink) (Counts, error) {
 	_, literal := statement.Source.(*plan.Values)
-	if statement.Action == plan.Insert && !literal && statement.Returning == nil && ignoresAll(statement.OnConflict) == (statement.OnConflict != nil) {
+	if statement.Action == plan.Insert && !literal && r.parts == nil && statement.Returning == nil && ignoresAll(statement.OnConflict) == (statement.OnConflict != nil) {
 		return r.insertInBulk(statement)
 	}
 	open := r.newChangeTarget
@@ -56,7 +56,41 @@ func (r *Runner) Modify(statement *plan.Modify, sink exec.Sink) (Counts, error) 
 	if err != nil {
 		return Counts{}, err
 	}
+	if r.parts != nil {
+		r.parts.targets = append(r.parts.targets, t)
+		return m.counts, nil
+	}
 	return m.counts, m.finish()
+}
+
+// parts is what the writes of one statement share.
+type parts struct {
+	targets []*target
+	// changed holds, for each relation, the rows that have been updated or deleted.
+	changed map[catalog.ID]map[string]struct{}
+}
+
+// Together calls run, whose calls of Modify are then the parts of one statement:
+// only the first to reach a row changes it, and foreign keys are enforced after the last.
+func (r *Runner) Together(run func() error) error {
+	r.parts = &parts{changed: map[catalog.ID]map[string]struct{}{}}
+	defer func() { r.parts = nil }()
+	err := run()
+	for i := 0; i < len(r.parts.targets) && err == nil; i++ {
+		err = r.parts.targets[i].finish()
+	}
+	return err
+}
+
+// changedRows returns the set in which a part of the statement notes the rows that it changes.
+func (p *parts) changedRows(relation catalog.ID) map[string]struct{} {
+	if p == nil {
+		return map[string]struct{}{}
+	}
+	if p.changed[relation] == nil {
+		p.changed[relation] = map[string]struct{}{}
+	}
+	return p.changed[relation]
 }
 
 func ignoresAll(conflict *plan.OnConflict) bool {
@@ -144,8 +178,8 @@ func (m *modification) insert() (err error) {
 func (m *modification) change() error {
 	newEnd, oldEnd := len(m.New), len(m.New)+len(m.Old)
 	var once *firstSight
-	if plan.HasNode(m.Source, func(n plan.Node) bool { _, isJoin := n.(*physical.Join); return isJoin }) {
-		once = &firstSight{seen: map[string]struct{}{}, memory: m.Query.NewMemory(), from: newEnd, to: oldEnd}
+	if m.parts != nil || plan.HasNode(m.Source, func(n plan.Node) bool { _, isJoin := n.(*physical.Join); return isJoin }) {
+		once = &firstSight{seen: m.parts.changedRows(m.relation.ID), memory: m.Query.NewMemory(), from: newEnd, to: oldEnd}
 		if m.RowID.ID != 0 {
 			once.from, once.to = oldEnd, oldEnd+1
 		}

@@ -30,6 +30,9 @@ type Runner struct {
 	Rules *RuleCache
 	// Producer is the one in whose name readings are written, or empty.
 	Producer string
+
+	// parts is set while Together runs.
+	parts *parts
 }
 
 // CheckPlace is where a CHECK of the relation is bound.
