@@ -41,6 +41,8 @@ type Archive interface {
 	// Maintain applies retention, seals recent writes and returns free space to the system.
 	// The archive does all this by itself, in time.
 	Maintain(ctx context.Context) error
+	// HoldWith sets what says how much retention must keep for roll-ups. Until then it keeps all the readings of their streams.
+	HoldWith(holder Holder)
 	// ReadOnly returns why writes are refused after a failure, or nil.
 	ReadOnly() error
 	// Close ends the use of the archive. It reports any snapshot, transaction or feed that was left open.

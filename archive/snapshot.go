@@ -34,7 +34,7 @@ type Catalog interface {
 	// Relation and RelationByID return nil if there is none.
 	Relation(schema, name string) *catalog.Relation
 	RelationByID(id catalog.ID) *catalog.Relation
-	// Relations and Schemas are in order of id.
+	// Relations, which leaves out the hidden ones, and Schemas are in order of id.
 	Relations() []*catalog.Relation
 	Schemas() []Schema
 	Schema(name string) (Schema, bool)
@@ -96,6 +96,8 @@ type ChannelReader interface {
 	Unwatched(stream *catalog.Relation, channel ChannelID, from, to int64) ([]Gap, error)
 	// Status says whether the channel is expected at t, with its schedule, producer and liveness.
 	Status(stream *catalog.Relation, channel ChannelID, t int64) (ChannelStatus, error)
+	// Outline describes the channel to those who keep results that depend on it.
+	Outline(stream *catalog.Relation, channel ChannelID) (Outline, error)
 	// Readings returns the readings in a range, in order, in a batch that the caller owns.
 	Readings(stream *catalog.Relation, channel ChannelID, from, to int64, columns []int) (*vector.Batch, error)
 	// LastReadings returns the last n readings at or before to, oldest first.

@@ -14,6 +14,7 @@ import (
 	"lacuna/archive"
 	"lacuna/internal/catalog"
 	"lacuna/kmon/internal/alert"
+	"lacuna/kmon/internal/duty"
 	"lacuna/kmon/internal/watch"
 	"lacuna/sqlplan"
 )
@@ -46,6 +47,7 @@ func Start(engine *sqlplan.Engine, log zerolog.Logger) *Manager {
 	m.alerts = alert.NewService(engine, m.hub, log)
 	engine.Extend(m)
 	m.running.Go(func() { m.alerts.Run(m.ctx) })
+	m.running.Go(func() { duty.Run(m.ctx, engine.Archive(), "rollups", log, m.hasRollups, m.fillRollups) })
 	if _, slots := engine.Archive().Slot(); slots > 1 {
 		m.clustered = true
 		m.running.Go(m.wakeRegularly)

@@ -135,6 +135,9 @@ func (r *runner) load(snapshot archive.Snapshot) error {
 	if err != nil {
 		return err
 	}
+	if query.Grouping != nil && declared.Retention > 0 {
+		r.manager.log.Warn().Str("query", relation.Name).Msg("a continuous query keeps its streams' readings for its retention; create it again to make it a roll-up, which does not")
+	}
 	now := time.Now()
 	scope := &eval.Scope{Env: &builtin.Env{Context: r.ctx, Style: style, TransactionStart: now, StatementStart: now}}
 	if r.engine, err = engine.New(query, engine.Options{Scope: scope, Constraints: declared.Constraints, MemoryLimit: declared.MemoryLimit}); err != nil {

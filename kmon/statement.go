@@ -52,23 +52,68 @@ func zoneOf(call *sqlplan.Call) string {
 }
 
 func create(call *sqlplan.Call, statement *ast.CreateContinuousQuery) error {
+	declared := catalog.Continuous{Zone: zoneOf(call), Constraints: monitor.Kinds(), MemoryLimit: call.MemoryLimit(), Stateless: true}
+	whyNot, err := call.CreateRollup(statement, declared)
+	if err != nil || whyNot == "" {
+		return err
+	}
+	if statement.Rollup {
+		return sqlerr.Unsupported("a continuous aggregate that is not a roll-up").WithDetail("%s", whyNot).At(statement.Query.Offset())
+	}
 	windows := sqlplan.Windows{}
 	bound, err := call.Bind(statement.Query, windows)
 	if err != nil {
 		return err
 	}
-	declared := catalog.Continuous{Zone: zoneOf(call), Constraints: monitor.Kinds(), MemoryLimit: call.MemoryLimit()}
+	if filtersRollup(bound.Plan) {
+		return createWithout(call, statement, bound, declared, "It is read as a view is, and the roll-up that it reads has its own.")
+	}
 	query, err := graph.Compile(bound.Plan, windows, declared.Zone)
 	if err != nil {
-		return sqlerr.From(err).At(statement.Query.Offset())
+		refusal := sqlerr.From(err).At(statement.Query.Offset())
+		if refusal.Detail == "" && len(windows) == 0 && plan.Contains(bound.Plan, isGrouping) {
+			refusal.Detail = "It is not a roll-up. " + whyNot
+		}
+		return refusal
 	}
+	publishes := query.Grouping == nil
 	for _, in := range query.Inputs {
-		if in.IsStream() {
+		if publishes = publishes && in.Window.Rows == 0; in.IsStream() {
 			declared.Sources = append(declared.Sources, catalog.Source{Stream: in.Relation.ID, Window: in.Window})
 		}
 	}
-	declared.Stateless = !query.Windowed() && query.Grouping == nil
+	if declared.Stateless = !query.Windowed() && query.Grouping == nil; publishes {
+		return call.CreateContinuous(statement, bound, declared)
+	}
+	return createWithout(call, statement, bound, declared, "It publishes no stream, and is not a roll-up. "+whyNot)
+}
+
+// createWithout refuses a retention, which would do nothing but keep the readings of the query's streams.
+func createWithout(call *sqlplan.Call, statement *ast.CreateContinuousQuery, bound *sqlplan.BoundQuery, declared catalog.Continuous, why string) error {
+	for _, option := range statement.Options {
+		if option.Name == "retention" {
+			return sqlerr.Unsupported("a retention on this continuous query").WithDetail("%s", why).At(option.Offset())
+		}
+	}
 	return call.CreateContinuous(statement, bound, declared)
+}
+
+func isGrouping(node plan.Node) bool {
+	_, ok := node.(*plan.Aggregate)
+	return ok
+}
+
+// filtersRollup reports whether a plan only filters and projects a roll-up.
+func filtersRollup(node plan.Node) bool {
+	switch n := node.(type) {
+	case *plan.Scan:
+		return n.Rollup != nil
+	case *plan.Filter:
+		return filtersRollup(n.Input)
+	case *plan.Project:
+		return filtersRollup(n.Input)
+	}
+	return false
 }
 
 // Relation returns the named continuous query, with its current answer as its rows.

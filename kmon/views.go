@@ -59,6 +59,8 @@ func (m *Manager) queryRows(call *sqlplan.Call, emit func([]types.Value) error) 
 		switch {
 		case failure != nil:
 			state, message = "failed", types.NewString(failure.Error())
+		case query.Rollup() != nil:
+			state = "roll-up"
 		case s == nil:
 			state = "stateless"
 		case s.Suspended:

@@ -38,6 +38,14 @@ func (t Sum) Rule(known Total) Rule {
 	}
 }
 
+// Outward moves a low or a high bound, which is a total of so many terms, past the error of adding them.
+func (t Sum) Outward(bound types.Value, high bool, terms int64) types.Value {
+	if bound = t.numbers().outward(bound, side(high), terms); t.Result.Is(types.Float4) {
+		return t.narrow(bound)
+	}
+	return bound
+}
+
 // narrow converts a bound from numeric to int8, or from float8 to float4.
 func (t Sum) narrow(v types.Value) types.Value {
 	if v.Rep() == types.RepFloat {

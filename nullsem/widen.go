@@ -65,7 +65,8 @@ type Estimate struct {
 	Exact bool
 }
 
-func (e *Estimate) set(estimate, low, high types.Value) {
+// Set makes the estimate exact if its bounds meet.
+func (e *Estimate) Set(estimate, low, high types.Value) {
 	e.Shown, e.Low, e.High = estimate, low, high
 	if e.Exact = !low.IsNull() && !high.IsNull() && types.Compare(low, high) == 0; e.Exact {
 		e.Shown = low
@@ -83,7 +84,7 @@ func (e *Estimate) Value() Value {
 // WidenCount is the Widener of a count.
 func WidenCount(own types.Value, _ []types.Value, lost *Lost, result *Estimate) bool {
 	least := types.NewInt(own.Int() + lost.Count.Min)
-	result.set(least, least, types.NewInt(own.Int()+lost.Count.Max))
+	result.Set(least, least, types.NewInt(own.Int()+lost.Count.Max))
 	return true
 }
 
@@ -100,7 +101,7 @@ func WidenExtreme(greatest bool) Widener {
 		if s.beyond(own, high) || lost.Count.Min == 0 && !greatest {
 			high = own
 		}
-		result.set(own, low, high)
+		result.Set(own, low, high)
 		return true
 	}
 }
@@ -138,7 +139,7 @@ func (t Sum) Widener() Widener {
 		if t.Mean {
 			known = numbers.divide(known, count)
 		}
-		result.set(known, low, high)
+		result.Set(known, low, high)
 		return lowOK && highOK
 	}
 }

@@ -45,6 +45,7 @@ type Engine struct {
 	// retrying is held by a statement that is trying again after a concurrent
 	// update, so that those who lost one race don't go on to race each other.
 	retrying chan struct{}
+	fills    fills
 
 	mu            sync.Mutex // guards the fields below
 	sessions      map[int32]*Session
@@ -70,6 +71,8 @@ func New(store archive.Archive, options Options) (*Engine, error) {
 	if err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
+	e.fills.turn = make(chan struct{}, 1)
+	store.HoldWith(e.holdForRollups)
 	return e, nil
 }
 

@@ -1,6 +1,9 @@
 package sqlplan
 
-import "lacuna/internal/ast"
+import (
+	"lacuna/internal/ast"
+	"lacuna/internal/sqlerr"
+)
 
 // runVacuum has nothing to do for ANALYZE: the planner's counts are always exact.
 func (x *execution) runVacuum(vacuum *ast.Vacuum) (string, error) {
@@ -19,10 +22,13 @@ func (x *execution) runVacuum(vacuum *ast.Vacuum) (string, error) {
 	return "VACUUM", x.maintain()
 }
 
-// maintain seals the head, applies retention and gives free space back, on every node.
+// maintain stores the buckets of roll-ups, seals the head, applies retention and gives free space back, on every node.
 func (x *execution) maintain() error {
 	if err := x.session.CheckRole(RoleAdmin); err != nil {
 		return err
+	}
+	if err := x.session.engine.FillRollups(x.env.Context); err != nil {
+		x.session.notify("WARNING", sqlerr.New(sqlerr.Warning, "%s", err))
 	}
 	return x.session.engine.archive.Maintain(x.env.Context)
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"lacuna/internal/ast"
+	"lacuna/internal/builtin"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/vector"
@@ -16,6 +17,7 @@ import (
 	"lacuna/sqlplan/internal/history"
 	"lacuna/sqlplan/internal/optimize"
 	"lacuna/sqlplan/internal/physical"
+	"lacuna/sqlplan/internal/rollup"
 	"lacuna/sqlplan/internal/threeval"
 )
 
@@ -69,23 +71,60 @@ func isLiteral(node plan.Node) bool {
 }
 
 // executable returns the physical plan for a plan that was just bound.
-func (x *execution) executable(node plan.Node, facts bind.Facts) (_ plan.Node, err error) {
-	node = optimize.Optimize(node, facts.IDs, x.Snapshot())
-	if facts.HasHistory {
-		inputs := history.Inputs{IDs: facts.IDs, Statistics: x.Snapshot(), MayBeUnserved: x.session.engine.options.Owners != nil}
-		if node, err = history.Rewrite(node, inputs); err != nil {
-			return nil, err
-		}
+func (x *execution) executable(node plan.Node, facts bind.Facts) (plan.Node, error) {
+	p := planner{x.Snapshot(), x.planOptions()}
+	if err := p.planRollups(facts); err != nil {
+		return nil, err
 	}
-	return x.planOptions().Plan(node), nil
+	return p.plan(node, facts.IDs, facts.HasHistory)
 }
 
 func (x *execution) planOptions() physical.Options {
-	options := physical.Options{FastPaths: x.values.FastPaths}
-	if x.session.engine.options.Owners != nil {
-		options.Distribute = distribute.Rule(&x.env)
+	return x.session.engine.planOptions(&x.env, x.values.FastPaths)
+}
+
+func (e *Engine) planOptions(env *builtin.Env, fastPaths bool) physical.Options {
+	options := physical.Options{FastPaths: fastPaths}
+	if e.options.Owners != nil {
+		options.Distribute = distribute.Rule(env)
 	}
 	return options
+}
+
+// planner runs the stages between binding and execution.
+type planner struct {
+	statistics optimize.Statistics
+	options    physical.Options
+}
+
+func (p planner) plan(node plan.Node, ids *plan.IDs, hasHistory bool) (_ plan.Node, err error) {
+	if node = optimize.Optimize(node, ids, p.statistics); hasHistory {
+		if node, err = history.Rewrite(node, history.Inputs{IDs: ids, Statistics: p.statistics, MayBeUnserved: p.options.Distribute != nil}); err != nil {
+			return nil, err
+		}
+	}
+	return p.options.Plan(node), nil
+}
+
+// planRollups gives each roll-up that a statement reads the plans that compute its buckets.
+func (p planner) planRollups(facts bind.Facts) error {
+	for _, r := range facts.Rollups {
+		if r.Plans.Plain != nil {
+			continue
+		}
+		plans, err := history.RollupPlans(r, facts.IDs)
+		if err != nil {
+			return err
+		}
+		if plans.Plain, err = p.plan(plans.Plain, facts.IDs, false); err != nil {
+			return err
+		}
+		if plans.Bounded, err = p.plan(plans.Bounded, facts.IDs, true); err != nil {
+			return err
+		}
+		r.Plans = plans
+	}
+	return nil
 }
 
 // buildOther is exec.Query.BuildOther.
@@ -97,6 +136,8 @@ func buildOther(b *exec.Builder, node plan.Node) (exec.Operator, error) {
 		return threeval.BuildCut(b, n)
 	case *physical.Exchange:
 		return distribute.Build(b, n)
+	case *physical.RollupScan:
+		return rollup.Build(b, n)
 	}
 	return nil, sqlerr.New(sqlerr.InternalError, "cannot run a plan node of type %T", node)
 }

@@ -49,6 +49,8 @@ func Open(dir string, options local.Options, config replication.Config) (*Archiv
 	return a, nil
 }
 
+func (a *Archive) HoldWith(holder archive.Holder) { a.Local.HoldWith(holder) }
+
 // OpenAlone is local.Open, but also takes back a directory whose move into a cluster did not finish.
 func OpenAlone(dir string, options local.Options) (*local.Archive, error) {
 	store, err := local.Open(dir, options)

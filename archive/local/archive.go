@@ -186,8 +186,8 @@ func (a *Archive) NewID() catalog.ID                         { return a.IDs.Next
 func (a *Archive) Leads() bool                               { return true }
 func (a *Archive) Slot() (slot, slots int)                   { return 0, 1 }
 
-func (a *Archive) Maintain(context.Context) error {
-	if err := a.ApplyRetention(true, nil, (*Update).Publish); err != nil {
+func (a *Archive) Maintain(ctx context.Context) error {
+	if err := a.ApplyRetention(ctx, true, nil, (*Update).Publish); err != nil {
 		return err
 	}
 	return a.Compact()

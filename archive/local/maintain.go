@@ -1,6 +1,7 @@
 package local
 
 import (
+	"context"
 	"errors"
 
 	"lacuna/archive/internal/mvcc"
@@ -32,7 +33,7 @@ func (s *Storage) tidy(retention bool) error {
 	}
 	var retentionErr error
 	if retention {
-		retentionErr = s.ApplyRetention(false, nil, (*Update).Publish)
+		retentionErr = s.ApplyRetention(context.Background(), false, nil, (*Update).Publish)
 	}
 	sealErr := s.sealLargest()
 	swept, err := s.sweep()

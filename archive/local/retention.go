@@ -1,9 +1,12 @@
 package local
 
 import (
+	"context"
 	"errors"
+	"slices"
 	"time"
 
+	"lacuna/archive"
 	"lacuna/archive/internal/mvcc"
 	"lacuna/internal/catalog"
 	"lacuna/internal/types"
@@ -20,24 +23,24 @@ func HasRetention(relation *catalog.Relation) bool {
 
 // ApplyRetention discards the readings that each stream's retention has passed, unless that was done lately
 // and force is false. Only may choose the channels. Publish is given each stream's update.
-func (s *Storage) ApplyRetention(force bool, only func(stream catalog.ID, key []types.Value) bool, publish func(*Update) error) error {
+func (s *Storage) ApplyRetention(ctx context.Context, force bool, only func(stream catalog.ID, key []types.Value) bool, publish func(*Update) error) error {
 	now := s.Env.Now()
 	var errs []error
-	for _, relation := range s.Latest().Catalog.Relations {
-		if !HasRetention(relation) {
+	declared := s.Latest().Catalog
+	for _, relation := range declared.Relations {
+		if !HasRetention(relation) || !s.takeTurn(relation, now, force) {
+			continue
+		}
+		hold, err := s.holdOf(ctx, declared, relation, now)
+		if errs = append(errs, err); err != nil {
 			continue
 		}
 		errs = append(errs, s.Update(func(u *Update) error {
 			c := u.Before.Content(relation.ID)
-			if c == nil || !HasRetention(c.Def.Relation) {
+			if c == nil || !HasRetention(c.Def.Relation) || !slices.Equal(rollupsOf(u.Before.Catalog, relation), rollupsOf(declared, relation)) {
 				return nil
 			}
-			h := s.head(relation.ID)
-			if !force && now-h.retained < retentionInterval(c.Def.Stream.Retention).Microseconds() {
-				return nil
-			}
-			h.retained = now
-			d, err := s.View(u.Before).Expire(c, now, only)
+			d, err := s.View(u.Before).Expire(c, now, only, hold)
 			if err != nil || d.Parts == c.Parts {
 				return err
 			}
@@ -47,4 +50,36 @@ func (s *Storage) ApplyRetention(force bool, only func(stream catalog.ID, key []
 		}))
 	}
 	return errors.Join(errs...)
+}
+
+// takeTurn reports whether it is time to apply a stream's retention, which then counts as done.
+func (s *Storage) takeTurn(stream *catalog.Relation, now int64, force bool) bool {
+	s.commitMu.Lock()
+	defer s.commitMu.Unlock()
+	if s.Latest().Content(stream.ID) == nil {
+		return false
+	}
+	h := s.head(stream.ID)
+	if !force && now-h.retained < retentionInterval(stream.Stream.Retention).Microseconds() {
+		return false
+	}
+	h.retained = now
+	return true
+}
+
+func (s *Storage) HoldWith(holder archive.Holder) { s.holder.Store(&holder) }
+
+func rollupsOf(declared *mvcc.Catalog, stream *catalog.Relation) []*catalog.Relation {
+	return slices.DeleteFunc(slices.Clone(declared.Relations), func(r *catalog.Relation) bool { return r.Rollup() == nil || r.Rollup().Root != stream.ID })
+}
+
+// holdOf returns nil for a stream that has no roll-up.
+func (s *Storage) holdOf(ctx context.Context, declared *mvcc.Catalog, stream *catalog.Relation, now int64) (archive.Hold, error) {
+	switch holder := s.holder.Load(); {
+	case len(rollupsOf(declared, stream)) == 0:
+		return nil, nil
+	case holder != nil:
+		return (*holder)(ctx, stream, mvcc.Cutoff(stream, now))
+	}
+	return func([]types.Value, archive.Outline) int64 { return -archive.Horizon }, nil
 }

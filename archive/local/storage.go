@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"lacuna/archive"
 	"lacuna/archive/internal/mvcc"
 	"lacuna/archive/internal/store"
 	"lacuna/internal/catalog"
@@ -22,7 +23,8 @@ type Storage struct {
 	// Holds keeps the blocks of earlier states on disk for those who still read them.
 	Holds Holds
 
-	store *store.Store
+	store  *store.Store
+	holder atomic.Pointer[archive.Holder]
 	// latest is what is committed. Only the holder of commitMu replaces it.
 	latest atomic.Pointer[mvcc.State]
 

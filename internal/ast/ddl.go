@@ -130,6 +130,8 @@ type CreateContinuousQuery struct {
 	Options     []Option
 	Query       *Query
 	QueryText   string
+	// Rollup is whether it must be a roll-up, as TimescaleDB's option says.
+	Rollup bool
 }
 
 // CreateIndex is CREATE INDEX.

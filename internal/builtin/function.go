@@ -5,6 +5,7 @@ package builtin
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"lacuna/internal/types"
@@ -109,6 +110,16 @@ type Resolved struct {
 	*Function
 	ArgTypes   []types.Type
 	ResultType types.Type
+}
+
+// IsRepeatable reports whether the result follows from the arguments and the time zone.
+func (f Resolved) IsRepeatable() bool {
+	if f.Volatility != Stable {
+		return f.Volatility == Immutable
+	}
+	// The text of a regclass and its kin comes from the catalog.
+	isName := func(t types.Type) bool { return t.IsObjectName() || t.IsArray() && t.Elem().IsObjectName() }
+	return f.Uses == UsesStyle && !isName(f.ResultType) && !slices.ContainsFunc(f.ArgTypes, isName)
 }
 
 // Call is one use of a function by one goroutine.

@@ -17,6 +17,8 @@ const (
 	LastRows
 	// Latest is the last slot of each channel that is still expected.
 	Latest
+	// Buckets is [From, End) in the stream's own times, for filling a roll-up. It leaves out unwatched time.
+	Buckets
 )
 
 // HistoryWindow is the time that a history query covers. Its expressions have no columns.
@@ -26,6 +28,8 @@ type HistoryWindow struct {
 	From, End Expr
 	// Length is an interval, and Rows an int8.
 	Length, Rows Expr
+	// Present and Open are for Buckets: whether it ends at the present, and for want of a stated end.
+	Present, Open Expr
 }
 
 // Answers is which rows a history query returns.

@@ -29,6 +29,8 @@ type Scan struct {
 	Filter []Expr
 	// Window is set on a stream's scan by the history rewrite.
 	Window *HistoryWindow
+	// Rollup is set if the rows are a roll-up's buckets.
+	Rollup *Rollup
 }
 
 // Virtual is a relation whose rows are computed, such as pg_class.

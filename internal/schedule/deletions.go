@@ -87,3 +87,31 @@ func runsOf(points []Point) Deletions {
 	}
 	return runs
 }
+
+// Last returns the time of the last point, or the least of times if there is none.
+func (d Deletions) Last() int64 {
+	if len(d) == 0 {
+		return never
+	}
+	return d[len(d)-1].at(d[len(d)-1].Count - 1).Time
+}
+
+// Difference returns the first and the last time of the points that only one of two lists has.
+func (d Deletions) Difference(other Deletions) (from, to int64, differ bool) {
+	for len(d) > 0 && len(other) > 0 && d[0] == other[0] {
+		d, other = d[1:], other[1:]
+	}
+	for len(d) > 0 && len(other) > 0 && d[len(d)-1] == other[len(other)-1] {
+		d, other = d[:len(d)-1], other[:len(other)-1]
+	}
+	mine, theirs := d.points(), other.points()
+	from, to = Horizon, -Horizon
+	for _, lists := range [][2][]Point{{mine, theirs}, {theirs, mine}} {
+		for _, p := range lists[0] {
+			if _, shared := slices.BinarySearchFunc(lists[1], p, Point.Compare); !shared {
+				from, to = min(from, p.Time), max(to, p.Time)
+			}
+		}
+	}
+	return from, to, from <= to
+}

@@ -5,6 +5,7 @@ import (
 
 	"lacuna/internal/builtin"
 	"lacuna/internal/heap"
+	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 	"lacuna/nullsem"
@@ -47,6 +48,9 @@ func extreme(trend builtin.Trend, t types.Type) (d Definition) {
 		New:   func() nullsem.Accumulator { return &nullsem.ExtremeAccumulator{Greatest: greatest} },
 		Widen: nullsem.WidenExtreme(greatest), TakesSeries: true,
 	})
+	d.Merges = func(plan.AggregateCall) func(types.Value, bool, int64) types.Value {
+		return func(bound types.Value, _ bool, _ int64) types.Value { return bound }
+	}
 	d.NewRetractor = func(*builtin.Call) builtin.Retractor {
 		return &extremeHeap{held: Multiset{}, values: heap.Heap[types.Value]{Compare: func(a, b types.Value) int { return -sign * types.Compare(a, b) }}}
 	}

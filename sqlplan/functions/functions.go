@@ -22,6 +22,9 @@ type Definition struct {
 	// that is the same in every row, and else NULL. If Bound or its result is nil, a result
 	// that missing readings touch is only estimated.
 	Bound func(call plan.AggregateCall, constant func(plan.Expr) types.Value) *Bounder
+	// Merges, if it and its result are not nil, says that a call rises with each value, and that the same aggregate of its
+	// results over some parts is its result over the whole. The result rounds outward a bound that came from so many terms.
+	Merges func(call plan.AggregateCall) func(bound types.Value, high bool, terms int64) types.Value
 	// Rewrite turns a KindHistoryAggregate into an ordinary aggregate. One without it is an
 	// aggregate over time: its condition becomes its filter, and its arguments are each
 	// slot's channel, start and end.
@@ -31,6 +34,8 @@ type Definition struct {
 	Apply func(args []nullsem.Value, t types.Type) (nullsem.Value, error)
 	// Plain is what such a call comes to on a row in which nothing is missing.
 	Plain func(call *plan.Call) plan.Expr
+	// Outside, if set, is what it is where a plain query calls it.
+	Outside *builtin.Function
 	// Fills is whether it estimates a missing value from its neighbours, and Inspects
 	// whether it tells what the archive holds, which a node that is down leaves open.
 	Fills, Inspects bool
@@ -61,6 +66,11 @@ var (
 
 // Of returns a function's definition, which is empty if it was defined elsewhere. It must not be changed.
 func Of(f builtin.Resolved) *Definition { return cmp.Or(definitions[f.Function], &undefined) }
+
+// IsOverTime reports whether the function is an aggregate over time, which takes values from the readings on either side of a bucket.
+func (d *Definition) IsOverTime() bool {
+	return d.Kind == builtin.KindHistoryAggregate && d.Rewrite == nil
+}
 
 // define registers an overload of d.
 func (d Definition) define(name string, result types.Type, args ...types.Type) {

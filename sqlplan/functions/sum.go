@@ -20,7 +20,7 @@ func init() {
 				result = types.Int8
 			}
 			d := aggregate(total.intFold())
-			d.Summary, d.Bound = builtin.ByTotal, total.bound
+			d.Summary, d.Bound, d.Merges = builtin.ByTotal, total.bound, total.merges
 			d.NewRetractor = func(c *builtin.Call) builtin.Retractor { return &intRetractor{total: total, call: c} }
 			d.define(string(total), result, t)
 		}
@@ -30,14 +30,14 @@ func init() {
 				result = t
 			}
 			d := aggregate(total.floatFold())
-			if d.Bound = total.bound; t == types.Float8 { // A sum of float4 rounds at every step.
+			if d.Bound, d.Merges = total.bound, total.merges; t == types.Float8 { // A sum of float4 rounds at every step.
 				d.Summary = builtin.ByTotal
 			}
 			d.NewRetractor = func(*builtin.Call) builtin.Retractor { return &floatRetractor{total: total, result: result} }
 			d.define(string(total), result, t)
 		}
 		d := aggregate(total.decimalFold())
-		d.Bound = total.bound
+		d.Bound, d.Merges = total.bound, total.merges
 		d.NewRetractor = func(*builtin.Call) builtin.Retractor { return &decimalRetractor{total: total, scales: map[int]int64{}} }
 		d.define(string(total), types.Numeric, types.Numeric)
 		aggregate(total.intervalFold()).define(string(total), types.Interval, types.Interval)
@@ -61,6 +61,14 @@ func (t total) bound(call plan.AggregateCall, _ func(plan.Expr) types.Value) *Bo
 		arg = plan.CastNumber(arg, call.Output.Type)
 	}
 	return &Bounder{New: bounds.NewAccumulator, Widen: bounds.Widener(), Helpers: []plan.AggregateCall{Aggregate("sum", arg), Aggregate("count", arg)}}
+}
+
+// merges leaves out a sum of bigint results, which would be a numeric.
+func (t total) merges(call plan.AggregateCall) func(types.Value, bool, int64) types.Value {
+	if t == avg || call.Output.Type.Is(types.Int8) {
+		return nil
+	}
+	return nullsem.Sum{Result: call.Output.Type}.Outward
 }
 
 // intSum is a sum in 128 bits, which no count of int64s that we can reach overflows.

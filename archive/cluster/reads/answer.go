@@ -2,6 +2,7 @@ package reads
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"lacuna/archive"
@@ -22,6 +23,7 @@ type answer struct {
 	known   archive.Known
 	found   bool
 	motion  archive.Motion
+	outline archive.Outline
 	rows    *vector.Batch
 }
 
@@ -40,6 +42,8 @@ func answerOne(s *local.Snapshot, stream *catalog.Relation, channel archive.Chan
 		a.known, a.found, err = s.NearestKnown(stream, channel, columns[0], q.From, q.To, int(q.N))
 	case rpc.Question_MOTION:
 		a.motion, err = s.Motion(stream, channel, columns[0], q.From, q.To)
+	case rpc.Question_OUTLINE:
+		a.outline, err = s.Outline(stream, channel)
 	case rpc.Question_READINGS:
 		a.rows, err = s.Readings(stream, channel, q.From, q.To, columns)
 	case rpc.Question_LAST_READINGS:
@@ -74,7 +78,7 @@ func typesOf(q *rpc.Question, stream *catalog.Relation) []types.Type {
 // unserved is the answer for a channel that is not served: anything may be there.
 func unserved(q *rpc.Question, stream *catalog.Relation) answer {
 	a := answer{summary: archive.ChannelSummary{Columns: make([]archive.Summary, len(q.Columns))}, rows: vector.NewBatch(typesOf(q, stream))}
-	a.motion.Removed = true
+	a.motion.Removed, a.outline = true, archive.Outline{Discarded: -archive.Horizon, Unserved: true}
 	a.due.End, a.status = q.N, archive.ChannelStatus{Expected: true, Schedule: schedule.None}
 	if first, last := max(q.From, schedule.EarliestTime), min(q.To, archive.Horizon-1); first <= last && q.Kind == rpc.Question_DUE {
 		a.due.Gaps = []archive.Gap{{Max: archive.Unbounded, First: first, Last: last, Reason: archive.GapUnserved}}
@@ -147,6 +151,18 @@ func (a *answer) encode(q *rpc.Question) *rpc.Answer {
 	case rpc.Question_MOTION:
 		m := a.motion
 		return &rpc.Answer{Values: [][]byte{stored(m.Min), stored(m.Max)}, Steepest: m.Steepest, SteepestAt: m.SteepestAt, Falls: m.Falls, FallsAt: m.FallsAt, Removed: m.Removed}
+	case rpc.Question_OUTLINE:
+		o := a.outline
+		encoded := &rpc.Answer{First: o.First, Last: o.Last, Time: o.Discarded, Serial: o.Revisions.Serial}
+		for _, r := range o.Revisions.List {
+			encoded.Revisions = append(encoded.Revisions, r.Serial, r.From, r.To)
+		}
+		for _, era := range o.Eras {
+			for _, field := range era.Fields() {
+				encoded.Eras = append(encoded.Eras, *field)
+			}
+		}
+		return encoded
 	}
 	return &rpc.Answer{Rows: archive.AppendBatch(nil, a.rows)}
 }
@@ -175,6 +191,18 @@ func decodeAnswer(e *rpc.Answer, q *rpc.Question, stream *catalog.Relation) (a a
 	case rpc.Question_MOTION:
 		a.motion = archive.Motion{Steps: series.Steps{Steepest: e.Steepest, SteepestAt: e.SteepestAt, Falls: e.Falls, FallsAt: e.FallsAt},
 			Min: d.value(e.Values[0], columns[0]), Max: d.value(e.Values[1], columns[0]), Removed: e.Removed}
+	case rpc.Question_OUTLINE:
+		a.outline = archive.Outline{First: e.First, Last: e.Last, Discarded: e.Time, Revisions: archive.Revisions{Serial: e.Serial}}
+		for r := range slices.Chunk(e.Revisions, 3) {
+			a.outline.Revisions.List = append(a.outline.Revisions.List, archive.Revision{Serial: r[0], From: r[1], To: r[2]})
+		}
+		for rest := e.Eras; len(rest) > 0; {
+			var era schedule.Era
+			for _, field := range era.Fields() {
+				*field, rest = rest[0], rest[1:]
+			}
+			a.outline.Eras = append(a.outline.Eras, era)
+		}
 	default:
 		a.rows, d.err = archive.ReadBatch(e.Rows, columns)
 	}

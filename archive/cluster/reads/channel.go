@@ -46,6 +46,11 @@ func (s *channelReader) Status(stream *catalog.Relation, channel archive.Channel
 	})
 }
 
+func (s *channelReader) Outline(stream *catalog.Relation, channel archive.ChannelID) (archive.Outline, error) {
+	a, err := s.ask(stream, channel, &rpc.Question{Kind: rpc.Question_OUTLINE})
+	return a.outline, err
+}
+
 func (s *channelReader) Readings(stream *catalog.Relation, channel archive.ChannelID, from, to int64, columns []int) (*vector.Batch, error) {
 	a, err := s.ask(stream, channel, &rpc.Question{Kind: rpc.Question_READINGS, From: from, To: to, Columns: rpc.Ints[int32](columns)})
 	return a.rows, err

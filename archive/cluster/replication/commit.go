@@ -205,7 +205,7 @@ func (r *Replica) ApplyRetention(ctx context.Context, force bool) error {
 	served := func(stream catalog.ID, key []types.Value) bool {
 		return r.serves(r.Latest(), r.PartitionOf(stream, key))
 	}
-	return r.Local.ApplyRetention(force, served, func(u *local.Update) error {
+	return r.Local.ApplyRetention(ctx, force, served, func(u *local.Update) error {
 		outcomes, err := committer{r}.replicate(u)
 		return cmp.Or(err, cmp.Or(slices.Collect(maps.Values(outcomes))...))
 	})

@@ -35,6 +35,7 @@ const (
 	Question_READINGS      Question_Kind = 6
 	Question_LAST_READINGS Question_Kind = 7
 	Question_FIND          Question_Kind = 8
+	Question_OUTLINE       Question_Kind = 9
 )
 
 // Enum value maps for Question_Kind.
@@ -49,6 +50,7 @@ var (
 		6: "READINGS",
 		7: "LAST_READINGS",
 		8: "FIND",
+		9: "OUTLINE",
 	}
 	Question_Kind_value = map[string]int32{
 		"DUE":           0,
@@ -60,6 +62,7 @@ var (
 		"READINGS":      6,
 		"LAST_READINGS": 7,
 		"FIND":          8,
+		"OUTLINE":       9,
 	}
 )
 
@@ -1480,21 +1483,26 @@ type Answer struct {
 	Time  int64 `protobuf:"zigzag64,3,opt,name=time,proto3" json:"time,omitempty"`
 	Found bool  `protobuf:"varint,4,opt,name=found,proto3" json:"found,omitempty"`
 	// The known value, or the least and greatest of a motion.
-	Values        [][]byte   `protobuf:"bytes,5,rep,name=values,proto3" json:"values,omitempty"`
-	Rows          []byte     `protobuf:"bytes,6,opt,name=rows,proto3" json:"rows,omitempty"`
-	Received      int64      `protobuf:"varint,7,opt,name=received,proto3" json:"received,omitempty"`
-	First         int64      `protobuf:"zigzag64,8,opt,name=first,proto3" json:"first,omitempty"`
-	Last          int64      `protobuf:"zigzag64,9,opt,name=last,proto3" json:"last,omitempty"`
-	Summaries     []*Summary `protobuf:"bytes,10,rep,name=summaries,proto3" json:"summaries,omitempty"`
-	Expected      bool       `protobuf:"varint,11,opt,name=expected,proto3" json:"expected,omitempty"`
-	Paused        bool       `protobuf:"varint,12,opt,name=paused,proto3" json:"paused,omitempty"`
-	Schedule      string     `protobuf:"bytes,13,opt,name=schedule,proto3" json:"schedule,omitempty"`
-	Period        int64      `protobuf:"varint,14,opt,name=period,proto3" json:"period,omitempty"`
-	Steepest      float64    `protobuf:"fixed64,15,opt,name=steepest,proto3" json:"steepest,omitempty"`
-	SteepestAt    int64      `protobuf:"zigzag64,16,opt,name=steepest_at,json=steepestAt,proto3" json:"steepest_at,omitempty"`
-	Falls         bool       `protobuf:"varint,17,opt,name=falls,proto3" json:"falls,omitempty"`
-	FallsAt       int64      `protobuf:"zigzag64,18,opt,name=falls_at,json=fallsAt,proto3" json:"falls_at,omitempty"`
-	Removed       bool       `protobuf:"varint,19,opt,name=removed,proto3" json:"removed,omitempty"`
+	Values     [][]byte   `protobuf:"bytes,5,rep,name=values,proto3" json:"values,omitempty"`
+	Rows       []byte     `protobuf:"bytes,6,opt,name=rows,proto3" json:"rows,omitempty"`
+	Received   int64      `protobuf:"varint,7,opt,name=received,proto3" json:"received,omitempty"`
+	First      int64      `protobuf:"zigzag64,8,opt,name=first,proto3" json:"first,omitempty"`
+	Last       int64      `protobuf:"zigzag64,9,opt,name=last,proto3" json:"last,omitempty"`
+	Summaries  []*Summary `protobuf:"bytes,10,rep,name=summaries,proto3" json:"summaries,omitempty"`
+	Expected   bool       `protobuf:"varint,11,opt,name=expected,proto3" json:"expected,omitempty"`
+	Paused     bool       `protobuf:"varint,12,opt,name=paused,proto3" json:"paused,omitempty"`
+	Schedule   string     `protobuf:"bytes,13,opt,name=schedule,proto3" json:"schedule,omitempty"`
+	Period     int64      `protobuf:"varint,14,opt,name=period,proto3" json:"period,omitempty"`
+	Steepest   float64    `protobuf:"fixed64,15,opt,name=steepest,proto3" json:"steepest,omitempty"`
+	SteepestAt int64      `protobuf:"zigzag64,16,opt,name=steepest_at,json=steepestAt,proto3" json:"steepest_at,omitempty"`
+	Falls      bool       `protobuf:"varint,17,opt,name=falls,proto3" json:"falls,omitempty"`
+	FallsAt    int64      `protobuf:"zigzag64,18,opt,name=falls_at,json=fallsAt,proto3" json:"falls_at,omitempty"`
+	Removed    bool       `protobuf:"varint,19,opt,name=removed,proto3" json:"removed,omitempty"`
+	// An outline has first and last above, and its last discarded reading in time.
+	Serial int64 `protobuf:"varint,20,opt,name=serial,proto3" json:"serial,omitempty"`
+	// The fields of each revision, and of each era, in turn.
+	Revisions     []int64 `protobuf:"zigzag64,21,rep,packed,name=revisions,proto3" json:"revisions,omitempty"`
+	Eras          []int64 `protobuf:"zigzag64,22,rep,packed,name=eras,proto3" json:"eras,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1660,6 +1668,27 @@ func (x *Answer) GetRemoved() bool {
 		return x.Removed
 	}
 	return false
+}
+
+func (x *Answer) GetSerial() int64 {
+	if x != nil {
+		return x.Serial
+	}
+	return 0
+}
+
+func (x *Answer) GetRevisions() []int64 {
+	if x != nil {
+		return x.Revisions
+	}
+	return nil
+}
+
+func (x *Answer) GetEras() []int64 {
+	if x != nil {
+		return x.Eras
+	}
+	return nil
 }
 
 type Gap struct {
@@ -1994,7 +2023,7 @@ const file_messages_proto_rawDesc = "" +
 	"\x02to\x18\x03 \x01(\x12R\x02to\"7\n" +
 	"\aChanges\x12\x18\n" +
 	"\aearlier\x18\x01 \x01(\x04R\aearlier\x12\x12\n" +
-	"\x04keys\x18\x02 \x03(\fR\x04keys\"\xe2\x02\n" +
+	"\x04keys\x18\x02 \x03(\fR\x04keys\"\xf0\x02\n" +
 	"\bQuestion\x12-\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x19.lacuna.rpc.Question.KindR\x04kind\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\x12R\x04from\x12\x0e\n" +
@@ -2004,7 +2033,7 @@ const file_messages_proto_rawDesc = "" +
 	"\apresent\x18\x06 \x01(\bR\apresent\x12\x12\n" +
 	"\x04open\x18\a \x01(\bR\x04open\x12\x18\n" +
 	"\acolumns\x18\b \x03(\x11R\acolumns\x12\x18\n" +
-	"\areading\x18\t \x03(\fR\areading\"y\n" +
+	"\areading\x18\t \x03(\fR\areading\"\x86\x01\n" +
 	"\x04Kind\x12\a\n" +
 	"\x03DUE\x10\x00\x12\r\n" +
 	"\tUNWATCHED\x10\x01\x12\n" +
@@ -2016,7 +2045,8 @@ const file_messages_proto_rawDesc = "" +
 	"\x06MOTION\x10\x05\x12\f\n" +
 	"\bREADINGS\x10\x06\x12\x11\n" +
 	"\rLAST_READINGS\x10\a\x12\b\n" +
-	"\x04FIND\x10\b\"\x9e\x04\n" +
+	"\x04FIND\x10\b\x12\v\n" +
+	"\aOUTLINE\x10\t\"\xe8\x04\n" +
 	"\x06Answer\x120\n" +
 	"\bquestion\x18\x01 \x01(\v2\x14.lacuna.rpc.QuestionR\bquestion\x12#\n" +
 	"\x04gaps\x18\x02 \x03(\v2\x0f.lacuna.rpc.GapR\x04gaps\x12\x12\n" +
@@ -2038,7 +2068,10 @@ const file_messages_proto_rawDesc = "" +
 	"steepestAt\x12\x14\n" +
 	"\x05falls\x18\x11 \x01(\bR\x05falls\x12\x19\n" +
 	"\bfalls_at\x18\x12 \x01(\x12R\afallsAt\x12\x18\n" +
-	"\aremoved\x18\x13 \x01(\bR\aremoved\"\x81\x02\n" +
+	"\aremoved\x18\x13 \x01(\bR\aremoved\x12\x16\n" +
+	"\x06serial\x18\x14 \x01(\x03R\x06serial\x12\x1c\n" +
+	"\trevisions\x18\x15 \x03(\x12R\trevisions\x12\x12\n" +
+	"\x04eras\x18\x16 \x03(\x12R\x04eras\"\x81\x02\n" +
 	"\x03Gap\x12\x10\n" +
 	"\x03min\x18\x01 \x01(\x12R\x03min\x12\x10\n" +
 	"\x03max\x18\x02 \x01(\x12R\x03max\x12\x14\n" +

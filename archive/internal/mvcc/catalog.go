@@ -15,7 +15,9 @@ type Catalog struct {
 	version   version
 	Schemas   []archive.Schema
 	Relations []*catalog.Relation
-	names     map[qualifiedName]*catalog.Relation
+	// listed leaves out those that are hidden.
+	listed []*catalog.Relation
+	names  map[qualifiedName]*catalog.Relation
 }
 
 type qualifiedName struct{ schema, name string }
@@ -27,15 +29,16 @@ func NewCatalog(schemas []archive.Schema, contents trie.Map[Content]) (*Catalog,
 	var clash error
 	for _, content := range contents.All() {
 		relation := content.Def.Relation
-		clash = cmp.Or(clash, c.Admits(relation))
-		c.names[qualifiedName{relation.Schema, relation.Name}] = relation
-		c.Relations = append(c.Relations, relation)
+		if c.Relations = append(c.Relations, relation); !relation.IsHidden() {
+			clash = cmp.Or(clash, c.Admits(relation))
+			c.names[qualifiedName{relation.Schema, relation.Name}], c.listed = relation, append(c.listed, relation)
+		}
 	}
 	return c, clash
 }
 
 func (c *Catalog) Admits(relation *catalog.Relation) error {
-	if c.Schema(relation.Schema) == nil {
+	if c.Schema(relation.Schema) == nil && !relation.IsHidden() {
 		return UndefinedSchema(relation.Schema)
 	}
 	if other := c.names[qualifiedName{relation.Schema, relation.Name}]; other != nil && other.ID != relation.ID {

@@ -152,14 +152,15 @@ func (c *ChannelState) Encode() []byte {
 	}
 	d := c.Discarded
 	if d == nil {
-		return append(encoded, nothingDiscarded)
+		return appendRevisions(append(encoded, nothingDiscarded), c.Revisions)
 	}
 	form := byte(rememberedExactly)
 	if d.Open {
 		form = rememberedAtLeast
 	}
 	encoded = AppendInts(append(encoded, form), d.First, d.Last.Time, d.Last.Number, d.Slots)
-	return AppendFlag(AppendInts(encoded, d.Period, d.Fast, d.Regular.Count, d.Regular.Sum, d.Regular.Shortest, d.Regular.Longest), d.OffGrid)
+	encoded = AppendInts(encoded, d.Period, d.Fast, d.Regular.Count, d.Regular.Sum, d.Regular.Shortest, d.Regular.Longest)
+	return appendRevisions(AppendFlag(encoded, d.OffGrid), c.Revisions)
 }
 
 // RestoreChannel gives a channel a stored state.
@@ -186,6 +187,7 @@ func ReadChannelState(in *block.Input, stream *catalog.Relation) *ChannelState {
 	}
 	form := in.Count(rememberedAtLeast)
 	if form == nothingDiscarded {
+		c.Revisions = readRevisions(in)
 		return c
 	}
 	d := &schedule.Discarded{First: in.Int(), Last: schedule.Point{Time: in.Int(), Number: in.Int()}, Slots: in.Int()}
@@ -196,6 +198,7 @@ func ReadChannelState(in *block.Input, stream *catalog.Relation) *ChannelState {
 			in.Fail()
 		}
 	}
+	c.Revisions = readRevisions(in)
 	return c
 }
 

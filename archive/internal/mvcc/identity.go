@@ -65,7 +65,7 @@ func (w *streamWrite) insertInto(id archive.ChannelID, rows series.Rows) error {
 	if added.Len() == 0 {
 		return nil
 	}
-	return w.draft.Apply(w.worker, uint32(id), removed, added, a.stateAfter(added))
+	return w.draft.change(w.worker, uint32(id), removed, added, a.stateAfter(added))
 }
 
 func (a *arrival) meetByTime() error {

@@ -30,9 +30,7 @@ func (w *streamWrite) markIn(id archive.ChannelID, rows series.Rows) error {
 }
 
 func (w *streamWrite) setMarks(id archive.ChannelID, marks schedule.Deletions) {
-	state := *w.channel(id)
-	state.Deletions = marks
-	w.draft.Set(uint32(id), w.draft.Rows(uint32(id)), &state)
+	w.draft.Set(uint32(id), w.draft.Rows(uint32(id)), w.channel(id).withDeletions(marks))
 }
 
 // unmarkedByTime returns the places of the rows that have neither a reading nor a mark.

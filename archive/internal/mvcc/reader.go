@@ -64,7 +64,7 @@ func (s *CatalogReader) RelationByID(id catalog.ID) *catalog.Relation {
 	return s.catalog.Relations[i]
 }
 
-func (s *CatalogReader) Relations() []*catalog.Relation { return slices.Clip(s.catalog.Relations) }
+func (s *CatalogReader) Relations() []*catalog.Relation { return slices.Clip(s.catalog.listed) }
 
 func (s *CatalogReader) Schemas() []archive.Schema { return slices.Clone(s.catalog.Schemas) }
 

@@ -91,7 +91,7 @@ func (w *streamWrite) deleteFrom(id archive.ChannelID, rows series.Rows) error {
 	}
 	state := *w.channel(id)
 	state.Deletions = state.Deletions.With(places)
-	return w.draft.Apply(w.worker, uint32(id), series.All(removed), series.Rows{}, &state)
+	return w.draft.change(w.worker, uint32(id), series.All(removed), series.Rows{}, &state)
 }
 
 // visibleLayout is the layout without the time of resends, which no query sees.

@@ -22,9 +22,13 @@ func (w *streamWrite) adoptWithTheirs(diff trie.Change[Part]) bool {
 	if theirs == nil || !base.equal(theirs.Channel) || !base.equal(diff.New.Channel) {
 		return false
 	}
+	revisions, err := revisionsOver(w.worker, diff.Old, diff.New, theirs)
+	if err != nil {
+		return false
+	}
 	w.draft.put(diff.Key, diff.New)
 	strict := streamWrite{Verdicts: &Verdicts{}, env: w.env, draft: w.draft, def: w.def, worker: w.worker}
-	err := eachDifference(&w.def.Layout, diff.Old.Series(), theirs.Rows, func(removed, added *vector.Batch) error {
+	err = eachDifference(&w.def.Layout, diff.Old.Series(), theirs.Rows, func(removed, added *vector.Batch) error {
 		if removed.Len > 0 {
 			return series.ErrAbsent
 		}
@@ -34,10 +38,14 @@ func (w *streamWrite) adoptWithTheirs(diff trie.Change[Part]) bool {
 		w.draft.put(diff.Key, theirs)
 		return false
 	}
+	if state := *w.channel(archive.ChannelID(diff.Key)); state.Revisions.Serial+revisions.Serial > 0 {
+		state.Revisions = revisions
+		w.draft.Set(diff.Key, w.draft.Rows(diff.Key), &state)
+	}
 	return true
 }
 
-// equal compares two states of one channel.
+// equal compares two states of one channel, but for their revisions.
 func (c *ChannelState) equal(other *ChannelState) bool {
 	return c.bound == other.bound && c.longestResend == other.longestResend && c.Discarded == other.Discarded && slices.Equal(c.Deletions, other.Deletions)
 }
@@ -60,15 +68,15 @@ func (c *Change) mergeChannel(w *streamWrite, diff trie.Change[Part]) error {
 			if err != nil {
 				return err
 			}
-			merged.Deletions, _ = merged.Deletions.Without(catalog.Always, catalog.Forever, func(p schedule.Point) bool { return hasPoint(filled, p) })
-			merged.Deletions = merged.Deletions.With(fresh)
+			left, _ := merged.Deletions.Without(catalog.Always, catalog.Forever, func(p schedule.Point) bool { return hasPoint(filled, p) })
+			merged = *merged.withDeletions(left.With(fresh))
 		}
 		d.Set(diff.Key, d.Rows(diff.Key), &merged)
 	}
 	return eachDifference(&d.Def.Layout, diff.Old.Series(), diff.New.Rows, func(removed, added *vector.Batch) error {
 		// Only a transaction that read what it replaced minds whether that has changed.
 		if c.Exact || bits.OnesCount8(c.Conflicts) > 1 {
-			if err := d.Apply(w.worker, diff.Key, series.All(removed), series.Rows{}, w.channel(id)); err != nil {
+			if err := d.change(w.worker, diff.Key, series.All(removed), series.Rows{}, w.channel(id)); err != nil {
 				return err
 			}
 			w.rewritten = d.Def.pointsOf(series.All(removed))

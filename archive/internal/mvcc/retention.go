@@ -11,20 +11,33 @@ import (
 	"lacuna/internal/types"
 )
 
+// Cutoff returns the time before which a stream's retention has passed.
+func Cutoff(stream *catalog.Relation, now int64) int64 {
+	return stream.ToStored(now - stream.Stream.Retention.Microseconds())
+}
+
 // Expire returns a draft of a stream without the readings that its retention has passed.
-// If only is not nil, it chooses the channels.
-func (s *Reader) Expire(c *Content, now int64, only func(stream catalog.ID, key []types.Value) bool) (*Draft, error) {
+// If only is not nil, it chooses the channels, and hold may keep more of each.
+func (s *Reader) Expire(c *Content, now int64, only func(stream catalog.ID, key []types.Value) bool, hold archive.Hold) (*Draft, error) {
 	d := c.Draft()
 	needed, err := s.neededFrom(c.Def.Relation, now)
 	if err != nil || needed == catalog.Always {
 		return d, err
 	}
-	through := min(c.Def.Relation.ToStored(now-c.Def.Stream.Retention.Microseconds()), needed) - 1
+	cutoff := min(Cutoff(c.Def.Relation, now), needed)
 	w := series.NewWorker(&c.Def.Layout)
 	defer w.Release()
 	for channel, p := range c.Parts.All() {
 		if only != nil && (p.IsEmpty() || !only(c.Def.Relation.ID, p.Channel.Key)) {
 			continue
+		}
+		through := cutoff - 1
+		if hold != nil {
+			outline, err := s.Outline(c.Def.Relation, archive.ChannelID(channel))
+			if err != nil {
+				return nil, err
+			}
+			through = min(cutoff, hold(p.Channel.Key, outline)) - 1
 		}
 		discarded, err := s.discard(c, archive.ChannelID(channel), w, through)
 		if err != nil {
@@ -39,7 +52,7 @@ func (s *Reader) Expire(c *Content, now int64, only func(stream catalog.ID, key 
 		}
 		discarded.Slots += p.Rows.Count() - rows.Count()
 		state := *p.Channel
-		state.Discarded = discarded
+		state.Discarded, state.Revisions = discarded, state.Revisions.After(through)
 		state.Deletions, _ = state.Deletions.Without(catalog.Always, through, func(schedule.Point) bool { return true })
 		d.Set(channel, rows, &state)
 	}

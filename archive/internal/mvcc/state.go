@@ -86,6 +86,7 @@ type ChannelState struct {
 	longestResend int64
 	Deletions     schedule.Deletions
 	Discarded     *schedule.Discarded
+	Revisions     archive.Revisions
 }
 
 type Listing struct {

@@ -42,7 +42,9 @@ func (f *flattener) fail(err error) {
 func (f *flattener) node(node plan.Node, joined bool) {
 	switch n := node.(type) {
 	case *plan.Scan:
-		f.scans = append(f.scans, n)
+		if f.scans = append(f.scans, n); n.Rollup != nil {
+			f.fail(refusal("reading a roll-up other than to filter it or roll it up further").WithHint("Use a view."))
+		}
 	case *plan.VirtualScan:
 		f.computed(n, joined)
 	case *plan.Project:
@@ -176,7 +178,7 @@ func (f *flattener) expr(e plan.Expr) plan.Expr {
 	case *plan.Subquery:
 		f.fail(refusal("a subquery in an expression").WithHint("Write it as a join."))
 	case *plan.Call:
-		if !isRepeatable(e.Func) {
+		if !e.Func.IsRepeatable() {
 			f.fail(refusal(describe(e.Func)).WithDetail("Its result could change while a reading is in the window."))
 		} else if f.foreignZone && e.Func.Volatility != builtin.Immutable {
 			f.fail(refusal("reading one that was created in another time zone"))
@@ -190,14 +192,4 @@ func describe(f builtin.Resolved) string {
 		return "a cast from " + f.ArgTypes[0].String() + " to " + f.ResultType.String()
 	}
 	return "the function " + f.Name
-}
-
-// isRepeatable reports whether a function's result follows from its arguments and the time zone.
-func isRepeatable(f builtin.Resolved) bool {
-	if f.Volatility != builtin.Stable {
-		return f.Volatility == builtin.Immutable
-	}
-	// The text of a regclass and its kin comes from the catalog.
-	isName := func(t types.Type) bool { return t.IsObjectName() || t.IsArray() && t.Elem().IsObjectName() }
-	return f.Uses == builtin.UsesStyle && !isName(f.ResultType) && !slices.ContainsFunc(f.ArgTypes, isName)
 }

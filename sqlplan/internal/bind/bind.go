@@ -37,6 +37,8 @@ type Options struct {
 	Literal func(literal *ast.Literal, value *plan.Const)
 	// Windows, if not nil, receives each [RANGE] or [ROWS] window. If it is, they are refused.
 	Windows Windows
+	// InHistory allows the functions of history queries, as a roll-up does.
+	InHistory bool
 }
 
 // Facts is what binding learned about a statement.
@@ -49,6 +51,8 @@ type Facts struct {
 	Reads, Named []*catalog.Relation
 	// HasHistory is whether the plan holds a plan.History.
 	HasHistory bool
+	// Rollups lists the roll-ups that the plan scans, each after those that it is built on.
+	Rollups []*plan.Rollup
 	// Perishable is whether the plan holds a literal whose value depends on the
 	// clock, the time zone or the date style, and so must not be used again later.
 	Perishable bool

@@ -51,6 +51,7 @@ func newBinder(options Options) *binder {
 	}
 	b := &binder{
 		options:    options,
+		inHistory:  options.InHistory,
 		records:    newRecords(),
 		variants:   map[*builtin.Function]string{},
 		env:        &builtin.Env{Context: context.Background(), Style: options.Style},

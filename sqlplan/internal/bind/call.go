@@ -9,6 +9,7 @@ import (
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
+	"lacuna/sqlplan/functions"
 	_ "lacuna/sqlplan/functions" // registers the aggregates
 )
 
@@ -82,6 +83,9 @@ func (b *binder) resolveCall(syntax *ast.FuncCall, sc *scope) *plan.Call {
 	if err != nil {
 		b.fail(syntax, err)
 		return nil
+	}
+	if outside := functions.Of(resolved).Outside; outside != nil && !b.inHistory {
+		resolved.Function = outside
 	}
 	if err := b.checkCallForm(syntax, resolved.Kind); err != nil {
 		b.fail(syntax, err)

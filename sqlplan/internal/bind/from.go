@@ -108,7 +108,10 @@ func (b *binder) tableRef(syntax *ast.TableRef, sc *scope) (plan.Node, *source) 
 	result, window := noRelation(), syntax.Window
 	if shared := findCTE(syntax.Name, sc); shared != nil {
 		result = b.cteRef(syntax, shared)
-	} else if stored, virtual := b.lookUp(syntax.Name); stored != nil && stored.Continuous != nil && virtual != nil {
+	} else if stored, virtual := b.lookUp(syntax.Name); stored != nil && stored.Rollup() != nil {
+		from.stored, window = stored, nil
+		result = b.rollup(syntax, stored)
+	} else if stored != nil && stored.Continuous != nil && virtual != nil {
 		from.stored, window = stored, nil
 		result = b.continuous(syntax, stored, virtual)
 	} else if stored != nil {

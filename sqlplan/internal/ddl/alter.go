@@ -66,6 +66,8 @@ func (d definer) alterRelation(relation *catalog.Relation, action ast.AlterActio
 	default:
 		if set, ok := action.(*ast.SetOptions); ok && relation.Alert != nil {
 			return d.edit(relation, func(alert *catalog.Relation) error { return d.setAlertOptions(alert, set.Options, set.Reset) })
+		} else if ok && relation.Rollup() != nil {
+			return d.setRollupOptions(relation, set)
 		}
 		if relation.Kind == catalog.KindTable || relation.Kind == catalog.KindStream {
 			return d.alterStored(relation, action)

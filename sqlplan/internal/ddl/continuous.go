@@ -15,23 +15,28 @@ import (
 // CreateContinuous stores a continuous query that has been bound and found maintainable.
 // The option constraints chooses among those that declared lists.
 func CreateContinuous(host Host, s *ast.CreateContinuousQuery, bound *bind.Statement, declared catalog.Continuous) error {
-	d := definer{host}
+	_, err := definer{host}.createContinuous(s, bound, declared)
+	return err
+}
+
+// createContinuous returns nil if IF NOT EXISTS applies.
+func (d definer) createContinuous(s *ast.CreateContinuousQuery, bound *bind.Statement, declared catalog.Continuous) (*catalog.Relation, error) {
 	if err := d.setContinuousOptions(&declared, s.Options); err != nil {
-		return err
+		return nil, err
 	}
 	query, err := d.newRelation(s.Name, catalog.KindView, false, s.IfNotExists)
 	if query == nil {
-		return err
+		return nil, err
 	}
 	isTemporary := func(r *catalog.Relation) bool { return names.IsTemporary(r.Schema) }
 	if isTemporary(query) || slices.ContainsFunc(bound.Reads, isTemporary) {
-		return sqlerr.Unsupported("a continuous query that is temporary or reads a temporary relation")
+		return nil, sqlerr.Unsupported("a continuous query that is temporary or reads a temporary relation")
 	}
 	query.Continuous = &declared
 	if err := d.defineView(query, &ast.CreateView{Columns: s.Columns, QueryText: s.QueryText}, bound); err != nil {
-		return err
+		return nil, err
 	}
-	return d.create(query)
+	return query, d.create(query)
 }
 
 func (d definer) setContinuousOptions(declared *catalog.Continuous, options []ast.Option) (err error) {
@@ -44,6 +49,8 @@ func (d definer) setContinuousOptions(declared *catalog.Continuous, options []as
 			declared.Retention, err = d.durationOption(option, time.Microsecond)
 		case "constraints":
 			declared.Constraints, err = chooseConstraints(option, declared.Constraints)
+		case "timescaledb.continuous", "timescaledb.materialized_only", "timescaledb.create_group_indexes", "timescaledb.finalized":
+			// A roll-up is always current, and needs no index.
 		default:
 			err = unknownOption(option, "continuous query", []string{"constraints", "retention"})
 		}

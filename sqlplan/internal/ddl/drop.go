@@ -187,6 +187,11 @@ func (d definer) remove(r removal, cascade bool) error {
 		if err := d.Txn().DropRelation(relation); err != nil {
 			return err
 		}
+		if store := d.storeOf(relation); store != nil {
+			if err := d.Txn().DropRelation(store); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }

@@ -258,6 +258,9 @@ func (d definer) truncate(s *ast.Truncate) error {
 		}
 	}
 	for _, relation := range relations {
+		if err := d.truncateRollups(relation, s.Cascade); err != nil {
+			return err
+		}
 		if err := d.Txn().Truncate(relation); err != nil {
 			return err
 		}

@@ -67,7 +67,7 @@ func (d definer) reopenQuery(text string) (*ast.Query, literals, *bind.Statement
 	}
 	found := literals{}
 	options := d.recording(found)
-	options.Windows = bind.Windows{}
+	options.Windows, options.InHistory = bind.Windows{}, true
 	bound, err := bind.Query(query, options)
 	return query, found, bound, err
 }

@@ -142,7 +142,7 @@ func exchangeLabel(n *history.Label) plan.Node {
 func splitScan(n *plan.Scan) plan.Node {
 	conds := physical.NewScan(n).Residual
 	first := slices.IndexFunc(conds, func(cond plan.Expr) bool { return !canSend(cond) })
-	if n.Relation.Stream == nil || first < 0 {
+	if n.Relation.Stream == nil || n.Rollup != nil || first < 0 {
 		return nil
 	}
 	return withInput(&plan.Filter{Cond: plan.AllOf(conds[first:])}, exchange(n, n, len(conds)-first))

@@ -4,7 +4,9 @@ import (
 	"slices"
 
 	"lacuna/archive"
+	"lacuna/internal/builtin"
 	"lacuna/internal/plan"
+	"lacuna/internal/types"
 	"lacuna/sqlplan/internal/physical"
 )
 
@@ -55,6 +57,21 @@ func (b *Builder) RunSlices(channels [][]archive.Channel, columns []plan.Column,
 		current[worker] = channels[slice]
 		return runners[worker](slice, sink)
 	})
+}
+
+// RunAside runs a plan of its own, with other parameters and settings, as a part of this query. Its scans read only some channels.
+func (q *Query) RunAside(node plan.Node, env *builtin.Env, params []types.Value, channels []archive.Channel, sink Sink) error {
+	aside := &Query{
+		Env: env, Params: params, Snapshot: q.Snapshot, Owners: q.Owners, MemoryLimit: q.MemoryLimit,
+		Options: q.Options, Workers: q.Workers, OnNotice: q.Notice, BuildOther: q.BuildOther, Only: channels, Past: q.Past,
+	}
+	b := aside.Builder()
+	b.slice = &channels
+	op, err := b.Build(node)
+	if err != nil {
+		return err
+	}
+	return op.Run([]Sink{sink})
 }
 
 // InSlice reports whether the builder is one that RunSlices gave, or is nested in one.

@@ -10,7 +10,7 @@ func (d *description) describeLabel(n *physical.Label) {
 	d.add("Answers", [...]string{
 		plan.AnswersPossible: "certain, candidate", plan.AnswersCertain: "certain", plan.AnswersWithImpossible: "certain, candidate, impossible",
 	}[n.Answers])
-	if n.Printed != nil {
+	if n.Printed != nil && n.Sliced {
 		d.add("Slices", "by channel, printing groups as they come")
 	} else if n.Sliced {
 		d.add("Slices", "by channel")
@@ -22,6 +22,9 @@ func (d *description) describeThreeValued(node plan.Node, label *physical.Label)
 	switch n := node.(type) {
 	case *plan.Scan:
 		d.title = "History Scan on " + n.Relation.Name + " (readings and gaps)"
+		if n.Rollup != nil {
+			d.title = "History Scan on " + n.Relation.Name + " (buckets and their bounds)"
+		}
 		d.add("Window", formatWindow(n.Window))
 		d.add("Columns", formatColumns(n.Output))
 		d.addConditions("Three-Valued Filter", n.Filter)
@@ -34,6 +37,8 @@ func (d *description) describeThreeValued(node plan.Node, label *physical.Label)
 		d.describe(physical.NewAggregate(n, physical.Whole))
 		if _, folds := label.Folds[n]; folds {
 			d.add("Gaps", "folded into their groups")
+		} else if _, merges := label.Merges[n]; merges {
+			d.add("Bounds", "merged from those of the buckets")
 		}
 	default:
 		d.describe(node)

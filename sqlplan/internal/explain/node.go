@@ -14,6 +14,11 @@ func (d *description) describe(node plan.Node) {
 	switch n := node.(type) {
 	case *physical.Scan:
 		d.describeScan(n)
+	case *physical.RollupScan:
+		d.title = "Roll-up Scan on " + n.Relation.Name
+		d.add("Columns", formatColumns(n.Output))
+		d.addConditions("Channels", n.Chosen.Channels)
+		d.addConditions("Time", n.Chosen.Times)
 	case *plan.VirtualScan:
 		if d.title = "Catalog Scan on " + n.Relation.Name; n.Relation.Schema == "" {
 			d.title = "CTE Scan on " + n.Relation.Name

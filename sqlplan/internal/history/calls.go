@@ -60,7 +60,7 @@ var slotSources = []int{plan.SlotChannel, plan.SlotFrom, plan.SlotUntil}
 func (r *rewriter) withSlot(node plan.Node, about plan.ColumnSet) (plan.Node, []plan.Column) {
 	switch n := node.(type) {
 	case *plan.Scan:
-		if n.Relation.Stream == nil {
+		if n.Relation.Stream == nil || n.Rollup != nil {
 			return node, nil
 		}
 		if at := slices.Index(n.Source, slotSources[0]); at >= 0 {

@@ -26,6 +26,11 @@ func (r *rewriter) survey(label *Label) {
 		case *plan.Scan:
 			if n.Relation.Stream == nil {
 				return
+			} else if n.Rollup != nil {
+				if n.ReadsSlotsInOrder() {
+					r.fail(sqlerr.Unsupported("WITH LATEST or WITH HISTORY n ROWS over a roll-up").WithHint("Give a length of time, as in WITH HISTORY '24h'."))
+				}
+				return
 			}
 			facts, again := label.Streams[n.Relation.ID]
 			if label.RelatesSlots = label.RelatesSlots || again; !again {
@@ -54,7 +59,7 @@ func (r *rewriter) survey(label *Label) {
 func nullTestNotices(node plan.Node) (notices []*sqlerr.Error) {
 	measures := plan.ColumnSet{}
 	plan.EachNode(node, func(node plan.Node) {
-		if scan, ok := node.(*plan.Scan); ok && scan.Relation.Stream != nil {
+		if scan, ok := node.(*plan.Scan); ok && scan.Relation.Stream != nil && scan.Rollup == nil {
 			for i, source := range scan.Source {
 				if stream := scan.Relation.Stream; stream.IsMeasure(source) && !stream.Measures[source].Optional {
 					measures[scan.Output[i].ID] = scan.Output[i]

@@ -95,7 +95,7 @@ func appendPeriod(text []byte, c *streamview.Channel, status archive.ChannelStat
 	switch {
 	case status.Period > 0:
 		return appendRounded(text, status.Period.Seconds(), 6)
-	case c.Summary.Received > 1:
+	case c.Summary.Received > 1 && c.Member == nil:
 		return appendRounded(text, float64(c.Summary.Last-c.Summary.First)/1e6/float64(c.Summary.Received+c.Between-1), 6)
 	}
 	return append(text, "null"...)

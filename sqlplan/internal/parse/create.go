@@ -1,6 +1,7 @@
 package parse
 
 import (
+	"slices"
 	"strings"
 
 	"lacuna/internal/ast"
@@ -11,7 +12,7 @@ import (
 var foreignObjects = []string{
 	"access method", "aggregate", "cast", "collation", "constraint trigger", "conversion", "database",
 	"default conversion", "default privileges", "domain", "event trigger", "extension", "foreign data wrapper",
-	"foreign table", "function", "group", "language", "large object", "materialized view", "operator", "owned",
+	"foreign table", "function", "group", "language", "large object", "operator", "owned",
 	"policy", "procedural language", "procedure", "publication", "recursive view", "routine", "rule", "server",
 	"statistics", "subscription", "system", "tablespace", "text search", "transform", "trigger", "trusted", "type",
 	"user mapping for", "user mapping if",
@@ -20,11 +21,10 @@ var foreignObjects = []string{
 // objectKind reads the kind of object after a verb such as CREATE, which stands at pos.
 func (p *parser) objectKind(pos ast.Pos, verb string) ast.ObjectKind {
 	if kind := p.acceptPhrase(foreignObjects...); kind != "" {
-		err := sqlerr.Unsupported("%s %s", verb, kind).At(pos.Offset())
-		if verb == "CREATE" && kind == "MATERIALIZED VIEW" {
-			err = err.WithHint("CREATE CONTINUOUS QUERY keeps a query's answer up to date.")
-		}
-		p.fail(err)
+		p.fail(sqlerr.Unsupported("%s %s", verb, kind).At(pos.Offset()))
+	}
+	if p.accept("materialized", "view") {
+		return ast.ContinuousQueryObject
 	}
 	if p.accept("user") {
 		return ast.RoleObject
@@ -71,7 +71,7 @@ func (p *parser) create() ast.Statement {
 	case ast.ProducerObject:
 		return p.createProducer()
 	case ast.ContinuousQueryObject:
-		return p.createContinuousQuery()
+		return p.createContinuousQuery(pos, p.last.key() == "view")
 	case ast.AlertObject:
 		alert := &ast.CreateAlert{Replace: replace, IfNotExists: p.ifNotExists(), Name: p.name(), Options: p.withOptions()}
 		alert.Query, alert.QueryText = p.definingQuery()
@@ -99,9 +99,19 @@ func (p *parser) createView(replace, temp bool) ast.Statement {
 	return view
 }
 
-func (p *parser) createContinuousQuery() ast.Statement {
+func (p *parser) createContinuousQuery(pos ast.Pos, materialized bool) ast.Statement {
 	query := &ast.CreateContinuousQuery{IfNotExists: p.ifNotExists(), Name: p.name(), Columns: p.optionalIdents(), Options: p.withOptions()}
-	query.Query, query.QueryText = p.definingQuery()
+	query.Rollup = slices.ContainsFunc(query.Options, func(o ast.Option) bool {
+		return o.Qualifier == "timescaledb" && o.Name == "continuous" && (!o.HasValue || slices.Contains([]string{"true", "on", "t", "1"}, strings.ToLower(o.Value)))
+	})
+	if materialized && !query.Rollup {
+		p.fail(sqlerr.Unsupported("CREATE MATERIALIZED VIEW").At(pos.Offset()).
+			WithHint("CREATE CONTINUOUS QUERY keeps a query's answer up to date, and so does a materialized view WITH (timescaledb.continuous)."))
+	}
+	if query.Query, query.QueryText = p.definingQuery(); materialized {
+		// A roll-up is current from the start, either way.
+		p.acceptPhrase("with data", "with no data")
+	}
 	return query
 }
 

@@ -26,6 +26,8 @@ type Label struct {
 	Places  []int
 	// Folds has the aggregates that may take gaps straight from the scan below them.
 	Folds map[*plan.Aggregate]GapFold
+	// Merges has those that may add up the bounds of a roll-up's buckets. One of them may be Printed, with no slices.
+	Merges map[*plan.Aggregate]BucketMerge
 }
 
 // GapFold is the scan below an aggregate, whose gaps' groups follow from their channel and their times.
@@ -40,13 +42,15 @@ func (o Options) label(node plan.Node) plan.Node {
 	if !ok {
 		return node
 	}
-	l := &Label{Label: logical, Scan: PartitionedScan(logical), Folds: map[*plan.Aggregate]GapFold{}}
+	l := &Label{Label: logical, Scan: PartitionedScan(logical), Folds: map[*plan.Aggregate]GapFold{}, Merges: map[*plan.Aggregate]BucketMerge{}}
 	if !o.FastPaths {
 		return l
 	}
 	l.foldGaps(l.Input)
-	if l.Sliced = o.Distribute == nil && l.paysToSlice(); l.Sliced && l.Answers == plan.AnswersPossible {
-		l.Printed, l.Places = printedAggregate(l.Input)
+	l.Sliced = o.Distribute == nil && l.paysToSlice()
+	printed, places := printedAggregate(l.Input)
+	if _, merges := l.Merges[printed]; (l.Sliced || merges) && l.Answers == plan.AnswersPossible {
+		l.Printed, l.Places = printed, places
 	}
 	return l
 }
@@ -114,12 +118,14 @@ func printedAggregate(node plan.Node) (aggregate *plan.Aggregate, places []int) 
 	return nil, nil
 }
 
-// foldGaps fills in Folds. It leaves out what runs again for each row, whose outer values may be inexact.
+// foldGaps fills in Folds and Merges. It leaves out what runs again for each row, whose outer values may be inexact.
 func (l *Label) foldGaps(node plan.Node) {
 	switch n := node.(type) {
 	case *plan.Aggregate:
 		if scan, inline := logicalStreamBelow(n.Input); scan != nil && canFold(n, scan, inline) {
 			l.Folds[n] = GapFold{Scan: scan, Inline: inline}
+		} else if merge, ok := bucketMerge(n); ok {
+			l.Merges[n] = merge
 		}
 	case *plan.Join:
 		if n.Lateral {

@@ -48,7 +48,7 @@ func streamBelow(node plan.Node) (*Scan, inliner) {
 // logicalStreamBelow is streamBelow where access paths have not been chosen.
 func logicalStreamBelow(node plan.Node) (*plan.Scan, inliner) {
 	below, inline := belowProjections(node, maxInlined)
-	if scan, ok := below.(*plan.Scan); ok && scan.Relation.Stream != nil {
+	if scan, ok := below.(*plan.Scan); ok && scan.Relation.Stream != nil && scan.Rollup == nil {
 		return scan, inline
 	}
 	return nil, nil

@@ -53,7 +53,7 @@ func PartitioningOf(node plan.Node) *Partitioning {
 }
 
 func scanPartitioning(n *plan.Scan) *Partitioning {
-	if n.Relation.Stream == nil || slices.ContainsFunc(n.Filter, plan.HasSubquery) {
+	if n.Relation.Stream == nil || n.Rollup != nil || slices.ContainsFunc(n.Filter, plan.HasSubquery) {
 		return nil
 	}
 	key := n.Relation.Stream.Key

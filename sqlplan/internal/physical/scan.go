@@ -10,6 +10,9 @@ import (
 func accessPath(node plan.Node) plan.Node {
 	switch n := node.(type) {
 	case *plan.Scan:
+		if n.Rollup != nil {
+			return NewRollupScan(n).filtered()
+		}
 		return NewScan(n)
 	case *plan.Filter:
 		if scan, ok := n.Input.(*plan.VirtualScan); ok {

@@ -104,11 +104,7 @@ func Sources(h *plan.History, identity []int) (sources []Source) {
 	plan.Contains(h.Input, func(node plan.Node) bool {
 		conds = append(conds, e.add(node)...)
 		if scan, ok := node.(*plan.Scan); ok && scan.Relation.Stream != nil {
-			source := Source{Stream: scan.Relation}
-			for _, column := range scan.Relation.Stream.Key {
-				source.Key = append(source.Key, scan.Output[slices.Index(scan.Source, column)])
-			}
-			sources = append(sources, source)
+			sources = append(sources, sourceOf(scan))
 		}
 		return false
 	})
@@ -129,6 +125,23 @@ func Sources(h *plan.History, identity []int) (sources []Source) {
 		}
 	}
 	return sources
+}
+
+// sourceOf takes a roll-up for the stream under it. A part of the key that it does not group by is a column that equals no other.
+func sourceOf(scan *plan.Scan) Source {
+	source, key := Source{Stream: scan.Relation}, scan.Relation.Stream.Key
+	parts := key
+	if scan.Rollup != nil {
+		source.Stream, parts = scan.Rollup.Root, scan.Rollup.RootKey
+	}
+	for _, column := range source.Stream.Stream.Key {
+		part := plan.Column{Type: source.Stream.Columns[column].Type}
+		if at := slices.Index(parts, column); at >= 0 {
+			part = scan.Output[slices.Index(scan.Source, key[at])]
+		}
+		source.Key = append(source.Key, part)
+	}
+	return source
 }
 
 // equalities holds the sets of columns that a plan equates, each as a tree.

@@ -96,7 +96,7 @@ func (s splitter) flowOf(node plan.Node, window *plan.HistoryWindow) (f *flow) {
 	}
 	switch n := node.(type) {
 	case *plan.Scan:
-		if n.Relation.Stream != nil && window != nil {
+		if n.Relation.Stream != nil && n.Rollup == nil && window != nil {
 			return scanFlow(n, window)
 		}
 	case *plan.History:
@@ -288,6 +288,9 @@ func Drifts(root plan.Node) bool {
 		switch n := node.(type) {
 		case *plan.VirtualScan:
 			return true
+		case *plan.Scan:
+			// Buckets expire, and leave a window, by the clock.
+			drifts = n.Rollup != nil
 		case *plan.Aggregate:
 			drifts = slices.ContainsFunc(n.Calls, isOverTime)
 		}

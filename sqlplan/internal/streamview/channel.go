@@ -29,6 +29,9 @@ type Channel struct {
 	Expected nullsem.Count
 	Between  int64
 
+	// Member is set for the group of a roll-up: it is one of its channels, whose schedule stands for all.
+	Member *Channel
+
 	counted bool
 	err     error
 	// twin is the channel with Unwatched set, once needed.
@@ -98,6 +101,8 @@ func (c *Channel) Status() (archive.ChannelStatus, error) {
 	switch c.count(); {
 	case c.err != nil:
 		return archive.ChannelStatus{}, c.err
+	case c.Member != nil:
+		return c.View.views.snapshot.Status(c.Member.View.Relation, c.ID, c.View.To)
 	case c.ID < FirstAbsent:
 		return c.View.views.snapshot.Status(c.View.Relation, c.ID, c.View.To)
 	case c.View.Stream.Period == 0 && c.View.Stream.Heartbeat == 0:

@@ -102,6 +102,14 @@ func (v *View) Channel(channel archive.Channel) *Channel {
 	return c
 }
 
+// Summed returns a group of a roll-up, whose readings have been counted.
+func (v *View) Summed(key []types.Value, member *Channel, received int64, expected nullsem.Count) *Channel {
+	return &Channel{
+		Channel: archive.Channel{ID: member.ID, Key: key}, View: v, From: v.From, Member: member,
+		counted: true, Summary: archive.ChannelSummary{Received: received}, Expected: expected,
+	}
+}
+
 // ForgetChannels frees the channels so far, before another slice of them is read.
 func (v *View) ForgetChannels() { clear(v.channels) }
 

@@ -3,6 +3,7 @@ package streamview
 import (
 	"lacuna/archive"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -18,12 +19,21 @@ type Window struct {
 	ByRows, OnlyExpected bool
 	// Present is whether it ends at the present, and Open whether that is because no end was stated.
 	Present, Open bool
+	// Buckets is whether it is for filling a roll-up, and so leaves out unwatched time.
+	Buckets bool
 }
 
 // nearPresent is how far behind the statement's start an end such as now() may be.
 const nearPresent = 30 * types.MicrosPerSecond
 
 func windowOf(b *exec.Builder, clause *plan.HistoryWindow, stream *catalog.Relation) (w Window, err error) {
+	if clause.Kind == plan.Buckets {
+		terms, err := lists.TryMap([]plan.Expr{clause.From, clause.End, clause.Present, clause.Open}, b.Value)
+		if err != nil {
+			return w, err
+		}
+		return Window{From: terms[0].Int(), To: terms[1].Int() - 1, End: terms[1].Int(), Present: terms[2].Bool(), Open: terms[3].Bool(), Buckets: true}, nil
+	}
 	end, err := windowEnd(b, clause)
 	if err != nil {
 		return w, err

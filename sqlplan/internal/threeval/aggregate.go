@@ -57,6 +57,9 @@ type aggregateCall struct {
 }
 
 func (b *builder) aggregate(n *plan.Aggregate) (relation, error) {
+	if merge, ok := b.state.Merges[n]; ok && len(b.outer) == 0 {
+		return b.mergeBuckets(n, merge)
+	}
 	calls := n.Calls
 	computes := slices.ContainsFunc(calls, func(c plan.AggregateCall) bool {
 		return b.isDoubtful(c.Filter) || b.anyDoubtful(c.Args) || b.bounderOf(c) == nil

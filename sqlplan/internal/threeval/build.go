@@ -55,6 +55,9 @@ func (b *builder) build(node plan.Node) (relation, error) {
 	case *built:
 		return n.relation, nil
 	case *plan.Scan:
+		if n.Rollup != nil {
+			return b.rollupScan(n)
+		}
 		return b.scanWithUnwatched(n)
 	case *plan.Values:
 		return b.build(valuesAsUnion(n))

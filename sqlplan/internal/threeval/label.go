@@ -47,7 +47,7 @@ func NewLabeller(plain *exec.Builder, n *physical.Label, window *streamview.Wind
 	if n.Outermost && n.Answers == plan.AnswersPossible {
 		run.repeats = newCertainRows(n.Input.Columns()[:n.Visible], run.memory)
 	}
-	if plain.InSlice() {
+	if _, merges := n.Merges[n.Printed]; merges || plain.InSlice() {
 		b.state.printer = run
 	}
 	rows, err := b.buildTop(n.Input)

@@ -63,7 +63,7 @@ func (b *builder) scanWithUnwatched(n *plan.Scan) (relation, error) {
 func (s *unwatchedScan) emitUnwatched(emit rowSink) error {
 	// A run that sees only some of the channels need not speak for the others.
 	seesAll := !s.IsFragment && s.Only == nil && s.slice == 0
-	if !s.above.phantoms && (!seesAll || s.named.IsEmpty() && len(s.Snapshot.Channels(s.Relation)) > 0) {
+	if s.Buckets || !s.above.phantoms && (!seesAll || s.named.IsEmpty() && len(s.Snapshot.Channels(s.Relation)) > 0) {
 		return nil
 	}
 	extent, err := s.extent.Extent()

@@ -1,0 +1,106 @@
+package history
+
+import (
+	"hash/crc32"
+	"math"
+	"slices"
+	"strconv"
+
+	"lacuna/internal/ast"
+	"lacuna/internal/plan"
+	"lacuna/internal/types"
+	"lacuna/nullsem"
+	"lacuna/sqlplan/functions"
+	"lacuna/sqlplan/internal/parse"
+)
+
+// RollupPlans returns the two queries that fill a roll-up, as the binder would leave them.
+func RollupPlans(rollup *plan.Rollup, ids *plan.IDs) (plans plan.RollupPlans, err error) {
+	columns, stream := rollup.Definition.Columns(), rollup.Relation.Stream
+	var place []plan.Column
+	for _, column := range append(slices.Clip(stream.Key), stream.Time) {
+		place = append(place, columns[column])
+	}
+	var values, parts []computed
+	add := func(list *[]computed, exprs ...plan.Expr) {
+		for _, e := range exprs {
+			*list = append(*list, computed{ids.NewColumn("part", e.Type()), e})
+		}
+	}
+	add(&parts, functions.Parts(columns[stream.Time].Ref())[3])
+	for _, value := range rollup.Values {
+		column := columns[value.Column]
+		if add(&parts, functions.Parts(column.Ref())...); value.HistoryOnly {
+			add(&values, &plan.Const{Of: column.Type})
+		} else {
+			add(&values, column.Ref())
+		}
+	}
+	plans.Plain = project(withinParams(rollup.Definition), place, values...)
+
+	param := func(index int, t types.Type) plan.Expr { return &plan.Param{Index: index, Of: t} }
+	bounded := &plan.History{
+		Input: project(rollup.Definition, place, parts...), Visible: len(place) + len(parts),
+		Class: ids.NewColumn("class", types.Text), Bounds: ids.NewColumn("bounds", types.JSONB), Stats: ids.NewColumn("stats", types.JSONB),
+		Window: plan.HistoryWindow{
+			Kind: plan.Buckets, From: param(plan.RollupFrom, types.Int8), End: param(plan.RollupUntil, types.Int8),
+			Present: param(plan.RollupPresent, types.Bool), Open: param(plan.RollupOpen, types.Bool),
+		},
+	}
+	plans.Bounded = project(bounded, bounded.Columns()[:bounded.Visible+1])
+	plans.Limits, err = limitsOf(rollup)
+	return plans, err
+}
+
+// withinParams makes a plan's scan read only the times that its parameters give.
+func withinParams(node plan.Node) plan.Node {
+	scan, ok := node.(*plan.Scan)
+	if !ok {
+		return plan.MapInputs(node, withinParams)
+	}
+	time := scan.Output[slices.Index(scan.Source, scan.Relation.Stream.Time)]
+	return &plan.Filter{Input: scan, Cond: &plan.And{Terms: []plan.Expr{
+		&plan.Compare{Op: plan.Ge, Left: time.Ref(), Right: &plan.Param{Index: plan.RollupReadFrom, Of: time.Type}},
+		&plan.Compare{Op: plan.Lt, Left: time.Ref(), Right: &plan.Param{Index: plan.RollupReadUntil, Of: time.Type}},
+	}}}
+}
+
+func limitsOf(rollup *plan.Rollup) (list []plan.MeasureLimits, _ error) {
+	r, root := &rewriter{}, rollup.Root
+	ranges := r.checkRanges(root)
+	for _, column := range rollup.Measures {
+		limits := plan.MeasureLimits{}
+		limits.Low, limits.High = NumericRange(root.Columns[column].Type, ranges[column])
+		if text := root.Stream.Measures[column].UnknownWhen; text != "" {
+			cond, err := parse.Expression(text)
+			if err != nil {
+				return nil, err
+			}
+			ast.Walk(cond, func(node ast.Node) bool {
+				if ref, ok := node.(*ast.ColumnRef); ok {
+					ref.Parts = []string{strconv.Itoa(root.ColumnIndex(ref.Parts[len(ref.Parts)-1]))}
+				}
+				return true
+			})
+			limits.UnknownWhen = ast.Format(cond)
+		}
+		list = append(list, limits)
+	}
+	return list, r.err
+}
+
+// NumericRange returns bounds as two numbers, infinite where there is none. For a type that is no number it
+// returns a point, which differs for other bounds.
+func NumericRange(t types.Type, bounds nullsem.Bounds) (low, high float64) {
+	if !t.IsNumber() && bounds != (nullsem.Bounds{}) {
+		point := float64(crc32.ChecksumIEEE(bounds.AppendKey(nil)))
+		return point, point
+	}
+	if low, high = math.Inf(-1), math.Inf(1); !bounds.Low.IsNull() {
+		low = bounds.Low.AsFloat()
+	}
+	if !bounds.High.IsNull() && bounds.High.IsFinite() {
+		high = bounds.High.AsFloat()
+	}
+	return low, high
+}
