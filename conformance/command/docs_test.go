@@ -32,7 +32,7 @@ func tidy(output string) string {
 
 func TestExamplesPrintWhatTheyShow(t *testing.T) {
 	t.Parallel()
-	for _, page := range []string{"README.md", "docs/promise.md"} {
+	for _, page := range []string{"README.md", "docs/promise.md", "docs/guides/rollups.md"} {
 		examples := example.FindAllStringSubmatch(readPage(t, page), -1)
 		if len(examples) == 0 {
 			t.Fatalf("%s has no SQL block followed by its output", page)

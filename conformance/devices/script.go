@@ -91,6 +91,7 @@ func (w *world) steps(tag string) []step {
 	if !first {
 		add(w.declarations(tag)...)
 	}
+	add(w.rollups...)
 	if w.checkpoint {
 		add("CHECKPOINT")
 	}

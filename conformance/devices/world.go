@@ -50,6 +50,9 @@ type world struct {
 	gateway, checkpoint, asRuns      bool
 	shuffled, resends, declaresFirst bool
 
+	// rollups are statements that follow the prompt readings.
+	rollups []string
+
 	devices []*device
 	// traits name what is in the world, for reports and for choosing worlds.
 	traits []string

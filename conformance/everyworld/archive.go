@@ -91,6 +91,8 @@ type archive struct {
 	// end is lacuna.history_end.
 	end                               int
 	slowPaths, checkpoint, gapsAsRuns bool
+	// rollups are statements that come before the late readings.
+	rollups []string
 }
 
 // timesKnown reports whether each of the stream's slots has an exact time.

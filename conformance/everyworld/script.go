@@ -42,7 +42,7 @@ func (a *archive) tableRows() string {
 // sequel returns the statements that follow the script, each in a transaction of its own.
 func (a *archive) sequel() []string {
 	statements := []string{"SET lacuna.history_end = " + instant(a.end)}
-	if a.checkpoint {
+	if statements = append(statements, a.rollups...); a.checkpoint {
 		statements = append(statements, "CHECKPOINT")
 	}
 	statements = slices.Concat(statements, a.streams[0].insert(true), a.streams[1].insert(true), a.streams[0].removals(), a.streams[1].removals())
