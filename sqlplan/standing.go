@@ -62,6 +62,9 @@ func (c *Call) Stand(query *BoundQuery, snapshot archive.Snapshot) (_ *Standing,
 			s.Reads = append(s.Reads, stored)
 		}
 	}
+	for _, rollup := range query.Rollups {
+		redeclare(rollup, snapshot)
+	}
 	s.Drifts = standing.Drifts(root)
 	s.Clocked = s.Drifts || query.HasHistory
 	ids, facts := *query.IDs, query.Facts
@@ -92,10 +95,17 @@ func isComputed(node plan.Node) bool {
 func redeclared(node plan.Node, snapshot archive.Snapshot) plan.Node {
 	below := func(input plan.Node) plan.Node { return redeclared(input, snapshot) }
 	node = plan.Map(node, below, func(e plan.Expr) plan.Expr { return plan.MapSubqueries(e, below) })
-	if scan, ok := node.(*plan.Scan); ok {
+	if scan, ok := node.(*plan.Scan); ok && scan.Rollup == nil {
 		scan.Relation = cmp.Or(snapshot.RelationByID(scan.Relation.ID), scan.Relation)
 	}
 	return node
+}
+
+// redeclare makes a roll-up go by a snapshot's declarations. It must then be planned again.
+func redeclare(r *plan.Rollup, snapshot archive.Snapshot) {
+	r.Root = cmp.Or(snapshot.RelationByID(r.Root.ID), r.Root)
+	r.Relation.Continuous = cmp.Or(snapshot.RelationByID(r.Relation.ID), r.Relation).Continuous
+	r.Channels.Relation, r.Definition, r.Plans = r.Root, redeclared(r.Definition, snapshot), plan.RollupPlans{}
 }
 
 // windowOf returns the window of a split's scan, or else the outermost, or nil.

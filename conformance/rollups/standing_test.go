@@ -23,6 +23,7 @@ func TestSubscriptionsAndAlerts(t *testing.T) {
 	followers := []*harness.Follower{harness.Follow(t, server, high), harness.Follow(t, server, "SELECT meter, total FROM ("+high+" WITH HISTORY '1 day' ANSWERS CERTAIN) h")}
 	for _, step := range []struct{ v, rows, states string }{{"50", "2|52", "2 firing"}, {"1", "", ""}} {
 		harness.Exec(t, conn, "UPDATE raw SET v = "+step.v+" WHERE meter = 2 AND ts = (SELECT min(ts) + interval '4h' FROM raw)")
+		harness.Exec(t, conn, "ALTER STREAM raw SET (max_future = '"+step.v+" days')")
 		for _, f := range followers {
 			f.Expect(t, harness.BagOf(step.rows))
 		}
