@@ -139,8 +139,6 @@ type Cursor interface {
 	Read(part int, want func(*Run) bool, emit func(*vector.Batch) error) error
 	// HasRuns reports whether Read can offer a part's runs. It can't if they are on another machine.
 	HasRuns(part int) bool
-	// Segments says, during a call of emit for such a part, which channels the batch holds.
-	Segments() []Segment
 }
 
 // Run is consecutive readings of one channel, or rows of a table. It is valid during

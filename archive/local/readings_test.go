@@ -212,11 +212,11 @@ func TestRunsOfferSummaries(t *testing.T) {
 		offered += fmt.Sprintln(run.First/second, run.Count, run.Whole, counter.IntSum, value.Nulls, value.Max.Float())
 		return !run.Whole
 	}, func(batch *vector.Batch) error {
-		emitted += fmt.Sprint(formatRows(batch), " in ", len(reader.Segments()))
+		emitted += formatRows(batch)
 		return nil
 	}))
 	f.want(offered, "0 360 false 64620 60 299\n3600 360 true 194220 360 0\n7200 180 false 145710 80 899\n")
-	f.want(emitted, "4,359; 4,720; 4,721 in 1")
+	f.want(emitted, "4,359; 4,720; 4,721")
 	before, _, err := s.KnownBefore(stream, 0, valueColumn, 7500*second)
 	f.must(err)
 	after, _, err := s.KnownAfter(stream, 0, valueColumn, 3100*second)

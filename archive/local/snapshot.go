@@ -31,10 +31,7 @@ func (s *Storage) View(state *mvcc.State) *Snapshot {
 	return snapshot
 }
 
-func (s *Snapshot) Retain(context.Context) archive.Snapshot { return s.Clone() }
-
-// Clone is Retain.
-func (s *Snapshot) Clone() *Snapshot {
+func (s *Snapshot) Retain(context.Context) archive.Snapshot {
 	state, err := s.State()
 	switch {
 	case err != nil:

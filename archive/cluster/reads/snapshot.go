@@ -61,7 +61,7 @@ func newReference(ctx context.Context, view *local.Snapshot, pins *pinSet, toler
 }
 
 func (s *Snapshot) Retain(ctx context.Context) archive.Snapshot {
-	return newReference(ctx, s.local.Clone(), s.pins, s.tolerant)
+	return newReference(ctx, s.local.Retain(ctx).(*local.Snapshot), s.pins, s.tolerant)
 }
 
 func (s *Snapshot) Release() {

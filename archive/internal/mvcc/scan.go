@@ -1,8 +1,6 @@
 package mvcc
 
 import (
-	"slices"
-
 	"lacuna/archive"
 	"lacuna/archive/internal/block"
 	"lacuna/archive/internal/series"
@@ -110,10 +108,9 @@ func (s *Scan) Rows() int64 { return s.rows }
 
 // cursor reads parts of a scan.
 type cursor struct {
-	scan     *Scan
-	batch    vector.Batch
-	segments []archive.Segment
-	run      spanRun
+	scan  *Scan
+	batch vector.Batch
+	run   spanRun
 }
 
 func (s *Scan) NewCursor() archive.Cursor { return &cursor{scan: s} }
@@ -124,7 +121,7 @@ func (r *cursor) Read(part int, want func(*archive.Run) bool, emit func(*vector.
 	scan := r.scan
 	w := series.NewWorker(&scan.def.Layout)
 	defer w.Release()
-	r.reset()
+	series.Reset(&r.batch, r.scan.types)
 	pieces := scan.pieces
 	if part < len(scan.ends) {
 		pieces = pieces[:scan.ends[part]]
@@ -147,14 +144,8 @@ func (r *cursor) Read(part int, want func(*archive.Run) bool, emit func(*vector.
 					return err
 				}
 			}
-			start := r.batch.Len
 			if err := scan.appendSpan(w, &r.batch, piece.channel.Key, piece.rows, span); err != nil {
 				return err
-			}
-			if n := len(r.segments); n > 0 && r.segments[n-1].Channel.ID == piece.channel.ID {
-				r.segments[n-1].To = r.batch.Len
-			} else if r.batch.Len > start {
-				r.segments = append(r.segments, archive.Segment{Channel: piece.channel, From: start, To: r.batch.Len})
 			}
 		}
 	}
@@ -165,16 +156,9 @@ func (r *cursor) flush(emit func(*vector.Batch) error) error {
 	if r.batch.Len == 0 {
 		return nil
 	}
-	defer r.reset()
+	defer series.Reset(&r.batch, r.scan.types)
 	return emit(&r.batch)
 }
-
-func (r *cursor) reset() {
-	series.Reset(&r.batch, r.scan.types)
-	r.segments = r.segments[:0]
-}
-
-func (r *cursor) Segments() []archive.Segment { return slices.Clip(r.segments) }
 
 // appendSpan adds to dst the rows of a span that lie in the range.
 func (p *projection) appendSpan(w *series.Worker, dst *vector.Batch, key []types.Value, rows series.Series, span int) error {
