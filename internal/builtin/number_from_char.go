@@ -39,7 +39,11 @@ func numberFromChar(c *Call, args []types.Value) (types.Value, error) {
 	if err == nil && len(strings.TrimLeft(r.wholeDigits, "0")) > p.whole {
 		err = sqlerr.New(sqlerr.NumericValueOutOfRange, "numeric field overflow").WithDetail("The format has %d digits before the point.", p.whole)
 	}
-	return types.NewObject(number.Mul(types.NewDecimal(1, p.shift))), err
+	if p.shift > 0 {
+		const scaleOfPower = 16 // PostgreSQL multiplies by a power of ten with this many decimals
+		number = number.Mul(types.NewDecimal(1, p.shift)).Round(max(scaleOfPower, p.shift))
+	}
+	return types.NewObject(number), err
 }
 
 func (r *numberReader) at(characters string) bool {

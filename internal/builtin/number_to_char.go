@@ -34,7 +34,7 @@ func (p *numberPicture) has(patterns ...string) bool {
 
 func readNumberPicture(items []pictureItem) (*numberPicture, error) {
 	p := &numberPicture{items: items, firstZero: -1}
-	shifting, digitsBeforeSign := false, -1
+	shifting, signed, digitsBeforeSign := false, false, -1
 	for _, item := range items {
 		switch item.pattern {
 		case "0", "9":
@@ -56,7 +56,10 @@ func readNumberPicture(items []pictureItem) (*numberPicture, error) {
 		case "V":
 			shifting = true
 		case "S":
-			if !p.hasPoint {
+			if signed {
+				return nil, sqlerr.New(sqlerr.SyntaxError, `cannot use "S" twice`)
+			}
+			if signed = true; !p.hasPoint {
 				digitsBeforeSign = p.whole
 			}
 		}
@@ -67,6 +70,8 @@ func readNumberPicture(items []pictureItem) (*numberPicture, error) {
 		return nil, sqlerr.New(sqlerr.SyntaxError, `cannot use "V" and decimal point together`)
 	case p.has("S") && p.has("PL", "MI", "SG", "PR"):
 		return nil, sqlerr.New(sqlerr.SyntaxError, `cannot use "S" and "PL"/"MI"/"SG"/"PR" together`)
+	case p.has("PR") && p.has("PL", "MI", "SG"):
+		return nil, sqlerr.New(sqlerr.SyntaxError, `cannot use "PR" and "S"/"PL"/"MI"/"SG" together`)
 	}
 	return p, nil
 }

@@ -79,3 +79,4 @@ INSERT INTO k (id, name, n) VALUES (8, 'FAN', 5) ON DUPLICATE KEY UPDATE n = n +
 SELECT * FROM k ORDER BY id
 CREATE TABLE child (name VARCHAR(9), FOREIGN KEY (name) REFERENCES k (name))
 INSERT INTO child VALUES ('pump')
+SELECT IFNULL(day, '2025-12-31 10:00:00') > '2025-12-31 09:00:00', 'PUMP' IN (s, x), CONCAT('[', IFNULL(c, 'fan '), ']'), (SELECT MAX(h / 7) FROM w) / 2, 1 / LEAST(1.5, '7'), 1 / '3', 'n' BETWEEN s AND x FROM w ORDER BY id

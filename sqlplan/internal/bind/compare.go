@@ -170,10 +170,11 @@ func (b *binder) between(syntax *ast.Between, sc *scope) plan.Expr {
 	if syntax.Not {
 		above, below, join, eitherWay = "<", ">", anyOf, plan.AllOf
 	}
+	bounds := func() []plan.Expr { return []plan.Expr{b.again(syntax.Low, sc), b.again(syntax.High, sc)} }
 	inside := func(low, high ast.Expr) plan.Expr {
 		return join([]plan.Expr{
-			b.compare(syntax, above, b.expr(syntax.Arg, sc), b.expr(low, sc)),
-			b.compare(syntax, below, b.again(syntax.Arg, sc), b.expr(high, sc)),
+			b.compare(syntax, above, b.collatedAmong(b.expr(syntax.Arg, sc), bounds), b.expr(low, sc)),
+			b.compare(syntax, below, b.collatedAmong(b.again(syntax.Arg, sc), bounds), b.expr(high, sc)),
 		})
 	}
 	if syntax.Symmetric {
@@ -194,13 +195,14 @@ func (b *binder) in(syntax *ast.In, sc *scope) plan.Expr {
 	if syntax.Not {
 		symbol, join = "<>", plan.AllOf
 	}
+	terms := make([]plan.Expr, len(items))
 	for i, item := range items {
 		if i > 0 {
 			arg = b.again(syntax.Arg, sc)
 		}
-		items[i] = b.compare(syntax, symbol, arg, item)
+		terms[i] = b.compare(syntax, symbol, b.collatedAmong(arg, func() []plan.Expr { return items }), item)
 	}
-	return join(items)
+	return join(terms)
 }
 
 // inConstants returns a plan.In if the items need no row and share a type with arg, else nil.

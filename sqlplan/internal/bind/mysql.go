@@ -18,6 +18,8 @@ import (
 type mysqlState struct {
 	// on is whether the text being bound is in that dialect, as a view's never is.
 	on bool
+	// subqueries counts the expressions' subqueries that binding is inside, whose decimals are not yet shown.
+	subqueries int
 	// collations and decimals are those of columns, and collated those that COLLATE gives.
 	collations map[plan.ColumnID]types.Collation
 	collated   map[plan.Expr]types.Collation
@@ -28,7 +30,7 @@ type mysqlState struct {
 func (b *binder) inDialect(on bool) (restore func()) {
 	m := &b.mysql
 	if on && m.decimals == nil {
-		*m = mysqlState{collations: map[plan.ColumnID]types.Collation{}, collated: map[plan.Expr]types.Collation{}, decimals: map[plan.ColumnID]int{}}
+		m.collations, m.collated, m.decimals = map[plan.ColumnID]types.Collation{}, map[plan.Expr]types.Collation{}, map[plan.ColumnID]int{}
 	}
 	was := m.on
 	m.on = on
@@ -209,17 +211,20 @@ func (b *binder) asText(e plan.Expr) plan.Expr {
 	return e
 }
 
-// mysqlAlternatives readies the branches of a CASE and its kin: numbers beside a string are text.
+// mysqlAlternatives readies the branches of a CASE and its kin, where PostgreSQL would give a string constant the others' type.
 func (b *binder) mysqlAlternatives(construct string, values []plan.Expr) []plan.Expr {
-	if construct == "GREATEST" || construct == "LEAST" || !slices.ContainsFunc(values, isQuoted) {
-		if slices.ContainsFunc(typesOf(values), func(t types.Type) bool { return t.IsNumber() && !t.Is(types.Float4) }) {
-			return mapped(values, b.widened)
-		}
-		return values
-	}
+	has := func(test func(types.Type) bool) bool { return slices.ContainsFunc(typesOf(values), test) }
+	quoted, compares := slices.ContainsFunc(values, isQuoted), construct == "GREATEST" || construct == "LEAST"
 	return mapped(values, func(e plan.Expr) plan.Expr {
-		if e.Type().IsNumber() {
+		switch {
+		case isQuoted(e) && has(types.Date.Is) && strings.Contains(e.(*plan.Const).Value.Str(), ":"):
+			return b.cast(nil, e, types.Timestamp)
+		case isQuoted(e) && has(types.Type.IsNumber) && compares:
+			return b.asNumber(e)
+		case quoted && e.Type().IsNumber() && !compares, e.Type().Is(types.BPChar):
 			return b.cast(nil, e, types.Text)
+		case has(func(t types.Type) bool { return t.IsNumber() && !t.Is(types.Float4) }):
+			return b.widened(e)
 		}
 		return e
 	})

@@ -64,6 +64,16 @@ func (b *binder) collationOf(exprs ...plan.Expr) (strongest types.Collation) {
 	return strongest
 }
 
+// collatedAmong gives the subject of BETWEEN or IN, for each of its comparisons, the strongest collation of them all.
+func (b *binder) collatedAmong(subject plan.Expr, others func() []plan.Expr) plan.Expr {
+	if b.mysql.on && (isString(subject) || isQuoted(subject)) {
+		if collation := max(b.collationOf(others()...), b.collationOf(subject)); collation > types.Caseless {
+			b.mysql.collated[subject] = collation
+		}
+	}
+	return subject
+}
+
 // isCollated reports whether e is text that its bytes alone do not compare.
 func (b *binder) isCollated(e plan.Expr) bool {
 	return b.mysql.on && isString(e) && b.collationOf(e) != types.Bytewise

@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"regexp"
 	"slices"
 
 	"lacuna/internal/ast"
@@ -135,6 +136,9 @@ func splitUnnest(calls []ast.Expr) (split []ast.Expr) {
 func (b *binder) rowsOf(e ast.Expr, item *ast.FunctionRef, sc *scope) *plan.Call {
 	var call *plan.Call
 	if syntax, ok := e.(*ast.FuncCall); ok && syntax.Over == nil {
+		if call = b.populate(syntax, sc); call != nil {
+			return call
+		}
 		call = b.resolveCall(syntax, sc)
 	}
 	if call == nil || call.Func.Kind != builtin.KindSet {
@@ -159,6 +163,32 @@ func (b *binder) rowsOf(e ast.Expr, item *ast.FunctionRef, sc *scope) *plan.Call
 	if len(columns) == 0 {
 		b.failf(e, sqlerr.SyntaxError, `a column definition list is required for functions returning "record"`)
 	}
+	call.Func.Function = spread(call.Func.Function, columns)
+	return call
+}
+
+var populators = regexp.MustCompile(`^(jsonb?)_populate_(record|recordset)$`)
+
+// populate binds json_populate_record(NULL::t, document) and its kin, or returns nil.
+// Relations have no row types, so that is json_to_record(document) with t's columns.
+func (b *binder) populate(syntax *ast.FuncCall, sc *scope) *plan.Call {
+	if !populators.MatchString(syntax.Name) || len(syntax.Args) != 2 {
+		return nil
+	}
+	row, ok := syntax.Args[0].(*ast.Cast)
+	if !ok {
+		return nil
+	}
+	if literal, ok := row.Arg.(*ast.Literal); !ok || literal.Kind != ast.NullLiteral || b.options.Nested {
+		return nil // a view's text would not follow the relation's name
+	}
+	stored, _ := b.lookUp(ast.Name{Pos: row.Type.Pos, Schema: row.Type.Schema, Name: row.Type.Name})
+	plain := &ast.FuncCall{Pos: syntax.Pos, Name: populators.ReplaceAllString(syntax.Name, "${1}_to_$2"), Args: syntax.Args[1:]}
+	call := b.resolveCall(plain, sc)
+	if b.err != nil {
+		return nil
+	}
+	columns := mapped(visibleColumns(stored, b.rowOf(stored)), func(c column) builtin.Column { return builtin.Column{Name: c.Name, Type: c.Type} })
 	call.Func.Function = spread(call.Func.Function, columns)
 	return call
 }

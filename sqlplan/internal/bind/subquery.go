@@ -13,7 +13,9 @@ func (b *binder) subquery(at ast.Node, query *ast.Query, sc *scope) relation {
 	if place := sc.level.clause; place.noSubqueries {
 		b.failf(at, sqlerr.FeatureNotSupported, "cannot use subquery in %s", place.singular())
 	}
+	b.mysql.subqueries++
 	result := b.query(query, sc, queryUse{})
+	b.mysql.subqueries--
 	b.checkNotRecursive(result.node, "a subquery", sc)
 	b.subqueries[result.node] = query
 	return result

@@ -92,7 +92,7 @@ func (b *binder) project(input plan.Node, list *selectList, retyped bool) (*plan
 		if retyped && t.expr.Type().Is(types.Unknown) {
 			columns[i].untyped, t.expr = t.expr, null(types.Text)
 		}
-		if t.expr = b.typed(t.expr); b.mysql.on && i < list.visible {
+		if t.expr = b.typed(t.expr); b.mysql.on && b.mysql.subqueries == 0 && i < list.visible {
 			t.expr = b.withDecimals(t.expr)
 		}
 		columns[i].Column = b.columnFor(t.name, t.expr)

@@ -271,6 +271,9 @@ func (l *lowerer) nonzero(divisor ast.Expr) ast.Expr {
 	if n, ok := wholeNumber(divisor); ok && n != 0 {
 		return divisor
 	}
+	if literal, ok := divisor.(*ast.Literal); ok && literal.Kind == ast.StringLiteral {
+		divisor = l.cast(divisor, "float8")
+	}
 	return l.form(ast.NullIf, divisor, l.integer(0))
 }
 

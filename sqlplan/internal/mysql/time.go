@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -95,6 +96,9 @@ func unitOf(arg tidb.ExprNode) tidb.TimeUnitType {
 
 func (l *lowerer) timeFunction(called signature, args []tidb.ExprNode) ast.Expr {
 	if field := timeFields[called.name]; field != "" && called.arity == 1 {
+		if literal, ok := args[0].(tidb.ValueExpr); ok && slices.Contains([]string{"hour", "minute", "second"}, field) {
+			l.refuseIf(dateAlone.MatchString(literal.GetString()), "the "+field+" of a date's text") // MySQL reads the year as a time
+		}
 		return l.field(field, l.moment(args[0]))
 	}
 	now := l.call("date_trunc", l.text("second"), l.call("now"))
