@@ -9,7 +9,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -56,17 +55,6 @@ var alertShapes = []string{
 }
 
 const unscreenedShape = "SELECT sensor FROM fleet GROUP BY sensor HAVING max(humidity) - min(humidity) > 30 + %d WITH HISTORY '5 min'"
-
-// cpuTime returns how much of the processor a process has had.
-func cpuTime(t *testing.T, pid int) time.Duration {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	if err != nil {
-		t.Fatal(err)
-	}
-	const userTime, tick = 13, 10 * time.Millisecond
-	fields := strings.Fields(string(stat))
-	return time.Duration(number(t, fields[userTime])+number(t, fields[userTime+1])) * tick
-}
 
 // liveFleet sends line protocol in real time, and notes when each alarm was sent and heard of.
 type liveFleet struct {
