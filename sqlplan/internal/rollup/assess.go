@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"lacuna/archive"
+	"lacuna/internal/catalog"
 	"lacuna/internal/plan"
 	"lacuna/internal/schedule"
 	"lacuna/internal/types"
@@ -116,7 +117,11 @@ func (r *Reader) assess(g *Group) (err error) {
 			return err
 		}
 		g.outlines, g.eras = append(g.outlines, outline), append(g.eras, eras)
-		first, last, discarded = min(first, outline.First), max(last, outline.Last), max(discarded, outline.Discarded)
+		lacking, err := r.lacksUntil(member.ID, outline)
+		if err != nil {
+			return err
+		}
+		first, last, discarded = min(first, outline.First), max(last, outline.Last), max(discarded, lacking)
 	}
 	g.slots, discarded = span{r.grid.floor(first), r.grid.ceil(last + 1)}, r.grid.ceil(discarded+1)
 	if g.frozen, g.expired = discarded, r.expiry(r.Rollup); r.Source != nil {
@@ -132,6 +137,18 @@ func (r *Reader) assess(g *Group) (err error) {
 	g.expired = max(g.expired, r.grid.ceil(own.Discarded+1))
 	g.stored, g.spoiled = g.stored.within(span{g.expired, allTime.until}), g.spoiled.within(span{g.expired, allTime.until})
 	return r.dropStale(g, discarded)
+}
+
+// lacksUntil returns the last time whose bucket needs a reading that was discarded. Over time, a value holds until the next reading.
+func (r *Reader) lacksUntil(channel archive.ChannelID, outline archive.Outline) (int64, error) {
+	if !r.OverTime || outline.Discarded == -archive.Horizon {
+		return outline.Discarded, nil
+	}
+	next, found, err := r.snapshot.KnownAfter(r.Root, channel, -1, outline.Discarded+1)
+	if !found {
+		return outline.Discarded, err
+	}
+	return next.Time, err
 }
 
 // expiry returns the first cut from which a roll-up's retention keeps its buckets.
@@ -276,29 +293,44 @@ func (r *Reader) reach(channel archive.ChannelID, eras []era, s span) (span, err
 		resends := schedule.RepeatWindow(r.Root.Stream)
 		s = span{s.from - resends, s.until + resends}.meet(allTime)
 	}
-	columns, wide := []int{-1}, s
-	if r.OverTime || r.isChecked(eras) {
-		columns = append(columns, r.Measures...)
+	// Over time, a reading may be passed over for lack of any one measure.
+	needs, wide := [][]int{{-1}}, s
+	if r.OverTime {
+		needs = append(needs, r.Measures)
+	} else if r.isChecked(eras) {
+		needs = slices.AppendSeq(needs, slices.Chunk(r.Measures, 1))
 	}
-	for _, column := range columns {
-		from, to := s.from, s.until-1
+	for _, columns := range needs {
+		from, to, err := s.from, s.until-1, error(nil)
 		for range neighbours {
-			before, found, err := r.snapshot.KnownBefore(r.Root, channel, column, from-1)
-			if from = before.Time; err != nil {
+			if from, err = r.nearest(r.snapshot.KnownBefore, channel, columns, from-1, allTime.from); err != nil {
 				return s, err
-			} else if !found {
-				from = allTime.from
 			}
-			after, found, err := r.snapshot.KnownAfter(r.Root, channel, column, to+1)
-			if to = after.Time; err != nil {
+			if to, err = r.nearest(r.snapshot.KnownAfter, channel, columns, to+1, allTime.until-1); err != nil {
 				return s, err
-			} else if !found {
-				to = allTime.until - 1
 			}
 		}
 		wide = span{min(wide.from, from), max(wide.until, to+1)}
 	}
 	return wide, nil
+}
+
+// finder is a snapshot's KnownBefore or KnownAfter.
+type finder func(stream *catalog.Relation, channel archive.ChannelID, column int, at int64) (archive.Known, bool, error)
+
+// nearest returns the time of the nearest reading in which all of some columns are known. If it finds none in a few steps, it returns none.
+func (r *Reader) nearest(find finder, channel archive.ChannelID, columns []int, at, none int64) (int64, error) {
+	const mostSteps = 64
+	for step, agreed := 0, 0; agreed < len(columns); step++ {
+		known, found, err := find(r.Root, channel, columns[step%len(columns)], at)
+		if !found || step == mostSteps*len(columns) {
+			return none, err
+		}
+		if agreed++; known.Time != at {
+			at, agreed = known.Time, 1
+		}
+	}
+	return at, nil
 }
 
 // remark returns a group's progress with marks for its members as they are now.

@@ -39,7 +39,12 @@ func Hold(b *exec.Builder, stream *catalog.Relation, rollups []*plan.Rollup, cut
 			return nil, err
 		}
 		// A roll-up on another needs readings only for the buckets that the other does not keep long enough.
-		if needed := min(r.grid.floor(cutoff), r.over); r.Source == nil || r.grid.floor(needed-1) < r.expiry(r.Source) {
+		needed := min(r.grid.floor(cutoff), r.over)
+		if r.OverTime {
+			// The values at a bucket's start come from the one before.
+			needed = r.grid.floor(needed - 1)
+		}
+		if r.Source == nil || r.grid.floor(needed-1) < r.expiry(r.Source) {
 			before = min(before, needed)
 		}
 		readers = append(readers, r)
