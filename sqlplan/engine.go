@@ -3,6 +3,8 @@
 package sqlplan
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"sync"
 	"sync/atomic"
@@ -11,6 +13,8 @@ import (
 	"github.com/rs/zerolog"
 
 	"lacuna/archive"
+	"lacuna/internal/catalog"
+	"lacuna/internal/memory"
 	"lacuna/sqlplan/internal/distribute"
 	"lacuna/sqlplan/internal/names"
 	"lacuna/sqlplan/internal/settings"
@@ -28,6 +32,8 @@ type Options struct {
 	Settings map[string]string
 	// MaxSessions is 0 for no limit.
 	MaxSessions int
+	// Memory is the server's budget, or nil for no limit.
+	Memory *memory.Budget
 	// SlowStatement is the least time for which a statement is logged, or 0 for none.
 	SlowStatement time.Duration
 	// Owners lets parts of a plan run on the nodes that hold the readings. It may be nil.
@@ -58,10 +64,17 @@ type Engine struct {
 func NewCompiler() archive.Compiler { return new(write.Compiler).Compile }
 
 // Worker returns what runs the parts of other nodes' queries, on readings that this node holds.
-func Worker() archive.Worker { return distribute.Serve }
+// The budget may be nil.
+func Worker(budget *memory.Budget) archive.Worker {
+	budget = cmp.Or(budget, memory.New(0))
+	return func(ctx context.Context, snapshot archive.Snapshot, stream *catalog.Relation, work []byte, reply func([]byte) error) error {
+		return distribute.Serve(ctx, budget, snapshot, stream, work, reply)
+	}
+}
 
 // New returns an engine over an archive. It closes the archive when it is closed, or at once if it fails.
 func New(store archive.Archive, options Options) (*Engine, error) {
+	options.Memory = cmp.Or(options.Memory, memory.New(0))
 	e := &Engine{archive: store, options: options, retrying: make(chan struct{}, 1), sessions: map[int32]*Session{}}
 	defaults, err := settings.New(nil, options.Settings)
 	if err == nil {
@@ -113,6 +126,9 @@ func (e *Engine) newProcessID() int32 {
 
 // Close closes the archive. Close every session first.
 func (e *Engine) Close() error { return e.archive.Close() }
+
+// Memory returns the server's budget.
+func (e *Engine) Memory() *memory.Budget { return e.options.Memory }
 
 // Archive returns the engine's storage, for following its commits.
 func (e *Engine) Archive() archive.Archive { return e.archive }

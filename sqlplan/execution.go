@@ -7,6 +7,7 @@ import (
 	"lacuna/archive"
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
+	"lacuna/internal/memory"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -50,6 +51,7 @@ func (s *Session) newExecution() *execution {
 	x.style.Names = pgcatalog.Names(x)
 	x.env = builtin.Env{Style: &x.style, TransactionStart: x.txn.started, StatementStart: time.Now(), Session: x}
 	x.env.Context, x.cancel = context.WithCancelCause(context.Background())
+	x.openAccount(memory.Statements)
 	x.resolver = names.Resolver{Path: x.values.SearchPath, User: s.options.User, Temp: s.tempSchema}
 	if len(s.engine.extensions) > 0 {
 		x.resolver.Computed = s.engine.computedRelation
@@ -60,6 +62,13 @@ func (s *Session) newExecution() *execution {
 func (x *execution) close() {
 	x.cancel(nil)
 	x.release()
+	x.env.Memory.Close()
+}
+
+// openAccount gives back all that the execution has held so far, and starts afresh.
+func (x *execution) openAccount(class memory.Class) {
+	x.env.Memory.Close()
+	x.env.Memory = x.session.engine.Memory().Open(x.env.Context, class, x.values.QueryMemory)
 }
 
 // release lets go of the data that the statement has read. Its catalog stays readable.
@@ -104,7 +113,7 @@ func (x *execution) interrupted() error {
 }
 
 func (x *execution) newQuery() *exec.Query {
-	return &exec.Query{Env: &x.env, Params: x.params, Snapshot: x.Snapshot(), Owners: x.session.engine.options.Owners, MemoryLimit: x.values.QueryMemory,
+	return &exec.Query{Env: &x.env, Params: x.params, Snapshot: x.Snapshot(), Owners: x.session.engine.options.Owners,
 		Options: x.planOptions(), BuildOther: buildOther, Workers: x.values.Workers, OnNotice: x.Notice}
 }
 

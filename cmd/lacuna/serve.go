@@ -131,7 +131,7 @@ func serve(ctx context.Context, config serveConfig, log zerolog.Logger) (err err
 		var expel context.CancelCauseFunc
 		ctx, expel = context.WithCancelCause(ctx)
 		defer expel(nil)
-		if err := node.Start(clustered.Replica, clustered.Handler(sqlplan.Worker()), listening.Address().String(), expel); err != nil {
+		if err := node.Start(clustered.Replica, clustered.Handler(sqlplan.Worker(config.engine.Memory)), listening.Address().String(), expel); err != nil {
 			return err
 		}
 		defer func() {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"lacuna/internal/memory"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 )
@@ -133,6 +134,8 @@ type Call struct {
 // Env is what a statement's functions can see.
 type Env struct {
 	Context context.Context
+	// Memory is the account of the statement. It is nil where there is none.
+	Memory *memory.Account
 	// Style holds the time zone and the other settings that shape text forms.
 	Style            *types.Style
 	TransactionStart time.Time

@@ -166,3 +166,20 @@ func gather[T any](dst, src []T, rows []int32) []T {
 	}
 	return dst
 }
+
+// Bytes estimates the memory that a copy of rows [from, to) takes.
+func (v *Vector) Bytes(from, to int) int64 {
+	if len(v.Strings)+len(v.Objects) == 0 {
+		return 8 * int64(to-from)
+	}
+	bytes := types.StringBytes * (to - from)
+	for _, s := range window(v.Strings, from, to) {
+		bytes += len(s)
+	}
+	for i, object := range window(v.Objects, from, to) {
+		if !v.IsNull(from + i) {
+			bytes += types.ObjectBytes(object)
+		}
+	}
+	return int64(bytes)
+}

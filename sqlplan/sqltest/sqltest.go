@@ -24,7 +24,7 @@ func Join(dir string, options sqlplan.Options, network *clustertest.Network, nam
 		return nil, nil, err
 	}
 	options.Owners = node
-	network.Serve(node.Instance, node.Handler(sqlplan.Worker()).Serve)
+	network.Serve(node.Instance, node.Handler(sqlplan.Worker(options.Memory)).Serve)
 	engine, err := sqlplan.New(node, options)
 	return engine, node, err
 }

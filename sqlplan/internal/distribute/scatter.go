@@ -31,7 +31,7 @@ type scatter struct {
 // complete fills in what a request takes from the query.
 func (s *scatter) complete(r *request) (err error) {
 	r.Plan, r.Env, r.ParamTypes = s.node.Encoded, s.b.Env, exec.TypesOfExprs(s.node.Params)
-	r.MemoryLimit, r.FastPaths, r.Workers = s.b.MemoryLimit, s.b.FastPaths, s.b.Workers
+	r.MemoryLimit, r.FastPaths, r.Workers = s.b.Env.Memory.Limit(), s.b.FastPaths, s.b.Workers
 	r.Params, err = s.params.Values()
 	return err
 }

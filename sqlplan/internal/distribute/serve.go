@@ -5,6 +5,7 @@ import (
 
 	"lacuna/archive"
 	"lacuna/internal/catalog"
+	"lacuna/internal/memory"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/vector"
@@ -17,12 +18,14 @@ import (
 const frameBytes = 512 << 10
 
 // Serve runs the fragment that another node has sent for a share of a stream, and replies with its rows.
-func Serve(ctx context.Context, snapshot archive.Snapshot, stream *catalog.Relation, work []byte, reply func([]byte) error) (err error) {
+func Serve(ctx context.Context, budget *memory.Budget, snapshot archive.Snapshot, stream *catalog.Relation, work []byte, reply func([]byte) error) (err error) {
 	defer exec.RecoverTo(&err)
 	request, err := unmarshalRequest(ctx, work)
 	if err != nil {
 		return err
 	}
+	request.Env.Memory = budget.Open(ctx, memory.Fragments, request.MemoryLimit)
+	defer request.Env.Memory.Close()
 	node, err := decodePlan(request.Plan, stream)
 	if err != nil {
 		return err
@@ -49,7 +52,7 @@ const (
 
 // runFragment plans and runs a fragment over the readings that a snapshot has on this node.
 func runFragment(r *request, snapshot archive.Snapshot, node plan.Node, sinks []exec.Sink, notice func(*sqlerr.Error)) (err error) {
-	q := &exec.Query{Env: r.Env, Params: r.Params, Snapshot: snapshot, MemoryLimit: r.MemoryLimit, Workers: r.Workers, OnNotice: notice, IsFragment: true}
+	q := &exec.Query{Env: r.Env, Params: r.Params, Snapshot: snapshot, Workers: r.Workers, OnNotice: notice, IsFragment: true}
 	q.FastPaths = r.FastPaths
 	if r.Label != nil {
 		if node, err = r.Label.decode(node); err != nil {

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"lacuna/internal/builtin"
+	"lacuna/internal/memory"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -81,16 +82,17 @@ var hungryQueries = []string{
 func TestMemoryBudget(t *testing.T) {
 	for _, sql := range hungryQueries {
 		q := newQuery(t.Context())
-		q.MemoryLimit = 1 << 20
+		q.Env.Memory = memory.New(0).Open(t.Context(), memory.Statements, 1<<20)
 		if _, err := run(t, q, sql); !sqlerr.Is(err, sqlerr.OutOfMemory) {
 			t.Errorf("%s\ngot %v, want out of memory", sql, err)
 		}
 	}
 	q := newQuery(t.Context())
-	q.MemoryLimit = 1 << 20
+	budget := memory.New(0)
+	q.Env.Memory = budget.Open(t.Context(), memory.Statements, 1<<20)
 	got, err := run(t, q, "SELECT i FROM generate_series(1, 500000) i ORDER BY i % 1000 DESC, i DESC LIMIT 2")
-	if got != "499999 498999" || err != nil || q.memory.Load() != 0 {
-		t.Errorf("a top-N sort gave %s (%v), and left %d bytes held", got, err, q.memory.Load())
+	if held := budget.Usage().Bytes[memory.Statements]; got != "499999 498999" || err != nil || held != 0 {
+		t.Errorf("a top-N sort gave %s (%v), and left %d bytes held", got, err, held)
 	}
 }
 

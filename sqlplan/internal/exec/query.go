@@ -23,14 +23,12 @@ import (
 
 // Query is one execution of a statement. Set its fields, then call Run or Builder.
 type Query struct {
-	// Env.Context cancels the query.
+	// Env.Context cancels the query, and Env.Memory counts what it holds.
 	Env      *builtin.Env
 	Params   []types.Value
 	Snapshot archive.Snapshot
 	// Owners is where parts of the plan can run, or nil if all readings are here.
 	Owners archive.Owners
-	// MemoryLimit is the most that operators may hold, in bytes; 0 for no limit.
-	MemoryLimit int64
 	// Options are those that the plan was made with. Without FastPaths there is also only one worker, which skips no run.
 	physical.Options
 	// Workers is how many goroutines may work at once; 0 for one a processor.
@@ -47,8 +45,6 @@ type Query struct {
 	Past bool
 	// Profiles, if not nil, is filled with what EXPLAIN ANALYZE shows of each node. Read it after the run.
 	Profiles map[plan.Node]*Profile
-
-	memory, peakMemory atomic.Int64
 
 	mu      sync.Mutex // guards the fields below
 	root    *eval.Scope
@@ -81,9 +77,6 @@ func (q *Query) Builder() *Builder {
 	}
 	return &Builder{Query: q, Snapshot: q.Snapshot, Scope: q.root}
 }
-
-// PeakMemory returns the most bytes that operators have held at once.
-func (q *Query) PeakMemory() int64 { return q.peakMemory.Load() }
 
 // Err returns why the query was cancelled, or nil. Long loops call it once a batch.
 func (q *Query) Err() error {

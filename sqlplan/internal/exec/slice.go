@@ -39,10 +39,9 @@ func (b *Builder) sliced(n *physical.Sliced) (_ Operator, err error) {
 	s, remote := &slicer{b: b, node: n, sliceRows: n.Rows}, n.Count != nil
 	if remote {
 		// Each slice costs a call to every owner, so there are only as many as memory demands.
-		s.sliceRows = max(n.Rows, b.MemoryLimit/remoteRowBytes/int64(b.Parallelism()))
+		s.sliceRows = max(n.Rows, b.Env.Memory.Share()/remoteRowBytes/int64(b.Parallelism()))
 	}
-	if s.whole, err = b.Build(n.Input); err != nil || b.repeats() || remote && b.MemoryLimit == 0 ||
-		!remote && b.Snapshot.RowCount(n.Keys[0].Scan.Relation) < 2*n.Rows {
+	if s.whole, err = b.Build(n.Input); err != nil || b.repeats() || !remote && b.Snapshot.RowCount(n.Keys[0].Scan.Relation) < 2*n.Rows {
 		return s.whole, err
 	}
 	for _, key := range n.Keys {

@@ -41,7 +41,7 @@ func Describe(q *exec.Query, node plan.Node, analyze bool) (*Report, error) {
 			}
 			r.AddSummary("Received from Owners", formatTraffic(&total))
 		}
-		r.AddSummary("Peak Memory", fmt.Sprintf("%d kB", (q.PeakMemory()+1023)>>10))
+		r.AddSummary("Peak Memory", fmt.Sprintf("%d kB", (q.Env.Memory.Peak()+1023)>>10))
 	}
 	r.root = describer{options: q.Options, profiles: q.Profiles}.tree(node)
 	return r, nil

@@ -24,7 +24,7 @@ func (r *Runner) Verify(relation *catalog.Relation) error {
 // VerifyAtCommit is the second half of Verify.
 func (r *Runner) VerifyAtCommit(relation *catalog.Relation) {
 	env := *r.Query.Env
-	env.Context = context.Background()
+	env.Context, env.Memory = context.Background(), nil // a commit must not wait for memory
 	later := &Runner{Query: &exec.Query{Env: &env}, Bind: r.Bind, Rules: &RuleCache{}}
 	r.Txn.BeforeCommit(func(final archive.Snapshot) error { return later.verify(final, relation.ID) })
 }

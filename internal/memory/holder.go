@@ -1,0 +1,65 @@
+package memory
+
+// Holder is the part of an account that one operator or buffer has. It belongs to one goroutine.
+// A call that fails or says no leaves it as it was.
+type Holder struct {
+	account *Account
+	// taken is a little more than held, so that most calls need no lock.
+	held, taken int64
+}
+
+// NewHolder returns a holder with nothing in it.
+func (a *Account) NewHolder() *Holder { return &Holder{account: a} }
+
+// Held returns the bytes that the holder has.
+func (h *Holder) Held() int64 { return h.held }
+
+func spare(size int64) int64 { return min(size/32, 256<<10) }
+
+// Grow takes more bytes, or gives some back if the number is negative. A statement may have to
+// wait for them. It fails with 53200 if they cannot be had, or with the reason for a cancellation.
+func (h *Holder) Grow(bytes int64) error { return h.Resize(h.held + bytes) }
+
+// Resize is Grow to a given size.
+func (h *Holder) Resize(size int64) error {
+	if size > h.taken && h.account != nil {
+		got, err := h.account.take(size-h.taken, spare(size))
+		if err != nil {
+			return err
+		}
+		h.taken += got
+	}
+	h.Set(size)
+	return nil
+}
+
+// TryGrow is Grow for a holder that can do without, as by spilling. It says no if the account would pass
+// its Share, or if others are waiting. A holder with little to spill gets the bytes as from Grow instead.
+func (h *Holder) TryGrow(bytes int64) (bool, error) { return h.TryResize(h.held + bytes) }
+
+// TryResize is TryGrow to a given size.
+func (h *Holder) TryResize(size int64) (bool, error) {
+	if size > h.taken && h.account != nil {
+		more := size + spare(size) - h.taken
+		switch taken, share := h.account.offer(more); {
+		case taken:
+			h.taken += more
+		case size > share/8:
+			return false, nil
+		}
+	}
+	err := h.Resize(size)
+	return err == nil, err
+}
+
+// Set is Resize with no check, for memory that is in use whatever the budget says.
+func (h *Holder) Set(size int64) {
+	h.held = size
+	if h.account != nil && (size > h.taken || size+2*spare(size) < h.taken) {
+		h.account.change(size + spare(size) - h.taken)
+		h.taken = size + spare(size)
+	}
+}
+
+// Release gives everything back. The holder can be used again.
+func (h *Holder) Release() { h.Set(0) }
