@@ -81,7 +81,10 @@ func (s *subscription) maintainLossy(query *graph.Query, stored []*catalog.Relat
 		}
 		for _, sign := range []int64{-1, 1} {
 			if s.paused = false; err == nil {
-				err = net.Send(sign, func(rows *vector.Batch) error { return cmp.Or(s.gather(sent, rows, sign), s.send(rows, sign)) })
+				err = net.Send(sign, func(rows *vector.Batch) error {
+					sent.Add(rows, sign)
+					return cmp.Or(s.hold(s.sent, sent), s.send(rows, sign))
+				})
 			}
 		}
 		if err != nil {

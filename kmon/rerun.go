@@ -46,8 +46,8 @@ func (m *Manager) rerun(s *subscription, stored []*catalog.Relation) (sqlplan.Re
 				WithDetail("A row that comes and goes between two runs of the query is not sent."))
 		}
 		net := sent.Replace(u.Only, u.Rows, u.Owners)
-		if sent.Bytes() > s.call.MemoryLimit() {
-			return engine.OutOfMemory(s.call.MemoryLimit())
+		if err := engine.Hold(s.call.Env().Memory, s.sent, sent.Bytes()); err != nil {
+			return err
 		}
 		return s.sendAll(net)
 	}

@@ -11,6 +11,7 @@ import (
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
 	"lacuna/internal/eval"
+	"lacuna/internal/memory"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/kmon/internal/engine"
@@ -29,7 +30,8 @@ type runner struct {
 	requests chan request
 
 	// The rest belongs to the goroutine. Engine is nil before the first load, and after a failure.
-	engine *engine.Engine
+	engine  *engine.Engine
+	account *memory.Account
 	// reads lists the definitions that engine was built for.
 	reads   []*catalog.Relation
 	dormant bool
@@ -113,6 +115,7 @@ func readAlike(old, current *catalog.Relation) bool {
 
 func (r *runner) unload() {
 	r.engine.Close()
+	r.account.Close()
 	r.engine = nil
 }
 
@@ -138,9 +141,10 @@ func (r *runner) load(snapshot archive.Snapshot) error {
 	if query.Grouping != nil && declared.Retention > 0 {
 		r.manager.log.Warn().Str("query", relation.Name).Msg("a continuous query keeps its streams' readings for its retention; create it again to make it a roll-up, which does not")
 	}
+	r.account = r.manager.engine.Memory().Open(r.ctx, memory.Continuous, declared.MemoryLimit)
 	now := time.Now()
-	scope := &eval.Scope{Env: &builtin.Env{Context: r.ctx, Style: style, TransactionStart: now, StatementStart: now}}
-	if r.engine, err = engine.New(query, engine.Options{Scope: scope, Constraints: declared.Constraints, MemoryLimit: declared.MemoryLimit}); err != nil {
+	scope := &eval.Scope{Env: &builtin.Env{Context: r.ctx, Memory: r.account, Style: style, TransactionStart: now, StatementStart: now}}
+	if r.engine, err = engine.New(query, engine.Options{Scope: scope, Constraints: declared.Constraints}); err != nil {
 		return err
 	}
 	r.reads = append(bound.Reads, relation)

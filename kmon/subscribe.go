@@ -12,6 +12,7 @@ import (
 	"lacuna/internal/ast"
 	"lacuna/internal/catalog"
 	"lacuna/internal/eval"
+	"lacuna/internal/memory"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -39,6 +40,8 @@ type subscription struct {
 	outgoing *vector.Batch
 	// lossy is whether its feed is a cluster's, and paused whether it is waiting for that to serve what it reads.
 	lossy, paused bool
+	// gathered and sent count the bags of rows that it keeps.
+	gathered, sent *memory.Holder
 }
 
 func subscriptionColumns(bound *sqlplan.BoundQuery) []sqlplan.Column {
@@ -65,6 +68,7 @@ func (m *Manager) subscribe(call *sqlplan.Call, statement *ast.Subscribe) (sqlpl
 		return sqlplan.Result{}, err
 	}
 	s := &subscription{call: call, bound: bound, backlog: backlog{ready: make(chan struct{}, 1)}}
+	s.gathered, s.sent = call.Env().Memory.NewHolder(), call.Env().Memory.NewHolder()
 	for _, field := range bound.Fields {
 		s.types = append(s.types, field.Type)
 	}
@@ -150,7 +154,7 @@ func (s *subscription) maintain(query *graph.Query, stored []*catalog.Relation) 
 
 func (s *subscription) newEngine(query *graph.Query, changes answer.Changes) (*engine.Engine, error) {
 	return engine.New(query, engine.Options{
-		Scope: &eval.Scope{Env: s.call.Env(), Params: s.call.Params()}, Constraints: monitor.Kinds(), MemoryLimit: s.call.MemoryLimit(), Changes: changes,
+		Scope: &eval.Scope{Env: s.call.Env(), Params: s.call.Params()}, Constraints: monitor.Kinds(), Changes: changes,
 	})
 }
 
@@ -164,6 +168,7 @@ func (s *subscription) await(patience int, stored []*catalog.Relation) (next arc
 	if err := s.flush(); err != nil {
 		return nil, err
 	}
+	s.gathered.Release()
 	for timeout := time.After(pulse); ; {
 		// The user's rights are checked after the commit is taken, since that may have ended them.
 		if next, err = s.backlog.take(patience); next != nil {
@@ -183,11 +188,14 @@ func (s *subscription) await(patience int, stored []*catalog.Relation) (next arc
 	}
 }
 
+// gather adds a change to a bag. The subscription keeps two at most: this, and the answer that it has sent.
 func (s *subscription) gather(bag *answer.Bag, rows *vector.Batch, sign int64) error {
-	if bag.Add(rows, sign); bag.Bytes() > s.call.MemoryLimit() {
-		return engine.OutOfMemory(s.call.MemoryLimit())
-	}
-	return nil
+	bag.Add(rows, sign)
+	return s.hold(s.gathered, bag)
+}
+
+func (s *subscription) hold(holder *memory.Holder, bag *answer.Bag) error {
+	return engine.Hold(s.call.Env().Memory, holder, bag.Bytes())
 }
 
 // sendAll sends the retractions first, so that a client that keys rows never has two for a key.

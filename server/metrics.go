@@ -6,6 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"lacuna/internal/catalog"
+	"lacuna/internal/memory"
 	"lacuna/internal/sqlerr"
 	"lacuna/sqlplan"
 )
@@ -40,6 +41,10 @@ var (
 	readingsDesc = prometheus.NewDesc("lacuna_stream_readings", "Readings that a stream holds.", []string{"schema", "stream"}, nil)
 	bytesDesc    = prometheus.NewDesc("lacuna_stream_bytes", "The size of a stream's data.", []string{"schema", "stream"}, nil)
 
+	budgetDesc  = prometheus.NewDesc("lacuna_memory_budget_bytes", "The server's budget, which is --memory.", nil, nil)
+	heldDesc    = prometheus.NewDesc("lacuna_memory_bytes", "Memory that counts against the budget, by what holds it.", []string{"class"}, nil)
+	waitingDesc = prometheus.NewDesc("lacuna_memory_waiting_statements", "Statements that are queued for memory.", nil, nil)
+
 	partitionsDesc = prometheus.NewDesc("lacuna_partitions", "The cluster's partitions.", nil, nil)
 	servedDesc     = prometheus.NewDesc("lacuna_partitions_served", "The partitions that this node serves.", nil, nil)
 )
@@ -51,7 +56,7 @@ type engineCollector struct {
 }
 
 func (engineCollector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{sessionsDesc, commitsDesc, readOnlyDesc, readingsDesc, bytesDesc, partitionsDesc, servedDesc} {
+	for _, desc := range []*prometheus.Desc{sessionsDesc, commitsDesc, readOnlyDesc, readingsDesc, bytesDesc, budgetDesc, heldDesc, waitingDesc, partitionsDesc, servedDesc} {
 		out <- desc
 	}
 }
@@ -62,6 +67,12 @@ func (c engineCollector) Collect(out chan<- prometheus.Metric) {
 	}
 	for state, count := range c.engine.SessionStates() {
 		gauge(sessionsDesc, count, state)
+	}
+	usage := c.engine.Memory().Usage()
+	gauge(budgetDesc, c.engine.Memory().Size())
+	gauge(waitingDesc, int64(usage.Waiting))
+	for class := range memory.Classes {
+		gauge(heldDesc, usage.Bytes[class], class.String())
 	}
 	var readOnly int64
 	if c.engine.Archive().ReadOnly() != nil {

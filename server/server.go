@@ -80,11 +80,12 @@ func (s *Server) HTTPAddress() *net.TCPAddr { return s.http.Listener.Addr().(*ne
 // Serve answers clients until ctx ends. It then cancels their statements, rolls
 // back their transactions, and returns once every session is closed.
 func (s *Server) Serve(ctx context.Context) error {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
+	serving, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	stop := func() { cancel(port.Terminated().WithDetail("The server is shutting down.")) }
+	defer context.AfterFunc(ctx, stop)()
 	var running sync.WaitGroup
-	running.Go(func() { pgwire.Serve(ctx, s.postgres) })
-	err := s.http.Serve(ctx)
+	running.Go(func() { pgwire.Serve(serving, s.postgres) })
+	err := s.http.Serve(serving)
 	stop()
 	err = errors.Join(err, s.postgres.Listener.Close())
 	running.Wait()

@@ -28,25 +28,35 @@ type textKey struct {
 	mysql bool
 }
 
-func (s *Session) parse(text string) ([]*parsed, error) {
-	key := textKey{text, s.settings.Current().MySQL}
+// parse returns a text's statements. Call release, even after an error, once they have run.
+func (s *Session) parse(text string) (_ []*parsed, release func(), err error) {
+	key, release := textKey{text, s.settings.Current().MySQL}, func() {}
 	if statements, cached := s.texts[key]; cached {
-		return statements, nil
+		return statements, release, nil
 	}
-	read := parse.Statements
-	if key.mysql {
-		read = mysql.Statements
+	var trees []ast.Statement
+	read := func(allow func(tokens int) error) (err error) {
+		if key.mysql {
+			trees, err = mysql.Statements(text, allow)
+		} else {
+			trees, err = parse.StatementsWithin(text, allow)
+		}
+		return err
 	}
-	trees, err := read(text)
+	if len(text) > smallTextBytes {
+		release, err = s.parseLarge(text, read)
+	} else {
+		err = read(func(int) error { return nil })
+	}
 	if err != nil {
-		return nil, withoutQuotation(err, text)
+		return nil, release, withoutQuotation(err, text)
 	}
 	statements := make([]*parsed, len(trees))
 	for i, tree := range trees {
 		statements[i] = &parsed{syntax: tree}
 	}
 	if len(text) > maxCachedTextBytes || slices.ContainsFunc(trees, isUsedOnce) {
-		return statements, nil
+		return statements, release, nil
 	}
 	if len(s.texts) >= maxCachedTexts {
 		for arbitrary := range s.texts {
@@ -55,7 +65,7 @@ func (s *Session) parse(text string) ([]*parsed, error) {
 		}
 	}
 	s.texts[key] = statements
-	return statements, nil
+	return statements, release, nil
 }
 
 // isUsedOnce keeps a flow of INSERTs with their values written in from pushing out all else.

@@ -1,8 +1,6 @@
 package sqlplan
 
 import (
-	"context"
-
 	"lacuna/internal/ast"
 	"lacuna/internal/sqlerr"
 )
@@ -30,16 +28,4 @@ func (s *Session) checkAtomic() error {
 	return sqlerr.Unsupported("in a cluster, a transaction block or a data-modifying WITH that writes to more than one partition").
 		WithDetail("Channels are spread over partitions, and the catalog with the tables is one more. Each commits by itself.").
 		WithHint("Write outside BEGIN and COMMIT, or SET lacuna.span_partitions = on to accept that a failure may leave some of the writes.")
-}
-
-// watchWaits is watch for work outside a statement's run, such as preparing or committing, which may wait for other nodes.
-func (x *execution) watchWaits(ctx context.Context) (stop func()) {
-	if x.session.engine.options.Owners == nil {
-		return func() {}
-	}
-	if running := x.session.running.Load(); running != nil {
-		unfollow := x.follow(running.env.Context)
-		return func() { unfollow() }
-	}
-	return x.watch(ctx)
 }

@@ -90,10 +90,6 @@ func (c *Call) Release() { c.x.release() }
 // Interrupted returns why the statement must end: it was cancelled, its client has gone,
 // or its user may read no more.
 func (c *Call) Interrupted() error {
-	s := c.x.session
-	if s.options.Gone != nil && s.options.Gone() {
-		return sqlerr.New(sqlerr.ConnectionFailure, "connection to client lost")
-	}
 	if err := c.x.interrupted(); err != nil {
 		return err
 	}

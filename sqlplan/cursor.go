@@ -75,6 +75,9 @@ func (p *Portal) materialize(ctx context.Context) error {
 		return nil
 	}
 	defer p.execution.follow(ctx)()
+	if err := p.execution.park(); err != nil {
+		return err
+	}
 	r, position := p.rows, p.rows.position
 	buffer := newRowBuffer(p.Columns, p.execution.newQuery())
 	if _, err := r.take(allRows, buffer.add); err != nil {
@@ -98,7 +101,10 @@ func (x *execution) runDeclare(declare *ast.DeclareCursor) (err error) {
 	}()
 	defer cursor.execution.follow(x.env.Context)()
 	cursor.execution.params, cursor.execution.paramTypes = x.params, x.paramTypes
-	if cursor.result, err = cursor.execution.dispatch(cursor.statement, nil); err != nil {
+	if err := cursor.execution.start(x, func() (err error) {
+		cursor.result, err = cursor.execution.dispatch(cursor.statement, nil)
+		return err
+	}); err != nil {
 		return err
 	}
 	if cursor.result.Endless && (declare.Hold || declare.Scroll) {
@@ -122,6 +128,15 @@ func (x *execution) runDeclare(declare *ast.DeclareCursor) (err error) {
 		}
 	}
 	return s.addPortal(declare.Name, cursor)
+}
+
+// start runs the first part of a cursor's execution, as a part of the statement that opens it.
+func (x *execution) start(opener *execution, run func() error) error {
+	defer x.follow(opener.env.Context)()
+	if err := x.park(); err != nil {
+		return err
+	}
+	return run()
 }
 
 func (s *Session) cursor(name string) (*Portal, error) {
@@ -153,9 +168,11 @@ func (x *execution) runFetch(fetch *ast.Fetch) (Result, error) {
 	if cursor.execution == nil {
 		// Bind made it, and nothing has run it yet.
 		cursor.execution = x.session.newExecution()
-		unfollow := cursor.execution.follow(x.env.Context)
-		cursor.result, err = cursor.execution.runRetrying(cursor, false, nil)
-		if unfollow(); err != nil {
+		err := cursor.execution.start(x, func() (err error) {
+			cursor.result, err = cursor.execution.runRetrying(cursor, false, nil)
+			return err
+		})
+		if err != nil {
 			x.session.ClosePortal(fetch.Cursor)
 			return Result{}, err
 		}

@@ -70,6 +70,7 @@ func (x *execution) runRetrying(p *Portal, last bool, client Client) (Result, er
 	if !sqlerr.Is(err, sqlerr.SerializationFailure) {
 		return result, err
 	}
+	x.env.Memory.Clear() // the statement that has the turn may be waiting for it
 	select {
 	case s.engine.retrying <- struct{}{}:
 		defer func() { <-s.engine.retrying }()
@@ -85,6 +86,7 @@ func (x *execution) runRetrying(p *Portal, last bool, client Client) (Result, er
 		}
 		s.takeNotices()
 		x.release()
+		x.env.Memory.Clear()
 		x.Refresh()
 		result, err = attempt()
 	}

@@ -38,6 +38,9 @@ type execution struct {
 	quiet bool
 	// returned holds the rows of the writes in the statement's WITH.
 	returned map[*bind.Write]*vector.Batch
+	// settled is whether its write may be committed, so that it is too late to cancel it.
+	settled bool
+	sender  sender
 
 	// resolver has no snapshot until one is needed; held lists those to release.
 	resolver names.Resolver
@@ -51,7 +54,7 @@ func (s *Session) newExecution() *execution {
 	x.style.Names = pgcatalog.Names(x)
 	x.env = builtin.Env{Style: &x.style, TransactionStart: x.txn.started, StatementStart: time.Now(), Session: x}
 	x.env.Context, x.cancel = context.WithCancelCause(context.Background())
-	x.openAccount(memory.Statements)
+	x.env.Memory, x.style.Allow = s.engine.Memory().Open(x.env.Context, memory.Statements, x.values.QueryMemory), x.env.Allow
 	x.resolver = names.Resolver{Path: x.values.SearchPath, User: s.options.User, Temp: s.tempSchema}
 	if len(s.engine.extensions) > 0 {
 		x.resolver.Computed = s.engine.computedRelation
@@ -65,51 +68,12 @@ func (x *execution) close() {
 	x.env.Memory.Close()
 }
 
-// openAccount gives back all that the execution has held so far, and starts afresh.
-func (x *execution) openAccount(class memory.Class) {
-	x.env.Memory.Close()
-	x.env.Memory = x.session.engine.Memory().Open(x.env.Context, class, x.values.QueryMemory)
-}
-
 // release lets go of the data that the statement has read. Its catalog stays readable.
 func (x *execution) release() {
 	for _, snapshot := range x.held {
 		snapshot.Release()
 	}
 	x.held = nil
-}
-
-// follow makes the end of ctx cancel the execution, until stop is called.
-func (x *execution) follow(ctx context.Context) (stop func() bool) {
-	if ctx.Err() != nil {
-		x.cancel(context.Cause(ctx))
-	}
-	return context.AfterFunc(ctx, func() { x.cancel(context.Cause(ctx)) })
-}
-
-// watch makes x the running statement, which Cancel, ctx and statement_timeout end, until stop is called.
-func (x *execution) watch(ctx context.Context) (stop func()) {
-	x.session.running.Store(x)
-	unfollow := x.follow(ctx)
-	var timer *time.Timer
-	if timeout := x.session.settings.Current().StatementTimeout; timeout > 0 {
-		timer = time.AfterFunc(timeout, func() { x.cancel(context.DeadlineExceeded) })
-	}
-	return func() {
-		x.session.running.Store(nil)
-		unfollow()
-		if timer != nil {
-			timer.Stop()
-		}
-	}
-}
-
-// interrupted returns why the execution was cancelled, or nil.
-func (x *execution) interrupted() error {
-	if x.env.Context.Err() != nil {
-		return sqlerr.From(context.Cause(x.env.Context))
-	}
-	return nil
 }
 
 func (x *execution) newQuery() *exec.Query {
@@ -146,7 +110,7 @@ func (x *execution) Refresh() {
 
 // BindOptions returns what the statement's text is bound against.
 func (x *execution) BindOptions() bind.Options {
-	return bind.Options{Catalog: x.Names(), Style: &x.style, ParamTypes: x.paramTypes, NoParams: !x.describing && len(x.paramTypes) == 0}
+	return bind.Options{Context: x.env.Context, Catalog: x.Names(), Style: &x.style, ParamTypes: x.paramTypes, NoParams: !x.describing && len(x.paramTypes) == 0}
 }
 
 // Writes returns the way in for the statement's rows.

@@ -1,7 +1,6 @@
 package sqlplan
 
 import (
-	"context"
 	"slices"
 
 	"lacuna/internal/ast"
@@ -13,7 +12,7 @@ import (
 func (s *Session) Relation(schema, name string) *catalog.Relation {
 	x := s.newExecution()
 	defer x.close()
-	defer x.watchWaits(context.Background())()
+	defer x.watchAside(s.options.Context)()
 	_ = x.session.engine.archive.Sync(x.env.Context) // the write that follows will fail in the same way
 	relation, _ := x.Names().Relation(schema, name)
 	return relation
@@ -30,7 +29,8 @@ func (s *Session) HasSchema(name string) bool {
 // Subscribes reports whether one of the statements of text is SUBSCRIBE, whose rows never end.
 func (s *Session) Subscribes(text string) (_ bool, err error) {
 	defer s.settle(&err)
-	statements, err := s.parse(text)
+	statements, release, err := s.parse(text)
+	defer release()
 	return slices.ContainsFunc(statements, func(statement *parsed) bool {
 		_, subscribes := statement.syntax.(*ast.Subscribe)
 		return subscribes

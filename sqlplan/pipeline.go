@@ -4,6 +4,8 @@ package sqlplan
 // of all but the last stage is kept for reuse.
 
 import (
+	"cmp"
+	"context"
 	"slices"
 
 	"lacuna/internal/ast"
@@ -72,7 +74,7 @@ func isLiteral(node plan.Node) bool {
 
 // executable returns the physical plan for a plan that was just bound.
 func (x *execution) executable(node plan.Node, facts bind.Facts) (plan.Node, error) {
-	p := planner{x.Snapshot(), x.planOptions()}
+	p := planner{x.env.Context, x.Snapshot(), x.planOptions()}
 	if err := p.planRollups(facts); err != nil {
 		return nil, err
 	}
@@ -93,15 +95,17 @@ func (e *Engine) planOptions(env *builtin.Env, fastPaths bool) physical.Options 
 
 // planner runs the stages between binding and execution.
 type planner struct {
+	ctx        context.Context
 	statistics optimize.Statistics
 	options    physical.Options
 }
 
 func (p planner) plan(node plan.Node, ids *plan.IDs, hasHistory bool) (_ plan.Node, err error) {
-	if node = optimize.Optimize(node, ids, p.statistics); hasHistory {
-		if node, err = history.Rewrite(node, history.Inputs{IDs: ids, Statistics: p.statistics, MayBeUnserved: p.options.Distribute != nil}); err != nil {
-			return nil, err
-		}
+	if node = optimize.Optimize(p.ctx, node, ids, p.statistics); hasHistory && p.ctx.Err() == nil {
+		node, err = history.Rewrite(node, history.Inputs{Context: p.ctx, IDs: ids, Statistics: p.statistics, MayBeUnserved: p.options.Distribute != nil})
+	}
+	if err = cmp.Or(context.Cause(p.ctx), err); err != nil {
+		return nil, sqlerr.From(err)
 	}
 	return p.options.Plan(node), nil
 }

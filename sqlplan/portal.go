@@ -1,6 +1,7 @@
 package sqlplan
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"strings"
@@ -44,7 +45,8 @@ func (s *Session) Query(ctx context.Context, text string, client Client) (err er
 	defer s.settle(&err)
 	s.CloseStatement("")
 	s.ClosePortal("")
-	statements, err := s.parse(text)
+	statements, release, err := s.parse(text)
+	defer func() { release() }()
 	if err != nil {
 		return err
 	}
@@ -68,7 +70,8 @@ func (s *Session) Query(ctx context.Context, text string, client Client) (err er
 		if len(statements) > 0 && s.settings.Current().MySQL != wasMySQL {
 			// The rest means what the new dialect says. Blanks keep its places in the text.
 			next := statements[0].syntax.Offset()
-			if statements, err = s.parse(strings.Repeat(" ", next) + text[next:]); err != nil {
+			release()
+			if statements, release, err = s.parse(strings.Repeat(" ", next) + text[next:]); err != nil {
 				return err
 			}
 			if len(statements) == 0 {
@@ -229,14 +232,14 @@ func (s *Session) advance(ctx context.Context, p *Portal, limit int64, last bool
 		return 0, false, nil
 	}
 	if p.result.Endless {
-		if err := flush(client); err != nil {
+		if err := cmp.Or(p.execution.park(), flush(client)); err != nil {
 			return 0, false, err
 		}
 	}
 	send := func(batch *vector.Batch) error {
 		count += int64(batch.Len)
 		s.deliverNotices()
-		err := client.Rows(batch)
+		err := p.execution.whileSending(func() error { return client.Rows(batch) })
 		if err == nil && p.result.Endless {
 			return flush(client)
 		}
@@ -256,6 +259,9 @@ func (s *Session) advance(ctx context.Context, p *Portal, limit int64, last bool
 		limit = allRows
 	}
 	exhausted, err := p.source().take(limit, send)
+	if err == nil && !exhausted {
+		err = p.execution.park()
+	}
 	return count, err == nil && !exhausted, err
 }
 

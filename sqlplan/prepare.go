@@ -2,7 +2,6 @@ package sqlplan
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"time"
 
@@ -31,7 +30,8 @@ type Statement struct {
 func (s *Session) Prepare(name, text string, params []types.Type) (_ *Statement, err error) {
 	defer s.settle(&err)
 	delete(s.statements, "")
-	statements, err := s.parse(text)
+	statements, release, err := s.parse(text)
+	defer release()
 	switch {
 	case err != nil:
 		return nil, err
@@ -54,7 +54,7 @@ func (s *Session) prepare(name string, statement *Statement) (err error) {
 	}
 	x := s.newExecution()
 	defer x.close()
-	defer x.watchWaits(context.Background())()
+	defer x.watchAside(s.options.Context)()
 	if err := x.catchUp(statement.syntax); err != nil {
 		return err
 	}
@@ -155,7 +155,7 @@ func (s *Session) revalidate(statement *Statement) error {
 	}
 	x := s.newExecution()
 	defer x.close()
-	defer x.watchWaits(context.Background())()
+	defer x.watchAside(s.options.Context)()
 	x.paramTypes = statement.Params
 	p, err := x.planOf(statement.parsed)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"lacuna/internal/ast"
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
+	"lacuna/internal/memory"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -38,10 +39,10 @@ func (c *Call) CreateRollup(statement *ast.CreateContinuousQuery, declared catal
 	return ddl.CreateRollup(c.x, c.Env(), statement, declared)
 }
 
-func (e *Engine) backgroundQuery(ctx context.Context, snapshot archive.Snapshot, memory int64) *exec.Query {
+func (e *Engine) backgroundQuery(ctx context.Context, snapshot archive.Snapshot, account *memory.Account) *exec.Query {
 	now := time.Now()
-	env := &builtin.Env{Context: ctx, Style: types.DefaultStyle(), TransactionStart: now, StatementStart: now}
-	return &exec.Query{Env: env, Snapshot: snapshot, Owners: e.options.Owners, MemoryLimit: max(memory, e.queryMemory),
+	env := &builtin.Env{Context: ctx, Memory: account, Style: types.DefaultStyle(), TransactionStart: now, StatementStart: now}
+	return &exec.Query{Env: env, Snapshot: snapshot, Owners: e.options.Owners,
 		Options: e.planOptions(env, true), BuildOther: buildOther, Workers: 1}
 }
 
@@ -52,7 +53,7 @@ func (e *Engine) planRollup(q *exec.Query, relation *catalog.Relation) (*plan.Ro
 	if err != nil {
 		return nil, err
 	}
-	return bound.Rollups[len(bound.Rollups)-1], planner{q.Snapshot, q.Options}.planRollups(bound.Facts)
+	return bound.Rollups[len(bound.Rollups)-1], planner{q.Env.Context, q.Snapshot, q.Options}.planRollups(bound.Facts)
 }
 
 // FillRollups stores the buckets that are over, of every roll-up. No answer depends on it: it makes
@@ -90,8 +91,11 @@ func (e *Engine) fill(ctx context.Context, id catalog.ID) error {
 	if relation == nil {
 		return nil
 	}
+	account := e.Memory().Open(ctx, memory.Continuous, max(relation.Continuous.MemoryLimit, e.queryMemory))
+	defer account.Close()
 	newQuery := func(snapshot archive.Snapshot) *exec.Query {
-		return e.backgroundQuery(ctx, snapshot, relation.Continuous.MemoryLimit)
+		account.Clear()
+		return e.backgroundQuery(ctx, snapshot, account)
 	}
 	planned, err := e.planRollup(newQuery(snapshot), relation)
 	if snapshot.Release(); err != nil {
@@ -105,7 +109,8 @@ func (e *Engine) holdForRollups(ctx context.Context, stream *catalog.Relation, c
 	defer exec.RecoverTo(&err)
 	snapshot := e.archive.Snapshot(ctx)
 	defer snapshot.Release()
-	q := e.backgroundQuery(ctx, snapshot, 0)
+	q := e.backgroundQuery(ctx, snapshot, e.Memory().Open(ctx, memory.Continuous, e.queryMemory))
+	defer q.Env.Memory.Close()
 	var rollups []*plan.Rollup
 	for _, relation := range snapshot.Relations() {
 		if stored := relation.Rollup(); stored != nil && stored.Root == stream.ID {

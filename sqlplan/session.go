@@ -1,6 +1,7 @@
 package sqlplan
 
 import (
+	"cmp"
 	"context"
 	"net/netip"
 	"sync"
@@ -8,7 +9,9 @@ import (
 	"time"
 
 	"lacuna/internal/bug"
+	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
+	"lacuna/internal/memory"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/sqlplan/internal/ddl"
@@ -31,7 +34,9 @@ type SessionOptions struct {
 	Settings map[string]string
 	// Notify receives notices, never at the same time as a call to a Client. It may be nil.
 	Notify func(Notice)
-	// Gone reports, without waiting, whether the client has hung up. It may be nil.
+	// Context ends with the connection, and stops the calls that take none. It may be nil.
+	Context context.Context
+	// Gone reports, without waiting, whether the client has hung up. Any goroutine may call it. It may be nil.
 	Gone func() bool
 }
 
@@ -74,6 +79,7 @@ type Session struct {
 
 // NewSession starts a session. It fails if a setting is refused, or there are too many.
 func (e *Engine) NewSession(options SessionOptions) (*Session, error) {
+	options.Context = cmp.Or(options.Context, context.Background())
 	s := &Session{engine: e, options: options, started: time.Now(),
 		statements: map[string]*Statement{}, portals: map[string]*Portal{}, texts: map[textKey][]*parsed{}, currval: map[catalog.ID]int64{}}
 	facts := map[string]string{"session_authorization": options.User, "lacuna.version": e.options.Version}
@@ -135,16 +141,6 @@ func (s *Session) dropTemporary() (err error) {
 // ProcessID is the session's number, as pg_backend_pid gives it.
 func (s *Session) ProcessID() int32 { return s.processID }
 
-// Cancel stops the running statement, if there is one. Any goroutine may call it.
-func (s *Session) Cancel() {
-	if cancel := s.cancelText.Load(); cancel != nil {
-		(*cancel)()
-	}
-	if x := s.running.Load(); x != nil {
-		x.cancel(context.Canceled)
-	}
-}
-
 // Status reports the state of the transaction.
 func (s *Session) Status() Status {
 	switch {
@@ -163,8 +159,15 @@ func (s *Session) Style() *types.Style {
 		now = s.txn.started
 	}
 	style := styleOf(s.settings.Current(), now)
-	style.Names = sessionNames{s}
+	style.Names, style.Allow = sessionNames{s}, s.allow
 	return &style
+}
+
+// allow is Style.Allow for the values that a client sends, which are read outside any statement.
+func (s *Session) allow(bytes int64) error {
+	env := builtin.Env{Context: s.options.Context}
+	env.Memory = s.engine.Memory().Open(env.Context, memory.Statements, s.settings.Current().QueryMemory)
+	return env.Allow(bytes)
 }
 
 func styleOf(values *settings.Values, now time.Time) types.Style {

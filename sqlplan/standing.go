@@ -10,6 +10,7 @@ import (
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
 	"lacuna/internal/eval"
+	"lacuna/internal/memory"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -78,6 +79,7 @@ func (c *Call) Stand(query *BoundQuery, snapshot archive.Snapshot) (_ *Standing,
 			return nil, err
 		}
 		style := x.style
+		style.Allow = nil
 		if s.screen, err = split.Screen(&eval.Scope{Env: &builtin.Env{Context: context.Background(), Style: &style}, Params: x.params}); err != nil {
 			return nil, err
 		}
@@ -174,14 +176,19 @@ func (s *Standing) Run(m Moment) (*vector.Batch, error) {
 	defer func() { s.x.quiet, s.ran = true, true }()
 	query := s.queryAt(m)
 	answer := newRowBuffer(s.Columns, query)
-	defer answer.memory.Release()
+	defer query.Env.Memory.Close()
 	return answer.rows, query.Run(s.plan, answer.add)
 }
 
+// queryAt gives the run an account of its own for the caller to close, so that nothing adds up from run to run.
 func (s *Standing) queryAt(m Moment) *exec.Query {
 	x := s.x
 	x.resolver.Snapshot, x.env.TransactionStart, x.env.StatementStart, x.style.Now = m.Snapshot, m.At, m.At, m.At
-	query := x.newQuery()
+	query, env, class := x.newQuery(), x.env, memory.Cursors
+	if x.session.options.Trusted {
+		class = memory.Continuous
+	}
+	query.Env, env.Memory = &env, x.session.engine.Memory().Open(env.Context, class, x.values.QueryMemory)
 	if query.Only, query.Past = m.Only, m.Past; s.ran {
 		query.Workers = 1
 	}
@@ -197,7 +204,9 @@ func (s *Standing) Screen(readings *vector.Batch) ([]int32, error) { return s.sc
 // Suspects visits the channels that have a slot in the window, received or not, which may meet it.
 func (s *Standing) Suspects(m Moment, visit func(archive.Channel)) error {
 	var key []types.Value
-	return s.queryAt(m).Run(s.suspects, func(batch *vector.Batch) error {
+	query := s.queryAt(m)
+	defer query.Env.Memory.Close()
+	return query.Run(s.suspects, func(batch *vector.Batch) error {
 		for i := range batch.Len {
 			key = batch.Row(i, key)
 			if channel, ok := m.Snapshot.Channel(s.Stream, key); ok {

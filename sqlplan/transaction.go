@@ -61,7 +61,7 @@ func (s *Session) commit(ctx context.Context) error {
 		if s.txn.wrote && s.engine.options.Owners != nil {
 			x := s.newExecution()
 			defer x.close()
-			defer x.watchWaits(ctx)()
+			defer x.watchAside(ctx)()
 			ctx = x.env.Context
 		}
 		err = s.txn.store.Commit(ctx)

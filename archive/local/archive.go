@@ -21,6 +21,7 @@ import (
 	"lacuna/archive/internal/mvcc"
 	"lacuna/archive/internal/store"
 	"lacuna/internal/catalog"
+	"lacuna/internal/memory"
 	"lacuna/internal/sqlerr"
 )
 
@@ -28,8 +29,8 @@ const (
 	databaseFile = "archive.db"
 	lockFile     = "lock"
 
-	defaultCacheBytes   = 96 << 20
-	defaultHeadBytes    = 32 << 20
+	defaultMemory       = 1 << 30
+	maxHeadBytes        = 32 << 20
 	defaultReserveBytes = 128 << 20
 	defaultMaxChannels  = 2_000_000
 
@@ -45,7 +46,9 @@ type Options struct {
 	// Now is the clock for retention and leases.
 	Now func() time.Time
 	Log zerolog.Logger
-	// CacheBytes bounds the cache of blocks.
+	// Memory is the budget that heads, the cache and transactions draw on.
+	Memory *memory.Budget
+	// CacheBytes bounds the cache of blocks. It and HeadBytes follow from Memory unless they are set.
 	CacheBytes int64
 	// HeadBytes is the size at which a relation's unsealed changes become blocks.
 	HeadBytes int64
@@ -59,8 +62,9 @@ func (o Options) withDefaults() Options {
 	if o.Now == nil {
 		o.Now = time.Now
 	}
-	o.CacheBytes = cmp.Or(o.CacheBytes, defaultCacheBytes)
-	o.HeadBytes = cmp.Or(o.HeadBytes, defaultHeadBytes)
+	o.Memory = cmp.Or(o.Memory, memory.New(defaultMemory))
+	o.CacheBytes = cmp.Or(o.CacheBytes, o.Memory.Limit(memory.Cache))
+	o.HeadBytes = cmp.Or(o.HeadBytes, min(maxHeadBytes, o.Memory.Limit(memory.Heads)/maxHeads))
 	o.ReserveBytes = cmp.Or(o.ReserveBytes, defaultReserveBytes)
 	o.MaxChannels = cmp.Or(o.MaxChannels, defaultMaxChannels)
 	return o
@@ -115,6 +119,7 @@ func OpenFollower(dir string, options Options, decode func(*block.Input) mvcc.Po
 	if err != nil {
 		return nil, errors.Join(err, database.Close(), lock.Close())
 	}
+	a.openAccounts()
 	a.background.Go(func() { a.commits.Serve(a.commitBatch) })
 	a.background.Go(func() {
 		group.Repeat(&a.Options.Log, a.closing, "could not maintain the archive", func() error { return a.tidy(decode == nil) })
@@ -161,6 +166,7 @@ func (a *Archive) shutDown(clean bool) error {
 	a.closeOnce.Do(func() {
 		close(a.closing)
 		a.background.Wait()
+		defer a.closeAccounts()
 		a.feeds.close()
 		if clean && a.store.Failure() == nil {
 			// The log holds whatever this fails to seal.

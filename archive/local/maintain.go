@@ -63,6 +63,7 @@ func (s *Storage) sealWhere(choose func(h *head, total int64) bool) error {
 	for _, h := range s.heads {
 		total += h.bytes
 	}
+	s.headMemory.Set(total)
 	chosen := map[catalog.ID]mvcc.Growth{}
 	for id, h := range s.heads {
 		if h.bytes > 0 && choose(h, total) {

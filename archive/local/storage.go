@@ -10,6 +10,7 @@ import (
 	"lacuna/archive/internal/mvcc"
 	"lacuna/archive/internal/store"
 	"lacuna/internal/catalog"
+	"lacuna/internal/memory"
 	"lacuna/internal/sqlerr"
 )
 
@@ -29,9 +30,11 @@ type Storage struct {
 	latest atomic.Pointer[mvcc.State]
 
 	// commitMu guards the rest.
-	commitMu sync.Mutex
-	heads    map[catalog.ID]*head
-	manifest map[int64]*liveBlock
+	commitMu   sync.Mutex
+	heads      map[catalog.ID]*head
+	manifest   map[int64]*liveBlock
+	headMemory *memory.Holder
+	accounts   []*memory.Account
 }
 
 func newStorage(dir string, options Options, database *store.Store) *Storage {

@@ -29,8 +29,9 @@ type Txn struct {
 	// viewCatalog is the last catalog made from viewCatalogBase and the writes.
 	viewCatalog, viewCatalogBase *mvcc.Catalog
 	// hold covers seen and the writes. It is nil until there is either.
-	hold       *Hold
-	savepoints []savepoint
+	hold        *Hold
+	savepoints  []savepoint
+	uncommitted uncommitted
 	// counted is whether it has changed a sequence.
 	counted atomic.Bool
 	ended   bool
@@ -39,6 +40,7 @@ type Txn struct {
 type savepoint struct {
 	writes mvcc.WriteSet
 	hold   *Hold
+	bytes  int64
 }
 
 // NewTxn is Begin.
@@ -103,7 +105,7 @@ func (t *Txn) current() *mvcc.State {
 }
 
 func (t *Txn) Savepoint() archive.Savepoint {
-	point := savepoint{writes: t.writes}
+	point := savepoint{writes: t.writes, bytes: t.uncommitted.bytes}
 	if !t.writes.Relations.Empty() {
 		point.hold = t.archive.Holds.New(Roots{Writes: t.writes.Relations})
 	}
@@ -114,6 +116,7 @@ func (t *Txn) Savepoint() archive.Savepoint {
 func (t *Txn) RollbackTo(point archive.Savepoint) {
 	t.viewCatalog = nil
 	t.setWrites(t.savepoints[point].writes)
+	t.setMemory(t.savepoints[point].bytes)
 	t.ReleaseSavepoint(point + 1)
 }
 
@@ -151,6 +154,7 @@ func (t *Txn) Commit(context.Context) error {
 
 func (t *Txn) Rollback() {
 	t.ReleaseSavepoint(0)
+	t.uncommitted.account.Close()
 	t.hold.Release()
 	t.writes, t.seen, t.view, t.hold, t.ended = mvcc.WriteSet{}, nil, nil, nil, true
 }

@@ -127,14 +127,19 @@ func (t *Txn) Record(id catalog.ID, c mvcc.Change, d *mvcc.Draft) error {
 		c.Mine, c.Memory, c.Volume = d.Finish(), c.Memory+d.Memory, c.Volume+d.Volume
 	}
 	c.KeysOnly = c.Mine != nil && t.KeysOnly && c.Mine.Def.Stream != nil
-	if c.Mine != nil && !c.KeysOnly && c.Memory > t.archive.headLimit(c.Mine) {
+	if c.Mine != nil && !c.KeysOnly && (c.Memory > t.archive.headLimit(c.Mine) || t.isPressed(c.Memory)) {
 		spilled, err := t.spill(c)
 		if err != nil {
 			return err
 		}
 		c.Mine, c.Memory, c.MustSeal = spilled, 0, true
 	}
-	if old := t.writes.Relations.Get(uint32(id)); c.Alters() || (old != nil && old.Alters()) {
+	old, grown := t.writes.Relations.Get(uint32(id)), c.Memory
+	if old != nil {
+		grown -= old.Memory
+	}
+	t.setMemory(t.uncommitted.bytes + grown)
+	if c.Alters() || (old != nil && old.Alters()) {
 		if old == nil || old.Mine == nil || c.Mine == nil || old.Mine.Def != c.Mine.Def {
 			t.viewCatalog = nil
 		}

@@ -20,6 +20,11 @@ func defineLimitFlags(flags *flagSet, config *serveConfig) {
 	flags.DurationVar(&config.server.LoginTimeout, "login-timeout", defaultLoginTimeout, "the `DURATION` in which a new connection must log in")
 	flags.DurationVar(&engine.SlowStatement, "slow-statement", defaultSlowStatement, "log statements that take this `DURATION` or longer; 0 for none")
 
+	flags.Func("memory", "the `SIZE` that the whole server may take, such as 4GB (default: three quarters of the machine's or the cgroup's)", func(size string) (err error) {
+		engine.Memory, err = parseMemory(size)
+		return err
+	})
+
 	engine.Settings = map[string]string{}
 	flags.Func("query-memory", "the `SIZE` that one statement may hold, such as 2GB (default 512MB)", func(size string) error {
 		engine.Settings["lacuna.query_memory"] = size

@@ -85,7 +85,13 @@ func runServe(ctx context.Context, args []string) (err error) {
 }
 
 func serve(ctx context.Context, config serveConfig, log zerolog.Logger) (err error) {
-	defer runtime.KeepAlive(raiseHeapFloor())
+	if config.engine.Memory == nil {
+		if config.engine.Memory, err = defaultMemory(); err != nil {
+			return err
+		}
+	}
+	config.archive.Memory = config.engine.Memory
+	defer runtime.KeepAlive(limitHeap(config.engine.Memory))
 	directory := new(users.Directory)
 	config.engine.Logger, config.engine.Version, config.engine.Users = log, version, directory.List
 	config.archive.Log, config.archive.Compile, config.cluster.Log = log, sqlplan.NewCompiler(), log
@@ -159,7 +165,7 @@ func serve(ctx context.Context, config serveConfig, log zerolog.Logger) (err err
 	}
 	background.Go(func() { runSources(ctx, config, engine, listening) })
 
-	log.Info().Str("version", version).Str("data", config.dataDir).
+	log.Info().Str("version", version).Str("data", config.dataDir).Int64("memory", config.engine.Memory.Size()).
 		Stringer("listen", listening.Address()).Stringer("http", listening.HTTPAddress()).Msg("ready")
 	defer log.Info().Msg("stopped")
 	return listening.Serve(ctx)

@@ -44,8 +44,8 @@ func TestParallelSendersBuildOneStreamThatSurvivesAKill(t *testing.T) {
 
 func TestOverloadAsksSendersToWait(t *testing.T) {
 	t.Parallel()
-	const size = 64 << 10
-	server := harness.Start(t, harness.Options{Args: []string{"--http-max-body", fmt.Sprint(size)}})
+	const size = 6_400_000
+	server := harness.Start(t, harness.Options{Args: []string{"--memory", fmt.Sprint(10 * size)}})
 	harness.Exec(t, server.Connect(t), "CREATE STREAM s (ts timestamptz, v int)")
 	// Uploads that stop short of their end hold their bytes.
 	var stalled []net.Conn
@@ -83,8 +83,8 @@ func TestOverloadAsksSendersToWait(t *testing.T) {
 
 func TestQueriesAndStalledUploadsDoNotStarveWrites(t *testing.T) {
 	t.Parallel()
-	const size = 64 << 10
-	server := harness.Start(t, harness.Options{Args: []string{"--http-max-body", fmt.Sprint(size), "--max-connections", "200"}})
+	const size = 6_400_000
+	server := harness.Start(t, harness.Options{Args: []string{"--memory", fmt.Sprint(10 * size), "--max-connections", "200"}})
 	conn := server.Connect(t)
 	send := func(count int, path string, length int, body string) (hangUp func()) {
 		var sockets []net.Conn
@@ -103,7 +103,7 @@ func TestQueriesAndStalledUploadsDoNotStarveWrites(t *testing.T) {
 		}
 	}
 	write := func() int {
-		reply, _ := post(t, server, "/write", "m v=1\n"+strings.Repeat(" ", size/2))
+		reply, _ := post(t, server, "/write", "m v=1\n"+strings.Repeat(" ", size/100))
 		return reply.StatusCode
 	}
 	connections := func(condition func(int) bool) func() bool {
@@ -112,7 +112,7 @@ func TestQueriesAndStalledUploadsDoNotStarveWrites(t *testing.T) {
 
 	const sleep = "SELECT pg_sleep(600)"
 	hangUp := send(300, "/query", len(sleep), sleep)
-	awaitRows(t, conn, "SELECT count(*) >= 100 FROM pg_stat_activity WHERE query = '"+sleep+"'", "t")
+	awaitRows(t, conn, "SELECT count(*) >= 50 FROM pg_stat_activity WHERE query = '"+sleep+"'", "t")
 	if status := write(); status != http.StatusNoContent {
 		t.Errorf("beside 300 queries: %d", status)
 	}
@@ -127,7 +127,7 @@ func TestQueriesAndStalledUploadsDoNotStarveWrites(t *testing.T) {
 	hangUp()
 
 	// These fill the budget, and give way once they are seen to have stalled.
-	defer send(4, "/write", size, strings.Repeat(" ", size-1))()
+	defer send(4, "/write", size, strings.Repeat(" ", size-size/200))()
 	harness.Eventually(t, "an upload to be cut off for a write", func() bool {
 		before := metric(t, server, `lacuna_ingest_refusals_total{source="line_protocol"}`)
 		stored := write() == http.StatusNoContent

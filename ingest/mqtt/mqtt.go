@@ -21,6 +21,7 @@ import (
 
 	"lacuna/ingest/intake"
 	"lacuna/ingest/points"
+	"lacuna/internal/memory"
 	"lacuna/sqlplan"
 )
 
@@ -28,6 +29,7 @@ const (
 	// maxBatch is the most messages that share a commit.
 	maxBatch = 256
 	// The wait after a failure doubles from firstPause to longestPause.
+	roomPause    = 10 * time.Millisecond
 	firstPause   = 250 * time.Millisecond
 	longestPause = 10 * time.Second
 	// partingMillis is how long the last acknowledgements get to leave.
@@ -80,14 +82,18 @@ func Run(ctx context.Context, engine *sqlplan.Engine, options Options) {
 	defer running.Wait()
 	start := func(name string, consume func(*subscriber) consumer) {
 		s := &subscriber{Options: options, engine: engine, name: name, arrivals: make(chan arrival, maxBatch), noted: map[string]bool{}}
+		s.account = engine.Memory().Open(ctx, memory.Writes, engine.Memory().Limit(memory.Writes)/4)
 		s.Logger, s.consumer = options.Logger.With().Str("broker", options.Broker.Host).Str("stream", name).Logger(), consume(s)
-		running.Go(func() { s.stayConnected(ctx) })
+		running.Go(func() {
+			defer s.account.Close()
+			s.stayConnected(ctx)
+		})
 	}
 	for stream, routes := range byStream {
 		start(stream, func(s *subscriber) consumer { return &documents{subscriber: s, routes: routes} })
 	}
 	if len(options.SparkplugGroups) > 0 {
-		start(points.SparkplugNamespace, func(s *subscriber) consumer { return &sparkplug{subscriber: s} })
+		start(points.SparkplugNamespace, func(s *subscriber) consumer { return &sparkplug{subscriber: s, held: s.account.NewHolder()} })
 	}
 }
 
@@ -109,6 +115,8 @@ type subscriber struct {
 	engine   *sqlplan.Engine
 	name     string
 	arrivals chan arrival
+	// account holds the messages that are not yet stored.
+	account *memory.Account
 	// client is that of the latest connection.
 	client atomic.Pointer[paho.Client]
 	// lastStamp is the arrival time of the message before, in microseconds.
@@ -122,11 +130,17 @@ type arrival struct {
 	paho.Message
 	// stamp is when it came, in microseconds. No two are the same.
 	stamp int64
+	held  *memory.Holder
 }
 
 func (s *subscriber) arrive(ctx context.Context, message paho.Message) {
+	a := arrival{message, time.Now().UnixMicro(), s.account.NewHolder()}
+	// While this waits, the broker keeps what follows. A larger message is only there to be rejected.
+	for message != nil && ctx.Err() == nil && a.held.Grow(int64(min(len(message.Payload()), maxPayloadBytes))) != nil {
+		pause(ctx, roomPause)
+	}
 	select {
-	case s.arrivals <- arrival{message, time.Now().UnixMicro()}:
+	case s.arrivals <- a:
 	case <-ctx.Done():
 	}
 }
@@ -188,7 +202,7 @@ func (s *subscriber) storeAll(ctx context.Context) {
 			return
 		}
 		for _, message := range batch {
-			if message.Message != nil {
+			if message.held.Release(); message.Message != nil {
 				message.Ack()
 			}
 		}

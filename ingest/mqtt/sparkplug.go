@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"lacuna/ingest/points"
+	"lacuna/internal/memory"
 	"lacuna/sqlplan"
 )
 
@@ -15,6 +16,8 @@ const sparkplugBatchBytes = 512 << 20
 // sparkplug fills a stream for each metric of Sparkplug B's edge nodes.
 type sparkplug struct {
 	*subscriber
+	// held counts the points of unstored.
+	held   *memory.Holder
 	nodes  points.Sparkplug
 	points points.Store
 	// Reading a message moves its node on, so none is read twice: done counts those
@@ -67,6 +70,12 @@ func (s *sparkplug) leave(ctx context.Context) error {
 // read takes the messages up to the next break in the connection, which it meets with all before it stored.
 func (s *sparkplug) read(ctx context.Context, batch []arrival) error {
 	unstored := points.NewBatch("mqtt "+points.SparkplugNamespace, sparkplugBatchBytes)
+	// A message can be read only once, so its points are counted but never refused.
+	s.held.Release()
+	unstored.Hold = func(bytes int64) error {
+		s.held.Set(s.held.Held() + bytes)
+		return nil
+	}
 	if batch[s.done].Message == nil {
 		if err := s.nodes.Resume(ctx, unstored, s.engine, s.follows); err != nil {
 			return err
@@ -93,6 +102,7 @@ func (s *sparkplug) write(ctx context.Context) error {
 	}
 	if err == nil {
 		s.unstored = nil
+		s.held.Release()
 	}
 	return err
 }

@@ -20,6 +20,10 @@ import (
 
 // Batch is the points of one request.
 type Batch struct {
+	// Hold, if set, is told of more bytes that the batch has taken. Its error fails the batch.
+	Hold func(bytes int64) error
+	held int64
+
 	// source is the route or the topics.
 	source string
 	// groups are in the order in which their measurements first came.
@@ -91,7 +95,11 @@ func (b *Batch) charge(name string, p point) error {
 	}
 	if b.room < 0 {
 		return sqlerr.New(sqlerr.ProgramLimitExceeded, "%w: its points take more than %d bytes once read", ErrTooLarge, b.size).
-			WithHint("Send smaller batches, or raise --http-max-body.")
+			WithHint("Send smaller batches, or raise --http-max-body and --memory.")
+	}
+	if unheld := b.size - b.room - b.held; unheld >= 64<<10 && b.Hold != nil {
+		b.held += unheld
+		return b.Hold(unheld)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -24,8 +25,8 @@ func init() {
 	Define("array_to_string", text, arrayToString, types.AnyArray, text).AsStable(UsesStyle)
 	Define("array_to_string", text, arrayToString, types.AnyArray, text, text).WithNulls().AsStable(UsesStyle)
 	for _, args := range [][]types.Type{{text, text}, {text, text, text}} {
-		Define("string_to_array", types.ArrayOf(text), stringToArray, args...).WithNulls()
-		DefineSet("string_to_table", text, elementRows(stringToArray), args...).WithNulls()
+		Define("string_to_array", types.ArrayOf(text), collected(stringToTable), args...).WithNulls()
+		DefineSet("string_to_table", text, stringToTable, args...).WithNulls()
 	}
 	Define("num_nulls", int4, countNullsBody(true), types.Any).AsVariadic().WithNulls()
 	Define("num_nonnulls", int4, countNullsBody(false), types.Any).AsVariadic().WithNulls()
@@ -45,7 +46,7 @@ func countNullsBody(null bool) Body {
 	}
 }
 
-func arrayConcatenate(_ *Call, args []types.Value) (types.Value, error) {
+func arrayConcatenate(c *Call, args []types.Value) (types.Value, error) {
 	left, right := arrayOrEmpty(args[0]), arrayOrEmpty(args[1])
 	switch {
 	case len(left.Dims) == 0 && !args[1].IsNull():
@@ -64,6 +65,9 @@ func arrayConcatenate(_ *Call, args []types.Value) (types.Value, error) {
 	if !slices.Equal(outer[1:], inner) {
 		return types.Null, sqlerr.New(sqlerr.ArraySubscriptError, "cannot concatenate incompatible arrays").
 			WithDetail("Arrays with differing dimensions are not compatible for concatenation.")
+	}
+	if err := c.reserveElements(len(left.Values) + len(right.Values)); err != nil {
+		return types.Null, err
 	}
 	dims := slices.Clone(outer)
 	dims[0].Len += added
@@ -114,6 +118,9 @@ func containmentBody(whole, part int, all bool) Body {
 			return types.Null, err
 		}
 		for _, v := range args[part].Array().Values {
+			if err := c.Env.Err(); err != nil {
+				return types.Null, err
+			}
 			if found := !v.IsNull() && slices.ContainsFunc(args[whole].Array().Values, sameAs(v)); found != all {
 				return types.NewBool(found), nil
 			}
@@ -129,36 +136,41 @@ func checkSearchable(c *Call, array *types.Array, action string) error {
 	return checkEquality(c)
 }
 
-func positionsOf(c *Call, args []types.Value) ([]types.Value, error) {
+func positionsOf(c *Call, args []types.Value, from int64, most int) ([]types.Value, error) {
 	array := arrayOrEmpty(args[0])
 	if err := checkSearchable(c, array, "searching for elements in"); err != nil {
 		return nil, err
 	}
 	var positions []types.Value
 	for i, v := range array.Values {
-		if types.Compare(v, args[1]) == 0 {
-			positions = append(positions, types.NewInt(int64(lowerBound(array)+i)))
+		if err := c.spend(types.ValueBytes); err != nil || len(positions) == most {
+			return positions, err
+		}
+		if at := int64(lowerBound(array) + i); at >= from && types.Compare(v, args[1]) == 0 {
+			positions = append(positions, types.NewInt(at))
 		}
 	}
 	return positions, nil
 }
 
 func arrayPosition(c *Call, args []types.Value) (types.Value, error) {
-	positions, err := positionsOf(c, args)
+	from := int64(math.MinInt64)
+	if len(args) == 3 {
+		from = args[2].Int()
+	}
+	positions, err := positionsOf(c, args, from, 1)
 	searched := arrayOrEmpty(args[0]).Values
 	if err == nil && len(args) == 3 && args[2].IsNull() && len(searched) > 0 && (!args[1].IsNull() || hasNull(searched)) {
 		return types.Null, sqlerr.New(sqlerr.NullValueNotAllowed, "initial position must not be null")
 	}
-	for _, position := range positions {
-		if len(args) == 2 || position.Int() >= args[2].Int() {
-			return position, nil
-		}
+	if len(positions) > 0 {
+		return positions[0], err
 	}
 	return types.Null, err
 }
 
 func arrayPositions(c *Call, args []types.Value) (types.Value, error) {
-	positions, err := positionsOf(c, args)
+	positions, err := positionsOf(c, args, math.MinInt64, -1)
 	if err != nil || args[0].IsNull() {
 		return types.Null, err
 	}
@@ -191,37 +203,33 @@ func arrayToString(c *Call, args []types.Value) (types.Value, error) {
 	if hasNull(args[:2]) {
 		return types.Null, nil
 	}
-	var parts []string
-	for _, v := range args[0].Array().Values {
-		if !v.IsNull() {
-			parts = append(parts, textOf(c, c.ArgTypes[0].Elem(), v))
-		} else if len(args) == 3 && !args[2].IsNull() {
-			parts = append(parts, args[2].Str())
-		}
+	ifNull, element := types.Null, c.ArgTypes[0].Elem()
+	if len(args) == 3 {
+		ifNull = args[2]
 	}
-	return joinStrings(parts, args[1].Str())
+	return joinTexts(c, args[0].Array().Values, func(int) types.Type { return element }, args[1].Str(), ifNull)
 }
 
-func stringToArray(_ *Call, args []types.Value) (types.Value, error) {
-	s, separator := args[0].Str(), args[1]
-	var parts []string
+func stringToTable(c *Call, args []types.Value, emit func([]types.Value) error) error {
+	s, separator, row := args[0].Str(), args[1], make([]types.Value, 1)
+	each := func(part string) error {
+		if row[0] = types.NewString(part); len(args) == 3 && !args[2].IsNull() && args[2].Str() == part {
+			row[0] = types.Null
+		}
+		return emit(row)
+	}
 	switch {
-	case args[0].IsNull():
-		return types.Null, nil
 	case s == "":
-	case separator.IsNull() || separator.Str() != "":
-		if err := checkElements(strings.Count(s, separator.Str())); err != nil {
-			return types.Null, err
+		return nil
+	case separator.IsNull():
+		for character := range strings.SplitSeq(s, "") {
+			if err := each(character); err != nil {
+				return err
+			}
 		}
-		parts = strings.Split(s, separator.Str())
-	default:
-		parts = []string{s}
+		return nil
+	case separator.Str() == "":
+		return each(s)
 	}
-	values := make([]types.Value, len(parts))
-	for i, part := range parts {
-		if len(args) < 3 || args[2].IsNull() || args[2].Str() != part {
-			values[i] = types.NewString(part)
-		}
-	}
-	return NewList(types.Text, values), nil
+	return c.split(s, separator.Str(), each)
 }

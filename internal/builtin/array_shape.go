@@ -9,11 +9,7 @@ import (
 	"lacuna/internal/types"
 )
 
-const (
-	maxDimensions = 6
-	// maxArrayElements caps what one call may build.
-	maxArrayElements = 1 << 24
-)
+const maxDimensions = 6
 
 func init() {
 	array, int4 := types.AnyArray, types.Int4
@@ -29,7 +25,7 @@ func init() {
 	int4s := types.ArrayOf(int4)
 	Define("array_fill", array, arrayFill, types.AnyElement, int4s).WithNulls()
 	Define("array_fill", array, arrayFill, types.AnyElement, int4s, int4s).WithNulls()
-	DefineSet("unnest", types.AnyElement, elementRows(firstArgument), array)
+	DefineSet("unnest", types.AnyElement, unnest, array)
 	DefineSet("generate_subscripts", int4, generateSubscripts, array, int4)
 	DefineSet("generate_subscripts", int4, generateSubscripts, array, int4, types.Bool)
 }
@@ -61,17 +57,10 @@ func checkDimensions(count int) error {
 	return nil
 }
 
-func checkElements(count int) error {
-	if count < 0 || count > maxArrayElements {
-		return sqlerr.New(sqlerr.ProgramLimitExceeded, "array size exceeds the maximum allowed (%d)", maxArrayElements)
-	}
-	return nil
-}
-
 func upperBound(d types.Dimension) int { return d.Lower + d.Len - 1 }
 
 // StackArrays makes arrays of one shape the rows of an array with one more dimension.
-func StackArrays(element types.Type, rows []types.Value) (types.Value, error) {
+func StackArrays(c *Call, element types.Type, rows []types.Value) (types.Value, error) {
 	var shape []types.Dimension
 	var values []types.Value
 	for i, row := range rows {
@@ -80,6 +69,9 @@ func StackArrays(element types.Type, rows []types.Value) (types.Value, error) {
 			shape = array.Dims
 		} else if !slices.Equal(shape, array.Dims) {
 			return types.Null, sqlerr.New(sqlerr.ArraySubscriptError, "multidimensional arrays must have array expressions with matching dimensions")
+		}
+		if err := c.reserveElements(len(values) + len(array.Values)); err != nil {
+			return types.Null, err
 		}
 		values = append(values, array.Values...)
 	}
@@ -124,6 +116,10 @@ func slice(_ *Call, args []types.Value) (types.Value, error) {
 		dims[i] = types.Dimension{Len: to - from, Lower: 1}
 		var narrowed [][]types.Value
 		for _, block := range blocks {
+			if i == len(dims)-1 {
+				narrowed = append(narrowed, block[min(from, d.Len):max(min(from, d.Len), to)])
+				continue
+			}
 			for stride, index := len(block)/d.Len, from; index < to; index++ {
 				narrowed = append(narrowed, block[index*stride:(index+1)*stride])
 			}
@@ -196,20 +192,30 @@ func generateSubscripts(_ *Call, args []types.Value, emit func([]types.Value) er
 	return nil
 }
 
-// elementRows emits the elements of the array that body returns.
-func elementRows(body Body) RowsBody {
-	return func(c *Call, args []types.Value, emit func([]types.Value) error) error {
-		array, err := body(c, args)
-		if err != nil {
+func unnest(_ *Call, args []types.Value, emit func([]types.Value) error) error {
+	row := make([]types.Value, 1)
+	for _, row[0] = range arrayOrEmpty(args[0]).Values {
+		if err := emit(row); err != nil {
 			return err
 		}
-		row := make([]types.Value, 1)
-		for _, row[0] = range arrayOrEmpty(array).Values {
-			if err := emit(row); err != nil {
-				return err
+	}
+	return nil
+}
+
+// collected makes a text[] of the rows that body gives. A NULL first argument gives NULL.
+func collected(body RowsBody) Body {
+	return func(c *Call, args []types.Value) (types.Value, error) {
+		var values []types.Value
+		err := body(c, args, func(row []types.Value) error {
+			if values = append(values, row[0]); len(values)%1024 == 1 {
+				return c.reserveElements(len(values))
 			}
+			return nil
+		})
+		if err != nil || args[0].IsNull() {
+			return types.Null, err
 		}
-		return nil
+		return NewList(types.Text, values), nil
 	}
 }
 
@@ -236,6 +242,9 @@ func arrayFill(c *Call, args []types.Value) (types.Value, error) {
 		if err := checkElements(count); err != nil {
 			return types.Null, err
 		}
+	}
+	if err := c.reserve(int64(count) * int64(types.ValueBytes+args[0].Bytes())); err != nil {
+		return types.Null, err
 	}
 	return newArray(c.ResultType.Elem(), dims, slices.Repeat(args[:1], count))
 }

@@ -17,8 +17,8 @@ func AssignTo(get Resolved) Resolved {
 	container := get.ArgTypes[0].Base()
 	body := assignJSON
 	if container.IsArray() {
-		body = func(_ *Call, args []types.Value) (types.Value, error) {
-			return assignArray(container.Elem(), args[0], args[1], args[2:], get.ResultType.IsArray())
+		body = func(c *Call, args []types.Value) (types.Value, error) {
+			return assignArray(c, container.Elem(), args[0], args[1], args[2:], get.ResultType.IsArray())
 		}
 	}
 	r := syntax("assign", container, body, slices.Insert(slices.Clone(get.ArgTypes), 1, get.ResultType)...)
@@ -28,7 +28,7 @@ func AssignTo(get Resolved) Resolved {
 
 func errSubscript(message string) error { return sqlerr.New(sqlerr.ArraySubscriptError, "%s", message) }
 
-func assignArray(element types.Type, target, value types.Value, subscripts []types.Value, sliced bool) (types.Value, error) {
+func assignArray(c *Call, element types.Type, target, value types.Value, subscripts []types.Value, sliced bool) (types.Value, error) {
 	switch {
 	case hasNull(subscripts):
 		return types.Null, sqlerr.New(sqlerr.NullValueNotAllowed, "array subscript in assignment must not be null")
@@ -56,7 +56,7 @@ func assignArray(element types.Type, target, value types.Value, subscripts []typ
 			return types.Null, errSubscript("array subscript out of range")
 		}
 		size, count = size*d.Len, count*part[i].Len
-		if err := checkElements(size); err != nil {
+		if err := c.reserveElements(size); err != nil {
 			return types.Null, err
 		}
 	}

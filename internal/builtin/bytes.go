@@ -21,9 +21,9 @@ func init() {
 	DefineOperator("||", bytea, concatenate, bytea, bytea)
 	Define("length", int4, lengthBody(byteLength), bytea).Alias("octet_length")
 	Define("bit_length", int4, lengthBody(bitLength), bytea)
-	Define("ltrim", bytea, pairBody(trimBytesLeft), bytea, bytea)
-	Define("rtrim", bytea, pairBody(trimBytesRight), bytea, bytea)
-	Define("btrim", bytea, pairBody(func(s, set string) string { return trimBytesLeft(trimBytesRight(s, set), set) }), bytea, bytea)
+	Define("ltrim", bytea, trimBody(true, false), bytea, bytea).AsExtracting()
+	Define("rtrim", bytea, trimBody(false, true), bytea, bytea).AsExtracting()
+	Define("btrim", bytea, trimBody(true, true), bytea, bytea).AsExtracting()
 	Define("get_byte", int4, getByte, bytea, int4)
 	Define("set_byte", bytea, setByte, bytea, int4, int4)
 	Define("get_bit", int4, getBit, bytea, types.Int8)
@@ -34,7 +34,10 @@ func init() {
 	Define("convert_to", bytea, convertEncoding, text, types.Name)
 	Define("convert_from", text, convertEncoding, bytea, types.Name)
 	for _, t := range []types.Type{text, bytea} {
-		Define("md5", text, stringBody(func(s string) string { return fmt.Sprintf("%x", md5.Sum([]byte(s))) }), t)
+		Define("md5", text, func(c *Call, args []types.Value) (types.Value, error) {
+			sum, err := digestBody(md5.New)(c, args)
+			return types.NewString(hex.EncodeToString([]byte(sum.Str()))), err
+		}, t)
 	}
 	Define("sha224", bytea, digestBody(sha256.New224), bytea)
 	Define("sha256", bytea, digestBody(sha256.New), bytea)
@@ -43,25 +46,14 @@ func init() {
 }
 
 func digestBody(newHash func() hash.Hash) Body {
-	return stringBody(func(s string) string {
+	return func(c *Call, args []types.Value) (types.Value, error) {
 		h := newHash()
-		h.Write([]byte(s))
-		return string(h.Sum(nil))
-	})
-}
-
-func trimBytesLeft(s, set string) string {
-	for s != "" && strings.IndexByte(set, s[0]) >= 0 {
-		s = s[1:]
+		err := c.eachPiece(args[0].Str(), func(piece string) error {
+			_, err := h.Write([]byte(piece))
+			return err
+		})
+		return types.NewString(string(h.Sum(nil))), err
 	}
-	return s
-}
-
-func trimBytesRight(s, set string) string {
-	for s != "" && strings.IndexByte(set, s[len(s)-1]) >= 0 {
-		s = s[:len(s)-1]
-	}
-	return s
 }
 
 func checkIndex(index int64, length int) error {
@@ -115,47 +107,69 @@ func bitCount(s string) (count int) {
 	return count
 }
 
+// option returns an argument that names a choice, in lower case. No choice has a long name.
+func option(v types.Value) string { return strings.ToLower(v.Str()[:min(len(v.Str()), 64)]) }
+
 func unknownEncoding(name string) error {
 	return sqlerr.New(sqlerr.InvalidParameterValue, `unrecognized encoding: "%s"`, name)
 }
 
-func encode(_ *Call, args []types.Value) (types.Value, error) {
-	data := []byte(args[0].Str())
-	var out []byte
-	switch strings.ToLower(args[1].Str()) {
+func encode(c *Call, args []types.Value) (types.Value, error) {
+	const bytesPerLine = 57
+	var appendLine func(dst, line []byte) []byte
+	switch option(args[1]) {
 	case "hex":
-		out = hex.AppendEncode(out, data)
+		appendLine = hex.AppendEncode
 	case "base64":
-		const bytesPerLine = 57
-		for ; len(data) >= bytesPerLine; data = data[bytesPerLine:] {
-			out = append(base64.StdEncoding.AppendEncode(out, data[:bytesPerLine]), '\n')
-		}
-		out = base64.StdEncoding.AppendEncode(out, data)
-	case "escape":
-		for _, b := range data {
-			switch {
-			case b == 0 || b >= utf8.RuneSelf:
-				out = fmt.Appendf(out, `\%03o`, b)
-			case b == '\\':
-				out = append(out, b, b)
-			default:
-				out = append(out, b)
+		appendLine = func(dst, line []byte) []byte {
+			if dst = base64.StdEncoding.AppendEncode(dst, line); len(line) == bytesPerLine {
+				return append(dst, '\n')
 			}
+			return dst
 		}
+	case "escape":
+		appendLine = appendEscaped
 	default:
 		return types.Null, unknownEncoding(args[1].Str())
 	}
-	return types.NewString(string(out)), checkLength(int64(len(out)))
+	var out strings.Builder
+	var line, encoded []byte
+	for data := args[0].Str(); data != ""; data = data[len(line):] {
+		line = append(line[:0], data[:min(len(data), bytesPerLine)]...)
+		encoded = appendLine(encoded[:0], line)
+		if err := c.write(&out, string(encoded)); err != nil {
+			return types.Null, err
+		}
+	}
+	return types.NewString(out.String()), nil
+}
+
+func appendEscaped(dst, data []byte) []byte {
+	for _, b := range data {
+		switch {
+		case b == 0 || b >= utf8.RuneSelf:
+			dst = fmt.Appendf(dst, `\%03o`, b)
+		case b == '\\':
+			dst = append(dst, b, b)
+		default:
+			dst = append(dst, b)
+		}
+	}
+	return dst
 }
 
 func decode(c *Call, args []types.Value) (types.Value, error) {
 	s := args[0].Str()
-	switch strings.ToLower(args[1].Str()) {
+	switch option(args[1]) {
 	case "hex":
 		data, err := types.DecodeHex(s)
 		return types.NewString(data), err
 	case "base64":
-		data, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(s), ""))
+		s, err := c.mapText(s, func(piece string) string { return strings.Join(strings.Fields(piece), "") })
+		if err != nil {
+			return types.Null, err
+		}
+		data, err := base64.StdEncoding.DecodeString(s)
 		if err != nil {
 			return types.Null, sqlerr.New(sqlerr.InvalidParameterValue, "invalid base64 sequence").
 				WithHint("Input data has an invalid symbol, is missing padding, or is truncated.")

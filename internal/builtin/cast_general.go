@@ -14,7 +14,7 @@ func textOf(c *Call, t types.Type, v types.Value) string {
 
 func textCast(from, to types.Type) *Function {
 	f := newCast(from, to, func(c *Call, args []types.Value) (types.Value, error) {
-		return types.Parse(to.Base(), textOf(c, from, args[0]), c.Env.Style)
+		return types.Parse(to.Base(), textOf(c, from, args[0]), c.style())
 	})
 	if from.Is(types.Interval) || dependsOnStyle(from) || dependsOnStyle(to) {
 		f.AsStable(UsesStyle)
@@ -57,8 +57,12 @@ func elementCast(from, to types.Type, context CastContext) *Function {
 	element, _ := FindCast(from.Elem(), to.Elem().Base(), context)
 	f := newCast(from, to, func(c *Call, args []types.Value) (types.Value, error) {
 		inner := Call{Resolved: element, Env: c.Env}
+		defer inner.Forget()
+		if err := c.reserveElements(len(args[0].Array().Values)); err != nil {
+			return types.Null, err
+		}
 		return args[0].Array().Map(element.ResultType, func(v types.Value) (types.Value, error) {
-			return element.Scalar(&inner, []types.Value{v})
+			return inner.Apply([]types.Value{v})
 		})
 	})
 	f.Volatility, f.Uses = element.Volatility, element.Uses

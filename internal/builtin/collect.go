@@ -94,5 +94,5 @@ func collectArrays(c *Call, rows []types.Value) (types.Value, error) {
 			return types.Null, sqlerr.New(sqlerr.ArraySubscriptError, "cannot accumulate arrays of different dimensionality")
 		}
 	}
-	return StackArrays(c.ResultType.Elem(), rows)
+	return StackArrays(c, c.ResultType.Elem(), rows)
 }

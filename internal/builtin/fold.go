@@ -77,6 +77,9 @@ rows:
 				continue rows
 			}
 		}
+		if err := f.call.Env.Err(); err != nil {
+			return err
+		}
 		if err := f.fold.Step(f.call, &f.states[group], f.row); err != nil {
 			return err
 		}

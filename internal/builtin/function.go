@@ -81,6 +81,11 @@ type Function struct {
 	TakesNull bool
 	// Relabel marks a cast that returns its argument as it is, such as int4 to int8.
 	Relabel bool
+	// ShortTexts marks a function whose text arguments are names, units, pictures and the like. The caller
+	// refuses one past types.MaxShortText, so the body need not care how long it takes over them.
+	ShortTexts bool
+	// Extracts marks a function that returns a part of its first argument, and so takes no more memory.
+	Extracts bool
 	// keepsUnknown leaves an untyped literal passed as "any" untyped, rather than text.
 	keepsUnknown bool
 	// nullIsNoArguments takes a NULL after VARIADIC for an empty array. It otherwise makes the result NULL.
@@ -129,6 +134,13 @@ type Call struct {
 	Env *Env
 	// Memo is the body's own, for such things as a compiled pattern.
 	Memo any
+
+	// results holds the bytes that Apply has made, and those of the next result if reserved is set.
+	results           *memory.Holder
+	made              int64
+	applied, reserved bool
+	steps             int
+	parsing           *types.Style
 }
 
 // Env is what a statement's functions can see.

@@ -1,7 +1,7 @@
 package builtin
 
 import (
-	"slices"
+	"cmp"
 	"strconv"
 
 	"lacuna/internal/sqlerr"
@@ -29,28 +29,30 @@ func jsonbResult(j *types.JSONValue) types.Value {
 	return types.NewObject(j)
 }
 
-type jsonChild struct {
-	key   string
-	value types.Value
-}
-
-// jsonChildren lists the members of an object or the items of an array.
-func jsonChildren(document types.Value) ([]jsonChild, error) {
-	var children []jsonChild
+// eachJSONChild hands over the members of an object or the items of an array.
+func eachJSONChild(c *Call, document types.Value, each func(key string, child types.Value) error) error {
 	if isJSONText(document) {
-		parts, err := types.SplitJSON(document.Str())
-		for _, part := range parts {
-			children = append(children, jsonChild{part.Key, types.NewString(part.Text)})
-		}
-		return children, err
+		return types.EachJSONPart(document.Str(), c.style(), func(key, part string) error { return each(key, types.NewString(part)) })
 	}
 	for _, item := range document.JSON().Items {
-		children = append(children, jsonChild{value: types.NewObject(item)})
+		if err := cmp.Or(c.spend(1), each("", types.NewObject(item))); err != nil {
+			return err
+		}
 	}
 	for _, member := range document.JSON().Members {
-		children = append(children, jsonChild{member.Key, types.NewObject(member.Value)})
+		if err := cmp.Or(c.spend(1), each(member.Key, types.NewObject(member.Value))); err != nil {
+			return err
+		}
 	}
-	return children, nil
+	return nil
+}
+
+func countJSONItems(c *Call, array types.Value) (count int, err error) {
+	if !isJSONText(array) {
+		return len(array.JSON().Items), nil
+	}
+	err = eachJSONChild(c, array, func(string, types.Value) error { count++; return nil })
+	return count, err
 }
 
 // jsonIndex resolves a position, which counts from the end if it is negative.
@@ -61,23 +63,23 @@ func jsonIndex(position int64, length int) (int, bool) {
 	return int(position), position >= 0 && position < int64(length)
 }
 
-func jsonMember(document types.Value, key string) (types.Value, error) {
+func jsonMember(c *Call, document types.Value, key string) (found types.Value, err error) {
 	if !isJSONText(document) {
 		return jsonbResult(document.JSON().Member(key)), nil
 	}
 	if jsonKind(document) != types.JSONObject {
 		return types.Null, nil
 	}
-	children, err := jsonChildren(document)
-	for _, child := range slices.Backward(children) {
-		if child.key == key {
-			return child.value, err
+	err = eachJSONChild(c, document, func(name string, child types.Value) error {
+		if name == key {
+			found = child
 		}
-	}
-	return types.Null, err
+		return nil
+	})
+	return found, err
 }
 
-func jsonItem(document types.Value, position int64) (types.Value, error) {
+func jsonItem(c *Call, document types.Value, position int64) (found types.Value, err error) {
 	switch kind := jsonKind(document); {
 	case !isJSONText(document) && kind != types.JSONObject:
 		// To PostgreSQL, a jsonb scalar is an array of one.
@@ -86,23 +88,32 @@ func jsonItem(document types.Value, position int64) (types.Value, error) {
 			return types.NewObject(items[i]), nil
 		}
 	case kind == types.JSONArray:
-		children, err := jsonChildren(document)
-		if i, ok := jsonIndex(position, len(children)); ok {
-			return children[i].value, err
+		if position < 0 {
+			count, err := countJSONItems(c, document)
+			if position += int64(count); err != nil {
+				return types.Null, err
+			}
 		}
+		err = eachJSONChild(c, document, func(_ string, child types.Value) error {
+			if position--; position == -1 {
+				found = child
+				return errEnough
+			}
+			return nil
+		})
 	}
-	return types.Null, nil
+	return found, unlessEnough(err)
 }
 
-func jsonStep(_ *Call, args []types.Value) (types.Value, error) {
+func jsonStep(c *Call, args []types.Value) (types.Value, error) {
 	if args[1].Rep() == types.RepInt {
-		return jsonItem(args[0], args[1].Int())
+		return jsonItem(c, args[0], args[1].Int())
 	}
-	return jsonMember(args[0], args[1].Str())
+	return jsonMember(c, args[0], args[1].Str())
 }
 
 // jsonFollow takes a document and then a path, as an array or spelled out.
-func jsonFollow(_ *Call, args []types.Value) (types.Value, error) {
+func jsonFollow(c *Call, args []types.Value) (types.Value, error) {
 	document, path := args[0], args[1:]
 	if len(path) > 0 && path[0].Rep() == types.RepObject {
 		path = path[0].Array().Values
@@ -110,9 +121,9 @@ func jsonFollow(_ *Call, args []types.Value) (types.Value, error) {
 	for _, step := range path {
 		var err error
 		if position, notNumber := strconv.ParseInt(step.Str(), 10, 32); notNumber == nil && jsonKind(document) == types.JSONArray {
-			document, err = jsonItem(document, position)
+			document, err = jsonItem(c, document, position)
 		} else {
-			document, err = jsonMember(document, step.Str())
+			document, err = jsonMember(c, document, step.Str())
 		}
 		if err != nil || document.IsNull() || step.IsNull() {
 			return types.Null, err
@@ -122,7 +133,7 @@ func jsonFollow(_ *Call, args []types.Value) (types.Value, error) {
 }
 
 // jsonAsText gives a string without its quotes, and NULL for JSON's null.
-func jsonAsText(document types.Value) (types.Value, error) {
+func jsonAsText(c *Call, document types.Value) (types.Value, error) {
 	switch {
 	case document.IsNull() || jsonKind(document) == types.JSONNull:
 		return types.Null, nil
@@ -131,11 +142,11 @@ func jsonAsText(document types.Value) (types.Value, error) {
 	case !isJSONText(document):
 		return types.NewString(document.JSON().Text), nil
 	}
-	parsed, err := types.ParseJSON(document.Str())
+	parsed, err := types.Parse(types.JSONB, document.Str(), c.style())
 	if err != nil {
 		return types.Null, err
 	}
-	return types.NewString(parsed.Text), nil
+	return types.NewString(parsed.JSON().Text), nil
 }
 
 func jsonTextBody(body Body) Body {
@@ -144,7 +155,7 @@ func jsonTextBody(body Body) Body {
 		if err != nil {
 			return types.Null, err
 		}
-		return jsonAsText(document)
+		return jsonAsText(c, document)
 	}
 }
 
@@ -153,12 +164,12 @@ func init() {
 	for _, t := range jsonTypes {
 		prefix := t.Name() + "_"
 		for _, step := range []types.Type{types.Text, types.Int4} {
-			DefineOperator("->", t, jsonStep, t, step)
+			DefineOperator("->", t, jsonStep, t, step).AsExtracting()
 			DefineOperator("->>", types.Text, jsonTextBody(jsonStep), t, step)
 		}
-		DefineOperator("#>", t, jsonFollow, t, texts)
+		DefineOperator("#>", t, jsonFollow, t, texts).AsExtracting()
 		DefineOperator("#>>", types.Text, jsonTextBody(jsonFollow), t, texts)
-		Define(prefix+"extract_path", t, jsonFollow, t, types.Text).AsVariadic()
+		Define(prefix+"extract_path", t, jsonFollow, t, types.Text).AsExtracting().AsVariadic()
 		Define(prefix+"extract_path_text", types.Text, jsonTextBody(jsonFollow), t, types.Text).AsVariadic()
 		Define(prefix+"typeof", types.Text, func(_ *Call, args []types.Value) (types.Value, error) {
 			return types.NewString(jsonKind(args[0]).String()), nil
@@ -167,27 +178,27 @@ func init() {
 
 		defineJSONSets(t, "", t)
 		defineJSONSets(t, "_text", types.Text)
-		DefineSet(prefix+"object_keys", types.Text, jsonRows(types.JSONObject, func(child jsonChild) []types.Value {
-			return []types.Value{types.NewString(child.key)}
+		DefineSet(prefix+"object_keys", types.Text, jsonRows(types.JSONObject, func(key string, _ types.Value) []types.Value {
+			return []types.Value{types.NewString(key)}
 		}, false), t)
 	}
 }
 
 func defineJSONSets(t types.Type, suffix string, value types.Type) {
 	asText := value.Is(types.Text)
-	DefineSet(t.Name()+"_each"+suffix, types.Record, jsonRows(types.JSONObject, func(child jsonChild) []types.Value {
-		return []types.Value{types.NewString(child.key), child.value}
+	DefineSet(t.Name()+"_each"+suffix, types.Record, jsonRows(types.JSONObject, func(key string, child types.Value) []types.Value {
+		return []types.Value{types.NewString(key), child}
 	}, asText), t).WithColumns(Column{Name: "key", Type: types.Text}, Column{Name: "value", Type: value})
-	DefineSet(t.Name()+"_array_elements"+suffix, value, jsonRows(types.JSONArray, func(child jsonChild) []types.Value {
-		return []types.Value{child.value}
+	DefineSet(t.Name()+"_array_elements"+suffix, value, jsonRows(types.JSONArray, func(_ string, child types.Value) []types.Value {
+		return []types.Value{child}
 	}, asText), t).WithColumns(Column{Name: "value", Type: value})
 }
 
-func jsonArrayLength(_ *Call, args []types.Value) (types.Value, error) {
+func jsonArrayLength(c *Call, args []types.Value) (types.Value, error) {
 	switch jsonKind(args[0]) {
 	case types.JSONArray:
-		children, err := jsonChildren(args[0])
-		return types.NewInt(int64(len(children))), err
+		count, err := countJSONItems(c, args[0])
+		return types.NewInt(int64(count)), err
 	case types.JSONObject:
 		return types.Null, errJSONArgument("cannot get array length of a non-array")
 	}
@@ -198,20 +209,18 @@ func errJSONArgument(format string, args ...any) *sqlerr.Error {
 	return sqlerr.New(sqlerr.InvalidParameterValue, format, args...)
 }
 
-func jsonRows(kind types.JSONKind, row func(jsonChild) []types.Value, asText bool) RowsBody {
+func jsonRows(kind types.JSONKind, row func(key string, child types.Value) []types.Value, asText bool) RowsBody {
 	return func(c *Call, args []types.Value, emit func([]types.Value) error) error {
 		if jsonKind(args[0]) != kind {
 			return errJSONArgument("cannot call %s on a non-%s", c.Name, kind)
 		}
-		children, err := jsonChildren(args[0])
-		for i := 0; i < len(children) && err == nil; i++ {
+		return eachJSONChild(c, args[0], func(key string, child types.Value) (err error) {
 			if asText {
-				children[i].value, err = jsonAsText(children[i].value)
+				if child, err = jsonAsText(c, child); err != nil {
+					return err
+				}
 			}
-			if err == nil {
-				err = emit(row(children[i]))
-			}
-		}
-		return err
+			return emit(row(key, child))
+		})
 	}
 }

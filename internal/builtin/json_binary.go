@@ -13,12 +13,12 @@ import (
 
 func init() {
 	jsonb, texts := types.JSONB, types.ArrayOf(types.Text)
-	contains := func(_ *Call, args []types.Value) (types.Value, error) {
+	contains := func(c *Call, args []types.Value) (types.Value, error) {
 		outer, inner := args[0].JSON(), args[1].JSON()
 		if outer.Kind == types.JSONArray && inner.IsScalar() {
 			inner = types.NewJSONArray(jsonbAsItems(inner))
 		}
-		return types.NewBool(jsonbContains(outer, inner)), nil
+		return types.NewBool(jsonbContains(c, outer, inner)), c.Env.Err()
 	}
 	DefineOperator("@>", types.Bool, contains, jsonb, jsonb).Alias("jsonb_contains")
 	DefineOperator("<@", types.Bool, commuted(contains), jsonb, jsonb).Alias("jsonb_contained")
@@ -42,15 +42,17 @@ func init() {
 	Define("jsonb_insert", jsonb, func(_ *Call, args []types.Value) (types.Value, error) {
 		return jsonbEdit{path: args[1].Array().Values, value: args[2].JSON(), create: true, insert: true, after: args[3].Bool()}.run(args[0].JSON())
 	}, jsonb, texts, jsonb, types.Bool).WithNames("jsonb_in", "path", "replacement", "insert_after").WithDefaults(types.NewBool(false))
-	Define("jsonb_pretty", types.Text, func(_ *Call, args []types.Value) (types.Value, error) {
-		return types.NewString(string(appendPrettyJSON(nil, args[0].JSON(), "\n"))), nil
+	Define("jsonb_pretty", types.Text, func(c *Call, args []types.Value) (types.Value, error) {
+		var out strings.Builder
+		err := writePrettyJSON(c, &out, args[0].JSON(), []byte("\n"))
+		return types.NewString(out.String()), err
 	}, jsonb)
 	defineJSONCasts()
 }
 
 func defineJSONCasts() {
-	DefineCast(types.JSON, types.JSONB, Assignment, func(_ *Call, args []types.Value) (types.Value, error) {
-		return types.Parse(types.JSONB, args[0].Str(), nil)
+	DefineCast(types.JSON, types.JSONB, Assignment, func(c *Call, args []types.Value) (types.Value, error) {
+		return types.Parse(types.JSONB, args[0].Str(), c.style())
 	})
 	DefineCast(types.JSONB, types.JSON, Assignment, func(_ *Call, args []types.Value) (types.Value, error) {
 		return types.NewString(args[0].JSON().String()), nil
@@ -80,17 +82,18 @@ func jsonbAsItems(j *types.JSONValue) []*types.JSONValue {
 	return []*types.JSONValue{j}
 }
 
-func jsonbContains(outer, inner *types.JSONValue) bool {
-	if outer == nil || outer.Kind != inner.Kind {
+// jsonbContains gives any answer once the statement is cancelled.
+func jsonbContains(c *Call, outer, inner *types.JSONValue) bool {
+	if outer == nil || outer.Kind != inner.Kind || c.Env.Err() != nil {
 		return false
 	}
 	for _, member := range inner.Members {
-		if !jsonbContains(outer.Member(member.Key), member.Value) {
+		if !jsonbContains(c, outer.Member(member.Key), member.Value) {
 			return false
 		}
 	}
 	for _, wanted := range inner.Items {
-		if !slices.ContainsFunc(outer.Items, func(item *types.JSONValue) bool { return jsonbContains(item, wanted) }) {
+		if !slices.ContainsFunc(outer.Items, func(item *types.JSONValue) bool { return jsonbContains(c, item, wanted) }) {
 			return false
 		}
 	}
@@ -102,7 +105,7 @@ func jsonbKeys(v types.Value) []string {
 	if v.Rep() == types.RepString {
 		return []string{v.Str()}
 	}
-	var keys []string
+	keys := make([]string, 0, len(v.Array().Values))
 	for _, key := range v.Array().Values {
 		if !key.IsNull() {
 			keys = append(keys, key.Str())
@@ -112,15 +115,28 @@ func jsonbKeys(v types.Value) []string {
 }
 
 func jsonbIsOneOf(keys ...string) func(*types.JSONValue) bool {
-	return func(item *types.JSONValue) bool {
-		return item.Kind == types.JSONString && slices.Contains(keys, item.Text)
+	listed := isOneOf(keys)
+	return func(item *types.JSONValue) bool { return item.Kind == types.JSONString && listed(item.Text) }
+}
+
+func isOneOf(keys []string) func(string) bool {
+	if len(keys) == 1 {
+		return func(key string) bool { return key == keys[0] }
 	}
+	set := map[string]bool{}
+	for _, key := range keys {
+		set[key] = true
+	}
+	return func(key string) bool { return set[key] }
 }
 
 func jsonbExistsBody(anyKey bool) Body {
-	return func(_ *Call, args []types.Value) (types.Value, error) {
+	return func(c *Call, args []types.Value) (types.Value, error) {
 		j := args[0].JSON()
 		for _, key := range jsonbKeys(args[1]) {
+			if err := c.Env.Err(); err != nil {
+				return types.Null, err
+			}
 			if found := j.Member(key) != nil || slices.ContainsFunc(jsonbAsItems(j), jsonbIsOneOf(key)); found == anyKey {
 				return types.NewBool(anyKey), nil
 			}
@@ -138,7 +154,8 @@ func jsonbConcat(_ *Call, args []types.Value) (types.Value, error) {
 }
 
 func jsonbWithout(object *types.JSONValue, keys ...string) []types.JSONMember {
-	return slices.DeleteFunc(slices.Clone(object.Members), func(m types.JSONMember) bool { return slices.Contains(keys, m.Key) })
+	listed := isOneOf(keys)
+	return slices.DeleteFunc(slices.Clone(object.Members), func(m types.JSONMember) bool { return listed(m.Key) })
 }
 
 func jsonbDelete(_ *Call, args []types.Value) (types.Value, error) {
@@ -258,22 +275,28 @@ func (e jsonbEdit) item(array *types.JSONValue, position int64) *types.JSONValue
 	return types.NewJSONArray(items)
 }
 
-// appendPrettyJSON starts each line at j's level with newline, which includes the indent.
-func appendPrettyJSON(dst []byte, j *types.JSONValue, newline string) []byte {
+// writePrettyJSON starts each line at j's level with newline, which includes the indent.
+func writePrettyJSON(c *Call, out *strings.Builder, j *types.JSONValue, newline []byte) error {
 	if j.IsScalar() {
-		return j.AppendText(dst)
+		return c.write(out, j.String())
 	}
-	brackets, inner, separator := "[]", newline+"    ", ""
+	brackets, inner, separator := "[]", append(newline, "    "...), ""
 	if j.Kind == types.JSONObject {
 		brackets = "{}"
 	}
-	dst = append(dst, brackets[0])
-	for _, item := range j.Items {
-		dst, separator = appendPrettyJSON(append(dst, separator+inner...), item, inner), ","
+	out.WriteByte(brackets[0])
+	err := eachJSONChild(c, types.NewObject(j), func(key string, child types.Value) error {
+		start := separator + string(inner)
+		if separator = ","; j.Kind == types.JSONObject {
+			start += string(types.AppendJSONString(nil, key)) + ": "
+		}
+		if err := c.write(out, start); err != nil {
+			return err
+		}
+		return writePrettyJSON(c, out, child.JSON(), inner)
+	})
+	if err != nil {
+		return err
 	}
-	for _, member := range j.Members {
-		dst, separator = append(types.AppendJSONString(append(dst, separator+inner...), member.Key), ": "...), ","
-		dst = appendPrettyJSON(dst, member.Value, inner)
-	}
-	return append(dst, newline+brackets[1:]...)
+	return c.write(out, string(newline)+brackets[1:])
 }

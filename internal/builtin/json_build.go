@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"cmp"
 	"slices"
 
 	"lacuna/internal/sqlerr"
@@ -21,7 +22,7 @@ func init() {
 		Define(prefix+"object", t, jsonObjectOfTexts, texts)
 		Define(prefix+"object", t, jsonObjectOfTexts, texts, texts)
 		Define(prefix+"strip_nulls", t, func(c *Call, args []types.Value) (types.Value, error) {
-			text, err := appendJSONWithoutNulls(nil, args[0])
+			text, err := appendJSONWithoutNulls(c, nil, args[0])
 			return jsonResult(c, text, err)
 		}, t)
 		defineCollector(prefix+"agg", t, jsonFold("[", "]", appendJSONItem).New, types.AnyElement).AsStable(UsesStyle)
@@ -34,13 +35,13 @@ func init() {
 }
 
 func jsonResult(c *Call, text []byte, err error) (types.Value, error) {
-	switch {
+	switch err = cmp.Or(err, checkLength(int64(len(text)))); {
 	case err != nil:
 		return types.Null, err
 	case c.ResultType.Is(types.JSON):
 		return types.NewString(string(text)), nil
 	}
-	return types.Parse(types.JSONB, string(text), nil)
+	return types.Parse(types.JSONB, string(text), c.style())
 }
 
 func toJSON(c *Call, args []types.Value) (types.Value, error) {
@@ -140,6 +141,7 @@ func jsonBuild(c *Call, brackets string, each int, part jsonAppender, argTypes [
 			text = append(text, ", "...)
 		}
 		text, err = part(text, argTypes[i:], args[i:], c.Env.Style)
+		err = cmp.Or(err, c.reserveText(int64(len(text))))
 	}
 	return jsonResult(c, append(text, brackets[1]), err)
 }
@@ -165,7 +167,10 @@ func jsonObjectOfTexts(c *Call, args []types.Value) (types.Value, error) {
 	case len(first.Dims) > 3-len(args), len(first.Dims) == 2 && first.Dims[1].Len != 2:
 		return types.Null, sqlerr.New(sqlerr.ArraySubscriptError, "wrong number of array subscripts")
 	case len(args) == 2:
-		pairs = nil
+		if err := c.reserveElements(2 * len(pairs)); err != nil {
+			return types.Null, err
+		}
+		pairs = make([]types.Value, 0, 2*len(pairs))
 		for i, value := range args[1].Array().Values {
 			pairs = append(pairs, first.Values[i], value)
 		}
@@ -189,11 +194,11 @@ func jsonFold(opening, closing string, part jsonAppender) Fold[[]byte] {
 				*text = append(*text, "\n "...)
 			}
 			*text, err = part(*text, c.ArgTypes, args, c.Env.Style)
-			return err
+			return cmp.Or(err, checkLength(int64(len(*text))))
 		},
 		Merge: func(_ *Call, text, other *[]byte) error {
 			*text = append(*text, *other...)
-			return nil
+			return checkLength(int64(len(*text)))
 		},
 		Fields: func(_ *Call, text *[]byte, codec *Codec) { codec.Bytes(text) },
 		Final: func(c *Call, text *[]byte) (types.Value, error) {
@@ -209,24 +214,27 @@ func jsonFold(opening, closing string, part jsonAppender) Fold[[]byte] {
 	}
 }
 
-func appendJSONWithoutNulls(dst []byte, document types.Value) ([]byte, error) {
+func appendJSONWithoutNulls(c *Call, dst []byte, document types.Value) ([]byte, error) {
 	kind, brackets := jsonKind(document), "[]"
 	if kind < types.JSONArray {
 		return types.AppendText(dst, types.JSON, document, nil), nil
 	} else if kind == types.JSONObject {
 		brackets = "{}"
 	}
-	children, err := jsonChildren(document)
-	children = slices.DeleteFunc(children, func(child jsonChild) bool { return kind == types.JSONObject && jsonKind(child.value) == types.JSONNull })
 	dst = append(dst, brackets[0])
-	for i := 0; i < len(children) && err == nil; i++ {
-		if i > 0 {
+	start := len(dst)
+	err := eachJSONChild(c, document, func(key string, child types.Value) (err error) {
+		if kind == types.JSONObject && jsonKind(child) == types.JSONNull {
+			return nil
+		}
+		if len(dst) > start {
 			dst = append(dst, ',')
 		}
 		if kind == types.JSONObject {
-			dst = append(types.AppendJSONString(dst, children[i].key), ':')
+			dst = append(types.AppendJSONString(dst, key), ':')
 		}
-		dst, err = appendJSONWithoutNulls(dst, children[i].value)
-	}
+		dst, err = appendJSONWithoutNulls(c, dst, child)
+		return cmp.Or(err, c.Env.Err())
+	})
 	return append(dst, brackets[1]), err
 }

@@ -55,6 +55,9 @@ type pathMemo struct {
 func runPath(c *Call, args []types.Value, existence bool) (items []*types.JSONValue, failed bool, err error) {
 	memo, ok := c.Memo.(*pathMemo)
 	if !ok || memo.text != args[1].Str() {
+		if len(args[1].Str()) > types.MaxShortText {
+			return nil, false, types.TextTooLong()
+		}
 		memo = &pathMemo{text: args[1].Str(), patterns: map[*types.PathNode]*Call{}}
 		if memo.path, err = types.ParsePath(memo.text); err != nil {
 			return nil, false, err

@@ -50,7 +50,10 @@ func (r *pathRun) items(n *types.PathNode, sc pathScope, existence bool) (items 
 		if items = append(items, item); existence {
 			return errPathFound
 		}
-		return checkElements(len(items))
+		if len(items)%1024 != 0 {
+			return nil
+		}
+		return r.call.reserveElements(len(items))
 	})
 	if errors.Is(err, errPathFound) {
 		err = nil

@@ -28,11 +28,7 @@ func jsonRecords(c *Call, args []types.Value, emit func([]types.Value) error) er
 	if jsonKind(args[0]) != types.JSONArray {
 		return errJSONArgument("cannot call %s on a non-array", c.Name)
 	}
-	items, err := jsonChildren(args[0])
-	for i := 0; err == nil && i < len(items); i++ {
-		err = jsonRecord(c, []types.Value{items[i].value}, emit)
-	}
-	return err
+	return eachJSONChild(c, args[0], func(_ string, item types.Value) error { return jsonRecord(c, []types.Value{item}, emit) })
 }
 
 func jsonRecord(c *Call, args []types.Value, emit func([]types.Value) error) error {
@@ -47,7 +43,7 @@ func jsonRecord(c *Call, args []types.Value, emit func([]types.Value) error) err
 	}
 	record := &types.Tuple{}
 	for _, column := range c.Columns {
-		value, err := jsonMember(args[0], column.Name)
+		value, err := jsonMember(c, args[0], column.Name)
 		if err == nil {
 			value, err = jsonAs(c, value, column.Type)
 		}
@@ -65,40 +61,44 @@ func jsonAs(c *Call, document types.Value, t types.Type) (types.Value, error) {
 	case document.IsNull() || jsonKind(document) == types.JSONNull:
 		return types.Null, nil
 	case t.Is(types.JSON) || t.Is(types.JSONB):
-		return types.Parse(t, types.Format(types.JSON, document, nil), nil)
+		return types.Parse(t, types.Format(types.JSON, document, nil), c.style())
 	case t.IsArray() && jsonKind(document) == types.JSONArray:
 		return jsonAsArray(c, document, t, 1)
 	}
-	text, err := jsonAsText(document)
+	text, err := jsonAsText(c, document)
 	if err != nil {
 		return types.Null, err
 	}
-	return types.Parse(t, text.Str(), c.Env.Style)
+	return types.Parse(t, text.Str(), c.style())
 }
 
 // jsonAsArray takes the number of dimensions from the first item.
 func jsonAsArray(c *Call, document types.Value, t types.Type, depth int) (types.Value, error) {
-	items, err := jsonChildren(document)
-	if err == nil {
-		err = checkDimensions(depth)
+	if err := checkDimensions(depth); err != nil {
+		return types.Null, err
 	}
-	nested := len(items) > 0 && jsonKind(items[0].value) == types.JSONArray
-	values := make([]types.Value, len(items))
-	for i := 0; err == nil && i < len(items); i++ {
-		switch item := items[i].value; {
+	var values []types.Value
+	nested := false
+	err := eachJSONChild(c, document, func(_ string, item types.Value) (err error) {
+		isArray := jsonKind(item) == types.JSONArray
+		switch nested = nested || isArray && values == nil; {
 		case !nested:
-			values[i], err = jsonAs(c, item, t.Elem())
-		case jsonKind(item) == types.JSONArray:
-			values[i], err = jsonAsArray(c, item, t, depth+1)
+			item, err = jsonAs(c, item, t.Elem())
+		case isArray:
+			item, err = jsonAsArray(c, item, t, depth+1)
 		default:
 			err = sqlerr.New(sqlerr.InvalidTextRepresentation, "expected JSON array")
 		}
-	}
+		if values = append(values, item); err != nil || len(values)%1024 != 1 {
+			return err
+		}
+		return c.reserveElements(len(values))
+	})
 	switch {
 	case err != nil:
 		return types.Null, err
 	case nested:
-		return StackArrays(t.Elem().Base(), values)
+		return StackArrays(c, t.Elem().Base(), values)
 	}
 	return NewList(t.Elem().Base(), values), nil
 }

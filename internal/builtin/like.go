@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"cmp"
 	"strings"
 	"unicode/utf8"
 
@@ -37,22 +38,37 @@ func likeBody(foldCase, want bool) Body {
 	return func(c *Call, args []types.Value) (types.Value, error) {
 		s, pattern := padded(c, args[0]), args[1].Str()
 		if foldCase {
-			s, pattern = strings.ToLower(s), strings.ToLower(pattern)
+			var errs [2]error
+			s, errs[0] = c.mapText(s, strings.ToLower)
+			pattern, errs[1] = c.mapText(pattern, strings.ToLower)
+			if err := cmp.Or(errs[:]...); err != nil {
+				return types.Null, err
+			}
 		}
-		matches, err := like(s, pattern, unitsOf(c))
+		matches, err := like(c, s, pattern)
 		return types.NewBool(matches == want), err
 	}
 }
 
 // like needs to retry only the last %: whatever an earlier one could swallow, the last one can too.
-func like(s, pattern string, u units) (bool, error) {
-	retry, retryText, retryPattern := false, "", ""
+func like(c *Call, s, pattern string) (bool, error) {
+	u, retry, retryText, retryPattern := unitsOf(c), false, "", ""
 	for s != "" {
+		if err := c.spend(1); err != nil {
+			return false, err
+		}
 		switch {
 		case pattern == "":
 		case pattern[0] == '%':
 			if pattern = pattern[1:]; pattern == "" {
 				return true, nil
+			}
+			if literal, last := strings.CutSuffix(pattern, "%"); !strings.ContainsAny(literal, `%_\`) {
+				if !last {
+					return strings.HasSuffix(s, literal), nil
+				}
+				at, err := c.index(s, literal)
+				return at >= 0, err
 			}
 			retry, retryText, retryPattern = true, s, pattern
 			continue
@@ -92,7 +108,7 @@ func escapeCharacter(escape string) (rune, error) {
 }
 
 // likeEscape rewrites a pattern to use the backslash as its escape.
-func likeEscape(_ *Call, args []types.Value) (types.Value, error) {
+func likeEscape(c *Call, args []types.Value) (types.Value, error) {
 	escape, err := escapeCharacter(args[1].Str())
 	if err != nil {
 		return types.Null, err
@@ -100,6 +116,9 @@ func likeEscape(_ *Call, args []types.Value) (types.Value, error) {
 	var out strings.Builder
 	escaped := false
 	for _, r := range args[0].Str() {
+		if err := c.spend(1); err != nil {
+			return types.Null, err
+		}
 		switch {
 		case escaped:
 			out.WriteRune(r)
@@ -119,7 +138,7 @@ func likeEscape(_ *Call, args []types.Value) (types.Value, error) {
 // capture; what comes before them matches as little as it can.
 func similarToRegexp(pattern, escapeString string) (string, error) {
 	escape, err := escapeCharacter(escapeString)
-	if err != nil {
+	if err = cmp.Or(err, checkPatternLength(pattern)); err != nil {
 		return "", err
 	}
 	separators := []string{"){1,1}?(", "){1,1}(?:"}

@@ -42,15 +42,16 @@ func bigExp(x *big.Float) *big.Float {
 }
 
 // bigLn takes square roots until x is near 1, where ln(x) = 2 atanh((x-1)/(x+1)) is a short series.
-func bigLn(x *big.Float) *big.Float {
+// It gives up, with any answer, once the statement of env is cancelled.
+func bigLn(env *Env, x *big.Float) *big.Float {
 	one, doublings := big.NewFloat(1), 1
 	z := new(big.Float).Sub(x, one)
-	for ; z.Sign() != 0 && z.MantExp(nil) > -6; doublings++ {
+	for ; z.Sign() != 0 && z.MantExp(nil) > -6 && env.Err() == nil; doublings++ {
 		z.Sub(x.Sqrt(x), one)
 	}
 	z.Quo(z, x.Add(x, one))
 	square, sum, term := new(big.Float).Mul(z, z), new(big.Float).Copy(z), new(big.Float).Copy(z)
-	for n := 3.0; !negligible(term, sum); n += 2 {
+	for n := 3.0; !negligible(term, sum) && env.Err() == nil; n += 2 {
 		sum.Add(sum, term.Quo(z.Mul(z, square), big.NewFloat(n)))
 	}
 	return sum.SetMantExp(sum, doublings)

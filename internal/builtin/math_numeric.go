@@ -30,8 +30,10 @@ func init() {
 	Define("sqrt", numeric, unary(decimalSqrt), numeric).WithShape(RisingFromZero).AsRounded()
 	Define("exp", numeric, unary(decimalExp), numeric).WithShape(Rising).AsRounded()
 	Define("ln", numeric, unary(decimalLn), numeric).WithShape(RisingFromZero).AsRounded()
-	Define("log", numeric, decimalBody(decimalLog), numeric, numeric)
-	Define("log", numeric, unary(func(x decimal) (decimal, error) { return decimalLog(types.DecimalFromInt(10), x) }), numeric).WithShape(RisingFromZero).AsRounded().Alias("log10")
+	Define("log", numeric, func(c *Call, args []types.Value) (types.Value, error) {
+		return DecimalResult(decimalLog(c.Env, args[0].Decimal(), args[1].Decimal()))
+	}, numeric, numeric)
+	Define("log", numeric, unary(func(x decimal) (decimal, error) { return decimalLog(nil, types.DecimalFromInt(10), x) }), numeric).WithShape(RisingFromZero).AsRounded().Alias("log10")
 	DefineOperator("^", numeric, decimalBody(decimalPower), numeric, numeric).WithShape(Power).AsRounded().Alias("power", "pow")
 }
 
@@ -116,10 +118,10 @@ func decimalLn(x decimal) (decimal, error) {
 		return x, err
 	}
 	scale := resultScale(lnMagnitude(x), x)
-	return roundBig(bigLn(bigOf(x, bitsFor(scale))), scale), nil
+	return roundBig(bigLn(nil, bigOf(x, bitsFor(scale))), scale), nil
 }
 
-func decimalLog(base, x decimal) (decimal, error) {
+func decimalLog(env *Env, base, x decimal) (decimal, error) {
 	if base.IsNaN() || x.IsNaN() {
 		return types.DecimalNaN(), nil
 	}
@@ -135,7 +137,10 @@ func decimalLog(base, x decimal) (decimal, error) {
 	}
 	scale := resultScale(lnMagnitude(x)-lnMagnitude(base), base, x)
 	precision := bitsFor(scale + 2*max(-lnMagnitude(base), 0))
-	quotient, divisor := bigLn(bigOf(x, precision)), bigLn(bigOf(base, precision))
+	quotient, divisor := bigLn(env, bigOf(x, precision)), bigLn(env, bigOf(base, precision))
+	if err := env.Err(); err != nil {
+		return x, err
+	}
 	if divisor.Sign() == 0 {
 		return x, divisionByZero()
 	}
@@ -180,7 +185,7 @@ func decimalPower(base, exponent decimal) (decimal, error) {
 	if small {
 		result = bigPower(bigOf(base.Abs(), precision), n)
 	} else {
-		logarithm := bigLn(bigOf(base.Abs(), precision))
+		logarithm := bigLn(nil, bigOf(base.Abs(), precision))
 		result = bigExp(logarithm.Mul(logarithm, bigOf(exponent, precision)))
 	}
 	if base.Sign() < 0 && exponent.Floor().Coefficient().Bit(0) == 1 {

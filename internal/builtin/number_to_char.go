@@ -14,7 +14,7 @@ var numberPatterns = strings.Fields(", . 0 9 B C D EEEE FM G L MI PL PR RN SG SP
 
 func init() {
 	for _, t := range []types.Type{types.Int4, types.Int8, types.Float4, types.Float8, types.Numeric} {
-		Define("to_char", types.Text, numberToChar, t, types.Text)
+		Define("to_char", types.Text, numberToChar, t, types.Text).WithShortTexts()
 	}
 }
 

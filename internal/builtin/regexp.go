@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"cmp"
 	"strings"
 
 	"lacuna/internal/sqlerr"
@@ -23,10 +24,10 @@ func init() {
 	Define("regexp_instr", int4, regexpInstr, text, text, int4, int4, int4, text, int4).WithDefaults(one, one, zero, noFlags, zero)
 	Define("regexp_replace", text, regexpReplace, text, text, text, text).WithDefaults(noFlags)
 	Define("regexp_replace", text, regexpReplaceNth, text, text, text, int4, int4, text).WithDefaults(one, noFlags)
-	Define("regexp_split_to_array", texts, regexpSplit, text, text, text).WithDefaults(noFlags)
+	Define("regexp_split_to_array", texts, collected(regexpSplit), text, text, text).WithDefaults(noFlags)
 	for _, args := range [][]types.Type{{text, text}, {text, text, text}} {
 		DefineSet("regexp_matches", texts, regexpMatches, args...)
-		DefineSet("regexp_split_to_table", text, elementRows(regexpSplit), args...)
+		DefineSet("regexp_split_to_table", text, regexpSplit, args...)
 		Define("substring", text, substringByPattern, args...)
 	}
 }
@@ -37,7 +38,8 @@ func matchBody(foldCase, want bool) Body {
 		if err != nil {
 			return types.Null, err
 		}
-		return types.NewBool(p.search[0].MatchString(padded(c, args[0])) == want), nil
+		matches, err := p.matches(c, padded(c, args[0]))
+		return types.NewBool(matches == want), err
 	}
 }
 
@@ -55,18 +57,28 @@ func patternArgument(c *Call, args []types.Value, flagsAt int, mayBeGlobal bool)
 	return compilePattern(c, args[1].Str(), options)
 }
 
-func (p *pattern) limit() int {
-	if p.options.global {
-		return -1
+// onlyNth passes on the nth match alone, or all of them for 0.
+func onlyNth(n int64, each func(match) error) func(match) error {
+	if n == 0 {
+		return each
 	}
-	return 1
+	return func(m match) error {
+		if n--; n > 0 {
+			return nil
+		}
+		return cmp.Or(each(m), errEnough)
+	}
 }
 
 func (m match) group(s string, n int) types.Value {
 	if 2*n >= len(m) || m[2*n] < 0 {
 		return types.Null
 	}
-	return types.NewString(s[m[2*n]:m[2*n+1]])
+	part := s[m[2*n]:m[2*n+1]]
+	if len(s) > uncountedBytes && len(part) <= uncountedBytes {
+		part = strings.Clone(part) // so as not to keep all of s alive
+	}
+	return types.NewString(part)
 }
 
 // captures lists the groups, or the whole match if there are none.
@@ -83,7 +95,8 @@ func regexpLike(c *Call, args []types.Value) (types.Value, error) {
 	if err != nil {
 		return types.Null, err
 	}
-	return types.NewBool(p.search[0].MatchString(args[0].Str())), nil
+	matches, err := p.matches(c, args[0].Str())
+	return types.NewBool(matches), err
 }
 
 func regexpMatch(c *Call, args []types.Value) (types.Value, error) {
@@ -91,10 +104,11 @@ func regexpMatch(c *Call, args []types.Value) (types.Value, error) {
 	if err != nil {
 		return types.Null, err
 	}
-	if m := p.find(args[0].Str(), 0); m != nil {
-		return m.captures(args[0].Str()), nil
+	m, err := p.find(c, args[0].Str(), 0)
+	if m == nil {
+		return types.Null, err
 	}
-	return types.Null, nil
+	return m.captures(args[0].Str()), err
 }
 
 func regexpMatches(c *Call, args []types.Value, emit func([]types.Value) error) error {
@@ -103,12 +117,12 @@ func regexpMatches(c *Call, args []types.Value, emit func([]types.Value) error) 
 		return err
 	}
 	s := args[0].Str()
-	for _, m := range p.findAll(s, 0, p.limit()) {
-		if err := emit([]types.Value{m.captures(s)}); err != nil {
+	return p.eachMatch(c, s, 0, func(m match) error {
+		if err := emit([]types.Value{m.captures(s)}); err != nil || p.options.global {
 			return err
 		}
-	}
-	return nil
+		return errEnough
+	})
 }
 
 func substringByPattern(c *Call, args []types.Value) (_ types.Value, err error) {
@@ -122,7 +136,8 @@ func substringByPattern(c *Call, args []types.Value) (_ types.Value, err error) 
 	if err != nil {
 		return types.Null, err
 	}
-	return p.find(args[0].Str(), 0).group(args[0].Str(), min(p.groups(), 1)), nil
+	m, err := p.find(c, args[0].Str(), 0)
+	return m.group(args[0].Str(), min(p.groups(), 1)), err
 }
 
 func checkParameter(name string, v types.Value, least int64) error {
@@ -137,21 +152,22 @@ func badParameter(name string, v types.Value) error {
 }
 
 // matchesFrom searches args[0] from a character position, counted from 1.
-func matchesFrom(c *Call, args []types.Value, startAt, flagsAt int, mayBeGlobal bool) ([]match, error) {
+func matchesFrom(c *Call, args []types.Value, startAt, flagsAt int, mayBeGlobal bool, each func(match) error) error {
 	s, start := args[0].Str(), args[startAt]
 	if err := checkParameter("start", start, 1); err != nil {
-		return nil, err
+		return err
 	}
 	p, err := patternArgument(c, args, flagsAt, mayBeGlobal)
 	if err != nil || start.Int()-1 > characters(s) {
-		return nil, err
+		return err
 	}
-	return p.findAll(s, offsetOf(s, start.Int()-1), -1), nil
+	return p.eachMatch(c, s, offsetOf(s, start.Int()-1), each)
 }
 
 func regexpCount(c *Call, args []types.Value) (types.Value, error) {
-	matches, err := matchesFrom(c, args, 2, 3, false)
-	return types.NewInt(int64(len(matches))), err
+	count := int64(0)
+	err := matchesFrom(c, args, 2, 3, false, func(match) error { count++; return nil })
+	return types.NewInt(count), err
 }
 
 // nthSpan serves calls shaped (string, pattern, start, n, ..., flags, group). It is nil if there is no such match.
@@ -163,11 +179,11 @@ func nthSpan(c *Call, args []types.Value) (match, error) {
 	if err := checkParameter("subexpr", group, 0); err != nil {
 		return nil, err
 	}
-	matches, err := matchesFrom(c, args, 2, len(args)-2, false)
-	if err != nil || n.Int() > int64(len(matches)) {
+	var m match
+	if err := matchesFrom(c, args, 2, len(args)-2, false, onlyNth(n.Int(), func(nth match) error { m = nth; return nil })); err != nil {
 		return nil, err
 	}
-	m, at := matches[n.Int()-1], 2*int(group.Int())
+	at := 2 * int(group.Int())
 	if len(m) == 2 && at == 2 {
 		at = 0
 	}
@@ -199,65 +215,70 @@ func regexpReplace(c *Call, args []types.Value) (types.Value, error) {
 	if err != nil {
 		return types.Null, err
 	}
-	return replaceMatches(args[0].Str(), p.findAll(args[0].Str(), 0, p.limit()), args[2].Str())
+	r, n := replacer{call: c, s: args[0].Str(), template: args[2].Str()}, int64(1)
+	if p.options.global {
+		n = 0
+	}
+	return r.finish(p.eachMatch(c, r.s, 0, onlyNth(n, r.replace)))
 }
 
 func regexpReplaceNth(c *Call, args []types.Value) (types.Value, error) {
 	if err := checkParameter("n", args[4], 0); err != nil {
 		return types.Null, err
 	}
-	matches, err := matchesFrom(c, args, 3, 5, true)
-	if err != nil {
-		return types.Null, err
-	}
-	if n := int(args[4].Int()); n > 0 {
-		matches = matches[min(n-1, len(matches)):min(n, len(matches))]
-	}
-	return replaceMatches(args[0].Str(), matches, args[2].Str())
+	r := replacer{call: c, s: args[0].Str(), template: args[2].Str()}
+	return r.finish(matchesFrom(c, args, 3, 5, true, onlyNth(args[4].Int(), r.replace)))
 }
 
-func replaceMatches(s string, matches []match, template string) (types.Value, error) {
-	var out strings.Builder
-	copied := 0
-	for _, m := range matches {
-		out.WriteString(s[copied:m[0]])
-		copied = m[1]
-		for i := 0; i < len(template); i++ {
-			reference := -1
-			if template[i] == '\\' && i+1 < len(template) {
-				reference = strings.IndexByte(`&123456789\`, template[i+1])
-			}
-			if reference >= 0 {
-				i++
-			}
-			if reference < 0 || template[i] == '\\' {
-				out.WriteByte(template[i])
-				continue
-			}
-			out.WriteString(m.group(s, reference).Str())
-			if err := checkLength(int64(out.Len())); err != nil {
-				return types.Null, err
-			}
-		}
-		if err := checkLength(int64(out.Len())); err != nil {
-			return types.Null, err
-		}
-	}
-	return joined(out.String(), s[copied:])
+// replacer copies s, with the template in place of each match that it is given.
+type replacer struct {
+	call        *Call
+	s, template string
+	out         strings.Builder
+	copied      int
 }
 
-func regexpSplit(c *Call, args []types.Value) (types.Value, error) {
+func (r *replacer) replace(m match) error {
+	err := r.call.write(&r.out, r.s[r.copied:m[0]])
+	r.copied = m[1]
+	for rest := r.template; rest != "" && err == nil; {
+		text, used := rest[:1], 1
+		if rest[0] == '\\' && len(rest) > 1 {
+			if group := strings.IndexByte("&123456789", rest[1]); group >= 0 {
+				text, used = m.group(r.s, group).Str(), 2
+			} else if rest[1] == '\\' {
+				used = 2
+			}
+		}
+		rest, err = rest[used:], r.call.write(&r.out, text)
+	}
+	return err
+}
+
+func (r *replacer) finish(err error) (types.Value, error) {
+	if err == nil {
+		err = r.call.write(&r.out, r.s[r.copied:])
+	}
+	return types.NewString(r.out.String()), err
+}
+
+func regexpSplit(c *Call, args []types.Value, emit func([]types.Value) error) error {
 	p, err := patternArgument(c, args, 2, false)
 	if err != nil {
-		return types.Null, err
+		return err
 	}
-	s, from := args[0].Str(), 0
-	var parts []types.Value
-	for _, m := range p.findAll(s, 0, -1) {
+	s, from, row := args[0].Str(), 0, make([]types.Value, 1)
+	err = p.eachMatch(c, s, 0, func(m match) error {
 		// An empty match separates nothing at either end, or straight after another match.
-		if m[0] < len(s) && m[1] > from {
-			parts, from = append(parts, types.NewString(s[from:m[0]])), m[1]
+		if m[0] == len(s) || m[1] == from {
+			return nil
 		}
+		row[0], from = types.NewString(s[from:m[0]]), m[1]
+		return emit(row)
+	})
+	if err != nil {
+		return err
 	}
-	return NewList(types.Text, append(parts, types.NewString(s[from:]))), nil
+	row[0] = types.NewString(s[from:])
+	return emit(row)
 }

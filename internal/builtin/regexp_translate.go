@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
 )
 
 // regexpOptions are PostgreSQL's flags.
@@ -19,6 +20,9 @@ type regexpOptions struct {
 }
 
 func (o *regexpOptions) set(flags string) error {
+	if len(flags) > types.MaxShortText {
+		return types.TextTooLong()
+	}
 	for _, flag := range flags {
 		switch flag {
 		case 'g':

@@ -16,6 +16,7 @@ var (
 // Register adds overloads. Call it only from an init function.
 func Register(overloads ...*Function) {
 	for _, f := range overloads {
+		f.ShortTexts = f.ShortTexts || slices.Contains(f.Args, types.Text) && (isTime(f.Result) || slices.ContainsFunc(f.Args, isTime))
 		registered = append(registered, f)
 		if f.Kind == KindOperator {
 			operators[f.Name] = append(operators[f.Name], f)
@@ -24,6 +25,8 @@ func Register(overloads ...*Function) {
 		}
 	}
 }
+
+func isTime(t types.Type) bool { return t.Category() == types.CategoryDateTime || t.Is(types.Interval) }
 
 // All returns every function and operator, in a fixed order.
 func All() []*Function { return slices.Clone(registered) }
@@ -83,6 +86,18 @@ func (f *Function) AsVolatile() *Function {
 // AsVariadic lets f's last argument appear one or more times.
 func (f *Function) AsVariadic() *Function {
 	f.Variadic = true
+	return f
+}
+
+// WithShortTexts sets ShortTexts, which Register does for every function of times.
+func (f *Function) WithShortTexts() *Function {
+	f.ShortTexts = true
+	return f
+}
+
+// AsExtracting marks f as returning a part of its first argument.
+func (f *Function) AsExtracting() *Function {
+	f.Extracts = true
 	return f
 }
 

@@ -1,6 +1,10 @@
 package builtin
 
 import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"math/bits"
 	"strconv"
 	"strings"
 	"unicode"
@@ -10,16 +14,13 @@ import (
 	"lacuna/internal/types"
 )
 
-// maxStringBytes caps what one call may build, so that repeat('x', 2e9) fails rather than exhausts memory.
-const maxStringBytes = 256 << 20
-
 func init() {
 	text, int4 := types.Text, types.Int4
 	DefineOperator("||", text, concatenate, text, text).Alias("textcat")
 	DefineOperator("||", text, concatenateAny, text, types.AnyNonArray).AsStable(UsesStyle)
 	DefineOperator("||", text, concatenateAny, types.AnyNonArray, text).AsStable(UsesStyle)
 	DefineOperator("^@", types.Bool, startsWith, text, text).Alias("starts_with")
-	Define("length", int4, lengthBody(utf8.RuneCountInString), text).Alias("char_length", "character_length")
+	Define("length", int4, lengthBody(func(s string) int { return int(characters(s)) }), text).Alias("char_length", "character_length")
 	Define("octet_length", int4, lengthBody(byteLength), text)
 	Define("octet_length", int4, func(c *Call, args []types.Value) (types.Value, error) {
 		return types.NewInt(int64(len(padded(c, args[0])))), nil
@@ -27,39 +28,32 @@ func init() {
 	Define("bit_length", int4, lengthBody(bitLength), text)
 	Define("ascii", int4, lengthBody(firstCodePoint), text)
 	Define("chr", text, chr, int4)
-	Define("lower", text, stringBody(strings.ToLower), text)
-	Define("upper", text, stringBody(strings.ToUpper), text)
-	Define("initcap", text, stringBody(initcap), text)
-	Define("reverse", text, stringBody(reverse), text)
+	Define("lower", text, mappingBody(strings.ToLower), text)
+	Define("upper", text, mappingBody(strings.ToUpper), text)
+	Define("initcap", text, initcap, text)
+	Define("reverse", text, reverse, text)
 	space := types.NewString(" ")
-	Define("btrim", text, pairBody(strings.Trim), text, text).WithDefaults(space)
-	Define("ltrim", text, pairBody(strings.TrimLeft), text, text).WithDefaults(space)
-	Define("rtrim", text, pairBody(strings.TrimRight), text, text).WithDefaults(space)
+	Define("btrim", text, trimBody(true, true), text, text).AsExtracting().WithDefaults(space)
+	Define("ltrim", text, trimBody(true, false), text, text).AsExtracting().WithDefaults(space)
+	Define("rtrim", text, trimBody(false, true), text, text).AsExtracting().WithDefaults(space)
 	Define("lpad", text, padBody(true), text, int4, text).WithDefaults(space)
 	Define("rpad", text, padBody(false), text, int4, text).WithDefaults(space)
-	Define("left", text, leftCharacters, text, int4)
-	Define("right", text, rightCharacters, text, int4)
+	Define("left", text, leftCharacters, text, int4).AsExtracting()
+	Define("right", text, rightCharacters, text, int4).AsExtracting()
 	Define("repeat", text, repeat, text, int4)
 	Define("replace", text, replace, text, text, text)
 	Define("translate", text, translate, text, text, text)
-	Define("split_part", text, splitPart, text, text, int4)
+	Define("split_part", text, splitPart, text, text, int4).AsExtracting()
 	Define("to_hex", text, toHex, int4)
 	Define("to_hex", text, toHex, types.Int8)
 	for _, t := range []types.Type{text, types.Bytea} {
-		Define("substring", t, substring, t, int4).Alias("substr")
-		Define("substring", t, substring, t, int4, int4).Alias("substr")
+		Define("substring", t, substring, t, int4).AsExtracting().Alias("substr")
+		Define("substring", t, substring, t, int4, int4).AsExtracting().Alias("substr")
 		Define("overlay", t, overlay, t, t, int4)
 		Define("overlay", t, overlay, t, t, int4, int4)
 		Define("position", int4, position, t, t)
 	}
 	Define("strpos", int4, position, text, text)
-}
-
-func checkLength(bytes int64) error {
-	if bytes > maxStringBytes {
-		return sqlerr.New(sqlerr.ProgramLimitExceeded, "requested length too large")
-	}
-	return nil
 }
 
 func lengthBody(f func(string) int) Body {
@@ -68,9 +62,24 @@ func lengthBody(f func(string) int) Body {
 	}
 }
 
-func pairBody(f func(a, b string) string) Body {
-	return func(_ *Call, args []types.Value) (types.Value, error) {
-		return types.NewString(f(args[0].Str(), args[1].Str())), nil
+// mappingBody converts a text a piece at a time.
+func mappingBody(convert func(string) string) Body {
+	return func(c *Call, args []types.Value) (types.Value, error) {
+		s, err := c.mapText(args[0].Str(), convert)
+		return types.NewString(s), err
+	}
+}
+
+func trimBody(left, right bool) Body {
+	return func(c *Call, args []types.Value) (_ types.Value, err error) {
+		s, set, u := args[0].Str(), args[1].Str(), unitsOf(c)
+		for ; left && s != "" && err == nil && strings.Contains(set, s[:u.offset(s, 1)]); err = c.spend(len(set)) {
+			s = s[u.offset(s, 1):]
+		}
+		for ; right && s != "" && err == nil && strings.Contains(set, s[u.last(s):]); err = c.spend(len(set)) {
+			s = s[:u.last(s)]
+		}
+		return types.NewString(s), err
 	}
 }
 
@@ -84,19 +93,19 @@ func firstCodePoint(s string) int {
 	return 0
 }
 
-func concatenate(_ *Call, args []types.Value) (types.Value, error) {
-	return joined(args[0].Str(), args[1].Str())
+func concatenate(c *Call, args []types.Value) (types.Value, error) {
+	return joined(c, args[0].Str(), args[1].Str())
 }
 
-func joined(a, b string) (types.Value, error) {
-	if err := checkLength(int64(len(a) + len(b))); err != nil {
+func joined(c *Call, a, b string) (types.Value, error) {
+	if err := c.reserveText(int64(len(a) + len(b))); err != nil {
 		return types.Null, err
 	}
 	return types.NewString(a + b), nil
 }
 
 func concatenateAny(c *Call, args []types.Value) (types.Value, error) {
-	return joined(castToText(c, c.ArgTypes[0], args[0]), castToText(c, c.ArgTypes[1], args[1]))
+	return joined(c, castToText(c, c.ArgTypes[0], args[0]), castToText(c, c.ArgTypes[1], args[1]))
 }
 
 func startsWith(_ *Call, args []types.Value) (types.Value, error) {
@@ -118,39 +127,69 @@ func chr(_ *Call, args []types.Value) (types.Value, error) {
 	}
 }
 
-func initcap(s string) string {
+func initcap(c *Call, args []types.Value) (types.Value, error) {
 	inWord := false
-	return strings.Map(func(r rune) rune {
-		mapped := unicode.ToUpper(r)
-		if inWord {
-			mapped = unicode.ToLower(r)
-		}
-		inWord = unicode.IsLetter(r) || unicode.IsDigit(r)
-		return mapped
-	}, s)
+	s, err := c.mapText(args[0].Str(), func(piece string) string {
+		return strings.Map(func(r rune) rune {
+			mapped := unicode.ToUpper(r)
+			if inWord {
+				mapped = unicode.ToLower(r)
+			}
+			inWord = unicode.IsLetter(r) || unicode.IsDigit(r)
+			return mapped
+		}, piece)
+	})
+	return types.NewString(s), err
 }
 
-func reverse(s string) string {
-	reversed := make([]byte, 0, len(s))
-	for s != "" {
-		_, size := utf8.DecodeLastRuneInString(s)
-		reversed, s = append(reversed, s[len(s)-size:]...), s[:len(s)-size]
+func reverse(c *Call, args []types.Value) (types.Value, error) {
+	s := args[0].Str()
+	err := c.reserve(int64(len(s)))
+	if err != nil {
+		return types.Null, err
 	}
-	return string(reversed)
+	var reversed strings.Builder
+	for reversed.Grow(len(s)); s != "" && err == nil; err = c.spend(1) {
+		last := units{}.last(s)
+		reversed.WriteString(s[last:])
+		s = s[:last]
+	}
+	return types.NewString(reversed.String()), err
 }
 
 // offsetOf returns the byte offset after n characters of s, clamped to s.
 func offsetOf(s string, n int64) int {
-	for offset := range s {
-		if n <= 0 {
-			return offset
-		}
-		n--
+	offset := 0
+	for ; n >= 8 && offset+8 <= len(s); offset += 8 {
+		n -= startsIn(s[offset:])
 	}
-	return len(s)
+	for ; offset < len(s); offset++ {
+		if utf8.RuneStart(s[offset]) {
+			if n--; n < 0 {
+				break
+			}
+		}
+	}
+	return offset
 }
 
-func characters(s string) int64 { return int64(utf8.RuneCountInString(s)) }
+func characters(s string) (count int64) {
+	for ; len(s) >= 8; s = s[8:] {
+		count += startsIn(s)
+	}
+	for i := range len(s) {
+		if utf8.RuneStart(s[i]) {
+			count++
+		}
+	}
+	return count
+}
+
+// startsIn counts the characters that start in the first 8 bytes of s. Only the other bytes are 10xxxxxx.
+func startsIn(s string) int64 {
+	word := binary.LittleEndian.Uint64([]byte(s[:8]))
+	return int64(8 - bits.OnesCount64(word&^(word<<1)&0x8080808080808080))
+}
 
 // units counts in characters or, for bytea, in bytes.
 type units struct{ bytes bool }
@@ -169,6 +208,14 @@ func (u units) offset(s string, n int64) int {
 		return int(max(0, min(n, int64(len(s)))))
 	}
 	return offsetOf(s, n)
+}
+
+// last returns the offset of the last unit of s, which is not empty.
+func (u units) last(s string) int {
+	if _, size := utf8.DecodeLastRuneInString(s); !u.bytes {
+		return len(s) - size
+	}
+	return len(s) - 1
 }
 
 func negativeLength() error {
@@ -198,15 +245,15 @@ func overlay(c *Call, args []types.Value) (types.Value, error) {
 	if end != int64(int32(end)) {
 		return types.Null, outOfRange(types.Int4)
 	}
-	return joined(s[:u.offset(s, start-1)]+patch, s[u.offset(s, end-1):])
+	return joined(c, s[:u.offset(s, start-1)]+patch, s[u.offset(s, end-1):])
 }
 
 func position(c *Call, args []types.Value) (types.Value, error) {
-	before, _, found := strings.Cut(args[0].Str(), args[1].Str())
-	if !found {
-		return types.NewInt(0), nil
+	at, err := c.index(args[0].Str(), args[1].Str())
+	if at < 0 {
+		return types.NewInt(0), err
 	}
-	return types.NewInt(unitsOf(c).count(before) + 1), nil
+	return types.NewInt(unitsOf(c).count(args[0].Str()[:at]) + 1), err
 }
 
 func leftCharacters(_ *Call, args []types.Value) (types.Value, error) {
@@ -226,7 +273,7 @@ func rightCharacters(_ *Call, args []types.Value) (types.Value, error) {
 }
 
 func padBody(onLeft bool) Body {
-	return func(_ *Call, args []types.Value) (types.Value, error) {
+	return func(c *Call, args []types.Value) (types.Value, error) {
 		s, width, fill := args[0].Str(), args[1].Int(), args[2].Str()
 		missing := width - characters(s)
 		if missing <= 0 || fill == "" {
@@ -235,63 +282,99 @@ func padBody(onLeft bool) Body {
 		if err := checkLength(utf8.UTFMax * width); err != nil {
 			return types.Null, err
 		}
-		padding := strings.Repeat(fill, int(missing/characters(fill))) + fill[:offsetOf(fill, missing%characters(fill))]
-		if onLeft {
-			return joined(padding, s)
+		times := missing / characters(fill)
+		if err := c.reserve(2 * times * int64(len(fill))); err != nil {
+			return types.Null, err
 		}
-		return joined(s, padding)
+		padding := strings.Repeat(fill, int(times)) + fill[:offsetOf(fill, missing%characters(fill))]
+		if onLeft {
+			return joined(c, padding, s)
+		}
+		return joined(c, s, padding)
 	}
 }
 
-func repeat(_ *Call, args []types.Value) (types.Value, error) {
+func repeat(c *Call, args []types.Value) (types.Value, error) {
 	s, times := args[0].Str(), max(args[1].Int(), 0)
-	if err := checkLength(int64(len(s)) * times); err != nil {
+	if err := c.reserveText(int64(len(s)) * times); err != nil {
 		return types.Null, err
 	}
 	return types.NewString(strings.Repeat(s, int(times))), nil
 }
 
-func replace(_ *Call, args []types.Value) (types.Value, error) {
+func replace(c *Call, args []types.Value) (types.Value, error) {
 	s, from, to := args[0].Str(), args[1].Str(), args[2].Str()
 	if from == "" {
 		return args[0], nil
 	}
-	if err := checkLength(int64(strings.Count(s, from)) * int64(len(to))); err != nil {
-		return types.Null, err
-	}
-	return types.NewString(strings.ReplaceAll(s, from, to)), nil
+	var out strings.Builder
+	before := ""
+	err := c.split(s, from, func(part string) error {
+		if err := c.write(&out, before); err != nil {
+			return err
+		}
+		before = to
+		return c.write(&out, part)
+	})
+	return types.NewString(out.String()), err
 }
 
-func translate(_ *Call, args []types.Value) (types.Value, error) {
-	from, to := args[1].Str(), []rune(args[2].Str())
-	return types.NewString(strings.Map(func(r rune) rune {
-		at := strings.IndexRune(from, r)
-		if at < 0 {
-			return r
-		}
-		if index := utf8.RuneCountInString(from[:at]); index < len(to) {
-			return to[index]
-		}
-		return -1
-	}, args[0].Str())), nil
+func translate(c *Call, args []types.Value) (types.Value, error) {
+	from, to := args[1].Str(), args[2].Str()
+	var stopped error
+	s, err := c.mapText(args[0].Str(), func(piece string) string {
+		return strings.Map(func(r rune) rune {
+			if stopped != nil {
+				return -1
+			}
+			stopped = c.spend(len(from))
+			at := strings.IndexRune(from, r)
+			if at < 0 {
+				return r
+			}
+			for _, r := range to[offsetOf(to, characters(from[:at])):] {
+				return r
+			}
+			return -1
+		}, piece)
+	})
+	return types.NewString(s), cmp.Or(stopped, err)
 }
 
-func splitPart(_ *Call, args []types.Value) (types.Value, error) {
-	s, separator, n := args[0].Str(), args[1].Str(), int(args[2].Int())
-	if n == 0 {
+// errEnough ends a walk that has found what it wanted.
+var errEnough = errors.New("enough")
+
+func splitPart(c *Call, args []types.Value) (types.Value, error) {
+	s, separator, n := args[0].Str(), args[1].Str(), args[2].Int()
+	switch {
+	case n == 0:
 		return types.Null, sqlerr.New(sqlerr.InvalidParameterValue, "field position must not be zero")
-	}
-	parts := []string{s}
-	if separator != "" {
-		parts = strings.Split(s, separator)
-	}
-	if n < 0 {
-		n += len(parts) + 1
-	}
-	if n < 1 || n > len(parts) {
+	case separator == "" && (n == 1 || n == -1):
+		return args[0], nil
+	case separator == "":
 		return types.NewString(""), nil
+	case n < 0:
+		n++
+		if err := c.split(s, separator, func(string) error { n++; return nil }); err != nil {
+			return types.Null, err
+		}
 	}
-	return types.NewString(parts[n-1]), nil
+	found := ""
+	err := c.split(s, separator, func(part string) error {
+		if n--; n == 0 {
+			found = part
+			return errEnough
+		}
+		return nil
+	})
+	return types.NewString(found), unlessEnough(err)
+}
+
+func unlessEnough(err error) error {
+	if errors.Is(err, errEnough) {
+		return nil
+	}
+	return err
 }
 
 func toHex(c *Call, args []types.Value) (types.Value, error) {

@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"cmp"
 	"math"
 	"strings"
 
@@ -12,51 +13,68 @@ import (
 func init() {
 	text := types.Text
 	Define("concat", text, func(c *Call, args []types.Value) (types.Value, error) {
-		return joinTexts(c, args, 0, "")
+		return joinTexts(c, args, func(i int) types.Type { return c.ArgTypes[i] }, "", types.Null)
 	}, types.Any).AsVariadic().WithNulls().AsStable(UsesStyle)
 	Define("concat_ws", text, func(c *Call, args []types.Value) (types.Value, error) {
 		if args[0].IsNull() {
 			return types.Null, nil
 		}
-		return joinTexts(c, args, 1, args[0].Str())
+		return joinTexts(c, args[1:], func(i int) types.Type { return c.ArgTypes[i+1] }, args[0].Str(), types.Null)
 	}, text, types.Any).AsVariadic().WithNulls().AsStable(UsesStyle)
 	Define("format", text, format, text).AsStable(UsesStyle)
 	Define("format", text, format, text, types.Any).AsVariadic().WithNulls().AsStable(UsesStyle).nullIsNoArguments = true
-	Define("quote_ident", text, stringBody(ast.QuoteIdent), text)
+	Define("quote_ident", text, func(c *Call, args []types.Value) (types.Value, error) {
+		quoted, err := quoteIdent(c, args[0].Str())
+		return types.NewString(quoted), err
+	}, text)
 	for _, t := range []types.Type{text, types.AnyElement} {
 		Define("quote_literal", text, quoteNullable, t).AsStable(UsesStyle)
 		Define("quote_nullable", text, quoteNullable, t).WithNulls().AsStable(UsesStyle)
 	}
 }
 
-func joinTexts(c *Call, args []types.Value, first int, separator string) (types.Value, error) {
-	parts := make([]string, 0, len(args))
-	for i := first; i < len(args); i++ {
-		if !args[i].IsNull() {
-			parts = append(parts, textOf(c, c.ArgTypes[i], args[i]))
+// joinTexts joins the texts of values, with that of ifNull for a NULL unless it is NULL too.
+func joinTexts(c *Call, values []types.Value, typeOf func(i int) types.Type, separator string, ifNull types.Value) (types.Value, error) {
+	var out strings.Builder
+	before := ""
+	for i, v := range values {
+		text := ifNull.Str()
+		if !v.IsNull() {
+			text = textOf(c, typeOf(i), v)
+		} else if ifNull.IsNull() {
+			continue
 		}
+		if err := cmp.Or(c.write(&out, before), c.write(&out, text)); err != nil {
+			return types.Null, err
+		}
+		before = separator
 	}
-	return joinStrings(parts, separator)
-}
-
-func joinStrings(parts []string, separator string) (types.Value, error) {
-	size := 0
-	for _, part := range parts {
-		size += len(part) + len(separator)
-	}
-	if err := checkLength(int64(size)); err != nil {
-		return types.Null, err
-	}
-	return types.NewString(strings.Join(parts, separator)), nil
+	return types.NewString(out.String()), nil
 }
 
 // QuoteLiteral writes s as a SQL string constant.
-func QuoteLiteral(s string) string {
-	quoted := "'" + strings.ReplaceAll(s, "'", "''") + "'"
+func QuoteLiteral(s string) string { return literalOpening(s) + escapeLiteral(s) + "'" }
+
+var escapeLiteral = strings.NewReplacer("'", "''", `\`, `\\`).Replace
+
+func literalOpening(s string) string {
 	if strings.Contains(s, `\`) {
-		return "E" + strings.ReplaceAll(quoted, `\`, `\\`)
+		return "E'"
 	}
-	return quoted
+	return "'"
+}
+
+func quoteLiteral(c *Call, s string) (string, error) {
+	escaped, err := c.mapText(s, escapeLiteral)
+	return literalOpening(s) + escaped + "'", err
+}
+
+func quoteIdent(c *Call, s string) (string, error) {
+	if !strings.Contains(s, `"`) {
+		return ast.QuoteIdent(s), nil
+	}
+	escaped, err := c.mapText(s, func(piece string) string { return strings.ReplaceAll(piece, `"`, `""`) })
+	return `"` + escaped + `"`, err
 }
 
 func isDigit(b byte) bool { return '0' <= b && b <= '9' }
@@ -65,7 +83,8 @@ func quoteNullable(c *Call, args []types.Value) (types.Value, error) {
 	if args[0].IsNull() {
 		return types.NewString("NULL"), nil
 	}
-	return types.NewString(QuoteLiteral(castToText(c, c.ArgTypes[0], args[0]))), nil
+	quoted, err := quoteLiteral(c, castToText(c, c.ArgTypes[0], args[0]))
+	return types.NewString(quoted), err
 }
 
 // formatter walks a format string: %[position$][-][width|*[position$]]type.
@@ -90,12 +109,11 @@ func format(c *Call, args []types.Value) (types.Value, error) {
 		}
 		field, err := f.field()
 		if err == nil {
-			err = checkLength(int64(out.Len() + len(field)))
+			err = c.write(&out, field)
 		}
 		if err != nil {
 			return types.Null, err
 		}
-		out.WriteString(field)
 	}
 }
 
@@ -185,7 +203,7 @@ func (f *formatter) field() (string, error) {
 		return "", err
 	}
 	missing := int64(max(width, -width)) - characters(text)
-	if err := checkLength(missing); err != nil {
+	if err := f.call.reserveText(missing); err != nil {
 		return "", err
 	}
 	padding := strings.Repeat(" ", int(max(missing, 0)))
@@ -211,9 +229,9 @@ func (f *formatter) convert(position int) (string, error) {
 	case verb == "L" && null:
 		return "NULL", nil
 	case verb == "L":
-		return QuoteLiteral(text), nil
+		return quoteLiteral(f.call, text)
 	case null:
 		return "", sqlerr.New(sqlerr.NullValueNotAllowed, "null values cannot be formatted as an SQL identifier")
 	}
-	return ast.QuoteIdent(text), nil
+	return quoteIdent(f.call, text)
 }

@@ -37,9 +37,9 @@ func ArrayType(element types.Type) (types.Type, error) {
 // ArrayConstructor is ARRAY[...] over count items of one type. Items that are arrays add a dimension.
 func ArrayConstructor(item types.Type, count int) (Resolved, error) {
 	array, err := ArrayType(item)
-	r := syntax("array", array, func(_ *Call, args []types.Value) (types.Value, error) {
+	r := syntax("array", array, func(c *Call, args []types.Value) (types.Value, error) {
 		if array.Is(item) {
-			return StackArrays(array.Elem().Base(), args)
+			return StackArrays(c, array.Elem().Base(), args)
 		}
 		return NewList(item.Base(), slices.Clone(args)), nil
 	}, repeated(item, count)...)
@@ -58,13 +58,15 @@ func RowConstructor(names []string, fields []types.Type) Resolved {
 
 // Field is the field of a record at an index, counted from 0, which has type t.
 func Field(index int, t types.Type) Resolved {
-	return syntax("field", t, func(_ *Call, args []types.Value) (types.Value, error) {
+	r := syntax("field", t, func(_ *Call, args []types.Value) (types.Value, error) {
 		tuple := args[0].Tuple()
 		if index >= len(tuple.Values) || !tuple.Types[index].Is(t) {
 			return types.Null, sqlerr.New(sqlerr.DatatypeMismatch, "the record has no field %d of type %s", index+1, t)
 		}
 		return tuple.Values[index], nil
 	}, types.Record)
+	r.Extracts = true
+	return r
 }
 
 func checkSubscripts(array types.Type, count int) error {
@@ -77,7 +79,9 @@ func checkSubscripts(array types.Type, count int) error {
 // Subscript is array[i][j]...: its arguments are the array and count int4s.
 func Subscript(array types.Type, count int) (Resolved, error) {
 	args := append([]types.Type{array}, repeated(types.Int4, count)...)
-	return syntax("subscript", array.Elem(), subscript, args...), checkSubscripts(array, count)
+	r := syntax("subscript", array.Elem(), subscript, args...)
+	r.Extracts = true
+	return r, checkSubscripts(array, count)
 }
 
 // Slice is array[a:b][c:d]...: its arguments are the array and count pairs of int4s.

@@ -12,15 +12,25 @@ import (
 var normalForms = map[string]norm.Form{"NFC": norm.NFC, "NFD": norm.NFD, "NFKC": norm.NFKC, "NFKD": norm.NFKD}
 
 func init() {
-	define := func(name string, result types.Type, apply func(norm.Form, string) types.Value) {
-		Define(name, result, func(_ *Call, args []types.Value) (types.Value, error) {
-			form, ok := normalForms[strings.ToUpper(args[1].Str())]
-			if !ok {
-				return types.Null, sqlerr.New(sqlerr.InvalidParameterValue, "invalid normalization form: %s", args[1].Str())
-			}
-			return apply(form, args[0].Str()), nil
-		}, types.Text, types.Text).WithDefaults(types.NewString("NFC"))
+	form := types.NewString("NFC")
+	Define("normalize", types.Text, normalize, types.Text, types.Text).WithDefaults(form)
+	Define("is_normalized", types.Bool, func(c *Call, args []types.Value) (types.Value, error) {
+		normal, err := normalize(c, args)
+		return types.NewBool(normal.Str() == args[0].Str()), err
+	}, types.Text, types.Text).WithDefaults(form)
+}
+
+func normalize(c *Call, args []types.Value) (types.Value, error) {
+	form, ok := normalForms[strings.ToUpper(option(args[1]))]
+	if !ok {
+		return types.Null, sqlerr.New(sqlerr.InvalidParameterValue, "invalid normalization form: %s", args[1].Str())
 	}
-	define("normalize", types.Text, func(form norm.Form, s string) types.Value { return types.NewString(form.String(s)) })
-	define("is_normalized", types.Bool, func(form norm.Form, s string) types.Value { return types.NewBool(form.IsNormalString(s)) })
+	var out strings.Builder
+	var segments norm.Iter
+	for segments.InitString(form, args[0].Str()); !segments.Done(); {
+		if err := c.write(&out, string(segments.Next())); err != nil {
+			return types.Null, err
+		}
+	}
+	return types.NewString(out.String()), nil
 }

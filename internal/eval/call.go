@@ -1,7 +1,6 @@
 package eval
 
 import (
-	"context"
 	"slices"
 
 	"lacuna/internal/builtin"
@@ -10,9 +9,6 @@ import (
 	"lacuna/internal/vector"
 )
 
-// cancelCheckRows is how many calls of a function's body may pass between looks at the context.
-const cancelCheckRows = 64
-
 // call applies a function: its kernel if it has one, else its body row by row.
 type call struct {
 	call    builtin.Call
@@ -20,13 +16,19 @@ type call struct {
 	vectors []*vector.Vector
 	values  []types.Value
 	out     vector.Vector
+	space   *workspace
+	// once is whether the result is the same for all rows, and so is kept from batch to batch.
+	once bool
 }
 
-func newCall(f builtin.Resolved, env *builtin.Env, args []Node) *call {
-	return &call{
-		call: builtin.Call{Resolved: f, Env: env}, args: args,
+func newCall(f builtin.Resolved, env *builtin.Env, args []Node, space *workspace) *call {
+	n := &call{
+		call: builtin.Call{Resolved: f, Env: env}, args: args, space: space,
 		vectors: make([]*vector.Vector, len(args)), out: vector.Vector{Type: f.ResultType},
 	}
+	space.calls = append(space.calls, n)
+	space.volatile = space.volatile || f.Volatility == builtin.Volatile
+	return n
 }
 
 func (n *call) Eval(batch *vector.Batch, rows []int32) (*vector.Vector, error) {
@@ -36,6 +38,11 @@ func (n *call) Eval(batch *vector.Batch, rows []int32) (*vector.Vector, error) {
 		v, err := arg.Eval(batch, rows)
 		if err != nil {
 			return nil, err
+		}
+		if n.call.ShortTexts && v.Type.Is(types.Text) {
+			if err := checkShort(v); err != nil {
+				return nil, err
+			}
 		}
 		n.vectors[i] = v
 		if !n.call.TakesNull {
@@ -56,25 +63,52 @@ func (n *call) Eval(batch *vector.Batch, rows []int32) (*vector.Vector, error) {
 	return &n.out, n.eachRow(size)
 }
 
+func checkShort(texts *vector.Vector) error {
+	for row, text := range texts.Strings {
+		if len(text) > types.MaxShortText && !texts.IsNull(row) {
+			return types.TextTooLong()
+		}
+	}
+	return nil
+}
+
 func (n *call) eachRow(size int) error {
 	n.values = lists.Sized(n.values, len(n.args))
+	defer clear(n.values)
+	n.dropResults()
+	n.call.Renew()
+	wide := int64(wideBytes)
+	if env := n.call.Env; env != nil {
+		wide = min(wide, env.Memory.Limit()/8)
+	}
 	for row := range size {
 		if n.out.IsNull(row) {
 			continue
 		}
-		if env := n.call.Env; row%cancelCheckRows == cancelCheckRows-1 && env != nil && env.Context != nil {
-			if env.Context.Err() != nil {
-				return context.Cause(env.Context)
-			}
-		}
 		for i, v := range n.vectors {
 			n.values[i] = v.Value(row)
 		}
-		value, err := n.call.Scalar(&n.call, n.values)
+		value, err := n.call.Apply(n.values)
 		if err != nil {
 			return err
 		}
 		n.out.Set(row, value)
+		if n.space.mayRestart && !n.once && n.call.Made() > wide {
+			return errTooWide
+		}
 	}
 	return nil
+}
+
+// dropResults lets the last results be collected, if they are worth it.
+func (n *call) dropResults() {
+	if n.call.Made() > wideBytes/16 {
+		clear(n.out.Strings[:cap(n.out.Strings)])
+		clear(n.out.Objects[:cap(n.out.Objects)])
+	}
+}
+
+func (n *call) release() {
+	n.dropResults()
+	n.call.Forget()
 }

@@ -11,24 +11,25 @@ import (
 type compiler struct {
 	input []plan.Column
 	scope *Scope
+	space *workspace
 }
 
 func (c *compiler) compile(e plan.Expr) (Node, error) {
 	out := vector.Vector{Type: e.Type()}
 	switch e := e.(type) {
 	case *plan.Const:
-		return &uniform{source: &e.Value, out: out}, nil
+		return &uniform{space: c.space, source: &e.Value, out: out}, nil
 	case *plan.Param:
 		if e.Index >= len(c.scope.Params) {
 			return nil, sqlerr.New(sqlerr.UndefinedParameter, "there is no parameter $%d", e.Index+1)
 		}
-		return &uniform{source: &c.scope.Params[e.Index], out: out}, nil
+		return &uniform{space: c.space, source: &c.scope.Params[e.Index], out: out}, nil
 	case *plan.Ref:
 		if i := plan.Position(c.input, e.Column.ID); i >= 0 {
-			return &column{index: i, out: out}, nil
+			return &column{space: c.space, index: i, out: out}, nil
 		}
 		if value := c.scope.outerValue(e.Column.ID); value != nil {
-			return &uniform{source: value, scope: c.scope, out: out}, nil
+			return &uniform{space: c.space, source: value, scope: c.scope, out: out}, nil
 		}
 		return nil, sqlerr.New(sqlerr.InternalError, "column %s (#%d) is not in the plan's input", e.Column.Name, e.Column.ID)
 	case *plan.Call:
@@ -85,7 +86,7 @@ func (c *compiler) compileAll(exprs []plan.Expr) ([]Node, error) {
 }
 
 func (c *compiler) once(n Node, t types.Type) Node {
-	return &uniform{inner: n, scope: c.scope, out: vector.Vector{Type: t}}
+	return &uniform{space: c.space, inner: n, scope: c.scope, out: vector.Vector{Type: t}}
 }
 
 func (c *compiler) call(e *plan.Call) (Node, error) {
@@ -99,8 +100,9 @@ func (c *compiler) call(e *plan.Call) (Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := newCall(e.Func, c.scope.Env, args)
+	n := newCall(e.Func, c.scope.Env, args, c.space)
 	if e.Func.Volatility != builtin.Volatile && allUniform(args) {
+		n.once = true
 		return c.once(n, e.Type()), nil
 	}
 	return n, nil
@@ -114,6 +116,7 @@ func (c *compiler) subquery(e *plan.Subquery) (Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.space.volatile = c.space.volatile || IsVolatile(e) || HasVolatile(e.Input)
 	if c.isUniform(e) {
 		return c.once(n, e.Type()), nil
 	}

@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"lacuna/internal/builtin"
 	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
@@ -150,8 +151,8 @@ func (c *compiler) anyElement(e *plan.AnyElement) (Node, error) {
 			return err
 		}}, err
 	}
-	n := &anyElement{array: array, used: Among(plan.FreeColumns(e.Test), c.input), out: out}
-	inner := compiler{scope: c.scope}
+	n := &anyElement{env: c.scope.Env, array: array, used: Among(plan.FreeColumns(e.Test), c.input), out: out}
+	inner := compiler{scope: c.scope, space: c.space}
 	for _, i := range n.used {
 		inner.input = append(inner.input, c.input[i])
 	}
@@ -178,6 +179,7 @@ func Elements(array types.Value) []types.Value {
 
 // anyElement evaluates its test on a batch with a row for each element.
 type anyElement struct {
+	env         *builtin.Env
 	array, test Node
 	// pairs holds the used columns of the input, and then the element.
 	used  []int
@@ -200,18 +202,21 @@ func (n *anyElement) Eval(batch *vector.Batch, rows []int32) (*vector.Vector, er
 	for i := range size {
 		for _, element := range Elements(arrays.Value(i)) {
 			n.pairs.Cols[len(n.used)].Append(element)
-			n.owners = append(n.owners, int32(i))
-		}
-		if len(n.owners) >= vector.BatchRows || i == size-1 && len(n.owners) > 0 {
+			if n.owners = append(n.owners, int32(i)); len(n.owners) < vector.BatchRows {
+				continue
+			}
 			if err := n.testPairs(batch, rows); err != nil {
 				return nil, err
 			}
 		}
 	}
-	return &n.out, nil
+	return &n.out, n.testPairs(batch, rows)
 }
 
 func (n *anyElement) testPairs(batch *vector.Batch, rows []int32) error {
+	if err := n.env.Err(); err != nil || len(n.owners) == 0 {
+		return err
+	}
 	n.sources = toRows(append(n.sources[:0], n.owners...), rows)
 	for i, source := range n.used {
 		n.pairs.Cols[i].AppendRows(batch.Cols[source], n.sources)

@@ -9,10 +9,14 @@ import (
 // column reads a column of the batch.
 type column struct {
 	index int
+	space *workspace
 	out   vector.Vector
 }
 
 func (n *column) Eval(batch *vector.Batch, rows []int32) (*vector.Vector, error) {
+	if err := n.space.check(batch.Cols[n.index].Value(0)); err != nil {
+		return nil, err
+	}
 	if rows == nil || len(rows) == batch.Len {
 		return batch.Cols[n.index], nil
 	}
@@ -28,6 +32,7 @@ type uniform struct {
 	source *types.Value
 	inner  Node
 	scope  *Scope // nil if the value never changes
+	space  *workspace
 
 	known   bool
 	version uint64
@@ -62,6 +67,9 @@ func (n *uniform) Eval(batch *vector.Batch, rows []int32) (*vector.Vector, error
 	}
 	size := count(batch, rows)
 	if size > n.filled {
+		if err := n.space.check(value); err != nil && size > narrowRows {
+			return nil, err
+		}
 		Fill(&n.out, value, size)
 		n.filled = size
 	} else {

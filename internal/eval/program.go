@@ -6,6 +6,8 @@
 package eval
 
 import (
+	"lacuna/internal/builtin"
+	"lacuna/internal/memory"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -24,17 +26,25 @@ type Program struct {
 	root   Node
 	filter picker
 	empty  vector.Vector
+	env    *builtin.Env
+	*workspace
+	// joined holds a result that was made a few rows at a time.
+	joined *memory.Holder
 }
 
 // Compile prepares e for batches of the input columns. Any other column must be
 // an outer column of the scope.
 func Compile(e plan.Expr, input []plan.Column, scope *Scope) (*Program, error) {
-	c := compiler{input: input, scope: scope}
+	c := compiler{input: input, scope: scope, space: &workspace{}}
 	root, err := c.compile(e)
 	if err != nil {
 		return nil, err
 	}
-	return &Program{root: root, filter: pickerOf(root), empty: vector.Vector{Type: e.Type()}}, nil
+	switch root.(type) {
+	case *column, *uniform:
+		c.space.idle = true
+	}
+	return &Program{root: root, filter: pickerOf(root), empty: vector.Vector{Type: e.Type()}, env: scope.Env, workspace: c.space, joined: scope.memory().NewHolder()}, nil
 }
 
 // Eval returns the value for each row. The result is read-only, may share the
@@ -43,7 +53,7 @@ func (p *Program) Eval(batch *vector.Batch) (*vector.Vector, error) {
 	if batch.Len == 0 {
 		return &p.empty, nil
 	}
-	return p.root.Eval(batch, nil)
+	return p.eval(batch, nil)
 }
 
 // EvalRows is Eval for the listed rows alone, which ascend. It returns len(rows) values.
@@ -51,7 +61,7 @@ func (p *Program) EvalRows(batch *vector.Batch, rows []int32) (*vector.Vector, e
 	if len(rows) == 0 {
 		return &p.empty, nil
 	}
-	return p.root.Eval(batch, rows)
+	return p.eval(batch, rows)
 }
 
 // Select returns the rows for which a condition is true, in order. The result
@@ -60,18 +70,22 @@ func (p *Program) Select(batch *vector.Batch) ([]int32, error) {
 	if batch.Len == 0 {
 		return nil, nil
 	}
-	return p.filter.pick(batch, nil, true)
+	return p.pick(batch)
 }
 
 // Value returns the value of a program that has no input columns.
-func (p *Program) Value() (types.Value, error) { return scalar(p.root) }
+func (p *Program) Value() (types.Value, error) {
+	p.begin(1)
+	return scalar(p.root)
+}
 
 // Value computes an expression that has no columns but the scope's.
 func Value(e plan.Expr, scope *Scope) (types.Value, error) {
 	if constant, ok := e.(*plan.Const); ok {
 		return constant.Value, nil
 	}
-	c := compiler{scope: scope}
+	c := compiler{scope: scope, space: &workspace{}}
+	defer c.space.release(true)
 	root, err := c.compile(e)
 	if err != nil {
 		return types.Null, err

@@ -100,7 +100,12 @@ func newAssembly(t types.Type) assembly {
 	return assembly{byRow: vector.Vector{Type: t}, dense: vector.Vector{Type: t}}
 }
 
-func (a *assembly) start(batch *vector.Batch) { a.byRow.Resize(batch.Len) }
+func (a *assembly) start(batch *vector.Batch) {
+	// Rows that are not asked for now would keep their last values alive, uncounted.
+	clear(a.byRow.Strings)
+	clear(a.byRow.Objects)
+	a.byRow.Resize(batch.Len)
+}
 
 // put stores values[i] as the result for rows[i].
 func (a *assembly) put(rows []int32, values *vector.Vector) {

@@ -2,6 +2,7 @@ package eval
 
 import (
 	"lacuna/internal/builtin"
+	"lacuna/internal/memory"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 )
@@ -55,6 +56,13 @@ func (s *Scope) Owner(columns plan.ColumnSet) *Scope {
 		}
 	}
 	return s
+}
+
+func (s *Scope) memory() *memory.Account {
+	if s.Env == nil {
+		return nil
+	}
+	return s.Env.Memory
 }
 
 func (s *Scope) outerValue(id plan.ColumnID) *types.Value {

@@ -3,14 +3,19 @@ package memory
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"slices"
+	"sync/atomic"
 
 	"lacuna/internal/sqlerr"
 )
 
 // leastShare keeps what spills from writing files of a few rows, however great the pressure.
 const leastShare = 4 << 20
+
+// ErrOverLimit is in the error of an account that would pass its own limit, rather than the server's.
+var ErrOverLimit = errors.New("out of memory")
 
 // Account is the memory of one statement, cursor, request or the like. It is safe for concurrent use.
 // A nil account counts nothing and refuses nothing.
@@ -20,6 +25,8 @@ type Account struct {
 	limit  int64
 	// number orders accounts by age.
 	number int64
+	// clears counts the calls of Clear.
+	clears atomic.Int64
 
 	// The budget's mutex guards these.
 	class      Class
@@ -36,6 +43,14 @@ func (b *Budget) Open(ctx context.Context, class Class, limit int64) *Account {
 	return &Account{budget: b, ctx: ctx, limit: cmp.Or(limit, math.MaxInt64/4), number: b.opened, class: class}
 }
 
+// Aside opens an account with the same limit, for a part of the work that ends sooner. It never waits, since it could be waiting for a.
+func (a *Account) Aside() *Account {
+	if a == nil {
+		return nil
+	}
+	return a.budget.Open(a.ctx, Fragments, a.limit)
+}
+
 // Close gives back all that the account's holders have. What they do afterwards is not counted.
 func (a *Account) Close() {
 	if a == nil {
@@ -44,6 +59,17 @@ func (a *Account) Close() {
 	defer a.lock()()
 	a.add(-a.held)
 	a.closed = true
+}
+
+// Clear gives back all that the account's holders have, as when work starts again and they may have been
+// dropped. One that is still in use counts again when it next changes. No holder may be changing meanwhile.
+func (a *Account) Clear() {
+	if a == nil {
+		return
+	}
+	defer a.lock()()
+	a.add(-a.held)
+	a.clears.Add(1)
 }
 
 // lock takes the budget's mutex. The function that it returns serves the queue and unlocks.
@@ -131,7 +157,7 @@ func (a *Account) competes(bytes int64) bool { return !a.closed && a.inPool(byte
 func (a *Account) refusal(bytes int64) error {
 	switch b := a.budget; {
 	case a.held+bytes > a.limit:
-		err := sqlerr.New(sqlerr.OutOfMemory, "out of memory").WithDetail("The query needs more than its budget of %d kB.", a.limit>>10)
+		err := sqlerr.New(sqlerr.OutOfMemory, "%w", ErrOverLimit).WithDetail("The query needs more than its budget of %d kB.", a.limit>>10)
 		return err.WithHint("Sort, group or join fewer rows, or raise lacuna.query_memory.")
 	case a.class == Statements && a.inPool(bytes) > b.poolSize(), a.class != Statements && b.used[a.class]+bytes > b.Limit(a.class):
 		return b.exhausted(a.class)

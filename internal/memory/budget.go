@@ -23,7 +23,9 @@ const (
 	Statements Class = iota
 	// Cursors hold memory for as long as a client likes: cursors, suspended portals and subscriptions.
 	Cursors
-	// Fragments are parts of other nodes' queries. If they waited, two nodes could wait for each other.
+	// Requests are the texts of queries, as HTTP bodies and as syntax.
+	Requests
+	// Fragments are parts of queries that run by themselves, as for another node. If they waited, two nodes could wait for each other.
 	Fragments
 	// Continuous is the state of continuous queries.
 	Continuous
@@ -44,7 +46,8 @@ var classes = [Classes]struct {
 }{
 	Statements: {"statements", "statements", countedPercent - reservePercent},
 	Cursors:    {"cursors", "cursors and subscriptions", 25},
-	Fragments:  {"fragments", "other nodes' queries", 25},
+	Requests:   {"requests", "the texts of queries", 15},
+	Fragments:  {"fragments", "parts of queries", 25},
 	Continuous: {"continuous", "continuous queries", 25},
 	Writes:     {"writes", "writes in progress", 40},
 	Heads:      {"heads", "unsealed readings", 15},

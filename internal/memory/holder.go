@@ -6,6 +6,7 @@ type Holder struct {
 	account *Account
 	// taken is a little more than held, so that most calls need no lock.
 	held, taken int64
+	clears      int64
 }
 
 // NewHolder returns a holder with nothing in it.
@@ -13,6 +14,17 @@ func (a *Account) NewHolder() *Holder { return &Holder{account: a} }
 
 // Held returns the bytes that the holder has.
 func (h *Holder) Held() int64 { return h.held }
+
+// lacks reports whether size is more than the holder has from its account.
+func (h *Holder) lacks(size int64) bool {
+	if h.account == nil {
+		return false
+	}
+	if clears := h.account.clears.Load(); clears != h.clears {
+		h.clears, h.taken = clears, 0
+	}
+	return size > h.taken
+}
 
 func spare(size int64) int64 { return min(size/32, 256<<10) }
 
@@ -22,7 +34,7 @@ func (h *Holder) Grow(bytes int64) error { return h.Resize(h.held + bytes) }
 
 // Resize is Grow to a given size.
 func (h *Holder) Resize(size int64) error {
-	if size > h.taken && h.account != nil {
+	if h.lacks(size) {
 		got, err := h.account.take(size-h.taken, spare(size))
 		if err != nil {
 			return err
@@ -39,7 +51,7 @@ func (h *Holder) TryGrow(bytes int64) (bool, error) { return h.TryResize(h.held 
 
 // TryResize is TryGrow to a given size.
 func (h *Holder) TryResize(size int64) (bool, error) {
-	if size > h.taken && h.account != nil {
+	if h.lacks(size) {
 		more := size + spare(size) - h.taken
 		switch taken, share := h.account.offer(more); {
 		case taken:
@@ -55,7 +67,7 @@ func (h *Holder) TryResize(size int64) (bool, error) {
 // Set is Resize with no check, for memory that is in use whatever the budget says.
 func (h *Holder) Set(size int64) {
 	h.held = size
-	if h.account != nil && (size > h.taken || size+2*spare(size) < h.taken) {
+	if h.lacks(size) || size+2*spare(size) < h.taken {
 		h.account.change(size + spare(size) - h.taken)
 		h.taken = size + spare(size)
 	}

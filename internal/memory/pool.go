@@ -29,7 +29,7 @@ type waiter struct {
 
 // poolSize is what the other classes leave.
 func (b *Budget) poolSize() int64 {
-	others := b.used[Cursors] + b.used[Fragments] + b.used[Continuous] + b.used[Cache] + max(b.used[Writes]+b.used[Heads], b.part(reservePercent))
+	others := b.used[Cursors] + b.used[Requests] + b.used[Fragments] + b.used[Continuous] + b.used[Cache] + max(b.used[Writes]+b.used[Heads], b.part(reservePercent))
 	return max(b.part(countedPercent)-others, b.part(leastPercent))
 }
 

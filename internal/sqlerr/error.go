@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 )
 
 // Error is a PostgreSQL error or notice. Messages start in lower case and have
@@ -28,8 +30,17 @@ type Error struct {
 	cause   error
 }
 
+// maxQuotedBytes is the most of one value that a message quotes.
+const maxQuotedBytes = 64 << 10
+
 // New returns an error with a formatted message. A %w verb records the cause.
 func New(code Code, format string, args ...any) *Error {
+	for i, arg := range args {
+		if text, ok := arg.(string); ok && len(text) > maxQuotedBytes {
+			args = slices.Clone(args)
+			args[i] = strings.ToValidUTF8(text[:maxQuotedBytes], "") + "..."
+		}
+	}
 	formatted := fmt.Errorf(format, args...)
 	return &Error{Code: code, Message: formatted.Error(), cause: errors.Unwrap(formatted)}
 }

@@ -11,10 +11,14 @@ import (
 	"lacuna/internal/sqlerr"
 )
 
-func parseCatalogVector(elem Type, text string) (*Array, error) {
+func parseCatalogVector(elem Type, text string, style *Style) (*Array, error) {
 	var values []Value
+	m := meter{style: style}
 	for field := range strings.FieldsSeq(text) {
 		v, err := Parse(elem, field, nil)
+		if err == nil {
+			err = m.add(ValueBytes)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -31,10 +35,11 @@ type arrayParser struct {
 	// depth is that of the elements, once one has been seen.
 	depth int
 	items []Value
+	meter
 }
 
 func parseArray(elem Type, text string, style *Style) (*Array, error) {
-	p := arrayParser{text: text, rest: skipSpace(text)}
+	p := arrayParser{text: text, rest: skipSpace(text), meter: meter{style: style}}
 	declared, err := p.bounds()
 	if err != nil {
 		return nil, err
@@ -58,11 +63,18 @@ func parseArray(elem Type, text string, style *Style) (*Array, error) {
 		}
 		array.Dims = declared
 	}
-	parsed, err := array.Map(elem, func(item Value) (Value, error) { return Parse(elem, item.text, style) })
-	if err != nil {
-		return nil, err
+	for i, item := range array.Values {
+		if item.IsNull() {
+			continue
+		}
+		if array.Values[i], err = Parse(elem, item.text, style); err == nil {
+			err = p.add(max(0, array.Values[i].Bytes()-len(item.text)))
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
-	return parsed.Array(), nil
+	return array, nil
 }
 
 func (p *arrayParser) malformed(detail string) error {
@@ -93,6 +105,9 @@ func (p *arrayParser) bounds() ([]Dimension, error) {
 		case lower < math.MinInt32 || upper >= math.MaxInt32:
 			return nil, sqlerr.New(sqlerr.ProgramLimitExceeded, "array lower bound is too large: %d", lower)
 		}
+		if len(dims) == MaxDimensions {
+			return nil, errDimensions(len(dims) + 1)
+		}
 		dims, p.rest = append(dims, Dimension{Len: int(upper - lower + 1), Lower: int(lower)}), rest
 	}
 	if dims != nil && !p.accept("=") {
@@ -101,10 +116,14 @@ func (p *arrayParser) bounds() ([]Dimension, error) {
 	return dims, nil
 }
 
+func errDimensions(count int) error {
+	return sqlerr.New(sqlerr.ProgramLimitExceeded, "number of array dimensions (%d) exceeds the maximum allowed (%d)", count, MaxDimensions)
+}
+
 func (p *arrayParser) list(depth int) error {
 	const ragged = "Multidimensional arrays must have sub-arrays with matching dimensions."
 	if depth > MaxDimensions {
-		return sqlerr.New(sqlerr.ProgramLimitExceeded, "number of array dimensions (%d) exceeds the maximum allowed (%d)", depth, MaxDimensions)
+		return errDimensions(depth)
 	}
 	if len(p.lengths) < depth {
 		p.lengths = append(p.lengths, 0)
@@ -177,7 +196,7 @@ func (p *arrayParser) element() error {
 	default:
 		p.items = append(p.items, NewString(string(item[:kept])))
 	}
-	return nil
+	return p.add(ValueBytes + kept)
 }
 
 // elemAs prefers the declared element type, which has the modifier, to the value's own.

@@ -19,23 +19,22 @@ type jsonParser struct {
 	depth int
 	// build is whether values are wanted, or only a check.
 	build bool
+	meter
 }
 
 // ParseJSON reads a jsonb. The result shares text's memory.
-func ParseJSON(text string) (*JSONValue, error) {
-	p := jsonParser{rest: text, build: true}
-	return p.document()
-}
+func ParseJSON(text string) (*JSONValue, error) { return readJSON(text, true, nil) }
 
 // CheckJSON checks the text of a json.
 func CheckJSON(text string) error {
-	p := jsonParser{rest: text}
-	_, err := p.document()
+	_, err := readJSON(text, false, nil)
 	return err
 }
 
-// JSONPart is a member or an item of a json, as it was written.
-type JSONPart struct{ Key, Text string }
+func readJSON(text string, build bool, style *Style) (*JSONValue, error) {
+	p := jsonParser{rest: text, build: build, meter: meter{style: style}}
+	return p.document()
+}
 
 // JSONKindOf returns the kind of a valid json.
 func JSONKindOf(text string) JSONKind {
@@ -54,21 +53,21 @@ func JSONKindOf(text string) JSONKind {
 	return JSONNumber
 }
 
-// SplitJSON returns the members or items of a valid json, in order. A scalar has none.
-func SplitJSON(text string) ([]JSONPart, error) {
+// EachJSONPart hands over the members or items of a valid json, in order. A scalar has none.
+func EachJSONPart(text string, style *Style, each func(key, part string) error) error {
 	if JSONKindOf(text) < JSONArray {
-		return nil, nil
+		return nil
 	}
-	var parts []JSONPart
-	p := jsonParser{rest: skipSpace(text), build: true}
-	err := p.container(func(key string) error {
-		inner := jsonParser{rest: p.rest}
-		_, err := inner.value()
-		parts = append(parts, JSONPart{Key: key, Text: trimSpace(p.rest[:len(p.rest)-len(inner.rest)])})
+	p, inner := jsonParser{rest: skipSpace(text), build: true}, jsonParser{meter: meter{style: style}}
+	return p.container(func(key string) error {
+		inner.rest = p.rest
+		if _, err := inner.value(); err != nil {
+			return err
+		}
+		part := trimSpace(p.rest[:len(p.rest)-len(inner.rest)])
 		p.rest = inner.rest
-		return err
+		return each(key, part)
 	})
-	return parts, err
 }
 
 func errJSON(format string, args ...any) error {
@@ -112,7 +111,13 @@ func (p *jsonParser) document() (*JSONValue, error) {
 }
 
 func (p *jsonParser) value() (*JSONValue, error) {
-	switch {
+	bytes := 0
+	if p.build {
+		bytes = jsonNodeBytes
+	}
+	switch err := p.add(bytes); {
+	case err != nil:
+		return nil, err
 	case p.at('{'):
 		var members []JSONMember
 		err := p.container(func(key string) error {
@@ -122,7 +127,10 @@ func (p *jsonParser) value() (*JSONValue, error) {
 			}
 			return err
 		})
-		return NewJSONObject(members), err
+		if err != nil || !p.build {
+			return jsonNull, err
+		}
+		return NewJSONObject(members), nil
 	case p.at('['):
 		var items []*JSONValue
 		err := p.container(func(string) error {
@@ -202,7 +210,10 @@ func (p *jsonParser) word() (*JSONValue, error) {
 		return jsonNull, nil
 	}
 	number, err := ParseDecimal(word)
-	return NewJSONNumber(number), err
+	if err != nil {
+		return nil, err
+	}
+	return NewJSONNumber(number), p.add(number.digitBytes())
 }
 
 // IsJSONNumber reports whether s is a number by JSON's grammar.
@@ -234,6 +245,9 @@ func (p *jsonParser) quoted() (string, error) {
 			return string(decoded) + plain, nil
 		}
 		r, err := p.escape()
+		if err == nil {
+			err = p.add(0)
+		}
 		if err != nil {
 			return "", err
 		}

@@ -85,11 +85,16 @@ func parseBytea(text string) (string, error) {
 	data := make([]byte, 0, len(text))
 	for text != "" {
 		c, size := text[0], 1
+		if c != '\\' {
+			plain, _, _ := strings.Cut(text, `\`)
+			data, text = append(data, plain...), text[len(plain):]
+			continue
+		}
 		if escaped, ok := octalEscape(text); ok {
 			c, size = escaped, 4
 		} else if strings.HasPrefix(text, `\\`) {
 			size = 2
-		} else if c == '\\' {
+		} else {
 			return "", sqlerr.New(sqlerr.InvalidTextRepresentation, "invalid input syntax for type bytea")
 		}
 		data, text = append(data, c), text[size:]

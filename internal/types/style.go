@@ -11,6 +11,8 @@ type Style struct {
 	Notation
 	// Names resolves regclass and its kin. It is nil where there is no catalog.
 	Names ObjectNames
+	// Allow, if set, is told now and then how many bytes a large value has taken while it is read. Its error ends the reading.
+	Allow func(bytes int64) error
 }
 
 // Notation is DateStyle, IntervalStyle and bytea_output. Its zero value is their defaults.

@@ -31,6 +31,9 @@ func Parse(t Type, text string, style *Style) (Value, error) {
 }
 
 func parseUnmodified(t Type, text string, style *Style) (Value, error) {
+	if len(text) > MaxShortText && (t.Rep() < RepString || t.Is(Interval) || t.Is(UUID) || t.Is(JSONPath)) {
+		return Null, TextTooLong()
+	}
 	switch t.Rep() {
 	case RepInt:
 		n, err := parseInt(t.Base(), text, style)
@@ -43,7 +46,7 @@ func parseUnmodified(t Type, text string, style *Style) (Value, error) {
 		return Null, err
 	}
 	if t.Rep() == RepString {
-		s, err := parseString(t.Base(), text)
+		s, err := parseString(t.Base(), text, style)
 		return NewString(s), err
 	}
 	object, err := parseObject(t, text, style)
@@ -100,7 +103,7 @@ func parseObjectName(t Type, name string, style *Style) (int64, error) {
 	return 0, sqlerr.Unsupported("looking up a %s by name here", t)
 }
 
-func parseString(t Type, text string) (string, error) {
+func parseString(t Type, text string, style *Style) (string, error) {
 	switch t {
 	case Name:
 		return TruncateName(text), nil
@@ -111,7 +114,8 @@ func parseString(t Type, text string) (string, error) {
 	case UUID:
 		return parseUUID(text)
 	case JSON:
-		return text, CheckJSON(text)
+		_, err := readJSON(text, false, style)
+		return text, err
 	case JSONPath:
 		path, err := ParsePath(text)
 		if err != nil {
@@ -132,9 +136,9 @@ func parseObject(t Type, text string, style *Style) (Object, error) {
 		fields, _ := t.intervalModifier()
 		return parseInterval(text, fields, style.notation().Intervals)
 	case JSONB:
-		return ParseJSON(text)
+		return readJSON(text, true, style)
 	case Int2Vector, OIDVector:
-		return parseCatalogVector(t.Elem(), text)
+		return parseCatalogVector(t.Elem(), text, style)
 	case Record:
 		return nil, sqlerr.New(sqlerr.FeatureNotSupported, "input of anonymous composite types is not implemented")
 	}

@@ -176,10 +176,9 @@ func (v *Vector) Bytes(from, to int) int64 {
 	for _, s := range window(v.Strings, from, to) {
 		bytes += len(s)
 	}
-	for i, object := range window(v.Objects, from, to) {
-		if !v.IsNull(from + i) {
-			bytes += types.ObjectBytes(object)
-		}
+	// Rows may repeat one huge object, which it would take minutes to measure again and again.
+	for row := from; row < to && len(v.Objects) > 0 && bytes < 4*types.MaxValueBytes; row++ {
+		bytes += v.Value(row).Bytes()
 	}
 	return int64(bytes)
 }

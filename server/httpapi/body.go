@@ -27,8 +27,8 @@ var (
 )
 
 func (x *exchange) tooLarge() error {
-	return sqlerr.New(sqlerr.ProgramLimitExceeded, "%w: the limit is %d bytes, after decompression too", errTooLarge, x.share.budget.maxBody).
-		WithHint("Send smaller batches, use lacuna import, or raise --http-max-body.")
+	return sqlerr.New(sqlerr.ProgramLimitExceeded, "%w: the limit is %d bytes, after decompression too", errTooLarge, x.server.maxBody).
+		WithHint("Send smaller batches, use lacuna import, or raise --http-max-body, which can be up to a tenth of --memory.")
 }
 
 // body reads the whole body. It is unzipped if it is gzipped, whether or not a header says so.
@@ -63,7 +63,7 @@ func (x *exchange) snappyBody() ([]byte, error) {
 	var body []byte
 	size, err := snappy.DecodedLen(block)
 	if err == nil {
-		if int64(size) > x.share.budget.maxBody {
+		if int64(size) > x.server.maxBody {
 			return nil, x.tooLarge()
 		}
 		if err := x.share.hold(int64(size)); err != nil {
@@ -78,7 +78,7 @@ func (x *exchange) snappyBody() ([]byte, error) {
 }
 
 func (x *exchange) readBody(decode func(io.Reader) (io.Reader, error)) ([]byte, error) {
-	limit := x.share.budget.maxBody
+	limit := x.server.maxBody
 	if x.r.ContentLength > limit {
 		return nil, x.tooLarge()
 	}

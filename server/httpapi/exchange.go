@@ -1,6 +1,8 @@
 package httpapi
 
 import (
+	"context"
+	"errors"
 	"net/http"
 	"net/netip"
 
@@ -58,10 +60,21 @@ func (s *Server) dataRoutes() map[string]route {
 }
 
 func (s *Server) serveRoute(route route, w http.ResponseWriter, r *http.Request) {
-	x := &exchange{server: s, w: w, r: r, tally: route.tally, share: &share{budget: &s.queries}}
+	// When a client hangs up, net/http gives no cause, and it would pass for a cancel.
+	request := r.Context()
+	ctx, cancel := context.WithCancelCause(context.WithoutCancel(request))
+	defer cancel(nil)
+	defer context.AfterFunc(request, func() {
+		if cause := context.Cause(request); !errors.Is(cause, context.Canceled) {
+			cancel(cause)
+		}
+		cancel(sqlplan.ErrClientGone)
+	})()
+	kind := &s.queries
 	if route.tally != nil {
-		x.share.budget = &s.writes
+		kind = &s.writes
 	}
+	x := &exchange{server: s, w: w, r: r.WithContext(ctx), tally: route.tally, share: kind.newShare(ctx)}
 	defer x.share.release()
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	if err := x.serve(route); err != nil {
@@ -91,6 +104,7 @@ func (x *exchange) serve(route route) (err error) {
 	address, _ := netip.ParseAddrPort(x.r.RemoteAddr) // net/http wrote it
 	x.session, err = open(sqlplan.SessionOptions{
 		User: requestLogin(x.r).user, Database: defaultName, Address: address, Settings: map[string]string{"application_name": "http"},
+		Context: x.r.Context(),
 		Notify: func(notice sqlplan.Notice) {
 			if x.onNotice != nil {
 				x.onNotice(notice)

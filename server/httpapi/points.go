@@ -12,6 +12,7 @@ import (
 
 	"lacuna/ingest/intake"
 	"lacuna/ingest/points"
+	"lacuna/internal/memory"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/sqlplan"
@@ -41,7 +42,10 @@ func (x *exchange) pointOptions(p *parameters) points.Options {
 
 // writePoints stores the points that read adds to a batch, and keeps the rejects.
 func (x *exchange) writePoints(options points.Options, read func(*points.Batch) error) (result intake.Result, err error) {
-	batch := points.NewBatch(x.source(), batchBodies*x.share.budget.maxBody)
+	// Asking for a retry would be no use to a request that would not fit if it were alone.
+	room := x.server.Engine.Memory().Limit(memory.Writes) - 2*x.server.maxBody - 2*requestBytes
+	batch := points.NewBatch(x.source(), min(batchBodies*x.server.maxBody, room))
+	batch.Hold = x.share.hold
 	if err = read(batch); err == nil {
 		result, err = x.server.points.Write(x.r.Context(), x.session, batch, options)
 	}

@@ -1,6 +1,8 @@
 package httpapi
 
 import (
+	"cmp"
+	"context"
 	"net/http"
 	"sync"
 	"time"
@@ -16,6 +18,8 @@ const (
 	heldResultBytes = 1 << 20
 	// sendTimeout is how long a client may take over one part of a result.
 	sendTimeout = time.Minute
+	// partingTimeout takes its place once the statement is cancelled.
+	partingTimeout = 500 * time.Millisecond
 	// keepAliveInterval is shorter than the time after which proxies drop a quiet connection.
 	keepAliveInterval = 15 * time.Second
 )
@@ -60,12 +64,17 @@ func (r *resultWriter) Columns(columns []sqlplan.Column) error {
 func (r *resultWriter) Rows(batch *vector.Batch) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	style := r.x.session.Style()
+	style, ctx := r.x.session.Style(), r.x.session.Sending()
+	// A client that does not read must not keep a statement from stopping, though it then misses the reason.
+	defer context.AfterFunc(ctx, func() { _ = r.control.SetWriteDeadline(time.Now().Add(partingTimeout)) })()
 	for i := range batch.Len {
+		if ctx.Err() != nil {
+			return sqlerr.From(context.Cause(ctx))
+		}
 		r.row = batch.Row(i, r.row)
 		if r.pending = r.format.row(r.pending, r.columns, r.row, style); len(r.pending) >= heldResultBytes {
 			if err := r.send(); err != nil {
-				return err
+				return cmp.Or(context.Cause(ctx), err)
 			}
 		}
 	}

@@ -19,6 +19,7 @@ import (
 
 	"lacuna/ingest/intake"
 	"lacuna/ingest/points"
+	"lacuna/internal/memory"
 	"lacuna/server/internal/port"
 	"lacuna/server/page"
 )
@@ -32,20 +33,23 @@ const (
 type Server struct {
 	*port.Port
 	requests *prometheus.CounterVec
-	// Writes have a budget of their own, so that queries cannot keep readings out.
-	writes, queries budget
+	// Writes have a class of memory of their own, so that queries cannot keep readings out.
+	writes, queries uploads
+	maxBody         int64
 	points          points.Store
 	// The tallies count readings by source. MQTT's is here because it shares lacuna.rejects and the metrics with the others.
 	documents, lines, remoteWrite, otlp, MQTT intake.Tally
 }
 
-// New returns a server that takes bodies of up to maxBody bytes, or DefaultMaxBody if that is 0.
+// New returns a server that takes bodies of up to maxBody bytes, or DefaultMaxBody if that is 0, as far as its memory allows.
 func New(p *port.Port, maxBody int64) *Server {
 	add, rejects := promauto.With(p.Metrics), p.Engine.NewRejectLog()
 	s := &Server{Port: p, requests: add.NewCounterVec(prometheus.CounterOpts{Name: "lacuna_http_requests_total",
 		Help: "HTTP requests. The route is empty for those that reached none."}, []string{"route", "status"})}
-	for _, b := range []*budget{&s.writes, &s.queries} {
-		b.maxBody, b.maxUploads, b.uploads = cmp.Or(maxBody, DefaultMaxBody), int(p.MaxSockets/4), map[*share]bool{}
+	budget := p.Engine.Memory()
+	s.maxBody = min(cmp.Or(maxBody, DefaultMaxBody), budget.Limit(memory.Writes)/4)
+	for class, u := range map[memory.Class]*uploads{memory.Writes: &s.writes, memory.Requests: &s.queries} {
+		u.budget, u.class, u.most, u.arriving = budget, class, int(p.MaxSockets/4), map[*share]bool{}
 	}
 	for source, tally := range map[string]*intake.Tally{"ingest": &s.documents, "line_protocol": &s.lines, "remote_write": &s.remoteWrite, "otlp": &s.otlp, "mqtt": &s.MQTT} {
 		tally.Log = rejects

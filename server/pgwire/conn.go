@@ -34,7 +34,7 @@ type conn struct {
 	encrypted *tls.Conn
 	binding   scram.ChannelBinding
 	// terminate ends the connection, from any goroutine.
-	terminate context.CancelFunc
+	terminate func()
 
 	// text is the query that the offsets of errors and notices refer to.
 	text string
@@ -57,7 +57,8 @@ func newConn(s *server, socket net.Conn) *conn {
 func (c *conn) serve(ctx context.Context) {
 	c.server.Sockets.Add(1)
 	defer c.hangUp()
-	ctx, c.terminate = context.WithCancel(ctx)
+	ctx, cancel := context.WithCancelCause(ctx)
+	c.terminate = func() { cancel(port.Terminated()) }
 	defer c.terminate()
 	defer context.AfterFunc(ctx, c.interrupt)()
 
@@ -65,7 +66,7 @@ func (c *conn) serve(ctx context.Context) {
 	var reason *sqlerr.Error
 	switch {
 	case ctx.Err() != nil:
-		reason = sqlerr.New(sqlerr.AdminShutdown, "terminating connection due to administrator command")
+		reason = sqlerr.From(context.Cause(ctx))
 	case errors.As(err, &reason):
 		c.log.Warn().Str("code", string(reason.Code)).Err(reason).Msg("connection ended by the server")
 	default:
@@ -175,6 +176,9 @@ func (c *conn) handle(ctx context.Context, message pgproto3.FrontendMessage) {
 		return
 	}
 	err := c.guard(func() error { return c.dispatch(ctx, message) })
+	if sqlerr.Is(err, sqlerr.ConnectionFailure) && hungUp(c.socket) {
+		c.broken = err // what it sent next must not run
+	}
 	if err != nil && (c.broken != nil || ctx.Err() != nil) {
 		return // serve has the last word
 	}

@@ -1,6 +1,7 @@
 package pgwire
 
 import (
+	"context"
 	"slices"
 
 	"github.com/jackc/pgproto3/v2"
@@ -52,12 +53,16 @@ func (r *results) Rows(batch *vector.Batch) error {
 		r.vectors[c].Type = column.Type
 	}
 	defer clear(r.vectors)
-	for i := range batch.Len {
+	ctx := r.conn.session.Sending()
+	for i := 0; i < batch.Len && r.conn.out.Err() == nil; i++ {
+		if ctx.Err() != nil {
+			return sqlerr.From(context.Cause(ctx))
+		}
 		r.encodeRow(i, style)
 		if r.copying != nil {
-			r.conn.out.Send(r.copying.row(r.row.Values))
+			r.conn.out.SendUntil(r.copying.row(r.row.Values), ctx.Done())
 		} else {
-			r.conn.out.Send(&r.row)
+			r.conn.out.SendUntil(&r.row, ctx.Done())
 		}
 	}
 	return r.sendFailure()

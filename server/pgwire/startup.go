@@ -39,7 +39,7 @@ func (c *conn) start(ctx context.Context) error {
 		return err
 	}
 	options.Address, options.Terminate = c.socket.RemoteAddr().(*net.TCPAddr).AddrPort(), c.terminate
-	options.Notify = c.sendNotice
+	options.Context, options.Notify = ctx, c.sendNotice
 	options.Gone = func() bool { return hungUp(c.socket) }
 	c.session, err = c.server.Engine.NewSession(options)
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 
 // Open returns an engine over a local archive in dir.
 func Open(dir string, options sqlplan.Options) (*sqlplan.Engine, error) {
-	store, err := local.Open(dir, local.Options{Compile: sqlplan.NewCompiler(), Log: options.Logger})
+	store, err := local.Open(dir, local.Options{Compile: sqlplan.NewCompiler(), Log: options.Logger, Memory: options.Memory})
 	if err != nil {
 		return nil, err
 	}
@@ -19,7 +19,7 @@ func Open(dir string, options sqlplan.Options) (*sqlplan.Engine, error) {
 
 // Join returns an engine over a node of a cluster in memory, whose calls it serves.
 func Join(dir string, options sqlplan.Options, network *clustertest.Network, name string, partitions int) (*sqlplan.Engine, *cluster.Archive, error) {
-	node, err := cluster.Open(dir, local.Options{Compile: sqlplan.NewCompiler(), Log: options.Logger}, network.Config(name, partitions))
+	node, err := cluster.Open(dir, local.Options{Compile: sqlplan.NewCompiler(), Log: options.Logger, Memory: options.Memory}, network.Config(name, partitions))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"lacuna/internal/memory"
 )
 
 // cache bounds the bytes of blocks in memory, evicting by the CLOCK rule. A hit takes no lock.
@@ -13,6 +15,22 @@ type cache struct {
 	mu    sync.Mutex
 	bytes int64
 	queue []*slot
+	// counted, if not nil, is told of bytes.
+	counted *memory.Holder
+}
+
+// CountCache keeps the size of the cache in a holder from now on.
+func (s *Store) CountCache(holder *memory.Holder) {
+	s.cache.mu.Lock()
+	defer s.cache.unlock()
+	s.cache.counted = holder
+}
+
+func (c *cache) unlock() {
+	if c.counted != nil {
+		c.counted.Set(c.bytes)
+	}
+	c.mu.Unlock()
 }
 
 // slot is one block's place in the cache.
@@ -35,7 +53,7 @@ func (s *slot) get() ([]byte, bool) {
 
 func (c *cache) put(s *slot, data []byte) {
 	c.mu.Lock()
-	defer c.mu.Unlock()
+	defer c.unlock()
 	for spared := len(c.queue); c.bytes+int64(len(data)) > c.limit && len(c.queue) > 0; spared-- {
 		oldest := c.queue[0]
 		c.queue = c.queue[1:]
@@ -52,7 +70,7 @@ func (c *cache) put(s *slot, data []byte) {
 
 func (c *cache) drop(slots []*slot) {
 	c.mu.Lock()
-	defer c.mu.Unlock()
+	defer c.unlock()
 	for _, s := range slots {
 		c.empty(s)
 	}

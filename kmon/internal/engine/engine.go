@@ -12,6 +12,7 @@ import (
 	"lacuna/archive"
 	"lacuna/internal/catalog"
 	"lacuna/internal/eval"
+	"lacuna/internal/memory"
 	"lacuna/internal/vector"
 	"lacuna/kmon/internal/answer"
 	"lacuna/kmon/internal/graph"
@@ -20,12 +21,10 @@ import (
 
 // Options configure an Engine.
 type Options struct {
-	// Scope evaluates expressions, and its context cancels work.
+	// Scope evaluates expressions, its context cancels work, and its account holds the state. Load clears that account.
 	Scope *eval.Scope
 	// Constraints names the kinds of constraint to evict by.
 	Constraints []string
-	// MemoryLimit is the most that its state may take, in bytes.
-	MemoryLimit int64
 	// Changes, if set, is told how the answer changes. What it is told in one
 	// call of Load or Advance may partly cancel out.
 	Changes answer.Changes
@@ -55,6 +54,7 @@ type Engine struct {
 	resumeAt int64
 	// unweighed is how many more rows may be taken in before memory is counted again.
 	unweighed int64
+	state     *memory.Holder
 }
 
 // Counters tally an engine's work.
@@ -67,7 +67,7 @@ type Counters struct {
 
 // New returns an engine that is ready to Load.
 func New(query *graph.Query, options Options) (e *Engine, err error) {
-	e = &Engine{query: query, options: options}
+	e = &Engine{query: query, options: options, state: options.Scope.Env.Memory.NewHolder()}
 	if e.joined, err = answer.NewProjection(query.Residual, query.Row, query.Joined, options.Scope); err != nil {
 		return nil, err
 	}
@@ -105,6 +105,8 @@ func (e *Engine) Close() {
 }
 
 func (e *Engine) load(snapshot archive.Snapshot) (err error) {
+	e.options.Scope.Env.Memory.Clear()
+	e.unweighed = 0
 	if e.answer, err = answer.New(e.query, e.options.Scope, e.options.Changes); err != nil {
 		return err
 	}
@@ -211,7 +213,7 @@ func (e *Engine) retractAll() error {
 		return rows(func(batch *vector.Batch) error { return changes(batch, -1) })
 	}
 	opposite := func(batch *vector.Batch, sign int64) error { return changes(batch, -sign) }
-	again, err := New(e.query, Options{Scope: e.options.Scope, MemoryLimit: e.options.MemoryLimit, Changes: opposite})
+	again, err := New(e.query, Options{Scope: e.options.Scope, Changes: opposite})
 	if err != nil {
 		return err
 	}

@@ -1,14 +1,22 @@
 package engine
 
-import "lacuna/internal/sqlerr"
+import (
+	"errors"
+
+	"lacuna/internal/memory"
+	"lacuna/internal/sqlerr"
+)
 
 // bytesPerUnweighedRow spaces the counts of memory, which take time in proportion to it.
 const bytesPerUnweighedRow = 128
 
-// OutOfMemory is the error for state that has outgrown a limit, in bytes.
-func OutOfMemory(limit int64) error {
-	return sqlerr.New(sqlerr.OutOfMemory, "out of memory").
-		WithDetail("The query's state needs more than its budget of %d kB.", limit>>10).
+// Hold resizes a holder of a query's state, with an error that says what to do about a query of this kind.
+func Hold(account *memory.Account, holder *memory.Holder, bytes int64) error {
+	err := holder.Resize(bytes)
+	if !errors.Is(err, memory.ErrOverLimit) {
+		return err
+	}
+	return sqlerr.From(err).WithDetail("The query's state needs more than its budget of %d kB.", account.Limit()>>10).
 		WithHint("Shorten its windows, or raise lacuna.query_memory and create it or subscribe to it again.")
 }
 
@@ -18,11 +26,8 @@ func (e *Engine) weigh(rows int) error {
 		return nil
 	}
 	bytes := e.bytes()
-	if bytes > e.options.MemoryLimit {
-		return OutOfMemory(e.options.MemoryLimit)
-	}
 	e.unweighed = bytes / bytesPerUnweighedRow
-	return nil
+	return Hold(e.options.Scope.Env.Memory, e.state, bytes)
 }
 
 func (e *Engine) bytes() int64 {

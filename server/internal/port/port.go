@@ -108,3 +108,8 @@ func LogLevel(code sqlerr.Code) zerolog.Level {
 	}
 	return zerolog.DebugLevel
 }
+
+// Terminated is why a session ends at pg_terminate_backend or, with a detail that says so, at shutdown.
+func Terminated() *sqlerr.Error {
+	return sqlerr.New(sqlerr.AdminShutdown, "terminating connection due to administrator command")
+}

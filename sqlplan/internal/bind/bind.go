@@ -3,6 +3,8 @@
 package bind
 
 import (
+	"context"
+
 	"lacuna/internal/ast"
 	"lacuna/internal/catalog"
 	"lacuna/internal/plan"
@@ -18,6 +20,8 @@ type Catalog interface {
 
 // Options is what a statement is bound against.
 type Options struct {
+	// Context, if not nil, cancels binding.
+	Context context.Context
 	Catalog Catalog
 	// Style reads literals; its Names resolves those of regclass and its kin.
 	Style *types.Style

@@ -1,7 +1,6 @@
 package bind
 
 import (
-	"context"
 	"slices"
 
 	"lacuna/internal/ast"
@@ -54,7 +53,7 @@ func newBinder(options Options) *binder {
 		inHistory:  options.InHistory,
 		records:    newRecords(),
 		variants:   map[*builtin.Function]string{},
-		env:        &builtin.Env{Context: context.Background(), Style: options.Style},
+		env:        builtin.FoldingEnv(options.Context, options.Style),
 		literals:   map[*plan.Const]*ast.Literal{},
 		subqueries: map[plan.Node]*ast.Query{},
 		facts:      Facts{IDs: &plan.IDs{}, ParamTypes: slices.Clone(options.ParamTypes)},

@@ -109,7 +109,7 @@ func (b *binder) fold(call *plan.Call) plan.Expr {
 	if call.Func.Volatility != builtin.Immutable {
 		return call
 	}
-	value, err := call.Func.Scalar(&builtin.Call{Resolved: call.Func, Env: b.env}, args)
+	value, err := (&builtin.Call{Resolved: call.Func, Env: b.env}).Apply(args)
 	if err != nil {
 		return call
 	}

@@ -195,7 +195,7 @@ func (b *binder) windowSize(at ast.Node, size plan.Expr) types.Value {
 	if b.err != nil {
 		return types.Null
 	}
-	value, err := eval.Value(size, &eval.Scope{Env: &builtin.Env{Style: b.options.Style}})
+	value, err := eval.Value(size, &eval.Scope{Env: b.env})
 	if err != nil {
 		b.fail(at, err)
 	}

@@ -19,6 +19,9 @@ func (b *binder) expr(syntax ast.Expr, sc *scope) plan.Expr {
 				WithDetail("BETWEEN, IN, NULLIF and CASE repeat their first argument, and are nested too deeply in it."))
 		}
 	}
+	if err := b.env.Err(); err != nil {
+		b.fail(nil, err)
+	}
 	if b.err != nil {
 		return null(types.Unknown)
 	}

@@ -61,8 +61,11 @@ func (b *Builder) RunSlices(channels [][]archive.Channel, columns []plan.Column,
 
 // RunAside runs a plan of its own, with other parameters and settings, as a part of this query. Its scans read only some channels.
 func (q *Query) RunAside(node plan.Node, env *builtin.Env, params []types.Value, channels []archive.Channel, sink Sink) error {
+	own := *env
+	own.Memory = q.Env.Memory.Aside()
+	defer own.Memory.Close()
 	aside := &Query{
-		Env: env, Params: params, Snapshot: q.Snapshot, Owners: q.Owners, MemoryLimit: q.MemoryLimit,
+		Env: &own, Params: params, Snapshot: q.Snapshot, Owners: q.Owners,
 		Options: q.Options, Workers: q.Workers, OnNotice: q.Notice, BuildOther: q.BuildOther, Only: channels, Past: q.Past,
 	}
 	b := aside.Builder()

@@ -7,7 +7,6 @@
 package exec
 
 import (
-	"context"
 	"sync"
 	"sync/atomic"
 
@@ -79,12 +78,7 @@ func (q *Query) Builder() *Builder {
 }
 
 // Err returns why the query was cancelled, or nil. Long loops call it once a batch.
-func (q *Query) Err() error {
-	if ctx := q.Env.Context; ctx != nil && ctx.Err() != nil {
-		return sqlerr.From(context.Cause(ctx))
-	}
-	return nil
-}
+func (q *Query) Err() error { return q.Env.Err() }
 
 // Notice sends a NOTICE, unless the query has already sent one with the same message.
 func (q *Query) Notice(notice *sqlerr.Error) {

@@ -10,6 +10,7 @@
 package history
 
 import (
+	"context"
 	"slices"
 	"strconv"
 
@@ -24,6 +25,7 @@ type Inputs struct {
 	// IDs is copied, not changed.
 	IDs        *plan.IDs
 	Statistics optimize.Statistics
+	Context    context.Context
 	// MayBeUnserved is whether some channels may be out of reach.
 	MayBeUnserved bool
 }
@@ -117,7 +119,10 @@ func (r *rewriter) history(h *plan.History, used plan.ColumnSet, recheck plan.Ex
 	if r.err != nil {
 		return h
 	}
-	label.Input = r.lowerCalls(optimize.Optimize(input, r.IDs, r.Statistics))
+	label.Input = r.lowerCalls(optimize.Optimize(r.Context, input, r.IDs, r.Statistics))
+	if r.Context.Err() != nil {
+		return h
+	}
 	r.survey(label)
 	order := r.unknownsLast(label, h)
 	label.IDs = r.IDs.Apart()

@@ -25,14 +25,19 @@ const switchBack = "To switch back, run SET lacuna.dialect = 'postgresql'."
 // sessionVerbs open the statements that belong to the connection, and are read alike in both dialects.
 var sessionVerbs = []string{"set", "reset", "show", "begin", "start", "commit", "rollback", "savepoint", "release", "discard", "deallocate"}
 
-// Statements parses statements separated by semicolons. Empty ones are dropped.
-func Statements(sql string) ([]ast.Statement, error) {
+// Statements parses statements separated by semicolons. Empty ones are dropped. Before each it tells
+// allow how many tokens it has read, and stops at its error.
+func Statements(sql string, allow func(tokens int) error) ([]ast.Statement, error) {
 	if err := types.CheckEncoding(sql); err != nil {
 		return nil, err
 	}
 	var statements []ast.Statement
+	read := 0
 	for s := (scanner{sql: sql}); s.offset < len(sql); {
 		tokens, err := s.statement()
+		if read += len(tokens); err == nil {
+			err = allow(read)
+		}
 		if err != nil {
 			return nil, err
 		}

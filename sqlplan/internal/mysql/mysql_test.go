@@ -26,7 +26,7 @@ func cases(tb testing.TB) (pairs [][2]string) {
 }
 
 func describe(sql string) string {
-	statements, err := Statements(sql)
+	statements, err := Statements(sql, anyLength)
 	if err != nil {
 		e := sqlerr.From(err)
 		return string(e.Code) + " " + e.Message
@@ -56,7 +56,7 @@ func TestErrorsArePlaced(t *testing.T) {
 		"SELECT * FROM s WITH HISTORY '1h' ENDING 1 + ^@x",
 		"SELECT 1 +^",
 	} {
-		_, err := Statements(strings.Replace(marked, "^", "", 1))
+		_, err := Statements(strings.Replace(marked, "^", "", 1), anyLength)
 		if err == nil || sqlerr.From(err).Offset != strings.Index(marked, "^")+1 {
 			t.Errorf("%.60q: got %#v", marked, err)
 		}
@@ -69,7 +69,7 @@ func TestSize(t *testing.T) {
 		"SELECT 1" + strings.Repeat(" UNION ALL SELECT 1", 10_000),
 		"INSERT INTO t VALUES (1, NULL)" + strings.Repeat(", (-1, NULL)", 100_000),
 	} {
-		if _, err := Statements(sql); err != nil {
+		if _, err := Statements(sql, anyLength); err != nil {
 			t.Errorf("%.40s: %v", sql, err)
 		}
 	}
@@ -80,7 +80,7 @@ func TestSize(t *testing.T) {
 		"SELECT 1 FROM t" + strings.Repeat(", t", 5000),
 		"SELECT " + strings.Repeat("GREATEST(1, ", 60) + "1" + strings.Repeat(")", 60),
 	} {
-		if _, err := Statements(sql); !sqlerr.Is(err, sqlerr.StatementTooComplex) {
+		if _, err := Statements(sql, anyLength); !sqlerr.Is(err, sqlerr.StatementTooComplex) {
 			t.Errorf("%.40s: %v", sql, err)
 		}
 	}
@@ -92,7 +92,7 @@ func FuzzStatements(f *testing.F) {
 		f.Add(pair[0])
 	}
 	f.Fuzz(func(t *testing.T, sql string) {
-		statements, err := Statements(sql)
+		statements, err := Statements(sql, anyLength)
 		if err != nil {
 			if e := sqlerr.From(err); e.Code == sqlerr.InternalError || e.Offset > len(sql)+1 {
 				t.Fatalf("%s at %d: %v", e.Code, e.Offset, e)
@@ -108,3 +108,5 @@ func FuzzStatements(f *testing.F) {
 		}
 	})
 }
+
+func anyLength(int) error { return nil }

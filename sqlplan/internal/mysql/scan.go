@@ -8,6 +8,9 @@ import (
 	"lacuna/internal/sqlerr"
 )
 
+// maxTokens bounds one statement, since nothing can stop TiDB's parser. It is past any that fits mysqldump's buffer.
+const maxTokens = 1 << 20
+
 const (
 	// maxParserHeight keeps the tree that TiDB builds, and walks by recursion, well inside the stack.
 	maxParserHeight = 200_000
@@ -80,7 +83,10 @@ func (s *scanner) statement() ([]token, error) {
 		if t.param > math.MaxUint16 {
 			return nil, sqlerr.New(sqlerr.UndefinedParameter, "there is no parameter $%d", t.param).At(t.start)
 		}
-		tokens = append(tokens, t)
+		if tokens = append(tokens, t); len(tokens) > maxTokens {
+			return nil, sqlerr.New(sqlerr.ProgramLimitExceeded, "a statement in the MySQL dialect can have at most %d tokens", maxTokens).
+				WithHint("Send the rows in several statements.").At(t.start)
+		}
 	}
 }
 

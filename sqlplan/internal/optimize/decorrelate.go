@@ -20,6 +20,9 @@ func (o *optimizer) decorrelate(node plan.Node) plan.Node {
 		input := filtered(n.Input, plain)
 		var rest []plan.Expr
 		for _, cond := range nested {
+			if o.stopped() {
+				return n
+			}
 			if join := o.semiJoin(input, cond); join != nil {
 				input = join
 			} else {
@@ -37,22 +40,22 @@ func (o *optimizer) decorrelate(node plan.Node) plan.Node {
 }
 
 // existenceOf strips from a plan what has no bearing on whether it has a row.
-func existenceOf(node plan.Node) plan.Node {
+func (o *optimizer) existenceOf(node plan.Node) plan.Node {
 	switch n := node.(type) {
 	case *plan.Project:
 		if !slices.ContainsFunc(n.Exprs, isVolatile) {
-			return existenceOf(n.Input)
+			return o.existenceOf(n.Input)
 		}
 	case *plan.Sort:
-		return existenceOf(n.Input)
+		return o.existenceOf(n.Input)
 	case *plan.Aggregate:
 		if len(n.Keys) > 0 {
-			return existenceOf(n.Input)
+			return o.existenceOf(n.Input)
 		}
 	case *plan.Limit:
 		if n.Count != nil && n.Offset == nil {
-			if count, ok := simplify(n.Count).(*plan.Const); ok && count.Value.Int() > 0 {
-				return existenceOf(n.Input)
+			if count, ok := o.simplify(n.Count).(*plan.Const); ok && count.Value.Int() > 0 {
+				return o.existenceOf(n.Input)
 			}
 		}
 	}
@@ -71,9 +74,9 @@ func (o *optimizer) semiJoin(left plan.Node, cond plan.Expr) plan.Node {
 	}
 	input, row := subquery.Input, plan.SetOf(left.Columns())
 	if subquery.Kind == plan.Exists {
-		input = existenceOf(input)
+		input = o.existenceOf(input)
 	}
-	if join.Right, join.On = pullUp(simplifyAll(input), row); join.Right == nil || plan.SetOf(join.Right.Columns()).Overlaps(row) {
+	if join.Right, join.On = pullUp(o.simplifyAll(input), row); join.Right == nil || plan.SetOf(join.Right.Columns()).Overlaps(row) {
 		return nil
 	}
 	correlated := len(join.On) > 0
@@ -198,7 +201,7 @@ func (o *optimizer) joinAggregate(left plan.Node, subquery *plan.Subquery) (plan
 	if subquery.Kind != plan.Scalar || isVolatile(subquery) {
 		return nil, nil
 	}
-	node, row := simplifyAll(subquery.Input), plan.SetOf(left.Columns())
+	node, row := o.simplifyAll(subquery.Input), plan.SetOf(left.Columns())
 	value := plan.Expr(node.Columns()[0].Ref())
 	for p, ok := node.(*plan.Project); ok; p, ok = node.(*plan.Project) {
 		if slices.ContainsFunc(p.Exprs, plan.HasSubquery) || size(value) > inlinedSize {

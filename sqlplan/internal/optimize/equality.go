@@ -11,7 +11,7 @@ import (
 // implied returns the new conditions that follow from conds by carrying a test
 // of one column against constants to the columns that it equals. Anything that
 // uses none of the given columns counts as constant.
-func implied(conds []plan.Expr, columns plan.ColumnSet) []plan.Expr {
+func (o *optimizer) implied(conds []plan.Expr, columns plan.ColumnSet) []plan.Expr {
 	equals := map[plan.ColumnID][]plan.Column{}
 	for _, cond := range conds {
 		if a, b, ok := equatedColumns(cond); ok && columns.Has(a.ID) && columns.Has(b.ID) {
@@ -28,7 +28,7 @@ func implied(conds []plan.Expr, columns plan.ColumnSet) []plan.Expr {
 			continue
 		}
 		class := []plan.Column{column}
-		for i := 0; i < len(class); i++ {
+		for i := 0; i < len(class) && !o.stopped(); i++ {
 			for _, other := range equals[class[i].ID] {
 				if plan.Position(class, other.ID) >= 0 {
 					continue

@@ -93,6 +93,9 @@ func (o *optimizer) orderRegion(r *region) plan.Node {
 		}
 	}
 	for range len(trees) - 1 {
+		if o.stopped() {
+			return r.inputs[0]
+		}
 		a, b, rows := o.bestPair(trees, edges)
 		join := &plan.Join{Left: trees[a], Right: trees[b]}
 		if o.rows(join.Right) > max(smallSide, o.rows(join.Left)) {

@@ -7,8 +7,13 @@
 package optimize
 
 import (
+	"context"
+
+	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
+	"lacuna/internal/memory"
 	"lacuna/internal/plan"
+	"lacuna/internal/types"
 )
 
 // Statistics tells the sizes of relations. An archive.Snapshot is one.
@@ -20,11 +25,16 @@ type optimizer struct {
 	ids        *plan.IDs
 	statistics Statistics
 	estimates  map[plan.Node]float64
+	// folded counts the constants that were computed in env.
+	env    *builtin.Env
+	folded *memory.Holder
 }
 
 // Optimize returns an equivalent plan with the same columns, in the same order.
-func Optimize(node plan.Node, ids *plan.IDs, statistics Statistics) plan.Node {
-	o := &optimizer{ids: ids, statistics: statistics, estimates: map[plan.Node]float64{}}
+// Once ctx has ended it leaves out what it can, and the plan is not fit to run.
+func Optimize(ctx context.Context, node plan.Node, ids *plan.IDs, statistics Statistics) plan.Node {
+	env := builtin.FoldingEnv(ctx, types.DefaultStyle())
+	o := &optimizer{ids: ids, statistics: statistics, estimates: map[plan.Node]float64{}, env: env, folded: env.Memory.NewHolder()}
 	return o.optimize(node)
 }
 
@@ -33,12 +43,12 @@ func Optimize(node plan.Node, ids *plan.IDs, statistics Statistics) plan.Node {
 func (o *optimizer) optimize(node plan.Node) plan.Node {
 	rules := [...]func(plan.Node) plan.Node{
 		// Fold constants, and bring conditions to a form with as many conjuncts as possible.
-		simplifyAll,
+		o.simplifyAll,
 		// Turn EXISTS, IN and scalar aggregates into joins.
 		o.decorrelate,
 		// Move conditions down to the scans; on the way, make outer joins inner
 		// and carry constants across equalities.
-		pushConditions,
+		o.pushConditions,
 		// Order inner joins, and choose the side of each join to hash.
 		o.orderJoins,
 		// Drop unused columns, and merge projections.
@@ -49,10 +59,14 @@ func (o *optimizer) optimize(node plan.Node) plan.Node {
 		o.optimizeSubqueries,
 	}
 	for _, rule := range rules {
-		node = rule(node)
+		if !o.stopped() {
+			node = rule(node)
+		}
 	}
 	return node
 }
+
+func (o *optimizer) stopped() bool { return o.env.Err() != nil }
 
 func (o *optimizer) optimizeSubqueries(node plan.Node) plan.Node {
 	var rewrite func(plan.Expr) plan.Expr
@@ -64,7 +78,7 @@ func (o *optimizer) optimizeSubqueries(node plan.Node) plan.Node {
 		input, read := subquery.Input, []plan.Column(nil)
 		switch subquery.Kind {
 		case plan.Exists:
-			input = existenceOf(input)
+			input = o.existenceOf(input)
 		case plan.Any:
 			read = among(input.Columns(), plan.FreeColumns(subquery.Test))
 		default:

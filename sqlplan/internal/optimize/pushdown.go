@@ -7,12 +7,15 @@ import (
 	"lacuna/internal/plan"
 )
 
-func pushConditions(node plan.Node) plan.Node { return push(node, nil) }
+func (o *optimizer) pushConditions(node plan.Node) plan.Node { return o.push(node, nil) }
 
 // push returns node filtered by conds, none of them volatile. A condition that
 // was already below is always tested before one that comes from above, since it
 // may guard against the other's errors.
-func push(node plan.Node, conds []plan.Expr) plan.Node {
+func (o *optimizer) push(node plan.Node, conds []plan.Expr) plan.Node {
+	if o.stopped() {
+		return filtered(node, conds)
+	}
 	if slices.ContainsFunc(conds, isConst) { // false or NULL, since conjuncts drops true
 		return &plan.Values{Output: node.Columns()}
 	}
@@ -20,38 +23,38 @@ func push(node plan.Node, conds []plan.Expr) plan.Node {
 	case *plan.Filter:
 		volatile, own := lists.Split(conjuncts(n.Cond), isVolatile)
 		if len(volatile) > 0 {
-			return filtered(push(n.Input, own), append(volatile, conds...))
+			return filtered(o.push(n.Input, own), append(volatile, conds...))
 		}
-		return push(n.Input, append(own, conds...))
+		return o.push(n.Input, append(own, conds...))
 	case *plan.Scan:
 		above, inside := lists.Split(conds, plan.HasSubquery)
 		scan := *n
 		scan.Filter = slices.Concat(n.Filter, inside)
 		return filtered(&scan, above)
 	case *plan.Project:
-		return pushThroughProject(n, conds)
+		return o.pushThroughProject(n, conds)
 	case *plan.Join:
-		return pushIntoJoin(n, conds)
+		return o.pushIntoJoin(n, conds)
 	case *plan.SetOp:
-		return pushIntoSetOp(n, conds)
+		return o.pushIntoSetOp(n, conds)
 	case *plan.Sort:
-		return &plan.Sort{Input: push(n.Input, conds), Keys: n.Keys}
+		return &plan.Sort{Input: o.push(n.Input, conds), Keys: n.Keys}
 	case *plan.ProjectSet:
-		return pushThrough(n, conds, n.Input.Columns())
+		return o.pushThrough(n, conds, n.Input.Columns())
 	case *plan.Window:
-		return pushThrough(n, conds, n.Partition)
+		return o.pushThrough(n, conds, n.Partition)
 	case *plan.DistinctOn:
-		return pushThrough(n, conds, n.Keys)
+		return o.pushThrough(n, conds, n.Keys)
 	case *plan.Aggregate:
 		if len(n.Keys) > 0 {
-			return pushThrough(n, conds, n.Keys)
+			return o.pushThrough(n, conds, n.Keys)
 		}
 	}
-	return filtered(mapInputs(node, pushConditions), conds)
+	return filtered(mapInputs(node, o.pushConditions), conds)
 }
 
 // pushThrough moves below n the conditions that use none of its columns but keys.
-func pushThrough(n plan.Node, conds []plan.Expr, keys []plan.Column) plan.Node {
+func (o *optimizer) pushThrough(n plan.Node, conds []plan.Expr, keys []plan.Column) plan.Node {
 	others := plan.SetOf(n.Columns())
 	for _, key := range keys {
 		delete(others, key.ID)
@@ -68,7 +71,7 @@ func pushThrough(n plan.Node, conds []plan.Expr, keys []plan.Column) plan.Node {
 	above, below := lists.Split(conds, func(cond plan.Expr) bool {
 		return uses(cond, others) || plan.CallsHistory(cond) || plan.HasSubquery(cond)
 	})
-	return filtered(mapInputs(n, func(input plan.Node) plan.Node { return push(input, below) }), above)
+	return filtered(mapInputs(n, func(input plan.Node) plan.Node { return o.push(input, below) }), above)
 }
 
 func scansHistory(node plan.Node) bool {
@@ -79,7 +82,7 @@ func scansHistory(node plan.Node) bool {
 // projections that each use a column twice would otherwise double it at each.
 const inlinedSize = 1000
 
-func pushThroughProject(n *plan.Project, conds []plan.Expr) plan.Node {
+func (o *optimizer) pushThroughProject(n *plan.Project, conds []plan.Expr) plan.Node {
 	var above, below []plan.Expr
 	if len(conds) > 0 {
 		sources := define(n.Output, n.Exprs)
@@ -89,11 +92,11 @@ func pushThroughProject(n *plan.Project, conds []plan.Expr) plan.Node {
 			} else if inlined := sources.inline(cond); size(inlined) > max(inlinedSize, size(cond)+inlinedSize/10) {
 				above = append(above, cond)
 			} else {
-				below = append(below, conjuncts(simplify(inlined))...)
+				below = append(below, conjuncts(o.simplify(inlined))...)
 			}
 		}
 	}
-	return filtered(&plan.Project{Input: push(n.Input, below), Output: n.Output, Exprs: n.Exprs}, above)
+	return filtered(&plan.Project{Input: o.push(n.Input, below), Output: n.Output, Exprs: n.Exprs}, above)
 }
 
 func size(e plan.Expr) (nodes int) {
@@ -101,17 +104,17 @@ func size(e plan.Expr) (nodes int) {
 	return nodes
 }
 
-func pushIntoSetOp(n *plan.SetOp, conds []plan.Expr) plan.Node {
+func (o *optimizer) pushIntoSetOp(n *plan.SetOp, conds []plan.Expr) plan.Node {
 	above, below := lists.Split(conds, func(cond plan.Expr) bool {
 		return plan.HasSubquery(cond) || n.Kind != plan.UnionAll && plan.CallsHistory(cond)
 	})
 	return filtered(mapInputs(n, func(input plan.Node) plan.Node {
 		sources := define(n.Output, plan.Refs(input.Columns()))
-		return push(input, lists.Map(below, sources.inline))
+		return o.push(input, lists.Map(below, sources.inline))
 	}), above)
 }
 
-func pushIntoJoin(n *plan.Join, conds []plan.Expr) plan.Node {
+func (o *optimizer) pushIntoJoin(n *plan.Join, conds []plan.Expr) plan.Node {
 	join := *n
 	left, right := plan.SetOf(n.Left.Columns()), plan.SetOf(n.Right.Columns())
 	join.On, join.Lateral = conjuncts(n.On...), n.Lateral && plan.OuterColumns(n.Right).Overlaps(left)
@@ -123,13 +126,13 @@ func pushIntoJoin(n *plan.Join, conds []plan.Expr) plan.Node {
 	case n.Kind == plan.FullJoin && needsLeft:
 		join.Kind = plan.LeftJoin
 	case n.Kind == plan.FullJoin && needsRight && !join.Lateral:
-		return exactly(push(&plan.Join{Kind: plan.LeftJoin, Left: n.Right, Right: n.Left, On: n.On}, conds), n.Columns())
+		return exactly(o.push(&plan.Join{Kind: plan.LeftJoin, Left: n.Right, Right: n.Left, On: n.On}, conds), n.Columns())
 	}
 	switch {
 	case join.Kind == plan.FullJoin:
-		return filtered(mapInputs(&join, pushConditions), conds)
+		return filtered(mapInputs(&join, o.pushConditions), conds)
 	case isPlainInner(&join):
-		return pushIntoRegion(&join, conds)
+		return o.pushIntoRegion(&join, conds)
 	}
 	above, toLeft := lists.Split(conds, func(cond plan.Expr) bool { return uses(cond, right) })
 	if join.Kind == plan.InnerJoin && !slices.ContainsFunc(join.On, isVolatile) {
@@ -137,24 +140,24 @@ func pushIntoJoin(n *plan.Join, conds []plan.Expr) plan.Node {
 	}
 	var toRight []plan.Expr
 	join.On, toRight = lists.Split(join.On, func(cond plan.Expr) bool { return uses(cond, left) || isVolatile(cond) })
-	join.Left = push(n.Left, toLeft)
+	join.Left = o.push(n.Left, toLeft)
 	if !join.Lateral {
-		for _, cond := range implied(slices.Concat(facts(join.Left), join.On, toRight), plan.Union(left, right)) {
+		for _, cond := range o.implied(slices.Concat(facts(join.Left), join.On, toRight), plan.Union(left, right)) {
 			if !uses(cond, left) {
 				toRight = append(toRight, cond)
 			}
 		}
 	}
-	join.Right = push(n.Right, toRight)
+	join.Right = o.push(n.Right, toRight)
 	return filtered(&join, above)
 }
 
 // pushIntoRegion gives each input of a tree of inner joins its own conditions,
 // and leaves the others on the top join, for orderJoins to place.
-func pushIntoRegion(n *plan.Join, conds []plan.Expr) plan.Node {
+func (o *optimizer) pushIntoRegion(n *plan.Join, conds []plan.Expr) plan.Node {
 	r := regionOf(n)
 	conds = append(r.conds, conds...)
-	conds = append(conds, implied(conds, r.columns)...)
+	conds = append(conds, o.implied(conds, r.columns)...)
 	own, shared := make([][]plan.Expr, len(r.inputs)), []plan.Expr(nil)
 	for _, cond := range conds {
 		switch inputs := r.inputsOf(cond); len(inputs) {
@@ -166,9 +169,9 @@ func pushIntoRegion(n *plan.Join, conds []plan.Expr) plan.Node {
 			shared = append(shared, cond)
 		}
 	}
-	joined := push(r.inputs[0], own[0])
+	joined := o.push(r.inputs[0], own[0])
 	for i, input := range r.inputs[1:] {
-		joined = &plan.Join{Left: joined, Right: push(input, own[i+1])}
+		joined = &plan.Join{Left: joined, Right: o.push(input, own[i+1])}
 	}
 	joined.(*plan.Join).On = shared
 	return joined

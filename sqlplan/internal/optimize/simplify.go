@@ -1,7 +1,6 @@
 package optimize
 
 import (
-	"context"
 	"slices"
 
 	"lacuna/internal/builtin"
@@ -11,8 +10,8 @@ import (
 	"lacuna/internal/types"
 )
 
-func simplifyAll(node plan.Node) plan.Node {
-	simplified := mapNode(node, simplifyAll, simplify)
+func (o *optimizer) simplifyAll(node plan.Node) plan.Node {
+	simplified := mapNode(node, o.simplifyAll, o.simplify)
 	if n, ok := node.(*plan.Aggregate); ok {
 		for i, call := range n.Calls {
 			if call.Func.Kind == builtin.KindHistoryAggregate {
@@ -25,34 +24,34 @@ func simplifyAll(node plan.Node) plan.Node {
 
 // simplify folds what is constant. What would raise an error is left for the
 // executor, which raises it only if a row gets there.
-func simplify(e plan.Expr) plan.Expr {
+func (o *optimizer) simplify(e plan.Expr) plan.Expr {
 	if and, ok := e.(*plan.And); ok && plan.CallsHistory(e) {
-		return plan.MapArgs(and, simplify)
+		return plan.MapArgs(and, o.simplify)
 	} else if plan.CallsHistory(e) {
 		return e
 	}
-	return fold(e)
+	return o.fold(e)
 }
 
-func fold(e plan.Expr) plan.Expr {
+func (o *optimizer) fold(e plan.Expr) plan.Expr {
 	constant := true
 	e = plan.MapArgs(e, func(arg plan.Expr) plan.Expr {
-		arg = fold(arg)
+		arg = o.fold(arg)
 		constant = constant && isConst(arg)
 		return arg
 	})
 	switch e := e.(type) {
 	case *plan.Call:
 		if constant && e.Func.Volatility == builtin.Immutable {
-			return evaluate(e)
+			return o.evaluate(e)
 		}
 	case *plan.Compare, *plan.IsNull:
 		if constant {
-			return evaluate(e)
+			return o.evaluate(e)
 		}
 	case *plan.In:
 		if constant {
-			return evaluate(e)
+			return o.evaluate(e)
 		}
 		if len(e.List) == 1 {
 			return &plan.Compare{Op: plan.Eq, Left: e.Arg, Right: e.List[0]}
@@ -62,7 +61,7 @@ func fold(e plan.Expr) plan.Expr {
 	case *plan.And:
 		return conjunction(e.Terms)
 	case *plan.Or:
-		return disjunction(e.Terms)
+		return o.disjunction(e.Terms)
 	case *plan.Case:
 		return foldCase(e)
 	case *plan.Coalesce:
@@ -71,9 +70,8 @@ func fold(e plan.Expr) plan.Expr {
 	return e
 }
 
-func evaluate(e plan.Expr) plan.Expr {
-	env := &builtin.Env{Context: context.Background(), Style: types.DefaultStyle()}
-	if value, err := eval.Value(e, &eval.Scope{Env: env}); err == nil {
+func (o *optimizer) evaluate(e plan.Expr) plan.Expr {
+	if value, err := eval.Value(e, &eval.Scope{Env: o.env}); err == nil && o.folded.Grow(int64(value.Bytes())) == nil {
 		return &plan.Const{Value: value, Of: e.Type()}
 	}
 	return e
@@ -112,7 +110,7 @@ func conjunction(terms []plan.Expr) plan.Expr {
 
 // disjunction also takes out what every term requires, so that the equality in
 // (a = b AND x) OR (a = b AND y) can be hashed.
-func disjunction(terms []plan.Expr) plan.Expr {
+func (o *optimizer) disjunction(terms []plan.Expr) plan.Expr {
 	var flat []plan.Expr
 	for _, term := range terms {
 		switch or, nested := term.(*plan.Or); {
@@ -142,7 +140,7 @@ func disjunction(terms []plan.Expr) plan.Expr {
 		_, own := lists.Split(conjuncts(term), func(e plan.Expr) bool { return includes(common, e) })
 		flat[i] = conjunction(own)
 	}
-	return conjunction(append(common, disjunction(flat)))
+	return conjunction(append(common, o.disjunction(flat)))
 }
 
 // cannotFail reports whether e may be computed for rows that would not have needed it.

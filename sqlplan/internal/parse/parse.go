@@ -7,8 +7,12 @@ package parse
 import "lacuna/internal/ast"
 
 // Statements parses statements separated by semicolons. Empty ones are dropped.
-func Statements(sql string) ([]ast.Statement, error) {
+func Statements(sql string) ([]ast.Statement, error) { return StatementsWithin(sql, nil) }
+
+// StatementsWithin is Statements that now and then tells allow how many tokens it has read, and stops at its error.
+func StatementsWithin(sql string, allow func(tokens int) error) ([]ast.Statement, error) {
 	return whole(sql, func(p *parser) []ast.Statement {
+		p.allow = allow
 		var statements []ast.Statement
 		for p.tok.kind != endToken {
 			if p.accept(";") {

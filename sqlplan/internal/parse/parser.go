@@ -28,6 +28,9 @@ type parser struct {
 	params int
 	// into receives SELECT INTO's table; it is nil where INTO is not allowed.
 	into *ast.CreateTableAs
+	// allow, if set, is told of tokens, the number read so far.
+	allow  func(tokens int) error
+	tokens int
 }
 
 func (p *parser) advance() {
@@ -38,6 +41,11 @@ func (p *parser) advance() {
 	p.last, p.tok = p.tok, next
 	if err != nil {
 		p.fail(err)
+	}
+	if p.tokens++; p.tokens%1024 == 0 && p.allow != nil {
+		if err := p.allow(p.tokens); err != nil {
+			p.fail(sqlerr.From(err))
+		}
 	}
 }
 

@@ -27,7 +27,7 @@ func defineFunction(name string, result types.Type, body functionBody, params ..
 			c.Memo = s
 		}
 		return body(s, args)
-	}, params...).AsStable(builtin.UsesSession)
+	}, params...).AsStable(builtin.UsesSession).WithShortTexts()
 }
 
 // defineLookup defines a function that cannot fail, once for each list of parameters.

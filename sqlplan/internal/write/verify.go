@@ -23,9 +23,11 @@ func (r *Runner) Verify(relation *catalog.Relation) error {
 
 // VerifyAtCommit is the second half of Verify.
 func (r *Runner) VerifyAtCommit(relation *catalog.Relation) {
-	env := *r.Query.Env
-	env.Context, env.Memory = context.Background(), nil // a commit must not wait for memory
-	later := &Runner{Query: &exec.Query{Env: &env}, Bind: r.Bind, Rules: &RuleCache{}}
+	// By then the statement has ended, and a commit must not wait for memory.
+	env, style, options := *r.Query.Env, *r.Query.Env.Style, r.Bind
+	env.Context, env.Memory, env.Style, style.Allow = context.Background(), nil, &style, nil
+	options.Context, options.Style = nil, &style
+	later := &Runner{Query: &exec.Query{Env: &env}, Bind: options, Rules: &RuleCache{}}
 	r.Txn.BeforeCommit(func(final archive.Snapshot) error { return later.verify(final, relation.ID) })
 }
 
