@@ -131,13 +131,13 @@ func (o *optimizer) disjunction(terms []plan.Expr) plan.Expr {
 	common, _ := lists.Split(conjuncts(flat[0]), cannotFail)
 	for _, term := range flat[1:] {
 		parts := conjuncts(term)
-		common, _ = lists.Split(common, func(e plan.Expr) bool { return includes(parts, e) })
+		common, _ = lists.Split(common, func(e plan.Expr) bool { return !o.stopped() && includes(parts, e) })
 	}
 	if len(common) == 0 {
 		return &plan.Or{Terms: flat}
 	}
 	for i, term := range flat {
-		_, own := lists.Split(conjuncts(term), func(e plan.Expr) bool { return includes(common, e) })
+		_, own := lists.Split(conjuncts(term), func(e plan.Expr) bool { return !o.stopped() && includes(common, e) })
 		flat[i] = conjunction(own)
 	}
 	return conjunction(append(common, o.disjunction(flat)))
