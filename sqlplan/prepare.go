@@ -1,6 +1,7 @@
 package sqlplan
 
 import (
+	"context"
 	"cmp"
 	"slices"
 	"time"

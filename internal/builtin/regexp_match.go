@@ -26,6 +26,8 @@ type pattern struct {
 
 const (
 	maxPatternBytes = 128 << 10
+	// maxPatternClasses counts Unicode's classes, as in \w, each of which has hundreds of ranges.
+	maxPatternClasses = 2000
 	// maxPatternSize counts instructions, so a{200} has 200.
 	maxPatternSize = 1 << 17
 	// maxPatternCost bounds the size times the groups, which is the memory of a search.
@@ -43,6 +45,9 @@ func checkPatternLength(source string) error {
 
 // costOf refuses an expression that would take too long to compile.
 func costOf(expression string) (int, error) {
+	if strings.Count(expression, `\p`) > maxPatternClasses {
+		return 0, tooComplex()
+	}
 	parsed, err := resyntax.Parse(expression, resyntax.Perl)
 	if err != nil {
 		return 0, tooComplex()

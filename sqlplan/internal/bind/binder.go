@@ -75,6 +75,14 @@ func (b *binder) fail(at ast.Node, err error) plan.Expr {
 	return null(types.Unknown)
 }
 
+// failed reports whether there is an error, as there is once the statement is cancelled.
+func (b *binder) failed() bool {
+	if err := b.env.Err(); err != nil {
+		b.fail(nil, err)
+	}
+	return b.err != nil
+}
+
 func (b *binder) failf(at ast.Node, code sqlerr.Code, format string, args ...any) plan.Expr {
 	return b.fail(at, sqlerr.New(code, format, args...))
 }

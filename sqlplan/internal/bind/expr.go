@@ -19,10 +19,7 @@ func (b *binder) expr(syntax ast.Expr, sc *scope) plan.Expr {
 				WithDetail("BETWEEN, IN, NULLIF and CASE repeat their first argument, and are nested too deeply in it."))
 		}
 	}
-	if err := b.env.Err(); err != nil {
-		b.fail(nil, err)
-	}
-	if b.err != nil {
+	if b.failed() {
 		return null(types.Unknown)
 	}
 	switch e := syntax.(type) {

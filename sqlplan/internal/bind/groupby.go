@@ -57,6 +57,9 @@ func (g *groupBinder) product(at ast.Node, left, right [][]int) (sets [][]int) {
 		g.failf(at, sqlerr.StatementTooComplex, "too many grouping sets present (maximum %d)", maxGroupingSets)
 		return left
 	}
+	if g.failed() {
+		return left
+	}
 	for _, l := range left {
 		for _, r := range right {
 			sets = append(sets, slices.Concat(l, r))
@@ -79,7 +82,7 @@ func (g *groupBinder) setsOf(item ast.Expr) (sets [][]int) {
 		return sets
 	case ast.RollupGrouping:
 		parts := mapped(syntax.Items, g.keysOf)
-		for n := len(parts); n >= 0; n-- {
+		for n := len(parts); n >= 0 && !g.failed(); n-- {
 			sets = append(sets, slices.Concat(parts[:n]...))
 		}
 		return sets

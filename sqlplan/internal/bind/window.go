@@ -229,6 +229,9 @@ func (w *window) rewrite(f func(plan.Expr) plan.Expr) {
 
 func (b *binder) applyWindows(node plan.Node, query *level) plan.Node {
 	for _, w := range query.windows {
+		if b.failed() {
+			break
+		}
 		input := b.extend(node)
 		partition, order := mapped(w.partition, input.column), input.sortKeys(w.order)
 		node = &plan.Window{Input: input.node(), Partition: partition, Order: order, Calls: w.calls}

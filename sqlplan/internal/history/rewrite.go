@@ -200,16 +200,16 @@ func (r *rewriter) checkNested(node plan.Node, inner []*plan.History) {
 
 // boundNames returns the keys of value_bounds: a name that repeats gets _2, _3 and so on.
 func boundNames(columns []plan.Column) []string {
-	names := make([]string, len(columns))
+	names, given, own := make([]string, len(columns)), map[string]bool{}, map[string]bool{}
+	for _, column := range columns {
+		own[column.Name] = true
+	}
 	for i, column := range columns {
 		names[i] = column.Name
-		for n := 2; slices.Contains(names[:i], names[i]) || names[i] != column.Name && hasName(columns, names[i]); n++ {
+		for n := 2; given[names[i]] || names[i] != column.Name && own[names[i]]; n++ {
 			names[i] = column.Name + "_" + strconv.Itoa(n)
 		}
+		given[names[i]] = true
 	}
 	return names
-}
-
-func hasName(columns []plan.Column, name string) bool {
-	return slices.ContainsFunc(columns, func(c plan.Column) bool { return c.Name == name })
 }
