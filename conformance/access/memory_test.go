@@ -102,7 +102,7 @@ func TestWhatOutlivesAStatementCounts(t *testing.T) {
 	harness.Exec(t, rita, "ROLLBACK")
 	f.awaitMetric(held("cursors"), isZero)
 
-	harness.Exec(t, f.admin, "BEGIN; INSERT INTO temps SELECT 'a', to_timestamp(1700000000 + i), i FROM generate_series(1, 20000) i")
+	harness.Exec(t, f.admin, "BEGIN; INSERT INTO temps SELECT (i % 500)::text, to_timestamp(1700000000 + i), random() FROM generate_series(1, 20000) i")
 	f.awaitMetric(held("writes"), some)
 	harness.Exec(t, f.admin, "COMMIT")
 	f.awaitMetric(held("writes"), isZero)

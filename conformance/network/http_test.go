@@ -42,10 +42,16 @@ func TestParallelSendersBuildOneStreamThatSurvivesAKill(t *testing.T) {
 	harness.Expect(t, conn, "SELECT count(*), max(v) FROM own0", "8|2")
 }
 
+// With smallMemory, five uploads of largeUpload bytes leave writes too little room for a body of smallUpload.
+const (
+	smallMemory = "64MB"
+	largeUpload = 4_850_000
+	smallUpload = 1_400_000
+)
+
 func TestOverloadAsksSendersToWait(t *testing.T) {
 	t.Parallel()
-	const size = 6_400_000
-	server := harness.Start(t, harness.Options{Args: []string{"--memory", fmt.Sprint(10 * size)}})
+	server := harness.Start(t, harness.Options{Args: []string{"--memory", smallMemory}})
 	harness.Exec(t, server.Connect(t), "CREATE STREAM s (ts timestamptz, v int)")
 	// Uploads that stop short of their end hold their bytes.
 	var stalled []net.Conn
@@ -60,16 +66,19 @@ func TestOverloadAsksSendersToWait(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		fmt.Fprintf(socket, "POST /ingest/s HTTP/1.1\r\nHost: %s\r\nContent-Length: %d\r\n\r\n%s", server.HTTPAddress, size, strings.Repeat("\n", size/2))
+		fmt.Fprintf(socket, "POST /ingest/s HTTP/1.1\r\nHost: %s\r\nContent-Length: %d\r\n\r\n%s", server.HTTPAddress, largeUpload+1, strings.Repeat("\n", largeUpload))
 		stalled = append(stalled, socket)
 	}
-	blank := strings.Repeat("\n", size)
+	blank := strings.Repeat("\n", smallUpload)
 	for _, c := range []struct {
 		path, body string
 		status     int
 	}{{"/ingest/s", blank, 429}, {"/write", blank, 503}, {"/api/v1/write", compressed(blank), 503}} {
 		harness.Eventually(t, fmt.Sprint(c.path, " to answer ", c.status, " with Retry-After"), func() bool {
-			stall()
+			hangUp()
+			for range 5 {
+				stall()
+			}
 			reply, _ := post(t, server, c.path, c.body)
 			return reply.StatusCode == c.status && reply.Header.Get("Retry-After") != ""
 		})
@@ -83,8 +92,7 @@ func TestOverloadAsksSendersToWait(t *testing.T) {
 
 func TestQueriesAndStalledUploadsDoNotStarveWrites(t *testing.T) {
 	t.Parallel()
-	const size = 6_400_000
-	server := harness.Start(t, harness.Options{Args: []string{"--memory", fmt.Sprint(10 * size), "--max-connections", "200"}})
+	server := harness.Start(t, harness.Options{Args: []string{"--memory", smallMemory, "--max-connections", "200"}})
 	conn := server.Connect(t)
 	send := func(count int, path string, length int, body string) (hangUp func()) {
 		var sockets []net.Conn
@@ -103,7 +111,7 @@ func TestQueriesAndStalledUploadsDoNotStarveWrites(t *testing.T) {
 		}
 	}
 	write := func() int {
-		reply, _ := post(t, server, "/write", "m v=1\n"+strings.Repeat(" ", size/100))
+		reply, _ := post(t, server, "/write", "m v=1\n"+strings.Repeat(" ", smallUpload))
 		return reply.StatusCode
 	}
 	connections := func(condition func(int) bool) func() bool {
@@ -119,7 +127,7 @@ func TestQueriesAndStalledUploadsDoNotStarveWrites(t *testing.T) {
 	hangUp()
 	harness.Eventually(t, "the queries to end", connections(func(n int) bool { return n < 10 }))
 
-	hangUp = send(260, "/write", size, "m")
+	hangUp = send(260, "/write", smallUpload, "m")
 	harness.Eventually(t, "the uploads to begin", connections(func(n int) bool { return n >= 100 }))
 	if status := write(); status != http.StatusNoContent {
 		t.Errorf("beside 260 stalled uploads: %d", status)
@@ -127,7 +135,7 @@ func TestQueriesAndStalledUploadsDoNotStarveWrites(t *testing.T) {
 	hangUp()
 
 	// These fill the budget, and give way once they are seen to have stalled.
-	defer send(4, "/write", size, strings.Repeat(" ", size-size/200))()
+	defer send(5, "/write", largeUpload+1, strings.Repeat(" ", largeUpload))()
 	harness.Eventually(t, "an upload to be cut off for a write", func() bool {
 		before := metric(t, server, `lacuna_ingest_refusals_total{source="line_protocol"}`)
 		stored := write() == http.StatusNoContent

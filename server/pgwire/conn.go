@@ -176,7 +176,7 @@ func (c *conn) handle(ctx context.Context, message pgproto3.FrontendMessage) {
 		return
 	}
 	err := c.guard(func() error { return c.dispatch(ctx, message) })
-	if sqlerr.Is(err, sqlerr.ConnectionFailure) && hungUp(c.socket) {
+	if c.broken == nil && sqlerr.Is(err, sqlerr.ConnectionFailure) && hungUp(c.socket) {
 		c.broken = err // what it sent next must not run
 	}
 	if err != nil && (c.broken != nil || ctx.Err() != nil) {
