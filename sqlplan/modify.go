@@ -22,6 +22,7 @@ func isQueryThatWrites(statement ast.Statement) bool {
 // runWrites runs a statement that writes, itself or in its WITH. It holds the rows back until all has succeeded.
 func (x *execution) runWrites(p *cachedPlan) (result Result, err error) {
 	runner := x.Writes()
+	x.settled = true
 	rows := newRowBuffer(p.columns, runner.Query)
 	if p.columns != nil {
 		result = Result{Columns: p.columns, Rows: rows.send}

@@ -95,7 +95,7 @@ func (b *Batch) charge(name string, p point) error {
 	}
 	if b.room < 0 {
 		return sqlerr.New(sqlerr.ProgramLimitExceeded, "%w: its points take more than %d bytes once read", ErrTooLarge, b.size).
-			WithHint("Send smaller batches, or raise --http-max-body and --memory.")
+			WithHint("Send smaller batches, or raise --http-max-body.")
 	}
 	if unheld := b.size - b.room - b.held; unheld >= 64<<10 && b.Hold != nil {
 		b.held += unheld

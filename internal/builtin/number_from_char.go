@@ -8,7 +8,9 @@ import (
 	"lacuna/internal/types"
 )
 
-func init() { Define("to_number", types.Numeric, numberFromChar, types.Text, types.Text) }
+func init() {
+	Define("to_number", types.Numeric, numberFromChar, types.Text, types.Text).WithShortTexts()
+}
 
 // numberReader takes a character of the text for each pattern, and keeps the digits, the point and the sign.
 type numberReader struct {

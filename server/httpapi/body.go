@@ -12,6 +12,7 @@ import (
 	"github.com/klauspost/compress/snappy"
 
 	"lacuna/ingest/records"
+	"lacuna/internal/memory"
 	"lacuna/internal/sqlerr"
 )
 
@@ -26,9 +27,16 @@ var (
 	errMediaType = errors.New("unsupported media type")
 )
 
+// bodyRoom is the largest body that leaves room for its points.
+func bodyRoom(budget *memory.Budget) int64 { return budget.Limit(memory.Writes) / 4 }
+
 func (x *exchange) tooLarge() error {
+	flag := "--http-max-body"
+	if x.server.maxBody == bodyRoom(x.server.Engine.Memory()) {
+		flag = "--memory"
+	}
 	return sqlerr.New(sqlerr.ProgramLimitExceeded, "%w: the limit is %d bytes, after decompression too", errTooLarge, x.server.maxBody).
-		WithHint("Send smaller batches, use lacuna import, or raise --http-max-body, which can be up to a tenth of --memory.")
+		WithHint("Send smaller batches, use lacuna import, or raise %s.", flag)
 }
 
 // body reads the whole body. It is unzipped if it is gzipped, whether or not a header says so.

@@ -47,7 +47,7 @@ func New(p *port.Port, maxBody int64) *Server {
 	s := &Server{Port: p, requests: add.NewCounterVec(prometheus.CounterOpts{Name: "lacuna_http_requests_total",
 		Help: "HTTP requests. The route is empty for those that reached none."}, []string{"route", "status"})}
 	budget := p.Engine.Memory()
-	s.maxBody = min(cmp.Or(maxBody, DefaultMaxBody), budget.Limit(memory.Writes)/4)
+	s.maxBody = min(cmp.Or(maxBody, DefaultMaxBody), bodyRoom(budget))
 	for class, u := range map[memory.Class]*uploads{memory.Writes: &s.writes, memory.Requests: &s.queries} {
 		u.budget, u.class, u.most, u.arriving = budget, class, int(p.MaxSockets/4), map[*share]bool{}
 	}
