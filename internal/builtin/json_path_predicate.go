@@ -145,7 +145,7 @@ func (r *pathRun) likeRegex(n *types.PathNode, subject string) (pathTruth, error
 		flags += "i"
 	}
 	if r.patterns[n] == nil {
-		r.patterns[n] = &Call{Resolved: r.call.Resolved}
+		r.patterns[n] = &Call{Resolved: r.call.Resolved, Env: r.call.Env}
 	}
 	r.patterns[n].Env = r.call.Env
 	matches, err := regexpLike(r.patterns[n], []types.Value{types.NewString(subject), types.NewString(n.Value.Text), types.NewString(flags)})
