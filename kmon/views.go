@@ -2,6 +2,7 @@ package kmon
 
 import (
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 	"lacuna/kmon/internal/alert"
 	"lacuna/kmon/internal/engine"
@@ -86,10 +87,7 @@ func (m *Manager) constraintRows(call *sqlplan.Call, emit func([]types.Value) er
 	return m.eachStatus(call, func(query *catalog.Relation, s *engine.Status, _ error) (err error) {
 		for i := 0; s != nil && i < len(s.Constraints) && err == nil; i++ {
 			c := s.Constraints[i]
-			columns := make([]types.Value, len(c.Columns))
-			for i, name := range c.Columns {
-				columns[i] = types.NewString(name)
-			}
+			columns := lists.Map(c.Columns, types.NewString)
 			err = emit([]types.Value{
 				nameOf(query), types.NewString(string(c.Kind)), types.NewString(c.Stream), types.NewObject(types.NewArray(types.Text, columns)),
 				types.NewString(c.Evicts), types.NewInt(c.K), types.NewBool(c.Holds), types.NewInt(c.Evictions), types.NewInt(c.Violations), types.NewInt(c.Bytes),

@@ -3,6 +3,7 @@ package nullsem
 import (
 	"slices"
 
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 )
 
@@ -76,10 +77,7 @@ func SplitByTime(row Row, places []int, use func(Row) error) error {
 	if !slices.ContainsFunc(places, func(at int) bool { return !row.Values[at].IsExact() }) {
 		return use(row)
 	}
-	keys := make([]Value, len(places))
-	for i, at := range places {
-		keys[i] = row.Values[at]
-	}
+	keys := lists.Pick(nil, row.Values, places)
 	var instant *term
 	if slices.ContainsFunc(keys, func(v Value) bool { return !v.findInstant(&instant) || v.Chain() != 0 }) {
 		return use(row)

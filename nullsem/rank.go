@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sort"
 
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 )
 
@@ -53,10 +54,7 @@ func limitUnwatched(rows []Row, keys []SortKey, from, to int64) (kept []Row) {
 		}
 	}
 	all := slices.Concat(own, phantoms)
-	widened := make([]Row, len(all))
-	for i, row := range all {
-		widened[i] = row.Widened()
-	}
+	widened := lists.Map(all, Row.Widened)
 	narrow, wide := newContest(own, keys, from, to), newContest(widened, keys, from, to)
 	for i, row := range all {
 		wideBefore := wide.before(i)

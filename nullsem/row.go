@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 )
 
@@ -162,13 +163,7 @@ func ShownValues(values []Value, buffer []types.Value) []types.Value {
 }
 
 // ExactValues is the inverse of ShownValues, for values that are exact.
-func ExactValues(plain []types.Value) []Value {
-	values := make([]Value, len(plain))
-	for i, v := range plain {
-		values[i] = Exact(v)
-	}
-	return values
-}
+func ExactValues(plain []types.Value) []Value { return lists.Map(plain, Exact) }
 
 // MayBeSame reports whether, by their bounds, two lists may hold the same values.
 func MayBeSame(a, b []Value) bool {

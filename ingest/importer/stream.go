@@ -9,16 +9,14 @@ import (
 
 	"lacuna/ingest/survey"
 	"lacuna/internal/ast"
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/sqlplan"
 )
 
 func quoteAll(names []string, separator string) string {
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = ast.QuoteIdent(name)
-	}
+	quoted := lists.Map(names, ast.QuoteIdent)
 	return strings.Join(quoted, separator)
 }
 

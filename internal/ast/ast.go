@@ -5,6 +5,8 @@
 // MaxHeight, so later stages may recurse without counting.
 package ast
 
+import "lacuna/internal/lists"
+
 // MaxHeight bounds the height of a tree. Chains of AND, of OR and of one set operator are flat,
 // as are lists and VALUES, and count as one level however long they are.
 const MaxHeight = 4000
@@ -45,11 +47,7 @@ func (n Name) String() string {
 
 // Names strips the places from a list of identifiers.
 func Names(idents []Ident) []string {
-	names := make([]string, len(idents))
-	for i, ident := range idents {
-		names[i] = ident.Name
-	}
-	return names
+	return lists.Map(idents, func(ident Ident) string { return ident.Name })
 }
 
 // TypeName is a type as written. The standard's spellings become pg_type's names with Schema

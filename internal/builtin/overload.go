@@ -3,6 +3,7 @@ package builtin
 import (
 	"slices"
 
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 )
 
@@ -19,7 +20,7 @@ func exactMatch(candidates []candidate, args []types.Type) (candidate, bool) {
 // implicit casts can reach; the most exact matches; the most preferred types; the category
 // that untyped literals suggest; and last, untyped literals taken to be like the rest.
 func bestMatches(candidates []candidate, args []types.Type) []candidate {
-	candidates = those(candidates, func(c candidate) bool { return accepts(c.params, args) })
+	candidates = lists.Filter(candidates, func(c candidate) bool { return accepts(c.params, args) })
 	candidates = highest(candidates, args, types.Type.Is)
 	candidates = highest(candidates, args, func(arg, param types.Type) bool {
 		return arg.Is(param) || param.Preferred() && param.Category() == arg.Category()
@@ -42,20 +43,10 @@ func bestMatches(candidates []candidate, args []types.Type) []candidate {
 		}
 	}
 	alike := slices.Repeat([]types.Type{known}, len(args))
-	if narrowed := those(candidates, func(c candidate) bool { return accepts(c.params, alike) }); len(narrowed) == 1 {
+	if narrowed := lists.Filter(candidates, func(c candidate) bool { return accepts(c.params, alike) }); len(narrowed) == 1 {
 		return narrowed
 	}
 	return candidates
-}
-
-func those(candidates []candidate, keep func(candidate) bool) []candidate {
-	var kept []candidate
-	for _, c := range candidates {
-		if keep(c) {
-			kept = append(kept, c)
-		}
-	}
-	return kept
 }
 
 // highest keeps the candidates at which the most typed arguments score.
@@ -87,17 +78,17 @@ func byLiteralCategory(candidates []candidate, args []types.Type) []candidate {
 		if !arg.Is(types.Unknown) {
 			continue
 		}
-		chosen := those(candidates, func(c candidate) bool { return isString(c.params[i]) })
+		chosen := lists.Filter(candidates, func(c candidate) bool { return isString(c.params[i]) })
 		if len(chosen) == 0 {
 			first := candidates[0].params[i].Category()
-			chosen = those(candidates, func(c candidate) bool { return c.params[i].Category() == first })
+			chosen = lists.Filter(candidates, func(c candidate) bool { return c.params[i].Category() == first })
 			if len(chosen) < len(candidates) {
 				return nil
 			}
 		}
 		category := chosen[0].params[i].Category()
 		needsPreferred := slices.ContainsFunc(chosen, func(c candidate) bool { return c.params[i].Preferred() })
-		kept = those(kept, func(c candidate) bool {
+		kept = lists.Filter(kept, func(c candidate) bool {
 			return c.params[i].Category() == category && (!needsPreferred || c.params[i].Preferred())
 		})
 	}

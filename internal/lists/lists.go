@@ -26,6 +26,16 @@ func TryMap[T, U any](items []T, f func(T) (U, error)) (mapped []U, err error) {
 	return mapped, nil
 }
 
+// Filter returns the items that satisfy is, in a new slice.
+func Filter[T any](items []T, is func(T) bool) (kept []T) {
+	for _, item := range items {
+		if is(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
 // Split returns the items that satisfy is, and the rest.
 func Split[T any](items []T, is func(T) bool) (yes, no []T) {
 	for _, item := range items {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"lacuna/internal/builtin"
+	"lacuna/internal/lists"
 )
 
 // Contains reports whether a node, or one below it or in its subqueries, satisfies is.
@@ -145,11 +146,7 @@ func IsSorted(node Node) bool {
 
 // SortColumns returns the columns of some sort keys.
 func SortColumns(keys []SortKey) []Column {
-	columns := make([]Column, len(keys))
-	for i, key := range keys {
-		columns[i] = key.Column
-	}
-	return columns
+	return lists.Map(keys, func(key SortKey) Column { return key.Column })
 }
 
 // OneRow returns the input of a SELECT with no FROM.

@@ -37,18 +37,6 @@ func CheckEncoding(text string) error {
 	return sqlerr.New(sqlerr.CharacterNotInRepertoire, `invalid byte sequence for encoding "UTF8": % #x`, text[:min(length, len(text))])
 }
 
-// TruncateName cuts text to the length of a name, between characters.
-func TruncateName(text string) string {
-	if len(text) <= MaxNameLength {
-		return text
-	}
-	end := MaxNameLength
-	for end > 0 && !utf8.RuneStart(text[end]) {
-		end--
-	}
-	return text[:end]
-}
-
 // A "char" is held as its one byte, or none for 0.
 func charFromByte(c byte) string { return strings.TrimPrefix(string([]byte{c}), "\x00") }
 
@@ -172,4 +160,18 @@ func appendPadded(dst []byte, t Type, text string) []byte {
 		return dst
 	}
 	return appendRepeated(dst, ' ', t.MaxLength()-utf8.RuneCountInString(text))
+}
+
+// TruncateName cuts text to the length of a name.
+func TruncateName(text string) string { return Truncate(text, MaxNameLength) }
+
+// Truncate cuts text to at most limit bytes, between characters.
+func Truncate(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	for limit > 0 && !utf8.RuneStart(text[limit]) {
+		limit--
+	}
+	return text[:limit]
 }

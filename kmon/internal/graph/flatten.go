@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"lacuna/internal/builtin"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -161,13 +162,7 @@ func retractable() (names []string) {
 	return slices.Compact(names)
 }
 
-func (f *flattener) exprs(list []plan.Expr) []plan.Expr {
-	flat := make([]plan.Expr, len(list))
-	for i, e := range list {
-		flat[i] = f.expr(e)
-	}
-	return flat
-}
+func (f *flattener) exprs(list []plan.Expr) []plan.Expr { return lists.Map(list, f.expr) }
 
 func (f *flattener) expr(e plan.Expr) plan.Expr {
 	switch e := e.(type) {

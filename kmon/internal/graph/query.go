@@ -109,11 +109,7 @@ func TypesOf(exprs []plan.Expr) []types.Type { return lists.Map(exprs, plan.Expr
 
 // ColumnNames names stored columns of the input.
 func (in *Input) ColumnNames(columns []int) []string {
-	names := make([]string, len(columns))
-	for i, column := range columns {
-		names[i] = nameOf(in.Stored[column])
-	}
-	return names
+	return lists.Map(columns, func(column int) string { return nameOf(in.Stored[column]) })
 }
 
 func nameOf(e plan.Expr) string {

@@ -5,6 +5,7 @@ import (
 
 	"lacuna/internal/ast"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 	"lacuna/sqlplan/internal/names"
 )
@@ -34,12 +35,7 @@ func (d definer) schemaExists(name string, ifExists bool) (bool, error) {
 }
 
 func (d definer) members(schema string) (list []*catalog.Relation) {
-	for _, relation := range d.snapshot().Relations() {
-		if relation.Schema == schema {
-			list = append(list, relation)
-		}
-	}
-	return list
+	return lists.Filter(d.snapshot().Relations(), func(r *catalog.Relation) bool { return r.Schema == schema })
 }
 
 func (d definer) alterSchema(s *ast.Alter) error {

@@ -6,6 +6,7 @@ import (
 
 	"lacuna/internal/ast"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/sqlplan/internal/bind"
@@ -182,10 +183,5 @@ func (d definer) restart(sequence *catalog.Relation, next int64) error {
 }
 
 func (d definer) ownedSequences(owner *catalog.Relation) (owned []*catalog.Relation) {
-	for _, relation := range d.snapshot().Relations() {
-		if relation.Counter != nil && relation.Counter.Owner == owner.ID {
-			owned = append(owned, relation)
-		}
-	}
-	return owned
+	return lists.Filter(d.snapshot().Relations(), func(r *catalog.Relation) bool { return r.Counter != nil && r.Counter.Owner == owner.ID })
 }

@@ -11,6 +11,7 @@ import (
 
 	"lacuna/internal/ast"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/sqlplan/internal/bind"
@@ -130,12 +131,7 @@ func (d definer) listDependencies(table *catalog.Relation) error {
 
 // dependents lists the other relations whose stored text names the given one.
 func (d definer) dependents(relation *catalog.Relation) (list []*catalog.Relation) {
-	for _, other := range d.snapshot().Relations() {
-		if slices.Contains(other.DependsOn, relation.ID) {
-			list = append(list, other)
-		}
-	}
-	return list
+	return lists.Filter(d.snapshot().Relations(), func(r *catalog.Relation) bool { return slices.Contains(r.DependsOn, relation.ID) })
 }
 
 // tableUse is a place where a query names a relation, and not one of its CTEs.

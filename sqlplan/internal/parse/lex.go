@@ -6,6 +6,7 @@ import (
 
 	"lacuna/internal/ast"
 	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
 )
 
 // maxNameLength is PostgreSQL's limit on an identifier, in bytes; longer ones are cut.
@@ -78,20 +79,9 @@ func (l lexer) errorNear(problem string, start, end int) *sqlerr.Error {
 	const longest = 200
 	near := l.sql[start:end]
 	if len(near) > longest {
-		near = cut(near, longest) + "..."
+		near = types.Truncate(near, longest) + "..."
 	}
 	return sqlerr.New(sqlerr.SyntaxError, `%s at or near "%s"`, problem, near).At(start)
-}
-
-// cut shortens text to at most limit bytes, between characters.
-func cut(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	for limit > 0 && !utf8.RuneStart(text[limit]) {
-		limit--
-	}
-	return text[:limit]
 }
 
 func (l lexer) lineEnd(i int) int {
@@ -147,7 +137,7 @@ func (l lexer) scan(from int) (token, *sqlerr.Error) {
 		return l.wordOrPrefixed(i)
 	case c == '"':
 		name, err := l.quotedName(i, i)
-		name.text = cut(name.text, maxNameLength)
+		name.text = types.Truncate(name.text, maxNameLength)
 		return name, err
 	case c == '$':
 		return l.dollar(i)
@@ -179,7 +169,7 @@ func (l lexer) wordOrPrefixed(start int) (token, *sqlerr.Error) {
 		return l.unicodeQuoted(start)
 	}
 	word := l.span(wordToken, start, l.skipWhile(start, isNamePart))
-	word.text = fold(cut(word.text, maxNameLength))
+	word.text = fold(types.Truncate(word.text, maxNameLength))
 	word.class = ast.ClassOf(word.text)
 	return word, nil
 }

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
 )
 
 // quoted reads from the quote at open to its mate, undoubling quotes. It returns end -1 if there is none.
@@ -211,7 +212,7 @@ func (l lexer) unicodeQuoted(start int) (token, *sqlerr.Error) {
 		}
 	}
 	if quoted.text = string(text); quoted.kind == quotedToken {
-		quoted.text = cut(quoted.text, maxNameLength)
+		quoted.text = types.Truncate(quoted.text, maxNameLength)
 	}
 	return quoted, nil
 }

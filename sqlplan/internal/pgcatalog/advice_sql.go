@@ -12,6 +12,7 @@ import (
 	"lacuna/internal/ast"
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 )
 
@@ -84,7 +85,7 @@ func (a *adviser) where(channels ...archive.Channel) string {
 	if len(channels) == 0 || len(a.stream.Stream.Key) == 0 {
 		return ""
 	}
-	return " WHERE " + strings.Join(each(channels, func(c archive.Channel) string { return strings.Join(a.keyTerms(c), " AND ") }), " OR ")
+	return " WHERE " + strings.Join(lists.Map(channels, func(c archive.Channel) string { return strings.Join(a.keyTerms(c), " AND ") }), " OR ")
 }
 
 // createProducer names the producer after the stream and a checksum of what it declares.

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 )
 
@@ -148,7 +149,7 @@ func indexRows(s *scope, out *output) {
 		}
 		keys := number(len(c.index.Columns))
 		out.add(number(c.index.ID), number(c.relation.ID), keys, keys, flag(c.index.Unique || c.index.Primary),
-			flag(c.index.Primary), catalogVector(types.Int2, each(c.index.Columns, attnum)),
+			flag(c.index.Primary), catalogVector(types.Int2, lists.Map(c.index.Columns, attnum)),
 			catalogVector(types.OID, collations), catalogVector(types.OID, classes), catalogVector(types.Int2, options))
 	}
 }

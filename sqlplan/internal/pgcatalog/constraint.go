@@ -6,6 +6,7 @@ import (
 
 	"lacuna/internal/ast"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 	"lacuna/sqlplan/internal/parse"
 )
@@ -106,7 +107,7 @@ func (s *scope) parentKey(key *catalog.ForeignKey) (*catalog.Relation, catalog.I
 
 func constraintRows(s *scope, out *output) {
 	attnums := func(columns []int) types.Value {
-		return when(len(columns) > 0, array(types.Int2, each(columns, attnum)))
+		return when(len(columns) > 0, array(types.Int2, lists.Map(columns, attnum)))
 	}
 	for _, relation := range s.stored() {
 		for _, c := range constraintsOf(relation) {
@@ -124,7 +125,7 @@ func constraintRows(s *scope, out *output) {
 }
 
 func quotedColumns(relation *catalog.Relation, columns []int) string {
-	return "(" + strings.Join(each(columnNames(relation, columns), ast.QuoteIdent), ", ") + ")"
+	return "(" + strings.Join(lists.Map(columnNames(relation, columns), ast.QuoteIdent), ", ") + ")"
 }
 
 func (s *scope) constraintDefinition(relation *catalog.Relation, c constraint, pretty bool) string {
@@ -146,7 +147,7 @@ func (s *scope) constraintDefinition(relation *catalog.Relation, c constraint, p
 }
 
 func (s *scope) indexDefinition(c class, pretty bool) string {
-	keys := each(columnNames(c.relation, c.index.Columns), ast.QuoteIdent)
+	keys := lists.Map(columnNames(c.relation, c.index.Columns), ast.QuoteIdent)
 	for key := range keys {
 		keys[key] += either(descending(c.index, key), " DESC", "")
 	}

@@ -8,6 +8,7 @@ import (
 	"lacuna/internal/ast"
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/sqlplan/internal/bind"
@@ -120,7 +121,7 @@ func typeNamed(name string) (types.Type, error) {
 }
 
 func typeList(list []types.Type, separator string) string {
-	return strings.Join(each(list, types.Type.String), separator)
+	return strings.Join(lists.Map(list, types.Type.String), separator)
 }
 
 // functionNamed resolves a name that has one overload, or a name with its argument types.

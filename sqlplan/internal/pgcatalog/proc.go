@@ -9,6 +9,7 @@ import (
 	"lacuna/internal/ast"
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 )
 
@@ -89,7 +90,7 @@ func procRows(s *scope, out *output) {
 		volatility := [...]string{builtin.Immutable: "i", builtin.Stable: "s", builtin.Volatile: "v"}[f.Volatility]
 		out.add(number(functionID(i)), text(f.Name), number(s.schemaID(schemaOf(f))), types.NewFloat(either(set, rowsGuess, 0.0)),
 			variadic, text(kind), flag(!f.TakesNull), flag(set), text(volatility), number(len(f.Args)), number(len(f.Defaults)),
-			typeID(f.Result), catalogVector(types.OID, each(f.Args, typeID)), textArray(f.ArgNames), text(f.Name))
+			typeID(f.Result), catalogVector(types.OID, lists.Map(f.Args, typeID)), textArray(f.ArgNames), text(f.Name))
 	}
 }
 
@@ -104,7 +105,7 @@ func operatorRows(_ *scope, out *output) {
 }
 
 func functionArguments(f *builtin.Function) string {
-	args := each(f.Args, types.Type.String)
+	args := lists.Map(f.Args, types.Type.String)
 	for i, name := range f.ArgNames {
 		args[i] = ast.QuoteIdent(name) + " " + args[i]
 	}
@@ -116,7 +117,7 @@ func functionArguments(f *builtin.Function) string {
 
 func functionResult(f *builtin.Function) string {
 	if len(f.Columns) > 1 {
-		columns := each(f.Columns, func(c builtin.Column) string { return ast.QuoteIdent(c.Name) + " " + c.Type.String() })
+		columns := lists.Map(f.Columns, func(c builtin.Column) string { return ast.QuoteIdent(c.Name) + " " + c.Type.String() })
 		return "TABLE(" + strings.Join(columns, ", ") + ")"
 	}
 	return either(f.Kind == builtin.KindSet, "SETOF ", "") + f.Result.String()

@@ -8,6 +8,7 @@ import (
 	"lacuna/internal/ast"
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 )
 
@@ -112,7 +113,7 @@ func (c class) columns() []catalog.Column {
 	if c.index == nil {
 		return c.relation.Columns
 	}
-	return each(c.index.Columns, func(i int) catalog.Column {
+	return lists.Map(c.index.Columns, func(i int) catalog.Column {
 		return catalog.Column{Name: c.relation.Columns[i].Name, Type: c.relation.Columns[i].Type}
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/schedule"
 	"lacuna/internal/types"
 )
@@ -28,7 +29,7 @@ func init() {
 }
 
 func columnNames(relation *catalog.Relation, columns []int) []string {
-	return each(columns, func(i int) string { return relation.Columns[i].Name })
+	return lists.Map(columns, func(i int) string { return relation.Columns[i].Name })
 }
 
 func streamRows(s *scope, out *output) {
@@ -43,7 +44,7 @@ func streamRows(s *scope, out *output) {
 			grace = types.NewObject(inDays(schedule.Grace(stream, declared)))
 		}
 		readings, unserved := s.snapshot.Count(relation)
-		out.add(streamName(relation), array(types.Text, each(columnNames(relation, stream.Key), text)),
+		out.add(streamName(relation), array(types.Text, lists.Map(columnNames(relation, stream.Key), text)),
 			text(relation.Columns[stream.Time].Name), period(stream.Period, stream.Calendar), sequence,
 			when(stream.Modulus != 0, number(stream.Modulus)), when(stream.Sequence >= 0, interval(stream.RepeatWindow)),
 			flag(stream.TrustSilence), grace, interval(stream.Retention), instant(stream.Earliest), interval(stream.MaxFuture),

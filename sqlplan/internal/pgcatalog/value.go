@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 )
 
@@ -45,21 +46,13 @@ func instant(micros int64) types.Value {
 	return when(micros != catalog.Always && micros != catalog.Forever, number(micros))
 }
 
-func each[T, U any](items []T, convert func(T) U) []U {
-	converted := make([]U, len(items))
-	for i, item := range items {
-		converted[i] = convert(item)
-	}
-	return converted
-}
-
 func array(elem types.Type, values []types.Value) types.Value {
 	return types.NewObject(types.NewArray(elem, values))
 }
 
 // textArray is NULL for no items.
 func textArray(items []string) types.Value {
-	return when(len(items) > 0, array(types.Text, each(items, text)))
+	return when(len(items) > 0, array(types.Text, lists.Map(items, text)))
 }
 
 // catalogVector is an int2vector or an oidvector.

@@ -255,10 +255,7 @@ func (a *aggregation) run(out *writer) error {
 	}
 	a.unwatched = unwatchedGroups{wanted: a.unwatched.wanted, overUnion: a.unwatched.overUnion}
 	var key []types.Value
-	keyPlaces := make([]int, a.keys)
-	for i := range keyPlaces {
-		keyPlaces[i] = i
-	}
+	keyPlaces := firstN[int](a.keys)
 	add := func(member nullsem.Row) error {
 		if member.Unwatched != nil {
 			if member = a.noteUnwatched(member); member.IsPhantom() {

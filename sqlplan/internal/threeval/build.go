@@ -48,7 +48,7 @@ type builder struct {
 }
 
 func (b *builder) build(node plan.Node) (relation, error) {
-	if !plan.Contains(node, hasGaps) && !b.needsInexact(plan.OuterColumns(node)) {
+	if !plan.Contains(node, hasGaps) && !b.inexact.Overlaps(plan.OuterColumns(node)) {
 		return relation{sure: plainPlan(node), open: func(rowSink) error { return nil }, upfront: true}, nil
 	}
 	switch n := node.(type) {
@@ -114,18 +114,9 @@ func hasGaps(node plan.Node) bool {
 // buildSure returns the operator of a plan for sure rows.
 func (b *builder) buildSure(node plan.Node) (exec.Operator, error) { return b.Build(b.Plan(node)) }
 
-func (b *builder) needsInexact(columns plan.ColumnSet) bool {
-	for id := range columns {
-		if b.inexact.Has(id) {
-			return true
-		}
-	}
-	return false
-}
-
 // isDoubtful reports whether e can be inexact even on a sure row.
 func (b *builder) isDoubtful(e plan.Expr) bool {
-	return e != nil && (plan.QueriesStream(e) || len(b.inexact) > 0 && b.needsInexact(plan.FreeColumns(e)))
+	return e != nil && (plan.QueriesStream(e) || len(b.inexact) > 0 && b.inexact.Overlaps(plan.FreeColumns(e)))
 }
 
 func (b *builder) anyDoubtful(exprs []plan.Expr) bool {
@@ -147,15 +138,3 @@ func valuesAsUnion(n *plan.Values) plan.Node {
 }
 
 func constant(v types.Value, t types.Type) *plan.Const { return &plan.Const{Value: v, Of: t} }
-
-// partition returns the items that pass a test, and the others.
-func partition[T any](items []T, test func(T) bool) (passed, failed []T) {
-	for _, item := range items {
-		if test(item) {
-			passed = append(passed, item)
-		} else {
-			failed = append(failed, item)
-		}
-	}
-	return passed, failed
-}

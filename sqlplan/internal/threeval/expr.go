@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"lacuna/internal/builtin"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -191,15 +192,7 @@ type compiler struct {
 	inCondition bool
 }
 
-func (c *compiler) all(exprs []plan.Expr) (_ []expr, err error) {
-	compiled := make([]expr, len(exprs))
-	for i, e := range exprs {
-		if compiled[i], err = c.one(e); err != nil {
-			return nil, err
-		}
-	}
-	return compiled, nil
-}
+func (c *compiler) all(exprs []plan.Expr) ([]expr, error) { return lists.TryMap(exprs, c.one) }
 
 func (c *compiler) one(e plan.Expr) (expr, error) {
 	if _, constant := e.(*plan.Const); !constant && !c.inCondition && e.Type().Is(types.Bool) {

@@ -299,15 +299,16 @@ func (b *builder) lateralJoin(n *plan.Join) (relation, error) {
 		} else if err != nil {
 			return err
 		}
-		return p.match(row, candidates{rows.sure, firstN(rows.sure.Len), rows.doubtful, firstN(len(rows.doubtful))}, false, emit)
+		return p.match(row, candidates{rows.sure, firstN[int32](rows.sure.Len), rows.doubtful, firstN[int32](len(rows.doubtful))}, false, emit)
 	}
 	return b.rowByRow(left, n.Columns(), next)
 }
 
-func firstN(n int) []int32 {
-	list := make([]int32, n)
+// firstN returns 0, 1, ..., n-1.
+func firstN[T int | int32 | int64](n int) []T {
+	list := make([]T, n)
 	for i := range list {
-		list[i] = int32(i)
+		list[i] = T(i)
 	}
 	return list
 }

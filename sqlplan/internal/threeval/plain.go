@@ -1,6 +1,7 @@
 package threeval
 
 import (
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/sqlplan/functions"
 )
@@ -24,12 +25,6 @@ func plainExpr(e plan.Expr) plan.Expr {
 	}
 }
 
-func plainExprs(exprs []plan.Expr) []plan.Expr {
-	plain := make([]plan.Expr, len(exprs))
-	for i, e := range exprs {
-		plain[i] = plainExpr(e)
-	}
-	return plain
-}
-
 func plainPlan(node plan.Node) plan.Node { return plan.Map(node, plainPlan, plainExpr) }
+
+func plainExprs(exprs []plan.Expr) []plan.Expr { return lists.Map(exprs, plainExpr) }

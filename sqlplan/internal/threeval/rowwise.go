@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/vector"
 	"lacuna/nullsem"
@@ -31,7 +32,7 @@ func (b *builder) rowByRow(input relation, columns []plan.Column, next rowFunc) 
 
 // filter keeps a row as far as cond may be true of it, and remembers the condition.
 func (b *builder) filter(input relation, cond plan.Expr) (relation, error) {
-	doubtful, plain := partition(plan.Conjuncts(cond), b.isDoubtful)
+	doubtful, plain := lists.Split(plan.Conjuncts(cond), b.isDoubtful)
 	columns := input.sure.Columns()
 	if len(plain) > 0 {
 		next, err := b.filterFunc(plan.AllOf(plain), columns)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"lacuna/archive"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -46,7 +47,7 @@ type streamScan struct {
 
 // scan also returns the operator, if the relation is a stream.
 func (b *builder) scan(n *plan.Scan) (rel relation, s *streamScan, err error) {
-	doubtful, plain := partition(n.Filter, b.isDoubtful)
+	doubtful, plain := lists.Split(n.Filter, b.isDoubtful)
 	bare := plan.Edit(n, func(c *plan.Scan) { c.Filter = plain })
 	if n.Relation.Stream == nil {
 		rel, err = b.build(bare)

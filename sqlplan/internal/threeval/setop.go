@@ -1,6 +1,7 @@
 package threeval
 
 import (
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/nullsem"
 	"lacuna/sqlplan/internal/exec"
@@ -25,14 +26,13 @@ func (b *builder) setOp(n *plan.SetOp) (relation, error) {
 }
 
 func (b *builder) unionAll(n *plan.SetOp) (relation, error) {
+	inputs, err := lists.TryMap(n.Inputs, b.build)
+	if err != nil {
+		return relation{}, err
+	}
 	union, upfront := &plan.SetOp{Kind: plan.UnionAll, Output: n.Output}, true
-	inputs := make([]relation, len(n.Inputs))
-	for i, node := range n.Inputs {
-		var err error
-		if inputs[i], err = b.build(node); err != nil {
-			return relation{}, err
-		}
-		union.Inputs, upfront = append(union.Inputs, inputs[i].sure), upfront && inputs[i].upfront
+	for _, input := range inputs {
+		union.Inputs, upfront = append(union.Inputs, input.sure), upfront && input.upfront
 	}
 	return relation{sure: union, upfront: upfront, open: func(emit rowSink) error {
 		for _, input := range inputs {

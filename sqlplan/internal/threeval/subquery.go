@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"lacuna/internal/builtin"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -270,7 +271,7 @@ func condensed(rows []nullsem.Row) []nullsem.Row {
 	if len(rows) <= maxCompared {
 		return rows
 	}
-	series, others := partition(rows, func(row nullsem.Row) bool { return row.Slots > 1 })
+	series, others := lists.Split(rows, func(row nullsem.Row) bool { return row.Slots > 1 })
 	return append(nullsem.MergeByBounds(others), series...)
 }
 

@@ -3,6 +3,7 @@ package threeval
 import (
 	"slices"
 
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 	"lacuna/nullsem"
 )
@@ -41,10 +42,7 @@ func (a *aggregation) newUngroupedRows() *ungroupedRows {
 		s.rows = nullsem.MergeByKey(s.rows, a.keys)
 	}
 	nullsem.SortByBounds(s.rows)
-	keys := make([][]nullsem.Value, len(s.rows))
-	for i, row := range s.rows {
-		keys[i] = row.Values[:a.keys]
-	}
+	keys := lists.Map(s.rows, func(row nullsem.Row) []nullsem.Value { return row.Values[:a.keys] })
 	s.index, s.listed = nullsem.IndexKeys(keys), make([]nullsem.Matches, len(s.rows))
 	return s
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"lacuna/internal/builtin"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -156,10 +157,7 @@ func (w *windowing) load(memory *exec.Memory) error {
 	for _, member := range members {
 		rows.AppendRow(member.sortsAs(ranks))
 	}
-	origin := &vector.Vector{Type: types.Int8, Ints: make([]int64, rows.Len)}
-	for i := range origin.Ints {
-		origin.Ints[i] = int64(i)
-	}
+	origin := &vector.Vector{Type: types.Int8, Ints: firstN[int64](rows.Len)}
 	rows.Cols, columns = append(rows.Cols, origin), append(slices.Clone(columns), plan.Column{ID: -1, Type: types.Int8})
 	w.sorted = rows
 	if len(members) > 0 && len(keys) > 0 {
@@ -195,10 +193,7 @@ func (w *windowing) members(rows []nullsem.Row, keys []nullsem.SortKey, memory *
 		members = append(members, member)
 		return memory.Grow(rowBytes(len(slot.Values)))
 	}
-	places := make([]int, len(partition))
-	for i, key := range partition {
-		places[i] = key.Column
-	}
+	places := lists.Map(partition, func(key nullsem.SortKey) int { return key.Column })
 	for i := 0; err == nil && i < len(rows); i++ {
 		err = w.eachSlot(rows[i], func(slot nullsem.Row) error { return nullsem.SplitByTime(slot, places, add) })
 	}

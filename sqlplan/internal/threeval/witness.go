@@ -37,10 +37,10 @@ func (w wants) below(input plan.Node, judged bool) wants {
 }
 
 func hasUnion(node plan.Node) bool {
-	union, ok := node.(*plan.SetOp)
-	found := ok && union.Kind == plan.UnionAll
-	plan.Visit(node, func(input plan.Node) { found = found || hasUnion(input) }, func(plan.Expr) {})
-	return found
+	return plan.HasNode(node, func(n plan.Node) bool {
+		union, ok := n.(*plan.SetOp)
+		return ok && union.Kind == plan.UnionAll
+	})
 }
 
 // rightOf is what a join wants of its right side.

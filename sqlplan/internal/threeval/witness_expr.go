@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"lacuna/internal/eval"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/nullsem"
@@ -132,7 +133,7 @@ type wideAnswer struct {
 
 // loadWide takes the marks off the rows of the narrow answer, and makes the wide one if there were any.
 func (s *subquery) loadWide() error {
-	marked, plain := partition(s.narrow.rows.doubtful, func(row nullsem.Row) bool { return row.Unwatched != nil })
+	marked, plain := lists.Split(s.narrow.rows.doubtful, func(row nullsem.Row) bool { return row.Unwatched != nil })
 	if len(marked) == 0 {
 		return nil
 	}

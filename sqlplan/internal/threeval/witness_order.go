@@ -3,6 +3,7 @@ package threeval
 import (
 	"slices"
 
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/vector"
 	"lacuna/nullsem"
@@ -28,9 +29,9 @@ func (b *builder) witnessedDistinctOn(n *plan.DistinctOn) (relation, error) {
 	}
 	var aside nullsem.RowIndex
 	kept := input.then(input.sure, func(row nullsem.Row, emit rowSink) error {
-		switch key := valuesOf(row, keys); {
+		switch key := lists.Pick(nil, row.Values, keys); {
 		case row.IsWiderAt(keys...) && !row.IsPhantom():
-			aside.Add(valuesOf(row.Widened(), keys), row.AsPhantom(nil))
+			aside.Add(lists.Pick(nil, row.Widened().Values, keys), row.AsPhantom(nil))
 			return emit(row.AsFrail(nil))
 		case nullsem.AllExact(key) || !row.IsPhantom() && !streamview.BlamesAbsent(row):
 			return nullsem.SplitByTime(row, keys, emit)
@@ -47,7 +48,7 @@ func (b *builder) witnessedDistinctOn(n *plan.DistinctOn) (relation, error) {
 		rows, err := held.all(memory)
 		for i := 0; err == nil && i < len(rows); i++ {
 			row := rows[i]
-			for _, rival := range aside.WithKey(valuesOf(row, keys)) {
+			for _, rival := range aside.WithKey(lists.Pick(nil, row.Values, keys)) {
 				if len(ranks) > 0 && !nullsem.MustPrecede(row.Values, rival.Values, ranks) {
 					row = row.AsFrail(rival.UnwatchedBlame())
 				}
@@ -97,17 +98,5 @@ func (b *builder) around(rel relation, aside *nullsem.RowIndex, memory *exec.Mem
 }
 
 func placesOf(columns, among []plan.Column) []int {
-	places := make([]int, len(columns))
-	for i, column := range columns {
-		places[i] = plan.Position(among, column.ID)
-	}
-	return places
-}
-
-func valuesOf(row nullsem.Row, places []int) []nullsem.Value {
-	values := make([]nullsem.Value, len(places))
-	for i, at := range places {
-		values[i] = row.Values[at]
-	}
-	return values
+	return lists.Map(columns, func(c plan.Column) int { return plan.Position(among, c.ID) })
 }

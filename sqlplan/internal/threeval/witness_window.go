@@ -6,6 +6,7 @@ import (
 
 	"lacuna/internal/builtin"
 	"lacuna/internal/eval"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/nullsem"
@@ -29,7 +30,7 @@ func (b *builder) witnessedWindow(n *plan.Window) (relation, error) {
 	memory := b.NewMemory()
 	rel, err := b.window(input.then(input.sure, func(row nullsem.Row, emit rowSink) error {
 		if row.Unwatched != nil || hasNoPlace(row) {
-			w.aside.Add(valuesOf(row.Widened(), w.partition), row)
+			w.aside.Add(lists.Pick(nil, row.Widened().Values, w.partition), row)
 		}
 		if hasNoPlace(row) {
 			return memory.Grow(rowBytes(len(row.Values)))
@@ -208,13 +209,13 @@ func (w *windowWitness) marked(row nullsem.Row) nullsem.Row {
 	width := len(w.node.Input.Columns())
 	// The windows leave on it the marks of their arguments.
 	wider := slices.DeleteFunc(slices.Clone(row.Wider()), func(v nullsem.Wider) bool { return v.At >= width })
-	w.enter(valuesOf(row, w.partition))
+	w.enter(lists.Pick(nil, row.Values, w.partition))
 	var blame nullsem.Blame
 	for i := range w.calls {
 		call := &w.calls[i]
 		u := call.all
 		if len(call.rivals) <= maxCompared && !row.IsWiderAt(call.reads...) {
-			near, _ := partition(call.rivals, func(rival nullsem.Row) bool { return w.reaches(row, call, rival) })
+			near, _ := lists.Split(call.rivals, func(rival nullsem.Row) bool { return w.reaches(row, call, rival) })
 			u = call.upsetBy(near)
 		}
 		if u.open {
@@ -235,7 +236,7 @@ func (w *windowWitness) enter(key []nullsem.Value) {
 	rivals := w.aside.WithKey(key)
 	for i := range w.calls {
 		call := &w.calls[i]
-		call.rivals, _ = partition(rivals, func(rival nullsem.Row) bool {
+		call.rivals, _ = lists.Split(rivals, func(rival nullsem.Row) bool {
 			return rival.IsWiderAt(call.reads...) || rival.IsFrail() || hasNoPlace(rival)
 		})
 		call.all = call.upsetBy(call.rivals)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"lacuna/internal/eval"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 )
@@ -20,17 +21,11 @@ type Named struct {
 // NamedBy returns the channels that the scan of a stream names.
 func NamedBy(scan *plan.Scan, evaluate func(plan.Expr) (types.Value, error)) *Named {
 	n := &Named{scan: scan, evaluate: evaluate}
-	for _, term := range plan.Conjuncts(scan.Filter...) {
-		found := false
-		plan.Walk(term, func(e plan.Expr) bool {
-			_, values := n.equality(e)
-			found = found || values != nil
-			return !found
-		})
-		if found {
-			n.terms = append(n.terms, term)
-		}
+	equates := func(e plan.Expr) bool {
+		_, values := n.equality(e)
+		return values != nil
 	}
+	n.terms = lists.Filter(plan.Conjuncts(scan.Filter...), func(term plan.Expr) bool { return plan.Holds(term, equates) })
 	return n
 }
 
@@ -40,22 +35,22 @@ func (n *Named) IsEmpty() bool { return len(n.terms) == 0 }
 // Keys returns the keys that are named, with NULL for a part that is left open, and whether
 // some condition lists several. With none named, there is one key that is all open.
 func (n *Named) Keys() (keys [][]types.Value, listed bool, err error) {
-	base, lists := [][]types.Value{make([]types.Value, len(n.scan.Relation.Stream.Key))}, [][]types.Value(nil)
+	base, alternatives := [][]types.Value{make([]types.Value, len(n.scan.Relation.Stream.Key))}, [][]types.Value(nil)
 	for _, term := range n.terms {
 		switch keys, err := n.alternatives(term); {
 		case err != nil:
 			return nil, false, err
 		case len(keys) > 1:
-			lists = append(lists, keys...)
+			alternatives = append(alternatives, keys...)
 		default:
 			base = combined(base, keys)
 		}
 	}
-	if lists == nil {
+	if alternatives == nil {
 		return base, false, nil
 	}
 	// Each list is judged alone: two lists do not ask for every pair of their elements.
-	return combined(base, lists), true, nil
+	return combined(base, alternatives), true, nil
 }
 
 func (n *Named) value(e plan.Expr) (types.Value, error) {

@@ -109,15 +109,12 @@ func (t Tested) useCall(output plan.Column, args []plan.Expr, filter plan.Expr) 
 
 func (t Tested) test(e plan.Expr) {
 	maps.Copy(t, plan.FreeColumns(e))
-	plan.Walk(e, func(e plan.Expr) bool {
-		if subquery, ok := e.(*plan.Subquery); ok {
-			if subquery.Kind != plan.Exists {
-				t.testColumns(subquery.Input.Columns()...)
-			}
-			t.survey(subquery.Input)
+	for _, subquery := range plan.Subqueries(e) {
+		if subquery.Kind != plan.Exists {
+			t.testColumns(subquery.Input.Columns()...)
 		}
-		return true
-	})
+		t.survey(subquery.Input)
+	}
 }
 
 func (t Tested) testColumns(columns ...plan.Column) {
