@@ -34,9 +34,6 @@ const (
 // timeNames are taken for the time, at the top level, where the time column's own name is not sent.
 var timeNames = []string{"timestamp", "ts", "datetime", "time", "receivedat", "date"}
 
-// folded is what two spellings of one name share.
-func folded(name string) string { return strings.ReplaceAll(records.SnakeCase(name), "_", "") }
-
 func lastPart(name string) string { return name[strings.LastIndexByte(name, '.')+1:] }
 
 // matcher finds the claims of names.
@@ -59,7 +56,7 @@ func newMatcher(relation *catalog.Relation, spelling Spelling) *matcher {
 			continue
 		}
 		name := relation.Columns[column].Name
-		key := folded(name)
+		key := records.Folded(name)
 		if _, taken := m.loose[key]; taken || key == "" {
 			m.loose[key] = extraField
 		} else {
@@ -72,12 +69,12 @@ func newMatcher(relation *catalog.Relation, spelling Spelling) *matcher {
 
 // rankAs returns the rank with which a field answers to a name from a parameter, or -1.
 func rankAs(field, name string) int {
-	switch key := folded(name); {
+	switch key := records.Folded(name); {
 	case field == name:
 		return rankExact
-	case key != "" && folded(field) == key:
+	case key != "" && records.Folded(field) == key:
 		return rankFolded
-	case key != "" && folded(lastPart(field)) == key:
+	case key != "" && records.Folded(lastPart(field)) == key:
 		return rankNested + strings.Count(field, ".")
 	}
 	return -1
@@ -111,7 +108,7 @@ func (m *matcher) findClaim(field string) claim {
 	if column, ok := m.exact[records.SnakeCase(field)]; ok {
 		return claim{column, rankSnakeCase}
 	}
-	key := folded(field)
+	key := records.Folded(field)
 	if column, ok := m.loose[key]; ok {
 		return claim{column, rankFolded}
 	}
@@ -119,7 +116,7 @@ func (m *matcher) findClaim(field string) claim {
 	if at := slices.Index(timeNames, key); at >= 0 && depth == 0 && m.time >= 0 && len(m.Time) == 0 {
 		return claim{m.time, rankListed + at}
 	}
-	if column, ok := m.loose[folded(lastPart(field))]; ok {
+	if column, ok := m.loose[records.Folded(lastPart(field))]; ok {
 		return claim{column, rankNested + depth}
 	}
 	return claim{column: extraField}

@@ -27,3 +27,6 @@ func SnakeCase(name string) string {
 	}
 	return types.TruncateName(strings.Join(words, "_"))
 }
+
+// Folded is what two spellings of one name share.
+func Folded(name string) string { return strings.ReplaceAll(SnakeCase(name), "_", "") }

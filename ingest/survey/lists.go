@@ -76,7 +76,7 @@ func (c *column) isBeside(other *column) bool {
 // isWanted reports whether an array is the one that the options name.
 func (f *File) isWanted(path string) bool {
 	_, name := records.CutPath(path)
-	return f.options.Readings != "" && (folded(path) == folded(f.options.Readings) || folded(name) == folded(f.options.Readings))
+	return f.options.Readings != "" && (records.Folded(path) == records.Folded(f.options.Readings) || records.Folded(name) == records.Folded(f.options.Readings))
 }
 
 // chooseList returns the path to the readings, if they lie deeper than the records so far.

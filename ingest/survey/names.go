@@ -11,9 +11,6 @@ import (
 	"lacuna/internal/types"
 )
 
-// folded is what two spellings of one name share.
-func folded(name string) string { return strings.ReplaceAll(records.SnakeCase(name), "_", "") }
-
 // SameColumn reports whether two names are those of one column of the file.
 func (f *File) SameColumn(a, b string) bool {
 	return a == b || f.lookup(a) != nil && f.lookup(a) == f.lookup(b)
@@ -41,15 +38,15 @@ func (f *File) nameColumns() {
 
 // lookup finds a column by its name as written, in snake case, in any case, or as the last part of a JSON path.
 func (f *File) lookup(name string) *column {
-	key := folded(name)
+	key := records.Folded(name)
 	for _, matches := range []func(*column) bool{
 		func(c *column) bool { return c.name == name },
 		func(c *column) bool { return c.Name == name },
-		func(c *column) bool { return folded(c.name) == key },
-		func(c *column) bool { return key != "" && folded(c.Name) == key },
+		func(c *column) bool { return records.Folded(c.name) == key },
+		func(c *column) bool { return key != "" && records.Folded(c.Name) == key },
 		func(c *column) bool {
 			at := strings.LastIndexByte(c.Name, '.')
-			return at >= 0 && folded(c.Name[at:]) == key
+			return at >= 0 && records.Folded(c.Name[at:]) == key
 		},
 	} {
 		if found := slices.DeleteFunc(slices.Clone(f.columns), func(c *column) bool { return !matches(c) }); len(found) == 1 {

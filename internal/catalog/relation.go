@@ -3,7 +3,10 @@
 // SQL text, which sqlplan binds; times are microseconds since 1970.
 package catalog
 
-import "lacuna/internal/types"
+import (
+	"lacuna/internal/lists"
+	"lacuna/internal/types"
+)
 
 // ID names a declared object for good. It is also the object's OID.
 type ID uint32
@@ -109,6 +112,11 @@ type ForeignKey struct {
 	OnDelete byte
 	OnUpdate byte
 	Comment  string
+}
+
+// ColumnNames returns the names of the columns at some positions.
+func (r *Relation) ColumnNames(columns []int) []string {
+	return lists.Map(columns, func(i int) string { return r.Columns[i].Name })
 }
 
 // ColumnIndex returns the index of the named column, or -1.

@@ -83,7 +83,7 @@ func (d definer) checkChannelCondition(stream *catalog.Relation, where *ast.Sour
 		if len(key) == 0 {
 			return "", err.WithHint("The stream has one channel, so leave out WHERE.")
 		}
-		return "", err.WithHint("Channels are chosen by their key: %s.", strings.Join(columnNames(stream, key), ", "))
+		return "", err.WithHint("Channels are chosen by their key: %s.", strings.Join(stream.ColumnNames(key), ", "))
 	}
 	return d.inlineParams(where.Text, bound.ParamTypes)
 }

@@ -41,7 +41,7 @@ func (d definer) addCheck(relation *catalog.Relation, c *ast.Constraint) error {
 	if name == "" {
 		var columns []string
 		if len(bound.Uses) == 1 {
-			columns = columnNames(relation, bound.Uses)
+			columns = relation.ColumnNames(bound.Uses)
 		}
 		name = d.chooseName(relation, columns, "check")
 	}
@@ -97,9 +97,9 @@ func (d definer) addIndex(relation *catalog.Relation, index catalog.Index) error
 	case index.Name == "" && index.Primary:
 		index.Name = d.chooseName(relation, nil, "pkey")
 	case index.Name == "" && index.Constraint:
-		index.Name = d.chooseName(relation, columnNames(relation, index.Columns), "key")
+		index.Name = d.chooseName(relation, relation.ColumnNames(index.Columns), "key")
 	case index.Name == "":
-		index.Name = d.chooseName(relation, columnNames(relation, index.Columns), "idx")
+		index.Name = d.chooseName(relation, relation.ColumnNames(index.Columns), "idx")
 	case index.Name == relation.Name || d.taken(relation.Schema, index.Name):
 		return duplicateRelation(index.Name)
 	}
@@ -169,7 +169,7 @@ func (d definer) addForeignKey(child *catalog.Relation, c *ast.Constraint) error
 		key.ParentColumns = parent.Indexes[primaryKey(parent)].Columns
 	}
 	if key.Name == "" {
-		key.Name = d.chooseName(child, columnNames(child, key.Columns), "fkey")
+		key.Name = d.chooseName(child, child.ColumnNames(key.Columns), "fkey")
 	}
 	switch {
 	case write.UniqueIndexOn(parent, key.ParentColumns) == nil:

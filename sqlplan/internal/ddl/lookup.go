@@ -112,14 +112,6 @@ func columnOf(relation *catalog.Relation, name string) (int, error) {
 	return -1, names.NoColumn(relation, name)
 }
 
-func columnNames(relation *catalog.Relation, columns []int) []string {
-	list := make([]string, len(columns))
-	for i, column := range columns {
-		list[i] = relation.Columns[column].Name
-	}
-	return list
-}
-
 // describe names a relation as dependency messages do: "view public.v" without the schema if it is visible.
 func (d definer) describe(relation *catalog.Relation) string {
 	return names.KindName(relation) + " " + d.Names().Display(relation)

@@ -113,7 +113,7 @@ func findTimeColumn(relation *catalog.Relation) error {
 		relation.Stream.Time = found[0]
 		return nil
 	}
-	list := columnNames(relation, found)
+	list := relation.ColumnNames(found)
 	return sqlerr.New(sqlerr.InvalidTableDefinition, "stream %q has more than one timestamp column: %s", relation.Name, strings.Join(list, ", ")).
 		WithHint("Say which one is the time of a reading, as in WITH (time = %s).", ast.QuoteIdent(list[0]))
 }

@@ -125,7 +125,7 @@ func constraintRows(s *scope, out *output) {
 }
 
 func quotedColumns(relation *catalog.Relation, columns []int) string {
-	return "(" + strings.Join(lists.Map(columnNames(relation, columns), ast.QuoteIdent), ", ") + ")"
+	return "(" + strings.Join(lists.Map(relation.ColumnNames(columns), ast.QuoteIdent), ", ") + ")"
 }
 
 func (s *scope) constraintDefinition(relation *catalog.Relation, c constraint, pretty bool) string {
@@ -147,7 +147,7 @@ func (s *scope) constraintDefinition(relation *catalog.Relation, c constraint, p
 }
 
 func (s *scope) indexDefinition(c class, pretty bool) string {
-	keys := lists.Map(columnNames(c.relation, c.index.Columns), ast.QuoteIdent)
+	keys := lists.Map(c.relation.ColumnNames(c.index.Columns), ast.QuoteIdent)
 	for key := range keys {
 		keys[key] += either(descending(c.index, key), " DESC", "")
 	}

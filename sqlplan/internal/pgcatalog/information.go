@@ -170,7 +170,7 @@ func addKeyColumns(s *scope, out *output, table *catalog.Relation, c constraint)
 	if c.kind == check {
 		return
 	}
-	for i, name := range columnNames(table, c.columns) {
+	for i, name := range table.ColumnNames(c.columns) {
 		inParent := null
 		if c.reference != nil {
 			_, index := s.parentKey(c.reference)
@@ -186,7 +186,7 @@ func addUsedColumns(s *scope, out *output, table *catalog.Relation, c constraint
 	if c.reference != nil {
 		used, columns = s.relation(c.reference.Parent), c.reference.ParentColumns
 	}
-	for _, name := range columnNames(used, columns) {
+	for _, name := range used.ColumnNames(columns) {
 		out.add(slices.Concat(s.tableName(used), []types.Value{text(name)}, s.constraintName(table, c.name))...)
 	}
 }

@@ -28,10 +28,6 @@ func init() {
 		from_ts timestamptz, until_ts timestamptz, recurs text, from_clock text, until_clock text`, expectationRows)
 }
 
-func columnNames(relation *catalog.Relation, columns []int) []string {
-	return lists.Map(columns, func(i int) string { return relation.Columns[i].Name })
-}
-
 func streamRows(s *scope, out *output) {
 	for _, relation := range s.relations(catalog.KindStream) {
 		stream := relation.Stream
@@ -44,7 +40,7 @@ func streamRows(s *scope, out *output) {
 			grace = types.NewObject(inDays(schedule.Grace(stream, declared)))
 		}
 		readings, unserved := s.snapshot.Count(relation)
-		out.add(streamName(relation), array(types.Text, lists.Map(columnNames(relation, stream.Key), text)),
+		out.add(streamName(relation), array(types.Text, lists.Map(relation.ColumnNames(stream.Key), text)),
 			text(relation.Columns[stream.Time].Name), period(stream.Period, stream.Calendar), sequence,
 			when(stream.Modulus != 0, number(stream.Modulus)), when(stream.Sequence >= 0, interval(stream.RepeatWindow)),
 			flag(stream.TrustSilence), grace, interval(stream.Retention), instant(stream.Earliest), interval(stream.MaxFuture),
