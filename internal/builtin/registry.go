@@ -3,6 +3,7 @@ package builtin
 import (
 	"slices"
 
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 )
 
@@ -36,13 +37,7 @@ func Named(schema, name string) []*Function {
 	if schema == "pg_catalog" {
 		schema = ""
 	}
-	var found []*Function
-	for _, f := range functions[name] {
-		if f.Schema == schema {
-			found = append(found, f)
-		}
-	}
-	return found
+	return lists.Filter(functions[name], func(f *Function) bool { return f.Schema == schema })
 }
 
 // Body computes one value. It must not keep args.

@@ -41,3 +41,8 @@ func CastNumber(e Expr, t types.Type) Expr {
 	cast, _ := builtin.FindCast(e.Type(), t.Base(), builtin.Explicit)
 	return &Call{Func: cast, Args: []Expr{e}}
 }
+
+// TypesOf returns the types of some columns.
+func TypesOf(columns []Column) []types.Type {
+	return lists.Map(columns, func(c Column) types.Type { return c.Type })
+}

@@ -7,6 +7,8 @@ import (
 
 	"lacuna/internal/builtin"
 	"lacuna/internal/eval"
+	"lacuna/internal/lists"
+	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 	"lacuna/kmon/internal/graph"
@@ -38,19 +40,11 @@ type group struct {
 func newGroups(grouping *graph.Grouping, scope *eval.Scope, changes Changes) (*groups, error) {
 	output, err := NewProjection(grouping.Having, grouping.Output, grouping.Columns, scope)
 	g := &groups{Grouping: grouping, output: output, changes: changes, byKey: map[string]*group{}}
-	g.before, g.after = g.newBatch(), g.newBatch()
+	g.before, g.after = vector.NewBatch(plan.TypesOf(g.Columns)), vector.NewBatch(plan.TypesOf(g.Columns))
 	if g.Keys == 0 {
 		g.create(nil, 0)
 	}
 	return g, err
-}
-
-func (g *groups) newBatch() *vector.Batch {
-	batch := &vector.Batch{}
-	for _, column := range g.Columns {
-		batch.Cols = append(batch.Cols, vector.New(column.Type))
-	}
-	return batch
 }
 
 func (g *groups) create(batch *vector.Batch, row int) *group {
@@ -59,9 +53,7 @@ func (g *groups) create(batch *vector.Batch, row int) *group {
 	for c := range g.Keys {
 		created.values = append(created.values, batch.Cols[c].Value(row).Owned())
 	}
-	for _, call := range g.Calls {
-		created.accumulators = append(created.accumulators, newRetractor(call))
-	}
+	created.accumulators = lists.Map(g.Calls, newRetractor)
 	g.byKey[created.key], g.touched = created, append(g.touched, created)
 	return created
 }
@@ -151,7 +143,7 @@ func (g *groups) freeze() Rows {
 }
 
 func (g *groups) rows() (*vector.Batch, error) {
-	all := g.newBatch()
+	all := vector.NewBatch(plan.TypesOf(g.Columns))
 	for _, each := range slices.SortedFunc(maps.Values(g.byKey), func(a, b *group) int { return cmp.Compare(a.order, b.order) }) {
 		if err := each.appendTo(all); err != nil {
 			return nil, err

@@ -2,6 +2,7 @@ package answer
 
 import (
 	"lacuna/internal/eval"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/vector"
 )
@@ -21,14 +22,8 @@ func NewProjection(condition plan.Expr, exprs []plan.Expr, input []plan.Column, 
 			return nil, err
 		}
 	}
-	for _, e := range exprs {
-		program, err := eval.Compile(e, input, scope)
-		if err != nil {
-			return nil, err
-		}
-		p.programs = append(p.programs, program)
-	}
-	return p, nil
+	p.programs, err = lists.TryMap(exprs, func(e plan.Expr) (*eval.Program, error) { return eval.Compile(e, input, scope) })
+	return p, err
 }
 
 // Apply returns the projected rows, and which rows of the batch they are, or nil if they

@@ -5,6 +5,7 @@ import (
 
 	"lacuna/archive"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/vector"
 )
 
@@ -58,11 +59,7 @@ func (d *delta) read(in *input, visit func(change) error) error {
 		return nil
 	}
 	columnsOf := func(whole *vector.Batch) *vector.Batch {
-		batch := &vector.Batch{Len: whole.Len}
-		for _, source := range in.Source {
-			batch.Cols = append(batch.Cols, whole.Cols[source])
-		}
-		return batch
+		return &vector.Batch{Cols: lists.Pick(nil, whole.Cols, in.Source), Len: whole.Len}
 	}
 	return d.Changes(in.Relation, func(deleted, inserted *vector.Batch) error {
 		return visit(change{columnsOf(deleted), columnsOf(inserted)})

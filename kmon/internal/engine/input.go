@@ -4,7 +4,8 @@ import (
 	"slices"
 
 	"lacuna/archive"
-	"lacuna/internal/types"
+	"lacuna/internal/lists"
+	"lacuna/internal/plan"
 	"lacuna/internal/vector"
 	"lacuna/kmon/internal/answer"
 	"lacuna/kmon/internal/graph"
@@ -38,30 +39,19 @@ type input struct {
 
 func (e *Engine) newInput(id int) (in *input, err error) {
 	in = &input{Input: e.query.Inputs[id], engine: e, id: id}
-	in.inWindow, in.joiner = vector.NewBatch(in.columnTypes()), e.newJoiner(in)
+	in.inWindow, in.joiner = vector.NewBatch(plan.TypesOf(in.Columns)), e.newJoiner(in)
 	in.projection, err = answer.NewProjection(in.Filter, in.Stored, in.Columns, e.options.Scope)
 	return in, err
 }
 
-func (in *input) columnTypes() []types.Type {
-	list := make([]types.Type, len(in.Columns))
-	for i, column := range in.Columns {
-		list[i] = column.Type
-	}
-	return list
-}
-
 func (in *input) reset() {
 	if in.at, in.sweepAt = in.engine.at, minSweep; in.Rows > 0 {
-		in.last = newLastRows(in.Rows, in.columnTypes())
+		in.last = newLastRows(in.Rows, plan.TypesOf(in.Columns))
 	}
 	if len(in.Indexes) == 0 {
 		return
 	}
-	var indexes [][]int
-	for _, index := range in.Indexes {
-		indexes = append(indexes, index.Columns)
-	}
+	indexes := lists.Map(in.Indexes, func(index graph.Index) []int { return index.Columns })
 	in.store = synopsis.NewStore(graph.TypesOf(in.Stored), indexes, in.marks)
 }
 

@@ -1,9 +1,9 @@
 package engine
 
 import (
-	"slices"
-
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
+	"lacuna/internal/plan"
 	"lacuna/internal/vector"
 	"lacuna/kmon/internal/graph"
 	"lacuna/kmon/internal/synopsis"
@@ -42,9 +42,7 @@ func (e *Engine) newJoiner(origin *input) *joiner {
 			j.frames[d].keys.Columns = append(j.frames[d].keys.Columns, vector.New(inputs[from.Input].Stored[from.Column].Type()))
 		}
 	}
-	for _, column := range e.query.Joined {
-		j.columns.Cols = append(j.columns.Cols, vector.New(column.Type))
-	}
+	j.columns = *vector.NewBatch(plan.TypesOf(e.query.Joined))
 	return j
 }
 
@@ -96,14 +94,9 @@ func (j *joiner) step(depth int) error {
 func (j *joiner) descend(depth int, store *synopsis.Store) error {
 	f, next, target := &j.frames[depth], &j.frames[depth+1], j.origin.Steps[depth].Input
 	for input, rows := range f.rows {
-		if len(rows) == 0 {
-			continue
+		if len(rows) > 0 {
+			next.rows[input] = lists.Pick(next.rows[input], rows, f.pairs.Sought)
 		}
-		extended := slices.Grow(next.rows[input][:0], len(f.pairs.Sought))[:len(f.pairs.Sought)]
-		for i, sought := range f.pairs.Sought {
-			extended[i] = rows[sought]
-		}
-		next.rows[input] = extended
 	}
 	j.sources[target], next.rows[target] = store.Rows, f.pairs.Rows
 	if err := j.options.Scope.Env.Context.Err(); err != nil {
@@ -121,10 +114,8 @@ func (j *joiner) finish(f *frame) error {
 	if err != nil || output.Len == 0 {
 		return err
 	}
-	j.expires = slices.Grow(j.expires[:0], output.Len)[:output.Len]
-	for i := range j.expires {
-		j.expires[i] = catalog.Forever
-	}
+	j.expires = lists.Sized(j.expires, output.Len)
+	lists.Fill(j.expires, catalog.Forever)
 	for _, in := range j.inputs {
 		source, rows, length := j.sources[in.id], f.rows[in.id], in.Range.Microseconds()
 		stored := in.store != nil && source == in.store.Rows

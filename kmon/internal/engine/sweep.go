@@ -3,6 +3,7 @@ package engine
 import (
 	"slices"
 
+	"lacuna/internal/lists"
 	"lacuna/internal/vector"
 	"lacuna/kmon/internal/monitor"
 	"lacuna/kmon/internal/synopsis"
@@ -96,8 +97,7 @@ func (v *verdict) partnersAreDone(x *edge, row int32, through uint64) bool {
 // evict puts tuples on the trail of each of their keys.
 func (in *input) evict(rows []int32) {
 	e, stored := in.engine, in.store.Rows
-	times := vector.New(stored.Cols[0].Type)
-	times.AppendRows(stored.Cols[0], rows)
+	times := lists.Pick(nil, stored.Cols[0].Ints, rows)
 	for _, index := range in.Indexes {
 		var keys synopsis.Keys
 		for c, column := range index.Columns {
@@ -105,7 +105,7 @@ func (in *input) evict(rows []int32) {
 			keys.Columns[c].AppendRows(stored.Cols[column], rows)
 		}
 		keys.Hash(len(rows))
-		e.trails[index.Key].Add(&keys, times.Ints, in.id, in.Range.Microseconds())
+		e.trails[index.Key].Add(&keys, times, in.id, in.Range.Microseconds())
 	}
 	e.Evicted += int64(len(rows))
 	for _, row := range rows {

@@ -10,6 +10,7 @@ import (
 	"lacuna/archive"
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
+	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -106,7 +107,7 @@ func (f *shareFeed) put(ctx context.Context, batch *vector.Batch) error {
 
 // fetch runs one share, and gives keep batches of its own.
 func (s *scatter) fetch(share archive.Share, r *request, work []byte, keep exec.Sink) error {
-	columns := exec.TypesOf(s.node.Columns())
+	columns := plan.TypesOf(s.node.Columns())
 	if share.Here != nil {
 		return s.runHere(share, *r, []exec.Sink{func(batch *vector.Batch) error { return keep(copyOf(batch, columns)) }})
 	}

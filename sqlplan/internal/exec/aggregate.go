@@ -100,7 +100,7 @@ func (a *hashAggregate) reset() {
 			continue
 		}
 		if !a.b.repeats() {
-			worker.groups = NewGroupTable(TypesOf(a.node.Keys))
+			worker.groups = NewGroupTable(plan.TypesOf(a.node.Keys))
 		}
 		worker.Reset()
 	}

@@ -70,7 +70,7 @@ func (b *Builder) NewAggregator(input, keys []plan.Column, calls []plan.Aggregat
 		}
 		a.calls = append(a.calls, s)
 	}
-	a.groups = NewGroupTable(TypesOf(keys))
+	a.groups = NewGroupTable(plan.TypesOf(keys))
 	a.Reset()
 	return a, nil
 }

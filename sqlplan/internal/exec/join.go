@@ -78,7 +78,7 @@ func (j *hashJoin) testsExistence() bool {
 func (j *hashJoin) buildTable() error {
 	j.memory.Release()
 	if j.table == nil {
-		j.table = NewJoinTable(j.keys, TypesOf(j.stored))
+		j.table = NewJoinTable(j.keys, plan.TypesOf(j.stored))
 	}
 	j.table.reset()
 	j.built = false

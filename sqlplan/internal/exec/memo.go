@@ -38,7 +38,7 @@ func (b *Builder) newMemo(e *plan.Subquery, outer []plan.Column) *memo {
 	if e.Kind == plan.Array || slices.ContainsFunc(outer, loose) || eval.HasVolatile(use) || plan.Contains(use, hidesExprs) {
 		return nil
 	}
-	return &memo{scope: b.Scope, groups: NewGroupTable(TypesOf(outer))}
+	return &memo{scope: b.Scope, groups: NewGroupTable(plan.TypesOf(outer))}
 }
 
 // start returns a function that gives the result for each of rows, if it is known.

@@ -1,7 +1,6 @@
 package exec
 
 import (
-	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -92,12 +91,7 @@ func (q *Query) Emit(rows *vector.Batch, sink Sink) error {
 }
 
 // NewBatch returns an empty batch of the given columns.
-func NewBatch(columns []plan.Column) *vector.Batch { return vector.NewBatch(TypesOf(columns)) }
-
-// TypesOf returns the columns' types.
-func TypesOf(columns []plan.Column) []types.Type {
-	return lists.Map(columns, func(c plan.Column) types.Type { return c.Type })
-}
+func NewBatch(columns []plan.Column) *vector.Batch { return vector.NewBatch(plan.TypesOf(columns)) }
 
 // Gatherer copies chosen rows of batches into memory that it reuses.
 type Gatherer struct{ out *vector.Batch }

@@ -79,7 +79,7 @@ func (j *hashJoin) channelsIn(extent Extent, i, at int) Extent {
 	table, keys := j.table.groups, j.table.Keys()
 	columns := []plan.Column{{Type: keys.Cols[i].Type}}
 	if len(keys.Cols) > 1 {
-		table = NewGroupTable(TypesOf(columns))
+		table = NewGroupTable(plan.TypesOf(columns))
 		table.Insert(&vector.Batch{Cols: keys.Cols[i : i+1], Len: keys.Len})
 	}
 	var kept []archive.Channel

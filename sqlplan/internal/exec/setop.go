@@ -20,7 +20,7 @@ type firstSeen struct {
 
 func (b *Builder) newFirstSeen(keys, columns []plan.Column) (*firstSeen, error) {
 	positions, err := positionsOf(keys, columns)
-	return &firstSeen{groups: NewGroupTable(TypesOf(keys)), positions: positions, memory: b.NewMemory()}, err
+	return &firstSeen{groups: NewGroupTable(plan.TypesOf(keys)), positions: positions, memory: b.NewMemory()}, err
 }
 
 func (f *firstSeen) pass(batch *vector.Batch, out Sink) error {
@@ -72,7 +72,7 @@ func (b *Builder) setOp(n *plan.SetOp) (Operator, error) {
 // compareBags counts the right rows, and then streams the left ones against the counts.
 func (b *Builder) compareBags(n *plan.SetOp, left, right Operator, out Sink) error {
 	var (
-		table    = NewGroupTable(TypesOf(n.Output))
+		table    = NewGroupTable(plan.TypesOf(n.Output))
 		memory   = b.NewMemory()
 		counts   []int
 		kept     []int32

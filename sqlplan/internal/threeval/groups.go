@@ -26,7 +26,7 @@ type group struct {
 }
 
 func newGroups(keys []plan.Column, memory *exec.Memory) groups {
-	return groups{table: exec.NewGroupTable(exec.TypesOf(keys)), one: exec.NewBatch(keys), memory: memory}
+	return groups{table: exec.NewGroupTable(plan.TypesOf(keys)), one: exec.NewBatch(keys), memory: memory}
 }
 
 func (g *groups) reset() {

@@ -146,7 +146,7 @@ func (j *join) loadRight(memory *exec.Memory) error {
 	if err != nil {
 		return err
 	}
-	j.table, j.sureKeys, j.sureIndex, j.doubtful, j.doubtfulKeys = exec.NewJoinTable(j.keys, exec.TypesOf(columns)), nil, nil, nil, nil
+	j.table, j.sureKeys, j.sureIndex, j.doubtful, j.doubtfulKeys = exec.NewJoinTable(j.keys, plan.TypesOf(columns)), nil, nil, nil, nil
 	keep := keepIn(&j.doubtful, memory)
 	j.hasStrangers = false
 	err = j.right.run(func(row nullsem.Row) error {

@@ -31,7 +31,7 @@ type certainRows struct {
 }
 
 func newCertainRows(columns []plan.Column, memory *exec.Memory) *certainRows {
-	return &certainRows{table: exec.NewGroupTable(exec.TypesOf(columns)), memory: memory, one: exec.NewBatch(columns), pending: exec.NewBatch(columns)}
+	return &certainRows{table: exec.NewGroupTable(plan.TypesOf(columns)), memory: memory, one: exec.NewBatch(columns), pending: exec.NewBatch(columns)}
 }
 
 // watchOnly says that no other candidates will come.

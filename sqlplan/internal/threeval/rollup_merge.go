@@ -62,7 +62,7 @@ func (b *builder) mergeBuckets(n *plan.Aggregate, merge physical.BucketMerge) (r
 	if undo(); err != nil {
 		return relation{}, err
 	}
-	m := &bucketMerger{rollupScan: s, table: exec.NewGroupTable(exec.TypesOf(n.Keys)), memory: b.NewMemory(), merged: make([]nullsem.Estimate, len(n.Columns()))}
+	m := &bucketMerger{rollupScan: s, table: exec.NewGroupTable(plan.TypesOf(n.Keys)), memory: b.NewMemory(), merged: make([]nullsem.Estimate, len(n.Columns()))}
 	if m.keys, err = b.CompileAll(merge.Keys, merge.Scan.Output); err != nil {
 		return relation{}, err
 	}
