@@ -97,3 +97,9 @@ func RoundOutward(bound types.Value, up bool) types.Value {
 type exactSums struct{ decimals }
 
 func (exactSums) outward(bound types.Value, _ side, _ int64) types.Value { return bound }
+
+// RoundFloatOutward moves a finite bound past what a sum of many floats may differ by in another order of addition.
+func RoundFloatOutward(bound float64, up bool) types.Value {
+	const operations = 16
+	return floats{}.outward(types.NewFloat(bound), side(up), operations)
+}

@@ -17,6 +17,9 @@ type Channel interface {
 	Compare(other Channel) int
 }
 
+// NoneMissing is the FirstMissing of a doubt that no slot is to blame for, such as a counter's reset.
+const NoneMissing = Unbounded
+
 // Cause is a channel whose gaps or unknown values a row depends on.
 type Cause struct {
 	Channel      Channel

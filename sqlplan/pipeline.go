@@ -18,6 +18,7 @@ import (
 	"lacuna/sqlplan/internal/exec"
 	"lacuna/sqlplan/internal/history"
 	"lacuna/sqlplan/internal/optimize"
+	"lacuna/sqlplan/internal/overtime"
 	"lacuna/sqlplan/internal/physical"
 	"lacuna/sqlplan/internal/rollup"
 	"lacuna/sqlplan/internal/threeval"
@@ -101,6 +102,9 @@ type planner struct {
 }
 
 func (p planner) plan(node plan.Node, ids *plan.IDs, hasHistory bool) (_ plan.Node, err error) {
+	if node, err = overtime.Lower(node, ids); err != nil {
+		return nil, err
+	}
 	if node = optimize.Optimize(p.ctx, node, ids, p.statistics); hasHistory && p.ctx.Err() == nil {
 		node, err = history.Rewrite(node, history.Inputs{Context: p.ctx, IDs: ids, Statistics: p.statistics, MayBeUnserved: p.options.Distribute != nil})
 	}
@@ -136,6 +140,8 @@ func buildOther(b *exec.Builder, node plan.Node) (exec.Operator, error) {
 	switch n := node.(type) {
 	case *physical.Label:
 		return threeval.Build(b, n, nil)
+	case *plan.OverTime:
+		return threeval.BuildOverTime(b, n)
 	case *plan.Cut:
 		return threeval.BuildCut(b, n)
 	case *physical.Exchange:

@@ -30,6 +30,8 @@ const (
 	// KindHistory and KindHistoryAggregate are allowed only inside a history query, and have no plain body.
 	KindHistory
 	KindHistoryAggregate
+	// KindTimeAggregate follows a stream's value through time, and has no body over rows.
+	KindTimeAggregate
 )
 
 // Volatility is how far a result follows from the arguments alone.

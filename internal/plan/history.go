@@ -69,17 +69,9 @@ func (n *History) Columns() []Column {
 	return append(slices.Clone(n.Input.Columns()[:n.Visible]), n.Class, n.Bounds, n.Stats)
 }
 
-// In Scan.Source, these stand for int8 columns that describe a slot: its
-// channel's number, its time, and the time of the next slot.
-const (
-	SlotChannel = -10 - iota
-	SlotFrom
-	SlotUntil
-)
-
 // ReadsSlotsInOrder reports whether a history query's scan must go through each channel's slots in order.
 func (n *Scan) ReadsSlotsInOrder() bool {
-	return n.Window.Kind == LastRows || n.Window.Kind == Latest || slices.Contains(n.Source, SlotUntil)
+	return n.Window.Kind == LastRows || n.Window.Kind == Latest
 }
 
 // Cut is a history query's own LIMIT, over labelled rows in the order in which

@@ -104,10 +104,12 @@ func Map(n Node, input Rewriter, expr func(Expr) Expr) Node {
 	case *Join:
 		return Edit(n, func(c *Join) { c.Left, c.Right, c.On = input(c.Left), input(c.Right), lists.Map(c.On, expr) })
 	case *Aggregate:
-		return &Aggregate{Input: input(n.Input), Keys: n.Keys, Calls: lists.Map(n.Calls, func(c AggregateCall) AggregateCall {
-			c.Args, c.Filter = lists.Map(c.Args, expr), mapOptional(c.Filter, expr)
-			return c
-		})}
+		return &Aggregate{Input: input(n.Input), Keys: n.Keys, Calls: mapCalls(n.Calls, expr)}
+	case *OverTime:
+		return Edit(n, func(c *OverTime) {
+			c.Input, c.Conds, c.Keys, c.Peak = input(c.Input), lists.Map(c.Conds, expr), lists.Map(c.Keys, expr), mapOptional(c.Peak, expr)
+			c.Calls = mapCalls(c.Calls, expr)
+		})
 	case *Window:
 		return &Window{Input: input(n.Input), Partition: n.Partition, Order: n.Order, Calls: lists.Map(n.Calls, func(c WindowCall) WindowCall {
 			c.Args, c.Filter = lists.Map(c.Args, expr), mapOptional(c.Filter, expr)
@@ -251,4 +253,11 @@ func mapOptional(e Expr, f func(Expr) Expr) Expr {
 		return nil
 	}
 	return f(e)
+}
+
+func mapCalls(calls []AggregateCall, expr func(Expr) Expr) []AggregateCall {
+	return lists.Map(calls, func(c AggregateCall) AggregateCall {
+		c.Args, c.Filter = lists.Map(c.Args, expr), mapOptional(c.Filter, expr)
+		return c
+	})
 }

@@ -43,6 +43,8 @@ type Window struct {
 	Present, Open bool
 	// Ahead asks for an Outlook, of an Open window on a channel that this machine holds.
 	Ahead bool
+	// Idle asks for the idle times too.
+	Idle bool
 }
 
 // Between returns the window [from, to].
@@ -55,6 +57,8 @@ type Due struct {
 	// End is the window's, or else the instant before a slot that is not yet overdue.
 	End     int64
 	Outlook Outlook
+	// Idle is in order, if the window asked for it.
+	Idle []Idle
 }
 
 // finder collects the gaps of one history.
@@ -86,6 +90,10 @@ func (r *Finder) Find(s *Schedule, history History, window Window) Due {
 		f.discarded(discarded)
 		stretches = slices.Insert(stretches, 0, Stretch{First: discarded.Last, Last: discarded.Last})
 	}
+	due := Due{End: window.End}
+	if window.Idle {
+		due.Idle = f.idle(stretches, history.AtEnd)
+	}
 	if f.marksLosses {
 		f.outages(stretches, history.AtStart && history.Discarded != nil)
 	} else {
@@ -96,7 +104,6 @@ func (r *Finder) Find(s *Schedule, history History, window Window) Due {
 	} else {
 		f.byClock(stretches)
 	}
-	due := Due{End: window.End}
 	if history.AtEnd {
 		due.End = f.silence(history.Renewed)
 	}

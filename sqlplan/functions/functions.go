@@ -25,10 +25,10 @@ type Definition struct {
 	// Merges, if it and its result are not nil, says that a call rises with each value, and that the same aggregate of its
 	// results over some parts is its result over the whole. The result rounds outward a bound that came from so many terms.
 	Merges func(call plan.AggregateCall) func(bound types.Value, high bool, terms int64) types.Value
-	// Rewrite turns a KindHistoryAggregate into an ordinary aggregate. One without it is an
-	// aggregate over time: its condition becomes its filter, and its arguments are each
-	// slot's channel, start and end.
+	// Rewrite turns a KindHistoryAggregate into an ordinary aggregate.
 	Rewrite func(args []plan.Expr) (builtin.Resolved, []plan.Expr)
+	// OverTime defines a KindTimeAggregate.
+	OverTime *OverTime
 
 	// Apply is the body of a KindHistory function, whose result has type t.
 	Apply func(args []nullsem.Value, t types.Type) (nullsem.Value, error)
@@ -47,7 +47,6 @@ type Bounder struct {
 	// New returns an accumulator. Its Reset is given the results of the call and of Helpers.
 	New func() nullsem.Accumulator
 	// Helpers are further aggregates over the sure rows. Their filters and outputs are filled in for them.
-	// For an aggregate with no plain body, the first takes the place of the call.
 	Helpers []plan.AggregateCall
 	// Widen may be nil.
 	Widen nullsem.Widener
@@ -68,9 +67,7 @@ var (
 func Of(f builtin.Resolved) *Definition { return cmp.Or(definitions[f.Function], &undefined) }
 
 // IsOverTime reports whether the function is an aggregate over time, which takes values from the readings on either side of a bucket.
-func (d *Definition) IsOverTime() bool {
-	return d.Kind == builtin.KindHistoryAggregate && d.Rewrite == nil
-}
+func (d *Definition) IsOverTime() bool { return d.OverTime != nil }
 
 // define registers an overload of d.
 func (d Definition) define(name string, result types.Type, args ...types.Type) {

@@ -56,7 +56,7 @@ func (b *binder) funcCall(syntax *ast.FuncCall, sc *scope) plan.Expr {
 }
 
 func isAggregate(kind builtin.Kind) bool {
-	return kind == builtin.KindAggregate || kind == builtin.KindOrderedSet || kind == builtin.KindHistoryAggregate
+	return kind == builtin.KindAggregate || kind == builtin.KindOrderedSet || kind == builtin.KindHistoryAggregate || kind == builtin.KindTimeAggregate
 }
 
 // resolveCall binds a call's arguments, those of WITHIN GROUP last, and chooses its
@@ -111,7 +111,7 @@ func (b *binder) checkCallForm(syntax *ast.FuncCall, kind builtin.Kind) error {
 		return wrong("WITHIN GROUP is required for ordered-set aggregate %s", name)
 	case kind == builtin.KindOrderedSet && syntax.Over != nil:
 		return sqlerr.New(sqlerr.FeatureNotSupported, "OVER is not supported for ordered-set aggregate %s", name)
-	case kind == builtin.KindHistoryAggregate && syntax.Over != nil:
+	case (kind == builtin.KindHistoryAggregate || kind == builtin.KindTimeAggregate) && syntax.Over != nil:
 		return sqlerr.Unsupported("OVER for %s", name)
 	case kind == builtin.KindWindow && syntax.Over == nil:
 		return wrong("window function %s requires an OVER clause", name)

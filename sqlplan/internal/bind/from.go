@@ -65,7 +65,11 @@ func (b *binder) fromItem(syntax ast.TableExpr, sc *scope) fromItem {
 		node, from = b.tableRef(syntax, sc)
 	case *ast.FunctionRef:
 		sc.level.laterals++
-		node, from = b.functionRef(syntax, sc)
+		if call := episodesCall(syntax); call != nil {
+			node, from = b.episodes(call, syntax, sc)
+		} else {
+			node, from = b.functionRef(syntax, sc)
+		}
 	case *ast.SubqueryRef:
 		outer := sc.seeing(nil)
 		if syntax.Lateral {

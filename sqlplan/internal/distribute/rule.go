@@ -38,6 +38,9 @@ func distribute(node plan.Node) plan.Node {
 	switch n := node.(type) {
 	case *history.Label:
 		split = exchangeLabel(n)
+	case *plan.OverTime:
+		// It reads its own scan, wherever the channels are.
+		return n
 	case *plan.Scan:
 		split = splitScan(n)
 	case *plan.Project:

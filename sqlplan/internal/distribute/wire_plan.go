@@ -18,6 +18,7 @@ type wireNode struct {
 	Source  []int            `json:",omitempty"`
 	Window  *plan.WindowKind `json:",omitempty"`
 	Exprs   []*expr          `json:",omitempty"`
+	Keys    []*expr          `json:",omitempty"`
 	Order   []plan.SortKey   `json:",omitempty"`
 	Calls   []call           `json:",omitempty"`
 }
@@ -83,6 +84,11 @@ func (enc *encoder) node(node plan.Node) {
 		s = wireNode{Op: "aggregate", Columns: n.Keys, Calls: lists.Map(n.Calls, enc.aggregateCall)}
 	case *plan.Window:
 		s = wireNode{Op: "window", Columns: n.Partition, Order: n.Order, Calls: lists.Map(n.Calls, enc.windowCall)}
+	case *plan.OverTime:
+		s = wireNode{Op: "over time", Columns: n.Output, Exprs: lists.Map(n.Conds, enc.expr), Keys: lists.Map(n.Keys, enc.expr), Calls: lists.Map(n.Calls, enc.aggregateCall)}
+		if n.Episodes {
+			s.Op, s.Keys = "episodes", []*expr{enc.expr(n.Peak)}
+		}
 	case *plan.Sort:
 		s = wireNode{Op: "sort", Order: n.Keys}
 	case *plan.Limit:
@@ -165,6 +171,10 @@ func (dec *decoder) node(s wireNode, input plan.Node) plan.Node {
 		return &plan.Aggregate{Input: input, Keys: s.Columns, Calls: lists.Map(s.Calls, dec.aggregateCall)}
 	case s.Op == "window":
 		return &plan.Window{Input: input, Partition: s.Columns, Order: s.Order, Calls: lists.Map(s.Calls, dec.windowCall)}
+	case s.Op == "over time":
+		return &plan.OverTime{Input: input, Output: s.Columns, Conds: exprs, Keys: lists.Map(s.Keys, dec.expr), Calls: lists.Map(s.Calls, dec.aggregateCall)}
+	case s.Op == "episodes" && len(s.Keys) == 1:
+		return &plan.OverTime{Input: input, Output: s.Columns, Conds: exprs, Episodes: true, Peak: dec.expr(s.Keys[0])}
 	case s.Op == "sort":
 		return &plan.Sort{Input: input, Keys: s.Order}
 	case s.Op == "limit" && len(exprs) == 2:

@@ -56,6 +56,14 @@ func (d *description) describe(node plan.Node) {
 		d.add("Calls", joinFormatted(n.Calls, func(c plan.WindowCall) string {
 			return formatAggregate(plan.AggregateCall{Func: c.Func, Args: c.Args, Filter: c.Filter})
 		}, ", "))
+	case *plan.OverTime:
+		if d.title = "Spans over Time"; n.Episodes {
+			d.title = "Episodes"
+		}
+		d.addConditions("Condition", n.Conds)
+		d.add("Span Key", joinFormatted(n.Keys, formatExpr, ", "))
+		d.add("Calls", joinFormatted(n.Calls, formatAggregate, ", "))
+		d.add("Peak", formatExpr(n.Peak))
 	case *plan.Sort:
 		d.title = "Sort"
 		d.add("Sort Key", formatSortKeys(n.Keys))

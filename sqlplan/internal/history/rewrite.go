@@ -3,9 +3,10 @@
 // The steps, in order:
 //  1. pushInto     copies conditions of a plain query around it inside
 //  2. dissolve     gives each scan its window, and opens nested history queries
+//     and overtime.Lower then rewrites the aggregates over time
 //  3. keepAll      for ANSWERS WITH IMPOSSIBLE, turns conditions into a column
 //  4. the optimiser, whose rules hold in every world and so keep every label true
-//  5. lowerCalls   rewrites coverage, duration_where and longest_run
+//  5. lowerCalls   rewrites coverage
 //  6. label        puts Label on top, then the sort and the cut
 package history
 
@@ -18,6 +19,7 @@ import (
 	"lacuna/internal/sqlerr"
 	"lacuna/sqlplan/internal/bind"
 	"lacuna/sqlplan/internal/optimize"
+	"lacuna/sqlplan/internal/overtime"
 )
 
 // Inputs is what the rewrite needs beyond the plan.
@@ -102,6 +104,8 @@ func (r *rewriter) history(h *plan.History, used plan.ColumnSet, recheck plan.Ex
 	}
 	input := r.dissolve(h.Input, &h.Window)
 	label.Notices = nullTestNotices(input)
+	input, err := overtime.Lower(input, r.IDs)
+	r.fail(err)
 	if h.Answers == plan.AnswersWithImpossible && (h.Count != nil || h.Offset != nil) {
 		r.fail(sqlerr.Unsupported("LIMIT or OFFSET with ANSWERS WITH IMPOSSIBLE").
 			WithHint("To see a few of the rows, make the history query a subquery and put the LIMIT outside it."))

@@ -37,7 +37,7 @@ func (r *rewriter) survey(label *Label) {
 				facts.Ranges = r.checkRanges(n.Relation)
 			}
 			for _, source := range n.Source {
-				if source >= 0 && n.Relation.Stream.IsMeasure(source) && !slices.Contains(facts.Measures, source) {
+				if n.Relation.Stream.IsMeasure(source) && !slices.Contains(facts.Measures, source) {
 					facts.Measures = append(facts.Measures, source)
 				}
 			}

@@ -35,7 +35,7 @@ func (p *Printer) Stats(blame nullsem.Blame) (types.Value, error) {
 			text = append(append(text, ", "...), c.Printed[len("["):]...)
 		}
 		first := types.NewInt(cause.FirstMissing)
-		if c.Unserved != nil {
+		if c.Unserved != nil || cause.FirstMissing == nullsem.NoneMissing {
 			first = types.Null
 		}
 		text = append(p.appendJSON(text, c.View.Relation.Columns[c.View.Stream.Time].Type, first), '}')

@@ -60,6 +60,10 @@ func prune(node plan.Node, needed plan.ColumnSet) plan.Node {
 		}
 		aggregate.Input = prune(n.Input, used)
 		return &aggregate
+	case *plan.OverTime:
+		scan, _ := n.Input.(*plan.Scan)
+		used := plan.Union(usedBy(n), plan.SetOf(append(scan.KeyColumns(), scan.ColumnOf(scan.Relation.Stream.Time))))
+		return plan.Edit(n, func(c *plan.OverTime) { c.Input = prune(scan, used) })
 	case *plan.Window:
 		window := *n
 		if window.Calls, _ = lists.Split(n.Calls, func(call plan.WindowCall) bool { return needed.Has(call.Output.ID) }); len(window.Calls) == 0 {

@@ -41,6 +41,8 @@ func (o *optimizer) push(node plan.Node, conds []plan.Expr) plan.Node {
 		return &plan.Sort{Input: o.push(n.Input, conds), Keys: n.Keys}
 	case *plan.ProjectSet:
 		return o.pushThrough(n, conds, n.Input.Columns())
+	case *plan.OverTime:
+		return o.pushIntoOverTime(n, conds)
 	case *plan.Window:
 		return o.pushThrough(n, conds, n.Partition)
 	case *plan.DistinctOn:
@@ -72,6 +74,22 @@ func (o *optimizer) pushThrough(n plan.Node, conds []plan.Expr, keys []plan.Colu
 		return uses(cond, others) || plan.CallsHistory(cond) || plan.HasSubquery(cond)
 	})
 	return filtered(mapInputs(n, func(input plan.Node) plan.Node { return o.push(input, below) }), above)
+}
+
+// pushIntoOverTime gives the scan the conditions on the key, the node's own among them, which choose channels.
+func (o *optimizer) pushIntoOverTime(n *plan.OverTime, conds []plan.Expr) plan.Node {
+	scan, _ := n.Input.(*plan.Scan)
+	varying := plan.Union(plan.SetOf(scan.Output), plan.SetOf(n.Output))
+	for _, key := range scan.KeyColumns() {
+		delete(varying, key.ID)
+	}
+	stays := func(cond plan.Expr) bool { return uses(cond, varying) }
+	own, onKey := lists.Split(conjuncts(n.Conds...), stays)
+	above, onKey := lists.Split(append(onKey, conds...), func(cond plan.Expr) bool { return stays(cond) || plan.HasSubquery(cond) || plan.CallsHistory(cond) })
+	if slices.ContainsFunc(onKey, isConst) {
+		return &plan.Values{Output: n.Output}
+	}
+	return filtered(plan.Edit(n, func(c *plan.OverTime) { c.Input, c.Conds = o.push(scan, onKey), own }), above)
 }
 
 func scansHistory(node plan.Node) bool {
@@ -118,8 +136,8 @@ func (o *optimizer) pushIntoJoin(n *plan.Join, conds []plan.Expr) plan.Node {
 	join := *n
 	left, right := plan.SetOf(n.Left.Columns()), plan.SetOf(n.Right.Columns())
 	join.On, join.Lateral = conjuncts(n.On...), n.Lateral && plan.OuterColumns(n.Right).Overlaps(left)
-	needsLeft := slices.ContainsFunc(conds, func(cond plan.Expr) bool { return rejectsNulls(cond, left) })
-	needsRight := slices.ContainsFunc(conds, func(cond plan.Expr) bool { return rejectsNulls(cond, right) })
+	needsLeft := slices.ContainsFunc(conds, func(cond plan.Expr) bool { return RejectsNulls(cond, left) })
+	needsRight := slices.ContainsFunc(conds, func(cond plan.Expr) bool { return RejectsNulls(cond, right) })
 	switch {
 	case n.Kind == plan.LeftJoin && needsRight, n.Kind == plan.FullJoin && needsLeft && needsRight:
 		join.Kind = plan.InnerJoin
@@ -177,16 +195,16 @@ func (o *optimizer) pushIntoRegion(n *plan.Join, conds []plan.Expr) plan.Node {
 	return joined
 }
 
-// rejectsNulls reports whether cond can't be true when all of columns are NULL.
-func rejectsNulls(cond plan.Expr, columns plan.ColumnSet) bool {
+// RejectsNulls reports whether cond can't be true when all of columns are NULL.
+func RejectsNulls(cond plan.Expr, columns plan.ColumnSet) bool {
 	if plan.CallsHistory(cond) {
 		return false
 	}
 	switch e := cond.(type) {
 	case *plan.And:
-		return slices.ContainsFunc(e.Terms, func(term plan.Expr) bool { return rejectsNulls(term, columns) })
+		return slices.ContainsFunc(e.Terms, func(term plan.Expr) bool { return RejectsNulls(term, columns) })
 	case *plan.Or:
-		return !slices.ContainsFunc(e.Terms, func(term plan.Expr) bool { return !rejectsNulls(term, columns) })
+		return !slices.ContainsFunc(e.Terms, func(term plan.Expr) bool { return !RejectsNulls(term, columns) })
 	case *plan.Not:
 		if test, ok := e.Arg.(*plan.IsNull); ok {
 			return isNullWith(test.Arg, columns)

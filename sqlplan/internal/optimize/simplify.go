@@ -11,15 +11,7 @@ import (
 )
 
 func (o *optimizer) simplifyAll(node plan.Node) plan.Node {
-	simplified := mapNode(node, o.simplifyAll, o.simplify)
-	if n, ok := node.(*plan.Aggregate); ok {
-		for i, call := range n.Calls {
-			if call.Func.Kind == builtin.KindHistoryAggregate {
-				simplified.(*plan.Aggregate).Calls[i] = call
-			}
-		}
-	}
-	return simplified
+	return mapNode(node, o.simplifyAll, o.simplify)
 }
 
 // simplify folds what is constant. What would raise an error is left for the

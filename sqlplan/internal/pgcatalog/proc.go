@@ -78,7 +78,7 @@ func procRows(s *scope, out *output) {
 	for i, f := range functions() {
 		kind, variadic := "f", number(0)
 		switch f.Kind {
-		case builtin.KindAggregate, builtin.KindOrderedSet, builtin.KindHistoryAggregate:
+		case builtin.KindAggregate, builtin.KindOrderedSet, builtin.KindHistoryAggregate, builtin.KindTimeAggregate:
 			kind = "a"
 		case builtin.KindWindow:
 			kind = "w"

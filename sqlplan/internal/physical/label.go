@@ -87,6 +87,10 @@ func followsFromSlot(node plan.Node, e plan.Expr) bool {
 			return !slices.Contains(n.Relation.Stream.Key, n.Source[at]) && n.Source[at] != n.Relation.Stream.Time
 		case *plan.Project:
 			return !followsFromSlot(n.Input, n.Exprs[at])
+		case *plan.OverTime:
+			// The channel's key comes first, then its identity, then the keys.
+			at -= len(plan.UsedColumns(n.Output, plan.Refs(n.Input.Columns()))) + 1
+			return at >= len(n.Keys) || at == -1 || at >= 0 && !followsFromSlot(n.Input, n.Keys[at])
 		case *plan.Filter:
 			return !followsFromSlot(n.Input, n.Columns()[at].Ref())
 		case *plan.Aggregate:

@@ -28,6 +28,8 @@ func PartitioningOf(node plan.Node) *Partitioning {
 		input, byGroup = n.Input, false
 	case *plan.Project:
 		input, byGroup = n.Input, false
+	case *plan.OverTime:
+		input, byGroup = n.Input, false
 	case *plan.Aggregate:
 		input, groups = n.Input, n.Keys
 	case *plan.Window:

@@ -21,7 +21,7 @@ type Declarations struct {
 func (v *View) Declarations(columns []int) *Declarations {
 	d := &Declarations{View: v, checks: map[int]*measureCheck{}}
 	for _, column := range columns {
-		if column >= 0 && v.Stream.IsMeasure(column) && (v.views.label.Fills || isBounded(archive.Term{Measure: v.Stream.Measures[column]}) ||
+		if v.Stream.IsMeasure(column) && (v.views.label.Fills || isBounded(archive.Term{Measure: v.Stream.Measures[column]}) ||
 			slices.ContainsFunc(v.Stream.Producers, func(p catalog.Producer) bool { return isBounded(archive.Term{Measure: p.Measures[column]}) })) {
 			d.checks[column] = &measureCheck{motions: map[[2]int64]archive.Motion{}}
 		}

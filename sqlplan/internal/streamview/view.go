@@ -77,7 +77,18 @@ const zoneHint = "If it holds local times, name their zone with ALTER STREAM ...
 
 // Due returns what a channel lacks in a part of the window. It may run on any goroutine.
 func (v *View) Due(channel archive.ChannelID, from, to int64) (schedule.Due, error) {
-	return v.views.snapshot.Due(v.Relation, channel, schedule.Window{From: from, To: to, End: v.To, Queried: true, Present: v.Present, Open: v.Open})
+	return v.views.snapshot.Due(v.Relation, channel, v.asking(from, to))
+}
+
+// DueOrIdle is Due with the idle times, for a range that may reach outside the window.
+func (v *View) DueOrIdle(channel archive.ChannelID, from, to int64) (schedule.Due, error) {
+	window := v.asking(from, to)
+	window.Idle = schedule.MayIdle(v.Stream)
+	return v.views.snapshot.Due(v.Relation, channel, window)
+}
+
+func (v *View) asking(from, to int64) schedule.Window {
+	return schedule.Window{From: from, To: to, End: v.To, Queried: true, Present: v.Present, Open: v.Open}
 }
 
 // Explain gives a notice for a gap that a declaration would remove.

@@ -4,7 +4,6 @@ import (
 	"lacuna/archive"
 	"lacuna/internal/types"
 	"lacuna/nullsem"
-	"lacuna/sqlplan/internal/streamview"
 )
 
 // A channel is absent if a query asks for it and the stream does not have it. Asked for
@@ -64,7 +63,7 @@ func (s *unwatchedScan) emitAbsent(some []archive.Channel, emit rowSink) error {
 		channel, whole := s.Absent(keys[i]), gaps[0]
 		whole.Last = gaps[len(gaps)-1].Last
 		time := timeIn(whole)
-		row, _ := s.unwatchedRow(channel.ID, openKey(keys[i]), time, whole).Where(isWithin(time, gaps))
+		row, _ := s.unwatchedRow(openKey(keys[i]), time, whole).Where(isWithin(time, gaps))
 		// It has its blame even if nothing reads channel_stats, since streamview.BlamesAbsent goes by that.
 		row.Blame = nullsem.Blame{{Channel: channel, FirstMissing: firstOf(whole)}}
 		err = emit(row)
@@ -111,7 +110,7 @@ func (s *unwatchedScan) newStranger(channels []archive.Channel) nullsem.Row {
 	for _, column := range s.Stream.Key {
 		roster.Reps = append(roster.Reps, s.Relation.Columns[column].Type.Rep())
 	}
-	return roster.Stranger(s.unwatchedRow(streamview.FirstAbsent, roster.Key, time, whole).AsPhantom(nil))
+	return roster.Stranger(s.unwatchedRow(roster.Key, time, whole).AsPhantom(nil))
 }
 
 // isWithin is the condition that a time lies in one of the gaps.

@@ -93,11 +93,7 @@ func (b *builder) aggregate(n *plan.Aggregate) (relation, error) {
 		c := aggregateCall{bounder: b.bounderOf(call), filter: at, args: at + 1, end: len(exprs), helpersAt: a.keys + len(calls) + len(helpers), plain: call}
 		c.followsInput = len(call.OrderBy) == 0 && plan.IsSorted(n.Input)
 		if c.bounds = newAccumulator(c.bounder, call.Output.Type); c.bounder != nil {
-			more := b.helpersOf(call, c.bounder)
-			if call.Func.Kind == builtin.KindHistoryAggregate {
-				call, more = more[0], more[1:]
-			}
-			helpers = append(helpers, more...)
+			helpers = append(helpers, b.helpersOf(call, c.bounder)...)
 		} else {
 			exprs = append(exprs, plan.Refs(plan.SortColumns(call.OrderBy))...)
 		}
@@ -282,13 +278,12 @@ func (a *aggregation) run(out *writer) error {
 
 func (a *aggregation) finish(out *writer) error {
 	var ungrouped *ungroupedRows
-	overTime := slices.ContainsFunc(a.calls, func(c aggregateCall) bool { return c.plain.Func.Kind == builtin.KindHistoryAggregate })
 	var row []types.Value
 	err := a.sure.Run([]exec.Sink{func(batch *vector.Batch) error {
 		if ungrouped == nil {
 			ungrouped = a.newUngroupedRows()
 		}
-		touchesAll := overTime || len(a.ungrouped) > 0
+		touchesAll := len(a.ungrouped) > 0
 		if len(a.groups.list) == 0 && !touchesAll && len(a.unwatched.phantoms.Rows) == 0 {
 			return out.rows(&vector.Batch{Cols: batch.Cols[:a.keys+len(a.calls)], Len: batch.Len})
 		}

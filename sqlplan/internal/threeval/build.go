@@ -59,6 +59,8 @@ func (b *builder) build(node plan.Node) (relation, error) {
 			return b.rollupScan(n)
 		}
 		return b.scanWithUnwatched(n)
+	case *plan.OverTime:
+		return b.overTime(n)
 	case *plan.Values:
 		return b.build(valuesAsUnion(n))
 	case *plan.Filter:

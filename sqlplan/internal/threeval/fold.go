@@ -74,7 +74,7 @@ func (s *gapFolder) take(scan *streamScan, channel *streamview.Channel, gap arch
 		return false, nil
 	}
 	if s.channel == nil || s.byChannel && s.channel != channel {
-		result, _, err := s.members.compute(scan.gapRow(channel, gap, nullsem.Value{}))
+		result, _, err := s.members.compute(scan.gapRow(channel, gap))
 		if err != nil {
 			return false, err
 		}

@@ -5,7 +5,6 @@ import (
 
 	"lacuna/archive"
 	"lacuna/internal/catalog"
-	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/nullsem"
 	"lacuna/sqlplan/internal/exec"
@@ -37,10 +36,10 @@ func (s *streamScan) channelGaps(viewed *streamview.Channel, gaps []archive.Gap,
 		if _, err := s.findLimits(viewed, all); err != nil {
 			return err
 		}
-		return emit(s.gapRow(viewed, all, nullsem.Value{}))
+		return emit(s.gapRow(viewed, all))
 	}
 	for _, gap := range gaps {
-		if err := s.gapRows(viewed, gap, nullsem.Value{}, emit); err != nil {
+		if err := s.gapRows(viewed, gap, emit); err != nil {
 			return err
 		}
 	}
@@ -57,7 +56,7 @@ func (s *streamScan) slotsAreAlike() bool {
 // findLimits sets limits for a gap, and reports whether they differ from slot to slot.
 func (s *streamScan) findLimits(channel *streamview.Channel, gap archive.Gap) (tapers bool, err error) {
 	for c, source := range s.node.Source {
-		if source >= 0 && s.Stream.IsMeasure(source) && (s.limits[c].Type.OID == 0 || s.limits[c].Origin != nil || streamview.WasRemoved(gap.Reason)) {
+		if s.Stream.IsMeasure(source) && (s.limits[c].Type.OID == 0 || s.limits[c].Origin != nil || streamview.WasRemoved(gap.Reason)) {
 			if s.limits[c], err = s.declarations.Limits(channel, source, gap.First, gap.Last, gap.Reason); err != nil {
 				return false, err
 			}
@@ -67,8 +66,8 @@ func (s *streamScan) findLimits(channel *streamview.Channel, gap archive.Gap) (t
 	return tapers, nil
 }
 
-// gapRows emits the rows that stand for a gap's slots. Until is when its last slot ends.
-func (s *streamScan) gapRows(channel *streamview.Channel, gap archive.Gap, until nullsem.Value, emit rowSink) error {
+// gapRows emits the rows that stand for a gap's slots.
+func (s *streamScan) gapRows(channel *streamview.Channel, gap archive.Gap, emit rowSink) error {
 	if err := s.checkServed(channel, gap); err != nil {
 		return err
 	}
@@ -81,7 +80,7 @@ func (s *streamScan) gapRows(channel *streamview.Channel, gap archive.Gap, until
 		return err
 	}
 	if gap.Min != gap.Max && !gap.Spaced() {
-		return emit(s.gapRow(channel, gap, until))
+		return emit(s.gapRow(channel, gap))
 	}
 	if tapers && gap.Max > 1 && s.sieve != nil && s.failsWhole(channel, gap) {
 		return nil
@@ -91,14 +90,7 @@ func (s *streamScan) gapRows(channel *streamview.Channel, gap archive.Gap, until
 			return err
 		}
 		to := from + s.partLength(gap, from, tapers)
-		partUntil := until
-		if to < gap.Max && gap.Spaced() && slices.Contains(s.node.Source, plan.SlotUntil) {
-			if partUntil = s.timesOf(channel, gap.Slice(from+1, to+1)); to >= gap.Min {
-				// The next slot need not exist.
-				partUntil = nullsem.Unknown(nullsem.Range(types.NewInt(gap.EarliestAt(from+1)), until.Bounds().High))
-			}
-		}
-		if err := s.emitPart(channel, gap.Slice(from, to), partUntil, emit); err != nil {
+		if err := s.emitPart(channel, gap.Slice(from, to), emit); err != nil {
 			return err
 		}
 		from = to
@@ -109,13 +101,13 @@ func (s *streamScan) gapRows(channel *streamview.Channel, gap archive.Gap, until
 	return s.state.memory.Resize(int64(len(s.state.unknowns)) * rowBytes(0))
 }
 
-func (s *streamScan) emitPart(channel *streamview.Channel, gap archive.Gap, until nullsem.Value, emit rowSink) error {
+func (s *streamScan) emitPart(channel *streamview.Channel, gap archive.Gap, emit rowSink) error {
 	if s.folder != nil && gap.Spaced() && s.isGeneric(gap) && !streamview.WasRemoved(gap.Reason) {
 		if taken, err := s.folder.take(s, channel, gap); taken || err != nil {
 			return err
 		}
 	}
-	return emit(s.gapRow(channel, gap, until))
+	return emit(s.gapRow(channel, gap))
 }
 
 func (s *streamScan) isGeneric(gap archive.Gap) bool {
@@ -129,7 +121,7 @@ func (s *streamScan) failsWhole(channel *streamview.Channel, gap archive.Gap) bo
 		return false
 	}
 	passed := exec.NewStop()
-	return s.sieve(s.gapRow(channel, gap, nullsem.Value{}), func(nullsem.Row) error { return passed }) == nil
+	return s.sieve(s.gapRow(channel, gap), func(nullsem.Row) error { return passed }) == nil
 }
 
 // partLength returns how many slots, starting at from, make the next row. They all must exist, or none need.
@@ -144,10 +136,6 @@ func (s *streamScan) partLength(gap archive.Gap, from int64, tapers bool) int64 
 	end := gap.Max
 	if from < gap.Min {
 		end = gap.Min
-	}
-	if slices.Contains(s.node.Source, plan.SlotUntil) {
-		// The last slot ends at the next reading, not a period on.
-		end--
 	}
 	if gap.Numbered && s.Stream.Modulus > 0 && slices.Contains(s.node.Source, s.Stream.Sequence) {
 		// A Series never falls.
@@ -196,7 +184,7 @@ func slotIDOf(gap *archive.Gap) *slotID {
 const presence = -1
 
 // gapRow returns one row for a gap. If that is Spaced, its slots all must exist, or none need.
-func (s *streamScan) gapRow(channel *streamview.Channel, gap archive.Gap, until nullsem.Value) nullsem.Row {
+func (s *streamScan) gapRow(channel *streamview.Channel, gap archive.Gap) nullsem.Row {
 	first := gap.First
 	if gap.Spaced() {
 		first = gap.TimeAt(0)
@@ -206,7 +194,7 @@ func (s *streamScan) gapRow(channel *streamview.Channel, gap archive.Gap, until 
 	if !row.Generic {
 		id = slotIDOf(&gap)
 	}
-	usesTime := slices.Contains(s.node.Source, s.Stream.Time) || slices.Contains(s.node.Source, plan.SlotFrom)
+	usesTime := slices.Contains(s.node.Source, s.Stream.Time)
 	switch {
 	case gap.Min == gap.Max:
 	case !row.Generic:
@@ -228,31 +216,35 @@ func (s *streamScan) gapRow(channel *streamview.Channel, gap archive.Gap, until 
 	values := make([]nullsem.Value, len(s.node.Source))
 	for c, source := range s.node.Source {
 		switch key := slices.Index(s.Stream.Key, source); {
-		case source == plan.SlotUntil && !gap.Spaced():
-			values[c] = nullsem.Unknown(nullsem.Range(earliest(gap), until.Bounds().High))
-		case source < 0:
-			values[c] = slotValue(source, channel.ID, time, until)
 		case key >= 0:
 			values[c] = nullsem.Exact(channel.Key[key])
 		case source == s.Stream.Time:
 			values[c] = time
 		case source == s.Stream.Sequence:
 			values[c] = s.numbersOf(gap)
-		case row.Generic && s.limits[c].Origin == nil:
-			if s.generic[c].IsExact() {
-				s.generic[c] = s.limits[c].Missing(0, 0, 0, false)
-			}
-			values[c] = s.generic[c]
 		default:
-			values[c] = s.identified(channel, id, source, func() nullsem.Value {
-				return s.limits[c].Missing(gap.First, gap.Last, first, gap.Spaced() && gap.Max == 1)
-			})
+			values[c] = s.identified(channel, id, source, func() nullsem.Value { return s.missingIn(c, gap, row.Generic) })
 		}
 	}
 	if row = row.WithValues(values); gap.Spaced() && row.Slots > 1 && row.Blame != nil {
 		row = row.AtTimes(new(gap).TimeAt)
 	}
 	return row
+}
+
+// missingIn returns a column's value in the slots of a gap whose limits have been found.
+func (s *streamScan) missingIn(c int, gap archive.Gap, generic bool) nullsem.Value {
+	if generic && s.limits[c].Origin == nil {
+		if s.generic[c].IsExact() {
+			s.generic[c] = s.limits[c].Missing(0, 0, 0, false)
+		}
+		return s.generic[c]
+	}
+	at := gap.First
+	if gap.Spaced() {
+		at = gap.TimeAt(0)
+	}
+	return s.limits[c].Missing(gap.First, gap.Last, at, gap.Spaced() && gap.Max == 1)
 }
 
 func (s *streamScan) numbersOf(gap archive.Gap) nullsem.Value {

@@ -52,8 +52,9 @@ func (b *builder) scan(n *plan.Scan) (rel relation, s *streamScan, err error) {
 	if n.Relation.Stream == nil {
 		rel, err = b.build(bare)
 	} else {
-		s = &streamScan{builder: b, node: bare, generic: make([]nullsem.Value, len(n.Source)), limits: make([]nullsem.Limits, len(n.Source))}
-		rel, err = s.prepare()
+		if s, err = b.newStreamScan(bare); err == nil {
+			rel, err = s.slots()
+		}
 	}
 	if err == nil && len(doubtful) > 0 {
 		rel, err = b.filter(rel, plan.AllOf(doubtful))
@@ -61,21 +62,24 @@ func (b *builder) scan(n *plan.Scan) (rel relation, s *streamScan, err error) {
 	return rel, s, err
 }
 
-func (s *streamScan) prepare() (_ relation, err error) {
-	b, n := s.builder, s.node
+func (b *builder) newStreamScan(n *plan.Scan) (s *streamScan, err error) {
+	s = &streamScan{builder: b, node: n, generic: make([]nullsem.Value, len(n.Source)), limits: make([]nullsem.Limits, len(n.Source))}
 	if s.View, err = b.state.views.Of(b.Builder, n); err != nil {
-		return relation{}, err
+		return nil, err
 	}
 	s.planWhole()
 	if err := s.bindMarks(); err != nil {
-		return relation{}, err
+		return nil, err
 	}
 	if s.declarations = s.Declarations(n.Source); s.hasConstantBounds() {
 		s.folder = b.wants.folder
 	}
-	if s.extent, err = b.NewStreamScan(physical.NewScan(s.whole)); err != nil {
-		return relation{}, err
-	}
+	s.extent, err = b.NewStreamScan(physical.NewScan(s.whole))
+	return s, err
+}
+
+func (s *streamScan) slots() (relation, error) {
+	b, n := s.builder, s.node
 	if !n.ReadsSlotsInOrder() {
 		return s.unordered()
 	}
@@ -87,13 +91,8 @@ func (s *streamScan) prepare() (_ relation, err error) {
 }
 
 func (s *streamScan) planWhole() {
-	whole, known := &plan.Scan{Relation: s.Relation}, plan.ColumnSet{}
+	whole, known := &plan.Scan{Relation: s.Relation, Output: slices.Clone(s.node.Output), Source: slices.Clone(s.node.Source)}, plan.ColumnSet{}
 	s.whole = whole
-	for i, column := range s.node.Output {
-		if source := s.node.Source[i]; source >= 0 {
-			whole.Output, whole.Source = append(whole.Output, column), append(whole.Source, source)
-		}
-	}
 	for _, source := range append([]int{s.Stream.Time, s.Stream.Sequence}, s.Stream.Key...) {
 		if source >= 0 {
 			s.read(source)
@@ -164,7 +163,7 @@ func (s *streamScan) doubtfulRows(incomplete exec.Operator, emit rowSink) error 
 				key[k] = batch.Cols[s.position(source)].Value(i)
 			}
 			channel, _ := s.Snapshot.Channel(s.Relation, key)
-			row, err := s.readingRow(channel, batch, i, nullsem.Value{})
+			row, err := s.readingRow(channel, batch, i)
 			if err == nil {
 				err = emit(row)
 			}
@@ -176,15 +175,11 @@ func (s *streamScan) doubtfulRows(incomplete exec.Operator, emit rowSink) error 
 	}})
 }
 
-// readingRow returns reading i of a batch of the whole scan's columns. Until is when its slot ends.
-func (s *streamScan) readingRow(channel archive.Channel, batch *vector.Batch, i int, until nullsem.Value) (nullsem.Row, error) {
+// readingRow returns reading i of a batch of the whole scan's columns.
+func (s *streamScan) readingRow(channel archive.Channel, batch *vector.Batch, i int) (nullsem.Row, error) {
 	at := batch.Cols[s.position(s.Stream.Time)].Ints[i]
 	row := nullsem.SureRow(make([]nullsem.Value, len(s.node.Source)))
 	for c, source := range s.node.Source {
-		if source < 0 {
-			row.Values[c] = slotValue(source, channel.ID, nullsem.Exact(types.NewInt(at)), until)
-			continue
-		}
 		v := batch.Cols[s.position(source)].Value(i)
 		lacks, stored, err := s.lacks(batch, i, source, v)
 		if err == nil && lacks && v.IsNull() {
@@ -205,6 +200,7 @@ func (s *streamScan) readingRow(channel archive.Channel, batch *vector.Batch, i 
 		if err != nil {
 			return row, err
 		}
+		s.limits[c] = limits
 		var id *slotID
 		if s.Stream.Sequence >= 0 {
 			id = &slotID{earliest: at, latest: at, number: batch.Cols[s.position(s.Stream.Sequence)].Ints[i], received: true}

@@ -71,7 +71,7 @@ func (s *streamScan) read(source int) plan.Column {
 func (s *streamScan) lackTests() (lacks, has []plan.Expr) {
 	for i, column := range s.node.Output {
 		source := s.node.Source[i]
-		if source < 0 || !s.Stream.IsMeasure(source) {
+		if !s.Stream.IsMeasure(source) {
 			continue
 		}
 		isNull := &plan.IsNull{Arg: column.Ref()}

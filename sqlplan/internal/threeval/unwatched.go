@@ -9,7 +9,6 @@ import (
 	"lacuna/internal/types"
 	"lacuna/nullsem"
 	"lacuna/sqlplan/internal/physical"
-	"lacuna/sqlplan/internal/streamview"
 	"lacuna/sqlplan/internal/witness"
 )
 
@@ -42,14 +41,7 @@ func (b *builder) scanWithUnwatched(n *plan.Scan) (relation, error) {
 	if err != nil || scan == nil {
 		return rel, err
 	}
-	s := &unwatchedScan{streamScan: scan, above: b.wants, conds: n.Filter, named: witness.NamedBy(n, b.Value)}
-	for i, column := range n.Output {
-		s.aboutChannels = s.aboutChannels || slices.Contains(s.Stream.Key, n.Source[i]) && b.state.tested.Any(column)
-	}
-	if n == b.state.Scan {
-		b.state.onlyScan = s
-	}
-	s.pinsChannel = s.above.phantoms && physical.PartitioningOf(s.whole).DeterminesChannel(nil)
+	s := b.newUnwatchedScan(scan, n)
 	open := rel.open
 	rel.open = func(emit rowSink) error {
 		if err := open(emit); err != nil || s.ByRows && s.Last == 0 {
@@ -58,6 +50,19 @@ func (b *builder) scanWithUnwatched(n *plan.Scan) (relation, error) {
 		return s.emitUnwatched(emit)
 	}
 	return rel, nil
+}
+
+// newUnwatchedScan is given the plan's node, which also has the conditions that may be unknown.
+func (b *builder) newUnwatchedScan(scan *streamScan, n *plan.Scan) *unwatchedScan {
+	s := &unwatchedScan{streamScan: scan, above: b.wants, conds: n.Filter, named: witness.NamedBy(n, b.Value)}
+	for i, column := range n.Output {
+		s.aboutChannels = s.aboutChannels || slices.Contains(s.Stream.Key, n.Source[i]) && b.state.tested.Any(column)
+	}
+	if n == b.state.Scan {
+		b.state.onlyScan = s
+	}
+	s.pinsChannel = s.above.phantoms && physical.PartitioningOf(s.whole).DeterminesChannel(nil)
+	return s
 }
 
 func (s *unwatchedScan) emitUnwatched(emit rowSink) error {
@@ -108,7 +113,7 @@ func (s *unwatchedScan) emitPhantoms(channels []archive.Channel, emit rowSink) e
 
 func (s *unwatchedScan) emitGapsOf(channel archive.Channel, gaps []archive.Gap, emit rowSink) error {
 	for _, gap := range gaps {
-		row := s.unwatchedRow(channel.ID, nullsem.ExactValues(channel.Key), timeIn(gap), gap)
+		row := s.unwatchedRow(nullsem.ExactValues(channel.Key), timeIn(gap), gap)
 		if err := emit(row.AsPhantom(s.Channel(channel).BlameUnwatched(firstOf(gap)))); err != nil {
 			return err
 		}
@@ -191,12 +196,10 @@ func (s *unwatchedScan) gapsBefore(channel archive.Channel) ([]archive.Gap, erro
 
 // unwatchedRow returns any number of readings in a gap. Only their declared ranges bound them:
 // a limit on change says nothing of a sensor before it was in place.
-func (s *unwatchedScan) unwatchedRow(channel archive.ChannelID, key []nullsem.Value, time nullsem.Value, gap archive.Gap) nullsem.Row {
+func (s *unwatchedScan) unwatchedRow(key []nullsem.Value, time nullsem.Value, gap archive.Gap) nullsem.Row {
 	values := make([]nullsem.Value, len(s.node.Source))
 	for c, source := range s.node.Source {
 		switch part := slices.Index(s.Stream.Key, source); {
-		case source < 0:
-			values[c] = slotValue(source, channel, time, nullsem.Unknown(nullsem.Range(time.Bounds().Low, types.NewInt(s.holdsUntil(channel)))))
 		case part >= 0:
 			values[c] = key[part]
 		case source == s.Stream.Time:
@@ -221,17 +224,6 @@ func timeIn(gap archive.Gap) nullsem.Value {
 		first = types.Null
 	}
 	return nullsem.Unknown(nullsem.Range(first, types.NewInt(gap.Last)))
-}
-
-// holdsUntil returns the latest time until which an unwatched reading may hold.
-func (s *unwatchedScan) holdsUntil(channel archive.ChannelID) int64 {
-	if channel < streamview.FirstAbsent {
-		// Without the first reading, the window's end is a bound too.
-		if known, found, err := s.Snapshot.KnownAfter(s.Relation, channel, -1, catalog.Always); err == nil && found {
-			return min(s.End, known.Time)
-		}
-	}
-	return s.End
 }
 
 // firstOf returns when a gap begins, which is minus infinity in a window with no start.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"lacuna/internal/builtin"
 	"lacuna/internal/types"
 	"lacuna/nullsem"
 )
@@ -64,7 +63,7 @@ func (a *aggregation) result(key []nullsem.Value, sure []types.Value, members []
 		}
 		a.seen = seen
 		v := nullsem.Exact(sure[a.keys+i])
-		if !allFed || call.bounder != nil && (v.MustBeNull() || call.plain.Func.Kind == builtin.KindHistoryAggregate) {
+		if !allFed || call.bounder != nil && v.MustBeNull() {
 			v = call.bound(v.Shown(), sure[call.helpersAt:], seen, allCount)
 		}
 		if row.Values = append(row.Values, v); call.blames(v) {

@@ -55,7 +55,7 @@ func (b *builder) window(input relation, n *plan.Window) (_ relation, err error)
 	}
 	w := &windowing{builder: b, node: n, width: len(output)}
 	for _, call := range n.Calls {
-		if call.Func.Kind == builtin.KindHistoryAggregate || b.isDoubtful(call.Frame.Start.Offset) || b.isDoubtful(call.Frame.End.Offset) {
+		if b.isDoubtful(call.Frame.Start.Offset) || b.isDoubtful(call.Frame.End.Offset) {
 			return relation{}, refuse(call.Func.Name + " over this window")
 		}
 		c := windowCall{WindowCall: call, filter: len(output), args: len(output) + 1}

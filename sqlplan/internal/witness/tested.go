@@ -23,7 +23,7 @@ func Survey(node plan.Node) Tested {
 // survey goes from the top, so as to meet each use of a column before its source.
 func (t Tested) survey(node plan.Node) {
 	switch n := node.(type) {
-	case *plan.Scan, *plan.Filter:
+	case *plan.Scan, *plan.Filter, *plan.OverTime:
 		plan.Visit(n, func(plan.Node) {}, t.test)
 	case *plan.Join:
 		t.test(&plan.And{Terms: n.On})
