@@ -67,24 +67,40 @@ type sumAccumulator struct {
 	numbers arithmetic
 	known   Total
 	input   Input
+	steps   telescope
 }
 
 func (a *sumAccumulator) Reset(_ types.Value, helpers []types.Value) {
 	a.input.Reset()
+	a.steps.open = a.steps.open[:0]
 	if a.known = (Total{}); helpers[1].Int() > 0 {
 		a.known = Total{Sum: a.numbers.addTimes(a.numbers.zero(), helpers[0], 1), Count: helpers[1].Int()}
 	}
 }
 
 func (a *sumAccumulator) Add(row Row, args []Value) {
-	if v, count := args[0], row.Count(); !v.IsExact() || !count.IsExact() {
+	if v, count := args[0], row.Count(); isStep(row, v) {
+		if done, ok := a.steps.add(row, v); ok {
+			done.addTo(a.numbers, &a.known, &a.input)
+		}
+	} else if !v.IsExact() || !count.IsExact() {
 		a.input.Add(row, v)
 	} else if !v.shown.IsNull() {
 		a.known = a.known.plus(a.numbers, v.shown, count.Min)
 	}
 }
 
-func (a *sumAccumulator) Result() Value { return a.input.Result(a.of.Rule(a.known)) }
+func (a *sumAccumulator) Result() Value {
+	known, input := a.known, &a.input
+	if len(a.steps.open) > 0 {
+		// Later rows may yet cancel these.
+		input = &Input{fixed: slices.Clone(input.fixed), linked: slices.Clone(input.linked), args: slices.Clone(input.args), guessed: slices.Clone(input.guessed)}
+	}
+	for _, open := range a.steps.open {
+		open.addTo(a.numbers, &known, input)
+	}
+	return input.Result(a.of.Rule(known))
+}
 
 // Total is values already added up. Sum is NULL if there are none.
 type Total struct {

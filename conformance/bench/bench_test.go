@@ -190,6 +190,9 @@ func (r *run) plainSQL(w work, c contender) string {
 var byBin = strings.NewReplacer("date_trunc('hour', ts)", "date_bin('1 hour', ts, {start})")
 
 func (r *run) awareSQL(w work, c contender) string {
+	if w.aware == "" {
+		return r.plainSQL(w, c)
+	}
 	if c.name == "DuckDB" {
 		return r.terms.Replace(w.aware)
 	}
@@ -208,7 +211,7 @@ func (r *run) check(w work) {
 	}
 	for _, peer := range r.peers {
 		r.compare(w.name+", plain", peer.name, plain, r.answer(peer, w.checkPlain, r.plainSQL(w, peer)))
-		if onGrid := r.answer(peer, w.checkAware, r.awareSQL(w, peer)); r.shape.jitter || *learn {
+		if onGrid := r.answer(peer, w.checkAware, r.awareSQL(w, peer)); r.shape.jitter || *learn || w.aware == "" {
 			r.contain(w, peer.name, labelled, onGrid)
 		} else {
 			r.compare(w.name+", with history", peer.name, labelled, onGrid)
@@ -288,7 +291,10 @@ func (r *run) measure(w work) {
 	}
 	trials := []trial{{system: r.lacuna, column: labelledColumn, sql: r.labelledSQL(w)}, {system: r.lacuna, column: "Lacuna", sql: r.plainSQL(w, r.lacuna)}}
 	for _, peer := range r.peers {
-		trials = append(trials, trial{system: peer, column: peer.name, sql: r.plainSQL(w, peer)}, trial{system: peer, column: peer.name + aware, sql: r.awareSQL(w, peer)})
+		trials = append(trials, trial{system: peer, column: peer.name, sql: r.plainSQL(w, peer)})
+		if w.aware != "" {
+			trials = append(trials, trial{system: peer, column: peer.name + aware, sql: r.awareSQL(w, peer)})
+		}
 	}
 	for round := range 1 + *repeats {
 		for i := range trials {

@@ -101,6 +101,35 @@ var works = []work{
 		aware:      "SELECT avg(temp * load) FILTER (WHERE load % 7 = 3) AS mean, count(*) = {all slots} AS sure FROM fleet",
 		checkPlain: "mean", checkLabelled: "mean, (answer_class = 'certain')::int", checkAware: "mean, sure::int",
 	},
+	overTime("duration_where", "extract(epoch FROM duration_where(temp > 20))", "SELECT sensor, sum(CASE WHEN temp > 20 THEN held ELSE 0 END) AS x FROM "+heldReadings+" GROUP BY sensor"),
+	overTime("longest_run", "extract(epoch FROM longest_run(temp > 20))", `SELECT sensor, max(held) AS x FROM (
+		SELECT sensor, sum(CASE WHEN temp > 20 THEN held ELSE 0 END) AS held FROM (
+			SELECT *, count(CASE WHEN temp <= 20 THEN 1 END) OVER (PARTITION BY sensor ORDER BY ts) AS run FROM `+heldReadings+`
+		) numbered GROUP BY sensor, run) runs GROUP BY sensor`),
+	overTime("time_avg", "time_avg(temp)", "SELECT sensor, sum(temp * held) / sum(held) AS x FROM "+heldReadings+" GROUP BY sensor"),
+	overTime("increase", "increase(load)", `SELECT sensor, sum(CASE WHEN next_load < load THEN next_load ELSE next_load - load END * `+heldFor+` / (next_at - taken)) AS x FROM (
+		SELECT sensor, taken, load, lead(taken) OVER w AS next_at, lead(load) OVER w AS next_load FROM (
+			SELECT sensor, date_part('epoch', ts) AS taken, load, lag(load) OVER w AS earlier, lead(load) OVER w AS later FROM fleet WINDOW w AS (PARTITION BY sensor ORDER BY ts)
+		) neighbours WHERE (load < earlier AND later >= earlier) IS NOT TRUE WINDOW w AS (PARTITION BY sensor ORDER BY taken)) steps WHERE `+heldFor+` > 0 GROUP BY sensor`),
+}
+
+// heldFor is the seconds of the window between a reading and the next, and heldReadings the readings for which there are any.
+const (
+	heldFor      = "(least(next_at, date_part('epoch', {to})) - greatest(taken, date_part('epoch', {from})))"
+	heldReadings = "(SELECT *, " + heldFor + " AS held FROM (SELECT sensor, ts, temp, date_part('epoch', ts) AS taken, " +
+		"lead(date_part('epoch', ts)) OVER (PARTITION BY sensor ORDER BY ts) AS next_at FROM fleet) steps WHERE " + heldFor + " > 0) held"
+)
+
+// overTime is an aggregate over time by sensor. The peers have no gap-aware form, so its bounds are only checked to hold their result.
+func overTime(name, call, byHand string) work {
+	return work{
+		name: name, allowed: "=<>", postgres: byHand,
+		plain:      "SELECT sensor, " + call + " AS x FROM fleet WHERE " + inWindow + " GROUP BY sensor",
+		labelled:   "SELECT sensor, " + call + " AS x FROM fleet GROUP BY sensor",
+		checkPlain: "sensor, x::float8", checkAware: "sensor, x::float8, x::float8",
+		checkLabelled: `sensor, coalesce((value_bounds -> 'x' ->> 0)::float8, x::float8),
+			CASE WHEN value_bounds IS NULL THEN x::float8 ELSE coalesce((value_bounds -> 'x' ->> 1)::float8, 1e300) END`,
+	}
 }
 
 // terms fills in a query's placeholders. The window is the last 24 hours.

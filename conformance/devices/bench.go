@@ -150,6 +150,10 @@ func (b *bench) try(ctx context.Context, w *world, q *query) (*hearing, error) {
 		}
 		h.rows = append(h.rows, row)
 	}
+	if q.overTime {
+		h.judgeOverTime()
+		return h, nil
+	}
 	if h.watched, err = b.askOracle(ctx, w, q, h.truths.watched); err == nil && h.truths.whole != nil {
 		h.whole, err = b.askOracle(ctx, w, q, h.truths.whole)
 	}

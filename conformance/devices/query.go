@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"lacuna/conformance/internal/dice"
+	"lacuna/conformance/internal/held"
 )
 
 // window is a history clause.
@@ -113,12 +114,13 @@ type query struct {
 	names       []string
 	certainOnly bool
 	blanks      *strings.Replacer
+	question    held.Question
 }
 
 func newQuery(d *dice.Dice, w *world) *query {
 	q := &query{window: newWindow(d, w), shape: dice.Pick(d, shapes...)}
-	// How long a slot holds before a break in the schedule, or up to the present, is not the truth's to say.
-	for q.oracle != "" && (w.live || w.closed != nil || w.is("maintenance", "ends", "retire_after")) {
+	// How long a slot holds up to the present is not the truth's to say.
+	for q.overTime && w.live {
 		q.shape = dice.Pick(d, shapes...)
 	}
 	q.certainOnly = d.Chance(6)
@@ -144,8 +146,13 @@ func newQuery(d *dice.Dice, w *world) *query {
 		width := dice.Pick(d, "1 day", "7 days", "1 month")
 		bucket = dice.Pick(d, fmt.Sprintf("time_bucket('%s', time, '%s')", width, w.zone), fmt.Sprintf("(time AT TIME ZONE '%s')::date", w.zone))
 	}
-	middle := end.Add(-w.period * time.Duration(d.Below(40)) / 4)
-	q.blanks = strings.NewReplacer("{x}", fmt.Sprint(x), "{dev}", "'"+v.name+"'", "{other}", "'"+other+"'", "{bucket}", bucket,
+	middle := end.Add(-w.period * time.Duration(d.Below(40)) / 4).Round(time.Millisecond)
+	width := w.period * time.Duration(dice.Pick(d, 12, 2, 5, 60, 1)) / 2
+	q.question = held.Question{Function: q.function, Limit: x, Origin: middle.UnixMicro(), Stamp: w.stampOf}
+	if q.buckets > 0 {
+		q.question.Width = width.Microseconds()
+	}
+	q.blanks = strings.NewReplacer("{bin}", fmt.Sprintf("date_bin(%s, time, %s)", interval(width), w.columnTime(middle)), "{x}", fmt.Sprint(x), "{dev}", "'"+v.name+"'", "{other}", "'"+other+"'", "{bucket}", bucket,
 		"{n}", fmt.Sprint(1+d.Below(8)), "{time}", w.columnTime(middle))
 	return q
 }
@@ -166,10 +173,5 @@ func (q *query) statements(w *world) []string {
 
 // plain is the query that answers it over some true readings.
 func (q *query) plain(h history) string {
-	sql := q.sql
-	if q.oracle != "" {
-		sql = q.oracle
-	}
-	return fmt.Sprintf("WITH s AS (SELECT *, least(next_ms, %d) - at_ms AS held FROM truth WHERE %s) SELECT * FROM (%s %s) q",
-		q.window.end.UnixMilli(), h.condition(), q.blanks.Replace(sql), q.blanks.Replace(q.order))
+	return fmt.Sprintf("WITH s AS (SELECT * FROM truth WHERE %s) SELECT * FROM (%s %s) q", h.condition(), q.blanks.Replace(q.sql), q.blanks.Replace(q.order))
 }

@@ -1,12 +1,15 @@
 package devices
 
+import "lacuna/conformance/internal/held"
+
 // shape is a kind of query over the stream s and the table d, with blanks in braces.
 type shape struct {
 	name, sql string
 	// order follows the history clause.
 	order string
-	// oracle is the plain query, where sql has functions that only a history query can have.
-	oracle string
+	// overTime is set if package held is the oracle. Function is then nil for episodes.
+	overTime bool
+	function *held.Function
 	// byDevice is set if the first column is a device, and its rows depend on no other device.
 	byDevice bool
 	// clears is how many of the first columns say what is clear, if the query is an all-clear.
@@ -27,14 +30,9 @@ func namedClear(name, sql string) shape {
 	return shape{name: name, sql: sql, clears: 1, aboutChannels: true}
 }
 
-const (
-	warm = "s.value > {x}"
-	// runs has a row for each unbroken run of warm readings, and for each reading between them.
-	runs = `(SELECT dev, sum(CASE WHEN value > {x} THEN held ELSE 0 END) AS held FROM
-		(SELECT *, count(*) FILTER (WHERE value <= {x}) OVER (PARTITION BY dev ORDER BY id) AS run FROM s) numbered GROUP BY dev, run) runs`
-)
+const warm = "s.value > {x}"
 
-var shapes = []shape{
+var shapes = append([]shape{
 	{name: "summary", sql: "SELECT dev AS c1, count(*) AS c2, max(value) AS c3 FROM s GROUP BY dev", byDevice: true},
 	{name: "aggregates", sql: "SELECT dev AS c1, min(value) AS c2, sum(value) AS c3, avg(value) AS c4 FROM s GROUP BY dev", byDevice: true},
 	{name: "count", sql: "SELECT count(*) AS c1 FROM s"},
@@ -86,14 +84,4 @@ var shapes = []shape{
 	{name: "top n", sql: "SELECT dev AS c1, time AS c2, value AS c3 FROM s", order: "ORDER BY 3 DESC, 1, 2 LIMIT {n}"},
 	{name: "top n inside", sql: "SELECT min(value) AS c1, count(*) AS c2 FROM (SELECT value FROM s ORDER BY value DESC LIMIT {n}) top"},
 	{name: "newest", sql: "SELECT value AS c1 FROM (SELECT value FROM s WHERE dev = {dev} ORDER BY time DESC LIMIT 1) newest"},
-
-	{name: "duration_where", byDevice: true,
-		sql:    "SELECT dev AS c1, duration_where(" + warm + ") AS c2 FROM s GROUP BY dev",
-		oracle: "SELECT dev, sum(CASE WHEN " + warm + " THEN held ELSE 0 END) / 1000.0 FROM s GROUP BY dev"},
-	{name: "longest_run", byDevice: true,
-		sql:    "SELECT dev AS c1, longest_run(" + warm + ") AS c2 FROM s GROUP BY dev",
-		oracle: "SELECT dev, max(held) / 1000.0 FROM " + runs + " GROUP BY dev"},
-	{name: "HAVING duration_where", byDevice: true, clears: 1, aboutChannels: true,
-		sql:    "SELECT dev AS c1 FROM s GROUP BY dev HAVING duration_where(" + warm + ") < '1 ms'",
-		oracle: "SELECT dev FROM s GROUP BY dev HAVING sum(CASE WHEN " + warm + " THEN held ELSE 0 END) = 0"},
-}
+}, shapesOverTime()...)

@@ -235,14 +235,10 @@ func (w *world) table() []string {
 	var rows []string
 	for d, v := range w.devices {
 		for i, r := range v.readings {
-			next := w.horizon
-			if i+1 < len(v.readings) {
-				next = v.readings[i+1].at
-			}
-			rows = append(rows, fmt.Sprintf("(%d,'%s','%s',%v,%d,%d)", rowID(d, i), v.name, w.stamp(r.at), r.value, r.at.UnixMilli(), next.UnixMilli()))
+			rows = append(rows, fmt.Sprintf("(%d,'%s','%s',%v)", rowID(d, i), v.name, w.stamp(r.at), r.value))
 		}
 	}
-	create := "CREATE TEMP TABLE truth (id int, dev text, time " + w.timeType() + ", value float8, at_ms bigint, next_ms bigint)"
+	create := "CREATE TEMP TABLE truth (id int, dev text, time " + w.timeType() + ", value float8)"
 	if len(rows) == 0 {
 		return []string{create}
 	}

@@ -72,17 +72,18 @@ func (g *generator) aggregate(d *dice.Dice, rows sight) term {
 	return call("count", "count(*)", whole)
 }
 
-// channelSelect asks about one stream in the order of time: by window functions, or by durations.
+// channelSelect asks about one stream in the order of time: by window functions, or by aggregates over time.
 func (g *generator) channelSelect(d *dice.Dice, want []kind) relation {
 	from, own := g.streamItem(d.Weighted(65, 35))
 	key, time, rows := own[0], own[3], sight{own: own}
 	g.take(time)
-	durations := key.stream.steady() && g.window.rows == 0 && d.Chance(25)
+	durations := d.Chance(30)
 	var columns []term
 	for i, k := range want {
 		switch item := d.Part(); {
 		case durations && k == moment:
-			columns = append(columns, g.aggregated(item, k, rows))
+			name := strings.TrimSuffix(key.sql, ".k")
+			columns = append(columns, term{sql: dice.Pick(item, "min(", "max(") + time.sql + ")" + either("", " FILTER (WHERE "+name+".held = 0)"), kind: moment})
 		case durations && i == 0 && len(want) > 1:
 			columns = append(columns, key.term)
 		case durations:
@@ -93,10 +94,10 @@ func (g *generator) channelSelect(d *dice.Dice, want []kind) relation {
 			columns = append(columns, g.value(item, k, rows, 0))
 		}
 	}
-	sql := "SELECT " + selectList(columns) + " FROM " + from
 	if durations {
-		return relation{sql: sql + " GROUP BY " + key.sql, columns: columns}
+		return g.overTime(d.Part(), from, columns, rows)
 	}
+	sql := "SELECT " + selectList(columns) + " FROM " + from
 	g.mayRefuse = g.mayRefuse || !key.stream.timesKnown()
 	switch where := d.Part(); where.Weighted(70, 12, 12, 6) {
 	case 1:
@@ -129,14 +130,43 @@ func (g *generator) windowFunction(d *dice.Dice, rows sight) term {
 	return x.asFraction()
 }
 
-// duration is in seconds. The rows are those of one channel.
+// overTime groups a stream's channels, or the times at which they meet a condition, and perhaps by time or by a measure too.
+func (g *generator) overTime(d *dice.Dice, from string, columns []term, rows sight) relation {
+	key, time := rows.own[0], rows.own[3]
+	// A condition that sets the time against a measure never stops changing.
+	key.use.held, g.mayRefuse = true, true
+	sql := "SELECT " + selectList(columns) + " FROM " + strings.Replace(from, " ", either(" ", "_held "), 1)
+	if where := d.Part(); where.Chance(25) {
+		sql += " WHERE " + g.condition(where.Part(), rows, 0)
+	}
+	sql += " GROUP BY " + key.sql
+	switch d.Weighted(70, 18, 12) {
+	case 1:
+		sql += fmt.Sprintf(", date_bin('%ds', %s, %s)", dice.Pick(d, 20, 15, 10), time.sql, instant(0))
+	case 2:
+		sql += ", " + g.take(rows.own[1]).sql + dice.Pick(d, "", " > 0")
+	}
+	return relation{sql: sql, columns: columns}
+}
+
+// duration is an aggregate over time, of the rows of one channel. A length of time is in seconds.
 func (g *generator) duration(d *dice.Dice, rows sight) term {
 	name := strings.TrimSuffix(rows.own[0].sql, ".k")
+	held := name + ".held = 1"
+	if d.Chance(35) {
+		g.note("time_avg, integral")
+		x := "(" + g.value(d.Part(), whole, rows, d.Weighted(80, 20)).sql + ")::float8"
+		if d.Chance(50) {
+			return term{sql: either("time_avg(", "avg(") + x + either(")", ") FILTER (WHERE "+held+")"), kind: fraction}
+		}
+		return term{sql: either("integral(", "sum(") + x + either(", 'second')", ") FILTER (WHERE "+held+")"), kind: fraction}
+	}
 	holds := g.condition(d.Part(), rows, d.Weighted(80, 20))
 	if d.Chance(50) {
 		g.note("longest_run")
-		return term{sql: either("extract(epoch FROM longest_run(", "(runs(") + holds + either("))", fmt.Sprintf(", %s.held ORDER BY %[1]s.ts))[2]::numeric", name)), kind: fraction}
+		second := fmt.Sprintf("floor(extract(epoch FROM %s.ts))::int", name)
+		return term{sql: either("extract(epoch FROM longest_run(", "(runs(") + holds + either("))", ", "+second+" ORDER BY "+name+".ts) FILTER (WHERE "+held+"))[2]::numeric"), kind: fraction}
 	}
 	g.note("duration_where")
-	return term{sql: either("extract(epoch FROM duration_where(", "coalesce(sum("+name+".held) FILTER (WHERE ") + holds + either("))", "), 0)::numeric"), kind: fraction}
+	return term{sql: either("extract(epoch FROM duration_where(", "count(*) FILTER (WHERE "+held+" AND (") + holds + either("))", "))::numeric"), kind: fraction}
 }

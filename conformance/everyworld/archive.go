@@ -114,11 +114,6 @@ func (c *channel) expects(time int) bool {
 	return (time < c.quietFrom || time >= c.quietUntil) && (c.ends == 0 || time <= c.ends || c.resumes != 0 && time >= c.resumes)
 }
 
-// steady reports whether a slot follows each of the stream's slots a period later, or nearly.
-func (s *stream) steady() bool {
-	return s.periodic && !slices.ContainsFunc(s.channels, func(c channel) bool { return c.ends != 0 || c.quietUntil != 0 })
-}
-
 func (a *archive) hasUnknownThatArrived() bool {
 	arrivedUnknown := func(s slot) bool {
 		return s.sent != nil || !s.missing && (s.cells[0].state == unknown || s.cells[1].state == unknown)

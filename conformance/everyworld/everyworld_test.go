@@ -50,6 +50,7 @@ func TestEveryWorldThroughEachNode(t *testing.T) {
 		}
 	}
 	testQueries(t, benches, *throughNodes)
+	testOverTime(t, benches[0], *throughNodes/2)
 }
 
 func testQueries(t *testing.T, benches []*bench, queries int) {

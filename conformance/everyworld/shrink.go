@@ -101,7 +101,7 @@ func replay(a *archive, o *outcome) string {
 	}
 	if o.fault != nil && o.fault.world >= 0 {
 		world := o.worlds.rows[o.fault.world]
-		fmt.Fprintf(&text, "-- In the world whose slots (k, n, second, held, v, missing, w, missing) are\n--   a: %s\n--   b: %s\n", world[0], world[1])
+		fmt.Fprintf(&text, "-- In the world whose slots (k, n, second, visible, since, until, v, missing, w, missing) are\n--   a: %s\n--   b: %s\n", world[0], world[1])
 		fmt.Fprintf(&text, "-- the answer is {%s}\n", joined(o.answers[o.fault.world], " ", answer.Row.String))
 	}
 	return text.String()

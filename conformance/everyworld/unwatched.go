@@ -52,7 +52,7 @@ func (l *lister) addUnwatched(a *archive, q *query) {
 			for _, v := range s.measures[0].values {
 				w := s.measures[1].values[l.random.IntN(len(s.measures[1].values))]
 				world := l.rows[l.random.IntN(len(l.rows)-l.unwatched)]
-				world[i] = strings.TrimSuffix(fmt.Sprintf(`"(%d,0,%d,0,%v,t,%v,t)",%s`, c.key, unwatchedTime, v, w, world[i]), ",")
+				world[i] = strings.TrimSuffix(fmt.Sprintf(`"(%d,0,%d,t,0,0,%v,t,%v,t)",%s`, c.key, unwatchedTime, v, w, world[i]), ",")
 				l.rows, l.unwatched = append(l.rows, world), l.unwatched+1
 			}
 		}

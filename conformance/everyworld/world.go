@@ -14,7 +14,9 @@ import (
 // other columns, or outside the window, give the same answer and count as one.
 type usage struct {
 	read, time, number bool
-	measures           [2]bool
+	// held is whether it asks how long values hold.
+	held     bool
+	measures [2]bool
 }
 
 // worlds gives each stream's rows in each world, as PostgreSQL array elements.
@@ -109,9 +111,18 @@ func (l *lister) channel(s *stream, c *channel, uses usage) (versions []string) 
 		if uses.number && len(visible) > 0 && !slices.ContainsFunc(slots[visible[len(visible)-1]:], func(s slot) bool { return !s.missing }) {
 			l.complete = false
 		}
-		columns := [][][]cell{l.column(s, 0, uses, slots, visible), l.column(s, 1, uses, slots, visible)}
+		listed := visible
+		if start, covered := l.window.start(c, slots); uses.held && covered {
+			// The slot in force at the start counts too.
+			for i := range slots {
+				if slots[i].time <= start && (i+1 == len(slots) || slots[i+1].time > start) && !slices.Contains(visible, i) {
+					listed = append([]int{i}, visible...)
+				}
+			}
+		}
+		columns := [][][]cell{l.column(s, 0, uses, slots, listed), l.column(s, 1, uses, slots, listed)}
 		for _, values := range product(l, columns) {
-			if text := l.render(s, slots, visible, values, uses); !seen[text] {
+			if text := l.render(s, c, slots, listed, values, uses); !seen[text] {
 				seen[text], versions = true, append(versions, text)
 			}
 		}
@@ -273,19 +284,19 @@ func (r run) follows(chosen []cell, visible []int, next cell) bool {
 }
 
 // render writes slots as elements of an array of the oracle's type slot, each followed by a comma.
-func (l *lister) render(of *stream, slots []slot, visible []int, values [][]cell, uses usage) string {
+func (l *lister) render(of *stream, c *channel, slots []slot, listed []int, values [][]cell, uses usage) string {
 	var text []byte
-	for position, i := range visible {
+	start, _ := l.window.start(c, slots)
+	for position, i := range listed {
 		s := slots[i]
-		next := s.time + period
+		time, since, until := s.time, max(s.time, start), min(c.lapses(s.time), l.window.end)
 		if i+1 < len(slots) {
-			next = slots[i+1].time
+			until = min(until, slots[i+1].time)
 		}
-		time, held := s.time, min(next, l.window.end)-s.time
-		if !uses.time {
-			time, held = 0, 0
+		if !uses.held {
+			time, since, until = dice.Only(uses.time, time), 0, 0
 		}
-		text = fmt.Appendf(text, `"(%d,%d,%d,%d`, s.key, of.wrap(s.number), time, held)
+		text = fmt.Appendf(text, `"(%d,%d,%d,%t,%d,%d`, s.key, of.wrap(s.number), time, s.time >= l.window.first, since, until)
 		for m, column := range values {
 			if text = append(text, ','); column[position].state == known {
 				text = append(text, column[position].String()...)

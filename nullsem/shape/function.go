@@ -52,6 +52,13 @@ func (o *Function) Derive(args []nullsem.Value) nullsem.Value {
 	return result
 }
 
+// Subtracts implements nullsem.Subtraction. The rounding of a float4 is too coarse to pass over.
+func (o *Function) Subtracts() bool {
+	result := o.call.ResultType
+	return o.call.Shape == builtin.Difference && result.IsNumber() && !result.Is(types.Float4) &&
+		!slices.ContainsFunc(o.call.ArgTypes, func(t types.Type) bool { return !t.IsNumber() || t.Rep() != result.Rep() })
+}
+
 // Apply implements nullsem.Operation.
 func (o *Function) Apply(args []nullsem.Bounds) nullsem.Bounds {
 	bounds, _ := o.bound(args)

@@ -26,44 +26,33 @@ func (i interval) hull(other interval) interval {
 	return interval{min(i.low, other.low), max(i.high, other.high)}
 }
 
+// unrounded returns the interval as it is.
+func (i interval) unrounded(orNull bool) nullsem.Bounds {
+	end := func(f float64) types.Value {
+		if math.IsInf(f, 0) || math.IsNaN(f) {
+			return types.Null
+		}
+		// A negated zero would print as -0.
+		return types.NewFloat(f + 0)
+	}
+	return nullsem.Bounds{Low: end(i.low), High: end(i.high), OrNull: orNull}
+}
+
 // bounds allows for the rounding of another order of addition.
 func (i interval) bounds(orNull bool) nullsem.Bounds {
-	bounds := nullsem.Bounds{OrNull: orNull}
-	if !math.IsInf(i.low, 0) && !math.IsNaN(i.low) {
-		bounds.Low = nullsem.RoundFloatOutward(i.low, false)
+	bounds := i.unrounded(orNull)
+	if !bounds.Low.IsNull() {
+		bounds.Low = nullsem.RoundFloatOutward(bounds.Low.Float(), false)
 	}
-	if !math.IsInf(i.high, 0) && !math.IsNaN(i.high) {
-		bounds.High = nullsem.RoundFloatOutward(i.high, true)
+	if !bounds.High.IsNull() {
+		bounds.High = nullsem.RoundFloatOutward(bounds.High.Float(), true)
 	}
 	return bounds
 }
 
-// weighted is a sum of values, each times the microseconds for which it held.
-type weighted struct {
-	sum  float64
-	time int64
-	// first is the first value, and varies whether another differed. The mean of equal values is not left to rounding.
-	first  float64
-	varies bool
-}
-
-func (w *weighted) add(v float64, time int64) {
-	if w.time == 0 {
-		w.first = v
-	}
-	w.sum, w.time, w.varies = w.sum+v*float64(time), w.time+time, w.varies || v != w.first
-}
-
-func (w *weighted) mean() float64 {
-	if !w.varies {
-		return w.first
-	}
-	return w.sum / float64(w.time)
-}
-
 // areaPart is one span's area. Known and guessed make the estimate, and known, sure and optional the bounds.
 type areaPart struct {
-	known, guessed weighted
+	known, guessed Weighted
 	// sure is the area of the time in which an unknown value holds, and optional that in which one may, if it helps.
 	sure, optional         interval
 	sureTime, optionalTime int64
@@ -93,12 +82,12 @@ func (p *areaPart) addBounds(value nullsem.Bounds, shown types.Value, time int64
 		return
 	}
 	if v, exact := value.Exact(); exact {
-		p.known.add(v.Float(), time)
+		p.known.Add(v.Float(), float64(time))
 		return
 	}
 	p.wild = p.wild || value.HasNonFiniteEnd()
 	if p.add(intervalOf(value), value.OrNull, time); !shown.IsNull() {
-		p.guessed.add(shown.Float(), time)
+		p.guessed.Add(shown.Float(), float64(time))
 	}
 }
 
@@ -113,25 +102,21 @@ type areas struct {
 func (a *areas) Parts(dst []nullsem.Value, span int) []nullsem.Value {
 	p, float := &a.parts[span], types.NewFloat
 	shown := p.known
-	if p.known.time == 0 {
-		shown = p.guessed
-	} else if p.guessed.time > 0 {
-		shown.add(p.guessed.mean(), p.guessed.time)
-	}
+	shown.Merge(p.guessed)
 	var area, mean types.Value
-	if shown.time > 0 {
-		area, mean = float(shown.sum/a.unit), float(shown.mean())
+	if shown.Time > 0 {
+		area, mean = float(shown.Sum/a.unit), float(shown.Mean())
 	}
-	shownTime := float(float64(shown.time) / a.unit)
+	shownTime := float(shown.Time / a.unit)
 	if p.sureTime+p.optionalTime == 0 {
 		return append(dst, nullsem.Exact(area), nullsem.Exact(shownTime), nullsem.Exact(mean))
 	}
-	least, most := float64(p.known.time+p.sureTime), float64(p.known.time+p.sureTime+p.optionalTime)
+	least, most := p.known.Time+float64(p.sureTime), p.known.Time+float64(p.sureTime+p.optionalTime)
 	time := within(nullsem.Range(float(least/a.unit), float(most/a.unit)), shownTime)
-	if p.wild || !float(p.known.sum).IsFinite() {
+	if p.wild || !float(p.known.Sum).IsFinite() {
 		return append(dst, nullsem.AnyValue(types.Float8).WithEstimate(area), time, nullsem.AnyValue(types.Float8).WithEstimate(mean))
 	}
-	total := interval{p.known.sum + p.sure.low, p.known.sum + p.sure.high}
+	total := interval{p.known.Sum + p.sure.low, p.known.Sum + p.sure.high}
 	areaBounds := interval{(total.low + p.optional.low) / a.unit, (total.high + p.optional.high) / a.unit}
 	meanBounds := p.optionalValues
 	if least > 0 {
@@ -170,10 +155,12 @@ func (a *Area) readings(span int, times []int64, values *vector.Vector, offset i
 	known := a.parts[span].known
 	for i, v := range values.Floats[offset : offset+len(times)-1] {
 		if time := times[i+1] - times[i]; time > 0 && !values.IsNull(offset+i) {
-			known.add(v, time)
+			known.Add(v, float64(time))
 		}
 	}
 	a.parts[span].known = known
 }
 
-func (a *Area) stretch(span int, s *stretch) { a.parts[span].addBounds(s.value, s.shown, s.until-s.from) }
+func (a *Area) stretch(span int, s *stretch) {
+	a.parts[span].addBounds(s.value, s.shown, s.until-s.from)
+}

@@ -63,7 +63,7 @@ func (a *LinearArea) Known(times []int64, values *vector.Vector) {
 				if values.IsNull(i + 1) {
 					to = from
 				}
-				known.add(from/2+to/2, times[i+1]-times[i])
+				known.Add(from/2+to/2, float64(times[i+1]-times[i]))
 			}
 		}
 		a.restart(at(i))

@@ -128,7 +128,8 @@ func (s *stepper) settle(limit int64) int64 {
 		limit = min(limit, s.active[i].firstBy)
 	}
 	for len(s.guesses) > 0 && s.guesses[0].at <= s.now {
-		s.shown, s.guesses = s.guesses[0].shown, slices.Delete(s.guesses, 0, 1)
+		s.shown = s.guesses[0].shown
+		s.guesses = slices.Delete(s.guesses, 0, 1)
 	}
 	if len(s.guesses) > 0 {
 		return min(limit, s.guesses[0].at)

@@ -7,6 +7,7 @@ import (
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
+	"lacuna/nullsem"
 	"lacuna/nullsem/timefold"
 )
 
@@ -37,8 +38,17 @@ func (o OverTime) define(name string, result types.Type, args ...types.Type) {
 	Definition{Function: builtin.Function{Kind: builtin.KindTimeAggregate}, OverTime: &o}.define(name, result, args...)
 }
 
+// internalSchema has the functions that only plans call. They are registered so that other nodes can find them.
+const internalSchema = "lacuna"
+
+func resolveInternal(name string, args []plan.Expr) builtin.Resolved {
+	f, _ := builtin.ResolveFunction(internalSchema, name, typesOf(args))
+	return f
+}
+
 func init() {
-	fromMicros := Definition{Function: builtin.Function{Schema: "lacuna", Shape: builtin.Rising}}
+	defineWeightedMean()
+	fromMicros := Definition{Function: builtin.Function{Schema: internalSchema, Shape: builtin.Rising}}
 	fromMicros.Scalar = func(_ *builtin.Call, args []types.Value) (types.Value, error) {
 		return types.NewObject(types.Duration{Micros: args[0].Int()}), nil
 	}
@@ -77,9 +87,8 @@ func duration(combine string, longest bool) OverTime {
 		NewFold: func([]types.Value) (timefold.Fold, error) { return &timefold.Duration{Longest: longest}, nil },
 		Parts:   []builtin.Column{{Name: "micros", Type: types.Int8}},
 		Combine: func(c Combiner) plan.Expr {
-			micros := &plan.Coalesce{Args: []plan.Expr{plan.CastNumber(c.of(combine, 0), types.Int8), &plan.Const{Value: types.NewInt(0), Of: types.Int8}}}
-			f, _ := builtin.ResolveFunction("lacuna", "microseconds", []types.Type{types.Int8})
-			return &plan.Call{Func: f, Args: []plan.Expr{micros}}
+			micros := []plan.Expr{&plan.Coalesce{Args: []plan.Expr{plan.CastNumber(c.of(combine, 0), types.Int8), &plan.Const{Value: types.NewInt(0), Of: types.Int8}}}}
+			return &plan.Call{Func: resolveInternal("microseconds", micros), Args: micros}
 		},
 	}
 }
@@ -121,14 +130,37 @@ func unitOf(options []types.Value) (micros int64, rest []types.Value, err error)
 		WithHint("For kWh from kW, write integral(kw, 'hour').")
 }
 
-// combineMean keeps the quotient between the means of the spans. Where the time is in doubt its own
-// bounds are wide, as they do not know that the area grows with it.
-func combineMean(c Combiner) plan.Expr {
-	extreme := func(name string, args ...plan.Expr) plan.Expr {
-		f, _ := builtin.Syntax(name, typesOf(args))
-		return &plan.Call{Func: f, Args: args}
+// defineWeightedMean defines the mean of a first argument, weighted by a second that is positive.
+func defineWeightedMean() {
+	d := aggregate(builtin.Fold[timefold.Weighted]{
+		Step: func(_ *builtin.Call, w *timefold.Weighted, args []types.Value) error {
+			w.Add(args[0].Float(), args[1].Float())
+			return nil
+		},
+		Merge: func(_ *builtin.Call, w, other *timefold.Weighted) error {
+			w.Merge(*other)
+			return nil
+		},
+		Fields: func(_ *builtin.Call, w *timefold.Weighted, codec *builtin.Codec) {
+			codec.Floats(&w.Sum, &w.Time, &w.First)
+			codec.Ints(&w.Varies)
+		},
+		Final: func(_ *builtin.Call, w *timefold.Weighted) (types.Value, error) {
+			if w.Time == 0 {
+				return types.Null, nil
+			}
+			return types.NewFloat(w.Mean()), nil
+		},
+	})
+	d.Schema, d.Bound = internalSchema, func(call plan.AggregateCall, _ func(plan.Expr) types.Value) *Bounder {
+		return &Bounder{Helpers: []plan.AggregateCall{Aggregate("sum", call.Args[1])}, New: func() nullsem.Accumulator { return &timefold.MeanOfSpans{} }}
 	}
-	return extreme("greatest", c.of("min", 2), extreme("least", c.of("max", 2), quotient(c.of("sum", 0), c.of("sum", 1))))
+	d.define("weighted_mean", types.Float8, types.Float8, types.Float8)
+}
+
+func combineMean(c Combiner) plan.Expr {
+	args := []plan.Expr{c.Parts[2], c.Parts[1]}
+	return c.Add(plan.AggregateCall{Func: resolveInternal("weighted_mean", args), Args: args})
 }
 
 // combineRate divides by the mean time that the channels cover, so that their rates add up as their gains do.

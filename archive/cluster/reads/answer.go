@@ -31,7 +31,7 @@ type answer struct {
 func answerOne(s *local.Snapshot, stream *catalog.Relation, channel archive.ChannelID, q *rpc.Question) (a answer, err error) {
 	switch columns := rpc.Ints[int](q.Columns); q.Kind {
 	case rpc.Question_DUE:
-		a.due, err = s.Due(stream, channel, schedule.Window{From: q.From, To: q.To, End: q.N, Queried: q.Queried, Present: q.Present, Open: q.Open})
+		a.due, err = s.Due(stream, channel, schedule.Window{From: q.From, To: q.To, End: q.N, Queried: q.Queried, Present: q.Present, Open: q.Open, Idle: q.Idle})
 	case rpc.Question_UNWATCHED:
 		a.due.Gaps, err = s.Unwatched(stream, channel, q.From, q.To)
 	case rpc.Question_STATUS:
@@ -131,6 +131,9 @@ func (a *answer) encode(q *rpc.Question) *rpc.Answer {
 	switch q.Kind {
 	case rpc.Question_DUE, rpc.Question_UNWATCHED:
 		encoded := &rpc.Answer{Time: a.due.End}
+		for _, idle := range a.due.Idle {
+			encoded.Idle = append(encoded.Idle, idle.From, idle.Until)
+		}
 		for _, g := range a.due.Gaps {
 			terms := g.Terms()
 			encoded.Gaps = append(encoded.Gaps, &rpc.Gap{Min: g.Min, Max: g.Max, First: g.First, Length: g.Last - g.First, Period: int64(g.Period),
@@ -172,6 +175,9 @@ func decodeAnswer(e *rpc.Answer, q *rpc.Question, stream *catalog.Relation) (a a
 	switch columns := typesOf(q, stream); q.Kind {
 	case rpc.Question_DUE, rpc.Question_UNWATCHED:
 		a.due.End = e.Time
+		for i := 1; i < len(e.Idle); i += 2 {
+			a.due.Idle = append(a.due.Idle, schedule.Idle{From: e.Idle[i-1], Until: e.Idle[i]})
+		}
 		for _, g := range e.Gaps {
 			terms := schedule.Terms{Zone: g.Zone, Monthly: g.Monthly}
 			copy(terms.Numbers[:], g.Numbers)

@@ -1376,6 +1376,7 @@ type Question struct {
 	Open          bool     `protobuf:"varint,7,opt,name=open,proto3" json:"open,omitempty"`
 	Columns       []int32  `protobuf:"zigzag32,8,rep,packed,name=columns,proto3" json:"columns,omitempty"`
 	Reading       [][]byte `protobuf:"bytes,9,rep,name=reading,proto3" json:"reading,omitempty"`
+	Idle          bool     `protobuf:"varint,10,opt,name=idle,proto3" json:"idle,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1473,6 +1474,13 @@ func (x *Question) GetReading() [][]byte {
 	return nil
 }
 
+func (x *Question) GetIdle() bool {
+	if x != nil {
+		return x.Idle
+	}
+	return false
+}
+
 // Answer has the fields that its question's kind needs. They mirror the results of the methods.
 type Answer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1501,8 +1509,10 @@ type Answer struct {
 	// An outline has first and last above, and its last discarded reading in time.
 	Serial int64 `protobuf:"varint,20,opt,name=serial,proto3" json:"serial,omitempty"`
 	// The fields of each revision, and of each era, in turn.
-	Revisions     []int64 `protobuf:"zigzag64,21,rep,packed,name=revisions,proto3" json:"revisions,omitempty"`
-	Eras          []int64 `protobuf:"zigzag64,22,rep,packed,name=eras,proto3" json:"eras,omitempty"`
+	Revisions []int64 `protobuf:"zigzag64,21,rep,packed,name=revisions,proto3" json:"revisions,omitempty"`
+	Eras      []int64 `protobuf:"zigzag64,22,rep,packed,name=eras,proto3" json:"eras,omitempty"`
+	// The start and the end of each idle time.
+	Idle          []int64 `protobuf:"zigzag64,23,rep,packed,name=idle,proto3" json:"idle,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1687,6 +1697,13 @@ func (x *Answer) GetRevisions() []int64 {
 func (x *Answer) GetEras() []int64 {
 	if x != nil {
 		return x.Eras
+	}
+	return nil
+}
+
+func (x *Answer) GetIdle() []int64 {
+	if x != nil {
+		return x.Idle
 	}
 	return nil
 }
@@ -2023,7 +2040,7 @@ const file_messages_proto_rawDesc = "" +
 	"\x02to\x18\x03 \x01(\x12R\x02to\"7\n" +
 	"\aChanges\x12\x18\n" +
 	"\aearlier\x18\x01 \x01(\x04R\aearlier\x12\x12\n" +
-	"\x04keys\x18\x02 \x03(\fR\x04keys\"\xf0\x02\n" +
+	"\x04keys\x18\x02 \x03(\fR\x04keys\"\x84\x03\n" +
 	"\bQuestion\x12-\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x19.lacuna.rpc.Question.KindR\x04kind\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\x12R\x04from\x12\x0e\n" +
@@ -2033,7 +2050,9 @@ const file_messages_proto_rawDesc = "" +
 	"\apresent\x18\x06 \x01(\bR\apresent\x12\x12\n" +
 	"\x04open\x18\a \x01(\bR\x04open\x12\x18\n" +
 	"\acolumns\x18\b \x03(\x11R\acolumns\x12\x18\n" +
-	"\areading\x18\t \x03(\fR\areading\"\x86\x01\n" +
+	"\areading\x18\t \x03(\fR\areading\x12\x12\n" +
+	"\x04idle\x18\n" +
+	" \x01(\bR\x04idle\"\x86\x01\n" +
 	"\x04Kind\x12\a\n" +
 	"\x03DUE\x10\x00\x12\r\n" +
 	"\tUNWATCHED\x10\x01\x12\n" +
@@ -2046,7 +2065,7 @@ const file_messages_proto_rawDesc = "" +
 	"\bREADINGS\x10\x06\x12\x11\n" +
 	"\rLAST_READINGS\x10\a\x12\b\n" +
 	"\x04FIND\x10\b\x12\v\n" +
-	"\aOUTLINE\x10\t\"\xe8\x04\n" +
+	"\aOUTLINE\x10\t\"\xfc\x04\n" +
 	"\x06Answer\x120\n" +
 	"\bquestion\x18\x01 \x01(\v2\x14.lacuna.rpc.QuestionR\bquestion\x12#\n" +
 	"\x04gaps\x18\x02 \x03(\v2\x0f.lacuna.rpc.GapR\x04gaps\x12\x12\n" +
@@ -2071,7 +2090,8 @@ const file_messages_proto_rawDesc = "" +
 	"\aremoved\x18\x13 \x01(\bR\aremoved\x12\x16\n" +
 	"\x06serial\x18\x14 \x01(\x03R\x06serial\x12\x1c\n" +
 	"\trevisions\x18\x15 \x03(\x12R\trevisions\x12\x12\n" +
-	"\x04eras\x18\x16 \x03(\x12R\x04eras\"\x81\x02\n" +
+	"\x04eras\x18\x16 \x03(\x12R\x04eras\x12\x12\n" +
+	"\x04idle\x18\x17 \x03(\x12R\x04idle\"\x81\x02\n" +
 	"\x03Gap\x12\x10\n" +
 	"\x03min\x18\x01 \x01(\x12R\x03min\x12\x10\n" +
 	"\x03max\x18\x02 \x01(\x12R\x03max\x12\x14\n" +

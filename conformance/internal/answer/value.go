@@ -59,6 +59,19 @@ func parseValue(text string) Value {
 	return v
 }
 
+// Number returns a number, or an interval of so many seconds, which has no Text.
+func Number(n float64) Value { return Value{number: n} }
+
+// Time returns a time that has no Text.
+func Time(t time.Time) Value { return Number(t.Sub(origin).Seconds()) }
+
+func (v Value) String() string {
+	if v.Text == "" && !v.isText {
+		return strconv.FormatFloat(v.number, 'f', -1, 64)
+	}
+	return v.Text
+}
+
 // Compare orders two values that are not NULL. Quotients may differ in their last digits.
 func (v Value) Compare(other Value) int {
 	if v.isText || other.isText {
@@ -95,7 +108,7 @@ func (r Row) Equal(other Row) bool { return slices.EqualFunc(r, other, Value.Equ
 func (r Row) String() string {
 	texts := make([]string, len(r))
 	for i, v := range r {
-		texts[i] = v.Text
+		texts[i] = v.String()
 	}
 	return "(" + strings.Join(texts, ", ") + ")"
 }

@@ -167,6 +167,12 @@ func slotsOf(gap *archive.Gap) timefold.Slots {
 func (w *walk) unknown(track int, slots timefold.Slots, value nullsem.Value) {
 	slots.Value, slots.Shown = nullsem.Narrow(value, nullsem.True), value.Shown()
 	if _, follows := w.folds[track].(timefold.Follower); follows {
+		if slots.FirstBy == timefold.Never && slots.First == w.reached && w.stream.Keyed && w.stream.Sequence < 0 {
+			// No two readings share a time, so the one that arrived is the value at its own.
+			if slots.First, slots.LastFrom = w.reached+1, w.reached+1; slots.First > slots.Last {
+				return
+			}
+		}
 		slots.Rising = risesWith(w.tracks[track].expr, func(column plan.Column) bool {
 			at := plan.Position(w.Scan.Output, column.ID)
 			return at < 0 || w.Doubts.Rises(at)

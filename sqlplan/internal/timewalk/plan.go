@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"lacuna/internal/builtin"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -70,6 +71,7 @@ func NewPlan(n *plan.OverTime, scan *plan.Scan, doubtful func(plan.Expr) bool) (
 			p.keys, p.Clocks = append(p.keys, keyPlace{at: len(p.Clocks)}), append(p.Clocks, key)
 		}
 	}
+	p.Clocks, p.Tracks = lists.Map(p.Clocks, p.overLengths), lists.Map(p.Tracks, p.overLengths)
 	for _, track := range p.Tracks {
 		p.addClocksOf(track)
 	}
@@ -77,6 +79,22 @@ func NewPlan(n *plan.OverTime, scan *plan.Scan, doubtful func(plan.Expr) bool) (
 		return nil, sqlerr.Unsupported("asking what is known of a reading's time in an aggregate over time")
 	}
 	return p, nil
+}
+
+// overLengths makes a comparison with the time change at an instant, and not a microsecond after it.
+func (p *Plan) overLengths(e plan.Expr) plan.Expr {
+	e = plan.MapArgs(e, p.overLengths)
+	if compare, ok := e.(*plan.Compare); ok && p.usesTime(compare.Left) != p.usesTime(compare.Right) {
+		time, changed := compare.Left, map[plan.CompareOp]plan.CompareOp{plan.Le: plan.Lt, plan.Gt: plan.Ge}
+		if p.usesTime(compare.Right) {
+			time, changed = compare.Right, map[plan.CompareOp]plan.CompareOp{plan.Ge: plan.Gt, plan.Lt: plan.Le}
+		}
+		_, bare := time.(*plan.Ref)
+		if op, ok := changed[compare.Op]; ok && bare {
+			compare.Op = op
+		}
+	}
+	return e
 }
 
 // split adds as one clock the conditions that use no measure, and returns the others.

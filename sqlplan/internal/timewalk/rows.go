@@ -3,6 +3,7 @@ package timewalk
 import (
 	"slices"
 
+	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/nullsem"
 	"lacuna/nullsem/timefold"
@@ -90,6 +91,9 @@ func (w *Walker) Unseen(row nullsem.Row, from, until int64, window Range, emit f
 	key := row.Values[:len(w.stream.Key)]
 	clocks, tracks := row.Values[len(key):len(key)+len(w.Clocks)], row.Values[len(key)+len(w.Clocks):]
 	r := window.within(w.asked)
+	if from <= r.First {
+		from = r.Start
+	}
 	first, last := max(from, r.Start), min(until, r.End)
 	row, possible := row.Where(nullsem.And(clocks[0], tracks[0]))
 	if !possible || first > last || r.isEmpty() {
@@ -152,7 +156,12 @@ func (w *Walker) episodes(emit func(Row) error) error {
 		}
 	}
 	key, spans := nullsem.ExactValues(w.channel.Key), w.spans
+	peak, isColumn := w.Peak.(*plan.Ref)
+	neverNull := isColumn && slices.Contains(w.tracks[1].needs, plan.Position(w.Scan.Output, peak.Column.ID))
 	return peaks.Episodes(func(e timefold.Episode) error {
+		if neverNull && !e.Peak.Bounds().NoValue {
+			e.Peak = e.Peak.Detached(e.Peak.Bounds().NotNull())
+		}
 		values := append(slices.Clip(key), e.Start, e.End, asInterval(e.Length))
 		if w.Peak != nil {
 			values = append(values, e.Peak)

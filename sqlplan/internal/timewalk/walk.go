@@ -1,6 +1,7 @@
 package timewalk
 
 import (
+	"errors"
 	"slices"
 
 	"lacuna/archive"
@@ -64,15 +65,8 @@ func (w *walk) run() error {
 }
 
 func (w *walk) scan(from, to int64, use exec.Sink) error {
-	scan, err := w.Builder.Snapshot.Scan(w.Scan.Relation, archive.ScanSpec{Columns: w.Read.Source, Channels: []archive.Channel{w.channel}, From: from, To: to})
-	if err != nil {
-		return err
-	}
-	cursor := scan.NewCursor()
-	for part := 0; part < scan.Parts() && err == nil; part++ {
-		err = cursor.Read(part, nil, use)
-	}
-	return err
+	spec := archive.ScanSpec{Columns: w.Read.Source, Channels: []archive.Channel{w.channel}, From: from, To: to}
+	return archive.ScanEach(w.Builder.Snapshot, w.Scan.Relation, spec, use)
 }
 
 // want sets how many readings beyond the spans each track needs: a Follower's own number, and else least.
@@ -156,7 +150,7 @@ func (w *walk) lookAhead() (horizon int64, _ error) {
 			}
 			return enough
 		})
-		if from, reach = to+1, min(reach, archive.Horizon/4); err == enough { //nolint:errorlint // a sink's error comes back unchanged
+		if from, reach = to+1, min(reach, archive.Horizon/4); errors.Is(err, enough) {
 			return w.reached - 1, nil
 		} else if err != nil {
 			return 0, err
