@@ -136,6 +136,19 @@ func TestEmptyWindowResolvesNothing(t *testing.T) {
 	})
 }
 
+func TestAValueHoldsIntoAnAlertsWindow(t *testing.T) {
+	const tooLong = "CREATE ALERT a AS SELECT freezer FROM temps GROUP BY freezer HAVING longest_run(temp > -15) >= '1 min' WITH HISTORY '1 min'"
+	inSimulatedTime(t, onChange+tooLong, func(s *simulated) {
+		s.report(10*time.Second, "-10, -20")
+		s.expect("")
+		// The run fills the window only as its one reading leaves.
+		time.Sleep(2 * time.Minute)
+		s.expect("1 firing")
+		s.report(10*time.Second, "-20")
+		s.expect("1 resolved cleared")
+	})
+}
+
 func TestEachChannelOfAGroupMustReport(t *testing.T) {
 	inSimulatedTime(t, `CREATE STREAM air (site text, room int, ts timestamptz, co2 int, PRIMARY KEY (site, room, ts)) WITH (heartbeat = '1h');
 		INSERT INTO air VALUES ('x', 1, now(), 2000), ('x', 2, now(), 400), ('x', 99, now(), 400), ('y', 1, now(), 400);

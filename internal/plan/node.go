@@ -197,6 +197,8 @@ type SetOp struct {
 	Kind   SetKind
 	Inputs []Node
 	Output []Column
+	// SameChannels is whether the inputs are about the same channels, so that none brings a key which another never had.
+	SameChannels bool
 }
 
 // Share identifies rows that several nodes of a plan read.

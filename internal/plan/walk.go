@@ -126,7 +126,7 @@ func Map(n Node, input Rewriter, expr func(Expr) Expr) Node {
 	case *DistinctOn:
 		return &DistinctOn{Input: input(n.Input), Keys: n.Keys}
 	case *SetOp:
-		return &SetOp{Kind: n.Kind, Inputs: lists.Map(n.Inputs, input), Output: n.Output}
+		return Edit(n, func(c *SetOp) { c.Inputs = lists.Map(n.Inputs, input) })
 	case *Materialize:
 		return &Materialize{Share: n.Share, Input: input(n.Input)}
 	case *Recursive:

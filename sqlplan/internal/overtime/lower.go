@@ -111,7 +111,7 @@ func (l *lowerer) addReadings(grouping *plan.Aggregate, readings plan.Node, part
 	read := plan.UsedColumns(readings.Columns(), (&plan.Aggregate{Calls: calls}).Reads())
 	read = slices.DeleteFunc(read, func(c plan.Column) bool { return plan.Position(grouping.Keys, c.ID) >= 0 })
 	isReading := l.ids.NewColumn("is_reading", types.Bool)
-	union := &plan.SetOp{Kind: plan.UnionAll, Output: slices.Concat(grouping.Keys, read, parts, []plan.Column{isReading})}
+	union := &plan.SetOp{Kind: plan.UnionAll, SameChannels: true, Output: slices.Concat(grouping.Keys, read, parts, []plan.Column{isReading})}
 	branch := func(input plan.Node, lacks []plan.Column, reading bool) plan.Node {
 		project := &plan.Project{Input: input}
 		for _, column := range union.Output {

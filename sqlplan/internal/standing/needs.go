@@ -2,6 +2,7 @@ package standing
 
 import (
 	"math"
+	"slices"
 
 	"lacuna/internal/builtin"
 	"lacuna/internal/eval"
@@ -77,7 +78,7 @@ func (s splitter) ofComparison(f *flow, left plan.Expr, op plan.CompareOp, right
 	switch name := call.Func.Name; {
 	case name == "count" && call.Filter != nil && exceedsZero(types.Compare(limit, types.NewInt(0))):
 		return call.Filter
-	case isOverTime(call) && right.Type().Is(types.Interval) && len(call.Args) == 1 && call.Args[0].Type().Is(types.Bool) && exceedsZero(limit.Duration().Sign()):
+	case isDuration(call) && right.Type().Is(types.Interval) && exceedsZero(limit.Duration().Sign()):
 		need = call.Args[0]
 	case name == "coverage" && (op == plan.Lt && limit.AsFloat() <= 1 || op == plan.Le && limit.AsFloat() < 1):
 		missing, _ := builtin.ResolveFunction("", "is_missing", []types.Type{call.Args[0].Type()})
@@ -96,7 +97,18 @@ func (s splitter) ofComparison(f *flow, left plan.Expr, op plan.CompareOp, right
 
 // isOverTime reports whether an aggregate counts the time for which slots hold.
 func isOverTime(call plan.AggregateCall) bool {
-	return call.Func.Kind == builtin.KindHistoryAggregate && functions.Of(call.Func).Rewrite == nil
+	return call.Func.Kind == builtin.KindTimeAggregate
+}
+
+// isDuration reports whether an aggregate over time measures when a condition held.
+func isDuration(call plan.AggregateCall) bool {
+	return isOverTime(call) && call.Args[0].Type().Is(types.Bool)
+}
+
+// needsOverTime returns the needs that are left once a slot counts for as long as it holds, and not just at its own time.
+func (f *flow) needsOverTime() []plan.Expr {
+	time := f.scan.ColumnOf(f.scan.Relation.Stream.Time)
+	return slices.DeleteFunc(f.needs, func(need plan.Expr) bool { return f.follows || plan.FreeColumns(need).Has(time.ID) })
 }
 
 // Suspects returns a history query for the keys of the channels that have a slot which may meet the needs.
@@ -109,9 +121,15 @@ func (s *Split) Suspects(ids *plan.IDs) plan.Node {
 			}
 		}
 	}
+	channels := &plan.Aggregate{Input: &plan.Filter{Input: s.Scan, Cond: plan.AllOf(s.Needs)}, Keys: key}
+	if s.holds {
+		// This brings in the slot that holds at the window's start.
+		held := functions.Aggregate("duration_where", plan.AllOf(nil))
+		held.Output = ids.NewColumn("held", types.Interval)
+		channels.Calls = append(channels.Calls, held)
+	}
 	return &plan.Project{Output: key, Exprs: plan.Refs(key), Input: &plan.History{
-		Input:   &plan.Aggregate{Input: &plan.Filter{Input: s.Scan, Cond: plan.AllOf(s.Needs)}, Keys: key},
-		Visible: len(key), Window: s.Window,
+		Input: channels, Visible: len(key), Window: s.Window,
 		Class: ids.NewColumn("class", types.Text), Bounds: ids.NewColumn("bounds", types.JSONB), Stats: ids.NewColumn("stats", types.JSONB),
 	}}
 }

@@ -23,6 +23,8 @@ type Split struct {
 	Key []KeyPart
 	// Needs are conditions over the scan. In each world, a channel has a row only if one of its slots meets them all.
 	Needs []plan.Expr
+	// holds is whether that slot may lie before the window, and hold into it.
+	holds bool
 }
 
 // KeyPart is a column of the answer, or if that is -1, a value.
@@ -37,7 +39,10 @@ func SplitOf(root plan.Node, constant Constant) *Split {
 	if f == nil || len(f.fixed) == 0 {
 		return nil
 	}
-	split := &Split{Scan: f.scan, Window: *f.window, Needs: f.needs}
+	split := &Split{Scan: f.scan, Window: *f.window, Needs: f.needs, holds: f.overTime}
+	if f.overTime {
+		split.Needs = f.needsOverTime()
+	}
 	for part, value := range f.fixed {
 		column := slices.IndexFunc(root.Columns(), func(c plan.Column) bool { return f.holds(c, part) })
 		if column < 0 && value.IsNull() {
@@ -61,6 +66,8 @@ type flow struct {
 	ofGroup map[plan.ColumnID]plan.AggregateCall
 	grouped bool
 	needs   []plan.Expr
+	// overTime is whether there is an aggregate over time, and follows whether one may look beyond the slots that hold.
+	overTime, follows bool
 }
 
 func (f *flow) holds(column plan.Column, part int) bool {
@@ -203,6 +210,7 @@ func (f *flow) project(n *plan.Project) {
 func (f *flow) group(n *plan.Aggregate) {
 	f.ofGroup = map[plan.ColumnID]plan.AggregateCall{}
 	for _, call := range n.Calls {
+		f.overTime, f.follows = f.overTime || isOverTime(call), f.follows || isOverTime(call) && !isDuration(call)
 		if over, ok := f.overScan(&plan.And{Terms: append(slices.Clone(call.Args), orTrue(call.Filter))}).(*plan.And); ok && !f.grouped {
 			call.Args = over.Terms[:len(call.Args)]
 			if call.Filter != nil {
@@ -286,7 +294,7 @@ func IsConstant(e plan.Expr) bool {
 func Drifts(root plan.Node) bool {
 	return plan.Contains(root, func(node plan.Node) (drifts bool) {
 		switch n := node.(type) {
-		case *plan.VirtualScan:
+		case *plan.VirtualScan, *plan.OverTime:
 			return true
 		case *plan.Scan:
 			// Buckets expire, and leave a window, by the clock.

@@ -39,7 +39,7 @@ func (w wants) below(input plan.Node, judged bool) wants {
 func hasUnion(node plan.Node) bool {
 	return plan.HasNode(node, func(n plan.Node) bool {
 		union, ok := n.(*plan.SetOp)
-		return ok && union.Kind == plan.UnionAll
+		return ok && union.Kind == plan.UnionAll && !union.SameChannels
 	})
 }
 

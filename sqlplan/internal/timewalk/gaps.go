@@ -40,8 +40,12 @@ func (w *walk) hole(next int64) error {
 	var later []archive.Gap
 	for len(w.gaps) > 0 && (w.gaps[0].First < next || w.gaps[0].Last <= next) {
 		gap := w.gaps[0]
-		if w.gaps = w.gaps[1:]; gap.First <= w.reached && w.reached > -archive.Horizon || gap.Last >= next {
-			if gap = gap.Loose(0, gap.Max); gap.Last >= next {
+		w.gaps = w.gaps[1:]
+		onReading := gap.First == gap.Last && (gap.First == w.reached || gap.First == next)
+		if gap.First < w.reached && gap.Last <= w.reached {
+			continue
+		} else if gap.First < w.reached || gap.Last > next || onReading {
+			if gap = gap.Loose(0, gap.Max); gap.Last > next || gap.First == next {
 				later = append(later, gap)
 				later[len(later)-1].First = next
 			}
@@ -57,7 +61,6 @@ func (w *walk) hole(next int64) error {
 		held = gap
 	}
 	if len(later) > 0 {
-		// There is room for them, before the gaps that are left.
 		w.gaps = append(later, w.gaps...)
 	}
 	err := w.gap(held)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"lacuna/internal/builtin"
+	"lacuna/internal/eval"
 	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
@@ -81,20 +82,32 @@ func NewPlan(n *plan.OverTime, scan *plan.Scan, doubtful func(plan.Expr) bool) (
 	return p, nil
 }
 
-// overLengths makes a comparison with the time change at an instant, and not a microsecond after it.
+// overLengths makes a comparison with the time change at an instant, and not a microsecond after it: an instant has no length.
 func (p *Plan) overLengths(e plan.Expr) plan.Expr {
 	e = plan.MapArgs(e, p.overLengths)
-	if compare, ok := e.(*plan.Compare); ok && p.usesTime(compare.Left) != p.usesTime(compare.Right) {
-		time, changed := compare.Left, map[plan.CompareOp]plan.CompareOp{plan.Le: plan.Lt, plan.Gt: plan.Ge}
-		if p.usesTime(compare.Right) {
-			time, changed = compare.Right, map[plan.CompareOp]plan.CompareOp{plan.Ge: plan.Gt, plan.Lt: plan.Le}
-		}
-		_, bare := time.(*plan.Ref)
-		if op, ok := changed[compare.Op]; ok && bare {
-			compare.Op = op
-		}
+	compare, ok := e.(*plan.Compare)
+	if !ok || p.usesTime(compare.Left) == p.usesTime(compare.Right) {
+		return e
 	}
-	return e
+	time, op, limit := compare.Left, compare.Op, compare.Right
+	if p.usesTime(limit) {
+		time, op, limit = limit, eval.Mirror(op), time
+	}
+	if _, bare := time.(*plan.Ref); !bare {
+		return e
+	}
+	before, since := &plan.Compare{Op: plan.Lt, Left: time, Right: limit}, &plan.Compare{Op: plan.Ge, Left: time, Right: limit}
+	switch op {
+	case plan.Lt, plan.Le:
+		return before
+	case plan.Gt, plan.Ge:
+		return since
+	case plan.Eq:
+		return &plan.And{Terms: []plan.Expr{before, since}}
+	case plan.Ne:
+		return &plan.Or{Terms: []plan.Expr{before, since}}
+	}
+	return &plan.Coalesce{Args: []plan.Expr{&plan.And{Terms: []plan.Expr{before, since}}, &plan.Const{Value: types.NewBool(false), Of: types.Bool}}}
 }
 
 // split adds as one clock the conditions that use no measure, and returns the others.

@@ -18,10 +18,6 @@ func (w *Walker) aggregates(emit func(Row) error) error {
 	presence, _ := folds[0].(*timefold.Presence)
 	head := nullsem.ExactValues(w.channel.Key)
 	head = append(head, nullsem.Exact(types.NewString(string(nullsem.AppendKey(nil, head)))))
-	if presence.First, presence.Last = w.covered.First, w.covered.Last; w.followsKeys() {
-		// The readings are grouped beside the spans.
-		presence.Last = presence.First - 1
-	}
 	return w.eachWalk(folds, func(spans []span) error {
 		for i := range spans {
 			must, may := presence.Has(i)

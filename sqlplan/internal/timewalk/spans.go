@@ -10,7 +10,8 @@ import (
 
 // span is a time in which the clocks, and the keys that are followed, keep their values.
 type span struct {
-	from, until int64
+	// A slot lies in it from from up to and with last.
+	from, until, last int64
 	// cutAt is an instant of its cut, and clocks their values there.
 	cutAt  int64
 	clocks []types.Value
@@ -45,7 +46,7 @@ func (w *Walker) cut() error {
 	}
 	r := w.covered
 	err := w.cutter.each(w.channel.Key, r.Start, max(r.Last, r.End-1), func(from int64, c cut) error {
-		return w.addSpan(span{from: from, until: min(c.last+1, r.End), cutAt: from, clocks: c.values})
+		return w.addSpan(span{from: from, until: min(c.last+1, r.End), last: c.last, cutAt: from, clocks: c.values})
 	})
 	if err == nil && r.SureFrom > r.Start {
 		err = w.refine([]timefold.Level{{From: r.Start, Until: r.SureFrom}, {From: r.SureFrom, Until: r.End}}, false)
@@ -64,6 +65,9 @@ func (w *Walker) refine(levels []timefold.Level, keep bool) error {
 			}
 			if s.until = whole.until; len(levels) > 1 {
 				s.until = min(s.until, levels[0].Until)
+			}
+			if s.last = whole.last; s.until < whole.until {
+				s.last = s.until - 1
 			}
 			if keep && len(levels) > 0 {
 				s.levels = append(slices.Clip(whole.levels), levels[0].Value)
@@ -119,6 +123,10 @@ func (w *Walker) eachWalk(folds []timefold.Fold, done func([]span) error) error 
 					t.spans = append(t.spans, timefold.Span{From: s.from, Until: s.until, Off: !w.counts(s, i), Joined: at > 0 && w.joins(&w.spans[at-1], s, i)})
 				}
 				fold.Begin(t.spans)
+			}
+			// Where a measure makes the groups, the readings are grouped beside the spans.
+			if presence, ok := fold.(*timefold.Presence); ok && !w.followsKeys() {
+				presence.Count(max(w.covered.First, w.spans[start].from), min(w.covered.Last, w.spans[end-1].last))
 			}
 		}
 		if err := newWalk(w, folds, w.spans[start:end]).run(); err != nil {

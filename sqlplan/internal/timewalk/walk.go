@@ -163,11 +163,12 @@ func (w *walk) lookAhead() (horizon int64, _ error) {
 	return min(max(w.reached, w.end)+2*status.Period.Microseconds()+longestPause, archive.Horizon-1), err
 }
 
-// fetch finds the gaps and the idle times from the last reading told up to a time.
+// fetch finds the gaps and the idle times from the last reading told up to a time. A gap
+// that ends at a reading must not be cut down to an instant, which would seem to follow it.
 func (w *walk) fetch(to int64) (err error) {
 	var due schedule.Due
 	if w.Doubts != nil {
-		due, err = w.Doubts.Due(w.reached, to)
+		due, err = w.Doubts.Due(max(w.reached-1, -archive.Horizon), to)
 	} else if schedule.MayIdle(w.stream) {
 		due, err = w.Builder.Snapshot.Due(w.Scan.Relation, w.channel.ID, schedule.Window{From: w.reached, To: to, End: to, Idle: true})
 		due.Gaps = nil
@@ -179,7 +180,7 @@ func (w *walk) fetch(to int64) (err error) {
 // batch tells some readings, and all that lies before the last of them.
 func (w *walk) batch(batch *vector.Batch) error {
 	times := batch.Cols[w.time].Ints
-	if err := w.fetch(times[batch.Len-1]); err != nil {
+	if err := w.fetch(times[batch.Len-1] + 1); err != nil {
 		return err
 	}
 	if err := w.eachRun(batch, w.known, func(row int) error { return w.lacking(batch, row) }); err != nil {
