@@ -32,12 +32,12 @@ func tidy(output string) string {
 
 func TestExamplesPrintWhatTheyShow(t *testing.T) {
 	t.Parallel()
-	for _, page := range []string{"README.md", "docs/promise.md", "docs/guides/rollups.md"} {
+	for page, args := range map[string][]string{"README.md": nil, "docs/promise.md": nil, "docs/guides/rollups.md": nil, "docs/guides/time.md": {"--demo"}} {
 		examples := example.FindAllStringSubmatch(readPage(t, page), -1)
 		if len(examples) == 0 {
 			t.Fatalf("%s has no SQL block followed by its output", page)
 		}
-		url := harness.Start(t, harness.Options{}).URL()
+		url := harness.Start(t, harness.Options{Args: args}).URL()
 		for _, e := range examples {
 			if got := tidy(harness.Psql(t, url, e[1], "--quiet")); got != e[2] {
 				t.Errorf("%s:\n%s\ngot:\n%s\nwant:\n%s", page, e[1], got, e[2])
@@ -51,7 +51,7 @@ func TestPagesRunInTurnOnTheDemo(t *testing.T) {
 	t.Parallel()
 	url := harness.Start(t, harness.Options{Args: []string{"--demo"}}).URL()
 	grafana := strings.NewReplacer("$__timeFrom()", "now() - interval '1h'", "$__timeTo()", "now()")
-	for _, page := range []string{"../README", "promise", "reference/history", "reference/streams", "reference/gaps", "guides/clients", "guides/doubt",
+	for _, page := range []string{"../README", "promise", "reference/history", "reference/time", "reference/streams", "reference/gaps", "guides/clients", "guides/doubt",
 		"reference/sql", "reference/mysql", "reference/transactions", "reference/catalog"} {
 		var script string
 		for _, block := range sqlBlock.FindAllStringSubmatch(readPage(t, "docs/"+page+".md"), -1) {

@@ -57,13 +57,21 @@ func freezerTemp(freezer int64, slot time.Time) float64 {
 	const setPoint, swing, compressorCycle = -20, 0.8, 40 * time.Minute
 	temp := setPoint + swing*math.Sin(angle(slot, compressorCycle)+float64(freezer))
 	if freezer == openFreezer {
-		fromWarmest := (into(slot, incidentsEvery) - incidentsEvery/2).Abs()
-		temp += warmingPerMin * max(0, doorOpenFor-fromWarmest).Minutes()
+		temp += warmingPerMin * warmedFor(slot).Minutes()
 	}
 	return math.Round(temp*100) / 100
 }
 
+// warmedFor is how far the freezer whose door is left open is into warming, or from having cooled again.
+func warmedFor(slot time.Time) time.Duration {
+	return max(0, doorOpenFor-(into(slot, incidentsEvery)-incidentsEvery/2).Abs())
+}
+
 func freezerLoses(freezer int64, slot time.Time) bool {
+	if freezer == openFreezer && warmedFor(slot) > 0 {
+		// Its excursions are then the same each day, as the manual shows them.
+		return false
+	}
 	if freezer == silentFreezer && into(slot, incidentsEvery) < silentFor {
 		return true
 	}
