@@ -144,7 +144,7 @@ func TestAValueHoldsIntoAnAlertsWindow(t *testing.T) {
 		// The run fills the window only as its one reading leaves.
 		time.Sleep(2 * time.Minute)
 		s.expect("1 firing")
-		s.report(10*time.Second, "-20")
+		s.report(20*time.Second, "-20")
 		s.expect("1 resolved cleared")
 	})
 }

@@ -8,6 +8,8 @@ import (
 	"lacuna/conformance/internal/held"
 )
 
+var timeShapes = shapesOverTime()
+
 // shapesOverTime asks each aggregate over time by device, and by bucket too.
 func shapesOverTime() []shape {
 	shapes := []shape{

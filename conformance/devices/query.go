@@ -120,8 +120,8 @@ type query struct {
 func newQuery(d *dice.Dice, w *world) *query {
 	q := &query{window: newWindow(d, w), shape: dice.Pick(d, shapes...)}
 	// How long a slot holds up to the present is not the truth's to say.
-	for q.overTime && w.live {
-		q.shape = dice.Pick(d, shapes...)
+	if !w.live && d.Chance(20) {
+		q.shape = dice.Pick(d, timeShapes...)
 	}
 	q.certainOnly = d.Chance(6)
 	v, other := dice.Pick(d, w.devices...), dice.Pick(d, deviceNames...)

@@ -32,7 +32,7 @@ func namedClear(name, sql string) shape {
 
 const warm = "s.value > {x}"
 
-var shapes = append([]shape{
+var shapes = []shape{
 	{name: "summary", sql: "SELECT dev AS c1, count(*) AS c2, max(value) AS c3 FROM s GROUP BY dev", byDevice: true},
 	{name: "aggregates", sql: "SELECT dev AS c1, min(value) AS c2, sum(value) AS c3, avg(value) AS c4 FROM s GROUP BY dev", byDevice: true},
 	{name: "count", sql: "SELECT count(*) AS c1 FROM s"},
@@ -84,4 +84,4 @@ var shapes = append([]shape{
 	{name: "top n", sql: "SELECT dev AS c1, time AS c2, value AS c3 FROM s", order: "ORDER BY 3 DESC, 1, 2 LIMIT {n}"},
 	{name: "top n inside", sql: "SELECT min(value) AS c1, count(*) AS c2 FROM (SELECT value FROM s ORDER BY value DESC LIMIT {n}) top"},
 	{name: "newest", sql: "SELECT value AS c1 FROM (SELECT value FROM s WHERE dev = {dev} ORDER BY time DESC LIMIT 1) newest"},
-}, shapesOverTime()...)
+}

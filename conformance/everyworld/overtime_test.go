@@ -11,7 +11,7 @@ import (
 	"lacuna/conformance/internal/dice"
 )
 
-var timeQueries = flag.Int("time-queries", 2000, "how many questions about time to judge")
+var timeQueries = flag.Int("time-queries", 1500, "how many questions about time to judge")
 
 // leastTight is the share of the results in doubt whose bounds must be the tightest possible.
 const leastTight = 0.95

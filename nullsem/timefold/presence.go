@@ -69,6 +69,9 @@ func (p *Presence) stretch(span int, s *stretch) {
 	p.must[span], p.may[span] = p.must[span] || mustBeTrue(s.value), p.may[span] || mayBeTrue(s.value)
 }
 
+// IsSettled reports whether no later slot can change which spans have a row.
+func (p *Presence) IsSettled() bool { return p.must[len(p.must)-1] && p.span >= len(p.spans)-1 }
+
 // Has reports whether every world has a row for a span, and whether some may.
 func (p *Presence) Has(span int) (must, may bool) { return p.must[span], p.may[span] }
 

@@ -27,6 +27,8 @@ type Definition struct {
 	Merges func(call plan.AggregateCall) func(bound types.Value, high bool, terms int64) types.Value
 	// Rewrite turns a KindHistoryAggregate into an ordinary aggregate.
 	Rewrite func(args []plan.Expr) (builtin.Resolved, []plan.Expr)
+	// Internal is whether only plans may call it.
+	Internal bool
 	// OverTime defines a KindTimeAggregate.
 	OverTime *OverTime
 

@@ -48,7 +48,7 @@ func resolveInternal(name string, args []plan.Expr) builtin.Resolved {
 
 func init() {
 	defineWeightedMean()
-	fromMicros := Definition{Function: builtin.Function{Schema: internalSchema, Shape: builtin.Rising}}
+	fromMicros := Definition{Function: builtin.Function{Schema: internalSchema, Shape: builtin.Rising}, Internal: true}
 	fromMicros.Scalar = func(_ *builtin.Call, args []types.Value) (types.Value, error) {
 		return types.NewObject(types.Duration{Micros: args[0].Int()}), nil
 	}
@@ -152,7 +152,8 @@ func defineWeightedMean() {
 			return types.NewFloat(w.Mean()), nil
 		},
 	})
-	d.Schema, d.Bound = internalSchema, func(call plan.AggregateCall, _ func(plan.Expr) types.Value) *Bounder {
+	d.Schema, d.Internal = internalSchema, true
+	d.Bound = func(call plan.AggregateCall, _ func(plan.Expr) types.Value) *Bounder {
 		return &Bounder{Helpers: []plan.AggregateCall{Aggregate("sum", call.Args[1])}, New: func() nullsem.Accumulator { return &timefold.MeanOfSpans{} }}
 	}
 	d.define("weighted_mean", types.Float8, types.Float8, types.Float8)

@@ -10,7 +10,6 @@ import (
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/sqlplan/functions"
-	_ "lacuna/sqlplan/functions" // registers the aggregates
 )
 
 // call applies a resolved function to its arguments, cast to just its types.
@@ -79,6 +78,9 @@ func (b *binder) resolveCall(syntax *ast.FuncCall, sc *scope) *plan.Call {
 	if syntax.Variadic {
 		resolved, err = builtin.ResolveVariadic(syntax.Schema, syntax.Name, typesOf(args))
 		names = []string{"VARIADIC"}
+	}
+	if err == nil && functions.Of(resolved).Internal {
+		err = sqlerr.Unsupported("calling the internal function %s", syntax.Name)
 	}
 	if err != nil {
 		b.fail(syntax, err)

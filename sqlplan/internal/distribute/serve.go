@@ -53,7 +53,7 @@ const (
 // runFragment plans and runs a fragment over the readings that a snapshot has on this node.
 func runFragment(r *request, snapshot archive.Snapshot, node plan.Node, sinks []exec.Sink, notice func(*sqlerr.Error)) (err error) {
 	q := &exec.Query{Env: r.Env, Params: r.Params, Snapshot: snapshot, Workers: r.Workers, OnNotice: notice, IsFragment: true}
-	q.FastPaths = r.FastPaths
+	q.FastPaths, q.BuildOther = r.FastPaths, buildOverTime
 	if r.Label != nil {
 		if node, err = r.Label.decode(node); err != nil {
 			return err
@@ -72,6 +72,15 @@ func runFragment(r *request, snapshot archive.Snapshot, node plan.Node, sinks []
 		return err
 	}
 	return op.Run(sinks)
+}
+
+// buildOverTime is a fragment's exec.Query.BuildOther. Its label is built apart, and it has no exchange.
+func buildOverTime(b *exec.Builder, node plan.Node) (exec.Operator, error) {
+	n, ok := node.(*plan.OverTime)
+	if !ok {
+		return nil, notUnderstood("its plan")
+	}
+	return threeval.BuildOverTime(b, n)
 }
 
 // frameWriter gathers small batches, and cuts large ones, into frames.

@@ -26,7 +26,7 @@ func BuildOverTime(plain *exec.Builder, n *plan.OverTime) (exec.Operator, error)
 	walkers := []*timewalk.Walker{first}
 	return exec.OperatorFunc(func(sinks []exec.Sink) error {
 		extent, err := chooser.Extent()
-		if err != nil || len(extent.Channels) == 0 {
+		if err != nil || extent.Empty() {
 			return err
 		}
 		workers := min(len(sinks), len(extent.Channels))

@@ -257,7 +257,7 @@ func (s *rollupScan) emitUnserved(g *rollup.Group, out *writer) error {
 		if err := s.root.checkServed(channel, gap); err != nil {
 			return err
 		}
-		row := s.root.unwatchedRow(channel.ID, nullsem.ExactValues(channel.Key), timeIn(gap), gap)
+		row := s.root.unwatchedRow(nullsem.ExactValues(channel.Key), timeIn(gap), gap)
 		row.Blame = channel.Blame(gap.First)
 		return s.emitLoose(row, out)
 	}

@@ -1,6 +1,8 @@
 package timewalk
 
 import (
+	"cmp"
+
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 )
@@ -23,7 +25,8 @@ const (
 
 // cutter finds where the clocks change, by a search over their bounds. So it needs to know no function.
 type cutter struct {
-	clock Clock
+	clock   Clock
+	stopped func() error
 	// cache is by first instant. Channels share it, unless the clocks use their keys.
 	cache map[int64]cut
 	// length is that of the last cut found, since buckets tend to be alike.
@@ -73,7 +76,7 @@ func (c *cutter) each(key []types.Value, from, last int64, use func(from int64, 
 	start := from
 	for slivers := 0; from <= last; {
 		next, err := c.at(key, from, last)
-		if err != nil {
+		if err = cmp.Or(c.stopped(), err); err != nil {
 			return err
 		}
 		if slivers++; next.last-from >= shortestCut-1 {

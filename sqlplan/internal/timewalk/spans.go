@@ -33,9 +33,6 @@ func (w *Walker) addSpan(s span) error {
 		return nil
 	}
 	w.spanBytes = int64(len(w.spans)*len(w.tracks)) * trackBytes
-	if err := w.Builder.Err(); err != nil {
-		return err
-	}
 	return w.memory.Resize(w.spanBytes)
 }
 

@@ -37,7 +37,7 @@ type walk struct {
 
 func newWalk(w *Walker, folds []timefold.Fold, spans []span) *walk {
 	return &walk{
-		Walker: w, folds: folds, spans: spans, start: spans[0].from, end: spans[len(spans)-1].until, wanted: make([]int, len(folds)),
+		Walker: w, folds: slices.Clone(folds), spans: spans, start: spans[0].from, end: spans[len(spans)-1].until, wanted: make([]int, len(folds)),
 		reached: -archive.Horizon, previous: -archive.Horizon, idleUntil: -archive.Horizon, missing: nullsem.NoneMissing,
 	}
 }
@@ -185,6 +185,9 @@ func (w *walk) batch(batch *vector.Batch) error {
 	}
 	if err := w.eachRun(batch, w.known, func(row int) error { return w.lacking(batch, row) }); err != nil {
 		return err
+	}
+	if presence, ok := w.folds[0].(*timefold.Presence); ok && presence.IsSettled() {
+		w.folds[0] = nil
 	}
 	held := w.spanBytes
 	for _, fold := range w.folds {

@@ -110,7 +110,7 @@ type track struct {
 // New returns a Walker. Call Start before each run.
 func New(p *Plan, o Options) (_ *Walker, err error) {
 	stream := p.Scan.Relation.Stream
-	w := &Walker{Plan: p, Options: o, stream: stream, memory: o.Builder.NewMemory(), cutter: cutter{clock: o.Clock, cache: map[int64]cut{}}}
+	w := &Walker{Plan: p, Options: o, stream: stream, memory: o.Builder.NewMemory(), cutter: cutter{clock: o.Clock, stopped: o.Builder.Err, cache: map[int64]cut{}}}
 	w.time = slices.Index(o.Read.Source, stream.Time)
 	w.cutsByKey = physical.Uses(p.Scan, &plan.And{Terms: p.Clocks}, func(source int) bool { return source != stream.Time })
 	if o.Lacks != nil {
