@@ -1,6 +1,7 @@
 package devices
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -173,5 +174,5 @@ func (q *query) statements(w *world) []string {
 
 // plain is the query that answers it over some true readings.
 func (q *query) plain(h history) string {
-	return fmt.Sprintf("WITH s AS (SELECT * FROM truth WHERE %s) SELECT * FROM (%s %s) q", h.condition(), q.blanks.Replace(q.sql), q.blanks.Replace(q.order))
+	return fmt.Sprintf("WITH s AS (SELECT * FROM truth WHERE %s) SELECT * FROM (%s %s) q", h.condition(), q.blanks.Replace(cmp.Or(q.oracle, q.sql)), q.blanks.Replace(q.order))
 }

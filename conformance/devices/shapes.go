@@ -7,6 +7,8 @@ type shape struct {
 	name, sql string
 	// order follows the history clause.
 	order string
+	// oracle is the plain query, where sql reads roll-ups.
+	oracle string
 	// overTime is set if package held is the oracle. Function is then nil for episodes.
 	overTime bool
 	function *held.Function
