@@ -168,6 +168,8 @@ func (f *finder) nextDue() int64 {
 	defer func() { f.Window = asked }()
 	f.From, f.To = f.last, f.End
 	switch gaps := f.slotsBetween(f.last, never, Silence); {
+	case len(gaps) > 0 && gaps[0].Spaced() && f.endsOnExtra(f.At(f.last)):
+		return gaps[0].First
 	case len(gaps) > 0 && gaps[0].Spaced():
 		return gaps[0].TimeAt(0)
 	case len(gaps) > 0:

@@ -147,7 +147,11 @@ func startsAfresh(previous, phase *Phase, anchor int64) bool {
 func (f *finder) offGrid(s *silent, phase *Phase, origin int64) {
 	p, scale := &phase.pace, phase.calendar
 	// A slot that is this near to the start of a quiet time is taken to lie in it. One near its end is not.
-	opening, closing := min(3*p.jitter, p.step/10), min(3*p.jitter, p.step/4)
+	opening, closing := 3*p.jitter, min(3*p.jitter, p.step/4)
+	if opening+p.jitter > p.step/10 {
+		// The reading before may have been so late that the slot was due well before the start.
+		opening = -p.jitter
+	}
 	for _, part := range f.parts {
 		follows, precedes := s.before != never && part.from == s.before+1, part.until == s.after
 		from, until := scale.placeOf(part.from), scale.placeOf(part.until)
@@ -162,8 +166,7 @@ func (f *finder) offGrid(s *silent, phase *Phase, origin int64) {
 		case follows && precedes:
 			f.betweenReadings(s, phase)
 		case from >= until:
-		case follows && s.after == never && 0 < f.lastStep && f.lastStep < p.step-p.step/4:
-			// The last reading was an extra one, so the next may be due at once.
+		case follows && s.after == never && f.endsOnExtra(phase):
 			f.onward(s, phase, scale.placeOf(s.before)+p.step, p.step, part, until)
 		case follows:
 			if first := scale.placeOf(s.before) + p.step; first+opening < until {
@@ -179,6 +182,11 @@ func (f *finder) offGrid(s *silent, phase *Phase, origin int64) {
 		}
 	}
 	s.anchor = never
+}
+
+// endsOnExtra reports whether the last reading came between two beats, so that the next may be due at once.
+func (f *finder) endsOnExtra(phase *Phase) bool {
+	return 0 < f.lastStep && f.lastStep < phase.pace.step-phase.pace.step/4
 }
 
 func (f *finder) betweenReadings(s *silent, phase *Phase) {
