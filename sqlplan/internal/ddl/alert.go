@@ -8,7 +8,9 @@ import (
 
 	"lacuna/internal/ast"
 	"lacuna/internal/catalog"
+	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
 	"lacuna/internal/vector"
 	"lacuna/sqlplan/internal/bind"
 	"lacuna/sqlplan/internal/names"
@@ -64,8 +66,9 @@ func (d definer) createAlert(s *ast.CreateAlert) error {
 	if err := d.defineView(alert, &ast.CreateView{QueryText: s.QueryText}, bound); err != nil {
 		return err
 	}
-	// What cannot be labelled is refused only when it runs. Any other error may pass, and is the alert's to report.
-	if err := d.RunPlan(bound.Plan, bound.Facts, func(*vector.Batch) error { return nil }); sqlerr.Is(err, sqlerr.FeatureNotSupported) || sqlerr.Is(err, sqlerr.QueryCanceled) {
+	// What cannot be labelled is refused as the operators are built. An error that turns on the data is the alert's to report.
+	unread := &plan.Limit{Input: bound.Plan, Count: &plan.Const{Value: types.NewInt(0), Of: types.Int8}}
+	if err := d.RunPlan(unread, bound.Facts, func(*vector.Batch) error { return nil }); err != nil {
 		return err
 	}
 	if d.current(alert) == nil {
