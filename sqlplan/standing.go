@@ -33,11 +33,12 @@ type Standing struct {
 	x              *execution
 	plan, suspects plan.Node
 	key            []standing.KeyPart
-	screen         *eval.Program
+	screen         *standing.Screen
 	// length or rows is the window's, if it ends at the present and has one.
 	length *types.Duration
 	rows   int64
-	ran    bool
+	// namesKeys is whether constants may reach its stream's key by a way that the screen does not have.
+	namesKeys, ran bool
 }
 
 // Moment is what one run of a standing query reads.
@@ -72,7 +73,7 @@ func (c *Call) Stand(query *BoundQuery, snapshot archive.Snapshot) (_ *Standing,
 	facts.IDs = &ids
 	split := standing.SplitOf(root, x.constant)
 	if s.setWindow(windowOf(root, split)) && split != nil && !plan.Contains(root, isComputed) {
-		s.Stream, s.key = split.Scan.Relation, split.Key
+		s.Stream, s.key, s.namesKeys = split.Scan.Relation, split.Key, split.NamesKeys
 	}
 	if s.Stream != nil && len(split.Needs) > 0 {
 		if s.suspects, err = x.executable(split.Suspects(&ids), facts); err != nil {
@@ -201,20 +202,25 @@ func (s *Standing) Screened() bool { return s.screen != nil }
 // Screen returns those of a batch of whole readings that may meet it. One goroutine at a time may call it.
 func (s *Standing) Screen(readings *vector.Batch) ([]int32, error) { return s.screen.Select(readings) }
 
-// Suspects visits the channels that have a slot in the window, received or not, which may meet it.
-func (s *Standing) Suspects(m Moment, visit func(archive.Channel)) error {
+// Suspects returns the channels that have a slot in the window, received or not, which may meet it.
+// Complete is whether only those can have a row, which is not so if the query may ask for a key in vain.
+func (s *Standing) Suspects(m Moment) (channels []archive.Channel, complete bool, err error) {
 	var key []types.Value
+	complete = !s.namesKeys
 	query := s.queryAt(m)
 	defer query.Env.Memory.Close()
-	return query.Run(s.suspects, func(batch *vector.Batch) error {
+	err = query.Run(s.suspects, func(batch *vector.Batch) error {
 		for i := range batch.Len {
 			key = batch.Row(i, key)
 			if channel, ok := m.Snapshot.Channel(s.Stream, key); ok {
-				visit(channel)
+				channels = append(channels, channel)
+			} else {
+				complete = false
 			}
 		}
 		return nil
 	})
+	return channels, complete, err
 }
 
 // ChannelOf returns the channel of a row of a query that has a Stream. It has none if the query asks for a key in vain.

@@ -32,11 +32,12 @@ const (
 	alertPeriod = 10 * time.Second
 	// A period's readings come in so many requests.
 	requestsAPeriod = 100
-	// alarmEvery is how many readings of a period there are for each that is too warm.
-	alarmEvery = 1000
-	// The window of the longest alert is full before anything is measured.
-	warmUpPeriods = 32
-	alertStream   = `CREATE STREAM fleet (sensor int, time timestamptz, temp float8, humidity float8, volts float8, PRIMARY KEY (sensor, time))
+	// alarmEvery is how many readings there are for each that is too warm.
+	alarmEvery = 10_000
+	// The sensors begin over so many periods, so that the archive does not compress all their tails at once.
+	staggeredPeriods = 17
+	warmUpPeriods    = 32
+	alertStream      = `CREATE STREAM fleet (sensor int, time timestamptz, temp float8, humidity float8, volts float8, PRIMARY KEY (sensor, time))
 		WITH (period = '10s', temp.max_change = '20 per 10s', humidity.max_change = '2 per 10s', volts.max_change = '0.05 per 10s')`
 )
 
@@ -83,9 +84,9 @@ func (f *liveFleet) send(until time.Time, alarms, timed bool) {
 		for sensor := f.sent % requestsAPeriod * share; sensor < (f.sent%requestsAPeriod+1)*share; sensor++ {
 			temp := 25 + f.random.Float64()
 			// Each alarm is on a sensor that has had none.
-			if alarms && (sensor+f.sent/requestsAPeriod)%alarmEvery == 0 {
+			if alarms && (sensor+7*(f.sent/requestsAPeriod))%alarmEvery == 0 {
 				temp, warm = 42, append(warm, strconv.Itoa(sensor))
-			} else if f.random.Float64() < *lossRate {
+			} else if f.random.Float64() < *lossRate || f.sent/requestsAPeriod < sensor%staggeredPeriods {
 				continue
 			}
 			body = fmt.Appendf(body, "fleet,sensor=%d temp=%.1f,humidity=%.1f,volts=%.2f %d\n", sensor, temp, 50+f.random.Float64(), 3.3+f.random.Float64()/50, at.UnixNano())
@@ -149,8 +150,8 @@ func TestAlerts(t *testing.T) {
 		return cpuTime(t, server.PID()) - before
 	}
 	var without, with time.Duration
-	for range *repeats {
-		none := measure(false)
+	// Ingest costs more as runs grow, so each turn with alerts is set against the turns on both sides.
+	for none, turn := measure(false), 0; turn < *repeats; turn++ {
 		before, created := cpuTime(t, server.PID()), make(chan struct{})
 		go func() {
 			defer close(created)
@@ -177,11 +178,12 @@ func TestAlerts(t *testing.T) {
 		starting := cpuTime(t, server.PID()) - before
 		twenty := measure(true)
 		f.send(time.Now().Add(2*time.Second), true, false)
-		t.Logf("processor time: %v with no alerts, %v with twenty, %v while they were created; open: %s", none, twenty, starting,
-			harness.Text(t, conn, "SELECT string_agg(state || ' ' || n, ', ') FROM (SELECT state, count(*) AS n FROM lacuna.alerts GROUP BY state) s"))
+		open := harness.Text(t, conn, "SELECT string_agg(state || ' ' || n, ', ') FROM (SELECT state, count(*) AS n FROM lacuna.alerts GROUP BY state) s")
 		harness.Exec(t, conn, "DROP ALERT "+harness.Text(t, conn, "SELECT string_agg(alert, ', ') FROM lacuna.alert_rules"))
 		f.send(time.Now().Add(2*time.Second), true, false)
-		without, with = without+none, with+twenty
+		after := measure(false)
+		t.Logf("processor time: %v with no alerts, %v while they started, %v with twenty (open: %s), and %v with none again", none, starting, twenty, open, after)
+		without, with, none = without+(none+after)/2, with+twenty, after
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -209,7 +211,7 @@ func TestSubscribers(t *testing.T) {
 		began, first, before := time.Now(), written, cpuTime(t, server.PID())
 		for ; time.Since(began) < *phase; written++ {
 			temp := 20.0
-			if written%alarmEvery == 0 {
+			if written%(alarmEvery/10) == 0 {
 				temp = 60
 			}
 			if _, err := conn.Exec(t.Context(), "INSERT INTO fleet VALUES ($1, now(), $2)", 1+(written+written/(*sensors))%*sensors, temp); err != nil {

@@ -16,6 +16,7 @@ import (
 
 var (
 	alertWorlds   = flag.Int("alert-worlds", 2, "how many worlds to play under alerts")
+	mostSlots     = flag.Int("most-slots", 40, "how many periods a world may last that is played under alerts")
 	longestPeriod = flag.Duration("longest-period", 15*time.Second, "the longest period of a world that is played under alerts")
 )
 
@@ -52,7 +53,7 @@ func TestAlerts(t *testing.T) {
 		t.Run(fmt.Sprint(number), func(t *testing.T) {
 			roll := dice.Rolling(*seed+1, number)
 			w := newWorld(roll.Part(), time.Time{})
-			for w.live || w.period > *longestPeriod || w.is("corrected clock") {
+			for w.live || w.period > *longestPeriod || w.slots > *mostSlots || w.is("corrected clock") {
 				w = newWorld(roll.Part(), time.Time{})
 			}
 			dir := t.TempDir()

@@ -3,6 +3,7 @@ package mvcc
 import (
 	"sync"
 	"sync/atomic"
+	"weak"
 
 	"lacuna/archive"
 	"lacuna/archive/internal/series"
@@ -73,6 +74,8 @@ type Part struct {
 	Rows    series.Series
 	Channel *ChannelState
 	version version
+	// folded is set if it was made by an append that compressed the tail.
+	folded *appended
 	// schedule is that of a channel, once a reader has needed it.
 	schedule atomic.Pointer[schedule.Schedule]
 }
@@ -187,12 +190,17 @@ func (c *Content) NoteLastRow() {
 // Apply removes rows from a part and adds others.
 func (d *Draft) Apply(w *series.Worker, id uint32, removed, added series.Rows, channel *ChannelState) error {
 	w.Grown = 0
-	rows, err := w.Apply(d.Rows(id), removed, added)
+	old := d.Parts.Get(id)
+	rows, err := w.Apply(old.Series(), removed, added)
 	if err != nil {
 		return err
 	}
 	volume := series.Size(removed) + series.Size(added)
 	d.Memory, d.Volume, d.written = d.Memory+w.Grown, d.Volume+volume, d.written+volume
-	d.Set(id, rows, channel)
+	p := &Part{Rows: rows, Channel: channel, version: d.Version}
+	if old != nil && old.Rows.HasTail() && !rows.HasTail() && removed.Len() == 0 && added.Len() > 0 && old.Rows.EndsBefore(added.Keys()[0]) {
+		p.folded = &appended{after: old.version, batch: weak.Make(added.Batch), from: added.From, to: added.To}
+	}
+	d.put(id, p)
 	return nil
 }

@@ -18,8 +18,9 @@ import (
 )
 
 const (
-	// tendInterval is how often a rule looks at all its instances.
+	// A rule looks at all its instances every tendInterval while some change or are pending, and else every idleInterval.
 	tendInterval = 500 * time.Millisecond
+	idleInterval = 10 * time.Second
 	// saveInterval is how long a mere change of values waits to be stored, and progressInterval a rule's progress.
 	saveInterval     = 5 * time.Second
 	progressInterval = time.Minute
@@ -128,7 +129,7 @@ func (r *rule) drop() error {
 }
 
 func (r *rule) run(call *sqlplan.Call) error {
-	r.style = call.Env().Style
+	r.style = call.Env().Style.Portable()
 	w := r.term.hub.Watch(call.Env().Context, watch.Options{
 		Plan:  func(snapshot archive.Snapshot) (*sqlplan.Standing, error) { return r.plan(call, snapshot) },
 		Since: time.UnixMicro(r.progress.AsOf),
@@ -139,7 +140,9 @@ func (r *rule) run(call *sqlplan.Call) error {
 		},
 	})
 	defer w.Close()
+	interval := tendInterval
 	use := func(u *watch.Update) error {
+		interval = tendInterval
 		if err := r.apply(u); err != nil && !errors.Is(err, errDropped) && call.Env().Context.Err() == nil {
 			bug.Log(r.term.log, err)
 			r.fail(err, u.Transient || sqlerr.Is(err, sqlerr.SystemError) || sqlerr.Is(err, sqlerr.SerializationFailure), u.At)
@@ -151,14 +154,18 @@ func (r *rule) run(call *sqlplan.Call) error {
 		return nil
 	}
 	for tended := time.Now(); ; {
-		if err := w.Step(tendInterval-time.Since(tended), use); err != nil {
+		if err := w.Step(interval-time.Since(tended), use); err != nil {
 			return err
 		}
-		if time.Since(tended) >= tendInterval {
-			tended = time.Now()
-			if err := r.tend(w); err != nil {
-				return err
-			}
+		if time.Since(tended) < interval {
+			continue
+		}
+		waiting, err := r.tend(w)
+		if tended = time.Now(); err != nil {
+			return err
+		}
+		if !waiting {
+			interval = idleInterval
 		}
 	}
 }
@@ -219,14 +226,15 @@ func (r *rule) remove(in *instance) {
 func (r *rule) touch(in *instance, urgent bool) { r.dirty[in], r.urgent = true, r.urgent || urgent }
 
 // tend moves on the instances whose "for" has passed, forgets those that were resolved long ago, and stores the rule's progress.
-func (r *rule) tend(w *watch.Watch) error {
+// It reports whether one is still waiting for its "for".
+func (r *rule) tend(w *watch.Watch) (waiting bool, err error) {
 	commits, readings, written := w.Judged()
 	counts := map[state]int{pending: 0, possible: 0, firing: 0, failed: 0}
 	for _, in := range r.instances {
 		if r.current && in.present {
 			r.promote(in, commits)
 		}
-		if in.isOpen() {
+		if waiting = waiting || in.State == pending || in.State == possible && in.Certain != 0; in.isOpen() {
 			counts[in.State]++
 		} else if !in.present && time.UnixMicro(in.Since).Add(resendResolved).Before(readings) {
 			r.remove(in)
@@ -236,9 +244,9 @@ func (r *rule) tend(w *watch.Watch) error {
 	r.progress.AsOf, r.written = max(r.progress.AsOf, readings.UnixMicro()), r.written || written
 	waited := time.Since(r.saved)
 	if r.urgent || waited >= saveInterval && len(r.dirty)+len(r.unsaved.gone) > 0 || waited >= progressInterval && r.written {
-		return r.save()
+		err = r.save()
 	}
-	return nil
+	return waiting, err
 }
 
 // save stores what has changed, and then lets its messages go.

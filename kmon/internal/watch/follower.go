@@ -55,6 +55,9 @@ func (f *follower) take(changes []archive.ChannelChange, stirred []bool, added *
 	box.written = true
 	for i := range changes {
 		change, passes := &changes[i], false
+		if !all && !stirred[i] && (len(passed) == 0 || int(passed[0]) >= change.To) && !box.isHot(change.Channel.ID) {
+			continue
+		}
 		sight := func(row int) {
 			if passes = true; f.thorough && times[row] >= fresh {
 				news.sightings = f.sight(news.sightings, change.Channel, times[row])

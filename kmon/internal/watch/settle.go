@@ -7,13 +7,27 @@ import (
 	"lacuna/archive"
 	"lacuna/internal/catalog"
 	"lacuna/internal/schedule"
+	"lacuna/sqlplan"
 )
 
 // driftInterval is how often the hot channels of a query that drifts with the clock are run.
 const driftInterval = time.Second
 
-// settle decides which of the channels that were run stay hot, and when the clock next moves each of those.
-func (w *Watch) settle(u *Update) error {
+// screenAll narrows a whole run to the suspects, if it can, since settle would have to find them anyway.
+func (w *Watch) screenAll(m sqlplan.Moment) (_ sqlplan.Moment, screened bool) {
+	if m.Only != nil || !w.tracked || !w.query.Screened() {
+		return m, false
+	}
+	suspects, complete, err := w.query.Suspects(m)
+	if screened = complete && err == nil; screened {
+		m.Only = distinct(append([]archive.Channel{}, suspects...))
+	}
+	return m, screened
+}
+
+// settle decides which of an update's channels stay hot, and when the clock next moves each of those.
+// It finds the suspects among them, unless they have been screened.
+func (w *Watch) settle(u *Update, suspects []archive.Channel, screened bool) error {
 	channels, hot := u.Only, map[archive.ChannelID]bool{}
 	if channels == nil {
 		channels = u.Snapshot.Channels(w.query.Stream)
@@ -29,14 +43,19 @@ func (w *Watch) settle(u *Update) error {
 			hot[channel.ID] = true
 		}
 	}
-	if m := u.Moment; w.tracked && len(rest) > 0 {
+	if !screened {
+		suspects = nil
+	}
+	if m := u.Moment; !screened && w.tracked && len(rest) > 0 {
+		var err error
 		m.Only = rest
 		// The screen may meet an error that the query does not.
-		if w.query.Suspects(m, func(channel archive.Channel) { hot[channel.ID] = true }) != nil {
-			for _, channel := range rest {
-				hot[channel.ID] = true
-			}
+		if suspects, _, err = w.query.Suspects(m); err != nil {
+			suspects = rest
 		}
+	}
+	for _, channel := range suspects {
+		hot[channel.ID] = true
 	}
 	var warm, cold []archive.Channel
 	for _, channel := range channels {

@@ -316,8 +316,10 @@ func (w *Watch) evaluate(e *event, use func(*Update) error) error {
 		}
 	}
 	w.sightings, e.sightings = append(w.sightings, e.sightings...), nil
-	u, err := w.run(m)
+	some, screened := w.screenAll(m)
+	u, err := w.run(some)
 	if err == nil {
+		u.Only = m.Only
 		err = w.replay(m, use)
 	}
 	if err != nil {
@@ -329,7 +331,7 @@ func (w *Watch) evaluate(e *event, use func(*Update) error) error {
 	if err := use(u); err != nil || !w.partial {
 		return err
 	}
-	return w.settle(u)
+	return w.settle(u, some.Only, screened)
 }
 
 func (w *Watch) run(m sqlplan.Moment) (*Update, error) {

@@ -23,6 +23,8 @@ type Split struct {
 	Key []KeyPart
 	// Needs are conditions over the scan. In each world, a channel has a row only if one of its slots meets them all.
 	Needs []plan.Expr
+	// NamesKeys is whether the query may name channels in a condition that Needs lacks.
+	NamesKeys bool
 	// holds is whether that slot may lie before the window, and hold into it.
 	holds bool
 }
@@ -39,7 +41,7 @@ func SplitOf(root plan.Node, constant Constant) *Split {
 	if f == nil || len(f.fixed) == 0 {
 		return nil
 	}
-	split := &Split{Scan: f.scan, Window: *f.window, Needs: f.needs, holds: f.overTime}
+	split := &Split{Scan: f.scan, Window: *f.window, Needs: f.needs, NamesKeys: f.hidden, holds: f.overTime}
 	if f.overTime {
 		split.Needs = f.needsOverTime()
 	}
@@ -64,8 +66,9 @@ type flow struct {
 	ofSlot map[plan.ColumnID]plan.Expr
 	// ofGroup has the aggregates of those slots, until one of them has been used for needs.
 	ofGroup map[plan.ColumnID]plan.AggregateCall
-	grouped bool
-	needs   []plan.Expr
+	// hidden is whether a condition on a key is not among needs.
+	grouped, hidden bool
+	needs           []plan.Expr
 	// overTime is whether there is an aggregate over time, and follows whether one may look beyond the slots that hold.
 	overTime, follows bool
 }
@@ -162,7 +165,10 @@ func (s splitter) join(n *plan.Join, window *plan.HistoryWindow) *flow {
 		return nil
 	}
 	f := s.flowOf(stream, window)
-	if f != nil && n.Kind == plan.InnerJoin {
+	if f == nil {
+		return nil
+	}
+	if f.hidden = true; n.Kind == plan.InnerJoin {
 		s.filter(f, &plan.And{Terms: n.On})
 	}
 	return f
@@ -184,6 +190,10 @@ func (s splitter) filter(f *flow, cond plan.Expr) {
 		} else if need := s.ofMember(f, term); need != nil {
 			// Another condition on the group may be met by another of its slots.
 			f.needs, f.ofGroup = append(f.needs, need), nil
+		}
+		for id := range plan.FreeColumns(term) {
+			_, isKey := f.parts[id]
+			f.hidden = f.hidden || isKey && f.overScan(term) == nil
 		}
 	}
 }
