@@ -52,7 +52,7 @@ func TestPagesRunInTurnOnTheDemo(t *testing.T) {
 	url := harness.Start(t, harness.Options{Args: []string{"--demo"}}).URL()
 	grafana := strings.NewReplacer("$__timeFrom()", "now() - interval '1h'", "$__timeTo()", "now()")
 	for _, page := range []string{"../README", "promise", "reference/history", "reference/time", "reference/streams", "reference/gaps", "guides/clients", "guides/doubt",
-		"reference/sql", "reference/mysql", "reference/transactions", "reference/catalog"} {
+		"reference/sql", "reference/mysql", "reference/transactions", "reference/catalog", "reference/alerts"} {
 		var script string
 		for _, block := range sqlBlock.FindAllStringSubmatch(readPage(t, "docs/"+page+".md"), -1) {
 			script += grafana.Replace(block[1])

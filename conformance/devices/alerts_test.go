@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -49,25 +50,34 @@ const settling = 300 * time.Millisecond
 // TestAlerts plays worlds in simulated time, and holds the alerts' states to the direct query and to the truth.
 func TestAlerts(t *testing.T) {
 	total := map[string]int{}
+	var mu sync.Mutex
+	t.Cleanup(func() {
+		t.Log(total)
+		for _, outcome := range []string{"firing", "possible", "kept firing", "resolved", "excursions", "healthy", "subscribed rows"} {
+			if total[outcome] == 0 {
+				t.Errorf("no step had %q", outcome)
+			}
+		}
+	})
 	for number := range uint64(*alertWorlds) {
 		t.Run(fmt.Sprint(number), func(t *testing.T) {
+			t.Parallel()
 			roll := dice.Rolling(*seed+1, number)
 			w := newWorld(roll.Part(), time.Time{})
 			for w.live || w.period > *longestPeriod || w.slots > *mostSlots || w.is("corrected clock") {
 				w = newWorld(roll.Part(), time.Time{})
 			}
-			dir := t.TempDir()
+			dir, own := t.TempDir(), map[string]int{}
 			synctest.Test(t, func(t *testing.T) {
-				p := &play{embedded: embedded{t: t, dir: dir}, world: w, tally: total}
+				p := &play{embedded: embedded{t: t, dir: dir}, world: w, tally: own}
 				p.run(roll.Part())
 			})
+			mu.Lock()
+			defer mu.Unlock()
+			for outcome, count := range own {
+				total[outcome] += count
+			}
 		})
-	}
-	t.Log(total)
-	for _, outcome := range []string{"firing", "possible", "kept firing", "resolved", "excursions", "healthy", "subscribed rows"} {
-		if total[outcome] == 0 {
-			t.Errorf("no step had %q", outcome)
-		}
 	}
 }
 
@@ -165,7 +175,7 @@ func (p *play) run(d *dice.Dice) {
 	p.checkExcursions()
 }
 
-// subscribed leaves out the statistics, which move with the clock.
+// subscription leaves out the statistics, which move with the clock.
 func (p *play) subscription(a alarm) string {
 	columns := map[string]string{"peak": "dev, max, answer_class", "mean": "dev, avg, answer_class", "latest": "dev, value, answer_class"}[a.name]
 	return "SELECT " + cmp.Or(columns, "DISTINCT dev, answer_class") + " FROM (" + p.sql(a) + ") h"
