@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -315,6 +316,32 @@ func TestWhichAlertsAreIncremental(t *testing.T) {
 			s.do("CREATE ALERT a%d AS %s", i, c.query)
 			if got := s.query(fmt.Sprintf("SELECT incremental::text FROM lacuna.alert_rules WHERE alert = 'a%d'", i)); got[0] != fmt.Sprint(c.incremental) {
 				s.Errorf("incremental is %s for %s", got, c.query)
+			}
+		}
+	})
+}
+
+// Each run of these takes a tenth of a second, and gives a new row.
+func TestWholeRunsShareAQuarterOfTheTime(t *testing.T) {
+	inSimulatedTime(t, everyTen, func(s *simulated) {
+		ctx, stop := context.WithTimeout(s.Context(), 100*time.Second)
+		defer stop()
+		var subscribers sync.WaitGroup
+		got := make([]lines, 3)
+		for i := range got {
+			session, err := s.engine.NewSession(sqlplan.SessionOptions{})
+			must(s, err)
+			subscribers.Go(func() {
+				defer session.Close()
+				if err := session.Query(ctx, "SUBSCRIBE SELECT now() FROM pg_sleep(0.1)", &got[i]); ctx.Err() == nil {
+					s.Error(err)
+				}
+			})
+		}
+		subscribers.Wait()
+		for _, rows := range got {
+			if runs := len(rows.text) / 2; runs < 80 || runs > 90 {
+				s.Errorf("one of three ran %d times in 100 seconds", runs)
 			}
 		}
 	})

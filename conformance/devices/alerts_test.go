@@ -28,6 +28,8 @@ type alarm struct {
 	catches bool
 	// whole is whether it does not keep channels apart.
 	whole bool
+	// drifts is whether it moves with the clock, and so is run each second.
+	drifts bool
 }
 
 var alarms = []alarm{
@@ -40,6 +42,7 @@ var alarms = []alarm{
 	{name: "overdue", query: "SELECT dev FROM s WHERE is_missing(value) AND %[1]v < 100 WITH LATEST"},
 	{name: "mean", query: "SELECT dev, avg(value) FROM s GROUP BY dev HAVING avg(value) > %v WITH HISTORY %s"},
 	{name: "twice", query: "SELECT dev FROM s GROUP BY dev HAVING count(*) FILTER (WHERE value > %v) >= 2 WITH HISTORY %s"},
+	{name: "long", drifts: true, query: "SELECT dev FROM s GROUP BY dev HAVING longest_run(value > %v) > '12s' WITH HISTORY %s"},
 	{name: "cold", query: "SELECT dev FROM s GROUP BY dev HAVING max(value) < %v WITH HISTORY %s"},
 	{name: "swing", query: "SELECT dev FROM s GROUP BY dev HAVING max(value) - min(value) > 30 + %v WITH HISTORY %s"},
 }
@@ -92,8 +95,9 @@ type happening struct {
 // followed is what is known of one instance.
 type followed struct {
 	state string
-	// mark is its device's newest reading when the direct query last gave its row.
-	mark string
+	// mark is its device's newest reading when the direct query last gave its row. One that was ahead of
+	// the clock may have entered the window before the row left, and ahead counts that too.
+	mark, ahead string
 	// behind is since when its state has lagged, or zero.
 	behind time.Time
 }
@@ -166,9 +170,8 @@ func (p *play) run(d *dice.Dice) {
 		time.Sleep(settling)
 		synctest.Wait()
 		if p.look(true); h.restart {
-			newest := p.newest()
 			for key, f := range p.followed {
-				f.mark = newest[key[1]]
+				f.ahead = p.newest()[key[1]].ahead
 			}
 		}
 	}
@@ -184,7 +187,7 @@ func (p *play) subscription(a alarm) string {
 func (p *play) subscribeAll() {
 	p.subscribed, p.lagging = map[string]func() map[string]int{}, map[string]time.Time{}
 	for _, a := range p.alarms {
-		if !a.whole {
+		if !a.whole && !a.drifts {
 			p.subscribed[a.name] = p.subscribe(p.subscription(a))
 		}
 	}
@@ -209,7 +212,9 @@ func (p *play) happenings(d *dice.Dice) (all []happening) {
 			case deleted, deletedSpike:
 				all = append(all, happening{at: afterwards, sql: "DELETE FROM s " + where + p.columnTime(r.at)})
 			}
-			all = append(all, happening{at: at, batch: []sent{v.send(r)}})
+			if all = append(all, happening{at: at, batch: []sent{v.send(r)}}); at.Before(r.at) {
+				all = append(all, happening{at: r.at})
+			}
 		}
 	}
 	moment := func() time.Time {
@@ -240,8 +245,13 @@ func (p *play) column(sql string, key, value int) map[string]string {
 	return values
 }
 
-func (p *play) newest() map[string]string {
-	return p.column("SELECT dev, max(time) FROM s WHERE time <= "+p.columnTime(time.Now())+" GROUP BY dev", 0, 1)
+// newest returns the times of each device's newest readings.
+func (p *play) newest() map[string]followed {
+	devices := map[string]followed{}
+	for _, row := range p.query("SELECT dev, max(time) FILTER (WHERE time <= " + p.columnTime(time.Now()) + "), max(time) FROM s GROUP BY dev") {
+		devices[row[0]] = followed{mark: row[1], ahead: row[2]}
+	}
+	return devices
 }
 
 // direct returns the state that the query itself gives each device.
@@ -260,7 +270,7 @@ func (p *play) direct(sql string) map[string]string {
 
 // look notes the newest reading of each device that fires and has a row, and if it judges, compares the states.
 func (p *play) look(judges bool) {
-	newest, states := map[string]string(nil), map[string]map[string]string{}
+	newest, states := map[string]followed(nil), map[string]map[string]string{}
 	if judges {
 		for _, row := range p.query("SELECT alert, labels ->> 'dev', state FROM lacuna.alerts") {
 			name := strings.TrimPrefix(row[0], "alert_")
@@ -282,13 +292,13 @@ func (p *play) look(judges bool) {
 		for _, dev := range append([]string{""}, deviceNames...) {
 			f := p.of(a, dev)
 			if judges {
-				p.judge(a, dev, f, direct[dev], states[a.name][dev], newest[dev])
+				p.judge(a, dev, f, direct[dev], states[a.name][dev], newest[dev].mark)
 			}
 			if direct[dev] != "" {
-				f.mark = newest[dev]
+				f.mark, f.ahead = newest[dev].mark, newest[dev].ahead
 			}
 		}
-		if judges && !a.whole {
+		if judges && p.subscribed[a.name] != nil {
 			p.judgeSubscription(a)
 		}
 	}
@@ -303,13 +313,17 @@ func (p *play) of(a alarm, dev string) *followed {
 }
 
 // mayLag reports whether a difference is within the stated time. Where a gap's times are not exact, it grows or
-// shrinks at every instant, and a state follows that within a period. Nothing else may lag.
-func (p *play) mayLag(since *time.Time) bool {
+// shrinks at every instant, and a state follows that within a period. Nothing else may lag but a query that drifts.
+func (p *play) mayLag(a alarm, since *time.Time) bool {
 	if since.IsZero() {
 		*since = time.Now()
 	}
-	inexact := p.family != periodic || !p.scheduled || p.counted || p.is("jitter", "rare jitter", "drift", "sleeps", "burst", "corrected time", "faster", "slower")
-	return inexact && time.Since(*since) <= 3*p.period
+	inexact := p.family != periodic || p.counted || p.is("jitter", "rare jitter", "drift", "sleeps", "burst", "corrected time", "faster", "slower")
+	longest := p.period
+	for _, v := range p.devices {
+		longest = max(longest, v.period, v.newPeriod)
+	}
+	return inexact && time.Since(*since) <= longest || a.drifts && time.Since(*since) <= time.Second
 }
 
 func (p *play) judge(a alarm, dev string, f *followed, direct, state, newest string) {
@@ -321,14 +335,14 @@ func (p *play) judge(a alarm, dev string, f *followed, direct, state, newest str
 		// It fired between two looks, or by a reading that was never the latest, or came too late for the window.
 		outcome = "fired between looks"
 		since := p.column("SELECT labels ->> 'dev', since FROM lacuna.alerts WHERE alert = 'alert_"+a.name+"'", 0, 1)[dev]
-		if f.mark = newest; p.direct(p.sql(a) + strings.Repeat(" ENDING '"+since+"'", dice.Only(!strings.HasSuffix(a.query, "LATEST"), 1)))[dev] == "" && a.catches {
+		if f.ahead = p.newest()[dev].ahead; p.direct(p.sql(a) + strings.Repeat(" ENDING '"+since+"'", dice.Only(!strings.HasSuffix(a.query, "LATEST"), 1)))[dev] == "" && a.catches {
 			p.fatalf("%s fires for %q, which has no row", a.name, dev)
 		}
-	case state == "firing" && direct == "" && newest > f.mark && p.mayLag(&f.behind):
+	case state == "firing" && direct == "" && newest > f.ahead && p.mayLag(a, &f.behind):
 		p.tally["lagging"]++
 		return
-	case state == "firing" && direct == "" && newest > f.mark:
-		p.fatalf("%s still fires for %q, which has reported since %s", a.name, dev, f.mark)
+	case state == "firing" && direct == "" && newest > f.ahead:
+		p.fatalf("%s still fires for %q, which has reported since %s", a.name, dev, f.ahead)
 	case state == "firing" && direct != "firing":
 		outcome = "kept firing"
 	case state != "firing" && p.retires(dev) && (was == "firing" || state != direct):
@@ -337,7 +351,7 @@ func (p *play) judge(a alarm, dev string, f *followed, direct, state, newest str
 		p.fatalf("%s is resolved for %q, which has not reported since %s", a.name, dev, f.mark)
 	case state == direct && was == "firing" && state == "":
 		outcome = "resolved"
-	case state != direct && p.mayLag(&f.behind):
+	case state != direct && p.mayLag(a, &f.behind):
 		p.tally["lagging"]++
 		return
 	case state != direct:
@@ -382,7 +396,7 @@ func (p *play) judgeSubscription(a alarm) {
 	switch {
 	case maps.Equal(got, want):
 		p.tally["subscribed rows"], since = p.tally["subscribed rows"]+len(got), time.Time{}
-	case p.mayLag(&since):
+	case p.mayLag(a, &since):
 		p.tally["lagging subscriptions"]++
 	default:
 		p.fatalf("the subscription to %s has %v, and the query gives %v", a.name, got, want)

@@ -34,8 +34,10 @@ type tracker struct {
 
 	channels []channelState
 	due      timers
-	// restart is whether every channel has yet to be given its first timer.
+	// restart is whether every channel is to be examined.
 	restart bool
+	// lends is whether one has been seen to learn a period, which the others may then borrow.
+	lends   bool
 	seed    maphash.Seed
 	stirred []bool
 }
@@ -46,9 +48,9 @@ type channelState struct {
 	// number is the last reading's, if numbered is set.
 	number int64
 	// print is a hash of its gaps and of whether it is expected. It is 0 if all is well.
-	print              uint64
-	usual              uint8
-	examined, numbered bool
+	print                           uint64
+	usual                           uint8
+	examined, numbered, unscheduled bool
 	// doubted is whether the windows may hold a missing value.
 	doubted bool
 }
@@ -217,7 +219,10 @@ func (t *tracker) examine(snapshot archive.Snapshot, id archive.ChannelID, now i
 	}
 	t.channels = grown(t.channels, id)
 	c := &t.channels[id]
-	changed = print != c.print
+	if c.unscheduled && status.Schedule == schedule.Learned && !t.lends {
+		t.lends, t.restart = true, true
+	}
+	changed, c.unscheduled = print != c.print, status.Schedule == schedule.None
 	c.Outlook, c.print, c.usual, c.examined, c.doubted = due.Outlook, print, 0, true, len(due.Gaps) > 0
 	if !c.doubted && t.bounded != nil {
 		summary, err := snapshot.Summarize(t.stream, id, from, catalog.Forever, t.bounded)
