@@ -150,6 +150,16 @@ func TestAValueHoldsIntoAnAlertsWindow(t *testing.T) {
 	})
 }
 
+func TestInstanceThatCameBeforeItsChannelKeepsFiring(t *testing.T) {
+	inSimulatedTime(t, temps+`WITH (heartbeat = '1h'); CREATE TABLE watched AS SELECT 1 AS freezer;
+		CREATE ALERT a AS SELECT DISTINCT freezer FROM watched JOIN temps USING (freezer) WHERE temp > -15 WITH HISTORY '1 min'`, func(s *simulated) {
+		s.report(10*time.Second, "NULL, -20")
+		s.report(10*time.Second, "-10")
+		time.Sleep(2 * time.Minute)
+		s.expect("1 possible, 1 resolved cleared, 1 firing")
+	})
+}
+
 func TestEachChannelOfAGroupMustReport(t *testing.T) {
 	inSimulatedTime(t, `CREATE STREAM air (site text, room int, ts timestamptz, co2 int, PRIMARY KEY (site, room, ts)) WITH (heartbeat = '1h');
 		INSERT INTO air VALUES ('x', 1, now(), 2000), ('x', 2, now(), 400), ('x', 99, now(), 400), ('y', 1, now(), 400);

@@ -209,7 +209,8 @@ func (r *rule) forgetChannels() {
 
 func (r *rule) own(in *instance, channel archive.ChannelID) {
 	if in.owner == archive.NoChannel && channel != archive.NoChannel {
-		in.owner, r.owned[channel] = channel, append(r.owned[channel], in)
+		// It may have been without a channel, if the query asked for its key before that had reported.
+		in.owner, in.members, r.owned[channel] = channel, nil, append(r.owned[channel], in)
 	}
 }
 
