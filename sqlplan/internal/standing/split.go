@@ -41,7 +41,7 @@ func SplitOf(root plan.Node, constant Constant) *Split {
 	if f == nil || len(f.fixed) == 0 {
 		return nil
 	}
-	split := &Split{Scan: f.scan, Window: *f.window, Needs: f.needs, NamesKeys: f.hidden, holds: f.overTime}
+	split := &Split{Scan: f.scan, Window: *f.window, Needs: f.needs, NamesKeys: f.hidden || f.overTime, holds: f.overTime}
 	if f.overTime {
 		split.Needs = f.needsOverTime()
 	}
