@@ -87,12 +87,17 @@ func (s *Server) admit(r *http.Request) (login, error) {
 		return login{}, sqlerr.New(sqlerr.InvalidAuthorizationSpecification, "a user name and password are required").
 			WithHint("Use basic authentication, or the header Authorization: Token user:password.")
 	}
-	role, err := s.Users.Check(name, password)
-	if err != nil {
-		s.Log.Warn().Str("client", r.RemoteAddr).Str("code", string(sqlerr.InvalidPassword)).Msg("an HTTP login failed")
-		s.LoginFailed(r.Context())
-		// The name is left out: what was taken for one may be part of a secret.
-		return login{}, sqlerr.New(sqlerr.InvalidPassword, "password authentication failed")
+	var role string
+	if err := s.Login(r.Context(), r.RemoteAddr, name, password, func() (right bool) {
+		role, right = s.Users.Check(name, password)
+		return right
+	}); err != nil {
+		s.Log.Warn().Str("client", r.RemoteAddr).Str("code", string(sqlerr.From(err).Code)).Msg("an HTTP login failed")
+		if sqlerr.Is(err, sqlerr.InvalidPassword) {
+			// The name is left out: what was taken for one may be part of a secret.
+			err = sqlerr.New(sqlerr.InvalidPassword, "password authentication failed")
+		}
+		return login{}, err
 	}
 	if role == "" {
 		return login{}, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied for user %q", name).WithDetail("This needs the role reader.")

@@ -12,7 +12,6 @@ import (
 
 	"lacuna/internal/sqlerr"
 	"lacuna/server/pgwire/internal/wire"
-	"lacuna/server/users"
 )
 
 const (
@@ -91,10 +90,12 @@ func (c *conn) exchangeSCRAM(ctx context.Context, user string) error {
 	if err != nil {
 		return err
 	}
-	signature, err := conversation.Step(proof)
-	if err != nil || !conversation.Valid() {
-		c.server.LoginFailed(ctx)
-		return users.Refusal(user)
+	var signature string
+	if err := c.server.Login(ctx, c.socket.RemoteAddr().String(), user, "", func() bool {
+		signature, err = conversation.Step(proof)
+		return err == nil && conversation.Valid()
+	}); err != nil {
+		return err
 	}
 	c.out.Send(&pgproto3.AuthenticationSASLFinal{Data: []byte(signature)})
 	return nil

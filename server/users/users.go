@@ -103,18 +103,18 @@ func (v *view) hash(purpose, text string) []byte {
 }
 
 // Check verifies a password that was sent as it is, and returns the user's role, which is empty if none is granted.
-func (d *Directory) Check(name, password string) (role string, err error) {
+func (d *Directory) Check(name, password string) (role string, right bool) {
 	v := d.committed()
 	digest := v.hash("password", password)
 	if known, ok := v.accepted.Load(name); !ok || !hmac.Equal(known.([]byte), digest) {
 		stored := v.credentials(name)
 		derived, err := deriveKeys(password, stored.KeyFactors)
 		if err != nil || !hmac.Equal(derived.StoredKey, stored.StoredKey) {
-			return "", Refusal(name)
+			return "", false
 		}
 		v.accepted.Store(name, digest)
 	}
-	return v.find(name).role(), nil
+	return v.find(name).role(), true
 }
 
 // Refusal is the one answer to an unknown name and to a wrong password.

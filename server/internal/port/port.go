@@ -37,6 +37,7 @@ type Shared struct {
 	Log          zerolog.Logger
 	LoginTimeout time.Duration
 	MaxSockets   int64 // for each port
+	guesses      guesses
 	loginDelay   loginDelay
 }
 
@@ -63,7 +64,7 @@ func (s *Shared) Listen(protocol, address string) (*Port, error) {
 		s.Log.Warn().Str("address", address).Msg("without --tls-cert, data and HTTP passwords cross the network unencrypted")
 	}
 	p, add, labels := &Port{Shared: s}, promauto.With(s.Metrics), prometheus.Labels{"protocol": protocol}
-	p.failedLogins = add.NewCounter(prometheus.CounterOpts{Name: "lacuna_failed_logins_total", Help: "Logins with a wrong name or password.", ConstLabels: labels})
+	p.failedLogins = add.NewCounter(prometheus.CounterOpts{Name: "lacuna_failed_logins_total", Help: "Logins refused for a wrong name or password, or after too many of them.", ConstLabels: labels})
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "lacuna_connections", Help: "Open connections.", ConstLabels: labels},
 		func() float64 { return float64(p.Sockets.Load()) })
 	p.Listener, err = net.Listen("tcp", resolved.String())
@@ -78,14 +79,22 @@ func (p *Port) CheckRoom() error {
 	return nil
 }
 
-// LoginFailed counts a wrong password, and waits before it is refused, to slow guessing down.
-func (p *Port) LoginFailed(ctx context.Context) {
+// Login has isRight judge a password, unless the client's address or name has had too many wrong
+// ones. The password is empty where the server never sees it. A refusal is counted, and delayed.
+func (p *Port) Login(ctx context.Context, address, name, password string, isRight func() bool) error {
+	judged := p.guesses.judge(address, name, password, isRight)
+	if judged == right {
+		return nil
+	}
 	p.failedLogins.Inc()
-	p.loginDelay.wait(ctx)
+	if p.loginDelay.wait(ctx); judged == wrong {
+		return users.Refusal(name)
+	}
+	return sqlerr.New(sqlerr.TooManyConnections, "too many failed logins from this address or for this user").
+		WithDetail("The password was not checked.").WithHint("Try again in a few seconds.")
 }
 
-// loginDelay holds back the refusal of a wrong password. It remembers no name and
-// no address, so that nobody's failures can count against somebody else.
+// loginDelay holds back a refusal, which slows down a client that tries again at once.
 type loginDelay struct{ waiting atomic.Int64 }
 
 // wait returns at once if too many are waiting, since each of them keeps a socket.
