@@ -7,9 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -26,9 +23,6 @@ import (
 )
 
 const (
-	databaseFile = "archive.db"
-	lockFile     = "lock"
-
 	defaultMemory       = 1 << 30
 	maxHeadBytes        = 32 << 20
 	defaultReserveBytes = 128 << 20
@@ -73,7 +67,6 @@ func (o Options) withDefaults() Options {
 // Archive is an open data directory. It implements archive.Archive.
 type Archive struct {
 	*Storage
-	lock    io.Closer
 	commits group.Queue[mvcc.WriteSet]
 	feeds   feeds
 	// closing is closed by Close, after which the background goroutines end.
@@ -97,15 +90,11 @@ func Open(dir string, options Options) (*Archive, error) { return OpenFollower(d
 // back by decode. A follower never changes its data by itself, so its caller applies retention.
 func OpenFollower(dir string, options Options, decode func(*block.Input) mvcc.Position) (*Archive, error) {
 	options = options.withDefaults()
-	lock, err := claimDirectory(dir)
+	database, err := store.Open(dir, options.CacheBytes, options.Log)
 	if err != nil {
 		return nil, err
 	}
-	database, err := store.Open(filepath.Join(dir, databaseFile), options.CacheBytes)
-	if err != nil {
-		return nil, errors.Join(err, lock.Close())
-	}
-	a := &Archive{Storage: newStorage(dir, options, database), lock: lock, closing: make(chan struct{})}
+	a := &Archive{Storage: newStorage(dir, options, database), closing: make(chan struct{})}
 	a.commits = group.NewQueue[mvcc.WriteSet](a.closing)
 	if decode == nil {
 		err = refuseFollower(database)
@@ -117,7 +106,7 @@ func OpenFollower(dir string, options Options, decode func(*block.Input) mvcc.Po
 		err = a.initialize()
 	}
 	if err != nil {
-		return nil, errors.Join(err, database.Close(), lock.Close())
+		return nil, errors.Join(err, database.Close())
 	}
 	a.openAccounts()
 	a.background.Go(func() { a.commits.Serve(a.commitBatch) })
@@ -139,21 +128,11 @@ func refuseFollower(database *store.Store) error {
 	return err
 }
 
-// claimDirectory creates a data directory if need be, and locks it.
-func claimDirectory(dir string) (io.Closer, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, sqlerr.New(sqlerr.IOError, "could not create data directory: %w", err)
-	}
-	return lockDirectory(dir)
-}
-
 func (a *Archive) initialize() error {
 	public := map[string]mvcc.SchemaChange{"public": {Mine: &archive.Schema{ID: publicSchemaID, Name: "public"}}}
 	first := &group.Request[mvcc.WriteSet]{Value: mvcc.WriteSet{Schemas: public}}
-	if a.commitBatch([]*group.Request[mvcc.WriteSet]{first}); first.Err != nil {
-		return first.Err
-	}
-	return errors.Join(syncPath(a.Dir), syncPath(filepath.Dir(filepath.Clean(a.Dir))))
+	a.commitBatch([]*group.Request[mvcc.WriteSet]{first})
+	return first.Err
 }
 
 // Close seals what is unsealed and releases the directory.
@@ -177,7 +156,7 @@ func (a *Archive) shutDown(clean bool) error {
 		if open := a.Holds.Count(); clean && open > 0 {
 			a.closeErr = fmt.Errorf("%w: %d of them", ErrLeaked, open)
 		}
-		a.closeErr = cmp.Or(errors.Join(a.store.Close(), a.lock.Close()), a.closeErr)
+		a.closeErr = cmp.Or(a.store.Close(), a.closeErr)
 	})
 	return a.closeErr
 }

@@ -11,6 +11,7 @@ import (
 	"lacuna/archive/internal/series"
 	"lacuna/archive/internal/store"
 	"lacuna/internal/catalog"
+	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 )
@@ -28,15 +29,17 @@ type Report struct {
 // Check reads the whole of a data directory, which a server may be using, or of a backup.
 // The error says why it could not; damage is in the report.
 func Check(ctx context.Context, path string) (report Report, err error) {
-	if path, err = databasePath(path); err != nil {
-		return report, err
-	}
 	database, err := store.OpenReadOnly(path, checkCacheBytes)
 	if err != nil {
 		return report, err
 	}
 	defer func() { err = errors.Join(err, database.Close()) }()
-	report.Problems = database.CheckStructure()
+	if err := database.Verify(); sqlerr.Is(err, sqlerr.IOError) {
+		return report, err
+	} else if err != nil {
+		report.add(err)
+	}
+	report.Problems = append(report.Problems, database.CheckStructure()...)
 	a := newStorage("", Options{}.withDefaults(), database)
 	if problem := a.load(nil); problem != nil {
 		report.Problems = append(report.Problems, problem)

@@ -97,12 +97,15 @@ func runWriter(f *fixture, commits int, pause time.Duration, environment ...stri
 func TestKill(t *testing.T) {
 	f := newFixture(t, Options{})
 	f.alter(newLedger(f).stream, func(r *catalog.Relation) { r.Stream.Retention = 100 * time.Second })
-	random := rand.New(rand.NewPCG(1, 3))
+	random := rand.New(rand.NewPCG(*crashSeed, 3))
 	for range *killRounds {
-		if last := runWriter(f, 1+random.IntN(80), time.Duration(random.IntN(3000))*time.Microsecond); strings.Contains(last, " ") {
+		if last := runWriter(f, 1+random.IntN(40), time.Duration(random.IntN(3000))*time.Microsecond); strings.Contains(last, " ") {
 			t.Fatalf("the writer failed before it was killed: %s", last)
 		}
 	}
+	total, err := ledgerOf(f.Archive).audit(f.Archive)
+	f.must(err)
+	t.Logf("%d kills lost none of %d transactions", *killRounds, total)
 }
 
 func TestFailedWriteMakesTheArchiveReadOnly(t *testing.T) {

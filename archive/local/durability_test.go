@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"lacuna/archive"
+	"lacuna/archive/internal/store"
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
 )
@@ -21,7 +22,7 @@ import (
 func (f *fixture) tamper(statement string) {
 	f.Helper()
 	f.must(f.Close())
-	db, err := sql.Open("sqlite", filepath.Join(f.dir, databaseFile))
+	db, err := sql.Open("sqlite", filepath.Join(f.dir, store.DatabaseFile))
 	f.must(err)
 	_, err = db.Exec(statement)
 	f.must(errors.Join(err, db.Close()))
@@ -61,7 +62,7 @@ func TestSecondServerIsRefused(t *testing.T) {
 }
 
 func TestForeignAndNewerFormatsAreRefused(t *testing.T) {
-	for statement, code := range map[string]sqlerr.Code{"PRAGMA user_version = 2": sqlerr.FeatureNotSupported, "PRAGMA application_id = 0": sqlerr.DataCorrupted} {
+	for statement, code := range map[string]sqlerr.Code{"PRAGMA user_version = 1000": sqlerr.FeatureNotSupported, "PRAGMA application_id = 0": sqlerr.DataCorrupted} {
 		f := newFixture(t, Options{})
 		f.tamper(statement)
 		_, err := Open(f.dir, Options{})

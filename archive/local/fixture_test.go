@@ -40,12 +40,17 @@ type fixture struct {
 }
 
 func newFixture(t testing.TB, options Options) *fixture {
-	f := &fixture{TB: t, dir: t.TempDir()}
+	f := closedFixture(t, t.TempDir(), options)
+	f.open()
+	t.Cleanup(func() { f.must(f.Close()) })
+	return f
+}
+
+func closedFixture(t testing.TB, dir string, options Options) *fixture {
+	f := &fixture{TB: t, dir: dir}
 	options.Now = func() time.Time { return time.UnixMicro(f.clock.Load()) }
 	options.Compile = archivetest.Parity
 	f.options = options
-	f.open()
-	t.Cleanup(func() { f.must(f.Close()) })
 	return f
 }
 
@@ -146,11 +151,15 @@ func (f *fixture) create(relation *catalog.Relation) *catalog.Relation {
 // newStream creates (sensor, ts, counter, value), by default with neither period nor sequence.
 func (f *fixture) newStream(declare func(*catalog.Stream)) *catalog.Relation {
 	f.Helper()
+	return f.create(streamOf(declare))
+}
+
+func streamOf(declare func(*catalog.Stream)) *catalog.Relation {
 	stream := &catalog.Stream{Key: []int{sensorColumn}, Keyed: true, Time: tsColumn, Sequence: -1, RepeatWindow: time.Minute}
 	declare(stream)
-	return f.create(&catalog.Relation{Kind: catalog.KindStream, Stream: stream, Columns: []catalog.Column{
+	return &catalog.Relation{Kind: catalog.KindStream, Stream: stream, Columns: []catalog.Column{
 		{Name: "sensor", Type: types.Int4}, {Name: "ts", Type: types.TimestampTZ}, {Name: "counter", Type: types.Int8}, {Name: "value", Type: types.Float8},
-	}})
+	}}
 }
 
 func every(seconds time.Duration) func(*catalog.Stream) {
@@ -160,14 +169,18 @@ func every(seconds time.Duration) func(*catalog.Stream) {
 // newTable creates (id PRIMARY KEY, name UNIQUE, amount).
 func (f *fixture) newTable() *catalog.Relation {
 	f.Helper()
-	return f.create(&catalog.Relation{
+	return f.create(f.tableOf())
+}
+
+func (f *fixture) tableOf() *catalog.Relation {
+	return &catalog.Relation{
 		Kind:    catalog.KindTable,
 		Columns: []catalog.Column{{Name: "id", Type: types.Int8}, {Name: "name", Type: types.Text}, {Name: "amount", Type: types.Int8}},
 		Indexes: []catalog.Index{
 			{ID: f.NewID(), Name: "by_id", Columns: []int{0}, Unique: true, Primary: true},
 			{ID: f.NewID(), Name: "by_name", Columns: []int{1}, Unique: true},
 		},
-	})
+	}
 }
 
 func (f *fixture) alter(relation *catalog.Relation, change func(*catalog.Relation)) *catalog.Relation {

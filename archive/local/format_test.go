@@ -32,6 +32,7 @@ func TestStoredFormatsOpen(t *testing.T) {
 	for version := 1; version <= store.FormatVersion; version++ {
 		f := newFixture(t, Options{})
 		f.must(f.Close())
+		f.dir = t.TempDir()
 		zipped, err := os.ReadFile(fmt.Sprintf("testdata/format%d.db.gz", version))
 		f.must(err)
 		unzipper, err := gzip.NewReader(bytes.NewReader(zipped))
@@ -39,7 +40,7 @@ func TestStoredFormatsOpen(t *testing.T) {
 		database, err := io.ReadAll(unzipper)
 		f.must(err)
 		want, err := os.ReadFile(fmt.Sprintf("testdata/format%d.txt", version))
-		f.must(errors.Join(err, os.WriteFile(filepath.Join(f.dir, databaseFile), database, 0o600)))
+		f.must(errors.Join(err, os.WriteFile(filepath.Join(f.dir, store.DatabaseFile), database, 0o600)))
 		f.wantSound()
 		f.open()
 		f.want(describeSample(f), string(want))

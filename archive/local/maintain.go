@@ -31,6 +31,9 @@ func (s *Storage) tidy(retention bool) error {
 	if err := s.store.Failure(); err != nil {
 		return err
 	}
+	if err := s.store.SyncReceipt(); err != nil {
+		return err
+	}
 	var retentionErr error
 	if retention {
 		retentionErr = s.ApplyRetention(context.Background(), false, nil, (*Update).Publish)

@@ -1,12 +1,11 @@
 package local
 
 import (
-	"os"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 
 	"lacuna/archive"
+	"lacuna/archive/internal/disk"
 	"lacuna/archive/internal/mvcc"
 	"lacuna/archive/internal/store"
 	"lacuna/internal/catalog"
@@ -52,7 +51,7 @@ func (s *Storage) ReadOnly() error { return s.store.Failure() }
 
 // CheckSpace refuses to go into the reserve, which deletions and retention need to work in.
 func (s *Storage) CheckSpace(wanted int64) error {
-	if free, known := freeSpace(s.Dir); known && free-wanted < s.Options.ReserveBytes {
+	if free, known := disk.FreeSpace(s.Dir); known && free-wanted < s.Options.ReserveBytes {
 		return sqlerr.New(sqlerr.DiskFull, "the disk that holds %q is full", s.Dir).
 			WithDetail("%d MB are free, and %d MB are kept in reserve.", free>>20, s.Options.ReserveBytes>>20).
 			WithHint("Free some space. DELETE, TRUNCATE, DROP and a shorter retention still work.")
@@ -61,14 +60,7 @@ func (s *Storage) CheckSpace(wanted int64) error {
 }
 
 // FileBytes returns the size of the database's files.
-func (s *Storage) FileBytes() (total int64) {
-	for _, name := range []string{databaseFile, databaseFile + "-wal"} {
-		if info, err := os.Stat(filepath.Join(s.Dir, name)); err == nil {
-			total += info.Size()
-		}
-	}
-	return total
-}
+func (s *Storage) FileBytes() int64 { return s.store.Size() }
 
 // ObjectIDs gives out the ids of relations, indexes, checks and producers.
 type ObjectIDs struct {

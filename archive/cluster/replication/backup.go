@@ -5,13 +5,14 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"lacuna/archive/cluster/network"
+	"lacuna/archive/internal/disk"
 	"lacuna/archive/internal/mvcc"
+	"lacuna/archive/internal/store"
 	"lacuna/archive/internal/trie"
 	"lacuna/archive/local"
 	"lacuna/internal/catalog"
@@ -20,16 +21,16 @@ import (
 
 // Backup writes all that a cluster's logs hold to a new file, as a single server's
 // archive. It needs no node to be running. Each partition is as of one of its commits.
-func Backup(ctx context.Context, network network.Network, file string) (err error) {
-	if err := local.CheckAbsent(file); err != nil {
+func Backup(ctx context.Context, network network.Network, file string) error {
+	if err := store.CheckAbsent(file); err != nil {
 		return err
 	}
-	dir, err := os.MkdirTemp(filepath.Dir(file), filepath.Base(file)+".partial-*")
+	scratch, err := disk.NewScratch(filepath.Dir(file))
 	if err != nil {
 		return sqlerr.New(sqlerr.IOError, "could not create %q: %w", file, err)
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	r, err := Open(dir, local.Options{}, Config{Network: network, onlyReads: true})
+	defer scratch.Close()
+	r, err := Open(scratch.Dir, local.Options{}, Config{Network: network, onlyReads: true})
 	if err != nil {
 		return err
 	}
@@ -39,7 +40,7 @@ func Backup(ctx context.Context, network network.Network, file string) (err erro
 	if err = errors.Join(err, r.Close()); err != nil {
 		return err
 	}
-	return local.Backup(ctx, dir, file)
+	return local.Backup(ctx, scratch.Dir, file)
 }
 
 // fetchAll repeats until no stream has gained a constraint meanwhile, so that all the readings meet them.
@@ -70,11 +71,11 @@ func (r *Partitions) fetchAll(ctx context.Context) error {
 }
 
 // standAlone takes the cluster out of an archive that has every partition.
-func standAlone(store *local.Archive) error {
-	return store.Revise(func(next *mvcc.State, _ map[catalog.ID]mvcc.Growth) error {
+func standAlone(whole *local.Archive) error {
+	return whole.Revise(func(next *mvcc.State, _ map[catalog.ID]mvcc.Growth) error {
 		for _, relation := range next.Catalog.Relations {
 			if relation.Counter != nil && PositionOf(next).Catalog > 0 {
-				store.Counters.Set(relation.ID, sharedCounterOf(next, relation).Counter)
+				whole.Counters.Set(relation.ID, sharedCounterOf(next, relation).Counter)
 			}
 		}
 		next.Position, next.Entries = nil, maps.Clone(next.Entries)

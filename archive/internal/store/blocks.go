@@ -17,13 +17,14 @@ type Block struct {
 	Owner string
 	// Runs and Size are those of its directory's entries, live or not.
 	Runs, Size int
+	relation   uint32
 	store      *Store
 	slot       *slot
 }
 
 // newBlock must be called with s.mu held.
-func (s *Store) newBlock(id int64, owner string, entries []block.Entry) *Block {
-	b := &Block{ID: id, Owner: owner, Runs: len(entries), store: s, slot: &slot{}}
+func (s *Store) newBlock(id int64, relation uint32, owner string, entries []block.Entry) *Block {
+	b := &Block{ID: id, Owner: owner, Runs: len(entries), relation: relation, store: s, slot: &slot{}}
 	for _, entry := range entries {
 		b.Size += entry.Length
 	}
@@ -64,7 +65,7 @@ func (b *Block) Data() ([]byte, error) {
 
 // PutBlock stores a block, which no reader will find after a restart until SetLive.
 func (tx *Tx) PutBlock(relation uint32, owner string, entries []block.Entry, data []byte) *Block {
-	b := tx.store.newBlock(tx.store.lastBlock+1, owner, entries)
+	b := tx.store.newBlock(tx.store.lastBlock+1, relation, owner, entries)
 	stored := checksummed(data, b.ID)
 	tx.exec("INSERT INTO blocks VALUES (?, ?, ?, ?)", b.ID, int64(relation), block.AppendChecksum(block.AppendDirectory(nil, entries), b.ID), stored)
 	tx.store.cache.put(b.slot, stored[:len(data)])
@@ -77,8 +78,10 @@ func (tx *Tx) SetLive(b *Block, live []byte) {
 	if live == nil {
 		tx.exec("DELETE FROM manifest WHERE block = ?", b.ID)
 	} else {
-		tx.exec("INSERT OR REPLACE INTO manifest VALUES (?, ?)", b.ID, checksummed(live, b.ID))
+		live = checksummed(live, b.ID)
+		tx.exec("INSERT OR REPLACE INTO manifest VALUES (?, ?)", b.ID, live)
 	}
+	count(tx, manifestTable, tx.store.hashes.manifest, b.ID, hashRow("", int64(b.relation), b.ID, live), live != nil)
 }
 
 // Manifest reads the directory of each block that has live runs. The caller sets the
@@ -96,7 +99,7 @@ func (s *Store) Manifest(visit func(b *Block, relation uint32, entries []block.E
 		}
 		entries, live, err := readDirectory(id, storedDirectory, storedLive)
 		if err == nil {
-			err = visit(s.newBlock(id, "", entries), relation, entries, live)
+			err = visit(s.newBlock(id, relation, "", entries), relation, entries, live)
 		}
 		if err != nil {
 			return damaged(err, "the directory of block %d of relation %d", id, relation)
@@ -150,7 +153,9 @@ func (s *Store) Sweep(dead []int64) error {
 		rest = rest[len(some):]
 		err := s.Write(func(tx *Tx) {
 			for _, id := range some {
-				tx.exec("DELETE FROM blocks WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM manifest WHERE block = ?1)", id)
+				if _, live := s.hashes.manifest[id]; !live {
+					tx.exec("DELETE FROM blocks WHERE id = ?", id)
+				}
 			}
 			tx.OnCommit(func() {
 				for _, id := range some {
@@ -203,13 +208,10 @@ func (s *Store) Shrink(spare int) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// A backup's long read is no reason to wait: the next checkpoint will do.
-	err := errors.Join(each(s.conn, "PRAGMA busy_timeout = 50", nil, nil),
-		each(s.conn, "PRAGMA wal_checkpoint(TRUNCATE)", nil, nil), each(s.conn, "PRAGMA busy_timeout = 10000", nil, nil))
-	if err != nil {
-		return s.failed(err)
+	if err := s.Failure(); err != nil {
+		return err
 	}
-	return nil
+	return s.failed(s.emptyLog())
 }
 
 // Blocks returns the number of blocks on disk, in the manifest or not.

@@ -1,5 +1,5 @@
-// Package store is the SQLite database under an archive. It knows tables of blobs,
-// and nothing of what they mean.
+// Package store is the data directory of an archive, and the SQLite database in it. It knows
+// tables of blobs, and nothing of what they mean.
 package store
 
 import (
@@ -7,41 +7,38 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"net/url"
-	"path/filepath"
-	"runtime"
+	"io"
+	"io/fs"
+	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/rs/zerolog"
 	"modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
 
+	"lacuna/archive/internal/disk"
 	"lacuna/internal/sqlerr"
 )
 
-const (
-	// FormatVersion is the newest format that this build reads, and the one it writes.
-	FormatVersion = 1
-	// applicationID marks the file as an archive: "Lcna".
-	applicationID = 0x4c636e61
-)
-
-const schema = `
-CREATE TABLE entries (kind TEXT, key TEXT, value BLOB NOT NULL, PRIMARY KEY (kind, key)) WITHOUT ROWID;
-CREATE TABLE channels (relation INTEGER, channel INTEGER, state BLOB NOT NULL, PRIMARY KEY (relation, channel)) WITHOUT ROWID;
-CREATE TABLE blocks (id INTEGER PRIMARY KEY, relation INTEGER NOT NULL, directory BLOB NOT NULL, data BLOB NOT NULL);
-CREATE TABLE manifest (block INTEGER PRIMARY KEY, live BLOB NOT NULL);
-CREATE TABLE log (id INTEGER PRIMARY KEY, commit_number INTEGER NOT NULL, relation INTEGER NOT NULL, record BLOB NOT NULL);
-`
-
 // Store is an open database. It is safe for concurrent use.
 type Store struct {
-	path    string
-	db      *sql.DB
-	readers querier
-	cache   cache
-	// failure is why the store has become read-only.
-	failure atomic.Pointer[sqlerr.Error]
+	path string
+	log  zerolog.Logger
+	// version and evidence are as they were found.
+	version  int
+	evidence evidence
+	// writePool and lock are nil in a store that only reads.
+	readPool, writePool *sql.DB
+	lock                io.Closer
+	// barePool reads the database without its log. It is closed last, since that ends the others' POSIX locks.
+	barePool *sql.DB
+	readers  querier
+	cache    cache
+	// failure is why the store is read-only.
+	failure         atomic.Pointer[sqlerr.Error]
+	receipt         atomic.Pointer[disk.File]
+	receiptUnsynced atomic.Bool
 
 	// mu guards the one connection that writes, and everything below.
 	mu         sync.Mutex
@@ -49,107 +46,17 @@ type Store struct {
 	statements map[string]*sql.Stmt
 	blocks     map[int64]*slot
 	lastBlock  int64
+	tally      tally
+	hashes     hashes
+	// logPages were written to the write-ahead log since it was last copied whole.
+	logPages int
+	// checkpoints is their stored count, and checkpointed says that there has been one since.
+	checkpoints  uint64
+	checkpointed bool
 }
 
 type querier interface {
 	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
-}
-
-// Open opens a database for writing, and creates it if need be.
-func Open(path string, cacheBytes int64) (*Store, error) {
-	s, err := connect(path, "rwc", cacheBytes)
-	if err != nil {
-		return nil, err
-	}
-	if err := s.prepareForWriting(); err != nil {
-		return nil, errors.Join(err, s.Close())
-	}
-	return s, nil
-}
-
-// OpenReadOnly opens a database as it is now, whatever another process writes later.
-func OpenReadOnly(path string, cacheBytes int64) (*Store, error) {
-	s, err := connect(path, "ro", cacheBytes)
-	if err != nil {
-		return nil, err
-	}
-	s.readers = s.conn
-	s.failure.Store(sqlerr.New(sqlerr.ReadOnlySQLTransaction, "the archive is open for reading only"))
-	if err = s.exec("BEGIN"); err == nil {
-		_, err = s.checkFormat(false)
-	}
-	if err != nil {
-		return nil, errors.Join(s.describe(err), s.Close())
-	}
-	return s, nil
-}
-
-func connect(path, mode string, cacheBytes int64) (*Store, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return nil, err
-	}
-	s := &Store{path: path, statements: map[string]*sql.Stmt{}, blocks: map[int64]*slot{}}
-	s.cache.limit = cacheBytes
-	address := url.URL{Scheme: "file", Path: path, RawQuery: "mode=" + mode + "&_pragma=busy_timeout(10000)"}
-	if s.db, err = sql.Open("sqlite", address.String()); err != nil {
-		return nil, s.describe(err)
-	}
-	s.db.SetMaxOpenConns(runtime.GOMAXPROCS(0) + 3)
-	s.db.SetMaxIdleConns(runtime.GOMAXPROCS(0) + 3)
-	s.readers = s.db
-	if s.conn, err = s.db.Conn(context.Background()); err != nil {
-		return nil, errors.Join(s.describe(err), s.db.Close())
-	}
-	return s, nil
-}
-
-func (s *Store) prepareForWriting() error {
-	fresh, err := s.checkFormat(true)
-	if err != nil {
-		return s.describe(err)
-	}
-	setup := "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 8388608;"
-	if fresh {
-		setup = fmt.Sprintf("PRAGMA auto_vacuum = INCREMENTAL; %s BEGIN; %s PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT;",
-			setup, schema, applicationID, FormatVersion)
-	}
-	if _, err := s.conn.ExecContext(context.Background(), setup); err != nil {
-		return s.describe(err)
-	}
-	return s.sweepOrphans()
-}
-
-// checkFormat reports whether the database is still empty.
-func (s *Store) checkFormat(mayBeEmpty bool) (bool, error) {
-	var application, version, tables int
-	err := s.conn.QueryRowContext(context.Background(),
-		"SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version",
-	).Scan(&application, &version, &tables)
-	switch {
-	case err != nil:
-		return false, err
-	case mayBeEmpty && application == 0 && tables == 0:
-		return true, nil
-	case application != applicationID:
-		return false, sqlerr.New(sqlerr.DataCorrupted, "%q is not a Lacuna archive", s.path)
-	case version > FormatVersion:
-		return false, sqlerr.New(sqlerr.FeatureNotSupported, "%q has format version %d, and this build reads versions up to %d", s.path, version, FormatVersion).
-			WithHint("Open it with a newer Lacuna.")
-	}
-	return false, nil
-}
-
-// Close closes the database.
-func (s *Store) Close() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.failure.Store(ErrClosed())
-	var errs []error
-	for _, statement := range s.statements {
-		errs = append(errs, statement.Close())
-	}
-	return errors.Join(append(errs, s.conn.Close(), s.db.Close())...)
 }
 
 // ErrClosed is the error of using an archive after closing it.
@@ -171,28 +78,73 @@ func (s *Store) Write(body func(*Tx)) error {
 	if err := s.Failure(); err != nil {
 		return err
 	}
-	tx := &Tx{store: s}
-	tx.exec("BEGIN IMMEDIATE")
-	body(tx)
-	if tx.exec("COMMIT"); tx.err != nil {
-		_ = s.exec("ROLLBACK") // it fails if SQLite has rolled back by itself
-		return s.failed(tx.err)
+	tx := &Tx{store: s, tally: s.tally}
+	if err := s.commit(tx, body); err != nil {
+		if err = s.failed(err); s.Failure() != nil {
+			return sqlerr.From(err).WithDetail("The archive is now read-only. Whether this write was stored will be known after a restart.")
+		}
+		return err
 	}
 	for _, action := range tx.onCommit {
 		action()
 	}
+	// This write is durable, so a failure from here on is for the next one to report.
+	var err error
+	if s.tally != tx.tally {
+		s.tally = tx.tally
+		err = s.writeReceipt()
+	}
+	if err == nil {
+		err = s.checkpointIfDue()
+	}
+	if err != nil {
+		s.stopWrites(err)
+	}
 	return nil
 }
 
-func (s *Store) failed(cause error) error {
-	err := s.describe(cause)
-	if resultCode(cause) == codes.SQLITE_IOERR {
-		const hint = "Mend the disk and restart the server."
-		s.failure.Store(sqlerr.New(sqlerr.ReadOnlySQLTransaction, "the archive is read-only, since a write to it failed").
-			WithDetail("The failure was: %s.", cause).WithHint(hint))
-		return sqlerr.From(err).WithDetail("The archive is now read-only. Whether this write was stored will be known after a restart.").WithHint(hint)
+// commit rolls back unless it succeeds, even if body panics.
+func (s *Store) commit(tx *Tx, body func(*Tx)) error {
+	committed := false
+	defer func() {
+		if !committed {
+			_ = s.exec("ROLLBACK") // it fails if SQLite has rolled back by itself
+			for _, undo := range slices.Backward(tx.undo) {
+				undo()
+			}
+		}
+	}()
+	tx.exec("BEGIN IMMEDIATE")
+	lastBlock := s.lastBlock
+	if body(tx); len(tx.undo) > 0 {
+		tx.putTally()
 	}
-	return err
+	if s.checkpointed && (len(tx.undo) > 0 || s.lastBlock != lastBlock) {
+		tx.countCheckpoint()
+	}
+	tx.exec("COMMIT")
+	committed = tx.err == nil
+	return tx.err
+}
+
+const mendHint = "Mend the disk and restart the server."
+
+// failed describes an error in writing, and stops writes if it is the disk's.
+func (s *Store) failed(cause error) error {
+	_, ofFile := errors.AsType[*fs.PathError](cause)
+	if !ofFile && resultCode(cause) != codes.SQLITE_IOERR {
+		return s.describe(cause)
+	}
+	s.stopWrites(cause)
+	return sqlerr.From(s.describe(cause)).WithHint(mendHint)
+}
+
+func (s *Store) stopWrites(cause error) {
+	failure := sqlerr.New(sqlerr.ReadOnlySQLTransaction, "the archive is read-only, since a write to it failed").
+		WithDetail("The failure was: %s.", cause).WithHint(mendHint)
+	if s.failure.CompareAndSwap(nil, failure) {
+		s.log.Error().Err(cause).Str("file", s.path).Msg("a write or sync failed, and the archive is read-only until the server restarts")
+	}
 }
 
 func (s *Store) exec(query string, args ...any) error {
@@ -229,22 +181,37 @@ func resultCode(err error) int {
 	return 0
 }
 
+func isFull(err error) bool { return disk.IsFull(err) || resultCode(err) == codes.SQLITE_FULL }
+
+func (s *Store) describe(err error) error { return describe(s.path, err) }
+
 // describe gives an error of SQLite's a SQLSTATE.
-func (s *Store) describe(err error) error {
+func describe(path string, err error) error {
 	if known, ok := errors.AsType[*sqlerr.Error](err); ok {
 		return known
 	}
-	switch {
+	switch code := resultCode(err); {
 	case err == nil:
 		return nil
 	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		return sqlerr.From(err)
+	case isFull(err):
+		return sqlerr.New(sqlerr.DiskFull, "could not write to %q: no space left on device", path).WithHint("Free some disk space.")
+	// Our statements fit every sound archive, so an error in one is damage too.
+	case code == codes.SQLITE_CORRUPT, code == codes.SQLITE_NOTADB, code == codes.SQLITE_ERROR:
+		return sqlerr.New(sqlerr.DataCorrupted, "%q is damaged: %w", path, err).WithHint("Restore it from a backup.")
 	}
-	switch resultCode(err) {
-	case codes.SQLITE_FULL:
-		return sqlerr.New(sqlerr.DiskFull, "could not write to %q: no space left on device", s.path).WithHint("Free some disk space.")
-	case codes.SQLITE_CORRUPT, codes.SQLITE_NOTADB:
-		return sqlerr.New(sqlerr.DataCorrupted, "%q is damaged: %w", s.path, err).WithHint("Restore it from a backup.")
+	return sqlerr.New(sqlerr.IOError, "could not access %q: %w", path, err)
+}
+
+// fileError gives an error of the system's a SQLSTATE, and says what was being done.
+func fileError(err error, format string, args ...any) error {
+	if _, known := errors.AsType[*sqlerr.Error](err); known || err == nil {
+		return err
 	}
-	return sqlerr.New(sqlerr.IOError, "could not access %q: %w", s.path, err)
+	code := sqlerr.IOError
+	if isFull(err) {
+		code = sqlerr.DiskFull
+	}
+	return sqlerr.New(code, "%s: %w", fmt.Sprintf(format, args...), err)
 }

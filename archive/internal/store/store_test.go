@@ -1,15 +1,15 @@
 package store
 
 import (
-	"path/filepath"
 	"testing"
 
-	"lacuna/archive/internal/block"
+	"github.com/rs/zerolog"
+
 	"lacuna/internal/sqlerr"
 )
 
 func openStore(t *testing.T, cacheBytes int64) *Store {
-	s, err := Open(filepath.Join(t.TempDir(), "test.db"), cacheBytes)
+	s, err := Open(t.TempDir(), cacheBytes, zerolog.Nop())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -19,10 +19,6 @@ func openStore(t *testing.T, cacheBytes int64) *Store {
 		}
 	})
 	return s
-}
-
-func putBlock(tx *Tx, size int) *Block {
-	return tx.PutBlock(1, "test", []block.Entry{{Count: 1, Length: size}}, make([]byte, size))
 }
 
 // Running out of pages is how SQLite itself meets a disk that fills past the reserve.
@@ -46,6 +42,8 @@ func TestRunningOutOfSpaceFailsOneWrite(t *testing.T) {
 	if err := s.Entries("kind", func(key string, _ []byte) error { keys += key; return nil }); err != nil || keys != "kept" {
 		t.Fatalf("the store holds %q, %v", keys, err)
 	}
+	must(t, s.Write(func(tx *Tx) { tx.PutEntry("kind", "lost", []byte{2}) }))
+	must(t, verify(s.path))
 }
 
 func TestCacheIsBounded(t *testing.T) {

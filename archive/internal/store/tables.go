@@ -1,9 +1,7 @@
 package store
 
 import (
-	"context"
 	"database/sql"
-	"errors"
 	"hash/crc32"
 
 	"lacuna/archive/internal/block"
@@ -15,6 +13,11 @@ type Tx struct {
 	store    *Store
 	err      error
 	onCommit []func()
+	// tally is the store's, as this transaction leaves it. Undo takes its hashes back.
+	tally tally
+	undo  []func()
+	// lastLog is a row of the log that is held back, to be given the tally if no other follows.
+	lastLog []any
 }
 
 func (tx *Tx) exec(query string, args ...any) {
@@ -38,7 +41,11 @@ func checksummed(data []byte, id int64) []byte {
 	return block.AppendChecksum(append(make([]byte, 0, len(data)+crc32.Size), data...), id)
 }
 
+// damaged names what is damaged, unless the cause is only that something could not be read.
 func damaged(cause error, format string, args ...any) error {
+	if sqlerr.Is(cause, sqlerr.IOError) {
+		return cause
+	}
 	return sqlerr.New(sqlerr.DataCorrupted, format+" is damaged: %w", append(args, cause)...).
 		WithHint("Run lacuna check to see how far the damage goes, and restore from a backup.")
 }
@@ -48,8 +55,11 @@ func (tx *Tx) PutEntry(kind, key string, value []byte) {
 	if value == nil {
 		tx.exec("DELETE FROM entries WHERE kind = ? AND key = ?", kind, key)
 	} else {
-		tx.exec("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", kind, key, checksummed(value, 0))
+		value = checksummed(value, 0)
+		tx.exec("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", kind, key, value)
 	}
+	name := entryName(kind, key)
+	count(tx, entriesTable, tx.store.hashes.entries, name, hashRow(name, 0, 0, value), value != nil)
 }
 
 // Entries reads the entries of one kind.
@@ -76,8 +86,10 @@ func (tx *Tx) PutChannel(relation, channel uint32, state []byte) {
 	if state == nil {
 		tx.exec("DELETE FROM channels WHERE relation = ? AND channel = ?", int64(relation), int64(channel))
 	} else {
-		tx.exec("INSERT OR REPLACE INTO channels VALUES (?, ?, ?)", int64(relation), int64(channel), checksummed(state, int64(channel)))
+		state = checksummed(state, int64(channel))
+		tx.exec("INSERT OR REPLACE INTO channels VALUES (?, ?, ?)", int64(relation), int64(channel), state)
 	}
+	count(tx, channelsTable, tx.store.hashes.channels, [2]uint32{relation, channel}, hashRow("", int64(relation), int64(channel), state), state != nil)
 }
 
 // Channels reads every channel.
@@ -101,12 +113,26 @@ func (s *Store) Channels(visit func(relation, channel uint32, state []byte) erro
 
 // AppendLog adds a record of a relation's changes.
 func (tx *Tx) AppendLog(commit uint64, relation uint32, record []byte) {
-	tx.exec("INSERT INTO log (commit_number, relation, record) VALUES (?, ?, ?)", int64(commit), int64(relation), checksummed(record, int64(commit)))
+	tx.flushLog(nil)
+	record = checksummed(record, int64(commit))
+	tx.lastLog = []any{int64(commit), int64(relation), record}
+	sums := tx.store.hashes.log
+	count(tx, logTable, sums, relation, sums[relation]+hashRow("", int64(relation), int64(commit), record), true)
+}
+
+// flushLog inserts the row that was held back, with a tally or nil.
+func (tx *Tx) flushLog(tally []byte) {
+	if tx.lastLog != nil {
+		tx.exec("INSERT INTO log (commit_number, relation, record, tally) VALUES (?, ?, ?, ?)", append(tx.lastLog, tally)...)
+		tx.lastLog = nil
+	}
 }
 
 // ClearLog removes a relation's records.
 func (tx *Tx) ClearLog(relation uint32) {
+	tx.flushLog(nil)
 	tx.exec("DELETE FROM log WHERE relation = ?", int64(relation))
+	count(tx, logTable, tx.store.hashes.log, relation, 0, false)
 }
 
 // Log reads the records in the order written.
@@ -144,20 +170,4 @@ func (s *Store) CheckStructure() []error {
 		problems = append(problems, s.describe(err))
 	}
 	return problems
-}
-
-// Copy writes a consistent, compact copy of the database at path to an empty file.
-// It holds up no writer.
-func Copy(ctx context.Context, path, file string) error {
-	s, err := connect(path, "ro", 0)
-	if err != nil {
-		return err
-	}
-	if _, err = s.checkFormat(false); err == nil {
-		_, err = s.conn.ExecContext(ctx, "VACUUM INTO ?", file)
-	}
-	if resultCode(err) != 0 {
-		s.path = path + " or " + file
-	}
-	return errors.Join(s.describe(err), s.Close())
 }
