@@ -65,9 +65,7 @@ func TestNewerFormatIsRefusedAndLeftAlone(t *testing.T) {
 		newer = file
 	})
 	const refusal = `format version 1000, and this build reads versions up to \d+\nOpen it with a newer Lacuna`
-	lacuna(t, 1, refusal, "serve", "--data", server.DataDir, "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0")
-	lacuna(t, 1, refusal, "check", server.DataDir)
-	lacuna(t, 1, refusal, "backup", "--data", server.DataDir, "backup")
+	wantRefusal(t, server.DataDir, refusal)
 	lacuna(t, 1, refusal, "restore", server.DataDir)
 	tamper(t, server, func(file []byte) {
 		if !bytes.Equal(file, newer) {
