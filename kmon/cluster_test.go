@@ -43,7 +43,7 @@ func TestSubscriptionOutlastsABriefSilence(t *testing.T) {
 		return engine, node
 	}
 	_, owner := open("owner")
-	instance, serve := owner.Instance, owner.Handler(sqlplan.Worker(nil)).Serve
+	instance, serve := owner.Instance, owner.Handler(sqlplan.Worker(sqlplan.Options{})).Serve
 	must(t, clustertest.Assign(t.Context(), owner, 0))
 	asker, _ := open("asker")
 	session, err := asker.NewSession(sqlplan.SessionOptions{})

@@ -16,19 +16,17 @@ type Accumulator interface {
 // RuleAccumulator applies a Rule to the last argument, which must be no Series.
 type RuleAccumulator struct {
 	Rule Rule
-	// Known returns the values of the sure rows. If it is nil, the aggregate's own result stands for them.
-	Known func(helpers []types.Value) []types.Value
+	// Known adds the values of the sure rows. If it is nil, the aggregate's own result stands for them.
+	Known func(helpers []types.Value, into *Input)
 	input Input
 }
 
 // Reset implements Accumulator.
 func (a *RuleAccumulator) Reset(own types.Value, helpers []types.Value) {
-	known := []types.Value{own}
 	if a.input.Reset(); a.Known != nil {
-		known = a.Known(helpers)
-	}
-	for _, v := range known {
-		a.input.AddShare(Share{Bounds: Only(v), Count: Exactly(1)})
+		a.Known(helpers, &a.input)
+	} else {
+		a.input.AddKnown(own)
 	}
 }
 

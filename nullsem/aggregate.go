@@ -1,6 +1,10 @@
 package nullsem
 
-import "slices"
+import (
+	"slices"
+
+	"lacuna/internal/types"
+)
 
 // Share is part of an aggregate's input: Count values, none NULL, each within Bounds.
 type Share struct {
@@ -42,6 +46,17 @@ func (in *Input) AddShare(share Share) {
 		return
 	}
 	in.fixed = append(in.fixed, share)
+}
+
+// AddKnown adds one value that every world has.
+func (in *Input) AddKnown(v types.Value) { in.AddShare(Share{Bounds: Only(v), Count: Exactly(1)}) }
+
+// AddBetween adds values that every world has, and of which only the range was kept. They print as its low end.
+func (in *Input) AddBetween(low, high types.Value, count int64) {
+	share := Share{Bounds: Range(low, high), Count: Exactly(count)}
+	if in.AddShare(share); count > 0 && !share.IsKnown() {
+		in.guessed = append(in.guessed, Share{Bounds: Only(low), Count: share.Count})
+	}
 }
 
 // Reset empties the input. Results that it has given stay as they are.

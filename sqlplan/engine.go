@@ -15,6 +15,7 @@ import (
 	"lacuna/archive"
 	"lacuna/internal/catalog"
 	"lacuna/internal/memory"
+	"lacuna/internal/spill"
 	"lacuna/sqlplan/internal/distribute"
 	"lacuna/sqlplan/internal/names"
 	"lacuna/sqlplan/internal/settings"
@@ -34,6 +35,8 @@ type Options struct {
 	MaxSessions int
 	// Memory is the server's budget, or nil for no limit.
 	Memory *memory.Budget
+	// Disk has room for what does not fit in a statement's memory. If it is nil, such a statement fails.
+	Disk *spill.Disk
 	// SlowStatement is the least time for which a statement is logged, or 0 for none.
 	SlowStatement time.Duration
 	// Owners lets parts of a plan run on the nodes that hold the readings. It may be nil.
@@ -64,11 +67,11 @@ type Engine struct {
 func NewCompiler() archive.Compiler { return new(write.Compiler).Compile }
 
 // Worker returns what runs the parts of other nodes' queries, on readings that this node holds.
-// The budget may be nil.
-func Worker(budget *memory.Budget) archive.Worker {
-	budget = cmp.Or(budget, memory.New(0))
+// It uses the memory and the disk of the options.
+func Worker(options Options) archive.Worker {
+	budget := cmp.Or(options.Memory, memory.New(0))
 	return func(ctx context.Context, snapshot archive.Snapshot, stream *catalog.Relation, work []byte, reply func([]byte) error) error {
-		return distribute.Serve(ctx, budget, snapshot, stream, work, reply)
+		return distribute.Serve(ctx, budget, options.Disk, snapshot, stream, work, reply)
 	}
 }
 

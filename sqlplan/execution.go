@@ -52,7 +52,7 @@ func (s *Session) newExecution() *execution {
 	x := &execution{session: s, txn: s.begin(), values: s.settings.Current()}
 	x.style = styleOf(x.values, x.txn.started)
 	x.style.Names = pgcatalog.Names(x)
-	x.env = builtin.Env{Style: &x.style, TransactionStart: x.txn.started, StatementStart: time.Now(), Session: x}
+	x.env = builtin.Env{Disk: s.engine.options.Disk, Style: &x.style, TransactionStart: x.txn.started, StatementStart: time.Now(), Session: x}
 	x.env.Context, x.cancel = context.WithCancelCause(context.Background())
 	x.env.Memory, x.style.Allow = s.engine.Memory().Open(x.env.Context, memory.Statements, x.values.QueryMemory), x.env.Allow
 	x.resolver = names.Resolver{Path: x.values.SearchPath, User: s.options.User, Temp: s.tempSchema}

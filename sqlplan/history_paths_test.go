@@ -50,6 +50,7 @@ var gappyQueries = []string{
 	"SELECT sum(temp), max(load), count(*) FROM fleet %",
 	"SELECT site, sensor, max(100 / (sensor - 700)) FROM fleet GROUP BY 1, 2 %",
 	"SELECT id, date_trunc('hour', ts), max(kwh) - min(kwh) FROM meter GROUP BY 1, 2 %",
+	"SELECT site, sensor, ts, temp - lag(temp) OVER w, sum(load) OVER w FROM fleet WINDOW w AS (PARTITION BY site, sensor ORDER BY ts) %",
 	"SELECT id, avg(v), count(*) FROM counted GROUP BY 1 %",
 	"SELECT id, date_trunc('hour', ts), avg(v) FROM counted GROUP BY 1, 2 %",
 	"SELECT n, q.* FROM generate_series(1, 3) n, LATERAL (SELECT date_trunc('hour', ts), sum(temp * n) FROM fleet WHERE sensor > 700 + n GROUP BY 1 %) q",

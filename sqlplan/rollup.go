@@ -41,7 +41,7 @@ func (c *Call) CreateRollup(statement *ast.CreateContinuousQuery, declared catal
 
 func (e *Engine) backgroundQuery(ctx context.Context, snapshot archive.Snapshot, account *memory.Account) *exec.Query {
 	now := time.Now()
-	env := &builtin.Env{Context: ctx, Memory: account, Style: types.DefaultStyle(), TransactionStart: now, StatementStart: now}
+	env := &builtin.Env{Context: ctx, Memory: account, Disk: e.options.Disk, Style: types.DefaultStyle(), TransactionStart: now, StatementStart: now}
 	return &exec.Query{Env: env, Snapshot: snapshot, Owners: e.options.Owners,
 		Options: e.planOptions(env, true), BuildOther: buildOther, Workers: 1}
 }

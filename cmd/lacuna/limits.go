@@ -4,6 +4,10 @@ import (
 	"errors"
 	"strconv"
 	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"lacuna/internal/spill"
 )
 
 const (
@@ -23,6 +27,14 @@ func defineLimitFlags(flags *flagSet, config *serveConfig) {
 	flags.Func("memory", "the `SIZE` that the whole server may take, such as 4GB (default: three quarters of the machine's or the cgroup's)", func(size string) (err error) {
 		engine.Memory, err = parseMemory(size)
 		return err
+	})
+	config.tempSpace = spill.DefaultLimit
+	flags.Func("temp-space", "the `SIZE` that the temporary files of all statements may take (default 32GB)", func(text string) error {
+		size, err := humanize.ParseBytes(text)
+		if config.tempSpace = int64(size); err != nil || size > humanize.EByte {
+			return errors.New("want a size such as 100GB, or 0")
+		}
+		return nil
 	})
 
 	engine.Settings = map[string]string{}

@@ -17,6 +17,7 @@ import (
 	"lacuna/archive/cluster/membership"
 	"lacuna/archive/local"
 	"lacuna/cmd/lacuna/internal/demo"
+	"lacuna/internal/spill"
 	"lacuna/kmon"
 	"lacuna/server"
 	"lacuna/server/users"
@@ -37,14 +38,15 @@ const serveExamples = `  lacuna serve --demo
 `
 
 type serveConfig struct {
-	admin   adminConfig
-	archive local.Options
-	cluster membership.Options
-	engine  sqlplan.Options
-	dataDir string
-	demo    bool
-	server  server.Options
-	sources sourceConfig
+	admin     adminConfig
+	archive   local.Options
+	cluster   membership.Options
+	engine    sqlplan.Options
+	dataDir   string
+	demo      bool
+	server    server.Options
+	tempSpace int64
+	sources   sourceConfig
 }
 
 func runServe(ctx context.Context, args []string) (err error) {
@@ -96,12 +98,14 @@ func serve(ctx context.Context, config serveConfig, log zerolog.Logger) (err err
 	config.engine.Logger, config.engine.Version, config.engine.Users = log, version, directory.List
 	config.archive.Log, config.archive.Compile, config.cluster.Log = log, sqlplan.NewCompiler(), log
 	var store archive.Archive
+	var stored *local.Archive
 	var node *membership.Node
 	var clustered *cluster.Archive
 	if config.cluster.URLs == "" {
-		if store, err = cluster.OpenAlone(config.dataDir, config.archive); err != nil {
+		if stored, err = cluster.OpenAlone(config.dataDir, config.archive); err != nil {
 			return err
 		}
+		store = stored
 	} else {
 		if node, err = membership.Connect(ctx, config.cluster); err != nil {
 			return err
@@ -110,8 +114,9 @@ func serve(ctx context.Context, config serveConfig, log zerolog.Logger) (err err
 		if clustered, err = cluster.Open(config.dataDir, config.archive, node.Config()); err != nil {
 			return err
 		}
-		store, config.engine.Owners, config.server.Partitions = clustered, clustered, clustered.Partitions.Served
+		store, stored, config.engine.Owners, config.server.Partitions = clustered, clustered.Local, clustered, clustered.Partitions.Served
 	}
+	config.engine.Disk = spill.NewDisk(config.dataDir, config.tempSpace, stored.CheckSpace)
 	engine, err := sqlplan.New(store, config.engine)
 	if err != nil {
 		return err
@@ -137,7 +142,7 @@ func serve(ctx context.Context, config serveConfig, log zerolog.Logger) (err err
 		var expel context.CancelCauseFunc
 		ctx, expel = context.WithCancelCause(ctx)
 		defer expel(nil)
-		if err := node.Start(clustered.Replica, clustered.Handler(sqlplan.Worker(config.engine.Memory)), listening.Address().String(), expel); err != nil {
+		if err := node.Start(clustered.Replica, clustered.Handler(sqlplan.Worker(config.engine)), listening.Address().String(), expel); err != nil {
 			return err
 		}
 		defer func() {

@@ -15,7 +15,7 @@ import (
 )
 
 func TestLimitsOfOneStatement(t *testing.T) {
-	f := start(t, "--max-channels", "2", "--query-memory", "2MB")
+	f := start(t, "--max-channels", "2", "--query-memory", "2MB", "--temp-space", "20MB")
 	walt := f.connect("walt")
 	over := func(rows, list string) string { return "SELECT " + list + " FROM generate_series(1, " + rows + ") g" }
 	for _, c := range [][2]string{
@@ -27,15 +27,16 @@ func TestLimitsOfOneStatement(t *testing.T) {
 		{"SELECT repeat('x', 300000000)", "54000"},
 		{"INSERT INTO temps SELECT g::text, '2024-01-01', 1 FROM generate_series(1, 3) g", "54000"},
 		{"INSERT INTO temps SELECT g::text, '2024-01-01', 1 FROM generate_series(1, 2) g", ""},
-		{over("500000", "g") + " ORDER BY -g", "53200"},
-		{over("500000", "count(DISTINCT g)"), "53200"},
+		{over("500000", "g") + " ORDER BY -g", ""},
+		{over("500000", "count(DISTINCT g)"), ""},
 		{over("500000", "sum(g)"), ""},
+		{over("1e12::bigint", "g") + " ORDER BY -g", "53400"},
 		{over("100000", "cardinality(array_agg(g))"), "53200"},
 		{over("10000", "cardinality(array_agg(g))"), ""},
-		{over("50000", "cardinality(array_agg(g ORDER BY g))"), "53200"},
-		{over("30000", "length(string_agg(repeat('x', 100), ','))"), "53200"},
-		{over("500000", "percentile_cont(0.5) WITHIN GROUP (ORDER BY g)"), "53200"},
-		{over("15000", "percentile_disc(0.5) WITHIN GROUP (ORDER BY g)") + " GROUP BY g", "53200"},
+		{over("100000", "cardinality(array_agg(g ORDER BY g))"), "53200"},
+		{over("50000", "length(string_agg(repeat('x', 100), ','))"), "53200"},
+		{over("500000", "percentile_cont(0.5) WITHIN GROUP (ORDER BY g)"), ""},
+		{over("15000", "percentile_disc(0.5) WITHIN GROUP (ORDER BY g)") + " GROUP BY g", ""},
 		{over("500", "length(string_agg(repeat('x', 100), ',') OVER (ORDER BY g))"), "53200"},
 		{"SET lacuna.query_memory = '3MB'", "42501"},
 		{"SELECT set_config('LACUNA.query_memory', '3MB', false)", "42501"},

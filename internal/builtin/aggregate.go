@@ -50,6 +50,8 @@ func (a *Aggregate) KeepsRows() bool { return a.Keeps != KeepsNothing }
 type Accumulator interface {
 	// Grow makes room for that many groups in all.
 	Grow(groups int)
+	// StateBytes is the memory of a group's state, less what that points to.
+	StateBytes() int64
 	// Add feeds row i of args to group groups[i], for every i in groups.
 	Add(groups []int32, args []*vector.Vector) error
 	// AddTotal feeds a group count values, none NULL, whose sum is an int8 or a float8.

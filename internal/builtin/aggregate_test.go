@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,6 +14,9 @@ import (
 // aggregate feeds the first rows to one accumulator and the rest to another, which it merges in.
 // A neighbouring group gets each part too, and must not leak. Their saved states must give the same.
 func (o *oracle) aggregate(r Resolved, rows [][]types.Value, split int) string {
+	if r.Kind == KindOrderedSet {
+		return o.orderedSet(r, rows)
+	}
 	var parts [2]Accumulator
 	for i, part := range [][][]types.Value{rows[:split], rows[split:]} {
 		parts[i] = r.NewAccumulator(&Call{Resolved: r, Env: o.env})
@@ -37,6 +41,20 @@ func (o *oracle) aggregate(r Resolved, rows [][]types.Value, split int) string {
 		return merged + ", but from saved states " + loaded
 	}
 	return merged
+}
+
+// orderedSet announces the number of values, and feeds them to two groups.
+func (o *oracle) orderedSet(r Resolved, rows [][]types.Value) string {
+	values := slices.DeleteFunc(slices.Clone(rows), func(row []types.Value) bool { return row[len(row)-1].IsNull() })
+	a := r.NewAccumulator(&Call{Resolved: r, Env: o.env})
+	a.Grow(2)
+	for group := range int32(2) {
+		if err := cmp.Or(a.AddTotal(int(group), int64(len(values)), types.Null), a.Add(slices.Repeat([]int32{group}, len(rows)), columnsOf(r.ArgTypes, rows))); err != nil {
+			return o.show(r.ResultType, nil, err)
+		}
+	}
+	value, err := a.Result(1)
+	return o.show(r.ResultType, []types.Value{value}, err)
 }
 
 func TestAggregatesAgreeWithPostgreSQL(t *testing.T) {

@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"reflect"
 	"slices"
 
 	"lacuna/internal/sqlerr"
@@ -17,7 +18,7 @@ type Fold[S any] struct {
 	Step func(c *Call, state *S, args []types.Value) error
 	// Kernel takes the place of Step: it adds row i, NULL or not, to states[groups[i]].
 	Kernel func(c *Call, states []S, groups []int32, args []*vector.Vector) error
-	// Total is Accumulator.AddTotal, for an aggregate whose Summary is ByCount or ByTotal.
+	// Total is Accumulator.AddTotal, for an aggregate whose Summary is ByCount or ByTotal, or of KindOrderedSet.
 	Total func(c *Call, state *S, count int64, sum types.Value) error
 	// Merge adds the rows of other, after state's own, and must not share its memory.
 	Merge func(c *Call, state, other *S) error
@@ -64,6 +65,8 @@ func (f *folder[S]) Grow(groups int) {
 		f.states = append(f.states, f.fold.Start)
 	}
 }
+
+func (f *folder[S]) StateBytes() int64 { return int64(reflect.TypeFor[S]().Size()) }
 
 func (f *folder[S]) Add(groups []int32, args []*vector.Vector) error {
 	if f.fold.Kernel != nil {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"lacuna/internal/memory"
+	"lacuna/internal/spill"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 )
@@ -24,7 +25,8 @@ const (
 	KindSet
 	KindAggregate
 	// KindOrderedSet takes WITHIN GROUP: its direct arguments first, then the ordered ones.
-	// Its accumulator must be fed each group's rows in that order.
+	// Its accumulator must be told each group's number of values by AddTotal, and then be fed
+	// the rows in that order. Its states are never merged or saved.
 	KindOrderedSet
 	KindWindow
 	// KindHistory and KindHistoryAggregate are allowed only inside a history query, and have no plain body.
@@ -150,6 +152,8 @@ type Env struct {
 	Context context.Context
 	// Memory is the account of the statement. It is nil where there is none.
 	Memory *memory.Account
+	// Disk has room for what does not fit there. It is nil where nothing may spill.
+	Disk *spill.Disk
 	// Style holds the time zone and the other settings that shape text forms.
 	Style            *types.Style
 	TransactionStart time.Time

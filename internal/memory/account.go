@@ -216,6 +216,9 @@ func (a *Account) take(bytes, spare int64) (int64, error) {
 // offer gets bytes if they are free and within the share. It also returns the share.
 func (a *Account) offer(bytes int64) (taken bool, share int64) {
 	defer a.lock()()
+	if a.held+bytes > a.limit/8*7 {
+		return false, 0 // the rest is for what cannot spill
+	}
 	share = a.share()
 	if taken = a.held+bytes <= share && a.free(bytes); taken {
 		a.add(bytes)

@@ -46,7 +46,8 @@ func (h *Holder) Resize(size int64) error {
 }
 
 // TryGrow is Grow for a holder that can do without, as by spilling. It says no if the account would pass
-// its Share, or if others are waiting. A holder with little to spill gets the bytes as from Grow instead.
+// its Share, or if others are waiting. A holder with little to spill gets the bytes as from Grow instead,
+// unless the account is near its limit.
 func (h *Holder) TryGrow(bytes int64) (bool, error) { return h.TryResize(h.held + bytes) }
 
 // TryResize is TryGrow to a given size.

@@ -72,3 +72,11 @@ func (b *Batch) Slice(from, to int) *Batch {
 	}
 	return part
 }
+
+// Bytes estimates the memory that a copy of rows [from, to) takes.
+func (b *Batch) Bytes(from, to int) (bytes int64) {
+	for _, col := range b.Cols {
+		bytes += col.Bytes(from, to)
+	}
+	return bytes
+}

@@ -47,7 +47,7 @@ var countFold = builtin.Fold[int64]{
 func boundCount(call plan.AggregateCall, _ func(plan.Expr) types.Value) *Bounder {
 	b := &Bounder{New: func() nullsem.Accumulator { return &nullsem.CountAccumulator{} }, Widen: nullsem.WidenCount, TakesSeries: true}
 	if call.Distinct {
-		b = overAllValues(call, nullsem.CountDistinctRule)
+		b = overDistinctValues(call, nullsem.CountDistinctRule, b.New)
 	}
 	b.NonEmpty, b.AlwaysBlames = nullsem.Range(types.NewInt(1), types.Null), true
 	return b

@@ -1,8 +1,6 @@
 package functions
 
 import (
-	"slices"
-
 	"lacuna/internal/builtin"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
@@ -21,30 +19,61 @@ func unbox[T any](v types.Value) T {
 	return box.content
 }
 
-// listOf returns a helper aggregate that gathers a list, boxed. It is not registered, so it
-// never runs on another node, and its state is never saved.
-func listOf[L ~[]E, E any](args []plan.Expr, add func(list L, args []types.Value) L) plan.AggregateCall {
-	f := aggregate(builtin.Fold[L]{
-		Step: func(_ *builtin.Call, list *L, args []types.Value) error {
-			*list = add(*list, args)
-			return nil
-		},
-		Merge: func(_ *builtin.Call, list, other *L) error {
-			*list = append(*list, *other...)
-			return nil
-		},
-		Final: func(_ *builtin.Call, list *L) (types.Value, error) { return types.NewObject(boxed[L]{*list}), nil },
-	}).Function
-	f.Name = "list"
-	return plan.AggregateCall{Func: builtin.Resolved{Function: &f, ArgTypes: typesOf(args), ResultType: types.Record}, Args: args}
+// helper returns a call of an aggregate whose result is boxed. It is not registered, so it never runs on another node.
+func helper(d Definition, args []plan.Expr) plan.AggregateCall {
+	d.Name = "list"
+	return plan.AggregateCall{Func: builtin.Resolved{Function: &d.Function, ArgTypes: typesOf(args), ResultType: types.Record}, Args: args}
 }
 
-// overAllValues bounds an aggregate of its last argument by a rule that needs every value.
-func overAllValues(call plan.AggregateCall, rule nullsem.Rule) *Bounder {
-	values := listOf(call.Args[len(call.Args)-1:], func(list []types.Value, args []types.Value) []types.Value { return append(list, args[0]) })
-	values.Distinct = call.Distinct
-	sorted := func(helpers []types.Value) []types.Value {
-		return slices.SortedFunc(slices.Values(unbox[[]types.Value](helpers[0])), types.Compare)
+// maxDistinct is how many of a group's distinct values are kept to compare its doubtful ones with.
+const maxDistinct = 1 << 17
+
+// overDistinctValues bounds an aggregate with DISTINCT by a rule that needs every value. If there are
+// too many, any doubtful one may be a repeat, and rough returns an accumulator that is told so.
+func overDistinctValues(call plan.AggregateCall, rule nullsem.Rule, rough func() nullsem.Accumulator) *Bounder {
+	values := helper(orderedSet(builtin.Fold[[]types.Value]{
+		Step: func(_ *builtin.Call, list *[]types.Value, args []types.Value) error {
+			if len(*list) <= maxDistinct {
+				*list = append(*list, args[0])
+			}
+			return nil
+		},
+		Final: func(_ *builtin.Call, list *[]types.Value) (types.Value, error) {
+			return types.NewObject(boxed[[]types.Value]{*list}), nil
+		},
+	}), call.Args)
+	values.Distinct = true
+	return &Bounder{Helpers: []plan.AggregateCall{values}, New: func() nullsem.Accumulator {
+		return &distinctBounds{rough: rough(), exact: &nullsem.RuleAccumulator{Rule: rule, Known: func(helpers []types.Value, into *nullsem.Input) {
+			for _, v := range unbox[[]types.Value](helpers[0]) {
+				into.AddKnown(v)
+			}
+		}}}
+	}}
+}
+
+type distinctBounds struct {
+	exact, rough, current nullsem.Accumulator
+	own                   types.Value
+}
+
+func (d *distinctBounds) Reset(own types.Value, helpers []types.Value) {
+	if d.current, d.own = d.exact, own; len(unbox[[]types.Value](helpers[0])) > maxDistinct {
+		d.current = d.rough
 	}
-	return &Bounder{Helpers: []plan.AggregateCall{values}, New: func() nullsem.Accumulator { return &nullsem.RuleAccumulator{Rule: rule, Known: sorted} }}
+	d.current.Reset(own, helpers)
+}
+
+func (d *distinctBounds) Add(row nullsem.Row, args []nullsem.Value) {
+	if d.current == d.rough {
+		row, _ = row.Where(nullsem.Perhaps())
+	}
+	d.current.Add(row, args)
+}
+
+func (d *distinctBounds) Result() nullsem.Value {
+	if d.current == d.rough {
+		return d.rough.Result().WithEstimate(d.own)
+	}
+	return d.exact.Result()
 }

@@ -7,22 +7,20 @@ import (
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
-	"lacuna/internal/vector"
 	"lacuna/nullsem"
 )
 
 func init() {
 	float8, fractions := types.Float8, types.ArrayOf(types.Float8)
-	continuous, discrete := orderedSet(continuousPercentile), orderedSet(discretePercentile)
+	continuous, discrete := percentile(continuousPercentile), percentile(discretePercentile)
 	continuous.define("percentile_cont", types.Interval, float8, types.Interval)
 	continuous.Bound, discrete.Bound = boundPercentile(true), boundPercentile(false)
 	continuous.define("percentile_cont", float8, float8, float8)
 	for _, t := range []types.Type{float8, types.Interval} {
-		orderedSet(forEachFraction(continuousPercentile)).define("percentile_cont", types.ArrayOf(t), fractions, t)
+		percentile(forEachFraction(continuousPercentile)).define("percentile_cont", types.ArrayOf(t), fractions, t)
 	}
 	discrete.define("percentile_disc", types.AnyElement, float8, types.AnyElement)
-	orderedSet(forEachFraction(discretePercentile)).define("percentile_disc", types.AnyArray, fractions, types.AnyElement)
-	orderedSet(mode).define("mode", types.AnyElement, types.AnyElement)
+	percentile(forEachFraction(discretePercentile)).define("percentile_disc", types.AnyArray, fractions, types.AnyElement)
 }
 
 // boundPercentile needs one fraction, the same for every group.
@@ -33,56 +31,73 @@ func boundPercentile(continuous bool) func(plan.AggregateCall, func(plan.Expr) t
 			// The plain aggregate reports what is wrong.
 			return nil
 		}
-		return overAllValues(call, nullsem.Percentile{Fraction: fraction.Float(), Continuous: continuous, Descending: call.OrderBy[0].Descending}.Rule)
+		rule := nullsem.Percentile{Fraction: fraction.Float(), Continuous: continuous, Descending: call.OrderBy[0].Descending}.Rule
+		values := helper(sampled(placesAround(fraction.Float()), func(_ *builtin.Call, s *sample) (types.Value, error) {
+			return types.NewObject(boxed[sample]{*s}), nil
+		}), call.Args[1:])
+		values.OrderBy = call.OrderBy
+		return &Bounder{Helpers: []plan.AggregateCall{values}, New: func() nullsem.Accumulator {
+			return &nullsem.RuleAccumulator{Rule: rule, Known: func(helpers []types.Value, into *nullsem.Input) {
+				addSample(unbox[sample](helpers[0]), call.OrderBy[0].Descending, into)
+			}}
+		}}
+	}
+}
+
+// Each missing reading moves a percentile by at most one place. So its bounds are worked out from every
+// value within exactPlaces of it, and further out from values that are 1/sampleRate of that distance apart.
+const (
+	exactPlaces = 1 << 14
+	sampleRate  = 1 << 10
+)
+
+func placesAround(fraction float64) func(*sample, int64) int64 {
+	return func(s *sample, from int64) int64 {
+		middle := int64(fraction * float64(s.count-1))
+		distance := max(from-middle, middle-from)
+		if distance <= exactPlaces || from == 0 || from >= s.count {
+			return from
+		}
+		return min(from+distance/sampleRate, s.count-1)
+	}
+}
+
+// addSample adds a sample's values from the least up, and those between two of them as lying in their range.
+func addSample(s sample, descending bool, into *nullsem.Input) {
+	for n := range s.places {
+		i, previous := n, n-1
+		if descending {
+			i, previous = len(s.places)-1-n, len(s.places)-n
+		}
+		if n > 0 {
+			into.AddBetween(s.values.Value(previous), s.values.Value(i), max(s.places[i]-s.places[previous], s.places[previous]-s.places[i])-1)
+		}
+		into.AddKnown(s.values.Value(i))
 	}
 }
 
 // picker computes a result from a direct argument and at least one sorted value.
-type picker func(c *builtin.Call, direct types.Value, sorted *vector.Vector) (types.Value, error)
+type picker func(c *builtin.Call, direct types.Value, sorted *sample) (types.Value, error)
 
-type orderedGroup struct {
-	direct types.Value
-	sorted vector.Vector
-}
-
-// orderedSet keeps the last argument's values, which come in order, for pick to choose among.
-func orderedSet(pick picker) Definition {
-	d := aggregate(builtin.Fold[orderedGroup]{
-		Kernel: func(_ *builtin.Call, states []orderedGroup, groups []int32, args []*vector.Vector) error {
-			values := args[len(args)-1]
-			for i, number := range groups {
-				if group := &states[number]; !values.IsNull(i) {
-					group.direct, group.sorted.Type = args[0].Value(i), values.Type
-					group.sorted.Append(values.Value(i))
-				}
+// percentile keeps the values next to each fraction, for pick to choose among.
+func percentile(pick picker) Definition {
+	return sampled(func(s *sample, from int64) int64 {
+		next, fractions := s.count, []types.Value{s.direct}
+		if s.direct.Rep() == types.RepObject {
+			fractions = s.direct.Array().Values
+		}
+		for _, fraction := range fractions {
+			if place := int64(fraction.Float() * float64(s.count-1)); !fraction.IsNull() && from <= place+1 {
+				next = min(next, max(from, place-1))
 			}
-			return nil
-		},
-		Merge: func(_ *builtin.Call, group, other *orderedGroup) error {
-			if other.sorted.Len() > 0 {
-				group.direct, group.sorted.Type = other.direct, other.sorted.Type
-				group.sorted.AppendRange(&other.sorted, 0, other.sorted.Len())
-			}
-			return nil
-		},
-		Fields: func(c *builtin.Call, group *orderedGroup, codec *builtin.Codec) {
-			codec.Value(c.ArgTypes[0], &group.direct)
-			codec.Vector(c.ArgTypes[len(c.ArgTypes)-1], &group.sorted)
-		},
-		Final: func(c *builtin.Call, group *orderedGroup) (types.Value, error) {
-			if group.direct.IsNull() {
-				return types.Null, nil
-			}
-			return pick(c, group.direct, &group.sorted)
-		},
-	})
-	d.Kind, d.Keeps = builtin.KindOrderedSet, builtin.KeepsBytes
-	return d
+		}
+		return next
+	}, func(c *builtin.Call, s *sample) (types.Value, error) { return pick(c, s.direct, s) })
 }
 
 func forEachFraction(pick picker) picker {
-	return func(c *builtin.Call, fractions types.Value, sorted *vector.Vector) (types.Value, error) {
-		return fractions.Array().Map(sorted.Type, func(fraction types.Value) (types.Value, error) { return pick(c, fraction, sorted) })
+	return func(c *builtin.Call, fractions types.Value, sorted *sample) (types.Value, error) {
+		return fractions.Array().Map(sorted.values.Type, func(fraction types.Value) (types.Value, error) { return pick(c, fraction, sorted) })
 	}
 }
 
@@ -93,24 +108,24 @@ func checkFraction(fraction float64) error {
 	return nil
 }
 
-func discretePercentile(_ *builtin.Call, fraction types.Value, sorted *vector.Vector) (types.Value, error) {
+func discretePercentile(_ *builtin.Call, fraction types.Value, sorted *sample) (types.Value, error) {
 	if err := checkFraction(fraction.Float()); err != nil {
 		return types.Null, err
 	}
-	return sorted.Value(max(int(math.Ceil(fraction.Float()*float64(sorted.Len())))-1, 0)), nil
+	return sorted.at(max(int64(math.Ceil(fraction.Float()*float64(sorted.count)))-1, 0)), nil
 }
 
-func continuousPercentile(c *builtin.Call, fraction types.Value, sorted *vector.Vector) (types.Value, error) {
+func continuousPercentile(c *builtin.Call, fraction types.Value, sorted *sample) (types.Value, error) {
 	if err := checkFraction(fraction.Float()); err != nil {
 		return types.Null, err
 	}
-	index, share := math.Modf(fraction.Float() * float64(sorted.Len()-1))
-	low := sorted.Value(int(index))
+	index, share := math.Modf(fraction.Float() * float64(sorted.count-1))
+	low := sorted.at(int64(index))
 	if share == 0 {
 		return low, nil
 	}
-	high := sorted.Value(int(index) + 1)
-	if sorted.Type.Is(types.Float8) {
+	high := sorted.at(int64(index) + 1)
+	if sorted.values.Type.Is(types.Float8) {
 		return types.NewFloat(low.Float() + float64(share*(high.Float()-low.Float()))), nil
 	}
 	step, err := applyOperator(c, "-", types.Interval, high, types.Interval, low)
@@ -129,18 +144,4 @@ func applyOperator(c *builtin.Call, symbol string, leftType types.Type, left typ
 		return types.Null, err
 	}
 	return operator.Scalar(&builtin.Call{Resolved: operator, Env: c.Env}, []types.Value{left, right})
-}
-
-// mode returns the first of the most frequent values.
-func mode(_ *builtin.Call, _ types.Value, sorted *vector.Vector) (types.Value, error) {
-	best, bestCount, start := 0, 0, 0
-	for i := range sorted.Len() {
-		if types.Compare(sorted.Value(i), sorted.Value(start)) != 0 {
-			start = i
-		}
-		if count := i - start + 1; count > bestCount {
-			best, bestCount = start, count
-		}
-	}
-	return sorted.Value(best), nil
 }

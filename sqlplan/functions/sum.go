@@ -55,7 +55,9 @@ const (
 func (t total) bound(call plan.AggregateCall, _ func(plan.Expr) types.Value) *Bounder {
 	arg, bounds := call.Args[0], nullsem.Sum{Mean: t == avg, Result: call.Output.Type}
 	if call.Distinct {
-		return overAllValues(call, nullsem.Distinct(bounds.Rule(nullsem.Total{})))
+		return overDistinctValues(call, nullsem.Distinct(bounds.Rule(nullsem.Total{})), func() nullsem.Accumulator {
+			return &nullsem.OpenAccumulator{Of: call.Output.Type}
+		})
 	}
 	if arg.Type().Rep() == types.RepFloat {
 		arg = plan.CastNumber(arg, call.Output.Type)

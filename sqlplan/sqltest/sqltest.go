@@ -2,9 +2,12 @@
 package sqltest
 
 import (
+	"cmp"
+
 	"lacuna/archive/cluster"
 	"lacuna/archive/cluster/clustertest"
 	"lacuna/archive/local"
+	"lacuna/internal/spill"
 	"lacuna/sqlplan"
 )
 
@@ -14,6 +17,7 @@ func Open(dir string, options sqlplan.Options) (*sqlplan.Engine, error) {
 	if err != nil {
 		return nil, err
 	}
+	options.Disk = cmp.Or(options.Disk, spill.NewDisk(dir, spill.DefaultLimit, store.CheckSpace))
 	return sqlplan.New(store, options)
 }
 
@@ -23,8 +27,8 @@ func Join(dir string, options sqlplan.Options, network *clustertest.Network, nam
 	if err != nil {
 		return nil, nil, err
 	}
-	options.Owners = node
-	network.Serve(node.Instance, node.Handler(sqlplan.Worker(options.Memory)).Serve)
+	options.Owners, options.Disk = node, cmp.Or(options.Disk, spill.NewDisk(dir, spill.DefaultLimit, node.Local.CheckSpace))
+	network.Serve(node.Instance, node.Handler(sqlplan.Worker(options)).Serve)
 	engine, err := sqlplan.New(node, options)
 	return engine, node, err
 }

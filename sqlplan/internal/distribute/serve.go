@@ -7,6 +7,7 @@ import (
 	"lacuna/internal/catalog"
 	"lacuna/internal/memory"
 	"lacuna/internal/plan"
+	"lacuna/internal/spill"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/vector"
 	"lacuna/sqlplan/internal/exec"
@@ -18,13 +19,15 @@ import (
 const frameBytes = 512 << 10
 
 // Serve runs the fragment that another node has sent for a share of a stream, and replies with its rows.
-func Serve(ctx context.Context, budget *memory.Budget, snapshot archive.Snapshot, stream *catalog.Relation, work []byte, reply func([]byte) error) (err error) {
+func Serve(ctx context.Context, budget *memory.Budget, disk *spill.Disk, snapshot archive.Snapshot, stream *catalog.Relation, work []byte, reply func([]byte) error) (err error) {
 	defer exec.RecoverTo(&err)
+	ctx, closeFiles := context.WithCancel(ctx)
+	defer closeFiles()
 	request, err := unmarshalRequest(ctx, work)
 	if err != nil {
 		return err
 	}
-	request.Env.Memory = budget.Open(ctx, memory.Fragments, request.MemoryLimit)
+	request.Env.Memory, request.Env.Disk = budget.Open(ctx, memory.Fragments, request.MemoryLimit), disk
 	defer request.Env.Memory.Close()
 	node, err := decodePlan(request.Plan, stream)
 	if err != nil {

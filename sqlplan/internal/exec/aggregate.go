@@ -15,6 +15,7 @@ type hashAggregate struct {
 	workers []*Aggregator
 	// summarizers has one too, if the plan uses summaries.
 	summarizers []*summarizer
+	spilled     spilledGroups
 }
 
 func (b *Builder) hashAggregate(n *physical.Aggregate) (_ Operator, err error) {
@@ -57,7 +58,7 @@ func (a *hashAggregate) summarize(worker int, run *Run) (taken bool, err error) 
 
 func (a *hashAggregate) worker(i int) (_ *Aggregator, err error) {
 	if a.workers[i] == nil {
-		a.workers[i], err = a.b.NewAggregator(a.node.Input.Columns(), a.node.Keys, a.node.Calls)
+		a.workers[i], err = a.b.newAggregator(a.node.Input.Columns(), a.node.Keys, a.node.Calls, &a.spilled)
 	}
 	return a.workers[i], err
 }
@@ -70,7 +71,7 @@ func (a *hashAggregate) Run(sinks []Sink) error {
 		feeds[i] = func(batch *vector.Batch) error {
 			worker, err := a.worker(i)
 			if err == nil {
-				_, err = worker.Add(batch)
+				err = worker.Add(batch)
 			}
 			return err
 		}
@@ -83,25 +84,19 @@ func (a *hashAggregate) Run(sinks []Sink) error {
 		if partial == nil {
 			continue
 		}
-		if _, err := total.Merge(partial); err != nil {
+		if err := total.Merge(partial); err != nil {
 			return err
 		}
-	}
-	if err := total.Finish(); err != nil {
-		return err
 	}
 	return total.Emit(sinks[0])
 }
 
-// reset readies the workers for another run. If none is likely, it lets go of their memory.
+// reset readies the workers for another run.
 func (a *hashAggregate) reset() {
+	a.spilled.close()
 	for _, worker := range a.workers {
-		if worker == nil {
-			continue
+		if worker != nil {
+			worker.Reset()
 		}
-		if !a.b.repeats() {
-			worker.groups = NewGroupTable(plan.TypesOf(a.node.Keys))
-		}
-		worker.Reset()
 	}
 }

@@ -8,55 +8,47 @@ import (
 	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
-	"lacuna/internal/types"
 	"lacuna/internal/vector"
 )
 
-// What an accumulator is taken to hold for a group, besides the arguments that it keeps.
-const (
-	stateBytes      = 32
-	orderedSetBytes = 224
-)
-
 // Aggregator groups rows and computes aggregates. It belongs to one worker.
-// Add batches, Merge the other workers', call Finish, read the results, and Release.
+// Add batches, Merge the other workers', Emit the results, and Reset.
 type Aggregator struct {
-	query     *Query
+	b         *Builder
 	groups    *GroupTable
 	positions []int
 	keys      vector.Batch
-	calls     []*aggregateState
-	memory    *Memory
-	// kept is the memory of arguments that accumulators hold on to.
-	kept int64
+	// Each of the calls is either in direct, and takes rows as they come, or in held.
+	calls, direct, held []*aggregateState
+	spilled             *spilledGroups
+	memory              *Memory
+	// groupBytes is what the calls' states take for each group, and kept the arguments that they hold on to.
+	groupBytes, kept int64
 }
 
 // aggregateState is one aggregate for all groups.
 type aggregateState struct {
-	call        *plan.AggregateCall
+	call *plan.AggregateCall
+	// accumulator has the groups from first on. With held rows, it is made only when they are fed.
 	accumulator builtin.Accumulator
+	first       int
+	held        *heldRows
 	filter      *eval.Program
 	// inputs computes the arguments, and then the sort keys.
 	inputs   *Programs
 	filtered []int32
-	// With DISTINCT or ORDER BY, rows wait for Finish in one of these, as their
-	// inputs and then their group.
-	distinct *GroupTable
-	waiting  *vector.Batch
-	row      vector.Batch
-	group    vector.Vector
 }
 
-// NewAggregator returns an aggregator for batches of the input columns. With no
+// newAggregator returns an aggregator for batches of the input columns. With no
 // keys it has one group from the start.
-func (b *Builder) NewAggregator(input, keys []plan.Column, calls []plan.AggregateCall) (*Aggregator, error) {
+func (b *Builder) newAggregator(input, keys []plan.Column, calls []plan.AggregateCall, spilled *spilledGroups) (*Aggregator, error) {
 	positions, err := positionsOf(keys, input)
 	if err != nil {
 		return nil, err
 	}
-	a := &Aggregator{query: b.Query, positions: positions, keys: *NewBatch(keys), memory: b.NewMemory()}
+	a := &Aggregator{b: b, groups: NewGroupTable(plan.TypesOf(keys)), positions: positions, keys: *NewBatch(keys), spilled: spilled, memory: b.NewMemory()}
 	for i := range calls {
-		s := &aggregateState{call: &calls[i], group: vector.Vector{Type: types.Int4}}
+		s := &aggregateState{call: &calls[i]}
 		if s.call.Func.NewAccumulator == nil {
 			return nil, sqlerr.New(sqlerr.FeatureNotSupported, "function %s is allowed only in a history query", s.call.Func.Name)
 		}
@@ -68,104 +60,78 @@ func (b *Builder) NewAggregator(input, keys []plan.Column, calls []plan.Aggregat
 				return nil, err
 			}
 		}
-		a.calls = append(a.calls, s)
+		if a.calls = append(a.calls, s); s.call.Distinct || len(s.call.OrderBy) > 0 {
+			s.held, a.held = b.newHeldRows(s.call, len(keys) > 0), append(a.held, s)
+		} else {
+			a.direct = append(a.direct, s)
+		}
 	}
-	a.groups = NewGroupTable(plan.TypesOf(keys))
 	a.Reset()
 	return a, nil
 }
 
-// Reset forgets every row.
+// Reset forgets every row in memory.
 func (a *Aggregator) Reset() {
-	a.Release()
+	if a.groups.Bytes() > keptBufferBytes {
+		a.groups = NewGroupTable(typesIn(a.groups.Keys()))
+	}
 	a.groups.Reset()
+	a.memory.Release()
 	if len(a.positions) == 0 {
 		a.groups.Insert(&vector.Batch{Len: 1})
 	}
-	for _, s := range a.calls {
-		s.accumulator = s.call.Func.NewAccumulator(&builtin.Call{Resolved: s.call.Func, Env: a.query.Env})
-		s.accumulator.Grow(a.groups.Len())
-		switch {
-		case s.call.Distinct:
-			s.distinct = NewGroupTable(append(TypesOfExprs(s.call.Inputs()), types.Int4))
-		case len(s.call.OrderBy) > 0:
-			s.waiting = vector.NewBatch(append(TypesOfExprs(s.call.Inputs()), types.Int4))
-		}
+	a.kept, a.groupBytes = 0, heldGroupBytes*int64(len(a.held))
+	for _, s := range a.direct {
+		a.start(s, 0, a.groups.Len())
+		a.groupBytes += s.accumulator.StateBytes()
+	}
+	for _, s := range a.held {
+		s.accumulator = nil
+		s.held.reset()
 	}
 }
 
-// Release gives the aggregator's memory back to the budget.
-func (a *Aggregator) Release() {
-	a.memory.Release()
-	a.kept = 0
+// heldGroupBytes is about what a call with held rows takes for each group, besides those rows.
+const heldGroupBytes = 32
+
+// start gives a call an empty accumulator for the groups [from, to).
+func (a *Aggregator) start(s *aggregateState, from, to int) {
+	s.accumulator, s.first = s.call.Func.NewAccumulator(&builtin.Call{Resolved: s.call.Func, Env: a.b.Env}), from
+	s.accumulator.Grow(to - from)
 }
 
-// Groups returns the table of keys. Add keys only through Group or GroupKeys.
-func (a *Aggregator) Groups() *GroupTable { return a.groups }
-
-// Add feeds a batch, and returns each row's group, valid until the next call.
-func (a *Aggregator) Add(batch *vector.Batch) ([]int32, error) {
-	groups, err := a.Group(batch)
-	if err != nil {
-		return nil, err
-	}
-	return groups, a.Feed(batch, groups)
-}
-
-// Group returns each row's group, adding those that are new, and feeds nothing.
-func (a *Aggregator) Group(batch *vector.Batch) ([]int32, error) {
+// Add feeds a batch.
+func (a *Aggregator) Add(batch *vector.Batch) error {
 	a.keys.Cols, a.keys.Len = lists.Pick(a.keys.Cols, batch.Cols, a.positions), batch.Len
-	return a.GroupKeys(&a.keys)
-}
-
-// GroupKeys is Group for a batch of the key columns alone.
-func (a *Aggregator) GroupKeys(keys *vector.Batch) ([]int32, error) {
-	before := a.groups.Len()
-	groups := a.groups.Insert(keys)
-	if a.groups.Len() == before {
-		return groups, nil
-	}
+	all := a.GroupKeys(&a.keys)
 	for _, s := range a.calls {
-		s.accumulator.Grow(a.groups.Len())
-	}
-	return groups, a.account()
-}
-
-func (a *Aggregator) account() error {
-	bytes := a.kept + a.groups.Bytes()
-	for _, s := range a.calls {
-		if s.call.Func.Kind == builtin.KindOrderedSet {
-			bytes += orderedSetBytes * int64(a.groups.Len())
-		} else {
-			bytes += stateBytes * int64(a.groups.Len())
-		}
-		if s.distinct != nil {
-			bytes += s.distinct.Bytes()
-		}
-	}
-	return a.memory.Resize(bytes)
-}
-
-// Feed gives row i of a batch to group groups[i] of every aggregate.
-func (a *Aggregator) Feed(batch *vector.Batch, groups []int32) error {
-	for _, s := range a.calls {
-		inputs, groups, err := s.evaluate(batch, groups)
+		inputs, groups, err := s.evaluate(batch, all)
 		if err != nil {
 			return err
 		}
 		if inputs.Len == 0 {
 			continue
 		}
-		if s.waiting != nil {
-			a.kept += BatchBytes(inputs)
-		} else if s.distinct == nil {
+		if s.held == nil {
 			a.kept += keptBytes(s.call.Func, inputs)
 		}
 		if err := s.feed(inputs.Cols, groups); err != nil {
 			return err
 		}
 	}
-	return a.account()
+	return a.makeRoom()
+}
+
+// GroupKeys returns the group of each row of keys, adding those that are new. Feed them, and then call makeRoom.
+func (a *Aggregator) GroupKeys(keys *vector.Batch) []int32 {
+	before := a.groups.Len()
+	groups := a.groups.Insert(keys)
+	if a.groups.Len() > before {
+		for _, s := range a.direct {
+			s.accumulator.Grow(a.groups.Len())
+		}
+	}
+	return groups
 }
 
 // evaluate returns the inputs and the groups of the rows that pass FILTER.
@@ -187,129 +153,119 @@ func (s *aggregateState) evaluate(batch *vector.Batch, groups []int32) (*vector.
 }
 
 func (s *aggregateState) feed(inputs []*vector.Vector, groups []int32) error {
-	if s.distinct == nil && s.waiting == nil {
-		return s.accumulator.Add(groups, inputs)
+	if s.held != nil {
+		return s.held.add(inputs, groups)
 	}
-	s.hold(inputs, groups)
-	return nil
+	return s.accumulator.Add(groups, inputs)
 }
 
-func (s *aggregateState) hold(inputs []*vector.Vector, groups []int32) {
-	s.group.Resize(len(groups))
-	for i, group := range groups {
-		s.group.Ints[i] = int64(group)
+// Merge adds the rows of another worker's aggregator, and resets it.
+func (a *Aggregator) Merge(other *Aggregator) error {
+	if a.spilled.used.Load() {
+		return other.spill()
 	}
-	s.row.Cols, s.row.Len = append(append(s.row.Cols[:0], inputs...), &s.group), len(groups)
-	if s.distinct != nil {
-		s.distinct.Insert(&s.row)
-	} else {
-		s.waiting.AppendRange(&s.row, 0, s.row.Len)
+	mapping := make([]int32, 0, other.groups.Len())
+	err := a.b.Emit(other.groups.Keys(), func(keys *vector.Batch) error {
+		mapping = append(mapping, a.GroupKeys(keys)...)
+		return nil
+	})
+	for i := 0; err == nil && i < len(a.calls); i++ {
+		ours, theirs := a.calls[i], other.calls[i]
+		if ours.held == nil {
+			err = ours.accumulator.Merge(theirs.accumulator, mapping)
+			continue
+		}
+		err = theirs.held.drain(func(inputs []*vector.Vector, groups []int32) error {
+			for row, group := range groups {
+				groups[row] = mapping[group]
+			}
+			return ours.held.add(inputs, groups)
+		})
 	}
-}
-
-// held returns the rows that wait for Finish and their groups, or nil.
-func (s *aggregateState) held() (rows *vector.Batch, groups []int64) {
-	if rows = s.waiting; s.distinct != nil {
-		rows = s.distinct.Keys()
-	}
-	if rows == nil {
-		return nil, nil
-	}
-	return rows, rows.Cols[len(rows.Cols)-1].Ints
-}
-
-// Merge adds the rows of another worker's aggregator, and releases it. It returns
-// the number here of each of other's groups, valid until the next call.
-func (a *Aggregator) Merge(other *Aggregator) ([]int32, error) {
-	a.kept += other.kept
-	other.Release()
-	mapping, err := a.GroupKeys(other.groups.Keys())
 	if err != nil {
-		return nil, err
+		return err
 	}
-	for i, s := range a.calls {
-		rows, theirs := other.calls[i].held()
-		if rows == nil {
-			if err := s.accumulator.Merge(other.calls[i].accumulator, mapping); err != nil {
-				return nil, err
-			}
-			continue
-		}
-		groups := make([]int32, rows.Len)
-		for row, group := range theirs {
-			groups[row] = mapping[group]
-		}
-		s.hold(rows.Cols[:len(rows.Cols)-1], groups)
-	}
-	return mapping, a.account()
+	a.kept += other.kept
+	other.Reset()
+	return a.makeRoom()
 }
 
-// Finish feeds the aggregates that had to see all their rows first. Call it once.
-func (a *Aggregator) Finish() error {
-	for _, s := range a.calls {
-		rows, _ := s.held()
-		if rows == nil || rows.Len == 0 {
-			continue
-		}
-		args := len(s.call.Args)
-		var order []orderKey
-		for i, key := range s.call.OrderBy {
-			order = append(order, orderKey{position: args + i, descending: key.Descending, nullsFirst: key.NullsFirst})
-		}
-		if len(order) == 0 && s.call.Func.KeepsRows() {
-			// As in PostgreSQL, where DISTINCT is done by sorting.
-			for i := range args {
-				order = append(order, orderKey{position: i})
-			}
-		}
-		var groups []int32
-		err := a.query.emitSorted(rows, order, rows.Len, func(batch *vector.Batch) error {
-			groups = groups[:0]
-			for _, group := range batch.Cols[len(batch.Cols)-1].Ints {
-				groups = append(groups, int32(group))
-			}
-			a.kept += keptBytes(s.call.Func, &vector.Batch{Cols: batch.Cols[:args], Len: batch.Len})
-			if err := a.account(); err != nil {
+// Emit gives sink each group's keys and results. Unless they were spilled, they are in order of first appearance.
+func (a *Aggregator) Emit(sink Sink) error {
+	if a.spilled.used.Load() {
+		return a.emitSpilled(sink)
+	}
+	sorted, err := a.finishHeld()
+	if err != nil {
+		return err
+	}
+	keys, memory := a.groups.Keys(), a.b.NewMemory()
+	defer memory.Release()
+	results := lists.Map(a.calls, func(s *aggregateState) *vector.Vector { return vector.New(s.call.Output.Type) })
+	for from, to := 0, 0; from < keys.Len; from = to {
+		to = batchEnd(sorted, from, min(from+vector.BatchRows, keys.Len))
+		memory.Release()
+		for _, s := range sorted {
+			a.start(s, from, to)
+			if err := s.held.feed(s.accumulator, from, to, memory); err != nil {
 				return err
 			}
-			return s.accumulator.Add(groups, batch.Cols[:args])
-		})
-		if err != nil {
+		}
+		for i, s := range a.calls {
+			if err := s.results(results[i], from, to); err != nil {
+				return err
+			}
+		}
+		if err := a.b.Err(); err != nil {
+			return err
+		}
+		if err := sink(&vector.Batch{Cols: slices.Concat(keys.Slice(from, to).Cols, results), Len: to - from}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Accumulator returns the state of an aggregate, until the next Reset.
-func (a *Aggregator) Accumulator(call int) builtin.Accumulator { return a.calls[call].accumulator }
-
-// Result returns an aggregate's value for a group, after Finish.
-func (a *Aggregator) Result(call, group int) (types.Value, error) {
-	return a.calls[call].accumulator.Result(group)
+// finishHeld feeds the calls whose held rows need no sort, and returns the others.
+func (a *Aggregator) finishHeld() (sorted []*aggregateState, err error) {
+	for _, s := range a.held {
+		if s.held.needsSort() {
+			sorted, err = append(sorted, s), s.held.finish(a.groups.Len())
+		} else {
+			a.start(s, 0, a.groups.Len())
+			err = s.held.drain(func(inputs []*vector.Vector, groups []int32) error { return s.accumulator.Add(groups, inputs) })
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return sorted, nil
 }
 
-// Emit gives sink each group's keys and results, in order of group, after Finish.
-func (a *Aggregator) Emit(sink Sink) error {
-	results := make([]*vector.Vector, len(a.calls))
-	for i, s := range a.calls {
-		results[i] = vector.New(s.call.Output.Type)
-	}
-	from := 0
-	return a.query.Emit(a.groups.Keys(), func(keys *vector.Batch) error {
-		for i, v := range results {
-			v.Resize(keys.Len)
-			for row := range keys.Len {
-				value, err := a.Result(i, from+row)
-				if err != nil {
-					return err
-				}
-				v.Set(row, value)
-			}
+// batchEnd shortens the groups [from, to) to those whose sorted rows are few enough to be fed at once.
+func batchEnd(sorted []*aggregateState, from, to int) int {
+	var bytes int64
+	for group := from; group < to && len(sorted) > 0; group++ {
+		for _, s := range sorted {
+			bytes += s.held.groupBytes(group)
 		}
-		from += keys.Len
-		return sink(&vector.Batch{Cols: slices.Concat(keys.Cols, results), Len: keys.Len})
-	})
+		if bytes > workingBytes {
+			return max(group, from+1)
+		}
+	}
+	return to
+}
+
+func (s *aggregateState) results(out *vector.Vector, from, to int) error {
+	out.Resize(to - from)
+	for group := from; group < to; group++ {
+		value, err := s.accumulator.Result(group - s.first)
+		if err != nil {
+			return err
+		}
+		out.Set(group-from, value)
+	}
+	return nil
 }
 
 // keptBytes is how much an aggregate's state grows with a batch of its arguments.

@@ -37,18 +37,25 @@ type Builder struct {
 	serial bool
 	// slice, if set, holds the only channels that a stream's scan reads.
 	slice *[]archive.Channel
+	// gate is set in the slices of a physical.Sliced.
+	gate *sliceGate
+	// spills is the profile of the nearest node that EXPLAIN measures, and inLabel whether that is a label.
+	spills  *Profile
+	inLabel bool
 }
 
 // Nest returns a builder in which columns are outer columns. Give them values
 // with its Scope.Set before each run of what it builds.
 func (b *Builder) Nest(columns []plan.Column) *Builder {
-	return &Builder{Query: b.Query, Snapshot: b.Snapshot, Scope: b.Scope.Nest(columns), rounds: b.rounds, serial: b.serial, slice: b.slice}
+	return &Builder{Query: b.Query, Snapshot: b.Snapshot, Scope: b.Scope.Nest(columns), rounds: b.rounds, serial: b.serial, slice: b.slice,
+		spills: b.spills, inLabel: b.inLabel}
 }
 
 // Tolerant returns a builder to whose scans an unserved channel has no readings. The
 // subqueries of its expressions still fail on one.
 func (b *Builder) Tolerant() *Builder {
 	tolerant := *b
+	tolerant.inLabel = true
 	if b.Snapshot != nil {
 		tolerant.Snapshot = b.Snapshot.Tolerant()
 	}
@@ -79,7 +86,7 @@ func (b *Builder) Value(e plan.Expr) (types.Value, error) { return eval.Value(e,
 
 // Build returns the operator of a physical plan.
 func (b *Builder) Build(node plan.Node) (Operator, error) {
-	op, err := b.build(node)
+	op, err := b.charging(node).build(node)
 	if err != nil {
 		return nil, err
 	}

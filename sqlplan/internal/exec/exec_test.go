@@ -12,6 +12,7 @@ import (
 
 	"lacuna/internal/builtin"
 	"lacuna/internal/memory"
+	"lacuna/internal/spill"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -122,6 +123,29 @@ func TestCancellation(t *testing.T) {
 			t.Errorf("%s\ngot %v, want a cancellation", sql, err)
 		}
 		cancel()
+	}
+}
+
+func TestCancellationWhileSpilling(t *testing.T) {
+	const rows = "generate_series(1, 20000) e"
+	for _, sql := range []string{
+		"SELECT e FROM " + rows + " ORDER BY -e",
+		"SELECT count(DISTINCT e % 7) FROM " + rows + " GROUP BY e % 9000",
+		"SELECT sum(e) OVER (ORDER BY -e) FROM " + rows,
+		"SELECT e FROM " + rows + " FULL JOIN generate_series(1, 20000) f ON e = f",
+		"SELECT DISTINCT ON (e) e FROM " + rows + " EXCEPT ALL SELECT -e FROM " + rows,
+	} {
+		for asks, done := 1, false; !done; asks *= 5 {
+			ctx, cancel := context.WithCancel(t.Context())
+			q := newQuery(&impatient{Context: ctx, cancel: cancel, asks: asks})
+			q.Env.Memory = memory.New(0).Open(ctx, memory.Statements, 64<<10)
+			q.Env.Disk = spill.NewDisk(t.TempDir(), spill.DefaultLimit, func(int64) error { return nil })
+			_, err := run(t, q, sql)
+			if done = err == nil; !done && !sqlerr.Is(err, sqlerr.QueryCanceled) || q.Env.Disk.Used() > 0 {
+				t.Fatalf("%s\ncancelled at check %d gives %v, and leaves %d bytes on disk", sql, asks, err, q.Env.Disk.Used())
+			}
+			cancel()
+		}
 	}
 }
 

@@ -29,6 +29,8 @@ type frameAggregate struct {
 	tree    [][]builtin.Accumulator
 	rows    int
 	useTree bool
+	// before, if set, is the state of the rows before these, which every frame has too.
+	before builtin.Accumulator
 
 	// The last frame is in a group of current. Later frames take the groups after it.
 	last    frameRows
@@ -45,6 +47,9 @@ func (f *windowFunction) newFrameAggregate(l *windowLayout) (_ *frameAggregate, 
 		return nil, sqlerr.Unsupported("%s as a window function", f.call.Func.Name)
 	}
 	a := &frameAggregate{frame: f.frame, call: builtin.Call{Resolved: f.call.Func, Env: f.b.Env}, useTree: !f.call.Func.KeepsRows()}
+	if l.piece != nil {
+		a.before = l.piece.states[f]
+	}
 	var args *vector.Batch
 	if f.filter == nil {
 		args, err = f.args.Eval(l.rows)
@@ -87,10 +92,12 @@ func (a *frameAggregate) value(p *place) (types.Value, error) {
 		frame[1].size()+frame[2].size()+last[1].size()+last[2].size() == 0:
 		err = a.addRows(a.current, a.group, span{last[0].to, frame[0].to})
 	default:
-		a.nextGroup()
+		if a.nextGroup(); a.before != nil {
+			err = a.current.Merge(a.before, []int32{a.group})
+		}
 		for _, part := range frame {
 			if err == nil {
-				err = a.addSpan(part, p.row == p.partition.from)
+				err = a.addSpan(part, p.row == p.partition.from || !started)
 			}
 		}
 	}

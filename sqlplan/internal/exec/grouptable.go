@@ -147,7 +147,7 @@ func (t *GroupTable) groupOf(keys *vector.Batch, row int, hash uint64, insert bo
 			t.bytes += wordBytes
 		} else {
 			stored.Append(v.Value(row))
-			t.bytes += columnBytes(keys.Cols[i:i+1], row, row+1)
+			t.bytes += v.Bytes(row, row+1)
 		}
 	}
 	return t.claim(at, hash)

@@ -10,7 +10,7 @@ import (
 )
 
 // hashJoin puts the build side in a table and streams the probe side past it, keeping the
-// probe side's order. With no equality it is a nested loop. Here the probe side is called left.
+// probe side's order unless it spills. With no equality it is a nested loop. Here the probe side is called left.
 type hashJoin struct {
 	b    *Builder
 	node *physical.Join
@@ -75,58 +75,111 @@ func (j *hashJoin) testsExistence() bool {
 	return (j.kind == plan.SemiJoin || j.kind == plan.AntiJoin) && len(j.keys.Residual) == 0
 }
 
-func (j *hashJoin) buildTable() error {
-	j.memory.Release()
-	if j.table == nil {
+// buildRows gives add the keys of the table's rows, and their stored columns.
+type buildRows func(add func(keys, stored *vector.Batch) error) error
+
+func (j *hashJoin) readRight(add func(keys, stored *vector.Batch) error) error {
+	var stored vector.Batch
+	stop := NewStop()
+	return RunUntil(j.right, stop, func(batch *vector.Batch) error {
+		keys, err := j.rightKeys.Eval(batch)
+		if err != nil {
+			return err
+		}
+		if !j.testsExistence() {
+			stored.Cols, stored.Len = lists.Pick(stored.Cols, batch.Cols, j.storedAt), batch.Len
+		}
+		if err := add(keys, &stored); err != nil || !j.testsExistence() || len(keys.Cols) > 0 {
+			return err
+		}
+		return stop
+	})
+}
+
+// buildTable fills the table, or else returns partitions of the given level that have the rows.
+func (j *hashJoin) buildTable(rows buildRows, level int) (parts *Partitions, err error) {
+	j.emptyTable()
+	err = rows(func(keys, stored *vector.Batch) error {
+		if parts != nil {
+			return spillBuildRows(parts, keys, stored)
+		}
+		if fits, err := j.addToTable(keys, stored); fits || err != nil {
+			return err
+		}
+		if j.owner != nil && j.b.gate != nil && j.b.gate.choose(unsliced) {
+			return errUnsliced
+		}
+		parts, err = j.spillTable(level)
+		return err
+	})
+	if err == nil && parts == nil {
+		j.finishTable()
+	}
+	return parts, err
+}
+
+func (j *hashJoin) emptyTable() {
+	if j.table == nil || j.table.Bytes() > keptBufferBytes {
 		j.table = NewJoinTable(j.keys, plan.TypesOf(j.stored))
 	}
 	j.table.reset()
-	j.built = false
-	table, stop := j.table, NewStop()
-	var stored vector.Batch
-	err := RunUntil(j.right, stop, func(batch *vector.Batch) error {
-		keys, err := j.rightKeys.Eval(batch)
-		switch {
-		case err != nil:
-			return err
-		case !j.testsExistence():
-			stored.Cols, stored.Len = lists.Pick(stored.Cols, batch.Cols, j.storedAt), batch.Len
-			table.Add(keys, &stored)
-		default:
-			if table.groups.Insert(keys); len(keys.Cols) == 0 {
-				return stop
-			}
-		}
-		return j.memory.Resize(table.Bytes())
-	})
-	if err != nil {
-		return err
+	j.memory.Release()
+}
+
+func (j *hashJoin) addToTable(keys, stored *vector.Batch) (fits bool, err error) {
+	if j.testsExistence() {
+		j.table.groups.Insert(keys)
+	} else {
+		j.table.Add(keys, stored)
 	}
-	table.Finish()
-	if j.padding = int32(table.rows.Len); j.kind == plan.LeftJoin || j.kind == plan.FullJoin {
-		table.rows.AppendRow(make([]types.Value, len(j.stored)))
+	return j.b.Fits(j.memory, withSlack(j.table.Bytes()))
+}
+
+func (j *hashJoin) finishTable() {
+	j.table.Finish()
+	if j.padding = int32(j.table.rows.Len); j.kind == plan.LeftJoin || j.kind == plan.FullJoin {
+		j.table.rows.AppendRow(make([]types.Value, len(j.stored)))
 	}
-	j.built, j.version = true, j.owner.Version()
-	return nil
+}
+
+func (j *hashJoin) dropTable() {
+	j.table = nil
+	for _, w := range j.workers {
+		w.prober = nil
+	}
+	j.memory.Release()
 }
 
 func (j *hashJoin) release() {
-	if j.built = false; !j.b.repeats() {
-		j.table, j.workers = nil, nil
+	if j.built && j.owner != nil {
+		return
+	}
+	if j.built = false; !j.b.repeats() || j.memory.Held() > keptBufferBytes {
+		j.dropTable()
 	}
 	j.memory.Release()
 }
 
 // Run implements Operator.
 func (j *hashJoin) Run(sinks []Sink) error {
-	if j.owner == nil {
-		defer j.release()
-	}
+	defer j.release()
 	if !j.built || j.version != j.owner.Version() {
-		if err := j.buildTable(); err != nil {
+		j.built = false
+		parts, err := j.buildTable(j.readRight, 0)
+		defer parts.Close()
+		switch {
+		case err != nil:
 			return err
+		case parts != nil:
+			return j.joinSpilled(parts, j.left, sinks[0])
 		}
+		j.built, j.version = true, j.owner.Version()
 	}
+	return j.probeWith(j.left, sinks)
+}
+
+// probeWith joins some left rows with the table.
+func (j *hashJoin) probeWith(left Operator, sinks []Sink) error {
 	if j.table.groups.Len() == 0 && (j.kind == plan.InnerJoin || j.kind == plan.SemiJoin) {
 		return nil
 	}
@@ -142,7 +195,7 @@ func (j *hashJoin) Run(sinks []Sink) error {
 		j.workers[i].start(sink)
 		probes[i] = j.workers[i].probe
 	}
-	if err := j.left.Run(probes); err != nil || !j.marksRight() {
+	if err := left.Run(probes); err != nil || !j.marksRight() {
 		return err
 	}
 	return j.workers[0].emitRight(j.workers[:len(sinks)], j.swapped == plan.SemiJoin)

@@ -59,6 +59,8 @@ type joinWorker struct {
 	// next is the first row of batch that an outer join has yet to give.
 	next                int32
 	leftRows, rightRows []int32
+	// passes is set if the table has only some of the right rows that a left row may match.
+	passes *joinPasses
 }
 
 func (j *hashJoin) newWorker() (w *joinWorker, err error) {
@@ -94,7 +96,9 @@ func (w *joinWorker) probe(batch *vector.Batch) error {
 	if err != nil {
 		return err
 	}
-	w.batch, w.next = batch, 0
+	if w.batch, w.next = batch, 0; w.passes != nil {
+		w.passes.start(batch.Len)
+	}
 	w.leftRows, w.rightRows = w.leftRows[:0], w.rightRows[:0]
 	if (w.swapped == plan.SemiJoin || w.swapped == plan.AntiJoin) && w.residual == nil {
 		w.markGroups(keys)
@@ -122,7 +126,10 @@ func (w *joinWorker) probe(batch *vector.Batch) error {
 		}
 	}
 	for row, matched := range w.matched {
-		if matched == (w.kind == plan.SemiJoin) {
+		if matched && w.passes != nil {
+			w.passes.mark(int32(row))
+		}
+		if semi := w.kind == plan.SemiJoin; w.passes == nil && matched == semi || w.passes != nil && w.passes.settles(int32(row), semi) {
 			w.leftRows = append(w.leftRows, int32(row))
 		}
 	}
@@ -178,7 +185,9 @@ func (w *joinWorker) pairs(left, right []int32) error {
 		return nil
 	}
 	for i, row := range left {
-		w.padUpTo(row)
+		if w.padUpTo(row); w.passes != nil {
+			w.passes.mark(row)
+		}
 		w.leftRows, w.rightRows, w.next = append(w.leftRows, row), append(w.rightRows, right[i]), row+1
 	}
 	return w.flush()
@@ -187,7 +196,9 @@ func (w *joinWorker) pairs(left, right []int32) error {
 // padUpTo pairs the rows before end that have had no match with NULLs.
 func (w *joinWorker) padUpTo(end int32) {
 	for ; w.next < end; w.next++ {
-		w.leftRows, w.rightRows = append(w.leftRows, w.next), append(w.rightRows, w.padding)
+		if w.passes == nil || w.passes.settles(w.next, false) {
+			w.leftRows, w.rightRows = append(w.leftRows, w.next), append(w.rightRows, w.padding)
+		}
 	}
 }
 
@@ -206,6 +217,9 @@ func (w *joinWorker) emitRight(workers []*joinWorker, matched bool) error {
 	w.batch.AppendRow(make([]types.Value, len(w.leftColumns)))
 	w.leftRows, w.rightRows = w.leftRows[:0], w.rightRows[:0]
 	for row := range w.padding {
+		if row%vector.BatchRows == 0 && w.b.Err() != nil {
+			return w.b.Err()
+		}
 		if slices.ContainsFunc(workers, func(other *joinWorker) bool { return other.rightMatched[row] }) != matched {
 			continue
 		}

@@ -112,7 +112,7 @@ func (b *Builder) firstRows(node plan.Node, wanted *int) (op Operator, err error
 			op, err = b.project(cut(op, wanted), n)
 		}
 	case *physical.TopN:
-		op, err = b.topN(n, wanted)
+		op, err = b.charging(n).topN(n, wanted)
 	default:
 		return b.Build(node)
 	}

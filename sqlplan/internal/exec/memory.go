@@ -19,11 +19,4 @@ const (
 )
 
 // BatchBytes estimates the memory that a copy of a batch takes.
-func BatchBytes(batch *vector.Batch) int64 { return columnBytes(batch.Cols, 0, batch.Len) }
-
-func columnBytes(columns []*vector.Vector, from, to int) (bytes int64) {
-	for _, v := range columns {
-		bytes += v.Bytes(from, to)
-	}
-	return bytes
-}
+func BatchBytes(batch *vector.Batch) int64 { return batch.Bytes(0, batch.Len) }

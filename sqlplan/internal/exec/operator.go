@@ -59,12 +59,7 @@ func Pipe(input Operator, newStage func() (Stage, error)) (Operator, error) {
 // Collect runs op and returns a copy of its rows, in order, charged to memory.
 func Collect(op Operator, columns []plan.Column, memory *Memory) (*vector.Batch, error) {
 	rows := NewBatch(columns)
-	return rows, collectInto(rows, op, memory)
-}
-
-func collectInto(rows *vector.Batch, op Operator, memory *Memory) error {
-	rows.Reset()
-	return op.Run([]Sink{func(batch *vector.Batch) error {
+	return rows, op.Run([]Sink{func(batch *vector.Batch) error {
 		if err := memory.Grow(BatchBytes(batch)); err != nil {
 			return err
 		}

@@ -15,7 +15,9 @@ type Profile struct {
 	Skipped, Summarized atomic.Int64
 	// Nanoseconds leaves out the time that the first sink took.
 	Nanoseconds atomic.Int64
-	Received    Traffic
+	// Spilled is the bytes that were written to temporary files.
+	Spilled  atomic.Int64
+	Received Traffic
 }
 
 // Traffic counts what other nodes have sent to an exchange.
@@ -47,6 +49,16 @@ func (q *Query) ProfileOf(node plan.Node) *Profile {
 		q.Profiles[node] = &Profile{}
 	}
 	return q.Profiles[node]
+}
+
+// charging returns a builder whose temporary files count towards a node's profile.
+func (b *Builder) charging(node plan.Node) *Builder {
+	if b.Profiles == nil || b.inLabel {
+		return b
+	}
+	charging := *b
+	charging.spills = b.ProfileOf(node)
+	return &charging
 }
 
 func (q *Query) countRuns(node plan.Node, counts runCounts) {

@@ -87,7 +87,7 @@ func (b *Builder) virtualScan(n *plan.VirtualScan) Operator {
 				if err := b.Err(); err != nil {
 					return err
 				}
-				return memory.Grow(columnBytes(all.Cols, all.Len-vector.BatchRows, all.Len))
+				return memory.Grow(all.Bytes(all.Len-vector.BatchRows, all.Len))
 			})
 			if err != nil {
 				return err
@@ -160,7 +160,7 @@ func (x *setExpander) expandRow(row int) error {
 			if err := x.out.query.Err(); err != nil {
 				return err
 			}
-			return x.memory.Grow(columnBytes(rows.Cols, rows.Len-1, rows.Len))
+			return x.memory.Grow(rows.Bytes(rows.Len-1, rows.Len))
 		})
 		if err != nil {
 			return err

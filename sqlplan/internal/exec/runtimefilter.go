@@ -65,6 +65,9 @@ func (j *hashJoin) probeBuilder() *Builder {
 	b := j.b
 	for _, filter := range j.node.Filters {
 		b = b.Narrowing(filter.Scan, func(extent Extent) Extent {
+			if !j.built {
+				return extent // the table was spilled
+			}
 			if filter.At < 0 {
 				return j.timesIn(extent, filter.Key)
 			}

@@ -31,6 +31,8 @@ type sharedRows struct {
 type sharedResult struct {
 	value types.Value
 	rows  *vector.Batch
+	// spool has the rows of a CTE.
+	spool *Spool
 	// keys holds the hashed values of an IN, and hasNull is whether any is NULL.
 	keys    *GroupTable
 	hasNull bool
@@ -53,7 +55,10 @@ func (s *sharedRows) get(compute func(*Memory) (*sharedResult, error)) (*sharedR
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if version := s.scope.Version(); s.result == nil || s.version != version {
-		s.memory.Release()
+		if s.memory.Release(); s.result != nil && s.result.spool != nil {
+			s.result.spool.Reset()
+		}
+		s.result = nil
 		result, err := compute(s.memory)
 		if err != nil {
 			return nil, err
@@ -83,13 +88,17 @@ func (b *Builder) materialize(n *plan.Materialize) (Operator, error) {
 	input, err := b.Build(n.Input)
 	shared := b.share(sharedKey{share: n.Share, scope: b.ownerOf(n.Input)})
 	return OperatorFunc(func(sinks []Sink) error {
-		result, err := shared.get(func(memory *Memory) (*sharedResult, error) {
-			rows, err := Collect(input, n.Columns(), memory)
-			return &sharedResult{rows: rows}, err
+		result, err := shared.get(func(*Memory) (*sharedResult, error) {
+			spool := b.NewSpool(plan.TypesOf(n.Columns()))
+			if err := input.Run([]Sink{spool.Add}); err != nil {
+				spool.Reset()
+				return nil, err
+			}
+			return &sharedResult{spool: spool}, spool.Finish()
 		})
 		if err != nil {
 			return err
 		}
-		return b.Emit(result.rows, sinks[0])
+		return result.spool.Run(sinks)
 	}), err
 }

@@ -1,6 +1,9 @@
 package exec
 
 import (
+	"errors"
+	"sync/atomic"
+
 	"lacuna/archive"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
@@ -20,6 +23,25 @@ type slicer struct {
 	// whole is the operator for when one slice would hold everything.
 	whole   Operator
 	workers []*sliceWorker
+	gate    sliceGate
+}
+
+// sliceGate lets a join give up on slices while none has given a row. A table that all slices share
+// would have to be read again for each of them, once it is spilled.
+type sliceGate struct{ state atomic.Int32 }
+
+// The states of a sliceGate.
+const (
+	undecided = iota
+	slicing
+	unsliced
+)
+
+var errUnsliced = errors.New("slices would not pay")
+
+// choose reports whether the gate has the given state, which it takes if it has none.
+func (g *sliceGate) choose(state int32) bool {
+	return g.state.Load() == state || g.state.CompareAndSwap(undecided, state) || g.state.Load() == state
 }
 
 // slicedSide is one of the streams.
@@ -68,10 +90,20 @@ func (s *slicer) Run(sinks []Sink) error {
 			return err
 		}
 	}
-	return runParts(count, len(s.workers), s.node.Columns(), sinks, func(worker, slice int, sink Sink) error {
+	s.gate.state.Store(undecided)
+	err = runParts(count, len(s.workers), s.node.Columns(), sinks, func(worker, slice int, sink Sink) error {
 		s.workers[worker].slice = slice
-		return s.workers[worker].op.Run([]Sink{sink})
+		return s.workers[worker].op.Run([]Sink{func(batch *vector.Batch) error {
+			if !s.gate.choose(slicing) {
+				return errUnsliced
+			}
+			return sink(batch)
+		}})
 	})
+	if errors.Is(err, errUnsliced) && s.gate.choose(unsliced) {
+		return s.whole.Run(sinks)
+	}
+	return err
 }
 
 // deal gives every channel a slice, and returns how many there are.
@@ -86,7 +118,11 @@ func (s *slicer) deal() (int, error) {
 		return 0, err
 	}
 	values := NewGroupTable([]types.Type{first.Column.Type()})
-	err = s.b.emitSorted(first.keys(extent.Channels), []orderKey{{}}, len(extent.Channels), func(keys *vector.Batch) error {
+	sorted, err := s.b.readSorted(first.keys(extent.Channels), []orderKey{{}})
+	if err != nil {
+		return 0, err
+	}
+	err = sorted.each(func(keys *vector.Batch) error {
 		values.Insert(keys)
 		return nil
 	})
@@ -131,7 +167,7 @@ func (s *slicedSide) keys(channels []archive.Channel) *vector.Batch {
 func (s *slicer) addWorker() (err error) {
 	// In a scope of its own, a join further down keeps its table from slice to slice.
 	w, b := &sliceWorker{}, s.b.Nest(nil)
-	b.filters, b.assumptions, b.serial = s.b.filters, s.b.assumptions, true
+	b.filters, b.assumptions, b.serial, b.gate = s.b.filters, s.b.assumptions, true, &s.gate
 	for _, side := range s.sides {
 		b = b.withFilters(side.Scan, func(f *scanFilters) {
 			f.channels = func() []archive.Channel { return side.channels[w.slice] }

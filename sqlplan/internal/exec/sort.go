@@ -112,34 +112,44 @@ const (
 type sorter struct {
 	query *Query
 	rows  *vector.Batch
-	spare []sortEntry
+	// unchecked counts the entries that were sorted since the last look for a cancellation.
+	unchecked int
+	// The rest are buffers.
+	entries, spare []sortEntry
+	result         []int32
 }
 
 // sortedRows returns the numbers of the rows in order. Ties keep their order.
+// The caller counts sortEntryBytes for each.
 func (q *Query) sortedRows(rows *vector.Batch, order []orderKey) ([]int32, error) {
-	memory := q.NewMemory()
-	defer memory.Release()
-	if err := memory.Grow(sortEntryBytes * int64(rows.Len)); err != nil {
+	return (&sorter{query: q, rows: rows}).sorted(order)
+}
+
+// sorted is sortedRows, with a result that is valid until the next call.
+func (s *sorter) sorted(order []orderKey) ([]int32, error) {
+	s.entries = lists.Sized(s.entries, s.rows.Len)
+	for i := range s.entries {
+		s.entries[i].row = int32(i)
+	}
+	if err := s.sort(s.entries, order); err != nil {
 		return nil, err
 	}
-	entries := make([]sortEntry, rows.Len)
-	for i := range entries {
-		entries[i].row = int32(i)
+	s.result = lists.Sized(s.result, s.rows.Len)
+	for i, entry := range s.entries {
+		s.result[i] = entry.row
 	}
-	s := sorter{query: q, rows: rows}
-	if err := s.sort(entries, order); err != nil {
-		return nil, err
-	}
-	sorted := make([]int32, rows.Len)
-	for i, entry := range entries {
-		sorted[i] = entry.row
-	}
-	return sorted, nil
+	return s.result, nil
 }
 
 func (s *sorter) sort(entries []sortEntry, order []orderKey) error {
 	if len(entries) < 2 || len(order) == 0 {
 		return nil
+	}
+	if s.unchecked += len(entries); s.unchecked > vector.BatchRows {
+		if err := s.query.Err(); err != nil {
+			return err
+		}
+		s.unchecked = 0
 	}
 	key := order[0]
 	v := s.rows.Cols[key.position]
@@ -230,23 +240,16 @@ func (s *sorter) sortByPrefix(entries []sortEntry) error {
 	return nil
 }
 
-// emitSorted gives sink the first limit rows in order.
-func (q *Query) emitSorted(rows *vector.Batch, order []orderKey, limit int, sink Sink) error {
-	if len(order) == 0 && limit >= rows.Len {
-		return q.Emit(rows, sink)
-	}
+// readSorted returns a reader of the rows in order.
+func (q *Query) readSorted(rows *vector.Batch, order []orderKey) (batchReader, error) {
 	sorted, err := q.sortedRows(rows, order)
-	if err != nil {
-		return err
-	}
 	var gatherer Gatherer
-	for part := range slices.Chunk(sorted[:min(limit, len(sorted))], vector.BatchRows) {
-		if err := q.Err(); err != nil {
-			return err
+	return func() (*vector.Batch, error) {
+		if err := q.Err(); err != nil || len(sorted) == 0 {
+			return nil, err
 		}
-		if err := sink(gatherer.Rows(rows, part)); err != nil {
-			return err
-		}
-	}
-	return nil
+		part := sorted[:min(len(sorted), vector.BatchRows)]
+		sorted = sorted[len(part):]
+		return gatherer.Rows(rows, part), nil
+	}, err
 }

@@ -62,7 +62,8 @@ func (t *summarizer) take(run *Run) (bool, error) {
 		}
 	}
 	t.key.Len = 1
-	group, err := t.aggregator.GroupKeys(t.key)
+	group := t.aggregator.GroupKeys(t.key)
+	var err error
 	for i := 0; err == nil && i < len(t.calls); i++ {
 		switch c, s := &t.calls[i], t.aggregator.calls[i]; {
 		case c.count == 0:
@@ -74,7 +75,10 @@ func (t *summarizer) take(run *Run) (bool, error) {
 			err = s.feed(c.input.Cols, group)
 		}
 	}
-	return true, err
+	if err != nil {
+		return true, err
+	}
+	return true, t.aggregator.makeRoom()
 }
 
 // read sets what a run adds, and reports whether its summary tells that.

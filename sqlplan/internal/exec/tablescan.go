@@ -37,7 +37,7 @@ func (t *tableScan) Run(sinks []Sink) (err error) {
 			return err
 		}
 		return t.run(t.scan, sinks)
-	case t.scan.Rows() > keptRows:
+	case t.kept == nil && (t.scan.Rows() > keptRows || t.scan.Rows()*int64(len(t.read))*wordBytes > t.b.Env.Memory.Share()/16):
 		return t.run(t.scan, sinks)
 	case t.kept == nil:
 		if t.kept, err = Collect(OperatorFunc(t.readAll), t.read, t.b.NewMemory()); err != nil {

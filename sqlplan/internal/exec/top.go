@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"cmp"
 	"math"
 	"sync/atomic"
 
@@ -22,43 +23,45 @@ func (b *Builder) sort(n *plan.Sort, limit *int, cutoff *atomic.Pointer[types.Va
 	if err != nil {
 		return nil, err
 	}
+	all, stop := b.newExternalSort(plan.TypesOf(columns), order), NewStop()
 	return OperatorFunc(func(sinks []Sink) error {
-		top := topRows{query: b.Query, columns: columns, order: order, limit: math.MaxInt, rows: NewBatch(columns), memory: b.NewMemory(), cutoff: cutoff}
+		defer all.reset()
+		top := topRows{externalSort: all, limit: math.MaxInt, cutoff: cutoff}
 		cutoff.Store(nil)
-		defer top.memory.Release()
 		if limit != nil {
 			top.limit = max(*limit, 1)
 		}
 		if err := input.Run([]Sink{top.add}); err != nil {
 			return err
 		}
-		return b.emitSorted(top.rows, order, top.limit, sinks[0])
+		return RunUntil(OperatorFunc(func(sinks []Sink) error { return all.each(sinks[0]) }), stop, func(batch *vector.Batch) error {
+			if top.limit -= batch.Len; top.limit > 0 {
+				return sinks[0](batch)
+			}
+			return cmp.Or(sinks[0](batch.Slice(0, batch.Len+top.limit)), stop)
+		})
 	}), nil
 }
 
-// topRows holds a superset of the first limit rows seen so far.
+// topRows sorts a superset of the first limit rows seen so far.
 type topRows struct {
-	query   *Query
-	columns []plan.Column
-	order   []orderKey
-	limit   int
-	rows    *vector.Batch
-	// Once trimmed, rows starts with limit rows in order, and a later row must beat the last of them.
-	trimmed bool
-	// cutoff tells other goroutines that last row's first key.
+	*externalSort
+	limit int
+	// last, if set, is a row that has limit-1 before it, and that a later row must beat.
+	last *vector.Batch
+	// cutoff tells other goroutines its first key.
 	cutoff   *atomic.Pointer[types.Value]
-	memory   *Memory
 	better   []int32
 	gatherer Gatherer
 }
 
 func (t *topRows) add(batch *vector.Batch) error {
-	if !t.trimmed {
+	if t.last == nil {
 		return t.keep(batch)
 	}
 	t.better = t.better[:0]
 	for row := range batch.Len {
-		if compareRows(t.order, batch, row, t.rows, t.limit-1) < 0 {
+		if compareRows(t.order, batch, row, t.last, 0) < 0 {
 			t.better = append(t.better, int32(row))
 		}
 	}
@@ -66,23 +69,23 @@ func (t *topRows) add(batch *vector.Batch) error {
 }
 
 func (t *topRows) keep(batch *vector.Batch) error {
-	if err := t.memory.Grow(BatchBytes(batch)); err != nil {
+	t.hold(batch)
+	switch fits, err := t.fits(); {
+	case err != nil, fits && (t.rows.Len-vector.BatchRows)/2 < t.limit:
 		return err
+	case t.rows.Len/2 < t.limit:
+		return t.spill()
 	}
-	t.rows.AppendRange(batch, 0, batch.Len)
-	if (t.rows.Len-vector.BatchRows)/2 < t.limit {
-		return nil
-	}
-	sorted, err := t.query.sortedRows(t.rows, t.order)
+	sorted, err := t.b.sortedRows(t.rows, t.order)
 	if err != nil {
 		return err
 	}
-	kept := NewBatch(t.columns)
-	kept.AppendRows(t.rows, sorted[:t.limit])
-	if t.rows, t.trimmed = kept, true; len(t.order) > 0 {
-		t.cutoff.Store(new(kept.Cols[t.order[0].position].Value(t.limit - 1)))
+	t.rows = new(Gatherer).Rows(t.rows, sorted[:t.limit])
+	t.last, t.bytes = new(Gatherer).Rows(t.rows, []int32{int32(t.limit - 1)}), BatchBytes(t.rows)
+	if len(t.order) > 0 {
+		t.cutoff.Store(new(t.last.Cols[t.order[0].position].Value(0)))
 	}
-	return t.memory.Resize(BatchBytes(kept))
+	return t.makeRoom()
 }
 
 func (b *Builder) topN(n *physical.TopN, limit *int) (Operator, error) {

@@ -35,8 +35,25 @@ func (b *Builder) newWindowFunction(call *plan.WindowCall, columns []plan.Column
 	return f, err
 }
 
-// compute leaves the function's values in f.out.
+// rowBytes is about what the function takes for each row, unless it keeps rows.
+func (f *windowFunction) rowBytes() int64 {
+	bytes := int64(wordBytes)
+	for _, t := range append(TypesOfExprs(f.call.Args), f.out.Type) {
+		if bytes += wordBytes; t.Rep() == types.RepString || t.Rep() == types.RepObject {
+			bytes += valueBytes
+		}
+	}
+	return bytes
+}
+
+// compute leaves the function's values in f.out. It charges memory for those that rowBytes does not cover.
 func (f *windowFunction) compute(l *windowLayout, memory *Memory) error {
+	if l.piece != nil {
+		if result, whole := l.piece.results[f]; whole {
+			eval.Fill(&f.out, result, l.rows.Len)
+			return nil
+		}
+	}
 	if err := f.frame.start(l); err != nil {
 		return err
 	}
@@ -48,9 +65,9 @@ func (f *windowFunction) compute(l *windowLayout, memory *Memory) error {
 		}
 		if f.call.Func.Reach == builtin.ReachOffset {
 			f.shift(l, args.Cols, f.call.Func.Direction)
-			return memory.Grow(columnBytes([]*vector.Vector{&f.out}, 0, l.rows.Len))
+			return nil
 		}
-		value = f.body(args.Cols)
+		value = f.body(args.Cols, l.piece)
 	} else {
 		aggregate, err := f.newFrameAggregate(l)
 		if err != nil {
@@ -59,22 +76,26 @@ func (f *windowFunction) compute(l *windowLayout, memory *Memory) error {
 		value = aggregate.value
 	}
 	f.out.Resize(l.rows.Len)
-	columns := []*vector.Vector{&f.out}
-	// One row of string_agg and its kin can be as large as the whole partition.
-	step := vector.BatchRows
-	if f.call.Func.KeepsRows() {
-		step = 1
-	}
-	uncounted := 0
+	keeps := f.call.Func.KeepsRows()
 	return l.each(f.b.Query, func(p *place) error {
 		v, err := value(p)
-		if f.out.Set(p.row, v); err != nil || p.row+1-uncounted < step {
+		if f.out.Set(p.row, v); err != nil || !keeps {
 			return err
 		}
-		from := uncounted
-		uncounted = p.row + 1
-		return memory.Grow(columnBytes(columns, from, uncounted))
+		// One row of string_agg and its kin can be as large as the whole partition.
+		return memory.Grow(int64(v.Bytes()))
 	})
+}
+
+// sourceOf returns the row that lag or lead looks at.
+func sourceOf(row int, args []*vector.Vector, direction int) int {
+	switch {
+	case len(args) == 1:
+		return row + direction
+	case args[1].IsNull(row):
+		return row
+	}
+	return row + direction*int(args[1].Ints[row])
 }
 
 // shift is lag and lead, whose arguments are the value, perhaps a distance, and perhaps a default.
@@ -84,10 +105,7 @@ func (f *windowFunction) shift(l *windowLayout, args []*vector.Vector, direction
 	for i, group := range l.partitions[:len(l.partitions)-1] {
 		from, to := int(l.peers[group]), int(l.peers[l.partitions[i+1]])
 		for row := from; row < to; row++ {
-			source := row + direction
-			if len(args) > 1 {
-				source = row + direction*int(args[1].Ints[row])
-			}
+			source := sourceOf(row, args, direction)
 			if source < from || source >= to || len(args) > 1 && args[1].IsNull(row) {
 				source, outside = row, append(outside, row)
 			}
@@ -106,7 +124,7 @@ func (f *windowFunction) shift(l *windowLayout, args []*vector.Vector, direction
 }
 
 // body returns the values of a function that is not an aggregate.
-func (f *windowFunction) body(args []*vector.Vector) func(*place) (types.Value, error) {
+func (f *windowFunction) body(args []*vector.Vector, at *piece) func(*place) (types.Value, error) {
 	var current *place
 	row := &builtin.WindowRow{InFrame: func(column *vector.Vector, n int) (types.Value, error) {
 		frame, err := f.frame.at(current)
@@ -125,6 +143,9 @@ func (f *windowFunction) body(args []*vector.Vector) func(*place) (types.Value, 
 		start := p.partition.from
 		current, row.Start, row.Rows, row.Index = p, start, p.partition.size(), p.row-start
 		row.PeersFrom, row.PeersTo, row.Group = p.peers.from-start, p.peers.to-start, p.group-p.groups.from
+		if at != nil && f.call.Func.Reach != builtin.ReachFrame {
+			at.locate(row)
+		}
 		return f.call.Func.AtRow(row, args)
 	}
 }

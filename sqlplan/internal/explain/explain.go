@@ -160,6 +160,9 @@ func (d *description) addActual(profile *exec.Profile, node plan.Node) {
 	if skipped, summarized := d.actual.Skipped.Load(), d.actual.Summarized.Load(); skipped+summarized > 0 {
 		d.add("Runs Not Decoded", fmt.Sprintf("%d ruled out, %d summarized", skipped, summarized))
 	}
+	if bytes := d.actual.Spilled.Load(); bytes > 0 {
+		d.add("Spilled", fmt.Sprintf("%d kB", (bytes+1023)>>10))
+	}
 	if _, ok := node.(*physical.Exchange); ok && d.actual.Loops.Load() > 0 {
 		d.add("Received", formatTraffic(&d.actual.Received))
 	}

@@ -17,7 +17,7 @@ func parallelAggregate(node plan.Node) plan.Node {
 // NewAggregate returns the physical form of an aggregate.
 func NewAggregate(n *plan.Aggregate, phase Phase) *Aggregate {
 	return &Aggregate{Aggregate: *n, Phase: phase, Serial: slices.ContainsFunc(n.Calls, func(call plan.AggregateCall) bool {
-		return call.Func.KeepsRows() && len(call.OrderBy) == 0 && !call.Distinct
+		return (call.Func.KeepsRows() || len(call.OrderBy) > 0) && !call.Distinct
 	})}
 }
 

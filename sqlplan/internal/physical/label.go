@@ -65,7 +65,7 @@ func PartitionedScan(l *history.Label) *plan.Scan {
 	return nil
 }
 
-// paysToSlice is true only with an aggregate, since other doubtful rows cost too little.
+// paysToSlice is true only with an aggregate or a window, since other doubtful rows cost too little.
 func (l *Label) paysToSlice() bool {
 	if l.Scan == nil || l.Count != nil || l.Scan.ReadsSlotsInOrder() {
 		return false
@@ -73,7 +73,8 @@ func (l *Label) paysToSlice() bool {
 	aggregates := false
 	inexact := plan.Contains(l.Input, func(node plan.Node) bool {
 		n, ok := node.(*plan.Aggregate)
-		aggregates = aggregates || ok
+		_, isWindow := node.(*plan.Window)
+		aggregates = aggregates || ok || isWindow
 		return ok && slices.ContainsFunc(n.Keys, func(key plan.Column) bool { return !followsFromSlot(n.Input, key.Ref()) })
 	})
 	return aggregates && !inexact && !eval.HasVolatile(l.Input)

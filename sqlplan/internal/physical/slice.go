@@ -79,7 +79,9 @@ func isGrouped(node plan.Node) bool {
 
 // aggregateSliceKey returns nil unless a channel has many groups, or the groups hold their rows.
 func aggregateSliceKey(n *Aggregate) (first []SliceKey) {
-	large := slices.ContainsFunc(n.Calls, func(call plan.AggregateCall) bool { return call.Distinct || call.Func.KeepsRows() })
+	large := slices.ContainsFunc(n.Calls, func(call plan.AggregateCall) bool {
+		return call.Distinct || len(call.OrderBy) > 0 || call.Func.KeepsRows()
+	})
 	for _, column := range n.Keys {
 		key := sliceKey(n.Input, column.Ref())
 		if large = large || key == nil; first == nil {

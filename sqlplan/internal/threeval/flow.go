@@ -150,6 +150,20 @@ func (s source) collect(memory *exec.Memory) (rows stored, err error) {
 	return rows, err
 }
 
+// spooled is a relation's rows with the sure ones in a spool, which must be Reset.
+type spooled struct {
+	sure     *exec.Spool
+	doubtful []nullsem.Row
+}
+
+func (b *builder) spool(s source, memory *exec.Memory) (rows spooled, err error) {
+	rows.sure = b.NewSpool(plan.TypesOf(s.sure.Columns()))
+	if err = s.run(keepIn(&rows.doubtful, memory), rows.sure.Add); err == nil {
+		err = rows.sure.Finish()
+	}
+	return rows, err
+}
+
 // all returns the sure rows and then the doubtful ones.
 func (s stored) all(memory *exec.Memory) ([]nullsem.Row, error) {
 	if err := memory.Grow(int64(s.sure.Len) * rowBytes(len(s.sure.Cols))); err != nil {

@@ -1,6 +1,7 @@
 package threeval
 
 import (
+	"cmp"
 	"slices"
 
 	"lacuna/internal/eval"
@@ -38,7 +39,12 @@ type join struct {
 	// above is what the join's own rows are wanted for.
 	above wants
 
-	// The right side, for one run.
+	// sureRight computes the keys of sure right rows.
+	sureRight *exec.Programs
+
+	// The right side, for one run. Besides the table, its sure rows take keyBytes.
+	tableMemory              *exec.Memory
+	keyBytes                 int64
 	table                    *exec.JoinTable
 	sureKeys                 *vector.Batch
 	sureIndex, doubtfulIndex *nullsem.KeyIndex
@@ -56,7 +62,7 @@ func (b *builder) join(n *plan.Join) (relation, error) {
 	case n.Lateral:
 		return b.lateralJoin(n)
 	}
-	j := &join{builder: b, node: n, rowByRow: b.anyDoubtful(n.On), above: b.wants}
+	j := &join{builder: b, node: n, rowByRow: b.anyDoubtful(n.On), above: b.wants, tableMemory: b.NewMemory()}
 	left, right := n.Left.Columns(), n.Right.Columns()
 	hashable := slices.DeleteFunc(slices.Clone(n.On), func(e plan.Expr) bool { return b.isDoubtful(e) })
 	j.keys = physical.SplitJoin(hashable, left, right)
@@ -83,6 +89,9 @@ func (b *builder) join(n *plan.Join) (relation, error) {
 		return relation{}, err
 	}
 	if j.leftKeys, err = b.compile(j.keys.Left, left); err != nil {
+		return relation{}, err
+	}
+	if j.sureRight, err = b.CompileAll(plainExprs(j.keys.Right), right); err != nil {
 		return relation{}, err
 	}
 	j.rightKeys, err = b.compile(j.keys.Right, right)
@@ -113,12 +122,25 @@ func fullJoinAsUnion(n *plan.Join) plan.Node {
 func (j *join) run(sinks []exec.Sink, emit rowSink) error {
 	memory := j.NewMemory()
 	defer memory.Release()
-	if err := j.loadRight(memory); err != nil {
-		return err
+	defer j.emptyTable()
+	spilled, err := j.loadRight(memory)
+	if spilled != nil {
+		defer spilled.Reset()
 	}
+	switch {
+	case err != nil:
+		return err
+	case spilled != nil:
+		return j.runSpilled(spilled, sinks[0], emit, memory)
+	}
+	return j.probe(j.left, sinks, emit)
+}
+
+// probe joins some left rows with the table and the doubtful right rows.
+func (j *join) probe(left source, sinks []exec.Sink, emit rowSink) error {
 	if j.rowByRow {
 		out := &writer{query: j.Query, batch: exec.NewBatch(j.node.Columns()), sink: sinks[0], emit: emit}
-		if err := j.left.eachRow(func(row nullsem.Row) error { return j.probeRow(row, out.row) }); err != nil {
+		if err := left.eachRow(func(row nullsem.Row) error { return j.probeRow(row, out.row) }); err != nil {
 			return err
 		}
 		return out.flush()
@@ -137,16 +159,13 @@ func (j *join) run(sinks []exec.Sink, emit rowSink) error {
 		}
 		probes[worker] = j.probes[worker].start(sink, emit)
 	}
-	return j.left.run(func(row nullsem.Row) error { return j.probeRow(row, emit) }, probes...)
+	return left.run(func(row nullsem.Row) error { return j.probeRow(row, emit) }, probes...)
 }
 
-func (j *join) loadRight(memory *exec.Memory) error {
-	columns := j.node.Right.Columns()
-	keys, err := j.CompileAll(plainExprs(j.keys.Right), columns)
-	if err != nil {
-		return err
-	}
-	j.table, j.sureKeys, j.sureIndex, j.doubtful, j.doubtfulKeys = exec.NewJoinTable(j.keys, plan.TypesOf(columns)), nil, nil, nil, nil
+// loadRight puts the sure rows in the table, or returns them if they do not fit there.
+func (j *join) loadRight(memory *exec.Memory) (spilled *exec.Spool, err error) {
+	j.emptyTable()
+	j.doubtful, j.doubtfulKeys = nil, nil
 	keep := keepIn(&j.doubtful, memory)
 	j.hasStrangers = false
 	err = j.right.run(func(row nullsem.Row) error {
@@ -156,20 +175,27 @@ func (j *join) loadRight(memory *exec.Memory) error {
 			return keep(part)
 		})
 	}, func(batch *vector.Batch) error {
-		key, err := keys.Eval(batch)
-		if err != nil {
+		if spilled != nil {
+			return spilled.Add(batch)
+		}
+		size, err := j.addSure(batch)
+		if err != nil || len(j.keys.Right) == 0 {
+			return cmp.Or(err, exec.MustFit(j.tableMemory, size))
+		}
+		if fits, err := j.Fits(j.tableMemory, size); fits || err != nil {
 			return err
 		}
-		j.table.Add(key, batch)
-		return memory.Grow(exec.BatchBytes(batch) + 2*exec.BatchBytes(key))
+		defer j.emptyTable()
+		spilled = j.NewSpool(plan.TypesOf(j.node.Right.Columns()))
+		return spilled.Spill(j.table.Rows())
 	})
-	j.table.Finish()
-	j.doubtfulIndex = nullsem.IndexKeys(j.doubtfulKeys)
-	if err != nil || j.table.Rows().Len == 0 {
-		return err
+	switch j.doubtfulIndex = nullsem.IndexKeys(j.doubtfulKeys); {
+	case err != nil:
+		return spilled, err
+	case spilled != nil:
+		return spilled, spilled.Finish()
 	}
-	j.sureKeys, err = keys.Eval(j.table.Rows())
-	return err
+	return nil, j.finishTable()
 }
 
 // withKeys gives use the parts of a row with their keys. Only a long gap's key may be a Series.
@@ -192,12 +218,22 @@ func (j *join) withKeys(keys *program, row nullsem.Row, use func(nullsem.Row, []
 
 // probeRow joins one left row with every right row that may match.
 func (j *join) probeRow(row nullsem.Row, emit rowSink) error {
+	return j.withKeys(j.leftKeys, row, func(part nullsem.Row, key []nullsem.Value) error { return j.probeKey(part, key, emit) })
+}
+
+func (j *join) probeKey(row nullsem.Row, key []nullsem.Value, emit rowSink) error {
 	if j.sureIndex == nil {
 		j.sureIndex = nullsem.IndexExact(j.table.Rows().Len, len(j.keys.Right), func(entry int32, key int) types.Value { return j.sureKeys.Cols[key].Value(int(entry)) })
 	}
-	return j.withKeys(j.leftKeys, row, func(part nullsem.Row, key []nullsem.Value) error {
-		return j.probeAmong(part, key, j.sureIndex.Find(key), j.doubtfulIndex.Find(key), emit)
-	})
+	if err := j.state.tick(); err != nil {
+		return err
+	}
+	return j.probeAmong(row, key, j.sureIndex.Find(key), j.doubtfulIndex.Find(key), emit)
+}
+
+// skipsKnown reports whether a left row is a stranger, and need not meet the right rows of known channels.
+func (j *join) skipsKnown(row nullsem.Row) bool {
+	return row.IsStranger() && (j.node.Kind == plan.InnerJoin || j.node.Kind == plan.SemiJoin)
 }
 
 // probeAmong joins a left row with those of the listed right rows that its key may reach. A long gap
@@ -209,7 +245,7 @@ func (j *join) probeAmong(row nullsem.Row, key []nullsem.Value, sure, doubtful [
 			sure = selected(sure, func(i int32) bool { return bounds.Covers(nullsem.Only(j.sureKeys.Cols[k].Value(int(i)))) })
 		}
 	}
-	if row.IsStranger() && (j.node.Kind == plan.InnerJoin || j.node.Kind == plan.SemiJoin) {
+	if j.skipsKnown(row) {
 		sure = selected(sure, func(i int32) bool { return !row.Unwatched.Stranger.Knows(key, valuesAt(j.sureKeys, int(i)), false) })
 	}
 	right := candidates{j.table.Rows(), sure, j.doubtful, j.overlapping(key, doubtful)}

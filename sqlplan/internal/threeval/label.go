@@ -45,7 +45,7 @@ func NewLabeller(plain *exec.Builder, n *physical.Label, window *streamview.Wind
 	b := &builder{Builder: tolerant, state: newState(n, tolerant, window), outer: map[plan.ColumnID]*nullsem.Value{}, inexact: plan.ColumnSet{}}
 	run := &labelling{builder: b, json: labeljson.New(b.Env, n.BoundNames, n.Input.Columns(), !b.FastPaths), memory: b.NewMemory()}
 	if n.Outermost && n.Answers == plan.AnswersPossible {
-		run.repeats = newCertainRows(n.Input.Columns()[:n.Visible], run.memory)
+		run.repeats = b.newCertainRows(n.Input.Columns()[:n.Visible], run.memory)
 	}
 	if _, merges := n.Merges[n.Printed]; merges || plain.InSlice() {
 		b.state.printer = run
@@ -113,7 +113,7 @@ func (l *labelling) label(rows source) error {
 		return err
 	}
 	if l.repeats != nil && rows.upfront {
-		if err := l.repeats.watchOnly(l.exact); err != nil {
+		if err := l.repeats.watchOnly(l.exact, maxWatched); err != nil {
 			return err
 		}
 	}
@@ -125,7 +125,7 @@ func (l *labelling) label(rows source) error {
 		return err
 	}
 	if l.repeats != nil && len(candidates) > 0 {
-		if err := l.repeats.settle(); err != nil {
+		if err := l.repeats.settle(candidates); err != nil {
 			return err
 		}
 	}

@@ -2,10 +2,13 @@ package threeval
 
 import (
 	"cmp"
+	"slices"
 
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
+	"lacuna/internal/vector"
 	"lacuna/nullsem"
+	"lacuna/sqlplan/internal/exec"
 )
 
 // sortedBy sorts the sure rows. A gap's slots may have joined them, out of order.
@@ -110,19 +113,16 @@ func (b *builder) distinctOn(n *plan.DistinctOn) (relation, error) {
 	}
 	keyOf, err := b.compile(plan.Refs(n.Keys), n.Columns())
 	keyOf.seriesOK = make([]bool, len(n.Keys))
-	order := rankKeys(plan.OrderOf(n.Input), n.Columns())
+	keys, order := placesOf(n.Keys, n.Columns()), rankKeys(plan.OrderOf(n.Input), n.Columns())
 	return b.serial(n.Columns(), func(out *writer) error {
 		memory := b.NewMemory()
 		defer memory.Release()
-		held, err := rows.collect(memory)
-		if err != nil {
-			return err
-		}
-		all, err := held.all(memory)
+		held, err := b.spool(rows, memory)
+		defer held.sure.Reset()
 		var parts [][]nullsem.Row
 		places := map[string]int{}
-		for i := 0; err == nil && i < len(all); i++ {
-			err = keyOf.each(all[i], func(part nullsem.Row, key []nullsem.Value) error {
+		for i := 0; err == nil && i < len(held.doubtful); i++ {
+			err = keyOf.each(held.doubtful[i], func(part nullsem.Row, key []nullsem.Value) error {
 				if !nullsem.AllExact(key) {
 					return refuse("DISTINCT ON a value that is missing")
 				}
@@ -133,6 +133,25 @@ func (b *builder) distinctOn(n *plan.DistinctOn) (relation, error) {
 				return keepIn(&parts[places[hash]], memory)(part)
 			})
 		}
+		if err != nil {
+			return err
+		}
+		var hash []byte
+		err = held.sure.Run([]exec.Sink{func(batch *vector.Batch) (err error) {
+			defer out.settle()
+			for i := 0; err == nil && i < batch.Len; i++ {
+				hash = hash[:0]
+				for _, at := range keys {
+					hash = batch.Cols[at].Value(i).AppendKey(hash)
+				}
+				if at, contested := places[string(hash)]; contested {
+					err, parts[at] = b.emitCut(slices.Insert(parts[at], 0, rowAt(batch, i)), order, 0, 1, out), nil
+				} else {
+					err = out.rowOf(batch, i)
+				}
+			}
+			return err
+		}})
 		for i := 0; err == nil && i < len(parts); i++ {
 			err = b.emitCut(parts[i], order, 0, 1, out)
 		}

@@ -10,11 +10,8 @@ import (
 // maxWatched is how many candidates' values are worth listing before the sure rows are read.
 const maxWatched = 1 << 20
 
-// maxPending is how many certain rows may wait to be hashed.
-const maxPending = 2 * vector.BatchRows
-
 // certainRows remembers the values of certain rows, so that a candidate that
-// repeats one can be left out. If the candidates come first it remembers only theirs.
+// repeats one can be left out. It hashes only the candidates' values, if those are the fewer.
 type certainRows struct {
 	table  *exec.GroupTable
 	memory *exec.Memory
@@ -24,35 +21,36 @@ type certainRows struct {
 	seen []bool
 	// watching is whether table already holds every key that will be asked about.
 	watching bool
-	// pending holds rows that are not yet in table, since most results have no candidate to look up.
-	pending *vector.Batch
+	// pending holds the rows that came before the candidates were known, and waiting counts them.
+	pending *exec.Spool
+	waiting int64
 	// gaps are certain rows with a Series, which are too long to list.
 	gaps []nullsem.Row
 }
 
-func newCertainRows(columns []plan.Column, memory *exec.Memory) *certainRows {
-	return &certainRows{table: exec.NewGroupTable(plan.TypesOf(columns)), memory: memory, one: exec.NewBatch(columns), pending: exec.NewBatch(columns)}
+func (b *builder) newCertainRows(columns []plan.Column, memory *exec.Memory) *certainRows {
+	return &certainRows{table: exec.NewGroupTable(plan.TypesOf(columns)), memory: memory, one: exec.NewBatch(columns), pending: b.NewSpool(plan.TypesOf(columns))}
 }
 
-// watchOnly says that no other candidates will come.
-func (c *certainRows) watchOnly(candidates []answer) error {
+// watchOnly says that no other candidates will come. It does nothing if they have more than so many slots.
+func (c *certainRows) watchOnly(candidates []answer, most int64) error {
 	var slots nullsem.Count
 	for _, a := range candidates {
 		slots = slots.Plus(nullsem.Exactly(a.Slots))
 	}
-	if slots.Max > maxWatched {
+	if slots.Max > most {
 		return nil
-	}
-	if err := c.settle(); err != nil {
-		return err
 	}
 	for _, a := range candidates {
 		for slot := range a.Slots {
 			c.table.Insert(c.batchOf(a.Part(slot, slot+1).Values))
+			if err := c.grow(); err != nil {
+				return err
+			}
 		}
 	}
 	c.watching = true
-	return c.grow()
+	return nil
 }
 
 func (c *certainRows) batchOf(values []nullsem.Value) *vector.Batch {
@@ -72,24 +70,32 @@ func (c *certainRows) add(batch *vector.Batch) error {
 	if c.watching && len(c.seen) == 0 {
 		return nil
 	}
-	if c.watching || batch.Len+c.pending.Len > maxPending {
+	if c.watching {
 		return c.index(batch)
 	}
-	c.pending.AppendRange(batch, 0, batch.Len)
-	return nil
+	c.waiting += int64(batch.Len)
+	return c.pending.Add(&vector.Batch{Cols: batch.Cols[:len(c.one.Cols)], Len: batch.Len})
 }
 
-// settle must be called before has.
-func (c *certainRows) settle() error {
+// settle must be called before has, with all the candidates.
+func (c *certainRows) settle(candidates []answer) error {
 	defer c.pending.Reset()
-	return c.index(c.pending)
+	if !c.watching {
+		if err := c.watchOnly(candidates, c.waiting); err != nil {
+			return err
+		}
+	}
+	if err := c.pending.Finish(); err != nil {
+		return err
+	}
+	return c.pending.Run([]exec.Sink{c.index})
 }
 
 // reset readies it for another run.
 func (c *certainRows) reset() {
 	c.table.Reset()
 	c.pending.Reset()
-	c.bytes, c.seen, c.watching, c.gaps = 0, c.seen[:0], false, nil
+	c.bytes, c.waiting, c.seen, c.watching, c.gaps = 0, 0, c.seen[:0], false, nil
 }
 
 func (c *certainRows) index(batch *vector.Batch) error {

@@ -3,6 +3,7 @@ package threeval
 import (
 	"lacuna/internal/lists"
 	"lacuna/internal/plan"
+	"lacuna/internal/vector"
 	"lacuna/nullsem"
 	"lacuna/sqlplan/internal/exec"
 )
@@ -52,11 +53,13 @@ type bag struct {
 	gained, lost nullsem.RowIndex
 }
 
-func (b *builder) loadBag(rows source, memory *exec.Memory) (bag, error) {
+// loadBag loads the doubtful rows, and the sure ones that may be the same as a rival.
+func (b *builder) loadBag(rows spooled, rivals *rivals, memory *exec.Memory) (bag, error) {
 	var loaded bag
 	var keys [][]nullsem.Value
 	places, keep := map[string]int{}, keepIn(&loaded.rows, memory)
-	err := rows.eachRow(func(row nullsem.Row) error {
+	near := source{relation: relation{open: func(emit rowSink) error { return emitAll(rows.doubtful, emit) }}, op: b.sureAmong(rows.sure, rivals, true)}
+	err := near.eachRow(func(row nullsem.Row) error {
 		return b.eachSlot(row, func(slot nullsem.Row) error {
 			if slot = slot.Pinned(len(slot.Values)); slot.Unwatched != nil {
 				if slot = loaded.noteUnwatched(slot); slot.IsPhantom() {
@@ -78,6 +81,72 @@ func (b *builder) loadBag(rows source, memory *exec.Memory) (bag, error) {
 	})
 	loaded.index = nullsem.IndexKeys(keys)
 	return loaded, err
+}
+
+// rivals are the doubtful rows of both sides.
+type rivals struct{ known, strangers nullsem.RowIndex }
+
+func (r *rivals) add(row nullsem.Row) {
+	if row.IsStranger() {
+		r.strangers.Add(row.Widened().Values, row)
+	} else {
+		r.known.Add(row.Widened().Values, row)
+	}
+}
+
+func (r *rivals) mayBe(values []nullsem.Value) bool {
+	return r.known.MayHave(values) || len(r.strangers.WithKey(values)) > 0
+}
+
+// sureAmong returns the rows that may be the same as a rival, or else the others.
+func (b *builder) sureAmong(rows exec.Operator, rivals *rivals, near bool) exec.Operator {
+	var gatherer exec.Gatherer
+	var kept []int32
+	var values []nullsem.Value
+	return exec.OperatorFunc(func(sinks []exec.Sink) error {
+		return rows.Run([]exec.Sink{func(batch *vector.Batch) error {
+			kept = kept[:0]
+			for i := range batch.Len {
+				values = values[:0]
+				for _, column := range batch.Cols {
+					values = append(values, nullsem.Exact(column.Value(i)))
+				}
+				if rivals.mayBe(values) == near {
+					kept = append(kept, int32(i))
+				}
+				if err := b.state.tick(); err != nil {
+					return err
+				}
+			}
+			return gatherer.Pass(batch, kept, sinks[0])
+		}})
+	})
+}
+
+// loadBags gives out the plain result of the sure rows that no doubtful row can be the same as, and returns the rest.
+func (b *builder) loadBags(n *plan.SetOp, inputs [2]source, memory *exec.Memory, out *writer) (bags [2]bag, err error) {
+	var sides [2]spooled
+	var rivals rivals
+	plain := &plan.SetOp{Kind: n.Kind, Output: n.Output}
+	for i, input := range inputs {
+		sides[i], err = b.spool(input, memory)
+		defer sides[i].sure.Reset()
+		if err != nil {
+			return bags, err
+		}
+		for _, row := range sides[i].doubtful {
+			rivals.add(row)
+		}
+		plain.Inputs = append(plain.Inputs, &exec.Feed{Output: n.Output, Run: b.sureAmong(sides[i].sure, &rivals, false).Run})
+	}
+	op, err := b.Build(plain)
+	if err == nil {
+		err = op.Run([]exec.Sink{out.rows})
+	}
+	for i := 0; err == nil && i < len(bags); i++ {
+		bags[i], err = b.loadBag(sides[i], &rivals, memory)
+	}
+	return bags, err
 }
 
 // noteUnwatched returns the row, as a frail one if its values could change.
@@ -134,11 +203,8 @@ func (b *builder) bagOp(n *plan.SetOp) (relation, error) {
 	return b.serial(n.Output, func(out *writer) error {
 		memory := b.NewMemory()
 		defer memory.Release()
-		left, err := b.loadBag(leftRows, memory)
-		if err != nil {
-			return err
-		}
-		right, err := b.loadBag(rightRows, memory)
+		bags, err := b.loadBags(n, [2]source{leftRows, rightRows}, memory, out)
+		left, right := &bags[0], &bags[1]
 		takers, givers := &right.gained, &right.lost
 		if cancelled {
 			takers, givers = givers, takers

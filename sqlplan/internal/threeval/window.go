@@ -24,9 +24,16 @@ type windowing struct {
 	// width is the number of the node's input columns; the calls' arguments follow them.
 	width int
 	calls []windowCall
-	plain exec.Operator
+	// partitions gives the input in batches of whole partitions, each of which then goes through plain.
+	partitions, plain exec.Operator
+	// afterBatch is called once all rows of such a batch are out.
+	afterBatch func() error
 
-	// For one run: the rows in the window's order, the doubtful ones by place, and
+	// For one run: the doubtful rows, a member each.
+	members []windowMember
+	memory  *exec.Memory
+
+	// For one batch: the rows in the window's order, the doubtful ones by place, and
 	// for each call how many rows before each place have inexact arguments.
 	sorted   *vector.Batch
 	doubtful map[int]nullsem.Row
@@ -46,14 +53,14 @@ type windowCall struct {
 	from, upTo int
 }
 
-func (b *builder) window(input relation, n *plan.Window) (_ relation, err error) {
+func (b *builder) window(input relation, n *plan.Window, afterBatch func() error) (_ relation, err error) {
 	output := slices.Clone(n.Input.Columns())
 	exprs := plan.Refs(output)
 	add := func(e plan.Expr) plan.Expr {
 		output, exprs = append(output, b.state.ids.NewColumn("argument", e.Type())), append(exprs, e)
 		return output[len(output)-1].Ref()
 	}
-	w := &windowing{builder: b, node: n, width: len(output)}
+	w := &windowing{builder: b, node: n, width: len(output), afterBatch: afterBatch, memory: b.NewMemory()}
 	for _, call := range n.Calls {
 		if b.isDoubtful(call.Frame.Start.Offset) || b.isDoubtful(call.Frame.End.Offset) {
 			return relation{}, refuse(call.Func.Name + " over this window")
@@ -102,78 +109,91 @@ func (w *windowing) planPlain(columns []plan.Column) (err error) {
 			}
 		}
 	}
+	if w.partitions, err = w.InPartitions(exec.OperatorFunc(w.read), columns, w.node.Partition, w.node.Order, 4*int64(len(w.calls)+1)); err != nil {
+		return err
+	}
 	sorted := exec.OperatorFunc(func(sinks []exec.Sink) error { return w.Emit(w.sorted, sinks[0]) })
 	w.plain, err = w.Window(sorted, columns, w.node.Partition, w.node.Order, calls)
 	return err
 }
 
 func (w *windowing) run(out *writer) error {
-	memory := w.NewMemory()
-	defer memory.Release()
-	if err := w.load(memory); err != nil {
-		return err
-	}
-	var row []types.Value
-	return w.plain.Run([]exec.Sink{func(batch *vector.Batch) error {
-		if len(w.doubtful) == 0 {
-			results := slices.Clone(batch.Cols[:w.width])
-			for _, call := range w.calls {
-				results = append(results, batch.Cols[call.own])
-			}
-			return out.rows(&vector.Batch{Cols: results, Len: batch.Len})
+	defer w.memory.Release()
+	defer func() { w.members, w.sorted = nil, nil }()
+	return w.partitions.Run([]exec.Sink{func(rows *vector.Batch) error {
+		w.sorted = rows
+		w.numberPlaces()
+		err := w.plain.Run([]exec.Sink{func(batch *vector.Batch) error { return w.emit(batch, out) }})
+		if err == nil {
+			err = out.flush()
 		}
-		for i := range batch.Len {
-			row = batch.Row(i, row)
-			result, err := w.result(row)
-			if err == nil {
-				err = out.row(result)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	}})
-}
-
-// load sorts the input, with each member of a doubtful row as a row of its own.
-func (w *windowing) load(memory *exec.Memory) error {
-	held, err := w.input.collect(memory)
-	if err != nil {
-		return err
-	}
-	columns := w.input.sure.Columns()
-	var keys []plan.SortKey
-	for _, column := range w.node.Partition {
-		keys = append(keys, plan.SortKey{Column: column})
-	}
-	keys = append(keys, w.node.Order...)
-	rows, sure := held.sure, held.sure.Len
-	ranks := rankKeys(keys, columns)
-	members, err := w.members(held.doubtful, ranks, memory)
-	if err != nil {
-		return err
-	}
-	for _, member := range members {
-		rows.AppendRow(member.sortsAs(ranks))
-	}
-	origin := &vector.Vector{Type: types.Int8, Ints: firstN[int64](rows.Len)}
-	rows.Cols, columns = append(rows.Cols, origin), append(slices.Clone(columns), plan.Column{ID: -1, Type: types.Int8})
-	w.sorted = rows
-	if len(members) > 0 && len(keys) > 0 {
-		sort, err := w.Build(&plan.Sort{Input: &exec.Feed{Output: columns, Run: func(sinks []exec.Sink) error { return w.Emit(rows, sinks[0]) }}, Keys: keys})
 		if err != nil {
 			return err
 		}
-		if w.sorted, err = exec.Collect(sort, columns, memory); err != nil {
+		return w.afterBatch()
+	}})
+}
+
+// emit writes the output for some rows of the plain window.
+func (w *windowing) emit(batch *vector.Batch, out *writer) error {
+	results := &vector.Batch{Cols: slices.Clone(batch.Cols[:w.width]), Len: batch.Len}
+	for _, call := range w.calls {
+		results.Cols = append(results.Cols, batch.Cols[call.own])
+	}
+	if len(w.doubtful) == 0 {
+		return out.rows(results)
+	}
+	defer out.settle()
+	var row []types.Value
+	for i := range batch.Len {
+		if row = batch.Row(i, row); w.isSure(row) {
+			if err := out.rowOf(results, i); err != nil {
+				return err
+			}
+			continue
+		}
+		result, err := w.result(row)
+		if err == nil {
+			err = out.row(result)
+		}
+		if err != nil {
 			return err
 		}
 	}
-	w.numberPlaces(members, sure, ranks)
 	return nil
 }
 
-func (w *windowing) members(rows []nullsem.Row, keys []nullsem.SortKey, memory *exec.Memory) (members []windowMember, err error) {
+// ranks returns the partition's keys, and then the order's.
+func (w *windowing) ranks() []nullsem.SortKey {
+	return rankKeys(exec.WindowOrder(w.node.Partition, w.node.Order), w.input.sure.Columns())
+}
+
+// read gives the input, with each member of a doubtful row as a row of its own. A last column has 0 for
+// a sure row, and otherwise counts the members from 1.
+func (w *windowing) read(sinks []exec.Sink) error {
+	var doubtful []nullsem.Row
+	zeros := vector.New(types.Int8)
+	err := w.input.run(keepIn(&doubtful, w.memory), func(batch *vector.Batch) error {
+		zeros.Resize(batch.Len)
+		return sinks[0](&vector.Batch{Cols: append(slices.Clip(batch.Cols), zeros), Len: batch.Len})
+	})
+	if err != nil || len(doubtful) == 0 {
+		return err
+	}
+	ranks := w.ranks()
+	if w.members, err = w.membersOf(doubtful, ranks, w.memory); err != nil {
+		return err
+	}
+	out := &writer{query: w.Query, batch: vector.NewBatch(append(plan.TypesOf(w.input.sure.Columns()), types.Int8)), sink: sinks[0]}
+	for i, member := range w.members {
+		if err := out.values(append(member.sortsAs(ranks), types.NewInt(int64(i+1)))); err != nil {
+			return err
+		}
+	}
+	return out.flush()
+}
+
+func (w *windowing) membersOf(rows []nullsem.Row, keys []nullsem.SortKey, memory *exec.Memory) (members []windowMember, err error) {
 	partition, order := keys[:len(w.node.Partition)], keys[len(w.node.Partition):]
 	add := func(slot nullsem.Row) error {
 		member, err := newWindowMember(slot, partition, order)
@@ -206,7 +226,8 @@ func notKnown(what string) error {
 }
 
 // numberPlaces turns the last column from each row's origin into its place.
-func (w *windowing) numberPlaces(members []windowMember, sure int, keys []nullsem.SortKey) {
+func (w *windowing) numberPlaces() {
+	keys := w.ranks()
 	var placed []windowMember
 	w.doubtful, w.inexact = map[int]nullsem.Row{}, make([][]int32, len(w.calls))
 	places := w.sorted.Cols[len(w.sorted.Cols)-1].Ints
@@ -215,8 +236,8 @@ func (w *windowing) numberPlaces(members []windowMember, sure int, keys []nullse
 	}
 	for place, origin := range places {
 		var row nullsem.Row
-		if places[place] = int64(place); int(origin) >= sure {
-			member := members[int(origin)-sure]
+		if places[place] = int64(place); origin > 0 {
+			member := w.members[origin-1]
 			member.place, row = place, member.Row
 			w.doubtful[place], placed = row, append(placed, member)
 		}
@@ -235,6 +256,27 @@ func (w *windowing) rowAt(place int) nullsem.Row {
 		return row
 	}
 	return rowAt(w.sorted, place)
+}
+
+// isSure reports whether no doubtful row has a part in a row of the plain window.
+func (w *windowing) isSure(plain []types.Value) bool {
+	place := int(plain[len(w.sorted.Cols)-1].Int())
+	if _, doubtful := w.doubtful[place]; doubtful {
+		return false
+	}
+	for i := range w.calls {
+		call, doubtful := &w.calls[i], false
+		switch {
+		case call.Func.PicksRow():
+			_, doubtful = w.doubtful[int(plain[call.own+1].Int())]
+		case call.Func.Kind != builtin.KindWindow && !plain[call.own+1].IsNull():
+			doubtful = w.inexact[i][plain[call.own+2].Int()+1] > w.inexact[i][plain[call.own+1].Int()]
+		}
+		if _, reached := w.doubts.reaching(call, place, plain); doubtful || reached {
+			return false
+		}
+	}
+	return true
 }
 
 // result returns the output for one row of the plain window.

@@ -7,7 +7,6 @@ import (
 	"lacuna/internal/plan"
 	"lacuna/internal/vector"
 	"lacuna/nullsem"
-	"lacuna/sqlplan/internal/exec"
 	"lacuna/sqlplan/internal/streamview"
 )
 
@@ -44,57 +43,33 @@ func (b *builder) witnessedDistinctOn(n *plan.DistinctOn) (relation, error) {
 	if err != nil {
 		return relation{}, err
 	}
-	rel, err := b.around(firsts, &aside, memory, func(held stored, out *writer) error {
-		rows, err := held.all(memory)
-		for i := 0; err == nil && i < len(rows); i++ {
-			row := rows[i]
+	rows, err := b.source(firsts)
+	return b.serial(n.Columns(), func(out *writer) error {
+		defer memory.Release()
+		aside = nullsem.RowIndex{}
+		// All input is read before the first row comes.
+		amend := func(row nullsem.Row) error {
 			for _, rival := range aside.WithKey(lists.Pick(nil, row.Values, keys)) {
 				if len(ranks) > 0 && !nullsem.MustPrecede(row.Values, rival.Values, ranks) {
 					row = row.AsFrail(rival.UnwatchedBlame())
 				}
 			}
-			err = out.row(row)
+			return out.row(row)
 		}
+		err := rows.run(amend, func(batch *vector.Batch) (err error) {
+			if len(aside.Rows) == 0 {
+				return out.rows(batch)
+			}
+			for i := 0; err == nil && i < batch.Len; i++ {
+				err = amend(rowAt(batch, i))
+			}
+			return err
+		})
 		if err != nil {
 			return err
 		}
 		return emitAll(aside.Rows, out.row)
-	})
-	return rel.sortedBy(order), err
-}
-
-// around runs an operator that reads all its input before it gives a row. If some of that
-// input was set aside, its rows are held and given to amend.
-func (b *builder) around(rel relation, aside *nullsem.RowIndex, memory *exec.Memory, amend func(stored, *writer) error) (relation, error) {
-	rows, err := b.source(rel)
-	columns := rel.sure.Columns()
-	return b.serial(columns, func(out *writer) error {
-		defer memory.Release()
-		*aside = nullsem.RowIndex{}
-		var held stored
-		err := rows.run(func(row nullsem.Row) error {
-			if len(aside.Rows) == 0 {
-				return out.emit(row)
-			}
-			return keepIn(&held.doubtful, memory)(row)
-		}, func(batch *vector.Batch) error {
-			if len(aside.Rows) == 0 {
-				return out.rows(batch)
-			}
-			if held.sure == nil {
-				held.sure = exec.NewBatch(columns)
-			}
-			held.sure.AppendRange(batch, 0, batch.Len)
-			return memory.Grow(exec.BatchBytes(batch))
-		})
-		if err != nil || len(aside.Rows) == 0 {
-			return err
-		}
-		if held.sure == nil {
-			held.sure = exec.NewBatch(columns)
-		}
-		return amend(held, out)
-	}), err
+	}).sortedBy(order), err
 }
 
 func placesOf(columns, among []plan.Column) []int {

@@ -9,6 +9,7 @@ import (
 	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
+	"lacuna/internal/vector"
 	"lacuna/nullsem"
 	"lacuna/sqlplan/internal/exec"
 	"lacuna/sqlplan/internal/streamview"
@@ -36,11 +37,16 @@ func (b *builder) witnessedWindow(n *plan.Window) (relation, error) {
 			return memory.Grow(rowBytes(len(row.Values)))
 		}
 		return emit(row)
-	}), n)
+	}), n, w.amendHeld)
 	if err != nil {
 		return relation{}, err
 	}
-	return b.around(rel, &w.aside, memory, w.amend)
+	rows, err := b.source(rel)
+	w.held.sure, w.heldMemory = exec.NewBatch(n.Columns()), b.NewMemory()
+	return b.serial(n.Columns(), func(out *writer) error {
+		defer memory.Release()
+		return w.run(rows, out)
+	}), err
 }
 
 func hasNoPlace(row nullsem.Row) bool {
@@ -77,8 +83,13 @@ type windowWitness struct {
 	partition []int
 	aside     nullsem.RowIndex
 
+	// held has the window's rows for the current partitions, if any row was set aside.
+	held       stored
+	heldBytes  int64
+	heldMemory *exec.Memory
+	out        *writer
+
 	// The rest is set when first needed.
-	held  stored
 	edged source
 	order []nullsem.SortKey
 	calls []callReach
@@ -116,13 +127,24 @@ func (c *callReach) upsetBy(rivals []nullsem.Row) upset {
 	return u
 }
 
-func (w *windowWitness) amend(held stored, out *writer) error {
-	if w.held, w.known = held, false; w.edged.op == nil {
-		if err := w.planEdges(); err != nil {
-			return err
+// run relies on the window's reading all its input before it gives a row.
+func (w *windowWitness) run(rows source, out *writer) error {
+	defer w.dropHeld()
+	w.aside, w.out, w.known = nullsem.RowIndex{}, out, false
+	err := rows.run(func(row nullsem.Row) error {
+		if len(w.aside.Rows) == 0 {
+			return out.emit(row)
 		}
-	}
-	if err := w.edged.eachRow(func(row nullsem.Row) error { return out.row(w.marked(row)) }); err != nil {
+		w.held.doubtful = append(w.held.doubtful, row)
+		return w.grow(rowBytes(len(row.Values)))
+	}, func(batch *vector.Batch) error {
+		if len(w.aside.Rows) == 0 {
+			return out.rows(batch)
+		}
+		w.held.sure.AppendRange(batch, 0, batch.Len)
+		return w.grow(exec.BatchBytes(batch))
+	})
+	if err != nil {
 		return err
 	}
 	for _, row := range w.aside.Rows {
@@ -133,6 +155,31 @@ func (w *windowWitness) amend(held stored, out *writer) error {
 		}
 	}
 	return nil
+}
+
+func (w *windowWitness) grow(bytes int64) error {
+	w.heldBytes += bytes
+	return exec.MustFit(w.heldMemory, w.heldBytes)
+}
+
+func (w *windowWitness) dropHeld() {
+	w.held.sure.Reset()
+	w.held.doubtful, w.heldBytes = nil, 0
+	w.heldMemory.Release()
+}
+
+// amendHeld passes on the rows of some whole partitions.
+func (w *windowWitness) amendHeld() error {
+	if len(w.aside.Rows) == 0 {
+		return nil
+	}
+	defer w.dropHeld()
+	if w.edged.op == nil {
+		if err := w.planEdges(); err != nil {
+			return err
+		}
+	}
+	return w.edged.eachRow(func(row nullsem.Row) error { return w.out.row(w.marked(row)) })
 }
 
 func (w *windowWitness) planEdges() error {
@@ -166,7 +213,7 @@ func (w *windowWitness) planEdges() error {
 		}
 		w.calls = append(w.calls, reach)
 	}
-	rel, err := w.window(replay, edges)
+	rel, err := w.window(replay, edges, func() error { return nil })
 	if err == nil {
 		w.edged, err = w.source(rel)
 	}
