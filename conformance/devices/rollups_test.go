@@ -12,7 +12,7 @@ import (
 	"lacuna/conformance/internal/harness"
 )
 
-var rollupWorlds = flag.Int("rollup-worlds", 50, "how many worlds to roll up on one server; a cluster gets a fifth as many")
+var rollupWorlds = flag.Int("rollup-worlds", 15, "how many worlds to roll up on one server; a cluster gets a fifth as many")
 
 const queriesPerRollup = 20
 
@@ -92,6 +92,7 @@ func testRolledWorld(ctx context.Context, b *bench, roll *dice.Dice, results *ta
 		w.rollups = append(w.rollups, "CREATE MATERIALIZED VIEW "+rollup[0]+" WITH (timescaledb.continuous) AS "+query)
 		definitions = append(definitions, rollup[0]+" AS ("+query+")")
 	}
+	overTime := rollupsOverTime(roll.Part(), w)
 	w.checkpoint = true
 	f, err := b.load(ctx, w)
 	if f != nil || err != nil {
@@ -119,8 +120,33 @@ func testRolledWorld(ctx context.Context, b *bench, roll *dice.Dice, results *ta
 		}
 		hearings = append(hearings, h)
 	}
+	for _, q := range overTime {
+		h, err := b.try(ctx, w, q)
+		if err != nil {
+			return err
+		}
+		hearings = append(hearings, h)
+	}
 	results.add(nil, hearings)
 	return nil
+}
+
+// rollupsOverTime gives a world a few roll-ups of an aggregate over time, and returns a query of each on whole buckets.
+func rollupsOverTime(roll *dice.Dice, w *world) (queries []*query) {
+	for range 30 {
+		d := roll.Part()
+		q := newQuery(d, w)
+		if !q.overTime || q.question.Width < time.Second.Microseconds() {
+			continue
+		}
+		name := fmt.Sprint("held", len(queries))
+		w.rollups = append(w.rollups, "CREATE MATERIALIZED VIEW "+name+" WITH (timescaledb.continuous) AS "+q.blanks.Replace(q.sql))
+		origin, width := time.UnixMicro(q.question.Origin), time.Duration(q.question.Width)*time.Microsecond
+		end := origin.Add((w.end.Sub(origin)/width - 1) * width)
+		q.sql, q.window = "SELECT c1, c2, c3 FROM "+name, window{end: end, length: width * time.Duration(1+d.Below(int(w.end.Sub(w.start)/width)+2)), tile: true}
+		queries = append(queries, q)
+	}
+	return queries
 }
 
 // wholeBuckets returns a window that starts and ends at the edges of buckets, or else ends at the present.

@@ -48,6 +48,7 @@ func newTwins(t *testing.T, conn *pgx.Conn, options string) *twins {
 	w.exec(`SET TimeZone = 'UTC';
 		CREATE CONTINUOUS QUERY hourly AS SELECT site, meter, time_bucket('1h', ts) AS hour, sum(v) AS total, max(v) AS top, count(*) AS n FROM raw GROUP BY 1, 2, 3;
 		CREATE CONTINUOUS QUERY sites AS SELECT site, time_bucket('2h', ts) AS hour, sum(v) AS total, min(v) AS low FROM raw GROUP BY 1, 2;
+		CREATE CONTINUOUS QUERY spans AS ` + fmt.Sprintf(overTime, "raw") + `;
 		CREATE CONTINUOUS QUERY daily AS SELECT meter, time_bucket('1 day', hour) AS day, sum(total) AS total, max(top) AS top FROM hourly GROUP BY 1, 2`)
 	for meter := range meters {
 		w.both(w.readings(meter, 0, 2*slotsADay))
@@ -117,11 +118,16 @@ func (w *twins) discard() {
 	// The cutoff moves on with the clock, so the first slot after it is not written to.
 	w.exec("ALTER STREAM raw SET (retention = now() - " + slot(w.oldest) + ")")
 	w.exec("CHECKPOINT")
-	harness.Expect(w.t, w.conn, "SELECT count(*) FROM raw WHERE ts < "+slot(w.oldest), "0")
+	// An aggregate over time keeps two more buckets.
+	harness.Expect(w.t, w.conn, "SELECT count(*) FROM raw WHERE ts < "+slot(w.oldest-6*slotsAnHour), "0")
 	w.exec("ALTER STREAM raw RESET (retention)")
 }
 
+const overTime = `SELECT site, time_bucket('3h', ts) AS at, duration_where(v > 20) AS warm, round(integral(v, 'hour')::numeric, 6) AS area,
+	round(time_avg(v, 'linear')::numeric, 6) AS mean, round(increase(v), 6) AS gain, count(*) AS n FROM %s GROUP BY 1, 2`
+
 var pairs = [][2]string{
+	{"SELECT * FROM spans", fmt.Sprintf(overTime, "kept")},
 	{"SELECT site, meter, hour, total, top, n FROM hourly", "SELECT site, meter, time_bucket('1h', ts) AS hour, sum(v) AS total, max(v) AS top, count(*) AS n FROM kept GROUP BY 1, 2, 3"},
 	{"SELECT site, hour, total, low FROM sites", "SELECT site, time_bucket('2h', ts) AS hour, sum(v) AS total, min(v) AS low FROM kept GROUP BY 1, 2"},
 	{"SELECT meter, day, total, top FROM daily", "SELECT meter, time_bucket('1 day', ts) AS day, sum(v) AS total, max(v) AS top FROM kept GROUP BY 1, 2"},

@@ -17,6 +17,8 @@ type OverTime struct {
 	Keys   []Expr
 	Calls  []AggregateCall
 	Output []Column
+	// Piece is whether the conditions on time only pick a piece of a plain answer that has no stated end.
+	Piece bool
 
 	Episodes bool
 	Peak     Expr

@@ -65,7 +65,7 @@ const (
 	// RollupPresent is whether the range ends at the present, and RollupOpen whether that is because no end was stated.
 	RollupPresent
 	RollupOpen
-	// RollupReadFrom and RollupReadUntil are the readings that Plain needs.
+	// RollupReadFrom and RollupReadUntil are the same range, in the time column's type.
 	RollupReadFrom
 	RollupReadUntil
 )

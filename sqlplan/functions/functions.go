@@ -68,9 +68,6 @@ var (
 // Of returns a function's definition, which is empty if it was defined elsewhere. It must not be changed.
 func Of(f builtin.Resolved) *Definition { return cmp.Or(definitions[f.Function], &undefined) }
 
-// IsOverTime reports whether the function is an aggregate over time, which takes values from the readings on either side of a bucket.
-func (d *Definition) IsOverTime() bool { return d.OverTime != nil }
-
 // define registers an overload of d.
 func (d Definition) define(name string, result types.Type, args ...types.Type) {
 	d.Name, d.Result, d.Args = name, result, args

@@ -21,6 +21,21 @@ type OverTime struct {
 	Combine func(c Combiner) plan.Expr
 }
 
+// Follows reports whether a call may go from one reading to the next that has a value, however far that is.
+func (o *OverTime) Follows(call plan.AggregateCall) bool {
+	var options []types.Value
+	for _, arg := range call.Args[1:] {
+		option, ok := arg.(*plan.Const)
+		if !ok || option.Value.IsNull() {
+			return true
+		}
+		options = append(options, option.Value)
+	}
+	fold, _ := o.NewFold(options) // running the call reports the error
+	_, follows := fold.(timefold.Follower)
+	return follows
+}
+
 // Combiner is what an aggregate over time is put together from.
 type Combiner struct {
 	Parts []plan.Expr

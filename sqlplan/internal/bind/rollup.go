@@ -248,14 +248,42 @@ func (s *rollupShape) findValues(r *plan.Rollup, outputs []plan.Expr) {
 					func(v plan.RollupValue) bool { return v.Decided && slices.Contains(s.sourcesOf(inputs), v.Column) })
 			}
 			value.Decided = value.Decided || r.Source != nil && r.Frail
-			r.OverTime = r.OverTime || functions.Of(call.Func).IsOverTime()
 		}
 		r.Values = append(r.Values, value)
 	}
 	r.Values = append(r.Values, plan.RollupValue{Column: r.Tally()})
-	if slices.ContainsFunc(s.grouping.Calls, func(call plan.AggregateCall) bool { return r.Source != nil && functions.Of(call.Func).IsOverTime() }) {
-		s.refuse("An aggregate over time needs readings, not buckets. Put it in the first roll-up, and add up its results here.")
+	for _, call := range s.grouping.Calls {
+		if overTime := functions.Of(call.Func).OverTime; overTime != nil {
+			r.OverTime = true
+			s.checkOverTime(r, call, overTime.Follows(call))
+		}
 	}
+}
+
+// checkOverTime refuses a call whose result in a bucket could depend on readings at any distance.
+func (s *rollupShape) checkOverTime(r *plan.Rollup, call plan.AggregateCall, follows bool) {
+	skips := slices.ContainsFunc(s.where, s.usesMeasure) || call.Filter != nil && s.usesMeasure(call.Filter)
+	switch {
+	case r.Source != nil:
+		s.refuse("An aggregate over time needs readings, not buckets. Put it in the first roll-up, and add up its results here.")
+	case follows && (skips || !isArithmetic(s.inline(call.Args[0]))):
+		s.refuse("In a roll-up, " + call.Func.Name + " goes from each reading to the next, so it takes only arithmetic on columns, and no condition on a measure.")
+	}
+}
+
+func (s *rollupShape) usesMeasure(e plan.Expr) bool {
+	return slices.ContainsFunc(s.sourcesOf(e), s.scan.Relation.Stream.IsMeasure)
+}
+
+// isArithmetic reports whether an expression is only columns, constants, and functions whose shape is known.
+func isArithmetic(e plan.Expr) bool {
+	switch e := e.(type) {
+	case *plan.Ref, *plan.Const:
+		return true
+	case *plan.Call:
+		return (e.Func.Shape != builtin.NoShape || e.Func.Relabel) && !slices.ContainsFunc(e.Args, func(arg plan.Expr) bool { return !isArithmetic(arg) })
+	}
+	return false
 }
 
 func hasCondition(e plan.Expr) (found bool) {

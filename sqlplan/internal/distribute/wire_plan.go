@@ -21,6 +21,7 @@ type wireNode struct {
 	Keys    []*expr          `json:",omitempty"`
 	Order   []plan.SortKey   `json:",omitempty"`
 	Calls   []call           `json:",omitempty"`
+	Piece   bool             `json:",omitempty"`
 }
 
 // call is a plan.AggregateCall or a plan.WindowCall.
@@ -85,7 +86,7 @@ func (enc *encoder) node(node plan.Node) {
 	case *plan.Window:
 		s = wireNode{Op: "window", Columns: n.Partition, Order: n.Order, Calls: lists.Map(n.Calls, enc.windowCall)}
 	case *plan.OverTime:
-		s = wireNode{Op: "over time", Columns: n.Output, Exprs: lists.Map(n.Conds, enc.expr), Keys: lists.Map(n.Keys, enc.expr), Calls: lists.Map(n.Calls, enc.aggregateCall)}
+		s = wireNode{Op: "over time", Piece: n.Piece, Columns: n.Output, Exprs: lists.Map(n.Conds, enc.expr), Keys: lists.Map(n.Keys, enc.expr), Calls: lists.Map(n.Calls, enc.aggregateCall)}
 		if n.Episodes {
 			s.Op, s.Keys = "episodes", []*expr{enc.expr(n.Peak)}
 		}
@@ -172,7 +173,7 @@ func (dec *decoder) node(s wireNode, input plan.Node) plan.Node {
 	case s.Op == "window":
 		return &plan.Window{Input: input, Partition: s.Columns, Order: s.Order, Calls: lists.Map(s.Calls, dec.windowCall)}
 	case s.Op == "over time":
-		return &plan.OverTime{Input: input, Output: s.Columns, Conds: exprs, Keys: lists.Map(s.Keys, dec.expr), Calls: lists.Map(s.Calls, dec.aggregateCall)}
+		return &plan.OverTime{Input: input, Output: s.Columns, Piece: s.Piece, Conds: exprs, Keys: lists.Map(s.Keys, dec.expr), Calls: lists.Map(s.Calls, dec.aggregateCall)}
 	case s.Op == "episodes" && len(s.Keys) == 1:
 		return &plan.OverTime{Input: input, Output: s.Columns, Conds: exprs, Episodes: true, Peak: dec.expr(s.Keys[0])}
 	case s.Op == "sort":

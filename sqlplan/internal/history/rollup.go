@@ -11,6 +11,7 @@ import (
 	"lacuna/internal/types"
 	"lacuna/nullsem"
 	"lacuna/sqlplan/functions"
+	"lacuna/sqlplan/internal/overtime"
 	"lacuna/sqlplan/internal/parse"
 )
 
@@ -36,7 +37,11 @@ func RollupPlans(rollup *plan.Rollup, ids *plan.IDs) (plans plan.RollupPlans, er
 			add(&values, column.Ref())
 		}
 	}
-	plans.Plain = project(withinParams(rollup.Definition), place, values...)
+	plain, err := overtime.Lower(withinParams(rollup.Definition), ids)
+	if err != nil {
+		return plans, err
+	}
+	plans.Plain = project(asPiece(plain), place, values...)
 
 	param := func(index int, t types.Type) plan.Expr { return &plan.Param{Index: index, Of: t} }
 	bounded := &plan.History{
@@ -63,6 +68,14 @@ func withinParams(node plan.Node) plan.Node {
 		&plan.Compare{Op: plan.Ge, Left: time.Ref(), Right: &plan.Param{Index: plan.RollupReadFrom, Of: time.Type}},
 		&plan.Compare{Op: plan.Lt, Left: time.Ref(), Right: &plan.Param{Index: plan.RollupReadUntil, Of: time.Type}},
 	}}}
+}
+
+// asPiece keeps a channel's last reading from holding to the end of whichever buckets are computed.
+func asPiece(node plan.Node) plan.Node {
+	if n, ok := node.(*plan.OverTime); ok {
+		return plan.Edit(n, func(c *plan.OverTime) { c.Piece = true })
+	}
+	return plan.MapInputs(node, asPiece)
 }
 
 func limitsOf(rollup *plan.Rollup) (list []plan.MeasureLimits, _ error) {

@@ -218,6 +218,15 @@ func (r *Reader) noteChanges(c *changes, g *Group, member int, was mark, discard
 		recheck = recheck.with(span{min(now.First, was.first), min(max(now.First, was.first)+1, allTime.until)})
 	}
 	c.at = c.at.with(recheck...)
+	for _, revision := range now.Revisions.Since(was.serial) {
+		if r.OverTime && now.Discarded != -archive.Horizon {
+			// Over time, the values of the buckets before a revision come from it too.
+			near, err := r.reach(channel, eras, span{revision.From, revision.From + 1})
+			if c.at = c.at.with(span{max(near.from, now.Discarded), revision.From}); err != nil {
+				return err
+			}
+		}
+	}
 	if now.Last > was.last {
 		c.near = c.near.with(span{was.reopens, allTime.until})
 		if was.last+1 < g.frozen {

@@ -41,8 +41,8 @@ func Hold(b *exec.Builder, stream *catalog.Relation, rollups []*plan.Rollup, cut
 		// A roll-up on another needs readings only for the buckets that the other does not keep long enough.
 		needed := min(r.grid.floor(cutoff), r.over)
 		if r.OverTime {
-			// The values at a bucket's start come from the one before.
-			needed = r.grid.floor(needed - 1)
+			// A write can change the bucket before its own, whose first values come from the one before that.
+			needed = r.grid.floor(r.grid.floor(needed-1) - 1)
 		}
 		if r.Source == nil || r.grid.floor(needed-1) < r.expiry(r.Source) {
 			before = min(before, needed)

@@ -250,9 +250,9 @@ func (w *Walker) cover(window Range) (bool, error) {
 		r.First, r.Start = max(r.First, first.Time), first.Time
 	}
 	// In a plain query the last value holds only up to a stated end, and not into the future.
-	if now := relation.ToStored(w.Builder.Env.StatementStart.UnixMicro()); err == nil && w.Doubts == nil && r.End > now {
+	if now := relation.ToStored(w.Builder.Env.StatementStart.UnixMicro()); err == nil && w.Doubts == nil && (r.End > now || w.Piece) {
 		var last archive.Known
-		if last, _, err = snapshot.KnownBefore(relation, w.channel.ID, -1, catalog.Forever); r.End < archive.Horizon {
+		if last, _, err = snapshot.KnownBefore(relation, w.channel.ID, -1, catalog.Forever); r.End < archive.Horizon && !w.Piece {
 			last.Time = max(last.Time, now)
 		}
 		r.Last, r.End = min(r.Last, last.Time), min(r.End, last.Time)
