@@ -145,7 +145,10 @@ func (r *reading) divide(g *Group) (stored, fresh spans) {
 		}
 	}
 	stored = g.stored.within(wanted.meet(trusted))
-	return stored, spans{wanted}.within(allTime).without(stored...)
+	if fresh = (spans{wanted}).within(allTime).without(stored...); !r.History && !r.OverTime {
+		fresh = fresh.without(g.skipped...)
+	}
+	return stored, fresh
 }
 
 func (r *reading) groups(groups []*Group) error {
