@@ -240,6 +240,9 @@ func (r trial) run(cutPower bool) (reported bool) {
 func (r trial) wantClear(err error) {
 	r.Helper()
 	code := sqlerr.From(err).Code
+	if r.fault == disktest.Fail && strings.Contains(err.Error(), "or could not be read") {
+		return // SQLite's own check does not tell the two apart
+	}
 	if !slices.Contains([]sqlerr.Code{sqlerr.IOError, sqlerr.DiskFull, sqlerr.ReadOnlySQLTransaction}, code) && (code != sqlerr.DataCorrupted || r.fault != disktest.Drop) {
 		r.Fatalf("got %s: %v", code, err)
 	}

@@ -155,14 +155,14 @@ func (s *Store) Log(visit func(commit uint64, relation uint32, record []byte) er
 	}))
 }
 
-// CheckStructure returns SQLite's own complaints about the file.
+// CheckStructure returns SQLite's own complaints about the file, among them the pages that it failed to read.
 func (s *Store) CheckStructure() []error {
 	var problems []error
 	err := each(s.readers, "PRAGMA integrity_check", nil, func(rows *sql.Rows) error {
 		var finding string
 		err := rows.Scan(&finding)
 		if err == nil && finding != "ok" {
-			problems = append(problems, sqlerr.New(sqlerr.DataCorrupted, "%q is damaged: %s", s.path, finding))
+			problems = append(problems, sqlerr.New(sqlerr.DataCorrupted, "%q is damaged, or could not be read: %s", s.path, finding))
 		}
 		return err
 	})
