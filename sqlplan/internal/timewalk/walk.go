@@ -6,6 +6,7 @@ import (
 
 	"lacuna/archive"
 	"lacuna/internal/eval"
+	"lacuna/internal/lists"
 	"lacuna/internal/schedule"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -173,7 +174,11 @@ func (w *walk) fetch(to int64) (err error) {
 		due, err = w.Builder.Snapshot.Due(w.Scan.Relation, w.channel.ID, schedule.Window{From: w.reached, To: to, End: to, Idle: true})
 		due.Gaps = nil
 	}
-	w.gaps, w.idle = due.Gaps, due.Idle
+	// The idle time before the last reading has been told.
+	w.gaps, w.idle = due.Gaps, lists.Filter(due.Idle, func(idle schedule.Idle) bool { return idle.Until > w.reached })
+	if len(w.idle) > 0 {
+		w.idle[0].From = max(w.idle[0].From, w.reached)
+	}
 	return err
 }
 
