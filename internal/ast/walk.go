@@ -26,6 +26,28 @@ func WalkExpr(expr Expr, visit func(Expr) bool) {
 	})
 }
 
+// All lists the nodes of type T that Walk visits, those of subqueries included.
+func All[T Node](root Node) (found []T) {
+	Walk(root, func(node Node) bool {
+		if wanted, ok := node.(T); ok {
+			found = append(found, wanted)
+		}
+		return true
+	})
+	return found
+}
+
+// ColumnRefs lists the columns that an expression names outside its subqueries. A star names none.
+func ColumnRefs(expr Expr) (refs []*ColumnRef) {
+	WalkExpr(expr, func(below Expr) bool {
+		if ref, ok := below.(*ColumnRef); ok && !ref.Star {
+			refs = append(refs, ref)
+		}
+		return true
+	})
+	return refs
+}
+
 // Start returns the offset at which an expression's text begins.
 func Start(expr Expr) int {
 	start := expr.Offset()

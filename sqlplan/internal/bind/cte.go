@@ -62,14 +62,8 @@ func (b *binder) with(syntax *ast.With, outer *scope) *scope {
 	return sc
 }
 
-func mentions(query *ast.Query, name string) (found bool) {
-	ast.Walk(query, func(node ast.Node) bool {
-		if ref, ok := node.(*ast.TableRef); ok && ref.Name.Schema == "" && ref.Name.Name == name {
-			found = true
-		}
-		return !found
-	})
-	return found
+func mentions(query *ast.Query, name string) bool {
+	return slices.ContainsFunc(ast.All[*ast.TableRef](query), func(ref *ast.TableRef) bool { return ref.Name.Schema == "" && ref.Name.Name == name })
 }
 
 func findCTE(name ast.Name, sc *scope) *cte {

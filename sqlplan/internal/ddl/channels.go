@@ -42,7 +42,7 @@ func (d definer) channelSet(stream *catalog.Relation, where *ast.SourceExpr) (se
 		return set, err
 	}
 	d.freezeLiterals(&catalog.Relation{}, found)
-	eachColumnRef(condition, func(ref *ast.ColumnRef) { ref.Parts = ref.Parts[len(ref.Parts)-1:] })
+	dropQualifiers(condition)
 	set.Condition = ast.Format(condition)
 
 	keys, err := pinner{definer: d, stream: stream}.pins(condition)
@@ -93,13 +93,7 @@ func (d definer) inlineParams(text string, paramTypes []types.Type) (string, err
 	if err != nil {
 		return "", err
 	}
-	var params []*ast.Param
-	ast.Walk(expr, func(node ast.Node) bool {
-		if param, ok := node.(*ast.Param); ok {
-			params = append(params, param)
-		}
-		return true
-	})
+	params := ast.All[*ast.Param](expr)
 	slices.SortFunc(params, func(a, b *ast.Param) int { return b.Offset() - a.Offset() })
 	for _, param := range params {
 		t := paramTypes[param.Number-1]

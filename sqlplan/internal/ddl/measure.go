@@ -91,7 +91,7 @@ func measureOf(relation *catalog.Relation, producer *catalog.Producer, option as
 // conditionOption reads unknown_when, and returns the text to store.
 func (d definer) conditionOption(relation *catalog.Relation, option ast.Option) (string, error) {
 	const example = "'temp = -999'"
-	if option.Expr != nil && namesAColumn(option.Expr) {
+	if len(ast.ColumnRefs(option.Expr)) > 0 {
 		return "", invalidOption(option, "must be in quotes").WithHint("Write it as in %s = %s.", optionName(option), example)
 	}
 	value, err := d.optionValue(option, example)
@@ -119,11 +119,6 @@ func (d definer) conditionOption(relation *catalog.Relation, option ast.Option) 
 			WithHint("A reading is either unknown or not, whenever and by whomever it is asked.").At(option.ValuePos.Offset())
 	}
 	return text, nil
-}
-
-func namesAColumn(expr ast.Expr) (found bool) {
-	eachColumnRef(expr, func(*ast.ColumnRef) { found = true })
-	return found
 }
 
 // rangeOption reads '-40 to 85' or '0 to infinity', and returns each end as text, which is empty for no bound.

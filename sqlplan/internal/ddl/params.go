@@ -34,16 +34,16 @@ func ParamTypes(host Host, statement ast.Statement) ([]types.Type, error) {
 		for i := range inferred {
 			options.ParamTypes[i] = types.Text
 		}
-		numbers := paramNumbers(use.expr)
-		for _, number := range numbers {
-			options.ParamTypes[number-1] = inferred[number-1]
+		params := ast.All[*ast.Param](use.expr)
+		for _, param := range params {
+			options.ParamTypes[param.Number-1] = inferred[param.Number-1]
 		}
 		bound, err := bind.Expr(use.expr, use.place, options)
 		if err != nil {
 			return nil, err
 		}
-		for _, number := range numbers {
-			inferred[number-1] = bound.ParamTypes[number-1]
+		for _, param := range params {
+			inferred[param.Number-1] = bound.ParamTypes[param.Number-1]
 		}
 	}
 	for i, t := range inferred {
@@ -52,16 +52,6 @@ func ParamTypes(host Host, statement ast.Statement) ([]types.Type, error) {
 		}
 	}
 	return inferred, nil
-}
-
-func paramNumbers(expr ast.Expr) (numbers []int) {
-	ast.Walk(expr, func(node ast.Node) bool {
-		if param, ok := node.(*ast.Param); ok {
-			numbers = append(numbers, param.Number)
-		}
-		return true
-	})
-	return numbers
 }
 
 type placedExpr struct {

@@ -115,11 +115,11 @@ func (d definer) renameColumn(relation *catalog.Relation, from, to string) error
 			if err != nil {
 				return err
 			}
-			eachColumnRef(expr, func(ref *ast.ColumnRef) {
+			for _, ref := range ast.ColumnRefs(expr) {
 				if ref.Parts[0] == from {
 					ref.Parts[0] = to
 				}
-			})
+			}
 			*text = ast.Format(expr)
 			return nil
 		})

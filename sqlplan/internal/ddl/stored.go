@@ -84,18 +84,14 @@ func (d definer) freezeExpr(owner *catalog.Relation, source *ast.SourceExpr, pla
 		return "", nil, err
 	}
 	d.freezeLiterals(owner, found)
-	eachColumnRef(expr, func(ref *ast.ColumnRef) { ref.Parts = ref.Parts[len(ref.Parts)-1:] })
+	dropQualifiers(expr)
 	return ast.Format(expr), bound, nil
 }
 
-// eachColumnRef visits the columns that an expression names outside its subqueries.
-func eachColumnRef(expr ast.Expr, visit func(*ast.ColumnRef)) {
-	ast.WalkExpr(expr, func(e ast.Expr) bool {
-		if ref, ok := e.(*ast.ColumnRef); ok && !ref.Star {
-			visit(ref)
-		}
-		return true
-	})
+func dropQualifiers(expr ast.Expr) {
+	for _, ref := range ast.ColumnRefs(expr) {
+		ref.Parts = ref.Parts[len(ref.Parts)-1:]
+	}
 }
 
 // storedExpr is a default or a check, by where its text is held.

@@ -155,13 +155,11 @@ func pinAlias(query *ast.Query, ref *ast.TableRef) {
 		return
 	}
 	ref.Alias = &ast.Alias{Name: ref.Name.Name}
-	ast.Walk(query, func(node ast.Node) bool {
-		if c, ok := node.(*ast.ColumnRef); ok && len(c.Parts) > 1 && (c.Star || len(c.Parts) > 2) &&
-			c.Parts[0] == ref.Name.Schema && c.Parts[1] == ref.Name.Name {
+	for _, c := range ast.All[*ast.ColumnRef](query) {
+		if len(c.Parts) > 1 && (c.Star || len(c.Parts) > 2) && c.Parts[0] == ref.Name.Schema && c.Parts[1] == ref.Name.Name {
 			c.Parts = c.Parts[1:]
 		}
-		return true
-	})
+	}
 }
 
 // hideNewColumn, called before a column is added, keeps it out of the views on the
@@ -194,12 +192,7 @@ func couldSee(query *ast.Query, use tableUse, column string) (could bool) {
 		}
 		return true
 	})
-	ast.Walk(query, func(node ast.Node) bool {
-		ref, ok := node.(*ast.ColumnRef)
-		could = could || ok && slices.Contains(ref.Parts, column)
-		return true
-	})
-	return could
+	return could || slices.ContainsFunc(ast.All[*ast.ColumnRef](query), func(ref *ast.ColumnRef) bool { return slices.Contains(ref.Parts, column) })
 }
 
 // viewsUsing lists the views on a relation whose answers depend on one of its columns.

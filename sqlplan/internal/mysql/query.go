@@ -206,13 +206,8 @@ func (l *lowerer) aliasesOf(n *tidb.SelectStmt, groupBy []ast.Expr) func(*tidb.C
 	}
 }
 
-func mentions(expr ast.Expr, name string) (found bool) {
-	ast.WalkExpr(expr, func(below ast.Expr) bool {
-		column, ok := below.(*ast.ColumnRef)
-		found = found || ok && column.Parts[len(column.Parts)-1] == name
-		return !found
-	})
-	return found
+func mentions(expr ast.Expr, name string) bool {
+	return slices.ContainsFunc(ast.ColumnRefs(expr), func(ref *ast.ColumnRef) bool { return ref.Parts[len(ref.Parts)-1] == name })
 }
 
 // plainValue lowers an expression in which names stand only for columns.

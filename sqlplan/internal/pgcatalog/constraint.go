@@ -82,14 +82,11 @@ func (s *scope) constraint(id catalog.ID) (*catalog.Relation, constraint) {
 func columnsIn(relation *catalog.Relation, condition string) []int {
 	var columns []int
 	expr, _ := parse.Expression(condition)
-	ast.WalkExpr(expr, func(expr ast.Expr) bool {
-		if column, ok := expr.(*ast.ColumnRef); ok && !column.Star {
-			if i := relation.ColumnIndex(column.Parts[len(column.Parts)-1]); i >= 0 && !slices.Contains(columns, i) {
-				columns = append(columns, i)
-			}
+	for _, ref := range ast.ColumnRefs(expr) {
+		if i := relation.ColumnIndex(ref.Parts[len(ref.Parts)-1]); i >= 0 && !slices.Contains(columns, i) {
+			columns = append(columns, i)
 		}
-		return true
-	})
+	}
 	return columns
 }
 

@@ -24,15 +24,12 @@ func excuseUnknowns(relation *catalog.Relation, condition string) string {
 	excused := false
 	for _, conjunct := range conjuncts(expr) {
 		ways := []string{"(" + ast.Format(conjunct) + ")"}
-		ast.WalkExpr(conjunct, func(e ast.Expr) bool {
-			if ref, ok := e.(*ast.ColumnRef); ok && !ref.Star {
-				when := relation.Stream.Measures[relation.ColumnIndex(ref.Parts[0])].UnknownWhen
-				if way := "(" + when + ") IS TRUE"; when != "" && !slices.Contains(ways, way) {
-					ways, excused = append(ways, way), true
-				}
+		for _, ref := range ast.ColumnRefs(conjunct) {
+			when := relation.Stream.Measures[relation.ColumnIndex(ref.Parts[0])].UnknownWhen
+			if way := "(" + when + ") IS TRUE"; when != "" && !slices.Contains(ways, way) {
+				ways, excused = append(ways, way), true
 			}
-			return true
-		})
+		}
 		parts = append(parts, "("+strings.Join(ways, " OR ")+")")
 	}
 	if !excused {
