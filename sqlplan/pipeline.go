@@ -31,12 +31,8 @@ func (x *execution) compile(statement ast.Statement) (bound *bind.Statement, err
 	switch s := statement.(type) {
 	case *ast.SelectStatement:
 		bound, err = bind.Query(s.Query, options)
-	case *ast.Insert:
-		bound, err = bind.Insert(s, options)
-	case *ast.Update:
-		bound, err = bind.Update(s, options)
-	case *ast.Delete:
-		bound, err = bind.Delete(s, options)
+	case *ast.Insert, *ast.Update, *ast.Delete:
+		bound, err = bind.Modify(s, options)
 	default:
 		return nil, sqlerr.Unsupported("%s in this place", commandOf(statement)).At(statement.Offset())
 	}

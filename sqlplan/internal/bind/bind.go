@@ -87,19 +87,10 @@ func Query(query *ast.Query, options Options) (*Statement, error) {
 	return newBinder(options).statement(query)
 }
 
-// Insert binds an INSERT.
-func Insert(insert *ast.Insert, options Options) (*Statement, error) {
-	return newBinder(options).writeStatement(insert)
-}
-
-// Update binds an UPDATE.
-func Update(update *ast.Update, options Options) (*Statement, error) {
-	return newBinder(options).writeStatement(update)
-}
-
-// Delete binds a DELETE.
-func Delete(del *ast.Delete, options Options) (*Statement, error) {
-	return newBinder(options).writeStatement(del)
+// Modify binds an INSERT, UPDATE or DELETE.
+func Modify(statement ast.Statement, options Options) (*Statement, error) {
+	b := newBinder(options)
+	return b.finish(b.write(statement, nil))
 }
 
 // Standalone says what an expression outside any query may use, and what it must give.

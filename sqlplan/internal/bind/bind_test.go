@@ -150,7 +150,7 @@ func BenchmarkInsertValues(b *testing.B) {
 	}
 	insert, options := statements[0].(*ast.Insert), fleet()
 	for b.Loop() {
-		if _, err := Insert(insert, options); err != nil {
+		if _, err := Modify(insert, options); err != nil {
 			b.Fatal(err)
 		}
 	}

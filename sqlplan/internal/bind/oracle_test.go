@@ -37,12 +37,8 @@ func bindText(sql string, options Options) (*Statement, error) {
 		switch statement := statements[0].(type) {
 		case *ast.SelectStatement:
 			return Query(statement.Query, options)
-		case *ast.Insert:
-			return Insert(statement, options)
-		case *ast.Update:
-			return Update(statement, options)
-		case *ast.Delete:
-			return Delete(statement, options)
+		case *ast.Insert, *ast.Update, *ast.Delete:
+			return Modify(statement, options)
 		}
 	}
 	return nil, sqlerr.Unsupported("this statement")

@@ -36,10 +36,6 @@ func (w *Write) Rows(env *builtin.Env, emit func(row []types.Value) error) (err 
 	return err
 }
 
-func (b *binder) writeStatement(syntax ast.Statement) (*Statement, error) {
-	return b.finish(b.write(syntax, nil))
-}
-
 func (b *binder) write(syntax ast.Statement, outer *scope) *Statement {
 	switch s := syntax.(type) {
 	case *ast.Insert:
