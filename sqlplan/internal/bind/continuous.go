@@ -106,7 +106,7 @@ func (p *publisher) expose(node plan.Node) plan.Node {
 			return p.expose(inner.Published)
 		}
 	case *plan.Filter, *plan.Join:
-		return plan.Map(n, p.expose, func(e plan.Expr) plan.Expr { return e })
+		return plan.MapInputs(n, p.expose)
 	case *plan.Project:
 		first := len(p.scans)
 		wider := &plan.Project{Input: p.expose(n.Input), Output: slices.Clone(n.Output), Exprs: slices.Clone(n.Exprs)}
@@ -182,16 +182,14 @@ func (b *binder) windowOf(syntax *ast.StreamWindow) (window catalog.Window) {
 }
 
 func (b *binder) windowSize(at ast.Node, size plan.Expr) types.Value {
-	if b.err != nil {
-		return types.Null
-	}
-	plan.Walk(size, func(e plan.Expr) bool {
+	varies := func(e plan.Expr) bool {
 		_, constant := e.(*plan.Const)
-		if call, ok := e.(*plan.Call); !constant && (!ok || call.Func.Volatility != builtin.Immutable) {
-			b.fail(at, sqlerr.Unsupported("a window whose size is not a constant"))
-		}
-		return b.err == nil
-	})
+		call, ok := e.(*plan.Call)
+		return !constant && (!ok || call.Func.Volatility != builtin.Immutable)
+	}
+	if b.err == nil && plan.Holds(size, varies) {
+		b.fail(at, sqlerr.Unsupported("a window whose size is not a constant"))
+	}
 	if b.err != nil {
 		return types.Null
 	}

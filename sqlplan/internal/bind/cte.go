@@ -200,12 +200,8 @@ func recursiveIn(node plan.Node, sc *scope) *cte {
 	return nil
 }
 
-func readsShare(node plan.Node, share *plan.Share) (found bool) {
-	if table, ok := node.(*plan.WorkTable); ok {
-		return table.Share == share
-	}
-	plan.Visit(node, func(input plan.Node) { found = found || readsShare(input, share) }, func(plan.Expr) {})
-	return found
+func readsShare(node plan.Node, share *plan.Share) bool {
+	return plan.HasNode(node, func(n plan.Node) bool { table, ok := n.(*plan.WorkTable); return ok && table.Share == share })
 }
 
 // checkNotRecursive refuses a recursive reference where more rows in could mean fewer rows out.

@@ -105,12 +105,8 @@ func (w *writer) matchRows(from []ast.TableExpr, where ast.Expr) (plan.Node, *sc
 func (w *writer) finishSource(input plan.Node, newRow []plan.Expr) {
 	m := w.modify
 	project := &plan.Project{Input: input, Output: slices.Concat(m.New, m.Old), Exprs: slices.Concat(newRow, rowValues(m.Relation, m.Old))}
-	needed := plan.ColumnSet{m.RowID.ID: m.RowID}
-	for _, e := range m.Returning {
-		for id, c := range plan.FreeColumns(e) {
-			needed[id] = c
-		}
-	}
+	needed := plan.FreeColumns(&plan.And{Terms: m.Returning})
+	needed[m.RowID.ID] = m.RowID
 	// RowID comes first of these, since the target is the leftmost input.
 	for _, c := range input.Columns() {
 		if needed.Has(c.ID) && plan.Position(m.Old, c.ID) < 0 {
@@ -122,7 +118,7 @@ func (w *writer) finishSource(input plan.Node, newRow []plan.Expr) {
 
 // rowValues refers to each column of a row, with NULL for the dropped ones.
 func rowValues(stored *catalog.Relation, row []plan.Column) []plan.Expr {
-	values := refs(row)
+	values := plan.Refs(row)
 	for i, c := range stored.Columns {
 		if c.Dropped {
 			values[i] = null(c.Type)

@@ -111,7 +111,7 @@ func (b *binder) collateOrder(result body) body {
 func (b *binder) distinctRows(input plan.Node) plan.Node {
 	columns := input.Columns()
 	switch {
-	case !slices.ContainsFunc(refs(columns), b.isCollated):
+	case !slices.ContainsFunc(plan.Refs(columns), b.isCollated):
 	case b.inHistory:
 		input = b.spelledOnce(input)
 	default:

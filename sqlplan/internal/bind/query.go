@@ -172,13 +172,9 @@ func planColumns(columns []column) []plan.Column {
 	return mapped(columns, func(c column) plan.Column { return c.Column })
 }
 
-func refs(columns []plan.Column) []plan.Expr {
-	return mapped(columns, func(c plan.Column) plan.Expr { return c.Ref() })
-}
-
 // keep projects some of a node's columns, under the same ids.
 func keep(input plan.Node, columns []plan.Column) *plan.Project {
-	return &plan.Project{Input: input, Output: slices.Clone(columns), Exprs: refs(columns)}
+	return &plan.Project{Input: input, Output: slices.Clone(columns), Exprs: plan.Refs(columns)}
 }
 
 // extension gathers expressions that a node needs as columns of its input.

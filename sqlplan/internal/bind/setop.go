@@ -53,7 +53,7 @@ func (b *binder) alignArms(syntax *ast.SetOp, arms []relation, queries []*ast.Qu
 	inputs := make([]plan.Node, len(arms))
 	for i, arm := range arms {
 		inputs[i] = arm.node
-		if !slices.EqualFunc(rows[i], refs(planColumns(arm.columns)), b.equal) {
+		if !slices.EqualFunc(rows[i], plan.Refs(planColumns(arm.columns)), b.equal) {
 			project := &plan.Project{Input: arm.node, Exprs: rows[i]}
 			for _, c := range columns {
 				project.Output = append(project.Output, b.newColumn(c.Name, c.Type))

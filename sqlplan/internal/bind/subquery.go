@@ -83,7 +83,7 @@ func (b *binder) testRow(at ast.Node, symbol string, fields []plan.Expr, result 
 	case len(result.columns) < len(fields):
 		return b.failf(at, sqlerr.SyntaxError, "subquery has too few columns")
 	}
-	test := b.compareRows(at, symbol, fields, refs(planColumns(result.columns)))
+	test := b.compareRows(at, symbol, fields, plan.Refs(planColumns(result.columns)))
 	if !test.Type().Is(types.Bool) {
 		return b.failf(at, sqlerr.DatatypeMismatch, "row comparison operator must yield type boolean, not type %s", test.Type())
 	}

@@ -47,7 +47,7 @@ func (c planChecker) node(node plan.Node) {
 		}
 	case *plan.SetOp:
 		for _, input := range node.Inputs {
-			c.sameTypes(typesOf(refs(input.Columns())), columnTypes)
+			c.sameTypes(typesOf(plan.Refs(input.Columns())), columnTypes)
 		}
 	}
 	plan.Visit(node, c.node, func(e plan.Expr) { plan.Walk(e, c.expr) })

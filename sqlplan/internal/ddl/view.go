@@ -223,11 +223,6 @@ func usesColumn(root plan.Node, relation catalog.ID, column int) bool {
 			used[c.ID] = true
 		}
 	}
-	useOrder := func(keys []plan.SortKey) {
-		for _, key := range keys {
-			use(key.Column)
-		}
-	}
 	var visit func(plan.Node)
 	visitWhole := func(node plan.Node) { use(node.Columns()...); visit(node) }
 	visit = func(node plan.Node) {
@@ -240,13 +235,13 @@ func usesColumn(root plan.Node, relation catalog.ID, column int) bool {
 		case *plan.Aggregate:
 			use(n.Keys...)
 			for _, call := range n.Calls {
-				useOrder(call.OrderBy)
+				use(plan.SortColumns(call.OrderBy)...)
 			}
 		case *plan.Window:
 			use(n.Partition...)
-			useOrder(n.Order)
+			use(plan.SortColumns(n.Order)...)
 		case *plan.Sort:
-			useOrder(n.Keys)
+			use(plan.SortColumns(n.Keys)...)
 		case *plan.DistinctOn:
 			use(n.Keys...)
 		case *plan.SetOp, *plan.Recursive, *plan.History, *plan.Materialize:

@@ -55,8 +55,7 @@ func conjuncts(conds ...plan.Expr) []plan.Expr {
 }
 
 func among(columns []plan.Column, set plan.ColumnSet) []plan.Column {
-	kept, _ := lists.Split(columns, func(c plan.Column) bool { return set.Has(c.ID) })
-	return kept
+	return lists.Filter(columns, func(c plan.Column) bool { return set.Has(c.ID) })
 }
 
 func freeColumns(exprs ...plan.Expr) plan.ColumnSet { return plan.FreeColumns(&plan.And{Terms: exprs}) }
