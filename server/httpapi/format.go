@@ -141,7 +141,7 @@ func (csvFormat) row(dst []byte, columns []sqlplan.Column, values []types.Value,
 	for i, column := range columns {
 		switch dst = separate(dst, i); {
 		case values[i].IsNull():
-		case isNumber(column.Type):
+		case column.Type.IsNumber():
 			dst = types.AppendText(dst, column.Type, values[i], style)
 		default:
 			text = types.AppendText(text[:0], column.Type, values[i], style)
@@ -149,14 +149,6 @@ func (csvFormat) row(dst []byte, columns []sqlplan.Column, values []types.Value,
 		}
 	}
 	return append(dst, '\n')
-}
-
-func isNumber(t types.Type) bool {
-	switch t.Base() {
-	case types.Int2, types.Int4, types.Int8, types.Float4, types.Float8, types.Numeric:
-		return true
-	}
-	return false
 }
 
 // appendTextCell puts an apostrophe before text that a spreadsheet would run as a

@@ -7,7 +7,6 @@ import (
 
 	"lacuna/archive"
 	"lacuna/internal/catalog"
-	"lacuna/internal/types"
 )
 
 func init() {
@@ -78,7 +77,7 @@ func adviceRows(s *scope, out *output) {
 func (a *adviser) survey() error {
 	columns := []int{a.stream.Stream.Time}
 	for i, column := range a.stream.Columns {
-		if a.stream.Stream.IsMeasure(i) && !column.Dropped && isQuantity(column.Type) {
+		if a.stream.Stream.IsMeasure(i) && !column.Dropped && column.Type.IsNumber() {
 			a.measures, columns = append(a.measures, newMeasureAdvice(a, i)), append(columns, i)
 		}
 	}
@@ -97,10 +96,6 @@ func (a *adviser) survey() error {
 	err = cmp.Or(err, a.suggestPeriods())
 	a.findings = append(a.findings, particular...)
 	return err
-}
-
-func isQuantity(t types.Type) bool {
-	return slices.ContainsFunc([]types.Type{types.Int2, types.Int4, types.Int8, types.Float4, types.Float8, types.Numeric}, t.Is)
 }
 
 func (a *adviser) surveyChannel(channel archive.Channel, columns []int) error {

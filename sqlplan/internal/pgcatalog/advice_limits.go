@@ -60,10 +60,10 @@ func (m *measureAdvice) findBreaks(e *evidence, term archive.Term, motion archiv
 		how := fmt.Sprintf("reached %s, where %s is declared", plainText(m.of, either(below, motion.Min, motion.Max)), rangeText(term.Measure))
 		broken("range", how, func() string {
 			wider := catalog.Measure{Low: term.Low, High: term.High}
-			if !ends[0].IsNull() && seen.low <= toFloat(ends[0]) {
+			if !ends[0].IsNull() && seen.low <= ends[0].AsFloat() {
 				wider.Low = m.rangeOf(seen).Low
 			}
-			if !ends[1].IsNull() && seen.high >= toFloat(ends[1]) {
+			if !ends[1].IsNull() && seen.high >= ends[1].AsFloat() {
 				wider.High = m.rangeOf(seen).High
 			}
 			return m.alter(term.RangeBy, "SET ("+m.rangeOption(wider)+")")

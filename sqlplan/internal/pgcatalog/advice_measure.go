@@ -64,7 +64,7 @@ type observed struct {
 }
 
 func (o *observed) add(e *evidence, motion archive.Motion) {
-	low, high := toFloat(motion.Min), toFloat(motion.Max)
+	low, high := motion.Min.AsFloat(), motion.Max.AsFloat()
 	if o.readings == 0 {
 		o.low, o.high = low, high
 	}
@@ -116,15 +116,15 @@ func (m *measureAdvice) findSentinels(e *evidence, sample *vector.Vector, whole 
 		switch v := sample.Value(i); {
 		case v.IsNull() || types.Compare(v, whole.Min) < 0 || types.Compare(v, whole.Max) > 0:
 			// It is unknown already.
-		case isUsualSentinel(toFloat(v)):
+		case isUsualSentinel(v.AsFloat()):
 			suspects = append(suspects, v)
 		default:
-			low, high = min(low, toFloat(v)), max(high, toFloat(v))
+			low, high = min(low, v.AsFloat()), max(high, v.AsFloat())
 		}
 	}
 	slices.SortFunc(suspects, types.Compare)
 	for _, v := range slices.CompactFunc(suspects, func(a, b types.Value) bool { return types.Compare(a, b) == 0 }) {
-		f := toFloat(v)
+		f := v.AsFloat()
 		distance := max(low-f, f-high)
 		if !isUsualSentinel(f) || low > high || distance <= max(high-low, math.Abs(f)/4) && !math.IsInf(f, 0) || whole.Steepest*float64(max(1, e.step)) < distance/8 {
 			continue
@@ -169,7 +169,7 @@ func (m *measureAdvice) findFlatLine(e *evidence, sample *vector.Vector, whole a
 		}
 	}
 	constant := types.Compare(whole.Min, whole.Max) == 0
-	if f := toFloat(v); v.IsNull() || e.hasHeartbeat() || n-start < max(enoughReadings, 4*longest) ||
+	if f := v.AsFloat(); v.IsNull() || e.hasHeartbeat() || n-start < max(enoughReadings, 4*longest) ||
 		constant && (m.of.Rep() == types.RepInt || f == 0 || f == 1) || !constant && !whole.Falls {
 		return nil
 	}

@@ -30,7 +30,7 @@ func plainText(t types.Type, v types.Value) string {
 // quotes: a real that is compared with one is widened, and no longer equal.
 func literal(t types.Type, v types.Value) string {
 	text := plainText(t, v)
-	if isQuantity(t) && strings.Trim(text, either(t.Is(types.Float4), "-0123456789", "-0123456789.")) == "" && (!t.Is(types.Float4) || len(text) < 8) {
+	if t.IsNumber() && strings.Trim(text, either(t.Is(types.Float4), "-0123456789", "-0123456789.")) == "" && (!t.Is(types.Float4) || len(text) < 8) {
 		return text
 	}
 	return quote(text)
@@ -111,14 +111,4 @@ func roundOut(f, size float64, up bool) float64 {
 
 func decimalText(f float64) string {
 	return strconv.FormatFloat(f, either[byte](f == 0 || math.Abs(f) > 1e-9 && math.Abs(f) < 1e19, 'f', 'g'), -1, 64)
-}
-
-func toFloat(v types.Value) float64 {
-	switch v.Rep() {
-	case types.RepFloat:
-		return v.Float()
-	case types.RepObject:
-		return v.Decimal().Float64()
-	}
-	return float64(v.Int())
 }

@@ -181,14 +181,8 @@ func coverage(received, expected int64) types.Value {
 // observedPeriod is the median time between a channel's last readings, which gaps and strays don't move.
 func (s *scope) observedPeriod(stream *catalog.Relation, channel archive.Channel, end int64) (time.Duration, error) {
 	last, err := s.snapshot.LastReadings(stream, channel.ID, end, observedReadings, []int{stream.Stream.Time})
-	if err != nil || last == nil || last.Len < 2 {
+	if err != nil || last == nil {
 		return 0, err
 	}
-	times := last.Cols[0].Ints
-	steps := make([]int64, last.Len-1)
-	for i := range steps {
-		steps[i] = times[i+1] - times[i]
-	}
-	slices.Sort(steps)
-	return time.Duration(steps[(len(steps)-1)/2]) * time.Microsecond, nil
+	return micros(medianStep(last.Cols[0].Ints)), nil
 }

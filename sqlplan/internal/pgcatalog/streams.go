@@ -143,7 +143,7 @@ func measureOptions(relation *catalog.Relation, measures map[int]catalog.Measure
 			options = append(options, column.Name+".unknown_when="+measure.UnknownWhen)
 		}
 		if measure.Low != "" || measure.High != "" {
-			options = append(options, column.Name+".range="+cmp.Or(measure.Low, "-infinity")+" to "+cmp.Or(measure.High, "infinity"))
+			options = append(options, column.Name+".range="+rangeText(measure))
 		}
 	}
 	return options
