@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 )
@@ -20,22 +21,14 @@ func listRows(buffer []int32, batch *vector.Batch, rows []int32) []int32 {
 	return append(buffer[:0], rows...)
 }
 
-var commonRows = countTo(4 * vector.BatchRows)
+var commonRows = lists.Positions[int32](4 * vector.BatchRows)
 
 // firstRows returns 0 to n-1, read-only.
 func firstRows(n int) []int32 {
 	if n <= len(commonRows) {
 		return commonRows[:n:n]
 	}
-	return countTo(n)
-}
-
-func countTo(n int) []int32 {
-	rows := make([]int32, n)
-	for i := range rows {
-		rows[i] = int32(i)
-	}
-	return rows
+	return lists.Positions[int32](n)
 }
 
 // toRows turns positions among rows into rows of the batch, in place.

@@ -66,3 +66,12 @@ func Fill[T any](values []T, value T) {
 		values[i] = value
 	}
 }
+
+// Positions returns 0, 1, ..., n-1.
+func Positions[I int | int32 | int64](n int) []I {
+	positions := make([]I, n)
+	for i := range positions {
+		positions[i] = I(i)
+	}
+	return positions
+}

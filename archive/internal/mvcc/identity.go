@@ -6,6 +6,7 @@ import (
 	"lacuna/archive"
 	"lacuna/archive/internal/series"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/schedule"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -262,7 +263,7 @@ func (d *Definition) inOrder(batch *vector.Batch) series.Rows {
 	if ascending(batch.Cols[0].Ints) {
 		return series.All(batch)
 	}
-	order := allRows(batch.Len)
+	order := lists.Positions[int32](batch.Len)
 	slices.SortStableFunc(order, func(i, j int32) int { return d.pointOf(batch, int(i)).Compare(d.pointOf(batch, int(j))) })
 	return series.All(d.gather(batch, order))
 }

@@ -102,11 +102,3 @@ func (d *Definition) gather(view *vector.Batch, rows []int32) *vector.Batch {
 	}
 	return batch
 }
-
-func allRows(n int) []int32 {
-	rows := make([]int32, n)
-	for i := range rows {
-		rows[i] = int32(i)
-	}
-	return rows
-}

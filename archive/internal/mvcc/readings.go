@@ -9,6 +9,7 @@ import (
 	"lacuna/archive/internal/series"
 	"lacuna/archive/internal/trie"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/schedule"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -249,7 +250,7 @@ func groupByChannel(ids []archive.ChannelID) (rows []int32, groups []channelGrou
 		limit = max(limit, id+1)
 	}
 	if int(limit) > 16*len(ids) {
-		rows = slices.DeleteFunc(allRows(len(ids)), func(row int32) bool { return ids[row] == SkipRow })
+		rows = slices.DeleteFunc(lists.Positions[int32](len(ids)), func(row int32) bool { return ids[row] == SkipRow })
 		slices.SortFunc(rows, func(a, b int32) int { return cmp.Or(cmp.Compare(ids[a], ids[b]), cmp.Compare(a, b)) })
 		for i, row := range rows {
 			if i == 0 || ids[row] != ids[rows[i-1]] {

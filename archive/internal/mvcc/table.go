@@ -8,6 +8,7 @@ import (
 	"lacuna/archive/internal/series"
 	"lacuna/archive/internal/trie"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -50,7 +51,7 @@ func (d *Draft) changeUnique(removed, added series.Rows) (*duplicate, error) {
 }
 
 func (d *Draft) insertRows(batch *vector.Batch, v *Verdicts, numbering Numbering) error {
-	rows := d.Def.gather(d.Def.view(batch), allRows(batch.Len))
+	rows := d.Def.gather(d.Def.view(batch), lists.Positions[int32](batch.Len))
 	firstID, step := numbering.Take(&d.Def.Registry.lastRow, batch.Len), numbering.Stride
 	for i := range rows.Cols[0].Ints {
 		rows.Cols[0].Ints[i] = firstID + int64(i)*step
@@ -174,7 +175,7 @@ func (d *Draft) UpdateRows(c *Change, seen archive.Snapshot, ids []archive.RowID
 	if d.Def.Relation.Kind != catalog.KindTable {
 		return sqlerr.New(sqlerr.WrongObjectType, "%q is not a table", d.Def.Relation.Name)
 	}
-	order := allRows(len(ids))
+	order := lists.Positions[int32](len(ids))
 	slices.SortStableFunc(order, func(i, j int32) int { return cmp.Compare(ids[i], ids[j]) })
 	order = slices.CompactFunc(order, func(i, j int32) bool { return ids[i] == ids[j] })
 	sorted := make([]archive.RowID, len(order))

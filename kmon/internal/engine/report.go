@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/kmon/internal/monitor"
 )
 
@@ -69,10 +70,7 @@ func (e *Engine) Explain() (lines []string) {
 			add("Input %s%s: no synopsis", in.Name, windowText(in.Window))
 			continue
 		}
-		all := make([]int, len(in.Stored))
-		for i := range all {
-			all[i] = i
-		}
+		all := lists.Positions[int](len(in.Stored))
 		add("Synopsis %s%s: keeps %s", in.Name, windowText(in.Window), strings.Join(in.ColumnNames(all), ", "))
 		for _, x := range in.held {
 			if !in.IsStream() {

@@ -13,6 +13,7 @@ import (
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
 	"lacuna/internal/eval"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -207,7 +208,7 @@ func appendKey(encoded []byte, key []types.Value) []byte {
 // scanRows gives every row of a table or stream to visit, a table's with its row ids.
 func scanRows(snapshot archive.Snapshot, relation *catalog.Relation, visit func(rows *vector.Batch, ids []archive.RowID) error) error {
 	width := len(relation.Columns)
-	spec := archive.ScanSpec{Columns: allColumns(relation), From: catalog.Always, To: catalog.Forever}
+	spec := archive.ScanSpec{Columns: lists.Positions[int](width), From: catalog.Always, To: catalog.Forever}
 	if relation.Stream != nil {
 		spec.Channels = snapshot.Channels(relation)
 	} else {
@@ -230,12 +231,4 @@ func scanRows(snapshot archive.Snapshot, relation *catalog.Relation, visit func(
 		}
 	}
 	return nil
-}
-
-func allColumns(relation *catalog.Relation) []int {
-	columns := make([]int, len(relation.Columns))
-	for i := range columns {
-		columns[i] = i
-	}
-	return columns
 }
