@@ -8,8 +8,8 @@ import (
 	"lacuna/archive"
 	"lacuna/internal/catalog"
 	"lacuna/internal/eval"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
-	"lacuna/internal/types"
 	"lacuna/internal/vector"
 	"lacuna/sqlplan/internal/bind"
 	"lacuna/sqlplan/internal/ddl"
@@ -81,11 +81,7 @@ func (c *Call) StandAlert(alert *catalog.Relation, snapshot archive.Snapshot) (*
 
 // Select returns those of some channels that meet the query's conditions on keys.
 func (s AlertSource) Select(channels []archive.Channel) (selected []archive.Channel, _ error) {
-	var columns []types.Type
-	for _, column := range s.Stream.Stream.Key {
-		columns = append(columns, s.Stream.Columns[column].Type)
-	}
-	keys := vector.NewBatch(columns)
+	keys := vector.NewBatch(lists.Pick(nil, s.Stream.ColumnTypes(), s.Stream.Stream.Key))
 	for _, channel := range channels {
 		keys.AppendRow(channel.Key)
 	}

@@ -1,6 +1,7 @@
 package sqlplan
 
 import (
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -32,6 +33,16 @@ type Column struct {
 	Number int16
 	// Binary is set on the columns of a FETCH from a BINARY cursor.
 	Binary bool
+}
+
+// ColumnNames returns the name of each column.
+func ColumnNames(columns []Column) []string {
+	return lists.Map(columns, func(c Column) string { return c.Name })
+}
+
+// ColumnTypes returns the type of each column.
+func ColumnTypes(columns []Column) []types.Type {
+	return lists.Map(columns, func(c Column) types.Type { return c.Type })
 }
 
 // Notice is a message that does not fail the statement.

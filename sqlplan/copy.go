@@ -26,7 +26,7 @@ func (x *execution) runCopy(statement *ast.Copy, client Client) (Result, error) 
 	if err != nil {
 		return Result{}, err
 	}
-	format, err := options.For(columnNames(writer.columns))
+	format, err := options.For(ColumnNames(writer.columns))
 	if err != nil {
 		return Result{}, err
 	}
@@ -54,7 +54,7 @@ func (x *execution) copyTo(statement *ast.Copy, columns []string, options *copyf
 	if result.Rows == nil {
 		return Result{}, sqlerr.New(sqlerr.FeatureNotSupported, "COPY query must have a RETURNING clause")
 	}
-	format, err := options.For(columnNames(result.Columns))
+	format, err := options.For(ColumnNames(result.Columns))
 	result.Tag, result.Counted, result.copyFormat = "COPY", true, &format
 	return result, err
 }
@@ -70,12 +70,4 @@ func (x *execution) selectColumns(name ast.Name, named []string) (ast.Statement,
 		body.Targets = append(body.Targets, ast.Target{Expr: &ast.ColumnRef{Parts: []string{relation.Columns[i].Name}}})
 	}
 	return &ast.SelectStatement{Query: &ast.Query{Body: body}}, err
-}
-
-func columnNames(columns []Column) []string {
-	list := make([]string, len(columns))
-	for i, column := range columns {
-		list[i] = column.Name
-	}
-	return list
 }

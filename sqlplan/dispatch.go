@@ -244,11 +244,7 @@ type rowBuffer struct {
 }
 
 func newRowBuffer(columns []Column, query *exec.Query) *rowBuffer {
-	rows := &vector.Batch{Cols: make([]*vector.Vector, len(columns))}
-	for i, column := range columns {
-		rows.Cols[i] = vector.New(column.Type)
-	}
-	return &rowBuffer{rows, query, query.NewMemory()}
+	return &rowBuffer{vector.NewBatch(ColumnTypes(columns)), query, query.NewMemory()}
 }
 
 func (b *rowBuffer) add(batch *vector.Batch) error {

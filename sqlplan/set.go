@@ -78,10 +78,8 @@ func textColumns(names ...string) []Column {
 
 // textResult gives rows of strings. Cells has each row's in turn.
 func textResult(tag string, columns []Column, cells []string) Result {
-	rows := &vector.Batch{Len: len(cells) / len(columns)}
-	for _, column := range columns {
-		rows.Cols = append(rows.Cols, vector.New(column.Type))
-	}
+	rows := vector.NewBatch(ColumnTypes(columns))
+	rows.Len = len(cells) / len(columns)
 	for i, cell := range cells {
 		rows.Cols[i%len(columns)].Append(types.NewString(cell))
 	}

@@ -93,7 +93,7 @@ func (im *importer) copy(ctx context.Context, mapping *survey.Mapping) (*copySin
 		read <- err
 	}()
 	im.notices = nil
-	_, err := im.conn.CopyFrom(ctx, reader, fmt.Sprintf("COPY %s (%s) FROM STDIN (%s)", im.quotedStream(), quoteAll(mapping.Names(), ", "), options))
+	_, err := im.conn.CopyFrom(ctx, reader, fmt.Sprintf("COPY %s (%s) FROM STDIN (%s)", im.quotedStream(), quoteAll(sqlplan.ColumnNames(mapping.Columns), ", "), options))
 	reader.CloseWithError(io.ErrClosedPipe)
 	if readErr := <-read; readErr != nil && !errors.Is(readErr, io.ErrClosedPipe) {
 		return sink, readErr

@@ -39,7 +39,7 @@ type numbered struct {
 
 // Load reads the file again, and hands its rows to sink.
 func (m *Mapping) Load(sink Sink) error {
-	l := &loader{Mapping: m, sink: sink, batch: vector.NewBatch(m.columnTypes()), row: make([]types.Value, len(m.Columns)), latest: map[string]numbered{}}
+	l := &loader{Mapping: m, sink: sink, batch: vector.NewBatch(sqlplan.ColumnTypes(m.Columns)), row: make([]types.Value, len(m.Columns)), latest: map[string]numbered{}}
 	var key []*column
 	for _, at := range m.key {
 		key = append(key, m.bindings[at].column)

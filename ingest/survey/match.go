@@ -47,15 +47,6 @@ type binding struct {
 	ofReception bool
 }
 
-// Names lists the mapped columns.
-func (m *Mapping) Names() []string {
-	names := make([]string, len(m.Columns))
-	for i, column := range m.Columns {
-		names[i] = column.Name
-	}
-	return names
-}
-
 // pairing gives each column of a target its column of the file, or nil.
 type pairing struct {
 	source  *timeSource
@@ -169,12 +160,4 @@ func (m *Mapping) bind(target Target, wanted sqlplan.Column, c *column) error {
 	}
 	m.Columns, m.bindings = append(m.Columns, wanted), append(m.bindings, b)
 	return nil
-}
-
-func (m *Mapping) columnTypes() []types.Type {
-	columnTypes := make([]types.Type, len(m.Columns))
-	for i, column := range m.Columns {
-		columnTypes[i] = column.Type
-	}
-	return columnTypes
 }

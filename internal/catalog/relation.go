@@ -131,9 +131,5 @@ func (r *Relation) ColumnIndex(name string) int {
 
 // ColumnTypes returns the type of each column, dropped ones included.
 func (r *Relation) ColumnTypes() []types.Type {
-	all := make([]types.Type, len(r.Columns))
-	for i, column := range r.Columns {
-		all[i] = column.Type
-	}
-	return all
+	return lists.Map(r.Columns, func(c Column) types.Type { return c.Type })
 }

@@ -6,6 +6,7 @@ import (
 
 	"lacuna/internal/ast"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -118,10 +119,7 @@ func (d definer) rowsOf(query *ast.Query) (*vector.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	rows := &vector.Batch{}
-	for _, field := range bound.Fields {
-		rows.Cols = append(rows.Cols, vector.New(field.Type))
-	}
+	rows := vector.NewBatch(lists.Map(bound.Fields, func(f bind.Field) types.Type { return f.Type }))
 	return rows, d.RunPlan(bound.Plan, bound.Facts, func(batch *vector.Batch) error {
 		rows.AppendRange(batch, 0, batch.Len)
 		return checkPinned(rows.Len)

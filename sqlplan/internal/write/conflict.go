@@ -74,7 +74,7 @@ func (c *conflictResolver) resolve(rows *vector.Batch, outcomes []archive.Outcom
 	}
 	snapshot := c.Txn.Snapshot(c.Query.Env.Context)
 	defer snapshot.Release()
-	existing := emptyRows(c.relation)
+	existing := vector.NewBatch(c.relation.ColumnTypes())
 	var ids []archive.RowID
 	var met []int32
 	for _, row := range clashing {
@@ -143,7 +143,7 @@ func (c *conflictResolver) updateExisting(seen archive.Snapshot, rows *vector.Ba
 		}
 	}
 	// The validator's buffers, which rows may share, are about to be used again.
-	written := emptyRows(c.relation)
+	written := vector.NewBatch(c.relation.ColumnTypes())
 	written.AppendRange(rows, 0, rows.Len)
 	updated, err := evalAll(c.updates, both)
 	if err == nil {

@@ -152,14 +152,6 @@ func (r *Runner) compile(expr plan.Expr, input []plan.Column) (*eval.Program, er
 	return eval.Compile(expr, input, r.Query.Builder().Scope)
 }
 
-func emptyRows(relation *catalog.Relation) *vector.Batch {
-	rows := &vector.Batch{Cols: make([]*vector.Vector, len(relation.Columns))}
-	for i, column := range relation.Columns {
-		rows.Cols[i] = vector.New(column.Type)
-	}
-	return rows
-}
-
 // columnsOf returns a batch that shares columns [from, to) of another.
 func columnsOf(batch *vector.Batch, from, to int) *vector.Batch {
 	return &vector.Batch{Cols: batch.Cols[from:to:to], Len: batch.Len}
