@@ -23,7 +23,7 @@ func (s *Session) noteActive(text string) {
 	now, started := time.Now(), s.begin().started
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.activity = activity{active: true, text: shownPart(text), transaction: started, statement: now, changed: now}
+	s.activity = activity{active: true, text: types.Shorten(text, maxShownBytes), transaction: started, statement: now, changed: now}
 }
 
 func (s *Session) currentActivity() activity {

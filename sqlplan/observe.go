@@ -54,14 +54,6 @@ func (s *Session) noteFailed(err error) {
 // maxShownBytes is how much of a query's text pg_stat_activity and the log show.
 const maxShownBytes = 4096
 
-// shownPart copies the start of a long text, so that an idle session does not hold all of it.
-func shownPart(text string) string {
-	if len(text) <= maxShownBytes {
-		return text
-	}
-	return strings.ToValidUTF8(text[:maxShownBytes], "") + "..."
-}
-
 // These go by words, since they also serve text that does not parse. They would rather hide too much.
 var (
 	beforePassword = regexp.MustCompile(`(?is)\b(?:user|role)\b.*?\b(?:password|identified)\b|\b(?:create|alter)\s+receiver\b|\breceiver\b.*?\b(?:alertmanager|webhook|token|secret)\b`)

@@ -175,3 +175,11 @@ func Truncate(text string, limit int) string {
 	}
 	return text[:limit]
 }
+
+// Shorten returns a copy of a long text's first bytes, with "..." after it, so that the rest need not be kept.
+func Shorten(text string, bytes int) string {
+	if len(text) <= bytes {
+		return text
+	}
+	return strings.ToValidUTF8(text[:bytes], "") + "..."
+}

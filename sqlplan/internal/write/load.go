@@ -47,7 +47,7 @@ func (r Reject) Place() string {
 	case r.Null:
 		return place + ": null input"
 	case r.Column != "" || r.Value != "":
-		return place + `: "` + shorten(r.Value, 100) + `"`
+		return place + `: "` + types.Shorten(r.Value, 100) + `"`
 	}
 	return place
 }

@@ -246,14 +246,7 @@ func showValue(t types.Type, value types.Value, style *types.Style) string {
 	if value.IsNull() {
 		return "null"
 	}
-	return shorten(string(types.AppendText(nil, t, value, style)), 64)
-}
-
-func shorten(text string, bytes int) string {
-	if len(text) <= bytes {
-		return text
-	}
-	return strings.ToValidUTF8(text[:bytes], "") + "..."
+	return types.Shorten(string(types.AppendText(nil, t, value, style)), 64)
 }
 
 // showKey prints a key as in (a, b)=(1, 2).
