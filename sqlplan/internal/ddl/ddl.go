@@ -45,17 +45,11 @@ type definer struct{ Host }
 
 // Handles reports whether Run takes a statement.
 func Handles(statement ast.Statement) bool {
-	switch s := statement.(type) {
-	case *ast.CreateTable, *ast.CreateTableAs, *ast.CreateView, *ast.CreateIndex, *ast.CreateSchema,
-		*ast.CreateSequence, *ast.CreateProducer, *ast.CreateAlert, *ast.CreateReceiver, *ast.Truncate, *ast.Comment, *ast.Alter:
-		return true
-	case *ast.Drop:
-		return s.Kind != ast.RoleObject
-	}
-	return false
+	drop, ok := statement.(*ast.Drop)
+	return (!ok || drop.Kind != ast.RoleObject) && Tag(statement) != ""
 }
 
-// Tag returns a statement's command tag.
+// Tag returns a statement's command tag, or "" for one that does not change the catalog.
 func Tag(statement ast.Statement) string {
 	switch s := statement.(type) {
 	case *ast.CreateTable:
@@ -81,12 +75,14 @@ func Tag(statement ast.Statement) string {
 		return "CREATE RECEIVER"
 	case *ast.Truncate:
 		return "TRUNCATE TABLE"
+	case *ast.Comment:
+		return "COMMENT"
 	case *ast.Alter:
 		return "ALTER " + string(s.Kind)
 	case *ast.Drop:
 		return "DROP " + string(s.Kind)
 	}
-	return "COMMENT"
+	return ""
 }
 
 // Run runs a statement and returns its command tag. After an error, roll back.
