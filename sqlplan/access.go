@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"lacuna/archive"
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 	"lacuna/sqlplan/internal/pgcatalog"
 )
@@ -34,12 +35,8 @@ func (e *Engine) users(snapshot archive.Snapshot) []User {
 func (e *Engine) accountOf(name string) string {
 	snapshot := e.archive.Stored()
 	defer snapshot.Release()
-	for _, user := range e.users(snapshot) {
-		if user.Name == name {
-			return user.ID
-		}
-	}
-	return ""
+	user, _ := lists.Find(e.users(snapshot), func(u User) bool { return u.Name == name })
+	return user.ID
 }
 
 // CheckRole refuses a user who lacks a role. It goes by what is committed now, so that

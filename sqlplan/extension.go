@@ -5,6 +5,7 @@ import (
 	"lacuna/internal/ast"
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -29,12 +30,8 @@ type Extension interface {
 func (e *Engine) Extend(extension Extension) { e.extensions = append(e.extensions, extension) }
 
 func (e *Engine) extensionFor(statement ast.Statement) Extension {
-	for _, extension := range e.extensions {
-		if extension.Handles(statement) {
-			return extension
-		}
-	}
-	return nil
+	extension, _ := lists.Find(e.extensions, func(extension Extension) bool { return extension.Handles(statement) })
+	return extension
 }
 
 func (e *Engine) computedRelation(snapshot archive.Snapshot, schema, name string) (*catalog.Relation, plan.Virtual) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"lacuna/ingest/records"
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 )
 
@@ -42,10 +43,8 @@ func (c *column) isPackedClock() bool { return c.within(0, 240000) && c.mostDigi
 func (c *column) isHour() bool { return c.within(0, 25) && c.mostDigits <= 2 || c.isPackedClock() }
 
 func (f *File) named(name *regexp.Regexp, fits func(*column) bool) *column {
-	if at := slices.IndexFunc(f.columns, func(c *column) bool { return name.MatchString(c.name) && fits(c) }); at >= 0 {
-		return f.columns[at]
-	}
-	return nil
+	found, _ := lists.Find(f.columns, func(c *column) bool { return name.MatchString(c.name) && fits(c) })
+	return found
 }
 
 // dateParts finds a year with a month and perhaps a day, or with a day of the year.

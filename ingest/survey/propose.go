@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"lacuna/ingest/records"
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 	"lacuna/sqlplan"
 )
@@ -69,10 +70,8 @@ func (c *sampledColumn) add(text string) {
 }
 
 func (s *sample) find(c *column) *sampledColumn {
-	if at := slices.IndexFunc(s.columns, func(sampled *sampledColumn) bool { return sampled.column == c }); at >= 0 {
-		return s.columns[at]
-	}
-	return nil
+	found, _ := lists.Find(s.columns, func(sampled *sampledColumn) bool { return sampled.column == c })
+	return found
 }
 
 // Propose chooses the columns, key, sequence and period of a stream for a file that has rows.

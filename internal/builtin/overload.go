@@ -8,12 +8,7 @@ import (
 )
 
 func exactMatch(candidates []candidate, args []types.Type) (candidate, bool) {
-	for _, c := range candidates {
-		if slices.EqualFunc(c.params, args, types.Type.Is) {
-			return c, true
-		}
-	}
-	return candidate{}, false
+	return lists.Find(candidates, func(c candidate) bool { return slices.EqualFunc(c.params, args, types.Type.Is) })
 }
 
 // bestMatches narrows the candidates by PostgreSQL's rules, in their order: those that

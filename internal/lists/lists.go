@@ -36,6 +36,14 @@ func Filter[T any](items []T, is func(T) bool) (kept []T) {
 	return kept
 }
 
+// Find returns the first item that satisfies is, or else the zero value and false.
+func Find[T any](items []T, is func(T) bool) (first T, found bool) {
+	if i := slices.IndexFunc(items, is); i >= 0 {
+		return items[i], true
+	}
+	return first, false
+}
+
 // Split returns the items that satisfy is, and the rest.
 func Split[T any](items []T, is func(T) bool) (yes, no []T) {
 	for _, item := range items {

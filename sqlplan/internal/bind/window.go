@@ -6,6 +6,7 @@ import (
 
 	"lacuna/internal/ast"
 	"lacuna/internal/builtin"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -40,12 +41,8 @@ func (b *binder) declareWindows(definitions []*ast.Window, query *level) {
 }
 
 func (l *level) namedWindow(name string) *ast.Window {
-	for _, definition := range l.namedWindows {
-		if definition.Name == name {
-			return definition
-		}
-	}
-	return nil
+	definition, _ := lists.Find(l.namedWindows, func(w *ast.Window) bool { return w.Name == name })
+	return definition
 }
 
 // inherit fills in what a window takes from the one that it names.

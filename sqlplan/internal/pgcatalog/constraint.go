@@ -69,10 +69,8 @@ func constraintsOf(relation *catalog.Relation) []constraint {
 // constraint finds a constraint and its relation, which is nil if there is none.
 func (s *scope) constraint(id catalog.ID) (*catalog.Relation, constraint) {
 	if relation := s.owner(id); relation != nil {
-		for _, c := range constraintsOf(relation) {
-			if c.id == id {
-				return relation, c
-			}
+		if c, ok := lists.Find(constraintsOf(relation), func(c constraint) bool { return c.id == id }); ok {
+			return relation, c
 		}
 	}
 	return nil, constraint{}

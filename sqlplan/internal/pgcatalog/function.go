@@ -5,9 +5,11 @@ import (
 	"slices"
 	"strings"
 
+	"lacuna/archive"
 	"lacuna/internal/ast"
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 )
@@ -200,12 +202,8 @@ func defineVisibility() {
 		return number(s.schemaID(s.conn.TempSchema()))
 	}, of())
 	defineLookup("pg_is_other_temp_schema", types.Bool, func(s *scope, args []types.Value) types.Value {
-		for _, schema := range s.snapshot.Schemas() {
-			if schema.ID == idOf(args[0]) {
-				return flag(!s.shows(schema.Name))
-			}
-		}
-		return flag(false)
+		schema, ok := lists.Find(s.snapshot.Schemas(), func(schema archive.Schema) bool { return schema.ID == idOf(args[0]) })
+		return flag(ok && !s.shows(schema.Name))
 	}, oid)
 }
 

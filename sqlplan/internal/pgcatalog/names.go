@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"lacuna/archive"
 	"lacuna/internal/ast"
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
@@ -39,10 +40,8 @@ func (s *scope) objectName(t types.Type, id catalog.ID) (string, bool) {
 		found, ok := types.ByOID(uint32(id))
 		return found.String(), ok
 	case types.RegSchema:
-		for _, schema := range s.schemas() {
-			if schema.ID == id {
-				return ast.QuoteIdent(schema.Name), true
-			}
+		if schema, ok := lists.Find(s.schemas(), func(schema archive.Schema) bool { return schema.ID == id }); ok {
+			return ast.QuoteIdent(schema.Name), true
 		}
 	case types.RegRole:
 		if found, ok := s.role(id); ok {

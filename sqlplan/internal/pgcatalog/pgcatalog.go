@@ -4,6 +4,8 @@
 package pgcatalog
 
 import (
+	"slices"
+
 	"lacuna/archive"
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
@@ -44,12 +46,7 @@ func Lookup(schema, name string) (*catalog.Relation, plan.Virtual) {
 
 // IsSchema reports whether name is that of a system schema.
 func IsSchema(name string) bool {
-	for _, schema := range systemSchemas {
-		if schema.Name == name {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(systemSchemas, func(schema archive.Schema) bool { return schema.Name == name })
 }
 
 // Names resolves regclass and its kin for a connection.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 )
 
@@ -79,19 +80,12 @@ func (s *scope) roles() []role {
 }
 
 func (s *scope) role(id catalog.ID) (role, bool) {
-	for _, r := range s.roles() {
-		if r.id == id {
-			return r, true
-		}
-	}
-	return role{}, false
+	return lists.Find(s.roles(), func(r role) bool { return r.id == id })
 }
 
 func (s *scope) requireRole(name string) (role, error) {
-	for _, r := range s.roles() {
-		if r.name == name {
-			return r, nil
-		}
+	if r, ok := lists.Find(s.roles(), func(r role) bool { return r.name == name }); ok {
+		return r, nil
 	}
 	return role{}, sqlerr.New(sqlerr.UndefinedObject, `role "%s" does not exist`, name)
 }

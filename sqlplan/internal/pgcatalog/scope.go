@@ -45,12 +45,10 @@ func (s *scope) schemas() []archive.Schema {
 
 // schemaID returns 0 if there is no such schema.
 func (s *scope) schemaID(name string) catalog.ID {
-	for _, schema := range systemSchemas {
-		if schema.Name == name {
-			return schema.ID
-		}
+	schema, ok := lists.Find(systemSchemas, func(schema archive.Schema) bool { return schema.Name == name })
+	if !ok {
+		schema, _ = s.snapshot.Schema(name)
 	}
-	schema, _ := s.snapshot.Schema(name)
 	return schema.ID
 }
 
