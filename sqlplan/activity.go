@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"lacuna/internal/builtin"
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 	"lacuna/sqlplan/internal/pgcatalog"
 )
@@ -149,10 +150,7 @@ func preparedRows(env *builtin.Env, emit emitter) error {
 	delete(statements, "")
 	for _, name := range slices.Sorted(maps.Keys(statements)) {
 		statement := statements[name]
-		oids := make([]types.Value, len(statement.Params))
-		for i, t := range statement.Params {
-			oids[i] = types.NewInt(int64(t.OID))
-		}
+		oids := lists.Map(statement.Params, func(t types.Type) types.Value { return types.NewInt(int64(t.OID)) })
 		err := emit([]types.Value{types.NewString(name), types.NewString(statement.Text), timeValue(statement.prepared),
 			types.NewObject(types.NewArray(types.RegType, oids)), types.NewBool(statement.fromSQL)})
 		if err != nil {

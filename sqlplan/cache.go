@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"lacuna/internal/ast"
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 	"lacuna/sqlplan/internal/bind"
 	"lacuna/sqlplan/internal/mysql"
@@ -51,10 +52,7 @@ func (s *Session) parse(text string) (_ []*parsed, release func(), err error) {
 	if err != nil {
 		return nil, release, withoutQuotation(err, text)
 	}
-	statements := make([]*parsed, len(trees))
-	for i, tree := range trees {
-		statements[i] = &parsed{syntax: tree}
-	}
+	statements := lists.Map(trees, func(tree ast.Statement) *parsed { return &parsed{syntax: tree} })
 	if len(text) > maxCachedTextBytes || slices.ContainsFunc(trees, isUsedOnce) {
 		return statements, release, nil
 	}

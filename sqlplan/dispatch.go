@@ -3,7 +3,6 @@ package sqlplan
 import (
 	"strings"
 
-	"lacuna/archive"
 	"lacuna/internal/ast"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/vector"
@@ -277,11 +276,6 @@ func (x *execution) runDefinition(statement ast.Statement) (string, error) {
 		return "", err
 	}
 	tag, err := ddl.Run(x, statement)
-	x.session.usedTemp = x.session.usedTemp || hasSchema(x.Snapshot(), x.session.tempSchema)
+	x.session.usedTemp = x.session.usedTemp || x.TempSchema() != ""
 	return tag, err
-}
-
-func hasSchema(snapshot archive.Snapshot, name string) bool {
-	_, exists := snapshot.Schema(name)
-	return exists
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"lacuna/internal/ast"
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -69,11 +70,7 @@ func (s *Session) runReset(name string) error {
 }
 
 func textColumns(names ...string) []Column {
-	columns := make([]Column, len(names))
-	for i, name := range names {
-		columns[i] = Column{Name: name, Type: types.Text}
-	}
-	return columns
+	return lists.Map(names, func(name string) Column { return Column{Name: name, Type: types.Text} })
 }
 
 // textResult gives rows of strings. Cells has each row's in turn.

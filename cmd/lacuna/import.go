@@ -11,6 +11,7 @@ import (
 	"lacuna/ingest/importer"
 	"lacuna/ingest/records"
 	"lacuna/ingest/survey"
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 )
 
@@ -115,11 +116,7 @@ func defineCellFlags(flags *flagSet, o *survey.Options) {
 // list defines a flag that takes names between commas.
 func (f *flagSet) list(name, usage string, set func([]string)) {
 	f.Func(name, usage, func(text string) error {
-		names := strings.Split(text, ",")
-		for i := range names {
-			names[i] = strings.TrimSpace(names[i])
-		}
-		set(names)
+		set(lists.Map(strings.Split(text, ","), strings.TrimSpace))
 		return nil
 	})
 }

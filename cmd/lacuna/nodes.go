@@ -5,6 +5,7 @@ import (
 	"lacuna/archive/cluster/membership"
 	"lacuna/internal/ast"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/sqlplan"
@@ -47,9 +48,6 @@ func (v nodesView) nodeRows(call *sqlplan.Call, emit func([]types.Value) error) 
 }
 
 func integers(list []int) types.Value {
-	values := make([]types.Value, len(list))
-	for i, n := range list {
-		values[i] = types.NewInt(int64(n))
-	}
+	values := lists.Map(list, func(n int) types.Value { return types.NewInt(int64(n)) })
 	return types.NewObject(types.NewArray(types.Int4, values))
 }

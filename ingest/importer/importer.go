@@ -14,6 +14,7 @@ import (
 
 	"lacuna/ingest/records"
 	"lacuna/ingest/survey"
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 )
 
@@ -152,10 +153,7 @@ func (im *importer) load(ctx context.Context) error {
 
 // query runs one statement, and returns its rows as text, with "" for NULL.
 func (im *importer) query(ctx context.Context, sql string, params ...string) ([][]string, error) {
-	values := make([][]byte, len(params))
-	for i, param := range params {
-		values[i] = []byte(param)
-	}
+	values := lists.Map(params, func(param string) []byte { return []byte(param) })
 	result := im.conn.ExecParams(ctx, sql, values, nil, nil, nil).Read()
 	rows := make([][]string, len(result.Rows))
 	for i, row := range result.Rows {

@@ -69,10 +69,7 @@ func columnDefinition(column sqlplan.Column) string {
 }
 
 func (im *importer) createStatement(p *survey.Proposal, options []StreamOption) string {
-	var lines []string
-	for _, column := range p.Columns {
-		lines = append(lines, columnDefinition(column))
-	}
+	lines := lists.Map(p.Columns, columnDefinition)
 	lines = append(lines, "PRIMARY KEY ("+quoteAll(append(slices.Clone(p.Key), cmp.Or(p.Sequence, p.Time)), ", ")+")")
 	return fmt.Sprintf("CREATE STREAM %s (\n  %s\n) WITH (%s)", im.quotedStream(), strings.Join(lines, ",\n  "), optionList(options, p.Target))
 }
@@ -126,10 +123,7 @@ func (im *importer) checkWishes(target survey.Target, period string) error {
 		}))
 	}
 	refuse := func(what, actual string) *sqlerr.Error {
-		if actual == "" {
-			actual = survey.None
-		}
-		return sqlerr.New(sqlerr.DuplicateTable, "the stream %s exists already, and its %s is %s", im.stream, what, actual).
+		return sqlerr.New(sqlerr.DuplicateTable, "the stream %s exists already, and its %s is %s", im.stream, what, cmp.Or(actual, survey.None)).
 			WithHint("Leave out --%s, or import into a new stream with --stream.", what)
 	}
 	wished, _ := types.ParseDuration(im.Wishes.Period) // Both "none" and no period give the empty interval.

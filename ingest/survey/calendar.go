@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"lacuna/ingest/records"
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 )
 
@@ -15,12 +16,7 @@ import (
 
 func civil(local int64) time.Time { return time.UnixMicro(local).UTC() }
 
-func numbers(values ...int) (texts []string) {
-	for _, value := range values {
-		texts = append(texts, strconv.Itoa(value))
-	}
-	return texts
-}
+func numbers(values ...int) []string { return lists.Map(values, strconv.Itoa) }
 
 func weekdays(t time.Time) []string {
 	day := int(t.Weekday())

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"lacuna/ingest/records"
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -40,10 +41,7 @@ type numbered struct {
 // Load reads the file again, and hands its rows to sink.
 func (m *Mapping) Load(sink Sink) error {
 	l := &loader{Mapping: m, sink: sink, batch: vector.NewBatch(sqlplan.ColumnTypes(m.Columns)), row: make([]types.Value, len(m.Columns)), latest: map[string]numbered{}}
-	var key []*column
-	for _, at := range m.key {
-		key = append(key, m.bindings[at].column)
-	}
+	key := lists.Map(m.key, func(at int) *column { return m.bindings[at].column })
 	l.localizer = newLocalizer(m.source, key)
 	if _, err := m.file.input.Read(l.add); err != nil {
 		return err

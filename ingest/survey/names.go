@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"lacuna/ingest/records"
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 )
@@ -74,11 +75,7 @@ func (f *File) orFirstFault(err *sqlerr.Error) error {
 func (f *File) listColumns() string { return "Its columns are: " + namesOf(f.columns) + "." }
 
 func namesOf(columns []*column) string {
-	names := make([]string, len(columns))
-	for i, c := range columns {
-		names[i] = c.name
-	}
-	return strings.Join(names, ", ")
+	return strings.Join(lists.Map(columns, func(c *column) string { return c.name }), ", ")
 }
 
 func placed(line int64, column string, cause error) *sqlerr.Error {

@@ -155,18 +155,11 @@ func (s *timeSource) name(columns []*column) string {
 	return name
 }
 
-func (f *File) wished(names []string, option string) (columns []*column, err error) {
+func (f *File) wished(names []string, option string) ([]*column, error) {
 	if slices.Equal(names, []string{None}) {
 		return nil, nil
 	}
-	for _, name := range names {
-		c, err := f.find(name, option)
-		if err != nil {
-			return nil, err
-		}
-		columns = append(columns, c)
-	}
-	return columns, nil
+	return lists.TryMap(names, func(name string) (*column, error) { return f.find(name, option) })
 }
 
 func (f *File) proposeColumn(c *column, isKey, isSequence bool) (sqlplan.Column, error) {

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"lacuna/ingest/records"
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 )
 
@@ -102,10 +103,7 @@ func run(input records.Input, options Options, depth int) (*File, error) {
 }
 
 func observeAll(input records.Input, options Options) (*File, error) {
-	f := &File{input: input, options: options}
-	for _, marker := range options.Null {
-		f.nulls = append(f.nulls, withoutZeroFraction(marker))
-	}
+	f := &File{input: input, options: options, nulls: lists.Map(options.Null, withoutZeroFraction)}
 	layout, err := input.Read(f.observe)
 	if err != nil {
 		return nil, err

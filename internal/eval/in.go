@@ -152,11 +152,7 @@ func (c *compiler) anyElement(e *plan.AnyElement) (Node, error) {
 		}}, err
 	}
 	n := &anyElement{env: c.scope.Env, array: array, used: Among(plan.FreeColumns(e.Test), c.input), out: out}
-	inner := compiler{scope: c.scope, space: c.space}
-	for _, i := range n.used {
-		inner.input = append(inner.input, c.input[i])
-	}
-	inner.input = append(inner.input, e.Element)
+	inner := compiler{scope: c.scope, space: c.space, input: append(lists.Pick(nil, c.input, n.used), e.Element)}
 	for _, col := range inner.input {
 		n.pairs.Cols = append(n.pairs.Cols, vector.New(col.Type))
 	}

@@ -48,11 +48,7 @@ type junction struct {
 }
 
 func newJunction(terms []Node, decisive bool) *junction {
-	n := &junction{terms: terms, decisive: decisive, out: newAssembly(types.Bool)}
-	for _, term := range terms {
-		n.filters = append(n.filters, pickerOf(term))
-	}
-	return n
+	return &junction{terms: terms, filters: lists.Map(terms, pickerOf), decisive: decisive, out: newAssembly(types.Bool)}
 }
 
 func (n *junction) pick(batch *vector.Batch, rows []int32, want bool) ([]int32, error) {

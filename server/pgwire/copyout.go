@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgproto3/v2"
 
 	"lacuna/ingest"
+	"lacuna/internal/lists"
 	"lacuna/sqlplan"
 )
 
@@ -21,10 +22,7 @@ func (r *results) CopyOut(columns []sqlplan.Column, format sqlplan.CopyFormat) e
 		ColumnFormatCodes: slices.Repeat([]uint16{code}, len(columns)),
 	})
 	if format.Header {
-		names := make([][]byte, len(columns))
-		for i, column := range columns {
-			names[i] = []byte(column.Name)
-		}
+		names := lists.Map(columns, func(c sqlplan.Column) []byte { return []byte(c.Name) })
 		format.ForceQuote = nil
 		r.conn.out.Send((&copyEncoder{format: format}).row(names))
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pgproto3/v2"
 
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/sqlplan"
@@ -115,10 +116,7 @@ func (c *conn) describe(message *pgproto3.Describe) error {
 		if err != nil {
 			return err
 		}
-		oids := make([]uint32, len(statement.Params))
-		for i, param := range statement.Params {
-			oids[i] = param.OID
-		}
+		oids := lists.Map(statement.Params, func(t types.Type) uint32 { return t.OID })
 		c.out.Send(&pgproto3.ParameterDescription{ParameterOIDs: oids})
 		c.describeRows(statement.Columns, nil)
 	case 'P':

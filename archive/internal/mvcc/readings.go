@@ -87,11 +87,7 @@ func TooManyChannels(stream *catalog.Relation, limit int) *sqlerr.Error {
 }
 
 func (d *Definition) KeyColumns(batch *vector.Batch) []*vector.Vector {
-	keys := make([]*vector.Vector, len(d.Stream.Key))
-	for i, column := range d.Stream.Key {
-		keys[i] = batch.Cols[column]
-	}
-	return keys
+	return lists.Pick(nil, batch.Cols, d.Stream.Key)
 }
 
 // screen refuses the rows that can have no place in the stream, and marks them in ids.

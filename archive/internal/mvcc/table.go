@@ -178,10 +178,7 @@ func (d *Draft) UpdateRows(c *Change, seen archive.Snapshot, ids []archive.RowID
 	order := lists.Positions[int32](len(ids))
 	slices.SortStableFunc(order, func(i, j int32) int { return cmp.Compare(ids[i], ids[j]) })
 	order = slices.CompactFunc(order, func(i, j int32) bool { return ids[i] == ids[j] })
-	sorted := make([]archive.RowID, len(order))
-	for i, row := range order {
-		sorted[i] = ids[row]
-	}
+	sorted := lists.Pick(nil, ids, order)
 	if err := c.checkUnchanged(seen, sorted); err != nil {
 		return err
 	}

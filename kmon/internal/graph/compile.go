@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -32,10 +33,7 @@ type compiler struct {
 func Compile(root plan.Node, windows sqlplan.Windows, zone string) (*Query, error) {
 	f := &flattener{windows: maps.Clone(windows), zone: zone, meaning: map[plan.ColumnID]plan.Expr{}}
 	f.node(root, false)
-	var output []plan.Expr
-	for _, column := range root.Columns() {
-		output = append(output, f.expr(column.Ref()))
-	}
+	output := lists.Map(plan.Refs(root.Columns()), f.expr)
 	if f.err != nil {
 		return nil, f.err
 	}
@@ -209,10 +207,7 @@ func (c *compiler) index(input int, classes []int) int {
 	if i := slices.IndexFunc(in.Indexes, func(index Index) bool { return index.Key == key }); i >= 0 {
 		return i
 	}
-	index := Index{Key: key}
-	for _, i := range classes {
-		index.Columns = append(index.Columns, c.store(input, c.classes[i][input]))
-	}
+	index := Index{Key: key, Columns: lists.Map(classes, func(i int) int { return c.store(input, c.classes[i][input]) })}
 	in.Indexes = append(in.Indexes, index)
 	return len(in.Indexes) - 1
 }

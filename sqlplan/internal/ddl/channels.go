@@ -156,10 +156,7 @@ func (d definer) inlineList(in *ast.In) error {
 		in.Arg, in.List = &ast.Literal{Kind: ast.BoolLiteral, Text: "true"}, []ast.Expr{&ast.Literal{Kind: ast.BoolLiteral, Text: "false"}}
 	}
 	for i := range rows.Len {
-		fields := make([]string, len(rows.Cols))
-		for c, column := range rows.Cols {
-			fields[c] = d.literalText(column.Type, column.Value(i))
-		}
+		fields := lists.Map(rows.Cols, func(column *vector.Vector) string { return d.literalText(column.Type, column.Value(i)) })
 		item, err := parse.Expression("(" + strings.Join(fields, ", ") + ")")
 		if err != nil {
 			return err
@@ -175,10 +172,7 @@ func (d definer) satisfying(stream *catalog.Relation, condition ast.Expr, keys [
 	if err != nil {
 		return nil, err
 	}
-	values := &plan.Values{}
-	for _, column := range stream.Stream.Key {
-		values.Output = append(values.Output, bound.Row[column])
-	}
+	values := &plan.Values{Output: lists.Pick(nil, bound.Row, stream.Stream.Key)}
 	for _, key := range keys {
 		row := make([]plan.Expr, len(key))
 		for i, value := range key {

@@ -6,6 +6,7 @@ import (
 	"lacuna/internal/ast"
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 	"lacuna/sqlplan/internal/bind"
@@ -130,11 +131,7 @@ func (d pinner) typeAt(position int) types.Type {
 }
 
 func valuesOf(items ...ast.Expr) *ast.Query {
-	values := &ast.Values{}
-	for _, item := range items {
-		values.Rows = append(values.Rows, fieldsOf(item))
-	}
-	return &ast.Query{Body: values}
+	return &ast.Query{Body: &ast.Values{Rows: lists.Map(items, fieldsOf)}}
 }
 
 func elementsOf(array ast.Expr) *ast.Query {

@@ -6,7 +6,7 @@ import (
 	"lacuna/archive"
 	"lacuna/internal/catalog"
 	"lacuna/internal/eval"
-	"lacuna/internal/plan"
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 	"lacuna/sqlplan/internal/bind"
@@ -37,10 +37,7 @@ func (c *Compiler) Compile(stream *catalog.Relation, text string) (archive.Condi
 	if err != nil {
 		return archive.Condition{}, err
 	}
-	var input []plan.Column
-	for _, column := range bound.Uses {
-		input = append(input, bound.Row[column])
-	}
+	input := lists.Pick(nil, bound.Row, bound.Uses)
 	// A program belongs to one goroutine at a time.
 	var programs sync.Pool
 	compiled := archive.Condition{Columns: bound.Uses, Mark: func(batch *vector.Batch, marks []bool) (err error) {
