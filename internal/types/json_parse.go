@@ -25,12 +25,6 @@ type jsonParser struct {
 // ParseJSON reads a jsonb. The result shares text's memory.
 func ParseJSON(text string) (*JSONValue, error) { return readJSON(text, true, nil) }
 
-// CheckJSON checks the text of a json.
-func CheckJSON(text string) error {
-	_, err := readJSON(text, false, nil)
-	return err
-}
-
 func readJSON(text string, build bool, style *Style) (*JSONValue, error) {
 	p := jsonParser{rest: text, build: build, meter: meter{style: style}}
 	return p.document()
