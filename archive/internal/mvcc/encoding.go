@@ -11,6 +11,7 @@ import (
 	"lacuna/archive"
 	"lacuna/archive/internal/block"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/schedule"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -73,13 +74,7 @@ func EncodeRelation(relation *catalog.Relation) ([]byte, error) {
 		stored.Relation.Stream = &stream
 	}
 	for _, set := range channelSets(stored.Relation.Stream) {
-		var keys [][]byte
-		if set.Pinned != nil {
-			keys = make([][]byte, len(set.Pinned))
-		}
-		for i, key := range set.Pinned {
-			keys[i] = AppendValues(nil, key)
-		}
+		keys := lists.Map(set.Pinned, func(key []types.Value) []byte { return AppendValues(nil, key) })
 		stored.Pinned, set.Pinned = append(stored.Pinned, keys), nil
 	}
 	encoded, err := json.Marshal(stored)
