@@ -124,7 +124,7 @@ func (h *history) discardOldReadings() {
 	for _, n := range h.nodes {
 		h.must(n.ApplyRetention(ctx, true))
 	}
-	h.must(h.single.ApplyRetention(true, nil, (*local.Update).Publish))
+	h.must(h.single.ApplyRetention(ctx, true, nil, (*local.Update).Publish))
 }
 
 func (h *history) restart(n *node) {
