@@ -35,7 +35,7 @@ func inSimulatedTime(t *testing.T, setup string, play func(s *simulated)) {
 		s := &simulated{T: t, dir: dir}
 		s.open(true)
 		defer func() { s.close() }()
-		s.do(setup)
+		s.do("%s", setup)
 		play(s)
 	})
 }
