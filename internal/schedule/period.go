@@ -169,8 +169,10 @@ func (f *finder) offGrid(s *silent, phase *Phase, origin int64) {
 		case follows && s.after == never && f.endsOnExtra(phase):
 			f.onward(s, phase, scale.placeOf(s.before)+p.step, p.step, part, until)
 		case follows:
-			if first := scale.placeOf(s.before) + p.step; first+opening < until {
-				f.onward(s, phase, first, 0, part, until)
+			// A reading just one period before the edge was on time, however late others have been.
+			start := scale.placeOf(s.before)
+			if off := until - start - phase.period; start+p.step+opening < until && max(off, -off) > phase.period/1000 {
+				f.onward(s, phase, start+p.step, 0, part, until)
 			}
 		case origin == from && phase.due:
 			f.onward(s, phase, origin, 0, interval{max(part.from-p.step/2, s.before+1), part.until}, until)
