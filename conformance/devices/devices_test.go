@@ -6,7 +6,6 @@ import (
 	"flag"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -64,9 +63,9 @@ func testQueries(t *testing.T, servers []*harness.Server, queries int) {
 	for _, kind := range slices.Sorted(maps.Keys(results.faults)) {
 		t.Errorf("%d times in %d worlds: %s", results.faults[kind], len(results.findings[kind]), kind)
 	}
-	// The allowance is rounded up, or a single case would fail a run with under a hundred.
-	tooMany := func(s share) bool { return float64(s.wrong) > math.Ceil(mostDoubted*float64(s.trials)) }
-	doubts := tooMany(results.doubtedBare) || tooMany(results.doubtedDeclared)
+	// All the queries of a world see the same channels, so in a short run one world alone can pass the limit.
+	tooMany := func(s share) bool { return float64(s.wrong) > mostDoubted*float64(s.trials) }
+	doubts := len(results.findings[needlessDoubt]) > 1 && (tooMany(results.doubtedBare) || tooMany(results.doubtedDeclared))
 	if doubts {
 		t.Error("too many steady channels have a needless candidate")
 	}

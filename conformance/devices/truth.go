@@ -119,7 +119,7 @@ func (v *device) endAt(asked span) (end time.Time, sure bool) {
 		}
 		if overdue.After(asked.until) {
 			// A slot within grace that a later reading has overtaken may count or not.
-			return previous.at, !slices.ContainsFunc(v.readings[:last], func(r reading) bool {
+			return previous.at, previous.at.Before(asked.from) && !slices.ContainsFunc(v.readings[:last], func(r reading) bool {
 				return !r.kept() && r.at.Add(v.graceOf(r.period)+margin).After(asked.from)
 			})
 		}

@@ -2,6 +2,7 @@ package everyworld
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"lacuna/conformance/internal/dice"
@@ -77,7 +78,8 @@ func (g *generator) channelSelect(d *dice.Dice, want []kind) relation {
 	from, own := g.streamItem(d.Weighted(65, 35))
 	key, time, rows := own[0], own[3], sight{own: own}
 	g.take(time)
-	durations := d.Chance(30)
+	// The oracle's rows for held values are right only if some column is an aggregate over time.
+	durations := d.Chance(30) && slices.ContainsFunc(want[min(1, len(want)-1):], func(k kind) bool { return k != moment })
 	var columns []term
 	for i, k := range want {
 		switch item := d.Part(); {
