@@ -24,12 +24,12 @@ func TestSubscriptionsAndAlerts(t *testing.T) {
 	for _, step := range []struct{ v, rows, states string }{{"50", "2|52", "2 firing"}, {"1", "", ""}} {
 		harness.Exec(t, conn, "UPDATE raw SET v = "+step.v+" WHERE meter = 2 AND ts = (SELECT min(ts) + interval '4h' FROM raw)")
 		harness.Exec(t, conn, "ALTER STREAM raw SET (max_future = '"+step.v+" days')")
-		// An alert is resolved only once its channels have reported again.
-		harness.Exec(t, conn, "INSERT INTO raw VALUES (1, 2, now(), 0)")
 		for _, f := range followers {
 			f.Expect(t, harness.BagOf(step.rows))
 		}
 		harness.Eventually(t, "the alert", func() bool {
+			// An alert is resolved only once its channels have reported after its row was seen to leave.
+			harness.Exec(t, conn, "INSERT INTO raw VALUES (1, 2, now(), 0)")
 			return harness.Text(t, conn, "SELECT concat_ws(' ', labels ->> 'meter', state) FROM lacuna.alerts WHERE state = 'firing'") == step.states
 		})
 	}
