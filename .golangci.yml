@@ -11,6 +11,7 @@ linters:
     misspell:
       ignore-rules:
         - mosquitto
+        - taht # Tahiti's zone
     errcheck:
       exclude-functions:
         - fmt.Fprint

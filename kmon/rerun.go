@@ -38,7 +38,7 @@ func (m *Manager) rerun(s *subscription, stored []*catalog.Relation) (sqlplan.Re
 			return cmp.Or(err, u.Err)
 		case u.Err != nil:
 			s.pause(u.Err)
-			return nil
+			return nil //nolint:nilerr // the subscription outlasts a passing error
 		}
 		if s.paused = false; u.Merged && !warned {
 			warned = true

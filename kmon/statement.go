@@ -78,7 +78,7 @@ func create(call *sqlplan.Call, statement *ast.CreateContinuousQuery) error {
 	}
 	publishes := query.Grouping == nil
 	for _, in := range query.Inputs {
-		if publishes = publishes && in.Window.Rows == 0; in.IsStream() {
+		if publishes = publishes && in.Rows == 0; in.IsStream() {
 			declared.Sources = append(declared.Sources, catalog.Source{Stream: in.Relation.ID, Window: in.Window})
 		}
 	}

@@ -1,8 +1,8 @@
 package sqlplan
 
 import (
-	"context"
 	"cmp"
+	"context"
 	"slices"
 	"time"
 

@@ -93,7 +93,7 @@ func (r *pathRun) testPairs(n *types.PathNode, sc pathScope) (truth pathTruth, e
 func (i pathItem) isString() bool { return i.Kind == types.JSONString && i.timeType.OID == 0 }
 
 func (r *pathRun) testPair(n *types.PathNode, left, right pathItem) (pathTruth, error) {
-	order := 0
+	var order int
 	switch {
 	case n.Kind == types.PathLikeRegex && left.isString():
 		return r.likeRegex(n, left.Text)

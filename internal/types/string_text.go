@@ -72,12 +72,13 @@ func parseBytea(text string) (string, error) {
 	}
 	data := make([]byte, 0, len(text))
 	for text != "" {
-		c, size := text[0], 1
+		c := text[0]
 		if c != '\\' {
 			plain, _, _ := strings.Cut(text, `\`)
 			data, text = append(data, plain...), text[len(plain):]
 			continue
 		}
+		var size int
 		if escaped, ok := octalEscape(text); ok {
 			c, size = escaped, 4
 		} else if strings.HasPrefix(text, `\\`) {

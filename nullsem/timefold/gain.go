@@ -120,7 +120,7 @@ func resetsIn[T int64 | float64](values []T) (taken int, resets T, fell bool) {
 	for i := 1; i < len(values)-1; i++ {
 		switch before, v, next := values[i-1], values[i], values[i+1]; {
 		case v >= before:
-		case !(-mostAtOnce < v && before < mostAtOnce && next < mostAtOnce) || next >= before && i == len(values)-2:
+		case !(-mostAtOnce < v && before < mostAtOnce && next < mostAtOnce) || next >= before && i == len(values)-2: //nolint:staticcheck // this form also catches NaN
 			return i - 1, resets, fell
 		case next >= before:
 			fell = true
@@ -174,7 +174,7 @@ func (g *Gain) Unknown(slots *Slots) {
 func (g *Gain) slots(s *Slots, known bool) {
 	value, r := numbers(s.Value), &g.register
 	among := s.Most > 1 && !s.Rising && mayFall(value, value)
-	if mayFall(r.now, value) && !(r.rising && s.Rising) || among && !s.hasValue() {
+	if mayFall(r.now, value) && (!r.rising || !s.Rising) || among && !s.hasValue() {
 		since := g.extent.last.least
 		if since == -Never {
 			since = min(g.extent.first.least, s.First)

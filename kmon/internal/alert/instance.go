@@ -143,11 +143,11 @@ func (in *instance) message(to sent) *message {
 	if m.Labels["certainty"] = "candidate"; to.Certain {
 		m.Labels["certainty"], summary = "certain", in.Name+" is firing"
 	}
-	switch {
-	case in.State == resolved:
+	switch in.State {
+	case resolved:
 		summary, m.Annotations["reason"] = in.Name+" is resolved", in.Reason
 		m.EndsAt = time.UnixMicro(max(in.Since, to.At+1000)).UTC()
-	case in.State == failed:
+	case failed:
 		summary = "the query of " + in.Name + " fails"
 	}
 	var parts []string

@@ -109,7 +109,7 @@ func (c *census) channelsOf(in *instance, at int) ([]archive.Channel, error) {
 // newest returns the time of a channel's newest reading, or catalog.Always if it has none or is not served.
 func (c *census) newest(m member) (at int64, served bool, _ error) {
 	if c.Snapshot.Unserved(m.stream, m.channel) != nil {
-		return catalog.Always, false, nil
+		return catalog.Always, false, nil //nolint:nilerr // served says so
 	}
 	known, found, err := c.Snapshot.KnownBefore(m.stream, m.channel, -1, m.stream.ToStored(c.At.UnixMicro()))
 	if !found {

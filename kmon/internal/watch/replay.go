@@ -107,7 +107,7 @@ func (w *Watch) replay(m sqlplan.Moment, use func(*Update) error) error {
 			return err
 		}
 	}
-	return nil
+	return nil //nolint:nilerr // a replay that was interrupted stays queued
 }
 
 // schedule chooses a moment for each sighting that is out of the window.

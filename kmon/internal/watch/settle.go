@@ -59,8 +59,9 @@ func (w *Watch) settle(u *Update, suspects []archive.Channel, screened bool) err
 	}
 	var warm, cold []archive.Channel
 	for _, channel := range channels {
-		next, err := catalog.Forever, error(nil)
+		next := catalog.Forever
 		if w.tracked {
+			var err error
 			if next, err = w.nextChange(u.Snapshot, channel.ID, u.At.UnixMicro(), hot[channel.ID]); err != nil {
 				return err
 			}

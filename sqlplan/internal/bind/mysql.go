@@ -204,7 +204,7 @@ func (b *binder) asText(e plan.Expr) plan.Expr {
 			full := b.named("", "to_char", e, textConstant(picture+".US"))
 			return b.named("", "rtrim", b.named("", "rtrim", full, textConstant("0")), textConstant("."))
 		} else if t.Typmod() > 0 {
-			picture += ".FF" + string(rune('0'+t.Typmod()))
+			picture += ".FF" + string('0'+t.Typmod())
 		}
 		return b.named("", "to_char", e, textConstant(picture))
 	}

@@ -202,7 +202,8 @@ func (a *Aggregator) Emit(sink Sink) error {
 	keys, memory := a.groups.Keys(), a.b.NewMemory()
 	defer memory.Release()
 	results := lists.Map(a.calls, func(s *aggregateState) *vector.Vector { return vector.New(s.call.Output.Type) })
-	for from, to := 0, 0; from < keys.Len; from = to {
+	var to int
+	for from := 0; from < keys.Len; from = to {
 		to = batchEnd(sorted, from, min(from+vector.BatchRows, keys.Len))
 		memory.Release()
 		for _, s := range sorted {

@@ -112,10 +112,14 @@ func (j *hashJoin) buildTable(rows buildRows, level int) (parts *Partitions, err
 		parts, err = j.spillTable(level)
 		return err
 	})
-	if err == nil && parts == nil {
+	if err != nil {
+		parts.Close()
+		return nil, err
+	}
+	if parts == nil {
 		j.finishTable()
 	}
-	return parts, err
+	return parts, nil
 }
 
 func (j *hashJoin) emptyTable() {
@@ -166,11 +170,11 @@ func (j *hashJoin) Run(sinks []Sink) error {
 	if !j.built || j.version != j.owner.Version() {
 		j.built = false
 		parts, err := j.buildTable(j.readRight, 0)
-		defer parts.Close()
 		switch {
 		case err != nil:
 			return err
 		case parts != nil:
+			defer parts.Close()
 			return j.joinSpilled(parts, j.left, sinks[0])
 		}
 		j.built, j.version = true, j.owner.Version()

@@ -55,11 +55,11 @@ func (j *hashJoin) joinSpilled(right *Partitions, left Operator, sink Sink) erro
 			return j.joinInPasses(tapes[0], tapes[1], sink)
 		}
 		parts, err := j.buildTable(j.spilledBuildRows(tapes[0]), right.level+1)
-		defer parts.Close()
 		switch {
 		case err != nil:
 			return err
 		case parts != nil:
+			defer parts.Close()
 			return j.joinSpilled(parts, Replay(tapes[1]), sink)
 		}
 		return j.probeWith(Replay(tapes[1]), []Sink{sink})

@@ -310,8 +310,9 @@ func (r *Reader) reach(channel archive.ChannelID, eras []era, s span) (span, err
 		needs = slices.AppendSeq(needs, slices.Chunk(r.Measures, 1))
 	}
 	for _, columns := range needs {
-		from, to, err := s.from, s.until-1, error(nil)
+		from, to := s.from, s.until-1
 		for range neighbours {
+			var err error
 			if from, err = r.nearest(r.snapshot.KnownBefore, channel, columns, from-1, allTime.from); err != nil {
 				return s, err
 			}

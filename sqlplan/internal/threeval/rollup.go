@@ -131,7 +131,7 @@ func (s *rollupScan) planRoot(access *physical.RollupScan, moreConditions bool) 
 	if scan.extent, err = b.NewStreamScan(physical.NewScan(n)); err != nil {
 		return err
 	}
-	judged, aboutKey := s.Frail, len(s.Rollup.Channels.Filter) > 0
+	judged, aboutKey := s.Frail, len(s.Channels.Filter) > 0
 	for i, source := range s.node.Source {
 		tested := b.state.tested.Any(s.node.Output[i])
 		if value := s.ValueOf(source); value >= 0 {

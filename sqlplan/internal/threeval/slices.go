@@ -11,7 +11,7 @@ import (
 // This file is for a label whose plan names a Scan, and so can be computed for each partition of the channels alone.
 
 // Window returns the window of the label's scan, which every partition must be given.
-func (l *Labeller) Window() streamview.Window { return l.b.state.onlyScan.View.Window }
+func (l *Labeller) Window() streamview.Window { return l.b.state.onlyScan.Window }
 
 // Channels returns the channels to partition. It returns none if only Rows can give the answer:
 // there is nothing to read, or the query asks for a channel that does not exist, which no partition could tell.
