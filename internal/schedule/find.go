@@ -37,6 +37,8 @@ type History struct {
 type Window struct {
 	// From and To are inclusive. They may be just a part of a query's window, which runs to End.
 	From, To, End int64
+	// Ago is how long before the present End was. A silence that lasted to End has lasted that much longer.
+	Ago int64
 	// Queried is whether a history query asks, which must not find a silent channel clear between two slots.
 	Queried bool
 	// Present is whether End is the present, and Open whether it is so because no end was stated.

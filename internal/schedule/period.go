@@ -67,17 +67,20 @@ func (f *finder) slotsBetween(before, after int64, reason Reason) []Gap {
 
 func (f *finder) byHeartbeat(s *silent, phase *Phase) {
 	for _, part := range f.parts {
-		reason, longest := s.reason, phase.pace.safe
+		reason, longest, beyond := s.reason, phase.pace.safe, int64(0)
 		switch {
 		case s.after == never && phase.Kind == Learned:
 			part.until, longest = min(part.until, f.End+1), phase.heartbeat/2
 		case s.after == never:
+			if part.from <= f.End {
+				beyond = max(0, min(part.until-f.End-1, f.Ago-f.grace(f.End)))
+			}
 			part.until = min(part.until, f.End+1)
 		case phase.Kind == Declared:
 			reason = ByHeartbeat
 		}
 		// The first reading is due at a start that was declared.
-		if opens := s.before == never && part.from == phase.from && !phase.implied; opens && !part.isEmpty() || part.until-part.from >= longest {
+		if opens := s.before == never && part.from == phase.from && !phase.implied; opens && !part.isEmpty() || part.until+beyond-part.from >= longest {
 			f.clock = append(f.clock, Gap{Max: Unbounded, First: part.from, Last: part.until - 1, Reason: reason, Period: phase.length})
 		}
 	}

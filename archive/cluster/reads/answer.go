@@ -31,7 +31,7 @@ type answer struct {
 func answerOne(s *local.Snapshot, stream *catalog.Relation, channel archive.ChannelID, q *rpc.Question) (a answer, err error) {
 	switch columns := rpc.Ints[int](q.Columns); q.Kind {
 	case rpc.Question_DUE:
-		a.due, err = s.Due(stream, channel, schedule.Window{From: q.From, To: q.To, End: q.N, Queried: q.Queried, Present: q.Present, Open: q.Open, Idle: q.Idle})
+		a.due, err = s.Due(stream, channel, schedule.Window{From: q.From, To: q.To, End: q.N, Ago: q.Ago, Queried: q.Queried, Present: q.Present, Open: q.Open, Idle: q.Idle})
 	case rpc.Question_UNWATCHED:
 		a.due.Gaps, err = s.Unwatched(stream, channel, q.From, q.To)
 	case rpc.Question_STATUS:

@@ -30,7 +30,7 @@ func (s *channelReader) Gaps(stream *catalog.Relation, channel archive.ChannelID
 }
 
 func (s *channelReader) Due(stream *catalog.Relation, channel archive.ChannelID, w schedule.Window) (schedule.Due, error) {
-	a, err := s.ask(stream, channel, &rpc.Question{Kind: rpc.Question_DUE, From: w.From, To: w.To, N: w.End, Queried: w.Queried, Present: w.Present, Open: w.Open, Idle: w.Idle})
+	a, err := s.ask(stream, channel, &rpc.Question{Kind: rpc.Question_DUE, From: w.From, To: w.To, N: w.End, Ago: w.Ago, Queried: w.Queried, Present: w.Present, Open: w.Open, Idle: w.Idle})
 	return a.due, err
 }
 

@@ -1377,6 +1377,7 @@ type Question struct {
 	Columns       []int32  `protobuf:"zigzag32,8,rep,packed,name=columns,proto3" json:"columns,omitempty"`
 	Reading       [][]byte `protobuf:"bytes,9,rep,name=reading,proto3" json:"reading,omitempty"`
 	Idle          bool     `protobuf:"varint,10,opt,name=idle,proto3" json:"idle,omitempty"`
+	Ago           int64    `protobuf:"zigzag64,11,opt,name=ago,proto3" json:"ago,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1479,6 +1480,13 @@ func (x *Question) GetIdle() bool {
 		return x.Idle
 	}
 	return false
+}
+
+func (x *Question) GetAgo() int64 {
+	if x != nil {
+		return x.Ago
+	}
+	return 0
 }
 
 // Answer has the fields that its question's kind needs. They mirror the results of the methods.
@@ -2040,7 +2048,7 @@ const file_messages_proto_rawDesc = "" +
 	"\x02to\x18\x03 \x01(\x12R\x02to\"7\n" +
 	"\aChanges\x12\x18\n" +
 	"\aearlier\x18\x01 \x01(\x04R\aearlier\x12\x12\n" +
-	"\x04keys\x18\x02 \x03(\fR\x04keys\"\x84\x03\n" +
+	"\x04keys\x18\x02 \x03(\fR\x04keys\"\x96\x03\n" +
 	"\bQuestion\x12-\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x19.lacuna.rpc.Question.KindR\x04kind\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\x12R\x04from\x12\x0e\n" +
@@ -2052,7 +2060,8 @@ const file_messages_proto_rawDesc = "" +
 	"\acolumns\x18\b \x03(\x11R\acolumns\x12\x18\n" +
 	"\areading\x18\t \x03(\fR\areading\x12\x12\n" +
 	"\x04idle\x18\n" +
-	" \x01(\bR\x04idle\"\x86\x01\n" +
+	" \x01(\bR\x04idle\x12\x10\n" +
+	"\x03ago\x18\v \x01(\x12R\x03ago\"\x86\x01\n" +
 	"\x04Kind\x12\a\n" +
 	"\x03DUE\x10\x00\x12\r\n" +
 	"\tUNWATCHED\x10\x01\x12\n" +

@@ -88,7 +88,7 @@ func (v *View) DueOrIdle(channel archive.ChannelID, from, to int64) (schedule.Du
 }
 
 func (v *View) asking(from, to int64) schedule.Window {
-	return schedule.Window{From: from, To: to, End: v.To, Queried: true, Present: v.Present, Open: v.Open}
+	return schedule.Window{From: from, To: to, End: v.To, Ago: v.Ago, Queried: true, Present: v.Present, Open: v.Open}
 }
 
 // Explain gives a notice for a gap that a declaration would remove.

@@ -14,6 +14,8 @@ import (
 type Window struct {
 	// From and To are inclusive, and as the stream's time column holds them. The last slot holds until End.
 	From, To, End int64
+	// Ago is how long before the present it ended.
+	Ago int64
 	// Last is how many slots each channel keeps, if ByRows.
 	Last                 int64
 	ByRows, OnlyExpected bool
@@ -27,18 +29,23 @@ type Window struct {
 const nearPresent = 30 * types.MicrosPerSecond
 
 func windowOf(b *exec.Builder, clause *plan.HistoryWindow, stream *catalog.Relation) (w Window, err error) {
+	present, err := presentOf(b)
+	if err != nil {
+		return w, err
+	}
 	if clause.Kind == plan.Buckets {
 		terms, err := lists.TryMap([]plan.Expr{clause.From, clause.End, clause.Present, clause.Open}, b.Value)
 		if err != nil {
 			return w, err
 		}
-		return Window{From: terms[0].Int(), To: terms[1].Int() - 1, End: terms[1].Int(), Present: terms[2].Bool(), Open: terms[3].Bool(), Buckets: true}, nil
+		end := terms[1].Int()
+		return Window{From: terms[0].Int(), To: end - 1, End: end, Ago: max(0, stream.ToStored(present)-end), Present: terms[2].Bool(), Open: terms[3].Bool(), Buckets: true}, nil
 	}
-	end, err := windowEnd(b, clause)
+	end, err := windowEnd(b, clause, present)
 	if err != nil {
 		return w, err
 	}
-	w = Window{From: catalog.Always, To: end, End: end, Present: !b.Past && end >= b.Env.StatementStart.UnixMicro()-nearPresent}
+	w = Window{From: catalog.Always, To: end, End: end, Ago: max(0, present-end), Present: !b.Past && end >= b.Env.StatementStart.UnixMicro()-nearPresent}
 	w.Open = clause.End == nil && b.Env.Setting("lacuna.history_end") == ""
 	var v types.Value
 	switch clause.Kind {
@@ -75,12 +82,20 @@ func (w Window) storedIn(stream *catalog.Relation) Window {
 	return w
 }
 
-func windowEnd(b *exec.Builder, clause *plan.HistoryWindow) (int64, error) {
-	end, err := types.NewInt(b.Env.StatementStart.UnixMicro()), error(nil)
+// presentOf returns the statement's start, or the setting that stands for it.
+func presentOf(b *exec.Builder) (int64, error) {
+	setting := b.Env.Setting("lacuna.history_end")
+	if setting == "" {
+		return b.Env.StatementStart.UnixMicro(), nil
+	}
+	present, err := types.Parse(types.TimestampTZ, setting, b.Env.Style)
+	return max(-archive.Horizon, min(present.Int(), archive.Horizon)), err
+}
+
+func windowEnd(b *exec.Builder, clause *plan.HistoryWindow, present int64) (int64, error) {
+	end, err := types.NewInt(present), error(nil)
 	if clause.End != nil {
 		end, err = windowTerm(b, clause.End, "end")
-	} else if setting := b.Env.Setting("lacuna.history_end"); setting != "" {
-		end, err = types.Parse(types.TimestampTZ, setting, b.Env.Style)
 	}
 	if err == nil && (end.Int() >= archive.Horizon || end.Int() <= -archive.Horizon) {
 		err = sqlerr.New(sqlerr.InvalidParameterValue, "the history window's end must be finite, and within 73,000 years of 1970").
