@@ -19,6 +19,8 @@ type OverTime struct {
 	Parts   []builtin.Column
 	// Combine returns the result in terms of aggregates of the parts.
 	Combine func(c Combiner) plan.Expr
+	// Whole is whether all of a channel's time in a group must be seen in one walk, as its parts do not add up.
+	Whole bool
 }
 
 // Follows reports whether a call may go from one reading to the next that has a value, however far that is.
@@ -101,6 +103,7 @@ func duration(combine string, longest bool) OverTime {
 	return OverTime{
 		NewFold: func([]types.Value) (timefold.Fold, error) { return &timefold.Duration{Longest: longest}, nil },
 		Parts:   []builtin.Column{{Name: "micros", Type: types.Int8}},
+		Whole:   longest,
 		Combine: func(c Combiner) plan.Expr {
 			micros := []plan.Expr{&plan.Coalesce{Args: []plan.Expr{plan.CastNumber(c.of(combine, 0), types.Int8), &plan.Const{Value: types.NewInt(0), Of: types.Int8}}}}
 			return &plan.Call{Func: resolveInternal("microseconds", micros), Args: micros}

@@ -6,6 +6,7 @@ import (
 	"lacuna/internal/eval"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
+	"lacuna/sqlplan/functions"
 	"lacuna/sqlplan/internal/optimize"
 )
 
@@ -193,6 +194,14 @@ func (m *move) join(n *plan.Join) (_ plan.Node, err error) {
 	if !sound || join.Kind == plan.FullJoin {
 		return nil, sqlerr.Unsupported("%s over this outer or lateral join", m.name()).
 			WithHint("Use an inner join, or group the stream in a subquery and join to that.")
+	}
+	if slices.ContainsFunc(m.node.Conds, func(cond plan.Expr) bool { return uses(cond, plan.SetOf((*other).Columns())) }) {
+		for _, call := range m.node.Calls {
+			if functions.Of(call.Func).OverTime.Whole {
+				return nil, sqlerr.Unsupported("%s over a join that picks rows by the time or a measure", call.Func.Name).
+					WithHint("Join by key columns, and put the comparison in its argument.")
+			}
+		}
 	}
 	if *stream, err = m.down(*stream); err != nil || !lateral {
 		return &join, err
