@@ -244,6 +244,18 @@ func TestNoReadingIsMissed(t *testing.T) {
 	}
 }
 
+func TestRestartRepeatsNoExcursionThatDoubtFollowed(t *testing.T) {
+	inSimulatedTime(t, everyTen+"CREATE ALERT a AS SELECT freezer, temp FROM temps WHERE temp > -15 WITH LATEST", func(s *simulated) {
+		for _, temps := range []string{"0, -20", "-20, -20", "'NaN', -20", "-20, -20"} {
+			s.query("INSERT INTO temps SELECT n, now(), t FROM unnest(ARRAY[" + temps + "]::float8[]) WITH ORDINALITY u (t, n)")
+			time.Sleep(8 * time.Second)
+		}
+		s.expect("1 firing, 1 resolved cleared, 1 possible, 1 resolved cleared")
+		s.restart(func() {})
+		s.expect("")
+	})
+}
+
 func TestFailureIsAnAlertAndResolvesNothing(t *testing.T) {
 	inSimulatedTime(t, everyTen+"CREATE ALERT a AS SELECT freezer FROM temps WHERE 100 / temp > 5 WITH LATEST", func(s *simulated) {
 		s.report(10*time.Second, "10, -20")

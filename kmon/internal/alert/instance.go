@@ -60,7 +60,7 @@ type instance struct {
 	Unserved bool `json:",omitempty"`
 	// Belated is whether its channels were retired already when it opened.
 	Belated bool `json:",omitempty"`
-	// Newest is the time of its channels' newest reading when it was resolved, if it had fired.
+	// Newest is the time of its channels' newest reading when it last stopped firing.
 	Newest *int64 `json:",omitempty"`
 	// Sent lists what receivers hold open.
 	Sent []sent `json:",omitempty"`

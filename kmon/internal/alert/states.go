@@ -191,7 +191,7 @@ func (r *rule) open(in *instance, at int64, belated bool) {
 		r.own(in, owner)
 	}
 	in.Name, in.Labels = r.name, labelsOf(r.name, r.declared.Labels, in.Identity)
-	in.State, in.Reason, in.Since, in.Began, in.Certain, in.Belated, in.Newest, in.Sent, in.marks = pending, "", at, at, 0, belated, nil, nil, nil
+	in.State, in.Reason, in.Since, in.Began, in.Certain, in.Belated, in.Sent, in.marks = pending, "", at, at, 0, belated, nil, nil
 	r.opened = append(r.opened, in)
 	r.touch(in, true)
 }
