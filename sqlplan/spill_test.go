@@ -161,6 +161,17 @@ func TestBoundsOfManyValues(t *testing.T) {
 	}
 }
 
+func TestHistoryLimitPastItsMemoryIsRefused(t *testing.T) {
+	client := newFixture(t, sqlplan.Options{}).client("")
+	mustRun(t, client, `CREATE STREAM big (k int, ts timestamptz, v float8, PRIMARY KEY (k, ts)) WITH (period = '10s');
+		INSERT INTO big SELECT k, '2024-01-01Z'::timestamptz + i * interval '10s', CASE WHEN (i * k) % 97 <> 3 THEN (i * 7919 + k * 31) % 1000 END
+		FROM generate_series(1, 20) k, generate_series(0, 999) i WHERE (i * 13 + k) % 41 <> 0;
+		SET lacuna.query_memory = '256kB'`)
+	if out := client.query("SELECT k, ts, v FROM big ORDER BY v DESC, k, ts LIMIT 5000 WITH HISTORY '2h' ENDING '2024-01-01 02:30Z'"); !strings.Contains(out, "ERROR 53200") {
+		t.Errorf("got %.200s, want 53200", out)
+	}
+}
+
 func TestTemporaryFilesHaveLimits(t *testing.T) {
 	var isFull atomic.Bool
 	dir := t.TempDir()

@@ -1,7 +1,6 @@
 package threeval
 
 import (
-	"cmp"
 	"slices"
 
 	"lacuna/internal/plan"
@@ -60,8 +59,10 @@ func (b *builder) limit(n *plan.Limit) (relation, error) {
 		memory := b.NewMemory()
 		defer memory.Release()
 		held, err := rows.collect(memory)
-		if err != nil || len(held.doubtful) == 0 {
-			return cmp.Or(err, out.rows(held.sure.Slice(int(min(from, int64(held.sure.Len))), held.sure.Len)))
+		if err != nil {
+			return err
+		} else if len(held.doubtful) == 0 {
+			return out.rows(held.sure.Slice(int(min(from, int64(held.sure.Len))), held.sure.Len))
 		}
 		all, err := held.all(memory)
 		if err != nil {
