@@ -250,20 +250,12 @@ func EachPartition(all []*Partitions, use func(tapes []*spill.Tape) error) error
 	return nil
 }
 
-var batchRows = countTo(2 * vector.BatchRows)
+var batchRows = lists.Positions[int32](2 * vector.BatchRows)
 
 // rowNumbers returns the numbers from 0 to n-1, read-only.
 func rowNumbers(n int) []int32 {
 	if n <= len(batchRows) {
 		return batchRows[:n]
 	}
-	return countTo(n)
-}
-
-func countTo(n int) []int32 {
-	rows := make([]int32, n)
-	for i := range rows {
-		rows[i] = int32(i)
-	}
-	return rows
+	return lists.Positions[int32](n)
 }

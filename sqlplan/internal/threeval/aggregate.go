@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"lacuna/internal/builtin"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -251,7 +252,7 @@ func (a *aggregation) run(out *writer) error {
 	}
 	a.unwatched = unwatchedGroups{wanted: a.unwatched.wanted, overUnion: a.unwatched.overUnion}
 	var key []types.Value
-	keyPlaces := firstN[int](a.keys)
+	keyPlaces := lists.Positions[int](a.keys)
 	add := func(member nullsem.Row) error {
 		if member.Unwatched != nil {
 			if member = a.noteUnwatched(member); member.IsPhantom() {

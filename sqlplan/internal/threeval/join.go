@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"lacuna/internal/eval"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -335,16 +336,7 @@ func (b *builder) lateralJoin(n *plan.Join) (relation, error) {
 		} else if err != nil {
 			return err
 		}
-		return p.match(row, candidates{rows.sure, firstN[int32](rows.sure.Len), rows.doubtful, firstN[int32](len(rows.doubtful))}, false, emit)
+		return p.match(row, candidates{rows.sure, lists.Positions[int32](rows.sure.Len), rows.doubtful, lists.Positions[int32](len(rows.doubtful))}, false, emit)
 	}
 	return b.rowByRow(left, n.Columns(), next)
-}
-
-// firstN returns 0, 1, ..., n-1.
-func firstN[T int | int32 | int64](n int) []T {
-	list := make([]T, n)
-	for i := range list {
-		list[i] = T(i)
-	}
-	return list
 }
