@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 )
 
 // A script is a text file of cases, all run in one psql session:
@@ -46,15 +47,31 @@ type scriptCase struct {
 // Scripts runs each script that matches the pattern as a subtest, on a server of its own.
 func Scripts(t *testing.T, pattern string) {
 	t.Helper()
+	eachScript(t, pattern, func(t *testing.T, _ int, path string) {
+		t.Parallel()
+		Script(t, Start(t, Options{}).URL(), path)
+	})
+}
+
+// ScriptsOnCluster is Scripts on one cluster, whose nodes take turns.
+func ScriptsOnCluster(t *testing.T, pattern string) {
+	t.Helper()
+	nodes := StartCluster(t, ClusterOptions{Lease: 10 * time.Second}).Nodes
+	eachScript(t, pattern, func(t *testing.T, i int, path string) {
+		node := nodes[i%len(nodes)]
+		Exec(t, node.Connect(t), "DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+		ScriptOnNode(t, node.URL(), path)
+	})
+}
+
+func eachScript(t *testing.T, pattern string, run func(t *testing.T, i int, path string)) {
+	t.Helper()
 	paths, err := filepath.Glob(pattern)
 	if err != nil || len(paths) == 0 {
 		t.Fatalf("no script matches %s (%v)", pattern, err)
 	}
-	for _, path := range paths {
-		t.Run(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), func(t *testing.T) {
-			t.Parallel()
-			Script(t, Start(t, Options{}).URL(), path)
-		})
+	for i, path := range paths {
+		t.Run(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), func(t *testing.T) { run(t, i, path) })
 	}
 }
 
