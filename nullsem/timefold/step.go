@@ -80,6 +80,10 @@ func (s *stepper) Known(times []int64, values *vector.Vector) {
 // Unknown implements Fold.
 func (s *stepper) Unknown(slots *Slots) {
 	s.advance(slots.First)
+	if known := &s.active[0]; known.lost == 0 && known.last == slots.First {
+		// A reading that may hold for no time gets no stretch of its own, so it counts among the slots in doubt.
+		known.lost, s.fresh = 1, plus(s.fresh, 1)
+	}
 	if newest := &s.active[len(s.active)-1]; slots.FirstBy == Never {
 		// Whatever ends the one before it ends this too.
 		newest.value, newest.last, newest.lost = newest.value.Hull(slots.Value), max(newest.last, slots.Last), plus(newest.lost, slots.Most)
