@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"lacuna/archive/cluster/network"
+	"lacuna/archive/cluster/replication"
 	"lacuna/internal/sqlerr"
 )
 
@@ -60,6 +61,9 @@ func TestStoredClusterOpens(t *testing.T) {
 	}
 	dir := t.TempDir()
 	c.must(os.WriteFile(filepath.Join(dir, "archive.db"), stored.Database, 0o600))
+	// It was founded before a cluster had to be told how NATS is configured.
+	_, err = c.tryOpen(t.TempDir(), replication.Config{Network: &c.network, Unstated: sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "nothing was stated")})
+	c.wantCode(err, sqlerr.ObjectNotInPrerequisiteState)
 	c.join("b", t.TempDir()) // first, so that neither has the instance that the stored roster names
 	a := c.join("a", dir)
 	c.heal()

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"lacuna/archive/cluster/bus"
 	"lacuna/archive/cluster/membership"
 )
@@ -32,6 +34,15 @@ func defineClusterFlags(flags *flagSet, options *membership.Options) {
 	flags.StringVar(&options.Node, "node", "", "this node's `NAME` in the cluster")
 	flags.DurationVar(&options.Lease, "lease", defaultLease, "how long a node may be silent before others take its partitions, a `DURATION`")
 	flags.IntVar(&options.Partitions, "partitions", defaultPartitions, "give a new cluster `N` partitions, which is also the most nodes that hold readings")
+	flags.BoolVar(&options.SyncAlways, "nats-sync-always", false, "state that every NATS server has sync_interval: always, which a cluster must be told once")
+	flags.Func("nats-store", "the `SIZE` of each NATS server's max_file_store, which a cluster must be told once; writes stop before it is full", func(text string) error {
+		size, err := humanize.ParseBytes(text)
+		if err != nil || size < 10*humanize.MByte || size > humanize.EByte {
+			return errors.New("want a size of 10MB or more, such as 100GB")
+		}
+		options.StoreSize = int64(size)
+		return nil
+	})
 	flags.BoolVar(&options.MoveIn, "move-in", false, "found a new cluster with the single server's archive in --data")
 }
 

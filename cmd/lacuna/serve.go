@@ -34,7 +34,7 @@ const serveExamples = `  lacuna serve --demo
   lacuna serve --data /var/lib/lacuna
   LACUNA_LISTEN=127.0.0.1:6000 lacuna serve
   lacuna serve --listen :5433 --http :8433 --tls-cert cert.pem --tls-key key.pem --admin-password-file secret
-  lacuna serve --nats nats://a:4222,nats://b:4222,nats://c:4222 --node a
+  lacuna serve --nats nats://a:4222,nats://b:4222,nats://c:4222 --node a --nats-sync-always --nats-store 100GB
 `
 
 type serveConfig struct {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"lacuna/internal/child"
+	"lacuna/internal/localnats"
 )
 
 // stopPatience is how long the nodes get to stop by themselves.
@@ -40,6 +41,7 @@ func newNode(binary, natsURLs string, c config, i int) *node {
 	}
 	return &node{name: name, logPath: filepath.Join(c.dataDir, name+".log"), command: []string{
 		binary, "serve", "--nats", natsURLs, "--node", name, "--data", filepath.Join(c.dataDir, name),
+		"--nats-sync-always", "--nats-store", localnats.StoreSize,
 		"--listen", address(c.port), "--http", address(c.httpPort),
 	}}
 }

@@ -30,6 +30,7 @@ func TestCluster(t *testing.T) {
 		"users":                       testUsers,
 		"ingest":                      testIngest,
 		"moving in and out":           testMovingInAndOut,
+		"founding":                    testFounding,
 		"refusals":                    testRefusals,
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -27,7 +28,12 @@ type Options struct {
 	Servers int
 	// Config is added to each server's configuration, and JetStream to its jetstream block.
 	Config, JetStream string
+	// Links, if set, carry all that three servers say to each other. Clients then learn of no other server.
+	Links *Links
 }
+
+// StoreSize is what to tell a node of these servers' stores. They take what the disk has, unless Options.JetStream says otherwise.
+const StoreSize = "100GB"
 
 // Cluster is a set of NATS servers with JetStream.
 type Cluster struct{ Servers []*Server }
@@ -86,7 +92,7 @@ func start(options Options) (*Cluster, error) {
 		name := fmt.Sprintf("nats%d", i+1)
 		s := &Server{Name: name, Address: addresses[i], dir: filepath.Join(options.Dir, name)}
 		c.Servers = append(c.Servers, s)
-		if err = s.configure(options, routes[i], routes); err == nil {
+		if err = s.configure(options, i, slices.Clone(routes)); err == nil {
 			err = s.Restart()
 		}
 		if err != nil {
@@ -113,12 +119,19 @@ func freeAddresses(n int) (addresses []string, err error) {
 	return addresses, nil
 }
 
-func (s *Server) configure(options Options, route string, routes []string) error {
+func (s *Server) configure(options Options, self int, routes []string) error {
 	config := fmt.Sprintf("server_name: %s\nlisten: %q\njetstream {\n  store_dir: \".\"\n  sync_interval: always\n  %s\n}\n",
 		s.Name, s.Address, options.JetStream)
+	var hidden string
+	if options.Links != nil {
+		var err error
+		if hidden, err = options.Links.route(self, routes); err != nil {
+			return err
+		}
+	}
 	if len(routes) > 1 {
-		config += fmt.Sprintf("cluster {\n  name: local\n  listen: %q\n  routes: [\"nats://%s\"]\n}\n",
-			route, strings.Join(routes, `", "nats://`))
+		config += fmt.Sprintf("cluster {\n  name: local\n  listen: %q\n  routes: [\"nats://%s\"]\n%s}\n",
+			routes[self], strings.Join(routes, `", "nats://`), hidden)
 	}
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return err

@@ -28,6 +28,7 @@ func exercise(t *testing.T, options Options) {
 	client, _ := pair(t, options, echo)
 	_, err := collect(t.Context(), client, nil)
 	must(t, err)
+	must(t, client.MeasureRoom(t.Context(), 1<<30))
 	records := [][]byte{noise(1, 1<<20), noise(2, 1<<20)}
 	appendAll(t, client, 0, records...)
 	must(t, putImage(t.Context(), client, 1, records[0]))
@@ -57,7 +58,7 @@ func withLogin(options Options, login string) Options {
 func TestAPasswordWithTheLeastPermissions(t *testing.T) {
 	options := newCluster(startNATS(t, localnats.Options{Config: `authorization { users: [{
 		user: node, password: "s3cret/,", permissions: {
-			publish: ["lacuna.>", "$JS.API.STREAM.CREATE.*", "$JS.API.STREAM.INFO.*", "$JS.API.STREAM.MSG.GET.*", "$JS.API.STREAM.PURGE.*"]
+			publish: ["lacuna.>", "$JS.API.INFO", "$JS.API.STREAM.CREATE.*", "$JS.API.STREAM.INFO.*", "$JS.API.STREAM.MSG.GET.*", "$JS.API.STREAM.PURGE.*"]
 			subscribe: ["lacuna.inbox.>", "lacuna.call.*", "lacuna.beat.*"]
 		}}]}`}))
 	options.Cluster = ""

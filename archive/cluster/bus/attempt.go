@@ -104,6 +104,34 @@ func (a attempt) info(s stream, filter string) (*answer, error) {
 	if filter != "" {
 		body = map[string]string{"subjects_filter": filter}
 	}
+	began := time.Now()
+	info, err := a.leaderInfo(s, body)
+	if err != nil || info.heardWithin(followed) == info.followers() {
+		return info, err
+	}
+	// A silent follower may have been elected: NATS's servers vote even while they have a leader.
+	// So the leader must hear from a majority now. A purge that matches nothing makes it ask them.
+	if _, err := a.api("PURGE", s, jetstream.StreamPurgeRequest{Subject: noSubject, Sequence: 1}); err != nil {
+		return nil, err
+	}
+	elapsed := time.Since(began)
+	if info, err = a.leaderInfo(s, body); err == nil && 2*(info.heardWithin(elapsed)+1) <= info.followers()+1 {
+		return nil, errNoLeader
+	}
+	return info, err
+}
+
+const (
+	// followed is how lately every follower must have answered, for its leader to be believed unasked.
+	// It does so every second, and stands for election after no less than four.
+	followed = 1500 * time.Millisecond
+	// settled covers the moment between a server's reading the state and its saying that it leads.
+	settled = 20 * time.Millisecond
+	// noSubject is in no stream of ours, whose subjects all have several tokens.
+	noSubject = "nothing"
+)
+
+func (a attempt) leaderInfo(s stream, body any) (*answer, error) {
 	info, err := a.api("INFO", s, body)
 	if err == nil && !info.fromLeader() {
 		return nil, errNoLeader
@@ -111,33 +139,33 @@ func (a attempt) info(s stream, filter string) (*answer, error) {
 	return info, err
 }
 
-const (
-	// followed is how lately a replica must have answered its leader. It does so every second,
-	// and stands for election after no less than four.
-	followed = 3 * time.Second
-	// settled covers the moment between a server's reading the state and its saying that it leads.
-	settled = 20 * time.Millisecond
-)
-
 // fromLeader is needed because followers answer too, while they know no leader or have just
 // started. Only a leader that has applied all of its predecessor's writes sets LeaderSince.
 func (info *answer) fromLeader() bool {
-	group := info.Cluster
-	if group == nil || len(group.Replicas) == 0 {
+	if info.followers() == 0 {
 		// A replica that has yet to join its group also describes itself as alone.
 		var config jetstream.StreamConfig
 		return json.Unmarshal(info.Config, &config) == nil && config.Replicas == 1
 	}
-	if group.LeaderSince == nil || info.Time.Sub(*group.LeaderSince).Abs() < settled {
-		return false
+	since := info.Cluster.LeaderSince
+	return since != nil && info.Time.Sub(*since).Abs() >= settled
+}
+
+func (info *answer) followers() int {
+	if info.Cluster == nil {
+		return 0
 	}
-	votes := 1
-	for _, replica := range group.Replicas {
-		if replica.Active > 0 && replica.Active < followed {
-			votes++
+	return len(info.Cluster.Replicas)
+}
+
+// heardWithin counts the followers that have answered the leader lately.
+func (info *answer) heardWithin(d time.Duration) (heard int) {
+	for i := range info.followers() {
+		if active := info.Cluster.Replicas[i].Active; active > 0 && active < d {
+			heard++
 		}
 	}
-	return 2*votes > len(group.Replicas)+1
+	return heard
 }
 
 var errRemoved = errors.New("a message has been removed from it")

@@ -3,24 +3,22 @@ package bus
 import (
 	"encoding/json"
 	"testing"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
 
 // The doubtful answers come in moments too brief for a test to catch, so these are a real one, altered.
-func TestOnlyAFollowedLeaderIsBelieved(t *testing.T) {
+func TestOnlyALeaderIsBelieved(t *testing.T) {
 	b := connect(t, newCluster(shared), "a")
 	for name, c := range map[string]struct {
 		alter    func(*answer)
 		believed bool
 	}{
-		"one follower silent": {func(a *answer) { a.Cluster.Replicas[0].Active, a.Cluster.Replicas[1].Active = time.Hour, 1 }, true},
-		"both silent":         {func(a *answer) { a.Cluster.Replicas[0].Active, a.Cluster.Replicas[1].Active = followed, 0 }, false},
-		"a follower":          {func(a *answer) { a.Cluster.LeaderSince = nil }, false},
-		"elected just now":    {func(a *answer) { a.Cluster.LeaderSince = &a.Time }, false},
-		"not in its group":    {func(a *answer) { a.Cluster = &jetstream.ClusterInfo{Leader: "itself"} }, false},
-		"not replicated":      {func(a *answer) { a.Cluster, a.Config = nil, json.RawMessage(`{"num_replicas": 1}`) }, true},
+		"as it came":       {func(*answer) {}, true},
+		"a follower":       {func(a *answer) { a.Cluster.LeaderSince = nil }, false},
+		"elected just now": {func(a *answer) { a.Cluster.LeaderSince = &a.Time }, false},
+		"not in its group": {func(a *answer) { a.Cluster = &jetstream.ClusterInfo{Leader: "itself"} }, false},
+		"not replicated":   {func(a *answer) { a.Cluster, a.Config = nil, json.RawMessage(`{"num_replicas": 1}`) }, true},
 	} {
 		var info *answer
 		must(t, b.retry(t.Context(), func(a attempt) (err error) {

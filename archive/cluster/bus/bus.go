@@ -47,6 +47,7 @@ type Bus struct {
 	// fetching bounds the stored messages on their way here: NATS drops a client that falls 64 MB behind.
 	fetching chan struct{}
 
+	room     room
 	presence presence
 	outgoing outgoing
 	incoming incoming

@@ -66,10 +66,12 @@ type objectWriter struct {
 	manifest manifest
 	pending  []byte
 	err      error
+	// isImage is set if it must find room as it goes. A record's was taken for its whole commit.
+	isImage bool
 }
 
 func (b *Bus) newObjectWriter(ctx context.Context, o object) *objectWriter {
-	return &objectWriter{bus: b, ctx: ctx, subject: b.objectSubject(o)}
+	return &objectWriter{bus: b, ctx: ctx, subject: b.objectSubject(o), isImage: o.kind == imageChunks}
 }
 
 func (w *objectWriter) Write(p []byte) (written int, err error) {
@@ -84,6 +86,11 @@ func (w *objectWriter) Write(p []byte) (written int, err error) {
 }
 
 func (w *objectWriter) flush() {
+	if w.isImage {
+		if w.err = w.bus.TakeRoom(w.ctx, int64(len(w.pending)), false); w.err != nil {
+			return
+		}
+	}
 	chunks := slices.Collect(slices.Chunk(w.pending, w.bus.chunk))
 	sequences := make([]uint64, len(chunks))
 	var group errgroup.Group

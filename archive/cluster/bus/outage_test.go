@@ -134,7 +134,7 @@ func TestALeaderLeftAloneIsNotBelieved(t *testing.T) {
 			errs[i] = b.Append(t.Context(), catalog, 1, []byte{2})
 			return
 		}
-		time.Sleep(followed + time.Second) // by now the others could have elected another
+		time.Sleep(4 * time.Second) // by now the others could have elected another
 		_, errs[i] = b.Read(t.Context(), catalog, 1)
 	})
 	wantCode(t, errs[0], sqlerr.TransactionResolutionUnknown)

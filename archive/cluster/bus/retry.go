@@ -124,7 +124,8 @@ func explain(ctx context.Context, err error, doing string, s stream) error {
 		return sqlerr.New(sqlerr.DataCorrupted, "%s: it does not exist", what).WithHint(lostDataHint)
 	case mayPass(err), errors.Is(err, nats.ErrConnectionClosed):
 		return sqlerr.New(sqlerr.SystemError, "%s: %w", what, err).
-			WithHint("Most of the NATS servers must be running, with JetStream, and within reach.")
+			WithHint("Most of the NATS servers must be running, with JetStream, within reach, and with room in their stores. " +
+				`If their logs say "resource limits exceeded", raise max_file_store.`)
 	}
 	return sqlerr.New(sqlerr.SystemError, "%s: %w", what, err)
 }

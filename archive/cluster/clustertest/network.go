@@ -69,7 +69,7 @@ func (n *Network) Config(node string, partitions int) replication.Config {
 	instance := fmt.Sprintf("%s-%d", node, len(n.handlers))
 	n.handlers[instance] = nil
 	return replication.Config{Network: n, Node: node, Instance: instance, PartitionCount: partitions,
-		CreateLogs: func(context.Context, int) error { return nil }}
+		CreateLogs: func(context.Context, int) error { return nil }, TakeRoom: func(context.Context, int64, bool) error { return nil }}
 }
 
 // Serve says what answers an instance's calls. With nil, it is unreachable.

@@ -24,11 +24,13 @@ func isWorthCompacting(e bus.Extent) bool {
 }
 
 // keepCompacting looks after the logs of the node's partitions, and with partition 0 the catalog's.
+// While the store is nearly full, any change may have freed space: a DROP does so without touching a partition's log.
 func (n *Node) keepCompacting(ctx context.Context) {
-	seen := map[network.Log]uint64{}
+	type position struct{ own, catalog uint64 }
+	seen, compacted := map[network.Log]uint64{}, map[network.Log]position{}
 	var failures failureLog
 	every(ctx, compactInterval, 0, func() bool {
-		applied := n.replica.Status()
+		applied, full := n.replica.Status(), n.bus.ShortOfRoom()
 		logs := slices.Clone(applied.Partitions)
 		logs = append(logs, replication.PartitionStatus{Serving: logs[0].Serving, Applied: applied.Catalog})
 		for i, held := range logs {
@@ -36,12 +38,16 @@ func (n *Node) keepCompacting(ctx context.Context) {
 			if i == len(applied.Partitions) {
 				log = network.CatalogLog
 			}
-			if !held.Serving || held.Applied == seen[log] {
+			now := position{held.Applied, applied.Catalog}
+			mayFree := full && compacted[log] != now
+			if !held.Serving || held.Applied == seen[log] && !mayFree {
 				continue
 			}
 			extent, err := n.bus.Extent(ctx, log)
-			if err == nil && isWorthCompacting(extent) {
-				err = n.replica.Partitions.Compact(ctx, log)
+			if err == nil && (mayFree || isWorthCompacting(extent)) {
+				if err = n.replica.Partitions.Compact(ctx, log); err == nil {
+					compacted[log] = now
+				}
 			}
 			if failures.note(ctx, n.log, err, "could not compact a log"); err == nil {
 				seen[log] = held.Applied

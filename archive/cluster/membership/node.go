@@ -20,6 +20,7 @@ import (
 	"lacuna/archive/cluster/bus"
 	"lacuna/archive/cluster/replication"
 	"lacuna/archive/cluster/rpc"
+	"lacuna/internal/sqlerr"
 )
 
 // Options configure a node.
@@ -30,6 +31,9 @@ type Options struct {
 	// Partitions and MoveIn are for the node that founds the cluster.
 	Partitions int
 	MoveIn     bool
+	// SyncAlways and StoreSize are the operator's word for the NATS servers' sync_interval and max_file_store.
+	SyncAlways bool
+	StoreSize  int64
 }
 
 // MaxPartitions keeps the number of NATS streams within what three servers carry well.
@@ -91,13 +95,18 @@ func Connect(ctx context.Context, options Options) (*Node, error) {
 // Config is for cluster.Open.
 func (n *Node) Config() replication.Config {
 	return replication.Config{Network: n.bus, Node: n.options.Node, Instance: n.options.Instance,
-		PartitionCount: n.options.Partitions, MoveIn: n.options.MoveIn, CreateLogs: n.bus.EnsurePartitions}
+		PartitionCount: n.options.Partitions, MoveIn: n.options.MoveIn, CreateLogs: n.bus.EnsurePartitions,
+		Unstated: n.options.unstated(), StatedSize: n.options.StoreSize, TakeRoom: n.bus.TakeRoom}
 }
 
 // Start has the node serve calls and take its share of the partitions. Address is what lacuna.nodes shows.
 // It calls expel if another process takes the node's place.
 func (n *Node) Start(replica *replication.Replica, handler rpc.Handler, address string, expel func(error)) error {
 	n.replica, n.address = replica, address
+	// A node that may not ask would never stop writing. Any other failure is tried again.
+	if err := n.bus.MeasureRoom(replica.Lifetime, replica.StoreSize()); sqlerr.Is(err, sqlerr.InsufficientPrivilege) {
+		return err
+	}
 	var serve rpc.Handler = func(ctx context.Context, request *rpc.Request, reply rpc.Sink) error {
 		if _, ok := request.Body.(*rpc.Request_Status); ok {
 			return reply(&rpc.Reply{Status: n.status()})
@@ -112,6 +121,7 @@ func (n *Node) Start(replica *replication.Replica, handler rpc.Handler, address 
 	n.running.Go(func() { n.keepAnnouncing(ctx) })
 	n.running.Go(func() { n.keepPlanning(ctx, expel) })
 	n.running.Go(func() { n.keepCompacting(ctx) })
+	n.running.Go(func() { n.keepMeasuring(ctx) })
 	for partition := range n.replica.Roster().Owners {
 		n.running.Go(func() { n.reconcile(ctx, partition) })
 	}

@@ -31,11 +31,19 @@ func (r joiner) join() error {
 	if err := r.attach(); err != nil || r.onlyReads {
 		return err
 	}
+	if r.Unstated != nil && r.StoreSize() == 0 {
+		return r.Unstated
+	}
 	if err := r.CreateLogs(r.Lifetime, len(r.Partitions.locks)); err != nil {
 		return err
 	}
 	if err := r.takeName(); err != nil {
 		return err
+	}
+	if r.StatedSize > 0 {
+		if err := r.Update(r.Lifetime, storeSizeKey, func(*mvcc.State) ([]byte, error) { return mvcc.EncodeInts(r.StatedSize), nil }); err != nil {
+			return err
+		}
 	}
 	r.Local.Env.Numbering = mvcc.Numbering{Offset: int64(r.Roster().Nodes[r.Node].Slot), Stride: archive.MaxSlots}
 	r.joined.Store(true)
@@ -118,6 +126,9 @@ func (r joiner) lineage() (string, error) {
 // found offers the archive's catalog as the log's first record. The directory is marked first,
 // so that after a crash it knows the cluster for its own.
 func (r joiner) found(used bool) error {
+	if r.Unstated != nil {
+		return r.Unstated
+	}
 	position := &Position{lineage: logFormat + ":" + rand.Text(), Partitions: slices.Repeat([]Progress{{Whole: used}}, r.PartitionCount)}
 	if earlier := PositionOf(r.Latest()); earlier != nil && len(earlier.Partitions) > 0 {
 		position = earlier // whose record may yet arrive
@@ -128,6 +139,7 @@ func (r joiner) found(used bool) error {
 	first := *r.Latest()
 	roster := Roster{Nodes: map[string]Node{}, Owners: make([]Owner, len(position.Partitions)), Moving: used}
 	first.Entries = mvcc.With(first.Entries, rosterKey, roster.encode())
+	first.Entries[storeSizeKey] = mvcc.EncodeInts(r.StatedSize)
 	for id, value := range r.Local.Counters.All() {
 		first.Entries[sequencePrefix+mvcc.IDKey(id)] = sharedCounter{Counter: value}.encode()
 	}

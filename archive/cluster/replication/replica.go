@@ -18,6 +18,7 @@ import (
 
 	"lacuna/archive/cluster/network"
 	"lacuna/archive/cluster/rpc"
+	"lacuna/archive/internal/block"
 	"lacuna/archive/internal/group"
 	"lacuna/archive/internal/mvcc"
 	"lacuna/archive/local"
@@ -37,6 +38,12 @@ type Config struct {
 	MoveIn bool
 	// CreateLogs makes sure that the partitions' logs exist.
 	CreateLogs func(ctx context.Context, partitions int) error
+	// Unstated, if set, is why this node may only join a cluster that has been told how NATS is configured.
+	Unstated error
+	// StatedSize, if set, becomes the cluster's StoreSize.
+	StatedSize int64
+	// TakeRoom refuses a commit of at most so many bytes if the logs have no room for it.
+	TakeRoom func(ctx context.Context, bytes int64, addsRows bool) error
 	// onlyReads is set for a backup, which is no node.
 	onlyReads bool
 }
@@ -175,6 +182,11 @@ func (r *Replica) Update(ctx context.Context, key string, change func(*mvcc.Stat
 			return err
 		}
 	}
+}
+
+// StoreSize returns how many bytes the logs may take, as a node was last told, or 0.
+func (r *Replica) StoreSize() int64 {
+	return (&block.Input{Data: r.Latest().Entries[storeSizeKey]}).Int()
 }
 
 // Call sends a request to an instance, which may be this one.

@@ -13,10 +13,11 @@ import (
 	"lacuna/internal/types"
 )
 
-// What a cluster keeps in the key-value area. All but the first are followed by a relation's id.
+// What a cluster keeps in the key-value area. The prefixes after the keys are followed by a relation's id.
 const (
 	clusterPrefix  = "cluster/"
 	rosterKey      = clusterPrefix + "roster"
+	storeSizeKey   = clusterPrefix + "store"
 	versionsPrefix = clusterPrefix + "stream/"
 	sequencePrefix = clusterPrefix + "sequence/"
 	pausePrefix    = clusterPrefix + "pause/"

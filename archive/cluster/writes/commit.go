@@ -85,6 +85,9 @@ func (c *commit) run() error {
 	if checks := own; len(own.Checks) > 0 {
 		own.Checks = []func(archive.Snapshot) error{func(s archive.Snapshot) error { return c.ifAwaited(func() error { return checks.Check(s) }) }}
 	}
+	if err := c.takeRoom(own); err != nil {
+		return err
+	}
 	var renewals mvcc.WriteSet
 	if len(owners) > 0 {
 		// An owner that had not heard of a TRUNCATE would acknowledge readings that are void.
@@ -118,6 +121,17 @@ func (c *commit) run() error {
 		outcomes = append(outcomes, nil)
 	}
 	return replication.OutcomeOf(outcomes)
+}
+
+// takeRoom is asked here and not by each owner, so that a commit is refused whole.
+func (c *commit) takeRoom(own mvcc.WriteSet) error {
+	bytes, adds := c.sent, c.adds && len(c.participants) > 0
+	for _, change := range own.Relations.All() {
+		if !change.KeysOnly && change.Mine != nil {
+			bytes, adds = bytes+change.Volume, adds || change.Adds
+		}
+	}
+	return c.node.TakeRoom(c.awaited, bytes, adds)
 }
 
 // prepare asks each owner whether it would agree. An update on several takes their locks, in a fixed order.

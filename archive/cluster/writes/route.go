@@ -36,6 +36,7 @@ type delivery struct {
 	// made is the write set that it would make, and result the owner's answer.
 	made   rpc.Handle
 	result *rpc.WriteResult
+	bytes  int
 }
 
 // misrouted says that a partition was not where the roster had it.
@@ -142,6 +143,7 @@ func (w *write) deliver(ctx context.Context, d *delivery) error {
 	d.made = w.node.Handles.New(d.to.Instance)
 	body := &rpc.Write{Deleted: encodeRows(stream, w.deleted, d.deleted), Inserted: encodeRows(stream, w.inserted, d.inserted), Update: w.deleted != nil,
 		Conflict: uint32(o.Conflict), Producer: uint32(o.Producer), Resolves: o.Resolves, MarkOnly: o.MarkOnly, Tolerant: o.Reject != nil}
+	d.bytes = len(body.Deleted) + len(body.Inserted)
 	request := &rpc.Request{Body: &rpc.Request_Write{Write: body}, Planned: replication.PlannedUnder(w.Writes(), w.Seen()), Pending: pending,
 		Handle: d.to.ID, NewHandle: d.made.ID, Stream: uint32(stream.ID), Partitions: rpc.Ints[uint32](d.partitions)}
 	err = w.node.Call(ctx, d.to.Instance, request, func(reply *rpc.Reply) error {
@@ -179,6 +181,7 @@ func (w *write) record(deliveries []*delivery) error {
 	}
 	for _, sent := range deliveries {
 		if next.partitions = union(next.partitions, sent.partitions); sent.result.Changed {
+			next.sent += int64(sent.bytes)
 			others := slices.DeleteFunc(slices.Clone(next.participants), func(p replication.Participant) bool { return p.Instance == sent.to.Instance })
 			next.participants = append(others, replication.Participant{Handle: sent.made, Node: sent.to.Node, Partitions: union(sent.to.Partitions, sent.partitions)})
 		}
@@ -204,6 +207,7 @@ func (w *write) record(deliveries []*delivery) error {
 	if next.updates = next.updates || w.deleted != nil; w.deleted != nil || w.options.Conflict > archive.ConflictIgnore {
 		next.rewritten = union(next.rewritten, []catalog.ID{d.Def.Relation.ID})
 	}
+	next.adds = next.adds || len(ids) > 0
 	w.setRemote(next)
 	return nil
 }

@@ -34,6 +34,10 @@ type remote struct {
 	rewritten, mustBeEmpty []catalog.ID
 	// updates is whether it has updated or deleted readings, and so fails if another changes them.
 	updates bool
+	// adds is whether it has sent readings to be stored.
+	adds bool
+	// sent is the size of the rows that changed something, which the logs will hold compressed.
+	sent int64
 }
 
 // Begin starts a transaction.

@@ -21,7 +21,14 @@ type NATS = localnats.Cluster
 // StartNATS starts servers that last until the test ends. Its subtests' clusters can share them.
 func StartNATS(tb testing.TB) *NATS {
 	tb.Helper()
-	nats, err := localnats.Start(localnats.Options{Dir: tb.TempDir()})
+	return StartNATSWith(tb, localnats.Options{})
+}
+
+// StartNATSWith is StartNATS with options, whose Dir it sets.
+func StartNATSWith(tb testing.TB, options localnats.Options) *NATS {
+	tb.Helper()
+	options.Dir = tb.TempDir()
+	nats, err := localnats.Start(options)
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -36,6 +43,8 @@ type ClusterOptions struct {
 	Lease             time.Duration
 	// NATS is nil for servers of the cluster's own.
 	NATS *NATS
+	// Reach, if set, returns the URLs by which a node reaches NATS.
+	Reach func(node int) string
 	// Name is by default one that no other cluster has.
 	Name string
 	// Node applies to every node, except that its DataDir is the first node's alone.
@@ -109,8 +118,13 @@ func (c *Cluster) spawnNode() *Server {
 	if len(c.Nodes) > 0 {
 		options.DataDir = ""
 	}
+	urls := c.NATS.URLs()
+	if c.options.Reach != nil {
+		urls = c.options.Reach(len(c.Nodes))
+	}
 	args := []string{
-		"--nats", c.NATS.URLs(), "--cluster", c.Name, "--node", NodeName(len(c.Nodes)),
+		"--nats-sync-always", "--nats-store", localnats.StoreSize,
+		"--nats", urls, "--cluster", c.Name, "--node", NodeName(len(c.Nodes)),
 		"--lease", cmp.Or(c.options.Lease, 2*time.Second).String(),
 	}
 	if c.options.Partitions != 0 {
