@@ -147,14 +147,26 @@ func (c *Codec) through(t types.Type, v types.Value) types.Value {
 // Ints takes integers.
 func (c *Codec) Ints(fields ...*int64) {
 	for _, n := range fields {
-		*n = c.through(types.Int8, types.NewInt(*n)).Int()
+		ok := true
+		if c.loading {
+			*n, c.data, ok = types.ReadStoredInt(c.data)
+		} else {
+			c.data = types.AppendStoredInt(c.data, *n)
+		}
+		c.failed = c.failed || !ok
 	}
 }
 
 // Floats takes floats.
 func (c *Codec) Floats(fields ...*float64) {
 	for _, x := range fields {
-		*x = c.through(types.Float8, types.NewFloat(*x)).Float()
+		ok := true
+		if c.loading {
+			*x, c.data, ok = types.ReadStoredFloat(c.data)
+		} else {
+			c.data = types.AppendStoredFloat(c.data, *x)
+		}
+		c.failed = c.failed || !ok
 	}
 }
 

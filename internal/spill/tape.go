@@ -80,7 +80,7 @@ func (t *Tape) Finish() error {
 
 func (t *Tape) flush() error {
 	rows := t.pending.Len
-	blocks := min(rows, max(1, int(t.pendingBytes/t.blockBytes), rows/vector.BatchRows))
+	blocks := min(rows, max(1, int((t.pendingBytes+t.blockBytes/2)/t.blockBytes), rows/vector.BatchRows))
 	for i := range blocks {
 		if err := t.write(t.pending.Slice(i*rows/blocks, (i+1)*rows/blocks)); err != nil {
 			return err

@@ -29,9 +29,9 @@ const storedLargeDecimal = 1 << 2
 func AppendStored(dst []byte, v Value) []byte {
 	switch v.rep {
 	case RepInt:
-		return binary.AppendVarint(append(dst, storedInt), v.number)
+		return AppendStoredInt(dst, v.number)
 	case RepFloat:
-		return binary.LittleEndian.AppendUint64(append(dst, storedFloat), uint64(v.number))
+		return AppendStoredFloat(dst, math.Float64frombits(uint64(v.number)))
 	case RepString:
 		return appendCounted(append(dst, storedString), v.text)
 	}
@@ -59,6 +59,33 @@ func AppendStored(dst []byte, v Value) []byte {
 		return dst
 	}
 	return append(dst, storedNull)
+}
+
+// AppendStoredInt is AppendStored for loops that cannot afford a Value.
+func AppendStoredInt(dst []byte, n int64) []byte {
+	return binary.AppendVarint(append(dst, storedInt), n)
+}
+
+// AppendStoredFloat is the same for a float.
+func AppendStoredFloat(dst []byte, x float64) []byte {
+	return binary.LittleEndian.AppendUint64(append(dst, storedFloat), math.Float64bits(x))
+}
+
+// ReadStoredInt reads what AppendStoredInt wrote, or reports that data has something else.
+func ReadStoredInt(data []byte) (n int64, rest []byte, ok bool) {
+	if len(data) == 0 || data[0] != storedInt {
+		return 0, nil, false
+	}
+	n, size := binary.Varint(data[1:])
+	return n, data[1+max(size, 0):], size > 0
+}
+
+// ReadStoredFloat is the same for a float.
+func ReadStoredFloat(data []byte) (x float64, rest []byte, ok bool) {
+	if len(data) < 9 || data[0] != storedFloat {
+		return 0, nil, false
+	}
+	return math.Float64frombits(binary.LittleEndian.Uint64(data[1:])), data[9:], true
 }
 
 func appendCounted(dst []byte, s string) []byte {

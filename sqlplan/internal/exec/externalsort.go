@@ -132,7 +132,7 @@ func (s *externalSort) sorted() (batchReader, error) {
 	for _, run := range s.runs {
 		block = max(block, 4*run.BlockBytes(), 1)
 	}
-	room := s.b.Env.Memory.Share() / 4
+	room := s.b.Env.Memory.Share() / 2
 	ways := min(len(s.runs), int(max(2, max(room, workingBytes/4)/block)))
 	s.memory.Set(min(room, int64(ways)*block))
 	for len(s.runs) > ways {
@@ -143,19 +143,25 @@ func (s *externalSort) sorted() (batchReader, error) {
 	return s.merge(s.runs), nil
 }
 
-// mergePass makes one run of every few, in a new file.
+// mergePass makes one run of every few, and stops as soon as one merge can take all that are left.
 func (s *externalSort) mergePass(ways int) (err error) {
-	old, runs := s.file, s.runs
-	defer old.Close()
+	rest := s.runs
 	s.runs = nil
-	if s.file, err = s.b.newFile(); err != nil {
-		return err
-	}
-	for some := range slices.Chunk(runs, ways) {
-		if err := s.writeRun(s.merge(some)); err != nil {
+	if len(rest) > ways*ways {
+		// Every run will be copied, so their file can go.
+		defer s.file.Close()
+		if s.file, err = s.b.newFile(); err != nil {
 			return err
 		}
 	}
+	for len(rest) > 0 && len(s.runs)+len(rest) > ways {
+		some := min(ways, len(rest), len(s.runs)+len(rest)-ways+1)
+		if err := s.writeRun(s.merge(rest[:some])); err != nil {
+			return err
+		}
+		rest = rest[some:]
+	}
+	s.runs = append(s.runs, rest...)
 	return nil
 }
 
@@ -187,13 +193,17 @@ func (s *externalSort) merge(runs []*spill.Tape) batchReader {
 
 func (m *merger) next() (_ *vector.Batch, err error) {
 	if len(m.rest) == 0 {
-		if err := m.refill(); err != nil || len(m.runs) == 0 {
-			return nil, err
+		// A round has about a block of rows, which may be too few to sort efficiently.
+		m.sorter.rows.Reset()
+		for rounds := 0; rounds <= len(m.runs)/2 && m.sorter.rows.Len < vector.BatchRows; rounds++ {
+			if err := m.refill(); err != nil {
+				return nil, err
+			}
+			if len(m.runs) > 0 {
+				m.takeRound()
+			}
 		}
-		if m.takeRound() == 1 {
-			return m.sorter.rows, nil
-		}
-		if m.rest, err = m.sorter.sorted(m.order); err != nil {
+		if m.rest, err = m.sorter.sorted(m.order); err != nil || len(m.rest) == 0 {
 			return nil, err
 		}
 	}
@@ -216,25 +226,28 @@ func (m *merger) refill() (err error) {
 	return nil
 }
 
-// takeRound gives the sorter a round's rows, and returns how many runs they came from.
-func (m *merger) takeRound() (sources int) {
+// takeRound gives the sorter a round's rows.
+func (m *merger) takeRound() {
 	first, end := 0, m.runs[0].block
 	for i, run := range m.runs {
 		if compareRows(m.order, run.block, run.block.Len-1, end, end.Len-1) < 0 {
 			first, end = i, run.block
 		}
 	}
-	m.sorter.rows.Reset()
 	for i, run := range m.runs {
 		// A later run's ties with the end must wait for those in the next block of the first.
-		count := sort.Search(run.block.Len-run.from, func(n int) bool {
+		waits := func(n int) bool {
 			c := compareRows(m.order, run.block, run.from+n, end, end.Len-1)
 			return c > 0 || c == 0 && i > first
-		})
-		if count > 0 {
+		}
+		// Of many runs, most give only a few rows.
+		left, within := run.block.Len-run.from, 1
+		for within <= left && !waits(within-1) {
+			within *= 4
+		}
+		if count := sort.Search(min(within-1, left), waits); count > 0 {
 			m.sorter.rows.AppendRange(run.block, run.from, run.from+count)
-			run.from, sources = run.from+count, sources+1
+			run.from += count
 		}
 	}
-	return sources
 }

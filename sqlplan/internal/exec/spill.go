@@ -17,7 +17,7 @@ const (
 	// workingBytes is allowed for the batch or two that any operator has in hand.
 	workingBytes = 1 << 20
 	// fanOut is how many partitions rows are dealt to.
-	fanOut = 32
+	fanOut = 64
 	// maxLevel is how often a partition may be partitioned again.
 	maxLevel = 8
 )
@@ -45,7 +45,7 @@ func MustFit(memory *Memory, size int64) error { return memory.Resize(max(0, siz
 func withSlack(bytes int64) int64 { return bytes + bytes/4 }
 
 // blockBytes is small enough for a block of each partition, or of each run in a merge, to be in memory at once.
-func (q *Query) blockBytes() int64 { return min(max(q.Env.Memory.Share()/512, 2<<10), 128<<10) }
+func (q *Query) blockBytes() int64 { return min(max(q.Env.Memory.Share()/1024, 2<<10), 128<<10) }
 
 func (b *Builder) newFile() (*spill.File, error) {
 	if b.spills == nil {
