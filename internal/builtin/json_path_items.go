@@ -39,6 +39,9 @@ type pathScope struct {
 
 var errPathFound = errors.New("found an item")
 
+// pathItemBytes is what a collected item takes, with the copies that a growing list leaves behind.
+const pathItemBytes = 256
+
 // items collects the items of n. If only their existence matters, a lax path stops at the first.
 func (r *pathRun) items(n *types.PathNode, sc pathScope, existence bool) (items []pathItem, err error) {
 	if existence = existence && !r.path.Strict; existence && n.Kind == types.PathArithmetic && len(n.Args) == 1 {
@@ -53,7 +56,7 @@ func (r *pathRun) items(n *types.PathNode, sc pathScope, existence bool) (items 
 		if len(items)%1024 != 0 {
 			return nil
 		}
-		return r.call.reserveElements(len(items))
+		return r.call.reserve(int64(len(items)) * pathItemBytes)
 	})
 	if errors.Is(err, errPathFound) {
 		err = nil
