@@ -232,6 +232,11 @@ func newRanking(rows []Row, keys []SortKey, s side) *ranking {
 
 // compare orders row i of r against row j of other.
 func (r *ranking) compare(i int, other *ranking, j int) int {
+	return cmp.Or(r.compareKeys(i, other, j), cmp.Compare(i, j))
+}
+
+// compareKeys is compare, but leaves ties.
+func (r *ranking) compareKeys(i int, other *ranking, j int) int {
 	for k, key := range r.keys {
 		a, b := r.edges[i][k], other.edges[j][k]
 		byValue := types.Compare(a.value, b.value)
@@ -242,7 +247,7 @@ func (r *ranking) compare(i int, other *ranking, j int) int {
 			return order
 		}
 	}
-	return cmp.Compare(i, j)
+	return 0
 }
 
 // countBefore counts the members of the rows of r that come before row j of other.

@@ -43,6 +43,15 @@ var shapes = []shape{
 	{name: "named aggregates", sql: "SELECT count(value) AS c1, max(value) - min(value) AS c2 FROM s WHERE dev = {dev}"},
 	{name: "first and last", sql: "SELECT dev AS c1, min(time) AS c2, max(time) AS c3 FROM s GROUP BY dev", byDevice: true},
 	{name: "median", sql: "SELECT dev AS c1, percentile_cont(0.5) WITHIN GROUP (ORDER BY value) AS c2 FROM s GROUP BY dev", byDevice: true},
+	{name: "variance", sql: "SELECT dev AS c1, variance(value) AS c2, stddev_pop(value) AS c3 FROM s GROUP BY dev", byDevice: true},
+	{name: "first and last values", byDevice: true,
+		sql:    "SELECT dev AS c1, first(value, time) AS c2, last(value, time) AS c3 FROM s GROUP BY dev",
+		oracle: "SELECT DISTINCT dev, first_value(value) OVER (PARTITION BY dev ORDER BY time), first_value(value) OVER (PARTITION BY dev ORDER BY time DESC) FROM s"},
+	{name: "rank", sql: "SELECT dev AS c1, rank() OVER (ORDER BY max(value) DESC) AS c2, row_number() OVER (ORDER BY min(value), dev) AS c3 FROM s GROUP BY dev"},
+	{name: "ASOF JOIN", byDevice: true,
+		sql: "SELECT s.dev AS c1, s.time AS c2, t.value AS c3 FROM s ASOF JOIN s t ON t.dev = s.dev AND s.time > t.time WHERE s.time >= {time}",
+		oracle: `SELECT dev, time, value FROM (SELECT dev, time, lag(value) OVER w AS value, lag(time) OVER w AS before FROM s
+			WINDOW w AS (PARTITION BY dev ORDER BY time)) pairs WHERE before IS NOT NULL AND time >= {time}`},
 	{name: "enough readings", sql: "SELECT dev AS c1 FROM s GROUP BY dev HAVING count(*) >= {n}", byDevice: true},
 
 	{name: "readings", sql: "SELECT dev AS c1, time AS c2, value AS c3 FROM s", byDevice: true},

@@ -59,7 +59,7 @@ func (g *generator) aggregate(d *dice.Dice, rows sight) term {
 	case 6:
 		return call("percentile", dice.Pick(d, "percentile_cont(", "percentile_disc(")+dice.Pick(d, "0.5", "0.25", "1", "0")+") WITHIN GROUP (ORDER BY ?"+dice.Pick(d, ")", ")", " DESC)"), fraction)
 	case 7:
-		return call("other aggregate", dice.Pick(d, "var_pop((?)::numeric)", "bit_xor((?)::int)", "mode() WITHIN GROUP (ORDER BY ?)"), fraction)
+		return call("other aggregate", dice.Pick(d, "var_pop((?)::numeric)", "stddev((?)::numeric)", "variance((?)::numeric)", "bit_xor((?)::int)", "mode() WITHIN GROUP (ORDER BY ?)"), fraction)
 	case 8:
 		return call("other aggregate", dice.Pick(d, "sum(DISTINCT ?)", "avg(DISTINCT ?)"), fraction)
 	case 9:
@@ -78,6 +78,9 @@ func (g *generator) channelSelect(d *dice.Dice, want []kind) relation {
 	from, own := g.streamItem(d.Weighted(65, 35))
 	key, time, rows := own[0], own[3], sight{own: own}
 	g.take(time)
+	if ends := d.Part(); ends.Chance(20) && !slices.Contains(want, other) {
+		return g.endsSelect(ends, want, from, rows)
+	}
 	// The oracle's rows for held values are right only if some column is an aggregate over time.
 	durations := d.Chance(30) && slices.ContainsFunc(want[min(1, len(want)-1):], func(k kind) bool { return k != moment })
 	var columns []term
@@ -117,7 +120,9 @@ func (g *generator) windowFunction(d *dice.Dice, rows sight) term {
 	key, time := rows.own[0].sql, rows.own[3].sql
 	over := fmt.Sprintf(dice.Pick(d, "PARTITION BY %s ORDER BY %s", "PARTITION BY %s ORDER BY %s", "PARTITION BY %s ORDER BY %s DESC", "ORDER BY %[2]s, %[1]s"), key, time)
 	x := g.value(d.Part(), whole, rows, d.Weighted(85, 15))
-	switch d.Weighted(30, 15, 10, 45) {
+	switch d.Weighted(30, 15, 10, 45, 25) {
+	case 4:
+		x.sql = g.rankByValue(d, x, rows)
 	case 0:
 		x.sql = fmt.Sprintf("%s(%s%s) OVER (%s)", dice.Pick(d, "lag", "lead"), x.sql, dice.Pick(d, "", "", ", 2", ", 1, 0"), over)
 	case 1:

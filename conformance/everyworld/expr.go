@@ -78,7 +78,8 @@ func (g *generator) moment(d *dice.Dice, in sight, size int) term {
 	switch d.Weighted(1, dice.Only(size > 0, 6), dice.Only(size > 0, 3)) {
 	case 1:
 		g.note("time_bucket")
-		t.sql = either("time_bucket", "date_bin") + "('20s', " + t.sql + either(")", ", '2000-01-03')")
+		t.sql = either("time_bucket", "date_bin") + "('20s', " + t.sql +
+			dice.Pick(d, either(")", ", '2000-01-03')"), either(`, "offset" => '5s')`, ", '2000-01-03 00:00:05')"), either(", 'UTC', origin => ", ", ")+"'2030-01-01 00:00:10Z')")
 	case 2:
 		t.sql = "(" + t.sql + dice.Pick(d, " + ", " - ") + "interval '10s')"
 	}

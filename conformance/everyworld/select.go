@@ -156,6 +156,9 @@ func (g *generator) fromWhere(d *dice.Dice, depth int, outer []column) (string, 
 }
 
 func (g *generator) join(d *dice.Dice, depth int, left string, own, outer []column) (string, []column) {
+	if near := d.Part(); near.Chance(12) && len(ofKind(own, whole)) > 0 && len(ofKind(own, moment)) > 0 {
+		return g.asOfJoin(near, left, own)
+	}
 	how := []string{"JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN", "CROSS JOIN"}[d.Weighted(42, 30, 7, 14, 7)]
 	var right string
 	var more []column

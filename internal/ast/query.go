@@ -294,6 +294,9 @@ const (
 	RightJoin JoinKind = "RIGHT"
 	FullJoin  JoinKind = "FULL"
 	CrossJoin JoinKind = "CROSS"
+
+	AsOfJoin     JoinKind = "ASOF"
+	AsOfLeftJoin JoinKind = "ASOF LEFT"
 )
 
 // Join joins two FROM items. Unless it is a CrossJoin, one of Natural, On and Using is set.

@@ -57,10 +57,13 @@ func (o *oracle) orderedSet(r Resolved, rows [][]types.Value) string {
 	return o.show(r.ResultType, []types.Value{value}, err)
 }
 
+// conformance/queries compares these with queries that PostgreSQL has.
+var notInPostgreSQL = []string{"first", "last", "histogram"}
+
 func TestAggregatesAgreeWithPostgreSQL(t *testing.T) {
 	o := newOracle(t)
 	for _, f := range All() {
-		if f.NewAccumulator == nil || len(f.Args) == 0 || strings.HasPrefix(f.Name, "json") || f.Schema != "" {
+		if f.NewAccumulator == nil || len(f.Args) == 0 || strings.HasPrefix(f.Name, "json") || f.Schema != "" || slices.Contains(notInPostgreSQL, f.Name) {
 			continue
 		}
 		random := seededBy(f)

@@ -22,12 +22,16 @@ const timeBucketOrigin = types.Epoch2000 + 2*types.MicrosPerDay
 
 // timeGrid is the buckets of one call, with the last bucket found.
 type timeGrid struct {
-	args [3]types.Value
+	args [5]types.Value
 	zone *time.Location
 	// Buckets are months wide and origin is a month since year 0, or else both are in microseconds.
 	months, micros, origin int64
+	// shift is how long after the start of its month a bucket of months begins.
+	shift int64
 	// instant returns the result for a bucket that starts at local, given a time in it.
 	instant func(g *timeGrid, local, ts int64) int64
+	// align, if set, moves the origin once the zone is known.
+	align func() error
 
 	// Every time in [from, to) gives start.
 	from, to, start int64
@@ -60,12 +64,13 @@ func (g *timeGrid) localBucket(local int64) (start, remaining int64, err error) 
 		}
 		return start, g.micros - into, nil
 	}
+	local -= g.shift
 	year, month, _ := types.CivilFromDays(timestampToDate(local))
 	index := int64(year*12 + month - 1)
 	index -= types.FloorMod(index-g.origin, g.months)
 	start, err = types.TimestampAt(types.DaysFromCivil(int(types.FloorDiv(index, 12)), int(types.FloorMod(index, 12))+1, 1), 0)
 	daysLeft := types.DaysFromCivil(year, month, types.DaysInMonth(year, month)) + 1 - timestampToDate(local)
-	return start, daysLeft*types.MicrosPerDay - types.FloorMod(local, types.MicrosPerDay), err
+	return start + g.shift, daysLeft*types.MicrosPerDay - types.FloorMod(local, types.MicrosPerDay), err
 }
 
 func (g *timeGrid) floor(ts int64) (int64, error) {
@@ -98,7 +103,11 @@ func (g *timeGrid) firstShowing(local, _ int64) int64 {
 	if types.OffsetAt(local-before, g.zone) == before {
 		return local - before
 	}
-	return types.FromLocal(local, g.zone)
+	instant := types.FromLocal(local, g.zone)
+	if types.ToLocal(instant, g.zone) != local {
+		return g.periodAt(instant).from
+	}
+	return instant
 }
 
 // lastCrossing returns the last instant, up to ts, at which the clock reached or jumped past a bucket's start.
@@ -121,10 +130,10 @@ func (g *timeGrid) lastCrossing(local, ts int64) int64 {
 type timeGridMaker func(c *Call, args []types.Value) (*timeGrid, error)
 
 func (build timeGridMaker) grid(c *Call, args []types.Value) (*timeGrid, error) {
-	var key [3]types.Value
+	var key [5]types.Value
 	copy(key[:], args)
 	key[1] = types.Null
-	zone, named := timeZoneOf(c, c.ResultType), len(args) == 3
+	zone, named := timeZoneOf(c, c.ResultType), len(args) > 2 && args[2].Rep() == types.RepString
 	if g, ok := c.Memo.(*timeGrid); ok && g.args == key && (named || g.zone == zone) {
 		return g, nil
 	}
@@ -138,6 +147,11 @@ func (build timeGridMaker) grid(c *Call, args []types.Value) (*timeGrid, error) 
 		}
 	case g.zone == nil:
 		g.zone = zone
+	}
+	if g.align != nil {
+		if err := g.align(); err != nil {
+			return nil, err
+		}
 	}
 	g.args, c.Memo = key, g
 	return g, nil
@@ -174,20 +188,10 @@ func defineTimeGrid(name string, build timeGridMaker, args ...types.Type) *Funct
 func init() {
 	for _, t := range timestampTypes {
 		defineTimeGrid("date_trunc", dateTruncGrid, types.Text, t).stableIfZoned(t)
-		defineTimeGrid("time_bucket", timeBucketGrid, types.Interval, t).stableIfZoned(t)
 		defineTimeGrid("date_bin", dateBinGrid, types.Interval, t, t).WithShape(Bin)
 	}
 	defineTimeGrid("date_trunc", dateTruncGrid, types.Text, types.TimestampTZ, types.Text)
-	defineTimeGrid("time_bucket", timeBucketGrid, types.Interval, types.TimestampTZ, types.Text)
 	Define("date_trunc", types.Interval, truncateInterval, types.Text, types.Interval)
-	Define("time_bucket", types.Date, func(c *Call, args []types.Value) (types.Value, error) {
-		ts, err := dateToTimestamp(args[1].Int())
-		if err != nil {
-			return types.Null, err
-		}
-		start, err := timeGridMaker(timeBucketGrid).scalar(c, []types.Value{args[0], types.NewInt(ts)})
-		return types.NewInt(timestampToDate(start.Int())), err
-	}, types.Interval, types.Date).WithShape(Bucket)
 }
 
 func dateTruncGrid(c *Call, args []types.Value) (*timeGrid, error) {
@@ -207,24 +211,6 @@ func dateTruncGrid(c *Call, args []types.Value) (*timeGrid, error) {
 		g.origin = 12 // The first century began in year 1.
 	}
 	return g, nil
-}
-
-func timeBucketGrid(_ *Call, args []types.Value) (*timeGrid, error) {
-	width := args[0].Duration()
-	micros, fits := width.ApproximateMicros()
-	switch {
-	case width.Sign() <= 0:
-		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "time_bucket's width must be greater than zero")
-	case width.Months != 0 && (width.Days != 0 || width.Micros != 0):
-		return nil, sqlerr.Unsupported("a time_bucket width that mixes months with days or time")
-	case width.Months != 0:
-		return &timeGrid{months: int64(width.Months), origin: 2000 * 12, instant: (*timeGrid).firstShowing}, nil
-	case !fits:
-		return nil, types.ErrIntervalRange()
-	case micros%types.MicrosPerDay == 0:
-		return &timeGrid{micros: micros, origin: timeBucketOrigin, instant: (*timeGrid).firstShowing}, nil
-	}
-	return &timeGrid{micros: micros, origin: timeBucketOrigin, instant: (*timeGrid).lastCrossing}, nil
 }
 
 func dateBinGrid(_ *Call, args []types.Value) (*timeGrid, error) {

@@ -66,7 +66,7 @@ func TestFunctionsAgreeWithPostgreSQL(t *testing.T) {
 	o := newOracle(t)
 	for _, f := range All() {
 		_, isOfConnection := map[string]bool{"version": true, "current_setting": true, "current_schemas": true, "pg_typeof": true}[f.Name]
-		if f.Scalar == nil && f.Rows == nil || f.Volatility == Volatile || isTimeOrJSON(f) || isOfConnection || len(f.Args) == 0 || f.Name == "to_char" || f.Schema != "" {
+		if f.Scalar == nil && f.Rows == nil || f.Volatility == Volatile || isTimeOrJSON(f) || isOfConnection || len(f.Args) == 0 || f.Name == "to_char" || f.Name == "time_bucket" || f.Schema != "" {
 			continue
 		}
 		random := seededBy(f)

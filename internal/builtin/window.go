@@ -37,8 +37,10 @@ type Numbering uint8
 // The numberings.
 const (
 	NoNumbering Numbering = iota
-	// FromOne may give several rows one number. EachRow gives every row the next.
+	// FromOne may give several rows one number. ByPeers gives peers the number of the first
+	// of them, and EachRow gives every row the next.
 	FromOne
+	ByPeers
 	EachRow
 )
 
@@ -68,7 +70,7 @@ func init() {
 		}}).WithRows = Rises
 	}
 	rank("row_number", EachRow, func(r *WindowRow) int { return r.Index })
-	rank("rank", FromOne, func(r *WindowRow) int { return r.PeersFrom })
+	rank("rank", ByPeers, func(r *WindowRow) int { return r.PeersFrom })
 	rank("dense_rank", FromOne, func(r *WindowRow) int { return r.Group })
 
 	share := func(name string, of func(r *WindowRow) (part, whole int)) {

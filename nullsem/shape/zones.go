@@ -77,7 +77,7 @@ func (o *Function) zoneOf(args []nullsem.Bounds) *time.Location {
 			// An interval is an offset that never changes.
 			return time.UTC
 		}
-	case len(args) == 3:
+	case len(args) >= 3:
 		name = args[2].Low
 	}
 	if name.Rep() == types.RepString {

@@ -16,11 +16,12 @@ func init() {
 	continuous.define("percentile_cont", types.Interval, float8, types.Interval)
 	continuous.Bound, discrete.Bound = boundPercentile(true), boundPercentile(false)
 	continuous.define("percentile_cont", float8, float8, float8)
-	for _, t := range []types.Type{float8, types.Interval} {
-		percentile(forEachFraction(continuousPercentile)).define("percentile_cont", types.ArrayOf(t), fractions, t)
-	}
+	continuousList, discreteList := percentile(forEachFraction(continuousPercentile)), percentile(forEachFraction(discretePercentile))
+	continuousList.define("percentile_cont", types.ArrayOf(types.Interval), fractions, types.Interval)
+	continuousList.Bound, discreteList.Bound = boundPercentiles(true), boundPercentiles(false)
+	continuousList.define("percentile_cont", fractions, fractions, float8)
 	discrete.define("percentile_disc", types.AnyElement, float8, types.AnyElement)
-	percentile(forEachFraction(discretePercentile)).define("percentile_disc", types.AnyArray, fractions, types.AnyElement)
+	discreteList.define("percentile_disc", types.AnyArray, fractions, types.AnyElement)
 }
 
 // boundPercentile needs one fraction, the same for every group.

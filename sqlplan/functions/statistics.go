@@ -14,10 +14,14 @@ func init() {
 		{"stddev_pop", 0, true}, {"stddev_samp", 1, true}, {"stddev", 1, true},
 	} {
 		for _, t := range []types.Type{types.Float4, types.Float8} {
-			aggregate(momentsFold(s.ofFloats)).define(s.name, types.Float8, t)
+			d := aggregate(momentsFold(s.ofFloats))
+			d.Bound = s.bound
+			d.define(s.name, types.Float8, t)
 		}
 		for _, t := range append([]types.Type{types.Numeric}, integerTypes...) {
-			aggregate(powerSumsFold(s.ofDecimals)).define(s.name, types.Numeric, t)
+			d := aggregate(powerSumsFold(s.ofDecimals))
+			d.Bound = s.bound
+			d.define(s.name, types.Numeric, t)
 		}
 	}
 	float8 := types.Float8

@@ -40,7 +40,10 @@ func init() {
 		d.Bound, d.Merges = total.bound, total.merges
 		d.NewRetractor = func(*builtin.Call) builtin.Retractor { return &decimalRetractor{total: total, scales: map[int]int64{}} }
 		d.define(string(total), types.Numeric, types.Numeric)
-		aggregate(total.intervalFold()).define(string(total), types.Interval, types.Interval)
+		if d = aggregate(total.intervalFold()); total == sum {
+			d.Bound = boundIntervalSum
+		}
+		d.define(string(total), types.Interval, types.Interval)
 	}
 }
 

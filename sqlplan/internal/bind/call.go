@@ -37,6 +37,9 @@ func (b *binder) funcCall(syntax *ast.FuncCall, sc *scope) plan.Expr {
 	if marked := b.mysqlMarker(syntax, sc); marked != nil {
 		return marked
 	}
+	if filled := b.gapfillCall(syntax, sc); filled != nil {
+		return filled
+	}
 	call := b.resolveCall(syntax, sc)
 	if b.err != nil {
 		return null(types.Unknown)
@@ -74,7 +77,7 @@ func (b *binder) resolveCall(syntax *ast.FuncCall, sc *scope) *plan.Call {
 	if b.mysql.on && b.err == nil {
 		schema = b.mysqlCall(syntax, syntax.Name, args)
 	}
-	resolved, err := builtin.ResolveNamed(schema, syntax.Name, typesOf(args), names)
+	resolved, args, err := resolveNamed(schema, syntax.Name, args, names)
 	if syntax.Variadic {
 		resolved, err = builtin.ResolveVariadic(syntax.Schema, syntax.Name, typesOf(args))
 		names = []string{"VARIADIC"}
@@ -92,13 +95,40 @@ func (b *binder) resolveCall(syntax *ast.FuncCall, sc *scope) *plan.Call {
 	if err := b.checkCallForm(syntax, resolved.Kind); err != nil {
 		b.fail(syntax, err)
 	}
-	if names != nil {
+	if names != nil && resolved.Shape == builtin.NoShape {
 		b.variant(resolved, strings.Join(names, ","))
 	}
 	if resolved.Kind == builtin.KindCast {
 		return &plan.Call{Func: resolved, Args: args}
 	}
 	return b.call(resolved, args)
+}
+
+// resolveNamed chooses a function. One with a Shape, which speaks of places, gets its arguments in its own order.
+func resolveNamed(schema, name string, args []plan.Expr, names []string) (builtin.Resolved, []plan.Expr, error) {
+	resolved, err := builtin.ResolveNamed(schema, name, typesOf(args), names)
+	if err != nil || resolved.Shape == builtin.NoShape || len(resolved.ArgNames) != len(args) {
+		return resolved, args, err
+	}
+	ordered, params := slices.Clone(args), slices.Clone(resolved.ArgTypes)
+	for i, given := range names {
+		if at := slices.Index(resolved.ArgNames, given); at >= 0 {
+			ordered[at], params[at] = args[i], resolved.ArgTypes[i]
+		}
+	}
+	// After a bucket's zone, NULL stands for no origin or no offset.
+	for i := len(args) - 1; i > 2 && resolved.Shape == builtin.Bucket; i-- {
+		if isNullConstant(ordered[i]) {
+			ordered, params = slices.Delete(ordered, i, i+1), slices.Delete(params, i, i+1)
+		}
+	}
+	resolved, err = builtin.ResolveFunction(schema, name, params)
+	return resolved, ordered, err
+}
+
+func isNullConstant(e plan.Expr) bool {
+	constant, ok := e.(*plan.Const)
+	return ok && constant.Value.IsNull()
 }
 
 // checkCallForm checks that a call's decorations suit the kind of its function.

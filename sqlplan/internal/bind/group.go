@@ -43,6 +43,9 @@ func (b *binder) group(s *selection, rebind func() *selection) plan.Node {
 	if s.having != nil {
 		node = &plan.Filter{Input: node, Cond: s.having}
 	}
+	if g.level.gapfill != nil && b.err == nil {
+		return g.fillGaps(node, s.input)
+	}
 	return node
 }
 

@@ -77,8 +77,11 @@ func (b *binder) join(syntax *ast.Join, sc *scope) fromItem {
 	}
 	sc.level.sources = append(sc.level.sources, whole)
 	item := fromItem{node: join, sources: append(sources, whole)}
+	if isAsOf(syntax.Kind) {
+		item.node = b.asOfJoin(syntax, join, slices.Concat(left.sources, right.sources))
+	}
 	if project != nil {
-		item.node = project
+		project.Input, item.node = item.node, project
 	}
 	return item
 }
@@ -94,7 +97,7 @@ func bar(sources []*source, reason string) {
 // orient sets the join's kind, and turns a right join round.
 func (b *binder) orient(join *plan.Join, kind ast.JoinKind, left, right fromItem, sc *scope) {
 	switch kind {
-	case ast.LeftJoin:
+	case ast.LeftJoin, ast.AsOfLeftJoin:
 		join.Kind = plan.LeftJoin
 		pad(right.sources, &join.Right)
 	case ast.RightJoin:
@@ -132,7 +135,11 @@ func (b *binder) mergeColumns(syntax *ast.Join, join *plan.Join, left, right []c
 			break
 		}
 		both := b.unify("JOIN/USING", []plan.Expr{l.Ref(), r.Ref()}, nil)
-		join.On = append(join.On, b.compare(nil, "=", l.Ref(), r.Ref()))
+		operator := "="
+		if isAsOf(syntax.Kind) && i == len(names)-1 {
+			operator = ">="
+		}
+		join.On = append(join.On, b.compare(nil, operator, l.Ref(), r.Ref()))
 		c, value := l, both[0]
 		switch {
 		case syntax.Kind == ast.FullJoin:

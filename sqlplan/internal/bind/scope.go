@@ -73,6 +73,10 @@ type level struct {
 	namedWindows []*ast.Window
 	windows      []*window
 	sets         []*setCall
+	// syntax is set for a SELECT, and gapfill if it calls time_bucket_gapfill.
+	syntax  *ast.Select
+	gapfill *gapfill
+	fills   []*fillCall
 	// laterals counts the FROM items that could see their neighbours.
 	laterals int
 }

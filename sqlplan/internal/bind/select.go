@@ -32,7 +32,7 @@ func (b *binder) selectBody(syntax *ast.Select, outer *scope, after tail) body {
 		return body{node: plan.OneRow(), scope: sc}
 	}
 	node := s.input
-	if len(syntax.GroupBy) > 0 || s.having != nil || len(sc.level.aggregates) > 0 || len(sc.level.groupings) > 0 {
+	if len(syntax.GroupBy) > 0 || s.having != nil || len(sc.level.aggregates) > 0 || len(sc.level.groupings) > 0 || sc.level.gapfill != nil {
 		node = b.group(s, func() *selection { return b.selection(syntax, outer, after) })
 	}
 	node = b.applyWindows(node, sc.level)
@@ -83,6 +83,7 @@ func (b *binder) sortsFirst(s *selection) bool {
 // parameters and which of two errors is reported.
 func (b *binder) selection(syntax *ast.Select, outer *scope, after tail) *selection {
 	sc := outer.newLevel()
+	sc.level.syntax = syntax
 	volatileBefore := b.volatile
 	s := &selection{input: b.from(syntax.From, nil, sc)}
 	b.declareWindows(syntax.Windows, sc.level)

@@ -273,13 +273,14 @@ type zoneCache struct {
 // the time or else the session's, is the same from the low time to the high.
 func (z *zoneCache) steady(low, high []types.Value, at int) bool {
 	zone := z.session
-	if last := low[len(low)-1]; at < len(low)-1 && last.Rep() == types.RepString {
-		if z.named == nil || z.name != last.Str() {
-			named, err := types.LoadZone(last.Str())
+	if at+1 < len(low) && low[at+1].Rep() == types.RepString {
+		name := low[at+1].Str()
+		if z.named == nil || z.name != name {
+			named, err := types.LoadZone(name)
 			if err != nil {
 				return false
 			}
-			z.name, z.named = last.Str(), named
+			z.name, z.named = name, named
 		}
 		zone = z.named
 	}

@@ -1,21 +1,37 @@
 package parse
 
-import "lacuna/internal/ast"
+import (
+	"slices"
+
+	"lacuna/internal/ast"
+)
 
 // tableExpr reads a FROM item with its joins.
 func (p *parser) tableExpr() ast.TableExpr {
 	defer p.ascend(p.descend())
 	table := p.tablePrimary()
-	for p.isAny("join", "inner", "left", "right", "full", "cross", "natural") {
+	for p.isAny("join", "inner", "left", "right", "full", "cross", "natural") || p.startsAsOf() {
 		p.sink()
 		table = p.join(table)
 	}
 	return table
 }
 
+// startsAsOf reports whether ASOF is a keyword here. Before anything but a join it is a name.
+func (p *parser) startsAsOf() bool {
+	return p.is("asof") && slices.Contains([]string{"join", "inner", "left", "right", "full", "cross", "natural", "semi", "anti"}, p.peek(1).key())
+}
+
 func (p *parser) join(left ast.TableExpr) ast.TableExpr {
 	join := &ast.Join{Pos: p.pos(), Kind: ast.InnerJoin, Left: left, Natural: p.accept("natural")}
-	if !join.Natural && p.accept("cross") {
+	if !join.Natural && p.accept("asof") {
+		if join.Kind = ast.AsOfJoin; p.accept("left") {
+			join.Kind = ast.AsOfLeftJoin
+			p.accept("outer")
+		} else if !p.accept("inner") && !p.is("join") {
+			p.unsupported(join.Pos, "an ASOF join that is neither inner nor left")
+		}
+	} else if !join.Natural && p.accept("cross") {
 		join.Kind = ast.CrossJoin
 	} else if side := p.acceptPhrase("left", "right", "full"); side != "" {
 		join.Kind = ast.JoinKind(side)
@@ -104,7 +120,7 @@ func (p *parser) parenTable() ast.TableExpr {
 }
 
 func (p *parser) alias() *ast.Alias {
-	if !p.accept("as") && !p.tok.isIdent() {
+	if p.startsAsOf() || !p.accept("as") && !p.tok.isIdent() {
 		return nil
 	}
 	name := p.ident()
@@ -138,7 +154,7 @@ func (p *parser) tableFunction() ast.Expr {
 
 func (p *parser) functionRef(pos ast.Pos, lateral bool, calls []ast.Expr) ast.TableExpr {
 	ref := &ast.FunctionRef{Pos: pos, Calls: calls, Lateral: lateral, Ordinality: p.accept("with", "ordinality")}
-	if !p.accept("as") && !p.tok.isIdent() {
+	if p.startsAsOf() || !p.accept("as") && !p.tok.isIdent() {
 		return ref
 	}
 	ref.Alias = &ast.Alias{Pos: p.pos()}

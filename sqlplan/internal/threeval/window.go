@@ -32,6 +32,8 @@ type windowing struct {
 	// For one run: the doubtful rows, a member each.
 	members []windowMember
 	memory  *exec.Memory
+	// unordered is whether the rows are ranked by unknowns.
+	unordered bool
 
 	// For one batch: the rows in the window's order, the doubtful ones by place, and
 	// for each call how many rows before each place have inexact arguments.
@@ -119,11 +121,16 @@ func (w *windowing) planPlain(columns []plan.Column) (err error) {
 
 func (w *windowing) run(out *writer) error {
 	defer w.memory.Release()
-	defer func() { w.members, w.sorted = nil, nil }()
+	defer func() { w.members, w.sorted, w.unordered = nil, nil, false }()
 	return w.partitions.Run([]exec.Sink{func(rows *vector.Batch) error {
 		w.sorted = rows
 		w.numberPlaces()
-		err := w.plain.Run([]exec.Sink{func(batch *vector.Batch) error { return w.emit(batch, out) }})
+		var err error
+		if w.unordered {
+			err = w.rank(out)
+		} else {
+			err = w.plain.Run([]exec.Sink{func(batch *vector.Batch) error { return w.emit(batch, out) }})
+		}
 		if err == nil {
 			err = out.flush()
 		}
@@ -181,6 +188,7 @@ func (w *windowing) read(sinks []exec.Sink) error {
 		return err
 	}
 	ranks := w.ranks()
+	w.unordered = ranksByUnknowns(w.node, doubtful...)
 	if w.members, err = w.membersOf(doubtful, ranks, w.memory); err != nil {
 		return err
 	}
@@ -195,6 +203,9 @@ func (w *windowing) read(sinks []exec.Sink) error {
 
 func (w *windowing) membersOf(rows []nullsem.Row, keys []nullsem.SortKey, memory *exec.Memory) (members []windowMember, err error) {
 	partition, order := keys[:len(w.node.Partition)], keys[len(w.node.Partition):]
+	if w.unordered {
+		order = nil
+	}
 	add := func(slot nullsem.Row) error {
 		member, err := newWindowMember(slot, partition, order)
 		count := slot.Count()
@@ -318,7 +329,7 @@ func (w *windowing) open(call *windowCall, place int, plain []types.Value) nulls
 	switch start, end := w.doubts.partitionOf(place); {
 	case call.Func.Numbering == builtin.EachRow:
 		return nullsem.Unknown(nullsem.Range(types.NewInt(w.doubts.sureIn(start, place-1)+1), types.Null))
-	case call.Func.Numbering == builtin.FromOne:
+	case call.Func.Numbering != builtin.NoNumbering:
 		return nullsem.Unknown(nullsem.Range(types.NewInt(1), types.Null))
 	case call.Func.Reach == builtin.ReachOffset:
 		// It is the value of one of the rows up to the last that surely counts towards its offset.

@@ -36,6 +36,7 @@ func (b *builder) witnessedWindow(n *plan.Window) (relation, error) {
 		if hasNoPlace(row) {
 			return memory.Grow(rowBytes(len(row.Values)))
 		}
+		w.unordered = w.unordered || ranksByUnknowns(n, row)
 		return emit(row)
 	}), n, w.amendHeld)
 	if err != nil {
@@ -82,6 +83,8 @@ type windowWitness struct {
 	node      *plan.Window
 	partition []int
 	aside     nullsem.RowIndex
+	// unordered is whether the rows are ranked by unknowns. They then have no edges, and every rival reaches them.
+	unordered bool
 
 	// held has the window's rows for the current partitions, if any row was set aside.
 	held       stored
@@ -208,7 +211,7 @@ func (w *windowWitness) planEdges() error {
 		if frame.Start.Kind != plan.UnboundedPreceding {
 			reach.low = edge("last_value", plan.Frame{Unit: frame.Unit, End: frame.Start})
 		}
-		if frame.End.Kind != plan.UnboundedFollowing {
+		if frame.End.Kind != plan.UnboundedFollowing && !w.unordered {
 			reach.high = edge("first_value", plan.Frame{Unit: frame.Unit, Start: frame.End, End: plan.Edge{Kind: plan.UnboundedFollowing}})
 		}
 		w.calls = append(w.calls, reach)

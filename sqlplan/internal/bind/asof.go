@@ -1,0 +1,169 @@
+package bind
+
+import (
+	"slices"
+	"sort"
+
+	"lacuna/internal/ast"
+	"lacuna/internal/eval"
+	"lacuna/internal/plan"
+	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
+	"lacuna/sqlplan/functions"
+)
+
+// asOf is a join that pairs each left row with the nearest of the right rows that meet its
+// conditions. It becomes ordinary nodes, so no later stage knows of it.
+type asOf struct {
+	*binder
+	join *plan.Join
+	// near is the inequality, and keys are the equalities. Each has the left row's side on its left.
+	near *plan.Compare
+	keys []*plan.Compare
+	// The other conditions use the left row, the right row, or both.
+	onLeft, onRight, onBoth []plan.Expr
+}
+
+func isAsOf(kind ast.JoinKind) bool { return kind == ast.AsOfJoin || kind == ast.AsOfLeftJoin }
+
+var mirrored = map[plan.CompareOp]plan.CompareOp{
+	plan.Eq: plan.Eq, plan.Same: plan.Same, plan.Lt: plan.Gt, plan.Le: plan.Ge, plan.Gt: plan.Lt, plan.Ge: plan.Le,
+}
+
+// asOfJoin returns a node with the columns of join.
+func (b *binder) asOfJoin(at ast.Node, join *plan.Join, sources []*source) plan.Node {
+	// The nodes that a marker would have to pass are about to be replaced.
+	for _, from := range sources {
+		if from.padding.side != nil {
+			b.marker(&from.padding)
+		}
+	}
+	a := &asOf{binder: b, join: join}
+	for _, cond := range plan.Conjuncts(join.On...) {
+		a.classify(at, cond)
+	}
+	unlistable := func(c plan.Column) bool { return c.Type.IsArray() || !types.ArrayOf(c.Type).IsArray() }
+	switch {
+	case b.err != nil:
+	case a.near == nil:
+		b.fail(at, sqlerr.New(sqlerr.SyntaxError, "an ASOF JOIN needs an inequality between its two sides").
+			WithHint("Say which row is nearest, as in ON a.ts >= b.ts."))
+	case b.inHistory || join.Lateral || len(a.onBoth) > 0 || eval.HasVolatile(join) || slices.ContainsFunc(join.Right.Columns(), unlistable):
+		return a.rowByRow()
+	default:
+		return a.bySearch()
+	}
+	return join
+}
+
+func (a *asOf) classify(at ast.Node, cond plan.Expr) {
+	uses := func(side plan.Node, e plan.Expr) bool {
+		return len(plan.UsedColumns(side.Columns(), []plan.Expr{e})) > 0
+	}
+	left, right := a.join.Left, a.join.Right
+	if !uses(right, cond) {
+		a.onLeft = append(a.onLeft, cond)
+		return
+	}
+	if !uses(left, cond) {
+		a.onRight = append(a.onRight, cond)
+		return
+	}
+	c, ok := cond.(*plan.Compare)
+	if ok = ok && c.Op != plan.Ne; ok && uses(right, c.Left) {
+		c = &plan.Compare{Op: mirrored[c.Op], Left: c.Right, Right: c.Left}
+	}
+	switch {
+	case !ok || uses(right, c.Left) || uses(left, c.Right):
+		a.onBoth = append(a.onBoth, cond)
+	case c.Op == plan.Eq || c.Op == plan.Same:
+		a.keys = append(a.keys, c)
+	case a.near != nil:
+		a.fail(at, sqlerr.New(sqlerr.SyntaxError, "an ASOF JOIN can have only one inequality between its two sides").
+			WithHint("To limit how far away the match may be, test it in WHERE or in a CASE."))
+	default:
+		a.near = c
+		if plan.HasSubquery(c) {
+			a.fail(at, sqlerr.Unsupported("a subquery in the inequality of an ASOF JOIN"))
+		}
+	}
+}
+
+// nearestFirst orders right rows so that the match is the first to meet the inequality.
+func (a *asOf) nearestFirst(input *extension) []plan.SortKey {
+	return []plan.SortKey{{Column: input.column(a.near.Right), Descending: a.near.Op == plan.Ge || a.near.Op == plan.Gt}}
+}
+
+// rowByRow is LATERAL (... ORDER BY ... LIMIT 1), which takes any condition, and which history queries can label.
+func (a *asOf) rowByRow() plan.Node {
+	input := a.extend(&plan.Filter{Input: a.join.Right, Cond: plan.AllOf(a.join.On)})
+	order := a.nearestFirst(input)
+	nearest := &plan.Limit{Input: &plan.Sort{Input: input.node(), Keys: order}, Count: bigint(1)}
+	return &plan.Join{Kind: a.join.Kind, Left: a.join.Left, Right: keep(nearest, a.join.Right.Columns()), Lateral: true}
+}
+
+// bySearch gathers the right rows of each key into sorted arrays, one for a column. A hash join
+// takes each left row to its arrays, and a binary search to its match. The left side is never held.
+func (a *asOf) bySearch() plan.Node {
+	input := a.extend(&plan.Filter{Input: a.join.Right, Cond: plan.AllOf(append(a.onRight, &plan.Not{Arg: &plan.IsNull{Arg: a.near.Right}}))})
+	lists := &plan.Aggregate{}
+	join := &plan.Join{Kind: a.join.Kind, Left: a.join.Left, Right: lists, On: a.onLeft}
+	for _, key := range a.keys {
+		column := input.add(key.Right)
+		lists.Keys, join.On = append(lists.Keys, column), append(join.On, &plan.Compare{Op: key.Op, Left: key.Left, Right: column.Ref()})
+	}
+	order := a.nearestFirst(input)
+	lists.Input = &plan.Sort{Input: input.node(), Keys: order}
+	listOf := func(column plan.Column) plan.Expr {
+		call := functions.Aggregate("array_agg", column.Ref())
+		call.Output = a.newColumn(column.Name, call.Func.ResultType)
+		lists.Calls = append(lists.Calls, call)
+		return call.Output.Ref()
+	}
+	times, columns := listOf(order[0].Column), a.join.Right.Columns()
+	values := mapped(columns, func(c plan.Column) plan.Expr {
+		if c.ID == order[0].Column.ID {
+			return times
+		}
+		return listOf(c)
+	})
+
+	searched := a.extend(join)
+	place := searched.add(nearestIn(times, a.near)).Ref()
+	node := searched.node()
+	if join.Kind == plan.InnerJoin {
+		node = &plan.Filter{Input: node, Cond: &plan.Not{Arg: &plan.IsNull{Arg: place}}}
+	}
+	result := keep(node, a.join.Left.Columns())
+	for i, column := range columns {
+		element := adHoc("element", column.Type, []plan.Expr{values[i], place}, func(args []types.Value) (types.Value, error) {
+			if args[1].IsNull() {
+				return types.Null, nil
+			}
+			return args[0].Array().Values[args[1].Int()], nil
+		})
+		result.Output, result.Exprs = append(result.Output, column), append(result.Exprs, element)
+	}
+	return result
+}
+
+// nearestIn is the place in times of the first that meets an inequality, or NULL.
+func nearestIn(times plan.Expr, near *plan.Compare) plan.Expr {
+	sign, least := 1, 0
+	if near.Op == plan.Le || near.Op == plan.Lt {
+		sign = -1
+	}
+	if near.Op == plan.Gt || near.Op == plan.Lt {
+		least = 1
+	}
+	return adHoc("nearest", types.Int8, []plan.Expr{times, near.Left}, func(args []types.Value) (types.Value, error) {
+		if args[0].IsNull() || args[1].IsNull() {
+			return types.Null, nil
+		}
+		sorted := args[0].Array().Values
+		if at := sort.Search(len(sorted), func(i int) bool { return sign*types.Compare(args[1], sorted[i]) >= least }); at < len(sorted) {
+			return types.NewInt(int64(at)), nil
+		}
+		return types.Null, nil
+	})
+}
