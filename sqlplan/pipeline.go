@@ -37,7 +37,7 @@ func (x *execution) compile(statement ast.Statement) (bound *bind.Statement, err
 		return nil, sqlerr.Unsupported("%s in this place", commandOf(statement)).At(statement.Offset())
 	}
 	for i := 0; err == nil && i < len(bound.Writes); i++ {
-		err = x.planSource(bound.Writes[i].Modify, bound.Facts)
+		err = x.planModify(bound.Writes[i].Modify, bound.Facts)
 	}
 	switch {
 	case err != nil:
@@ -45,14 +45,35 @@ func (x *execution) compile(statement ast.Statement) (bound *bind.Statement, err
 	case bound.Modify == nil:
 		bound.Plan, err = x.executable(bound.Plan, bound.Facts)
 	default:
-		err = x.planSource(bound.Modify, bound.Facts)
+		err = x.planModify(bound.Modify, bound.Facts)
 	}
 	return bound, err
 }
 
-func (x *execution) planSource(modify *plan.Modify, facts bind.Facts) (err error) {
+// planModify plans the rows of a write, and the subqueries of its other clauses.
+func (x *execution) planModify(modify *plan.Modify, facts bind.Facts) (err error) {
 	if !isLiteral(modify.Source) {
 		modify.Source, err = x.executable(modify.Source, facts)
+	}
+	planned := func(e plan.Expr) plan.Expr {
+		if e == nil || !plan.HasSubquery(e) {
+			return e
+		}
+		return plan.MapSubqueries(e, func(input plan.Node) plan.Node {
+			if err == nil {
+				input, err = x.executable(input, facts)
+			}
+			return &physical.Subplan{Input: input}
+		})
+	}
+	for i, e := range modify.Returning {
+		modify.Returning[i] = planned(e)
+	}
+	if conflict := modify.OnConflict; conflict != nil {
+		conflict.Where = planned(conflict.Where)
+		for i, e := range conflict.Update {
+			conflict.Update[i] = planned(e)
+		}
 	}
 	return err
 }

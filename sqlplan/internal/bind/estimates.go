@@ -13,7 +13,7 @@ import (
 )
 
 // A reading is taken for a fact, so an estimate must not become one by being copied. Each history
-// query under an INSERT into a stream gets a flag for each of its columns, which is true where the
+// query under a write to a stream gets a flag for each of its columns, which is true where the
 // value is not exact. The flags follow the values up the plan, and decide what is stored.
 
 // estimates adds the flags to a plan.
@@ -25,23 +25,37 @@ type estimates struct {
 	lost plan.ColumnSet
 }
 
-// withoutEstimates returns the rows for a stream, with unknowns in place of estimates.
-func (b *binder) withoutEstimates(rows *plan.Project, stream *catalog.Relation) plan.Node {
+// keepEstimatesOut has a write to a stream store unknowns in place of estimates.
+func (b *binder) keepEstimatesOut(m *plan.Modify) {
 	e := &estimates{binder: b, flags: map[plan.ColumnID]plan.Column{}, lost: plan.ColumnSet{}}
-	stored := &plan.Project{Input: e.node(rows.Input), Output: rows.Output, Exprs: slices.Clone(rows.Exprs)}
-	for i, value := range rows.Exprs {
+	switch source := m.Source.(type) {
+	case *plan.Project:
+		source.Input = e.node(source.Input)
+		e.guard(source.Exprs[:len(m.New)], m.Relation)
+	case *plan.Values:
+		for _, row := range source.Rows {
+			e.guard(row, m.Relation)
+		}
+	}
+	if m.OnConflict != nil {
+		e.guard(m.OnConflict.Update, m.Relation)
+	}
+}
+
+// guard changes the values of a stream's row.
+func (e *estimates) guard(row []plan.Expr, stream *catalog.Relation) {
+	for i, value := range row {
 		column := stream.Columns[i]
 		switch flag, lost := e.flagOf(value); {
 		case lost:
-			b.fail(nil, sqlerr.Unsupported("storing in column %q what this query computes from a history query's estimates", column.Name).
+			e.fail(nil, sqlerr.Unsupported("storing in column %q what this query computes from a history query's estimates", column.Name).
 				WithHint("Compute it inside the history query, or use estimate(x) to store estimates as readings."))
 		case flag != nil:
 			isMeasure := stream.Stream.IsMeasure(i)
 			unknown := functions.UnknownIn(column.Name, value.Type(), isMeasure, isMeasure && !column.NotNull && !stream.Stream.Measures[i].Optional)
-			stored.Exprs[i] = &plan.Case{Whens: []plan.When{{Cond: flag, Then: unknown}}, Else: value}
+			row[i] = &plan.Case{Whens: []plan.When{{Cond: flag, Then: unknown}}, Else: value}
 		}
 	}
-	return stored
 }
 
 // flagOf returns the condition under which some expressions use an estimate, or nil if they never do.
@@ -137,6 +151,11 @@ func (e *estimates) node(node plan.Node) plan.Node {
 			e.loseIfFrom(call.Call.Args, call.Output...)
 		}
 		return wider
+	case *plan.VirtualScan:
+		if write, ok := n.Rows.(*Write); ok {
+			e.returned(write.Modify, n)
+			return n
+		}
 	case *plan.Materialize:
 		// Every reference would need the same flags. Without them, each has its own copy of the rows.
 		if input := e.node(n.Input); e.mayEstimate(n.Columns()) && !eval.HasVolatile(n.Input) {
@@ -144,6 +163,18 @@ func (e *estimates) node(node plan.Node) plan.Node {
 		}
 	}
 	return e.opaque(node)
+}
+
+// returned is for the rows of a write in WITH. What it stored is no estimate any more, but it may return other columns too.
+func (e *estimates) returned(m *plan.Modify, rows *plan.VirtualScan) {
+	e.node(m.Source)
+	for _, stored := range m.New {
+		delete(e.flags, stored.ID)
+		delete(e.lost, stored.ID)
+	}
+	for i, column := range rows.Output {
+		e.loseIfFrom([]plan.Expr{m.Returning[rows.Source[i]]}, column)
+	}
 }
 
 // loseIfFrom is for columns that no flag can follow, and that are computed from some expressions.

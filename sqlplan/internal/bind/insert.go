@@ -177,9 +177,5 @@ func (in inserter) selected() plan.Node {
 		index := in.modify.Assigned[i]
 		row[index] = in.given(armPlace(query, i), c.value(), index)
 	}
-	rows := &plan.Project{Input: result.node, Output: in.modify.New, Exprs: row}
-	if in.err == nil && in.facts.HasHistory && in.modify.Relation.Stream != nil {
-		return in.withoutEstimates(rows, in.modify.Relation)
-	}
-	return rows
+	return &plan.Project{Input: result.node, Output: in.modify.New, Exprs: row}
 }

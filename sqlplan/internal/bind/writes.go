@@ -36,14 +36,19 @@ func (w *Write) Rows(env *builtin.Env, emit func(row []types.Value) error) (err 
 	return err
 }
 
-func (b *binder) write(syntax ast.Statement, outer *scope) *Statement {
+func (b *binder) write(syntax ast.Statement, outer *scope) (bound *Statement) {
 	switch s := syntax.(type) {
 	case *ast.Insert:
-		return b.insert(s, outer)
+		bound = b.insert(s, outer)
 	case *ast.Update:
-		return b.update(s, outer)
+		bound = b.update(s, outer)
+	case *ast.Delete:
+		bound = b.delete(s, outer)
 	}
-	return b.delete(syntax.(*ast.Delete), outer)
+	if b.err == nil && b.facts.HasHistory && bound.Modify.Relation.Stream != nil {
+		b.keepEstimatesOut(bound.Modify)
+	}
+	return bound
 }
 
 // bindWrite binds a CTE that modifies data, once. The writes that it reads come before it in b.writes.
