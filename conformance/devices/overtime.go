@@ -45,7 +45,7 @@ func (q *query) answersOverTime(w *world, inside history) (low, high []answer.Ro
 		} else if since.IsZero() || q.window.rows > 0 {
 			continue
 		}
-		least, most := q.question.Answers(v.name, v.course(since, last), window)
+		least, most := q.question.Answers(v.name, v.course(since), window)
 		low, high = append(low, least...), append(high, most...)
 	}
 	if q.clears > 0 {
@@ -58,13 +58,16 @@ func (q *query) answersOverTime(w *world, inside history) (low, high []answer.Ro
 	return low, high
 }
 
-// course returns the device's readings from a time on. One that reports on change owes none after the window and the last that arrived.
-func (v *device) course(since, end time.Time) (readings held.Readings) {
-	_, last := v.storedSpan()
+// course returns the device's readings from a time on.
+func (v *device) course(since time.Time) (readings held.Readings) {
 	for _, r := range v.readings {
-		if !r.at.Before(since) && (v.family <= calendar || !r.at.After(end) || !r.at.After(last)) {
+		if !r.at.Before(since) {
 			readings = append(readings, held.Reading{At: r.at.UnixMicro(), Lapses: v.lapses(r.at), Value: r.value})
 		}
+	}
+	// The device reports again after a maintenance that outlasts the simulated history.
+	if back, n := v.maintenance.until, len(readings); n > 0 && readings[n-1].At < back.UnixMicro() && v.expected(back) {
+		readings = append(readings, held.Reading{At: back.UnixMicro(), Lapses: held.Never, Value: readings[n-1].Value})
 	}
 	return readings
 }

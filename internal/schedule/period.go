@@ -68,6 +68,7 @@ func (f *finder) slotsBetween(before, after int64, reason Reason) []Gap {
 func (f *finder) byHeartbeat(s *silent, phase *Phase) {
 	for _, part := range f.parts {
 		reason, longest, beyond := s.reason, phase.pace.safe, int64(0)
+		later := part.meet(interval{f.End + 1, f.To + 1})
 		switch {
 		case s.after == never && phase.Kind == Learned:
 			part.until, longest = min(part.until, f.End+1), phase.heartbeat/2
@@ -82,6 +83,10 @@ func (f *finder) byHeartbeat(s *silent, phase *Phase) {
 		// The first reading is due at a start that was declared.
 		if opens := s.before == never && part.from == phase.from && !phase.implied; opens && !part.isEmpty() || part.until+beyond-part.from >= longest {
 			f.clock = append(f.clock, Gap{Max: Unbounded, First: part.from, Last: part.until - 1, Reason: reason, Period: phase.length})
+		}
+		// Whoever looks past the window's end must allow for the readings that are due there.
+		if s.after == never && !later.isEmpty() {
+			f.clock = append(f.clock, Gap{Max: Unbounded, First: later.from, Last: later.until - 1, Reason: reason, Period: phase.length})
 		}
 	}
 }
