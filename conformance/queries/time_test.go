@@ -1,7 +1,9 @@
 package queries
 
 import (
+	"flag"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"os/exec"
 	"slices"
@@ -22,7 +24,8 @@ INSERT INTO r SELECT nullif(i % 4, 0), nullif(i * 11 % 47, 22), 'y' || nullif(i 
 // asOfJoins returns ASOF joins, each with the same query in PostgreSQL's words.
 func asOfJoins() (pairs [][2]string) {
 	for _, kind := range []string{"JOIN", "LEFT JOIN"} {
-		for near, order := range map[string]string{"l.t >= r.t": "DESC", "l.t > r.t": "DESC", "r.t >= l.t": "", "l.t + 1 < r.t": "", "r.t * 0.5 < l.t": "DESC"} {
+		for _, by := range [][2]string{{"l.t >= r.t", "DESC"}, {"l.t > r.t", "DESC"}, {"r.t >= l.t", ""}, {"l.t + 1 < r.t", ""}, {"r.t * 0.5 < l.t", "DESC"}} {
+			near, order := by[0], by[1]
 			for _, more := range []string{
 				"", " AND l.k = r.k", " AND r.k IS NOT DISTINCT FROM l.k", " AND l.k = r.k AND l.x = r.z + 1", " AND l.k = r.k AND r.z > 0", " AND l.x = 1", " AND l.x <> r.z",
 			} {
@@ -68,30 +71,55 @@ func TestTimeQueriesAgreeWithPostgreSQL(t *testing.T) {
 	}
 }
 
+var duckdb = flag.String("duckdb", "", "DuckDB's shell, from which to record the answers to the ASOF joins anew")
+
+// duckAnswers has a digest of each of DuckDB's answers, so that the test needs no DuckDB, which Debian lacks.
+const duckAnswers = "testdata/asof-duckdb.txt"
+
+func digest(answer string) string { return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(answer))) }
+
 func TestAsOfJoinsAgreeWithDuckDB(t *testing.T) {
 	t.Parallel()
-	program, err := exec.LookPath("duckdb")
-	if err != nil {
-		t.Skip("put conda-forge's duckdb-cli on PATH")
-	}
 	// With IS NOT DISTINCT FROM, DuckDB 1.5 loses NULL keys and matches NULL times. PostgreSQL judges those.
-	pairs, script := slices.DeleteFunc(asOfJoins(), func(pair [2]string) bool { return strings.Contains(pair[0], "DISTINCT") }), timeTables
+	pairs := slices.DeleteFunc(asOfJoins(), func(pair [2]string) bool { return strings.Contains(pair[0], "DISTINCT") })
+	if *duckdb != "" {
+		recordDuckDB(t, pairs)
+	}
+	recorded, err := os.ReadFile(duckAnswers)
+	digests := strings.Fields(string(recorded))
+	if err != nil || len(digests) != len(pairs) {
+		t.Fatalf("%d answers are recorded for %d queries (%v): give -duckdb", len(digests), len(pairs), err)
+	}
+	conn := harness.Start(t, harness.Options{}).Connect(t)
+	harness.Exec(t, conn, timeTables)
+	for i, pair := range pairs {
+		if got, err := answer(t, conn, pair[0]); err != nil || digest(got) != digests[i] {
+			t.Errorf("%s\ndoes not give DuckDB's answer (%v), but\n%s", pair[0], err, got)
+		}
+	}
+}
+
+func recordDuckDB(t *testing.T, pairs [][2]string) {
+	script := timeTables
 	for _, pair := range pairs {
 		script += pair[0] + "; SELECT 'end';\n"
 	}
-	duck := exec.CommandContext(t.Context(), program, "-list", "-noheader", "-nullvalue", "NULL", "-bail")
+	duck := exec.CommandContext(t.Context(), *duckdb, "-list", "-noheader", "-nullvalue", "NULL", "-bail")
 	duck.Stdin = strings.NewReader(script)
 	output, err := duck.CombinedOutput()
 	answers := strings.Split(string(output), "end\n")
 	if err != nil || len(answers) != len(pairs)+1 {
 		t.Fatalf("DuckDB: %v\n%s", err, answers[len(answers)-1])
 	}
-	conn := harness.Start(t, harness.Options{}).Connect(t)
-	harness.Exec(t, conn, timeTables)
-	for i, pair := range pairs {
-		want := strings.Join(slices.Sorted(slices.Values(strings.Fields(answers[i]))), "\n")
-		if got, err := answer(t, conn, pair[0]); err != nil || got != want {
-			t.Errorf("%s\n%s", pair[0], difference(got, want, err))
-		}
+	var digests []string
+	for _, rows := range answers[:len(pairs)] {
+		digests = append(digests, digest(strings.Join(slices.Sorted(slices.Values(strings.Fields(rows))), "\n")))
+	}
+	var text string
+	for line := range slices.Chunk(digests, 12) {
+		text += strings.Join(line, " ") + "\n"
+	}
+	if err := os.WriteFile(duckAnswers, []byte(text), 0o644); err != nil {
+		t.Fatal(err)
 	}
 }

@@ -41,6 +41,8 @@ type Definition struct {
 	// Fills is whether it estimates a missing value from its neighbours, and Inspects
 	// whether it tells what the archive holds, which a node that is down leaves open.
 	Fills, Inspects bool
+	// Guesses is whether it may give an unknown though its arguments are exact.
+	Guesses bool
 }
 
 // Bounder bounds one call of an aggregate. The executor aggregates the sure rows, which

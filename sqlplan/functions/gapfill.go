@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"lacuna/internal/builtin"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -17,36 +18,53 @@ type Limit struct {
 	Value plan.Expr
 }
 
-// Buckets returns the set-returning call behind time_bucket_gapfill. It is given a group's bucket, its number
-// in its series and the next group's bucket. It gives that bucket and the empty ones after it, and for the
-// first group those before it too. A number that is NULL stands for a series with no groups.
-func Buckets(bucket *plan.Call, own, number, next plan.Expr, limits []Limit) *plan.Call {
-	args := []plan.Expr{own, number, next}
-	for _, limit := range limits {
-		args = append(args, limit.Value)
-	}
-	grid := len(args)
-	args = append(append(args, bucket.Args[0], own), bucket.Args[2:]...)
+// Buckets returns the set-returning call that gives the start of each bucket within the limits.
+func Buckets(bucket *plan.Call, limits []Limit) *plan.Call {
+	args := lists.Map(limits, func(limit Limit) plan.Expr { return limit.Value })
+	args = append(append(args, bucket.Args[0], &plan.Const{Of: bucket.Type()}), bucket.Args[2:]...)
 	f := &builtin.Function{
 		Name: "time_bucket_gapfill", Kind: builtin.KindSet, Args: typesOf(args), Result: bucket.Type(), TakesNull: true,
 		Volatility: bucket.Func.Volatility, Uses: bucket.Func.Uses,
 	}
 	f.Rows = func(c *builtin.Call, args []types.Value, emit func([]types.Value) error) error {
-		w, ok := c.Memo.(*bucketWalk)
-		if !ok {
-			w = &bucketWalk{call: builtin.Call{Resolved: bucket.Func}, width: 1}
-			c.Memo = w
-		}
-		if w.call.Env, w.args = c.Env, append(w.args[:0], args[grid:]...); !args[1].IsNull() && args[0].IsNull() {
-			return errNullInGapfill()
-		}
-		start, finish, err := span(limits, args[3:grid], bucket.Type())
-		if err != nil {
+		start, finish, err := span(limits, args, bucket.Type())
+		if err != nil || start >= finish {
 			return err
 		}
-		return w.around(args[0], args[1].Int() == 1, args[2], start, finish, emit)
+		w := &bucketWalk{call: builtin.Call{Resolved: bucket.Func, Env: c.Env}, args: slices.Clone(args[len(limits):]), width: 1}
+		if w.args[1] = types.NewInt(start); slices.ContainsFunc(w.args, types.Value.IsNull) {
+			return errNullInGapfill()
+		}
+		for t := w.floor(start); t < finish && w.err == nil; t = w.next(t, finish) {
+			w.err = emit([]types.Value{types.NewInt(t)})
+		}
+		return w.err
 	}
 	return &plan.Call{Func: builtin.Resolved{Function: f, ArgTypes: f.Args, ResultType: f.Result}, Args: args}
+}
+
+// Filled returns a bucket's value in a history query: its own if it keeps that, and else an unknown. Either prints as the guess, for want of another estimate.
+func Filled(own, keeps, guess plan.Expr) plan.Expr {
+	args := []plan.Expr{own, keeps, guess}
+	return &plan.Call{Func: resolveInternal("filled", args), Args: args}
+}
+
+func init() {
+	d := historyFunction(func(args []nullsem.Value, t types.Type) (nullsem.Value, error) {
+		v, estimate := args[0], args[0].Shown()
+		if estimate.IsNull() {
+			estimate = args[2].Shown()
+		}
+		if !args[1].MustBeTrue() {
+			v = nullsem.AnyValue(t)
+		}
+		return v.WithEstimate(estimate), nil
+	})
+	d.Schema, d.Internal, d.Guesses = internalSchema, true, true
+	d.Plain = func(call *plan.Call) plan.Expr {
+		return &plan.Case{Whens: []plan.When{{Cond: call.Args[1], Then: call.Args[0]}}, Else: call.Args[2]}
+	}
+	d.define("filled", types.AnyElement, types.AnyElement, types.Bool, types.AnyElement)
 }
 
 func errNullInGapfill() error {
@@ -82,43 +100,6 @@ type bucketWalk struct {
 	// width is that of the last bucket, and so likely that of the next.
 	width uint64
 	err   error
-}
-
-func (w *bucketWalk) around(own types.Value, first bool, next types.Value, start, finish int64, emit func([]types.Value) error) error {
-	w.args[1], w.err = types.NewInt(start), nil
-	if slices.ContainsFunc(w.args, types.Value.IsNull) {
-		return errNullInGapfill()
-	}
-	from, row := finish, make([]types.Value, 1)
-	if start < finish {
-		from = w.floor(start)
-	}
-	send := func(t int64) {
-		if row[0] = types.NewInt(t); w.err == nil {
-			w.err = emit(row)
-		}
-	}
-	walk := func(t, end int64) {
-		for ; t < end && w.err == nil; t = w.next(t, end) {
-			send(t)
-		}
-	}
-	if own.IsNull() {
-		walk(from, finish)
-		return w.err
-	}
-	if first {
-		walk(from, min(own.Int(), finish))
-	}
-	if send(own.Int()); !next.IsNull() {
-		finish = min(finish, next.Int())
-	}
-	if own.Int() < from {
-		walk(from, finish)
-	} else if own.Int() < finish {
-		walk(w.next(own.Int(), finish), finish)
-	}
-	return w.err
 }
 
 func (w *bucketWalk) floor(t int64) int64 {

@@ -48,12 +48,20 @@ func (b *binder) asOfJoin(at ast.Node, join *plan.Join, sources []*source) plan.
 	case a.near == nil:
 		b.fail(at, sqlerr.New(sqlerr.SyntaxError, "an ASOF JOIN needs an inequality between its two sides").
 			WithHint("Say which row is nearest, as in ON a.ts >= b.ts."))
-	case b.inHistory || join.Lateral || len(a.onBoth) > 0 || eval.HasVolatile(join) || slices.ContainsFunc(join.Right.Columns(), unlistable):
+	case b.inHistory && (plan.Contains(join, mayHaveGaps) || len(plan.OuterColumns(join)) > 0):
+		return a.labelled()
+	case join.Lateral || len(a.onBoth) > 0 || eval.HasVolatile(join) || slices.ContainsFunc(join.Right.Columns(), unlistable):
 		return a.rowByRow()
 	default:
 		return a.bySearch()
 	}
 	return join
+}
+
+// mayHaveGaps allows for a continuous query, which is read as a stream.
+func mayHaveGaps(node plan.Node) bool {
+	_, virtual := node.(*plan.VirtualScan)
+	return virtual || plan.IsStreamScan(node)
 }
 
 func (a *asOf) classify(at ast.Node, cond plan.Expr) {
@@ -94,12 +102,31 @@ func (a *asOf) nearestFirst(input *extension) []plan.SortKey {
 	return []plan.SortKey{{Column: input.column(a.near.Right), Descending: a.near.Op == plan.Ge || a.near.Op == plan.Gt}}
 }
 
-// rowByRow is LATERAL (... ORDER BY ... LIMIT 1), which takes any condition, and which history queries can label.
+// rowByRow is LATERAL (... ORDER BY ... LIMIT 1), which takes any condition.
 func (a *asOf) rowByRow() plan.Node {
 	input := a.extend(&plan.Filter{Input: a.join.Right, Cond: plan.AllOf(a.join.On)})
 	order := a.nearestFirst(input)
-	nearest := &plan.Limit{Input: &plan.Sort{Input: input.node(), Keys: order}, Count: bigint(1)}
-	return &plan.Join{Kind: a.join.Kind, Left: a.join.Left, Right: keep(nearest, a.join.Right.Columns()), Lateral: true}
+	return a.firstOf(a.join.Left, input.node(), order)
+}
+
+func (a *asOf) firstOf(left, right plan.Node, order []plan.SortKey) *plan.Join {
+	first := &plan.Limit{Input: &plan.Sort{Input: right, Keys: order}, Count: bigint(1)}
+	return &plan.Join{Kind: a.join.Kind, Left: left, Right: keep(first, a.join.Right.Columns()), Lateral: true}
+}
+
+// labelled is rowByRow in the form that a history query can search. A LIMIT ALL keeps
+// the inequality apart from the rest of the right side, which then runs once for each key.
+func (a *asOf) labelled() plan.Node {
+	left, conds := a.extend(a.join.Left), slices.Concat(a.onRight, a.onBoth)
+	for _, key := range a.keys {
+		conds = append(conds, &plan.Compare{Op: key.Op, Left: key.Right, Right: left.column(key.Left).Ref()})
+	}
+	input := a.extend(&plan.Filter{Input: a.join.Right, Cond: plan.AllOf(conds)})
+	order := a.nearestFirst(input)
+	near := &plan.Compare{Op: a.near.Op, Left: left.column(a.near.Left).Ref(), Right: order[0].Column.Ref()}
+	join := a.firstOf(left.node(), &plan.Filter{Input: &plan.Limit{Input: input.node()}, Cond: near}, order)
+	join.On = a.onLeft
+	return keep(join, a.join.Columns())
 }
 
 // bySearch gathers the right rows of each key into sorted arrays, one for a column. A hash join

@@ -24,18 +24,21 @@ type gapfill struct {
 
 // gapfillCall binds time_bucket_gapfill, and locf and interpolate beside it. It returns nil for any other call.
 func (b *binder) gapfillCall(syntax *ast.FuncCall, sc *scope) plan.Expr {
-	fills := (syntax.Name == "locf" || syntax.Name == "interpolate") && !b.inHistory && sc.level.clause.windows && hasGapfill(sc.level.syntax)
+	fills := (syntax.Name == "locf" || syntax.Name == "interpolate") && sc.level.clause.windows && hasGapfill(sc.level.syntax)
 	if !fills && syntax.Name != gapfillName || syntax.Schema != "" && syntax.Schema != "pg_catalog" {
 		return nil
+	}
+	if fills && b.inHistory && b.findRef(sc.level, fromAggregate, b.exprs(syntax.Args, sc)...) == nil {
+		return nil // it fills a lost reading, as in avg(locf(x))
 	}
 	switch err := b.checkCallForm(syntax, builtin.KindScalar); {
 	case err != nil:
 		return b.fail(syntax, err)
+	case b.options.InHistory || b.options.Windows != nil:
+		return b.fail(syntax, sqlerr.Unsupported("%s in a continuous query", gapfillName).
+			WithHint("Group by time_bucket, and fill the gaps in the query that reads it."))
 	case fills:
 		return b.fillCall(syntax, sc)
-	case b.inHistory:
-		return b.fail(syntax, sqlerr.Unsupported("%s in a history query or a continuous query", gapfillName).
-			WithHint("Use time_bucket: a bucket whose readings were lost has a row already, which avg(locf(x)) or avg(interpolate(x)) fills."))
 	case !hasGapfill(sc.level.syntax) || len(sc.level.syntax.GroupBy) == 0:
 		return b.fail(syntax, errGapfillNotGrouped())
 	}
@@ -122,11 +125,11 @@ type filled struct {
 	node   plan.Node
 	series []plan.Column
 	bucket plan.Column
-	// real is true in a row that is a group, and false or NULL in one that was added.
+	// real is true in a row that is a group, and false in one that was added.
 	real plan.Expr
 }
 
-// fillGaps has each group make the rows up to the next of its series, and the first also those before it.
+// fillGaps adds to the groups each pair of a series and a bucket that none of them has.
 func (g *grouper) fillGaps(groups, input plan.Node) plan.Node {
 	gap := g.level.gapfill
 	key := g.keyIndex(gap.bucket)
@@ -134,41 +137,34 @@ func (g *grouper) fillGaps(groups, input plan.Node) plan.Node {
 		g.fail(gap.at, errGapfillNotGrouped())
 		return groups
 	}
-	f, columns := filled{bucket: g.columns[key], series: slices.Delete(slices.Clone(g.columns), key, key+1)}, groups.Columns()
-	// The result takes the groups' ids, so the columns that it changes need others until then.
-	own := &plan.Project{Input: groups, Exprs: plan.Refs(columns), Output: mapped(columns, func(c plan.Column) plan.Column {
-		if plan.Position(f.series, c.ID) >= 0 {
-			return c
-		}
-		return g.newColumn(c.Name, c.Type)
-	})}
-	bucket := own.Output[key]
-	window := &plan.Window{Input: own, Partition: f.series, Order: []plan.SortKey{{Column: bucket}}}
-	number, next := g.addWindowCall(window, nil, "row_number"), g.addWindowCall(window, nil, "lead", bucket.Ref())
-	var node plan.Node = window
-	if len(f.series) == 0 { // The one series is there even with no groups.
-		node = &plan.Join{Kind: plan.LeftJoin, Left: plan.OneRow(), Right: node}
+	columns, shared := groups.Columns(), &plan.Materialize{Share: &plan.Share{Name: "groups"}, Input: groups}
+	renamed := func(columns []plan.Column) *plan.Project {
+		return &plan.Project{Input: shared, Exprs: plan.Refs(columns), Output: mapped(columns, func(c plan.Column) plan.Column { return g.newColumn(c.Name, c.Type) })}
 	}
-	made := g.newColumn(f.bucket.Name, f.bucket.Type)
-	buckets := functions.Buckets(gap.bucket, bucket.Ref(), number, next, g.gapfillLimits(gap, input))
-	result := &plan.Project{Input: &plan.ProjectSet{Input: node, Calls: []plan.SetCall{{Call: buckets, Output: []plan.Column{made}}}}, Output: slices.Clone(columns)}
-	real := &plan.Compare{Op: plan.Eq, Left: made.Ref(), Right: bucket.Ref()}
-	for i, c := range own.Output {
-		var value plan.Expr = c.Ref()
-		if i == key {
-			value = made.Ref()
-		} else if c.ID != columns[i].ID {
-			value = &plan.Case{Whens: []plan.When{{Cond: real, Then: value}}, Else: null(c.Type)}
-		}
-		result.Exprs = append(result.Exprs, value)
+	f := filled{bucket: g.columns[key], series: slices.Delete(slices.Clone(g.columns), key, key+1)}
+	series, bucket := renamed(f.series), g.newColumn(f.bucket.Name, f.bucket.Type)
+	buckets := plan.SetCall{Call: functions.Buckets(gap.bucket, g.gapfillLimits(gap, input)), Output: []plan.Column{bucket}}
+	var grid plan.Node = &plan.ProjectSet{Input: plan.OneRow(), Calls: []plan.SetCall{buckets}}
+	if len(f.series) > 0 { // or else the one series is there even with no groups
+		grid = &plan.Join{Left: &plan.Aggregate{Input: series, Keys: series.Output}, Right: grid}
+	}
+	taken := renamed(g.columns)
+	empty := &plan.Join{Kind: plan.AntiJoin, Left: grid, Right: taken}
+	real, added := renamed(columns), renamed(columns)
+	added.Input, added.Exprs = empty, mapped(columns, func(c plan.Column) plan.Expr { return null(c.Type) })
+	for i, c := range slices.Insert(slices.Clone(series.Output), key, bucket) {
+		empty.On = append(empty.On, &plan.Compare{Op: plan.Same, Left: c.Ref(), Right: taken.Output[i].Ref()})
+		added.Exprs[plan.Position(columns, g.columns[i].ID)] = c.Ref()
+	}
+	for _, arm := range []*plan.Project{real, added} {
+		arm.Output, arm.Exprs = append(arm.Output, g.newColumn("real", types.Bool)), append(arm.Exprs, boolean(arm == real))
 	}
 	marker := g.newColumn("real", types.Bool)
-	result.Output, result.Exprs = append(result.Output, marker), append(result.Exprs, real)
-	f.node, f.real = result, marker.Ref()
+	f.node, f.real = &plan.SetOp{Kind: plan.UnionAll, Inputs: []plan.Node{real, added}, Output: append(slices.Clone(columns), marker)}, marker.Ref()
 	for _, call := range g.level.fills {
 		f.node = g.fill(f, call)
 	}
-	return f.node
+	return &plan.Sort{Input: f.node, Keys: mapped(append(f.series, f.bucket), func(c plan.Column) plan.SortKey { return plan.SortKey{Column: c} })}
 }
 
 // gapfillLimits returns the call's start and finish, taking from WHERE what it lacks.
@@ -265,21 +261,31 @@ func (b *binder) fillCall(syntax *ast.FuncCall, sc *scope) plan.Expr {
 // fill adds a call's column, from the nearest groups on either side of each row.
 func (g *grouper) fill(f filled, call *fillCall) plan.Node {
 	input := g.extend(f.node)
-	value, time, counts := input.column(g.rewrite(call.value)).Ref(), f.bucket.Ref(), f.real
+	own, keeps := input.column(g.rewrite(call.value)).Ref(), f.real
 	if call.skipsNull != nil {
 		skips := &plan.Coalesce{Args: []plan.Expr{g.rewrite(call.skipsNull), boolean(false)}}
-		counts = &plan.And{Terms: []plan.Expr{counts, &plan.Not{Arg: &plan.And{Terms: []plan.Expr{skips, &plan.IsNull{Arg: value}}}}}}
+		keeps = &plan.And{Terms: []plan.Expr{keeps, &plan.Not{Arg: &plan.And{Terms: []plan.Expr{skips, &plan.IsNull{Arg: own}}}}}}
 	}
+	// In a history query the fill is only an estimate, and is made from what the groups print.
+	printed, counts := func(e plan.Expr) plan.Expr { return e }, keeps
+	if g.inHistory {
+		printed = func(e plan.Expr) plan.Expr { return functions.Call("estimate", e) }
+		counts = &plan.Not{Arg: &plan.IsNull{Arg: printed(own)}}
+	}
+	value, time := printed(own), printed(f.bucket.Ref())
 	window := &plan.Window{Input: input.node(), Partition: f.series, Order: []plan.SortKey{{Column: f.bucket}}}
-	result, since := g.addWindowCall(window, counts, "last", value, time), g.addWindowCall(window, counts, "last", time, time)
+	nearest := func(end string, e plan.Expr) plan.Expr { return printed(g.addWindowCall(window, counts, end, e, time)) }
+	result, since := nearest("last", value), nearest("last", time)
 	if call.interpolates {
 		window = &plan.Window{Input: window, Partition: f.series, Order: []plan.SortKey{{Column: f.bucket, Descending: true}}}
-		after, until := g.addWindowCall(window, counts, "first", value, time), g.addWindowCall(window, counts, "first", time, time)
-		result = adHoc("interpolate", call.output.Type, []plan.Expr{time, since, result, until, after}, func(args []types.Value) (types.Value, error) {
+		result = adHoc("interpolate", call.output.Type, []plan.Expr{time, since, result, nearest("first", time), nearest("first", value)}, func(args []types.Value) (types.Value, error) {
 			return functions.Between(call.output.Type, args[0], args[1], args[2], args[3], args[4]), nil
 		})
 	} else if call.prev != nil {
 		result = &plan.Case{Whens: []plan.When{{Cond: &plan.IsNull{Arg: since}, Then: g.rewrite(call.prev)}}, Else: result}
+	}
+	if g.inHistory {
+		result = functions.Filled(own, keeps, result)
 	}
 	project := keep(window, f.node.Columns())
 	project.Output, project.Exprs = append(project.Output, call.output), append(project.Exprs, result)

@@ -21,6 +21,7 @@ import (
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/nullsem"
+	"lacuna/sqlplan/functions"
 	"lacuna/sqlplan/internal/exec"
 )
 
@@ -118,7 +119,12 @@ func (b *builder) buildSure(node plan.Node) (exec.Operator, error) { return b.Bu
 
 // isDoubtful reports whether e can be inexact even on a sure row.
 func (b *builder) isDoubtful(e plan.Expr) bool {
-	return e != nil && (plan.QueriesStream(e) || len(b.inexact) > 0 && b.inexact.Overlaps(plan.FreeColumns(e)))
+	return e != nil && (plan.QueriesStream(e) || plan.Holds(e, guesses) || len(b.inexact) > 0 && b.inexact.Overlaps(plan.FreeColumns(e)))
+}
+
+func guesses(e plan.Expr) bool {
+	call, ok := e.(*plan.Call)
+	return ok && functions.Of(call.Func).Guesses
 }
 
 func (b *builder) anyDoubtful(exprs []plan.Expr) bool {

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"lacuna/internal/eval"
-	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -297,46 +296,4 @@ func selected(entries []int32, passes func(int32) bool) []int32 {
 
 func (j *join) pairing() pairing {
 	return pairing{builder: j.builder, kind: j.node.Kind, on: j.on, rightWidth: len(j.right.sure.Columns()), phantoms: j.above.phantoms}
-}
-
-// lateralJoin runs the right side for each left row.
-func (b *builder) lateralJoin(n *plan.Join) (relation, error) {
-	left, err := b.build(n.Left)
-	if err != nil {
-		return relation{}, err
-	}
-	on, err := b.compile([]plan.Expr{plan.AllOf(n.On)}, slices.Concat(n.Left.Columns(), n.Right.Columns()))
-	if err != nil {
-		return relation{}, err
-	}
-	right, memory := b.correlate(n.Right, n.Left.Columns()), b.NewMemory()
-	p := pairing{builder: b, kind: n.Kind, on: on, rightWidth: len(n.Right.Columns()), phantoms: b.wants.phantoms}
-	right.wants = b.wants.rightOf(n.Kind)
-	var next rowFunc
-	next = func(row nullsem.Row, emit rowSink) error {
-		if slices.ContainsFunc(right.outerValues(row.Values), nullsem.Value.Varies) {
-			return b.eachSlot(row, func(slot nullsem.Row) error { return next(slot, emit) })
-		}
-		if row.IsWiderAt(right.positions...) {
-			if p.phantoms {
-				if err := next(row.AsPhantom(nil), emit); err != nil {
-					return err
-				}
-			}
-			row = row.AsFrail(nil)
-		}
-		defer memory.Release()
-		var rows stored
-		input, err := right.bind(row.Values)
-		if err == nil {
-			rows, err = input.collect(memory)
-		}
-		if isRefusedInVain(row, err) {
-			return emit(anyNumberOf(row, n.Columns()))
-		} else if err != nil {
-			return err
-		}
-		return p.match(row, candidates{rows.sure, lists.Positions[int32](rows.sure.Len), rows.doubtful, lists.Positions[int32](len(rows.doubtful))}, false, emit)
-	}
-	return b.rowByRow(left, n.Columns(), next)
 }

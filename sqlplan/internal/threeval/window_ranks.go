@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"lacuna/internal/builtin"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/nullsem"
@@ -51,6 +52,10 @@ func (w *windowing) rankPartition(rows []nullsem.Row, order []nullsem.SortKey, o
 		}
 	}
 	places, estimates := nullsem.Places(rows, order), nullsem.Places(shown, order)
+	var dense, denseEstimates []nullsem.Place
+	if slices.ContainsFunc(w.calls, func(call windowCall) bool { return call.Func.Numbering == builtin.FromOne }) {
+		dense, denseEstimates = nullsem.Places(oneOfEach(rows, order), order), nullsem.Places(oneOfEach(shown, order), order)
+	}
 	for i, row := range rows {
 		values := slices.Clone(row.Values[:w.width])
 		for _, call := range w.calls {
@@ -58,8 +63,8 @@ func (w *windowing) rankPartition(rows []nullsem.Row, order []nullsem.SortKey, o
 			switch call.Func.Numbering {
 			case builtin.EachRow:
 				place, estimate = places[i].Number, types.NewInt(estimates[i].Number.Min)
-			case builtin.FromOne: // All the rows ahead may tie.
-				place.Min, estimate = min(place.Min, 2), types.Null
+			case builtin.FromOne:
+				place, estimate = nullsem.Count{Min: max(min(place.Min, 2), dense[i].Rank.Min), Max: dense[i].Rank.Max}, types.NewInt(denseEstimates[i].Rank.Min)
 			}
 			if !printsPlace(row, order) {
 				estimate = types.Null
@@ -74,6 +79,24 @@ func (w *windowing) rankPartition(rows []nullsem.Row, order []nullsem.SortKey, o
 		}
 	}
 	return w.Err()
+}
+
+// oneOfEach returns the rows with the counts that they have among the distinct values of the order's keys.
+func oneOfEach(rows []nullsem.Row, order []nullsem.SortKey) []nullsem.Row {
+	rows, seen := slices.Clone(rows), map[string]bool{}
+	for i := range rows {
+		row := &rows[i]
+		key := lists.Map(order, func(key nullsem.SortKey) nullsem.Value { return row.Values[key.Column] })
+		switch hash := string(nullsem.AppendKey(nil, key)); {
+		case !nullsem.AllExact(key) || row.Count().Min == 0: // it may tie with another
+			row.Copies.Min = 0
+		case seen[hash]:
+			row.Copies = nullsem.Exactly(0)
+		default:
+			row.Copies, seen[hash] = nullsem.Exactly(1), true
+		}
+	}
+	return rows
 }
 
 func printsPlace(row nullsem.Row, order []nullsem.SortKey) bool {
