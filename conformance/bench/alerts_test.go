@@ -1,8 +1,10 @@
 package bench
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -11,7 +13,6 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -57,10 +58,10 @@ var alertShapes = []string{
 
 const unscreenedShape = "SELECT sensor FROM fleet GROUP BY sensor HAVING max(humidity) - min(humidity) > 30 + %d WITH HISTORY '5 min'"
 
-// liveFleet sends line protocol in real time, and notes when each alarm was sent and heard of.
+// liveFleet sends line protocol to some servers in real time, and notes when each alarm was sent and heard of.
 type liveFleet struct {
 	t      *testing.T
-	url    string
+	urls   []string
 	random *rand.Rand
 	// Request number n holds the readings of start plus n hundredths of a period.
 	start time.Time
@@ -99,14 +100,27 @@ func (f *liveFleet) send(until time.Time, alarms, timed bool) {
 			}
 		}
 		f.mu.Unlock()
-		reply, err := http.Post(f.url, "text/plain", strings.NewReader(string(body)))
-		if err != nil {
+		var posts sync.WaitGroup
+		failures := make([]error, len(f.urls))
+		for i, url := range f.urls {
+			posts.Go(func() { failures[i] = post(url, body) })
+		}
+		posts.Wait()
+		if err := errors.Join(failures...); err != nil {
 			f.t.Fatal(err)
 		}
-		if text, _ := io.ReadAll(reply.Body); reply.Body.Close() != nil || reply.StatusCode != http.StatusNoContent {
-			f.t.Fatalf("%s: %s", reply.Status, text)
-		}
 	}
+}
+
+func post(url string, body []byte) error {
+	reply, err := http.Post(url, "text/plain", bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	if text, _ := io.ReadAll(reply.Body); reply.Body.Close() != nil || reply.StatusCode != http.StatusNoContent {
+		return fmt.Errorf("%s: %s", reply.Status, text)
+	}
+	return nil
 }
 
 // ServeHTTP is the webhook.
@@ -130,7 +144,8 @@ func (f *liveFleet) ServeHTTP(_ http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// TestAlerts compares the server's processor time with no alerts and with twenty, in turns, under one steady load.
+// TestAlerts compares the processor time of a server with twenty alerts and one with none. They take the same
+// readings at the same time, since the cost of ingest varies by a third as the archive compresses them.
 func TestAlerts(t *testing.T) {
 	if *sensors == 0 {
 		t.Skip("it takes minutes, so it needs -sensors")
@@ -138,62 +153,61 @@ func TestAlerts(t *testing.T) {
 	f := &liveFleet{t: t, random: rand.New(rand.NewPCG(1, 1)), alarms: map[string]time.Time{}, start: time.Now().Truncate(time.Second).Add(-warmUpPeriods * alertPeriod)}
 	hook := httptest.NewServer(f)
 	t.Cleanup(hook.Close)
-	server := harness.Start(t, harness.Options{})
+	plain, server := harness.Start(t, harness.Options{}), harness.Start(t, harness.Options{})
 	conn := server.Connect(t)
+	harness.Exec(t, plain.Connect(t), alertStream)
 	harness.Exec(t, conn, alertStream+"; CREATE RECEIVER hook WITH (webhook = '"+hook.URL+"')")
-	for f.url = "http://" + server.HTTPAddress + "/write"; f.dueAt(f.sent).Before(time.Now()); {
+	for f.urls = []string{"http://" + plain.HTTPAddress + "/write", "http://" + server.HTTPAddress + "/write"}; f.dueAt(f.sent).Before(time.Now()); {
 		f.send(time.Now(), false, false)
 	}
-	measure := func(timed bool) time.Duration {
-		before := cpuTime(t, server.PID())
-		f.send(f.dueAt(f.sent).Add(*phase), true, timed)
-		return cpuTime(t, server.PID()) - before
+	measure := func(work func()) (without, with time.Duration) {
+		without, with = cpuTime(t, plain.PID()), cpuTime(t, server.PID())
+		work()
+		return cpuTime(t, plain.PID()) - without, cpuTime(t, server.PID()) - with
 	}
-	var without, with time.Duration
-	// Ingest costs more as runs grow, so each turn with alerts is set against the turns on both sides.
-	for none, turn := measure(false), 0; turn < *repeats; turn++ {
-		before, created := cpuTime(t, server.PID()), make(chan struct{})
-		go func() {
-			defer close(created)
-			for i := range 2 * len(alertShapes) {
-				query := fmt.Sprintf(alertShapes[i/2], i%2)
-				if i >= 2*len(alertShapes)-*unscreened {
-					query = fmt.Sprintf(unscreenedShape, i)
-				}
-				if _, err := conn.Exec(t.Context(), fmt.Sprintf("CREATE ALERT a%d WITH (notify = 'hook') AS %s", i, query)); err != nil {
-					t.Error(err)
-				}
-			}
-			for n := 0; n < 2*len(alertShapes) && conn.QueryRow(t.Context(), "SELECT count(*) FROM lacuna.alert_rules WHERE incremental").Scan(&n) == nil; {
-				time.Sleep(time.Second)
-			}
-		}()
-		for waiting := true; waiting; f.send(time.Now().Add(alertPeriod/2), true, false) {
-			select {
-			case <-created:
-				waiting = false
-			default:
-			}
+	without, with := measure(func() {
+		started := make(chan error, 1)
+		go func() { started <- startAlerts(t.Context(), conn) }()
+		for len(started) == 0 {
+			f.send(time.Now().Add(time.Second), true, false)
 		}
-		starting := cpuTime(t, server.PID()) - before
-		twenty := measure(true)
+		if err := <-started; err != nil {
+			t.Fatal(err)
+		}
 		f.send(time.Now().Add(2*time.Second), true, false)
-		open := harness.Text(t, conn, "SELECT string_agg(state || ' ' || n, ', ') FROM (SELECT state, count(*) AS n FROM lacuna.alerts GROUP BY state) s")
-		harness.Exec(t, conn, "DROP ALERT "+harness.Text(t, conn, "SELECT string_agg(alert, ', ') FROM lacuna.alert_rules"))
-		f.send(time.Now().Add(2*time.Second), true, false)
-		after := measure(false)
-		t.Logf("processor time: %v with no alerts, %v while they started, %v with twenty (open: %s), and %v with none again", none, starting, twenty, open, after)
-		without, with, none = without+(none+after)/2, with+twenty, after
-	}
+	})
+	t.Logf("starting twenty alerts took %v of a processor", with-without)
+	without, with = measure(func() { f.send(f.dueAt(f.sent).Add(*phase), true, true) })
+	f.send(time.Now().Add(2*time.Second), false, false)
+	open := harness.Text(t, conn, "SELECT string_agg(state || ' ' || n, ', ') FROM (SELECT state, count(*) AS n FROM lacuna.alerts GROUP BY state) s")
+	t.Logf("in %v, %v of a processor with no alerts and %v with twenty (open: %s), which add %.1f%%; the memory peaks at %d MB and %d MB",
+		*phase, without, with, open, 100*(with.Seconds()/without.Seconds()-1), peakMemory(plain.PID())>>20, peakMemory(server.PID())>>20)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if slices.Sort(f.delays); len(f.alarms) > 0 || len(f.delays) == 0 {
 		t.Fatalf("%d alarms were heard of, and %d were not", len(f.delays), len(f.alarms))
 	}
-	t.Logf("twenty alerts add %.1f%% to %.0f%% of a processor; the memory peaks at %d MB", 100*(with.Seconds()/without.Seconds()-1),
-		100*without.Seconds()/phase.Seconds()/float64(*repeats), peakMemory(server.PID())>>20)
 	t.Logf("%d alarms, from the start of the write to the webhook: median %v, 99%% within %v, longest %v",
 		len(f.delays), f.delays[len(f.delays)/2], f.delays[len(f.delays)*99/100], f.delays[len(f.delays)-1])
+}
+
+// startAlerts returns once each has had its first run.
+func startAlerts(ctx context.Context, conn *pgx.Conn) error {
+	for i := range 2 * len(alertShapes) {
+		query := fmt.Sprintf(alertShapes[i/2], i%2)
+		if i >= 2*len(alertShapes)-*unscreened {
+			query = fmt.Sprintf(unscreenedShape, i)
+		}
+		if _, err := conn.Exec(ctx, fmt.Sprintf("CREATE ALERT a%d WITH (notify = 'hook') AS %s", i, query)); err != nil {
+			return err
+		}
+	}
+	for started := 0; started < 2*len(alertShapes); time.Sleep(time.Second) {
+		if err := conn.QueryRow(ctx, "SELECT count(*) FROM lacuna.alert_rules WHERE incremental").Scan(&started); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // TestSubscribers compares one writer's rate of single inserts with no subscriber and with ten, in turns.
