@@ -93,6 +93,16 @@ type ScanSpec struct {
 	// of them, pass catalog.Always and catalog.Forever.
 	Channels []Channel
 	From, To int64
+	// Start, if set, gives each channel a time before which it is not read either.
+	Start func(Channel) int64
+}
+
+// FromOf returns the time from which a channel is read.
+func (s ScanSpec) FromOf(channel Channel) int64 {
+	if s.Start == nil {
+		return s.From
+	}
+	return max(s.From, s.Start(channel))
 }
 
 // Segment says that rows [From, To) of a batch are readings of one channel, in order.

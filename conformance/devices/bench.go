@@ -1,6 +1,7 @@
 package devices
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -134,11 +135,12 @@ func (b *bench) try(ctx context.Context, w *world, q *query) (*hearing, error) {
 	if err != nil && !refused {
 		return nil, fmt.Errorf("%w, in:\n%s", err, h.script())
 	}
-	if h.truths = w.truthsFor(q, h.asked); h.truths == nil || w.live && h.asked.until.Sub(w.end) > liveFor {
+	allowed := w.truthsFor(q, h.asked)
+	if allowed == nil || w.live && h.asked.until.Sub(w.end) > liveFor {
 		h.skipped = true
 		return h, nil
 	}
-	if refused {
+	if h.truths = allowed[0]; refused {
 		h.judgeRefusal(refusal)
 		return h, nil
 	}
@@ -154,11 +156,20 @@ func (b *bench) try(ctx context.Context, w *world, q *query) (*hearing, error) {
 		h.judgeOverTime()
 		return h, nil
 	}
-	if h.watched, err = b.askOracle(ctx, w, q, h.truths.watched); err == nil && h.truths.whole != nil {
-		h.whole, err = b.askOracle(ctx, w, q, h.truths.whole)
+	// The likeliest comes first, and is the one to report if none fits.
+	var first *hearing
+	for _, truths := range allowed {
+		h := new(*h)
+		h.truths = truths
+		if h.watched, err = b.askOracle(ctx, w, q, truths.watched); err == nil && truths.whole != nil {
+			h.whole, err = b.askOracle(ctx, w, q, truths.whole)
+		}
+		if h.fault = h.judge(); h.fault == nil || err != nil {
+			return h, err
+		}
+		first = cmp.Or(first, h)
 	}
-	h.fault = h.judge()
-	return h, err
+	return first, nil
 }
 
 func (b *bench) askOracle(ctx context.Context, w *world, q *query, readings history) ([]answer.Row, error) {

@@ -88,15 +88,14 @@ func (win window) clause(w *world) string {
 	return "WITH HISTORY " + interval(win.length) + ending
 }
 
-// on returns the first and last instants of the window on a device. If it has no stated end,
-// they are unsure when they turn on the very moment at which the query was asked.
+// on returns the first and last instants of the window on a device. If it has no stated end, from is the
+// earliest that it may start, and they are unsure when they turn on the very moment at which the query was asked.
 func (win window) on(v *device, asked span) (from, end time.Time, sure bool) {
 	if win.end.IsZero() {
 		if end, sure = v.endAt(asked); win.length == 0 {
 			return from, end, sure
 		}
-		starts := span{asked.from.Add(-win.length), asked.until.Add(-win.length)}
-		return starts.until, end, sure && !slices.ContainsFunc(v.readings, func(r reading) bool { return starts.holds(r.at) })
+		return win.starts(v, asked).from, end, sure
 	}
 	switch {
 	case win.length == 0:
@@ -105,6 +104,22 @@ func (win window) on(v *device, asked span) (from, end time.Time, sure bool) {
 		return win.end.Add(-win.length), win.end.Add(-time.Microsecond), true
 	}
 	return win.end.Add(-win.length + time.Microsecond), win.end, true
+}
+
+// starts returns when a window with a length and no stated end may start on a device. It keeps its length, and
+// unless a reading is overdue, it ends somewhere from the last reading that arrived to just before the next.
+func (win window) starts(v *device, asked span) span {
+	ends := asked
+	if last, _ := v.endAt(asked); last.Before(asked.from) && !last.IsZero() && v.family != eventLog {
+		ends.from = last
+		next := slices.IndexFunc(v.readings, func(r reading) bool { return r.at.After(last) })
+		if _, regular := v.intervals(); v.family <= calendar && (v.scheduled || regular >= showing && v.change == 0) {
+			if due := v.readings[next].at.Add(2 * v.wobble); due.Before(asked.until) {
+				ends.until = due
+			}
+		}
+	}
+	return span{ends.from.Add(-win.length + time.Microsecond), ends.until.Add(-win.length + time.Microsecond)}
 }
 
 // query is a shape, with its blanks filled.

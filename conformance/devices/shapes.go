@@ -22,6 +22,8 @@ type shape struct {
 	buckets int
 	// ordered is set if it needs the slots' order.
 	ordered bool
+	// matches is set if it matches readings up by time, so that all windows start together.
+	matches bool
 }
 
 func eachClear(name, sql string) shape {
@@ -62,7 +64,7 @@ var shapes = []shape{
 	{name: "alarm EXISTS", sql: "SELECT dev AS c1 FROM d WHERE EXISTS (SELECT FROM s WHERE s.dev = d.dev AND " + warm + ")", byDevice: true},
 	{name: "alarm HAVING", sql: "SELECT dev AS c1 FROM s GROUP BY dev HAVING max(value) > {x}", byDevice: true},
 	{name: "inner join", sql: "SELECT d.dev AS c1, count(*) AS c2, min(value) AS c3 FROM d JOIN s ON s.dev = d.dev GROUP BY d.dev", byDevice: true},
-	{name: "join on time", sql: "SELECT count(*) AS c1 FROM s JOIN s t ON t.time = s.time AND t.dev > s.dev"},
+	{name: "join on time", sql: "SELECT count(*) AS c1 FROM s JOIN s t ON t.time = s.time AND t.dev > s.dev", matches: true},
 
 	eachClear("NOT EXISTS", "SELECT dev AS c1 FROM d WHERE NOT EXISTS (SELECT FROM s WHERE s.dev = d.dev AND "+warm+")"),
 	eachClear("NOT IN", "SELECT dev AS c1 FROM d WHERE dev NOT IN (SELECT dev FROM s WHERE "+warm+")"),

@@ -140,23 +140,74 @@ type truths struct {
 	ends []time.Time
 }
 
-// truthsFor returns nil if the promise leaves open what a query that was asked just then covers.
-func (w *world) truthsFor(q *query, asked span) *truths {
-	t := &truths{}
-	whole, differs := history{}, false
+// mostTruths bounds the windows that one answer is tried against.
+const mostTruths = 64
+
+// truthsFor returns one for each choice of windows that the promise allows, of which the answer must fit one.
+// It returns none if the promise leaves open what a query that was asked just then covers.
+func (w *world) truthsFor(q *query, asked span) (all []*truths) {
+	var froms, ends []time.Time
 	for _, v := range w.devices {
 		from, end, sure := q.window.on(v, asked)
 		if !sure || v.live && q.window.latest && v.expected(v.end) != v.expected(asked.until) {
 			return nil
 		}
-		watched, all := v.within(q, from, end)
-		t.watched, whole, t.ends = append(t.watched, watched), append(whole, all), append(t.ends, end)
-		differs = differs || len(all) > len(watched)
+		froms, ends = append(froms, from), append(ends, end)
 	}
-	if differs && q.clears > 0 {
-		t.whole = whole
+	choices := [][]time.Time{froms}
+	if q.window.end.IsZero() && q.window.length > 0 {
+		choices = w.startChoices(q, asked)
 	}
-	return t
+	for _, froms := range choices {
+		t, whole, differs := &truths{ends: ends}, history{}, false
+		for i, v := range w.devices {
+			watched, all := v.within(q, froms[i], ends[i])
+			t.watched, whole, differs = append(t.watched, watched), append(whole, all), differs || len(all) > len(watched)
+		}
+		if all = append(all, t); differs && q.clears > 0 {
+			t.whole = whole
+		}
+	}
+	return all
+}
+
+// startChoices lists the ways in which the devices' windows may start, as far as those differ in their readings.
+func (w *world) startChoices(q *query, asked span) (choices [][]time.Time) {
+	within := func(starts span, devices ...*device) []time.Time {
+		times := []time.Time{starts.until}
+		for _, v := range devices {
+			for _, r := range slices.Backward(v.readings) {
+				if starts.holds(r.at) {
+					times = append(times, r.at)
+				}
+			}
+		}
+		return times
+	}
+	if q.matches {
+		earliest := span{asked.until, asked.until}
+		for _, v := range w.devices {
+			starts := q.window.starts(v, asked)
+			earliest = span{slices.MinFunc([]time.Time{earliest.from, starts.from}, time.Time.Compare), slices.MinFunc([]time.Time{earliest.until, starts.until}, time.Time.Compare)}
+		}
+		for _, from := range within(earliest, w.devices...) {
+			choices = append(choices, slices.Repeat([]time.Time{from}, len(w.devices)))
+		}
+		return choices
+	}
+	choices = [][]time.Time{nil}
+	for _, v := range w.devices {
+		var longer [][]time.Time
+		for _, from := range within(q.window.starts(v, asked), v) {
+			for _, choice := range choices {
+				longer = append(longer, append(slices.Clip(choice), from))
+			}
+		}
+		if choices = longer; len(choices) > mostTruths {
+			return nil
+		}
+	}
+	return choices
 }
 
 // within returns the device's readings in [from, end]: those in watched time, and those that an all-clear must allow for.

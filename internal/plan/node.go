@@ -29,6 +29,9 @@ type Scan struct {
 	Filter []Expr
 	// Window is set on a stream's scan by the history rewrite.
 	Window *HistoryWindow
+	// Start, if set, gives the time before which a channel's readings are left out. A history
+	// query sets it on the scans that it makes as it runs, since each channel has its own window.
+	Start func(channel uint32) int64
 	// Rollup is set if the rows are a roll-up's buckets.
 	Rollup *Rollup
 }

@@ -56,7 +56,7 @@ func Between(from, to int64) Window { return Window{From: from, To: to, End: to}
 type Due struct {
 	// Gaps are in order. A Spaced one has just the slots that may lie in the window.
 	Gaps []Gap
-	// End is the window's, or else the instant before a slot that is not yet overdue.
+	// End is the window's, or else the last instant before a slot that is not yet overdue may lie.
 	End     int64
 	Outlook Outlook
 	// Idle is in order, if the window asked for it.
@@ -153,8 +153,8 @@ func (f *finder) silence(renewed int64) (end int64) {
 		from = due.from
 	}
 	if f.Open && f.last != never {
-		if next := f.nextDue(); next > f.End-f.grace(f.last) {
-			return max(min(f.End, next-1), min(f.End, f.last))
+		if earliest, due := f.nextSlot(); due > f.End-f.grace(f.last) {
+			return min(f.End, max(earliest-1, f.last))
 		}
 	}
 	f.keepAll(f.slotsBetween(f.last, never, Silence))
@@ -164,22 +164,27 @@ func (f *finder) silence(renewed int64) (end int64) {
 	return f.End
 }
 
-// nextDue returns when the reading after the last was first due, or Horizon if that is after the window.
-func (f *finder) nextDue() int64 {
+// nextSlot returns how early the reading after the last may be, and when it was first due.
+// Both are Horizon if that is well after the window.
+func (f *finder) nextSlot() (earliest, due int64) {
 	asked := f.Window
 	defer func() { f.Window = asked }()
+	f.End = clamp(f.End + f.grace(f.last))
 	f.From, f.To = f.last, f.End
 	switch gaps := f.slotsBetween(f.last, never, Silence); {
 	case len(gaps) > 0 && gaps[0].Spaced() && f.endsOnExtra(f.At(f.last)):
-		return gaps[0].First
+		due = gaps[0].First
 	case len(gaps) > 0 && gaps[0].Spaced():
-		return gaps[0].TimeAt(0)
+		due = gaps[0].TimeAt(0)
+		return max(gaps[0].First, due-f.earliness(f.last)), due
 	case len(gaps) > 0:
-		return gaps[0].First - 1 + f.At(gaps[0].First).heartbeat
+		due = gaps[0].First - 1 + f.At(gaps[0].First).heartbeat
 	case f.sequenced && f.At(f.last).Kind == None:
-		return f.last + 1
+		due = f.last + 1
+	default:
+		due = Horizon
 	}
-	return Horizon
+	return due, due
 }
 
 // unscheduled adds the times at which nothing could show a loss.

@@ -14,6 +14,8 @@ type Outlook struct {
 	// Next is when the clock alone may next add to its gaps, or change whether it is expected.
 	// Where their times are not exact they grow all the time, and it is merely soon.
 	Next int64
+	// Lead is how far past that reading an open window moves before it waits for the next.
+	Lead int64
 	// A reading before Until that comes from Shortest to Longest after the last, with the next
 	// number, changes no gap. Longest is 0 if any may. Next is then at least Patience after
 	// that reading, or else Until.
@@ -29,7 +31,7 @@ func (f *finder) outlook() Outlook {
 	defer func() { f.Window = asked }()
 	now, phase := asked.End, f.At(asked.End)
 	o := Outlook{Last: f.last, Until: f.nextEdge(now, phase)}
-	o.Next = min(o.Until, f.nextGap(now, phase))
+	o.Next = min(o.Until, f.nextGap(&o, now, phase))
 	if retired := f.retirement(f.last, phase); retired > now {
 		o.Next = min(o.Next, retired)
 	}
@@ -51,8 +53,8 @@ func (f *finder) nextEdge(now int64, phase *Phase) int64 {
 	return f.parts[0].until
 }
 
-// nextGap moves the window.
-func (f *finder) nextGap(now int64, phase *Phase) int64 {
+// nextGap moves the window, and sets the outlook's Lead.
+func (f *finder) nextGap(o *Outlook, now int64, phase *Phase) int64 {
 	period := max(phase.length.Microseconds(), phase.heartbeat)
 	// The longer a silence has lasted, the less each further moment of it tells.
 	soon := func(since int64) int64 {
@@ -67,7 +69,9 @@ func (f *finder) nextGap(now int64, phase *Phase) int64 {
 	}
 	f.End = max(now, f.last) + lookahead
 	if f.last != never {
-		overdue := min(f.nextDue(), f.End) + f.grace(f.last)
+		earliest, due := f.nextSlot()
+		overdue := min(due, f.End) + f.grace(f.last)
+		o.Lead = max(min(earliest, f.End)-1-f.last, 0)
 		if f.last-now > types.MicrosPerSecond {
 			// Readings ahead of the clock enter the window, with the gaps between them.
 			next = min(soon(now-8*period), f.last)

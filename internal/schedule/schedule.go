@@ -144,3 +144,18 @@ func (s *Schedule) grace(t int64) int64 {
 	phase := s.At(t)
 	return Grace(s.stream, max(phase.length, micros(phase.heartbeat))).Microseconds()
 }
+
+// earliness is how long before it is due a reading off the grid is waited for. It is more than the jitter,
+// so that the oldest reading does not leave a healthy channel's window before the next has come.
+func (s *Schedule) earliness(t int64) int64 { return min(s.At(t).period/2, s.grace(t)) }
+
+// EndBetween returns where an open window ends if the present lies between two readings:
+// where it would have if the second had not yet come.
+func (s *Schedule) EndBetween(before, after, present int64) int64 {
+	phase := s.At(before)
+	due := before + phase.pace.step
+	if phase.period == 0 || phase.pace.exact || after-before > s.SafeStep(before, after) || due <= present-s.grace(before) {
+		return present
+	}
+	return min(present, max(due-s.earliness(before)-1, before))
+}

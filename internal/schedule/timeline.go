@@ -210,6 +210,15 @@ const (
 	mostGrace  = 5 * time.Minute
 )
 
+// MostHeld returns how far, in microseconds, an open window may end before the present on any channel of a stream.
+func MostHeld(stream *catalog.Stream) int64 {
+	period := max(stream.Period, stream.Heartbeat)
+	if period == 0 || len(stream.Producers) > 0 {
+		period = mostGrace
+	}
+	return 2 * Grace(stream, period).Microseconds()
+}
+
 // Grace returns how long a reading of a stream may take to arrive, on a channel with some period.
 func Grace(stream *catalog.Stream, period time.Duration) time.Duration {
 	if stream.Grace != nil {

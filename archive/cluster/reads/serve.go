@@ -58,6 +58,13 @@ func (n *Node) readPin(ctx context.Context, state *mvcc.State, served []int, req
 		return answerAll(snapshot, stream, channels, body.Question, reply)
 	case *rpc.Request_Scan:
 		spec := archive.ScanSpec{Columns: rpc.Ints[int](body.Scan.Columns), Channels: channels, From: body.Scan.From, To: body.Scan.To}
+		if len(body.Scan.Starts) == len(channels) {
+			starts := make(map[archive.ChannelID]int64, len(channels))
+			for i, channel := range channels {
+				starts[channel.ID] = body.Scan.Starts[i]
+			}
+			spec.Start = func(channel archive.Channel) int64 { return starts[channel.ID] }
+		}
 		return archive.ScanEach(snapshot, stream, spec, func(batch *vector.Batch) error { return reply(&rpc.Reply{Data: archive.AppendBatch(nil, batch)}) })
 	case *rpc.Request_Newest:
 		times, err := snapshot.NewestTimes(stream, body.Newest)

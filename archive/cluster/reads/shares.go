@@ -9,6 +9,7 @@ import (
 	"lacuna/archive/cluster/rpc"
 	"lacuna/archive/internal/mvcc"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/vector"
 )
@@ -93,7 +94,7 @@ func (s share) run(ctx context.Context, work []byte, reply func(frame []byte) er
 type scan struct {
 	here   *mvcc.Scan
 	ctx    context.Context
-	spec   *rpc.Scan
+	spec   archive.ScanSpec
 	remote []share
 }
 
@@ -109,7 +110,7 @@ func (s *Snapshot) Scan(relation *catalog.Relation, spec archive.ScanSpec) (arch
 	if err != nil {
 		return nil, err
 	}
-	planned := &scan{here: here, ctx: s.ctx, spec: &rpc.Scan{Columns: rpc.Ints[int32](spec.Columns), From: spec.From, To: spec.To}}
+	planned := &scan{here: here, ctx: s.ctx, spec: spec}
 	for _, share := range shares {
 		if share.here != nil {
 			c, err := share.content()
@@ -143,7 +144,11 @@ func (c cursor) Read(part int, want func(*archive.Run) bool, emit func(*vector.B
 	} else if want != nil {
 		return sqlerr.New(sqlerr.InternalError, "another node's runs can't be chosen from")
 	}
-	return c.remote[part-c.here.Parts()].read(c.ctx, &rpc.Request{Body: &rpc.Request_Scan{Scan: c.spec}}, func(reply *rpc.Reply) error {
+	share, spec := c.remote[part-c.here.Parts()], &rpc.Scan{Columns: rpc.Ints[int32](c.spec.Columns), From: c.spec.From, To: c.spec.To}
+	if c.spec.Start != nil {
+		spec.Starts = lists.Map(share.channels, c.spec.FromOf)
+	}
+	return share.read(c.ctx, &rpc.Request{Body: &rpc.Request_Scan{Scan: spec}}, func(reply *rpc.Reply) error {
 		batch, err := archive.ReadBatch(reply.Data, c.here.Types())
 		if err != nil {
 			return err

@@ -1251,10 +1251,12 @@ func (x *Stats) GetBytes() int64 {
 }
 
 type Scan struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Columns       []int32                `protobuf:"zigzag32,1,rep,packed,name=columns,proto3" json:"columns,omitempty"`
-	From          int64                  `protobuf:"zigzag64,2,opt,name=from,proto3" json:"from,omitempty"`
-	To            int64                  `protobuf:"zigzag64,3,opt,name=to,proto3" json:"to,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Columns []int32                `protobuf:"zigzag32,1,rep,packed,name=columns,proto3" json:"columns,omitempty"`
+	From    int64                  `protobuf:"zigzag64,2,opt,name=from,proto3" json:"from,omitempty"`
+	To      int64                  `protobuf:"zigzag64,3,opt,name=to,proto3" json:"to,omitempty"`
+	// Starts, if there are any, stand in for from: one for each of the request's keys.
+	Starts        []int64 `protobuf:"zigzag64,4,rep,packed,name=starts,proto3" json:"starts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1308,6 +1310,13 @@ func (x *Scan) GetTo() int64 {
 		return x.To
 	}
 	return 0
+}
+
+func (x *Scan) GetStarts() []int64 {
+	if x != nil {
+		return x.Starts
+	}
+	return nil
 }
 
 // Changes compares the request's pin with an earlier one, which had these channels.
@@ -2041,11 +2050,12 @@ const file_messages_proto_rawDesc = "" +
 	"\x05Stats\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x03R\x05count\x12\x14\n" +
-	"\x05bytes\x18\x03 \x01(\x03R\x05bytes\"D\n" +
+	"\x05bytes\x18\x03 \x01(\x03R\x05bytes\"\\\n" +
 	"\x04Scan\x12\x18\n" +
 	"\acolumns\x18\x01 \x03(\x11R\acolumns\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\x12R\x04from\x12\x0e\n" +
-	"\x02to\x18\x03 \x01(\x12R\x02to\"7\n" +
+	"\x02to\x18\x03 \x01(\x12R\x02to\x12\x16\n" +
+	"\x06starts\x18\x04 \x03(\x12R\x06starts\"7\n" +
 	"\aChanges\x12\x18\n" +
 	"\aearlier\x18\x01 \x01(\x04R\aearlier\x12\x12\n" +
 	"\x04keys\x18\x02 \x03(\fR\x04keys\"\x96\x03\n" +

@@ -22,7 +22,28 @@ func (s *ChannelReader) Due(stream *catalog.Relation, channel archive.ChannelID,
 	if err != nil {
 		return schedule.Due{}, err
 	}
-	return s.due(c, channel, window)
+	due, err := s.due(c, channel, window)
+	if err == nil && window.Open && !c.Rows(uint32(channel)).EndsBefore(window.End+1) {
+		due.End, err = s.endAmongReadings(c, channel, window.End)
+	}
+	return due, err
+}
+
+// endAmongReadings returns where an open window ends on a channel that has later readings.
+func (s *ChannelReader) endAmongReadings(c *Content, channel archive.ChannelID, end int64) (int64, error) {
+	found, err := s.env.scheduleOf(c, channel)
+	if err != nil {
+		return end, err
+	}
+	before, follows, err := s.KnownBefore(c.Def.Relation, channel, -1, end)
+	if err != nil || !follows {
+		return end, err
+	}
+	after, precedes, err := s.KnownAfter(c.Def.Relation, channel, -1, end+1)
+	if err != nil || !precedes {
+		return end, err
+	}
+	return found.EndBetween(before.Time, after.Time, end), nil
 }
 
 // gapSearch gathers the stretches of one channel around a range of time.

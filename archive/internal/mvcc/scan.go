@@ -18,6 +18,7 @@ const resendsInScan = -2
 // Scan implements archive.Scan.
 type Scan struct {
 	projection
+	spec   archive.ScanSpec
 	pieces []scanPiece
 	// ends holds, for each part, the index after its last piece.
 	ends []int
@@ -31,6 +32,7 @@ type scanPiece struct {
 	channel    archive.Channel
 	rows       series.Series
 	start, end int
+	from       int64
 }
 
 // projection is the columns and the range of time that a read wants.
@@ -80,7 +82,7 @@ func (s *Reader) Scan(relation *catalog.Relation, spec archive.ScanSpec) (archiv
 // NewScan returns a scan of no channels yet.
 func (d *Definition) NewScan(spec archive.ScanSpec) (*Scan, error) {
 	p, err := d.project(spec.Columns, spec.From, spec.To)
-	return &Scan{projection: p, pieces: make([]scanPiece, 0, len(spec.Channels))}, err
+	return &Scan{projection: p, spec: spec, pieces: make([]scanPiece, 0, len(spec.Channels))}, err
 }
 
 // Types returns those of the scan's columns.
@@ -88,12 +90,16 @@ func (s *Scan) Types() []types.Type { return s.types }
 
 // Add appends a channel's rows to the scan.
 func (s *Scan) Add(channel archive.Channel, rows series.Series) {
-	start, end := rows.Overlapping(s.from, s.to)
+	from := s.spec.FromOf(channel)
+	if from > s.to {
+		return
+	}
+	start, end := rows.Overlapping(from, s.to)
 	for span := start; span < end; span++ {
 		_, _, count := rows.Bounds(span)
 		s.rows += int64(count)
 		if s.inPart += count; s.inPart >= partRows || span == end-1 {
-			s.pieces = append(s.pieces, scanPiece{channel, rows, start, span + 1})
+			s.pieces = append(s.pieces, scanPiece{channel, rows, start, span + 1, from})
 			start = span + 1
 		}
 		if s.inPart >= partRows {
@@ -129,11 +135,13 @@ func (r *cursor) Read(part int, want func(*archive.Run) bool, emit func(*vector.
 	if part > 0 {
 		pieces = pieces[scan.ends[part-1]:]
 	}
+	own := scan.projection
 	for _, piece := range pieces {
+		own.from = piece.from
 		for span := piece.start; span < piece.end; span++ {
 			first, last, count := piece.rows.Bounds(span)
 			if want != nil {
-				whole := scan.from <= first && last <= scan.to
+				whole := own.from <= first && last <= own.to
 				r.run = spanRun{archive.Run{Channel: piece.channel, First: first, Last: last, Count: count, Whole: whole, Summarizer: &r.run}, scan.def, piece.rows, span}
 				if !want(&r.run.Run) {
 					continue
@@ -144,7 +152,7 @@ func (r *cursor) Read(part int, want func(*archive.Run) bool, emit func(*vector.
 					return err
 				}
 			}
-			if err := scan.appendSpan(w, &r.batch, piece.channel.Key, piece.rows, span); err != nil {
+			if err := own.appendSpan(w, &r.batch, piece.channel.Key, piece.rows, span); err != nil {
 				return err
 			}
 		}

@@ -37,7 +37,7 @@ func Build(b *exec.Builder, n *physical.Exchange) (exec.Operator, error) {
 		if shares = slices.DeleteFunc(shares, func(share archive.Share) bool { return share.Unserved }); len(shares) == 0 {
 			return s.runOnNothing(sinks)
 		}
-		return s.run(shares, request{From: extent.From, To: extent.To, Newest: chooser.Newest()}, sinks)
+		return s.run(shares, request{From: extent.From, To: extent.To, Starts: startsOf(extent), Newest: chooser.Newest()}, sinks)
 	}), err
 }
 

@@ -69,7 +69,7 @@ func runFragment(r *request, snapshot archive.Snapshot, node plan.Node, sinks []
 	} else {
 		scan := physical.FirstScan(node)
 		scan.Newest = max(scan.Newest, r.Newest)
-		op, err = q.Builder().Narrowing(scan, func(e exec.Extent) exec.Extent { return e.Within(r.From, r.To) }).Build(node)
+		op, err = q.Builder().Narrowing(scan, r.narrow).Build(node)
 	}
 	if err != nil {
 		return err

@@ -22,6 +22,8 @@ type request struct {
 	Label *wireLabel `json:",omitempty"`
 	// From and To bound the times that are scanned, inclusive.
 	From, To int64
+	// Starts is set if the channels' windows do not all start at From.
+	Starts *wireStarts `json:",omitempty"`
 	// Newest, if not 0, is how many of each channel's last readings are enough.
 	Newest      int
 	MemoryLimit int64

@@ -143,7 +143,7 @@ func (s *slicer) deal() (int, error) {
 // readings returns about how many lie in the first side's extent.
 func (s *slicer) readings(extent Extent) (rows int64, err error) {
 	if s.node.Count == nil {
-		scan, err := s.b.Snapshot.Scan(s.sides[0].Scan.Relation, archive.ScanSpec{Channels: extent.Channels, From: extent.From, To: extent.To})
+		scan, err := s.b.Snapshot.Scan(s.sides[0].Scan.Relation, extent.spec(nil))
 		if err != nil {
 			return 0, err
 		}

@@ -16,11 +16,18 @@ import (
 type Extent struct {
 	Channels []archive.Channel
 	From, To int64
+	// Start is as in archive.ScanSpec.
+	Start func(archive.Channel) int64
 }
 
 // Within returns the part of the extent in [from, to].
 func (e Extent) Within(from, to int64) Extent {
-	return Extent{Channels: e.Channels, From: max(e.From, from), To: min(e.To, to)}
+	e.From, e.To = max(e.From, from), min(e.To, to)
+	return e
+}
+
+func (e Extent) spec(columns []int) archive.ScanSpec {
+	return archive.ScanSpec{Columns: columns, Channels: e.Channels, From: e.From, To: e.To, Start: e.Start}
 }
 
 // Empty reports whether the extent has no channel or no time.
@@ -91,6 +98,9 @@ func (s *StreamScan) Extent() (_ Extent, err error) {
 	extent := Extent{From: catalog.Always, To: catalog.Forever}
 	if extent.Channels, err = s.channels(); err != nil || len(extent.Channels) == 0 {
 		return extent, err
+	}
+	if start := s.node.Start; start != nil {
+		extent.Start = func(channel archive.Channel) int64 { return start(uint32(channel.ID)) }
 	}
 	for _, limit := range s.times {
 		value, err := limit.value.Value()
@@ -179,7 +189,7 @@ func (s *StreamScan) Run(sinks []Sink) error {
 		int64(newest) <= s.b.Snapshot.RowCount(s.node.Relation)/int64(4*len(s.b.Snapshot.Channels(s.node.Relation))) {
 		return s.readNewest(extent, newest, sinks[0])
 	}
-	scan, err := s.b.Snapshot.Scan(s.node.Relation, archive.ScanSpec{Columns: s.source, Channels: extent.Channels, From: extent.From, To: extent.To})
+	scan, err := s.b.Snapshot.Scan(s.node.Relation, extent.spec(s.source))
 	if err != nil {
 		return err
 	}
@@ -199,7 +209,7 @@ func (s *StreamScan) readNewest(extent Extent, n int, sink Sink) error {
 		if readings == nil || readings.Len == 0 {
 			continue
 		}
-		first, _ := slices.BinarySearch(readings.Cols[len(s.source)].Ints, extent.From)
+		first, _ := slices.BinarySearch(readings.Cols[len(s.source)].Ints, extent.spec(nil).FromOf(channel))
 		if out.batch.AppendRange(readings, first, readings.Len); out.batch.Len >= vector.BatchRows {
 			if err := out.flush(); err != nil {
 				return err

@@ -15,7 +15,7 @@ import (
 type Channel struct {
 	archive.Channel
 	View *View
-	// From is where its window starts, which for WITH HISTORY n ROWS is its own.
+	// From is where its window starts, which is its own if that counts rows or is held back.
 	From int64
 	// Unserved is why its readings can't be read, or nil.
 	Unserved *sqlerr.Error
@@ -68,9 +68,12 @@ func (c *Channel) count() {
 		return
 	}
 	v, snapshot := c.View, c.View.views.snapshot
-	due, gapsErr := v.Due(c.ID, c.From, v.To)
+	start, gaps, gapsErr := v.GapsIn(c.ID, c.From-v.Slack, v.To)
+	if v.Slack > 0 {
+		c.From = start
+	}
 	summary, err := snapshot.Summarize(v.Relation, c.ID, c.From, v.To, v.Measures)
-	c.Record(due.Gaps, summary)
+	c.Record(gaps, summary)
 	c.err = cmp.Or(gapsErr, err)
 }
 

@@ -3,6 +3,7 @@
 package streamview
 
 import (
+	"slices"
 	"time"
 
 	"lacuna/archive"
@@ -24,6 +25,9 @@ type Views struct {
 	// given is the window, if another node or worker has worked it out.
 	given *Window
 	views map[viewKey]*View
+	// matched is the scans whose readings are matched up by time, and held how far their windows' common start is moved back.
+	matched []*plan.Scan
+	held    map[*plan.HistoryWindow]int64
 	// absent counts the channels that Absent has made.
 	absent archive.ChannelID
 }
@@ -35,7 +39,7 @@ type viewKey struct {
 
 // New returns the views of a label, which read b's snapshot. Given may be nil.
 func New(label *history.Label, b *exec.Builder, given *Window) *Views {
-	return &Views{label: label, query: b.Query, snapshot: b.Snapshot, given: given, views: map[viewKey]*View{}}
+	return &Views{label: label, query: b.Query, snapshot: b.Snapshot, given: given, views: map[viewKey]*View{}, matched: matchedByTime(label.Input)}
 }
 
 // View is a stream over one window.
@@ -66,6 +70,12 @@ func (s *Views) Of(b *exec.Builder, scan *plan.Scan) (_ *View, err error) {
 	} else if v.Window, err = windowOf(b, scan.Window, relation); err != nil {
 		return nil, err
 	}
+	if v.Slack > 0 && slices.ContainsFunc(s.matched, func(other *plan.Scan) bool { return other.Relation.ID == relation.ID && other.Window == scan.Window }) {
+		if v.From, err = s.commonStart(b, scan.Window, v.From); err != nil {
+			return nil, err
+		}
+		v.Slack = 0
+	}
 	if column := relation.Columns[v.Stream.Time]; v.Stream.Zone == "" && column.Type.Is(types.Timestamp) && b.Env.Style.Location() != time.UTC {
 		b.Notice(sqlerr.New(sqlerr.SuccessfulCompletion, `column "%s" of stream "%s" has no time zone, so the history window takes it as UTC`, column.Name, relation.Name).WithHint(zoneHint))
 	}
@@ -80,15 +90,48 @@ func (v *View) Due(channel archive.ChannelID, from, to int64) (schedule.Due, err
 	return v.views.snapshot.Due(v.Relation, channel, v.asking(from, to))
 }
 
+// StartOf returns where a channel's window starts. It may run on any goroutine.
+func (v *View) StartOf(channel archive.ChannelID) (int64, error) {
+	if v.Slack == 0 {
+		return v.From, nil
+	}
+	due, err := v.Due(channel, v.To, v.To)
+	return v.StartFor(due.End), err
+}
+
+// GapsIn returns where a channel's window starts, and its gaps in the part of that which lies in [from, to].
+// It may run on any goroutine.
+func (v *View) GapsIn(channel archive.ChannelID, from, to int64) (start int64, _ []archive.Gap, err error) {
+	// This nearly always settles it, and a cluster can ask it of many channels at once.
+	from = max(from, v.Earliest())
+	due, err := v.Due(channel, from, to)
+	if start = v.StartFor(due.End); err == nil && to < v.To {
+		start, err = v.StartOf(channel)
+	}
+	if err == nil && start > from && len(due.Gaps) > 0 {
+		due, err = v.Due(channel, start, to)
+	}
+	return start, due.Gaps, err
+}
+
+// Unwatched returns the unwatched time in a channel's window. It may run on any goroutine.
+func (v *View) Unwatched(channel archive.ChannelID) ([]archive.Gap, error) {
+	gaps, err := v.views.snapshot.Unwatched(v.Relation, channel, v.Earliest(), v.To)
+	if err != nil || len(gaps) == 0 || v.Slack == 0 {
+		return gaps, err
+	}
+	start, err := v.StartOf(channel)
+	if err != nil {
+		return nil, err
+	}
+	return v.views.snapshot.Unwatched(v.Relation, channel, start, v.To)
+}
+
 // DueOrIdle is Due with the idle times, for a range that may reach outside the window.
 func (v *View) DueOrIdle(channel archive.ChannelID, from, to int64) (schedule.Due, error) {
 	window := v.asking(from, to)
 	window.Idle = schedule.MayIdle(v.Stream)
 	return v.views.snapshot.Due(v.Relation, channel, window)
-}
-
-func (v *View) asking(from, to int64) schedule.Window {
-	return schedule.Window{From: from, To: to, End: v.To, Ago: v.Ago, Queried: true, Present: v.Present, Open: v.Open}
 }
 
 // Explain gives a notice for a gap that a declaration would remove.

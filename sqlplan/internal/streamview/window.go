@@ -5,6 +5,7 @@ import (
 	"lacuna/internal/catalog"
 	"lacuna/internal/lists"
 	"lacuna/internal/plan"
+	"lacuna/internal/schedule"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/sqlplan/internal/exec"
@@ -14,6 +15,8 @@ import (
 type Window struct {
 	// From and To are inclusive, and as the stream's time column holds them. The last slot holds until End.
 	From, To, End int64
+	// Slack is how much earlier a channel's own window may be, since it keeps its length when its end is held back.
+	Slack int64
 	// Ago is how long before the present it ended.
 	Ago int64
 	// Last is how many slots each channel keeps, if ByRows.
@@ -24,6 +27,12 @@ type Window struct {
 	// Buckets is whether it is for filling a roll-up, and so leaves out unwatched time.
 	Buckets bool
 }
+
+// Earliest returns the time before which no channel's window starts.
+func (w Window) Earliest() int64 { return w.From - w.Slack }
+
+// StartFor returns where the window starts on a channel whose own ends at end.
+func (w Window) StartFor(end int64) int64 { return w.From - min(max(w.To-end, 0), w.Slack) }
 
 // nearPresent is how far behind the statement's start an end such as now() may be.
 const nearPresent = 30 * types.MicrosPerSecond
@@ -52,6 +61,9 @@ func windowOf(b *exec.Builder, clause *plan.HistoryWindow, stream *catalog.Relat
 	case plan.Trailing:
 		if v, err = windowTerm(b, clause.Length, "length"); err == nil {
 			w.From, err = trailingStart(b, end, v.Duration())
+		}
+		if w.Open && w.From <= w.To {
+			w.Slack = schedule.MostHeld(stream.Stream)
 		}
 	case plan.Between:
 		v, err = windowTerm(b, clause.From, "start")
@@ -122,4 +134,8 @@ func windowTerm(b *exec.Builder, e plan.Expr, name string) (types.Value, error) 
 		err = sqlerr.New(sqlerr.NullValueNotAllowed, "the history window's %s must not be null", name)
 	}
 	return v, err
+}
+
+func (w Window) asking(from, to int64) schedule.Window {
+	return schedule.Window{From: from, To: to, End: w.To, Ago: w.Ago, Queried: true, Present: w.Present, Open: w.Open}
 }

@@ -40,6 +40,8 @@ func eachChannel[T any](q *exec.Builder, channels []archive.Channel, fetch func(
 
 // channelDoubts is what is not known of a channel.
 type channelDoubts struct {
+	// start is its window's.
+	start   int64
 	gaps    []archive.Gap
 	summary archive.ChannelSummary
 }
@@ -48,15 +50,24 @@ type channelDoubts struct {
 // One pass over the runs' summaries settles that, and gives the statistics too.
 func (s *streamScan) emitGaps(extent exec.Extent, emit rowSink) (mayLack bool, err error) {
 	s.gapsSeen = 0
+	clear(s.held)
 	found := 0
 	err = eachChannel(s.Builder, extent.Channels, func(channel archive.Channel) (doubts channelDoubts, err error) {
-		due, err := s.Due(channel.ID, extent.From, extent.To)
-		if doubts.gaps = due.Gaps; err == nil {
-			doubts.summary, err = s.Snapshot.Summarize(s.Relation, channel.ID, extent.From, extent.To, s.Measures)
+		if doubts.start, doubts.gaps, err = s.GapsIn(channel.ID, extent.From, extent.To); err != nil {
+			return doubts, err
 		}
+		from := max(extent.From, doubts.start)
+		if len(doubts.gaps) == 0 && doubts.start < s.From {
+			// It need not be exact, and a cluster can ask this of many channels at once.
+			from = extent.From
+		}
+		doubts.summary, err = s.Snapshot.Summarize(s.Relation, channel.ID, from, extent.To, s.Measures)
 		return doubts, err
 	}, func(channel archive.Channel, doubts channelDoubts) error {
 		mayLack = mayLack || slices.ContainsFunc(doubts.summary.Columns, func(c archive.Summary) bool { return c.Nulls > 0 })
+		if doubts.start < s.From {
+			s.held[channel.ID] = doubts.start
+		}
 		if len(doubts.gaps) == 0 {
 			return nil
 		}
@@ -67,7 +78,7 @@ func (s *streamScan) emitGaps(extent exec.Extent, emit rowSink) (mayLack bool, e
 			}
 		}
 		viewed := s.Channel(channel)
-		if extent.From == s.From && extent.To == s.To {
+		if viewed.From = doubts.start; extent.From <= doubts.start && extent.To == s.To {
 			viewed.Record(doubts.gaps, doubts.summary)
 		}
 		return s.channelGaps(viewed, doubts.gaps, emit)

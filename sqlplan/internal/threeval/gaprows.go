@@ -189,7 +189,8 @@ func (s *streamScan) gapRow(channel *streamview.Channel, gap archive.Gap) nullse
 	if gap.Spaced() {
 		first = gap.TimeAt(0)
 	}
-	row := nullsem.Row{Present: nullsem.True, Copies: nullsem.Exactly(1), Slots: gap.Max, Generic: s.isGeneric(gap), Blame: channel.Blame(max(first, s.From))}
+	from := min(s.From, channel.From)
+	row := nullsem.Row{Present: nullsem.True, Copies: nullsem.Exactly(1), Slots: gap.Max, Generic: s.isGeneric(gap), Blame: channel.Blame(max(first, from))}
 	var id *slotID
 	if !row.Generic {
 		id = slotIDOf(&gap)
@@ -205,12 +206,12 @@ func (s *streamScan) gapRow(channel *streamview.Channel, gap archive.Gap) nullse
 		row.Copies, row.Slots = nullsem.Count{Min: gap.Min, Max: gap.Max}, 1
 	}
 	var time nullsem.Value
-	if outside := gap.First < s.From || gap.Last > s.To; outside || usesTime {
+	if outside := gap.First < from || gap.Last > s.To; outside || usesTime {
 		if time = s.identified(channel, id, s.Stream.Time, func() nullsem.Value { return s.timesOf(channel, gap) }); outside {
 			row.Present = nullsem.And(row.Present, nullsem.Compare(nullsem.Less|nullsem.Equal, time, nullsem.Exact(types.NewInt(s.To))))
 		}
-		if outside && s.From != catalog.Always {
-			row.Present = nullsem.And(nullsem.Compare(nullsem.Greater|nullsem.Equal, time, nullsem.Exact(types.NewInt(s.From))), row.Present)
+		if outside && from != catalog.Always {
+			row.Present = nullsem.And(nullsem.Compare(nullsem.Greater|nullsem.Equal, time, nullsem.Exact(types.NewInt(from))), row.Present)
 		}
 	}
 	values := make([]nullsem.Value, len(s.node.Source))

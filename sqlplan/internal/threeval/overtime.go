@@ -129,7 +129,7 @@ func (o *overTime) follow(channel archive.Channel, out *writer) error {
 	})
 }
 
-// windowOf returns a channel's own window, which may end before a slot that is not overdue, or hold only its last slots.
+// windowOf returns a channel's own window, which may be held back for a slot that is not overdue, or hold only its last slots.
 func (o *overTime) windowOf(channel archive.Channel) (timewalk.Range, error) {
 	r := o.window()
 	if o.Open {
@@ -139,6 +139,9 @@ func (o *overTime) windowOf(channel archive.Channel) (timewalk.Range, error) {
 		}
 		if due.End < o.To {
 			r.Last, r.End = due.End, due.End+1
+		}
+		if start := o.StartFor(due.End); start < o.From {
+			r.First, r.Start, r.SureFrom = start, start, start
 		}
 	}
 	if !o.ByRows {
@@ -162,7 +165,7 @@ func (o *overTime) windowOf(channel archive.Channel) (timewalk.Range, error) {
 // emitUnseen emits the node's rows for a row of readings that nothing is known of: in unwatched time, or on a channel that is absent or unserved.
 func (o *overTime) emitUnseen(row nullsem.Row, out *writer) error {
 	at := o.position(o.Stream.Time)
-	from, until := timewalk.Always.Start, o.End
+	from, until, window := timewalk.Always.Start, o.End, o.window()
 	if time := row.Values[at].Bounds(); !time.Low.IsNull() {
 		from = time.Low.Int()
 	}
@@ -179,12 +182,17 @@ func (o *overTime) emitUnseen(row nullsem.Row, out *writer) error {
 			} else if found {
 				until = min(until, first.Time)
 			}
+			if o.Slack > 0 {
+				if window, err = o.windowOf(channel); err != nil {
+					return err
+				}
+			}
 		}
 	}
 	row.Values = slices.Clone(row.Values)
 	row.Values[at] = nullsem.Unknown(nullsem.Range(row.Values[at].Bounds().Low, types.NewInt(max(from, min(until-1, o.To), row.Values[at].Bounds().High.Int()))))
 	return o.unseen.each(row, func(row nullsem.Row, values []nullsem.Value) error {
-		return o.walker.Unseen(row.WithValues(values), from, until, o.window(), out.row)
+		return o.walker.Unseen(row.WithValues(values), from, until, window, out.row)
 	})
 }
 

@@ -120,6 +120,8 @@ func (s *rollupScan) planRoot(access *physical.RollupScan, moreConditions bool) 
 	if scan.View, err = b.state.views.Of(b.Builder, n); err != nil {
 		return err
 	}
+	// Buckets are chosen by their starts, alike on all channels.
+	scan.Slack = 0
 	if scan.From, scan.To = s.Times(s.view.From, s.view.To); s.view.Open {
 		scan.To = s.view.To
 	}

@@ -38,6 +38,8 @@ type streamScan struct {
 	gapsSeen int
 	// lacksNothing is whether the summaries show that each reading of this run has all its values.
 	lacksNothing bool
+	// held has the starts of this run's channels whose windows are held back.
+	held map[archive.ChannelID]int64
 	// census is set if the run is of one slice of the channels.
 	census *gapCensus
 	slice  int
@@ -119,10 +121,14 @@ func (s *streamScan) position(source int) int { return slices.Index(s.whole.Sour
 func (s *streamScan) unordered() (relation, error) {
 	time := s.whole.Output[s.position(s.Stream.Time)]
 	inWindow := []plan.Expr{
-		&plan.Compare{Op: plan.Ge, Left: time.Ref(), Right: constant(types.NewInt(s.From), time.Type)},
+		&plan.Compare{Op: plan.Ge, Left: time.Ref(), Right: constant(types.NewInt(s.Earliest()), time.Type)},
 		&plan.Compare{Op: plan.Le, Left: time.Ref(), Right: constant(types.NewInt(s.To), time.Type)},
 	}
 	complete, lacking := *s.whole, *s.whole
+	if s.Slack > 0 {
+		s.held = map[archive.ChannelID]int64{}
+		complete.Start, lacking.Start = s.startOf, s.startOf
+	}
 	lacks, has := s.lackTests()
 	complete.Filter = slices.Concat(inWindow, has, plainExprs(s.node.Filter))
 	if len(has) > 0 && s.FastPaths {
@@ -146,10 +152,18 @@ func (s *streamScan) unordered() (relation, error) {
 	}, err
 }
 
+// startOf is for the readings, which are scanned after the gaps have been found.
+func (s *streamScan) startOf(channel uint32) int64 {
+	if start, ok := s.held[archive.ChannelID(channel)]; ok {
+		return start
+	}
+	return s.From
+}
+
 func (s *streamScan) doubtfulRows(incomplete exec.Operator, emit rowSink) error {
 	s.lacksNothing = false
 	extent, err := s.extent.Extent()
-	if extent = extent.Within(s.From, s.To); err != nil || extent.Empty() {
+	if extent = extent.Within(s.Earliest(), s.To); err != nil || extent.Empty() {
 		return err
 	}
 	mayLack, err := s.emitGaps(extent, emit)

@@ -22,7 +22,7 @@ func (l *Labeller) Channels() ([]archive.Channel, error) {
 		return nil, err
 	}
 	absent, err := scan.absentKeys(extent.Channels)
-	if err != nil || len(absent) > 0 || !scan.ByRows && extent.Within(scan.From, scan.To).Empty() {
+	if err != nil || len(absent) > 0 || !scan.ByRows && extent.Within(scan.Earliest(), scan.To).Empty() {
 		return nil, err
 	}
 	return extent.Channels, nil
@@ -36,8 +36,8 @@ func (l *Labeller) sliced(plain *exec.Builder) exec.Operator {
 		if err != nil {
 			return err
 		}
-		extent = extent.Within(scan.From, scan.To)
-		parts, err := plain.SliceChannels(scan.whole, extent)
+		extent = extent.Within(scan.Earliest(), scan.To)
+		parts, err := plain.SliceChannels(scan.whole, extent.Within(scan.From, scan.To))
 		if err != nil {
 			return err
 		}
@@ -74,8 +74,8 @@ func (c *gapCensus) before(slice int) (total int, _ error) {
 		if c.counts[at].Load() == 0 {
 			count := 0
 			for _, channel := range c.slices[at] {
-				due, err := c.scan.Due(channel.ID, c.extent.From, c.extent.To)
-				if count += len(due.Gaps); err != nil {
+				_, gaps, err := c.scan.GapsIn(channel.ID, c.extent.From, c.extent.To)
+				if count += len(gaps); err != nil {
 					return 0, err
 				}
 			}

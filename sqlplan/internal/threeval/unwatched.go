@@ -147,7 +147,7 @@ func (s *unwatchedScan) oldestOf(channels []archive.Channel) (*beforeStream, err
 		}
 		known, found, err := s.Snapshot.KnownAfter(s.Relation, channel.ID, -1, catalog.Always)
 		switch {
-		case err != nil || found && len(gaps) == 0 && (s.ByRows || s.From == catalog.Always || known.Time <= s.From):
+		case err != nil || found && len(gaps) == 0 && (s.ByRows || s.From == catalog.Always || known.Time <= s.Earliest()):
 			return &beforeStream{}, err
 		case len(gaps) > 0 && (oldest.gaps == nil || found && known.Time < at):
 			if oldest.Channel, oldest.gaps = channel, gaps; found {
@@ -170,16 +170,16 @@ func (s *unwatchedScan) oldestOf(channels []archive.Channel) (*beforeStream, err
 // gapsBefore returns the unwatched time in a channel's window. It may run on any goroutine.
 func (s *unwatchedScan) gapsBefore(channel archive.Channel) ([]archive.Gap, error) {
 	if !s.ByRows {
-		return s.Snapshot.Unwatched(s.Relation, channel.ID, s.From, s.To)
+		return s.Unwatched(channel.ID)
 	}
 	// A window of n slots reaches back that far only on a channel that has fewer.
 	readings, err := s.Snapshot.LastReadings(s.Relation, channel.ID, s.To, s.Last, []int{s.Stream.Time})
 	if err != nil || int64(readings.Len) == s.Last {
 		return nil, err
 	}
-	lost, err := s.Snapshot.Gaps(s.Relation, channel.ID, catalog.Always, s.To)
+	due, err := s.Due(channel.ID, catalog.Always, s.To)
 	room := s.Last - int64(readings.Len)
-	for _, gap := range lost {
+	for _, gap := range due.Gaps {
 		if gap.Last <= s.To {
 			room -= min(room, gap.Min)
 		}
