@@ -44,6 +44,7 @@ var alarms = []alarm{
 	{name: "twice", query: "SELECT dev FROM s GROUP BY dev HAVING count(*) FILTER (WHERE value > %v) >= 2 WITH HISTORY %s"},
 	{name: "long", drifts: true, query: "SELECT dev FROM s GROUP BY dev HAVING longest_run(value > %v) > '12s' WITH HISTORY %s"},
 	{name: "cold", query: "SELECT dev FROM s GROUP BY dev HAVING max(value) < %v WITH HISTORY %s"},
+	{name: "few", query: "SELECT dev FROM s GROUP BY dev HAVING count(*) < 3 AND %v < 100 WITH HISTORY %s"},
 	{name: "swing", query: "SELECT dev FROM s GROUP BY dev HAVING max(value) - min(value) > 30 + %v WITH HISTORY %s"},
 }
 
@@ -56,7 +57,7 @@ func TestAlerts(t *testing.T) {
 	var mu sync.Mutex
 	t.Cleanup(func() {
 		t.Log(total)
-		for _, outcome := range []string{"firing", "possible", "kept firing", "resolved", "excursions", "healthy", "subscribed rows"} {
+		for _, outcome := range []string{"firing", "possible", "kept firing", "resolved", "excursions", "healthy", "newest is hot", "subscribed rows"} {
 			if total[outcome] == 0 {
 				t.Errorf("no step had %q", outcome)
 			}
@@ -88,6 +89,7 @@ func TestAlerts(t *testing.T) {
 type happening struct {
 	at      time.Time
 	batch   []sent
+	newest  map[string]reading
 	sql     string
 	restart bool
 }
@@ -108,8 +110,12 @@ type play struct {
 	tally     map[string]int
 	threshold float64
 	window    time.Duration
-	alarms    []alarm
-	followed  map[[2]string]*followed
+	// A reading is sent so long after it is taken, or if there is a gateway, with the next of its batches.
+	delay, batches time.Duration
+	// newestSent has each device's newest reading that has been sent.
+	newestSent map[string]reading
+	alarms     []alarm
+	followed   map[[2]string]*followed
 	// subscribed has the sum of each alarm's subscription, and since when that has lagged.
 	subscribed map[string]func() map[string]int
 	lagging    map[string]time.Time
@@ -118,7 +124,7 @@ type play struct {
 
 func (p *play) fatalf(format string, args ...any) {
 	p.t.Helper()
-	p.t.Fatalf("at %s: %s\n%v\n%s\nhistory: %v", p.stamp(time.Now()), fmt.Sprintf(format, args...), p.traits, strings.Join(p.script, ";\n"),
+	p.t.Fatalf("at %s: %s\n%v, sent %v late or every %v\n%s\nhistory: %v", p.stamp(time.Now()), fmt.Sprintf(format, args...), p.traits, p.delay, p.batches, strings.Join(p.script, ";\n"),
 		p.query("SELECT alert, labels ->> 'dev', state, reason, at FROM lacuna.alert_history ORDER BY id DESC LIMIT 12"))
 }
 
@@ -128,11 +134,32 @@ func (p *play) do(sql string) {
 	p.query(sql)
 }
 
-func (p *play) sql(a alarm) string { return fmt.Sprintf(a.query, p.threshold, interval(p.window)) }
+func (p *play) windowOf(a alarm) time.Duration {
+	if a.name == "few" {
+		return 3 * p.period
+	}
+	return p.window
+}
+
+func (p *play) sql(a alarm) string { return fmt.Sprintf(a.query, p.threshold, interval(p.windowOf(a))) }
+
+// asOf returns the state that an alarm's query gives a device if its window is longer by so much, and ends at a time.
+func (p *play) asOf(a alarm, dev string, longer time.Duration, end string) string {
+	if strings.HasSuffix(a.query, "LATEST") || strings.HasSuffix(a.query, "ROWS") {
+		return ""
+	}
+	if p.localColumn && !strings.ContainsAny(end[len("2024-01-01"):], "+-") {
+		end += " " + p.zone.String()
+	}
+	return p.direct(fmt.Sprintf(a.query, p.threshold, interval(p.windowOf(a)+longer)) + " ENDING '" + end + "'")[dev]
+}
 
 func (p *play) run(d *dice.Dice) {
-	p.way, p.followed = byInsert, map[[2]string]*followed{}
-	p.threshold, p.window = float64(d.Below(16)-26), p.period*time.Duration(dice.Pick(d, 55, 13, 120, 37))/10+17*time.Millisecond
+	p.way, p.followed, p.newestSent = byInsert, map[[2]string]*followed{}, map[string]reading{}
+	if p.delay = dice.Pick[time.Duration](d, 0, 40, -700, 2000, 17_300, 26_000, 47_000) * time.Millisecond; d.Chance(20) {
+		p.delay, p.batches = 0, 24*time.Second
+	}
+	p.threshold, p.window = float64(d.Below(16)-26), p.period*time.Duration(dice.Pick(d, 55, 13, 120, 37, 3, 22))/10+17*time.Millisecond
 	for _, a := range alarms {
 		if a.name == "peak" || d.Chance(50) && (!a.whole || p.period <= 10*time.Second) {
 			p.alarms = append(p.alarms, a)
@@ -163,6 +190,11 @@ func (p *play) run(d *dice.Dice) {
 		case h.batch != nil:
 			p.script = append(p.script, strings.ReplaceAll(p.insert(h.batch), "\n", "")+" -- at "+p.stamp(time.Now()))
 			p.load(p.world, h.batch)
+			for dev, r := range h.newest {
+				if r.at.After(p.newestSent[dev].at) {
+					p.newestSent[dev] = r
+				}
+			}
 		case h.sql != "":
 			p.do(h.sql)
 		}
@@ -193,12 +225,14 @@ func (p *play) subscribeAll() {
 	}
 }
 
-// happenings are in order. A reading comes within its grace, unless it is backfill.
+// happenings are in order.
 func (p *play) happenings(d *dice.Dice) (all []happening) {
-	delay := dice.Pick(d, 0, 40*time.Millisecond, -700*time.Millisecond, 2*time.Second)
 	for _, v := range p.devices {
 		for _, r := range v.readings {
-			at, where := r.at.Add(delay), "WHERE dev = '"+v.name+"' AND time = "
+			at, where := r.at.Add(p.delay), "WHERE dev = '"+v.name+"' AND time = "
+			if p.batches > 0 {
+				at = at.Truncate(p.batches).Add(p.batches)
+			}
 			afterwards := at.Add(p.period * time.Duration(5+v.random.IntN(80)) / 10)
 			switch r.fate {
 			case lost:
@@ -212,7 +246,7 @@ func (p *play) happenings(d *dice.Dice) (all []happening) {
 			case deleted, deletedSpike:
 				all = append(all, happening{at: afterwards, sql: "DELETE FROM s " + where + p.columnTime(r.at)})
 			}
-			if all = append(all, happening{at: at, batch: []sent{v.send(r)}}); at.Before(r.at) {
+			if all = append(all, happening{at: at, batch: []sent{v.send(r)}, newest: map[string]reading{v.name: r}}); at.Before(r.at) {
 				all = append(all, happening{at: r.at})
 			}
 		}
@@ -230,6 +264,11 @@ func (p *play) happenings(d *dice.Dice) (all []happening) {
 	for _, h := range all[1:] {
 		if last := &merged[len(merged)-1]; h.batch != nil && last.batch != nil && h.at.Sub(last.at) < settling {
 			last.batch, last.at = append(last.batch, h.batch...), h.at
+			for dev, r := range h.newest {
+				if r.at.After(last.newest[dev].at) {
+					last.newest[dev] = r
+				}
+			}
 		} else if !h.at.After(p.horizon) {
 			merged = append(merged, h)
 		}
@@ -323,21 +362,29 @@ func (p *play) mayLag(a alarm, since *time.Time) bool {
 	for _, v := range p.devices {
 		longest = max(longest, v.period, v.newPeriod)
 	}
-	return inexact && time.Since(*since) <= longest || a.drifts && time.Since(*since) <= time.Second
+	// The count of such a gap's slots is sure and unsure by turns in each period, so two looks may well find it lagging.
+	return inexact && (time.Since(*since) <= longest || a.name == "few") || a.drifts && time.Since(*since) <= time.Second
 }
 
 func (p *play) judge(a alarm, dev string, f *followed, direct, state, newest string) {
 	p.tally["states"]++
 	outcome, was := cmp.Or(state, "none"), f.state
 	f.state = state
+	if r := p.newestSent[dev]; a.catches && r.fate <= late && r.value > p.threshold && !r.at.IsZero() && !r.at.After(time.Now().Add(-settling)) && !p.retires(dev) {
+		if p.tally["newest is hot"]++; state != "firing" {
+			p.fatalf("%s is %q for %q, whose newest reading is %v", a.name, state, dev, r.value)
+		}
+	}
 	switch {
 	case state == "firing" && direct != "firing" && was != "firing":
 		// It fired between two looks, or by a reading that was never the latest, or came too late for the window.
 		outcome = "fired between looks"
 		since := p.column("SELECT labels ->> 'dev', since FROM lacuna.alerts WHERE alert = 'alert_"+a.name+"'", 0, 1)[dev]
-		if f.ahead = p.newest()[dev].ahead; p.direct(p.sql(a) + strings.Repeat(" ENDING '"+since+"'", dice.Only(!strings.HasSuffix(a.query, "LATEST"), 1)))[dev] == "" && a.catches {
+		if f.ahead = p.newest()[dev].ahead; a.catches && p.asOf(a, dev, 2*p.graceOf(p.period), since) == "" {
 			p.fatalf("%s fires for %q, which has no row", a.name, dev)
 		}
+	case state == "firing" && direct == "" && newest > f.ahead && p.asOf(a, dev, 0, newest) != "":
+		outcome, f.mark, f.ahead = "kept by a late reading", newest, newest
 	case state == "firing" && direct == "" && newest > f.ahead && p.mayLag(a, &f.behind):
 		p.tally["lagging"]++
 		return
@@ -359,7 +406,7 @@ func (p *play) judge(a alarm, dev string, f *followed, direct, state, newest str
 	}
 	f.behind = time.Time{}
 	if p.tally[outcome]++; p.isHealthy(dev) && a.name != "cold" {
-		if p.tally["healthy"]++; state == "possible" || a.name == "overdue" && state != "" {
+		if p.tally["healthy"]++; state == "possible" || (a.name == "overdue" || a.name == "few" && p.device(dev).period == p.period) && state != "" {
 			p.fatalf("%s is %s for %q, which is healthy", a.name, state, dev)
 		}
 	}
@@ -382,7 +429,7 @@ func (p *play) retires(dev string) bool {
 // isHealthy reports whether a device keeps one rate and has lost nothing, and has done so for long enough to show it.
 func (p *play) isHealthy(dev string) bool {
 	v := p.device(dev)
-	return v != nil && p.family == periodic && v.change == 0 && v.retired.from.IsZero() && v.maintenance.from.IsZero() && len(v.readings) > 0 &&
+	return v != nil && p.family == periodic && p.delay < p.graceOf(v.period) && v.change == 0 && v.retired.from.IsZero() && v.maintenance.from.IsZero() && len(v.readings) > 0 &&
 		time.Since(v.readings[0].at) > p.window+showing*v.period &&
 		!slices.ContainsFunc(v.readings, func(r reading) bool { return r.fate != arrives || r.extra || r.restarts })
 }
@@ -411,7 +458,10 @@ func (p *play) checkExcursions() {
 			for _, r := range v.readings {
 				until := r.at.Add(p.window + p.graceOf(r.period) + 2*r.period)
 				watched := !v.watchedFrom().IsZero() && !r.at.Before(v.watchedFrom()) && (v.expected(r.at) || r.fate == arrives)
-				if !a.catches || r.value <= p.threshold || !watched || until.After(p.horizon) || r.fate != arrives && !p.isDoubtedInTime(v, r) {
+				second := a.name == "twice" && r.fate == arrives && slices.ContainsFunc(v.readings, func(first reading) bool {
+					return first.fate == arrives && first.value > p.threshold && span{r.at.Add(-p.window + p.window/32), r.at}.holds(first.at)
+				})
+				if !a.catches && !second || r.value <= p.threshold || !watched || until.After(p.horizon) || r.fate != arrives && !p.isDoubtedInTime(v, r) {
 					continue
 				}
 				wanted := "state <> 'resolved'"

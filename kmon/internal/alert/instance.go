@@ -64,6 +64,8 @@ type instance struct {
 	Newest *int64 `json:",omitempty"`
 	// Sent lists what receivers hold open.
 	Sent []sent `json:",omitempty"`
+	// Columns, in the record of progress, are those that identify the alert's instances.
+	Columns []identifier `json:",omitempty"`
 
 	key string
 	// owner is its channel in a query that keeps channels apart, once that is known.

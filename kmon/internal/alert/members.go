@@ -34,6 +34,8 @@ type census struct {
 	style *types.Style
 	// indexes has a source's channels by some parts of their keys.
 	indexes map[indexKey]map[string][]archive.Channel
+	// keys has those of the instances in each past update that was needed.
+	keys map[*watch.Update]map[string]bool
 }
 
 type indexKey struct {
@@ -126,7 +128,7 @@ func (c *census) lastGap(in *instance) string {
 	}
 	stream, from := members[0].stream, catalog.Always
 	if length, _ := c.query.Window(c.At); length > 0 {
-		from = stream.ToStored(c.At.UnixMicro() - length)
+		from = stream.ToStored(c.At.UnixMicro() - length - schedule.MostHeld(stream.Stream))
 	}
 	now := stream.ToStored(c.At.UnixMicro())
 	due, err := c.Snapshot.Due(stream, members[0].channel, schedule.Window{From: from, To: now, End: now, Queried: true, Open: true})

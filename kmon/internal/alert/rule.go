@@ -53,6 +53,8 @@ type rule struct {
 	troubled time.Time
 	// crowded is whether an instance was left out.
 	crowded bool
+	// ranWhole is the time of the last run on all channels.
+	ranWhole time.Time
 
 	// opened lists the instances that have just become pending.
 	opened  []*instance
@@ -132,7 +134,7 @@ func (r *rule) run(call *sqlplan.Call) error {
 	r.style = call.Env().Style.Portable()
 	w := r.term.hub.Watch(call.Env().Context, watch.Options{
 		Plan:  func(snapshot archive.Snapshot) (*sqlplan.Standing, error) { return r.plan(call, snapshot) },
-		Since: time.UnixMicro(r.progress.AsOf),
+		Since: time.UnixMicro(r.progress.AsOf), Created: time.UnixMicro(r.declared.Created),
 		// A state that is over by the time it is seen has not lasted.
 		Thorough: func() bool { return r.declared.For == 0 },
 		Holds: func(id archive.ChannelID) bool {
@@ -187,6 +189,7 @@ func (r *rule) plan(call *sqlplan.Call, snapshot archive.Snapshot) (*sqlplan.Sta
 		return nil, err
 	}
 	r.query, r.isKey = query, map[int]bool{}
+	r.rename(identifiersOf(query))
 	// A TRUNCATE numbers the channels anew.
 	for _, in := range r.instances {
 		in.marks = nil
@@ -235,9 +238,13 @@ func (r *rule) tend(w *watch.Watch) (waiting bool, err error) {
 		if r.current && in.present {
 			r.promote(in, commits)
 		}
+		// An instance of an earlier query may have several channels. No run on some of them can resolve it.
+		if in.State == firing && len(in.members) > 1 && w.Incremental() && time.Since(r.ranWhole) >= idleInterval {
+			w.Again()
+		}
 		if waiting = waiting || in.State == pending || in.State == possible && in.Certain != 0; in.isOpen() {
 			counts[in.State]++
-		} else if !in.present && time.UnixMicro(in.Since).Add(resendResolved).Before(readings) {
+		} else if !in.present && time.UnixMicro(in.Since).Add(watch.Latest).Before(readings) {
 			r.remove(in)
 		}
 	}

@@ -33,10 +33,10 @@ func (r *rule) apply(u *watch.Update) error {
 	if u.Err != nil {
 		return u.Err
 	}
-	c := &census{Update: u, query: r.query, style: r.style, indexes: map[indexKey]map[string][]archive.Channel{}}
+	c := &census{Update: u, query: r.query, style: r.style, indexes: map[indexKey]map[string][]archive.Channel{}, keys: map[*watch.Update]map[string]bool{}}
 	whole := u.Only == nil && !u.Past
 	if whole {
-		r.crowded = false
+		r.crowded, r.ranWhole = false, u.At
 		r.forgetChannels()
 	}
 	observed := r.observations(u)
@@ -260,7 +260,11 @@ func (r *rule) miss(c *census, in *instance, covered bool) error {
 			return err
 		}
 	}
-	if reported, err := c.allReported(in); !reported {
+	reported, err := c.allReported(in)
+	if reported {
+		reported, err = r.staysAway(c, in)
+	}
+	if !reported {
 		if in.Message != awaiting && err == nil {
 			in.Message = awaiting
 			r.touch(in, true)
@@ -271,6 +275,35 @@ func (r *rule) miss(c *census, in *instance, covered bool) error {
 		return r.close(c, in, retired)
 	}
 	return r.close(c, in, cleared)
+}
+
+// staysAway reports whether an instance has no row either in the windows of its channels' newest readings.
+// One that had left the window when it came says nothing of a recovery until it has been judged.
+func (r *rule) staysAway(c *census, in *instance) (bool, error) {
+	for _, m := range in.members {
+		at, _, err := c.newest(m)
+		var past *watch.Update
+		if err == nil && at != catalog.Always {
+			past, err = c.Holding(m.channel, m.stream.FromStored(at))
+		}
+		if err != nil {
+			return false, err
+		} else if past == nil {
+			continue
+		}
+		if c.keys[past] == nil {
+			c.keys[past] = map[string]bool{}
+			for i := range past.Rows.Len {
+				identity, _ := r.identityOf(past.Rows, i)
+				c.keys[past][keyOf(identity)] = true
+			}
+		}
+		if c.keys[past][in.key] && at > in.marks[m.id()] {
+			in.marks[m.id()] = at
+			return false, nil
+		}
+	}
+	return true, nil
 }
 
 // awaiting is the message of an instance that only the rule keeps firing.

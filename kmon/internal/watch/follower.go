@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -19,18 +20,21 @@ type follower struct {
 	reach
 	// partial is whether the query runs on some of this stream's channels, and tracked whether on no others.
 	partial, tracked bool
-	// thorough is whether readings must be judged even if they are out of the window by the next run.
+	// thorough is whether readings must be judged even if the next run's window is not theirs.
 	thorough bool
 }
 
-// sighting is a reading that may give a row, and has yet to be in the window of a run. Its time is an instant.
+// sighting is a stretch of readings that may give a row, and have yet to be judged. Its times are instants.
 type sighting struct {
-	stream  *catalog.Relation
-	channel archive.Channel
-	at      int64
+	stream      *catalog.Relation
+	channel     archive.Channel
+	first, last int64
 }
 
-// lateness is how old a reading may be as it arrives and not count as backfill.
+// Latest is how long after its time a reading is still judged in a window of its own, unless its grace is longer.
+const Latest = 15 * time.Minute
+
+// lateness is how long a stream's readings are usually waited for.
 func lateness(stream *catalog.Relation) int64 {
 	return schedule.Grace(stream.Stream, max(stream.Stream.Period, stream.Stream.Heartbeat)).Microseconds()
 }
@@ -48,7 +52,8 @@ func (f *follower) screen(readings *vector.Batch) (passed []int32, all bool) {
 // take adds to the watch's news the channels of a commit that concern it.
 func (f *follower) take(changes []archive.ChannelChange, stirred []bool, added *vector.Batch, now int64, round uint64, doubt func(archive.ChannelID)) {
 	passed, all := f.screen(added)
-	times, fresh := added.Cols[f.stream.Stream.Time].Ints, f.stream.ToStored(now-lateness(f.stream))
+	times := added.Cols[f.stream.Stream.Time].Ints
+	fresh := f.stream.ToStored(min(now-lateness(f.stream), max(now-Latest.Microseconds(), f.watch.options.Created.UnixMicro())))
 	news, box := &f.watch.news, &f.watch.inbox
 	box.mu.Lock()
 	defer box.mu.Unlock()
@@ -72,24 +77,33 @@ func (f *follower) take(changes []archive.ChannelChange, stirred []bool, added *
 		if passes && f.tracked {
 			doubt(change.Channel.ID)
 		}
-		if f.partial && (passes || stirred[i] || box.isHot(change.Channel.ID)) {
+		if f.partial && (passes || stirred[i]) {
 			box.setHot(change.Channel.ID, round)
+		}
+		if f.partial && box.isHot(change.Channel.ID) {
 			news.channels = append(news.channels, change.Channel)
 		}
 	}
 }
 
-// sight adds a reading. A query that runs whole needs only the first in each stretch as long as its window.
+// sight adds a reading. A query that runs whole over a length of time needs only each short stretch that has some.
 func (f *follower) sight(sightings []sighting, channel archive.Channel, stored int64) []sighting {
 	at := f.stream.FromStored(stored)
-	if !f.partial && f.length > 0 {
-		recent := sightings[max(0, len(sightings)-4):]
-		if i := slices.IndexFunc(recent, func(s sighting) bool { return endOfStretch(s.at, f.length) == endOfStretch(at, f.length) }); i >= 0 {
-			recent[i].at = min(recent[i].at, at)
-			return sightings
-		}
+	i := len(sightings) - 1
+	found := i >= 0 && sightings[i].stream == f.stream && sightings[i].channel.ID == channel.ID
+	if i++; !f.partial && f.length > 0 {
+		step := f.wholeStep()
+		i, found = slices.BinarySearchFunc(sightings, at, func(s sighting, at int64) int {
+			return cmp.Compare(endOfStretch(s.first, step), endOfStretch(at, step))
+		})
+	} else if found {
+		i--
 	}
-	return append(sightings, sighting{f.stream, channel, at})
+	if !found {
+		return slices.Insert(sightings, i, sighting{f.stream, channel, at, at})
+	}
+	sightings[i].first, sightings[i].last = min(sightings[i].first, at), max(sightings[i].last, at)
+	return sightings
 }
 
 // predates reports whether a commit's state is one that the watch's plan came after. The hub's mutex guards it.

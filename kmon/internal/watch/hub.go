@@ -10,7 +10,8 @@
 //     its gaps change, a reading is late or removed, or a declaration is broken.
 //   - Each commit that touches a hot channel queues it. So does the clock, at the hub when a slot falls
 //     due, and at the watch when something leaves the window.
-//   - A channel turns cold only if it has not been queued again since the run that found it so.
+//   - A channel turns cold only if nothing that could give it a row has come since the run that found it so.
+//     Other readings do not keep it hot, or a run that outlasts a period would never be the last.
 package watch
 
 import (

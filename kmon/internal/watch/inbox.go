@@ -58,7 +58,7 @@ type inbox struct {
 	closed bool
 	// lost is when the hub stopped following the watch's streams, or zero.
 	lost time.Time
-	// hot has the round in which each channel was last queued, or 0 if it is cold. Until a whole run has shown which are, none is.
+	// hot has the round in which each channel was last stirred or passed the screen, or 0 if it is cold. Until a whole run has shown which are, none is.
 	hot    []uint64
 	allHot bool
 	// written is whether a stream has been written to.
@@ -83,7 +83,7 @@ func (b *inbox) heat(channels []archive.Channel, round uint64) {
 	}
 }
 
-// cool makes channels cold, but for those that were queued after a round.
+// cool makes channels cold, but for those that were heated after a round.
 func (b *inbox) cool(channels []archive.Channel, round uint64, whole bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -93,6 +93,13 @@ func (b *inbox) cool(channels []archive.Channel, round uint64, whole bool) {
 		}
 	}
 	b.allHot = b.allHot && !whole
+}
+
+// stillHot leaves out the channels that a run has found cold since they were queued.
+func (b *inbox) stillHot(channels []archive.Channel) []archive.Channel {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.DeleteFunc(channels, func(channel archive.Channel) bool { return !b.isHot(channel.ID) })
 }
 
 func (b *inbox) push(e event) {

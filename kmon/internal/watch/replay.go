@@ -7,20 +7,20 @@ import (
 
 	"lacuna/archive"
 	"lacuna/internal/catalog"
+	"lacuna/internal/schedule"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 	"lacuna/sqlplan"
 )
 
-// A reading may be out of the window by the time that the query runs: the window is short, the server
-// was busy or down, or a later reading has taken its place. A thorough watch then replays it, by
-// running the query as of a past moment at which the window held the reading.
+// By the time that the query runs, its window may not be the one that ended at a reading: the reading came late or in a
+// batch, the window is short, or the server was busy or down. A thorough watch then replays it, by running the query as of then.
 
 const (
 	// wholeReplaysAtOnce keeps a query that is far behind from neglecting the present.
 	wholeReplaysAtOnce = 8
-	// longestFailure is how much of the time for which a query failed is made up for.
-	longestFailure = 15 * time.Minute
+	// replaysAWindow bounds the replays that hold one reading. Windows that are nearer to each other than that count as one.
+	replaysAWindow = 64
 )
 
 // backlog is the readings that a thorough watch has yet to judge.
@@ -48,10 +48,10 @@ func (w *Watch) fallBehind(at time.Time) { w.behind = min(w.behind, at.UnixMicro
 // fail gives up the sightings, which would pile up for as long as the query fails.
 func (w *Watch) fail(e *event) {
 	for _, s := range slices.Concat(w.sightings, e.sightings) {
-		w.behind = min(w.behind, s.at)
+		w.behind = min(w.behind, s.first)
 	}
 	w.fallBehind(e.at)
-	w.behind = max(w.behind, e.at.Add(-longestFailure).UnixMicro())
+	w.behind = max(w.behind, e.at.Add(-Latest).UnixMicro())
 	w.sightings, w.replays = nil, nil
 }
 
@@ -80,7 +80,7 @@ func (w *Watch) replay(m sqlplan.Moment, use func(*Update) error) error {
 	if m.Only == nil {
 		if err := w.catchUp(m); w.mayPass(err) {
 			// The present must not wait for a partition that is not served.
-			w.behind = max(w.behind, m.At.Add(-longestFailure).UnixMicro())
+			w.behind = max(w.behind, m.At.Add(-Latest).UnixMicro())
 		} else if err != nil {
 			return err
 		}
@@ -89,13 +89,10 @@ func (w *Watch) replay(m sqlplan.Moment, use func(*Update) error) error {
 		return err
 	}
 	for done, at := range slices.Sorted(maps.Keys(w.replays)) {
-		past := sqlplan.Moment{Snapshot: m.Snapshot, At: time.UnixMicro(at), Past: true}
-		if w.partial {
-			past.Only = distinct(w.replays[at])
-		} else if done == wholeReplaysAtOnce {
+		if !w.partial && done == wholeReplaysAtOnce {
 			break
 		}
-		u, err := w.run(past)
+		u, err := w.runPast(m.Snapshot, at, w.replays[at])
 		if w.mayPass(err) || w.ctx.Err() != nil {
 			break
 		}
@@ -110,51 +107,153 @@ func (w *Watch) replay(m sqlplan.Moment, use func(*Update) error) error {
 	return nil //nolint:nilerr // a replay that was interrupted stays queued
 }
 
-// schedule chooses a moment for each sighting that is out of the window.
-func (w *Watch) schedule(m sqlplan.Moment) error {
-	now := m.At.UnixMicro()
+func (w *Watch) runPast(snapshot archive.Snapshot, at int64, channels []archive.Channel) (*Update, error) {
+	past := sqlplan.Moment{Snapshot: snapshot, At: time.UnixMicro(at), Past: true}
+	if w.partial {
+		past.Only = distinct(channels)
+	}
+	return w.run(past)
+}
+
+// Holding returns the rows as of a moment when the window held a channel's reading, or nil if the update's own window does.
+// The reading's time is an instant. Only that channel's rows need be there.
+func (u *Update) Holding(channel archive.ChannelID, at int64) (_ *Update, err error) {
+	w, now := u.watch, u.At.UnixMicro()
+	switch length := w.reach.length; {
+	case length == 0 || at > now-length || at < now-max(Latest.Microseconds(), w.grace()):
+		return nil, nil
+	case w.partial:
+		return w.runPast(u.Snapshot, at, appendChannel([]archive.Channel{}, u.Snapshot.Channels(w.query.Stream), channel))
+	}
+	if at = endOfStretch(at, w.reach.length); u.past == nil {
+		u.past = map[int64]*Update{}
+	}
+	if u.past[at] == nil {
+		u.past[at], err = w.runPast(u.Snapshot, at, nil)
+	}
+	return u.past[at], err
+}
+
+// wholeStep is the least time between two replays of a query that runs whole.
+func (r reach) wholeStep() int64 {
+	return min(max(r.length/replaysAWindow, pulse.Microseconds()), r.length)
+}
+
+// schedule chooses the moments as of which the sightings are judged.
+func (w *Watch) schedule(m sqlplan.Moment) (err error) {
+	now, oldest := m.At.UnixMicro(), catalog.Forever
+	for _, s := range w.sightings {
+		oldest = min(oldest, s.first)
+	}
 	var ahead []sighting
 	for _, s := range w.sightings {
-		at := s.at
-		switch {
-		case at > now:
-			ahead = append(ahead, s)
-			continue
-		case w.reach.length > 0 && at > now-w.reach.length, w.reach == reach{}:
-			continue
+		if s.last > now {
+			ahead = append(ahead, sighting{s.stream, s.channel, max(s.first, now+1), s.last})
+		}
+		var moments []int64
+		switch s.last = min(s.last, now); {
+		case s.first > now:
+		case w.reach.slots > 0:
+			moments, err = w.momentsBySlots(m.Snapshot.Tolerant(), s, now)
+		case w.partial:
+			moments, err = w.momentsByLength(m.Snapshot.Tolerant(), s, now)
 		case w.reach.length > 0:
-			at = endOfStretch(at, w.reach.length)
-		default:
-			first, err := firstOfLast(m.Snapshot.Tolerant(), s.stream, s.channel.ID, s.stream.ToStored(now), w.reach.slots)
-			if err != nil {
-				return err
-			} else if at >= s.stream.FromStored(first) {
-				continue
-			}
-			if w.partial {
-				break
-			}
-			// Many readings can share one whole run, since each is among the last for a while.
-			status, err := m.Snapshot.Tolerant().Status(s.stream, s.channel.ID, s.stream.ToStored(now))
-			if at = min(endOfStretch(at, max(status.Period.Microseconds()/2, 1)), now); err != nil {
-				return err
+			// The further behind it is, the more readings share a run.
+			step := min(max((now-oldest)/wholeReplaysAtOnce, w.reach.wholeStep()), w.reach.length)
+			for _, at := range []int64{s.first, s.last} {
+				if now-at >= step {
+					moments = append(moments, endOfStretch(at, step))
+				}
 			}
 		}
-		if w.replays == nil {
-			w.replays = map[int64][]archive.Channel{}
+		if err != nil {
+			return err
 		}
-		if w.partial || w.replays[at] == nil {
-			w.replays[at] = append(w.replays[at], s.channel)
+		for _, at := range moments {
+			if w.replays == nil {
+				w.replays = map[int64][]archive.Channel{}
+			}
+			if w.partial || w.replays[at] == nil {
+				w.replays[at] = append(w.replays[at], s.channel)
+			}
 		}
 	}
 	w.sightings = ahead
 	return nil
 }
 
+// present returns the part of a window that ends at the present, for want of a stated end.
+func present(from, now int64) schedule.Window {
+	return schedule.Window{From: from, To: now, End: now, Queried: true, Present: true, Open: true}
+}
+
+// momentsByLength returns the times of the readings whose windows hold a sighted one, but for those that are like the present window.
+func (w *Watch) momentsByLength(snapshot archive.Snapshot, s sighting, now int64) (moments []int64, _ error) {
+	stream, length, step := s.stream, w.reach.length, w.reach.length/replaysAWindow
+	if now-s.first < step || length == 0 {
+		return nil, nil
+	}
+	now, reaches := stream.ToStored(now), stream.ToStored(s.last)+length-1
+	due, err := snapshot.Due(stream, s.channel.ID, present(now, now))
+	if err != nil {
+		return nil, err
+	}
+	readings, err := snapshot.Readings(stream, s.channel.ID, stream.ToStored(s.first), min(reaches, now), []int{stream.Stream.Time})
+	if err != nil || readings == nil || readings.Len == 0 {
+		return nil, err
+	}
+	times, judged := readings.Cols[0].Ints[:readings.Len], due.End
+	if newest := times[len(times)-1]; reaches >= due.End && due.End-newest >= step {
+		oldest, _, err := snapshot.KnownAfter(stream, s.channel.ID, -1, newest-length+1)
+		if err != nil {
+			return nil, err
+		} else if oldest.Time > due.End-length {
+			judged = newest
+		}
+	}
+	for _, at := range slices.Backward(times) {
+		if judged-at >= max(step, 1) {
+			moments, judged = append(moments, stream.FromStored(at)), at
+		}
+	}
+	return moments, nil
+}
+
+// momentsBySlots is momentsByLength for a window that counts slots.
+func (w *Watch) momentsBySlots(snapshot archive.Snapshot, s sighting, now int64) (moments []int64, _ error) {
+	stream, stored := s.stream, s.stream.ToStored(now)
+	readings, err := snapshot.Readings(stream, s.channel.ID, stream.ToStored(s.first), stored, []int{stream.Stream.Time})
+	if err != nil || readings == nil || readings.Len == 0 {
+		return nil, err
+	}
+	times := readings.Cols[0].Ints[:readings.Len]
+	sighted, _ := slices.BinarySearch(times, stream.ToStored(s.last)+1)
+	due, err := snapshot.Due(stream, s.channel.ID, present(stored, stored))
+	if len(due.Gaps) == 0 {
+		times = times[:len(times)-1]
+	}
+	if err != nil || len(times) == 0 {
+		return nil, err
+	}
+	stretch := int64(1)
+	if !w.partial {
+		// Many readings can share one whole run, since each is among the last for a while.
+		status, err := snapshot.Status(stream, s.channel.ID, stored)
+		if stretch = max(status.Period.Microseconds()/2, 1); err != nil {
+			return nil, err
+		}
+	}
+	holding := sighted + int(min(w.reach.slots-1, int64(len(times))))
+	for i := min(holding, len(times)) - 1; i >= 0; i -= int(max(w.reach.slots/replaysAWindow, 1)) {
+		moments = append(moments, min(endOfStretch(stream.FromStored(times[i]), stretch), now))
+	}
+	return moments, nil
+}
+
 // catchUp sights the stored readings that the hub has not shown the watch.
 func (w *Watch) catchUp(m sqlplan.Moment) error {
 	for _, f := range w.own {
-		from, to := w.behind, m.At.UnixMicro()-w.reach.length
+		from, to := w.behind, m.At.UnixMicro()-w.reach.length/replaysAWindow
 		if !f.thorough || from > to {
 			continue
 		}

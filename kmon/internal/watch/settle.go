@@ -6,7 +6,6 @@ import (
 
 	"lacuna/archive"
 	"lacuna/internal/catalog"
-	"lacuna/internal/schedule"
 	"lacuna/sqlplan"
 )
 
@@ -91,6 +90,16 @@ func (w *Watch) nextChange(snapshot archive.Snapshot, id archive.ChannelID, now 
 	if err != nil || !hot || w.reach.length == 0 {
 		return next, err
 	}
+	window := present(now, now)
+	due, err := snapshot.Due(stream, id, window)
+	if err == nil && due.End < now {
+		// It stands still until a reading comes, or is overdue.
+		window.Ahead = true
+		due, err = snapshot.Due(stream, id, window)
+		return max(min(next, due.Outlook.Next), now+1), err
+	} else if err != nil {
+		return next, err
+	}
 	from, leaves := now-w.reach.length+1, int64(math.MaxInt64)
 	first, found, err := snapshot.KnownAfter(stream, id, -1, from)
 	if err != nil {
@@ -99,12 +108,11 @@ func (w *Watch) nextChange(snapshot archive.Snapshot, id archive.ChannelID, now 
 		leaves = first.Time
 	}
 	// Only what lies before that reading can leave sooner.
-	to := min(now, leaves)
-	due, err := snapshot.Due(stream, id, schedule.Window{From: from, To: to, End: now, Queried: true, Present: true, Open: true})
-	if err != nil {
+	window.From, window.To = from, min(now, leaves)
+	if due, err = snapshot.Due(stream, id, window); err != nil {
 		return next, err
 	}
-	unwatched, err := snapshot.Unwatched(stream, id, from, to)
+	unwatched, err := snapshot.Unwatched(stream, id, from, window.To)
 	for _, gap := range unwatched {
 		leaves = min(leaves, gap.Last)
 	}

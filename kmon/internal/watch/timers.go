@@ -47,13 +47,18 @@ func (t *timers) take(snapshot archive.Snapshot, stream *catalog.Relation, now i
 				continue
 			}
 			t.at[id] = catalog.Forever
-			all := snapshot.Channels(stream)
-			if i, found := slices.BinarySearchFunc(all, archive.Channel{ID: archive.ChannelID(id)}, byID); found {
-				due = append(due, all[i])
-			}
+			due = appendChannel(due, snapshot.Channels(stream), archive.ChannelID(id))
 		}
 	}
 	return due
+}
+
+// appendChannel adds the one of all a stream's channels that has an id, if any does.
+func appendChannel(some, all []archive.Channel, id archive.ChannelID) []archive.Channel {
+	if i, found := slices.BinarySearchFunc(all, archive.Channel{ID: id}, byID); found {
+		return append(some, all[i])
+	}
+	return some
 }
 
 func byID(a, b archive.Channel) int { return cmp.Compare(a.ID, b.ID) }

@@ -143,7 +143,10 @@ func (t *tracker) doubt(id archive.ChannelID) {
 func (t *tracker) advance(snapshot archive.Snapshot, change archive.ChannelChange, added *vector.Batch, now int64) (stirred bool, err error) {
 	t.channels = grown(t.channels, change.Channel.ID)
 	c, times := &t.channels[change.Channel.ID], added.Cols[t.stream.Stream.Time].Ints[change.From:change.To]
-	stirred = change.Revised
+	stirred, ended := change.Revised, now
+	if c.examined && c.Last < now {
+		ended = min(now, c.Last+c.Lead)
+	}
 	if !stirred && t.bounded != nil && (c.doubted || !c.examined) {
 		if stirred, err = t.breaks(snapshot, change.Channel.ID, times[0], times[len(times)-1]); err != nil {
 			return true, err
@@ -168,7 +171,8 @@ func (t *tracker) advance(snapshot archive.Snapshot, change archive.ChannelChang
 	}
 	c.numbered = c.numbered && !change.Revised
 	changed, err := t.examine(snapshot, change.Channel.ID, now)
-	return stirred || changed, err
+	// A reading off the beat can move the window back, over readings that had left it.
+	return stirred || changed || c.Last+c.Lead < ended && c.Last != catalog.Always, err
 }
 
 // breaks reports whether the readings in a range break a declaration, which then no longer bounds the missing values near them.
@@ -202,7 +206,14 @@ func (t *tracker) examine(snapshot archive.Snapshot, id archive.ChannelID, now i
 			return true, err
 		}
 	}
-	due, err := snapshot.Due(t.stream, id, schedule.Window{From: from, To: now, End: now, Queried: true, Present: true, Open: true, Ahead: true})
+	window := present(from, now)
+	window.Ahead = true
+	due, err := snapshot.Due(t.stream, id, window)
+	if err == nil && due.End-t.reach.length < from && t.reach.length > 0 {
+		from = due.End - t.reach.length
+		window.From = from
+		due, err = snapshot.Due(t.stream, id, window)
+	}
 	if err != nil {
 		return true, err
 	}

@@ -28,10 +28,10 @@ const (
 type Options struct {
 	// Plan plans the query for a snapshot. It is called again whenever a relation that it reads is redefined.
 	Plan func(archive.Snapshot) (*sqlplan.Standing, error)
-	// Thorough, if it returns true after Plan, asks for each new reading to be judged inside a window, in a Past update if need be.
+	// Thorough, if it returns true after Plan, asks for each new reading to be judged in the window that ends at it, in a Past update if need be.
 	Thorough func() bool
-	// Since is the time from which a thorough watch judges the readings that are stored already.
-	Since time.Time
+	// Since is the time from which a thorough watch judges the readings that are stored already, and Created those that come late.
+	Since, Created time.Time
 	// Holds, if set, reports whether a channel must be followed though it has no row.
 	Holds func(archive.ChannelID) bool
 }
@@ -47,6 +47,10 @@ type Update struct {
 	// Err is why there are no rows. The watch tries again, and Transient is whether that may well be enough.
 	Err       error
 	Transient bool
+
+	watch *Watch
+	// past has what Holding has run.
+	past map[int64]*Update
 }
 
 // Watch keeps one query's answer up to date. It runs the query on the goroutine that calls Step.
@@ -307,15 +311,15 @@ func (w *Watch) evaluate(e *event, use func(*Update) error) error {
 	}
 	w.seen, w.at, w.round = e.snapshot.Commit(), latest(w.at, e.at), max(w.round, e.round)
 	m := sqlplan.Moment{Snapshot: e.snapshot, At: w.at}
+	w.sightings, e.sightings = append(w.sightings, e.sightings...), nil
 	if e.whole = e.whole || w.failed; e.whole {
 		w.again = false
 	} else {
 		due := w.timers.take(m.Snapshot, w.query.Stream, m.At.UnixMicro(), examinedAtOnce)
-		if m.Only = distinct(append(e.channels, due...)); len(m.Only) == 0 {
+		if m.Only = distinct(append(w.inbox.stillHot(e.channels), due...)); len(m.Only) == 0 {
 			return nil
 		}
 	}
-	w.sightings, e.sightings = append(w.sightings, e.sightings...), nil
 	some, screened := w.screenAll(m)
 	u, err := w.run(some)
 	if err == nil {
@@ -339,7 +343,7 @@ func (w *Watch) run(m sqlplan.Moment) (*Update, error) {
 	if err != nil {
 		return nil, err
 	}
-	u := &Update{Moment: m, Rows: rows, Owners: slices.Repeat([]archive.ChannelID{archive.NoChannel}, rows.Len)}
+	u := &Update{Moment: m, watch: w, Rows: rows, Owners: slices.Repeat([]archive.ChannelID{archive.NoChannel}, rows.Len)}
 	for i := 0; w.partial && i < rows.Len; i++ {
 		if channel, ok := w.query.ChannelOf(m.Snapshot, rows, i); ok {
 			u.Owners[i] = channel.ID

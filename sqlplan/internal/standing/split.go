@@ -41,9 +41,10 @@ func SplitOf(root plan.Node, constant Constant) *Split {
 	if f == nil || len(f.fixed) == 0 {
 		return nil
 	}
-	split := &Split{Scan: f.scan, Window: *f.window, Needs: f.needs, NamesKeys: f.hidden || f.overTime, holds: f.overTime}
+	split := &Split{Scan: f.scan, Window: *f.window, Needs: f.needs, NamesKeys: f.hidden, holds: f.overTime}
 	if f.overTime {
 		split.Needs = f.needsOverTime()
+		split.NamesKeys = f.hidden || len(split.Needs) < len(f.needs)
 	}
 	for part, value := range f.fixed {
 		column := slices.IndexFunc(root.Columns(), func(c plan.Column) bool { return f.holds(c, part) })
