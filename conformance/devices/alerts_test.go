@@ -426,12 +426,14 @@ func (p *play) retires(dev string) bool {
 		!v.retired.from.IsZero() && !time.Now().Before(v.retired.from))
 }
 
-// isHealthy reports whether a device keeps one rate and has lost nothing, and has done so for long enough to show it.
+// isHealthy reports whether a device keeps one rate and has lost nothing lately, and has done so for long enough to show it.
 func (p *play) isHealthy(dev string) bool {
-	v := p.device(dev)
+	v, lately := p.device(dev), span{time.Now().Add(-p.window - showing*p.period), time.Now().Add(p.period)}
 	return v != nil && p.family == periodic && p.delay < p.graceOf(v.period) && v.change == 0 && v.retired.from.IsZero() && v.maintenance.from.IsZero() && len(v.readings) > 0 &&
 		time.Since(v.readings[0].at) > p.window+showing*v.period &&
-		!slices.ContainsFunc(v.readings, func(r reading) bool { return r.fate != arrives || r.extra || r.restarts })
+		!slices.ContainsFunc(v.readings, func(r reading) bool {
+			return r.fate != arrives && lately.holds(r.at) || r.extra || r.restarts
+		})
 }
 
 func (p *play) judgeSubscription(a alarm) {

@@ -50,7 +50,7 @@ var shapes = []shape{
 		sql:    "SELECT dev AS c1, first(value, time) AS c2, last(value, time) AS c3 FROM s GROUP BY dev",
 		oracle: "SELECT DISTINCT dev, first_value(value) OVER (PARTITION BY dev ORDER BY time), first_value(value) OVER (PARTITION BY dev ORDER BY time DESC) FROM s"},
 	{name: "rank", sql: "SELECT dev AS c1, rank() OVER (ORDER BY max(value) DESC) AS c2, row_number() OVER (ORDER BY min(value), dev) AS c3 FROM s GROUP BY dev"},
-	{name: "ASOF JOIN", byDevice: true,
+	{name: "ASOF JOIN", byDevice: true, matches: true,
 		sql: "SELECT s.dev AS c1, s.time AS c2, t.value AS c3 FROM s ASOF JOIN s t ON t.dev = s.dev AND s.time > t.time WHERE s.time >= {time}",
 		oracle: `SELECT dev, time, value FROM (SELECT dev, time, lag(value) OVER w AS value, lag(time) OVER w AS before FROM s
 			WINDOW w AS (PARTITION BY dev ORDER BY time)) pairs WHERE before IS NOT NULL AND time >= {time}`},
