@@ -27,11 +27,9 @@ type Txn interface {
 	// BeforeCommit adds a check of the state that the commit would publish, made while no
 	// other commit can come between. It must be quick, and must not write.
 	BeforeCommit(check func(Snapshot) error)
-	// Atomic reports whether the writes so far would commit whole or not at all, whatever fails.
-	Atomic() bool
 	// Commit makes the writes durable and visible, and ends the transaction. It fails with 23505
 	// or 40001 if they clash with what was committed meanwhile. After 08007, which a cancel may
-	// also give, some or all of them may be stored. After any other error, none is.
+	// also give, either all of them are stored or none. After any other error, none is.
 	Commit(ctx context.Context) error
 	// Rollback ends the transaction. It does nothing after Commit.
 	Rollback()

@@ -23,7 +23,7 @@ type cluster struct {
 func newCluster(t testing.TB) *cluster {
 	c := &cluster{network: new(clustertest.Network)}
 	for i, name := range []string{"a", "b", "c"} {
-		node := &fixture{t: t, dir: t.TempDir(), options: sqlplan.Options{Settings: map[string]string{"lacuna.span_partitions": "on"}}}
+		node := &fixture{t: t, dir: t.TempDir()}
 		node.join = func() (engine *sqlplan.Engine, err error) {
 			engine, c.archives[i], err = sqltest.Join(node.dir, node.options, c.network, name, partitions)
 			return engine, err

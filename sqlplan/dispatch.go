@@ -33,9 +33,6 @@ func (x *execution) runRetrying(p *Portal, last bool, client Client) (Result, er
 	run := func() (Result, error) {
 		x.params, x.paramTypes = p.params, p.paramTypes
 		result, err := x.dispatch(p.statement, client)
-		if err == nil && x.txn == x.session.txn {
-			err = x.session.checkAtomic()
-		}
 		if err == nil && !p.simple && result.copyFormat == nil {
 			err = checkResultType(p.Columns, result.Columns)
 		}

@@ -101,9 +101,6 @@ func (s *Session) Load(ctx context.Context, options LoadOptions, feed func(*Writ
 	if counts, err = writer.loader.Close(); err != nil {
 		return Counts{}, err
 	}
-	if err := s.checkAtomic(); err != nil {
-		return Counts{}, err
-	}
 	return counts, s.commitImplicit(ctx)
 }
 

@@ -31,7 +31,7 @@ func (x *execution) runWrites(p *cachedPlan) (result Result, err error) {
 		result.Tag, err = x.runModify(runner, p.Modify, rows)
 		return result, err
 	}
-	x.returned, x.txn.compound = map[*bind.Write]*vector.Batch{}, true
+	x.returned = map[*bind.Write]*vector.Batch{}
 	err = runner.Together(func() error {
 		for _, part := range p.Writes {
 			returned := newRowBuffer(columnsOf(part.Fields), runner.Query)

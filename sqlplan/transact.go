@@ -7,13 +7,11 @@ import (
 )
 
 // Transact runs work as one transaction block, which is durable if it returns nil, and
-// otherwise is rolled back. In a cluster the block may span partitions, so that after
-// a failure the caller must be ready to write everything again.
+// otherwise is rolled back.
 func (s *Session) Transact(ctx context.Context, work func() error) (err error) {
 	defer s.noteIdle()
 	defer s.rollback()
 	s.begin().explicit = true
-	s.MaySpanPartitions()
 	if err := work(); err != nil {
 		return err
 	}

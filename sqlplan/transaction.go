@@ -19,10 +19,6 @@ type transaction struct {
 	explicit, failed bool
 	// several is whether it is implicit and spans the statements of one query text.
 	several bool
-	// compound is whether a statement has had writes in its WITH.
-	compound bool
-	// maySpan is MaySpanPartitions.
-	maySpan bool
 	// queried and wrote are whether a statement has read, and whether one has written.
 	queried, wrote bool
 	// pinned is the one snapshot of an isolation level above READ COMMITTED.

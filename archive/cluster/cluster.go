@@ -26,9 +26,10 @@ import (
 // Archive is one node's way to the whole cluster. It implements archive.Archive and archive.Owners.
 type Archive struct {
 	*replication.Replica
-	reads      reads.Node
-	owner      writes.Owner
-	background sync.WaitGroup
+	reads       reads.Node
+	owner       writes.Owner
+	coordinator *writes.Coordinator
+	background  sync.WaitGroup
 }
 
 // Open opens a data directory and joins the cluster, which it founds if there is none. Give Handler to the network next.
@@ -39,6 +40,8 @@ func Open(dir string, options local.Options, config replication.Config) (*Archiv
 	}
 	a := &Archive{Replica: r}
 	a.owner.Replica, a.reads.Replica, a.reads.View, r.Self = r, r, a.owner.View, a.Handler(nil)
+	a.coordinator = writes.NewCoordinator(&a.reads)
+	a.background.Go(a.coordinator.Run)
 	a.repeat("could not keep the handles alive", a.keepAlive)
 	a.repeat("could not apply retention", func() error {
 		if err := r.Local.ReadOnly(); err != nil {
@@ -88,7 +91,7 @@ func (a *Archive) Close() error {
 
 func (a *Archive) Snapshot(ctx context.Context) archive.Snapshot { return a.reads.Snapshot(ctx) }
 func (a *Archive) Stored() archive.Snapshot                      { return a.Local.Stored() }
-func (a *Archive) Begin() archive.Txn                            { return writes.Begin(&a.reads) }
+func (a *Archive) Begin() archive.Txn                            { return writes.Begin(a.coordinator) }
 func (a *Archive) NewID() catalog.ID                             { return a.Local.NewID() }
 func (a *Archive) ReadOnly() error                               { return a.Local.ReadOnly() }
 func (a *Archive) Slot() (slot, slots int) {
@@ -116,7 +119,10 @@ func (a *Archive) serve(ctx context.Context, request *rpc.Request, worker archiv
 	case *rpc.Request_KeepAlive:
 		a.reads.Pins.Keep(request.Caller, body.KeepAlive)
 		a.owner.WriteSets.Keep(request.Caller, body.KeepAlive)
+		a.Past.Keep(body.KeepAlive.GetCuts())
 		return nil
+	case *rpc.Request_Running:
+		return a.coordinator.Running(body.Running)
 	}
 	if err := a.SyncTo(ctx, request.Catalog); err != nil {
 		return err
@@ -131,22 +137,33 @@ func (a *Archive) serve(ctx context.Context, request *rpc.Request, worker archiv
 			return err
 		}
 		return reply(&rpc.Reply{Written: result})
-	case *rpc.Request_Prepare:
-		return a.owner.Prepare(ctx, request, body.Prepare)
-	case *rpc.Request_Unlock:
-		a.owner.Unlock(request)
-		return nil
 	case *rpc.Request_Commit:
-		return a.owner.Commit(ctx, request, body.Commit)
+		return a.owner.Commit(ctx, request)
+	case *rpc.Request_BeginTurn:
+		return a.owner.BeginTurn(ctx, request.Caller, body.BeginTurn)
+	case *rpc.Request_Stage:
+		staged, err := a.owner.Stage(request, body.Stage)
+		if err != nil {
+			return err
+		}
+		return reply(&rpc.Reply{Staged: staged})
+	case *rpc.Request_EndTurn:
+		return a.owner.EndTurn(ctx, request.Caller, body.EndTurn)
 	case *rpc.Request_Maintain:
 		return a.maintainOwn(a.Lifetime)
 	}
 	return a.reads.Serve(ctx, request, worker, reply)
 }
 
-// keepAlive tells each node which of its pins and write sets are still in use. One that doesn't hear is told again.
+// keepAlive tells each node which of its pins, write sets and cuts are still in use. One that doesn't hear is told again.
 func (a *Archive) keepAlive() error {
 	lists := a.Handles.KeepAlives()
+	if cuts := a.reads.Cuts(); len(cuts) > 0 {
+		for _, node := range a.Roster().Nodes {
+			lists[node.Instance] = cmp.Or(lists[node.Instance], &rpc.KeepAlive{})
+			lists[node.Instance].Cuts = cuts
+		}
+	}
 	ctx, cancel := context.WithTimeout(a.Lifetime, replication.HandoverWait)
 	defer cancel()
 	group.Parallel(a.Log, slices.Collect(maps.Keys(lists)), func(_ int, instance string) error {
@@ -159,6 +176,7 @@ func (a *Archive) keepAlive() error {
 func (a *Archive) expire(all bool) {
 	a.reads.Pins.Expire(all)
 	a.owner.WriteSets.Expire(all)
+	a.Past.Expire(all)
 }
 
 // Maintain has every node maintain what it holds, and compacts the logs. It passes over a node that

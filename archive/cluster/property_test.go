@@ -3,6 +3,7 @@ package cluster_test
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -14,7 +15,6 @@ import (
 	"lacuna/archive/local"
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
-	"lacuna/internal/types"
 )
 
 // An owner merges a waiting transaction only when it is written to, and a single server at each statement. So
@@ -124,7 +124,7 @@ func (h *history) discardOldReadings() {
 	for _, n := range h.nodes {
 		h.must(n.ApplyRetention(ctx, true))
 	}
-	h.must(h.single.ApplyRetention(ctx, true, nil, (*local.Update).Publish))
+	h.must(h.single.ApplyRetention(ctx, true, nil, h.single.Apply))
 }
 
 func (h *history) restart(n *node) {
@@ -202,6 +202,9 @@ func (h *history) refuseBugs(err error) {
 func (h *history) commit(t *twins) {
 	err := t.clustered.Commit(ctx)
 	h.log("commit", fmt.Sprintf("%p", t), err)
+	if t.overlapped && sqlerr.Is(err, sqlerr.TransactionResolutionUnknown) {
+		return // its only owner has restarted
+	}
 	if h.refuseBugs(err); err == nil {
 		h.commits++
 		h.must(t.whole.Commit(ctx))
@@ -233,43 +236,34 @@ func (h *history) resume() {
 	h.waiting = slices.Delete(h.waiting, i, i+1)
 }
 
-// commitOnABadNetwork gives each append of a commit a random fate, and the single server what reached the logs.
+// commitOnABadNetwork gives each append of a commit a random fate, and the single server all of it or nothing.
 func (h *history) commitOnABadNetwork() {
 	t, statement := h.begin(), h.write()
 	newWork := h.newWork(t.node)
 	clustered := newWork(t.node.Archive, t.clustered)
-	clustered.wanted = func(catalog.ID, []types.Value) bool { return true }
 	if statement(clustered) != nil {
 		return
 	}
-	fates, landed, missed := map[network.Log]clustertest.Fate{}, map[network.Log]bool{}, false
+	fates, landed := map[network.Log]clustertest.Fate{}, map[network.Log]bool{}
 	for log := network.CatalogLog; log < partitions; log++ {
 		fates[log] = oneOf(h.Rand, clustertest.Acknowledged, clustertest.Acknowledged, clustertest.Fate(h.IntN(4)))
 	}
 	h.network.Decide(func(log network.Log) clustertest.Fate {
 		landed[log] = fates[log] == clustertest.Acknowledged || fates[log] == clustertest.Unacknowledged
-		missed = missed || !landed[log]
 		return fates[log]
 	})
 	err := t.clustered.Commit(ctx)
 	h.network.Decide(nil)
 	h.log("bad network", t.node.name, fates, landed, err, clustered.did.String())
 	h.heal()
-	stored := false
-	whole := newWork(h.single, t.whole)
-	whole.wanted = func(stream catalog.ID, key []types.Value) bool {
-		reached := landed[network.Log(t.node.PartitionOf(stream, key))]
-		stored = stored || reached
-		return reached || err == nil
-	}
-	h.must(statement(whole))
-	if whole.target != nil && whole.target.Stream == nil {
-		stored = landed[network.CatalogLog]
-	}
-	if err == nil && missed || err != nil && stored && !sqlerr.Is(err, sqlerr.TransactionResolutionUnknown) {
+	stored := !slices.Contains(slices.Collect(maps.Values(landed)), false)
+	if err == nil && !stored {
 		h.Fatalf("a commit gave %v, with these logs reached: %v", err, landed)
 	}
-	if stored || err == nil {
+	h.must(statement(newWork(h.single, t.whole)))
+	if err == nil || stored && sqlerr.Is(err, sqlerr.TransactionResolutionUnknown) {
 		h.must(t.whole.Commit(ctx))
 	}
+	h.discardOldReadings()
+	h.wantSame("node "+t.node.name, h.statement(t.node.Archive, h.fixture.begin(t.node)), h.describe(h.keep(h.single, h.single.Snapshot(ctx))))
 }

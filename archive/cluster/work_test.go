@@ -22,11 +22,8 @@ type work struct {
 	// ids are for what it declares, and now is in seconds.
 	ids [2]catalog.ID
 	now int64
-	// wanted leaves some channels out of a write.
-	wanted func(stream catalog.ID, key []types.Value) bool
-	// did says what it did to target, and what came of it.
-	target *catalog.Relation
-	did    strings.Builder
+	// did says what it did, and what came of it.
+	did strings.Builder
 }
 
 func (w *work) note(what ...any) { fmt.Fprintln(&w.did, what...) }
@@ -39,9 +36,9 @@ func (w *work) relation(kinds ...catalog.Kind) *catalog.Relation {
 	if len(all) == 0 {
 		return nil
 	}
-	w.target = oneOf(w.Rand, all...)
-	w.note(w.target.Name)
-	return w.target
+	target := oneOf(w.Rand, all...)
+	w.note(target.Name)
+	return target
 }
 
 func (w *work) value(t types.Type) types.Value {
@@ -53,10 +50,6 @@ func (w *work) value(t types.Type) types.Value {
 	default:
 		return types.NewInt(n)
 	}
-}
-
-func (w *work) isWanted(stream *catalog.Relation, row []types.Value) bool {
-	return w.wanted == nil || w.wanted(stream.ID, row[:len(stream.Stream.Key)])
 }
 
 func (w *work) insertReadings() error {
@@ -74,9 +67,7 @@ func (w *work) insertReadings() error {
 		for _, column := range stream.Columns[len(row):] {
 			row = append(row, w.value(column.Type))
 		}
-		if w.isWanted(stream, row) {
-			batch.AppendRow(row)
-		}
+		batch.AppendRow(row)
 	}
 	options := archive.WriteOptions{Conflict: archive.Conflict(w.IntN(4))}
 	if w.IntN(4) > 0 {
@@ -115,9 +106,9 @@ func (w *work) changeReadings() error {
 		return err
 	}
 	old, updated := vector.NewBatch(stream.ColumnTypes()), vector.NewBatch(stream.ColumnTypes())
-	share, moves := oneOf(w.Rand, 3, 30), w.IntN(4) == 0 && w.wanted == nil
+	share, moves := oneOf(w.Rand, 3, 30), w.IntN(4) == 0
 	for _, row := range rows {
-		if chosen, value := w.IntN(share) == 0, w.value(stream.Columns[valueColumn].Type); chosen && w.isWanted(stream, row) {
+		if chosen, value := w.IntN(share) == 0, w.value(stream.Columns[valueColumn].Type); chosen {
 			old.AppendRow(row)
 			if row[valueColumn] = value; moves {
 				row[sensorColumn] = types.NewInt(12 + row[sensorColumn].Int()%12)

@@ -172,7 +172,7 @@ func (a *Archive) Leads() bool                               { return true }
 func (a *Archive) Slot() (slot, slots int)                   { return 0, 1 }
 
 func (a *Archive) Maintain(ctx context.Context) error {
-	if err := a.ApplyRetention(ctx, true, nil, (*Update).Publish); err != nil {
+	if err := a.ApplyRetention(ctx, true, nil, a.Apply); err != nil {
 		return err
 	}
 	return a.Compact()

@@ -60,15 +60,22 @@ func (s *Storage) Update(change func(*Update) error) error {
 	return group.Guard(&s.Options.Log, func() error { return change(u) })
 }
 
-// Revise publishes a change that needs no merging, which is made to a copy of the latest state.
-func (s *Storage) Revise(change func(next *mvcc.State, grown map[catalog.ID]mvcc.Growth) error) error {
+// Apply runs a change, and publishes it.
+func (s *Storage) Apply(change func(*Update) error) error {
 	return s.Update(func(u *Update) error {
-		u.Next = new(*u.Before)
-		u.Next.Commit++
-		if err := change(u.Next, u.Grown); err != nil {
+		if err := change(u); err != nil {
 			return err
 		}
 		return u.Publish()
+	})
+}
+
+// Revise publishes a change that needs no merging, which is made to a copy of the latest state.
+func (s *Storage) Revise(change func(next *mvcc.State, grown map[catalog.ID]mvcc.Growth) error) error {
+	return s.Apply(func(u *Update) error {
+		u.Next = new(*u.Before)
+		u.Next.Commit++
+		return change(u.Next, u.Grown)
 	})
 }
 

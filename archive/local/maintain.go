@@ -36,7 +36,7 @@ func (s *Storage) tidy(retention bool) error {
 	}
 	var retentionErr error
 	if retention {
-		retentionErr = s.ApplyRetention(context.Background(), false, nil, (*Update).Publish)
+		retentionErr = s.ApplyRetention(context.Background(), false, nil, s.Apply)
 	}
 	sealErr := s.sealLargest()
 	swept, err := s.sweep()

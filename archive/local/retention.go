@@ -22,8 +22,8 @@ func HasRetention(relation *catalog.Relation) bool {
 }
 
 // ApplyRetention discards the readings that each stream's retention has passed, unless that was done lately
-// and force is false. Only may choose the channels. Publish is given each stream's update.
-func (s *Storage) ApplyRetention(ctx context.Context, force bool, only func(stream catalog.ID, key []types.Value) bool, publish func(*Update) error) error {
+// and force is false. Only may choose the channels. Commit makes each stream's change, as Apply does.
+func (s *Storage) ApplyRetention(ctx context.Context, force bool, only func(stream catalog.ID, key []types.Value) bool, commit func(change func(*Update) error) error) error {
 	now := s.Env.Now()
 	var errs []error
 	declared := s.Latest().Catalog
@@ -35,7 +35,7 @@ func (s *Storage) ApplyRetention(ctx context.Context, force bool, only func(stre
 		if errs = append(errs, err); err != nil {
 			continue
 		}
-		errs = append(errs, s.Update(func(u *Update) error {
+		errs = append(errs, commit(func(u *Update) error {
 			c := u.Before.Content(relation.ID)
 			if c == nil || !HasRetention(c.Def.Relation) || !slices.Equal(rollupsOf(u.Before.Catalog, relation), rollupsOf(declared, relation)) {
 				return nil
@@ -46,7 +46,7 @@ func (s *Storage) ApplyRetention(ctx context.Context, force bool, only func(stre
 			}
 			u.Next, u.Grown[relation.ID] = u.Before.With(d.Finish()), mvcc.Growth{MustSeal: true}
 			u.Next.Commit++
-			return publish(u)
+			return nil
 		}))
 	}
 	return errors.Join(errs...)

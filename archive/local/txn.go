@@ -138,8 +138,6 @@ func (t *Txn) BeforeCommit(check func(archive.Snapshot) error) {
 	t.writes.Checks = append(slices.Clip(t.writes.Checks), check)
 }
 
-func (t *Txn) Atomic() bool { return true }
-
 // Commit pays no heed to a cancel: it waits only for the disk, and the outcome would be in doubt.
 func (t *Txn) Commit(context.Context) error {
 	if t.ended {

@@ -32,7 +32,7 @@ func TestCancelAndTimeoutEndAWait(t *testing.T) {
 	c := harness.StartCluster(t, harness.ClusterOptions{Nodes: 2, Partitions: 2, Lease: steadyLease})
 	conn := c.Nodes[0].Connect(t)
 	harness.Exec(t, conn, fleet+"; "+fill+"; CREATE TABLE notes (id int)")
-	const writing = "SET lacuna.span_partitions = on; BEGIN; "
+	const writing = "BEGIN; "
 
 	interrupt(t, c.Nodes[0], c.Nodes[1].Freeze, []wait{
 		{sql: "SELECT count(*) FROM fleet", code: "57014"},

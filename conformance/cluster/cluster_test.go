@@ -84,10 +84,7 @@ func testTransactions(t *testing.T, options harness.ClusterOptions) {
 	harness.Expect(t, b, "SELECT count(*), (SELECT count(*) FROM lacuna.channels) FROM fleet", "570|30")
 
 	harness.Exec(t, a, "BEGIN; UPDATE fleet SET v = 99 WHERE sensor = 1; SAVEPOINT one")
-	refusal(t, a, "UPDATE fleet SET v = 98", "0A000", "more than one partition")
-	harness.Exec(t, a, "ROLLBACK TO one")
-	refusal(t, a, "INSERT INTO t (name) VALUES ('x')", "0A000", "more than one partition")
-	harness.Exec(t, a, "ROLLBACK TO one")
+	harness.Exec(t, a, "UPDATE fleet SET v = 98; INSERT INTO t (name) VALUES ('x'); ROLLBACK TO one")
 	const changed = "SELECT count(*) FROM fleet WHERE v > 90"
 	harness.Expect(t, a, changed, "19")
 	harness.Expect(t, b, changed, "0")

@@ -27,7 +27,8 @@ var (
 )
 
 // Registers are rows of a table, which the catalog's log orders, and readings, which their partitions' logs do.
-// Each commit to slots has a reading for every sensor, and so spans the partitions.
+// Each commit to slots has a reading for every sensor, and so spans the partitions. So does each
+// change to ledger, whose channels have no schedule: it keeps as many readings in each, and the sum of all at that of table total.
 const (
 	registers   = 4
 	slotSensors = 12
@@ -35,6 +36,8 @@ const (
 		CREATE TABLE rows AS SELECT k, 0 AS v, 0 AS was FROM generate_series(0, 3) k;
 		CREATE STREAM readings (k int, ts timestamptz, v int, was int, PRIMARY KEY (k, ts));
 		CREATE STREAM slots (sensor int, ts timestamptz, v int, PRIMARY KEY (sensor, ts));
+		CREATE STREAM ledger (sensor int, ts timestamptz, v int, PRIMARY KEY (sensor, ts));
+		CREATE TABLE total AS SELECT 0 AS v;
 		CREATE PRODUCER everyone ON slots WHERE sensor IN (0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11) WITH (period = '1s', starts = '2026-01-01 00:00:00+00')`
 )
 
@@ -55,10 +58,14 @@ var registerModel = porcupine.Model{
 type history struct {
 	t     *testing.T
 	began time.Time
-	mu    sync.Mutex
-	of    map[access][]porcupine.Operation
+	// mayLoseNode is whether connections may break.
+	mayLoseNode bool
+	mu          sync.Mutex
+	of          map[access][]porcupine.Operation
 	// values and slots number the writes, and whole counts the slots that were answered as certain.
 	values, slots, whole atomic.Int64
+	// changes counts the commits to ledger, and audits the answers about it.
+	changes, audits atomic.Int64
 }
 
 func TestNetworkSplits(t *testing.T) {
@@ -112,9 +119,11 @@ func TestNetworkSplits(t *testing.T) {
 	}
 	c.WaitBalanced()
 	h.awaitService()
+	h.awaitChanges(1)
 	stop()
 	clients.Wait()
 	h.check()
+	h.audit(conn.PgConn())
 }
 
 func (h *history) awaitService() {
@@ -128,10 +137,10 @@ func (h *history) run(conn *pgconn.PgConn, sql string) (rows [][][]byte, inDoubt
 	defer cancel()
 	results, err := conn.Exec(ctx, sql).ReadAll()
 	if err == nil {
-		return results[0].Rows, false
+		return results[len(results)-1].Rows, false
 	}
 	refusal, told := errors.AsType[*pgconn.PgError](err)
-	if !told || !slices.Contains([]string{"08007", "40001", "57014", "58000"}, refusal.Code) {
+	if !told && !h.mayLoseNode || told && !slices.Contains([]string{"08007", "40001", "57014", "58000"}, refusal.Code) {
 		h.t.Errorf("%s: %v", sql, err)
 	}
 	return nil, !told || refusal.Code == "08007"
@@ -140,7 +149,13 @@ func (h *history) run(conn *pgconn.PgConn, sql string) (rows [][][]byte, inDoubt
 func (h *history) act(conn *pgconn.PgConn, client int, random *rand.Rand) {
 	register := access{relation: []string{"rows", "readings"}[random.IntN(2)], key: fmt.Sprint(random.IntN(registers))}
 	input, sql := register, fmt.Sprintf("SELECT v FROM %s WHERE k = %s", register.relation, register.key)
-	switch random.IntN(6) {
+	switch random.IntN(9) {
+	case 6, 7:
+		h.changeLedger(conn, random)
+		return
+	case 8:
+		h.audit(conn)
+		return
 	case 0:
 		slot := h.slots.Add(1)
 		h.run(conn, fmt.Sprintf("INSERT INTO slots SELECT s, '2026-01-01 00:00:00+00'::timestamptz + %d * interval '1s', 1 FROM generate_series(0, 11) s", slot))
@@ -165,7 +180,7 @@ func (h *history) act(conn *pgconn.PgConn, client int, random *rand.Rand) {
 	h.of[register] = append(h.of[register], op)
 }
 
-// readSlot asks about a commit, which may be under way or stored in part.
+// readSlot asks about a commit, which may be under way or have failed.
 func (h *history) readSlot(conn *pgconn.PgConn, slot int64) {
 	from := time.Date(2026, 1, 1, 0, 0, int(slot), 0, time.UTC)
 	sql := fmt.Sprintf("SELECT sum(v) FROM slots WITH HISTORY FROM '%s' TO '%s'", from.Format(time.RFC3339), from.Add(time.Second).Format(time.RFC3339))
@@ -191,5 +206,6 @@ func (h *history) check() {
 			h.t.Errorf("the history of %v is not linearizable: %v", register, ops)
 		}
 	}
-	h.t.Logf("%d operations checked; %d writes were in doubt; %d answers about a commit were certain", checked, doubtful, h.whole.Load())
+	h.t.Logf("%d operations checked; %d writes were in doubt; %d answers about a commit were certain; %d commits to the ledger, and %d audits",
+		checked, doubtful, h.whole.Load(), h.changes.Load(), h.audits.Load())
 }

@@ -99,7 +99,6 @@ func (im *importer) connect(ctx context.Context) error {
 		return err
 	}
 	config.RuntimeParams["application_name"], config.RuntimeParams["timezone"] = "lacuna import", "UTC"
-	config.RuntimeParams["lacuna.span_partitions"] = "on" // after a failure, importing again adds just what is missing
 	config.OnNotice = func(_ *pgconn.PgConn, notice *pgconn.Notice) { im.notices = append(im.notices, notice) }
 	im.conn, err = pgconn.ConnectConfig(ctx, config)
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == string(sqlerr.InvalidPassword) {

@@ -20,15 +20,15 @@ import (
 	"lacuna/internal/types"
 )
 
-// pinSet finds a view's readings. The first read of a partition has its owner pin a state, which
-// all later reads use; or finds it unserved, which it then stays. So a reading that arrives
-// under a query is either in its rows or in its gaps.
+// pinSet finds a view's readings. The first read of a partition has its owner pin its state at the view's
+// cut, which all later reads use; or finds it unserved, which it then stays. So a reading that arrives
+// under a query is either in its rows or in its gaps, and a commit is seen whole or not at all.
 type pinSet struct {
 	node    *Node
 	refs    atomic.Int32
 	version uint64
-	// planned is how far the view has the catalog's log.
-	planned uint64
+	// cut is how far the view has the catalog's log, and planned is replication.PlannedUnder.
+	cut, planned uint64
 	// writes and participants are those of the view's transaction.
 	writes       mvcc.WriteSet
 	participants replication.Participants
@@ -48,7 +48,9 @@ type source struct {
 	failure *sqlerr.Error
 	here    *local.Hold
 	handle  rpc.Handle
-	served  []int
+	// served is the partitions that it has, of so many wanted.
+	served []int
+	wanted int
 	// emptied has the streams that the transaction has declared, without their declarations.
 	emptied []*rpc.PendingStream
 	// epoch and commit tell whether two pins are of the same state.
@@ -60,6 +62,7 @@ func (p *pinSet) release() {
 	if p.refs.Add(-1) > 0 {
 		return
 	}
+	p.node.open.Delete(p)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, from := range p.pinned {
@@ -111,10 +114,15 @@ func (p *pinSet) pin(ctx context.Context, partitions []int) error {
 	}
 	pending, err := replication.PendingStreams(p.writes)
 	for deadline := time.Now().Add(replication.HandoverWait); err == nil; {
-		roster := p.node.Roster()
+		roster, asked := p.node.Roster(), len(p.pinned)
 		missing := p.pinOwners(ctx, roster, partitions, pending)
 		if len(missing) == 0 {
 			return nil
+		}
+		// An owner that gave only some of its partitions may have the rest in another state.
+		gaveSome := func(from *source) bool { return len(from.served) > 0 && len(from.served) < from.wanted }
+		if slices.ContainsFunc(p.pinned[asked:], gaveSome) && time.Now().Before(deadline) {
+			continue
 		}
 		if p.node.Sync(ctx) == nil && p.node.Roster() != roster && time.Now().Before(deadline) {
 			continue
@@ -150,14 +158,14 @@ func (p *pinSet) pinOwners(ctx context.Context, roster *replication.Roster, need
 	}
 	sources := make([]*source, len(owners))
 	for i, owner := range owners {
-		sources[i] = &source{pins: p, node: owner.Node}
+		sources[i] = &source{pins: p, node: owner.Node, wanted: len(wanted[owner.Instance])}
 	}
 	p.pinned = append(p.pinned, sources...)
 	errs := group.Parallel(p.node.Log, owners, func(i int, owner replication.Participant) error {
 		if owner.Instance == "" {
 			return nil
 		}
-		return sources[i].pin(ctx, owner.Instance, &rpc.Request{Body: &rpc.Request_Pin{}, Planned: p.planned, Handle: owner.ID,
+		return sources[i].pin(ctx, owner.Instance, &rpc.Request{Body: &rpc.Request_Pin{Pin: p.cut}, Planned: p.planned, Handle: owner.ID,
 			Partitions: rpc.Ints[uint32](wanted[owner.Instance]), Pending: pending})
 	})
 	missing := map[int]*sqlerr.Error{}

@@ -15,9 +15,12 @@ import (
 	"lacuna/internal/vector"
 )
 
-// newPin holds the latest state as a request's transaction sees it, and returns the partitions that it serves.
+// newPin holds the state at a cut as a request's transaction sees it, and returns the partitions that it serves.
 func (n *Node) newPin(ctx context.Context, request *rpc.Request) (*local.Hold, []int, error) {
-	committed, served := n.Partitions.AwaitServed(ctx, rpc.Ints[int](request.Partitions))
+	committed, served, err := n.Partitions.At(ctx, request.GetPin(), rpc.Ints[int](request.Partitions))
+	if err != nil {
+		return nil, nil, err
+	}
 	defer committed.Release()
 	view, err := n.View(request, committed.State)
 	return view, served, err

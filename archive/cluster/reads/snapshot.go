@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"lacuna/archive"
@@ -26,6 +27,17 @@ type Node struct {
 	View func(request *rpc.Request, committed *mvcc.State) (*local.Hold, error)
 	// Pins has the states that other nodes are reading, each with the partitions that may be read from it.
 	Pins rpc.Table[[]int]
+	// open has the pinSet of each view that has not been released.
+	open sync.Map
+}
+
+// Cuts lists those that this node's snapshots may yet read at.
+func (n *Node) Cuts() (cuts []uint64) {
+	for pins := range n.open.Range {
+		cuts = append(cuts, pins.(*pinSet).cut)
+	}
+	slices.Sort(cuts)
+	return slices.Compact(cuts)
 }
 
 // Snapshot implements archive.Snapshot. It embeds only those of the local reads that need no readings.
@@ -49,7 +61,8 @@ func (n *Node) NewSnapshot(ctx context.Context, view *local.Snapshot, writes mvc
 	state, _ := view.State() // it has just been taken
 	participants.Retain()
 	pins := &pinSet{node: n, version: uint64(mvcc.NewVersion()), participants: participants, writes: writes,
-		planned: replication.PlannedUnder(writes, cmp.Or(state.Under, state))}
+		planned: replication.PlannedUnder(writes, cmp.Or(state.Under, state)), cut: replication.PositionOf(state).Catalog}
+	n.open.Store(pins, nil)
 	return newReference(ctx, view, pins, false)
 }
 

@@ -1,26 +1,23 @@
 package replication
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"lacuna/archive/cluster/network"
 	"lacuna/archive/internal/disk"
 	"lacuna/archive/internal/mvcc"
 	"lacuna/archive/internal/store"
-	"lacuna/archive/internal/trie"
 	"lacuna/archive/local"
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
 )
 
 // Backup writes all that a cluster's logs hold to a new file, as a single server's
-// archive. It needs no node to be running. Each partition is as of one of its commits.
+// archive. It needs no node to be running. It has each commit whole or not at all.
 func Backup(ctx context.Context, network network.Network, file string) error {
 	if err := store.CheckAbsent(file); err != nil {
 		return err
@@ -43,29 +40,17 @@ func Backup(ctx context.Context, network network.Network, file string) error {
 	return local.Backup(ctx, scratch.Dir, file)
 }
 
-// fetchAll repeats until no stream has gained a constraint meanwhile, so that all the readings meet them.
+// fetchAll brings every partition up to one cut. An image may be of a later one, and then the others must follow.
 func (r *Partitions) fetchAll(ctx context.Context) error {
 	for {
-		began := r.Latest()
+		cut := PositionOf(r.Latest()).Catalog
 		for partition := range r.locks {
-			if err := r.Fetch(ctx, partition); err != nil {
+			if _, err := r.fetch(ctx, partition, func(context.Context) error { return nil }); err != nil {
 				return err
 			}
 		}
-		if err := r.Sync(ctx); err != nil {
-			return err
-		}
-		s := r.Latest()
-		if !slices.ContainsFunc(s.Catalog.Relations, func(stream *catalog.Relation) bool {
-			return VersionsOf(s, stream.ID).Narrowed > max(PositionOf(began).Catalog, VersionsOf(s, stream.ID).Created)
-		}) {
-			// A later RENEW would vouch for readings that came too late to be fetched.
-			return r.Local.Revise(func(next *mvcc.State, _ map[catalog.ID]mvcc.Growth) error {
-				for diff := range trie.Diff(began.Leases, next.Leases) {
-					next.Leases = next.Leases.Set(nil, diff.Key, cmp.Or(diff.Old, &mvcc.Lease{}))
-				}
-				return nil
-			})
+		if PositionOf(r.Latest()).Catalog == cut {
+			return nil
 		}
 	}
 }

@@ -21,73 +21,62 @@ import (
 // A node commits as a single server does, but between merging a batch and publishing it the
 // batch's effect is appended to the cluster's logs, each of which must end where this node
 // thinks it does. So nothing is visible before it is replicated, and of two nodes that both
-// think that they may write, one fails.
+// think that they may write, one fails. That suits a commit that needs one log; decision.go has the others.
 
 // Commit is a write set on its way to the logs.
 type Commit struct {
 	Writes mvcc.WriteSet
-	// Terms is set for readings, and has the term in which each of their partitions was written.
+	// Terms is set for readings, which must all be in one partition. It has the term in which that was written.
 	Terms map[int]uint64
-	// Number is set for anything else, once it is in the catalog's log, to that of its record.
-	Number uint64
 }
 
 // Commit waits until a write set, which the caller holds, is replicated or refused.
-func (r *Replica) Commit(c *Commit) error { return r.commits.Submit(context.Background(), c) }
+func (r *Replica) Commit(c *Commit) error {
+	if c.Terms != nil {
+		return r.readings.Submit(context.Background(), c)
+	}
+	return r.commits.Submit(context.Background(), c)
+}
 
-// committer is the goroutine that commits.
+// committer is a goroutine that commits.
 type committer struct{ *Replica }
 
 type batch = []*group.Request[*Commit]
 
-func (r committer) commitBatch(all batch) {
-	var readings, others batch
-	for _, c := range all {
-		if c.Value.Terms != nil {
-			readings = append(readings, c)
-		} else {
-			others = append(others, c)
+func (r committer) commitCatalog(all batch) {
+	err := r.appendCatalog(func(u *local.Update) error {
+		for _, c := range all {
+			// No node has all the readings, so the checks have been run on them already.
+			c.Err = u.Merge(c.Value.Writes, (*mvcc.State).WithoutReadings)
 		}
-	}
-	if len(readings) > 0 {
-		r.commitReadings(readings)
-	}
-	if len(others) > 0 {
-		r.commitCatalog(others)
+		return nil
+	})
+	for _, c := range all {
+		c.Err = cmp.Or(c.Err, err)
 	}
 }
 
-// commitCatalog has no owner to rely on: when another node gets in first, it merges again.
-func (r committer) commitCatalog(all batch) {
+// appendCatalog has no owner to rely on: when another node gets in first, it makes the change again.
+func (r *Replica) appendCatalog(change func(*local.Update) error) error {
 	for attempt := 1; ; attempt++ {
 		at := PositionOf(r.Latest()).Catalog
-		err := r.Local.Update(func(u *local.Update) error { return r.tryCatalog(u, all) })
-		overtaken := errors.Is(err, network.ErrOvertaken)
-		if overtaken {
-			time.Sleep(rand.N(time.Duration(min(attempt, 8)) * time.Millisecond))
-			err = r.SyncTo(r.Lifetime, at+1)
+		err := r.Local.Update(func(u *local.Update) error { return r.tryCatalog(u, change) })
+		if !errors.Is(err, network.ErrOvertaken) {
+			return err
 		}
-		for _, c := range all {
-			if overtaken || c.Err == nil {
-				c.Err = err
-			}
-		}
-		if !overtaken || err != nil {
-			return
+		time.Sleep(rand.N(time.Duration(min(attempt, 8)) * time.Millisecond))
+		if err := r.SyncTo(r.Lifetime, at+1); err != nil {
+			return err
 		}
 	}
 }
 
-func (r committer) tryCatalog(u *local.Update, all batch) error {
+func (r *Replica) tryCatalog(u *local.Update, change func(*local.Update) error) error {
 	if err := cmp.Or(r.Local.ReadOnly(), r.replaced(u.Before)); err != nil {
 		return err
 	}
-	for _, c := range all {
-		// No node has all the readings, so the checks have been run on them already.
-		c.Err = u.Merge(c.Value.Writes, (*mvcc.State).WithoutReadings)
-	}
-	if u.Next == u.Before {
-		return nil
+	if err := change(u); err != nil || u.Next == u.Before {
+		return err
 	}
 	position := *PositionOf(u.Before)
 	position.Catalog++
@@ -97,18 +86,14 @@ func (r committer) tryCatalog(u *local.Update, all batch) error {
 	if err == nil {
 		err = r.Network.Append(r.Lifetime, network.CatalogLog, position.Catalog-1, record)
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		r.publish(u)
 	}
-	for _, c := range all {
-		c.Value.Number = position.Catalog
-	}
-	r.publish(u)
-	return nil
+	return err
 }
 
 // publish stores what is replicated, and reports whether it could. If not, the commit holds all the same.
-func (r committer) publish(u *local.Update) bool {
+func (r *Replica) publish(u *local.Update) bool {
 	err := u.Publish()
 	if err != nil {
 		r.Log.Error().Err(err).Msg("a commit is in the cluster's log, but this node could not store it")
@@ -116,25 +101,45 @@ func (r committer) publish(u *local.Update) bool {
 	return err == nil
 }
 
+func (r *Replica) lockReadings(ctx context.Context) error {
+	select {
+	case r.writing <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return sqlerr.From(context.Cause(ctx))
+	}
+}
+
+func (r *Replica) unlockReadings() { <-r.writing }
+
+// changeReadings replicates a change, and returns what became of each partition's record.
+func (r *Replica) changeReadings(ctx context.Context, change func(*local.Update) error) (outcomes map[int]error, err error) {
+	if err := r.lockReadings(ctx); err != nil {
+		return nil, err
+	}
+	defer r.unlockReadings()
+	err = r.Local.Update(func(u *local.Update) (err error) {
+		if err = change(u); err == nil {
+			outcomes, err = r.replicate(u)
+		}
+		return err
+	})
+	return outcomes, err
+}
+
 func (r committer) commitReadings(all batch) {
-	var outcomes map[int]error
-	err := r.Local.Update(func(u *local.Update) (err error) {
+	outcomes, err := r.changeReadings(r.Lifetime, func(u *local.Update) error {
 		for _, c := range all {
-			if c.Err = r.Admit(c.Value, u.Next); c.Err == nil {
+			if c.Err = cmp.Or(r.CheckTerms(u.Next, c.Value.Terms), CheckPauses(u.Next, c.Value.Writes)); c.Err == nil {
 				c.Err = u.Merge(c.Value.Writes, nil)
 			}
 		}
-		outcomes, err = r.replicate(u)
-		return err
+		return nil
 	})
 	for _, c := range all {
-		var own []error
-		for _, partition := range slices.Sorted(maps.Keys(c.Value.Terms)) {
-			if outcome, written := outcomes[partition]; written {
-				own = append(own, outcome)
-			}
+		for partition := range c.Value.Terms {
+			c.Err = cmp.Or(c.Err, err, outcomes[partition])
 		}
-		c.Err = cmp.Or(c.Err, err, OutcomeOf(own))
 	}
 }
 
@@ -144,16 +149,21 @@ var ErrPaused = sqlerr.New(sqlerr.LockNotAvailable, "the stream is being altered
 // PauseKey is the entry that is set while a stream's writes are paused.
 func PauseKey(stream catalog.ID) string { return pausePrefix + mvcc.IDKey(stream) }
 
-// Admit refuses readings for a paused stream, or for a partition that has changed hands since they were checked.
-func (r *Replica) Admit(c *Commit, s *mvcc.State) error {
-	for partition, term := range c.Terms {
-		if !r.serves(s, partition) || PositionOf(s).Partitions[partition].Term != term {
-			return ChangedOwner(partition)
-		}
-	}
-	for id := range c.Writes.Relations.All() {
+// CheckPauses refuses readings for a paused stream.
+func CheckPauses(s *mvcc.State, w mvcc.WriteSet) error {
+	for id := range w.Relations.All() {
 		if s.Entries[PauseKey(catalog.ID(id))] != nil {
 			return ErrPaused
+		}
+	}
+	return nil
+}
+
+// CheckTerms refuses readings for a partition that has changed hands since they were checked.
+func (r *Replica) CheckTerms(s *mvcc.State, terms map[int]uint64) error {
+	for partition, term := range terms {
+		if !r.serves(s, partition) || PositionOf(s).Partitions[partition].Term != term {
+			return ChangedOwner(partition)
 		}
 	}
 	return nil
@@ -168,30 +178,47 @@ func ChangedOwner(partition int) error {
 //
 // If any record fails, nothing is published. The partitions whose logs may have moved on are
 // then not served until they have been claimed again, which applies whatever did arrive.
-func (r committer) replicate(u *local.Update) (map[int]error, error) {
-	records, err := encodePartitions(u.Before, u.Next)
-	if err = cmp.Or(err, r.Local.ReadOnly()); err != nil || u.Next == u.Before {
+func (r *Replica) replicate(u *local.Update) (map[int]error, error) {
+	if err := r.Local.ReadOnly(); err != nil || u.Next == u.Before {
 		return nil, err
 	}
-	before, partitions := PositionOf(u.Before), slices.Sorted(maps.Keys(records))
-	errs := group.Parallel(r.Log, partitions, func(_, partition int) error {
-		return r.Network.Append(r.Lifetime, network.Log(partition), before.Partitions[partition].applied, records[partition])
-	})
-	next, doubtful, outcomes := before, before, map[int]error{}
-	for i, partition := range partitions {
-		h, err := before.Partitions[partition], errs[i]
-		next = next.with(partition, Progress{Whole: true, applied: h.applied + 1, Term: h.Term})
-		if err == nil || errors.Is(err, network.ErrOvertaken) || sqlerr.Is(err, sqlerr.TransactionResolutionUnknown) {
+	records, err := encodePartitions(u.Before, u.Next, fenceRecord(u.Before))
+	if err != nil {
+		return nil, err
+	}
+	before := PositionOf(u.Before)
+	next, doubtful, failed, outcomes := before, before, false, r.appendAll(before, records)
+	for partition, err := range outcomes {
+		h := before.Partitions[partition]
+		if err == nil || mayHaveMoved(err) {
 			doubtful = doubtful.with(partition, Progress{Whole: true, applied: h.applied})
 		}
-		if outcomes[partition] = err; errors.Is(err, network.ErrOvertaken) {
+		h.applied++
+		next, failed = next.with(partition, h), failed || err != nil
+		if errors.Is(err, network.ErrOvertaken) {
 			outcomes[partition] = ChangedOwner(partition)
 		}
 	}
-	if u.Next.Position = next; cmp.Or(errs...) != nil || !r.publish(u) {
+	if u.Next.Position = next; failed || !r.publish(u) {
 		u.Reposition(doubtful)
 	}
 	return outcomes, nil
+}
+
+// appendAll offers each partition's log its record, as the one after a position.
+func (r *Replica) appendAll(after *Position, records map[int][]byte) map[int]error {
+	partitions, outcomes := slices.Sorted(maps.Keys(records)), map[int]error{}
+	for i, err := range group.Parallel(r.Log, partitions, func(_, partition int) error {
+		return r.Network.Append(r.Lifetime, network.Log(partition), after.Partitions[partition].applied, records[partition])
+	}) {
+		outcomes[partitions[i]] = err
+	}
+	return outcomes
+}
+
+// mayHaveMoved reports whether a log may be longer than it was, though an append failed.
+func mayHaveMoved(err error) bool {
+	return errors.Is(err, network.ErrOvertaken) || sqlerr.Is(err, sqlerr.TransactionResolutionUnknown)
 }
 
 // ApplyRetention discards the old readings of the partitions that this node serves, unless that was done lately and force is false.
@@ -205,24 +232,10 @@ func (r *Replica) ApplyRetention(ctx context.Context, force bool) error {
 	served := func(stream catalog.ID, key []types.Value) bool {
 		return r.serves(r.Latest(), r.PartitionOf(stream, key))
 	}
-	return r.Local.ApplyRetention(ctx, force, served, func(u *local.Update) error {
-		outcomes, err := committer{r}.replicate(u)
+	return r.Local.ApplyRetention(ctx, force, served, func(expire func(*local.Update) error) error {
+		outcomes, err := r.changeReadings(ctx, expire)
 		return cmp.Or(err, cmp.Or(slices.Collect(maps.Values(outcomes))...))
 	})
-}
-
-// OutcomeOf makes one outcome of those of a commit's parts. A commit that holds in part must
-// not look like one that failed, which may be tried again blindly.
-func OutcomeOf(parts []error) error {
-	failure := cmp.Or(parts...)
-	if i := slices.IndexFunc(parts, func(err error) bool { return sqlerr.Is(err, sqlerr.TransactionResolutionUnknown) }); i >= 0 {
-		return parts[i]
-	}
-	if failure == nil || !slices.Contains(parts, nil) {
-		return failure
-	}
-	cause := sqlerr.From(failure)
-	return InDoubt("the write was committed in some partitions, and not in others").WithDetail("%s. %s", cause.Message, cause.Detail)
 }
 
 // InDoubt is the error of a write that may or may not be stored.

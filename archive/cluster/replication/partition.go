@@ -3,14 +3,11 @@ package replication
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
-	"time"
 
 	"lacuna/archive/cluster/network"
 	"lacuna/archive/internal/mvcc"
 	"lacuna/archive/internal/series"
-	"lacuna/archive/local"
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
 )
@@ -63,58 +60,64 @@ func (r *Partitions) StatusOf(partition int) PartitionStatus {
 	return PartitionStatus{h.applied, h.Whole || h.Partial, r.serves(s, partition)}
 }
 
-// Fetch brings this node's copy of a partition up to where its log now ends.
+// Fetch brings this node's copy of a partition up to where its log now ends, but for a record that is yet to be decided.
 func (r *Partitions) Fetch(ctx context.Context, partition int) error {
 	r.locks[partition].Lock()
 	defer r.locks[partition].Unlock()
-	return r.fetch(ctx, partition)
+	_, err := r.fetch(ctx, partition, r.Sync)
+	return err
 }
 
-func (r *Partitions) fetch(ctx context.Context, partition int) error {
+// fetch applies the records that the node's catalog accounts for once sync has been called, and reports
+// whether it stopped at one that is undecided. Besides sync, only loading an image moves the catalog on.
+func (r *Partitions) fetch(ctx context.Context, partition int, sync func(context.Context) error) (undecided bool, err error) {
 	if r.RosterOf(r.Latest()).Moving {
-		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "a single server's readings are still being moved into the cluster")
+		return false, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "a single server's readings are still being moved into the cluster")
 	}
 	end, err := r.Network.End(ctx, network.Log(partition))
-	if err != nil {
-		return err
+	if err == nil {
+		err = sync(ctx)
 	}
-	for lastLoaded := (Progress{}); !r.serves(r.Latest(), partition); {
+	for lastLoaded := (Progress{}); err == nil && !r.serves(r.Latest(), partition); {
 		h := PositionOf(r.Latest()).Partitions[partition]
 		if h.Whole && h.applied >= end {
-			return nil
+			break
 		}
-		var records [][]byte
-		err := network.ErrPurged
-		if h.Whole {
-			records, err = r.Network.Read(ctx, network.Log(partition), h.applied)
+		var changes []change
+		if err = network.ErrPurged; h.Whole {
+			changes, undecided, err = r.readChanges(ctx, partition, h.applied)
 		}
 		switch {
 		case errors.Is(err, network.ErrPurged) && h.Whole && h == lastLoaded:
-			return lostRecords(network.Log(partition), h.applied+1)
+			err = lostRecords(network.Log(partition), h.applied+1)
 		case errors.Is(err, network.ErrPurged):
 			err = r.loadImage(ctx, partition)
 			lastLoaded = PositionOf(r.Latest()).Partitions[partition]
-		case err == nil && len(records) == 0:
-			return nil
+		case err == nil && len(changes) == 0:
+			return undecided, nil
 		case err == nil:
-			err = r.replay(ctx, partition, h.applied, records)
-		}
-		if err != nil {
-			return err
+			err = r.replay(partition, h.applied, changes)
 		}
 	}
-	return nil
+	return false, err
 }
 
-func (r *Partitions) replay(ctx context.Context, partition int, after uint64, records [][]byte) error {
-	for _, record := range records {
-		if err := r.SyncTo(ctx, catalogOf(record)); err != nil {
-			return err
-		}
+// readChanges reads at least two records if there are, since it may take the second to tell what became of the first.
+func (r *Partitions) readChanges(ctx context.Context, partition int, after uint64) (changes []change, undecided bool, err error) {
+	s := r.Latest()
+	records, err := r.Network.Read(ctx, network.Log(partition), after)
+	if changes, undecided = changesIn(s, partition, after, records); len(records) == 1 && len(changes) == 0 && !undecided {
+		var more [][]byte
+		more, err = r.Network.Read(ctx, network.Log(partition), after+1)
+		changes, undecided = changesIn(s, partition, after, append(records, more...))
 	}
-	return r.reviseReadings(partition, Progress{Whole: true, applied: after + uint64(len(records))}, false, func(all *drafts) error {
-		for i, record := range records {
-			if err := all.replay(record); err != nil {
+	return changes, undecided, err
+}
+
+func (r *Partitions) replay(partition int, after uint64, changes []change) error {
+	return r.reviseReadings(partition, Progress{Whole: true, applied: after + uint64(len(changes))}, false, func(all *drafts) error {
+		for i, c := range changes {
+			if err := all.replay(c); err != nil {
 				return badRecord(network.Log(partition), after+uint64(i)+1, err)
 			}
 		}
@@ -130,27 +133,39 @@ func (r *Partitions) Claim(ctx context.Context, partition int) error {
 	r.locks[partition].Lock()
 	defer r.locks[partition].Unlock()
 	for overtaken := uint64(0); ; {
-		if err := r.fetch(ctx, partition); err != nil {
-			return err
+		undecided, err := r.fetch(ctx, partition, r.Sync)
+		if err == nil {
+			err = r.Sync(ctx)
 		}
-		if err := r.Sync(ctx); err != nil {
+		if err != nil {
 			return err
 		}
 		s := r.Latest()
-		owner, h := r.RosterOf(s).Owners[partition], PositionOf(s).Partitions[partition]
+		owner, h, last := r.RosterOf(s).Owners[partition], PositionOf(s).Partitions[partition], decisionsOf(s)[partition]
 		if owner.Node != r.Node || r.serves(s, partition) || r.replaced(s) != nil {
 			return r.replaced(s)
+		}
+		if undecided {
+			if err := r.settle(ctx, Places{uint32(partition): h.applied + 1}); err != nil {
+				return err
+			}
+			continue
 		}
 		if overtaken > h.applied {
 			return lostRecords(network.Log(partition), h.applied)
 		}
-		if err := r.Network.Append(ctx, network.Log(partition), h.applied, fenceRecord(s)); errors.Is(err, network.ErrOvertaken) {
+		fence := fenceRecord(s)
+		if last.record > 0 && last.record == h.applied {
+			fence = verdictRecord(last)
+		}
+		if err := r.Network.Append(ctx, network.Log(partition), h.applied, fence); errors.Is(err, network.ErrOvertaken) {
 			overtaken = h.applied + 1
 			continue
 		} else if err != nil {
 			return err
 		}
-		return r.reviseReadings(partition, Progress{Whole: true, applied: h.applied + 1, Term: owner.Term}, false, func(*drafts) error { return nil })
+		serving := Progress{Whole: true, applied: h.applied + 1, Term: owner.Term, lastKept: last.lastKept}
+		return r.reviseReadings(partition, serving, false, func(*drafts) error { return nil })
 	}
 }
 
@@ -176,23 +191,6 @@ func (r *Partitions) drop(partition int) error {
 		}
 		return nil
 	})
-}
-
-// AwaitServed returns a hold on the latest state, and those of some partitions that it serves.
-// It waits a little for any that the node owns and is still loading.
-func (r *Partitions) AwaitServed(ctx context.Context, wanted []int) (*local.Hold, []int) {
-	for deadline := time.Now().Add(HandoverWait); ; {
-		hold := r.Local.Holds.Latest()
-		s := hold.State
-		served := slices.DeleteFunc(slices.Clone(wanted), func(partition int) bool { return !r.serves(s, partition) })
-		loading := func(partition int) bool {
-			return r.RosterOf(s).Owners[partition].Node == r.Node && !slices.Contains(served, partition)
-		}
-		if !slices.ContainsFunc(wanted, loading) || !sleepBefore(ctx, deadline) {
-			return hold, served
-		}
-		hold.Release()
-	}
 }
 
 // Served returns the number of partitions, and of those that this node serves.

@@ -2,6 +2,7 @@ package replication
 
 import (
 	"math"
+	"slices"
 
 	"lacuna/archive/internal/block"
 	"lacuna/archive/internal/mvcc"
@@ -10,8 +11,8 @@ import (
 	"lacuna/internal/catalog"
 )
 
-// A record of a partition's log holds the number of the catalog's record under which it was
-// written, and then sections like the records of the local log. Channel ids differ from node to
+// A record of a partition's log holds a header, which decision.go describes,
+// and then sections like the records of the local log. Channel ids differ from node to
 // node, so in place of one a section says which of these follows.
 const (
 	channelKeyFollows = iota
@@ -19,7 +20,7 @@ const (
 )
 
 // encodePartitions returns, by partition, the records that turn the readings of before into those of next.
-func encodePartitions(before, next *mvcc.State) (map[int][]byte, error) {
+func encodePartitions(before, next *mvcc.State, header []byte) (map[int][]byte, error) {
 	records := map[int][]byte{}
 	for stream := range trie.Diff(before.Contents, next.Contents) {
 		id, changed := catalog.ID(stream.Key), map[int][]trie.Change[mvcc.Part]{}
@@ -32,7 +33,7 @@ func encodePartitions(before, next *mvcc.State) (map[int][]byte, error) {
 		for partition, diffs := range changed {
 			record := records[partition]
 			if record == nil {
-				record = fenceRecord(before)
+				record = slices.Clone(header)
 			}
 			err := encodeChannels(stream.New.Def, diffs, func(section []byte) {
 				record = block.AppendBytes(block.AppendCount(record, int(id)), section)
@@ -95,6 +96,13 @@ func (all *drafts) of(stream catalog.ID, since uint64) *mvcc.Draft {
 
 // reviseReadings commits a change to what the node has of a partition, which it then holds as told.
 func (r *Partitions) reviseReadings(partition int, after Progress, mustSeal bool, change func(*drafts) error) error {
+	return r.revise(mustSeal, func(all *drafts) error {
+		all.state.Position = PositionOf(all.state).with(partition, after)
+		return change(all)
+	})
+}
+
+func (r *Replica) revise(mustSeal bool, change func(*drafts) error) error {
 	return r.Local.Revise(func(next *mvcc.State, grown map[catalog.ID]mvcc.Growth) error {
 		all := drafts{next, map[catalog.ID]*mvcc.Draft{}}
 		if err := change(&all); err != nil {
@@ -103,18 +111,17 @@ func (r *Partitions) reviseReadings(partition int, after Progress, mustSeal bool
 		for id, d := range all.open {
 			next.Contents, grown[id] = next.Contents.Set(nil, uint32(id), d.Finish()), mvcc.Growth{Bytes: max(d.Memory, d.Volume, 1), MustSeal: mustSeal}
 		}
-		next.Position = PositionOf(next).with(partition, after)
 		return nil
 	})
 }
 
-// catalogOf returns the number of the catalog's record that a partition's record needs.
+// catalogOf returns the number of the catalog's record that a partition's image needs.
 func catalogOf(record []byte) uint64 { return uint64((&block.Input{Data: record}).Int()) }
 
-func (all *drafts) replay(record []byte) error {
-	in := block.Input{Data: record}
-	for since := uint64(in.Int()); len(in.Data) > 0; {
-		d, section := all.of(catalog.ID(in.Uint()), since), in.Bytes()
+func (all *drafts) replay(c change) error {
+	in := block.Input{Data: c.sections}
+	for len(in.Data) > 0 {
+		d, section := all.of(catalog.ID(in.Uint()), c.since), in.Bytes()
 		if d == nil {
 			continue
 		}

@@ -56,6 +56,7 @@ type Replica struct {
 	Partitions Partitions
 	Sequences  Sequences
 	Handles    rpc.Handles
+	Past       Past
 	// Self serves the calls that the node makes of itself.
 	Self rpc.Handler
 	// Lifetime ends at Stop.
@@ -68,8 +69,11 @@ type Replica struct {
 	lateWork, joined atomic.Bool
 	roster           atomic.Pointer[decodedRoster]
 	// Each queue has a goroutine that waits for the network, so that callers are free to give up.
-	syncs   group.Queue[struct{}]
-	commits group.Queue[*Commit]
+	syncs             group.Queue[struct{}]
+	commits, readings group.Queue[*Commit]
+	// writing is a lock, held by whatever appends readings to the logs. It comes before all others.
+	writing chan struct{}
+	turn    atomic.Pointer[Turn]
 }
 
 // Open opens a data directory and joins the cluster, which it founds if there is none.
@@ -82,8 +86,10 @@ func Open(dir string, options local.Options, config Config) (*Replica, error) {
 	r.Partitions.Replica, r.Sequences = r, Sequences{replica: r, lock: make(chan struct{}, 1), blocks: map[catalog.ID]sequenceBlock{}}
 	r.Lifetime, r.stop = context.WithCancel(context.Background())
 	r.syncs, r.commits = group.NewQueue[struct{}](r.Lifetime.Done()), group.NewQueue[*Commit](r.Lifetime.Done())
+	r.readings, r.writing = group.NewQueue[*Commit](r.Lifetime.Done()), make(chan struct{}, 1)
 	r.background.Go(func() { r.syncs.Serve(r.syncBatch) })
-	r.background.Go(func() { r.commits.Serve(committer{r}.commitBatch) })
+	r.background.Go(func() { r.commits.Serve(committer{r}.commitCatalog) })
+	r.background.Go(func() { r.readings.Serve(committer{r}.commitReadings) })
 	if err := (joiner{r}).join(); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
@@ -94,6 +100,9 @@ func Open(dir string, options local.Options, config Config) (*Replica, error) {
 func (r *Replica) Stop() {
 	r.stop()
 	r.background.Wait()
+	if turn := r.Turn(); turn != nil {
+		<-turn.done
+	}
 }
 
 // Close closes the data directory.

@@ -18,6 +18,7 @@ const (
 	clusterPrefix  = "cluster/"
 	rosterKey      = clusterPrefix + "roster"
 	storeSizeKey   = clusterPrefix + "store"
+	decisionsKey   = clusterPrefix + "decisions"
 	versionsPrefix = clusterPrefix + "stream/"
 	sequencePrefix = clusterPrefix + "sequence/"
 	pausePrefix    = clusterPrefix + "pause/"
@@ -122,6 +123,8 @@ type Progress struct {
 	applied        uint64
 	// Term is the one in which this process fenced the log, or 0. It is not stored.
 	Term uint64
+	// lastKept is set with Term: it is the record of the catalog's log that decided the last staged record to be applied.
+	lastKept uint64
 }
 
 func (p *Position) with(partition int, h Progress) *Position {

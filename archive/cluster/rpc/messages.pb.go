@@ -90,7 +90,7 @@ func (x Question_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Question_Kind.Descriptor instead.
 func (Question_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{13, 0}
+	return file_messages_proto_rawDescGZIP(), []int{15, 0}
 }
 
 type Request struct {
@@ -114,9 +114,7 @@ type Request struct {
 	//	*Request_Maintain
 	//	*Request_KeepAlive
 	//	*Request_Write
-	//	*Request_Prepare
 	//	*Request_Commit
-	//	*Request_Unlock
 	//	*Request_Pin
 	//	*Request_Stats
 	//	*Request_Question
@@ -124,6 +122,10 @@ type Request struct {
 	//	*Request_Newest
 	//	*Request_Changes
 	//	*Request_Work
+	//	*Request_BeginTurn
+	//	*Request_Stage
+	//	*Request_EndTurn
+	//	*Request_Running
 	Body          isRequest_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -274,40 +276,22 @@ func (x *Request) GetWrite() *Write {
 	return nil
 }
 
-func (x *Request) GetPrepare() bool {
-	if x != nil {
-		if x, ok := x.Body.(*Request_Prepare); ok {
-			return x.Prepare
-		}
-	}
-	return false
-}
-
-func (x *Request) GetCommit() bool {
+func (x *Request) GetCommit() *Empty {
 	if x != nil {
 		if x, ok := x.Body.(*Request_Commit); ok {
 			return x.Commit
 		}
 	}
-	return false
-}
-
-func (x *Request) GetUnlock() *Empty {
-	if x != nil {
-		if x, ok := x.Body.(*Request_Unlock); ok {
-			return x.Unlock
-		}
-	}
 	return nil
 }
 
-func (x *Request) GetPin() *Empty {
+func (x *Request) GetPin() uint64 {
 	if x != nil {
 		if x, ok := x.Body.(*Request_Pin); ok {
 			return x.Pin
 		}
 	}
-	return nil
+	return 0
 }
 
 func (x *Request) GetStats() bool {
@@ -364,6 +348,42 @@ func (x *Request) GetWork() []byte {
 	return nil
 }
 
+func (x *Request) GetBeginTurn() uint64 {
+	if x != nil {
+		if x, ok := x.Body.(*Request_BeginTurn); ok {
+			return x.BeginTurn
+		}
+	}
+	return 0
+}
+
+func (x *Request) GetStage() *Stage {
+	if x != nil {
+		if x, ok := x.Body.(*Request_Stage); ok {
+			return x.Stage
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetEndTurn() uint64 {
+	if x != nil {
+		if x, ok := x.Body.(*Request_EndTurn); ok {
+			return x.EndTurn
+		}
+	}
+	return 0
+}
+
+func (x *Request) GetRunning() uint64 {
+	if x != nil {
+		if x, ok := x.Body.(*Request_Running); ok {
+			return x.Running
+		}
+	}
+	return 0
+}
+
 type isRequest_Body interface {
 	isRequest_Body()
 }
@@ -388,21 +408,14 @@ type Request_Write struct {
 	Write *Write `protobuf:"bytes,20,opt,name=write,proto3,oneof"`
 }
 
-type Request_Prepare struct {
-	// Prepare asks whether a write set would commit. With true, each of these two needs the update lock.
-	Prepare bool `protobuf:"varint,21,opt,name=prepare,proto3,oneof"`
-}
-
 type Request_Commit struct {
-	Commit bool `protobuf:"varint,22,opt,name=commit,proto3,oneof"`
-}
-
-type Request_Unlock struct {
-	Unlock *Empty `protobuf:"bytes,23,opt,name=unlock,proto3,oneof"`
+	// Commit commits a write set that needs only one partition's log.
+	Commit *Empty `protobuf:"bytes,22,opt,name=commit,proto3,oneof"`
 }
 
 type Request_Pin struct {
-	Pin *Empty `protobuf:"bytes,24,opt,name=pin,proto3,oneof"`
+	// Pin has the cut to read at.
+	Pin uint64 `protobuf:"varint,24,opt,name=pin,proto3,oneof"`
 }
 
 type Request_Stats struct {
@@ -430,6 +443,23 @@ type Request_Work struct {
 	Work []byte `protobuf:"bytes,30,opt,name=work,proto3,oneof"`
 }
 
+type Request_BeginTurn struct {
+	// These are about a round of commits, and have its number. Running is an owner's question to the coordinator.
+	BeginTurn uint64 `protobuf:"varint,31,opt,name=begin_turn,json=beginTurn,proto3,oneof"`
+}
+
+type Request_Stage struct {
+	Stage *Stage `protobuf:"bytes,32,opt,name=stage,proto3,oneof"`
+}
+
+type Request_EndTurn struct {
+	EndTurn uint64 `protobuf:"varint,33,opt,name=end_turn,json=endTurn,proto3,oneof"`
+}
+
+type Request_Running struct {
+	Running uint64 `protobuf:"varint,34,opt,name=running,proto3,oneof"`
+}
+
 func (*Request_Ping) isRequest_Body() {}
 
 func (*Request_Status) isRequest_Body() {}
@@ -440,11 +470,7 @@ func (*Request_KeepAlive) isRequest_Body() {}
 
 func (*Request_Write) isRequest_Body() {}
 
-func (*Request_Prepare) isRequest_Body() {}
-
 func (*Request_Commit) isRequest_Body() {}
-
-func (*Request_Unlock) isRequest_Body() {}
 
 func (*Request_Pin) isRequest_Body() {}
 
@@ -460,6 +486,14 @@ func (*Request_Changes) isRequest_Body() {}
 
 func (*Request_Work) isRequest_Body() {}
 
+func (*Request_BeginTurn) isRequest_Body() {}
+
+func (*Request_Stage) isRequest_Body() {}
+
+func (*Request_EndTurn) isRequest_Body() {}
+
+func (*Request_Running) isRequest_Body() {}
+
 // Reply is one frame of an answer. It has the fields that its request needs, or else an error.
 type Reply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -474,6 +508,7 @@ type Reply struct {
 	Pinned        *Pinned      `protobuf:"bytes,7,opt,name=pinned,proto3" json:"pinned,omitempty"`
 	Written       *WriteResult `protobuf:"bytes,8,opt,name=written,proto3" json:"written,omitempty"`
 	Status        *NodeStatus  `protobuf:"bytes,9,opt,name=status,proto3" json:"status,omitempty"`
+	Staged        *Staged      `protobuf:"bytes,10,opt,name=staged,proto3" json:"staged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -567,6 +602,13 @@ func (x *Reply) GetWritten() *WriteResult {
 func (x *Reply) GetStatus() *NodeStatus {
 	if x != nil {
 		return x.Status
+	}
+	return nil
+}
+
+func (x *Reply) GetStaged() *Staged {
+	if x != nil {
+		return x.Staged
 	}
 	return nil
 }
@@ -843,9 +885,11 @@ func (x *NodeStatus) GetSent() int64 {
 
 // KeepAlive lists the handles that the caller still uses, of those up to last.
 type KeepAlive struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Last          uint64                 `protobuf:"varint,1,opt,name=last,proto3" json:"last,omitempty"`
-	Handles       []uint64               `protobuf:"varint,2,rep,packed,name=handles,proto3" json:"handles,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Last    uint64                 `protobuf:"varint,1,opt,name=last,proto3" json:"last,omitempty"`
+	Handles []uint64               `protobuf:"varint,2,rep,packed,name=handles,proto3" json:"handles,omitempty"`
+	// The cuts of its open snapshots.
+	Cuts          []uint64 `protobuf:"varint,3,rep,packed,name=cuts,proto3" json:"cuts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -894,6 +938,127 @@ func (x *KeepAlive) GetHandles() []uint64 {
 	return nil
 }
 
+func (x *KeepAlive) GetCuts() []uint64 {
+	if x != nil {
+		return x.Cuts
+	}
+	return nil
+}
+
+type Stage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Round uint64                 `protobuf:"varint,1,opt,name=round,proto3" json:"round,omitempty"`
+	// The handle of each of the round's commits, or 0 if it has nothing at this owner.
+	WriteSets     []uint64 `protobuf:"varint,2,rep,packed,name=write_sets,json=writeSets,proto3" json:"write_sets,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Stage) Reset() {
+	*x = Stage{}
+	mi := &file_messages_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Stage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Stage) ProtoMessage() {}
+
+func (x *Stage) ProtoReflect() protoreflect.Message {
+	mi := &file_messages_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Stage.ProtoReflect.Descriptor instead.
+func (*Stage) Descriptor() ([]byte, []int) {
+	return file_messages_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Stage) GetRound() uint64 {
+	if x != nil {
+		return x.Round
+	}
+	return 0
+}
+
+func (x *Stage) GetWriteSets() []uint64 {
+	if x != nil {
+		return x.WriteSets
+	}
+	return nil
+}
+
+// Staged has the number of the record in each partition's log, or else the first commit that was refused.
+type Staged struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Places        map[uint32]uint64      `protobuf:"bytes,1,rep,name=places,proto3" json:"places,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Refused       uint32                 `protobuf:"varint,2,opt,name=refused,proto3" json:"refused,omitempty"`
+	Refusal       *Error                 `protobuf:"bytes,3,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Staged) Reset() {
+	*x = Staged{}
+	mi := &file_messages_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Staged) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Staged) ProtoMessage() {}
+
+func (x *Staged) ProtoReflect() protoreflect.Message {
+	mi := &file_messages_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Staged.ProtoReflect.Descriptor instead.
+func (*Staged) Descriptor() ([]byte, []int) {
+	return file_messages_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Staged) GetPlaces() map[uint32]uint64 {
+	if x != nil {
+		return x.Places
+	}
+	return nil
+}
+
+func (x *Staged) GetRefused() uint32 {
+	if x != nil {
+		return x.Refused
+	}
+	return 0
+}
+
+func (x *Staged) GetRefusal() *Error {
+	if x != nil {
+		return x.Refusal
+	}
+	return nil
+}
+
 // PendingStream is a transaction's uncommitted declaration of a stream.
 type PendingStream struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -908,7 +1073,7 @@ type PendingStream struct {
 
 func (x *PendingStream) Reset() {
 	*x = PendingStream{}
-	mi := &file_messages_proto_msgTypes[6]
+	mi := &file_messages_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -920,7 +1085,7 @@ func (x *PendingStream) String() string {
 func (*PendingStream) ProtoMessage() {}
 
 func (x *PendingStream) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[6]
+	mi := &file_messages_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -933,7 +1098,7 @@ func (x *PendingStream) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendingStream.ProtoReflect.Descriptor instead.
 func (*PendingStream) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{6}
+	return file_messages_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *PendingStream) GetId() uint32 {
@@ -975,7 +1140,7 @@ type Write struct {
 
 func (x *Write) Reset() {
 	*x = Write{}
-	mi := &file_messages_proto_msgTypes[7]
+	mi := &file_messages_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -987,7 +1152,7 @@ func (x *Write) String() string {
 func (*Write) ProtoMessage() {}
 
 func (x *Write) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[7]
+	mi := &file_messages_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1000,7 +1165,7 @@ func (x *Write) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Write.ProtoReflect.Descriptor instead.
 func (*Write) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{7}
+	return file_messages_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Write) GetDeleted() []byte {
@@ -1073,7 +1238,7 @@ type WriteResult struct {
 
 func (x *WriteResult) Reset() {
 	*x = WriteResult{}
-	mi := &file_messages_proto_msgTypes[8]
+	mi := &file_messages_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1085,7 +1250,7 @@ func (x *WriteResult) String() string {
 func (*WriteResult) ProtoMessage() {}
 
 func (x *WriteResult) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[8]
+	mi := &file_messages_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1098,7 +1263,7 @@ func (x *WriteResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteResult.ProtoReflect.Descriptor instead.
 func (*WriteResult) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{8}
+	return file_messages_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *WriteResult) GetUnserved() []uint32 {
@@ -1141,7 +1306,7 @@ type Pinned struct {
 
 func (x *Pinned) Reset() {
 	*x = Pinned{}
-	mi := &file_messages_proto_msgTypes[9]
+	mi := &file_messages_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1153,7 +1318,7 @@ func (x *Pinned) String() string {
 func (*Pinned) ProtoMessage() {}
 
 func (x *Pinned) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[9]
+	mi := &file_messages_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1166,7 +1331,7 @@ func (x *Pinned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pinned.ProtoReflect.Descriptor instead.
 func (*Pinned) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{9}
+	return file_messages_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Pinned) GetServed() []uint32 {
@@ -1201,7 +1366,7 @@ type Stats struct {
 
 func (x *Stats) Reset() {
 	*x = Stats{}
-	mi := &file_messages_proto_msgTypes[10]
+	mi := &file_messages_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1213,7 +1378,7 @@ func (x *Stats) String() string {
 func (*Stats) ProtoMessage() {}
 
 func (x *Stats) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[10]
+	mi := &file_messages_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1226,7 +1391,7 @@ func (x *Stats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stats.ProtoReflect.Descriptor instead.
 func (*Stats) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{10}
+	return file_messages_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Stats) GetVersion() uint64 {
@@ -1263,7 +1428,7 @@ type Scan struct {
 
 func (x *Scan) Reset() {
 	*x = Scan{}
-	mi := &file_messages_proto_msgTypes[11]
+	mi := &file_messages_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1275,7 +1440,7 @@ func (x *Scan) String() string {
 func (*Scan) ProtoMessage() {}
 
 func (x *Scan) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[11]
+	mi := &file_messages_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1288,7 +1453,7 @@ func (x *Scan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scan.ProtoReflect.Descriptor instead.
 func (*Scan) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{11}
+	return file_messages_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Scan) GetColumns() []int32 {
@@ -1330,7 +1495,7 @@ type Changes struct {
 
 func (x *Changes) Reset() {
 	*x = Changes{}
-	mi := &file_messages_proto_msgTypes[12]
+	mi := &file_messages_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1342,7 +1507,7 @@ func (x *Changes) String() string {
 func (*Changes) ProtoMessage() {}
 
 func (x *Changes) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[12]
+	mi := &file_messages_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1355,7 +1520,7 @@ func (x *Changes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Changes.ProtoReflect.Descriptor instead.
 func (*Changes) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{12}
+	return file_messages_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Changes) GetEarlier() uint64 {
@@ -1393,7 +1558,7 @@ type Question struct {
 
 func (x *Question) Reset() {
 	*x = Question{}
-	mi := &file_messages_proto_msgTypes[13]
+	mi := &file_messages_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1405,7 +1570,7 @@ func (x *Question) String() string {
 func (*Question) ProtoMessage() {}
 
 func (x *Question) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[13]
+	mi := &file_messages_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1418,7 +1583,7 @@ func (x *Question) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Question.ProtoReflect.Descriptor instead.
 func (*Question) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{13}
+	return file_messages_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Question) GetKind() Question_Kind {
@@ -1536,7 +1701,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_messages_proto_msgTypes[14]
+	mi := &file_messages_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1548,7 +1713,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[14]
+	mi := &file_messages_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1561,7 +1726,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{14}
+	return file_messages_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Answer) GetQuestion() *Question {
@@ -1745,7 +1910,7 @@ type Gap struct {
 
 func (x *Gap) Reset() {
 	*x = Gap{}
-	mi := &file_messages_proto_msgTypes[15]
+	mi := &file_messages_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1757,7 +1922,7 @@ func (x *Gap) String() string {
 func (*Gap) ProtoMessage() {}
 
 func (x *Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[15]
+	mi := &file_messages_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1770,7 +1935,7 @@ func (x *Gap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gap.ProtoReflect.Descriptor instead.
 func (*Gap) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{15}
+	return file_messages_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Gap) GetMin() int64 {
@@ -1865,7 +2030,7 @@ type Summary struct {
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_messages_proto_msgTypes[16]
+	mi := &file_messages_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1877,7 +2042,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[16]
+	mi := &file_messages_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1890,7 +2055,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{16}
+	return file_messages_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Summary) GetCount() int64 {
@@ -1947,7 +2112,7 @@ var File_messages_proto protoreflect.FileDescriptor
 const file_messages_proto_rawDesc = "" +
 	"\n" +
 	"\x0emessages.proto\x12\n" +
-	"lacuna.rpc\"\xde\x06\n" +
+	"lacuna.rpc\"\x9a\a\n" +
 	"\aRequest\x12\x16\n" +
 	"\x06caller\x18\x01 \x01(\tR\x06caller\x12\x18\n" +
 	"\acatalog\x18\x02 \x01(\x04R\acatalog\x12\x18\n" +
@@ -1966,18 +2131,21 @@ const file_messages_proto_rawDesc = "" +
 	"\bmaintain\x18\x12 \x01(\v2\x11.lacuna.rpc.EmptyH\x00R\bmaintain\x126\n" +
 	"\n" +
 	"keep_alive\x18\x13 \x01(\v2\x15.lacuna.rpc.KeepAliveH\x00R\tkeepAlive\x12)\n" +
-	"\x05write\x18\x14 \x01(\v2\x11.lacuna.rpc.WriteH\x00R\x05write\x12\x1a\n" +
-	"\aprepare\x18\x15 \x01(\bH\x00R\aprepare\x12\x18\n" +
-	"\x06commit\x18\x16 \x01(\bH\x00R\x06commit\x12+\n" +
-	"\x06unlock\x18\x17 \x01(\v2\x11.lacuna.rpc.EmptyH\x00R\x06unlock\x12%\n" +
-	"\x03pin\x18\x18 \x01(\v2\x11.lacuna.rpc.EmptyH\x00R\x03pin\x12\x16\n" +
+	"\x05write\x18\x14 \x01(\v2\x11.lacuna.rpc.WriteH\x00R\x05write\x12+\n" +
+	"\x06commit\x18\x16 \x01(\v2\x11.lacuna.rpc.EmptyH\x00R\x06commit\x12\x12\n" +
+	"\x03pin\x18\x18 \x01(\x04H\x00R\x03pin\x12\x16\n" +
 	"\x05stats\x18\x19 \x01(\bH\x00R\x05stats\x122\n" +
 	"\bquestion\x18\x1a \x01(\v2\x14.lacuna.rpc.QuestionH\x00R\bquestion\x12&\n" +
 	"\x04scan\x18\x1b \x01(\v2\x10.lacuna.rpc.ScanH\x00R\x04scan\x12\x18\n" +
 	"\x06newest\x18\x1c \x01(\x03H\x00R\x06newest\x12/\n" +
 	"\achanges\x18\x1d \x01(\v2\x13.lacuna.rpc.ChangesH\x00R\achanges\x12\x14\n" +
-	"\x04work\x18\x1e \x01(\fH\x00R\x04workB\x06\n" +
-	"\x04body\"\xda\x02\n" +
+	"\x04work\x18\x1e \x01(\fH\x00R\x04work\x12\x1f\n" +
+	"\n" +
+	"begin_turn\x18\x1f \x01(\x04H\x00R\tbeginTurn\x12)\n" +
+	"\x05stage\x18  \x01(\v2\x11.lacuna.rpc.StageH\x00R\x05stage\x12\x1b\n" +
+	"\bend_turn\x18! \x01(\x04H\x00R\aendTurn\x12\x1a\n" +
+	"\arunning\x18\" \x01(\x04H\x00R\arunningB\x06\n" +
+	"\x04body\"\x86\x03\n" +
 	"\x05Reply\x12'\n" +
 	"\x05error\x18\x01 \x01(\v2\x11.lacuna.rpc.ErrorR\x05error\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12\x18\n" +
@@ -1987,7 +2155,9 @@ const file_messages_proto_rawDesc = "" +
 	"\x05stats\x18\x06 \x01(\v2\x11.lacuna.rpc.StatsR\x05stats\x12*\n" +
 	"\x06pinned\x18\a \x01(\v2\x12.lacuna.rpc.PinnedR\x06pinned\x121\n" +
 	"\awritten\x18\b \x01(\v2\x17.lacuna.rpc.WriteResultR\awritten\x12.\n" +
-	"\x06status\x18\t \x01(\v2\x16.lacuna.rpc.NodeStatusR\x06status\"\a\n" +
+	"\x06status\x18\t \x01(\v2\x16.lacuna.rpc.NodeStatusR\x06status\x12*\n" +
+	"\x06staged\x18\n" +
+	" \x01(\v2\x12.lacuna.rpc.StagedR\x06staged\"\a\n" +
 	"\x05Empty\"\xf7\x01\n" +
 	"\x05Error\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
@@ -2018,10 +2188,22 @@ const file_messages_proto_rawDesc = "" +
 	" \x01(\x03R\x04sent\x1a:\n" +
 	"\fLoadingEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"9\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"M\n" +
 	"\tKeepAlive\x12\x12\n" +
 	"\x04last\x18\x01 \x01(\x04R\x04last\x12\x18\n" +
-	"\ahandles\x18\x02 \x03(\x04R\ahandles\"U\n" +
+	"\ahandles\x18\x02 \x03(\x04R\ahandles\x12\x12\n" +
+	"\x04cuts\x18\x03 \x03(\x04R\x04cuts\"<\n" +
+	"\x05Stage\x12\x14\n" +
+	"\x05round\x18\x01 \x01(\x04R\x05round\x12\x1d\n" +
+	"\n" +
+	"write_sets\x18\x02 \x03(\x04R\twriteSets\"\xc2\x01\n" +
+	"\x06Staged\x126\n" +
+	"\x06places\x18\x01 \x03(\v2\x1e.lacuna.rpc.Staged.PlacesEntryR\x06places\x12\x18\n" +
+	"\arefused\x18\x02 \x01(\rR\arefused\x12+\n" +
+	"\arefusal\x18\x03 \x01(\v2\x11.lacuna.rpc.ErrorR\arefusal\x1a9\n" +
+	"\vPlacesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"U\n" +
 	"\rPendingStream\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x18\n" +
 	"\aemptied\x18\x02 \x01(\x04R\aemptied\x12\x1a\n" +
@@ -2148,7 +2330,7 @@ func file_messages_proto_rawDescGZIP() []byte {
 }
 
 var file_messages_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_messages_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_messages_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_messages_proto_goTypes = []any{
 	(Question_Kind)(0),    // 0: lacuna.rpc.Question.Kind
 	(*Request)(nil),       // 1: lacuna.rpc.Request
@@ -2157,50 +2339,56 @@ var file_messages_proto_goTypes = []any{
 	(*Error)(nil),         // 4: lacuna.rpc.Error
 	(*NodeStatus)(nil),    // 5: lacuna.rpc.NodeStatus
 	(*KeepAlive)(nil),     // 6: lacuna.rpc.KeepAlive
-	(*PendingStream)(nil), // 7: lacuna.rpc.PendingStream
-	(*Write)(nil),         // 8: lacuna.rpc.Write
-	(*WriteResult)(nil),   // 9: lacuna.rpc.WriteResult
-	(*Pinned)(nil),        // 10: lacuna.rpc.Pinned
-	(*Stats)(nil),         // 11: lacuna.rpc.Stats
-	(*Scan)(nil),          // 12: lacuna.rpc.Scan
-	(*Changes)(nil),       // 13: lacuna.rpc.Changes
-	(*Question)(nil),      // 14: lacuna.rpc.Question
-	(*Answer)(nil),        // 15: lacuna.rpc.Answer
-	(*Gap)(nil),           // 16: lacuna.rpc.Gap
-	(*Summary)(nil),       // 17: lacuna.rpc.Summary
-	nil,                   // 18: lacuna.rpc.NodeStatus.LoadingEntry
-	nil,                   // 19: lacuna.rpc.WriteResult.RefusalsEntry
+	(*Stage)(nil),         // 7: lacuna.rpc.Stage
+	(*Staged)(nil),        // 8: lacuna.rpc.Staged
+	(*PendingStream)(nil), // 9: lacuna.rpc.PendingStream
+	(*Write)(nil),         // 10: lacuna.rpc.Write
+	(*WriteResult)(nil),   // 11: lacuna.rpc.WriteResult
+	(*Pinned)(nil),        // 12: lacuna.rpc.Pinned
+	(*Stats)(nil),         // 13: lacuna.rpc.Stats
+	(*Scan)(nil),          // 14: lacuna.rpc.Scan
+	(*Changes)(nil),       // 15: lacuna.rpc.Changes
+	(*Question)(nil),      // 16: lacuna.rpc.Question
+	(*Answer)(nil),        // 17: lacuna.rpc.Answer
+	(*Gap)(nil),           // 18: lacuna.rpc.Gap
+	(*Summary)(nil),       // 19: lacuna.rpc.Summary
+	nil,                   // 20: lacuna.rpc.NodeStatus.LoadingEntry
+	nil,                   // 21: lacuna.rpc.Staged.PlacesEntry
+	nil,                   // 22: lacuna.rpc.WriteResult.RefusalsEntry
 }
 var file_messages_proto_depIdxs = []int32{
-	7,  // 0: lacuna.rpc.Request.pending:type_name -> lacuna.rpc.PendingStream
+	9,  // 0: lacuna.rpc.Request.pending:type_name -> lacuna.rpc.PendingStream
 	3,  // 1: lacuna.rpc.Request.ping:type_name -> lacuna.rpc.Empty
 	3,  // 2: lacuna.rpc.Request.status:type_name -> lacuna.rpc.Empty
 	3,  // 3: lacuna.rpc.Request.maintain:type_name -> lacuna.rpc.Empty
 	6,  // 4: lacuna.rpc.Request.keep_alive:type_name -> lacuna.rpc.KeepAlive
-	8,  // 5: lacuna.rpc.Request.write:type_name -> lacuna.rpc.Write
-	3,  // 6: lacuna.rpc.Request.unlock:type_name -> lacuna.rpc.Empty
-	3,  // 7: lacuna.rpc.Request.pin:type_name -> lacuna.rpc.Empty
-	14, // 8: lacuna.rpc.Request.question:type_name -> lacuna.rpc.Question
-	12, // 9: lacuna.rpc.Request.scan:type_name -> lacuna.rpc.Scan
-	13, // 10: lacuna.rpc.Request.changes:type_name -> lacuna.rpc.Changes
+	10, // 5: lacuna.rpc.Request.write:type_name -> lacuna.rpc.Write
+	3,  // 6: lacuna.rpc.Request.commit:type_name -> lacuna.rpc.Empty
+	16, // 7: lacuna.rpc.Request.question:type_name -> lacuna.rpc.Question
+	14, // 8: lacuna.rpc.Request.scan:type_name -> lacuna.rpc.Scan
+	15, // 9: lacuna.rpc.Request.changes:type_name -> lacuna.rpc.Changes
+	7,  // 10: lacuna.rpc.Request.stage:type_name -> lacuna.rpc.Stage
 	4,  // 11: lacuna.rpc.Reply.error:type_name -> lacuna.rpc.Error
-	15, // 12: lacuna.rpc.Reply.answers:type_name -> lacuna.rpc.Answer
-	11, // 13: lacuna.rpc.Reply.stats:type_name -> lacuna.rpc.Stats
-	10, // 14: lacuna.rpc.Reply.pinned:type_name -> lacuna.rpc.Pinned
-	9,  // 15: lacuna.rpc.Reply.written:type_name -> lacuna.rpc.WriteResult
+	17, // 12: lacuna.rpc.Reply.answers:type_name -> lacuna.rpc.Answer
+	13, // 13: lacuna.rpc.Reply.stats:type_name -> lacuna.rpc.Stats
+	12, // 14: lacuna.rpc.Reply.pinned:type_name -> lacuna.rpc.Pinned
+	11, // 15: lacuna.rpc.Reply.written:type_name -> lacuna.rpc.WriteResult
 	5,  // 16: lacuna.rpc.Reply.status:type_name -> lacuna.rpc.NodeStatus
-	18, // 17: lacuna.rpc.NodeStatus.loading:type_name -> lacuna.rpc.NodeStatus.LoadingEntry
-	19, // 18: lacuna.rpc.WriteResult.refusals:type_name -> lacuna.rpc.WriteResult.RefusalsEntry
-	0,  // 19: lacuna.rpc.Question.kind:type_name -> lacuna.rpc.Question.Kind
-	14, // 20: lacuna.rpc.Answer.question:type_name -> lacuna.rpc.Question
-	16, // 21: lacuna.rpc.Answer.gaps:type_name -> lacuna.rpc.Gap
-	17, // 22: lacuna.rpc.Answer.summaries:type_name -> lacuna.rpc.Summary
-	4,  // 23: lacuna.rpc.WriteResult.RefusalsEntry.value:type_name -> lacuna.rpc.Error
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	8,  // 17: lacuna.rpc.Reply.staged:type_name -> lacuna.rpc.Staged
+	20, // 18: lacuna.rpc.NodeStatus.loading:type_name -> lacuna.rpc.NodeStatus.LoadingEntry
+	21, // 19: lacuna.rpc.Staged.places:type_name -> lacuna.rpc.Staged.PlacesEntry
+	4,  // 20: lacuna.rpc.Staged.refusal:type_name -> lacuna.rpc.Error
+	22, // 21: lacuna.rpc.WriteResult.refusals:type_name -> lacuna.rpc.WriteResult.RefusalsEntry
+	0,  // 22: lacuna.rpc.Question.kind:type_name -> lacuna.rpc.Question.Kind
+	16, // 23: lacuna.rpc.Answer.question:type_name -> lacuna.rpc.Question
+	18, // 24: lacuna.rpc.Answer.gaps:type_name -> lacuna.rpc.Gap
+	19, // 25: lacuna.rpc.Answer.summaries:type_name -> lacuna.rpc.Summary
+	4,  // 26: lacuna.rpc.WriteResult.RefusalsEntry.value:type_name -> lacuna.rpc.Error
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_messages_proto_init() }
@@ -2214,9 +2402,7 @@ func file_messages_proto_init() {
 		(*Request_Maintain)(nil),
 		(*Request_KeepAlive)(nil),
 		(*Request_Write)(nil),
-		(*Request_Prepare)(nil),
 		(*Request_Commit)(nil),
-		(*Request_Unlock)(nil),
 		(*Request_Pin)(nil),
 		(*Request_Stats)(nil),
 		(*Request_Question)(nil),
@@ -2224,6 +2410,10 @@ func file_messages_proto_init() {
 		(*Request_Newest)(nil),
 		(*Request_Changes)(nil),
 		(*Request_Work)(nil),
+		(*Request_BeginTurn)(nil),
+		(*Request_Stage)(nil),
+		(*Request_EndTurn)(nil),
+		(*Request_Running)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -2231,7 +2421,7 @@ func file_messages_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_messages_proto_rawDesc), len(file_messages_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   19,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

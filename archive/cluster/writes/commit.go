@@ -1,7 +1,6 @@
 package writes
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -12,7 +11,6 @@ import (
 	"lacuna/archive/cluster/network"
 	"lacuna/archive/cluster/replication"
 	"lacuna/archive/cluster/rpc"
-	"lacuna/archive/internal/group"
 	"lacuna/archive/internal/mvcc"
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
@@ -21,10 +19,13 @@ import (
 // cancelGrace is how long a commit is waited for after a cancel, so that a healthy one is not left in doubt.
 const cancelGrace = 500 * time.Millisecond
 
-// commit is a transaction on its way to the logs. It runs on a goroutine of its own: once it has
-// begun to write it goes on to the end, so that a cancel never leaves it stored in part.
+// commit is a transaction on its way to the logs. It runs on a goroutine of its own, so that a cancel need not wait for them.
 type commit struct {
 	*Txn
+	// own is what goes in the catalog's log. Pending is what that declares of streams, and planned is replication.PlannedUnder.
+	own     mvcc.WriteSet
+	pending []*rpc.PendingStream
+	planned uint64
 	// mu is held while a check runs, since checks belong to the caller, and guards writing.
 	mu      sync.Mutex
 	writing bool
@@ -39,7 +40,7 @@ func (t *Txn) Commit(ctx context.Context) error {
 	}
 	awaited, giveUp := context.WithCancelCause(t.node.Lifetime)
 	defer giveUp(nil)
-	c, done := &commit{Txn: new(*t), awaited: awaited}, make(chan error, 1)
+	c, done := &commit{Txn: new(*t), own: t.Writes(), awaited: awaited}, make(chan error, 1)
 	*t = *Begin(t.node)
 	t.Rollback()
 	go func() {
@@ -77,50 +78,30 @@ func (c *commit) ifAwaited(action func() error) error {
 	return action()
 }
 
-// run commits the catalog's part first, so that a channel is known to all before any of its
-// readings is; but a RENEW last, since it vouches for them. If there are several parts, each
-// owner first prepares: it says whether it would agree.
+// beginWriting comes just before the append that makes the commit hold. Until then, a cancel is sure to leave nothing.
+func (c *commit) beginWriting() error {
+	return c.ifAwaited(func() error { c.writing = true; return nil })
+}
+
 func (c *commit) run() error {
-	own, owners := c.Writes(), c.participants
-	if checks := own; len(own.Checks) > 0 {
-		own.Checks = []func(archive.Snapshot) error{func(s archive.Snapshot) error { return c.ifAwaited(func() error { return checks.Check(s) }) }}
+	if checks := c.own; len(checks.Checks) > 0 {
+		c.own.Checks = []func(archive.Snapshot) error{func(s archive.Snapshot) error { return c.ifAwaited(func() error { return checks.Check(s) }) }}
 	}
-	if err := c.takeRoom(own); err != nil {
+	if err := c.takeRoom(c.own); err != nil {
 		return err
 	}
-	var renewals mvcc.WriteSet
-	if len(owners) > 0 {
-		// An owner that had not heard of a TRUNCATE would acknowledge readings that are void.
-		if err := c.node.Sync(c.awaited); err != nil {
+	if len(c.partitions) == 1 && c.own.Empty() {
+		return c.commitAt(c.participants[0])
+	}
+	return c.withPauses(func() error {
+		if len(c.participants) > 0 {
+			return c.commitInRound()
+		}
+		if err := c.beginWriting(); err != nil {
 			return err
 		}
-		if renews(own) {
-			renewals.Leases, own.Leases = own.Leases, renewals.Leases
-		}
-	}
-	pending, err := replication.PendingStreams(own)
-	if err == nil && len(owners) > 0 && (len(owners) > 1 || !own.Empty()) {
-		err = c.prepare(replication.PlannedUnder(own, c.Seen()), pending)
-	}
-	if err != nil {
-		return err
-	}
-	var number uint64
-	if err = c.ifAwaited(func() error { c.writing = true; return nil }); err == nil && !own.Empty() {
-		number, err = c.commitCatalog(own)
-	}
-	if err != nil {
-		c.unlock(owners)
-		return err
-	}
-	outcomes := c.send(owners, &rpc.Request{Body: &rpc.Request_Commit{Commit: c.updates}, Planned: number, Pending: pending})
-	if !renewals.Empty() && cmp.Or(outcomes...) == nil {
-		outcomes = append(outcomes, c.node.Commit(&replication.Commit{Writes: renewals}))
-	}
-	if changesCatalog(own) {
-		outcomes = append(outcomes, nil)
-	}
-	return replication.OutcomeOf(outcomes)
+		return c.node.Commit(&replication.Commit{Writes: c.own})
+	})
 }
 
 // takeRoom is asked here and not by each owner, so that a commit is refused whole.
@@ -134,50 +115,42 @@ func (c *commit) takeRoom(own mvcc.WriteSet) error {
 	return c.node.TakeRoom(c.awaited, bytes, adds)
 }
 
-// prepare asks each owner whether it would agree. An update on several takes their locks, in a fixed order.
-func (c *commit) prepare(planned uint64, pending []*rpc.PendingStream) error {
-	locks := c.updates && len(c.participants) > 1
-	request := &rpc.Request{Body: &rpc.Request_Prepare{Prepare: locks}, Planned: planned, Pending: pending}
-	if !locks {
-		return cmp.Or(c.send(c.participants, request)...)
+// commitAt is for a commit that needs only one partition's log.
+func (c *commit) commitAt(owner replication.Participant) error {
+	// An owner that had not heard of a TRUNCATE would acknowledge readings that are void.
+	if err := c.node.Sync(c.awaited); err != nil {
+		return err
 	}
-	owners := slices.SortedFunc(slices.Values(c.participants), func(a, b replication.Participant) int { return cmp.Compare(a.Instance, b.Instance) })
-	for i := range owners {
-		if err := c.send(owners[i:i+1], request)[0]; err != nil {
-			c.unlock(owners[:i])
+	if err := c.beginWriting(); err != nil {
+		return err
+	}
+	err := c.node.Call(c.node.Lifetime, owner.Instance, &rpc.Request{Body: &rpc.Request_Commit{}, Handle: owner.ID}, rpc.Discard)
+	if _, told := errors.AsType[*sqlerr.Error](err); err != nil && (errors.Is(err, network.ErrUnreachable) || !told || c.node.Lifetime.Err() != nil) {
+		return replication.InDoubt("node %q stopped answering while it was committing, so the write may or may not be stored", owner.Node)
+	}
+	return err
+}
+
+func (c *commit) commitInRound() (err error) {
+	c.planned = replication.PlannedUnder(c.own, c.Seen())
+	if c.pending, err = replication.PendingStreams(c.own); err != nil {
+		return err
+	}
+	for {
+		if err := c.node.waiting.Submit(context.Background(), c); !errors.Is(err, replication.ErrPaused) {
+			return err
+		}
+		others := slices.DeleteFunc(slices.Clone(c.streams), func(stream catalog.ID) bool { return c.own.Expected[replication.PauseKey(stream)] != nil })
+		if err := awaitResumption(c.awaited, c.node.Replica, others); err != nil {
 			return err
 		}
 	}
-	return nil
 }
 
-// unlock gives up update locks. One that it can't reach expires.
-func (c *commit) unlock(owners replication.Participants) {
-	if c.updates {
-		c.send(owners, &rpc.Request{Body: &rpc.Request_Unlock{}})
-	}
-}
-
-func (c *commit) send(owners replication.Participants, common *rpc.Request) []error {
-	_, commits := common.Body.(*rpc.Request_Commit)
-	return group.Parallel(c.node.Log, owners, func(_ int, owner replication.Participant) error {
-		request := &rpc.Request{Body: common.Body, Planned: common.Planned, Pending: common.Pending, Handle: owner.ID}
-		err := c.node.Call(c.node.Lifetime, owner.Instance, request, rpc.Discard)
-		_, told := errors.AsType[*sqlerr.Error](err)
-		switch unreachable := errors.Is(err, network.ErrUnreachable); {
-		case commits && err != nil && (unreachable || !told || c.node.Lifetime.Err() != nil):
-			return replication.InDoubt("node %q stopped answering while it was committing, so the write may or may not be stored", owner.Node)
-		case unreachable:
-			return replication.SilentOwner(owner.Partitions[0], owner.Node)
-		}
-		return err
-	})
-}
-
-// commitCatalog commits what goes in the catalog's log, and returns the record's number. A stream that is given
-// a new constraint has its writes paused everywhere, from before its readings are checked until the constraint holds.
-func (c *commit) commitCatalog(own mvcc.WriteSet) (number uint64, err error) {
-	n := c.node
+// withPauses runs the commit. A stream that is given a new constraint has its writes
+// paused everywhere, from before its readings are checked until the constraint holds.
+func (c *commit) withPauses(commit func() error) (err error) {
+	n, own := c.node, &c.own
 	var paused []*catalog.Relation
 	mark := mvcc.EncodeInts(time.Now().UnixMicro(), n.Local.Env.Numbering.Offset, int64(mvcc.NewVersion()))
 	defer func() {
@@ -195,23 +168,21 @@ func (c *commit) commitCatalog(own mvcc.WriteSet) (number uint64, err error) {
 			continue
 		}
 		if !mustBeEmpty && slices.Contains(c.rewritten, catalog.ID(id)) {
-			return 0, rewritesAndNarrows(change.Mine.Def.Relation)
+			return rewritesAndNarrows(change.Mine.Def.Relation)
 		}
 		key := replication.PauseKey(catalog.ID(id))
 		paused = append(paused, change.Base.Def.Relation)
 		if err := n.Update(n.Lifetime, key, func(*mvcc.State) ([]byte, error) { return mark, nil }); err != nil {
-			return 0, sqlerr.New(sqlerr.SystemError, "could not pause the writes to %q: %s", change.Mine.Def.Relation.Name, sqlerr.From(err).Message)
+			return sqlerr.New(sqlerr.SystemError, "could not pause the writes to %q: %s", change.Mine.Def.Relation.Name, sqlerr.From(err).Message)
 		}
 		own.Entries, own.Expected = mvcc.With(own.Entries, key, nil), mvcc.With(own.Expected, key, mark)
 	}
 	if len(paused) > 0 {
-		if err := c.checkPaused(paused, own); err != nil {
-			return 0, err
+		if err := c.checkPaused(paused, *own); err != nil {
+			return err
 		}
 	}
-	record := &replication.Commit{Writes: own}
-	err = n.Commit(record)
-	return record.Number, err
+	return commit()
 }
 
 func rewritesAndNarrows(stream *catalog.Relation) error {

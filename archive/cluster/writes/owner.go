@@ -20,7 +20,6 @@ import (
 type Owner struct {
 	*replication.Replica
 	WriteSets rpc.Table[writeSet]
-	lock      updateLock
 }
 
 // writeSet is a transaction's writes so far to the partitions of one node. Each write makes
@@ -41,7 +40,7 @@ type declaredStream struct {
 }
 
 // withWriteSet calls use with a request's write set, brought up to a state, and that state as the transaction has declared it.
-func (o *Owner) withWriteSet(request *rpc.Request, committed *mvcc.State, use func(s *writeSet, base *mvcc.State) error) (err error) {
+func (o *Owner) withWriteSet(request *rpc.Request, committed *mvcc.State, use func(s *writeSet, base *mvcc.State) error) error {
 	_, commits := request.Body.(*rpc.Request_Commit)
 	var s writeSet
 	if request.Handle != 0 {
@@ -55,10 +54,7 @@ func (o *Owner) withWriteSet(request *rpc.Request, committed *mvcc.State, use fu
 	if len(request.Pending) > 0 {
 		base, s.declared = new(*committed), maps.Collect(maps.All(s.declared))
 		for _, pending := range request.Pending {
-			if !commits {
-				err = s.checkUnaltered(pending, committed, request.Planned)
-			}
-			if err = cmp.Or(err, s.declare(pending, base)); err != nil {
+			if err := cmp.Or(s.checkUnaltered(pending, committed, request.Planned), s.declare(pending, base)); err != nil {
 				return err
 			}
 		}
@@ -143,7 +139,10 @@ func (s *writeSet) declare(pending *rpc.PendingStream, base *mvcc.State) error {
 
 // Write checks readings, and makes a write set that has them.
 func (o *Owner) Write(ctx context.Context, request *rpc.Request) (result *rpc.WriteResult, err error) {
-	committed, served := o.Partitions.AwaitServed(ctx, rpc.Ints[int](request.Partitions))
+	committed, served, err := o.Partitions.At(ctx, replication.NoCut, rpc.Ints[int](request.Partitions))
+	if err != nil {
+		return nil, err
+	}
 	defer committed.Release()
 	if len(served) < len(request.Partitions) {
 		return &rpc.WriteResult{Unserved: slices.DeleteFunc(slices.Clone(request.Partitions), func(p uint32) bool { return slices.Contains(served, int(p)) })}, nil

@@ -4,113 +4,122 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math"
 	"time"
 
 	"lacuna/archive/cluster/replication"
 	"lacuna/archive/cluster/rpc"
 	"lacuna/archive/internal/block"
 	"lacuna/archive/internal/mvcc"
-	"lacuna/archive/internal/trie"
 	"lacuna/internal/catalog"
+	"lacuna/internal/sqlerr"
 )
 
-// Prepare says whether a write set would commit. With lock, it first takes the update lock, and keeps it if so.
-func (o *Owner) Prepare(ctx context.Context, request *rpc.Request, lock bool) (err error) {
-	if lock {
-		if err = o.lock.acquire(ctx, holderOf(request)); err != nil {
-			return err
-		}
-	}
-	err = o.withLatest(request, func(s *writeSet, _ *mvcc.State) error {
-		err := cmp.Or(s.clash, o.Admit(&replication.Commit{Terms: s.terms}, o.Latest()), o.Local.ReadOnly())
-		for _, c := range s.changes.Relations.All() {
-			if err == nil && c.Adds {
-				err = o.Local.CheckSpace(0)
+// Commit commits a write set that is all in one partition.
+func (o *Owner) Commit(ctx context.Context, request *rpc.Request) error {
+	latest := o.Local.Holds.Latest()
+	defer latest.Release()
+	return o.withWriteSet(request, latest.State, func(s *writeSet, _ *mvcc.State) (err error) {
+		for err = s.clash; err == nil; {
+			if err = o.Replica.Commit(&replication.Commit{Writes: s.changes, Terms: s.terms}); !errors.Is(err, replication.ErrPaused) {
+				return err
 			}
+			var streams []catalog.ID
+			for id := range s.changes.Relations.All() {
+				streams = append(streams, catalog.ID(id))
+			}
+			err = awaitResumption(ctx, o.Replica, streams)
 		}
 		return err
 	})
-	if err != nil {
-		o.Unlock(request)
-	}
-	return err
 }
 
-// Unlock gives up the update lock, if the request's write set has it.
-func (o *Owner) Unlock(request *rpc.Request) { o.lock.release(holderOf(request)) }
+// watchInterval is how often an owner asks whether the round that has its turn is still running.
+const watchInterval = 250 * time.Millisecond
 
-// Commit commits a write set. One that has updates waits until no other has the update lock.
-func (o *Owner) Commit(ctx context.Context, request *rpc.Request, updates bool) error {
-	commit := func() error {
-		return o.withLatest(request, func(s *writeSet, committed *mvcc.State) error {
-			if s.clash != nil {
-				return s.clash
+// BeginTurn gives a round the node's turn, for as long as its coordinator says that it is running.
+func (o *Owner) BeginTurn(ctx context.Context, caller string, round uint64) error {
+	return o.Replica.BeginTurn(ctx, caller, round, func(ctx context.Context) {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(watchInterval):
 			}
-			err := s.adoptEmptied(committed, request.Planned)
-			for err == nil {
-				if err := o.Replica.Commit(&replication.Commit{Writes: s.changes, Terms: s.terms}); !errors.Is(err, replication.ErrPaused) {
-					return err
-				}
-				err = o.awaitResumption(ctx, s.changes.Relations)
+			if o.Call(ctx, caller, &rpc.Request{Body: &rpc.Request_Running{Running: round}}, rpc.Discard) != nil {
+				return
 			}
-			return err
-		})
-	}
-	if updates {
-		return o.lock.commit(ctx, holderOf(request), commit)
-	}
-	return commit()
+		}
+	})
 }
 
-func (o *Owner) withLatest(request *rpc.Request, use func(s *writeSet, committed *mvcc.State) error) error {
-	latest := o.Local.Holds.Latest()
-	defer latest.Release()
-	return o.withWriteSet(request, latest.State, func(s *writeSet, _ *mvcc.State) error { return use(s, latest.State) })
-}
-
-// adoptEmptied moves the writes to streams that the transaction emptied into the streams as it has now committed them.
-func (s *writeSet) adoptEmptied(committed *mvcc.State, at uint64) error {
-	for id, declared := range s.declared {
-		c, target := s.changes.Relations.Get(uint32(id)), committed.Content(id)
-		if c == nil || declared.Emptied == 0 {
-			continue
-		}
-		if target == nil || replication.VersionsOf(committed, id).Created > at {
-			return mvcc.ConcurrentChange(declared.def.Relation)
-		}
-		moved := *c
-		moved.Base = mvcc.NewContent(mvcc.NewDefinition(declared.def.Relation, target.Def.Registry))
-		d := moved.Base.Draft()
-		for _, p := range c.Mine.Parts.All() {
-			// A block names its runs' channels by id, and the ids change here.
-			rows, err := p.Rows.Detached()
-			if err != nil {
-				return err
-			}
-			d.Set(uint32(d.Def.Registry.Register(p.Channel.Key, math.MaxInt)), rows, p.Channel)
-		}
-		moved.Mine = d.Finish()
-		s.changes.Relations = s.changes.Relations.Set(nil, uint32(id), &moved)
+func (o *Owner) turnOf(caller string, round uint64) *replication.Turn {
+	if turn := o.Turn(); turn != nil && turn.Caller == caller && turn.Round == round {
+		return turn
 	}
 	return nil
+}
+
+// EndTurn returns once the round's decision has been applied.
+func (o *Owner) EndTurn(ctx context.Context, caller string, round uint64) error {
+	if turn := o.turnOf(caller, round); turn != nil {
+		return turn.End(ctx)
+	}
+	return nil
+}
+
+// Stage merges a round's write sets in order, and stages their effect unless one is refused.
+func (o *Owner) Stage(request *rpc.Request, stage *rpc.Stage) (*rpc.Staged, error) {
+	turn := o.turnOf(request.Caller, stage.Round)
+	if turn == nil {
+		return nil, replication.Expired(o.Node)
+	}
+	latest := o.Local.Holds.Latest()
+	defer latest.Release()
+	var first *mvcc.State
+	var all mvcc.WriteSet
+	next := latest.State
+	for i, handle := range stage.WriteSets {
+		if handle == 0 {
+			continue
+		}
+		one := &rpc.Request{Caller: request.Caller, Handle: handle, Planned: request.Planned, Pending: request.Pending}
+		err := o.withWriteSet(one, next, func(s *writeSet, base *mvcc.State) error {
+			err := cmp.Or(s.clash, o.CheckTerms(base, s.terms), o.Local.ReadOnly())
+			first = cmp.Or(first, base)
+			for id, c := range s.changes.Relations.All() {
+				if err == nil && c.Adds {
+					err = o.Local.CheckSpace(0)
+				}
+				sum := *cmp.Or(all.Relations.Get(id), &mvcc.Change{Base: c.Base, Exact: true})
+				sum.Mine, sum.Memory, sum.Volume, sum.MustSeal = c.Mine, sum.Memory+c.Memory, sum.Volume+c.Volume, sum.MustSeal || c.MustSeal
+				all.Relations = all.Relations.Set(nil, id, &sum)
+			}
+			next, _ = s.changes.Over(base, base.Catalog) // only making a catalog can fail
+			return err
+		})
+		if err != nil {
+			return &rpc.Staged{Refused: uint32(i), Refusal: rpc.EncodeError(sqlerr.From(err))}, nil
+		}
+	}
+	places, err := turn.Stage(cmp.Or(first, next), all, len(request.Pending) > 0)
+	return &rpc.Staged{Places: places}, err
 }
 
 // A stream's writes are paused while a new constraint is held against its readings. The
 // entry has the time, and a pause that has lasted longestPause is ended by those who wait.
 const longestPause = 30 * time.Second
 
-func (o *Owner) awaitResumption(ctx context.Context, relations trie.Map[mvcc.Change]) error {
+func awaitResumption(ctx context.Context, r *replication.Replica, streams []catalog.ID) error {
 	overdue := func(entry []byte) bool {
 		return time.Since(time.UnixMicro((&block.Input{Data: entry}).Int())).Abs() > longestPause
 	}
-	for id := range relations.All() {
-		for o.Latest().Entries[replication.PauseKey(catalog.ID(id))] != nil {
+	for _, stream := range streams {
+		for r.Latest().Entries[replication.PauseKey(stream)] != nil {
 			time.Sleep(replication.PollInterval)
-			if err := o.Sync(ctx); err != nil {
+			if err := r.Sync(ctx); err != nil {
 				return err
 			}
-			if err := resume(ctx, o.Replica, catalog.ID(id), overdue); err != nil {
+			if err := resume(ctx, r, stream, overdue); err != nil {
 				return err
 			}
 		}

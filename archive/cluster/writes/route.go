@@ -204,7 +204,8 @@ func (w *write) record(deliveries []*delivery) error {
 	if err != nil {
 		return err
 	}
-	if next.updates = next.updates || w.deleted != nil; w.deleted != nil || w.options.Conflict > archive.ConflictIgnore {
+	next.streams = union(next.streams, []catalog.ID{d.Def.Relation.ID})
+	if w.deleted != nil || w.options.Conflict > archive.ConflictIgnore {
 		next.rewritten = union(next.rewritten, []catalog.ID{d.Def.Relation.ID})
 	}
 	next.adds = next.adds || len(ids) > 0

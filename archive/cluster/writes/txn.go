@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"lacuna/archive"
-	"lacuna/archive/cluster/reads"
 	"lacuna/archive/cluster/replication"
 	"lacuna/archive/internal/mvcc"
 	"lacuna/archive/local"
@@ -20,7 +19,7 @@ import (
 // Txn implements archive.Txn.
 type Txn struct {
 	*local.Txn
-	node *reads.Node
+	node *Coordinator
 	remote
 	savepoints []remote
 }
@@ -28,12 +27,10 @@ type Txn struct {
 // remote is what a transaction has besides its local write set. It is immutable, so a savepoint is a copy of it.
 type remote struct {
 	participants replication.Participants
-	// partitions are those written. Rewritten has the streams whose stored readings it may
-	// have changed, and mustBeEmpty those that must have none when it commits.
-	partitions             []int
-	rewritten, mustBeEmpty []catalog.ID
-	// updates is whether it has updated or deleted readings, and so fails if another changes them.
-	updates bool
+	// partitions and streams are those written. Rewritten has the streams whose stored readings
+	// it may have changed, and mustBeEmpty those that must have none when it commits.
+	partitions                      []int
+	streams, rewritten, mustBeEmpty []catalog.ID
 	// adds is whether it has sent readings to be stored.
 	adds bool
 	// sent is the size of the rows that changed something, which the logs will hold compressed.
@@ -41,7 +38,7 @@ type remote struct {
 }
 
 // Begin starts a transaction.
-func Begin(node *reads.Node) *Txn {
+func Begin(node *Coordinator) *Txn {
 	t := &Txn{Txn: node.Local.NewTxn(), node: node}
 	t.KeysOnly = true
 	return t
@@ -161,29 +158,4 @@ func (t *Txn) renewedLately(stream *catalog.Stream, producer catalog.ID) bool {
 		slack = min(slack, stream.Producers[i].Lease/16)
 	}
 	return last != nil && t.node.Local.Env.Now()-last.Written < slack.Microseconds()
-}
-
-// Atomic reports whether the transaction has written to at most one log.
-func (t *Txn) Atomic() bool {
-	return len(t.partitions) == 0 || len(t.partitions) == 1 && !changesCatalog(t.Writes())
-}
-
-// changesCatalog reports whether there is more for the catalog's log than new channels and the times of writes.
-func changesCatalog(w mvcc.WriteSet) bool {
-	for _, c := range w.Relations.All() {
-		if c.Alters() || c.Mine.Def.Stream == nil {
-			return true
-		}
-	}
-	return len(w.Schemas)+len(w.Entries) > 0 || renews(w)
-}
-
-// renews reports whether a producer says RENEW, and so that it has sent all its readings so far.
-func renews(w mvcc.WriteSet) bool {
-	for _, renewal := range w.Leases.All() {
-		if renewal.Renewed != 0 {
-			return true
-		}
-	}
-	return false
 }

@@ -27,8 +27,7 @@ var definitions = append(plannerSettings(), []*Definition{
 		"", 0, 1_000_000, nil),
 	integer("lacuna.subscription_backlog", "1000000", "How many rows a subscription may fall behind before it is ended; each commit counts for 100 more.",
 		"", 0, math.MaxInt32, nil),
-	boolean("lacuna.span_partitions", "off", "In a cluster, lets a transaction block write to several partitions, each of which commits by itself.",
-		func(v *Values, on bool) { v.SpanPartitions = on }),
+	boolean("lacuna.span_partitions", "on", "Has no effect: in a cluster, any transaction may write to several partitions.", nil),
 	fact("lacuna.version", "", "Lacuna's version."),
 
 	custom("TimeZone", "UTC", "The time zone in which times are read and shown.", assignTimeZone).reported(),

@@ -29,13 +29,12 @@ type Values struct {
 	OneSnapshot bool
 
 	// HistoryEnd is nil for now.
-	HistoryEnd     *int64
-	Producer       string
-	MySQL          bool
-	FastPaths      bool
-	SpanPartitions bool
-	QueryMemory    int64
-	Workers        int
+	HistoryEnd  *int64
+	Producer    string
+	MySQL       bool
+	FastPaths   bool
+	QueryMemory int64
+	Workers     int
 
 	// texts holds, by lower-case name, the settings that have been given a value.
 	texts map[string]string

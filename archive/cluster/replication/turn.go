@@ -1,0 +1,208 @@
+package replication
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"lacuna/archive/cluster/network"
+	"lacuna/archive/internal/block"
+	"lacuna/archive/internal/group"
+	"lacuna/archive/internal/mvcc"
+	"lacuna/archive/local"
+	"lacuna/internal/catalog"
+	"lacuna/internal/sqlerr"
+)
+
+// Turn is an owner's part in one round of commits that span logs. While it lasts nothing else
+// changes the node's readings, so what it has staged can be applied whenever it is decided.
+type Turn struct {
+	replica *Replica
+	// Caller and Round name the coordinator's instance, and its round.
+	Caller string
+	Round  uint64
+	end    context.CancelFunc
+	done   chan struct{}
+
+	mu   sync.Mutex // guards the fields below
+	over bool
+	// places and records are those of the appends that succeeded.
+	places  Places
+	records map[int][]byte
+	writes  mvcc.WriteSet
+	// before is the position that they followed, and hold covers writes.
+	before *Position
+	hold   *local.Hold
+	// declares is whether the decision changes the declarations that the records were written for.
+	declares bool
+}
+
+// BeginTurn waits for the node's other writes. The turn lasts until End, or until watch returns.
+func (r *Replica) BeginTurn(ctx context.Context, caller string, round uint64, watch func(context.Context)) error {
+	if err := r.lockReadings(ctx); err != nil {
+		return err
+	}
+	lasting, end := context.WithCancel(r.Lifetime)
+	t := &Turn{replica: r, Caller: caller, Round: round, end: end, done: make(chan struct{})}
+	r.turn.Store(t)
+	go func() {
+		defer close(t.done)
+		defer r.unlockReadings()
+		defer end()
+		err := r.Track(func() error {
+			watch(lasting)
+			return t.finish()
+		})
+		if err != nil && r.Lifetime.Err() == nil {
+			r.Log.Warn().Err(err).Msg("could not finish a commit, and will claim its partitions again")
+		}
+	}()
+	return nil
+}
+
+// Turn returns the latest, which may be over, or nil.
+func (r *Replica) Turn() *Turn { return r.turn.Load() }
+
+// End has what was staged applied if it has been kept, and else made void.
+func (t *Turn) End(ctx context.Context) error {
+	t.end()
+	select {
+	case <-t.done:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// Stage appends the staged records of writes, which are changes to a held state of this turn.
+func (t *Turn) Stage(base *mvcc.State, writes mvcc.WriteSet, declares bool) (Places, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	r := t.replica
+	if t.over || t.hold != nil {
+		return nil, Expired(r.Node)
+	}
+	next, _ := writes.Over(base, base.Catalog) // only making a catalog can fail
+	records, err := encodePartitions(base, next, stagedHeader(base))
+	if err != nil {
+		return nil, err
+	}
+	t.places, t.records, t.writes, t.before, t.declares = Places{}, records, writes, PositionOf(base), declares
+	t.hold = r.Local.Holds.New(local.Roots{Writes: writes.Relations})
+	for partition, failure := range r.appendAll(t.before, records) {
+		if failure == nil {
+			t.places[uint32(partition)] = t.before.Partitions[partition].applied + 1
+			continue
+		}
+		if mayHaveMoved(failure) {
+			r.stopServing(partition)
+		}
+		switch {
+		case errors.Is(failure, network.ErrOvertaken):
+			failure = ChangedOwner(partition)
+		case sqlerr.Is(failure, sqlerr.TransactionResolutionUnknown):
+			failure = Unserved(partition, "NATS did not acknowledge a write to its log, so the commit was given up")
+		}
+		err = cmp.Or(err, failure)
+	}
+	return t.places, err
+}
+
+func (t *Turn) finish() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.over = true
+	defer func() {
+		t.hold.Release()
+		t.hold, t.records, t.writes = nil, nil, mvcc.WriteSet{}
+	}()
+	if len(t.places) == 0 {
+		return nil
+	}
+	r, partitions := t.replica, slices.Sorted(maps.Keys(t.places))
+	for _, partition := range partitions {
+		r.Partitions.locks[partition].Lock()
+		defer r.Partitions.locks[partition].Unlock()
+	}
+	err := group.Guard(r.Log, t.conclude)
+	for i := 0; err != nil && i < len(partitions); i++ {
+		r.stopServing(int(partitions[i]))
+	}
+	return err
+}
+
+// conclude applies the decision. Merging the write set spares decoding the records, but only if the declarations are as they were.
+func (t *Turn) conclude() error {
+	r := t.replica
+	if err := r.settle(r.Lifetime, t.places); err != nil {
+		return err
+	}
+	s := r.Latest()
+	decisions, verdicts := decisionsOf(s), map[int][]byte{}
+	var keptBy uint64
+	for place, record := range t.places {
+		partition := int(place)
+		if decisions[partition].record != record || PositionOf(s).Partitions[partition] != t.before.Partitions[partition] {
+			return ChangedOwner(partition)
+		}
+		keptBy, verdicts[partition] = decisions[partition].verdict(), verdictRecord(decisions[partition])
+	}
+	if keptBy > 0 {
+		r.Past.add(r.Local.Holds.Latest(), keptBy, t.writes)
+	}
+	if keptBy > 0 && !t.declares && r.Local.Update(func(u *local.Update) error { return t.merge(u, keptBy) }) == nil {
+		return nil
+	}
+	for _, err := range r.appendAll(t.advance(t.before, 1, 0), verdicts) {
+		if err != nil {
+			return err
+		}
+	}
+	return r.revise(false, func(all *drafts) error {
+		for partition := range verdicts {
+			in := block.Input{Data: t.records[partition]}
+			in.Int()
+			if err := all.replay(keptAt(keptBy, in.Data)); err != nil {
+				return err
+			}
+		}
+		all.state.Position = t.advance(PositionOf(all.state), 2, keptBy)
+		return nil
+	})
+}
+
+func (t *Turn) merge(u *local.Update, keptBy uint64) error {
+	for id, c := range t.writes.Relations.All() {
+		if now := u.Before.Content(catalog.ID(id)); now == nil || now.Def != c.Base.Def {
+			return mvcc.ConcurrentChange(c.Base.Def.Relation)
+		}
+	}
+	if err := u.Merge(t.writes, nil); err != nil {
+		return err
+	}
+	u.Next.Position = t.advance(PositionOf(u.Before), 1, keptBy)
+	return u.Publish()
+}
+
+// advance moves the turn's partitions on by some records.
+func (t *Turn) advance(p *Position, records, keptBy uint64) *Position {
+	for partition := range t.places {
+		h := p.Partitions[partition]
+		h.applied, h.lastKept = h.applied+records, max(h.lastKept, keptBy)
+		p = p.with(int(partition), h)
+	}
+	return p
+}
+
+// stopServing leaves a partition to be claimed again, which applies whatever its log has.
+func (r *Replica) stopServing(partition int) {
+	_ = r.Local.Update(func(u *local.Update) error { // it never fails
+		h := PositionOf(u.Before).Partitions[partition]
+		h.Term = 0
+		u.Reposition(PositionOf(u.Before).with(partition, h))
+		return nil
+	})
+}
