@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"lacuna/archive"
 	"lacuna/internal/catalog"
 	"lacuna/internal/types"
 	"lacuna/kmon/internal/duty"
@@ -45,9 +46,9 @@ func init() {
 	sqlplan.DefineView("rollups", `rollup text, stream text, retention interval, stored int8, pending int8, error text`, (*Manager).rollupRows)
 }
 
-func (m *Manager) rollupRows(call *sqlplan.Call, emit func([]types.Value) error) error {
-	for _, query := range call.Snapshot().Relations() {
-		if query.Rollup() == nil {
+func (m *Manager) rollupRows(call *sqlplan.Call, readable archive.Snapshot, emit func([]types.Value) error) error {
+	for _, query := range readable.Relations() {
+		if query.Rollup() == nil || !readsSources(readable, query) {
 			continue
 		}
 		status, err := call.RollupStatus(query)

@@ -59,6 +59,9 @@ func (m *Manager) subscribe(call *sqlplan.Call, statement *ast.Subscribe) (sqlpl
 		return sqlplan.Result{}, err
 	}
 	query, err := graph.Compile(bound.Plan, windows, zoneOf(call))
+	if err == nil && sqlplan.MustBePlanned(bound) {
+		query, err = nil, sqlerr.Unsupported("a window together with a condition that could fail on a row that a view hides")
+	}
 	if err != nil && len(windows) > 0 {
 		return sqlplan.Result{}, sqlerr.From(err).At(statement.Query.Offset())
 	}

@@ -1,6 +1,9 @@
 package kmon
 
 import (
+	"slices"
+
+	"lacuna/archive"
 	"lacuna/internal/catalog"
 	"lacuna/internal/lists"
 	"lacuna/internal/types"
@@ -16,8 +19,8 @@ func init() {
 	sqlplan.DefineView("k_constraints", `query text, kind text, stream text, columns _text, evicts text, k int8, holds bool,
 		evictions int8, violations int8, memory int8`, (*Manager).constraintRows)
 	for _, view := range alert.Views {
-		sqlplan.DefineView(view.Name, view.Columns, func(m *Manager, call *sqlplan.Call, emit func([]types.Value) error) error {
-			return view.Rows(m.alerts, call.Snapshot(), emit)
+		sqlplan.DefineView(view.Name, view.Columns, func(m *Manager, _ *sqlplan.Call, readable archive.Snapshot, emit func([]types.Value) error) error {
+			return view.Rows(m.alerts, readable, emit)
 		})
 	}
 }
@@ -26,9 +29,9 @@ func init() {
 const counts = 10
 
 // eachStatus visits the continuous queries. Status is nil for one that is stateless or has a failure.
-func (m *Manager) eachStatus(call *sqlplan.Call, visit func(query *catalog.Relation, status *engine.Status, failure error) error) error {
-	for _, query := range call.Snapshot().Relations() {
-		if query.Continuous == nil {
+func (m *Manager) eachStatus(call *sqlplan.Call, readable archive.Snapshot, visit func(query *catalog.Relation, status *engine.Status, failure error) error) error {
+	for _, query := range readable.Relations() {
+		if query.Continuous == nil || !readsSources(readable, query) {
 			continue
 		}
 		var status *engine.Status
@@ -46,6 +49,14 @@ func (m *Manager) eachStatus(call *sqlplan.Call, visit func(query *catalog.Relat
 	return nil
 }
 
+// readsSources reports whether the reader may read all that is under a query, of which its counts tell.
+func readsSources(readable archive.Snapshot, query *catalog.Relation) bool {
+	return !slices.ContainsFunc(query.DependsOn, func(id catalog.ID) bool {
+		source := readable.RelationByID(id)
+		return source == nil || source.Query != "" && !readsSources(readable, source)
+	})
+}
+
 // nameOf leaves out the usual schema, as the other views of the schema lacuna do.
 func nameOf(query *catalog.Relation) types.Value {
 	if query.Schema == "public" {
@@ -54,8 +65,8 @@ func nameOf(query *catalog.Relation) types.Value {
 	return types.NewString(query.Schema + "." + query.Name)
 }
 
-func (m *Manager) queryRows(call *sqlplan.Call, emit func([]types.Value) error) error {
-	return m.eachStatus(call, func(query *catalog.Relation, s *engine.Status, failure error) error {
+func (m *Manager) queryRows(call *sqlplan.Call, readable archive.Snapshot, emit func([]types.Value) error) error {
+	return m.eachStatus(call, readable, func(query *catalog.Relation, s *engine.Status, failure error) error {
 		state, message := "running", types.Null
 		switch {
 		case failure != nil:
@@ -83,8 +94,8 @@ func (m *Manager) queryRows(call *sqlplan.Call, emit func([]types.Value) error) 
 	})
 }
 
-func (m *Manager) constraintRows(call *sqlplan.Call, emit func([]types.Value) error) error {
-	return m.eachStatus(call, func(query *catalog.Relation, s *engine.Status, _ error) (err error) {
+func (m *Manager) constraintRows(call *sqlplan.Call, readable archive.Snapshot, emit func([]types.Value) error) error {
+	return m.eachStatus(call, readable, func(query *catalog.Relation, s *engine.Status, _ error) (err error) {
 		for i := 0; s != nil && i < len(s.Constraints) && err == nil; i++ {
 			c := s.Constraints[i]
 			columns := lists.Map(c.Columns, types.NewString)

@@ -100,6 +100,9 @@ func (a activity) state() string {
 func activityRows(env *builtin.Env, emit emitter) error {
 	viewer := sessionOf(env)
 	sessions := viewer.engine.openSessions()
+	if viewer.CheckRole(RoleReader) != nil {
+		maps.DeleteFunc(sessions, func(_ int32, s *Session) bool { return viewer.checkOversees(s) != nil })
+	}
 	for _, id := range slices.Sorted(maps.Keys(sessions)) {
 		s := sessions[id]
 		now, host, port := s.currentActivity(), types.Null, types.Null

@@ -86,6 +86,7 @@ type cachedPlan struct {
 // planOf returns a statement's plan, compiling it unless the last one still holds.
 func (x *execution) planOf(statement *parsed) (*cachedPlan, error) {
 	if statement.plan != nil && x.mayReuse(statement.plan) {
+		x.needs = statement.plan.Needs
 		return statement.plan, nil
 	}
 	bound, err := x.compile(statement.syntax)
@@ -99,7 +100,7 @@ func (x *execution) planOf(statement *parsed) (*cachedPlan, error) {
 	for i := 0; len(bound.Reads) > 1 && i < len(bound.Reads); i++ {
 		p.rows = append(p.rows, x.rowCount(p, i))
 	}
-	statement.plan = p
+	statement.plan, x.needs = p, p.Needs
 	return p, nil
 }
 
@@ -111,7 +112,7 @@ func (x *execution) rowCount(p *cachedPlan, read int) int64 {
 }
 
 func (x *execution) mayReuse(p *cachedPlan) bool {
-	if p.Perishable || !plansAlike(p.values, x.values) || p.catalog != x.Snapshot().CatalogVersion() {
+	if p.Perishable || !plansAlike(p.values, x.values) || p.catalog != x.Snapshot().CatalogVersion() || len(p.Needs) > 0 && x.check(x.Rights(), p.Needs...) != nil {
 		return false
 	}
 	for i, then := range p.rows {

@@ -43,7 +43,8 @@ func (x *execution) Set(name, value string, local bool) error {
 	return x.session.set(name, value, local)
 }
 
-func (x *execution) sequence(id uint32) (*catalog.Relation, error) {
+// sequence finds one on which the user has any of some privileges.
+func (x *execution) sequence(id uint32, privileges catalog.Privileges) (*catalog.Relation, error) {
 	relation := x.Snapshot().RelationByID(catalog.ID(id))
 	switch {
 	case relation == nil:
@@ -51,16 +52,25 @@ func (x *execution) sequence(id uint32) (*catalog.Relation, error) {
 	case relation.Kind != catalog.KindSequence:
 		return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is not a sequence", relation.Name)
 	}
-	return relation, nil
+	rights := x.Rights()
+	if rights.On(relation)&privileges != 0 {
+		return relation, nil
+	}
+	// Whoever may insert a row may fill its identity column.
+	table := x.Snapshot().RelationByID(relation.Counter.Owner)
+	if table != nil && table.Columns[relation.Counter.OwnerColumn].Identity != 0 && privileges&catalog.Usage != 0 && rights.On(table)&catalog.Insert != 0 {
+		return relation, nil
+	}
+	return nil, rights.Check(relation, privileges&-privileges)
 }
 
 // moveSequence runs one of the functions that change a sequence. Move reports the new currval, if there is one.
-func (x *execution) moveSequence(function string, id uint32, move func(*catalog.Relation) (int64, bool, error)) (int64, error) {
-	sequence, err := x.sequence(id)
+func (x *execution) moveSequence(function string, id uint32, privileges catalog.Privileges, move func(*catalog.Relation) (int64, bool, error)) (int64, error) {
+	sequence, err := x.sequence(id, privileges)
 	if err != nil {
 		return 0, err
 	}
-	if err := x.permit(RoleWriter, function, names.IsTemporary(sequence.Schema)); err != nil {
+	if err := x.permit(AnyUser, function, names.IsTemporary(sequence.Schema)); err != nil {
 		return 0, err
 	}
 	x.session.mu.Lock()
@@ -73,7 +83,7 @@ func (x *execution) moveSequence(function string, id uint32, move func(*catalog.
 }
 
 func (x *execution) NextValue(id uint32) (int64, error) {
-	return x.moveSequence("nextval()", id, func(sequence *catalog.Relation) (int64, bool, error) {
+	return x.moveSequence("nextval()", id, catalog.Usage|catalog.Update, func(sequence *catalog.Relation) (int64, bool, error) {
 		value, err := x.txn.store.NextValue(x.env.Context, sequence)
 		if err == nil {
 			x.session.lastSequence = sequence.ID
@@ -83,7 +93,7 @@ func (x *execution) NextValue(id uint32) (int64, error) {
 }
 
 func (x *execution) SetValue(id uint32, value int64, called bool) error {
-	_, err := x.moveSequence("setval()", id, func(sequence *catalog.Relation) (int64, bool, error) {
+	_, err := x.moveSequence("setval()", id, catalog.Update, func(sequence *catalog.Relation) (int64, bool, error) {
 		return value, called, x.txn.store.SetValue(x.env.Context, sequence, value, called)
 	})
 	return err
@@ -97,7 +107,7 @@ func autoIncrement(call *builtin.Call, args []types.Value) (types.Value, error) 
 		next, err := x.NextValue(id)
 		return types.NewInt(next), err
 	}
-	_, err := x.moveSequence("setval()", id, func(sequence *catalog.Relation) (int64, bool, error) {
+	_, err := x.moveSequence("setval()", id, catalog.Usage|catalog.Update, func(sequence *catalog.Relation) (int64, bool, error) {
 		if last, _ := x.Snapshot().LastValue(sequence); given < last {
 			return 0, false, nil
 		}
@@ -112,7 +122,7 @@ func init() {
 }
 
 func (x *execution) CurrentValue(id uint32) (int64, error) {
-	sequence, err := x.sequence(id)
+	sequence, err := x.sequence(id, catalog.Usage|catalog.Select)
 	if err != nil {
 		return 0, err
 	}

@@ -44,14 +44,14 @@ func (x *execution) explainComputed(p *cachedPlan, lines []string) ([]string, er
 	return lines, nil
 }
 
-// DefineView adds a view to the schema lacuna, whose rows come from the extension of type E.
-// Columns is a list such as "name text, statement text". Call it only from an init function.
-func DefineView[E Extension](name, columns string, rows func(extension E, call *Call, emit func([]types.Value) error) error) {
-	pgcatalog.Define("lacuna", name, columns, func(env *builtin.Env, emit func([]types.Value) error) error {
+// DefineView adds a view to the schema lacuna, whose rows come from the extension of type E. Columns is a list such as
+// "name text, statement text". Readable lists only the relations that the view's reader may read. Call it only from an init function.
+func DefineView[E Extension](name, columns string, rows func(extension E, call *Call, readable archive.Snapshot, emit func([]types.Value) error) error) {
+	pgcatalog.DefineOver("lacuna", name, columns, func(env *builtin.Env, readable archive.Snapshot, emit func([]types.Value) error) error {
 		call := CallOf(env)
 		for _, extension := range call.x.session.engine.extensions {
 			if mine, ok := extension.(E); ok {
-				return rows(mine, call, emit)
+				return rows(mine, call, readable, emit)
 			}
 		}
 		return nil
@@ -93,5 +93,5 @@ func (c *Call) Interrupted() error {
 	if err := c.x.interrupted(); err != nil {
 		return err
 	}
-	return c.x.checkMayRun(nil)
+	return c.x.reauthorize()
 }

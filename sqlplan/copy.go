@@ -4,7 +4,9 @@ import (
 	"strconv"
 
 	"lacuna/internal/ast"
+	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
+	"lacuna/sqlplan/internal/bind"
 	"lacuna/sqlplan/internal/copyformat"
 	"lacuna/sqlplan/internal/names"
 )
@@ -63,6 +65,9 @@ func (x *execution) selectColumns(name ast.Name, named []string) (ast.Statement,
 	relation, _ := x.Names().Relation(name.Schema, name.Name)
 	if relation == nil {
 		return nil, names.NoRelation(name)
+	}
+	if err := x.authorize(bind.Need{Relation: relation, Privileges: catalog.Select}); err != nil {
+		return nil, err
 	}
 	columns, err := copiedColumns(relation, named)
 	body := &ast.Select{From: []ast.TableExpr{&ast.TableRef{Pos: name.Pos, Name: name}}}

@@ -177,6 +177,9 @@ func (x *execution) runFetch(fetch *ast.Fetch) (Result, error) {
 			return Result{}, err
 		}
 	}
+	if err := cursor.execution.reauthorize(); err != nil {
+		return Result{}, err
+	}
 	source := cursor.source()
 	if count, _ := steps(fetch, source.position); !cursor.scroll && (count < 0 || count == 0 && source.position > 0) {
 		return Result{}, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "cursor can only scan forward").

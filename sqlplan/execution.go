@@ -41,6 +41,8 @@ type execution struct {
 	// settled is whether its write may be committed, so that it is too late to cancel it.
 	settled bool
 	sender  sender
+	// needs are the privileges that its rows rely on.
+	needs []bind.Need
 
 	// resolver has no snapshot until one is needed; held lists those to release.
 	resolver names.Resolver
@@ -110,7 +112,8 @@ func (x *execution) Refresh() {
 
 // BindOptions returns what the statement's text is bound against.
 func (x *execution) BindOptions() bind.Options {
-	return bind.Options{Context: x.env.Context, Catalog: x.Names(), Style: &x.style, ParamTypes: x.paramTypes, NoParams: !x.describing && len(x.paramTypes) == 0}
+	return bind.Options{Context: x.env.Context, Catalog: x.Names(), Style: &x.style, ParamTypes: x.paramTypes, NoParams: !x.describing && len(x.paramTypes) == 0,
+		Permit: x.authorize}
 }
 
 // Writes returns the way in for the statement's rows.

@@ -55,6 +55,10 @@ func (x *execution) runExplain(statement *ast.Explain) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	if p.Guarded && !x.Rights().Has(RoleReader) {
+		return Result{}, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied for EXPLAIN of a view").
+			WithDetail("A plan tells of the rows that the view hides, so this needs SELECT on all that the view reads.")
+	}
 	report, err := x.explainPlan(p, analyze)
 	if err == nil && !p.HasHistory {
 		report.Notes, err = x.explainComputed(p, nil)

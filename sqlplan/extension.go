@@ -10,6 +10,7 @@ import (
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 	"lacuna/sqlplan/internal/bind"
+	"lacuna/sqlplan/internal/optimize"
 )
 
 // Extension supplies the statements that the parser knows and this package leaves
@@ -70,7 +71,17 @@ func (c *Call) Write(role, command string) (archive.Txn, error) {
 func (c *Call) Bind(query *ast.Query, windows Windows) (*BoundQuery, error) {
 	options := c.x.BindOptions()
 	options.Nested, options.Windows = true, windows
-	return bind.Query(query, options)
+	bound, err := bind.Query(query, options)
+	if err == nil {
+		c.x.needs = bound.Needs
+	}
+	return bound, err
+}
+
+// MustBePlanned reports whether only the planner may choose the order of a query's conditions,
+// since one could fail on a row that a view hides.
+func MustBePlanned(query *BoundQuery) bool {
+	return query.Guarded && optimize.HasFallibleCondition(query.Plan)
 }
 
 // Run gives the rows of a bound query to sink.

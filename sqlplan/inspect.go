@@ -5,16 +5,20 @@ import (
 
 	"lacuna/internal/ast"
 	"lacuna/internal/catalog"
+	"lacuna/sqlplan/internal/names"
 )
 
 // Relation returns the declaration of a relation as the session now sees it.
-// Schema is empty for the search path. It returns nil if there is none.
+// Schema is empty for the search path. It returns nil if there is none on which the user has a privilege.
 func (s *Session) Relation(schema, name string) *catalog.Relation {
 	x := s.newExecution()
 	defer x.close()
 	defer x.watchAside(s.options.Context)()
 	_ = x.session.engine.archive.Sync(x.env.Context) // the write that follows will fail in the same way
 	relation, _ := x.Names().Relation(schema, name)
+	if relation != nil && !names.IsSystem(relation.Schema) && x.Rights().On(relation) == 0 {
+		return nil
+	}
 	return relation
 }
 

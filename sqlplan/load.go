@@ -109,13 +109,20 @@ func (x *execution) newWriter(options LoadOptions, where ast.Expr) (*Writer, err
 	if err != nil {
 		return nil, err
 	}
+	need := bind.Need{Relation: relation, Privileges: catalog.Insert}
+	if options.OnConflict == ConflictReplace || options.OnConflict == ConflictMerge {
+		need.Privileges |= catalog.Select | catalog.Update // as for ON CONFLICT DO UPDATE
+	}
+	if err := x.authorize(need); err != nil {
+		return nil, err
+	}
 	if relation.Kind != catalog.KindTable && relation.Kind != catalog.KindStream {
 		return nil, sqlerr.New(sqlerr.WrongObjectType, "cannot copy to %s %q", names.KindName(relation), relation.Name)
 	}
-	if err := x.startWriting(RoleWriter, "COPY FROM", names.IsTemporary(relation.Schema)); err != nil {
+	if err := x.startWriting(AnyUser, "COPY FROM", names.IsTemporary(relation.Schema)); err != nil {
 		return nil, err
 	}
-	load := write.LoadOptions{Conflict: options.OnConflict, IgnoreErrors: options.IgnoreErrors, Source: "COPY " + relation.Name}
+	load := write.LoadOptions{Conflict: options.OnConflict, IgnoreErrors: options.IgnoreErrors, Source: "COPY " + relation.Name, Blind: x.noteWrite(relation)}
 	if load.Columns, err = copiedColumns(relation, options.Columns); err != nil {
 		return nil, err
 	}

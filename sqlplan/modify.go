@@ -55,9 +55,10 @@ func (x *execution) Returned(part *bind.Write) *vector.Batch { return x.returned
 
 func (x *execution) runModify(runner *write.Runner, modify *plan.Modify, returned *rowBuffer) (tag string, err error) {
 	command := commands[modify.Action]
-	if err := x.startWriting(RoleWriter, command, names.IsTemporary(modify.Relation.Schema)); err != nil {
+	if err := x.startWriting(AnyUser, command, names.IsTemporary(modify.Relation.Schema)); err != nil {
 		return "", err
 	}
+	x.noteWrite(modify.Relation)
 	counts, err := runner.Modify(modify, returned.add)
 	if err != nil {
 		return "", err

@@ -227,6 +227,8 @@ func (s *Session) advance(ctx context.Context, p *Portal, limit int64, last bool
 		if err := s.start(p, last, client); err != nil {
 			return 0, false, err
 		}
+	} else if err := p.execution.reauthorize(); err != nil {
+		return 0, false, err
 	}
 	if p.result.Rows == nil {
 		return 0, false, nil

@@ -101,7 +101,9 @@ func (x *execution) describe(statement *parsed) (params []types.Type, columns []
 		}
 	default:
 		if ddl.Handles(s) {
-			params, err = ddl.ParamTypes(x, s)
+			if err = ddl.Authorize(x, s); err == nil {
+				params, err = ddl.ParamTypes(x, s)
+			}
 			return params, nil, err
 		}
 		if extension := x.session.engine.extensionFor(s); extension != nil {

@@ -1,12 +1,14 @@
 package sqlplan
 
 import (
+	"cmp"
 	"strings"
 
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
+	"lacuna/sqlplan/internal/bind"
 	"lacuna/sqlplan/internal/names"
 )
 
@@ -41,12 +43,12 @@ func (w *Writer) StoredReading(stream *catalog.Relation, reading []types.Value) 
 // Mark takes a batch as Write does, of readings that are lost. Each leaves the gap that deleting it would.
 func (w *Writer) Mark(batch *vector.Batch) error { return w.loader.Mark(batch) }
 
-// SetOrigin changes what a stream remembers of its points. Call it inside Transact. Any writer may.
+// SetOrigin changes what a stream remembers of its points. Call it inside Transact. Whoever may insert into it may.
 func (s *Session) SetOrigin(stream *catalog.Relation, origin catalog.Origin) (err error) {
 	defer s.settle(&err)
 	x := s.newExecution()
 	defer x.close()
-	if err := x.startWriting(RoleWriter, "COPY FROM", false); err != nil {
+	if err := cmp.Or(x.authorize(bind.Need{Relation: stream, Privileges: catalog.Insert}), x.startWriting(AnyUser, "COPY FROM", false)); err != nil {
 		return err
 	}
 	if x.Snapshot().RelationByID(stream.ID) != stream {

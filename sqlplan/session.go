@@ -64,6 +64,8 @@ type Session struct {
 	tempSchema  string
 	// usedTemp is whether the temporary schema may exist.
 	usedTemp bool
+	// blind is whether the last transaction wrote to a relation that the user may not read.
+	blind bool
 
 	running atomic.Pointer[execution]
 	// cancelText is set while several statements of one text run, so that no Cancel falls between two.
@@ -234,6 +236,9 @@ func (s *Session) Fail() {
 func (s *Session) settle(err *error) {
 	if cause := recover(); cause != nil {
 		*err = bug.Error(cause)
+	}
+	if *err != nil && s.blind {
+		*err = withoutStored(*err)
 	}
 	if *err != nil {
 		s.noteFailed(*err)

@@ -75,7 +75,7 @@ func (c *Call) Stand(query *BoundQuery, snapshot archive.Snapshot) (_ *Standing,
 	if s.setWindow(windowOf(root, split)) && split != nil && !plan.Contains(root, isComputed) {
 		s.Stream, s.key, s.namesKeys = split.Scan.Relation, split.Key, split.NamesKeys
 	}
-	if s.Stream != nil && len(split.Needs) > 0 {
+	if s.Stream != nil && len(split.Needs) > 0 && !MustBePlanned(query) {
 		if s.suspects, err = x.executable(split.Suspects(&ids), facts); err != nil {
 			return nil, err
 		}

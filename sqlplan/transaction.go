@@ -42,6 +42,7 @@ type savepoint struct {
 // begin returns the open transaction, which is an implicit one if there was none.
 func (s *Session) begin() *transaction {
 	if s.txn == nil {
+		s.blind = false
 		s.txn = &transaction{store: s.engine.archive.Begin(), started: time.Now(), settings: s.settings.Save(), portals: s.portalCount}
 	}
 	return s.txn

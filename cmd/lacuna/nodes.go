@@ -33,7 +33,10 @@ func (nodesView) Relation(archive.Snapshot, string, string) (*catalog.Relation, 
 	return nil, nil
 }
 
-func (v nodesView) nodeRows(call *sqlplan.Call, emit func([]types.Value) error) error {
+func (v nodesView) nodeRows(call *sqlplan.Call, readable archive.Snapshot, emit func([]types.Value) error) error {
+	if !sqlplan.SeesAll(readable) {
+		return nil
+	}
 	reports, err := v.node.Reports(call.Env().Context)
 	for i := 0; i < len(reports) && err == nil; i++ {
 		r := reports[i]

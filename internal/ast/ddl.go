@@ -24,6 +24,7 @@ const (
 	RoleObject            ObjectKind = "ROLE"       // also USER
 	ColumnObject          ObjectKind = "COLUMN"     // only in Comment
 	ConstraintObject      ObjectKind = "CONSTRAINT" // only in Comment
+	DatabaseObject        ObjectKind = "DATABASE"   // only in Grant
 )
 
 // WithArticle returns the kind as a sentence has it: "a table", "an alert".
@@ -119,6 +120,7 @@ type CreateView struct {
 	Columns       []Ident
 	Query         *Query
 	QueryText     string
+	Options       []Option
 }
 
 // CreateContinuousQuery is CREATE CONTINUOUS QUERY name [(columns)] [WITH (options)] AS query.
@@ -162,6 +164,8 @@ type CreateSchema struct {
 	Span
 	Name        Ident
 	IfNotExists bool
+	// Owner is nil without AUTHORIZATION.
+	Owner *Ident
 }
 
 // CreateSequence is CREATE SEQUENCE.
@@ -242,4 +246,36 @@ type GrantRole struct {
 	Revoke bool
 	Roles  []Ident
 	Users  []Ident
+}
+
+// GrantScope is how a Grant names its objects.
+type GrantScope uint8
+
+// With any scope but NamedObjects, the statement names schemas.
+const (
+	NamedObjects GrantScope = iota
+	AllInSchema
+	// FutureInSchema is ALTER DEFAULT PRIVILEGES.
+	FutureInSchema
+)
+
+// Grant is GRANT or REVOKE of privileges. A role's name is empty for CURRENT_USER and its kin.
+type Grant struct {
+	Span
+	Revoke bool
+	// Privileges is nil for ALL.
+	Privileges []Ident
+	Kind       ObjectKind
+	Scope      GrantScope
+	Objects    []Name
+	// Creators are the roles of FOR ROLE.
+	Grantees, Creators []Ident
+}
+
+// Owned is DROP OWNED BY roles, or REASSIGN OWNED BY roles TO another.
+type Owned struct {
+	Span
+	Roles             []Ident
+	Reassign, Cascade bool
+	To                Ident
 }

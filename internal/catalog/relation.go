@@ -40,6 +40,8 @@ type Relation struct {
 	Counter *Counter
 	// Query is a view's SELECT.
 	Query string
+	// Invoker is set for a view that reads with its reader's rights, and not its owner's.
+	Invoker bool `json:",omitzero"`
 	// Continuous is set for a view that is a continuous query.
 	Continuous *Continuous `json:",omitempty"`
 	// Alert is set for a view that is an alert.
@@ -50,6 +52,7 @@ type Relation struct {
 	OnCommit string
 	// Origin is set for a stream that points are sent to.
 	Origin Origin `json:",omitzero"`
+	Access Access `json:",omitzero"`
 }
 
 // Origin is what a stream remembers of its points, so that no later one overwrites another unseen.

@@ -34,6 +34,7 @@ type Scan struct {
 	Start func(channel uint32) int64
 	// Rollup is set if the rows are a roll-up's buckets.
 	Rollup *Rollup
+	Guard  Guard
 }
 
 // Virtual is a relation whose rows are computed, such as pg_class.
@@ -55,6 +56,7 @@ type VirtualScan struct {
 	Rows     Virtual
 	Output   []Column
 	Source   []int
+	Guard    Guard
 }
 
 // Values is a list of rows. With no FROM, a SELECT reads one row of no columns.

@@ -11,6 +11,7 @@ const (
 	TransactionResolutionUnknown          Code = "08007"
 	ProtocolViolation                     Code = "08P01"
 	FeatureNotSupported                   Code = "0A000"
+	InvalidGrantOperation                 Code = "0LP01"
 	CardinalityViolation                  Code = "21000"
 	DataException                         Code = "22000"
 	ArraySubscriptError                   Code = "2202E"

@@ -7,7 +7,6 @@ import (
 	"net/netip"
 
 	"lacuna/ingest/intake"
-	"lacuna/internal/sqlerr"
 	"lacuna/sqlplan"
 )
 
@@ -88,9 +87,11 @@ func (s *Server) serveRoute(route route, w http.ResponseWriter, r *http.Request)
 
 // serve opens the session only once the body is in, so that an upload that stalls holds none.
 func (x *exchange) serve(route route) (err error) {
-	if login := requestLogin(x.r); route.tally != nil && login.role == sqlplan.RoleReader {
+	if route.tally != nil {
 		// Before the body is read, and before a refusal can pass for one bad reading.
-		return sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied for user %q", login.user).WithDetail("This needs the role writer.")
+		if err := x.server.Engine.AdmitSender(requestLogin(x.r).user); err != nil {
+			return err
+		}
 	}
 	if route.read != nil {
 		if x.content, err = route.read(x); err != nil {
@@ -115,10 +116,5 @@ func (x *exchange) serve(route route) (err error) {
 		return err
 	}
 	defer x.session.Close()
-	if route.tally != nil {
-		if err := x.session.CheckRole(sqlplan.RoleWriter); err != nil {
-			return err
-		}
-	}
 	return route.serve(x)
 }

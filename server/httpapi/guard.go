@@ -12,11 +12,10 @@ import (
 
 	"lacuna/internal/bug"
 	"lacuna/internal/sqlerr"
-	"lacuna/sqlplan"
 )
 
 // login is who sent a request. It is empty on a public route.
-type login struct{ user, role string }
+type login struct{ user string }
 
 type userKey struct{}
 
@@ -82,16 +81,12 @@ func (s *Server) admit(r *http.Request) (login, error) {
 	case noRoom != nil:
 		return login{}, noRoom
 	case trusting:
-		return login{defaultName, sqlplan.RoleAdmin}, nil
+		return login{defaultName}, nil
 	case !given:
 		return login{}, sqlerr.New(sqlerr.InvalidAuthorizationSpecification, "a user name and password are required").
 			WithHint("Use basic authentication, or the header Authorization: Token user:password.")
 	}
-	var role string
-	if err := s.Login(r.Context(), r.RemoteAddr, name, password, func() (right bool) {
-		role, right = s.Users.Check(name, password)
-		return right
-	}); err != nil {
+	if err := s.Login(r.Context(), r.RemoteAddr, name, password, func() bool { return s.Users.Check(name, password) }); err != nil {
 		s.Log.Warn().Str("client", r.RemoteAddr).Str("code", string(sqlerr.From(err).Code)).Msg("an HTTP login failed")
 		if sqlerr.Is(err, sqlerr.InvalidPassword) {
 			// The name is left out: what was taken for one may be part of a secret.
@@ -99,10 +94,7 @@ func (s *Server) admit(r *http.Request) (login, error) {
 		}
 		return login{}, err
 	}
-	if role == "" {
-		return login{}, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied for user %q", name).WithDetail("This needs the role reader.")
-	}
-	return login{name, role}, nil
+	return login{name}, s.Engine.Admit(name)
 }
 
 // takeCredentials removes the login from a request, so that no handler can log or echo it.

@@ -22,6 +22,7 @@ import (
 	"lacuna/internal/memory"
 	"lacuna/server/internal/port"
 	"lacuna/server/page"
+	"lacuna/sqlplan"
 )
 
 const (
@@ -73,7 +74,14 @@ func addTally(add promauto.Factory, source string, tally *intake.Tally) {
 // routes lists everything that is served over HTTP.
 func (s *Server) routes() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{}))
+	metrics := promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{})
+	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
+		if err := s.Engine.CheckRole(requestLogin(r).user, sqlplan.RoleReader); err != nil { // they tell of every stream
+			s.refuse(w, r, err)
+			return
+		}
+		metrics.ServeHTTP(w, r)
+	})
 	mux.HandleFunc("GET /healthz", s.handleHealth)
 	mux.HandleFunc("GET /health", s.handleInfluxHealth)
 	mux.HandleFunc("GET /ping", handlePing)

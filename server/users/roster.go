@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"lacuna/archive"
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 	"lacuna/sqlplan"
 )
@@ -23,22 +24,17 @@ var roles = []string{sqlplan.RoleReader, sqlplan.RoleWriter, sqlplan.RoleAdmin}
 type account struct {
 	Name string `json:"name"`
 	ID   string `json:"id"`
-	// Roles are those granted. The highest counts.
-	Roles []string `json:"roles"`
+	// Roles has the ids of those granted. A built-in role's is its name.
+	Roles   []string `json:"roles"`
+	NoLogin bool     `json:"nologin,omitzero"`
 	// Verifier is in PostgreSQL's form, or empty if the user has no password and so cannot log in.
 	Verifier string `json:"verifier"`
 }
 
 func newAccount(name string) account { return account{Name: name, ID: rand.Text()} }
 
-func (a account) role() string {
-	for _, role := range slices.Backward(roles) {
-		if slices.Contains(a.Roles, role) {
-			return role
-		}
-	}
-	return ""
-}
+// id cannot be a built-in role's.
+func (a account) id() string { return "#" + a.ID }
 
 // grant gives or takes a role, and reports whether that changed anything.
 func (a *account) grant(role string, held bool) bool {
@@ -84,6 +80,24 @@ func (r *roster) find(name string) *account {
 	return nil
 }
 
+// user returns an account with the roles that it holds, itself or through others.
+func (r *roster) user(a account) sqlplan.User {
+	user := sqlplan.User{Name: a.Name, ID: a.id(), NoLogin: a.NoLogin, Granted: a.Roles, Groups: slices.Clone(a.Roles)}
+	for i := 0; i < len(user.Groups); i++ {
+		if slices.Contains(roles, user.Groups[i]) {
+			user.Role = roles[max(slices.Index(roles, user.Role), slices.Index(roles, user.Groups[i]))]
+			continue
+		}
+		group, _ := lists.Find(r.Accounts, func(other account) bool { return other.ID == user.Groups[i][1:] })
+		for _, id := range group.Roles {
+			if !slices.Contains(user.Groups, id) {
+				user.Groups = append(user.Groups, id)
+			}
+		}
+	}
+	return user
+}
+
 func (r *roster) write(txn archive.Txn) error {
 	value, err := json.Marshal(r)
 	if err != nil {
@@ -103,7 +117,7 @@ func checkRoster(snapshot archive.Snapshot) error {
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(r.Accounts, func(a account) bool { return a.role() == sqlplan.RoleAdmin && a.Verifier != "" }) {
+	if slices.ContainsFunc(r.Accounts, func(a account) bool { return a.Verifier != "" && !a.NoLogin && r.user(a).Has(sqlplan.RoleAdmin) }) {
 		return nil
 	}
 	return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "there must be an admin who has a password").

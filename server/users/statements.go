@@ -16,7 +16,7 @@ import (
 
 const maxNameBytes = 63
 
-// statements is the sqlplan.Extension for CREATE, ALTER and DROP USER, GRANT and REVOKE.
+// statements is the sqlplan.Extension for CREATE, ALTER and DROP ROLE, and GRANT and REVOKE of roles.
 type statements struct{}
 
 // tagOf returns "" for any other statement.
@@ -52,7 +52,7 @@ func (statements) Relation(archive.Snapshot, string, string) (*catalog.Relation,
 func (statements) Run(call *sqlplan.Call, statement ast.Statement) (sqlplan.Result, error) {
 	tag, needed := tagOf(statement), sqlplan.RoleAdmin
 	if setsOwnPassword(statement, call.User()) {
-		needed = sqlplan.RoleReader
+		needed = sqlplan.AnyUser
 	}
 	txn, err := call.Write(needed, tag)
 	if err != nil {
@@ -120,20 +120,19 @@ func (c change) create(s *ast.CreateRole) error {
 	if err := checkName(name); err != nil {
 		return err
 	}
-	if c.find(name) != nil {
+	logsIn := slices.ContainsFunc(s.Options, func(o ast.Option) bool { return o.Name == "login" && o.Value == "true" })
+	if c.find(name) != nil || !logsIn && slices.Contains(roles, name) {
 		return sqlerr.New(sqlerr.DuplicateObject, "role %q already exists", name)
 	}
-	if !slices.ContainsFunc(s.Options, func(o ast.Option) bool { return o.Name == "login" && o.Value == "true" }) {
-		return sqlerr.Unsupported("a role that cannot log in").WithHint("The roles are reader, writer and admin. CREATE USER makes a user.")
-	}
 	a := newAccount(name)
+	a.NoLogin = !logsIn
 	if err := c.apply(&a, s.Options); err != nil {
 		return err
 	}
-	if len(c.Accounts) == 0 {
+	if logsIn && len(c.Accounts) == 0 {
 		c.notice("this is the first user: once it is committed, every client must log in")
-	} else if a.role() == "" {
-		c.notice("user %q can do nothing until granted reader, writer or admin", name)
+	} else if logsIn && len(a.Roles) == 0 {
+		c.notice("user %q can do nothing until granted a role or a privilege", name)
 	}
 	c.Accounts = append(c.Accounts, a)
 	return nil
@@ -149,7 +148,7 @@ func (c change) alter(s *ast.AlterRole) error {
 
 // fixedOptions holds the one value that each of these has for every user.
 var fixedOptions = map[string]string{
-	"login": "true", "inherit": "true", "createdb": "false", "createrole": "false", "replication": "false",
+	"inherit": "true", "createdb": "false", "createrole": "false", "replication": "false",
 	"bypassrls": "false", "valid_until": "infinity", "connection_limit": "-1",
 }
 
@@ -163,9 +162,11 @@ func (c change) apply(a *account, options []ast.Option) error {
 			a.grant(sqlplan.RoleAdmin, option.Value == "true")
 		case "in_role":
 			for _, role := range option.List {
-				a.grant(role, true)
-				err = cmp.Or(err, checkRole(role))
+				_, refusal := c.join(a, role, true)
+				err = cmp.Or(err, refusal)
 			}
+		case "login":
+			a.NoLogin = option.Value != "true"
 		default:
 			if option.Value != fixedOptions[option.Name] {
 				err = unsupportedOption(option)
@@ -183,7 +184,7 @@ func unsupportedOption(option ast.Option) error {
 	if option.Value == "false" {
 		words = "NO" + words
 	}
-	return sqlerr.Unsupported("the role option %s", words).WithHint("A user has a password and roles. PASSWORD NULL stops new logins.")
+	return sqlerr.Unsupported("the role option %s", words).WithHint("A user has a password and roles. NOLOGIN stops new logins.")
 }
 
 func (c change) setPassword(a *account, option ast.Option) (err error) {
@@ -196,24 +197,32 @@ func (c change) setPassword(a *account, option ast.Option) (err error) {
 	return err
 }
 
-func checkRole(name string) error {
+// join grants or revokes the named role, and reports whether that changed anything.
+func (c change) join(member *account, name string, held bool) (changed bool, _ error) {
 	if slices.Contains(roles, name) {
-		return nil
+		return member.grant(name, held), nil
 	}
-	return sqlerr.New(sqlerr.UndefinedObject, "role %q does not exist", name).WithHint("The roles are reader, writer and admin.")
+	role, err := c.existing(name, ast.NoPos)
+	if err != nil {
+		return false, err
+	}
+	if held && c.user(*role).Is(member.id()) {
+		return false, sqlerr.New(sqlerr.InvalidGrantOperation, "role %q is a member of role %q", name, member.Name)
+	}
+	return member.grant(role.id(), held), nil
 }
 
 func (c change) grant(s *ast.GrantRole) error {
 	for _, role := range s.Roles {
-		if err := checkRole(role.Name); err != nil {
-			return sqlerr.From(err).At(role.Offset())
-		}
 		for _, user := range s.Users {
-			a, err := c.existing(user.Name, user.Pos)
-			switch {
-			case err != nil:
+			a, err := c.existing(cmp.Or(user.Name, c.call.User()), user.Pos)
+			if err != nil {
 				return err
-			case a.grant(role.Name, !s.Revoke):
+			}
+			switch changed, err := c.join(a, role.Name, !s.Revoke); {
+			case err != nil:
+				return sqlerr.From(err).At(role.Offset())
+			case changed:
 			case s.Revoke:
 				c.notice("role %q is not a member of role %q", a.Name, role.Name)
 			default:
@@ -226,14 +235,21 @@ func (c change) grant(s *ast.GrantRole) error {
 
 func (c change) drop(s *ast.Drop) error {
 	for _, name := range s.Names {
-		_, err := c.existing(name.Name, name.Pos)
+		a, err := c.existing(name.Name, name.Pos)
 		switch {
 		case s.IfExists && sqlerr.Is(err, sqlerr.UndefinedObject):
 			c.notice("role %q does not exist, skipping", name.Name)
+			continue
 		case err != nil:
 			return err
 		case name.Name == c.call.User():
 			return sqlerr.New(sqlerr.ObjectInUse, "current user cannot be dropped")
+		}
+		if err := c.call.CheckUnused(c.user(*a)); err != nil {
+			return err
+		}
+		for i := range c.Accounts {
+			c.Accounts[i].grant(a.id(), false)
 		}
 		c.Accounts = slices.DeleteFunc(c.Accounts, func(a account) bool { return a.Name == name.Name })
 	}

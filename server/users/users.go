@@ -53,7 +53,7 @@ func (d *Directory) viewOf(snapshot archive.Snapshot) *view {
 	}
 	v := &view{roster: r}
 	for _, a := range r.Accounts {
-		v.users = append(v.users, sqlplan.User{Name: a.Name, ID: "#" + a.ID, Role: a.role()})
+		v.users = append(v.users, r.user(a))
 	}
 	d.latest.Store(v)
 	return v
@@ -84,7 +84,7 @@ func (d *Directory) Credentials(name string) scram.StoredCredentials {
 }
 
 func (v *view) credentials(name string) scram.StoredCredentials {
-	if a := v.find(name); a != nil {
+	if a := v.find(name); a != nil && !a.NoLogin {
 		if stored, ok := parseVerifier(a.Verifier); ok {
 			return stored
 		}
@@ -102,19 +102,19 @@ func (v *view) hash(purpose, text string) []byte {
 	return mac.Sum(nil)
 }
 
-// Check verifies a password that was sent as it is, and returns the user's role, which is empty if none is granted.
-func (d *Directory) Check(name, password string) (role string, right bool) {
+// Check verifies a password that was sent as it is.
+func (d *Directory) Check(name, password string) bool {
 	v := d.committed()
 	digest := v.hash("password", password)
 	if known, ok := v.accepted.Load(name); !ok || !hmac.Equal(known.([]byte), digest) {
 		stored := v.credentials(name)
 		derived, err := deriveKeys(password, stored.KeyFactors)
 		if err != nil || !hmac.Equal(derived.StoredKey, stored.StoredKey) {
-			return "", false
+			return false
 		}
 		v.accepted.Store(name, digest)
 	}
-	return v.find(name).role(), true
+	return true
 }
 
 // Refusal is the one answer to an unknown name and to a wrong password.
@@ -140,7 +140,7 @@ func (d *Directory) SetAdmin(name, password string) error {
 		r.Accounts = append(r.Accounts, newAccount(name))
 	}
 	admin := r.find(name)
-	admin.Verifier = verifier
+	admin.Verifier, admin.NoLogin = verifier, false
 	admin.grant(sqlplan.RoleAdmin, true)
 	if err := r.write(txn); err != nil {
 		return err

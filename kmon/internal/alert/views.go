@@ -48,11 +48,20 @@ func (*Service) historyRows(snapshot archive.Snapshot, emit func([]types.Value) 
 	for column := range historyColumns {
 		columns = append(columns, column)
 	}
+	created := map[string]int64{}
+	for _, relation := range snapshot.Relations() {
+		if relation.Alert != nil {
+			created[displayName(relation)] = relation.Alert.Created
+		}
+	}
+	// The history goes by name, which an earlier alert may have had.
+	isOwn := func(at int64, alert string) bool { since, known := created[alert]; return known && at >= since }
 	var row []types.Value
 	return archive.ScanAll(snapshot, table, columns, func(batch *vector.Batch) (err error) {
 		for i := 0; i < batch.Len && err == nil; i++ {
-			row = batch.Row(i, row)
-			err = emit(row)
+			if row = batch.Row(i, row); sqlplan.SeesAll(snapshot) || isOwn(row[1].Int(), row[2].Str()) {
+				err = emit(row)
+			}
 		}
 		return err
 	})
@@ -85,7 +94,7 @@ func (s *Service) ruleRows(snapshot archive.Snapshot, emit func([]types.Value) e
 
 func (s *Service) receiverRows(snapshot archive.Snapshot, emit func([]types.Value) error) error {
 	queue, err := readRecords[struct{ Receiver catalog.ID }](snapshot, queueTable)
-	if err != nil {
+	if err != nil || !sqlplan.SeesAll(snapshot) {
 		return err
 	}
 	queued, outboxes := map[catalog.ID]int64{}, s.outboxes()

@@ -43,6 +43,8 @@ type Options struct {
 	Windows Windows
 	// InHistory allows the functions of history queries, as a roll-up does.
 	InHistory bool
+	// Permit, if set, refuses a need that is not met.
+	Permit func(Need) error
 }
 
 // Facts is what binding learned about a statement.
@@ -53,6 +55,10 @@ type Facts struct {
 	// Reads lists every relation that is read or written, those under views
 	// included; Named only those that the statement's own text names.
 	Reads, Named []*catalog.Relation
+	// Needs lists the privileges without which the plan must not run again.
+	Needs []Need
+	// Guarded is whether it reads, through a view, what that view's reader may not.
+	Guarded bool
 	// HasHistory is whether the plan holds a plan.History.
 	HasHistory bool
 	// Rollups lists the roll-ups that the plan scans, each after those that it is built on.

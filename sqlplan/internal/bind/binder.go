@@ -36,6 +36,8 @@ type binder struct {
 	mysql     mysqlState
 	writes    []*Write
 	inHistory bool
+	// definer is the view with whose owner's rights names are read, or nil for the user's.
+	definer *catalog.Relation
 	// storedText counts the views and defaults that binding is inside.
 	storedText int
 	// repeating counts the copies that binding is inside, and repeated the terms in all copies.

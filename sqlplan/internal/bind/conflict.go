@@ -19,9 +19,13 @@ func (w *writer) onConflict(syntax *ast.OnConflict) *plan.OnConflict {
 	if syntax.IndexWhere != nil { // it only chooses among partial indexes, and there are none
 		w.condition(syntax.IndexWhere, w.scopeOf(existing).in(clause{name: "index predicates", noSubqueries: true}), "WHERE")
 	}
+	if len(syntax.Columns) > 0 || syntax.Constraint.Name != "" {
+		w.require(stored, catalog.Select)
+	}
 	if len(syntax.Set) == 0 {
 		return conflict
 	}
+	w.require(stored, catalog.Select|catalog.Update)
 	sc := w.scopeOf(existing, &source{name: "excluded", columns: visibleColumns(stored, conflict.Excluded)})
 	conflict.Update, conflict.Assigned = w.assignments(syntax.Set, conflict.Existing, sc)
 	if syntax.Where != nil {

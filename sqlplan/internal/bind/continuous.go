@@ -83,7 +83,7 @@ func (b *binder) continuous(syntax *ast.TableRef, stored *catalog.Relation, answ
 	case stored.Continuous.Stateless && rows.Published != nil:
 		return relation{node: rows.Published, columns: columns}
 	}
-	return relation{node: &plan.VirtualScan{Relation: stored, Rows: rows, Output: scan.Output, Source: scan.Source}, columns: columns}
+	return relation{node: &plan.VirtualScan{Relation: stored, Rows: rows, Output: scan.Output, Source: scan.Source, Guard: plan.Guards(defined.node)}, columns: columns}
 }
 
 // publisher finds the streams under a continuous query.

@@ -112,7 +112,7 @@ func (b *binder) tableRef(syntax *ast.TableRef, sc *scope) (plan.Node, *source) 
 	result, window := noRelation(), syntax.Window
 	if shared := findCTE(syntax.Name, sc); shared != nil {
 		result = b.cteRef(syntax, shared)
-	} else if stored, virtual := b.lookUp(syntax.Name); stored != nil && stored.Rollup() != nil {
+	} else if stored, virtual := b.lookUp(syntax.Name, catalog.Select); stored != nil && stored.Rollup() != nil {
 		from.stored, window = stored, nil
 		result = b.rollup(syntax, stored)
 	} else if stored != nil && stored.Continuous != nil && virtual != nil {
@@ -130,13 +130,20 @@ func (b *binder) tableRef(syntax *ast.TableRef, sc *scope) (plan.Node, *source) 
 	return result.node, from
 }
 
-func (b *binder) lookUp(name ast.Name) (stored *catalog.Relation, virtual plan.Virtual) {
+// lookUp is where a name becomes a relation, and so where privileges are checked.
+func (b *binder) lookUp(name ast.Name, privileges catalog.Privileges) (stored *catalog.Relation, virtual plan.Virtual) {
 	if b.options.Catalog != nil {
 		stored, virtual = b.options.Catalog.Relation(name.Schema, name.Name)
 	}
 	if stored == nil {
 		b.failf(name, sqlerr.UndefinedTable, `relation "%s" does not exist`, name)
 		return nil, nil
+	}
+	if b.require(stored, privileges); b.err != nil {
+		return nil, nil
+	}
+	if personal, ok := virtual.(Personal); ok && b.definer != nil {
+		virtual = personal.ReadBy(b.definer)
 	}
 	b.noteRead(stored)
 	return stored, virtual
@@ -185,6 +192,10 @@ func visibleColumns(stored *catalog.Relation, row []plan.Column) []column {
 }
 
 func (b *binder) view(at ast.Node, view *catalog.Relation) relation {
+	return b.asOwner(view, func() relation { return b.viewQuery(at, view) })
+}
+
+func (b *binder) viewQuery(at ast.Node, view *catalog.Relation) relation {
 	result := noRelation()
 	if b.storedText >= maxViewDepth {
 		b.failf(at, sqlerr.InvalidObjectDefinition, `infinite recursion detected in rules for relation "%s"`, view.Name)

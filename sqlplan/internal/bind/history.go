@@ -45,6 +45,7 @@ func (b *binder) historyQuery(query *ast.Query, outer *scope, use queryUse) rela
 	b.inHistory = false
 
 	history.Input, history.Visible, history.Order = result.node, len(result.columns), result.order
+	b.checkGuards(query.History, history)
 	history.Window = b.historyWindow(query.History)
 	history.Count, history.Offset = b.limits(query, result.scope)
 	if b.mysql.on {

@@ -38,6 +38,7 @@ func (b *binder) insert(syntax *ast.Insert, outer *scope) *Statement {
 	var fields []Field
 	if len(syntax.Returning) > 0 {
 		fields = w.returning(syntax.Returning, w.scopeOf(w.targetAs(m.New)))
+		w.requireReads(plan.OneRow(), m.Returning, m.New)
 	}
 	return &Statement{Modify: m, Fields: fields}
 }

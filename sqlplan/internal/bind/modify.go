@@ -5,6 +5,7 @@ import (
 
 	"lacuna/internal/ast"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -24,9 +25,11 @@ type writer struct {
 
 var actionVerbs = map[plan.Action]string{plan.Insert: "insert into", plan.Update: "update", plan.Delete: "delete from"}
 
+var actionPrivileges = map[plan.Action]catalog.Privileges{plan.Insert: catalog.Insert, plan.Update: catalog.Update, plan.Delete: catalog.Delete}
+
 // newWriter returns nil after an error.
 func (b *binder) newWriter(action plan.Action, outer *scope, table *ast.TableRef) *writer {
-	stored, virtual := b.lookUp(table.Name)
+	stored, virtual := b.lookUp(table.Name, actionPrivileges[action])
 	switch {
 	case stored == nil:
 	case stored.Kind == catalog.KindSequence:
@@ -69,6 +72,7 @@ func (b *binder) update(syntax *ast.Update, outer *scope) *Statement {
 	fields := w.returning(syntax.Returning, w.scopeOf(append([]*source{w.targetAs(w.modify.New)}, sc.sources[1:]...)...))
 	var row []plan.Expr
 	row, w.modify.Assigned = w.assignments(syntax.Set, w.modify.Old, sc)
+	w.requireReads(input, slices.Concat(lists.Pick(nil, row, w.modify.Assigned), w.modify.Returning), w.modify.Old, w.modify.New)
 	w.finishSource(input, row)
 	return &Statement{Modify: w.modify, Fields: fields}
 }
@@ -80,6 +84,7 @@ func (b *binder) delete(syntax *ast.Delete, outer *scope) *Statement {
 	}
 	input, sc := w.matchRows(syntax.Using, syntax.Where)
 	fields := w.returning(syntax.Returning, sc)
+	w.requireReads(input, w.modify.Returning, w.modify.Old)
 	w.finishSource(input, nil)
 	return &Statement{Modify: w.modify, Fields: fields}
 }

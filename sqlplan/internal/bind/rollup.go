@@ -31,7 +31,7 @@ func (b *binder) rollup(syntax *ast.TableRef, stored *catalog.Relation) relation
 	}
 	b.facts.Rollups = append(b.facts.Rollups, rollup)
 	scan, columns := b.scan(stored)
-	scan.Relation, scan.Rollup = rollup.Relation, rollup
+	scan.Relation, scan.Rollup, scan.Guard = rollup.Relation, rollup, plan.Guards(defined.node)
 	return relation{node: scan, columns: columns}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"lacuna/internal/ast"
 	"lacuna/internal/builtin"
+	"lacuna/internal/catalog"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -182,7 +183,7 @@ func (b *binder) populate(syntax *ast.FuncCall, sc *scope) *plan.Call {
 	if literal, ok := row.Arg.(*ast.Literal); !ok || literal.Kind != ast.NullLiteral || b.options.Nested {
 		return nil // a view's text would not follow the relation's name
 	}
-	stored, _ := b.lookUp(ast.Name{Pos: row.Type.Pos, Schema: row.Type.Schema, Name: row.Type.Name})
+	stored, _ := b.lookUp(ast.Name{Pos: row.Type.Pos, Schema: row.Type.Schema, Name: row.Type.Name}, catalog.Select)
 	plain := &ast.FuncCall{Pos: syntax.Pos, Name: populators.ReplaceAllString(syntax.Name, "${1}_to_$2"), Args: syntax.Args[1:]}
 	call := b.resolveCall(plain, sc)
 	if b.err != nil {

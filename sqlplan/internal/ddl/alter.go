@@ -39,8 +39,6 @@ func misplacedAction(action ast.AlterAction, kind, name string) *sqlerr.Error {
 	return sqlerr.New(sqlerr.WrongObjectType, "this action cannot be performed on %s %q", kind, name).At(action.Offset())
 }
 
-func (d definer) ignoreOwner() { d.notify("objects have no owner, so OWNER TO changes nothing") }
-
 func (d definer) alterRelation(relation *catalog.Relation, action ast.AlterAction) error {
 	switch action := action.(type) {
 	case *ast.Rename:
@@ -48,7 +46,9 @@ func (d definer) alterRelation(relation *catalog.Relation, action ast.AlterActio
 	case *ast.SetSchema:
 		return d.setSchema(relation, action.Schema)
 	case *ast.SetOwner:
-		d.ignoreOwner()
+		if owner, found := d.newOwner(action.Owner); found {
+			return d.setRelationOwner(relation, owner)
+		}
 		return nil
 	case *ast.RenameColumn:
 		if relation.Kind != catalog.KindSequence && relation.Alert == nil {
@@ -68,6 +68,8 @@ func (d definer) alterRelation(relation *catalog.Relation, action ast.AlterActio
 			return d.edit(relation, func(alert *catalog.Relation) error { return d.setAlertOptions(alert, set.Options, set.Reset) })
 		} else if ok && relation.Rollup() != nil {
 			return d.setRollupOptions(relation, set)
+		} else if ok && isKind(relation, ast.ViewObject) {
+			return d.edit(relation, func(view *catalog.Relation) error { return setViewOptions(view, set.Options, set.Reset) })
 		}
 		if relation.Kind == catalog.KindTable || relation.Kind == catalog.KindStream {
 			return d.alterStored(relation, action)

@@ -196,6 +196,9 @@ func (d definer) referencedTable(child *catalog.Relation, name ast.Name) (*catal
 		return child, nil
 	}
 	parent, err := d.Names().Stored(name)
+	if err == nil {
+		err = d.checkHolds(parent, catalog.References)
+	}
 	switch {
 	case err != nil:
 		return nil, err

@@ -14,6 +14,7 @@ import (
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/vector"
+	"lacuna/sqlplan/internal/access"
 	"lacuna/sqlplan/internal/bind"
 	"lacuna/sqlplan/internal/names"
 	"lacuna/sqlplan/internal/write"
@@ -30,6 +31,9 @@ type Host interface {
 	Refresh()
 	Names() *names.Resolver
 	BindOptions() bind.Options
+	// Rights are the user's, and Users lists the roles that the statement sees.
+	Rights() access.Rights
+	Users() []access.User
 	Writes() *write.Runner
 	// RunPlan optimises and runs a bound plan.
 	RunPlan(node plan.Node, facts bind.Facts, sink func(*vector.Batch) error) error
@@ -77,6 +81,18 @@ func Tag(statement ast.Statement) string {
 		return "TRUNCATE TABLE"
 	case *ast.Comment:
 		return "COMMENT"
+	case *ast.Grant:
+		if s.Scope == ast.FutureInSchema {
+			return "ALTER DEFAULT PRIVILEGES"
+		} else if s.Revoke {
+			return "REVOKE"
+		}
+		return "GRANT"
+	case *ast.Owned:
+		if s.Reassign {
+			return "REASSIGN OWNED"
+		}
+		return "DROP OWNED"
 	case *ast.Alter:
 		return "ALTER " + string(s.Kind)
 	case *ast.Drop:
@@ -87,6 +103,9 @@ func Tag(statement ast.Statement) string {
 
 // Run runs a statement and returns its command tag. After an error, roll back.
 func Run(host Host, statement ast.Statement) (tag string, err error) {
+	if err := Authorize(host, statement); err != nil {
+		return "", err
+	}
 	d := definer{host}
 	switch s := statement.(type) {
 	case *ast.CreateTable:
@@ -111,6 +130,10 @@ func Run(host Host, statement ast.Statement) (tag string, err error) {
 		err = d.truncate(s)
 	case *ast.Comment:
 		err = d.comment(s)
+	case *ast.Grant:
+		err = d.grant(s)
+	case *ast.Owned:
+		err = d.owned(s)
 	case *ast.Alter:
 		err = d.alter(s)
 	case *ast.Drop:
@@ -127,6 +150,9 @@ func (d definer) current(relation *catalog.Relation) *catalog.Relation {
 }
 
 func (d definer) create(relation *catalog.Relation) error {
+	if err := d.claim(relation); err != nil {
+		return err
+	}
 	d.guard(relation.ID, relation)
 	defer d.Refresh()
 	return d.Txn().CreateRelation(relation)

@@ -38,6 +38,9 @@ func (d definer) stream(name ast.Name) (*catalog.Relation, error) {
 // newRelation returns an empty relation with a free name, or nil if IF NOT EXISTS applies.
 func (d definer) newRelation(name ast.Name, kind catalog.Kind, temp, ifNotExists bool) (*catalog.Relation, error) {
 	schema, err := d.Names().CreationSchema(name, temp)
+	if err == nil {
+		err = d.Rights().CheckSchema(schema, catalog.Create)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -150,7 +150,7 @@ func (d definer) alterReceiver(s *ast.Alter) error {
 			}
 			receiver.Name = action.To.Name
 		case *ast.SetOwner:
-			d.ignoreOwner()
+			d.notify("a receiver has no owner, so OWNER TO changes nothing")
 		default:
 			return misplacedAction(action, "receiver", receiver.Name)
 		}

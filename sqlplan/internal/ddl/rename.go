@@ -75,6 +75,9 @@ func (d definer) setSchema(relation *catalog.Relation, to ast.Ident) error {
 	case names.IsTemporary(schema) || names.IsTemporary(relation.Schema):
 		return sqlerr.New(sqlerr.FeatureNotSupported, "cannot move objects into or out of temporary schemas")
 	}
+	if err := d.Rights().CheckSchema(schema, catalog.Create); err != nil {
+		return err
+	}
 	for _, index := range relation.Indexes {
 		if d.taken(schema, index.Name) {
 			return duplicateRelation(index.Name)

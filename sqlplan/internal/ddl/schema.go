@@ -1,12 +1,14 @@
 package ddl
 
 import (
+	"cmp"
 	"strings"
 
 	"lacuna/internal/ast"
 	"lacuna/internal/catalog"
 	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
+	"lacuna/sqlplan/internal/access"
 	"lacuna/sqlplan/internal/names"
 )
 
@@ -19,8 +21,18 @@ func (d definer) createSchema(s *ast.CreateSchema) error {
 	if _, exists := d.snapshot().Schema(name); exists || names.IsSystem(name) {
 		return d.skip(s.IfNotExists, sqlerr.New(sqlerr.DuplicateSchema, "schema %q already exists", name))
 	}
-	defer d.Refresh()
-	return d.Txn().CreateSchema(name)
+	err := d.Txn().CreateSchema(name)
+	if d.Refresh(); err != nil || s.Owner == nil {
+		return err
+	}
+	return d.changeSchemaOwner(name, *s.Owner)
+}
+
+func (d definer) changeSchemaOwner(schema string, to ast.Ident) error {
+	if owner, found := d.newOwner(to); found {
+		return d.setSchemaOwner(schema, owner)
+	}
+	return nil
 }
 
 // schemaExists reports whether a schema that users may change exists.
@@ -43,9 +55,8 @@ func (d definer) alterSchema(s *ast.Alter) error {
 	if exists, err := d.schemaExists(from, s.IfExists); !exists {
 		return err
 	}
-	if _, ok := s.Actions[0].(*ast.SetOwner); ok {
-		d.ignoreOwner()
-		return nil
+	if set, ok := s.Actions[0].(*ast.SetOwner); ok {
+		return d.changeSchemaOwner(from, set.Owner)
 	}
 	rename, ok := s.Actions[0].(*ast.Rename)
 	if !ok {
@@ -63,7 +74,15 @@ func (d definer) alterSchema(s *ast.Alter) error {
 	if err := d.Txn().CommentSchema(rename.To.Name, old.Comment); err != nil {
 		return err
 	}
-	return d.Txn().DropSchema(from)
+	if err := access.PutSchema(d.Txn(), d.snapshot(), rename.To.Name, new(access.OfSchema(d.snapshot(), from))); err != nil {
+		return err
+	}
+	return d.removeSchema(from)
+}
+
+func (d definer) removeSchema(name string) error {
+	defer d.Refresh()
+	return cmp.Or(access.PutSchema(d.Txn(), d.snapshot(), name, nil), d.Txn().DropSchema(name))
 }
 
 func (d definer) dropSchema(name string, s *ast.Drop) error {
@@ -80,8 +99,7 @@ func (d definer) dropSchema(name string, s *ast.Drop) error {
 	if err := d.remove(removal, s.Cascade); err != nil {
 		return err
 	}
-	defer d.Refresh()
-	return d.Txn().DropSchema(name)
+	return d.removeSchema(name)
 }
 
 // DropTemporary drops a temporary schema, if it exists, and all that is in it.

@@ -149,6 +149,9 @@ func (d definer) setOwner(c *catalog.Counter, path []string) error {
 		name.Schema = path[last-2]
 	}
 	owner, err := d.Names().Stored(name)
+	if err == nil {
+		err = d.Rights().CheckOwns(owner)
+	}
 	if err != nil {
 		return err
 	}

@@ -242,6 +242,9 @@ func (d definer) truncate(s *ast.Truncate) error {
 		relations = append(relations, relation)
 	}
 	for i := 0; i < len(relations); i++ {
+		if err := d.checkHolds(relations[i], catalog.Truncate); err != nil {
+			return err
+		}
 		for _, reference := range write.ReferencesTo(d.snapshot(), relations[i].ID) {
 			child := reference.Child
 			switch {
@@ -267,6 +270,8 @@ func (d definer) truncate(s *ast.Truncate) error {
 		for _, sequence := range d.ownedSequences(relation) {
 			if !s.RestartIdentity {
 				break
+			} else if err := d.Rights().CheckOwns(sequence); err != nil {
+				return err
 			}
 			if err := d.restart(sequence, sequence.Counter.Start); err != nil {
 				return err

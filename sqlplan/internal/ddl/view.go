@@ -40,7 +40,10 @@ func (d definer) createView(s *ast.CreateView) error {
 }
 
 func (d definer) defineView(view *catalog.Relation, s *ast.CreateView, bound *bind.Statement) error {
-	view.Columns, view.DependsOn = nil, nil
+	view.Columns, view.DependsOn, view.Invoker = nil, nil, false
+	if err := setViewOptions(view, s.Options, false); err != nil {
+		return err
+	}
 	if err := appendFields(view, bound.Fields, s.Columns); err != nil {
 		return err
 	}
@@ -68,11 +71,15 @@ func (d definer) reopenQuery(text string) (*ast.Query, literals, *bind.Statement
 	found := literals{}
 	options := d.recording(found)
 	options.Windows, options.InHistory = bind.Windows{}, true
+	options.Permit = nil // it reads no rows, and may be another's view
 	bound, err := bind.Query(query, options)
 	return query, found, bound, err
 }
 
 func (d definer) replaceView(old *catalog.Relation, s *ast.CreateView, bound *bind.Statement) error {
+	if err := d.Rights().CheckOwns(old); err != nil {
+		return err
+	}
 	if !isKind(old, ast.ViewObject) {
 		return wrongKind(old.Name, ast.ViewObject)
 	}

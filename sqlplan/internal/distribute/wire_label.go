@@ -21,10 +21,11 @@ type wireLabel struct {
 
 	Outermost, WantsBounds, WantsStats, Fills, Inspects bool
 
-	Stream   catalog.ID
-	Measures []int
-	Ranges   map[int]wireBounds
-	Window   streamview.Window
+	Stream     catalog.ID
+	Measures   []int
+	NoMeasures bool
+	Ranges     map[int]wireBounds
+	Window     streamview.Window
 }
 
 type wireBounds struct {
@@ -39,7 +40,7 @@ func encodeLabel(l *physical.Label, window streamview.Window, count, offset int6
 	w := &wireLabel{
 		Visible: l.Visible, Answers: l.Answers, Class: l.Class, Bounds: l.Bounds, Stats: l.Stats, Flags: l.Flags, BoundNames: l.BoundNames, Count: count, Offset: offset,
 		Outermost: l.Outermost, WantsBounds: l.WantsBounds, WantsStats: l.WantsStats, Fills: l.Fills, Inspects: l.Inspects,
-		Stream: stream.ID, Measures: facts.Measures, Ranges: map[int]wireBounds{}, Window: window,
+		Stream: stream.ID, Measures: facts.Measures, NoMeasures: facts.NoMeasures, Ranges: map[int]wireBounds{}, Window: window,
 	}
 	for _, column := range facts.Measures {
 		if r, ok := facts.Ranges[column]; ok {
@@ -53,7 +54,7 @@ func encodeLabel(l *physical.Label, window streamview.Window, count, offset int6
 }
 
 func (w *wireLabel) decode(input plan.Node) (*history.Label, error) {
-	facts := history.StreamFacts{Measures: w.Measures, Ranges: map[int]nullsem.Bounds{}}
+	facts := history.StreamFacts{Measures: w.Measures, NoMeasures: w.NoMeasures, Ranges: map[int]nullsem.Bounds{}}
 	for column, r := range w.Ranges {
 		low, err := r.Low.as(r.Of)
 		if err != nil {

@@ -49,6 +49,8 @@ type StreamFacts struct {
 	Ranges map[int]nullsem.Bounds
 	// Measures lists the measures that the query uses.
 	Measures []int
+	// NoMeasures keeps them out of channel_stats.
+	NoMeasures bool
 }
 
 // UnknownFlag is a column that says whether Input's column At is unknown, with no estimate to sort by.

@@ -41,6 +41,7 @@ func (r *rewriter) survey(label *Label) {
 					facts.Measures = append(facts.Measures, source)
 				}
 			}
+			facts.NoMeasures = facts.NoMeasures || n.Guard&plan.NoMeasures != 0
 			label.Streams[n.Relation.ID] = facts
 		}
 	})

@@ -86,7 +86,11 @@ func (p *Printer) fieldsOf(v *streamview.View) streamFields {
 				return v.Relation.Columns[columns[i]].Name, v.Relation.Columns[columns[i]].Type
 			})
 		}
-		p.streams[v] = streamFields{key: of(v.Stream.Key), measures: of(v.Measures)}
+		fields := streamFields{key: of(v.Stream.Key)}
+		if !v.NoMeasures {
+			fields.measures = of(v.Measures)
+		}
+		p.streams[v] = fields
 	}
 	return p.streams[v]
 }

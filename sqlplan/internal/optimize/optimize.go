@@ -25,6 +25,8 @@ type optimizer struct {
 	ids        *plan.IDs
 	statistics Statistics
 	estimates  map[plan.Node]float64
+	// guarded is whether any scan has a plan.Guard.
+	guarded bool
 	// folded counts the constants that were computed in env.
 	env    *builtin.Env
 	folded *memory.Holder
@@ -35,6 +37,7 @@ type optimizer struct {
 func Optimize(ctx context.Context, node plan.Node, ids *plan.IDs, statistics Statistics) plan.Node {
 	env := builtin.FoldingEnv(ctx, types.DefaultStyle())
 	o := &optimizer{ids: ids, statistics: statistics, estimates: map[plan.Node]float64{}, env: env, folded: env.Memory.NewHolder()}
+	o.guarded = plan.Guards(node) != 0
 	return o.optimize(node)
 }
 

@@ -19,6 +19,11 @@ func (o *optimizer) push(node plan.Node, conds []plan.Expr) plan.Node {
 	if slices.ContainsFunc(conds, isConst) { // false or NULL, since conjuncts drops true
 		return &plan.Values{Output: node.Columns()}
 	}
+	if len(conds) > 0 && o.hides(node) {
+		if telling, mute := lists.Split(conds, func(cond plan.Expr) bool { return MayTell(cond, node) }); len(telling) > 0 {
+			return filtered(o.push(node, mute), telling)
+		}
+	}
 	switch n := node.(type) {
 	case *plan.Filter:
 		volatile, own := lists.Split(conjuncts(n.Cond), isVolatile)

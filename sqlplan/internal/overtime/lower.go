@@ -14,6 +14,7 @@ import (
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/sqlplan/functions"
+	"lacuna/sqlplan/internal/optimize"
 )
 
 // Lower returns the plan with no aggregate over time left, but in a plan.History.
@@ -154,7 +155,31 @@ func (m *move) check() error {
 	if eval.HasVolatile(&m.node) {
 		return sqlerr.Unsupported("%s with a volatile function of the readings", m.name())
 	}
+	return m.checkGuard()
+}
+
+// checkGuard refuses what could tell of the readings that a view hides.
+func (m *move) checkGuard() error {
+	refusal := sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied for %s over this view", m.name())
+	if m.scan.Guard&plan.NoOverTime != 0 {
+		return refusal.WithDetail("The view hides a part of a channel, and a value holds across that part.").WithHint("Its owner can put the aggregate in a view.")
+	}
+	mayTell := func(e plan.Expr) bool { return len(plan.FreeColumns(e)) > 0 && optimize.MayTell(e, m.scan) }
+	computed := slices.Concat(m.node.Conds, (&plan.Aggregate{Calls: m.node.Calls}).Reads(), slices.DeleteFunc(slices.Clone(m.node.Keys), m.isBucket))
+	if m.scan.Guard&plan.ChosenAbove != 0 && slices.ContainsFunc(computed, mayTell) {
+		return refusal.WithDetail("It would compute an expression for channels that the view hides.").WithHint("Apply it to a plain column, and compute with its result.")
+	}
 	return nil
+}
+
+// isBucket reports whether e makes another time of the reading's own, and of nothing else that varies.
+func (m *move) isBucket(e plan.Expr) bool {
+	time := m.scan.ColumnOf(m.scan.Relation.Stream.Time)
+	call, ok := e.(*plan.Call)
+	return ok && e.Type().Is(time.Type.Base()) && !slices.ContainsFunc(call.Args, func(arg plan.Expr) bool {
+		ref, isRef := arg.(*plan.Ref)
+		return len(plan.FreeColumns(arg)) > 0 && (!isRef || ref.Column.ID != time.ID)
+	})
 }
 
 // UsesMeasure reports whether e needs a column of a stream's scan other than the key and the time.

@@ -4,7 +4,9 @@ import "lacuna/internal/ast"
 
 func (p *parser) alter() ast.Statement {
 	pos := p.pos()
-	p.advance()
+	if p.advance(); p.accept("default", "privileges") {
+		return p.defaultPrivileges(pos)
+	}
 	alter := &ast.Alter{Kind: p.objectKind(pos, "ALTER")}
 	if alter.Kind == ast.RoleObject {
 		return p.alterRole()
@@ -121,6 +123,9 @@ func (p *parser) expectation(pos ast.Pos) ast.AlterAction {
 }
 
 func (p *parser) drop() ast.Statement {
+	if p.is("drop", "owned") {
+		return p.owned()
+	}
 	pos := p.pos()
 	p.advance()
 	drop := &ast.Drop{Kind: p.objectKind(pos, "DROP")}

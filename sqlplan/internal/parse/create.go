@@ -91,9 +91,7 @@ func (p *parser) definingQuery() (*ast.Query, string) {
 
 func (p *parser) createView(replace, temp bool) ast.Statement {
 	view := &ast.CreateView{Replace: replace, Temp: temp, Name: p.name(), Columns: p.optionalIdents()}
-	if p.is("with") {
-		p.unsupported(p.pos(), "an option on a view")
-	}
+	view.Options = p.withOptions()
 	view.Query, view.QueryText = p.definingQuery()
 	p.refuse("with check option", "with cascaded check option", "with local check option")
 	return view
@@ -137,8 +135,8 @@ func (p *parser) createSchema() ast.Statement {
 		schema.Name = p.ident()
 	}
 	if p.accept("authorization") {
-		if owner := p.roleName(); schema.Name.Name == "" {
-			schema.Name = owner
+		if schema.Owner = new(p.roleName()); schema.Name.Name == "" {
+			schema.Name = *schema.Owner
 		}
 	}
 	if schema.Name.Name == "" || p.isAny("create", "grant") {

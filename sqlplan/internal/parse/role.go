@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"lacuna/internal/ast"
-	"lacuna/internal/sqlerr"
 )
 
 var roleFlags = []string{"superuser", "login", "createdb", "createrole", "inherit", "replication", "bypassrls"}
@@ -74,29 +73,4 @@ func (p *parser) roleOption() ast.Option {
 		p.unexpected()
 	}
 	return option
-}
-
-func (p *parser) grant() ast.Statement {
-	pos := p.pos()
-	grant := &ast.GrantRole{Revoke: p.take().text == "revoke"}
-	p.refuse("admin option for")
-	privilege := p.isAny("all", "select", "references", "create", "grant") || p.is("alter", "system")
-	if !privilege {
-		grant.Roles = commaList(p, func() ast.Ident { return ast.Ident{Pos: p.pos(), Name: p.label()} })
-	}
-	if privilege || p.isAny("on", "(") {
-		p.fail(sqlerr.Unsupported("a privilege on a single object").At(pos.Offset()).
-			WithHint("Grant the role reader, writer or admin, as in GRANT reader TO name."))
-	}
-	if grant.Revoke {
-		p.expect("from")
-	} else {
-		p.expect("to")
-	}
-	grant.Users = commaList(p, p.ident)
-	p.refuse("with admin option", "granted by")
-	if grant.Revoke {
-		p.cascade()
-	}
-	return grant
 }

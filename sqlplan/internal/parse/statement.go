@@ -37,6 +37,8 @@ func (p *parser) anyStatement() ast.Statement {
 		return p.comment()
 	case "grant", "revoke":
 		return p.grant()
+	case "reassign":
+		return p.owned()
 	case "copy":
 		return p.copyStatement()
 	case "explain":
@@ -55,7 +57,7 @@ func (p *parser) anyStatement() ast.Statement {
 		return p.set()
 	case "vacuum", "analyze", "analyse":
 		return p.vacuum()
-	case "call", "cluster", "do", "import", "load", "lock", "merge", "notify", "reassign", "refresh", "reindex", "security":
+	case "call", "cluster", "do", "import", "load", "lock", "merge", "notify", "refresh", "reindex", "security":
 		p.unsupported(p.pos(), "%s", strings.ToUpper(p.tok.text))
 	case "describe", "desc", "use":
 		p.unexpectedWithHint(`In psql, \d lists the streams and tables, and \d name describes one.`)

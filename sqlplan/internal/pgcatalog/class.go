@@ -7,16 +7,17 @@ import (
 	"lacuna/internal/catalog"
 	"lacuna/internal/lists"
 	"lacuna/internal/types"
+	"lacuna/sqlplan/internal/access"
 )
 
 func init() {
-	defineTable(pgNamespaceID, "pg_namespace", "oid oid, nspname name, nspowner oid = 10, nspacl _aclitem = null", namespaceRows)
+	defineTable(pgNamespaceID, "pg_namespace", "oid oid, nspname name, nspowner oid, nspacl _aclitem", namespaceRows)
 	defineTable(pgClassID, "pg_class", `oid oid, relname name, relnamespace oid, reltype oid = 0, reloftype oid = 0,
-		relowner oid = 10, relam oid, relfilenode oid = 0, reltablespace oid = 0, relpages int4 = 0, reltuples float4,
+		relowner oid, relam oid, relfilenode oid = 0, reltablespace oid = 0, relpages int4 = 0, reltuples float4,
 		relallvisible int4 = 0, reltoastrelid oid = 0, relhasindex bool, relisshared bool = f, relpersistence char,
 		relkind char, relnatts int2, relchecks int2, relhasrules bool, relhastriggers bool, relhassubclass bool = f,
 		relrowsecurity bool = f, relforcerowsecurity bool = f, relispopulated bool = t, relreplident char,
-		relispartition bool = f, relrewrite oid = 0, relfrozenxid xid = 0, relminmxid xid = 0, relacl _aclitem = null,
+		relispartition bool = f, relrewrite oid = 0, relfrozenxid xid = 0, relminmxid xid = 0, relacl _aclitem,
 		reloptions _text, relpartbound pg_node_tree = null`, classRows)
 	defineTable(1249, "pg_attribute", `attrelid oid, attname name, atttypid oid, attstattarget int4 = -1, attlen int2,
 		attnum int2, attndims int4, attcacheoff int4 = -1, atttypmod int4, attbyval bool, attalign char, attstorage char,
@@ -40,7 +41,8 @@ func init() {
 
 func namespaceRows(s *scope, out *output) {
 	for _, schema := range s.schemas() {
-		out.add(number(schema.ID), text(schema.Name))
+		stored := s.schemaAccess(schema.Name)
+		out.add(number(schema.ID), text(schema.Name), number(s.roleID(stored.Owner)), s.acl(stored.Access, access.OnSchemas))
 	}
 }
 
@@ -64,7 +66,7 @@ func classRows(s *scope, out *output) {
 	}
 	for _, c := range s.classes() {
 		relation, rows := c.relation, int64(-1)
-		if holdsRows(relation) && systemByID[relation.ID] == nil {
+		if holdsRows(relation) && systemByID[relation.ID] == nil && s.mayRead(relation) {
 			rows = s.snapshot.RowCount(relation)
 		}
 		method, kind := accessMethods[relation.Kind], relkinds[relation.Kind]
@@ -72,11 +74,12 @@ func classRows(s *scope, out *output) {
 			method, kind = btreeID, "i"
 			relation = &catalog.Relation{Schema: relation.Schema}
 		}
-		out.add(number(c.id()), text(c.name()), number(s.schemaID(relation.Schema)), number(method),
+		out.add(number(c.id()), text(c.name()), number(s.schemaID(relation.Schema)), number(s.roleID(s.rights.Owner(c.relation))), number(method),
 			types.NewFloat(float64(float32(rows))), flag(len(relation.Indexes) > 0),
 			text(either(isTemporary(relation.Schema), "t", "p")), text(kind), number(len(c.columns())),
 			number(len(relation.Checks)), flag(kind == "v"), flag(linked[c.id()]),
-			text(either(kind == "r" && relation.Schema != pgCatalog, "d", "n")), textArray(streamOptions(relation)))
+			text(either(kind == "r" && relation.Schema != pgCatalog, "d", "n")), s.relationACL(relation),
+			textArray(either(relation.Invoker, []string{"security_invoker=true"}, streamOptions(relation))))
 	}
 }
 

@@ -90,7 +90,7 @@ func columnsIn(relation *catalog.Relation, condition string) []int {
 
 // parentKey returns the relation that a foreign key refers to, and the unique index that it uses there.
 func (s *scope) parentKey(key *catalog.ForeignKey) (*catalog.Relation, catalog.Index) {
-	parent := s.relation(key.Parent)
+	parent := s.whole.RelationByID(key.Parent)
 	wanted := slices.Sorted(slices.Values(key.ParentColumns))
 	for _, index := range parent.Indexes {
 		if (index.Unique || index.Primary) && slices.Equal(slices.Sorted(slices.Values(index.Columns)), wanted) {
@@ -129,7 +129,7 @@ func (s *scope) constraintDefinition(relation *catalog.Relation, c constraint, p
 	}
 	definition := constraintWords[c.kind] + " " + quotedColumns(relation, c.columns)
 	if key := c.reference; key != nil {
-		parent := s.relation(key.Parent)
+		parent := s.whole.RelationByID(key.Parent)
 		definition += " REFERENCES " + s.shortName(class{relation: parent}) + quotedColumns(parent, key.ParentColumns)
 		if action := referentialActions[key.OnUpdate]; action != "" {
 			definition += " ON UPDATE " + action

@@ -21,7 +21,7 @@ func defineFunction(name string, result types.Type, body functionBody, params ..
 	return builtin.Define(name, result, func(c *builtin.Call, args []types.Value) (types.Value, error) {
 		conn, _ := c.Env.Session.(Connection)
 		s, _ := c.Memo.(*scope)
-		if s == nil || s.env != c.Env || s.snapshot != conn.Snapshot() {
+		if s == nil || s.env != c.Env || s.whole != conn.Snapshot() {
 			var err error
 			if s, err = scopeOf(c.Env); err != nil {
 				return null, err

@@ -10,11 +10,11 @@ import (
 )
 
 func init() {
-	defineView(informationSchema, "schemata", `catalog_name name, schema_name name, schema_owner name = admin,
+	defineView(informationSchema, "schemata", `catalog_name name, schema_name name, schema_owner name,
 		default_character_set_catalog name = null, default_character_set_schema name = null,
 		default_character_set_name name = null, sql_path varchar = null`, func(s *scope, out *output) {
 		for _, schema := range s.schemas() {
-			out.add(text(s.database()), text(schema.Name))
+			out.add(text(s.database()), text(schema.Name), text(s.roleName(s.schemaAccess(schema.Name).Owner)))
 		}
 	})
 	defineView(informationSchema, "character_sets", `character_set_catalog name = null, character_set_schema name = null,
@@ -64,7 +64,7 @@ func init() {
 		}
 	})
 	for _, name := range []string{"table_privileges", "role_table_grants"} {
-		defineView(informationSchema, name, "grantor name = admin, grantee name, "+tableColumns+
+		defineView(informationSchema, name, "grantor name, grantee name, "+tableColumns+
 			", privilege_type varchar, is_grantable varchar, with_hierarchy varchar", grantRows)
 	}
 	defineView(informationSchema, "table_constraints", constraintColumns+", "+tableColumns+`, constraint_type varchar,
@@ -143,19 +143,6 @@ func columnRows(s *scope, out *output) {
 	}
 }
 
-func grantRows(s *scope, out *output) {
-	for _, table := range s.queryable() {
-		for grantee := reader; grantee <= admin; grantee++ {
-			for _, privilege := range []string{"SELECT", "INSERT", "UPDATE", "DELETE", "TRUNCATE", "REFERENCES"} {
-				if reads := privilege == "SELECT"; grantee >= tablePrivileges[privilege] && (reads || writable(table)) {
-					out.add(slices.Concat([]types.Value{text(rankNames[grantee])}, s.tableName(table),
-						[]types.Value{text(privilege), yesNo(grantee == admin), yesNo(reads)})...)
-				}
-			}
-		}
-	}
-}
-
 func byConstraint(add func(*scope, *output, *catalog.Relation, constraint)) func(*scope, *output) {
 	return func(s *scope, out *output) {
 		for _, table := range s.stored() {
@@ -184,7 +171,7 @@ func addKeyColumns(s *scope, out *output, table *catalog.Relation, c constraint)
 func addUsedColumns(s *scope, out *output, table *catalog.Relation, c constraint) {
 	used, columns := table, c.columns
 	if c.reference != nil {
-		used, columns = s.relation(c.reference.Parent), c.reference.ParentColumns
+		used, columns = s.whole.RelationByID(c.reference.Parent), c.reference.ParentColumns
 	}
 	for _, name := range used.ColumnNames(columns) {
 		out.add(slices.Concat(s.tableName(used), []types.Value{text(name)}, s.constraintName(table, c.name))...)

@@ -19,7 +19,7 @@ import (
 // objectNames implements types.ObjectNames.
 type objectNames struct{ conn Connection }
 
-func (n objectNames) scope() *scope { return &scope{conn: n.conn, snapshot: n.conn.Snapshot()} }
+func (n objectNames) scope() *scope { return newScope(n.conn, nil) }
 
 func (n objectNames) ObjectName(t types.Type, oid uint32) (string, bool) {
 	return n.scope().objectName(t, catalog.ID(oid))

@@ -11,6 +11,7 @@ import (
 	"lacuna/internal/catalog"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
+	"lacuna/sqlplan/internal/access"
 )
 
 // Connection is what the catalog asks of the connection that reads it. A statement's
@@ -24,16 +25,10 @@ type Connection interface {
 	// HistoryEnd is lacuna.history_end, if it is set.
 	HistoryEnd() (int64, bool)
 	// Users is empty on a server that has none set up.
-	Users() []User
-}
-
-// User is someone who may connect.
-type User struct {
-	Name string
-	// ID tells the user from an earlier one of the same name.
-	ID string
-	// Role is reader, writer or admin; anything else allows nothing.
-	Role string
+	Users() []access.User
+	// Rights are the user's, and RightsUnder those of a view's owner.
+	Rights() access.Rights
+	RightsUnder(view *catalog.Relation) access.Rights
 }
 
 // Lookup returns a relation of a system schema, or nil.
@@ -55,8 +50,15 @@ func Names(conn Connection) types.ObjectNames { return objectNames{conn} }
 // Define adds a view to a system schema, for state that another package holds. Columns is
 // a list such as "name text, statement text". Call it only from an init function.
 func Define(schema, name, columns string, rows func(env *builtin.Env, emit func([]types.Value) error) error) {
+	DefineOver(schema, name, columns, func(env *builtin.Env, _ archive.Snapshot, emit func([]types.Value) error) error {
+		return rows(env, emit)
+	})
+}
+
+// DefineOver is Define for rows that come from the relations that the reader may see, which its snapshot lists.
+func DefineOver(schema, name, columns string, rows func(*builtin.Env, archive.Snapshot, func([]types.Value) error) error) {
 	defineView(schema, name, columns, func(s *scope, out *output) {
-		out.fail(rows(s.env, func(row []types.Value) error {
+		out.fail(rows(s.env, s.snapshot, func(row []types.Value) error {
 			out.add(row...)
 			return out.err
 		}))

@@ -7,6 +7,7 @@ import (
 	"lacuna/archive/local"
 	"lacuna/internal/builtin"
 	"lacuna/internal/types"
+	"lacuna/sqlplan/internal/access"
 )
 
 // team is a connection to a server with a user in each role. The rest of the package is tested in conformance/catalog.
@@ -18,9 +19,11 @@ type team struct {
 func (c team) Snapshot() archive.Snapshot { return c.snapshot }
 func (team) SearchPath() []string         { return nil }
 func (team) TempSchema() string           { return "" }
-func (team) Users() []User {
-	return []User{{Name: "ann", Role: "reader"}, {Name: "bob", Role: "writer"}, {Name: "admin", Role: "admin"}, {Name: "eve", Role: ""}}
+func (team) Users() []access.User {
+	return []access.User{{Name: "ann", ID: "1", Role: "reader"}, {Name: "bob", ID: "2", Role: "writer"}, {Name: "admin", ID: "3", Role: "admin"}, {Name: "eve", ID: "4"}}
 }
+
+func (c team) Rights() access.Rights { return access.Rights{User: c.Users()[2], Declared: c.snapshot} }
 
 func TestPrivilegesFollowRoles(t *testing.T) {
 	store, err := local.Open(t.TempDir(), local.Options{})
@@ -36,7 +39,7 @@ func TestPrivilegesFollowRoles(t *testing.T) {
 	})
 	// Each want has a letter for each user, in order.
 	for _, c := range []struct{ function, object, privilege, want string }{
-		{"has_table_privilege", "pg_class", "select", "tttf"},
+		{"has_table_privilege", "pg_class", "select", "tttt"},
 		{"has_table_privilege", "pg_class", "TRUNCATE, INSERT", "fttf"},
 		{"has_table_privilege", "pg_class", "SELECT WITH GRANT OPTION", "fftf"},
 		{"has_schema_privilege", "public", "CREATE", "fftf"},

@@ -10,12 +10,15 @@ import (
 	"lacuna/internal/catalog"
 	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
+	"lacuna/sqlplan/internal/access"
 )
 
 // scope is the catalog as one statement sees it. It belongs to one goroutine.
 type scope struct {
-	conn     Connection
-	snapshot archive.Snapshot
+	conn   Connection
+	rights access.Rights
+	// snapshot lists only the relations on which the user has a privilege. Whole has them all.
+	snapshot, whole archive.Snapshot
 	// env is nil where only names are resolved.
 	env *builtin.Env
 	// owners maps each index and constraint to its relation, once it is needed.
@@ -28,7 +31,13 @@ func scopeOf(env *builtin.Env) (*scope, error) {
 	if !ok {
 		return nil, sqlerr.Unsupported("reading the catalog from this expression")
 	}
-	return &scope{conn: conn, snapshot: conn.Snapshot(), env: env}, nil
+	return newScope(conn, env), nil
+}
+
+func newScope(conn Connection, env *builtin.Env) *scope {
+	s := &scope{conn: conn, rights: conn.Rights(), whole: conn.Snapshot(), env: env}
+	s.snapshot = s.rights.Visible(s.whole, ^catalog.Privileges(0))
+	return s
 }
 
 func isTemporary(schema string) bool { return strings.HasPrefix(schema, "pg_temp") }

@@ -20,15 +20,15 @@ func init() {
 		out.add(number(btreeID), text("btree"), text("i"))
 	})
 
-	defineView(pgCatalog, "pg_tables", `schemaname name, tablename name, tableowner name = admin, tablespace name = null,
+	defineView(pgCatalog, "pg_tables", `schemaname name, tablename name, tableowner name, tablespace name = null,
 		hasindexes bool, hasrules bool = f, hastriggers bool = f, rowsecurity bool = f`, func(s *scope, out *output) {
 		for _, table := range s.relations(catalog.KindTable, catalog.KindStream) {
-			out.add(text(table.Schema), text(table.Name), flag(len(table.Indexes) > 0))
+			out.add(text(table.Schema), text(table.Name), s.ownerName(table), flag(len(table.Indexes) > 0))
 		}
 	})
-	defineView(pgCatalog, "pg_views", "schemaname name, viewname name, viewowner name = admin, definition text", func(s *scope, out *output) {
+	defineView(pgCatalog, "pg_views", "schemaname name, viewname name, viewowner name, definition text", func(s *scope, out *output) {
 		for _, view := range s.relations(catalog.KindView) {
-			out.add(text(view.Schema), text(view.Name), viewDefinition(view))
+			out.add(text(view.Schema), text(view.Name), s.ownerName(view), viewDefinition(view))
 		}
 	})
 	defineView(pgCatalog, "pg_indexes", "schemaname name, tablename name, indexname name, tablespace name = null, indexdef text",
@@ -39,13 +39,13 @@ func init() {
 				}
 			}
 		})
-	defineView(pgCatalog, "pg_sequences", `schemaname name, sequencename name, sequenceowner name = admin, data_type regtype,
+	defineView(pgCatalog, "pg_sequences", `schemaname name, sequencename name, sequenceowner name, data_type regtype,
 		start_value int8, min_value int8, max_value int8, increment_by int8, cycle bool, cache_size int8 = 1, last_value int8`,
 		func(s *scope, out *output) {
 			for _, sequence := range s.relations(catalog.KindSequence) {
 				counter := sequence.Counter
 				last, called := s.snapshot.LastValue(sequence)
-				out.add(text(sequence.Schema), text(sequence.Name), typeID(s.sequenceType(sequence)), number(counter.Start),
+				out.add(text(sequence.Schema), text(sequence.Name), s.ownerName(sequence), typeID(s.sequenceType(sequence)), number(counter.Start),
 					number(counter.Min), number(counter.Max), number(counter.Increment), flag(counter.Cycle), when(called, number(last)))
 			}
 		})
@@ -58,7 +58,7 @@ func init() {
 		autovacuum_count int8 = null, analyze_count int8 = null, autoanalyze_count int8 = null`, func(s *scope, out *output) {
 		for _, table := range s.stored() {
 			if holdsRows(table) {
-				out.add(number(table.ID), text(table.Schema), text(table.Name), number(s.snapshot.RowCount(table)))
+				out.add(number(table.ID), text(table.Schema), text(table.Name), when(s.mayRead(table), number(s.snapshot.RowCount(table))))
 			}
 		}
 	})

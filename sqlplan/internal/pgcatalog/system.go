@@ -7,6 +7,7 @@ import (
 	"lacuna/archive"
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
+	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 )
@@ -60,6 +61,8 @@ type system struct {
 	// rows is nil if there never are any.
 	rows func(*scope, *output)
 	only selection
+	// under is the view that reads it, if any.
+	under *catalog.Relation
 }
 
 // defineTable adds a table of pg_catalog. Columns is a list of "name type", for each of which rows
@@ -100,6 +103,11 @@ func (r *system) addColumn(definition string) error {
 	return err
 }
 
+// ReadBy implements bind.Personal. The catalogs that describe objects stay the user's, as in PostgreSQL.
+func (r *system) ReadBy(view *catalog.Relation) plan.Virtual {
+	return plan.Edit(r, func(r *system) { r.under = view })
+}
+
 // Rows implements plan.Virtual.
 func (r *system) Rows(env *builtin.Env, emit func(row []types.Value) error) error {
 	if r.rows == nil {
@@ -109,7 +117,12 @@ func (r *system) Rows(env *builtin.Env, emit func(row []types.Value) error) erro
 	if err != nil {
 		return err
 	}
-	s.only = r.only
+	if s.only = r.only; r.relation.Schema == lacunaSchema {
+		if r.under != nil {
+			s.rights = s.conn.RightsUnder(r.under)
+		}
+		s.snapshot = s.rights.Visible(s.whole, catalog.Select)
+	}
 	out := &output{system: r, emit: emit}
 	r.rows(s, out)
 	return out.err

@@ -30,6 +30,8 @@ type Views struct {
 	held    map[*plan.HistoryWindow]int64
 	// absent counts the channels that Absent has made.
 	absent archive.ChannelID
+	// guarded is whether a scan may meet channels that a view hides.
+	guarded bool
 }
 
 type viewKey struct {
@@ -39,7 +41,8 @@ type viewKey struct {
 
 // New returns the views of a label, which read b's snapshot. Given may be nil.
 func New(label *history.Label, b *exec.Builder, given *Window) *Views {
-	return &Views{label: label, query: b.Query, snapshot: b.Snapshot, given: given, views: map[viewKey]*View{}, matched: matchedByTime(label.Input)}
+	return &Views{label: label, query: b.Query, snapshot: b.Snapshot, given: given, views: map[viewKey]*View{},
+		matched: matchedByTime(label.Input), guarded: plan.Guards(label.Input) != 0}
 }
 
 // View is a stream over one window.
@@ -137,6 +140,7 @@ func (v *View) DueOrIdle(channel archive.ChannelID, from, to int64) (schedule.Du
 // Explain gives a notice for a gap that a declaration would remove.
 func (v *View) Explain(gap archive.Gap) {
 	switch {
+	case v.views.guarded:
 	case gap.Reason == archive.GapUnscheduled:
 		v.views.query.Notice(sqlerr.New(sqlerr.SuccessfulCompletion, `a channel of stream "%s" has no schedule, so any number of its readings may be missing`, v.Relation.Name).
 			WithHint("A period is learned from about 8 regular intervals. Or declare period, heartbeat or sequence, or for an event log ALTER STREAM ... SET (complete = true)."))

@@ -65,6 +65,8 @@ type LoadOptions struct {
 	Columns      []int
 	Conflict     archive.Conflict
 	IgnoreErrors bool
+	// Blind keeps what is stored out of the rejects, for a user who may not read it.
+	Blind bool
 	// Where, if set, chooses the rows to keep.
 	Where *bind.Expression
 	// Source starts the place in an error, as "COPY fleet" does. It is empty if rows have no lines.
@@ -110,7 +112,13 @@ func (r *Runner) NewLoader(relation *catalog.Relation, options LoadOptions) (*Lo
 	}
 	write := archive.WriteOptions{Conflict: options.Conflict, Producer: l.producer}
 	if options.IgnoreErrors {
-		write.Reject = func(e *archive.RowError) { l.list(Reject{Line: e.Row, Cause: e.Err}) }
+		write.Reject = func(e *archive.RowError) {
+			cause := *e.Err
+			if options.Blind {
+				cause.Detail = ""
+			}
+			l.list(Reject{Line: e.Row, Cause: &cause})
+		}
 	}
 	l.writer = archive.NewWriter(r.Query.Env.Context, r.Txn, relation, write)
 	return l, nil
