@@ -98,6 +98,8 @@ type ChannelReader interface {
 	Status(stream *catalog.Relation, channel ChannelID, t int64) (ChannelStatus, error)
 	// Outline describes the channel to those who keep results that depend on it.
 	Outline(stream *catalog.Relation, channel ChannelID) (Outline, error)
+	// Removals returns, in a stored form, what the channel remembers of readings that were deleted, rejected or discarded, or nil.
+	Removals(stream *catalog.Relation, channel ChannelID) ([]byte, error)
 	// Readings returns the readings in a range, in order, in a batch that the caller owns.
 	Readings(stream *catalog.Relation, channel ChannelID, from, to int64, columns []int) (*vector.Batch, error)
 	// LastReadings returns the last n readings at or before to, oldest first.

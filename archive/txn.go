@@ -7,7 +7,7 @@ import (
 	"lacuna/internal/vector"
 )
 
-// Txn is a READ COMMITTED transaction. It belongs to one goroutine. A write applies to
+// Txn is a transaction, which takes no locks. It belongs to one goroutine. A write applies to
 // what the last Snapshot showed, and one that fails changes nothing.
 type Txn interface {
 	CatalogWriter
@@ -17,6 +17,9 @@ type Txn interface {
 	// Snapshot returns what is committed now, with the transaction's own writes so far. Release it.
 	// A relation in which those clash with a later commit stays as it was, and Commit will fail.
 	Snapshot(ctx context.Context) Snapshot
+	// Freeze makes later snapshots show no commit that the last one lacked. That does
+	// not hold for readings that are kept on other machines.
+	Freeze()
 
 	// Savepoint marks the writes so far. RollbackTo returns to it, any number of times, and drops
 	// the savepoints after it. ReleaseSavepoint drops it too, and keeps the writes.
@@ -75,6 +78,8 @@ type RowWriter interface {
 	// is nil. It fails with 40001, now or at commit, if another transaction has changed one since.
 	// Of two updates to one row, the first holds.
 	UpdateRows(seen Snapshot, table *catalog.Relation, ids []RowID, rows *vector.Batch) error
+	// RequireUnchanged fails with 40001 if another transaction has committed a change to one of some rows that were read from seen.
+	RequireUnchanged(seen Snapshot, table *catalog.Relation, ids []RowID) error
 	// UpdateReadings replaces readings, given whole as they were read, with others. If updated is nil,
 	// each leaves a gap. It fails with 40001, now or at commit, if one is no longer stored as it was read.
 	UpdateReadings(ctx context.Context, stream *catalog.Relation, old, updated *vector.Batch) error

@@ -144,6 +144,9 @@ type WriteOptions struct {
 	Producer catalog.ID
 	// MarkOnly is for MarkRejected: only the places of the readings are kept.
 	MarkOnly bool
+	// Removals, if set, is what Snapshot.Removals gave. It is all that is written, to the
+	// channel of the one row, which must never have had a reading.
+	Removals []byte
 	// Reject, if set, is told of each row that would fail the write, and the
 	// write goes on without that row.
 	Reject func(*RowError)

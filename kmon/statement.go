@@ -53,6 +53,9 @@ func zoneOf(call *sqlplan.Call) string {
 
 func create(call *sqlplan.Call, statement *ast.CreateContinuousQuery) error {
 	declared := catalog.Continuous{Zone: zoneOf(call), Constraints: monitor.Kinds(), MemoryLimit: call.MemoryLimit(), Stateless: true}
+	if statement.Rollup {
+		declared.Zone = "UTC" // where TimescaleDB's days start, whoever declares them
+	}
 	whyNot, err := call.CreateRollup(statement, declared)
 	if err != nil || whyNot == "" {
 		return err

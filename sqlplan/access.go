@@ -207,9 +207,11 @@ func (x *execution) startWriting(role, command string, temporary bool) error {
 		return err
 	}
 	if x.values.OneSnapshot {
-		level, _ := x.values.Get("transaction_isolation")
-		return sqlerr.Unsupported("%s at isolation level %s", command, level).
-			WithHint("That level serves transactions that only read. Write at READ COMMITTED.")
+		if level, _ := x.values.Get("transaction_isolation"); level == "serializable" {
+			return sqlerr.Unsupported("%s at isolation level %s", command, level).
+				WithHint("That level serves transactions that only read. Write at REPEATABLE READ or READ COMMITTED.")
+		}
+		x.Names() // which takes the transaction's snapshot
 	}
 	x.txn.wrote = true
 	return nil

@@ -111,10 +111,14 @@ func activityRows(env *builtin.Env, emit emitter) error {
 		} else if address := s.options.Address; address.IsValid() {
 			host, port = types.NewString(address.Addr().Unmap().String()), types.NewInt(int64(address.Port()))
 		}
+		waitType, wait := types.Null, types.Null
+		if s.locks.Blockers() != nil {
+			waitType, wait = types.NewString("Lock"), types.NewString("transactionid")
+		}
 		application, _ := s.settings.Current().Get("application_name")
 		err := emit([]types.Value{types.NewString(s.options.Database), types.NewInt(int64(id)), types.NewString(s.options.User),
 			types.NewString(application), host, port, timeValue(s.started), timeValue(now.transaction), timeValue(now.statement), timeValue(now.changed),
-			types.Null, types.Null, types.NewString(now.state()), types.NewString(withoutPassword(now.text)), types.NewString("client backend")})
+			waitType, wait, types.NewString(now.state()), types.NewString(withoutPassword(now.text)), types.NewString("client backend")})
 		if err != nil {
 			return err
 		}

@@ -24,9 +24,6 @@ type Result struct {
 	copyFormat *CopyFormat
 }
 
-// maxAttempts bounds the tries of one statement. Those that retry take turns, so it is not met by chance.
-const maxAttempts = 200
-
 // runRetrying runs a statement again, on a new snapshot, for as long as it loses a race with another
 // transaction. If it is the only write of an implicit transaction, the commit is part of each attempt.
 func (x *execution) runRetrying(p *Portal, last bool, client Client) (Result, error) {
@@ -46,47 +43,25 @@ func (x *execution) runRetrying(p *Portal, last bool, client Client) (Result, er
 		return run()
 	}
 	alone := last && !t.explicit && !t.wrote
-	attempt := func() (Result, error) {
+	locks := s.locks.Mark()
+	return x.retry(p.statement.syntax, alone && locks == 0, func() (Result, error) {
 		before := s.mark("")
 		defer t.store.ReleaseSavepoint(before.store)
 		result, err := run()
 		switch {
 		case err != nil:
+			before.locks = s.locks.Mark() // they are for the next attempt
 			s.returnTo(before)
 		case alone && t.wrote:
 			if err = t.store.Commit(x.env.Context); err == nil {
 				t.undo = nil
+				s.locks.ReleaseTo(0)
 			}
 			s.undoTo(0)
 			t.store = s.engine.archive.Begin()
 		}
 		return result, err
-	}
-	result, err := attempt()
-	if !sqlerr.Is(err, sqlerr.SerializationFailure) {
-		return result, err
-	}
-	x.env.Memory.Clear() // the statement that has the turn may be waiting for it
-	select {
-	case s.engine.retrying <- struct{}{}:
-		defer func() { <-s.engine.retrying }()
-	case <-x.env.Context.Done():
-		return Result{}, x.interrupted()
-	}
-	for attempts := 1; attempts < maxAttempts && sqlerr.Is(err, sqlerr.SerializationFailure); attempts++ {
-		if err := x.interrupted(); err != nil {
-			return Result{}, err
-		}
-		if err := x.catchUp(p.statement.syntax); err != nil {
-			return Result{}, err
-		}
-		s.takeNotices()
-		x.release()
-		x.env.Memory.Clear()
-		x.Refresh()
-		result, err = attempt()
-	}
-	return result, err
+	})
 }
 
 // mayRepeat reports whether a statement may write, and needs nothing more from the client to do so.
@@ -115,11 +90,16 @@ func (x *execution) dispatch(statement *parsed, client Client) (Result, error) {
 	switch s := statement.syntax.(type) {
 	case *ast.SelectStatement, *ast.Insert, *ast.Update, *ast.Delete:
 		p, err := x.planOf(statement)
+		if err == nil {
+			err = x.checkRepeatable(p.Facts, p.Modify)
+		}
 		switch {
 		case err != nil:
 			return Result{}, err
 		case p.Modify != nil || p.Writes != nil:
 			return x.runWrites(p)
+		case p.Locks != nil:
+			return x.runLocking(statement)
 		}
 		return x.runSelect(p), nil
 	case *ast.Explain:
@@ -128,6 +108,12 @@ func (x *execution) dispatch(statement *parsed, client Client) (Result, error) {
 		return x.runCopy(s, client)
 	case *ast.Execute:
 		return x.runExecute(s, client)
+	case *ast.Call:
+		result, err := x.dispatch(&parsed{syntax: s.Select}, client)
+		if err == nil {
+			err = result.Rows(func(*vector.Batch) error { return nil })
+		}
+		return Result{Tag: "CALL"}, err
 	case *ast.Fetch:
 		return x.runFetch(s)
 	case *ast.Show:
@@ -182,6 +168,8 @@ func (x *execution) runCommand(statement ast.Statement) (tag string, err error) 
 		return x.runClose(statement.Cursor)
 	case *ast.Vacuum:
 		return x.runVacuum(statement)
+	case *ast.Lock:
+		return "LOCK TABLE", x.runLock(statement)
 	case *ast.Checkpoint:
 		return "CHECKPOINT", x.maintain()
 	case *ast.Unlisten:

@@ -17,6 +17,7 @@ import (
 	"lacuna/internal/memory"
 	"lacuna/internal/spill"
 	"lacuna/sqlplan/internal/distribute"
+	"lacuna/sqlplan/internal/locks"
 	"lacuna/sqlplan/internal/names"
 	"lacuna/sqlplan/internal/settings"
 	"lacuna/sqlplan/internal/write"
@@ -52,8 +53,9 @@ type Engine struct {
 	// queryMemory is the budget that a session starts with.
 	queryMemory int64
 	// retrying is held by a statement that is trying again after a concurrent
-	// update, so that those who lost one race don't go on to race each other.
+	// update, so that those who lost two races don't go on to race each other.
 	retrying chan struct{}
+	locks    locks.Table
 	fills    fills
 
 	mu            sync.Mutex // guards the fields below

@@ -2,6 +2,7 @@ package sqlplan
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"lacuna/archive"
@@ -43,6 +44,11 @@ type execution struct {
 	sender  sender
 	// needs are the privileges that its rows rely on.
 	needs []bind.Need
+	locks write.Locks
+	// changing is held by a function that is making a change, since workers may call it.
+	changing sync.Mutex
+	// hasTurn is whether it holds Engine.retrying.
+	hasTurn bool
 
 	// resolver has no snapshot until one is needed; held lists those to release.
 	resolver names.Resolver
@@ -52,6 +58,7 @@ type execution struct {
 // newExecution starts a statement in the open transaction, or in a new implicit one.
 func (s *Session) newExecution() *execution {
 	x := &execution{session: s, txn: s.begin(), values: s.settings.Current()}
+	x.locks.Owner, x.locks.Wait = s.locks, x.awaitLock
 	x.style = styleOf(x.values, x.txn.started)
 	x.style.Names = pgcatalog.Names(x)
 	x.env = builtin.Env{Disk: s.engine.options.Disk, Style: &x.style, TransactionStart: x.txn.started, StatementStart: time.Now(), Session: x}
@@ -87,10 +94,11 @@ func (x *execution) newQuery() *exec.Query {
 func (x *execution) Names() *names.Resolver {
 	switch t := x.txn; {
 	case x.resolver.Snapshot != nil:
-	case x.values.OneSnapshot && !t.wrote:
+	case x.values.OneSnapshot && (!t.wrote || t.pinned == nil):
 		if t.pinned == nil {
 			t.pinned = t.store.Snapshot(x.env.Context)
 			t.pinned.Pin()
+			t.store.Freeze()
 		}
 		x.resolver.Snapshot, t.queried = t.pinned.Retain(x.env.Context), true
 		x.held = append(x.held, x.resolver.Snapshot)
@@ -118,7 +126,7 @@ func (x *execution) BindOptions() bind.Options {
 
 // Writes returns the way in for the statement's rows.
 func (x *execution) Writes() *write.Runner {
-	return &write.Runner{Txn: x.txn.store, Query: x.newQuery(), Bind: x.BindOptions(), Rules: &x.session.rules, Producer: x.values.Producer}
+	return &write.Runner{Txn: x.txn.store, Query: x.newQuery(), Bind: x.BindOptions(), Rules: &x.session.rules, Locks: &x.locks, Producer: x.values.Producer}
 }
 
 // Notice sends a NOTICE.

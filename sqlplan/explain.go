@@ -75,7 +75,7 @@ func (x *execution) runExplain(statement *ast.Explain) (Result, error) {
 
 // explainPlan, with analyze, measures a query's nodes, and performs a statement that writes.
 func (x *execution) explainPlan(p *cachedPlan, analyze bool) (report *explain.Report, err error) {
-	writes := p.Modify != nil || p.Writes != nil
+	writes := p.Modify != nil || p.Writes != nil || p.Locks != nil
 	if p.Modify == nil {
 		report, err = explain.Describe(x.newQuery(), p.Plan, analyze && !writes)
 	} else {

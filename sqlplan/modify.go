@@ -19,15 +19,23 @@ func isQueryThatWrites(statement ast.Statement) bool {
 	return ok && query.Query.With.FirstWrite() != nil
 }
 
-// runWrites runs a statement that writes, itself or in its WITH. It holds the rows back until all has succeeded.
+// runWrites runs a statement that writes or locks, itself or in its WITH. It holds the rows back until all has succeeded.
 func (x *execution) runWrites(p *cachedPlan) (result Result, err error) {
+	if err := x.permitLocks(p); err != nil {
+		return Result{}, err
+	}
 	runner := x.Writes()
+	defer func() {
+		if err == nil {
+			err = runner.LockClaimed()
+		}
+	}()
 	x.settled = true
 	rows := newRowBuffer(p.columns, runner.Query)
 	if p.columns != nil {
 		result = Result{Columns: p.columns, Rows: rows.send}
 	}
-	if p.Writes == nil {
+	if p.Writes == nil && p.Modify != nil {
 		result.Tag, err = x.runModify(runner, p.Modify, rows)
 		return result, err
 	}

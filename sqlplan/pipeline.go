@@ -172,7 +172,7 @@ func buildOther(b *exec.Builder, node plan.Node) (exec.Operator, error) {
 // RunPlan takes a plan that was just bound through the rest of the pipeline.
 func (x *execution) RunPlan(node plan.Node, facts bind.Facts, sink func(*vector.Batch) error) error {
 	node, err := x.executable(node, facts)
-	if err != nil {
+	if err = cmp.Or(err, x.checkRepeatable(facts, nil)); err != nil {
 		return err
 	}
 	return x.newQuery().Run(node, sink)

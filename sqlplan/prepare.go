@@ -89,6 +89,8 @@ func (x *execution) describe(statement *parsed) (params []types.Type, columns []
 		inner = s.Query
 	case *ast.Copy:
 		inner = s.Query
+	case *ast.Call:
+		inner = s.Select
 	case *ast.Show:
 		columns = showColumns(s.Name)
 	case *ast.Fetch:

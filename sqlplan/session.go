@@ -15,6 +15,7 @@ import (
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/sqlplan/internal/ddl"
+	"lacuna/sqlplan/internal/locks"
 	"lacuna/sqlplan/internal/names"
 	"lacuna/sqlplan/internal/pgcatalog"
 	"lacuna/sqlplan/internal/settings"
@@ -61,6 +62,7 @@ type Session struct {
 	portalCount int
 	texts       map[textKey][]*parsed
 	rules       write.RuleCache
+	locks       *locks.Owner
 	tempSchema  string
 	// usedTemp is whether the temporary schema may exist.
 	usedTemp bool
@@ -107,7 +109,7 @@ func (e *Engine) NewSession(options SessionOptions) (*Session, error) {
 		e.clients++
 	}
 	s.processID = e.newProcessID()
-	s.tempSchema = names.TempSchema(s.processID)
+	s.tempSchema, s.locks = names.TempSchema(s.processID), e.locks.NewOwner(s.processID)
 	e.sessions[s.processID] = s
 	return s, nil
 }
@@ -225,7 +227,7 @@ func (s *Session) IdleTimeout() time.Duration {
 // Fail fails the transaction, for an error that the caller found itself.
 func (s *Session) Fail() {
 	if s.txn != nil && s.txn.explicit {
-		s.txn.failed = true
+		s.fail()
 	} else {
 		s.rollback()
 	}

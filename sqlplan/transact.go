@@ -26,7 +26,12 @@ func (s *Session) Transact(ctx context.Context, work func() error) (err error) {
 // Attempt runs work inside Transact. If it fails, its writes are undone and the transaction can go on.
 func (s *Session) Attempt(work func() error) error {
 	point, failed := s.mark(""), s.txn.failed
-	defer s.txn.store.ReleaseSavepoint(point.store)
+	t := s.txn
+	t.savepoints = append(t.savepoints, point)
+	defer func() {
+		t.store.ReleaseSavepoint(point.store)
+		t.savepoints = t.savepoints[:len(t.savepoints)-1]
+	}()
 	err := work()
 	if err != nil {
 		s.returnTo(point)

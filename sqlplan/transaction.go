@@ -9,6 +9,7 @@ import (
 	"lacuna/internal/ast"
 	"lacuna/internal/sqlerr"
 	"lacuna/sqlplan/internal/ddl"
+	"lacuna/sqlplan/internal/dump"
 	"lacuna/sqlplan/internal/settings"
 )
 
@@ -30,13 +31,16 @@ type transaction struct {
 	// undo reverses, last first, what the archive does not roll back.
 	undo  []func() error
 	known ddl.Known
+	// portable is nil until pg_dump needs it, and portableOf is the version of the catalog that it was made from.
+	portable   *dump.Portable
+	portableOf uint64
 }
 
 type savepoint struct {
-	name          string
-	store         archive.Savepoint
-	settings      settings.State
-	portals, undo int
+	name                 string
+	store                archive.Savepoint
+	settings             settings.State
+	portals, undo, locks int
 }
 
 // begin returns the open transaction, which is an implicit one if there was none.
@@ -104,7 +108,18 @@ func (s *Session) end() {
 	if s.txn.pinned != nil {
 		s.txn.pinned.Release()
 	}
+	s.locks.ReleaseTo(0)
 	s.txn = nil
+}
+
+// fail leaves a block only the way back to a savepoint, so others need not wait for what it has locked since the last.
+func (s *Session) fail() {
+	kept := 0
+	if count := len(s.txn.savepoints); count > 0 {
+		kept = s.txn.savepoints[count-1].locks
+	}
+	s.txn.failed = true
+	s.locks.ReleaseTo(kept)
 }
 
 func (s *Session) undoTo(count int) {
@@ -117,13 +132,14 @@ func (s *Session) undoTo(count int) {
 }
 
 func (s *Session) mark(name string) savepoint {
-	return savepoint{name, s.txn.store.Savepoint(), s.settings.Save(), s.portalCount, len(s.txn.undo)}
+	return savepoint{name, s.txn.store.Savepoint(), s.settings.Save(), s.portalCount, len(s.txn.undo), s.locks.Mark()}
 }
 
 func (s *Session) returnTo(point savepoint) {
 	s.closePortals(func(p *Portal) bool { return p.number > point.portals })
 	s.undoTo(point.undo)
 	s.txn.store.RollbackTo(point.store)
+	s.locks.ReleaseTo(point.locks)
 	s.settings.Restore(point.settings)
 }
 

@@ -33,8 +33,8 @@ type Txn struct {
 	savepoints  []savepoint
 	uncommitted uncommitted
 	// counted is whether it has changed a sequence.
-	counted atomic.Bool
-	ended   bool
+	counted       atomic.Bool
+	frozen, ended bool
 }
 
 type savepoint struct {
@@ -65,7 +65,7 @@ func (t *Txn) Refresh() {
 	case t.hold == nil:
 		t.hold = t.archive.Holds.Latest()
 		t.seen, t.view = t.hold.State, nil
-	case t.seen != t.archive.Latest():
+	case !t.frozen && t.seen != t.archive.Latest():
 		t.hold.move(func(r *Roots) { *r = Roots{State: t.archive.Latest(), Writes: t.writes.Relations} })
 		t.seen, t.view = t.hold.State, nil
 	}
@@ -75,6 +75,8 @@ func (t *Txn) Snapshot(context.Context) archive.Snapshot {
 	t.Refresh()
 	return t.Current()
 }
+
+func (t *Txn) Freeze() { t.frozen = true }
 
 // Current is Snapshot with no Refresh.
 func (t *Txn) Current() *Snapshot {

@@ -2,6 +2,7 @@ package local
 
 import (
 	"context"
+	"slices"
 
 	"lacuna/archive"
 	"lacuna/archive/internal/mvcc"
@@ -47,6 +48,12 @@ func (t *Txn) UpdateRows(seen archive.Snapshot, table *catalog.Relation, ids []a
 	}
 	c.Exact = true
 	return t.Record(table.ID, c, d)
+}
+
+func (t *Txn) RequireUnchanged(seen archive.Snapshot, table *catalog.Relation, ids []archive.RowID) error {
+	latest := t.archive.Holds.Latest()
+	defer latest.Release()
+	return mvcc.CheckUnchanged(seen, table, latest.State.Content(table.ID), slices.Compact(slices.Sorted(slices.Values(ids))))
 }
 
 func (t *Txn) UpdateReadings(_ context.Context, stream *catalog.Relation, old, updated *vector.Batch) error {

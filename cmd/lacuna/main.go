@@ -26,6 +26,7 @@ var commands = []command{
 	{"import", "load a file of readings into a running server", runImport},
 	{"backup", "copy the archive to one file, while the server runs or not", runBackup},
 	{"restore", "install a backup in a new data directory", runRestore},
+	{"dump", "write SQL that rebuilds a running server in another", runDump},
 	{"check", "look for damage in a data directory or a backup", runCheck},
 	{"salvage", "go on without the writes that a damaged data directory has lost", runSalvage},
 	{"version", "print the version", runVersion},

@@ -2,7 +2,6 @@
 package clients
 
 import (
-	"os"
 	"strings"
 	"testing"
 
@@ -12,12 +11,8 @@ import (
 
 func startWithFixture(t *testing.T) *harness.Server {
 	t.Helper()
-	fixture, err := os.ReadFile("testdata/fixture.sql")
-	if err != nil {
-		t.Fatal(err)
-	}
 	server := harness.Start(t, harness.Options{})
-	harness.Exec(t, server.Connect(t), string(fixture))
+	harness.Exec(t, server.Connect(t), readFile(t, "fixture.sql"))
 	return server
 }
 

@@ -51,7 +51,7 @@ func TestPagesRunInTurnOnTheDemo(t *testing.T) {
 	t.Parallel()
 	url := harness.Start(t, harness.Options{Args: []string{"--demo"}}).URL()
 	grafana := strings.NewReplacer("$__timeFrom()", "now() - interval '1h'", "$__timeTo()", "now()")
-	for _, page := range []string{"../README", "promise", "reference/history", "reference/time", "reference/streams", "reference/gaps", "guides/clients", "guides/doubt",
+	for _, page := range []string{"../README", "promise", "reference/history", "reference/time", "reference/streams", "reference/gaps", "guides/clients", "guides/doubt", "guides/timescaledb",
 		"reference/sql", "reference/mysql", "reference/transactions", "reference/catalog", "reference/alerts"} {
 		var script string
 		for _, block := range sqlBlock.FindAllStringSubmatch(readPage(t, "docs/"+page+".md"), -1) {

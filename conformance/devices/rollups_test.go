@@ -89,7 +89,7 @@ func testRolledWorld(ctx context.Context, b *bench, roll *dice.Dice, results *ta
 	var definitions []string
 	for _, rollup := range [][2]string{{"r", deviceRollup}, {"wide", wideRollup}, {"warm", warmRollup}} {
 		query := widths.Replace(rollup[1])
-		w.rollups = append(w.rollups, "CREATE MATERIALIZED VIEW "+rollup[0]+" WITH (timescaledb.continuous) AS "+query)
+		w.rollups = append(w.rollups, "CREATE CONTINUOUS QUERY "+rollup[0]+" AS "+query)
 		definitions = append(definitions, rollup[0]+" AS ("+query+")")
 	}
 	overTime := rollupsOverTime(roll.Part(), w)
@@ -140,7 +140,7 @@ func rollupsOverTime(roll *dice.Dice, w *world) (queries []*query) {
 			continue
 		}
 		name := fmt.Sprint("held", len(queries))
-		w.rollups = append(w.rollups, "CREATE MATERIALIZED VIEW "+name+" WITH (timescaledb.continuous) AS "+q.blanks.Replace(q.sql))
+		w.rollups = append(w.rollups, "CREATE CONTINUOUS QUERY "+name+" AS "+q.blanks.Replace(q.sql))
 		origin, width := time.UnixMicro(q.question.Origin), time.Duration(q.question.Width)*time.Microsecond
 		end := origin.Add((w.end.Sub(origin)/width - 1) * width)
 		q.sql, q.window = "SELECT c1, c2, c3 FROM "+name, window{end: end, length: width * time.Duration(1+d.Below(int(w.end.Sub(w.start)/width)+2)), tile: true}

@@ -53,6 +53,20 @@ type SetColumnNotNull struct {
 	NotNull bool
 }
 
+// SetColumnIdentity is ALTER COLUMN ADD GENERATED, or DROP IDENTITY if Identity is nil.
+type SetColumnIdentity struct {
+	Pos
+	Column   Ident
+	Identity *Identity
+	IfExists bool
+}
+
+// Tune is an action that leaves nothing for us to do, such as CLUSTER ON. It may name a column or a constraint.
+type Tune struct {
+	Pos
+	Column, Constraint Ident
+}
+
 // AddConstraint is ADD CONSTRAINT.
 type AddConstraint struct {
 	Pos
@@ -127,6 +141,8 @@ func (*DropColumn) isAlterAction()         {}
 func (*SetColumnType) isAlterAction()      {}
 func (*SetColumnDefault) isAlterAction()   {}
 func (*SetColumnNotNull) isAlterAction()   {}
+func (*SetColumnIdentity) isAlterAction()  {}
+func (*Tune) isAlterAction()               {}
 func (*AddConstraint) isAlterAction()      {}
 func (*DropConstraint) isAlterAction()     {}
 func (*Rename) isAlterAction()             {}

@@ -90,17 +90,17 @@ const (
 	ForeignKey
 )
 
-// Constraint is a table's constraint. The parser refuses deferrable ones.
+// Constraint is a table's constraint. Only a foreign key may be deferrable.
 type Constraint struct {
 	Pos
 	Name string // empty if none was written
 	Kind ConstraintKind
 	// Columns is the key. A CHECK has one only if it was written on that column.
-	Columns          []Ident
-	NullsNotDistinct bool
-	Check            *SourceExpr
-	References       *References
-	NotValid         bool
+	Columns              []Ident
+	NullsNotDistinct     bool
+	Check                *SourceExpr
+	References           *References
+	Deferrable, Deferred bool
 }
 
 // References is the target of a foreign key.
@@ -186,6 +186,14 @@ type SequenceOptions struct {
 	RestartWith                       *int64
 	// OwnedBy is [schema,] table, column; or the one word "none".
 	OwnedBy []string
+	// Name is SEQUENCE NAME, which only an identity column takes.
+	Name *Name
+}
+
+// CreateExtension is CREATE EXTENSION.
+type CreateExtension struct {
+	Span
+	Name Ident
 }
 
 // CreateProducer is CREATE PRODUCER.

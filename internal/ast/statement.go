@@ -269,6 +269,18 @@ type Vacuum struct {
 // Checkpoint is CHECKPOINT.
 type Checkpoint struct{ Span }
 
+// Lock is LOCK TABLE ... IN ACCESS SHARE MODE. The parser refuses the other modes.
+type Lock struct {
+	Span
+	Tables []Name
+}
+
+// Call is CALL, as the SELECT of the same function.
+type Call struct {
+	Span
+	Select *SelectStatement
+}
+
 // Listen is LISTEN.
 type Listen struct {
 	Span

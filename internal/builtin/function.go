@@ -67,7 +67,7 @@ type Function struct {
 	Args   []types.Type
 	// Variadic lets the last argument repeat.
 	Variadic bool
-	// ArgNames, if set, allows named notation. Defaults fill the last arguments of a scalar.
+	// ArgNames, if set, allows named notation. Defaults fill the last arguments of a scalar or a set.
 	ArgNames []string
 	Defaults []types.Value
 	Result   types.Type

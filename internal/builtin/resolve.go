@@ -114,7 +114,7 @@ func lineUp(f *Function, count int, names []string) (candidate, bool) {
 	case !named && f.Variadic && count > len(f.Args):
 		c.params = slices.Concat(f.Args, slices.Repeat(f.Args[len(f.Args)-1:], count-len(f.Args)))
 		return c, true
-	case f.Scalar == nil || count > len(f.Args) || count < len(f.Args)-len(f.Defaults):
+	case f.Scalar == nil && f.Rows == nil || count > len(f.Args) || count < len(f.Args)-len(f.Defaults):
 		return c, false
 	}
 	c.params, c.positions = nil, []int{}
@@ -143,13 +143,20 @@ func (c candidate) resolve(args []types.Type) (Resolved, error) {
 	}
 	full, adapted := c.function, *c.function
 	adapted.Args, adapted.Kernel = c.params, nil
-	adapted.Scalar = func(call *Call, given []types.Value) (types.Value, error) {
+	complete := func(given []types.Value) []types.Value {
 		all := make([]types.Value, len(full.Args))
 		copy(all[len(all)-len(full.Defaults):], full.Defaults)
 		for i, position := range c.positions {
 			all[position] = given[i]
 		}
-		return full.Scalar(call, all)
+		return all
+	}
+	if full.Rows != nil {
+		adapted.Rows = func(call *Call, given []types.Value, emit func([]types.Value) error) error {
+			return full.Rows(call, complete(given), emit)
+		}
+	} else {
+		adapted.Scalar = func(call *Call, given []types.Value) (types.Value, error) { return full.Scalar(call, complete(given)) }
 	}
 	resolved.Function = &adapted
 	return resolved, nil

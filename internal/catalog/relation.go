@@ -114,7 +114,9 @@ type ForeignKey struct {
 	// OnDelete and OnUpdate are pg_constraint's letters: a, r, c, n or d.
 	OnDelete byte
 	OnUpdate byte
-	Comment  string
+	// Deferred is whether it is tested only at commit. Such a key is Deferrable too.
+	Deferrable, Deferred bool `json:",omitzero"`
+	Comment              string
 }
 
 // ColumnNames returns the names of the columns at some positions.

@@ -16,7 +16,7 @@ const (
 
 // Stream is what a stream declares beyond its columns.
 type Stream struct {
-	// Key lists the columns that name a channel. It may be empty.
+	// Key lists the columns that name a channel. It may be empty, and needs no PRIMARY KEY.
 	Key []int
 	// Keyed is whether there is a PRIMARY KEY. With none, and no sequence, a
 	// reading's identity is the whole row.

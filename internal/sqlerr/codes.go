@@ -67,6 +67,7 @@ const (
 	InvalidSavepointSpecification         Code = "3B001"
 	InvalidSchemaName                     Code = "3F000"
 	SerializationFailure                  Code = "40001"
+	DeadlockDetected                      Code = "40P01"
 	SyntaxError                           Code = "42601"
 	InsufficientPrivilege                 Code = "42501"
 	CannotCoerce                          Code = "42846"

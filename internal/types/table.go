@@ -10,6 +10,7 @@ var (
 	RegOper      = Type{OID: 2203}
 	RegOperator  = Type{OID: 2204}
 	CString      = Type{OID: 2275}
+	Trigger      = Type{OID: 2279}
 )
 
 // Category is pg_type.typcategory, which steers implicit casts.
@@ -116,6 +117,7 @@ func scalarInfos() []Info {
 		row(Any, "any", `"any"`, 4, CategoryPseudo, 0, "any_"),
 		row(AnyArray, "anyarray", "", -1, CategoryPseudo, 0, "anyarray_"),
 		row(Void, "void", "", 4, CategoryPseudo, 0, "void_"),
+		row(Trigger, "trigger", "", 4, CategoryPseudo, 0, "trigger_"),
 		row(AnyElement, "anyelement", "", 4, CategoryPseudo, 0, "anyelement_"),
 		row(AnyNonArray, "anynonarray", "", 4, CategoryPseudo, 0, "anynonarray_"),
 		row(UUID, "uuid", "", 16, CategoryUser, 2951, "uuid_"),

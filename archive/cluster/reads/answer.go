@@ -17,14 +17,15 @@ import (
 
 // answer has the fields that its question's kind needs.
 type answer struct {
-	due     schedule.Due
-	status  archive.ChannelStatus
-	summary archive.ChannelSummary
-	known   archive.Known
-	found   bool
-	motion  archive.Motion
-	outline archive.Outline
-	rows    *vector.Batch
+	due      schedule.Due
+	status   archive.ChannelStatus
+	summary  archive.ChannelSummary
+	known    archive.Known
+	found    bool
+	motion   archive.Motion
+	outline  archive.Outline
+	removals []byte
+	rows     *vector.Batch
 }
 
 // answerOne asks a snapshot that has the channel's readings.
@@ -44,6 +45,8 @@ func answerOne(s *local.Snapshot, stream *catalog.Relation, channel archive.Chan
 		a.motion, err = s.Motion(stream, channel, columns[0], q.From, q.To)
 	case rpc.Question_OUTLINE:
 		a.outline, err = s.Outline(stream, channel)
+	case rpc.Question_REMOVALS:
+		a.removals, err = s.Removals(stream, channel)
 	case rpc.Question_READINGS:
 		a.rows, err = s.Readings(stream, channel, q.From, q.To, columns)
 	case rpc.Question_LAST_READINGS:
@@ -154,6 +157,8 @@ func (a *answer) encode(q *rpc.Question) *rpc.Answer {
 	case rpc.Question_MOTION:
 		m := a.motion
 		return &rpc.Answer{Values: [][]byte{stored(m.Min), stored(m.Max)}, Steepest: m.Steepest, SteepestAt: m.SteepestAt, Falls: m.Falls, FallsAt: m.FallsAt, Removed: m.Removed}
+	case rpc.Question_REMOVALS:
+		return &rpc.Answer{Rows: a.removals}
 	case rpc.Question_OUTLINE:
 		o := a.outline
 		encoded := &rpc.Answer{First: o.First, Last: o.Last, Time: o.Discarded, Serial: o.Revisions.Serial}
@@ -197,6 +202,8 @@ func decodeAnswer(e *rpc.Answer, q *rpc.Question, stream *catalog.Relation) (a a
 	case rpc.Question_MOTION:
 		a.motion = archive.Motion{Steps: series.Steps{Steepest: e.Steepest, SteepestAt: e.SteepestAt, Falls: e.Falls, FallsAt: e.FallsAt},
 			Min: d.value(e.Values[0], columns[0]), Max: d.value(e.Values[1], columns[0]), Removed: e.Removed}
+	case rpc.Question_REMOVALS:
+		a.removals = e.Rows
 	case rpc.Question_OUTLINE:
 		a.outline = archive.Outline{First: e.First, Last: e.Last, Discarded: e.Time, Revisions: archive.Revisions{Serial: e.Serial}}
 		for r := range slices.Chunk(e.Revisions, 3) {

@@ -51,6 +51,11 @@ func (s *channelReader) Outline(stream *catalog.Relation, channel archive.Channe
 	return a.outline, err
 }
 
+func (s *channelReader) Removals(stream *catalog.Relation, channel archive.ChannelID) ([]byte, error) {
+	a, err := s.ask(stream, channel, &rpc.Question{Kind: rpc.Question_REMOVALS})
+	return a.removals, err
+}
+
 func (s *channelReader) Readings(stream *catalog.Relation, channel archive.ChannelID, from, to int64, columns []int) (*vector.Batch, error) {
 	a, err := s.ask(stream, channel, &rpc.Question{Kind: rpc.Question_READINGS, From: from, To: to, Columns: rpc.Ints[int32](columns)})
 	return a.rows, err

@@ -36,21 +36,23 @@ const (
 	Question_LAST_READINGS Question_Kind = 7
 	Question_FIND          Question_Kind = 8
 	Question_OUTLINE       Question_Kind = 9
+	Question_REMOVALS      Question_Kind = 10
 )
 
 // Enum value maps for Question_Kind.
 var (
 	Question_Kind_name = map[int32]string{
-		0: "DUE",
-		1: "UNWATCHED",
-		2: "STATUS",
-		3: "SUMMARY",
-		4: "KNOWN",
-		5: "MOTION",
-		6: "READINGS",
-		7: "LAST_READINGS",
-		8: "FIND",
-		9: "OUTLINE",
+		0:  "DUE",
+		1:  "UNWATCHED",
+		2:  "STATUS",
+		3:  "SUMMARY",
+		4:  "KNOWN",
+		5:  "MOTION",
+		6:  "READINGS",
+		7:  "LAST_READINGS",
+		8:  "FIND",
+		9:  "OUTLINE",
+		10: "REMOVALS",
 	}
 	Question_Kind_value = map[string]int32{
 		"DUE":           0,
@@ -63,6 +65,7 @@ var (
 		"LAST_READINGS": 7,
 		"FIND":          8,
 		"OUTLINE":       9,
+		"REMOVALS":      10,
 	}
 )
 
@@ -1134,6 +1137,7 @@ type Write struct {
 	Resolves      bool   `protobuf:"varint,6,opt,name=resolves,proto3" json:"resolves,omitempty"`
 	MarkOnly      bool   `protobuf:"varint,7,opt,name=mark_only,json=markOnly,proto3" json:"mark_only,omitempty"`
 	Tolerant      bool   `protobuf:"varint,8,opt,name=tolerant,proto3" json:"tolerant,omitempty"`
+	Removals      []byte `protobuf:"bytes,9,opt,name=removals,proto3" json:"removals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1222,6 +1226,13 @@ func (x *Write) GetTolerant() bool {
 		return x.Tolerant
 	}
 	return false
+}
+
+func (x *Write) GetRemovals() []byte {
+	if x != nil {
+		return x.Removals
+	}
+	return nil
 }
 
 type WriteResult struct {
@@ -2207,7 +2218,7 @@ const file_messages_proto_rawDesc = "" +
 	"\rPendingStream\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x18\n" +
 	"\aemptied\x18\x02 \x01(\x04R\aemptied\x12\x1a\n" +
-	"\bdeclared\x18\x03 \x01(\fR\bdeclared\"\xe2\x01\n" +
+	"\bdeclared\x18\x03 \x01(\fR\bdeclared\"\xfe\x01\n" +
 	"\x05Write\x12\x18\n" +
 	"\adeleted\x18\x01 \x01(\fR\adeleted\x12\x1a\n" +
 	"\binserted\x18\x02 \x01(\fR\binserted\x12\x16\n" +
@@ -2216,7 +2227,8 @@ const file_messages_proto_rawDesc = "" +
 	"\bproducer\x18\x05 \x01(\rR\bproducer\x12\x1a\n" +
 	"\bresolves\x18\x06 \x01(\bR\bresolves\x12\x1b\n" +
 	"\tmark_only\x18\a \x01(\bR\bmarkOnly\x12\x1a\n" +
-	"\btolerant\x18\b \x01(\bR\btolerant\"\xf2\x01\n" +
+	"\btolerant\x18\b \x01(\bR\btolerant\x12\x1a\n" +
+	"\bremovals\x18\t \x01(\fR\bremovals\"\xf2\x01\n" +
 	"\vWriteResult\x12\x1a\n" +
 	"\bunserved\x18\x01 \x03(\rR\bunserved\x12\x18\n" +
 	"\achanged\x18\x02 \x01(\bR\achanged\x12\x1a\n" +
@@ -2240,7 +2252,7 @@ const file_messages_proto_rawDesc = "" +
 	"\x06starts\x18\x04 \x03(\x12R\x06starts\"7\n" +
 	"\aChanges\x12\x18\n" +
 	"\aearlier\x18\x01 \x01(\x04R\aearlier\x12\x12\n" +
-	"\x04keys\x18\x02 \x03(\fR\x04keys\"\x96\x03\n" +
+	"\x04keys\x18\x02 \x03(\fR\x04keys\"\xa4\x03\n" +
 	"\bQuestion\x12-\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x19.lacuna.rpc.Question.KindR\x04kind\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\x12R\x04from\x12\x0e\n" +
@@ -2253,7 +2265,7 @@ const file_messages_proto_rawDesc = "" +
 	"\areading\x18\t \x03(\fR\areading\x12\x12\n" +
 	"\x04idle\x18\n" +
 	" \x01(\bR\x04idle\x12\x10\n" +
-	"\x03ago\x18\v \x01(\x12R\x03ago\"\x86\x01\n" +
+	"\x03ago\x18\v \x01(\x12R\x03ago\"\x94\x01\n" +
 	"\x04Kind\x12\a\n" +
 	"\x03DUE\x10\x00\x12\r\n" +
 	"\tUNWATCHED\x10\x01\x12\n" +
@@ -2266,7 +2278,9 @@ const file_messages_proto_rawDesc = "" +
 	"\bREADINGS\x10\x06\x12\x11\n" +
 	"\rLAST_READINGS\x10\a\x12\b\n" +
 	"\x04FIND\x10\b\x12\v\n" +
-	"\aOUTLINE\x10\t\"\xfc\x04\n" +
+	"\aOUTLINE\x10\t\x12\f\n" +
+	"\bREMOVALS\x10\n" +
+	"\"\xfc\x04\n" +
 	"\x06Answer\x120\n" +
 	"\bquestion\x18\x01 \x01(\v2\x14.lacuna.rpc.QuestionR\bquestion\x12#\n" +
 	"\x04gaps\x18\x02 \x03(\v2\x0f.lacuna.rpc.GapR\x04gaps\x12\x12\n" +

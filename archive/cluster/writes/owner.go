@@ -181,7 +181,7 @@ func apply(ctx context.Context, t *local.Txn, stream *catalog.Relation, w *rpc.W
 	if w.Update {
 		err = t.UpdateReadings(ctx, stream, deleted, inserted)
 	} else {
-		options := archive.WriteOptions{Conflict: archive.Conflict(w.Conflict), Producer: catalog.ID(w.Producer), Resolves: w.Resolves, MarkOnly: w.MarkOnly}
+		options := archive.WriteOptions{Conflict: archive.Conflict(w.Conflict), Producer: catalog.ID(w.Producer), Resolves: w.Resolves, MarkOnly: w.MarkOnly, Removals: w.Removals}
 		if w.Tolerant {
 			options.Reject = refuse
 		}

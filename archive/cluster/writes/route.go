@@ -142,7 +142,7 @@ func (w *write) deliver(ctx context.Context, d *delivery) error {
 	stream, o := w.change.Mine.Def.Relation, w.options
 	d.made = w.node.Handles.New(d.to.Instance)
 	body := &rpc.Write{Deleted: encodeRows(stream, w.deleted, d.deleted), Inserted: encodeRows(stream, w.inserted, d.inserted), Update: w.deleted != nil,
-		Conflict: uint32(o.Conflict), Producer: uint32(o.Producer), Resolves: o.Resolves, MarkOnly: o.MarkOnly, Tolerant: o.Reject != nil}
+		Conflict: uint32(o.Conflict), Producer: uint32(o.Producer), Resolves: o.Resolves, MarkOnly: o.MarkOnly, Removals: o.Removals, Tolerant: o.Reject != nil}
 	d.bytes = len(body.Deleted) + len(body.Inserted)
 	request := &rpc.Request{Body: &rpc.Request_Write{Write: body}, Planned: replication.PlannedUnder(w.Writes(), w.Seen()), Pending: pending,
 		Handle: d.to.ID, NewHandle: d.made.ID, Stream: uint32(stream.ID), Partitions: rpc.Ints[uint32](d.partitions)}

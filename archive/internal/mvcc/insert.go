@@ -6,6 +6,7 @@ import (
 
 	"lacuna/archive"
 	"lacuna/archive/internal/block"
+	"lacuna/archive/internal/series"
 	"lacuna/archive/internal/trie"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/vector"
@@ -45,6 +46,10 @@ func (d *Draft) Insert(e *Env, batch *vector.Batch, options archive.WriteOptions
 	switch {
 	case d.Def.Stream == nil:
 		err = d.insertRows(batch, v, e.Numbering)
+	case options.Removals != nil:
+		err = e.admitReadings(d, batch, 0, leases, v, func(w *streamWrite, id archive.ChannelID, _ series.Rows) error {
+			return w.restoreRemovals(id, options.Removals)
+		})
 	case options.MarkOnly:
 		err = e.admitReadings(d, batch, options.Producer, leases, v, (*streamWrite).markIn)
 	default:

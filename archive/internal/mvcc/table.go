@@ -179,7 +179,7 @@ func (d *Draft) UpdateRows(c *Change, seen archive.Snapshot, ids []archive.RowID
 	slices.SortStableFunc(order, func(i, j int32) int { return cmp.Compare(ids[i], ids[j]) })
 	order = slices.CompactFunc(order, func(i, j int32) bool { return ids[i] == ids[j] })
 	sorted := lists.Pick(nil, ids, order)
-	if err := c.checkUnchanged(seen, sorted); err != nil {
+	if err := CheckUnchanged(seen, d.Def.Relation, c.Base, sorted); err != nil {
 		return err
 	}
 	removed, err := d.fetchRows(sorted)
@@ -206,32 +206,34 @@ func (d *Draft) UpdateRows(c *Change, seen archive.Snapshot, ids []archive.RowID
 	return err
 }
 
-// checkUnchanged fails if the committed rows under the transaction's version of a table
-// are not those under the snapshot that it read them from.
-func (c *Change) checkUnchanged(seen archive.Snapshot, ids []archive.RowID) error {
+// CheckUnchanged fails if some rows of a committed version of a table, which may be nil,
+// are not those under the snapshot that they were read from. The ids are in order.
+func CheckUnchanged(seen archive.Snapshot, table *catalog.Relation, committed *Content, ids []archive.RowID) error {
 	view, err := StateOf(seen)
-	if err != nil || c.Base == nil {
+	if err != nil {
 		return err
 	}
-	then := cmp.Or(view.Under, view).Content(c.Base.Def.Relation.ID)
-	if then == nil || then.Def.Registry != c.Base.Def.Registry {
-		return ConcurrentChange(c.Base.Def.Relation)
-	}
-	if then.Parts.Get(TableRows).SameVersion(c.Base.Parts.Get(TableRows)) {
+	then := cmp.Or(view.Under, view).Content(table.ID)
+	switch {
+	case then == committed:
+		return nil
+	case then == nil || committed == nil || then.Def.Registry != committed.Def.Registry:
+		return ConcurrentChange(table)
+	case then.Parts.Get(TableRows).SameVersion(committed.Parts.Get(TableRows)):
 		return nil
 	}
 	widened := *then
-	widened.Def = c.Base.Def
+	widened.Def = committed.Def
 	before, err := widened.fetchRows(ids)
 	if err != nil {
 		return err
 	}
-	now, err := c.Base.fetchRows(ids)
+	now, err := committed.fetchRows(ids)
 	if err != nil {
 		return err
 	}
 	for row := range max(before.Len, now.Len) {
-		if before.Len != now.Len || !c.Base.Def.Layout.Identical(before, row, now, row) {
+		if before.Len != now.Len || !committed.Def.Layout.Identical(before, row, now, row) {
 			return ConcurrentUpdate()
 		}
 	}

@@ -45,6 +45,8 @@ func (c *Change) rebaseKeys(base, mine, theirs *Content) error {
 	switch {
 	case theirs.Def.Registry != base.Def.Registry, mine.Def != base.Def && theirs.Def != base.Def:
 		return ConcurrentChange(mine.Def.Relation)
+	case base.Def.Stream == nil && theirs.Version != base.Version:
+		return ConcurrentChange(mine.Def.Relation) // it was a table, and has gained rows
 	case mine.Def.Registry != base.Def.Registry:
 		return nil
 	}

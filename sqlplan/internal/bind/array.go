@@ -83,6 +83,9 @@ func (b *binder) subscriptOf(syntax *ast.Subscript, array plan.Expr, sc *scope) 
 	if array.Type().Is(types.JSONB) {
 		return b.jsonSubscript(syntax, array, sc)
 	}
+	if index := syntax.Indexes[0]; array.Type().Is(types.Name) && len(syntax.Indexes) == 1 && !index.Slice {
+		return b.call(builtin.Resolved{Function: byteOfName, ArgTypes: byteOfName.Args, ResultType: types.Char}, []plan.Expr{array, b.arrayIndex(index.Upper, 0, sc)})
+	}
 	resolve, sliced := builtin.Subscript, slices.ContainsFunc(syntax.Indexes, func(index ast.Index) bool { return index.Slice })
 	if sliced {
 		resolve = builtin.Slice
@@ -133,3 +136,13 @@ func (b *binder) jsonSubscript(syntax *ast.Subscript, document plan.Expr, sc *sc
 	}
 	return b.builtinOperator(syntax, "#>", document, b.fold(b.call(constructor, path)))
 }
+
+// byteOfName is a subscript on a name, which to PostgreSQL is 64 bytes, counted from 0.
+var byteOfName = &builtin.Function{Name: "subscript", Args: []types.Type{types.Name, types.Int4}, Result: types.Char, Uses: builtin.UsesSession,
+	Scalar: func(_ *builtin.Call, args []types.Value) (types.Value, error) {
+		name, at := args[0].Str(), int(args[1].Int())
+		if at < 0 || at >= 64 {
+			return types.Null, nil
+		}
+		return types.NewString(name[min(at, len(name)):min(at+1, len(name))]), nil
+	}}

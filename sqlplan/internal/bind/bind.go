@@ -35,7 +35,7 @@ type Options struct {
 	Nested bool
 	// MySQL is whether the statement is in that dialect.
 	MySQL bool
-	// Writes allows INSERT, UPDATE and DELETE in the statement's own WITH.
+	// Writes allows INSERT, UPDATE and DELETE in the statement's own WITH, and locking clauses.
 	Writes bool
 	// Literal, if set, is told each time a string of the statement's own text is given a type.
 	Literal func(literal *ast.Literal, value *plan.Const)
@@ -61,6 +61,10 @@ type Facts struct {
 	Guarded bool
 	// HasHistory is whether the plan holds a plan.History.
 	HasHistory bool
+	// HasFrom is whether a FROM clause names a relation.
+	HasFrom bool
+	// Locks lists what its locking clauses ask for.
+	Locks []*RowLock
 	// Rollups lists the roll-ups that the plan scans, each after those that it is built on.
 	Rollups []*plan.Rollup
 	// Perishable is whether the plan holds a literal whose value depends on the

@@ -77,7 +77,7 @@ func (b *binder) fromItem(syntax ast.TableExpr, sc *scope) fromItem {
 			outer = sc
 		}
 		result := b.query(syntax.Query, outer.in(clause{name: "FROM clause of their own query level"}), queryUse{})
-		node, from = result.node, &source{columns: result.columns}
+		node, from = result.node, &source{columns: result.columns, subquery: true}
 		b.alias(from, syntax.Alias)
 	}
 	sc.level.sources = append(sc.level.sources, from)
@@ -110,6 +110,7 @@ func renamed(columns []column, names []ast.Ident) []column {
 func (b *binder) tableRef(syntax *ast.TableRef, sc *scope) (plan.Node, *source) {
 	from := &source{name: syntax.Name.Name}
 	result, window := noRelation(), syntax.Window
+	b.facts.HasFrom = true
 	if shared := findCTE(syntax.Name, sc); shared != nil {
 		result = b.cteRef(syntax, shared)
 	} else if stored, virtual := b.lookUp(syntax.Name, catalog.Select); stored != nil && stored.Rollup() != nil {
@@ -121,6 +122,11 @@ func (b *binder) tableRef(syntax *ast.TableRef, sc *scope) (plan.Node, *source) 
 	} else if stored != nil {
 		from.stored = stored
 		result = b.read(syntax, stored, virtual)
+		if stored.Kind == catalog.KindTable && virtual == nil {
+			if from.table = result.node.(*plan.Scan); sc.level.locks {
+				b.rowID(from)
+			}
+		}
 	}
 	if window != nil {
 		b.streamWindow(window, syntax.Name, result.node)

@@ -8,7 +8,6 @@ import (
 	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
-	"lacuna/internal/types"
 	"lacuna/sqlplan/internal/parse"
 )
 
@@ -96,8 +95,8 @@ func (w *writer) matchRows(from []ast.TableExpr, where ast.Expr) (plan.Node, *sc
 	target := w.targetAs(w.modify.Old)
 	scan := scanOf(stored, target.columns)
 	if stored.Kind == catalog.KindTable {
-		w.modify.RowID = w.newColumn("rowid", types.Int8)
-		scan.Output, scan.Source = append(scan.Output, w.modify.RowID), append(scan.Source, plan.RowID)
+		target.table = scan
+		w.modify.RowID = w.rowID(target)
 	}
 	sc := w.scopeOf(target)
 	target.barred = "The target of the statement cannot be referenced from its FROM or USING list."

@@ -31,11 +31,13 @@ type body struct {
 	// sorted is whether node's rows are in that order already.
 	sorted bool
 	scope  *scope
+	locked []lockedRow
 }
 
 // tail is what a body needs to know of the clauses after it.
 type tail struct {
 	orderBy []ast.SortItem
+	locking []ast.Locking
 	// labels are a history query's three columns, which ORDER BY may name.
 	labels  []plan.Column
 	retyped bool
@@ -47,13 +49,10 @@ func (b *binder) query(query *ast.Query, outer *scope, use queryUse) relation {
 	if !b.admit(query) {
 		return noRelation()
 	}
-	if len(query.Locking) > 0 {
-		b.fail(query.Locking[0], sqlerr.Unsupported("FOR %s", query.Locking[0].Strength))
-	}
-	if query.History != nil {
+	if b.checkLocking(query); query.History != nil {
 		return b.historyQuery(query, outer, use)
 	}
-	result := b.body(query.Body, b.with(query.With, outer), tail{orderBy: query.OrderBy, retyped: use.retyped})
+	result := b.body(query.Body, b.with(query.With, outer), tail{orderBy: query.OrderBy, locking: query.Locking, retyped: use.retyped})
 	node := result.node
 	if len(result.order) > 0 && !result.sorted {
 		node = &plan.Sort{Input: node, Keys: result.order}
@@ -69,7 +68,7 @@ func (b *binder) query(query *ast.Query, outer *scope, use queryUse) relation {
 			limit.Input, project.Input, node = project.Input, limit, project
 		}
 	}
-	if len(result.node.Columns()) > len(result.columns) {
+	if node = b.claimRows(node, result.locked); len(result.node.Columns()) > len(result.columns) {
 		node = keep(node, planColumns(result.columns))
 	}
 	return relation{node: node, columns: result.columns}

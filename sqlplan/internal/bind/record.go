@@ -131,11 +131,16 @@ func (b *binder) wholeRow(at ast.Node, from *source, owner *level) plan.Expr {
 		return targets[0].expr
 	}
 	row := b.record(mapped(targets, func(t target) string { return t.name }), mapped(targets, func(t target) plan.Expr { return t.expr }))
+	return b.unlessPadded(at, from, owner, row)
+}
+
+// unlessPadded makes a value NULL where an outer join has no row of a source.
+func (b *binder) unlessPadded(at ast.Node, from *source, owner *level, value plan.Expr) plan.Expr {
 	if from.padding.side == nil {
-		return row
+		return value
 	}
 	marker := b.refer(at, column{Column: b.marker(&from.padding)}, from, owner)
-	return &plan.Case{Whens: []plan.When{{Cond: &plan.IsNull{Arg: marker}, Then: null(types.Record)}}, Else: row}
+	return &plan.Case{Whens: []plan.When{{Cond: &plan.IsNull{Arg: marker}, Then: null(value.Type())}}, Else: value}
 }
 
 // fieldsOf returns the value of each field, if e is a record whose fields are known.

@@ -35,6 +35,9 @@ type source struct {
 	// stored is set for a table, stream or view, and aliased if it goes by another name.
 	stored  *catalog.Relation
 	aliased bool
+	// table is the scan of a stored table, and subquery is set for a SELECT in FROM.
+	table    *plan.Scan
+	subquery bool
 	// scalar is set for a function of one column, whose whole row is that column.
 	scalar bool
 	// joined is set once a join offers the columns to unqualified names instead.
@@ -79,6 +82,8 @@ type level struct {
 	fills   []*fillCall
 	// laterals counts the FROM items that could see their neighbours.
 	laterals int
+	// locks is whether the query has a locking clause.
+	locks bool
 }
 
 type originKind uint8
@@ -133,6 +138,8 @@ func (b *binder) columnRef(ref *ast.ColumnRef, sc *scope) plan.Expr {
 		if found != nil {
 			if c := b.columnIn(ref, found, name); c != nil {
 				return b.refer(ref, *c, found, owner)
+			} else if system := b.systemColumn(ref, found, owner, name); system != nil {
+				return system
 			}
 		}
 		return b.fail(ref, b.missingColumn(qualifier, name, sc))
@@ -140,6 +147,11 @@ func (b *binder) columnRef(ref *ast.ColumnRef, sc *scope) plan.Expr {
 	for s := sc; s != nil; s = s.parent {
 		if c, found := b.columnInScope(ref, s, name); c != nil {
 			return b.refer(ref, *c, found, s.level)
+		} else if len(s.sources) != 1 {
+			continue
+		}
+		if system := b.systemColumn(ref, s.sources[0], s.level, name); system != nil {
+			return system
 		}
 	}
 	if found, owner := b.sourceNamed(ref, "", name, sc); found != nil {

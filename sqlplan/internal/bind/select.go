@@ -27,7 +27,7 @@ func (b *binder) selectBody(syntax *ast.Select, outer *scope, after tail) body {
 	if len(s.groups.sets) > 1 && len(b.params) > 0 {
 		s = b.selection(syntax, outer, after) // as each set will see it, with its parameters typed
 	}
-	sc := s.list.scope
+	sc, locked := s.list.scope, b.lockSources(syntax, s, after.locking)
 	if b.err != nil {
 		return body{node: plan.OneRow(), scope: sc}
 	}
@@ -49,7 +49,7 @@ func (b *binder) selectBody(syntax *ast.Select, outer *scope, after tail) body {
 		node = s.sorted(input.node(), keys)
 	}
 	project, columns := b.project(applySets(node, sc.level.sets), s.list, after.retyped)
-	result := body{node: project, columns: columns, order: sortKeys(s.order, project.Output), sorted: early, scope: sc}
+	result := body{node: project, columns: columns, order: sortKeys(s.order, project.Output), sorted: early, scope: sc, locked: locked}
 	switch {
 	case len(s.distinctOn) > 0 && !early:
 		result.node, result.sorted = s.sorted(project, project.Output), true
@@ -84,6 +84,7 @@ func (b *binder) sortsFirst(s *selection) bool {
 func (b *binder) selection(syntax *ast.Select, outer *scope, after tail) *selection {
 	sc := outer.newLevel()
 	sc.level.syntax = syntax
+	sc.level.locks = after.locking != nil
 	volatileBefore := b.volatile
 	s := &selection{input: b.from(syntax.From, nil, sc)}
 	b.declareWindows(syntax.Windows, sc.level)

@@ -1,6 +1,8 @@
 package ddl
 
 import (
+	"slices"
+
 	"lacuna/internal/ast"
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
@@ -89,12 +91,13 @@ func (d definer) alterStored(relation *catalog.Relation, action ast.AlterAction)
 		return d.setColumnType(relation, action)
 	case *ast.SetColumnDefault:
 		return d.edit(relation, func(relation *catalog.Relation) error { return d.alterDefault(relation, action) })
+	case *ast.SetColumnIdentity:
+		return d.alterIdentity(relation, action)
+	case *ast.Tune:
+		return checkTuned(relation, action)
 	case *ast.SetColumnNotNull:
 		return d.tighten(relation, func(relation *catalog.Relation) error { return setNotNull(relation, action) })
 	case *ast.AddConstraint:
-		if action.Constraint.NotValid {
-			return sqlerr.Unsupported("NOT VALID").At(action.Constraint.Offset())
-		}
 		return d.tighten(relation, func(relation *catalog.Relation) error { return d.addConstraint(relation, action.Constraint) })
 	case *ast.DropConstraint:
 		return d.dropConstraint(relation, action)
@@ -106,6 +109,9 @@ func (d definer) alterStored(relation *catalog.Relation, action ast.AlterAction)
 		if relation.Stream == nil {
 			return checkTableOptions(action.Options)
 		}
+		if slices.ContainsFunc(action.Options, isTimescaleOption) {
+			return d.setTimescaleOptions(relation, action)
+		}
 		change := func(stream *catalog.Relation) error { return d.setStreamOptions(stream, action.Options, action.Reset) }
 		if changesExcuse(relation, action.Options) {
 			return d.tighten(relation, change)
@@ -113,6 +119,16 @@ func (d definer) alterStored(relation *catalog.Relation, action ast.AlterAction)
 		return d.edit(relation, change)
 	}
 	return misplacedAction(action, names.KindName(relation), relation.Name)
+}
+
+func checkTuned(relation *catalog.Relation, action *ast.Tune) (err error) {
+	if name := action.Constraint.Name; name != "" && !hasConstraint(relation, name) {
+		return noConstraint(relation, name)
+	}
+	if action.Column.Name != "" {
+		_, err = columnOf(relation, action.Column.Name)
+	}
+	return err
 }
 
 // tighten is edit for a change that stored rows may violate.

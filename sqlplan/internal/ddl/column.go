@@ -229,6 +229,9 @@ func (d definer) setColumnType(relation *catalog.Relation, action *ast.SetColumn
 	if err != nil {
 		return err
 	}
+	if err := d.Writes().LockAll(relation); err != nil {
+		return err
+	}
 	before := d.snapshot()
 	if err := d.Txn().RequireEmpty(relation); err != nil {
 		return err

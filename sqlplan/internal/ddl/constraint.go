@@ -2,12 +2,14 @@ package ddl
 
 import (
 	"slices"
+	"strings"
 
 	"lacuna/internal/ast"
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
+	"lacuna/sqlplan/internal/bind"
 	"lacuna/sqlplan/internal/names"
 	"lacuna/sqlplan/internal/write"
 )
@@ -113,23 +115,30 @@ func (d definer) createIndex(s *ast.CreateIndex) error {
 	switch {
 	case err != nil:
 		return err
-	case table.Kind == catalog.KindStream && s.Unique:
-		return sqlerr.Unsupported("a unique index on a stream").WithHint("A reading's identity is its key and its time or sequence number.")
 	case table.Kind != catalog.KindTable && table.Kind != catalog.KindStream:
 		return sqlerr.New(sqlerr.WrongObjectType, "cannot create index on relation %q", table.Name)
-	case s.Method != "" && s.Method != "btree" && s.Method != "hash":
+	case !slices.Contains([]string{"", "btree", "hash", "gin", "gist", "spgist", "brin"}, s.Method):
 		return sqlerr.Unsupported("index method %q", s.Method)
-	case s.Where != nil:
-		return sqlerr.Unsupported("a partial index").At(ast.Start(s.Where.Expr))
+	case s.Unique && s.Where != nil:
+		return sqlerr.Unsupported("a partial unique index").At(ast.Start(s.Where.Expr))
 	case s.NullsNotDistinct:
 		return sqlerr.Unsupported("NULLS NOT DISTINCT")
 	case s.Name.Name != "" && d.taken(table.Schema, s.Name.Name):
 		return d.skip(s.IfNotExists, duplicateRelation(s.Name.Name))
 	}
 	index := catalog.Index{Name: s.Name.Name, Unique: s.Unique}
+	plain := s.Where == nil && (s.Method == "" || s.Method == "btree" || s.Method == "hash")
 	for _, key := range s.Keys {
 		if key.Expr != nil {
-			return sqlerr.Unsupported("an index on an expression").WithHint("Index a generated column instead.").At(key.Offset())
+			if s.Unique {
+				return sqlerr.Unsupported("a unique index on an expression").WithHint("Index a generated column instead.").At(key.Offset())
+			}
+			bound, err := bind.Expr(key.Expr.Expr, bind.Standalone{Clause: "index expressions", Relation: table}, d.BindOptions())
+			if err != nil {
+				return err
+			}
+			plain, index.Columns, index.Descending = false, append(index.Columns, bound.Uses...), append(index.Descending, make([]bool, len(bound.Uses))...)
+			continue
 		}
 		column, err := keyColumns(table, []ast.Ident{{Pos: key.Pos, Name: key.Column}}, "named in index")
 		if err != nil {
@@ -140,8 +149,16 @@ func (d definer) createIndex(s *ast.CreateIndex) error {
 	if _, err := keyColumns(table, s.Include, "named in index"); err != nil {
 		return err
 	}
-	if err := checkTableOptions(s.Options); err != nil {
+	if len(index.Columns) == 0 {
+		return sqlerr.Unsupported("an index that uses no column")
+	}
+	if !plain {
+		d.notify("only unique indexes are built, so this one is listed as a plain index on %s", strings.Join(table.ColumnNames(index.Columns), ", "))
+	} else if err := checkTableOptions(s.Options); err != nil {
 		return err
+	}
+	if table.Stream != nil && s.Unique {
+		return d.addUniqueIndexToStream(table, index)
 	}
 	return d.edit(table, func(table *catalog.Relation) error { return d.addIndex(table, index) })
 }
@@ -154,7 +171,7 @@ func (d definer) addForeignKey(child *catalog.Relation, c *ast.Constraint) error
 		return err
 	}
 	const role = "referenced in foreign key constraint"
-	key := catalog.ForeignKey{Name: c.Name, Parent: parent.ID,
+	key := catalog.ForeignKey{Name: c.Name, Parent: parent.ID, Deferrable: c.Deferrable, Deferred: c.Deferred,
 		OnDelete: referentialActions[c.References.OnDelete], OnUpdate: referentialActions[c.References.OnUpdate]}
 	if key.Columns, err = keyColumns(child, c.Columns, role); err != nil {
 		return err

@@ -77,6 +77,8 @@ func Tag(statement ast.Statement) string {
 		return "CREATE ALERT"
 	case *ast.CreateReceiver:
 		return "CREATE RECEIVER"
+	case *ast.CreateExtension:
+		return "CREATE EXTENSION"
 	case *ast.Truncate:
 		return "TRUNCATE TABLE"
 	case *ast.Comment:
@@ -126,6 +128,8 @@ func Run(host Host, statement ast.Statement) (tag string, err error) {
 		err = d.createAlert(s)
 	case *ast.CreateReceiver:
 		err = d.createReceiver(s)
+	case *ast.CreateExtension:
+		err = d.createExtension(s)
 	case *ast.Truncate:
 		err = d.truncate(s)
 	case *ast.Comment:

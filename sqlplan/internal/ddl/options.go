@@ -59,13 +59,13 @@ func optionType(option ast.Option) types.Type {
 		return types.Text
 	}
 	switch option.Name {
-	case "starts", "ends", "earliest":
+	case "starts", "ends", "earliest", "declared":
 		return types.TimestampTZ
 	case "sequence_modulus":
 		return types.Int8
-	case "trust_silence", "complete", "optional", "nondecreasing", "possible":
+	case "trust_silence", "complete", "optional", "nondecreasing", "possible", "hypertable":
 		return types.Bool
-	case "time", "sequence", "zone", "max_change", "unknown_when", "range", "notify", "alertmanager", "webhook", "token", "secret":
+	case "time", "sequence", "key", "origin", "partition_column", "segmentby", "compress_segmentby", "zone", "max_change", "unknown_when", "range", "notify", "alertmanager", "webhook", "token", "secret":
 		return types.Text
 	}
 	return types.Interval

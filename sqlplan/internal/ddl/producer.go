@@ -4,13 +4,14 @@ import (
 	"slices"
 	"time"
 
+	"lacuna/archive"
 	"lacuna/internal/ast"
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
 	"lacuna/sqlplan/internal/names"
 )
 
-var producerOptions = slices.Concat(scheduleOptions, []string{"starts", "ends", "lease", "source_retention"})
+var producerOptions = slices.Concat(scheduleOptions, []string{"starts", "ends", "lease", "source_retention", "declared"})
 
 // findProducer returns the stream that has the named producer, or nil, and the producer's index.
 func (d definer) findProducer(name string) (*catalog.Relation, int) {
@@ -77,6 +78,12 @@ func (d definer) setProducerOptions(stream *catalog.Relation, p *catalog.Produce
 			p.Starts = catalog.Always
 		case name == "starts":
 			p.Starts, err = d.timeOption(stream, option)
+		case name == "declared" && reset:
+			p.Declared = d.Now()
+		case name == "declared":
+			if p.Declared, err = d.timeOption(stream, option); err == nil && (p.Declared <= -archive.Horizon || p.Declared > d.Now()+day.Microseconds()) {
+				err = invalidOption(option, "must be a time in the past")
+			}
 		case name == "ends" && reset:
 			p.Ends = catalog.Forever
 		case name == "ends":

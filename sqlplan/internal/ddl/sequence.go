@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"cmp"
 	"context"
 	"math"
 
@@ -39,6 +40,14 @@ func (d definer) attachSequence(table *catalog.Relation, index int, identity *as
 	}
 	sequence := &catalog.Relation{ID: d.NewID(), Schema: table.Schema, Kind: catalog.KindSequence,
 		Name: d.chooseName(table, []string{column.Name}, "seq")}
+	if name := options.Name; name != nil {
+		if sequence.Schema, sequence.Name = cmp.Or(name.Schema, table.Schema), name.Name; d.taken(sequence.Schema, sequence.Name) {
+			return duplicateRelation(name.Name)
+		} else if _, err := d.Names().CreationSchema(ast.Name{Pos: name.Pos, Schema: sequence.Schema}, false); err != nil {
+			return err
+		}
+		options.Name = nil
+	}
 	if err := d.declareSequence(sequence, column.Type, options); err != nil {
 		return err
 	}
@@ -47,6 +56,38 @@ func (d definer) attachSequence(table *catalog.Relation, index int, identity *as
 	column.Default = "nextval(" + ast.QuoteString(names.Qualified(sequence)) + "::regclass)"
 	dependOn(table, sequence.ID)
 	return d.create(sequence)
+}
+
+func (d definer) alterIdentity(table *catalog.Relation, action *ast.SetColumnIdentity) error {
+	index, err := columnOf(table, action.Column.Name)
+	if err != nil {
+		return err
+	}
+	refusal := func(why string) *sqlerr.Error {
+		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "column %q of relation %q %s", action.Column.Name, table.Name, why)
+	}
+	switch column := table.Columns[index]; {
+	case action.Identity == nil && column.Identity == 0:
+		return d.skip(action.IfExists, refusal("is not an identity column"))
+	case action.Identity == nil:
+	case !column.NotNull:
+		return refusal("must be declared NOT NULL before identity can be added")
+	case column.Identity != 0:
+		return refusal("is already an identity column")
+	case column.Default != "":
+		return refusal("already has a default value")
+	default:
+		return d.edit(table, func(table *catalog.Relation) error { return d.attachSequence(table, index, action.Identity) })
+	}
+	err = d.edit(table, func(table *catalog.Relation) error {
+		table.Columns[index].Identity, table.Columns[index].Default = 0, ""
+		return d.listDependencies(table)
+	})
+	if err != nil {
+		return err
+	}
+	owned := lists.Filter(d.ownedSequences(table), func(r *catalog.Relation) bool { return r.Counter.OwnerColumn == index })
+	return d.remove(removal{subject: "the identity of column " + action.Column.Name, relations: owned}, false)
 }
 
 func (d definer) declareSequence(sequence *catalog.Relation, t types.Type, options ast.SequenceOptions) error {
@@ -77,6 +118,9 @@ func assignIfGiven[T any](field, given *T) {
 }
 
 func (d definer) setSequenceOptions(c *catalog.Counter, t types.Type, options ast.SequenceOptions, isNew bool) (err error) {
+	if options.Name != nil {
+		return sqlerr.New(sqlerr.SyntaxError, "invalid sequence option SEQUENCE NAME").At(options.Name.Offset())
+	}
 	if options.Type != nil {
 		if t, err = bind.Type(options.Type); err != nil {
 			return err

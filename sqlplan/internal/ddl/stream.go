@@ -1,20 +1,23 @@
 package ddl
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 	"time"
 
 	"lacuna/internal/ast"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/sqlplan/internal/names"
+	"lacuna/sqlplan/internal/parse"
 )
 
 var (
-	streamOptions = slices.Concat([]string{"time"}, scheduleOptions, []string{"complete", "sequence", "sequence_modulus",
-		"repeat_window", "trust_silence", "grace", "retention", "earliest", "max_future"})
+	streamOptions = slices.Concat([]string{"time", "key"}, scheduleOptions, []string{"complete", "sequence", "sequence_modulus",
+		"repeat_window", "trust_silence", "grace", "retention", "earliest", "max_future", "origin"})
 
 	defaultStream = catalog.Stream{
 		Time: -1, Sequence: -1, RepeatWindow: time.Minute, MaxFuture: day,
@@ -30,7 +33,7 @@ func fixedIdentity(stream *catalog.Relation) error {
 func isTimestamp(t types.Type) bool { return t.Is(types.TimestampTZ) || t.Is(types.Timestamp) }
 
 func namesColumn(option ast.Option) bool {
-	return option.Qualifier == "" && (option.Name == "time" || option.Name == "sequence")
+	return option.Qualifier == "" && (option.Name == "time" || option.Name == "sequence" || option.Name == "key")
 }
 
 // declareStream fills in Stream from the options, once the columns and keys are known.
@@ -41,7 +44,7 @@ func (d definer) declareStream(relation *catalog.Relation, options []ast.Option)
 	stream := defaultStream
 	relation.Stream = &stream
 	for _, option := range options {
-		if namesColumn(option) {
+		if namesColumn(option) && option.Name != "key" {
 			if err := d.setIdentityColumn(relation, option); err != nil {
 				return err
 			}
@@ -66,7 +69,42 @@ func (d definer) declareStream(relation *catalog.Relation, options []ast.Option)
 			index.Columns, index.Descending = append(index.Columns, last), append(index.Descending, false)
 		}
 	}
+	if option, given := lists.Find(options, func(o ast.Option) bool { return optionName(o) == "key" }); given {
+		key, err := d.columnsOption(relation, option)
+		switch {
+		case err != nil:
+			return err
+		case stream.Keyed || slices.Contains(key, stream.Time) || slices.Contains(key, stream.Sequence):
+			return invalidOption(option, "is for a stream with no PRIMARY KEY, and leaves out its time and sequence")
+		}
+		setKey(relation, key)
+	}
 	return d.setStreamOptions(relation, slices.DeleteFunc(slices.Clone(options), namesColumn), false)
+}
+
+func setKey(stream *catalog.Relation, key []int) {
+	stream.Stream.Key = key
+	for _, column := range key {
+		stream.Columns[column].NotNull = true
+	}
+}
+
+// columnsOption reads names between commas, as SQL has them.
+func (d definer) columnsOption(relation *catalog.Relation, option ast.Option) ([]int, error) {
+	value, err := d.optionValue(option, "'site, device'")
+	if err != nil || value.Str() == "" {
+		return nil, err
+	}
+	list, err := parse.Expression("(" + value.Str() + ")")
+	var key []ast.Ident
+	for _, field := range fieldsOf(list) {
+		ref, ok := field.(*ast.ColumnRef)
+		if err != nil || !ok || ref.Star {
+			return nil, invalidOption(option, "is not a list of columns: %q", value.Str())
+		}
+		key = append(key, ast.Ident{Pos: option.ValuePos, Name: strings.Join(ref.Parts, ".")})
+	}
+	return keyColumns(relation, key, "named in key")
 }
 
 func (d definer) setIdentityColumn(relation *catalog.Relation, option ast.Option) error {
@@ -140,6 +178,8 @@ func (d definer) setStreamOptions(relation *catalog.Relation, options []ast.Opti
 			err = needsMeasure(option)
 		case !slices.Contains(streamOptions, option.Name):
 			err = unknownOption(option, "stream", streamOptions)
+		case reset && option.Name == "origin":
+			relation.Origin = catalog.Origin{}
 		case reset:
 			resetStreamOption(stream, option.Name)
 		default:
@@ -173,6 +213,11 @@ func (d definer) setStreamOption(relation *catalog.Relation, option ast.Option) 
 		stream.Earliest, err = d.timeOption(relation, option)
 	case "max_future":
 		stream.MaxFuture, err = d.durationOption(option, 0)
+	case "origin":
+		var text string
+		if text, err = d.textOption(option, `'{"Database": "telegraf"}'`); err == nil && json.Unmarshal([]byte(text), &relation.Origin) != nil {
+			return invalidOption(option, "must be what lacuna dump wrote")
+		}
 	case "sequence_modulus":
 		var modulus types.Value
 		if modulus, err = d.optionValue(option, "65536"); err == nil && modulus.Int() < 2 {

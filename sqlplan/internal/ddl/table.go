@@ -3,6 +3,7 @@ package ddl
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"lacuna/internal/ast"
 	"lacuna/internal/catalog"
@@ -46,9 +47,12 @@ func (d definer) createTable(s *ast.CreateTable) error {
 			}
 		}
 	}
-	if s.Stream {
+	switch {
+	case s.Stream:
 		err = d.declareStream(relation, s.Options)
-	} else {
+	case slices.ContainsFunc(s.Options, isTimescaleOption):
+		err = d.declareHypertableWith(relation, s.Options)
+	default:
 		err = checkTableOptions(s.Options)
 	}
 	if err != nil {
@@ -80,17 +84,24 @@ func setOnCommit(relation *catalog.Relation, action string) error {
 // checkTableOptions lets pass the storage parameters that only tune PostgreSQL's heap.
 func checkTableOptions(options []ast.Option) error {
 	for _, option := range options {
-		if option.Name == "fillfactor" || option.Name == "autovacuum_enabled" || option.Name == "oids" && option.Value == "false" {
+		if option.Name == "fillfactor" || strings.HasPrefix(option.Name, "autovacuum_") || option.Name == "oids" && option.Value == "false" {
 			continue
 		}
 		err := sqlerr.New(sqlerr.InvalidParameterValue, "unrecognized parameter %q", option.Name).At(option.Offset())
 		if slices.Contains(streamOptions, option.Name) || slices.Contains(measureOptions, option.Name) {
 			return err.WithHint("That is an option of streams: use CREATE STREAM.")
 		}
+		if isTimescaleOption(option) {
+			return err.WithHint("Make the table a hypertable first, with create_hypertable.")
+		}
 		return err
 	}
 	return nil
 }
+
+// columnCollations are the names that a column's COLLATE takes. The last two matter to its unique keys, and to the MySQL dialect.
+var columnCollations = map[string]types.Collation{"C": types.Bytewise, "POSIX": types.Bytewise, "ucs_basic": types.Bytewise,
+	"utf8mb4_general_ci": types.Caseless, "utf8mb4_bin": types.Padded}
 
 var serialTypes = map[string]types.Type{
 	"smallserial": types.Int2, "serial2": types.Int2, "serial": types.Int4, "serial4": types.Int4,
@@ -106,12 +117,11 @@ func (d definer) addColumn(relation *catalog.Relation, def *ast.ColumnDef) error
 			return err
 		}
 	}
-	if def.Collation != nil && !slices.Contains([]string{"C", "POSIX", "default", "ucs_basic"}, def.Collation.Name) {
-		return sqlerr.Unsupported("collation %q", def.Collation.Name).WithHint(`Text sorts by its bytes, as in collation "C".`).At(def.Collation.Offset())
-	}
 	collation := def.MySQLCollation
 	if def.Collation != nil && def.Collation.Name != "default" {
-		collation = types.Bytewise
+		if collation = columnCollations[def.Collation.Name]; collation == types.NoCollation {
+			return sqlerr.Unsupported("collation %q", def.Collation.Name).WithHint(`Text sorts by its bytes, as in collation "C".`).At(def.Collation.Offset())
+		}
 	}
 	if err := appendColumn(relation, catalog.Column{Name: def.Name, Type: t, NotNull: def.NotNull, Collation: collation}); err != nil {
 		return err
@@ -261,6 +271,9 @@ func (d definer) truncate(s *ast.Truncate) error {
 		}
 	}
 	for _, relation := range relations {
+		if err := d.Writes().LockAll(relation); err != nil {
+			return err
+		}
 		if err := d.truncateRollups(relation, s.Cascade); err != nil {
 			return err
 		}

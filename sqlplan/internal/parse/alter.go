@@ -51,10 +51,17 @@ func (p *parser) alterAction(relation ast.Name) ast.AlterAction {
 		return p.expectation(pos)
 	case p.accept("renew"):
 		return &ast.Renew{Pos: pos}
+	case p.accept("validate", "constraint"):
+		return &ast.Tune{Pos: pos, Constraint: p.ident()}
+	case p.acceptPhrase("cluster on", "replica identity using index") != "":
+		p.ident()
+		return &ast.Tune{Pos: pos}
+	case p.acceptPhrase("replica identity default", "replica identity full", "replica identity nothing", "set without cluster") != "":
+		return &ast.Tune{Pos: pos}
 	}
-	p.refuse("alter constraint", "attach partition", "detach partition", "cluster on", "depends on", "disable", "enable",
-		"force row level security", "inherit", "no inherit", "no force", "not of", "of", "replica identity", "set logged",
-		"set unlogged", "set tablespace", "set without", "set access method", "validate constraint")
+	p.refuse("alter constraint", "attach partition", "detach partition", "depends on", "disable", "enable",
+		"force row level security", "inherit", "no inherit", "no force", "not of", "of", "set logged",
+		"set unlogged", "set tablespace", "set without", "set access method")
 	if p.is("set") {
 		p.advance()
 		p.unexpectedWithHint("Options go in parentheses, as in SET (period = '10s').")
@@ -83,6 +90,14 @@ func (p *parser) alterColumn() ast.AlterAction {
 			change.Using = p.sourceExpr(p.expr)
 		}
 		return change
+	case p.accept("add", "generated"):
+		always := p.expectPhrase("always as", "by default as") == "ALWAYS AS"
+		return &ast.SetColumnIdentity{Pos: pos, Column: column, Identity: p.identity(always)}
+	case p.accept("drop", "identity"):
+		return &ast.SetColumnIdentity{Pos: pos, Column: column, IfExists: p.ifExists()}
+	case p.acceptPhrase("set statistics", "set storage", "set compression") != "":
+		p.plainValue()
+		return &ast.Tune{Pos: pos, Column: column}
 	case p.isAny("set", "reset", "add", "drop", "restart", "options"):
 		p.unsupported(p.pos(), "this form of ALTER COLUMN")
 	}

@@ -49,6 +49,9 @@ func (p *parser) create() ast.Statement {
 		p.expect("index")
 		return p.createIndex(true)
 	}
+	if p.accept("extension") {
+		return p.createExtension()
+	}
 	replace, temp := p.accept("or", "replace"), p.temporary()
 	kindPos, kind := p.pos(), p.objectKind(pos, "CREATE")
 	switch {
@@ -80,6 +83,17 @@ func (p *parser) create() ast.Statement {
 		return &ast.CreateReceiver{IfNotExists: p.ifNotExists(), Name: p.ident(), Options: p.withOptions()}
 	}
 	return p.createRole(p.last.key() == "user")
+}
+
+func (p *parser) createExtension() ast.Statement {
+	p.ifNotExists()
+	extension := &ast.CreateExtension{Name: p.ident()}
+	for p.accept("with"); p.isAny("schema", "version", "cascade"); {
+		if p.take().text != "cascade" {
+			p.plainValue()
+		}
+	}
+	return extension
 }
 
 // definingQuery reads AS query, and returns it with its text.
@@ -179,8 +193,11 @@ func (p *parser) indexKey() ast.IndexKey {
 	default:
 		key.Column = p.ident().Name
 	}
-	if p.is("collate") || p.tok.isIdent() && !p.is("nulls") {
-		p.unsupported(p.pos(), "a collation or operator class on an index")
+	if p.is("collate") {
+		p.unsupported(p.pos(), "a collation on an index")
+	}
+	if p.tok.isIdent() && !p.is("nulls") {
+		p.name() // an operator class chooses an order, and we use an index only for equality
 	}
 	key.Desc, key.Nulls = p.descending(), p.nullsOrder()
 	return key
@@ -202,7 +219,7 @@ func (p *parser) sequenceOptions() ast.SequenceOptions {
 	}
 	for {
 		switch p.acceptPhrase("as", "increment", "minvalue", "maxvalue", "no minvalue", "no maxvalue", "start", "cache",
-			"cycle", "no cycle", "restart", "owned by") {
+			"cycle", "no cycle", "restart", "owned by", "sequence name") {
 		case "AS":
 			options.Type = p.typeName()
 		case "INCREMENT":
@@ -227,6 +244,8 @@ func (p *parser) sequenceOptions() ast.SequenceOptions {
 			if options.Restart = true; p.tok.kind == integerToken || p.isAny("with", "+", "-") {
 				options.RestartWith = number("with")
 			}
+		case "SEQUENCE NAME":
+			options.Name = new(p.name())
 		case "OWNED BY":
 			options.OwnedBy = p.dotted(p.ident().Name)
 		default:

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"lacuna/internal/ast"
+	"lacuna/internal/sqlerr"
 )
 
 // statement reads any statement.
@@ -57,7 +58,11 @@ func (p *parser) anyStatement() ast.Statement {
 		return p.set()
 	case "vacuum", "analyze", "analyse":
 		return p.vacuum()
-	case "call", "cluster", "do", "import", "load", "lock", "merge", "notify", "refresh", "reindex", "security":
+	case "call":
+		return p.callStatement()
+	case "lock":
+		return p.lock()
+	case "cluster", "do", "import", "load", "merge", "notify", "refresh", "reindex", "security":
 		p.unsupported(p.pos(), "%s", strings.ToUpper(p.tok.text))
 	case "describe", "desc", "use":
 		p.unexpectedWithHint(`In psql, \d lists the streams and tables, and \d name describes one.`)
@@ -193,4 +198,28 @@ func (p *parser) vacuum() ast.Statement {
 		})
 	}
 	return vacuum
+}
+
+// procedures are the functions that TimescaleDB has as procedures.
+var procedures = []string{"refresh_continuous_aggregate", "add_columnstore_policy", "remove_columnstore_policy"}
+
+func (p *parser) callStatement() ast.Statement {
+	pos := p.pos()
+	if p.advance(); !p.isAny(procedures...) {
+		p.unsupported(pos, "CALL")
+	}
+	body := &ast.Select{Targets: []ast.Target{{Pos: p.pos(), Expr: p.tableFunction()}}}
+	return &ast.Call{Select: &ast.SelectStatement{Query: &ast.Query{Body: body}}}
+}
+
+func (p *parser) lock() ast.Statement {
+	pos := p.pos()
+	p.advance()
+	p.accept("table")
+	lock := &ast.Lock{Tables: commaList(p, p.relation)}
+	if !p.accept("in", "access", "share", "mode") {
+		p.fail(sqlerr.Unsupported("LOCK in this mode").WithHint("Lock rows with SELECT ... FOR UPDATE.").At(pos.Offset()))
+	}
+	p.accept("nowait")
+	return lock
 }

@@ -103,11 +103,16 @@ func (p *parser) generated(column *ast.ColumnDef) {
 		p.expect("stored")
 		return
 	}
-	p.expect("identity")
-	if column.Identity = (&ast.Identity{Always: always}); p.accept("(") {
-		column.Identity.Options = p.sequenceOptions()
+	column.Identity = p.identity(always)
+}
+
+func (p *parser) identity(always bool) *ast.Identity {
+	identity := &ast.Identity{Always: always}
+	if p.expect("identity"); p.accept("(") {
+		identity.Options = p.sequenceOptions()
 		p.expect(")")
 	}
+	return identity
 }
 
 func (p *parser) constraintName() *ast.Constraint {
@@ -151,10 +156,17 @@ func (p *parser) constraintBody(constraint *ast.Constraint, onColumn bool) {
 		keyColumns()
 		constraint.Kind, constraint.References = ast.ForeignKey, p.references()
 	}
-	for p.acceptPhrase("not deferrable", "initially immediate") != "" {
+	for phrase := "-"; phrase != ""; {
+		if constraint.Kind != ast.ForeignKey {
+			p.refuse("deferrable", "initially deferred")
+		}
+		phrase = p.acceptPhrase("deferrable", "not deferrable", "initially deferred", "initially immediate")
+		constraint.Deferred = constraint.Deferred || phrase == "INITIALLY DEFERRED"
+		constraint.Deferrable = constraint.Deferrable || constraint.Deferred || phrase == "DEFERRABLE"
 	}
-	p.refuse("deferrable", "initially deferred")
-	constraint.NotValid = !onColumn && p.accept("not", "valid")
+	if !onColumn {
+		p.accept("not", "valid") // the stored rows are tested all the same
+	}
 }
 
 func (p *parser) references() *ast.References {

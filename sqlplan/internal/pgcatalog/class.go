@@ -1,9 +1,9 @@
 package pgcatalog
 
 import (
-	"slices"
 	"strings"
 
+	"lacuna/internal/ast"
 	"lacuna/internal/catalog"
 	"lacuna/internal/lists"
 	"lacuna/internal/types"
@@ -79,7 +79,7 @@ func classRows(s *scope, out *output) {
 			text(either(isTemporary(relation.Schema), "t", "p")), text(kind), number(len(c.columns())),
 			number(len(relation.Checks)), flag(kind == "v"), flag(linked[c.id()]),
 			text(either(kind == "r" && relation.Schema != pgCatalog, "d", "n")), s.relationACL(relation),
-			textArray(either(relation.Invoker, []string{"security_invoker=true"}, streamOptions(relation))))
+			optionArray(either(relation.Invoker, Options{{Name: "security_invoker", Value: "true"}}, StreamOptions(relation))))
 	}
 }
 
@@ -218,15 +218,29 @@ func dependRows(s *scope, out *output) {
 			column := s.relation(counter.Owner).Columns[counter.OwnerColumn]
 			add(pgClassID, relation.ID, counter.Owner, counter.OwnerColumn+1, either(identity(column) == "", "a", "i"))
 		}
-		for _, source := range slices.Compact(slices.Sorted(slices.Values(relation.DependsOn))) {
-			add(either(relation.Kind == catalog.KindView, pgRewriteID, pgClassID), relation.ID, source, 0, "n")
+		// names adds the relations that a stored expression names.
+		names := func(class, id catalog.ID, expression string) {
+			for _, source := range relation.DependsOn {
+				if class == pgRewriteID || strings.Contains(expression, ast.QuoteString(fullName(s.relation(source)))) {
+					add(class, id, source, 0, "n")
+				}
+			}
+		}
+		if relation.Kind == catalog.KindView {
+			names(pgRewriteID, relation.ID, relation.Query)
 		}
 		for i, column := range relation.Columns {
 			if shownDefault(column) != "" {
 				add(pgAttrdefID, defaultID(relation, i), relation.ID, i+1, "a")
+				names(pgAttrdefID, defaultID(relation, i), column.Default)
 			}
 		}
 		for _, constraint := range constraintsOf(relation) {
+			names(pgConstraintID, constraint.id, constraint.condition)
+			if key := constraint.reference; key != nil {
+				_, used := s.parentKey(key)
+				add(pgConstraintID, constraint.id, used.ID, 0, "n")
+			}
 			for _, column := range constraint.columns {
 				add(pgConstraintID, constraint.id, relation.ID, column+1, "a")
 			}

@@ -13,7 +13,7 @@ import (
 
 func init() {
 	defineTable(pgConstraintID, "pg_constraint", `oid oid, conname name, connamespace oid, contype char,
-		condeferrable bool = f, condeferred bool = f, convalidated bool = t, conrelid oid, contypid oid = 0, conindid oid,
+		condeferrable bool, condeferred bool, convalidated bool = t, conrelid oid, contypid oid = 0, conindid oid,
 		conparentid oid = 0, confrelid oid, confupdtype char, confdeltype char, confmatchtype char, conislocal bool = t,
 		coninhcount int4 = 0, connoinherit bool, conkey _int2, confkey _int2, conpfeqop _oid = null, conppeqop _oid = null,
 		conffeqop _oid = null, confdelsetcols _int2 = null, conexclop _oid = null, conbin pg_node_tree`, constraintRows)
@@ -112,7 +112,8 @@ func constraintRows(s *scope, out *output) {
 				_, used := s.parentKey(c.reference)
 				key, index, match = c.reference, used.ID, "s"
 			}
-			out.add(number(c.id), text(c.name), number(s.schemaID(relation.Schema)), text(string(c.kind)), number(relation.ID),
+			out.add(number(c.id), text(c.name), number(s.schemaID(relation.Schema)), text(string(c.kind)),
+				flag(key.Deferrable), flag(key.Deferred), number(relation.ID),
 				number(index), number(key.Parent), text(string(key.OnUpdate)), text(string(key.OnDelete)), text(match),
 				flag(c.kind != check), attnums(c.columns), attnums(key.ParentColumns), textOrNull(c.condition))
 		}
@@ -137,6 +138,7 @@ func (s *scope) constraintDefinition(relation *catalog.Relation, c constraint, p
 		if action := referentialActions[key.OnDelete]; action != "" {
 			definition += " ON DELETE " + action
 		}
+		definition += either(key.Deferrable, " DEFERRABLE", "") + either(key.Deferred, " INITIALLY DEFERRED", "")
 	}
 	return definition
 }
@@ -154,4 +156,26 @@ func (s *scope) indexDefinition(c class, pretty bool) string {
 // viewDefinition is the query as it was written, framed as PostgreSQL frames it.
 func viewDefinition(view *catalog.Relation) types.Value {
 	return when(view.Query != "", text(" "+view.Query+";"))
+}
+
+// Part is a constraint or an index, for a dump.
+type Part struct {
+	Name, Comment string
+	// Definition follows CONSTRAINT and its name, or for an index is a whole statement.
+	Definition         string
+	IsIndex, IsForeign bool
+}
+
+// Parts lists a relation's constraints and its other indexes. Names are as the connection's search path needs them.
+func Parts(conn Connection, relation *catalog.Relation) (parts []Part) {
+	s := newScope(conn, nil)
+	for _, c := range constraintsOf(relation) {
+		parts = append(parts, Part{Name: c.name, Comment: c.comment, Definition: s.constraintDefinition(relation, c, true), IsForeign: c.kind == foreignKey})
+	}
+	for i, index := range relation.Indexes {
+		if !isConstraint(index) {
+			parts = append(parts, Part{Name: index.Name, Comment: index.Comment, Definition: s.indexDefinition(class{relation, &relation.Indexes[i]}, false), IsIndex: true})
+		}
+	}
+	return parts
 }

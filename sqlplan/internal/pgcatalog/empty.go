@@ -38,6 +38,22 @@ func init() {
 		tginitdeferred bool, tgnargs int2, tgattr int2vector, tgargs bytea, tgqual pg_node_tree, tgoldtable name,
 		tgnewtable name`, nil)
 	defineTable(3602, "pg_ts_config", `oid oid, cfgname name, cfgnamespace oid, cfgowner oid, cfgparser oid`, nil)
+	defineTable(3601, "pg_ts_parser", `oid oid, prsname name, prsnamespace oid, prsstart regproc, prstoken regproc, prsend regproc,
+		prsheadline regproc, prslextype regproc`, nil)
+	defineTable(3600, "pg_ts_dict", `oid oid, dictname name, dictnamespace oid, dictowner oid, dicttemplate oid, dictinitoption text`, nil)
+	defineTable(3764, "pg_ts_template", `oid oid, tmplname name, tmplnamespace oid, tmplinit regproc, tmpllexize regproc`, nil)
+	defineTable(3394, "pg_init_privs", `objoid oid, classoid oid, objsubid int4, privtype char, initprivs _aclitem`, nil)
+	defineTable(3576, "pg_transform", `oid oid, trftype oid, trflang oid, trffromsql regproc, trftosql regproc`, nil)
+	defineTable(2753, "pg_opfamily", `oid oid, opfmethod oid, opfname name, opfnamespace oid, opfowner oid`, nil)
+	defineTable(2602, "pg_amop", `oid oid, amopfamily oid, amoplefttype oid, amoprighttype oid, amopstrategy int2, amoppurpose char,
+		amopopr oid, amopmethod oid, amopsortfamily oid`, nil)
+	defineTable(2603, "pg_amproc", `oid oid, amprocfamily oid, amproclefttype oid, amprocrighttype oid, amprocnum int2, amproc regproc`, nil)
+	defineTable(2995, "pg_largeobject_metadata", `oid oid, lomowner oid, lomacl _aclitem`, nil)
+	defineTable(3592, "pg_shseclabel", `objoid oid, classoid oid, provider text, label text`, nil)
+	defineView(pgCatalog, "pg_seclabels", `objoid oid, classoid oid, objsubid int4, objtype text, objnamespace oid, objname text,
+		provider text, label text`, nil)
+	defineView(pgCatalog, "pg_policies", `schemaname name, tablename name, policyname name, permissive text, roles _name, cmd text,
+		qual text, with_check text`, nil)
 	defineView(pgCatalog, "pg_available_extensions", `name name, default_version text, installed_version text,
 		comment text`, nil)
 	defineView(pgCatalog, "pg_locks", `locktype text, database oid, relation oid, page int4, tuple int2, virtualxid text,

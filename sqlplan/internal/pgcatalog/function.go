@@ -21,7 +21,7 @@ func defineFunction(name string, result types.Type, body functionBody, params ..
 	return builtin.Define(name, result, func(c *builtin.Call, args []types.Value) (types.Value, error) {
 		conn, _ := c.Env.Session.(Connection)
 		s, _ := c.Memo.(*scope)
-		if s == nil || s.env != c.Env || s.whole != conn.Snapshot() {
+		if s == nil || s.env != c.Env || !s.portable && s.whole != conn.Snapshot() {
 			var err error
 			if s, err = scopeOf(c.Env); err != nil {
 				return null, err
@@ -101,8 +101,39 @@ func defineDefinitions() {
 		return null
 	}, oid, oidPretty)
 	noRows := func(*builtin.Call, []types.Value, func([]types.Value) error) error { return nil }
+	builtin.DefineSet("pg_options_to_table", types.Record, optionRows, types.Text.Info().Array).
+		WithColumns(builtin.Column{Name: "option_name", Type: types.Text}, builtin.Column{Name: "option_value", Type: types.Text})
+	defineLookup("acldefault", types.ACLItem.Info().Array, defaultACL, of(types.Char, types.OID))
 	builtin.DefineSet("pg_partition_ancestors", types.RegClass, noRows, types.RegClass).
 		WithColumns(builtin.Column{Name: "relid", Type: types.RegClass})
+}
+
+func optionRows(_ *builtin.Call, args []types.Value, emit func([]types.Value) error) error {
+	for _, option := range args[0].Object().(*types.Array).Values {
+		if option.IsNull() {
+			continue
+		}
+		name, value, hasValue := strings.Cut(option.Str(), "=")
+		if err := emit([]types.Value{text(name), when(hasValue, text(value))}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// defaultPrivileges has, by PostgreSQL's letter for a kind of object, what everyone may do with one and what its owner may.
+var defaultPrivileges = map[string][2]string{"r": {"", "arwdDxt"}, "s": {"", "rwU"}, "n": {"", "UC"}, "d": {"Tc", "CTc"}, "f": {"X", "X"},
+	"l": {"U", "U"}, "T": {"U", "U"}, "L": {"", "rw"}, "t": {"", "C"}, "F": {"", "U"}, "S": {"", "U"}}
+
+func defaultACL(s *scope, args []types.Value) types.Value {
+	owner, _ := s.role(idOf(args[1]))
+	var items []types.Value
+	for i, privileges := range defaultPrivileges[args[0].Str()] {
+		if privileges != "" {
+			items = append(items, text(either(i == 0, "", owner.name)+"="+privileges+"/"+owner.name))
+		}
+	}
+	return array(types.ACLItem, items)
 }
 
 func formatType(_ *builtin.Call, args []types.Value) (types.Value, error) {

@@ -68,10 +68,11 @@ func init() {
 			", privilege_type varchar, is_grantable varchar, with_hierarchy varchar", grantRows)
 	}
 	defineView(informationSchema, "table_constraints", constraintColumns+", "+tableColumns+`, constraint_type varchar,
-		is_deferrable varchar = NO, initially_deferred varchar = NO, enforced varchar = YES, nulls_distinct varchar`,
+		is_deferrable varchar, initially_deferred varchar, enforced varchar = YES, nulls_distinct varchar`,
 		byConstraint(func(s *scope, out *output, table *catalog.Relation, c constraint) {
 			out.add(append(slices.Concat(s.constraintName(table, c.name), s.tableName(table)),
-				text(constraintWords[c.kind]), when(c.kind == unique, yesNo(true)))...)
+				text(constraintWords[c.kind]), yesNo(c.reference != nil && c.reference.Deferrable),
+				yesNo(c.reference != nil && c.reference.Deferred), when(c.kind == unique, yesNo(true)))...)
 		}))
 	defineView(informationSchema, "check_constraints", constraintColumns+", check_clause varchar",
 		byConstraint(func(s *scope, out *output, table *catalog.Relation, c constraint) {

@@ -20,6 +20,8 @@ type Connection interface {
 	builtin.Session
 	// Snapshot is that of the running statement.
 	Snapshot() archive.Snapshot
+	// Portable returns the catalog as PostgreSQL could hold it, if the connection is to see that, and otherwise nil.
+	Portable() archive.Snapshot
 	// TempSchema names the schema of the connection's temporary relations, or is empty.
 	TempSchema() string
 	// HistoryEnd is lacuna.history_end, if it is set.
@@ -41,7 +43,7 @@ func Lookup(schema, name string) (*catalog.Relation, plan.Virtual) {
 
 // IsSchema reports whether name is that of a system schema.
 func IsSchema(name string) bool {
-	return slices.ContainsFunc(systemSchemas, func(schema archive.Schema) bool { return schema.Name == name })
+	return name == timescaleSchema || slices.ContainsFunc(systemSchemas, func(schema archive.Schema) bool { return schema.Name == name })
 }
 
 // Names resolves regclass and its kin for a connection.

@@ -76,6 +76,9 @@ func typeID(t types.Type) types.Value { return number(t.OID) }
 func procRows(s *scope, out *output) {
 	const rowsGuess = 1000
 	for i, f := range functions() {
+		if !s.shows(schemaOf(f)) {
+			continue
+		}
 		kind, variadic := "f", number(0)
 		switch f.Kind {
 		case builtin.KindAggregate, builtin.KindOrderedSet, builtin.KindHistoryAggregate, builtin.KindTimeAggregate:

@@ -19,6 +19,8 @@ type scope struct {
 	rights access.Rights
 	// snapshot lists only the relations on which the user has a privilege. Whole has them all.
 	snapshot, whole archive.Snapshot
+	// portable is whether those are Connection.Portable, and the schema lacuna is left out.
+	portable bool
 	// env is nil where only names are resolved.
 	env *builtin.Env
 	// owners maps each index and constraint to its relation, once it is needed.
@@ -31,7 +33,11 @@ func scopeOf(env *builtin.Env) (*scope, error) {
 	if !ok {
 		return nil, sqlerr.Unsupported("reading the catalog from this expression")
 	}
-	return newScope(conn, env), nil
+	s := newScope(conn, env)
+	if portable := conn.Portable(); portable != nil {
+		s.whole, s.snapshot, s.portable = portable, s.rights.Visible(portable, ^catalog.Privileges(0)), true
+	}
+	return s, nil
 }
 
 func newScope(conn Connection, env *builtin.Env) *scope {
@@ -44,7 +50,7 @@ func isTemporary(schema string) bool { return strings.HasPrefix(schema, "pg_temp
 
 // shows reports whether a schema is neither another connection's temporary one nor the server's own.
 func (s *scope) shows(schema string) bool {
-	return !isTemporary(schema) && schema != catalog.HiddenSchema || schema == s.conn.TempSchema()
+	return !isTemporary(schema) && schema != catalog.HiddenSchema && !(s.portable && schema == lacunaSchema) || schema == s.conn.TempSchema()
 }
 
 func (s *scope) schemas() []archive.Schema {
@@ -70,7 +76,9 @@ func (s *scope) stored() []*catalog.Relation {
 // relations lists the stored relations and the system's, or only those of the given kinds.
 func (s *scope) relations(kinds ...catalog.Kind) []*catalog.Relation {
 	return slices.DeleteFunc(slices.Concat(s.stored(), systemRelations),
-		func(relation *catalog.Relation) bool { return len(kinds) > 0 && !slices.Contains(kinds, relation.Kind) })
+		func(relation *catalog.Relation) bool {
+			return !s.shows(relation.Schema) || len(kinds) > 0 && !slices.Contains(kinds, relation.Kind)
+		})
 }
 
 func (s *scope) relation(id catalog.ID) *catalog.Relation {

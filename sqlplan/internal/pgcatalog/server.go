@@ -49,6 +49,22 @@ func init() {
 					number(counter.Min), number(counter.Max), number(counter.Increment), flag(counter.Cycle), when(called, number(last)))
 			}
 		})
+	// ORMs read these two for the names and ids.
+	defineView(pgCatalog, "pg_statio_all_tables", `relid oid, schemaname name, relname name, heap_blks_read int8 = null,
+		heap_blks_hit int8 = null, idx_blks_read int8 = null, idx_blks_hit int8 = null, toast_blks_read int8 = null,
+		toast_blks_hit int8 = null, tidx_blks_read int8 = null, tidx_blks_hit int8 = null`, func(s *scope, out *output) {
+		for _, table := range s.relations(catalog.KindTable, catalog.KindStream) {
+			out.add(number(table.ID), text(table.Schema), text(table.Name))
+		}
+	})
+	defineView(pgCatalog, "pg_stat_user_indexes", `relid oid, indexrelid oid, schemaname name, relname name, indexrelname name,
+		idx_scan int8 = null, idx_tup_read int8 = null, idx_tup_fetch int8 = null`, func(s *scope, out *output) {
+		for _, table := range s.stored() {
+			for _, index := range table.Indexes {
+				out.add(number(table.ID), number(index.ID), text(table.Schema), text(table.Name), text(index.Name))
+			}
+		}
+	})
 	// Metabase reads n_live_tup for a table's size. Nothing counts the rest.
 	defineView(pgCatalog, "pg_stat_user_tables", `relid oid, schemaname name, relname name, seq_scan int8 = null,
 		seq_tup_read int8 = null, idx_scan int8 = null, idx_tup_fetch int8 = null, n_tup_ins int8 = null, n_tup_upd int8 = null,

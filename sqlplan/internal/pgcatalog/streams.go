@@ -2,9 +2,6 @@ package pgcatalog
 
 import (
 	"cmp"
-	"maps"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -44,7 +41,7 @@ func streamRows(s *scope, out *output) {
 			text(relation.Columns[stream.Time].Name), period(stream.Period, stream.Calendar), sequence,
 			when(stream.Modulus != 0, number(stream.Modulus)), when(stream.Sequence >= 0, interval(stream.RepeatWindow)),
 			flag(stream.TrustSilence), grace, interval(stream.Retention), instant(stream.Earliest), interval(stream.MaxFuture),
-			textArray(measureOptions(relation, stream.Measures)), number(len(s.snapshot.Channels(relation))), when(unserved == nil, number(readings)),
+			optionArray(measureOptions(relation, stream.Measures)), number(len(s.snapshot.Channels(relation))), when(unserved == nil, number(readings)),
 			text(cmp.Or(stream.Zone, "UTC")), interval(stream.Heartbeat), interval(stream.RetireAfter), flag(stream.Complete))
 	}
 }
@@ -58,7 +55,7 @@ func producerRows(s *scope, out *output) {
 			out.add(text(producer.Name), streamName(relation), textOrNull(producer.View.Condition), period(producer.Period, producer.Calendar),
 				instant(producer.Starts), instant(producer.Ends), interval(producer.Lease), interval(producer.SourceRetention),
 				instant(producer.Declared), instant(renewed), flag(live), textOrNull(producer.Zone), interval(producer.Heartbeat),
-				interval(producer.RetireAfter), textArray(measureOptions(relation, producer.Measures)))
+				interval(producer.RetireAfter), optionArray(measureOptions(relation, producer.Measures)))
 		}
 	}
 }
@@ -69,16 +66,16 @@ func expectationRows(s *scope, out *output) {
 			once, weekly := expectation.Every == 0, expectation.Every > 24*time.Hour
 			out.add(streamName(relation), number(i+1), text(either(expectation.Readings, "readings", "nothing")),
 				textOrNull(expectation.Channels.Condition), when(once, instant(expectation.From)), when(once, instant(expectation.Until)),
-				when(!once, text(either(weekly, "weekly", "daily"))), when(!once, clockTime(expectation.From, weekly)), when(!once, clockTime(expectation.Until, weekly)))
+				when(!once, text(either(weekly, "weekly", "daily"))), when(!once, text(ClockTime(expectation.From, weekly))), when(!once, text(ClockTime(expectation.Until, weekly))))
 		}
 	}
 }
 
-// clockTime prints a time of the day or week as EXPECT takes it.
-func clockTime(micros int64, weekly bool) types.Value {
+// ClockTime prints a time of the day or week as EXPECT takes it.
+func ClockTime(micros int64, weekly bool) string {
 	monday := time.Date(2024, 1, 1, 0, 0, 0, 0, time.UTC)
 	clock := monday.Add(time.Duration(micros) * time.Microsecond)
-	return text(strings.ToLower(clock.Format(either(weekly, "Mon ", "") + "15:04:05.999999")))
+	return strings.ToLower(clock.Format(either(weekly, "Mon ", "") + "15:04:05.999999"))
 }
 
 // period prints days only for a period that follows the calendar, so that it can be declared again.
@@ -91,60 +88,4 @@ func periodDuration(length time.Duration, calendar catalog.Calendar) types.Durat
 		return types.Duration{Micros: length.Microseconds()}
 	}
 	return types.Duration{Months: int32(calendar.Months), Days: int32(calendar.Days)}
-}
-
-// streamOptions is a stream's pg_class.reloptions, which psql's \d+ shows.
-func streamOptions(relation *catalog.Relation) []string {
-	stream := relation.Stream
-	if stream == nil {
-		return nil
-	}
-	options := []string{"time=" + relation.Columns[stream.Time].Name}
-	add := func(declared bool, option string) {
-		if declared {
-			options = append(options, option)
-		}
-	}
-	add(stream.Period != 0, "period="+periodDuration(stream.Period, stream.Calendar).String())
-	add(stream.Heartbeat != 0, "heartbeat="+inDays(stream.Heartbeat).String())
-	add(stream.Zone != "", "zone="+stream.Zone)
-	add(stream.RetireAfter != 0, "retire_after="+inDays(stream.RetireAfter).String())
-	add(stream.Complete, "complete=true")
-	if stream.Sequence >= 0 {
-		add(true, "sequence="+relation.Columns[stream.Sequence].Name)
-	}
-	add(stream.Modulus != 0, "sequence_modulus="+strconv.FormatInt(stream.Modulus, 10))
-	add(stream.TrustSilence, "trust_silence=true")
-	if stream.Grace != nil {
-		add(true, "grace="+inDays(*stream.Grace).String())
-	}
-	add(stream.Retention != 0, "retention="+inDays(stream.Retention).String())
-	return append(options, measureOptions(relation, stream.Measures)...)
-}
-
-func measureOptions(relation *catalog.Relation, measures map[int]catalog.Measure) []string {
-	var options []string
-	for _, i := range slices.Sorted(maps.Keys(measures)) {
-		column, measure := relation.Columns[i], measures[i]
-		if column.Dropped {
-			continue
-		}
-		if measure.MaxChangePer != 0 {
-			change := strconv.FormatFloat(measure.MaxChange, 'g', -1, 64)
-			options = append(options, column.Name+".max_change="+change+" per "+inDays(measure.MaxChangePer).String())
-		}
-		if measure.Nondecreasing {
-			options = append(options, column.Name+".nondecreasing=true")
-		}
-		if measure.Optional {
-			options = append(options, column.Name+".optional=true")
-		}
-		if measure.UnknownWhen != "" {
-			options = append(options, column.Name+".unknown_when="+measure.UnknownWhen)
-		}
-		if measure.Low != "" || measure.High != "" {
-			options = append(options, column.Name+".range="+rangeText(measure))
-		}
-	}
-	return options
 }

@@ -73,7 +73,7 @@ func defineTable(id catalog.ID, name, columns string, rows func(*scope, *output)
 
 // defineView is defineTable for a view.
 func defineView(schema, name, columns string, rows func(*scope, *output)) {
-	id := firstSystemViewID + catalog.ID(len(systemRelations))
+	id := firstSystemViewID + catalog.ID(len(systemByID))
 	define(&catalog.Relation{ID: id, Schema: schema, Name: name, Kind: catalog.KindView}, columns, rows)
 }
 
@@ -84,7 +84,9 @@ func define(relation *catalog.Relation, columns string, rows func(*scope, *outpu
 			panic(fmt.Sprintf("column %q of %s: %v", column, relation.Name, err))
 		}
 	}
-	systemRelations = append(systemRelations, relation)
+	if relation.Schema != timescaleSchema {
+		systemRelations = append(systemRelations, relation)
+	}
 	systemByName[qualified{relation.Schema, relation.Name}], systemByID[relation.ID] = defined, defined
 }
 

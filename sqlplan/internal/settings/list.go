@@ -62,7 +62,8 @@ var definitions = append(plannerSettings(), []*Definition{
 		func(v *Values, d time.Duration) { v.IdleTimeout = d }),
 	timeout("idle_in_transaction_session_timeout", "The longest wait for the client inside a transaction; 0 for no limit.",
 		func(v *Values, d time.Duration) { v.IdleInTransactionTimeout = d }),
-	timeout("lock_timeout", "The longest wait for a lock. No statement waits for one.", nil),
+	timeout("lock_timeout", "The longest wait for a lock; 0 for no limit.", func(v *Values, d time.Duration) { v.LockTimeout = d }),
+	timeout("transaction_timeout", "The longest that a transaction may last.", nil).only("0"),
 	integer("max_parallel_workers_per_gather", "1024", "The most workers that a query may add to its own, up to the number of cores.", "", 0, 1024,
 		func(v *Values, n int64) { v.Workers = min(int(n)+1, runtime.GOMAXPROCS(0)) }),
 

@@ -22,7 +22,7 @@ type Values struct {
 	// ShowNotices and ShowWarnings follow client_min_messages.
 	ShowNotices, ShowWarnings bool
 
-	StatementTimeout, IdleTimeout, IdleInTransactionTimeout time.Duration
+	StatementTimeout, LockTimeout, IdleTimeout, IdleInTransactionTimeout time.Duration
 
 	ReadOnly bool
 	// OneSnapshot is whether the isolation level is above READ COMMITTED.

@@ -94,6 +94,15 @@ func (r *Runner) NewLoader(relation *catalog.Relation, options LoadOptions) (*Lo
 	if err != nil {
 		return nil, err
 	}
+	if relation.Stream == nil && (options.Conflict == archive.ConflictReplace || options.Conflict == archive.ConflictMerge) {
+		// It does not learn which rows it replaces.
+		if err := r.LockAll(relation); err != nil {
+			return nil, err
+		}
+		if err := t.catchUp(); err != nil {
+			return nil, err
+		}
+	}
 	l := &Loader{target: t, options: options, fills: make([]*eval.Program, len(relation.Columns))}
 	for i, value := range t.defaults {
 		if value != nil && options.Columns != nil && !relation.Columns[i].Generated && !slices.Contains(options.Columns, i) {

@@ -1,6 +1,7 @@
 package write
 
 import (
+	"cmp"
 	"slices"
 
 	"lacuna/archive"
@@ -8,9 +9,11 @@ import (
 	"lacuna/internal/eval"
 	"lacuna/internal/lists"
 	"lacuna/internal/plan"
+	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 	"lacuna/sqlplan/internal/exec"
+	"lacuna/sqlplan/internal/locks"
 	"lacuna/sqlplan/internal/physical"
 )
 
@@ -150,6 +153,9 @@ func (m *modification) insert() (err error) {
 		if err != nil {
 			return err
 		}
+		if err := m.lockNew(rows); err != nil {
+			return err
+		}
 		m.inserting(rows, nil)
 		result, err := m.Txn.Insert(m.Query.Env.Context, m.relation, rows, options)
 		if err != nil {
@@ -184,6 +190,8 @@ func (m *modification) change() error {
 			once.from, once.to = oldEnd, oldEnd+1
 		}
 	}
+	// Once a row is found changed the statement must run again, and it only locks the rest.
+	var stale error
 	apply := func(source *vector.Batch) (err error) {
 		if once != nil {
 			if source, err = once.filter(source); err != nil || source.Len == 0 {
@@ -195,19 +203,26 @@ func (m *modification) change() error {
 			ids = source.Cols[oldEnd].Ints
 		}
 		old, written := columnsOf(source, newEnd, oldEnd), columnsOf(source, 0, newEnd)
-		if m.Action == plan.Delete {
+		switch {
+		case stale != nil:
+			return m.lockRows(old, ids, locks.NoKeyUpdate)
+		case m.Action == plan.Delete:
 			err = m.delete(m.Query.Snapshot, old, ids)
-		} else {
+		default:
 			written, err = m.update(m.Query.Snapshot, old, written, ids)
 		}
-		if err != nil {
+		if sqlerr.Is(err, sqlerr.SerializationFailure) {
+			stale = err
+			return nil
+		} else if err != nil {
 			return err
 		}
 		m.counts.Replaced += int64(source.Len)
 		return m.report(source, written)
 	}
 	if !m.movesIdentities() {
-		return m.Query.Run(m.Source, apply)
+		err := m.Query.Run(m.Source, apply)
+		return cmp.Or(err, stale)
 	}
 	// A row may move to where another is until a later batch. A reading could
 	// then pass for a repeat of that one and be lost, so all of them move at once.
@@ -219,7 +234,8 @@ func (m *modification) change() error {
 	if err != nil || all.Len == 0 {
 		return err
 	}
-	return apply(all)
+	err = apply(all)
+	return cmp.Or(err, stale)
 }
 
 // movesIdentities reports whether an UPDATE sets a column that tells one row or reading from another.

@@ -29,6 +29,7 @@ type Runner struct {
 	Query *exec.Query
 	Bind  bind.Options
 	Rules *RuleCache
+	Locks *Locks
 	// Producer is the one in whose name readings are written, or empty.
 	Producer string
 
@@ -110,7 +111,7 @@ func (r *Runner) rulesOf(relation *catalog.Relation) (*rules, error) {
 		if len(expression.Uses) == 1 {
 			next.column = expression.Uses[0]
 		}
-		if excused := excuseUnknowns(relation, c.Condition); excused != c.Condition {
+		if excused := ExcuseUnknowns(relation, c.Condition); excused != c.Condition {
 			if expression, err = BindText(excused, CheckPlace(relation), r.Bind); err != nil {
 				return nil, err
 			}

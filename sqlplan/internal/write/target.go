@@ -4,6 +4,7 @@ import (
 	"lacuna/archive"
 	"lacuna/internal/catalog"
 	"lacuna/internal/vector"
+	"lacuna/sqlplan/internal/locks"
 )
 
 // target is a relation that a statement writes to.
@@ -12,6 +13,8 @@ type target struct {
 	*validator
 	// parents follow its foreign keys, and children those that refer to it.
 	parents, children []*link
+	// current is whether the transaction has caught up since the statement began, or last waited.
+	current bool
 }
 
 func (r *Runner) newTarget(relation *catalog.Relation) (*target, error) {
@@ -47,6 +50,14 @@ func (t *target) inserting(rows *vector.Batch, lines []int64) {
 // update replaces rows that were read from seen, and returns the rows as stored.
 func (t *target) update(seen archive.Snapshot, old, updated *vector.Batch, ids []archive.RowID) (*vector.Batch, error) {
 	updated, err := t.require(updated)
+	if err != nil {
+		return nil, err
+	}
+	if t.changesKeys(old, updated) {
+		err = t.lockMoved(seen, old, updated, ids)
+	} else {
+		err = t.lockUnchanged(seen, old, ids, locks.NoKeyUpdate)
+	}
 	switch {
 	case err != nil:
 		return nil, err
@@ -64,6 +75,12 @@ func (t *target) update(seen archive.Snapshot, old, updated *vector.Batch, ids [
 
 // delete removes rows that were read from seen.
 func (t *target) delete(seen archive.Snapshot, old *vector.Batch, ids []archive.RowID) error {
+	if err := t.lockUnchanged(seen, old, ids, locks.Update); err != nil {
+		return err
+	}
+	if err := t.lockKeys(old); err != nil {
+		return err
+	}
 	if t.relation.Stream != nil {
 		return t.Txn.UpdateReadings(t.Query.Env.Context, t.relation, old, nil)
 	}

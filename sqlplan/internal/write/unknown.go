@@ -9,10 +9,10 @@ import (
 	"lacuna/sqlplan/internal/parse"
 )
 
-// excuseUnknowns rewrites a CHECK so that a measure passes it where its unknown_when is
+// ExcuseUnknowns rewrites a CHECK so that a measure passes it where its unknown_when is
 // true. Each conjunct is excused alone: a sentinel in one measure does not let in a
 // wild value of another.
-func excuseUnknowns(relation *catalog.Relation, condition string) string {
+func ExcuseUnknowns(relation *catalog.Relation, condition string) string {
 	if relation.Stream == nil {
 		return condition
 	}
