@@ -53,6 +53,7 @@ func (x *execution) compile(statement ast.Statement) (bound *bind.Statement, err
 // planModify plans the rows of a write, and the subqueries of its other clauses.
 func (x *execution) planModify(modify *plan.Modify, facts bind.Facts) (err error) {
 	if !isLiteral(modify.Source) {
+		facts.ChangesRows = modify.Action != plan.Insert
 		modify.Source, err = x.executable(modify.Source, facts)
 	}
 	planned := func(e plan.Expr) plan.Expr {
@@ -96,7 +97,7 @@ func (x *execution) executable(node plan.Node, facts bind.Facts) (plan.Node, err
 	if err := p.planRollups(facts); err != nil {
 		return nil, err
 	}
-	return p.plan(node, facts.IDs, facts.HasHistory)
+	return p.plan(node, facts)
 }
 
 func (x *execution) planOptions() physical.Options {
@@ -118,12 +119,13 @@ type planner struct {
 	options    physical.Options
 }
 
-func (p planner) plan(node plan.Node, ids *plan.IDs, hasHistory bool) (_ plan.Node, err error) {
+func (p planner) plan(node plan.Node, facts bind.Facts) (_ plan.Node, err error) {
+	ids := facts.IDs
 	if node, err = overtime.Lower(node, ids); err != nil {
 		return nil, err
 	}
-	if node = optimize.Optimize(p.ctx, node, ids, p.statistics); hasHistory && p.ctx.Err() == nil {
-		node, err = history.Rewrite(node, history.Inputs{Context: p.ctx, IDs: ids, Statistics: p.statistics, MayBeUnserved: p.options.Distribute != nil})
+	if node = optimize.Optimize(p.ctx, node, ids, p.statistics); facts.HasHistory && p.ctx.Err() == nil {
+		node, err = history.Rewrite(node, history.Inputs{Context: p.ctx, IDs: ids, Statistics: p.statistics, ChangesRows: facts.ChangesRows})
 	}
 	if err = cmp.Or(context.Cause(p.ctx), err); err != nil {
 		return nil, sqlerr.From(err)
@@ -141,10 +143,10 @@ func (p planner) planRollups(facts bind.Facts) error {
 		if err != nil {
 			return err
 		}
-		if plans.Plain, err = p.plan(plans.Plain, facts.IDs, false); err != nil {
+		if plans.Plain, err = p.plan(plans.Plain, bind.Facts{IDs: facts.IDs}); err != nil {
 			return err
 		}
-		if plans.Bounded, err = p.plan(plans.Bounded, facts.IDs, true); err != nil {
+		if plans.Bounded, err = p.plan(plans.Bounded, bind.Facts{IDs: facts.IDs, HasHistory: true}); err != nil {
 			return err
 		}
 		r.Plans = plans
@@ -157,6 +159,9 @@ func buildOther(b *exec.Builder, node plan.Node) (exec.Operator, error) {
 	switch n := node.(type) {
 	case *physical.Label:
 		return threeval.Build(b, n, nil)
+	case *plan.Sealed:
+		// Outside a history query, a channel that is not served fails the scan.
+		return plan.Edit(b, func(plain *exec.Builder) { plain.Snapshot = b.Query.Snapshot }).Build(b.Plan(n.Rows))
 	case *plan.OverTime:
 		return threeval.BuildOverTime(b, n)
 	case *plan.Cut:

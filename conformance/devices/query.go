@@ -3,10 +3,12 @@ package devices
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"lacuna/conformance/internal/answer"
 	"lacuna/conformance/internal/dice"
 	"lacuna/conformance/internal/held"
 )
@@ -129,8 +131,10 @@ type query struct {
 	// names are the devices that it names by constants.
 	names       []string
 	certainOnly bool
-	blanks      *strings.Replacer
-	question    held.Question
+	// outside is whether it has no history clause, and reads the stream through a view that has.
+	outside  bool
+	blanks   *strings.Replacer
+	question held.Question
 }
 
 func newQuery(d *dice.Dice, w *world) *query {
@@ -170,8 +174,12 @@ func newQuery(d *dice.Dice, w *world) *query {
 	}
 	q.blanks = strings.NewReplacer("{bin}", fmt.Sprintf("date_bin(%s, time, %s)", interval(width), w.columnTime(middle)), "{x}", fmt.Sprint(x), "{dev}", "'"+v.name+"'", "{other}", "'"+other+"'", "{bucket}", bucket,
 		"{n}", fmt.Sprint(1+d.Below(8)), "{time}", w.columnTime(middle))
+	q.outside = d.Chance(25) && !q.certainOnly && !q.overTime && q.oracle == ""
 	return q
 }
+
+// outputColumn finds a shape's columns. Its group is set for a text.
+var outputColumn = regexp.MustCompile(`(dev|'clear')? AS c\d`)
 
 // statements are what Lacuna is asked.
 func (q *query) statements(w *world) []string {
@@ -183,6 +191,13 @@ func (q *query) statements(w *world) []string {
 	clause := q.window.clause(w)
 	if q.certainOnly {
 		clause += " ANSWERS CERTAIN"
+	}
+	if q.outside {
+		var bounded []bool
+		for _, column := range outputColumn.FindAllStringSubmatch(q.sql, -1) {
+			bounded = append(bounded, column[1] == "")
+		}
+		return []string{setting, q.blanks.Replace("WITH s AS (SELECT * FROM s " + clause + ") " + answer.WithLabels(q.sql, bounded) + " " + q.order)}
 	}
 	return []string{setting, strings.TrimSpace(q.blanks.Replace(q.sql + " " + clause + " " + q.order))}
 }

@@ -43,7 +43,7 @@ func TestRetentionFreesDiskAndLeavesMissingSlots(t *testing.T) {
 	server.Restart()
 	conn = server.Connect(t)
 	harness.Expect(t, conn, "SELECT reason, missing, count(*) FROM lacuna.gaps GROUP BY 1, 2", "retention|9900|10")
-	harness.Expect(t, conn, "SELECT answer_class, count(*) FROM (SELECT v FROM s WHERE sensor = 3 WITH HISTORY ALL) h WHERE v IS NOT NULL GROUP BY 1", "certain|100")
+	harness.Expect(t, conn, "SELECT answer_class, count(*) FROM (SELECT v FROM s WHERE sensor = 3 WITH HISTORY ALL) h WHERE NOT is_missing(v) GROUP BY 1", "certain|100")
 	harness.Expect(t, conn, "SELECT n, answer_class FROM (SELECT count(*) AS n FROM s WITH HISTORY ALL) h", "100000|certain")
 	harness.Expect(t, conn, "SELECT answer_class FROM (SELECT avg(v) FROM s WITH HISTORY ALL) h", "candidate")
 	harness.Expect(t, conn, "SELECT answer_class FROM (SELECT avg(v) FROM s WITH HISTORY '99h') h", "certain")

@@ -27,6 +27,9 @@ type hearing struct {
 
 // judge returns the first promise that the answer breaks, or nil.
 func (h *hearing) judge() *fault {
+	if h.query.unlabelled && h.worlds.doubt {
+		return h.judgeUnlabelled()
+	}
 	if f := h.checkForm(); f != nil {
 		return f
 	}
@@ -48,6 +51,16 @@ func (h *hearing) judge() *fault {
 		}
 		if row := answer.Hidden(rows, truth); row != nil {
 			return &fault{kind: "hidden row", detail: "nothing returned matches " + row.String(), world: world}
+		}
+	}
+	return nil
+}
+
+// judgeUnlabelled holds a query that did not fail to the same number of rows in every world, where only its conditions could change that.
+func (h *hearing) judgeUnlabelled() *fault {
+	for world, truth := range h.answers[:len(h.answers)-h.worlds.unwatched] {
+		if h.query.onlyConditionsChoose && len(truth) != len(h.rows) {
+			return &fault{kind: "a candidate with no label", detail: fmt.Sprintf("%d rows for %d", len(h.rows), len(truth)), world: world}
 		}
 	}
 	return nil

@@ -54,7 +54,7 @@ func TestJudge(t *testing.T) {
 		{[]string{"1 certain"}, []string{"1", "1 2"}, "hidden row", 0},
 		{[]string{"1 candidate [0, 2]"}, []string{"0", "3"}, "hidden row", 0},
 		{[]string{"1 candidate [0, null]"}, []string{"9", "NULL"}, "hidden row", 0},
-		{[]string{`1 candidate [0, null, "or null"]`}, []string{"9", "NULL"}, "", 0},
+		{[]string{`1 candidate [0, null, null]`}, []string{"9", "NULL"}, "", 0},
 		{[]string{"1 certain [1, 2]"}, []string{"1"}, "estimate in a certain row", 0},
 		{[]string{"1 candidate", "1 candidate", "7 candidate"}, []string{"1", "1 1"}, "", 2},
 		{[]string{"1 candidate [0, 5]"}, []string{"2", "2"}, "", 1},

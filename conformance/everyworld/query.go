@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"lacuna/conformance/internal/answer"
 	"lacuna/conformance/internal/dice"
 )
 
@@ -25,6 +26,10 @@ type query struct {
 	printsSubquery bool
 	// inexactMeansLost is set if each inexact value that it prints is of a reading that never arrived.
 	inexactMeansLost bool
+	// unlabelled is set if it reads history views and shows no label. Its rows are then given as certain.
+	unlabelled bool
+	// onlyConditionsChoose is set if every world has the same slots, and the query neither groups nor ranks them, nor inspects a value.
+	onlyConditionsChoose bool
 }
 
 func (q *query) note(construct string) {
@@ -104,7 +109,7 @@ func newQuery(d *dice.Dice, a *archive) *query {
 	}
 	g.inexactMeansLost = simple && clause == " "+g.window.clause && !a.hasUnknownThatArrived()
 	sql := with + body.sql + either(clause, "")
-	switch around := d.Part(); around.Weighted(80, 10, 3, 7) {
+	switch around := d.Part(); around.Weighted(62, 9, 2, 9, dice.Only(clause == " "+g.window.clause, 22)) {
 	case 1:
 		order, g.limit = g.orderAndLimit(around, body.columns)
 		g.mayRefuse = g.mayRefuse || slices.Contains(g.constructs, "ANSWERS WITH IMPOSSIBLE")
@@ -112,7 +117,9 @@ func newQuery(d *dice.Dice, a *archive) *query {
 	case 2:
 		order = " ORDER BY 1" + dice.Pick(around, "", " DESC")
 	case 3:
-		sql = g.readPlainly(around, sql, body.columns)
+		sql = g.readPlainly(around, sql, body.columns, clause == " "+g.window.clause)
+	case 4:
+		return g.overViews(around, with+body.sql, body.columns)
 	}
 	g.lacuna, g.postgres = eitherPattern.ReplaceAllString(sql+order, "$1"), eitherPattern.ReplaceAllString(sql+order, "$2")
 	return g.query
@@ -130,21 +137,51 @@ func (g *generator) with(d *dice.Dice, depth int) string {
 	return "WITH cte AS " + dice.Pick(d, "", "", "MATERIALIZED ") + "(" + definition.sql + ") "
 }
 
-// readPlainly puts a plain query around a history query, with a condition that can be pushed inside.
-func (g *generator) readPlainly(d *dice.Dice, history string, columns []term) string {
+// readPlainly puts a plain query around a history query, with a condition on one of its columns.
+func (g *generator) readPlainly(d *dice.Dice, history string, columns []term, onUnknown bool) string {
 	g.note("as subquery or view")
 	from := "(" + history + ") h"
 	if d.Chance(20) {
 		g.view = "CREATE VIEW h AS " + eitherPattern.ReplaceAllString(history, "$1")
 		from = either("h", eitherPattern.ReplaceAllString(from, "$2"))
 	}
-	for i, c := range columns {
-		if c.sure && c.kind != other {
-			return fmt.Sprintf("SELECT * FROM %s WHERE c%d %s %s", from, i+1, comparison(d), g.constant(d, c.kind).sql)
+	i := d.Below(len(columns))
+	if c := columns[i]; c.kind == other || !c.sure && !onUnknown {
+		return "SELECT * FROM " + from
+	} else if !c.sure {
+		g.note("unknown outside a view")
+	}
+	return fmt.Sprintf("SELECT * FROM %s WHERE c%d %s %s", from, i+1, comparison(d), g.constant(d, columns[i].kind).sql)
+}
+
+// overViews gives a query no history clause, and has it read each stream through a view that has one.
+func (g *generator) overViews(d *dice.Dice, body string, columns []term) *query {
+	sql, order := eitherPattern.ReplaceAllString(body, "$1"), ""
+	g.mayRefuse = g.mayRefuse || overTime.MatchString(sql)
+	if g.unlabelled = d.Chance(25); g.unlabelled {
+		g.onlyConditionsChoose = g.archive.streams[0].timesKnown() && g.archive.streams[1].timesKnown() && !strings.Contains(sql, ".n") &&
+			!slices.ContainsFunc(g.constructs, func(construct string) bool { return !slices.Contains(choosing, construct) })
+		g.note("unlabelled over views")
+		sql, g.mayRefuse = "SELECT *, 'certain', NULL, NULL FROM ("+sql+") q", true
+	} else {
+		g.note("over views")
+		bounded := make([]bool, len(columns))
+		for i, c := range columns {
+			bounded[i] = c.kind != other
+		}
+		if sql = answer.WithLabels(sql, bounded); d.Chance(12) {
+			order, g.limit = g.orderAndLimit(d, columns)
+			g.note("outermost LIMIT")
 		}
 	}
-	return "SELECT * FROM " + from
+	g.lacuna = fmt.Sprintf("WITH a AS (SELECT * FROM a %s), b AS (SELECT * FROM b %[1]s) %s%s", g.window.clause, sql, order)
+	g.postgres = eitherPattern.ReplaceAllString(body, "$2") + order
+	return g.query
 }
+
+var choosing = append([]string{"outer join", "correlation", "derived table", "LATERAL", "CTE", "UNION ALL", "EXISTS", "NOT EXISTS", "IN", "NOT IN", "ANY", "ALL"}, selectProjectJoin...)
+
+var overTime = regexp.MustCompile(`duration_where|longest_run|time_avg|integral`)
 
 // orderAndLimit sorts by every column, so that the rows kept are the same whichever way ties fall.
 func (g *generator) orderAndLimit(d *dice.Dice, columns []term) (sql string, limit int) {

@@ -19,7 +19,7 @@ var negations = []string{"outer join", "NOT EXISTS", "NOT IN", "ALL", "EXCEPT", 
 
 // printsNoAggregate lists the constructs whose rows unwatched time can only take away, and never change.
 var printsNoAggregate = slices.Concat(selectProjectJoin, negations, []string{
-	"correlation", "derived table", "LATERAL", "CTE", "DISTINCT", "ANSWERS CERTAIN", "time_bucket", "as subquery or view",
+	"correlation", "derived table", "LATERAL", "CTE", "DISTINCT", "ANSWERS CERTAIN", "time_bucket", "as subquery or view", "over views",
 	"EXISTS", "IN", "ANY", "UNION ALL", "UNION", "INTERSECT", "INTERSECT ALL",
 })
 

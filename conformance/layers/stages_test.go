@@ -8,7 +8,7 @@ import (
 )
 
 // stages are the packages of sqlplan/internal that a query passes, in order. Those that threeval uses come before it.
-var stages = []string{"parse", "bind", "optimize", "history", "witness", "physical", "exec", "streamview", "labeljson", "threeval", "distribute", "explain"}
+var stages = []string{"parse", "bind", "optimize", "witness", "history", "physical", "exec", "streamview", "labeljson", "threeval", "distribute", "explain"}
 
 func TestNoStageOfAQueryImportsALaterOne(t *testing.T) {
 	const folder = "sqlplan/internal/"

@@ -48,12 +48,12 @@ func TestBucketsAddUp(t *testing.T) {
 			{"increase(register)", false}, {"delta(v)", false},
 		} {
 			ask := func(history bool, from, to int, grouping string) (sum total) {
-				sql := fmt.Sprintf("SELECT coalesce(sum(x), 0)::float8 AS x, coalesce(sum(x), 0)::float8, coalesce(sum(x), 0)::float8 FROM (SELECT %s AS x FROM s WHERE ts >= %s AND ts < %s %s) q", f.call, instant(from), instant(to), grouping)
+				sql := fmt.Sprintf("SELECT coalesce(sum(estimate(x)), 0)::float8 AS x, coalesce(sum(estimate(x)), 0)::float8, coalesce(sum(estimate(x)), 0)::float8 FROM (SELECT %s AS x FROM s WHERE ts >= %s AND ts < %s %s) q", f.call, instant(from), instant(to), grouping)
 				if history {
 					end := func(at int, none string) string {
 						return fmt.Sprintf("coalesce(sum(CASE WHEN value_bounds IS NULL THEN x::float8 ELSE coalesce((value_bounds -> 'x' ->> %d)::float8, '%s') END), 0)", at, none)
 					}
-					sql = fmt.Sprintf("SELECT coalesce(sum(x), 0)::float8, %s, %s FROM (SELECT %s AS x FROM s %s WITH HISTORY FROM %s TO %s) q", end(0, "-inf"), end(1, "inf"), f.call, grouping, instant(from), instant(to))
+					sql = fmt.Sprintf("SELECT coalesce(sum(estimate(x)), 0)::float8, %s, %s FROM (SELECT %s AS x FROM s %s WITH HISTORY FROM %s TO %s) q", end(0, "-inf"), end(1, "inf"), f.call, grouping, instant(from), instant(to))
 				}
 				if err := conn.QueryRow(t.Context(), sql).Scan(&sum.shown, &sum.low, &sum.high); err != nil {
 					t.Fatal(err, sql)
@@ -85,5 +85,5 @@ func TestMemoryDoesNotGrowWithGaps(t *testing.T) {
 		SET lacuna.query_memory = '1MB'`)
 	harness.Expect(t, conn, `SELECT value_bounds::text FROM (
 		SELECT sensor, longest_run(v > 1) AS run, time_avg(v) AS mean, increase(v) AS gain FROM s GROUP BY sensor
-		WITH HISTORY ALL ENDING timestamptz '2024-01-01Z' + interval '100000s') q`, `{"run": ["00:00:01", "27:46:40"], "gain": [0, null], "mean": [2.5, 7]}`)
+		WITH HISTORY ALL ENDING timestamptz '2024-01-01Z' + interval '100000s') q`, `{"run": ["00:00:01", "27:46:40"], "gain": [0.0, null], "mean": [2.5, 7.0]}`)
 }

@@ -19,6 +19,8 @@ const (
 	Latest
 	// Buckets is [From, End) in the stream's own times, for filling a roll-up. It leaves out unwatched time.
 	Buckets
+	// Around is that of a query around history queries, which have their own. Its other scans are plain.
+	Around
 )
 
 // HistoryWindow is the time that a history query covers. Its expressions have no columns.
@@ -30,6 +32,9 @@ type HistoryWindow struct {
 	Length, Rows Expr
 	// Present and Open are for Buckets: whether it ends at the present, and for want of a stated end.
 	Present, Open Expr
+	// Within, if set, is a condition on the column Time alone. An AllHistory window shrinks to the times that may meet it.
+	Within Expr
+	Time   Column
 }
 
 // Answers is which rows a history query returns.
@@ -62,12 +67,29 @@ type History struct {
 	// Outermost is whether these rows are the statement's own result: of a
 	// SELECT, a cursor or COPY, and not of a view, subquery or subscription.
 	Outermost bool
+	// BoundNames, if set, are the visible columns' keys in value_bounds. One that is empty has no entry.
+	BoundNames []string
+	// Listed is whether a query Around it reads the rows that it lists, and their labels, rather than those of each world.
+	Listed bool
 }
 
 // Columns implements Node.
 func (n *History) Columns() []Column {
 	return append(slices.Clone(n.Input.Columns()[:n.Visible]), n.Class, n.Bounds, n.Stats)
 }
+
+// Sealed is a part of a history query that is planned by itself. To Map and Visit it is a leaf.
+type Sealed struct {
+	// Rows is a plain plan, or if Listed the label of a history query, whose values may be unknown.
+	Rows   Node
+	Listed bool
+}
+
+// Columns implements Node.
+func (n *Sealed) Columns() []Column { return n.Rows.Columns() }
+
+// OuterColumns lets the function of that name see through the node.
+func (n *Sealed) OuterColumns() ColumnSet { return OuterColumns(n.Rows) }
 
 // ReadsSlotsInOrder reports whether a history query's scan must go through each channel's slots in order.
 func (n *Scan) ReadsSlotsInOrder() bool {

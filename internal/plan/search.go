@@ -97,7 +97,13 @@ func MapSubqueries(e Expr, f Rewriter) Expr {
 }
 
 // ReadsStream reports whether a logical plan, with its subqueries, scans a stream.
-func ReadsStream(node Node) bool { return Contains(node, IsStreamScan) }
+// What is Sealed counts only if its unknowns come out.
+func ReadsStream(node Node) bool {
+	return Contains(node, func(n Node) bool {
+		sealed, ok := n.(*Sealed)
+		return ok && sealed.Listed || IsStreamScan(n)
+	})
+}
 
 // IsStreamScan reports whether a node is the Scan of a stream.
 func IsStreamScan(node Node) bool {

@@ -43,6 +43,8 @@ type Definition struct {
 	Fills, Inspects bool
 	// Guesses is whether it may give an unknown though its arguments are exact.
 	Guesses bool
+	// Guards is whether it is must_label, and Tests whether its result is exact though it does not inspect.
+	Guards, Tests bool
 }
 
 // Bounder bounds one call of an aggregate. The executor aggregates the sure rows, which

@@ -52,6 +52,10 @@ class Pandas(unittest.TestCase):
     def test_read_a_view_by_name(self):
         self.assertEqual(sorted(pd.read_sql_table("warm", engine).answer_class), ["candidate", "certain"])
 
+    def test_bounds_of_a_float_are_floats(self):
+        bounds = pd.json_normalize(pd.read_sql("SELECT value_bounds FROM warm WHERE freezer = 2", engine).value_bounds)
+        self.assertEqual([repr(bound) for bound in bounds.temp[0]], ["-15.0", "30.0"])
+
     def test_to_sql_makes_and_replaces_a_table(self):
         frame = pd.DataFrame({"Whole Number": [1, 2], "ratio": [0.1, None], "label": ["it's", None], "flag": [True, False],
                               "at": pd.to_datetime(["2024-01-01 01:02:03", None], utc=True)})

@@ -81,7 +81,7 @@ func ParseLabelled(fields [][]byte) (*Labelled, error) {
 	for name, entry := range entries {
 		column := 0
 		if _, err := fmt.Sscanf(name, "c%d", &column); err != nil || column < 1 || column > width ||
-			len(entry) != 2 && (len(entry) != 3 || string(entry[2]) != `"or null"`) {
+			len(entry) != 2 && (len(entry) != 3 || string(entry[2]) != "null") {
 			return nil, fmt.Errorf("value_bounds %s is not in the documented form", r.BoundsText)
 		}
 		r.Bounds[column-1] = &Bounds{Low: parseEnd(entry[0]), High: parseEnd(entry[1]), OrNull: len(entry) == 3}

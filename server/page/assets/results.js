@@ -69,11 +69,14 @@ export class Results {
 }
 
 /** Shortens a number with a fraction. Anything else stays as it came. */
-const brief = (value, round) => (typeof value !== 'string' && /^-?\d{1,9}\.\d{7,}$/.test(text(value)) ? short(+text(value), round) : text(value));
+function brief(value, round) {
+  if (typeof value === 'string') return text(value);
+  return /^-?\d{1,9}\.\d{7,}$/.test(text(value)) ? short(+text(value), round) : text(value).replace(/\.0$/, '');
+}
 
 function value(printed, bounds) {
   if (!Array.isArray(bounds)) return printed === null ? element('span', { className: 'null' }, 'NULL') : text(printed);
-  const [low = null, high = null, orNull] = bounds;
+  const [low = null, high = null] = bounds, orNull = bounds.length > 2;
   const range = between(low === null ? null : brief(low, Math.floor), high === null ? null : brief(high, Math.ceil));
   return [
     element('span', { className: 'estimate', title: printed === null ? '' : `${text(printed)}, an estimate from what is known` }, printed === null ? 'unknown' : `≈ ${brief(printed)}`),

@@ -48,7 +48,7 @@ func (b *binder) asOfJoin(at ast.Node, join *plan.Join, sources []*source) plan.
 	case a.near == nil:
 		b.fail(at, sqlerr.New(sqlerr.SyntaxError, "an ASOF JOIN needs an inequality between its two sides").
 			WithHint("Say which row is nearest, as in ON a.ts >= b.ts."))
-	case b.inHistory && (plan.Contains(join, mayHaveGaps) || len(plan.OuterColumns(join)) > 0):
+	case b.inHistory && (plan.Contains(join, mayHaveGaps) || len(plan.OuterColumns(join)) > 0) || readsHistory(join):
 		return a.labelled()
 	case join.Lateral || len(a.onBoth) > 0 || eval.HasVolatile(join) || slices.ContainsFunc(join.Right.Columns(), unlistable):
 		return a.rowByRow()

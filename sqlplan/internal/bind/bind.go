@@ -61,6 +61,8 @@ type Facts struct {
 	Guarded bool
 	// HasHistory is whether the plan holds a plan.History.
 	HasHistory bool
+	// ChangesRows is whether the plan chooses the rows of an UPDATE or a DELETE. Whoever plans it sets this.
+	ChangesRows bool
 	// HasFrom is whether a FROM clause names a relation.
 	HasFrom bool
 	// Locks lists what its locking clauses ask for.

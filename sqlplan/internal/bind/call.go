@@ -136,9 +136,8 @@ func (b *binder) checkCallForm(syntax *ast.FuncCall, kind builtin.Kind) error {
 	name := syntax.Name
 	wrong := func(format string, args ...any) error { return sqlerr.New(sqlerr.WrongObjectType, format, args...) }
 	switch {
-	case (kind == builtin.KindHistory || kind == builtin.KindHistoryAggregate) && !b.inHistory:
-		return sqlerr.New(sqlerr.FeatureNotSupported, "function %s can be used only in a history query", name).
-			WithHint("End the SELECT with a clause such as WITH HISTORY '24h'.")
+	case (kind == builtin.KindHistory || kind == builtin.KindHistoryAggregate) && !b.inHistory && !b.facts.HasHistory:
+		return NeedsHistory(name)
 	case kind == builtin.KindOrderedSet && !syntax.WithinGroup:
 		return wrong("WITHIN GROUP is required for ordered-set aggregate %s", name)
 	case kind == builtin.KindOrderedSet && syntax.Over != nil:

@@ -128,7 +128,7 @@ func (e *estimates) node(node plan.Node) plan.Node {
 		for _, key := range n.Keys {
 			follow(key, key.Ref())
 		}
-		return wider
+		return e.counted(wider, n)
 	case *plan.SetOp:
 		if n.Kind == plan.UnionAll {
 			return e.union(n)
@@ -175,6 +175,23 @@ func (e *estimates) returned(m *plan.Modify, rows *plan.VirtualScan) {
 	for i, column := range rows.Output {
 		e.loseIfFrom([]plan.Expr{m.Returning[rows.Source[i]]}, column)
 	}
+}
+
+// counted flags too the results that are estimates because a history query's rows may be absent. Wider is n with its flags.
+func (e *estimates) counted(wider, n *plan.Aggregate) plan.Node {
+	if !readsHistory(n) {
+		return wider
+	}
+	flagged := keep(wider, wider.Columns())
+	for _, column := range n.Columns() {
+		value := &plan.Or{Terms: []plan.Expr{functions.InternalCall("is_estimate", column.Ref())}}
+		if flag, ok := e.flags[column.ID]; ok {
+			value.Terms = append(value.Terms, functions.InternalCall("is_estimate", flag.Ref()), flag.Ref())
+		}
+		e.flags[column.ID] = e.newColumn("estimated", types.Bool)
+		flagged.Output, flagged.Exprs = append(flagged.Output, e.flags[column.ID]), append(flagged.Exprs, value)
+	}
+	return flagged
 }
 
 // loseIfFrom is for columns that no flag can follow, and that are computed from some expressions.

@@ -28,7 +28,7 @@ func (b *binder) gapfillCall(syntax *ast.FuncCall, sc *scope) plan.Expr {
 	if !fills && syntax.Name != gapfillName || syntax.Schema != "" && syntax.Schema != "pg_catalog" {
 		return nil
 	}
-	if fills && b.inHistory && b.findRef(sc.level, fromAggregate, b.exprs(syntax.Args, sc)...) == nil {
+	if fills && (b.inHistory || b.facts.HasHistory) && b.findRef(sc.level, fromAggregate, b.exprs(syntax.Args, sc)...) == nil {
 		return nil // it fills a lost reading, as in avg(locf(x))
 	}
 	switch err := b.checkCallForm(syntax, builtin.KindScalar); {
@@ -268,7 +268,8 @@ func (g *grouper) fill(f filled, call *fillCall) plan.Node {
 	}
 	// In a history query the fill is only an estimate, and is made from what the groups print.
 	printed, counts := func(e plan.Expr) plan.Expr { return e }, keeps
-	if g.inHistory {
+	inHistory := g.inHistory || readsHistory(f.node)
+	if inHistory {
 		printed = func(e plan.Expr) plan.Expr { return functions.Call("estimate", e) }
 		counts = &plan.Not{Arg: &plan.IsNull{Arg: printed(own)}}
 	}
@@ -284,7 +285,7 @@ func (g *grouper) fill(f filled, call *fillCall) plan.Node {
 	} else if call.prev != nil {
 		result = &plan.Case{Whens: []plan.When{{Cond: &plan.IsNull{Arg: since}, Then: g.rewrite(call.prev)}}, Else: result}
 	}
-	if g.inHistory {
+	if inHistory {
 		result = functions.Filled(own, keeps, result)
 	}
 	project := keep(window, f.node.Columns())

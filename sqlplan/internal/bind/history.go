@@ -24,6 +24,16 @@ var answerModes = map[ast.Answers]plan.Answers{
 	ast.AnswersWithImpossible: plan.AnswersWithImpossible,
 }
 
+// NeedsHistory is the error for a function such as is_missing, called on plain readings.
+func NeedsHistory(function string) *sqlerr.Error {
+	return sqlerr.New(sqlerr.FeatureNotSupported, "function %s can be used only in a history query", function).
+		WithHint("End the SELECT with a clause such as WITH HISTORY '24h'.")
+}
+
+func readsHistory(node plan.Node) bool {
+	return plan.Contains(node, func(n plan.Node) bool { _, ok := n.(*plan.History); return ok })
+}
+
 func (b *binder) historyQuery(query *ast.Query, outer *scope, use queryUse) relation {
 	history := &plan.History{
 		Answers:   answerModes[query.History.Answers],

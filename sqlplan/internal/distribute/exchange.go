@@ -70,5 +70,5 @@ func (s *scatter) buildLabel(n *physical.Label) (exec.Operator, error) {
 			return err
 		}
 		return s.run(shares, request{Label: encodeLabel(n, label.Window(), count, offset)}, sinks)
-	}))
+	})), nil
 }

@@ -19,7 +19,7 @@ type wireLabel struct {
 	BoundNames           []string
 	Count, Offset        int64
 
-	Outermost, WantsBounds, WantsStats, Fills, Inspects bool
+	Outermost, WantsBounds, WantsStats, Fills, Inspects, Guarded bool
 
 	Stream     catalog.ID
 	Measures   []int
@@ -39,7 +39,7 @@ func encodeLabel(l *physical.Label, window streamview.Window, count, offset int6
 	facts := l.Streams[stream.ID]
 	w := &wireLabel{
 		Visible: l.Visible, Answers: l.Answers, Class: l.Class, Bounds: l.Bounds, Stats: l.Stats, Flags: l.Flags, BoundNames: l.BoundNames, Count: count, Offset: offset,
-		Outermost: l.Outermost, WantsBounds: l.WantsBounds, WantsStats: l.WantsStats, Fills: l.Fills, Inspects: l.Inspects,
+		Outermost: l.Outermost, WantsBounds: l.WantsBounds, WantsStats: l.WantsStats, Fills: l.Fills, Inspects: l.Inspects, Guarded: l.Guarded,
 		Stream: stream.ID, Measures: facts.Measures, NoMeasures: facts.NoMeasures, Ranges: map[int]wireBounds{}, Window: window,
 	}
 	for _, column := range facts.Measures {
@@ -69,7 +69,7 @@ func (w *wireLabel) decode(input plan.Node) (*history.Label, error) {
 	return &history.Label{
 		Input: input, Visible: w.Visible, Answers: w.Answers, Class: w.Class, Bounds: w.Bounds, Stats: w.Stats, Flags: w.Flags, BoundNames: w.BoundNames,
 		Count: &plan.Const{Value: types.NewInt(w.Count), Of: types.Int8}, Offset: &plan.Const{Value: types.NewInt(w.Offset), Of: types.Int8},
-		Outermost: w.Outermost, WantsBounds: w.WantsBounds, WantsStats: w.WantsStats, Fills: w.Fills, Inspects: w.Inspects,
+		Outermost: w.Outermost, WantsBounds: w.WantsBounds, WantsStats: w.WantsStats, Fills: w.Fills, Inspects: w.Inspects, Guarded: w.Guarded,
 		Streams: map[catalog.ID]history.StreamFacts{w.Stream: facts}, IDs: new(plan.IDs).Apart(),
 	}, nil
 }

@@ -115,6 +115,10 @@ func (x describer) tree(node plan.Node) *description {
 	if n, ok := node.(*plan.Project); ok && x.label == nil && onlyDrops(n) {
 		return x.tree(n.Input)
 	}
+	if n, ok := node.(*plan.Sealed); ok {
+		x.label = nil
+		return x.tree(x.options.Plan(n.Rows))
+	}
 	if n, ok := node.(*physical.Subplan); ok {
 		return x.tree(n.Input)
 	}

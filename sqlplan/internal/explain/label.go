@@ -9,6 +9,7 @@ func (d *description) describeLabel(n *physical.Label) {
 	d.title = "Label"
 	d.add("Answers", [...]string{
 		plan.AnswersPossible: "certain, candidate", plan.AnswersCertain: "certain", plan.AnswersWithImpossible: "certain, candidate, impossible",
+		plan.AnswersByPresence: "certain, candidate",
 	}[n.Answers])
 	if n.Printed != nil && n.Sliced {
 		d.add("Slices", "by channel, printing groups as they come")
@@ -61,6 +62,9 @@ func formatWindow(w *plan.HistoryWindow) (text string) {
 	}
 	if w.End != nil {
 		text += " ending " + formatExpr(w.End)
+	}
+	if w.Within != nil {
+		text += " where " + formatExpr(w.Within)
 	}
 	return text
 }

@@ -32,9 +32,10 @@ type Label struct {
 	Fills bool
 	// Inspects is whether it asks what the archive holds, by is_missing, lower_bound or upper_bound.
 	Inspects bool
-	// Recheck, if set, is a condition of a plain query around it that Input already meets in every
-	// world. It is applied to the printed rows too, unless that would hide those of an unserved channel.
-	Recheck plan.Expr
+	// Guarded is whether it calls must_label.
+	Guarded bool
+	// Weighed is whether a query that reads the listed rows needs to know which may be absent.
+	Weighed bool
 	// RelatesSlots is whether one slot can reach a row of the answer by two ways.
 	RelatesSlots bool
 	Streams      map[catalog.ID]StreamFacts
@@ -69,9 +70,4 @@ func (l *Label) Columns() []plan.Column {
 }
 
 // OuterColumns lets plan.OuterColumns see through the node.
-func (l *Label) OuterColumns() plan.ColumnSet {
-	if l.Recheck != nil {
-		return plan.OuterColumns(&plan.Filter{Input: l.Input, Cond: l.Recheck})
-	}
-	return plan.OuterColumns(l.Input)
-}
+func (l *Label) OuterColumns() plan.ColumnSet { return plan.OuterColumns(l.Input) }

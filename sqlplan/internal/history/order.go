@@ -16,9 +16,10 @@ func (r *rewriter) unknownsLast(label *Label, h *plan.History) (order []plan.Sor
 		return ok && scan.Relation.Stream != nil &&
 			slices.ContainsFunc(scan.Source, func(source int) bool { return scan.Relation.Stream.Measures[source].UnknownWhen != "" })
 	})
-	exact := exactColumns(h.Input)
+	doubts := doubts{}
+	doubts.noteAll(h.Input)
 	for _, key := range h.Order {
-		if at := plan.Position(label.Input.Columns(), key.Column.ID); at >= 0 && (key.NullsFirst || marks) && !exact.Has(key.Column.ID) {
+		if at := plan.Position(label.Input.Columns(), key.Column.ID); at >= 0 && (key.NullsFirst || marks) && doubts[key.Column.ID]&ofMeasure != 0 {
 			flag := UnknownFlag{At: at, Column: r.IDs.NewColumn("unknown_"+key.Column.Name, types.Bool)}
 			label.Flags, order = append(label.Flags, flag), append(order, plan.SortKey{Column: flag.Column})
 		}

@@ -1,7 +1,7 @@
 // Package history rewrites each plan.History into operators that label rows.
 //
 // The steps, in order:
-//  1. pushInto     copies conditions of a plain query around it inside
+//  1. labelOuter   makes a history query of as much of the plan around one as needs its unknowns
 //  2. dissolve     gives each scan its window, and opens nested history queries
 //     and overtime.Lower then rewrites the aggregates over time
 //  3. keepAll      for ANSWERS WITH IMPOSSIBLE, turns conditions into a column
@@ -11,12 +11,14 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
 
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
+	"lacuna/sqlplan/functions"
 	"lacuna/sqlplan/internal/bind"
 	"lacuna/sqlplan/internal/optimize"
 	"lacuna/sqlplan/internal/overtime"
@@ -28,15 +30,18 @@ type Inputs struct {
 	IDs        *plan.IDs
 	Statistics optimize.Statistics
 	Context    context.Context
-	// MayBeUnserved is whether some channels may be out of reach.
-	MayBeUnserved bool
+	// ChangesRows is whether the plan chooses the rows of an UPDATE or a DELETE.
+	ChangesRows bool
 }
 
 // Rewrite returns the plan with every History replaced.
 func Rewrite(node plan.Node, inputs Inputs) (plan.Node, error) {
 	ids := *inputs.IDs
 	inputs.IDs = &ids
-	r := &rewriter{Inputs: inputs}
+	r := &rewriter{Inputs: inputs, sealed: map[*plan.Share]bool{}}
+	if !isHistory(node) {
+		node = r.labelOuter(node)
+	}
 	rewritten := r.node(node, nil)
 	return rewritten, r.err
 }
@@ -44,7 +49,11 @@ func Rewrite(node plan.Node, inputs Inputs) (plan.Node, error) {
 // rewriter keeps the first error, so that its steps can be plain tree maps.
 type rewriter struct {
 	Inputs
-	err error
+	// calls is which functions of history queries the plan calls outside those that it was given.
+	calls calls
+	// sealed holds the shared queries whose rows must be plain.
+	sealed map[*plan.Share]bool
+	err    error
 }
 
 func (r *rewriter) fail(err error) {
@@ -57,13 +66,10 @@ func (r *rewriter) fail(err error) {
 func (r *rewriter) node(node plan.Node, used plan.ColumnSet) plan.Node {
 	switch n := node.(type) {
 	case *plan.History:
-		return r.history(n, used, nil)
+		return r.history(n, used)
 	case *plan.Filter:
-		if inner, ok := n.Input.(*plan.History); ok {
-			if used != nil {
-				used = plan.Union(used, plan.FreeColumns(n.Cond))
-			}
-			return r.filtered(inner, n.Cond, used)
+		if used != nil {
+			return &plan.Filter{Input: r.node(n.Input, plan.Union(used, plan.FreeColumns(n.Cond))), Cond: r.expr(n.Cond)}
 		}
 	case *plan.Project:
 		used = plan.FreeColumns(&plan.And{Terms: n.Exprs})
@@ -76,31 +82,46 @@ func (r *rewriter) expr(e plan.Expr) plan.Expr {
 	return plan.MapSubqueries(e, func(input plan.Node) plan.Node { return r.node(input, nil) })
 }
 
-// filtered rewrites a history query under a plain condition.
-func (r *rewriter) filtered(h *plan.History, cond plan.Expr, used plan.ColumnSet) plan.Node {
-	h, pushed := pushInto(h, cond)
-	if !r.MayBeUnserved || len(pushed) == 0 {
-		return &plan.Filter{Input: r.history(h, used, nil), Cond: r.expr(cond)}
+// history returns the label of a history query, sorted and cut.
+func (r *rewriter) history(h *plan.History, used plan.ColumnSet) plan.Node {
+	label := r.label(h, used)
+	if r.err != nil || r.Context.Err() != nil {
+		return h
 	}
-	// An unserved channel's row prints NULL for its time, which would fail the very terms that asked for it.
-	labelled := r.history(h, used, plan.AllOf(pushed))
-	rest := slices.DeleteFunc(plan.Conjuncts(cond), func(term plan.Expr) bool { return slices.Contains(pushed, term) })
-	if len(rest) == 0 {
-		return labelled
+	byLabel := sortsByLabel(h)
+	if byLabel || h.Answers != plan.AnswersByPresence {
+		label.Count = h.Count
 	}
-	return &plan.Filter{Input: labelled, Cond: r.expr(plan.AllOf(rest))}
+	var result plan.Node = label
+	if len(h.Order) > 0 {
+		result = &plan.Sort{Input: result, Keys: r.unknownsLast(label, h)}
+	}
+	if byLabel && h.Offset != nil {
+		label.Offset, result = h.Offset, &plan.Limit{Input: result, Offset: h.Offset}
+	}
+	if label.Count != nil {
+		result = &plan.Cut{Input: result, Count: h.Count, Class: h.Class, KeepsCertain: !byLabel}
+	}
+	return project(result, h.Columns())
 }
 
-func (r *rewriter) history(h *plan.History, used plan.ColumnSet, recheck plan.Expr) plan.Node {
-	labels := []plan.Column{h.Class, h.Bounds, h.Stats}
-	byLabel := slices.ContainsFunc(h.Order, func(key plan.SortKey) bool { return plan.Position(labels, key.Column.ID) >= 0 })
+// listed returns the rows that a history query lists, with their labels and their unknowns, for another to read.
+func (r *rewriter) listed(h *plan.History, reader plan.Node) plan.Node {
+	label := r.label(h, plan.SetOf(slices.DeleteFunc(labelsOf(h), func(c plan.Column) bool { return !isRead(reader, plan.SetOf([]plan.Column{c})) })))
+	label.Fills, label.Inspects, label.Weighed = label.Fills || r.calls.fills, label.Inspects || r.calls.inspects, r.calls.inspects
+	var rows plan.Node = &plan.Sealed{Rows: label, Listed: true}
+	if sortsByLabel(h) {
+		rows = ordered(rows, h)
+	}
+	return project(rows, h.Columns())
+}
+
+func (r *rewriter) label(h *plan.History, used plan.ColumnSet) *Label {
+	byLabel := sortsByLabel(h)
 	wants := func(label plan.Column) bool { return used == nil || used.Has(label.ID) || byLabel }
 	label := &Label{
-		Visible: h.Visible, Answers: h.Answers, Outermost: h.Outermost, BoundNames: boundNames(h.Input.Columns()[:h.Visible]),
-		Class: h.Class, Bounds: h.Bounds, Stats: h.Stats, WantsBounds: wants(h.Bounds), WantsStats: wants(h.Stats), Count: h.Count, Recheck: recheck,
-	}
-	if h.Answers == plan.AnswersByPresence && !byLabel {
-		label.Count = nil
+		Input: h.Input, Visible: h.Visible, Answers: h.Answers, Outermost: h.Outermost, BoundNames: boundNamesOf(h),
+		Class: h.Class, Bounds: h.Bounds, Stats: h.Stats, WantsBounds: wants(h.Bounds), WantsStats: wants(h.Stats),
 	}
 	input := r.dissolve(h.Input, &h.Window)
 	label.Notices = nullTestNotices(input)
@@ -111,37 +132,20 @@ func (r *rewriter) history(h *plan.History, used plan.ColumnSet, recheck plan.Ex
 			WithHint("To see a few of the rows, make the history query a subquery and put the LIMIT outside it."))
 	}
 	// An order by labels is no world's order, so LIMIT then just cuts the labelled rows.
-	cutsWorlds := !byLabel
-	if cutsWorlds {
+	if !byLabel {
 		input = ordered(input, h)
-	} else {
-		label.Offset = h.Offset
 	}
 	if h.Answers == plan.AnswersWithImpossible {
 		input = r.keepAll(input)
 	}
 	if r.err != nil {
-		return h
+		return label
 	}
-	label.Input = r.lowerCalls(optimize.Optimize(r.Context, input, r.IDs, r.Statistics))
-	if r.Context.Err() != nil {
-		return h
+	if label.Input = r.lowerCalls(optimize.Optimize(r.Context, input, r.IDs, r.Statistics)); r.Context.Err() == nil {
+		r.survey(label)
 	}
-	r.survey(label)
-	order := r.unknownsLast(label, h)
 	label.IDs = r.IDs.Apart()
-
-	var result plan.Node = label
-	if len(h.Order) > 0 {
-		result = &plan.Sort{Input: result, Keys: order}
-	}
-	if label.Offset != nil {
-		result = &plan.Limit{Input: result, Offset: label.Offset}
-	}
-	if label.Count != nil {
-		result = &plan.Cut{Input: result, Count: h.Count, Class: h.Class, KeepsCertain: cutsWorlds}
-	}
-	return project(result, h.Columns())
+	return label
 }
 
 // ordered applies a history query's ORDER BY and LIMIT as each world would.
@@ -156,54 +160,85 @@ func ordered(input plan.Node, h *plan.History) plan.Node {
 }
 
 // dissolve gives every scan of a stream its window. A history query inside
-// another keeps its own window and its unknowns, and gets no labels.
-func (r *rewriter) dissolve(node plan.Node, window *plan.HistoryWindow) plan.Node {
+// another keeps its own window and its unknowns, and gets no labels unless it is listed.
+func (r *rewriter) dissolve(root plan.Node, window *plan.HistoryWindow) plan.Node {
 	var inner []*plan.History
 	var walk func(plan.Node, *plan.HistoryWindow) plan.Node
 	walk = func(node plan.Node, window *plan.HistoryWindow) plan.Node {
+		around := window.Kind == plan.Around
+		if around && r.staysPlain(node) {
+			return &plan.Sealed{Rows: r.node(node, nil)}
+		}
 		switch n := node.(type) {
 		case *plan.Scan:
 			if n.Relation.Stream != nil {
-				scan := *n
-				scan.Window = window
-				return &scan
+				return plan.Edit(n, func(c *plan.Scan) { c.Window = cmp.Or(n.Window, window) })
 			}
 		case *plan.VirtualScan:
-			if query, ok := n.Rows.(*bind.Continuous); ok && query.Published != nil {
-				return walk(query.Published, window)
-			} else if ok {
+			if query, ok := n.Rows.(*bind.Continuous); ok && !around {
+				if query.Published != nil {
+					return walk(query.Published, window)
+				}
 				r.fail(bind.NotPublished(n.Relation))
 			}
 		case *plan.History:
-			inner = append(inner, n)
-			return project(ordered(walk(n.Input, &n.Window), n), n.Input.Columns()[:n.Visible], labelsAsNull(n)...)
+			if n.Listed {
+				return r.listed(n, root)
+			} else if !around {
+				inner = append(inner, n)
+			}
+			return project(ordered(walk(n.Input, &n.Window), n), n.Input.Columns()[:n.Visible], asNull(labelsOf(n))...)
 		}
 		below := func(input plan.Node) plan.Node { return walk(input, window) }
-		return plan.Map(node, below, func(e plan.Expr) plan.Expr { return plan.MapSubqueries(e, below) })
+		return plan.Map(node, below, func(e plan.Expr) plan.Expr { return withEstimates(plan.MapSubqueries(e, below)) })
 	}
-	dissolved := walk(node, window)
+	dissolved := walk(root, window)
 	if len(inner) > 0 {
 		r.checkNested(dissolved, inner)
 	}
 	return dissolved
 }
 
+// staysPlain reports whether a part of a query around history queries reads only the readings received, or must see only printed rows.
+func (r *rewriter) staysPlain(node plan.Node) bool {
+	switch n := node.(type) {
+	case *plan.Recursive:
+		return true
+	case *plan.Materialize:
+		if r.sealed[n.Share] {
+			return true
+		}
+	}
+	return !plan.Contains(node, isHistory) && plan.ReadsStream(node)
+}
+
+// withEstimates gives estimate(x) the meaning that it has in a history query.
+func withEstimates(e plan.Expr) plan.Expr {
+	if e = plan.MapArgs(e, withEstimates); isPrinted(e) {
+		call, _ := e.(*plan.Call)
+		return functions.Call("estimate", call.Args...)
+	}
+	return e
+}
+
 // checkNested refuses the use of an inner history query's labels, which no world has.
 func (r *rewriter) checkNested(node plan.Node, inner []*plan.History) {
 	for _, h := range inner {
-		labels := []plan.Column{h.Class, h.Bounds, h.Stats}
-		sortsByLabel := slices.ContainsFunc(h.Order, func(key plan.SortKey) bool { return plan.Position(labels, key.Column.ID) >= 0 })
 		if h.Answers != plan.AnswersPossible {
 			r.fail(sqlerr.Unsupported("an ANSWERS clause inside another history query"))
-		} else if sortsByLabel && (h.Count != nil || h.Offset != nil) || isRead(node, plan.SetOf(labels)) {
+		} else if sortsByLabel(h) && (h.Count != nil || h.Offset != nil) || isRead(node, plan.SetOf(labelsOf(h))) {
 			r.fail(sqlerr.Unsupported("reading answer_class, value_bounds or channel_stats inside another history query").
 				WithHint("Name the inner query's other columns instead of *; the outer query labels its own rows."))
 		}
 	}
 }
 
-// boundNames returns the keys of value_bounds: a name that repeats gets _2, _3 and so on.
-func boundNames(columns []plan.Column) []string {
+// boundNamesOf returns the keys of value_bounds: a name that repeats gets _2, _3 and so on.
+func boundNamesOf(h *plan.History) []string {
+	if h.BoundNames != nil {
+		return h.BoundNames
+	}
+	columns := h.Input.Columns()[:h.Visible]
 	names, given, own := make([]string, len(columns)), map[string]bool{}, map[string]bool{}
 	for _, column := range columns {
 		own[column.Name] = true

@@ -49,7 +49,7 @@ func (r *rewriter) survey(label *Label) {
 		switch e := e.(type) {
 		case *plan.Call:
 			f := functions.Of(e.Func)
-			label.Fills, label.Inspects = label.Fills || f.Fills, label.Inspects || f.Inspects
+			label.Fills, label.Inspects, label.Guarded = label.Fills || f.Fills, label.Inspects || f.Inspects, label.Guarded || f.Guards
 		case *plan.Subquery:
 			label.RelatesSlots = label.RelatesSlots || plan.ReadsStream(e.Input)
 		}
@@ -58,8 +58,15 @@ func (r *rewriter) survey(label *Label) {
 
 // nullTestNotices warns of IS NULL on a measure, which people write when they mean is_missing.
 func nullTestNotices(node plan.Node) (notices []*sqlerr.Error) {
-	measures := plan.ColumnSet{}
+	measures, copies := plan.ColumnSet{}, map[plan.ColumnID]plan.ColumnID{}
 	plan.EachNode(node, func(node plan.Node) {
+		if p, ok := node.(*plan.Project); ok {
+			for i, e := range p.Exprs {
+				if ref, ok := e.(*plan.Ref); ok && ref.Column.ID < p.Output[i].ID {
+					copies[p.Output[i].ID] = ref.Column.ID
+				}
+			}
+		}
 		if scan, ok := node.(*plan.Scan); ok && scan.Relation.Stream != nil && scan.Rollup == nil {
 			for i, source := range scan.Source {
 				if stream := scan.Relation.Stream; stream.IsMeasure(source) && !stream.Measures[source].Optional {
@@ -68,9 +75,15 @@ func nullTestNotices(node plan.Node) (notices []*sqlerr.Error) {
 			}
 		}
 	})
+	original := func(id plan.ColumnID) plan.ColumnID {
+		for copies[id] != 0 {
+			id = copies[id]
+		}
+		return id
+	}
 	plan.EachExpr(node, func(e plan.Expr) {
 		if test, ok := e.(*plan.IsNull); ok {
-			if ref, ok := test.Arg.(*plan.Ref); ok && measures.Has(ref.Column.ID) {
+			if ref, ok := test.Arg.(*plan.Ref); ok && measures.Has(original(ref.Column.ID)) {
 				notices = append(notices, sqlerr.New(sqlerr.SuccessfulCompletion, "%s IS NULL is false for a missing reading, since it had a value", ref.Column.Name).
 					WithHint("To find missing values, use is_missing(%s).", ast.QuoteIdent(ref.Column.Name)))
 			}

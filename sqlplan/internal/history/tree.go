@@ -3,8 +3,8 @@ package history
 import (
 	"slices"
 
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
-	"lacuna/internal/types"
 )
 
 // computed is a column and its value.
@@ -22,11 +22,27 @@ func project(input plan.Node, kept []plan.Column, more ...computed) *plan.Projec
 	return p
 }
 
-func labelsAsNull(h *plan.History) (labels []computed) {
-	for _, column := range []plan.Column{h.Class, h.Bounds, h.Stats} {
-		labels = append(labels, computed{column, &plan.Const{Value: types.Null, Of: column.Type}})
+// extend returns input with more columns.
+func extend(input plan.Node, more ...computed) plan.Node {
+	if len(more) == 0 {
+		return input
 	}
-	return labels
+	return project(input, input.Columns(), more...)
+}
+
+func labelsOf(h *plan.History) []plan.Column { return []plan.Column{h.Class, h.Bounds, h.Stats} }
+
+func sortsByLabel(h *plan.History) bool {
+	return plan.SetOf(plan.SortColumns(h.Order)).Overlaps(plan.SetOf(labelsOf(h)))
+}
+
+func isHistory(node plan.Node) bool {
+	_, ok := node.(*plan.History)
+	return ok
+}
+
+func asNull(columns []plan.Column) []computed {
+	return lists.Map(columns, func(c plan.Column) computed { return computed{c, &plan.Const{Of: c.Type}} })
 }
 
 // isRead reports whether the plan's result may depend on one of the columns,

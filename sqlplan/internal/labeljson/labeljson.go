@@ -28,7 +28,8 @@ type Printer struct {
 	text    []byte
 }
 
-// New returns a printer for rows that begin with the named columns. The names must be distinct.
+// New returns a printer for rows that begin with the named columns. The names must be distinct,
+// but for empty ones, whose columns have no entry.
 func New(env *builtin.Env, names []string, columns []plan.Column, parse bool) *Printer {
 	return &Printer{
 		env: env, parse: parse, streams: map[*streamview.View]streamFields{}, toJSON: map[types.Type]*shape.Function{},
@@ -67,6 +68,9 @@ func (p *Printer) Bounds(boundsAt func(column int) (_ nullsem.Bounds, inexact bo
 	text := append(p.text[:0], '{')
 	for i := range p.columns {
 		column := &p.columns[i]
+		if column.name == "" {
+			continue
+		}
 		b, inexact := boundsAt(column.at)
 		if !inexact {
 			continue
@@ -78,9 +82,9 @@ func (p *Printer) Bounds(boundsAt func(column int) (_ nullsem.Bounds, inexact bo
 		if !b.High.IsFinite() && (b.High.AsFloat() > 0 || math.IsNaN(b.High.AsFloat())) {
 			b.High = types.Null
 		}
-		text = p.appendJSON(append(append(appendComma(text), column.key...), '['), column.of, b.Low)
-		if text = p.appendJSON(append(text, ", "...), column.of, b.High); b.OrNull {
-			text = append(text, `, "or null"`...)
+		text = p.appendBound(append(append(appendComma(text), column.key...), '['), column.of, b.Low)
+		if text = p.appendBound(append(text, ", "...), column.of, b.High); b.OrNull {
+			text = append(text, ", null"...)
 		}
 		text = append(text, ']')
 	}

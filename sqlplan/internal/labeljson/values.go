@@ -2,6 +2,7 @@ package labeljson
 
 import (
 	"math"
+	"slices"
 	"strconv"
 
 	"lacuna/internal/builtin"
@@ -43,6 +44,16 @@ func appendSignificant(text []byte, f float64) []byte {
 		return appendRounded(text, f, 0)
 	}
 	return appendRounded(text, f, max(4, 5-int(math.Floor(math.Log10(math.Abs(f))))))
+}
+
+// appendBound is appendJSON, but always gives a fraction to a number whose type can have one.
+// A data frame takes the type of a list from its first number, and then refuses or truncates the others.
+func (p *Printer) appendBound(text []byte, t types.Type, v types.Value) []byte {
+	start := len(text)
+	if text = p.appendJSON(text, t, v); t.IsNumber() && !t.IsInteger() && !v.IsNull() && v.IsFinite() && !slices.Contains(text[start:], '.') {
+		return append(text, ".0"...)
+	}
+	return text
 }
 
 // appendJSON appends to_jsonb of a value, with JSON's null for NULL.

@@ -46,10 +46,12 @@ func (o Options) label(node plan.Node) plan.Node {
 	if !o.FastPaths {
 		return l
 	}
-	l.foldGaps(l.Input)
+	if !l.Guarded { // a guard must see each doubtful row
+		l.foldGaps(l.Input)
+	}
 	l.Sliced = o.Distribute == nil && l.paysToSlice()
 	printed, places := printedAggregate(l.Input)
-	if _, merges := l.Merges[printed]; (l.Sliced || merges) && l.Answers == plan.AnswersPossible {
+	if _, merges := l.Merges[printed]; (l.Sliced || merges) && !l.Guarded && l.Answers == plan.AnswersPossible {
 		l.Printed, l.Places = printed, places
 	}
 	return l

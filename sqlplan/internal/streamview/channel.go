@@ -172,7 +172,7 @@ func BlamesUnserved(row nullsem.Row) bool {
 
 func blames(row nullsem.Row, is func(*Channel) bool) bool {
 	return slices.ContainsFunc(row.Blame, func(cause nullsem.Cause) bool {
-		c, _ := cause.Channel.(*Channel)
-		return is(c)
+		c, ok := cause.Channel.(*Channel)
+		return ok && is(c)
 	})
 }

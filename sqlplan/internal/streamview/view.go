@@ -19,6 +19,9 @@ import (
 
 // Views holds the views of one execution of a history query. It belongs to one goroutine.
 type Views struct {
+	// Select returns the part of [from, to] in which a window's Within may hold.
+	Select func(clause *plan.HistoryWindow, from, to int64) (first, last int64, _ error)
+
 	label    *history.Label
 	query    *exec.Query
 	snapshot archive.Snapshot
@@ -72,6 +75,11 @@ func (s *Views) Of(b *exec.Builder, scan *plan.Scan) (_ *View, err error) {
 		v.Window = *s.given
 	} else if v.Window, err = windowOf(b, scan.Window, relation); err != nil {
 		return nil, err
+	} else if scan.Window.Within != nil {
+		first, last, err := s.Select(scan.Window, v.From, v.To)
+		if v.Window = v.within(first, last, v.Stream); err != nil {
+			return nil, err
+		}
 	}
 	if v.Slack > 0 && slices.ContainsFunc(s.matched, func(other *plan.Scan) bool { return other.Relation.ID == relation.ID && other.Window == scan.Window }) {
 		if v.From, err = s.commonStart(b, scan.Window, v.From); err != nil {

@@ -83,6 +83,14 @@ func windowOf(b *exec.Builder, clause *plan.HistoryWindow, stream *catalog.Relat
 	return w.storedIn(stream), err
 }
 
+// within returns a part of the window. One that ends about now stays open, so that a reading on its way raises no doubt.
+func (w Window) within(first, last int64, stream *catalog.Stream) Window {
+	if w.From = first; last < w.To && (!w.Open || last < w.To-schedule.MostHeld(stream)) {
+		w.To, w.End, w.Ago, w.Present, w.Open = last, last+1, w.Ago+w.End-last-1, false, false
+	}
+	return w
+}
+
 // storedIn turns a window's instants into the times of a stream. Where the stream's
 // clocks go back, it holds all the times that they show.
 func (w Window) storedIn(stream *catalog.Relation) Window {

@@ -55,6 +55,8 @@ func (b *builder) build(node plan.Node) (relation, error) {
 	switch n := node.(type) {
 	case *built:
 		return n.relation, nil
+	case *plan.Sealed:
+		return b.listed(n)
 	case *plan.Scan:
 		if n.Rollup != nil {
 			return b.rollupScan(n)
@@ -111,7 +113,8 @@ func (n *built) Columns() []plan.Column { return n.sure.Columns() }
 
 func hasGaps(node plan.Node) bool {
 	_, isBuilt := node.(*built)
-	return isBuilt || plan.IsStreamScan(node)
+	sealed, isSealed := node.(*plan.Sealed)
+	return isBuilt || isSealed && sealed.Listed || plan.IsStreamScan(node)
 }
 
 // buildSure returns the operator of a plan for sure rows.
@@ -134,7 +137,7 @@ func (b *builder) anyDoubtful(exprs []plan.Expr) bool {
 // refuse is the error for what cannot be labelled soundly.
 func refuse(construct string) *sqlerr.Error {
 	return sqlerr.Unsupported("%s in a history query", construct).
-		WithHint("Make the history query a subquery, and do this step outside it on the labelled rows.")
+		WithHint("Use estimate(x) to turn an unknown value into a plain one, or do this step in a query around the history query.")
 }
 
 func valuesAsUnion(n *plan.Values) plan.Node {

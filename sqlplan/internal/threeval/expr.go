@@ -71,7 +71,7 @@ func ownArguments(e plan.Expr, input []plan.Column) (positions []int) {
 		case *plan.Ref:
 			positions = append(positions, plan.Position(input, e.Column.ID))
 		case *plan.Call:
-			impure = impure || e.Func.Volatility == builtin.Volatile
+			impure = impure || e.Func.Volatility == builtin.Volatile || functions.Of(e.Func).Guards
 		case *plan.Subquery:
 			impure = true
 		}
@@ -291,13 +291,16 @@ func (c *compiler) call(e *plan.Call) (expr, error) {
 
 func (c *compiler) historyCall(e *plan.Call) (expr, error) {
 	args, err := c.all(e.Args)
-	apply := functions.Of(e.Func).Apply
+	f := functions.Of(e.Func)
 	return func(ev *evaluation) (nullsem.Value, error) {
 		values, err := ev.all(args)
 		if err != nil {
 			return nullsem.Value{}, err
 		}
-		return apply(values, e.Type())
+		if f.Guards && !nullsem.Decide(nullsem.IsTrue(values[0])).IsExact() {
+			ev.blame = ev.blame.Union(unlabelled)
+		}
+		return f.Apply(values, e.Type())
 	}, err
 }
 

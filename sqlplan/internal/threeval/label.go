@@ -22,7 +22,8 @@ const (
 
 // Labeller is a label that has been built.
 type Labeller struct {
-	b *builder
+	b   *builder
+	run *labelling
 	// Rows gives the labelled rows of all channels, which must then go through Finish.
 	Rows exec.Operator
 }
@@ -34,15 +35,16 @@ func Build(plain *exec.Builder, n *physical.Label, window *streamview.Window) (e
 	case err != nil:
 		return nil, err
 	case n.Sliced:
-		return l.Finish(l.sliced(plain))
+		return l.Finish(l.sliced(plain)), nil
 	}
-	return l.Finish(l.Rows)
+	return l.Finish(l.Rows), nil
 }
 
 // NewLabeller is the first half of Build, for a caller that computes the rows in partitions.
 func NewLabeller(plain *exec.Builder, n *physical.Label, window *streamview.Window) (*Labeller, error) {
 	tolerant := plain.Tolerant()
 	b := &builder{Builder: tolerant, state: newState(n, tolerant, window), outer: map[plan.ColumnID]*nullsem.Value{}, inexact: plan.ColumnSet{}}
+	b.state.views.Select = b.selectTimes
 	run := &labelling{builder: b, json: labeljson.New(b.Env, n.BoundNames, n.Input.Columns(), !b.FastPaths), memory: b.NewMemory()}
 	if n.Outermost && n.Answers == plan.AnswersPossible {
 		run.repeats = b.newCertainRows(n.Input.Columns()[:n.Visible], run.memory)
@@ -58,7 +60,7 @@ func NewLabeller(plain *exec.Builder, n *physical.Label, window *streamview.Wind
 		b.Notice(notice)
 	}
 	batch := exec.NewBatch(n.Columns())
-	return &Labeller{b: b, Rows: exec.OperatorFunc(func(sinks []exec.Sink) error {
+	return &Labeller{b: b, run: run, Rows: exec.OperatorFunc(func(sinks []exec.Sink) error {
 		b.state.runs++
 		count, offset, err := b.LimitValues(n.Count, n.Offset)
 		if err != nil {
@@ -66,7 +68,7 @@ func NewLabeller(plain *exec.Builder, n *physical.Label, window *streamview.Wind
 		}
 		// One more than is read, so that the cut is noticed.
 		run.most = nullsem.Exactly(count).Plus(nullsem.Exactly(offset)).Plus(nullsem.Exactly(1)).Max
-		run.out = &writer{query: b.Query, batch: batch, sink: sinks[0]}
+		run.out = &writer{query: b.Query, batch: batch, sink: sinks[0], emit: run.lister}
 		defer run.reset()
 		return run.label(rows)
 	})}, nil
@@ -83,6 +85,8 @@ type labelling struct {
 	// most is how many like rows, or slots at either end of a gap, are worth printing.
 	most int64
 	out  *writer
+	// lister, if set, takes the rows that have unknowns, which are then not printed.
+	lister rowSink
 
 	deferred []answer
 	// exact holds the candidates with exact values, which may turn out to repeat a certain row.

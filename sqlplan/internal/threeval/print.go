@@ -13,7 +13,15 @@ func (l *labelling) printAll(answers []answer) error {
 		if l.state.Answers == plan.AnswersCertain && a.class != certain {
 			continue
 		}
-		if err := l.print(a); err != nil {
+		var guarded bool
+		if a.Blame, guarded = withoutGuard(a.Blame); guarded && a.class == candidate {
+			return errUnlabelled()
+		}
+		write := l.print
+		if l.lister != nil {
+			write = l.list
+		}
+		if err := write(a); err != nil {
 			return err
 		}
 	}
@@ -22,10 +30,7 @@ func (l *labelling) printAll(answers []answer) error {
 
 // print writes a row for each slot and copy. A gap of unknown size gives one.
 func (l *labelling) print(a answer) error {
-	copies := a.Copies.Max
-	if copies == nullsem.Unbounded {
-		copies = max(1, a.Copies.Min)
-	}
+	copies := printedCopies(a.Row)
 	rough := slices.ContainsFunc(a.Values, nullsem.Value.IsRough)
 	for slot := int64(0); slot < a.Slots; slot++ {
 		if slot == l.most {
@@ -66,6 +71,13 @@ func (l *labelling) print(a answer) error {
 		}
 	}
 	return nil
+}
+
+func printedCopies(row nullsem.Row) int64 {
+	if row.Copies.Max == nullsem.Unbounded {
+		return max(1, row.Copies.Min)
+	}
+	return row.Copies.Max
 }
 
 // boundsOf returns value_bounds.

@@ -2,7 +2,6 @@ package threeval
 
 import (
 	"strconv"
-	"sync/atomic"
 
 	"lacuna/archive"
 	"lacuna/internal/catalog"
@@ -43,9 +42,8 @@ type state struct {
 	// printer, in a slice, takes the groups of the plan's Printed aggregate.
 	printer *labelling
 
-	// unserved holds, by message, why the channels met so far are not served. Degraded tells other goroutines that there are some.
+	// unserved holds, by message, why the channels met so far are not served.
 	unserved map[string]*sqlerr.Error
-	degraded atomic.Bool
 }
 
 // slotColumn names one unknown of the archive.

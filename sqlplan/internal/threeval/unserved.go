@@ -7,7 +7,6 @@ import (
 
 	"lacuna/archive"
 	"lacuna/internal/sqlerr"
-	"lacuna/internal/vector"
 	"lacuna/nullsem"
 	"lacuna/sqlplan/internal/exec"
 	"lacuna/sqlplan/internal/streamview"
@@ -46,7 +45,6 @@ func (s *state) noteUnserved(reason *sqlerr.Error) {
 		s.unserved = map[string]*sqlerr.Error{}
 	}
 	s.unserved[reason.Message] = reason
-	s.degraded.Store(true)
 }
 
 // NoteUnserved records that the owner of some channels of the label's Scan cannot be reached.
@@ -56,10 +54,10 @@ func (l *Labeller) NoteUnserved(channels []archive.Channel) {
 	}
 }
 
-// Finish returns the label's operator, given that of its rows. It adds the notice of unserved channels, and the Recheck.
-func (l *Labeller) Finish(rows exec.Operator) (exec.Operator, error) {
+// Finish returns the label's operator, given that of its rows. It adds the notice of unserved channels.
+func (l *Labeller) Finish(rows exec.Operator) exec.Operator {
 	b := l.b
-	noticed := exec.OperatorFunc(func(sinks []exec.Sink) error {
+	return exec.OperatorFunc(func(sinks []exec.Sink) error {
 		err := rows.Run(sinks)
 		if len(b.state.unserved) == 0 {
 			return err
@@ -74,23 +72,6 @@ func (l *Labeller) Finish(rows exec.Operator) (exec.Operator, error) {
 				WithHint(`Rows that depend on those readings are candidates, with "unavailable" in channel_stats.`))
 		}
 		return err
-	})
-	if b.state.Recheck == nil {
-		return noticed, nil
-	}
-	return exec.Pipe(noticed, func() (exec.Stage, error) {
-		test, err := b.Compile(b.state.Recheck, b.state.Columns())
-		var gatherer exec.Gatherer
-		return func(in *vector.Batch, out exec.Sink) error {
-			if b.state.degraded.Load() {
-				return out(in)
-			}
-			passed, err := test.Select(in)
-			if err != nil {
-				return err
-			}
-			return gatherer.Pass(in, passed, out)
-		}, err
 	})
 }
 

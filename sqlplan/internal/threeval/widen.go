@@ -65,6 +65,9 @@ func (a *aggregation) result(key []nullsem.Value, sure []types.Value, members []
 		v := nullsem.Exact(sure[a.keys+i])
 		if !allFed || call.bounder != nil && v.MustBeNull() {
 			v = call.bound(v.Shown(), sure[call.helpersAt:], seen, allCount)
+			if listed := asListed(seen); listed != nil {
+				v = v.WithEstimate(call.bound(sure[a.keys+i], sure[call.helpersAt:], listed, false).Shown())
+			}
 		}
 		if row.Values = append(row.Values, v); call.blames(v) {
 			row.Blame = withBlameOf(row.Blame, seen)

@@ -233,7 +233,7 @@ func (w *windowing) membersOf(rows []nullsem.Row, keys []nullsem.SortKey, memory
 
 func notKnown(what string) error {
 	return sqlerr.New(sqlerr.FeatureNotSupported, "a window function is not supported where missing readings decide %s", what).
-		WithHint("Partition and order by key and time, and filter on measures in a query around the window.")
+		WithHint("Partition and order by key and time, and filter on measures in a query around the window. Or use estimate(x) to turn an unknown value into a plain one.")
 }
 
 // numberPlaces turns the last column from each row's origin into its place.

@@ -81,6 +81,9 @@ func (b *builder) buildTop(node plan.Node) (source, error) {
 			return nil
 		case marks.Frail || slices.ContainsFunc(marks.Wider, func(w nullsem.Wider) bool { return w.Decided && w.At < printed }):
 			row.Present, row.Blame = nullsem.And(row.Present, nullsem.Perhaps()), streamview.Unwatched(marks.Blame).Union(row.Blame)
+			if b.state.Guarded {
+				row.Blame = row.Blame.Union(unlabelled)
+			}
 		}
 		return emit(row)
 	}))
