@@ -23,7 +23,7 @@ var (
 	shapeName = flag.String("shape", "tiny", "the data: tiny, fleet, tenfold, sparse, jitter or late")
 	repeats   = flag.Int("repeats", 5, "timed runs of each query, after one to warm up")
 	loads     = flag.Int("loads", 1, "timed runs of the load")
-	peerNames = flag.String("peers", "postgres,duckdb", "the peers to start; DuckDB is left out, with a message, if it is not on PATH")
+	peerNames = flag.String("peers", "postgres,duckdb,victoria", "the peers to start; DuckDB and VictoriaMetrics are left out, with a message, if they are not on PATH")
 	peerURL   = flag.String("peer", "", "the URL of an empty database on any other server that speaks PostgreSQL's protocol")
 	only      = flag.String("only", "", "a comma-separated list of the works to run after the load")
 	learn     = flag.Bool("learn", false, "declare no period, so that it is learned")
@@ -210,11 +210,11 @@ func (r *run) check(w work) {
 		r.t.Errorf("%s has no rows to compare", w.name)
 	}
 	for _, peer := range r.peers {
-		r.compare(w.name+", plain", peer.name, plain, r.answer(peer, w.checkPlain, r.plainSQL(w, peer)))
+		compare(r.t, w.name+", plain", peer.name, plain, r.answer(peer, w.checkPlain, r.plainSQL(w, peer)))
 		if onGrid := r.answer(peer, w.checkAware, r.awareSQL(w, peer)); r.shape.jitter || *learn || w.aware == "" {
 			r.contain(w, peer.name, labelled, onGrid)
 		} else {
-			r.compare(w.name+", with history", peer.name, labelled, onGrid)
+			compare(r.t, w.name+", with history", peer.name, labelled, onGrid)
 		}
 	}
 }
@@ -226,14 +226,14 @@ func (r *run) answer(c contender, columns, query string) []string {
 	return slices.Sorted(slices.Values(c.rows("SELECT " + strings.Replace(r.terms.Replace(columns), "{query}", query, 1))))
 }
 
-func (r *run) compare(what, peer string, ours, theirs []string) {
+func compare(t *testing.T, what, peer string, ours, theirs []string) {
 	if len(ours) != len(theirs) {
-		r.t.Errorf("%s: Lacuna has %d rows, and %s %d", what, len(ours), peer, len(theirs))
+		t.Errorf("%s: Lacuna has %d rows, and %s %d", what, len(ours), peer, len(theirs))
 		return
 	}
 	for i := range ours {
 		if !slices.EqualFunc(strings.Split(ours[i], "|"), strings.Split(theirs[i], "|"), nearlyEqual) {
-			r.t.Errorf("%s: Lacuna has %s where %s has %s", what, ours[i], peer, theirs[i])
+			t.Errorf("%s: Lacuna has %s where %s has %s", what, ours[i], peer, theirs[i])
 			return
 		}
 	}

@@ -36,8 +36,8 @@ func TestCluster(t *testing.T) {
 			continue
 		}
 		plain, labelled := r.plainSQL(w, r.lacuna), r.labelledSQL(w)
-		r.compare(w.name+", plain", r.first.name, r.answer(r.lacuna, w.checkPlain, plain), r.answer(r.first, w.checkPlain, plain))
-		r.compare(w.name+", with history", r.first.name, r.answer(r.lacuna, w.checkLabelled, labelled), r.answer(r.first, w.checkLabelled, labelled))
+		compare(r.t, w.name+", plain", r.first.name, r.answer(r.lacuna, w.checkPlain, plain), r.answer(r.first, w.checkPlain, plain))
+		compare(r.t, w.name+", with history", r.first.name, r.answer(r.lacuna, w.checkLabelled, labelled), r.answer(r.first, w.checkLabelled, labelled))
 		moved := max(r.measureQuery(w.name, plain), r.measureQuery(w.name+" WITH HISTORY", labelled))
 		if w.name == "rollup" && moved > raw/4 {
 			t.Errorf("the rollup moves %d bytes between nodes, and the readings themselves %d", moved, raw)
@@ -103,6 +103,6 @@ func (r *clusterRun) measureRecovery() {
 	began := time.Now()
 	r.nodes.Nodes[2].RestartEmpty()
 	r.nodes.WaitBalanced()
-	r.compare("after a rebuild", r.first.name, want, r.first.rows(sql))
+	compare(r.t, "after a rebuild", r.first.name, want, r.first.rows(sql))
 	fmt.Fprintf(&r.out, "\nA node with an empty directory served its share after %.1f s.\n", time.Since(began).Seconds())
 }
