@@ -88,7 +88,7 @@ func (u *Update) Merge(w mvcc.WriteSet, show func(*mvcc.State) *mvcc.State) erro
 		if w, err = w.Rebase(&u.storage.Env, u.Next); err != nil {
 			return err
 		}
-		after, err := w.Over(u.Next, nil)
+		after, err := w.Over(u.Next)
 		if err != nil {
 			return err
 		}

@@ -29,7 +29,7 @@ func newLedger(f *fixture) ledger {
 }
 
 func ledgerOf(a *Archive) ledger {
-	relations := a.Latest().Catalog.Relations
+	relations := a.Latest().Catalog.Relations()
 	return ledger{relations[0], relations[1]}
 }
 

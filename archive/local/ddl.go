@@ -32,7 +32,7 @@ func (t *Txn) DropSchema(name string) error {
 	if current.Schema(name) == nil {
 		return mvcc.UndefinedSchema(name)
 	}
-	if slices.ContainsFunc(current.Relations, func(r *catalog.Relation) bool { return r.Schema == name }) {
+	if slices.ContainsFunc(current.Relations(), func(r *catalog.Relation) bool { return r.Schema == name }) {
 		return sqlerr.New(sqlerr.DependentObjectsStillExist, "cannot drop schema %s because other objects depend on it", name).
 			WithHint("Use DROP ... CASCADE to drop the dependent objects too.")
 	}
@@ -46,7 +46,7 @@ func (t *Txn) setSchema(name string, schema *archive.Schema) {
 		c.Base = committed.ID
 	}
 	c.Mine = schema
-	t.writes.Schemas, t.view, t.viewCatalog = mvcc.With(t.writes.Schemas, name, c), nil, nil
+	t.writes.Schemas, t.view = mvcc.With(t.writes.Schemas, name, c), nil
 }
 
 func (t *Txn) CreateRelation(relation *catalog.Relation) error {

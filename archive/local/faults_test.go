@@ -27,7 +27,7 @@ type step struct {
 
 // relation returns the latest definition of one of the workload's relations.
 func (f simulated) relation(name string) *catalog.Relation {
-	all := f.Latest().Catalog.Relations
+	all := f.Latest().Catalog.Relations()
 	return all[slices.IndexFunc(all, func(r *catalog.Relation) bool { return r.Name == name })]
 }
 

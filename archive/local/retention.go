@@ -27,7 +27,7 @@ func (s *Storage) ApplyRetention(ctx context.Context, force bool, only func(stre
 	now := s.Env.Now()
 	var errs []error
 	declared := s.Latest().Catalog
-	for _, relation := range declared.Relations {
+	for _, relation := range declared.Relations() {
 		if !HasRetention(relation) || !s.takeTurn(relation, now, force) {
 			continue
 		}
@@ -70,7 +70,7 @@ func (s *Storage) takeTurn(stream *catalog.Relation, now int64, force bool) bool
 func (s *Storage) HoldWith(holder archive.Holder) { s.holder.Store(&holder) }
 
 func rollupsOf(declared *mvcc.Catalog, stream *catalog.Relation) []*catalog.Relation {
-	return slices.DeleteFunc(slices.Clone(declared.Relations), func(r *catalog.Relation) bool { return r.Rollup() == nil || r.Rollup().Root != stream.ID })
+	return slices.DeleteFunc(slices.Clone(declared.Relations()), func(r *catalog.Relation) bool { return r.Rollup() == nil || r.Rollup().Root != stream.ID })
 }
 
 // holdOf returns nil for a stream that has no roll-up.

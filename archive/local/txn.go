@@ -26,8 +26,7 @@ type Txn struct {
 	// seen is the committed state under the last snapshot, and view that snapshot's
 	// state for as long as there has been no write since.
 	seen, view *mvcc.State
-	// viewCatalog is the last catalog made from viewCatalogBase and the writes.
-	viewCatalog, viewCatalogBase *mvcc.Catalog
+	lastView   mvcc.View
 	// hold covers seen and the writes. It is nil until there is either.
 	hold        *Hold
 	savepoints  []savepoint
@@ -95,13 +94,8 @@ func (t *Txn) current() *mvcc.State {
 		return t.seen
 	}
 	if t.view == nil {
-		t.writes, _ = t.writes.Rebase(&t.archive.Env, t.seen)
-		if t.viewCatalogBase != t.seen.Catalog {
-			t.viewCatalog = nil
-		}
-		t.view, _ = t.writes.Over(t.seen, t.viewCatalog)
-		t.view.Under = t.seen
-		t.viewCatalog, t.viewCatalogBase = t.view.Catalog, t.seen.Catalog
+		t.writes = t.lastView.Advance(&t.archive.Env, t.writes, t.seen)
+		t.view = t.lastView.State
 	}
 	return t.view
 }
@@ -116,7 +110,6 @@ func (t *Txn) Savepoint() archive.Savepoint {
 }
 
 func (t *Txn) RollbackTo(point archive.Savepoint) {
-	t.viewCatalog = nil
 	t.setWrites(t.savepoints[point].writes)
 	t.setMemory(t.savepoints[point].bytes)
 	t.ReleaseSavepoint(point + 1)
@@ -156,6 +149,7 @@ func (t *Txn) Rollback() {
 	t.ReleaseSavepoint(0)
 	t.uncommitted.account.Close()
 	t.hold.Release()
+	t.lastView = mvcc.View{}
 	t.writes, t.seen, t.view, t.hold, t.ended = mvcc.WriteSet{}, nil, nil, nil, true
 }
 

@@ -146,11 +146,6 @@ func (t *Txn) Record(id catalog.ID, c mvcc.Change, d *mvcc.Draft) error {
 		grown -= old.Memory
 	}
 	t.setMemory(t.uncommitted.bytes + grown)
-	if c.Alters() || (old != nil && old.Alters()) {
-		if old == nil || old.Mine == nil || c.Mine == nil || old.Mine.Def != c.Mine.Def {
-			t.viewCatalog = nil
-		}
-	}
 	writes := t.writes
 	writes.Relations = writes.Relations.Set(nil, uint32(id), &c)
 	t.setWrites(writes)

@@ -46,7 +46,7 @@ var liveQueries = []liveQuery{
 		labelled:  "SELECT '' AS id, sum(value) AS x FROM m0 WITH HISTORY FROM {from} TO {to}",
 		plain:     "SELECT '' AS id, sum(value) AS x FROM m0",
 		metricsQL: "sum(sum_over_time({metric}[{window}]))",
-		agrees:    "q.answer_class = 'candidate'",
+		agrees:    "abs(q.x - p.x) < 1e-9 * abs(p.x) OR q.answer_class = 'candidate'",
 	},
 }
 

@@ -58,7 +58,7 @@ func (r *Partitions) fetchAll(ctx context.Context) error {
 // standAlone takes the cluster out of an archive that has every partition.
 func standAlone(whole *local.Archive) error {
 	return whole.Revise(func(next *mvcc.State, _ map[catalog.ID]mvcc.Growth) error {
-		for _, relation := range next.Catalog.Relations {
+		for _, relation := range next.Catalog.Relations() {
 			if relation.Counter != nil && PositionOf(next).Catalog > 0 {
 				whole.Counters.Set(relation.ID, sharedCounterOf(next, relation).Counter)
 			}

@@ -224,7 +224,7 @@ func mayHaveMoved(err error) bool {
 // ApplyRetention discards the old readings of the partitions that this node serves, unless that was done lately and force is false.
 func (r *Replica) ApplyRetention(ctx context.Context, force bool) error {
 	// Another node may have made a retention longer, and what is discarded can't come back.
-	if force || slices.ContainsFunc(r.Latest().Catalog.Relations, local.HasRetention) {
+	if force || slices.ContainsFunc(r.Latest().Catalog.Relations(), local.HasRetention) {
 		if err := r.Sync(ctx); err != nil {
 			return err
 		}

@@ -94,7 +94,7 @@ func (r joiner) attach() error {
 }
 
 func holdsAnything(s *mvcc.State) bool {
-	return len(s.Catalog.Relations)+len(s.Entries) > 0 || len(s.Catalog.Schemas) > 1
+	return len(s.Catalog.Relations())+len(s.Entries) > 0 || len(s.Catalog.Schemas) > 1
 }
 
 func (r joiner) setPosition(position mvcc.Position) error {

@@ -85,7 +85,7 @@ func (t *Turn) Stage(base *mvcc.State, writes mvcc.WriteSet, declares bool) (Pla
 	if t.over || t.hold != nil {
 		return nil, Expired(r.Node)
 	}
-	next, _ := writes.Over(base, base.Catalog) // only making a catalog can fail
+	next, _ := writes.Over(base) // names are the caller's concern
 	records, err := encodePartitions(base, next, stagedHeader(base))
 	if err != nil {
 		return nil, err

@@ -58,7 +58,7 @@ func (o *Owner) withWriteSet(request *rpc.Request, committed *mvcc.State, use fu
 				return err
 			}
 		}
-		base.Catalog, _ = mvcc.NewCatalog(slices.Clone(committed.Catalog.Schemas), base.Contents) // names are the caller's concern
+		base.Catalog, _ = mvcc.NewCatalog(committed.Catalog.Schemas, base.Contents) // names are the caller's concern
 	}
 	s.changes, s.clash = s.changes.Rebase(&o.Local.Env, base)
 	// What clashes stays as it was, but the caller plans by the declaration that is committed.
@@ -78,7 +78,7 @@ func (o *Owner) View(request *rpc.Request, committed *mvcc.State) (hold *local.H
 				return replication.ChangedOwner(partition)
 			}
 		}
-		view, _ := s.changes.Over(base, base.Catalog)
+		view, _ := s.changes.Over(base)
 		hold = o.Local.Holds.New(local.Roots{State: view})
 		return nil
 	})

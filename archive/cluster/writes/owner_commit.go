@@ -94,7 +94,7 @@ func (o *Owner) Stage(request *rpc.Request, stage *rpc.Stage) (*rpc.Staged, erro
 				sum.Mine, sum.Memory, sum.Volume, sum.MustSeal = c.Mine, sum.Memory+c.Memory, sum.Volume+c.Volume, sum.MustSeal || c.MustSeal
 				all.Relations = all.Relations.Set(nil, id, &sum)
 			}
-			next, _ = s.changes.Over(base, base.Catalog) // only making a catalog can fail
+			next, _ = s.changes.Over(base) // names are the caller's concern
 			return err
 		})
 		if err != nil {

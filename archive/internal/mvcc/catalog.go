@@ -2,46 +2,128 @@ package mvcc
 
 import (
 	"cmp"
+	"hash/maphash"
 	"slices"
+	"sync"
 
 	"lacuna/archive"
 	"lacuna/archive/internal/trie"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 )
 
-// Catalog is the schemas and relations, by id.
+// Catalog is the schemas and relations. A change costs nothing for the relations that it leaves alone.
 type Catalog struct {
-	version   version
-	Schemas   []archive.Schema
-	Relations []*catalog.Relation
-	// listed leaves out those that are hidden.
-	listed []*catalog.Relation
-	names  map[qualifiedName]*catalog.Relation
+	version version
+	// Schemas are in order of id.
+	Schemas []archive.Schema
+	byID    trie.Map[catalog.Relation]
+	// byName has, for each hash, the relations that are not hidden.
+	byName trie.Map[[]*catalog.Relation]
+
+	listOnce     sync.Once
+	all, visible []*catalog.Relation
 }
 
-type qualifiedName struct{ schema, name string }
+var nameSeed = maphash.MakeSeed()
+
+func nameHash(schema, name string) uint32 {
+	return uint32(maphash.Comparable(nameSeed, [2]string{schema, name})) % (1 << 15)
+}
 
 // NewCatalog indexes the relations. It returns a catalog even if they clash.
 func NewCatalog(schemas []archive.Schema, contents trie.Map[Content]) (*Catalog, error) {
+	empty := &Catalog{version: NewVersion(), Schemas: byID(slices.Clone(schemas))}
+	return empty.revised(empty.Schemas, trie.Map[Content]{}, contents)
+}
+
+func byID(schemas []archive.Schema) []archive.Schema {
 	slices.SortFunc(schemas, func(a, b archive.Schema) int { return cmp.Compare(a.ID, b.ID) })
-	c := &Catalog{version: NewVersion(), Schemas: schemas, names: map[qualifiedName]*catalog.Relation{}}
-	var clash error
-	for _, content := range contents.All() {
-		relation := content.Def.Relation
-		if c.Relations = append(c.Relations, relation); !relation.IsHidden() {
-			clash = cmp.Or(clash, c.Admits(relation))
-			c.names[qualifiedName{relation.Schema, relation.Name}], c.listed = relation, append(c.listed, relation)
+	return schemas
+}
+
+// revised returns the catalog of some contents, given that c is that of others. It is c if no definition differs.
+func (c *Catalog) revised(schemas []archive.Schema, before, after trie.Map[Content]) (_ *Catalog, clash error) {
+	if !slices.Equal(c.Schemas, schemas) {
+		return NewCatalog(schemas, after)
+	}
+	var (
+		next  = c
+		edit  *trie.Edit
+		added []*catalog.Relation
+	)
+	for diff := range trie.Diff(before, after) {
+		if diff.Old != nil && diff.New != nil && diff.Old.Def == diff.New.Def {
+			continue
+		}
+		if next == c {
+			next, edit = &Catalog{version: NewVersion(), Schemas: schemas, byID: c.byID, byName: c.byName}, &trie.Edit{}
+		}
+		if diff.Old != nil {
+			next.remove(edit, diff.Old.Def.Relation)
+		}
+		if diff.New != nil {
+			next.add(edit, diff.New.Def.Relation)
+			added = append(added, diff.New.Def.Relation)
 		}
 	}
-	return c, clash
+	// Names may have changed hands, so they are checked only at the end.
+	for _, relation := range added {
+		clash = cmp.Or(clash, next.Admits(relation))
+	}
+	return next, clash
+}
+
+func (c *Catalog) add(edit *trie.Edit, relation *catalog.Relation) {
+	if c.byID = c.byID.Set(edit, uint32(relation.ID), relation); !relation.IsHidden() {
+		hash := nameHash(relation.Schema, relation.Name)
+		c.byName = c.byName.Set(edit, hash, new(append(slices.Clip(c.hashed(hash)), relation)))
+	}
+}
+
+func (c *Catalog) remove(edit *trie.Edit, relation *catalog.Relation) {
+	hash := nameHash(relation.Schema, relation.Name)
+	others := lists.Filter(c.hashed(hash), func(other *catalog.Relation) bool { return other.ID != relation.ID })
+	c.byID, c.byName = c.byID.Set(edit, uint32(relation.ID), nil), c.byName.Set(edit, hash, &others)
+}
+
+func (c *Catalog) hashed(hash uint32) []*catalog.Relation {
+	if relations := c.byName.Get(hash); relations != nil {
+		return *relations
+	}
+	return nil
+}
+
+// named returns the newest relation of a name, other than one. Only a transaction that is bound to fail sees several.
+func (c *Catalog) named(schema, name string, except catalog.ID) (found *catalog.Relation) {
+	for _, r := range c.hashed(nameHash(schema, name)) {
+		if r.Name == name && r.Schema == schema && r.ID != except && (found == nil || r.ID > found.ID) {
+			found = r
+		}
+	}
+	return found
+}
+
+func (c *Catalog) list() {
+	for _, relation := range c.byID.All() {
+		if c.all = append(c.all, relation); !relation.IsHidden() {
+			c.visible = append(c.visible, relation)
+		}
+	}
+}
+
+// Relations returns all of them by id, the hidden ones too.
+func (c *Catalog) Relations() []*catalog.Relation {
+	c.listOnce.Do(c.list)
+	return c.all
 }
 
 func (c *Catalog) Admits(relation *catalog.Relation) error {
 	if c.Schema(relation.Schema) == nil && !relation.IsHidden() {
 		return UndefinedSchema(relation.Schema)
 	}
-	if other := c.names[qualifiedName{relation.Schema, relation.Name}]; other != nil && other.ID != relation.ID {
+	if c.named(relation.Schema, relation.Name, relation.ID) != nil {
 		return sqlerr.New(sqlerr.DuplicateTable, "relation %q already exists", relation.Name)
 	}
 	return nil

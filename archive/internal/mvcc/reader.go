@@ -53,18 +53,17 @@ func (s *CatalogReader) Commit() uint64 { return s.commit }
 func (s *CatalogReader) CatalogVersion() uint64 { return uint64(s.catalog.version) }
 
 func (s *CatalogReader) Relation(schema, name string) *catalog.Relation {
-	return s.catalog.names[qualifiedName{schema, name}]
+	return s.catalog.named(schema, name, 0)
 }
 
 func (s *CatalogReader) RelationByID(id catalog.ID) *catalog.Relation {
-	i, found := slices.BinarySearchFunc(s.catalog.Relations, id, func(r *catalog.Relation, id catalog.ID) int { return cmp.Compare(r.ID, id) })
-	if !found {
-		return nil
-	}
-	return s.catalog.Relations[i]
+	return s.catalog.byID.Get(uint32(id))
 }
 
-func (s *CatalogReader) Relations() []*catalog.Relation { return slices.Clip(s.catalog.listed) }
+func (s *CatalogReader) Relations() []*catalog.Relation {
+	s.catalog.listOnce.Do(s.catalog.list)
+	return slices.Clip(s.catalog.visible)
+}
 
 func (s *CatalogReader) Schemas() []archive.Schema { return slices.Clone(s.catalog.Schemas) }
 

@@ -26,32 +26,74 @@ const checkedRows = 512 << 10
 
 // Rebase returns the writes as changes to latest. Those that clash stay as they were,
 // and the error is the first of theirs.
-func (w WriteSet) Rebase(e *Env, latest *State) (WriteSet, error) {
-	var clash error
-	for id, c := range w.Relations.All() {
-		theirs := latest.Contents.Get(id)
-		if theirs == c.Base {
-			continue
-		}
-		rebased := *c
-		if err := rebased.rebase(e, theirs); err != nil {
-			clash = cmp.Or(clash, err)
-		} else {
-			w.Relations = w.Relations.Set(nil, id, &rebased)
-		}
+func (w WriteSet) Rebase(e *Env, latest *State) (_ WriteSet, clash error) {
+	edit := &trie.Edit{}
+	for id := range w.Relations.All() {
+		clash = cmp.Or(clash, w.rebase(e, edit, id, latest))
 	}
 	return w, clash
 }
 
-// Over returns latest with the writes in it, even if they clash with its catalog.
-// The new catalog is made afresh unless it is known.
-func (w WriteSet) Over(latest *State, known *Catalog) (*State, error) {
-	next := *latest
-	altered := len(w.Schemas) > 0
-	for id, c := range w.Relations.All() {
-		next.Contents = next.Contents.Set(nil, id, c.Mine)
-		altered = altered || c.Alters() || c.Base != latest.Contents.Get(id)
+func (w *WriteSet) rebase(e *Env, edit *trie.Edit, id uint32, latest *State) error {
+	c, theirs := w.Relations.Get(id), latest.Contents.Get(id)
+	if c == nil || theirs == c.Base {
+		return nil
 	}
+	rebased := *c
+	err := rebased.rebase(e, theirs)
+	if err == nil {
+		w.Relations = w.Relations.Set(edit, id, &rebased)
+	}
+	return err
+}
+
+// Over returns latest with the writes in it, even if they clash with its catalog.
+func (w WriteSet) Over(latest *State) (*State, error) {
+	contents, edit := latest.Contents, &trie.Edit{}
+	for id, c := range w.Relations.All() {
+		contents = contents.Set(edit, id, c.Mine)
+	}
+	return w.stateOf(latest, contents, latest)
+}
+
+// View is what a transaction sees: its writes over a committed state. The zero View has seen nothing.
+type View struct {
+	State *State
+	// shown are the writes that the state has.
+	shown trie.Map[Change]
+}
+
+// Advance is Rebase and Over, at the cost of only what has changed since the last call.
+// So a transaction may write to any number of relations, a statement each.
+func (v *View) Advance(e *Env, w WriteSet, latest *State) WriteSet {
+	earlier, under := latest, latest
+	if v.State != nil {
+		earlier, under = v.State, v.State.Under
+	}
+	contents, edit := earlier.Contents, &trie.Edit{}
+	update := func(id uint32) {
+		_ = w.rebase(e, edit, id, latest) // the commit reports a clash
+		if c := w.Relations.Get(id); c != nil {
+			contents = contents.Set(edit, id, c.Mine)
+		} else {
+			contents = contents.Set(edit, id, latest.Contents.Get(id))
+		}
+	}
+	for diff := range trie.Diff(v.shown, w.Relations) {
+		update(diff.Key)
+	}
+	for diff := range trie.Diff(under.Contents, latest.Contents) {
+		update(diff.Key)
+	}
+	v.State, _ = w.stateOf(latest, contents, earlier)
+	v.State.Under, v.shown = latest, w.Relations
+	return w
+}
+
+// stateOf returns latest with the given contents and the rest of the writes. Its catalog is made from that of a similar state.
+func (w WriteSet) stateOf(latest *State, contents trie.Map[Content], similar *State) (*State, error) {
+	next := *latest
+	next.Contents = contents
 	for id, renewal := range w.Leases.All() {
 		next.Leases = WithRenewal(next.Leases, id, *renewal)
 	}
@@ -64,17 +106,16 @@ func (w WriteSet) Over(latest *State, known *Catalog) (*State, error) {
 		}
 		maps.DeleteFunc(next.Entries, func(_ string, value []byte) bool { return value == nil })
 	}
-	if !altered || known != nil {
-		next.Catalog = cmp.Or(known, latest.Catalog)
-		return &next, nil
-	}
 	schemas, schemaClash := w.schemasOver(latest.Catalog)
 	var err error
-	next.Catalog, err = NewCatalog(schemas, next.Contents)
+	next.Catalog, err = similar.Catalog.revised(schemas, similar.Contents, contents)
 	return &next, cmp.Or(schemaClash, err)
 }
 
 func (w WriteSet) schemasOver(latest *Catalog) (schemas []archive.Schema, clash error) {
+	if len(w.Schemas) == 0 {
+		return latest.Schemas, nil
+	}
 	for _, schema := range latest.Schemas {
 		if _, changed := w.Schemas[schema.Name]; !changed {
 			schemas = append(schemas, schema)
@@ -90,7 +131,7 @@ func (w WriteSet) schemasOver(latest *Catalog) (schemas []archive.Schema, clash 
 			schemas = append(schemas, *c.Mine)
 		}
 	}
-	return schemas, clash
+	return byID(schemas), clash
 }
 
 func (c *Change) rebase(e *Env, theirs *Content) error {
