@@ -45,7 +45,7 @@ func Check(ctx context.Context, path string) (report Report, err error) {
 		report.Problems = append(report.Problems, problem)
 		return report, ctx.Err()
 	}
-	report.add(database.Log(func(uint64, uint32, []byte) error {
+	report.add(database.Log(func(uint64, store.LogKey, []byte) error {
 		report.LogRecords++
 		return nil
 	}))

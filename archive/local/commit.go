@@ -131,7 +131,7 @@ func (u *Update) Publish() error {
 	if u.Next == u.Before {
 		return nil
 	}
-	return group.Guard(&u.storage.Options.Log, func() error { return u.storage.publish(u.Next, u.Grown) })
+	return group.Guard(&u.storage.Options.Log, func() error { return u.storage.publish(u.Next, u.Grown, nil) })
 }
 
 // Reposition leaves the data as it was, at another position. That is in memory only, so it can't fail.

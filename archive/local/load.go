@@ -141,14 +141,15 @@ func (l *loader) loadBlocks() error {
 }
 
 func (l *loader) replayLog() error {
-	return l.store.Log(func(commit uint64, relation uint32, record []byte) error {
-		d := l.drafts[relation]
+	return l.store.Log(func(commit uint64, key store.LogKey, record []byte) error {
+		d := l.drafts[key.Relation()]
 		if d == nil {
 			return errNoRelation
 		}
 		l.state.Commit = max(l.state.Commit, commit)
+		memory, volume := d.Memory, d.Volume
 		err := d.Replay(record)
-		l.head(catalog.ID(relation)).bytes = max(1, d.Memory, d.Volume)
+		l.head(catalog.ID(key.Relation())).grow(mvcc.Slice(key.Slice()), max(1, d.Memory-memory, d.Volume-volume))
 		return err
 	})
 }

@@ -9,49 +9,40 @@ import (
 	"lacuna/internal/catalog"
 )
 
-// head is what a relation has in the log and not yet in blocks.
-type head struct {
-	// sealed is its content as the blocks have it.
-	sealed *mvcc.Content
-	// bytes estimates the memory that the rest takes, and the work of replaying it.
-	bytes int64
-	// retained is when retention was last applied.
-	retained int64
-}
-
 // publish makes a state durable and then the latest. The caller holds commitMu, and
-// lists in grown every relation that differs or is to be sealed.
-func (s *Storage) publish(next *mvcc.State, grown map[catalog.ID]mvcc.Growth) error {
+// lists in grown every relation that differs or is to be sealed. It may name slices of those to seal.
+func (s *Storage) publish(next *mvcc.State, grown map[catalog.ID]mvcc.Growth, sealing map[catalog.ID][]mvcc.Slice) error {
 	before := s.Latest()
-	published := *next
-	records := map[catalog.ID][]byte{}
+	published, edit := *next, &trie.Edit{}
+	changes := make([]headChange, 0, len(grown))
+	var cleared []store.LogKey
+	var logs, seals bool
 	for id, g := range grown {
-		c := next.Content(id)
-		if g.MustSeal || c == nil || s.head(id).bytes+g.Bytes > s.headLimit(c) {
-			published.Contents = published.Contents.Set(nil, uint32(id), mvcc.Folded(s.head(id).sealed, c))
-			continue
-		}
-		record, err := mvcc.EncodeChanges(before.Content(id), c)
+		c, err := s.planChange(id, before.Content(id), next.Content(id), g, sealing[id])
 		if err != nil {
 			return err
 		}
-		records[id] = record
+		if changes, logs = append(changes, c), logs || len(c.records) > 0; len(c.sealing) > 0 {
+			published.Contents, seals = published.Contents.Set(edit, uint32(id), c.content), true
+		}
+		for _, slice := range s.head(id).cleared(c) {
+			cleared = append(cleared, store.NewLogKey(uint32(id), uint32(slice)))
+		}
 	}
 	counters := s.Counters.takeChanged()
 	err := s.store.Write(func(tx *store.Tx) {
-		logged := false
-		for id, g := range grown {
-			if record, unsealed := records[id]; !unsealed {
-				s.seal(tx, id, published.Content(id))
-			} else if record != nil {
-				tx.AppendLog(next.Commit, uint32(id), record)
-				tx.OnCommit(func() { s.head(id).bytes += max(g.Bytes, int64(len(record))) })
-				logged = true
+		tx.ClearLog(cleared...)
+		for _, c := range changes {
+			if len(c.sealing) > 0 {
+				s.seal(tx, c.id, c.sealed)
+			}
+			for _, r := range c.records {
+				tx.AppendLog(next.Commit, store.NewLogKey(uint32(c.id), uint32(r.Slice)), r.Data)
 			}
 		}
 		s.putEntries(tx, before, next, counters)
 		// A log record carries the commit's number, which spares most commits a page.
-		if !logged || len(records) < len(grown) || next.Catalog != before.Catalog || len(counters) > 0 {
+		if !logs || seals || next.Catalog != before.Catalog || len(counters) > 0 {
 			tx.PutEntry(kindMeta, progressKey, mvcc.EncodeInts(int64(next.Commit), s.IDs.Last()))
 		}
 	})
@@ -59,21 +50,11 @@ func (s *Storage) publish(next *mvcc.State, grown map[catalog.ID]mvcc.Growth) er
 		s.Counters.markChanged(counters)
 		return err
 	}
+	for _, c := range changes {
+		s.noteChange(c)
+	}
 	s.latest.Store(&published)
 	return nil
-}
-
-// headLimit grows with the channels, since sealing costs as much for a channel with one
-// new reading as for one with many.
-func (s *Storage) headLimit(c *mvcc.Content) int64 {
-	return min(max(s.Options.HeadBytes, c.Channels*mvcc.BytesPerChannel), (maxHeads-1)*s.Options.HeadBytes)
-}
-
-func (s *Storage) head(id catalog.ID) *head {
-	if s.heads[id] == nil {
-		s.heads[id] = &head{}
-	}
-	return s.heads[id]
 }
 
 // putEntries stores what differs between two states, besides rows.

@@ -12,8 +12,8 @@ import (
 	"lacuna/internal/catalog"
 )
 
-// Sealing writes a relation's runs that are only in memory to blocks, makes the manifest
-// list just the runs of its content, and empties its log, all in one SQLite transaction.
+// Sealing writes the runs that a relation, or a slice of it, has only in memory to blocks, makes the
+// manifest list just the runs of its content, and empties its log, all in one SQLite transaction.
 // A run's bytes move but never change, so every snapshot reads the same rows throughout.
 
 // blockBytes trades the cost of fetching a block for one run against that of many blocks.
@@ -85,14 +85,6 @@ func (s *Storage) seal(tx *store.Tx, id catalog.ID, next *mvcc.Content) {
 			}
 		})
 	}
-	tx.ClearLog(uint32(id))
-	tx.OnCommit(func() {
-		if h := s.head(id); next == nil {
-			delete(s.heads, id)
-		} else {
-			h.sealed, h.bytes = next, 0
-		}
-	})
 }
 
 // touch returns the copy of a block's manifest entry that is being changed.

@@ -20,7 +20,8 @@ const (
 	liveLimit = 99
 )
 
-var liveStart = time.Date(2024, 1, 1, 0, 0, 0, 0, time.UTC)
+// liveEnd is recent, since the peer is tuned for recent times.
+var liveEnd = time.Now().Truncate(livePeriod).UTC()
 
 // liveShape is a fleet that sends a tick at a time. Its streams are m0, m1 and so on, and the tag id names a channel.
 type liveShape struct {
@@ -37,7 +38,9 @@ var liveShapes = map[string]liveShape{
 	"million": {streams: 1, channels: 1_000_000, tags: 1, fields: 1, ticks: 3},
 }
 
-func (s liveShape) last() time.Time { return liveStart.Add(time.Duration(s.ticks-1) * livePeriod) }
+func (s liveShape) time(tick int) time.Time {
+	return liveEnd.Add(time.Duration(tick+1-s.ticks) * livePeriod)
+}
 
 // field names the one field of a metric as Prometheus's samples are stored.
 func (s liveShape) field(i int) string {
@@ -75,7 +78,7 @@ func (s liveShape) batches() iter.Seq2[[]byte, int] {
 			return count == 0 || yield(sent, count)
 		}
 		for tick := range s.ticks {
-			at := liveStart.Add(time.Duration(tick) * livePeriod)
+			at := s.time(tick)
 			for series := range s.channels * s.streams {
 				fields := values[series*s.fields:][:s.fields]
 				for i := range fields {

@@ -136,8 +136,8 @@ func (r *liveRun) query(points int) {
 	if s.remoteWrite {
 		metric = "m0"
 	}
-	end := s.last().Add(time.Second)
-	terms := strings.NewReplacer("{limit}", fmt.Sprint(liveLimit), "{from}", quote(liveStart.Format(time.RFC3339)), "{to}", quote(end.Format(time.RFC3339)),
+	end := liveEnd.Add(time.Second)
+	terms := strings.NewReplacer("{limit}", fmt.Sprint(liveLimit), "{from}", quote(s.time(0).Format(time.RFC3339)), "{to}", quote(end.Format(time.RFC3339)),
 		"{key}", strings.Join(append(key, "other_tags"), ", "), "{metric}", metric, "{window}", fmt.Sprintf("%.0fs", livePeriod.Seconds()*float64(s.ticks)))
 	lacuna.rows("SET lacuna.history_end = " + quote(end.Format(time.RFC3339)))
 	stored := 0

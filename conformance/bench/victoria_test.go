@@ -14,7 +14,7 @@ import (
 	"lacuna/conformance/internal/harness"
 )
 
-// victoria is a single VictoriaMetrics server, with its defaults but for how long it keeps data.
+// victoria is a single VictoriaMetrics server, with its defaults but for its limits on a query.
 type victoria struct {
 	t   *testing.T
 	url string
@@ -23,7 +23,8 @@ type victoria struct {
 
 func startVictoria(t *testing.T, program string) *victoria {
 	address := harness.FreeAddress(t)
-	command := exec.Command(program, "-httpListenAddr", address, "-storageDataPath", t.TempDir(), "-retentionPeriod", "100y", "-search.maxUniqueTimeseries", "10000000")
+	command := exec.Command(program, "-httpListenAddr", address, "-storageDataPath", t.TempDir(), "-loggerLevel", "ERROR",
+		"-search.maxUniqueTimeseries", "10000000", "-search.maxQueryDuration", "10m", "-search.latencyOffset", "0s")
 	harness.StartDaemon(t, address, command)
 	return &victoria{t: t, url: "http://" + address, pid: command.Process.Pid}
 }

@@ -106,14 +106,25 @@ func (w *RecordWriter) Cut() {
 	w.parts = nil
 }
 
-// EncodeChanges returns the record that turns before into after, or nil if they hold the same.
-func EncodeChanges(before, after *Content) (record []byte, err error) {
-	w := NewRecordWriter(after.Def, func(whole []byte) { record = whole })
+// Record is a log record, and the slice that it changes.
+type Record struct {
+	Slice Slice
+	Data  []byte
+}
+
+// EncodeChanges returns, for each slice that differs, the record that turns before into after.
+func EncodeChanges(before, after *Content) (records []Record, err error) {
+	var slice Slice
+	w := NewRecordWriter(after.Def, func(data []byte) { records = append(records, Record{slice, data}) })
 	defer w.Release()
 	w.bounded = false
 	for diff := range trie.Diff(before.AllParts(), after.Parts) {
 		if diff.Old.SameVersion(diff.New) || (after.Def.Stream == nil && diff.Key != TableRows) {
 			continue
+		}
+		if next := after.sliceOf(diff.Key); next != slice {
+			w.Cut()
+			slice = next
 		}
 		var state []byte
 		if diff.New.Channel != diff.Old.State() {
@@ -124,7 +135,7 @@ func EncodeChanges(before, after *Content) (record []byte, err error) {
 		}
 	}
 	w.Cut()
-	return record, nil
+	return records, nil
 }
 
 // Replay applies a record.

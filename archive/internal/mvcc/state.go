@@ -16,24 +16,6 @@ import (
 // BytesPerChannel is about the memory that a channel with a new reading takes.
 const BytesPerChannel = 640
 
-// Folded returns c with no tails in the parts that differ from base's.
-func Folded(base, c *Content) *Content {
-	if c == nil {
-		return nil
-	}
-	d := c.Draft()
-	d.Version = c.Version
-	w := series.NewWorker(nil)
-	defer w.Release()
-	for diff := range trie.Diff(base.AllParts(), c.Parts) {
-		if p := diff.New; p != nil && p.Rows.HasTail() {
-			w.Layout = c.Def.LayoutOf(diff.Key)
-			d.put(diff.Key, &Part{Rows: w.Fold(p.Rows), Channel: p.Channel, version: p.version})
-		}
-	}
-	return d.Finish()
-}
-
 // State is the whole archive at one moment. Everything that it reaches is immutable,
 // and shared with the states before and after it.
 type State struct {

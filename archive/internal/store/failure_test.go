@@ -174,7 +174,7 @@ func TestFailedReadIsNotCalledDamage(t *testing.T) {
 	dir := scratchDir(t)
 	s := open(t, dir)
 	must(t, writeNth(s, 1))
-	if err := s.Log(func(uint64, uint32, []byte) error { return s.describe(os.ErrClosed) }); !sqlerr.Is(err, sqlerr.IOError) {
+	if err := s.Log(func(uint64, LogKey, []byte) error { return s.describe(os.ErrClosed) }); !sqlerr.Is(err, sqlerr.IOError) {
 		t.Errorf("got %v", err)
 	}
 	must(t, s.Close())

@@ -72,7 +72,7 @@ func content(s *Store) (string, error) {
 	for _, err := range []error{
 		s.Entries("kind", func(key string, value []byte) error { return note(key, value) }),
 		s.Channels(func(relation, channel uint32, state []byte) error { return note(relation, channel, state) }),
-		s.Log(func(commit uint64, relation uint32, record []byte) error { return note(commit, relation, record) }),
+		s.Log(func(commit uint64, key LogKey, record []byte) error { return note(commit, key, record) }),
 		s.Manifest(func(b *Block, relation uint32, entries []block.Entry, live []byte) error {
 			blocks = append(blocks, b)
 			return note(b.ID, relation, entries, live)

@@ -73,8 +73,8 @@ type hashes struct {
 	entries  map[string]uint32
 	channels map[[2]uint32]uint32
 	manifest map[int64]uint32
-	// log has the sum for each relation, whose rows are deleted together.
-	log map[uint32]uint32
+	// log has the sum for each key, whose rows are deleted together.
+	log map[LogKey]uint32
 }
 
 func entryName(kind, key string) string { return kind + "\x00" + key }
@@ -107,7 +107,7 @@ func (tx *Tx) putTally() {
 
 // recount reads the hashes of all rows, and their sums.
 func (s *Store) recount() error {
-	h := hashes{map[string]uint32{}, map[[2]uint32]uint32{}, map[int64]uint32{}, map[uint32]uint32{}}
+	h := hashes{map[string]uint32{}, map[[2]uint32]uint32{}, map[int64]uint32{}, map[LogKey]uint32{}}
 	s.hashes, s.tally = h, tally{}
 	for in, query := range [...]string{
 		entriesTable:  "SELECT kind || char(0) || key, 0, 0, substr(value, -4) FROM entries WHERE kind <> '" + kindTally + "' AND typeof(kind) || typeof(key) = 'texttext'",
@@ -135,7 +135,7 @@ func (s *Store) recount() error {
 					return damaged(errors.New("it is missing"), "block %d", number)
 				}
 			case logTable:
-				h.log[uint32(relation.Int64)] += hash
+				h.log[LogKey(relation.Int64)] += hash
 			}
 			return nil
 		})

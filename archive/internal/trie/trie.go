@@ -2,7 +2,10 @@
 // copies one path, so every earlier version stays valid and versions compare cheaply.
 package trie
 
-import "iter"
+import (
+	"iter"
+	"math"
+)
 
 const (
 	levelBits = 5
@@ -68,24 +71,31 @@ type Change[T any] struct {
 }
 
 // Diff yields the changes from a to b by key, without visiting what they share.
-func Diff[T any](a, b Map[T]) iter.Seq[Change[T]] {
+func Diff[T any](a, b Map[T]) iter.Seq[Change[T]] { return DiffWithin(a, b, 0, math.MaxUint32) }
+
+// DiffWithin is Diff for the keys from first to last.
+func DiffWithin[T any](a, b Map[T], first, last uint32) iter.Seq[Change[T]] {
 	for a.height < b.height {
 		a = a.taller()
 	}
 	for b.height < a.height {
 		b = b.taller()
 	}
-	return func(yield func(Change[T]) bool) { diff(a.root, b.root, a.height, 0, yield) }
+	return func(yield func(Change[T]) bool) { diff(a.root, b.root, a.height, 0, first, last, yield) }
 }
 
-func diff[T any](a, b *node[T], level int, prefix uint32, yield func(Change[T]) bool) bool {
+func diff[T any](a, b *node[T], level int, prefix, first, last uint32, yield func(Change[T]) bool) bool {
 	if a == b {
 		return true
 	}
+	least, most := first>>(levelBits*level), last>>(levelBits*level)
 	for i := range max(a.width(), b.width()) {
 		key := prefix<<levelBits | uint32(i)
+		if key < least || key > most {
+			continue
+		}
 		if level > 0 {
-			if before, after := a.child(i), b.child(i); before != after && !diff(before, after, level-1, key, yield) {
+			if before, after := a.child(i), b.child(i); before != after && !diff(before, after, level-1, key, first, last, yield) {
 				return false
 			}
 		} else if before, after := a.value(i), b.value(i); before != after && !yield(Change[T]{key, before, after}) {

@@ -62,8 +62,12 @@ func (r *Runner) cascade(l *link) error {
 func (t *target) followingValue(l *link, action byte, i int, d doubt) (types.Value, error) {
 	column := l.Key.Columns[i]
 	switch {
-	case action == 'd' && t.defaults[column] != nil:
-		return eval.Value(t.defaults[column].Expr, t.Query.Builder().Scope)
+	case action == 'd' && t.relation.Columns[column].Default != "":
+		value, err := t.defaultOf(t.rules, column)
+		if err != nil {
+			return types.Null, err
+		}
+		return eval.Value(value.Expr, t.Query.Builder().Scope)
 	case action != 'c' || d.successor[i].IsNull():
 		return types.Null, nil
 	}

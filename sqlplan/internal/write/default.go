@@ -7,10 +7,11 @@ import (
 
 // Default returns a function that evaluates a column's default, for one row at each call.
 func (l *Loader) Default(column int) (func() (types.Value, error), error) {
-	if l.defaults[column] == nil {
-		return func() (types.Value, error) { return types.Null, nil }, nil
+	value, err := l.defaultOf(l.rules, column)
+	if value == nil || err != nil {
+		return func() (types.Value, error) { return types.Null, nil }, err
 	}
-	program, err := l.compile(l.defaults[column].Expr, nil)
+	program, err := l.compile(value.Expr, nil)
 	oneRow := &vector.Batch{Len: 1}
 	return func() (types.Value, error) {
 		values, err := program.Eval(oneRow)

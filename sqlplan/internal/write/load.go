@@ -104,11 +104,16 @@ func (r *Runner) NewLoader(relation *catalog.Relation, options LoadOptions) (*Lo
 		}
 	}
 	l := &Loader{target: t, options: options, fills: make([]*eval.Program, len(relation.Columns))}
-	for i, value := range t.defaults {
-		if value != nil && options.Columns != nil && !relation.Columns[i].Generated && !slices.Contains(options.Columns, i) {
-			if l.fills[i], err = r.compile(value.Expr, nil); err != nil {
-				return nil, err
-			}
+	for i, column := range relation.Columns {
+		if column.Default == "" || column.Generated || options.Columns == nil || slices.Contains(options.Columns, i) {
+			continue
+		}
+		value, err := r.defaultOf(t.rules, i)
+		if err != nil {
+			return nil, err
+		}
+		if l.fills[i], err = r.compile(value.Expr, nil); err != nil {
+			return nil, err
 		}
 	}
 	if options.Where != nil {

@@ -75,7 +75,7 @@ func BindText(text string, place bind.Standalone, options bind.Options) (*bind.E
 type rules struct {
 	relation *catalog.Relation
 	checks   []check
-	// defaults has an entry for each column, which is nil if it has none.
+	// defaults has, by column, those that defaultOf has bound.
 	defaults []*bind.Expression
 }
 
@@ -125,20 +125,19 @@ func (r *Runner) rulesOf(relation *catalog.Relation) (*rules, error) {
 		bound.checks = append(bound.checks, next)
 	}
 	slices.SortFunc(bound.checks, func(a, b check) int { return strings.Compare(a.name, b.name) })
-	for i, column := range relation.Columns {
-		if column.Default == "" {
-			continue
-		}
-		var err error
-		if bound.defaults[i], err = BindText(column.Default, DefaultPlace(relation, i), r.Bind); err != nil {
-			return nil, err
-		}
-	}
 	if cache.byID == nil || len(cache.byID) >= maxCachedRules {
 		cache.byID = map[catalog.ID]*rules{}
 	}
 	cache.byID[relation.ID] = bound
 	return bound, nil
+}
+
+// defaultOf returns a column's default, or nil. Most writes need none.
+func (r *Runner) defaultOf(of *rules, column int) (_ *bind.Expression, err error) {
+	if text := of.relation.Columns[column].Default; text != "" && of.defaults[column] == nil {
+		of.defaults[column], err = BindText(text, DefaultPlace(of.relation, column), r.Bind)
+	}
+	return of.defaults[column], err
 }
 
 // IsImmutable reports whether an expression's value follows from its columns alone.

@@ -56,7 +56,11 @@ func (r *Runner) newValidator(relation *catalog.Relation) (*validator, error) {
 		if v.generated == nil {
 			v.generated = map[int]*eval.Program{}
 		}
-		if v.generated[i], err = r.compile(rules.defaults[i].Expr, rules.defaults[i].Row); err != nil {
+		value, err := r.defaultOf(rules, i)
+		if err != nil {
+			return nil, err
+		}
+		if v.generated[i], err = r.compile(value.Expr, value.Row); err != nil {
 			return nil, err
 		}
 	}

@@ -1,0 +1,125 @@
+package local
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"lacuna/archive/internal/mvcc"
+	"lacuna/internal/catalog"
+)
+
+// head is what a relation has in the log and not yet in blocks.
+type head struct {
+	// sealed is its content as the blocks have it.
+	sealed *mvcc.Content
+	// slices has an entry for each slice that has records. It estimates the memory that they
+	// take, and the work of replaying them. Bytes is the sum.
+	slices map[mvcc.Slice]int64
+	bytes  int64
+	// retained is when retention was last applied.
+	retained int64
+}
+
+func (s *Storage) head(id catalog.ID) *head {
+	if s.heads[id] == nil {
+		s.heads[id] = &head{slices: map[mvcc.Slice]int64{}}
+	}
+	return s.heads[id]
+}
+
+func (h *head) grow(slice mvcc.Slice, bytes int64) {
+	h.slices[slice] += bytes
+	h.bytes += bytes
+}
+
+// headLimit grows with the channels, since sealing costs as much for a channel with one
+// new reading as for one with many.
+func (s *Storage) headLimit(c *mvcc.Content) int64 {
+	return min(max(s.Options.HeadBytes, c.Channels*mvcc.BytesPerChannel), (maxHeads-1)*s.Options.HeadBytes)
+}
+
+// due returns the slices to seal so that a head, which is about to grow, stays within a limit.
+func (h *head) due(next *mvcc.Content, g mvcc.Growth, limit int64) (due []mvcc.Slice) {
+	over := h.bytes + g.Bytes - limit
+	switch _, unsliced := h.slices[mvcc.Whole]; {
+	case g.MustSeal, next.IsSliced() && unsliced:
+		// A slice cannot be sealed while records of the whole may touch it.
+		return []mvcc.Slice{mvcc.Whole}
+	case over <= 0:
+		return nil
+	case !next.IsSliced(), g.Bytes > limit/2:
+		return []mvcc.Slice{mvcc.Whole}
+	}
+	largest := slices.SortedFunc(maps.Keys(h.slices), func(a, b mvcc.Slice) int { return cmp.Or(cmp.Compare(h.slices[b], h.slices[a]), cmp.Compare(a, b)) })
+	for i := 0; i < len(largest) && over > 0; i++ {
+		due, over = append(due, largest[i]), over-h.slices[largest[i]]
+	}
+	return due
+}
+
+// headChange is what one write to the store does to a relation.
+type headChange struct {
+	id catalog.ID
+	// content is what is published, and is nil if the relation is dropped.
+	content *mvcc.Content
+	// sealing lists the slices that go to blocks, which then hold sealed.
+	sealing []mvcc.Slice
+	sealed  *mvcc.Content
+	// records are those of the other slices, and share bytes among them.
+	records []mvcc.Record
+	bytes   int64
+}
+
+// planChange works out how to store a relation's next content. It seals the slices asked for, and any that are due.
+func (s *Storage) planChange(id catalog.ID, before, next *mvcc.Content, g mvcc.Growth, asked []mvcc.Slice) (c headChange, err error) {
+	h := s.head(id)
+	if c = (headChange{id: id, sealing: []mvcc.Slice{mvcc.Whole}, bytes: g.Bytes}); next == nil {
+		return c, nil
+	}
+	if c.sealing = append(h.due(next, g, s.headLimit(next)), asked...); len(c.sealing) > 0 && !next.IsSliced() || slices.Contains(c.sealing, mvcc.Whole) {
+		c.content = mvcc.Folded(h.sealed, next)
+		c.sealed, c.sealing = c.content, []mvcc.Slice{mvcc.Whole}
+		return c, nil
+	}
+	c.content, c.sealed = next, h.sealed
+	for _, slice := range c.sealing {
+		if c.sealed == nil {
+			c.sealed = mvcc.NewContent(next.Def)
+		}
+		c.sealed = mvcc.Folded(c.sealed, c.sealed.WithSlice(slice, next))
+		c.content = c.content.WithSlice(slice, c.sealed)
+	}
+	c.records, err = mvcc.EncodeChanges(before, next)
+	c.records = slices.DeleteFunc(c.records, func(r mvcc.Record) bool { return slices.Contains(c.sealing, r.Slice) })
+	return c, err
+}
+
+// cleared returns the slices whose records the change makes needless.
+func (h *head) cleared(c headChange) []mvcc.Slice {
+	if slices.Contains(c.sealing, mvcc.Whole) {
+		return slices.Sorted(maps.Keys(h.slices))
+	}
+	return c.sealing
+}
+
+// noteChange brings a head up to date with a change that is durable.
+func (s *Storage) noteChange(c headChange) {
+	h := s.head(c.id)
+	if c.content == nil {
+		delete(s.heads, c.id)
+		return
+	}
+	for _, slice := range h.cleared(c) {
+		h.bytes -= h.slices[slice]
+		delete(h.slices, slice)
+	}
+	h.sealed = c.sealed
+	var logged int64
+	for _, r := range c.records {
+		logged += int64(len(r.Data))
+	}
+	for _, r := range c.records {
+		h.grow(r.Slice, int64(len(r.Data))*max(c.bytes, logged)/logged)
+	}
+}
