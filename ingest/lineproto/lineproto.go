@@ -32,6 +32,8 @@ type Tag struct{ Name, Value string }
 type Field struct {
 	Name, Text string
 	Kind       Kind
+	// Float is the value of a field of that kind.
+	Float float64
 }
 
 // Point is one point. Its texts may share the memory of what was parsed.
@@ -60,8 +62,8 @@ func Length(text string, atEnd bool) int {
 		return end
 	}
 	at := len(text) - len(strings.TrimLeft(text, " \t"))
-	for at += nameLength(text[at:end], " "); at < end; {
-		at += nameLength(text[at:end], "=")
+	for at += nameLength(text[at:end], space); at < end; {
+		at += nameLength(text[at:end], equals)
 		if !strings.HasPrefix(text[at:end], `="`) {
 			at++
 			continue
@@ -87,10 +89,21 @@ func lineEnd(text string, from int) int {
 	return len(text)
 }
 
+// marks is a set of the characters that can end a name.
+type marks uint8
+
+const (
+	space marks = 1 << iota
+	comma
+	equals
+)
+
+var markOf = [256]marks{' ': space, ',': comma, '=': equals}
+
 // nameLength measures up to the first of stops that has no backslash before it. In a name, a backslash does not escape another.
-func nameLength(text, stops string) int {
+func nameLength(text string, stops marks) int {
 	for i := range len(text) {
-		if c := text[i]; (c == ' ' || c == ',' || c == '=') && strings.IndexByte(stops, c) >= 0 && (i == 0 || text[i-1] != '\\') {
+		if markOf[text[i]]&stops != 0 && (i == 0 || text[i-1] != '\\') {
 			return i
 		}
 	}
@@ -124,12 +137,18 @@ func unescape(text string, escapes *strings.Replacer) string {
 }
 
 // parser has the text of a point, and what is left of it.
-type parser struct{ text, rest string }
+type parser struct {
+	text, rest string
+	// escaped is whether the text has any backslash.
+	escaped bool
+}
 
-func (r *parser) name(stops string, escapes *strings.Replacer) string {
+func (r *parser) name(stops marks, escapes *strings.Replacer) string {
 	n := nameLength(r.rest, stops)
 	name := r.rest[:n]
-	r.rest = r.rest[n:]
+	if r.rest = r.rest[n:]; !r.escaped {
+		return name
+	}
 	return unescape(name, escapes)
 }
 
@@ -146,8 +165,8 @@ func (r *parser) expected(what string) error {
 // Parse reads one point, and reuses the memory of the last. After an error, Measurement is still set if it could be read.
 func (p *Point) Parse(text string) error {
 	text = strings.Trim(text, padding)
-	r := parser{text, text}
-	*p = Point{Measurement: r.name(", ", nameEscapes), Tags: p.Tags[:0], Fields: p.Fields[:0]}
+	r := parser{text, text, strings.IndexByte(text, '\\') >= 0}
+	*p = Point{Measurement: r.name(comma|space, nameEscapes), Tags: p.Tags[:0], Fields: p.Fields[:0]}
 	if p.Measurement == "" {
 		return r.expected("a measurement")
 	}
@@ -155,11 +174,11 @@ func (p *Point) Parse(text string) error {
 		return sqlerr.New(sqlerr.CharacterNotInRepertoire, "the point is not valid UTF-8, or holds a zero byte")
 	}
 	for len(p.Tags) <= MaxParts && r.accept(",") {
-		tag := Tag{Name: r.name(", =", tagEscapes)}
+		tag := Tag{Name: r.name(comma|space|equals, tagEscapes)}
 		if tag.Name == "" || !r.accept("=") {
 			return r.expected("a tag, as name=value")
 		}
-		if tag.Value = r.name(", =", tagEscapes); tag.Value == "" || strings.HasPrefix(r.rest, "=") {
+		if tag.Value = r.name(comma|space|equals, tagEscapes); tag.Value == "" || strings.HasPrefix(r.rest, "=") {
 			return r.expected(`a tag's value, in which = is written \=`)
 		}
 		p.Tags = append(p.Tags, tag)
@@ -199,7 +218,7 @@ func onlyHas(text, others string) bool {
 }
 
 func (r *parser) field() (f Field, err error) {
-	if f.Name = r.name(", =", nameEscapes); f.Name == "" || !r.accept("=") {
+	if f.Name = r.name(comma|space|equals, nameEscapes); f.Name == "" || !r.accept("=") {
 		return f, r.expected("a field, as name=value")
 	}
 	if strings.HasPrefix(r.rest, `"`) {
@@ -210,14 +229,14 @@ func (r *parser) field() (f Field, err error) {
 		f.Kind, f.Text, r.rest = String, unescape(r.rest[1:n-1], stringEscapes), r.rest[n:]
 		return f, nil
 	}
-	word := r.rest[:nameLength(r.rest, ", ")]
+	word := r.rest[:nameLength(r.rest, comma|space)]
 	switch word {
 	case "t", "T", "true", "True", "TRUE":
 		f.Kind, f.Text = Bool, "true"
 	case "f", "F", "false", "False", "FALSE":
 		f.Kind, f.Text = Bool, "false"
 	default:
-		if f.Kind, f.Text, err = number(word); err != nil {
+		if err = f.readNumber(word); err != nil {
 			return f, r.expected("a number that fits in 64 bits, a boolean, or a string in double quotes")
 		}
 	}
@@ -225,20 +244,22 @@ func (r *parser) field() (f Field, err error) {
 	return f, nil
 }
 
-func number(word string) (kind Kind, text string, err error) {
+func (f *Field) readNumber(word string) (err error) {
 	if !onlyHas(word, "+-.eEiu") || word[0] == '+' {
-		return kind, "", strconv.ErrSyntax
+		return strconv.ErrSyntax
 	}
-	switch text = word[:len(word)-1]; word[len(text)] {
+	switch f.Text = word[:len(word)-1]; word[len(f.Text)] {
 	case 'i':
-		_, err = strconv.ParseInt(text, 10, 64)
-		return Int, text, err
+		f.Kind = Int
+		_, err = strconv.ParseInt(f.Text, 10, 64)
 	case 'u':
-		_, err = strconv.ParseUint(text, 10, 64)
-		return Uint, text, err
+		f.Kind = Uint
+		_, err = strconv.ParseUint(f.Text, 10, 64)
+	default:
+		f.Text = word
+		f.Float, err = strconv.ParseFloat(word, 64)
 	}
-	_, err = strconv.ParseFloat(word, 64)
-	return Float, word, err
+	return err
 }
 
 var (

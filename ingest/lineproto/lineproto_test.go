@@ -12,12 +12,12 @@ import (
 
 func TestParse(t *testing.T) {
 	for text, want := range map[string]string{
-		`p s="C:\new\temp"`:                       `{p [] [{s C:\new\temp 4}] }`,
-		`p s="a \"b\" \\ c\\",t="" 5`:             `{p [] [{s a "b" \ c\ 4} {t  4}] 5}`,
-		`p,dir=C:\new,k\ \==a\,b v=1`:             `{p [{dir C:\new} {k = a,b}] [{v 1 0}] }`,
-		`p,a=x\\,y v=1`:                           `{p [{a x\,y}] [{v 1 0}] }`,
-		`"p"=\ q,"a"="b" "v"=1`:                   `{"p"= q [{"a" "b"}] [{"v" 1 0}] }`,
-		" p  a=-1.5e+3,b=-2i,c=3u,d=T,e=.5  -7\r": `{p [] [{a -1.5e+3 0} {b -2 1} {c 3 2} {d true 3} {e .5 0}] -7}`,
+		`p s="C:\new\temp"`:                       `{p [] [{s C:\new\temp 4 0}] }`,
+		`p s="a \"b\" \\ c\\",t="" 5`:             `{p [] [{s a "b" \ c\ 4 0} {t  4 0}] 5}`,
+		`p,dir=C:\new,k\ \==a\,b v=1`:             `{p [{dir C:\new} {k = a,b}] [{v 1 0 1}] }`,
+		`p,a=x\\,y v=1`:                           `{p [{a x\,y}] [{v 1 0 1}] }`,
+		`"p"=\ q,"a"="b" "v"=1`:                   `{"p"= q [{"a" "b"}] [{"v" 1 0 1}] }`,
+		" p  a=-1.5e+3,b=-2i,c=3u,d=T,e=.5  -7\r": `{p [] [{a -1.5e+3 0 -1500} {b -2 1 0} {c 3 2 0} {d true 3 0} {e .5 0 0.5}] -7}`,
 
 		"p":                        "22P04",
 		"p,a v=1":                  "22P04",

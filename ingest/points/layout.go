@@ -108,7 +108,10 @@ func (l layout) missingColumns(g *group) (missing []sqlplan.Column) {
 // fields lists a group's fields, each with the type of its first value, or float8 if its numbers differ in kind.
 func (g *group) fields() (fields []sqlplan.Column) {
 	places := map[string]int{}
-	for _, p := range g.points {
+	for i, p := range g.points {
+		if i > 0 && p.hasNamesOf(&g.points[i-1]) {
+			continue
+		}
 		for _, f := range p.fields {
 			at, seen := places[f.name]
 			if !seen {

@@ -32,7 +32,11 @@ func ParsePrecision(name string) (time.Duration, error) {
 
 // ReadLines reads line protocol. A point with no timestamp is taken to be of now, cut to the unit.
 func (b *Batch) ReadLines(text string, unit time.Duration, now time.Time) error {
-	var parsed lineproto.Point
+	var (
+		parsed lineproto.Point
+		tags   []tag
+		fields []field
+	)
 	untimed := now.Truncate(unit).UnixMicro()
 	for line := int64(1); text != ""; {
 		piece := text[:lineproto.Length(text, true)]
@@ -43,6 +47,7 @@ func (b *Batch) ReadLines(text string, unit time.Duration, now time.Time) error 
 		}
 		err := parsed.Parse(piece)
 		if err == nil {
+			p.tags, p.fields = carve(&tags, len(parsed.Tags)), carve(&fields, len(parsed.Fields))
 			err = p.read(&parsed, unit)
 		}
 		if err == nil {
@@ -57,22 +62,35 @@ func (b *Batch) ReadLines(text string, unit time.Duration, now time.Time) error 
 	return nil
 }
 
+// carve takes n elements off some spare ones, so that many points share an allocation.
+func carve[T any](spare *[]T, n int) (taken []T) {
+	if len(*spare) < n {
+		*spare = make([]T, max(n, 256))
+	}
+	taken, *spare = (*spare)[:n:n], (*spare)[n:]
+	return taken
+}
+
 var fieldTypes = [...]types.Type{lineproto.Float: types.Float8, lineproto.Int: types.Int8, lineproto.Uint: types.Numeric,
 	lineproto.Bool: types.Bool, lineproto.String: types.Text}
 
 func (p *point) read(parsed *lineproto.Point, unit time.Duration) error {
-	p.tags, p.fields = make([]tag, len(parsed.Tags)), make([]field, len(parsed.Fields))
 	for i, t := range parsed.Tags {
 		p.tags[i] = tag{t.Name, t.Value}
 	}
 	for i, f := range parsed.Fields {
+		// A zero may be an underflow, which a float8 refuses.
+		if f.Float != 0 {
+			p.fields[i] = field{f.Name, types.Float8, types.NewFloat(f.Float)}
+			continue
+		}
 		value, err := types.Parse(fieldTypes[f.Kind], f.Text, nil)
 		if err != nil {
 			return err
 		}
 		p.fields[i] = field{f.Name, fieldTypes[f.Kind], value}
 	}
-	if err := checkSeries(parsed.Measurement, p.tags); err != nil || parsed.Time == "" {
+	if err := sortTags(p.tags); err != nil || parsed.Time == "" {
 		return err
 	}
 	count, err := strconv.ParseInt(parsed.Time, 10, 64)

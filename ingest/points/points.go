@@ -60,6 +60,12 @@ type point struct {
 	fields []field
 }
 
+// hasNamesOf reports whether a point has the same tags, and fields of the same types, as another. Most have those of the one before.
+func (p *point) hasNamesOf(other *point) bool {
+	return slices.EqualFunc(p.tags, other.tags, func(a, b tag) bool { return a.name == b.name }) &&
+		slices.EqualFunc(p.fields, other.fields, func(a, b field) bool { return a.name == b.name && a.of == b.of })
+}
+
 type tag struct{ name, value string }
 
 type field struct {
@@ -108,6 +114,9 @@ func (b *Batch) charge(name string, p point) error {
 var ErrTooLarge = errors.New("the batch is too large")
 
 func (b *Batch) group(name string) *group {
+	if last := len(b.groups) - 1; last >= 0 && b.groups[last].name == name {
+		return b.groups[last]
+	}
 	g := b.byName[name]
 	if g == nil {
 		g = &group{name: name}
@@ -181,7 +190,17 @@ const maxTagBytes = 64 << 10
 func checkSeries(name string, tags []tag) error {
 	if name == "" {
 		return malformed("the metric has no name")
-	} else if len(tags) > lineproto.MaxParts {
+	}
+	err := sortTags(tags)
+	for _, t := range tags {
+		err = cmp.Or(err, checkText(t.name), checkText(t.value))
+	}
+	return cmp.Or(err, checkText(name))
+}
+
+// sortTags is checkSeries for text that is known to be valid.
+func sortTags(tags []tag) error {
+	if len(tags) > lineproto.MaxParts {
 		return sqlerr.New(sqlerr.ProgramLimitExceeded, "the series has more than %d tags", lineproto.MaxParts)
 	}
 	slices.SortFunc(tags, func(a, b tag) int { return strings.Compare(a.name, b.name) })
@@ -192,11 +211,9 @@ func checkSeries(name string, tags []tag) error {
 			return sqlerr.New(sqlerr.ProgramLimitExceeded, "the tag %.100q has more than %d bytes", t.name, maxTagBytes)
 		} else if i > 0 && t.name == tags[i-1].name {
 			return malformed("%.100q is given twice", t.name)
-		} else if err := cmp.Or(checkText(t.name), checkText(t.value)); err != nil {
-			return err
 		}
 	}
-	return checkText(name)
+	return nil
 }
 
 // identifier keeps a name as it was sent. One that is too long ends in a hash, and so stays distinct.

@@ -7,6 +7,7 @@ import (
 
 	"lacuna/ingest/intake"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/sqlplan"
@@ -19,6 +20,9 @@ type rowMaker struct {
 	layout
 	// tags and fields give each name's column, or -1.
 	tags, fields map[string]int
+	// tagsAt and fieldsAt are the same, in order, for any point that has the names of last.
+	tagsAt, fieldsAt []int
+	last             *point
 	// clocks is the zone of the time column.
 	clocks *time.Location
 	// undeclared is why a field has no column.
@@ -59,8 +63,10 @@ func newRowMaker(l layout, g *group, undeclared *sqlerr.Error) *rowMaker {
 }
 
 func (m *rowMaker) place(points []point) {
-	for _, p := range points {
-		m.untimed = m.untimed || p.untimed
+	for i, p := range points {
+		if m.untimed = m.untimed || p.untimed; i > 0 && p.hasNamesOf(&points[i-1]) {
+			continue
+		}
 		for _, t := range p.tags {
 			if _, placed := m.tags[t.name]; !placed {
 				m.tags[t.name] = m.tagColumn(t.name)
@@ -78,9 +84,14 @@ func (m *rowMaker) place(points []point) {
 func (m *rowMaker) fill(row []types.Value, p point, rows *intake.Rows, merged bool) *sqlplan.Reject {
 	copy(row, m.blank)
 	clear(m.filled)
+	if m.last == nil || !p.hasNamesOf(m.last) {
+		m.last = new(p)
+		m.tagsAt = lists.Map(p.tags, func(t tag) int { return m.tags[t.name] })
+		m.fieldsAt = lists.Map(p.fields, func(f field) int { return m.fields[f.name] })
+	}
 	var others []types.JSONMember
-	for _, t := range p.tags {
-		switch at := m.tags[t.name]; {
+	for i, t := range p.tags {
+		switch at := m.tagsAt[i]; {
 		case t.value == "":
 		case at < 0:
 			cause := sqlerr.New(sqlerr.UndefinedColumn, "stream %q has no column for the tag %.100q", m.relation.Name, t.name).
@@ -97,10 +108,10 @@ func (m *rowMaker) fill(row []types.Value, p point, rows *intake.Rows, merged bo
 	if others != nil {
 		row[m.otherTags] = types.NewObject(types.NewJSONObject(others))
 	}
-	for _, f := range p.fields {
-		if m.fields[f.name] < 0 {
+	for i, f := range p.fields {
+		if m.fieldsAt[i] < 0 {
 			return &sqlplan.Reject{Cause: m.undeclared}
-		} else if reject := m.set(row, m.fields[f.name], f.of, f.value, rows.Style()); reject != nil {
+		} else if reject := m.set(row, m.fieldsAt[i], f.of, f.value, rows.Style()); reject != nil {
 			return reject
 		}
 	}
