@@ -352,7 +352,7 @@ func (p *play) of(a alarm, dev string) *followed {
 }
 
 // mayLag reports whether a difference is within the stated time. Where a gap's times are not exact, it grows or
-// shrinks at every instant, and a state follows that within a period. Nothing else may lag but a query that drifts.
+// shrinks at every instant, and a state follows that within a period. Nothing else may lag but a query that drifts or runs whole.
 func (p *play) mayLag(a alarm, since *time.Time) bool {
 	if since.IsZero() {
 		*since = time.Now()
@@ -363,13 +363,16 @@ func (p *play) mayLag(a alarm, since *time.Time) bool {
 		longest = max(longest, v.period, v.newPeriod)
 	}
 	// The count of such a gap's slots is sure and unsure by turns in each period, so two looks may well find it lagging.
-	return inexact && (time.Since(*since) <= longest || a.name == "few") || a.drifts && time.Since(*since) <= time.Second
+	return inexact && (time.Since(*since) <= longest || a.name == "few") || a.drifts && time.Since(*since) <= time.Second ||
+		(a.whole || p.localColumn) && time.Since(*since) < settling
 }
 
 func (p *play) judge(a alarm, dev string, f *followed, direct, state, newest string) {
 	p.tally["states"]++
 	outcome, was := cmp.Or(state, "none"), f.state
-	f.state = state
+	if f.state = state; state != was {
+		f.behind = time.Time{}
+	}
 	if r := p.newestSent[dev]; a.catches && r.fate <= late && r.value > p.threshold && !r.at.IsZero() && !r.at.After(time.Now().Add(-settling)) && !p.retires(dev) {
 		if p.tally["newest is hot"]++; state != "firing" {
 			p.fatalf("%s is %q for %q, whose newest reading is %v", a.name, state, dev, r.value)

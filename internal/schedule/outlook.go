@@ -81,7 +81,7 @@ func (f *finder) nextGap(o *Outlook, now int64, phase *Phase) int64 {
 		}
 	}
 	if phase.Kind == None && (f.learns || f.sequenced) {
-		return min(next, soon(max(f.last, -Horizon)))
+		return min(next, soon(max(f.last, phase.from, -Horizon)))
 	}
 	f.From, f.To = now, f.End
 	for _, gap := range f.slotsBetween(f.last, never, Silence) {
