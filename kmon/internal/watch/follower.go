@@ -49,7 +49,7 @@ func (f *follower) screen(readings *vector.Batch) (passed []int32, all bool) {
 	return passed, err != nil
 }
 
-// take adds to the watch's news the channels of a commit that concern it.
+// take adds to the watch's news the channels of a commit that concern it. Stirred is nil if none is.
 func (f *follower) take(changes []archive.ChannelChange, stirred []bool, added *vector.Batch, now int64, round uint64, doubt func(archive.ChannelID)) {
 	passed, all := f.screen(added)
 	times := added.Cols[f.stream.Stream.Time].Ints
@@ -57,15 +57,22 @@ func (f *follower) take(changes []archive.ChannelChange, stirred []bool, added *
 	news, box := &f.watch.news, &f.watch.inbox
 	box.mu.Lock()
 	defer box.mu.Unlock()
-	box.written = true
+	if box.written = true; !all && len(passed) == 0 && stirred == nil && !box.allHot && box.heated == 0 {
+		return
+	}
 	for i := range changes {
-		change, passes := &changes[i], false
-		if !all && !stirred[i] && (len(passed) == 0 || int(passed[0]) >= change.To) && !box.isHot(change.Channel.ID) {
+		change, heats := &changes[i], stirred != nil && stirred[i]
+		if !all && !heats && (len(passed) == 0 || int(passed[0]) >= change.To) && !box.isHot(change.Channel.ID) {
 			continue
 		}
 		sight := func(row int) {
-			if passes = true; f.thorough && times[row] >= fresh {
+			if f.thorough && times[row] >= fresh {
 				news.sightings = f.sight(news.sightings, change.Channel, times[row])
+			}
+		}
+		if all || len(passed) > 0 && int(passed[0]) < change.To {
+			if heats = true; f.tracked {
+				doubt(change.Channel.ID)
 			}
 		}
 		for row := change.From; all && row < change.To; row++ {
@@ -74,10 +81,7 @@ func (f *follower) take(changes []archive.ChannelChange, stirred []bool, added *
 		for ; !all && len(passed) > 0 && int(passed[0]) < change.To; passed = passed[1:] {
 			sight(int(passed[0]))
 		}
-		if passes && f.tracked {
-			doubt(change.Channel.ID)
-		}
-		if f.partial && (passes || stirred[i]) {
+		if f.partial && heats {
 			box.setHot(change.Channel.ID, round)
 		}
 		if f.partial && box.isHot(change.Channel.ID) {

@@ -61,6 +61,8 @@ type inbox struct {
 	// hot has the round in which each channel was last stirred or passed the screen, or 0 if it is cold. Until a whole run has shown which are, none is.
 	hot    []uint64
 	allHot bool
+	// heated counts the channels that have a round.
+	heated int
 	// written is whether a stream has been written to.
 	written bool
 }
@@ -71,7 +73,9 @@ func (b *inbox) isHot(id archive.ChannelID) bool {
 }
 
 func (b *inbox) setHot(id archive.ChannelID, round uint64) {
-	b.hot = grown(b.hot, id)
+	if b.hot = grown(b.hot, id); b.hot[id] == 0 {
+		b.heated++
+	}
 	b.hot[id] = max(b.hot[id], round)
 }
 
@@ -88,8 +92,8 @@ func (b *inbox) cool(channels []archive.Channel, round uint64, whole bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, channel := range channels {
-		if int(channel.ID) < len(b.hot) && b.hot[channel.ID] <= max(round, kept) {
-			b.hot[channel.ID] = 0
+		if int(channel.ID) < len(b.hot) && b.hot[channel.ID] != 0 && b.hot[channel.ID] <= max(round, kept) {
+			b.hot[channel.ID], b.heated = 0, b.heated-1
 		}
 	}
 	b.allHot = b.allHot && !whole

@@ -125,8 +125,12 @@ func (t *tracker) takeCommit(a arrival, round uint64) error {
 				}
 			}
 		}
+		stirred := t.stirred
+		if !slices.Contains(stirred, true) {
+			stirred = nil
+		}
 		for _, f := range t.followers {
-			f.take(changes, t.stirred, added, now, round, t.doubt)
+			f.take(changes, stirred, added, now, round, t.doubt)
 		}
 		return nil
 	})

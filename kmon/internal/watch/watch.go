@@ -261,7 +261,7 @@ func (w *Watch) adopt(query *sqlplan.Standing, e *event) {
 		}
 	}
 	w.inbox.mu.Lock()
-	w.inbox.hot, w.inbox.allHot = nil, true
+	w.inbox.hot, w.inbox.heated, w.inbox.allHot = nil, 0, true
 	w.inbox.mu.Unlock()
 	w.hub.follow(w, query.Reads, w.own, e.snapshot)
 }
