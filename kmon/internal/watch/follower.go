@@ -71,7 +71,7 @@ func (f *follower) take(changes []archive.ChannelChange, stirred []bool, added *
 			}
 		}
 		if all || len(passed) > 0 && int(passed[0]) < change.To {
-			if heats = true; f.tracked {
+			if heats = true; f.tracked && f.query.Screened() {
 				doubt(change.Channel.ID)
 			}
 		}

@@ -6,22 +6,35 @@ import (
 
 	"lacuna/archive"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/sqlplan"
 )
 
 // driftInterval is how often the hot channels of a query that drifts with the clock are run.
 const driftInterval = time.Second
 
-// screenAll narrows a whole run to the suspects, if it can, since settle would have to find them anyway.
-func (w *Watch) screenAll(m sqlplan.Moment) (_ sqlplan.Moment, screened bool) {
-	if m.Only != nil || !w.tracked || !w.query.Screened() {
+// screen narrows a run to the suspects and the channels that are held, if it can, since settle would have to find them anyway.
+func (w *Watch) screen(m sqlplan.Moment) (_ sqlplan.Moment, screened bool) {
+	if !w.tracked || !w.query.Screened() {
 		return m, false
 	}
-	suspects, complete, err := w.query.Suspects(m)
-	if screened = complete && err == nil; screened {
-		m.Only = distinct(append([]archive.Channel{}, suspects...))
+	rest, some := m, []archive.Channel{}
+	if m.Only != nil {
+		held, others := lists.Split(m.Only, func(channel archive.Channel) bool { return w.holds(channel.ID) })
+		if rest.Only, some = others, append(some, held...); len(others) == 0 {
+			return m, false
+		}
+	}
+	// The screen may meet an error that the query does not.
+	suspects, complete, err := w.query.Suspects(rest)
+	if screened = err == nil && (complete || m.Only != nil); screened {
+		m.Only = distinct(append(some, suspects...))
 	}
 	return m, screened
+}
+
+func (w *Watch) holds(id archive.ChannelID) bool {
+	return w.options.Holds != nil && w.options.Holds(id)
 }
 
 // settle decides which of an update's channels stay hot, and when the clock next moves each of those.
@@ -36,7 +49,7 @@ func (w *Watch) settle(u *Update, suspects []archive.Channel, screened bool) err
 	}
 	var rest []archive.Channel
 	for _, channel := range channels {
-		if !hot[channel.ID] && w.query.Screened() && (w.options.Holds == nil || !w.options.Holds(channel.ID)) {
+		if !hot[channel.ID] && w.query.Screened() && !w.holds(channel.ID) {
 			rest = append(rest, channel)
 		} else {
 			hot[channel.ID] = true
@@ -48,7 +61,6 @@ func (w *Watch) settle(u *Update, suspects []archive.Channel, screened bool) err
 	if m := u.Moment; !screened && w.tracked && len(rest) > 0 {
 		var err error
 		m.Only = rest
-		// The screen may meet an error that the query does not.
 		if suspects, _, err = w.query.Suspects(m); err != nil {
 			suspects = rest
 		}

@@ -7,7 +7,9 @@ import (
 
 	"lacuna/archive"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
 	"lacuna/internal/vector"
 	"lacuna/sqlplan"
 )
@@ -320,8 +322,11 @@ func (w *Watch) evaluate(e *event, use func(*Update) error) error {
 			return nil
 		}
 	}
-	some, screened := w.screenAll(m)
-	u, err := w.run(some)
+	some, screened := w.screen(m)
+	u, err := &Update{Moment: m, watch: w, Rows: vector.NewBatch(lists.Map(w.query.Columns, func(c sqlplan.Column) types.Type { return c.Type }))}, error(nil)
+	if e.whole || len(some.Only) > 0 {
+		u, err = w.run(some)
+	}
 	if err == nil {
 		u.Only = m.Only
 		err = w.replay(m, use)
