@@ -1,7 +1,6 @@
 package alert
 
 import (
-	"slices"
 	"sync"
 	"time"
 
@@ -9,7 +8,6 @@ import (
 
 	"lacuna/archive"
 	"lacuna/internal/catalog"
-	"lacuna/internal/schedule"
 	"lacuna/sqlplan"
 )
 
@@ -104,20 +102,12 @@ func (s *Service) silentChannels(snapshot archive.Snapshot) []prometheus.Metric 
 
 // countSilent leaves out, on a node of a cluster, the channels of which it holds no reading.
 func countSilent(snapshot archive.Snapshot, stream *catalog.Relation, now int64, shared bool) (count int, _ error) {
-	leastGrace := schedule.Grace(stream.Stream, 0).Microseconds()
 	for _, channel := range snapshot.Channels(stream) {
-		last, found, err := snapshot.KnownBefore(stream, channel.ID, -1, catalog.Forever)
+		silent, last, err := archive.IsSilent(snapshot, stream, channel.ID, now)
 		if err != nil {
 			return 0, err
 		}
-		if found && last.Time > now-leastGrace || !found && shared {
-			continue
-		}
-		due, err := snapshot.Due(stream, channel.ID, schedule.Window{From: now - 1, To: now, End: now, Queried: true, Open: true})
-		if err != nil {
-			return 0, err
-		}
-		if slices.ContainsFunc(due.Gaps, func(gap archive.Gap) bool { return gap.Reason == archive.GapSilence }) {
+		if silent && (last != catalog.Always || !shared) {
 			count++
 		}
 	}
