@@ -36,6 +36,8 @@ type Options struct {
 	Metrics prometheus.Collector
 	// MaxBody is the most bytes in an HTTP request's body, or 0 for httpapi.DefaultMaxBody.
 	MaxBody int64
+	// SessionLifetime is how long a login to the web page lasts.
+	SessionLifetime time.Duration
 	// Partitions counts a cluster's, and those that this node serves. It is nil on a single server.
 	Partitions func() (all, served int)
 }
@@ -65,7 +67,7 @@ func Listen(engine *sqlplan.Engine, options Options) (*Server, error) {
 	if err != nil {
 		return nil, errors.Join(err, postgres.Listener.Close())
 	}
-	return &Server{postgres, httpapi.New(http, options.MaxBody)}, nil
+	return &Server{postgres, httpapi.New(http, options.MaxBody, options.SessionLifetime)}, nil
 }
 
 // MQTTTally returns where readings from MQTT are counted, beside those from HTTP.

@@ -11,10 +11,11 @@ import (
 )
 
 const (
-	defaultMaxConnections = 1000
-	defaultMaxChannels    = 2_000_000
-	defaultLoginTimeout   = 30 * time.Second
-	defaultSlowStatement  = 5 * time.Second
+	defaultMaxConnections  = 1000
+	defaultMaxChannels     = 2_000_000
+	defaultLoginTimeout    = 30 * time.Second
+	defaultSessionLifetime = 12 * time.Hour
+	defaultSlowStatement   = 5 * time.Second
 )
 
 func defineLimitFlags(flags *flagSet, config *serveConfig) {
@@ -22,6 +23,7 @@ func defineLimitFlags(flags *flagSet, config *serveConfig) {
 	flags.IntVar(&engine.MaxSessions, "max-connections", defaultMaxConnections, "the most sessions at once, a `NUMBER` that HTTP requests count towards")
 	flags.IntVar(&config.archive.MaxChannels, "max-channels", defaultMaxChannels, "the greatest `NUMBER` of channels in one stream")
 	flags.DurationVar(&config.server.LoginTimeout, "login-timeout", defaultLoginTimeout, "the `DURATION` in which a new connection must log in")
+	flags.DurationVar(&config.server.SessionLifetime, "session-lifetime", defaultSessionLifetime, "the `DURATION` for which a login to the web page lasts")
 	flags.DurationVar(&engine.SlowStatement, "slow-statement", defaultSlowStatement, "log statements that take this `DURATION` or longer; 0 for none")
 
 	flags.Func("memory", "the `SIZE` that the whole server may take, such as 4GB (default: three quarters of the machine's or the cgroup's)", func(size string) (err error) {
@@ -62,6 +64,8 @@ func (c *serveConfig) checkAccessAndLimits() error {
 	switch {
 	case c.engine.MaxSessions < 1 || c.archive.MaxChannels < 1 || c.server.LoginTimeout <= 0:
 		return usageError{errors.New("--max-connections, --max-channels and --login-timeout must be above 0")}
+	case c.server.SessionLifetime < time.Second:
+		return usageError{errors.New("--session-lifetime must be at least 1s")}
 	case (c.server.CertFile == "") != (c.server.KeyFile == ""):
 		return usageError{errors.New("--tls-cert and --tls-key go together")}
 	}

@@ -11,6 +11,7 @@ import (
 	"lacuna/ingest/intake"
 	"lacuna/ingest/mqtt"
 	"lacuna/ingest/records"
+	"lacuna/internal/flagkind"
 	"lacuna/server"
 	"lacuna/server/httpapi"
 	"lacuna/sqlplan"
@@ -62,7 +63,7 @@ func defineSourceFlags(flags *flagSet, c *sourceConfig, web *server.Options) {
 	})
 	flags.StringVar(&c.mqtt.ClientID, "mqtt-client-id", "lacuna", "the `NAME` under which the broker keeps messages for this server")
 	flags.StringVar(&c.mqtt.Producer, "mqtt-producer", "", "the `PRODUCER` in whose name MQTT's readings are written")
-	flags.choice("mqtt-on-conflict", "for a reading from MQTT that is stored with other values",
+	flagkind.Choice(flags.FlagSet, "mqtt-on-conflict", "for a reading from MQTT that is stored with other values",
 		func(word string) { c.mqtt.OnConflict = intake.Conflicts[word] }, "ignore", "replace", "merge")
 }
 

@@ -37,8 +37,7 @@ func TestEachRoleOnEachRoute(t *testing.T) {
 		needs       int
 		route, body string
 	}{
-		{needsReader, "GET /", ""},
-		{needsReader, "GET /assets/main.js", ""},
+		{needsReader, "GET /session", ""},
 		{needsReader, "GET /metrics", ""},
 		{needsReader, "GET /producers/gateway/gaps", ""},
 		{needsReader, "POST /query", "SELECT * FROM temps"},
@@ -50,6 +49,7 @@ func TestEachRoleOnEachRoute(t *testing.T) {
 		{needsWriter, "POST /api/v2/write", "temps,sensor=c value=1 1700000000000000000"},
 		{needsAdmin, "POST /write", "fresh value=1 1700000000000000000"}, // it must create the stream
 		{needsWriter, "POST /api/v1/write", remoteWrite("up")},
+		{needsAdmin, "POST /import/temps.csv", "sensor,ts,value\nd,2024-01-01T00:00:00Z,1\n"},
 	} {
 		for i, user := range append([]string{"", "stranger"}, users...) {
 			want := http.StatusOK
@@ -63,7 +63,7 @@ func TestEachRoleOnEachRoute(t *testing.T) {
 			}
 		}
 	}
-	for route, want := range map[string]int{"GET /healthz": http.StatusOK, "GET /ping": http.StatusNoContent} {
+	for route, want := range map[string]int{"GET /healthz": http.StatusOK, "GET /ping": http.StatusNoContent, "GET /": http.StatusOK, "GET /assets/main.js": http.StatusOK} {
 		if status, _ := send(t, f.web, f.request("", route, "")); status != want {
 			t.Errorf("%s with no login gave %d, want %d", route, status, want)
 		}
@@ -72,7 +72,7 @@ func TestEachRoleOnEachRoute(t *testing.T) {
 	if status, body := send(t, f.web, f.request("walt", "POST /api/v1/write", remoteWrite("down"))); status != http.StatusBadRequest || !strings.Contains(body, "role admin") {
 		t.Errorf("a writer's new metric gave %d: %s", status, body)
 	}
-	harness.Expect(t, f.admin, "SELECT sensor FROM temps ORDER BY 1", "a\nb\nc")
+	harness.Expect(t, f.admin, "SELECT sensor FROM temps ORDER BY 1", "a\nb\nc\nd")
 }
 
 func TestFormsOfHTTPLogin(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"lacuna/ingest"
 	"lacuna/ingest/records"
 	"lacuna/ingest/survey"
+	"lacuna/internal/bug"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -43,6 +44,19 @@ func (s *copySink) Write(batch *vector.Batch, lines []int64) error {
 		}
 		s.lines.add(line)
 	}
+	return s.flush()
+}
+
+func (s *copySink) load(mapping *survey.Mapping) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // a bug costs the import, and not a server that runs it
+			err = bug.Error(cause)
+		}
+	}()
+	if err := mapping.Load(s); err != nil {
+		return err
+	}
+	s.buffer = append(s.buffer, 0xff, 0xff)
 	return s.flush()
 }
 
@@ -84,11 +98,7 @@ func (im *importer) copy(ctx context.Context, mapping *survey.Mapping) (*copySin
 	sink := &copySink{out: writer, buffer: []byte(ingest.BinarySignature + flagsAndExtension), lines: &im.lines, ignoreErrors: im.IgnoreErrors}
 	read := make(chan error, 1)
 	go func() {
-		err := mapping.Load(sink)
-		if err == nil {
-			sink.buffer = append(sink.buffer, 0xff, 0xff)
-			err = sink.flush()
-		}
+		err := sink.load(mapping)
 		writer.CloseWithError(err)
 		read <- err
 	}()

@@ -3,6 +3,7 @@
 package importer
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -62,14 +63,16 @@ type importer struct {
 
 // Run imports the file in one transaction: on an error, nothing is stored or created.
 // The error's text has its place, its cause and advice.
-func Run(ctx context.Context, options Options) error { return withAdvice(run(ctx, options)) }
-
-func run(ctx context.Context, options Options) error {
+func Run(ctx context.Context, options Options) error {
 	im := &importer{Options: options}
-	if err := im.connect(ctx); err != nil {
-		return err
+	config, err := pgconn.ParseConfig(im.URL)
+	if err == nil {
+		err = im.connect(ctx, config)
 	}
-	defer func() { _ = im.conn.Close(context.WithoutCancel(ctx)) }() // Closing rolls back what was not committed.
+	if err != nil {
+		return withAdvice(err)
+	}
+	defer im.disconnect(ctx)
 	source, err := openSource(options.Path, options.Stdin)
 	if err != nil {
 		return err
@@ -77,27 +80,49 @@ func run(ctx context.Context, options Options) error {
 	defer source.close()
 	im.progress = &progress{log: options.Log, interactive: options.Interactive, size: source.size}
 	defer im.progress.clear()
-	input := records.Input{Options: options.Records, Open: func() (io.ReadCloser, error) { return im.progress.watch(ctx, source.reader()), nil }}
+	return withAdvice(im.read(ctx, source.file, source.path))
+}
 
+// Upload is Run inside a server, for a file that was sent to it. Path only names the file, and dial
+// gives a connection that needs no login. It returns the stream's name.
+func Upload(ctx context.Context, options Options, content *bytes.Reader, dial pgconn.DialFunc) (stream string, err error) {
+	im := &importer{Options: options, progress: &progress{log: io.Discard, size: content.Size()}}
+	config, err := pgconn.ParseConfig("host=127.0.0.1 port=5433 user=lacuna dbname=lacuna sslmode=disable") // dial ignores the address
+	if err != nil {
+		return "", err
+	}
+	config.DialFunc = dial
+	clear(config.RuntimeParams) // they came from the server's environment
+	if err := im.connect(ctx, config); err != nil {
+		return "", err
+	}
+	defer im.disconnect(ctx)
+	err = im.read(ctx, content, options.Path)
+	return im.stream, err
+}
+
+func (im *importer) read(ctx context.Context, content io.ReaderAt, path string) (err error) {
+	input := records.Input{Options: im.Records, Open: func() (io.ReadCloser, error) {
+		return im.progress.watch(ctx, io.NewSectionReader(content, 0, im.progress.size)), nil
+	}}
 	im.progress.stage = "reading"
-	if im.file, err = survey.Run(input, options.Cells); err != nil {
+	if im.file, err = survey.Run(input, im.Cells); err != nil {
 		return err
 	}
 	if im.file.Rows == 0 {
 		return sqlerr.New(sqlerr.BadCopyFileFormat, "the file has no readings")
 	}
-	if im.stream = strings.ToLower(cmp.Or(options.Stream, records.SnakeCase(im.file.Part), source.name())); im.stream == "" {
+	if im.stream = strings.ToLower(cmp.Or(im.Stream, records.SnakeCase(im.file.Part), streamName(path))); im.stream == "" {
 		return sqlerr.New(sqlerr.InvalidName, "the input has no name to give the stream").WithHint("Pass --stream.")
 	}
 	im.stream = strings.TrimPrefix(im.stream, "public.")
 	return im.load(ctx)
 }
 
-func (im *importer) connect(ctx context.Context) error {
-	config, err := pgconn.ParseConfig(im.URL)
-	if err != nil {
-		return err
-	}
+// disconnect rolls back what was not committed.
+func (im *importer) disconnect(ctx context.Context) { _ = im.conn.Close(context.WithoutCancel(ctx)) }
+
+func (im *importer) connect(ctx context.Context, config *pgconn.Config) (err error) {
 	config.RuntimeParams["application_name"], config.RuntimeParams["timezone"] = "lacuna import", "UTC"
 	config.OnNotice = func(_ *pgconn.PgConn, notice *pgconn.Notice) { im.notices = append(im.notices, notice) }
 	im.conn, err = pgconn.ConnectConfig(ctx, config)

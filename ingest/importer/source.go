@@ -57,17 +57,15 @@ func spool(pipe io.Reader) (*source, error) {
 	return s, nil
 }
 
-func (s *source) reader() *io.SectionReader { return io.NewSectionReader(s.file, 0, s.size) }
-
 func (s *source) close() {
 	if err := s.file.Close(); s.path == "" && !errors.Is(err, os.ErrClosed) {
 		_ = os.Remove(s.file.Name()) // It is usually gone already.
 	}
 }
 
-// name is the file's, without its extensions.
-func (s *source) name() string {
-	name := filepath.Base(s.path)
+// streamName is a file's name, without its extensions.
+func streamName(path string) string {
+	name := filepath.Base(path)
 	if strings.EqualFold(filepath.Ext(name), ".gz") {
 		name = name[:len(name)-len(".gz")]
 	}

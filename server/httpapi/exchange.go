@@ -3,8 +3,10 @@ package httpapi
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/netip"
+	"strings"
 
 	"lacuna/ingest/intake"
 	"lacuna/sqlplan"
@@ -53,6 +55,7 @@ func (s *Server) dataRoutes() map[string]route {
 		"POST /api/v1/write":               {(*exchange).snappyBody, (*exchange).remoteWrite, forSenders((*exchange).failRemoteWrite), &s.remoteWrite},
 		"POST /v1/metrics":                 {(*exchange).body, (*exchange).writeOTLP, forSenders((*exchange).failOTLP), &s.otlp},
 		"POST /query":                      {(*exchange).body, (*exchange).query, (*exchange).fail, nil},
+		"POST /import/{file}":              {(*exchange).body, (*exchange).importFile, (*exchange).failImport, nil},
 		"POST /producers/{producer}/renew": {nil, (*exchange).renew, (*exchange).fail, nil},
 		"GET /producers/{producer}/gaps":   {nil, (*exchange).producerGaps, (*exchange).fail, nil},
 	}
@@ -103,8 +106,12 @@ func (x *exchange) serve(route route) (err error) {
 		open = x.server.Engine.NewSenderSession
 	}
 	address, _ := netip.ParseAddrPort(x.r.RemoteAddr) // net/http wrote it
+	application := "http"
+	if name := x.r.Header.Get(pageHeader); name != "" {
+		application = fmt.Sprintf("page %.40s", strings.ToValidUTF8(name, ""))
+	}
 	x.session, err = open(sqlplan.SessionOptions{
-		User: requestLogin(x.r).user, Database: defaultName, Address: address, Settings: map[string]string{"application_name": "http"},
+		User: requestLogin(x.r).user, Database: defaultName, Address: address, Settings: map[string]string{"application_name": application},
 		Context: x.r.Context(),
 		Notify: func(notice sqlplan.Notice) {
 			if x.onNotice != nil {

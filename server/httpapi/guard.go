@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -15,7 +16,13 @@ import (
 )
 
 // login is who sent a request. It is empty on a public route.
-type login struct{ user string }
+type login struct {
+	user string
+	// stamp is the user's when the password was checked, on a request that logs in to the page.
+	stamp string
+	// session is set on the page's later requests.
+	session *pageSession
+}
 
 type userKey struct{}
 
@@ -33,12 +40,19 @@ func (s *Server) guard(routes http.Handler) http.Handler {
 			s.requests.WithLabelValues(r.Pattern, strconv.Itoa(cmp.Or(reply.status, http.StatusOK))).Inc()
 		}()
 		defer s.recoverPanic(reply, r)
-		user, err := s.admit(r)
+		user, err := s.admit(reply, r)
 		if err != nil {
 			s.refuse(reply, r, err)
 			return
 		}
-		r = r.WithContext(context.WithValue(r.Context(), userKey{}, user))
+		ctx := context.WithValue(r.Context(), userKey{}, user)
+		if user.session != nil {
+			var cancel context.CancelCauseFunc
+			ctx, cancel = context.WithCancelCause(ctx)
+			defer cancel(nil)
+			defer context.AfterFunc(user.session.ctx, func() { cancel(errNoSession()) })()
+		}
+		r = r.WithContext(ctx)
 		routes.ServeHTTP(reply, r)
 	})
 }
@@ -58,11 +72,18 @@ func (s *Server) recoverPanic(reply *statusRecorder, r *http.Request) {
 	panic(http.ErrAbortHandler) // net/http's way to cut a reply short, so that it does not pass for a whole one
 }
 
+// isPublic lists the page's files too, which hold the login form and no data.
 func isPublic(r *http.Request) bool {
-	return r.URL.Path == "/healthz" || r.URL.Path == "/health" || r.URL.Path == "/ping"
+	switch r.URL.Path {
+	case "/healthz", "/health", "/ping", "/":
+		return true
+	case "/session":
+		return r.Method == http.MethodDelete
+	}
+	return strings.HasPrefix(r.URL.Path, "/assets/")
 }
 
-func (s *Server) admit(r *http.Request) (login, error) {
+func (s *Server) admit(w http.ResponseWriter, r *http.Request) (login, error) {
 	name, password, given := takeCredentials(r)
 	if !isPublic(r) { // another node may have changed the users
 		if err := s.Engine.Archive().Sync(r.Context()); err != nil {
@@ -81,11 +102,19 @@ func (s *Server) admit(r *http.Request) (login, error) {
 	case noRoom != nil:
 		return login{}, noRoom
 	case trusting:
-		return login{defaultName}, nil
+		return login{user: defaultName}, nil
+	case r.Method == http.MethodPost && r.URL.Path == "/session":
+		return s.logIn(w, r)
+	case isFromPage(r):
+		return s.resume(r)
 	case !given:
 		return login{}, sqlerr.New(sqlerr.InvalidAuthorizationSpecification, "a user name and password are required").
 			WithHint("Use basic authentication, or the header Authorization: Token user:password.")
 	}
+	return s.checkPassword(r, name, password)
+}
+
+func (s *Server) checkPassword(r *http.Request, name, password string) (login, error) {
 	if err := s.Login(r.Context(), r.RemoteAddr, name, password, func() bool { return s.Users.Check(name, password) }); err != nil {
 		s.Log.Warn().Str("client", r.RemoteAddr).Str("code", string(sqlerr.From(err).Code)).Msg("an HTTP login failed")
 		if sqlerr.Is(err, sqlerr.InvalidPassword) {
@@ -94,7 +123,7 @@ func (s *Server) admit(r *http.Request) (login, error) {
 		}
 		return login{}, err
 	}
-	return login{name}, s.Engine.Admit(name)
+	return login{user: name}, s.Engine.Admit(name)
 }
 
 // takeCredentials removes the login from a request, so that no handler can log or echo it.
@@ -140,7 +169,7 @@ func fromAnotherSite(r *http.Request) bool {
 
 // refuse answers a request that reached no route.
 func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
-	if statusOf(err) == http.StatusUnauthorized {
+	if statusOf(err) == http.StatusUnauthorized && !isFromPage(r) { // the page has a form, and wants no prompt
 		w.Header().Set("WWW-Authenticate", `Basic realm="Lacuna", charset="UTF-8"`)
 	} else if sqlerr.Is(err, sqlerr.TooManyConnections) {
 		w.Header().Set("Connection", "close")
@@ -166,6 +195,12 @@ func (r *statusRecorder) WriteHeader(status int) {
 func (r *statusRecorder) Write(p []byte) (int, error) {
 	r.status = cmp.Or(r.status, http.StatusOK)
 	return r.ResponseWriter.Write(p)
+}
+
+// Hijack lets a WebSocket begin.
+func (r *statusRecorder) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	r.status = http.StatusSwitchingProtocols
+	return http.NewResponseController(r.ResponseWriter).Hijack()
 }
 
 // Unwrap lets an http.ResponseController flush, and set deadlines.

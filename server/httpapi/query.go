@@ -33,6 +33,10 @@ func (x *exchange) query() error {
 	x.text = sql
 	if subscribes, err := x.session.Subscribes(sql); err != nil {
 		return err
+	} else if subscribes && x.r.Header.Get(pageHeader) != "" {
+		x.w.Header().Set("Upgrade", "websocket") // at socketPath
+		x.w.WriteHeader(http.StatusUpgradeRequired)
+		return nil
 	} else if subscribes {
 		format = &eventsFormat{}
 		x.share.release() // it runs for ever, and must not keep other queries out

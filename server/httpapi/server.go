@@ -10,6 +10,7 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -38,15 +39,21 @@ type Server struct {
 	writes, queries uploads
 	maxBody         int64
 	points          points.Store
+	sessions        *pageSessions
+	// importing is full while a file is imported.
+	importing chan struct{}
+	// hijacked counts the WebSockets, for which net/http's Shutdown does not wait.
+	hijacked sync.WaitGroup
 	// The tallies count readings by source. MQTT's is here because it shares lacuna.rejects and the metrics with the others.
 	documents, lines, remoteWrite, otlp, MQTT intake.Tally
 }
 
 // New returns a server that takes bodies of up to maxBody bytes, or DefaultMaxBody if that is 0, as far as its memory allows.
-func New(p *port.Port, maxBody int64) *Server {
+func New(p *port.Port, maxBody int64, sessionLifetime time.Duration) *Server {
 	add, rejects := promauto.With(p.Metrics), p.Engine.NewRejectLog()
 	s := &Server{Port: p, requests: add.NewCounterVec(prometheus.CounterOpts{Name: "lacuna_http_requests_total",
 		Help: "HTTP requests. The route is empty for those that reached none."}, []string{"route", "status"})}
+	s.sessions, s.importing = newPageSessions(sessionLifetime), make(chan struct{}, 1)
 	budget := p.Engine.Memory()
 	s.maxBody = min(cmp.Or(maxBody, DefaultMaxBody), bodyRoom(budget))
 	for class, u := range map[memory.Class]*uploads{memory.Writes: &s.writes, memory.Requests: &s.queries} {
@@ -85,6 +92,10 @@ func (s *Server) routes() http.Handler {
 	mux.HandleFunc("GET /healthz", s.handleHealth)
 	mux.HandleFunc("GET /health", s.handleInfluxHealth)
 	mux.HandleFunc("GET /ping", handlePing)
+	mux.HandleFunc("GET /session", s.handleSession)
+	mux.HandleFunc("POST /session", s.handleLogin)
+	mux.HandleFunc("DELETE /session", s.handleLogout)
+	mux.HandleFunc("GET "+socketPath, s.handleSocket)
 	for pattern, each := range s.dataRoutes() {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { s.serveRoute(each, w, r) })
 	}
@@ -139,6 +150,7 @@ func (s *Server) Serve(ctx context.Context) error {
 		return errors.Join(err, web.Close())
 	case <-ctx.Done():
 	}
+	defer s.hijacked.Wait()
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), port.ShutdownGrace)
 	defer cancel()
 	if err := web.Shutdown(grace); !errors.Is(err, context.DeadlineExceeded) {

@@ -1,4 +1,4 @@
-// Package page is the web page. It is static files, which get their data from POST /query.
+// Package page is the web page. It is static files, which get their data by running SQL as their user.
 //
 // assets/uplot holds uPlot 1.6.32 as published, under the MIT licence beside it.
 package page

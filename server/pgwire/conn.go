@@ -30,6 +30,8 @@ type conn struct {
 	session *sqlplan.Session
 	results results
 
+	// admitted is nil for a client that must log in.
+	admitted *admission
 	// encrypted is nil without TLS. It runs over socket.
 	encrypted *tls.Conn
 	binding   scram.ChannelBinding

@@ -51,11 +51,8 @@ func (c *conn) authenticate(ctx context.Context, user string) error {
 		return err
 	}
 	if c.server.Users.Exist() {
-		if err := c.exchangeSCRAM(ctx, user); err != nil {
-			return err
-		}
+		return c.exchangeSCRAM(ctx, user)
 	}
-	c.out.Send(&pgproto3.AuthenticationOk{})
 	return nil
 }
 

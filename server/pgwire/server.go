@@ -5,6 +5,8 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/binary"
+	"net"
+	"net/netip"
 	"sync"
 	"time"
 
@@ -39,6 +41,19 @@ func Serve(ctx context.Context, p *port.Port) {
 			time.Sleep(acceptPause)
 		}
 	}
+}
+
+// admission is who the other port found a client to be.
+type admission struct {
+	user    string
+	address netip.AddrPort
+}
+
+// ServeAdmitted answers one client in this process, as a user who has logged in on the port already.
+func ServeAdmitted(ctx context.Context, p *port.Port, socket net.Conn, user string, address netip.AddrPort) {
+	c := newConn(&server{Port: p}, socket)
+	c.admitted = &admission{user, address}
+	c.serve(ctx)
 }
 
 // cancelKeys finds the session that a CancelRequest names.

@@ -35,11 +35,16 @@ func (c *conn) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := c.authenticate(ctx, options.User); err != nil {
-		return err
+	if c.admitted != nil {
+		options.User, options.Address = c.admitted.user, c.admitted.address
+	} else {
+		if err := c.authenticate(ctx, options.User); err != nil {
+			return err
+		}
+		options.Address = c.socket.RemoteAddr().(*net.TCPAddr).AddrPort()
 	}
-	options.Address, options.Terminate = c.socket.RemoteAddr().(*net.TCPAddr).AddrPort(), c.terminate
-	options.Context, options.Notify = ctx, c.sendNotice
+	c.out.Send(&pgproto3.AuthenticationOk{})
+	options.Context, options.Notify, options.Terminate = ctx, c.sendNotice, c.terminate
 	options.Gone = func() bool { return hungUp(c.socket) }
 	c.session, err = c.server.Engine.NewSession(options)
 	if err != nil {

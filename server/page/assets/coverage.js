@@ -1,74 +1,169 @@
-// The picture of coverage: a strip for each channel, worst first.
+// The picture of coverage: a strip for each channel.
 
-import { byId, element } from './dom.js';
-import { channelName, count, counted, parseExactly, percent, span, tickLabel, ticks } from './format.js';
-import * as queries from './queries.js';
+import { change, setting } from './address.js';
+import { channelName } from './catalog.js';
+import { badge, byId, element, find, quiet } from './dom.js';
+import { count, counted, dotted, percent } from './format.js';
+import { List, nothing } from './panel.js';
+import { query } from './server.js';
+import { instant, join, sql } from './sql.js';
+import { tickLabel, ticks } from './time.js';
 
-export const PAGE_CHANNELS = 20;
-const MOST_CELLS = 288;
-const PIXELS_PER_CELL = 3.5;
+/**
+ * @import { SQL } from './sql.js'
+ * @import { Scene } from './stream.js'
+ * @typedef {{received: number, missing: number, exact: boolean}} Slots
+ * @typedef {Slots & {channel: string, coverage: number | null, total: number, incomplete: number, all_received: number, all_missing: number,
+ *   all_exact: boolean}} Row
+ */
 
-export const nameOf = (stream, channel) => channelName(parseExactly(channel), stream.key) || stream.name;
+const MOST_CELLS = 288, PIXELS_PER_CELL = 4, TYPING_PAUSE = 200;
+const SPACES = /[\s·]+/;
+const SVG = 'http://www.w3.org/2000/svg';
 
-/** Draws one page of channels, and returns the worst of them. */
-export async function showCoverage(signal, stream, window, { search, page }, choose) {
-  const offset = page * PAGE_CHANNELS;
-  const channels = await queries.worstChannels(signal, stream, window, stream.key.length ? search : '', PAGE_CHANNELS, offset);
-  if (channels.length === 0) return showNothing(search ? 'No channel matches.' : 'No channels to show.');
-  const cells = await queries.cells(signal, stream, window, cellCount(stream, window, channels), channels.map(({ channel }) => channel));
-  const byPlace = Map.groupBy(cells, ({ place }) => place);
-  const axis = element('div', { className: 'axis' });
-  byId('strips').replaceChildren(...channels.map((row, i) => strip(stream, window, row, byPlace.get(i + 1) ?? [], choose)), axis);
-  for (const time of ticks(window, axis.clientWidth)) {
-    const label = axis.appendChild(element('span', {}, tickLabel(time)));
-    label.style.left = `${(100 * (time - window.from)) / (window.to - window.from)}%`;
-  }
+const list = new List('coverage', 12), searchField = find('#search', HTMLInputElement);
+const filterField = find('#filter', HTMLSelectElement), sortField = find('#sort', HTMLSelectElement);
 
-  const totals = channels[0];
-  const received = `${counted(totals.all_received, 'reading')} received`;
-  byId('summary').textContent = stream.log && totals.incomplete === 0
-    ? `${received} · declared complete, so silence is no gap`
-    : `${count(totals.incomplete)} of ${counted(totals.channels, 'channel')} with gaps, worst first · ${received} · ${count(totals.all_missing)} missing`;
-  byId('pager').hidden = totals.channels <= PAGE_CHANNELS;
-  byId('position').textContent = `${count(offset + 1)} to ${count(offset + channels.length)} of ${count(totals.channels)}`;
-  byId('worse').disabled = page === 0;
-  byId('better').disabled = offset + channels.length >= totals.channels;
-  return channels[0].channel;
+/** @type {{scene: Scene, question: string, first: Promise<string | undefined>} | undefined} */
+let latest;
+/** @type {string | undefined} */
+let chosen;
+
+/**
+ * Draws the strips, unless they are drawn already, and returns the first one's channel.
+ * @param {Scene} scene
+ */
+export function showCoverage(scene) {
+  const search = scene.stream.key.length > 0 ? setting('search') ?? '' : '', filter = setting('show') ?? '', sort = setting('sort') ?? '';
+  const question = JSON.stringify([setting('range'), search, filter, sort]);
+  if (latest?.scene === scene && latest.question === question) return latest.first;
+  if (document.activeElement !== searchField) searchField.value = search;
+  searchField.hidden = scene.stream.key.length === 0;
+  filterField.value = filter;
+  sortField.value = sort;
+  /** @type {string | undefined} */
+  let first;
+  const shown = list.show(scene.stream.name, question, async (signal, limit) => {
+    const rows = await readChannels(signal, scene, search, filter, sort, limit);
+    first ??= rows[0]?.channel;
+    byId('summary').textContent = rows[0] ? summary(scene, rows[0]) : '';
+    if (!rows[0]) return nothing(search || filter ? 'No channel matches.' : 'This stream has no channels yet.');
+    return { total: rows[0].total, content: await drawStrips(signal, scene, rows) };
+  });
+  latest = { scene, question, first: shown.then(() => first) };
+  return latest.first;
 }
 
-export function showNothing(message) {
-  byId('strips').replaceChildren(element('p', { className: 'empty' }, message));
-  byId('summary').textContent = '';
-  byId('pager').hidden = true;
-}
-
+/** @param {string | undefined} channel */
 export function markChosen(channel) {
-  for (const node of document.querySelectorAll('.strip')) node.ariaPressed = String(node.value === channel);
+  chosen = channel;
+  for (const node of document.querySelectorAll('.strip')) node.ariaPressed = String(node.getAttribute('value') === channel);
 }
 
-/** Cells shorter than the period would be mostly empty, and narrow ones would hide their gaps. */
-function cellCount(stream, { from, to }, channels) {
-  const slots = stream.period ? Math.floor((to - from) / stream.period) : Math.max(...channels.map((row) => row.received + row.missing));
-  return Math.max(Math.min(slots, MOST_CELLS, Math.floor(byId('strips').clientWidth / PIXELS_PER_CELL)), 1);
+/**
+ * A channel matches if its name, as it is shown, has each word. Those whose key's values were typed whole come first.
+ * @param {string[]} key
+ * @param {string} search
+ */
+function matching(key, search) {
+  const words = search.split(SPACES).filter(Boolean), typed = sql`lower(${` ${search.trim()} `})`;
+  if (words.length === 0) return { condition: sql`true`, order: [] };
+  const parts = key.map((column) => ({ column, value: sql`lower(channel ->> ${column})` }));
+  // The columns' names are in every channel's.
+  const everywhere = key.flatMap((column) => column.toLowerCase().split(SPACES));
+  const has = words.filter((word) => !everywhere.includes(word.toLowerCase()))
+    .map((word) => sql`(${join(parts.map(({ value }) => sql`strpos(${value}, lower(${word})) > 0`), ' OR ')})`);
+  const rank = parts.map(({ column, value }) => sql`CASE WHEN strpos(${typed}, ' ' || ${value} || ' ') = 0 THEN 0
+    WHEN strpos(${typed}, lower(${` ${column} `}) || ${value} || ' ') = 0 THEN length(${value}) ELSE 2 * length(${value}) END`);
+  return { condition: join([sql`true`, ...has], ' AND '), order: [sql`${join(rank, ' + ')} DESC`] };
 }
 
+/**
+ * Returns a page of channels. Each row also has the totals of all that match.
+ * @type {(signal: AbortSignal, scene: Scene, search: string, filter: string, sort: string, limit: SQL) => Promise<Row[]>}
+ */
+function readChannels(signal, { stream, window }, search, filter, sort, limit) {
+  const { condition, order } = matching(stream.key, search), incomplete = sql`(missing > 0 OR NOT exact)`;
+  if (sort === 'silent') order.push(sql`since`);
+  if (sort !== 'name') order.push(sql`coalesce(coverage, CASE WHEN exact THEN 2 ELSE 0 END), exact, missing DESC`);
+  const silence = sql`${filter === 'silent' ? sql`JOIN` : sql`LEFT JOIN`} (SELECT channel, since FROM lacuna.silent_channels WHERE stream = ${stream.name}) s USING (channel)`;
+  return query(signal, sql`
+    SELECT channel::text AS channel, received, missing, exact, coverage, count(*) OVER () AS total, count(*) FILTER (WHERE ${incomplete}) OVER () AS incomplete,
+      sum(received) OVER () AS all_received, sum(missing) OVER () AS all_missing, bool_and(exact) OVER () AS all_exact
+    FROM lacuna.coverage_between(${stream.name}, ${instant(window.from)}, ${instant(window.to)}) c ${filter === 'silent' || sort === 'silent' ? silence : sql``}
+    WHERE ${condition} ${filter === 'gaps' ? sql`AND ${incomplete}` : sql``}
+    ORDER BY ${join([...order, ...(stream.key.length > 1 ? stream.key.map((column) => sql`c.channel -> ${column}`) : [sql`c.channel`])])} ${limit}`);
+}
+
+/** @type {(scene: Scene, totals: Row) => string} */
+function summary({ stream }, { total, incomplete, all_received: received, all_missing: missing, all_exact: exact }) {
+  if (stream.declared.log && incomplete === 0) return `${counted(received, 'reading')} received · declared complete, so silence is no gap`;
+  return `${count(incomplete)} of ${counted(total, 'channel')} with gaps · ${describeSlots({ received, missing, exact })}`;
+}
+
+/** @param {Slots} slots */
 function describeSlots({ received, missing, exact }) {
   if (exact && received + missing === 0) return 'nothing expected';
-  return `${count(received)} received, ${count(missing)}${exact ? '' : ' or more'} missing`;
+  return dotted([`${count(received)} received`, exact || missing > 0 ? `${count(missing)}${exact ? '' : ' or more'} missing` : 'perhaps some missing']);
 }
 
-function strip(stream, { from, to }, row, cells, choose) {
-  const name = nameOf(stream, row.channel), width = (to - from) / cells.length;
-  const drawn = cells.map((slots, i) => {
-    const cell = element('i', { title: `${span(from + i * width, from + (i + 1) * width)}\n${describeSlots(slots)}` });
-    if (slots.received + slots.missing > 0) cell.classList.add(slots.missing > 0 ? 'missing' : 'received');
-    if (slots.missing > 0) cell.style.setProperty('--share', `${(100 * slots.missing) / (slots.received + slots.missing)}%`);
-    cell.classList.toggle('inexact', !slots.exact);
-    return cell;
-  });
-  const known = row.coverage === null ? '' : percent(row.coverage);
-  return element('button', { className: 'strip', value: row.channel, onclick: () => choose(row.channel) },
-    element('span', { className: 'name', title: name }, name),
-    element('span', { className: 'cells', ariaHidden: 'true' }, drawn),
-    element('span', { className: 'share', title: describeSlots(row) }, row.exact ? known || '–' : known ? `≤ ${known}` : 'silent'));
+/** @type {(signal: AbortSignal, scene: Scene, rows: Row[]) => Promise<HTMLElement[]>} */
+async function drawStrips(signal, { stream, window }, rows) {
+  // Cells shorter than the period would be mostly empty, and narrow ones would hide their gaps.
+  const { period } = stream.declared, length = window.to - window.from, width = list.node.clientWidth * 0.7;
+  const slots = period ? Math.floor(length / period) : Math.max(...rows.map((row) => row.received + row.missing));
+  const parts = Math.max(Math.min(slots, MOST_CELLS, Math.floor(width / PIXELS_PER_CELL)), 1);
+  /** @type {[(Slots & {place: number})[], {place: number}[]]} */
+  const [cells, silent] = await Promise.all([
+    query(signal, sql`SELECT place, received, missing, exact
+      FROM jsonb_array_elements(${`[${rows.map(({ channel }) => channel)}]`}::jsonb) WITH ORDINALITY AS shown (key, place),
+        lacuna.coverage_between(${stream.name}, ${instant(window.from)}, ${instant(window.to)}, ${parts}, key) ORDER BY place, from_ts`),
+    query(signal, join(rows.map(({ channel }, i) => sql`SELECT ${i + 1} AS place FROM lacuna.silent_channels WHERE stream = ${stream.name} AND channel = ${channel}`), ' UNION ALL ')),
+  ]);
+  const byPlace = Map.groupBy(cells, ({ place }) => place), axis = element('div', { className: 'axis', ariaHidden: 'true' });
+  for (const time of ticks(window, width)) {
+    axis.appendChild(element('span', {}, tickLabel(time))).style.left = `${(100 * (time - window.from)) / length}%`;
+  }
+  return [...rows.map((row, i) => element('button', { type: 'button', className: 'strip', value: row.channel, ariaPressed: String(row.channel === chosen), onclick: () => choose(row.channel) },
+    element('span', { className: 'name' }, channelName(stream, row.channel), ' ', silent.some(({ place }) => place === i + 1) && badge('silent')),
+    picture(byPlace.get(i + 1) ?? []),
+    element('span', { className: 'share' }, row.coverage === null ? '' : `${row.exact || row.coverage === 0 ? '' : '≤ '}${percent(row.coverage)}`),
+    quiet(describeSlots(row)))), axis];
 }
+
+/** @param {string} channel */
+function choose(channel) {
+  change({ channel });
+  byId('channel').scrollIntoView({ block: 'nearest' });
+}
+
+/**
+ * Each cell is a part of the window, and fills from below with the share that is missing.
+ * @param {Slots[]} cells
+ */
+function picture(cells) {
+  /** @type {Record<string, (slots: Slots) => number>} */
+  const heights = {
+    received: ({ received }) => (received > 0 ? 1 : 0),
+    inexact: ({ exact }) => (exact ? 0 : 1),
+    missing: ({ received, missing }) => (missing > 0 ? Math.max(missing / (received + missing), 0.1) : 0),
+  };
+  const svg = document.createElementNS(SVG, 'svg');
+  svg.setAttribute('viewBox', `0 0 ${cells.length} 1`);
+  svg.setAttribute('preserveAspectRatio', 'none');
+  svg.ariaHidden = 'true';
+  for (const [kind, height] of Object.entries(heights)) {
+    const path = svg.appendChild(document.createElementNS(SVG, 'path'));
+    path.classList.add(kind);
+    path.setAttribute('d', `M0 1${cells.map((slots) => `V${1 - height(slots)}h1`).join('')}V1z`);
+  }
+  return svg;
+}
+
+let typing = 0;
+searchField.oninput = () => {
+  clearTimeout(typing);
+  typing = setTimeout(() => change({ search: searchField.value, channel: null }, { replace: setting('search') !== null }), TYPING_PAUSE);
+};
+filterField.onchange = () => change({ show: filterField.value, channel: null });
+sortField.onchange = () => change({ sort: sortField.value });

@@ -1,107 +1,137 @@
 // A table of results, in which the rows of a history query are set apart by their class.
 
-import { element } from './dom.js';
-import { between, channelName, count, counted, duration, moment, parseExactly, percent, short, SECOND, text } from './format.js';
+import { NUMBER_TYPE } from './catalog.js';
+import { element, fill, focus, quiet } from './dom.js';
+import { between, count, dotted, keyName, percent, short } from './format.js';
+import { Digits, items, members, numberOf, text } from './json.js';
+import { exactDuration, rezone, SECOND } from './time.js';
 
-const SHOWN_ROWS = 500;
+/**
+ * @import { Answer, Row } from './answer.js'
+ * @import { Child } from './dom.js'
+ * @import { Json, JsonObject } from './json.js'
+ * @import { Reasons } from './why.js'
+ */
+
 const SHOWN_CHANNELS = 2;
-const NUMBER_TYPE = /^(smallint|integer|bigint|real|double precision|numeric)[^[]*$/;
-const MEANINGS = {
-  certain: 'true whatever the missing readings were',
-  candidate: 'depends on missing readings',
-  impossible: 'false whatever the missing readings were',
-};
+// Finding a row's gap takes queries, so the later rows wait to be asked.
+const EXPLAINED_ROWS = 3;
+const MEANINGS = new Map([
+  ['certain', 'true whatever the missing readings were'],
+  ['candidate', 'depends on missing readings'],
+  ['impossible', 'false whatever the missing readings were'],
+]);
+
+export const TIME_TYPE = /^(timestamp|date)[^[]*$/;
 
 export class Results {
-  #groups = new Map();
+  #answer;
+  #reasons;
+  #head;
+  #explained = 0;
+  /** @type {WeakMap<Row, HTMLElement[]>} */
+  #drawn = new WeakMap();
+  table = element('table', { className: 'results' });
 
-  constructor(columns, subscribed) {
-    const find = (name, type) => columns.findLastIndex((column) => column.name === name && column.type === type);
-    // A subscription's rows are changes, which may retract each other. They stay in one list, in order.
-    this.changes = subscribed;
-    this.label = this.changes ? -1 : find('answer_class', 'text');
-    this.bounds = find('value_bounds', 'jsonb');
-    this.stats = find('channel_stats', 'jsonb');
-    // value_bounds calls the second column of a name name_2.
-    const seen = new Map();
-    this.columns = columns.map(({ name, type }, index) => {
-      seen.set(name, (seen.get(name) ?? 0) + 1);
-      return { name, index, boundsName: seen.get(name) > 1 ? `${name}_${seen.get(name)}` : name, className: NUMBER_TYPE.test(type) ? 'number' : '' };
-    }).filter(({ index }) => ![this.label, this.bounds, this.stats].includes(index));
-
-    const names = this.columns.map(({ name, className }) => element('th', { className }, name));
-    this.table = element('table', {}, element('thead', {}, element('tr', {}, names, element('th', { className: 'evidence' }, this.stats < 0 ? '' : 'depends on'))));
-    if (this.label >= 0) ['certain', 'candidate'].forEach((label) => this.#group(label));
+  /**
+   * @param {Answer} answer
+   * @param {Promise<Reasons>} reasons
+   */
+  constructor(answer, reasons) {
+    this.#answer = answer;
+    this.#reasons = reasons;
+    this.#head = element('thead', {}, element('tr', {}, answer.columns.map(({ name, type }) => element('th', { className: NUMBER_TYPE.test(type) ? 'number' : '' },
+      name, /^timestamp.* without time zone/.test(type) && quiet(' (no zone)'))), element('td', { className: 'rest' })));
   }
 
-  #group(label) {
-    if (!this.#groups.has(label)) {
-      const title = element('span'), known = Object.hasOwn(MEANINGS, label);
-      const heading = element('th', { colSpan: this.columns.length + 1 }, title, known && element('span', { className: 'quiet' }, MEANINGS[label]));
-      const body = this.table.appendChild(element('tbody', { className: known ? label : '' }, this.label >= 0 && element('tr', {}, heading)));
-      this.#groups.set(label, { title, body, rows: 0 });
+  /** Brings the table up to date with the answer. */
+  draw() {
+    const answer = this.#answer;
+    fill(this.table, this.#head, answer.shown().map(({ label, rows }) => {
+      const heading = element('th', { colSpan: answer.columns.length + 1, scope: 'rowgroup' }, `${count(answer.counts.get(label) ?? 0)} ${label} `, quiet(MEANINGS.get(label)));
+      return element('tbody', { className: MEANINGS.has(label) ? label : '' }, answer.label >= 0 && element('tr', {}, heading), rows.flatMap((row) => this.#lines(row)));
+    }));
+  }
+
+  /** @param {Row} row */
+  #lines(row) {
+    const known = this.#drawn.get(row);
+    if (known) return known;
+    const answer = this.#answer, bounds = answer.boundsOf(row), stats = items(row.values[answer.stats]);
+    const cells = answer.columns.map(({ index, type, boundsName }) =>
+      element('td', { className: NUMBER_TYPE.test(type) ? 'number' : '' }, describeValue(row.values[index], bounds[boundsName], type)));
+    const eager = stats.length > 0 && !answer.subscribed && this.#explained++ < EXPLAINED_ROWS;
+    const channels = stats.map((each, i) => this.#evidence(row, each, eager && i < SHOWN_CHANNELS)), rest = channels.splice(SHOWN_CHANNELS);
+    const notes = answer.columns.map(({ name, index, boundsName }) => strayEstimate(name, row.values[index], bounds[boundsName])).filter((note) => note !== null);
+    const lines = [element('tr', {}, cells, element('td', {}))];
+    if (channels.length + notes.length > 0) {
+      lines.push(element('tr', { className: 'evidence' }, element('td', { colSpan: cells.length + 1 }, channels, notes.map((note) => element('div', {}, note)),
+        rest.length > 0 && element('details', {}, element('summary', {}, `${rest.length} more`), rest))));
     }
-    return this.#groups.get(label);
+    this.#drawn.set(row, lines);
+    return lines;
   }
 
-  /** Counts every row, and shows the first of each class, or the latest changes. */
-  add(json) {
-    const group = this.#group(this.label < 0 ? null : JSON.parse(json)[this.label]);
-    if (++group.rows > SHOWN_ROWS) {
-      if (!this.changes) return;
-      group.body.firstChild.remove();
-    }
-    const row = parseExactly(json), bounds = new Map(Object.entries(row[this.bounds] ?? {}));
-    const cells = this.columns.map(({ index, boundsName, className }) => element('td', { className }, value(row[index], bounds.get(boundsName))));
-    group.body.append(element('tr', {}, cells, element('td', { className: 'evidence' }, evidence(row[this.stats]))));
-  }
-
-  /** Brings the headings up to date, and says how many rows there are. */
-  tally() {
-    let rows = 0, hidden = 0;
-    for (const [label, group] of this.#groups) {
-      group.title.textContent = `${count(group.rows)} ${label}`;
-      rows += group.rows;
-      hidden += Math.max(group.rows - SHOWN_ROWS, 0);
-    }
-    return counted(rows, 'row') + (hidden ? `, of which ${count(hidden)} are not shown` : '');
+  /** @type {(row: Row, each: Json, eager: boolean) => HTMLElement} */
+  #evidence(row, each, eager) {
+    const stats = members(each), answer = this.#answer;
+    if (!stats.channel) return element('div', {}, text(each));
+    const timed = answer.columns.some(({ type, boundsName }) => TIME_TYPE.test(type) && !(boundsName in answer.boundsOf(row)));
+    const reason = element('div', { className: 'why' });
+    const explain = async () => {
+      reason.ariaBusy = 'true';
+      const words = await (await this.#reasons).explain(null, stats, answer.boundsOf(row), timed);
+      if (reason.contains(document.activeElement)) focus(reason);
+      fill(reason, words);
+      reason.ariaBusy = 'false';
+    };
+    if (eager) void explain();
+    else reason.append(element('button', { type: 'button', className: 'link', onclick: explain }, 'Which gap?'));
+    return element('div', {}, element('b', {}, [text(stats.stream), keyName(members(stats.channel))].filter(Boolean).join(': ')), ' ', describeChannel(stats), reason);
   }
 }
 
-/** Shortens a number with a fraction. Anything else stays as it came. */
-function brief(value, round) {
-  if (typeof value === 'string') return text(value);
-  return /^-?\d{1,9}\.\d{7,}$/.test(text(value)) ? short(+text(value), round) : text(value).replace(/\.0$/, '');
+/** @param {JsonObject} stats */
+function describeChannel(stats) {
+  const expected = numberOf(stats.expected), received = numberOf(stats.received), period = numberOf(stats.period);
+  return dotted([
+    received !== null && (expected ? `${count(received)} of ${count(expected)} received (${percent(numberOf(stats.coverage) ?? 0)})` : `${count(received)} received, of an unknown number`),
+    period !== null && `every ${exactDuration(period * SECOND)}`,
+    stats.schedule === 'learned' && 'learned',
+    ...Object.entries(members(stats.measures)).map(([name, summary]) => {
+      const { min = null, max, avg = null } = members(summary);
+      return min !== null && `${name} ${text(min)} to ${text(max)}${avg === null ? '' : `, mean ${short(text(avg))}`}`;
+    }),
+  ]);
 }
 
-function value(printed, bounds) {
-  if (!Array.isArray(bounds)) return printed === null ? element('span', { className: 'null' }, 'NULL') : text(printed);
-  const [low = null, high = null] = bounds, orNull = bounds.length > 2;
-  const range = between(low === null ? null : brief(low, Math.floor), high === null ? null : brief(high, Math.ceil));
-  return [
-    element('span', { className: 'estimate', title: printed === null ? '' : `${text(printed)}, an estimate from what is known` }, printed === null ? 'unknown' : `≈ ${brief(printed)}`),
-    element('span', { className: 'within', title: text(bounds) }, orNull ? `${range}, or NULL` : range),
-  ];
+/**
+ * Words a value with its bounds, if it has any. A time is put in the page's zone.
+ * @type {(printed: Json | undefined, bounds: Json | undefined, type: string) => Child[]}
+ */
+export function describeValue(printed = null, bounds = null, type = '') {
+  /** @param {Json} value */
+  const word = (value) => (/^timestamp.* with time zone/.test(type) ? rezone(text(value)) : text(value));
+  if (!Array.isArray(bounds)) return [printed === null ? element('span', { className: 'null' }, 'NULL') : word(printed)];
+  const [low = null, high = null] = bounds, orNull = bounds.length > 2, range = between(low === null ? null : word(low), high === null ? null : word(high));
+  return [element('span', { className: 'within' }, orNull ? `${range}, or NULL` : range), printed !== null && ' ', printed !== null && quiet(`estimate ${short(word(printed))}`)];
 }
 
-function evidence(stats) {
-  if (!Array.isArray(stats)) return stats ? text(stats) : null;
-  const lines = stats.map((each) => (each?.channel ? channelLine(each) : element('div', {}, text(each))));
-  const rest = lines.splice(SHOWN_CHANNELS);
-  return [...lines, rest.length > 0 && element('details', {}, element('summary', {}, `${rest.length} more`), rest)];
-}
+/**
+ * Words the values of an alert's row, whose types are not known.
+ * @type {(values: [string, Json | undefined][], bounds: JsonObject) => Child[]}
+ */
+export const describeValues = (values, bounds) => values.flatMap(([name, value], i) => {
+  const type = /^\d{4}-\d\d-\d\dT[\d:.]+[+-]\d\d:\d\d$/.test(text(value ?? items(bounds[name])[0])) ? 'timestamp with time zone' : '';
+  return [i > 0 && ' · ', `${name} `, ...describeValue(strayEstimate(name, value, bounds[name]) ? null : value, bounds[name], type)];
+});
 
-function channelLine({ stream, channel, expected, received, coverage, period, schedule, unwatched, first_missing: firstMissing, measures }) {
-  const number = (value) => +text(value);
-  const missingSince = Date.parse(/[+-]\d\d:\d\d$/.test(firstMissing) ? firstMissing : `${firstMissing}Z`);
-  const parts = [
-    expected ? `${count(number(received))} of ${count(number(expected))} received (${percent(number(coverage))})` : `${count(number(received))} received, of an unknown number`,
-    period && `every ${duration(number(period) * SECOND)}`,
-    schedule === 'learned' && 'learned',
-    unwatched ? `unwatched${missingSince ? ` from ${moment(missingSince)}` : ''}` : missingSince && `first missing ${moment(missingSince)}`,
-    ...Object.entries(measures ?? {}).map(([name, { min = null, max, avg = null }]) =>
-      min !== null && `${name} ${brief(min)} to ${brief(max)}${avg === null ? '' : `, mean ${brief(avg)}`}`),
-  ];
-  return element('div', {}, element('b', {}, [stream, channelName(channel)].filter(Boolean).join(': ')),
-    parts.filter(Boolean).flatMap((part, i) => [i > 0 ? ' · ' : ' ', element('span', {}, part)]));
+/**
+ * Explains an estimate that lies outside its bounds, or returns null.
+ * @type {(name: string, printed: Json | undefined, bounds: Json | undefined) => string | null}
+ */
+function strayEstimate(name, printed, bounds) {
+  const [low, high] = items(bounds).map(numberOf);
+  if (!(printed instanceof Digits) || !(Number(printed.text) < (low ?? -Infinity) || Number(printed.text) > (high ?? Infinity))) return null;
+  return `The estimate of ${name} is outside its bounds because it counts only the readings that came. The bounds count the missing ones too, and hold if this row is in the answer.`;
 }

@@ -1,70 +1,52 @@
-// The SQL box. Nothing runs here until the user says so.
+// Writes SQL. Whatever is put into a template becomes a literal, unless it is SQL already.
 
-import { byId, Section } from './dom.js';
-import { duration, iso } from './format.js';
-import { Results } from './results.js';
-import { listen } from './server.js';
+/** @typedef {SQL | string | number} Part */
 
-const TALLY_EVERY_MS = 200;
-const SUBSCRIPTION = /^(\s|--.*\n|\/\*.*?\*\/)*subscribe\b/i;
-
-const section = new Section('sql'), editor = byId('text'), button = byId('run');
-let suggestion = '';
-
-/** Offers a query on what is shown, unless the user has written one. */
-export function suggest(stream, window, measure) {
-  const quoted = (name) => stream.columns.find((column) => column.name === name).quoted;
-  const key = stream.key.map(quoted).join(', '), value = measure && quoted(measure);
-  const outputs = [key, measure ? `min(${value}), max(${value})` : 'count(*)'].filter(Boolean).join(', ');
-  const history = window.length ? `'${window.length}'` : `FROM '${iso(window.from)}' TO '${iso(window.to)}'`;
-  const untouched = editor.value === suggestion;
-  suggestion = `SELECT ${outputs} FROM ${stream.relation.replace(/^public\./, '')}${key && ` GROUP BY ${key}`}\nWITH HISTORY ${history}${key && ` ORDER BY ${key}`};`;
-  if (untouched) editor.value = suggestion;
-}
-
-async function run(signal) {
-  const sql = editor.value, started = performance.now(), notices = [];
-  let results = null, tag = null;
-  const report = (state) => {
-    if (!signal.aborted) byId('outcome').textContent = [...notices, [results?.tally() ?? tag, state].filter(Boolean).join(' · ')].join('\n');
-  };
-  byId('results').replaceChildren();
-  report('running');
-  const timer = setInterval(report, TALLY_EVERY_MS, 'running');
-  try {
-    await listen(signal, sql, (event, json) => {
-      if (event === 'row') return results.add(json);
-      const data = JSON.parse(json);
-      if (event === 'columns') byId('results').append((results = new Results(data, SUBSCRIPTION.test(sql))).table);
-      if (event === 'notice') notices.push([`${data.severity}: ${data.message}`, data.detail, data.hint].filter(Boolean).join(' '));
-      if (event === 'complete') tag = data;
-    });
-    report(duration(Math.round(performance.now() - started)));
-  } catch (error) {
-    report(results && 'incomplete');
-    if (error.position && editor.value === sql) selectWord([...sql].slice(0, error.position - 1).join('').length);
-    throw error;
-  } finally {
-    clearInterval(timer);
+export class SQL {
+  /** @param {string} text */
+  constructor(text) {
+    this.text = text;
   }
 }
 
-function selectWord(start) {
-  editor.focus();
-  editor.setSelectionRange(start, start + (/^\w+/.exec(editor.value.slice(start))?.[0].length ?? 1));
+/** @param {Part} part */
+function write(part) {
+  if (part instanceof SQL) return part.text;
+  if (typeof part === 'number' && Number.isFinite(part)) return part < 0 ? `(${part})` : String(part);
+  const quoted = `'${String(part).replaceAll("'", "''")}'`;
+  return quoted.includes('\\') ? `E${quoted.replaceAll('\\', '\\\\')}` : quoted;
 }
 
-async function start() {
-  button.textContent = 'Stop';
-  await section.run(run);
-  if (!section.busy) button.textContent = 'Run';
-}
+/**
+ * @param {TemplateStringsArray} texts
+ * @param {Part[]} parts
+ */
+export const sql = (texts, ...parts) => new SQL(String.raw({ raw: texts }, ...parts.map(write)));
 
-button.onclick = () => {
-  if (!section.busy) return start();
-  section.stop();
-  byId('outcome').textContent = byId('outcome').textContent.replace(/running$/, 'stopped');
-};
-editor.onkeydown = (event) => {
-  if (event.key === 'Enter' && (event.ctrlKey || event.metaKey) && !section.busy) start();
-};
+/**
+ * @param {Part[]} parts
+ * @param {string} separator
+ */
+export const join = (parts, separator = ', ') => new SQL(parts.map(write).join(separator));
+
+/** @param {string} name */
+export const identifier = (name) => new SQL(`"${name.replaceAll('"', '""')}"`);
+
+/**
+ * A time as milliseconds since 1970, or an interval as milliseconds.
+ * @param {SQL} time
+ */
+export const millis = (time) => sql`(extract(epoch FROM ${time}) * 1000)::float8`;
+
+/** @param {number} time */
+export const instant = (time) => sql`${new Date(time).toISOString()}::timestamptz`;
+
+/** @param {import('./time.js').Span} span */
+export const during = ({ from, to }) => sql`WITH HISTORY FROM ${instant(from)} TO ${instant(to)}`;
+
+/**
+ * A relation's name as the schema lacuna gives it.
+ * @param {SQL} schema
+ * @param {SQL} name
+ */
+export const qualified = (schema, name) => sql`CASE ${schema} WHEN 'public' THEN '' ELSE ${schema} || '.' END || ${name}`;

@@ -1,0 +1,2 @@
+// index.html loads uPlot as a plain script.
+declare const uPlot: typeof import('uplot');

@@ -1,0 +1,11 @@
+package users
+
+// Stamp returns a text that changes when a user is dropped or gets another password.
+// A login that outlasts its request keeps the stamp, and holds for as long as that is the same.
+func (d *Directory) Stamp(name string) string {
+	v := d.committed()
+	if a := v.find(name); a != nil {
+		return string(v.hash("stamp", a.ID+a.Verifier))
+	}
+	return ""
+}
