@@ -3,7 +3,9 @@ package page
 import (
 	"flag"
 	"fmt"
+	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,6 +14,14 @@ import (
 
 var channels = flag.Int("channels", 0, "time the page on a stream with this many channels")
 
+// serverTime returns the processor time that a server has used, in the kernel's ticks of 10 ms.
+func serverTime(t *testing.T, server *harness.Server) time.Duration {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", server.PID()))
+	must(t, err)
+	fields := strings.Fields(string(stat))
+	return time.Duration(number(t, fields[13])+number(t, fields[14])) * 10 * time.Millisecond
+}
+
 // TestSpeed times the page as its user waits for it: until every panel has its answer.
 func TestSpeed(t *testing.T) {
 	if *channels == 0 {
@@ -19,27 +29,33 @@ func TestSpeed(t *testing.T) {
 	}
 	server := harness.Start(t, harness.Options{})
 	conn := server.Connect(t)
-	harness.Exec(t, conn, fleet(*channels)+"; CREATE ALERT high AS SELECT site, device, max(v) FROM fleet GROUP BY 1, 2 HAVING max(v) > 100 WITH HISTORY '30 min'")
+	harness.Exec(t, conn, fleet(*channels)+`; CHECKPOINT;
+		CREATE ALERT overdue AS SELECT site, device FROM fleet WHERE is_missing(v) WITH LATEST`)
 	b := startChromium(t)
+	awaitAlerts(b, conn, (*channels+223)/1000)
 	measure := func(what string, do func(run int)) {
-		times := make([]time.Duration, 7)
-		for run := range times {
+		const runs = 7
+		var times []time.Duration
+		before := serverTime(t, server)
+		for run := range runs {
 			started := time.Now()
 			do(run)
-			times[run] = time.Since(started).Round(time.Millisecond)
+			times = append(times, time.Since(started).Round(time.Millisecond))
 			b.expectNoProblem()
 		}
-		first := times[0]
 		slices.Sort(times)
-		t.Logf("%-28s first %v, median %v, slowest %v", what, first, times[len(times)/2], times[len(times)-1])
+		t.Logf("%s: median %v, slowest %v, the server's processor time %v", what, times[runs/2], times[runs-1], ((serverTime(t, server) - before) / runs).Round(time.Millisecond))
 	}
 	measure("the first screen", func(int) { b.open(server, "") })
+	b.match(".tile.silent", `[\d,]+ silent of .*`)
 	measure("the stream", func(int) { b.open(server, "stream=fleet") })
 	measure("a search", func(run int) {
 		b.search(fmt.Sprint("pump-", run+1))
 		b.match("#channel-name", fmt.Sprint(".* pump-", run+1))
 	})
-	harness.Exec(t, conn, "DROP ALERT high; ALTER STREAM fleet SET (period = '1s', grace = '0s')")
-	measure("the first screen, all silent", func(int) { b.open(server, "") })
-	t.Log(b.text(".tile"))
+	harness.Exec(t, conn, "DROP ALERT overdue; ALTER STREAM fleet SET (period = '1s', grace = '0s')")
+	measure("the first screen, with every channel silent", func(int) { b.open(server, "") })
+	if counts := b.match(".tile.silent", `(\S+) silent of (\S+) channels`); counts[0] != counts[1] {
+		t.Errorf("%s of %s channels are silent", counts[0], counts[1])
+	}
 }
