@@ -121,7 +121,9 @@ func (b *browser) logIn(user, password string) {
 
 func testLogin(b *browser, server *harness.Server) {
 	asAdmin := func(sql string) { harness.Psql(b.t, server.URL()+"&password="+password, sql, "-v", "ON_ERROR_STOP=1") }
-	asAdmin(meters + `; CREATE USER rita PASSWORD 'größe' IN ROLE reader;`)
+	asAdmin(meters + `; CREATE USER rita PASSWORD 'größe'; GRANT SELECT ON meters TO rita;
+		CREATE STREAM secret (ts timestamptz PRIMARY KEY, v int) WITH (period = '1s'); INSERT INTO secret VALUES ('2024-01-01', 1);
+		CREATE ALERT secret_alert AS SELECT max(v) FROM secret WITH HISTORY ALL;`)
 	b.open(server, "stream=meters&range=readings")
 	b.expect("h2, nav", "Log in")
 	if _, isChromium := b.driver.(chromium); isChromium {
@@ -134,7 +136,7 @@ func testLogin(b *browser, server *harness.Server) {
 	b.check("", `document.cookie + document.querySelector('#login-password').value`)
 	b.expect(".for-admins", "")
 	b.run("DROP STREAM meters")
-	b.match("#sql .problem", `permission denied.*\(42501\).*`)
+	b.match("#sql .problem", `must be owner .*\(42501\).*`)
 	b.run("SUBSCRIBE SELECT current_user, count(*) FROM meters")
 	b.await(resultRows, "rita 23")
 
@@ -144,7 +146,8 @@ func testLogin(b *browser, server *harness.Server) {
 	b.logIn("rita", "new")
 	b.match("#text", "SUBSCRIBE .*")
 	b.open(server, "")
-	b.expect("#user", "rita")
+	b.expect("#user, #streams td:first-child, .problem", "rita\nmeters")
+	b.match(".tile", `0 firing .*\n0 possible .*\n3 silent of 3 channels`)
 
 	b.press("#logout")
 	harness.Eventually(b.t, "the form", func() bool {

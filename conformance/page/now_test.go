@@ -43,7 +43,7 @@ func testDemo(b *browser, server *harness.Server) {
 	b.audit("page-now")
 	b.click("#alerts tr:last-child a")
 	b.expect("#channel-name", "freezer 5")
-	b.match(".strip", `freezer 5 .*8\d\.\d\d% .*(?:\nfreezer \d 9\d\.\d\d% .*){5}`)
+	b.match(".strip", `freezer 5 .*8\d\.\d\d% .*(?:\nfreezer \d (?:silent )?9\d\.\d\d% .*){5}`)
 
 	// An outage lies among short gaps, which the plot's steps cannot tell from it.
 	outage := strings.Split(harness.Text(b.t, conn, `SELECT first_ts::timestamp, last_ts::timestamp, missing, 1 - extract(epoch FROM now() - first_ts - interval '20 min') / 86400
