@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -38,6 +39,15 @@ func TestCluster(t *testing.T) {
 			test(t, harness.ClusterOptions{NATS: nats, Partitions: 6, Lease: steadyLease})
 		})
 	}
+}
+
+// TestHardTimes's subtests mostly wait, so they run at once whatever the number of cores.
+func TestHardTimes(t *testing.T) {
+	var running sync.WaitGroup
+	for name, test := range map[string]func(*testing.T){"full store": testFullStore, "splits": testSplits, "killed coordinator": testKilledCoordinator} {
+		running.Go(func() { t.Run(name, test) })
+	}
+	running.Wait()
 }
 
 const (

@@ -17,8 +17,7 @@ import (
 var kills = flag.Int("kills", 1, "how many times to kill a node that is coordinating commits")
 
 // Two nodes' clients only commit to the ledger and read it, and the first is killed again and again.
-func TestKilledCoordinatorLeavesNoPartOfACommit(t *testing.T) {
-	t.Parallel()
+func testKilledCoordinator(t *testing.T) {
 	c := harness.StartCluster(t, harness.ClusterOptions{Partitions: 6})
 	auditor := c.Nodes[2].Connect(t)
 	harness.Exec(t, auditor, splitSchema)

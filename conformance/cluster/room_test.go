@@ -14,8 +14,7 @@ import (
 	"lacuna/internal/localnats"
 )
 
-func TestAFullStoreCanBeFreed(t *testing.T) {
-	t.Parallel()
+func testFullStore(t *testing.T) {
 	nats := harness.StartNATSWith(t, localnats.Options{JetStream: "max_file_store: 16MB"})
 	c := harness.StartCluster(t, harness.ClusterOptions{NATS: nats, Lease: steadyLease, Node: harness.Options{Args: []string{"--nats-store", "16MB"}}})
 	conn := c.Nodes[0].Connect(t)

@@ -68,8 +68,7 @@ type history struct {
 	changes, audits atomic.Int64
 }
 
-func TestNetworkSplits(t *testing.T) {
-	t.Parallel()
+func testSplits(t *testing.T) {
 	life, end := context.WithCancel(context.Background())
 	t.Cleanup(end)
 	between, uplinks := localnats.NewLinks(life), localnats.NewLinks(life)

@@ -17,7 +17,7 @@ import (
 // A NATS server whose store is full cannot lead, and without a leader nothing can be read or
 // purged. So writes stop well before that: space is freed by storing a smaller image beside the old one.
 const (
-	// tightPercent is how full the store must be for the logs to be compacted at every change.
+	// tightPercent is how full the store must be for the logs to be compacted whenever rows have gone.
 	tightPercent = 60
 	// addingPercent is how full it may be after a commit that adds rows.
 	addingPercent = 70

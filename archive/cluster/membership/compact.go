@@ -8,6 +8,7 @@ import (
 	"lacuna/archive/cluster/bus"
 	"lacuna/archive/cluster/network"
 	"lacuna/archive/cluster/replication"
+	"lacuna/archive/internal/mvcc"
 )
 
 // A log is compacted when replaying it would cost half as much as loading its image, which
@@ -23,14 +24,31 @@ func isWorthCompacting(e bus.Extent) bool {
 	return e.Bytes+recordBytes*(e.Last-e.ImageAt) >= max(leastTailBytes, e.ImageBytes/2)
 }
 
+// holdings is how many rows and readings a node has, and under which declarations.
+type holdings struct {
+	rows     int64
+	declared *mvcc.Catalog
+}
+
+func (n *Node) holdings() holdings {
+	s := n.replica.Latest()
+	h := holdings{declared: s.Catalog}
+	for _, c := range s.Contents.All() {
+		h.rows += c.Count
+	}
+	return h
+}
+
 // keepCompacting looks after the logs of the node's partitions, and with partition 0 the catalog's.
-// While the store is nearly full, any change may have freed space: a DROP does so without touching a partition's log.
+// While the store is nearly full, each gets a new image whenever rows may have gone: a DROP frees them without touching a partition's log.
 func (n *Node) keepCompacting(ctx context.Context) {
-	type position struct{ own, catalog uint64 }
-	seen, compacted := map[network.Log]uint64{}, map[network.Log]position{}
+	seen, mayShrink := map[network.Log]uint64{}, map[network.Log]bool{}
 	var failures failureLog
+	last, wasShort := n.holdings(), false
 	every(ctx, compactInterval, 0, func() bool {
-		applied, full := n.replica.Status(), n.bus.ShortOfRoom()
+		applied, now, short := n.replica.Status(), n.holdings(), n.bus.ShortOfRoom()
+		shrunk := !wasShort || now.rows < last.rows || now.declared != last.declared
+		last, wasShort = now, short
 		logs := slices.Clone(applied.Partitions)
 		logs = append(logs, replication.PartitionStatus{Serving: logs[0].Serving, Applied: applied.Catalog})
 		for i, held := range logs {
@@ -38,19 +56,16 @@ func (n *Node) keepCompacting(ctx context.Context) {
 			if i == len(applied.Partitions) {
 				log = network.CatalogLog
 			}
-			now := position{held.Applied, applied.Catalog}
-			mayFree := full && compacted[log] != now
-			if !held.Serving || held.Applied == seen[log] && !mayFree {
+			mayShrink[log] = short && (shrunk || mayShrink[log])
+			if !held.Serving || held.Applied == seen[log] && !mayShrink[log] {
 				continue
 			}
 			extent, err := n.bus.Extent(ctx, log)
-			if err == nil && (mayFree || isWorthCompacting(extent)) {
-				if err = n.replica.Partitions.Compact(ctx, log); err == nil {
-					compacted[log] = now
-				}
+			if err == nil && (mayShrink[log] || isWorthCompacting(extent)) {
+				err = n.replica.Partitions.Compact(ctx, log)
 			}
 			if failures.note(ctx, n.log, err, "could not compact a log"); err == nil {
-				seen[log] = held.Applied
+				seen[log], mayShrink[log] = held.Applied, false
 			}
 		}
 		return true
