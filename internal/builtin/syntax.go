@@ -1,10 +1,12 @@
 package builtin
 
 import (
+	"math"
 	"slices"
 
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
+	"lacuna/internal/vector"
 )
 
 // This file has the functions behind syntax that names none.
@@ -115,5 +117,50 @@ func extremeOf(name string, shape Shape, sign int, t types.Type, count int) (Res
 		return best, nil
 	}, repeated(t, count)...)
 	r.TakesNull, r.Shape = true, shape
+	if t.Rep() == types.RepInt || t.Rep() == types.RepFloat {
+		r.Kernel = extremeKernel(sign)
+	}
 	return r, nil
+}
+
+func extremeKernel(sign int) Kernel {
+	return func(_ *Call, args []*vector.Vector, out *vector.Vector) error {
+		out.Resize(0)
+		out.AppendRange(args[0], 0, args[0].Len())
+		for _, arg := range args[1:] {
+			keepExtremes(sign, out.Ints, arg.Ints, out.Nulls, arg.Nulls)
+			keepExtremes(sign, out.Floats, arg.Floats, out.Nulls, arg.Nulls)
+		}
+		return nil
+	}
+}
+
+// keepExtremes replaces each of best that is NULL, or that one of xs lies beyond.
+func keepExtremes[T int64 | float64](sign int, best, xs []T, bestNulls, nulls []bool) {
+	xs, upward := xs[:len(best)], sign > 0
+	if len(bestNulls)+len(nulls) == 0 {
+		for i, x := range xs {
+			if isBeyond(upward, x, best[i]) {
+				best[i] = x
+			}
+		}
+		return
+	}
+	for i, x := range xs {
+		switch {
+		case len(nulls) > 0 && nulls[i]:
+		case len(bestNulls) > 0 && bestNulls[i]:
+			best[i], bestNulls[i] = x, false
+		case isBeyond(upward, x, best[i]):
+			best[i] = x
+		}
+	}
+}
+
+// isBeyond takes NaN for the greatest number.
+func isBeyond[T int64 | float64](upward bool, x, best T) bool {
+	if upward {
+		return x > best || math.IsNaN(float64(x))
+	}
+	return x < best || math.IsNaN(float64(best))
 }

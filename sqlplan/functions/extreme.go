@@ -2,6 +2,7 @@ package functions
 
 import (
 	"math"
+	"slices"
 
 	"lacuna/internal/builtin"
 	"lacuna/internal/heap"
@@ -59,7 +60,7 @@ func extreme(trend builtin.Trend, t types.Type) (d Definition) {
 
 // withoutNulls drops a column's NULL rows, so that a kernel's loop need not test for them.
 func withoutNulls[T int64 | float64](c *builtin.Call, groups []int32, values []T, nulls []bool) ([]int32, []T) {
-	if len(nulls) == 0 {
+	if !slices.Contains(nulls, true) {
 		return groups, values
 	}
 	kept, ok := c.Memo.(*keptRows[T])

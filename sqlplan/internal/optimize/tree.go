@@ -154,6 +154,18 @@ func same(a, b plan.Expr) bool {
 	case *plan.IsNull:
 		b, ok := b.(*plan.IsNull)
 		return ok && same(a.Arg, b.Arg)
+	case *plan.And:
+		b, ok := b.(*plan.And)
+		return ok && slices.EqualFunc(a.Terms, b.Terms, same)
+	case *plan.Or:
+		b, ok := b.(*plan.Or)
+		return ok && slices.EqualFunc(a.Terms, b.Terms, same)
+	case *plan.Coalesce:
+		b, ok := b.(*plan.Coalesce)
+		return ok && slices.EqualFunc(a.Args, b.Args, same)
+	case *plan.Case:
+		b, ok := b.(*plan.Case)
+		return ok && same(a.Else, b.Else) && slices.EqualFunc(a.Whens, b.Whens, func(x, y plan.When) bool { return same(x.Cond, y.Cond) && same(x.Then, y.Then) })
 	}
 	return false
 }

@@ -11,6 +11,7 @@ import (
 	"lacuna/nullsem"
 	"lacuna/sqlplan/functions"
 	"lacuna/sqlplan/internal/exec"
+	"lacuna/sqlplan/internal/optimize"
 )
 
 // aggregation groups the sure rows with the plain executor, and then widens the
@@ -202,7 +203,7 @@ func (a *aggregation) planSure(sure *plan.Aggregate) (err error) {
 		known := &exec.Feed{Output: columns, Run: func(sinks []exec.Sink) error { return a.feedKnown(sure.Keys, columns, sinks[0]) }}
 		sure.Input = &plan.SetOp{Kind: plan.UnionAll, Output: columns, Inputs: []plan.Node{sure.Input, known}}
 	}
-	a.sure, err = a.buildSure(sure)
+	a.sure, err = a.buildSure(optimize.ShareCalls(sure, &a.state.ids))
 	return err
 }
 
