@@ -187,6 +187,8 @@ func (q *query) statements(w *world) []string {
 	if q.window.bySetting {
 		// SET takes no expression, but only a live world's instants are expressions.
 		setting = "SET lacuna.history_end = " + w.instant(q.window.end)
+	} else if !w.askedAt.IsZero() {
+		setting = "SELECT set_config('lacuna.history_end', (" + w.instant(w.askedAt) + ")::text, false)"
 	}
 	clause := q.window.clause(w)
 	if q.certainOnly {

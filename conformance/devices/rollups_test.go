@@ -12,7 +12,7 @@ import (
 	"lacuna/conformance/internal/harness"
 )
 
-var rollupWorlds = flag.Int("rollup-worlds", 15, "how many worlds to roll up on one server; a cluster gets a fifth as many")
+var rollupWorlds = flag.Int("rollup-worlds", 15, "how many worlds to roll up on one server; half as many more have evidence that turns, and a cluster gets a fifth of each")
 
 const queriesPerRollup = 20
 
@@ -21,8 +21,9 @@ const queriesPerRollup = 20
 const (
 	deviceRollup = `SELECT dev, time_bucket({narrow}, time) AS at, count(*) AS n, sum(value) AS total, min(value) AS low, max(value) AS top,
 		avg(value) AS mean, count(*) FILTER (WHERE value > 0) AS warm FROM s GROUP BY 1, 2`
-	wideRollup = "SELECT time_bucket({wide}, at) AS at, sum(n) AS n, sum(total) AS total, max(top) AS top FROM r GROUP BY 1"
-	warmRollup = "SELECT dev, time_bucket({narrow}, time) AS at, count(*) AS n FROM s WHERE value > 0 GROUP BY 1, 2 HAVING max(value) < 20"
+	wideRollup  = "SELECT time_bucket({wide}, at) AS at, sum(n) AS n, sum(total) AS total, max(top) AS top FROM r GROUP BY 1"
+	fleetRollup = "SELECT time_bucket({narrow}, time) AS at, count(*) AS n, min(value) AS low FROM s GROUP BY 1"
+	warmRollup  = "SELECT dev, time_bucket({narrow}, time) AS at, count(*) AS n FROM s WHERE value > 0 GROUP BY 1, 2 HAVING max(value) < 20"
 )
 
 var rollupShapes = []shape{
@@ -34,6 +35,7 @@ var rollupShapes = []shape{
 	{name: "named totals", sql: "SELECT sum(total) AS c1, max(top) AS c2 FROM r WHERE dev = {dev} AND at >= {time}"},
 	{name: "alarms", sql: "SELECT dev AS c1, at AS c2 FROM r WHERE top > {x}", byDevice: true},
 	{name: "wide", sql: "SELECT at AS c1, n AS c2, total AS c3, top AS c4 FROM wide", buckets: 1},
+	{name: "fleet", sql: "SELECT at AS c1, n AS c2, low AS c3 FROM fleet", buckets: 1},
 	{name: "wide totals", sql: "SELECT sum(total) AS c1, max(top) AS c2 FROM wide"},
 	{name: "conditions", sql: "SELECT dev AS c1, at AS c2, n AS c3 FROM warm"},
 	{name: "clear buckets", sql: "SELECT dev AS c1, at AS c2 FROM r WHERE top <= {x}", byDevice: true, clears: 2, aboutChannels: true},
@@ -56,8 +58,16 @@ func TestRollupsOnCluster(t *testing.T) {
 
 func testRollups(t *testing.T, servers []*harness.Server, worlds int) {
 	b, results := newBench(t, servers, "rolled"), newTally()
-	for number := range worlds {
-		if err := testRolledWorld(t.Context(), b, dice.Rolling(*seed, uint64(number)), results); err != nil {
+	for number := range worlds + worlds/2 {
+		roll := dice.Rolling(*seed, uint64(number))
+		var w *world
+		if number >= worlds {
+			w = turned(roll, turns[number%len(turns)])
+		}
+		for w == nil || number < worlds && (w.is(list(*without)...) || !w.is(list(*with)...) && *with != "") {
+			w = newWorld(roll.Part(), time.Now())
+		}
+		if err := testRolledWorld(t.Context(), b, w, roll, results); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -78,16 +88,15 @@ func testRollups(t *testing.T, servers []*harness.Server, worlds int) {
 	}
 }
 
-func testRolledWorld(ctx context.Context, b *bench, roll *dice.Dice, results *tally) error {
-	w := newWorld(roll.Part(), time.Now())
-	for w.is(list(*without)...) || !w.is(list(*with)...) && *with != "" {
-		w = newWorld(roll.Part(), time.Now())
-	}
+func testRolledWorld(ctx context.Context, b *bench, w *world, roll *dice.Dice, results *tally) error {
 	narrow := w.period * time.Duration(dice.Pick(roll, 3, 1, 2, 6))
+	if !w.askedAt.IsZero() {
+		narrow /= 10
+	}
 	wide := narrow * time.Duration(dice.Pick(roll, 2, 1, 3))
 	widths := strings.NewReplacer("{narrow}", interval(narrow), "{wide}", interval(wide))
 	var definitions []string
-	for _, rollup := range [][2]string{{"r", deviceRollup}, {"wide", wideRollup}, {"warm", warmRollup}} {
+	for _, rollup := range [][2]string{{"r", deviceRollup}, {"wide", wideRollup}, {"warm", warmRollup}, {"fleet", fleetRollup}} {
 		query := widths.Replace(rollup[1])
 		w.rollups = append(w.rollups, "CREATE CONTINUOUS QUERY "+rollup[0]+" AS "+query)
 		definitions = append(definitions, rollup[0]+" AS ("+query+")")
@@ -95,6 +104,9 @@ func testRolledWorld(ctx context.Context, b *bench, roll *dice.Dice, results *ta
 	overTime := rollupsOverTime(roll.Part(), w)
 	w.checkpoint = true
 	f, err := b.load(ctx, w)
+	if f == nil && err == nil && !w.keepFrom.IsZero() && !w.live {
+		f, err = undoProducers(ctx, b, w)
+	}
 	if f != nil || err != nil {
 		results.add(nil, []*hearing{{world: w, fault: f}})
 		return err
@@ -108,7 +120,7 @@ func testRolledWorld(ctx context.Context, b *bench, roll *dice.Dice, results *ta
 		}
 		d := roll.Part()
 		q := newQuery(d, w)
-		q.shape, q.names, q.window = dice.Pick(d, rollupShapes...), nil, wholeBuckets(d, w, wide)
+		q.shape, q.names, q.window, q.outside = dice.Pick(d, rollupShapes...), nil, wholeBuckets(d, w, wide), false
 		if strings.Contains(q.sql, "{dev}") {
 			q.names = []string{strings.Trim(q.blanks.Replace("{dev}"), "'")}
 		}
@@ -151,7 +163,7 @@ func rollupsOverTime(roll *dice.Dice, w *world) (queries []*query) {
 
 // wholeBuckets returns a window that starts and ends at the edges of buckets, or else ends at the present.
 func wholeBuckets(d *dice.Dice, w *world, width time.Duration) window {
-	if w.live && d.Chance(60) {
+	if w.live && w.askedAt.IsZero() && d.Chance(60) {
 		return window{}
 	}
 	origin := time.Date(2000, 1, 3, 0, 0, 0, 0, time.UTC)

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"lacuna/internal/lists"
 )
 
 // step is something that is done to the server: a statement, or else a batch of readings.
@@ -83,6 +85,7 @@ func (w *world) steps(tag string) []step {
 		}
 	}
 	prompt, backfill := w.batches()
+	last, prompt := lists.Split(prompt, func(s sent) bool { return s.dev == deviceNames[0] && w.lastBatch.holds(s.at) })
 	first := w.declaresFirst && !w.createdByWay()
 	if first {
 		add(w.declarations(tag)...)
@@ -111,6 +114,7 @@ func (w *world) steps(tag string) []step {
 	if !w.keepFrom.IsZero() {
 		add("ALTER STREAM s SET (retention = now() - ("+w.instant(w.keepFrom)+")::timestamptz)", "CHECKPOINT")
 	}
+	send(last)
 	if w.gateway {
 		add("ALTER PRODUCER gateway" + tag + " RENEW")
 	}

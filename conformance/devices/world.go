@@ -52,6 +52,10 @@ type world struct {
 
 	// rollups are statements that follow the prompt readings.
 	rollups []string
+	// lastBatch is when the first device took the readings that are sent after retention has cut.
+	lastBatch span
+	// askedAt, if set, is the time that queries take for the present.
+	askedAt time.Time
 
 	devices []*device
 	// traits name what is in the world, for reports and for choosing worlds.

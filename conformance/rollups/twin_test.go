@@ -49,6 +49,8 @@ func newTwins(t *testing.T, conn *pgx.Conn, options string) *twins {
 		CREATE CONTINUOUS QUERY hourly AS SELECT site, meter, time_bucket('1h', ts) AS hour, sum(v) AS total, max(v) AS top, count(*) AS n FROM raw GROUP BY 1, 2, 3;
 		CREATE CONTINUOUS QUERY sites AS SELECT site, time_bucket('2h', ts) AS hour, sum(v) AS total, min(v) AS low FROM raw GROUP BY 1, 2;
 		CREATE CONTINUOUS QUERY spans AS ` + fmt.Sprintf(overTime, "raw") + `;
+		CREATE CONTINUOUS QUERY counts AS ` + fmt.Sprintf(counts, "raw") + `;
+		CREATE CONTINUOUS QUERY mixed AS ` + fmt.Sprintf(mixed, "raw") + `;
 		CREATE CONTINUOUS QUERY daily AS SELECT meter, time_bucket('1 day', hour) AS day, sum(total) AS total, max(top) AS top FROM hourly GROUP BY 1, 2`)
 	for meter := range meters {
 		w.both(w.readings(meter, 0, 2*slotsADay))
@@ -126,7 +128,17 @@ func (w *twins) discard() {
 const overTime = `SELECT site, time_bucket('3h', ts) AS at, duration_where(v > 20) AS warm, round(integral(v, 'hour')::numeric, 6) AS area,
 	round(time_avg(v, 'linear')::numeric, 6) AS mean, round(increase(v), 6) AS gain, count(*) AS n FROM %s GROUP BY 1, 2`
 
+// A fill takes the plain results from its history query. In these a gap has no unknown value, a silent
+// bucket would divide by zero, and the readings are filtered, ordered and told apart.
+const (
+	counts = `SELECT meter, time_bucket('1h', ts) AS at, 60 / count(*) AS apart, meter + count(*) AS n FROM %s GROUP BY 1, 2`
+	mixed  = `SELECT meter, time_bucket('6h', ts) AS at, sum(greatest(v, 21)) FILTER (WHERE v < 45) AS total, count(DISTINCT v) AS kinds,
+	string_agg(v::text, ' ' ORDER BY ts) AS listed FROM %s WHERE v IS DISTINCT FROM 20 GROUP BY 1, 2`
+)
+
 var pairs = [][2]string{
+	{"SELECT * FROM counts", fmt.Sprintf(counts, "kept")},
+	{"SELECT * FROM mixed", fmt.Sprintf(mixed, "kept")},
 	{"SELECT * FROM spans", fmt.Sprintf(overTime, "kept")},
 	{"SELECT site, meter, hour, total, top, n FROM hourly", "SELECT site, meter, time_bucket('1h', ts) AS hour, sum(v) AS total, max(v) AS top, count(*) AS n FROM kept GROUP BY 1, 2, 3"},
 	{"SELECT site, hour, total, low FROM sites", "SELECT site, time_bucket('2h', ts) AS hour, sum(v) AS total, min(v) AS low FROM kept GROUP BY 1, 2"},

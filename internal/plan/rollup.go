@@ -52,8 +52,10 @@ type RollupValue struct {
 type RollupPlans struct {
 	// Plain then gives each value.
 	Plain Node
-	// Bounded then gives the time's flags; each value's estimate, low, high and flags; and answer_class.
-	Bounded Node
+	// Bounded then gives each value's estimate, low, high and flags; the time's flags; how many readings
+	// have all their values; if GivesPlain, each value over those readings alone; and answer_class.
+	Bounded    Node
+	GivesPlain bool
 	// Limits has what is declared of each of Measures, for the stream as a whole.
 	Limits []MeasureLimits
 }
@@ -68,6 +70,8 @@ const (
 	// RollupReadFrom and RollupReadUntil are the same range, in the time column's type.
 	RollupReadFrom
 	RollupReadUntil
+	// RollupWantsPlain is whether Bounded is to compute the plain values that it can give.
+	RollupWantsPlain
 )
 
 // MeasureLimits is what a stream's constraints say of a measure.

@@ -23,6 +23,14 @@ func (e *Era) Fields() []*int64 {
 	return []*int64{&e.From, &e.Period, &e.Declared, &e.Calendar, &e.Excuses, &e.Pace, &e.Jitter}
 }
 
+// Patience returns how long a silence may last before it is a gap from its start, or 0 if the clock never makes it one.
+func (e Era) Patience() int64 {
+	if e.Declared != 1 || e.Period >= 0 {
+		return 0
+	}
+	return -e.Period - e.Period/heartbeatSlip
+}
+
 // nearly allows for a learned period, which moves a little with each reading.
 func nearly(a, b int64) bool { return max(a-b, b-a) <= max(a, -a)/100 }
 

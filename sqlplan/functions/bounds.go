@@ -40,9 +40,23 @@ func boundsFunction(name string, pick func(nullsem.Bounds) types.Value) *Definit
 	return &d
 }
 
+// isSure is true of the rows that the plain executor aggregates, which are exact and in every world.
+var isSure = &Definition{
+	Function: builtin.Function{Name: "is_sure", Kind: builtin.KindHistory, Uses: builtin.UsesSession},
+	Plain:    func(*plan.Call) plan.Expr { return plan.AllOf(nil) },
+	Apply: func([]nullsem.Value, types.Type) (nullsem.Value, error) {
+		return nullsem.Exact(types.NewBool(false)), nil
+	},
+}
+
+// IsSure returns the filter that keeps an aggregate in a history query to the sure rows.
+func IsSure() plan.Expr {
+	return &plan.Call{Func: builtin.Resolved{Function: &isSure.Function, ResultType: types.Bool}}
+}
+
 func init() {
 	flagsOf.Plain = func(*plan.Call) plan.Expr { return &plan.Const{Value: types.NewInt(0), Of: types.Int2} }
-	for _, d := range []*Definition{lowOf, highOf, flagsOf} {
+	for _, d := range []*Definition{lowOf, highOf, flagsOf, isSure} {
 		definitions[&d.Function] = d
 	}
 }

@@ -65,18 +65,22 @@ func (d definer) storeOf(relation *catalog.Relation) *catalog.Relation {
 
 // setRollupOptions is ALTER ... SET and RESET.
 func (d definer) setRollupOptions(query *catalog.Relation, action *ast.SetOptions) (err error) {
-	var retention time.Duration
+	retention := query.Continuous.Retention
 	if err := checkDistinct(action.Options); err != nil {
 		return err
 	}
 	for _, option := range action.Options {
-		if optionName(option) != "retention" {
+		switch name := optionName(option); {
+		case name == "timescaledb.materialized_only":
+			// A roll-up is always current.
+		case name != "retention":
 			return unknownOption(option, "roll-up", []string{"retention"})
-		} else if action.Reset {
-			continue
-		}
-		if retention, err = d.durationOption(option, time.Microsecond); err != nil {
-			return err
+		case action.Reset:
+			retention = 0
+		default:
+			if retention, err = d.durationOption(option, time.Microsecond); err != nil {
+				return err
+			}
 		}
 	}
 	store := clone(d.storeOf(query))

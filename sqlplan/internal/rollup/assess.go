@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"lacuna/archive"
-	"lacuna/internal/catalog"
 	"lacuna/internal/plan"
 	"lacuna/internal/schedule"
 	"lacuna/internal/types"
@@ -37,9 +36,6 @@ type Group struct {
 	// outdated is the first time of which the saved progress says what no longer holds.
 	outdated int64
 }
-
-// distrust is how far from a reading that breaks a declaration it bounds no gap.
-const distrust = types.MicrosPerDay
 
 func keyOf(values []types.Value) string {
 	var key []byte
@@ -116,7 +112,7 @@ func (r *Reader) assess(g *Group) (err error) {
 		if err != nil {
 			return err
 		}
-		g.outlines, g.eras = append(g.outlines, outline), append(g.eras, eras)
+		g.outlines, g.eras = append(g.outlines, outline), append(g.eras, startingAt(eras, outline.First))
 		lacking, err := r.lacksUntil(member.ID, outline)
 		if err != nil {
 			return err
@@ -135,8 +131,9 @@ func (r *Reader) assess(g *Group) (err error) {
 		return err
 	}
 	g.expired = max(g.expired, r.grid.ceil(own.Discarded+1))
-	g.stored, g.spoiled = g.stored.within(span{g.expired, allTime.until}), g.spoiled.within(span{g.expired, allTime.until})
-	return r.dropStale(g, discarded)
+	kept := span{g.expired, allTime.until}
+	g.stored, g.spoiled, g.loosened = g.stored.within(kept), g.spoiled.within(kept), g.loosened.within(kept)
+	return r.dropStale(g)
 }
 
 // lacksUntil returns the last time whose bucket needs a reading that was discarded. Over time, a value holds until the next reading.
@@ -161,203 +158,26 @@ func (r *Reader) expiry(rollup *plan.Rollup) int64 {
 	return r.grid.ceil(r.Env.StatementStart.UnixMicro() - retention.Microseconds())
 }
 
-// changes are the times at which a group's readings differ from its marks, and those that the differences reach.
-type changes struct{ at, near spans }
-
-// dropStale takes from a group's progress the buckets that have changed. Those that cannot be computed again stay, in doubt.
-func (r *Reader) dropStale(g *Group, discarded int64) error {
-	var c changes
-	known := 0
-	for i, member := range g.Members {
-		was, ok := g.marks[keyOf(member.Key)]
-		if !ok {
-			c.at = c.at.with(span{g.outlines[i].First, allTime.until})
-			continue
-		}
-		known++
-		if err := r.noteChanges(&c, g, i, was, discarded); err != nil {
-			return err
-		}
-	}
-	if known < len(g.marks) {
-		// A channel that only a producer had named is gone with it.
-		for key, was := range g.marks {
-			if !slices.ContainsFunc(g.Members, func(member archive.Channel) bool { return keyOf(member.Key) == key }) {
-				c.at = c.at.with(span{was.first, allTime.until})
-			}
-		}
-	}
-	at := r.bucketsOf(c.at)
-	stale, spoiled := r.bucketsOf(c.near).with(at...), at.within(span{allTime.from, g.frozen}).meet(g.stored).without(g.spoiled...)
-	g.skipped = g.skipped.without(stale...)
-	stale = stale.within(span{g.frozen, allTime.until}).meet(g.stored)
-	g.stored, g.spoiled, g.outdated = g.stored.without(stale...), g.spoiled.with(spoiled...), min(stale.start(), spoiled.start())
-	g.void, g.unbounded = r.bucketsOf(g.void).with(g.spoiled...).meet(g.stored), r.bucketsOf(g.unbounded).meet(g.stored)
-	return nil
-}
-
-func (r *Reader) bucketsOf(times spans) (buckets spans) {
-	for _, s := range times {
-		buckets = append(buckets, r.grid.around(s))
-	}
-	return buckets.with()
-}
-
-// noteChanges adds those of one member. The times before discarded are the buckets that have lost readings to retention.
-func (r *Reader) noteChanges(c *changes, g *Group, member int, was mark, discarded int64) error {
-	channel, now, eras := g.Members[member].ID, g.outlines[member], g.eras[member]
-	// redo are the times whose neighbours must be looked up, and recheck those at which a declaration may have been broken.
-	var redo, recheck spans
-	for _, revision := range now.Revisions.Since(was.serial) {
-		if recheck = recheck.with(span{revision.From, revision.To + 1}); revision.To >= was.last {
-			// The end may have moved back, and what was added after that is no revision.
-			c.near = c.near.with(span{was.reopens, allTime.until})
-		}
-	}
-	if now.First != was.first {
-		recheck = recheck.with(span{min(now.First, was.first), min(max(now.First, was.first)+1, allTime.until)})
-	}
-	c.at = c.at.with(recheck...)
-	for _, revision := range now.Revisions.Since(was.serial) {
-		if r.OverTime && now.Discarded != -archive.Horizon {
-			// Over time, the values of the buckets before a revision come from it too.
-			near, err := r.reach(channel, eras, span{revision.From, revision.From + 1})
-			if c.at = c.at.with(span{max(near.from, now.Discarded), revision.From}); err != nil {
-				return err
-			}
-		}
-	}
-	if now.Last > was.last {
-		c.near = c.near.with(span{was.reopens, allTime.until})
-		if was.last+1 < g.frozen {
-			next, _, err := r.snapshot.KnownAfter(r.Root, channel, -1, was.last+1)
-			if c.at = c.at.with(span{max(next.Time, was.last+1), allTime.until}); err != nil {
-				return err
-			}
-		}
-		if broken, err := r.breaks(channel, eras, span{was.last, now.Last + 1}); err != nil {
-			return err
-		} else if broken {
-			recheck = recheck.with(span{was.last, now.Last + 1})
-		}
-	}
-	eachPair(was.eras, eras, func(during span, old, current era) {
-		if !old.suits(current) {
-			redo = redo.with(during.meet(span{discarded, allTime.until}))
-		}
-		if all, missing := old.contradicts(current); all {
-			g.void = g.void.with(during.meet(span{max(now.First, g.slots.from), discarded}))
-		} else if missing {
-			g.unbounded = g.unbounded.with(during.meet(span{allTime.from, discarded}))
-		}
-	})
-	for _, s := range recheck {
-		if near, err := r.reach(channel, eras, s); err != nil {
-			return err
-		} else if redo = redo.with(s); r.isChecked(eras) {
-			redo = redo.with(span{near.from - distrust, near.until + distrust}.meet(allTime))
-		}
-	}
-	for _, s := range redo {
-		near, err := r.reach(channel, eras, s)
-		if c.near = c.near.with(near); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// isChecked reports whether a channel's own readings can break something that bounds its gaps.
-func (r *Reader) isChecked(eras []era) bool {
-	return slices.ContainsFunc(eras, func(e era) bool {
-		for i, l := range e.limits {
-			if checked := r.Plans.Limits[i]; l.rises > 0 || !math.IsInf(l.rate, 1) || l.low != checked.Low || l.high != checked.High {
-				return true
-			}
-		}
-		return false
-	})
-}
-
-// breaks reports whether the readings in a span may break such a declaration.
-func (r *Reader) breaks(channel archive.ChannelID, eras []era, during span) (bool, error) {
-	for i := 0; i < len(r.Measures) && r.isChecked(eras); i++ {
-		moved, err := r.snapshot.Motion(r.Root, channel, r.Measures[i], during.from, during.until-1)
-		if err != nil || slices.ContainsFunc(eras, func(e era) bool {
-			l := e.limits[i]
-			return l.rises > 0 && moved.Falls || moved.Steepest > l.rate || !moved.Min.IsNull() &&
-				(!r.Root.Columns[r.Measures[i]].Type.IsNumber() || moved.Min.AsFloat() < l.low || moved.Max.AsFloat() > l.high)
-		}) {
-			return true, err
-		}
-	}
-	return false, nil
-}
-
-// reach widens a span to all that a change in it can alter. A gap is judged by the
-// readings on either side and by those next to them, and bounded by the known values there.
-func (r *Reader) reach(channel archive.ChannelID, eras []era, s span) (span, error) {
-	const neighbours = 2
-	if r.Root.Stream.Sequence >= 0 {
-		resends := schedule.RepeatWindow(r.Root.Stream)
-		s = span{s.from - resends, s.until + resends}.meet(allTime)
-	}
-	// Over time, a reading may be passed over for lack of any one measure.
-	needs, wide := [][]int{{-1}}, s
-	if r.OverTime {
-		needs = append(needs, r.Measures)
-	} else if r.isChecked(eras) {
-		needs = slices.AppendSeq(needs, slices.Chunk(r.Measures, 1))
-	}
-	for _, columns := range needs {
-		from, to := s.from, s.until-1
-		for range neighbours {
-			var err error
-			if from, err = r.nearest(r.snapshot.KnownBefore, channel, columns, from-1, allTime.from); err != nil {
-				return s, err
-			}
-			if to, err = r.nearest(r.snapshot.KnownAfter, channel, columns, to+1, allTime.until-1); err != nil {
-				return s, err
-			}
-		}
-		wide = span{min(wide.from, from), max(wide.until, to+1)}
-	}
-	return wide, nil
-}
-
-// finder is a snapshot's KnownBefore or KnownAfter.
-type finder func(stream *catalog.Relation, channel archive.ChannelID, column int, at int64) (archive.Known, bool, error)
-
-// nearest returns the time of the nearest reading in which all of some columns are known. If it finds none in a few steps, it returns none.
-func (r *Reader) nearest(find finder, channel archive.ChannelID, columns []int, at, none int64) (int64, error) {
-	const mostSteps = 64
-	for step, agreed := 0, 0; agreed < len(columns); step++ {
-		known, found, err := find(r.Root, channel, columns[step%len(columns)], at)
-		if !found || step == mostSteps*len(columns) {
-			return none, err
-		}
-		if agreed++; known.Time != at {
-			at, agreed = known.Time, 1
-		}
-	}
-	return at, nil
-}
-
 // remark returns a group's progress with marks for its members as they are now.
 func (r *Reader) remark(g *Group) (progress, error) {
 	p := g.progress
 	p.marks = make(map[string]mark, len(g.Members))
 	for i, member := range g.Members {
-		now := g.outlines[i]
+		was, now := g.markOf(member), g.outlines[i]
 		last, err := r.reach(member.ID, g.eras[i], span{now.Last, now.Last + 1})
 		if err != nil {
 			return p, err
 		}
-		m := mark{serial: now.Revisions.Serial, first: now.First, last: now.Last, reopens: last.from, eras: g.eras[i]}
-		if was, ok := g.marks[keyOf(member.Key)]; ok {
-			m.eras = overlay(was.eras, m.eras, g.stored)
+		m := mark{serial: now.Revisions.Serial, first: now.First, last: now.Last, reopens: last.from, eras: overlay(was.eras, g.eras[i], g.stored)}
+		if m.known, err = r.lastKnown(member.ID, was, m); err != nil {
+			return p, err
 		}
 		p.marks[keyOf(member.Key)] = m
+	}
+	for key, was := range g.vanished() {
+		if eras := overlay(was.eras, []era{absent}, g.stored); len(eras) > 1 {
+			p.marks[key] = emptyMark(eras)
+		}
 	}
 	return p, nil
 }
@@ -367,11 +187,25 @@ func (r *Reader) pending(g *Group) spans {
 	return spans{g.slots}.within(span{g.expired, r.over}).without(g.stored...).without(g.skipped...)
 }
 
-// lastOver returns the cut before which no reading is still within grace.
-func (r *Reader) lastOver() int64 {
+// decided returns the cut before which no bucket of a group can change by the clock alone.
+// A silence that outlasts a heartbeat becomes a gap from its start, in buckets that were over long before.
+func (r *Reader) decided(g *Group) int64 {
+	cut := r.over
+	for i, outline := range g.outlines {
+		for _, e := range g.eras[i] {
+			if patience := e.Patience(); patience > 0 {
+				cut = min(cut, r.grid.floor(max(outline.Last+1, r.arrived()-patience)))
+			}
+		}
+	}
+	return cut
+}
+
+// arrived returns the time before which no reading is still within grace.
+func (r *Reader) arrived() int64 {
 	grace := schedule.Grace(r.Root.Stream, r.Root.Stream.Period+r.Root.Stream.Heartbeat)
 	if stream := r.Root.Stream; stream.Period == 0 || len(stream.Producers) > 0 {
 		grace = schedule.Grace(stream, math.MaxInt64)
 	}
-	return r.grid.floor(r.Root.ToStored(r.Env.StatementStart.Add(-grace).UnixMicro()))
+	return r.Root.ToStored(r.Env.StatementStart.Add(-grace).UnixMicro())
 }

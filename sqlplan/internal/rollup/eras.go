@@ -65,12 +65,43 @@ func (r *Reader) limitsOf(measure int, declared catalog.Measure) (limits, error)
 	return l, err
 }
 
+// absent is the era before a channel's first slot, and that of a channel that does not exist.
+var absent = era{Era: schedule.Era{From: allTime.from, Declared: -1}}
+
+func (e era) isAbsent() bool { return e.Declared == absent.Declared }
+
+// startingAt returns a channel's eras with an absent one before its first slot.
+func startingAt(eras []era, first int64) []era {
+	if first >= allTime.until {
+		return []era{absent}
+	}
+	for len(eras) > 1 && eras[1].From <= first {
+		eras = eras[1:]
+	}
+	eras = slices.Concat([]era{absent}, eras)
+	eras[1].From = first
+	return eras
+}
+
+// firstOf undoes startingAt.
+func firstOf(eras []era) int64 {
+	if len(eras) == 1 {
+		return allTime.until
+	}
+	return eras[1].From
+}
+
 // suits reports whether buckets that were computed in this era would be the same in another.
 func (e era) suits(now era) bool { return e.Suits(now.Era) && slices.Equal(e.limits, now.limits) }
 
 // contradicts reports what today's declarations deny of buckets that were computed in this era:
 // all of them, or else just what they say of missing readings.
-func (e era) contradicts(now era) (all, missing bool) {
+func (e era) contradicts(now era, during span) (all, missing bool) {
+	if e.isAbsent() || now.isAbsent() {
+		// A channel's first slot moves a little with its learned period.
+		slight := max(e.Declared, now.Declared) == 0 && during.until-during.from <= max(e.Period, now.Period)/100
+		return e.isAbsent() != now.isAbsent() && !slight, false
+	}
 	all, missing = e.Contradicts(now.Era)
 	for i, was := range e.limits {
 		is := now.limits[i]

@@ -143,7 +143,7 @@ type writing struct {
 func (w *writing) choose(groups []*Group) (written, left []*Group, _ error) {
 	room := int64(rowsAtOnce)
 	for _, g := range groups {
-		pending := w.pending(g)
+		pending := w.pending(g).within(span{allTime.from, w.decided(g)})
 		if len(pending) == 0 && g.outdated == allTime.until {
 			continue
 		}
@@ -168,30 +168,6 @@ func (w *writing) choose(groups []*Group) (written, left []*Group, _ error) {
 		}
 	}
 	return written, left, w.Err()
-}
-
-// silence returns the start of a span if that has no reading for too long to store, or else an empty one.
-func (w *writing) silence(g *Group, s span) (span, error) {
-	if w.grid.count(s) <= longestSilence {
-		return span{}, nil
-	}
-	for i, member := range g.Members {
-		// The roll-up below may have buckets for readings that are gone.
-		if w.Source != nil && g.outlines[i].Discarded >= s.from {
-			return span{}, nil
-		}
-		next, found, err := w.snapshot.KnownAfter(w.Root, member.ID, -1, s.from)
-		if err != nil {
-			return span{}, err
-		}
-		if found {
-			s.until = min(s.until, w.grid.floor(next.Time))
-		}
-	}
-	if w.grid.count(s) <= longestSilence {
-		return span{}, nil
-	}
-	return s, nil
 }
 
 func (w *writing) write(ctx context.Context, txn archive.Txn, groups []*Group) error {

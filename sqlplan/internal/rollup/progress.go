@@ -17,6 +17,8 @@ type progress struct {
 	skipped spans
 	// spoiled are stored buckets whose readings changed after some of them were discarded.
 	spoiled spans
+	// loosened are such buckets whose missing values were bounded by something that later readings contradict.
+	loosened spans
 	// marks has each channel's, by its key.
 	marks map[string]mark
 }
@@ -28,6 +30,29 @@ type mark struct {
 	// reopens is how far back a reading after the last can change a bucket.
 	reopens int64
 	eras    []era
+	// known has the last known value of each measure that the roll-up reads, which retention may discard. It is empty if nothing checks them.
+	known []known
+}
+
+// emptyMark returns the mark of a channel with no readings.
+func emptyMark(eras []era) mark {
+	return mark{first: allTime.until, last: allTime.from, reopens: allTime.from, eras: eras}
+}
+
+// known is a value, which is NaN if it is no number. Its time is the end of time if there is none.
+type known struct {
+	at    int64
+	value float64
+}
+
+func (m mark) lastKnown(measure int) known {
+	switch {
+	case len(m.known) > 0:
+		return m.known[measure]
+	case m.last == allTime.from:
+		return known{at: allTime.until}
+	}
+	return known{m.last, math.NaN()}
 }
 
 // era is all that decides a channel's gaps and their bounds, until the next era.
@@ -108,6 +133,20 @@ func (c *codec) progress(p *progress, marks *[]keyedMark) {
 			})
 		})
 	})
+	if c.reading && len(c.data) == 0 {
+		// The first form of the record ends here, and has no absent eras.
+		for i := 0; i < len(*marks) && !c.failed; i++ {
+			(*marks)[i].eras = startingAt((*marks)[i].eras, (*marks)[i].first)
+		}
+		return
+	}
+	list(c, &p.loosened, func(s *span) { c.ints(&s.from, &s.until) })
+	for i := range *marks {
+		list(c, &(*marks)[i].known, func(k *known) {
+			c.ints(&k.at)
+			c.floats(&k.value)
+		})
+	}
 }
 
 func (p progress) encode() string {

@@ -39,7 +39,7 @@ func NewReader(b *exec.Builder, rollup *plan.Rollup) (_ *Reader, err error) {
 	if r.grid, err = newGrid(rollup, b.Env); err != nil {
 		return nil, err
 	}
-	r.over = r.lastOver()
+	r.over = r.grid.floor(r.arrived())
 	return r, r.grid.err
 }
 
@@ -94,7 +94,7 @@ func (r *Reader) Read(groups []*Group, request Request, emit exec.Sink) error {
 	if first, _ := r.Times(request.From, request.To); first > request.To {
 		return r.Err()
 	}
-	read := &reading{Reader: r, Request: request, emit: emit, memory: r.NewMemory(), fresh: vector.NewBatch(r.types())}
+	read := &reading{Reader: r, Request: request, emit: emit, memory: r.NewMemory(), fresh: vector.NewBatch(r.types()), divided: map[*Group]division{}}
 	defer read.memory.Release()
 	read.buckets = span{max(request.From, firstTime), min(request.To, lastTime) + 1}
 	var some []*Group
@@ -103,8 +103,12 @@ func (r *Reader) Read(groups []*Group, request Request, emit exec.Sink) error {
 		if g.Unserved {
 			continue
 		}
-		_, fresh := read.divide(g)
-		for _, s := range fresh {
+		divided, err := read.divide(g)
+		if err != nil {
+			return err
+		}
+		read.divided[g] = divided
+		for _, s := range divided.fresh {
 			size += r.grid.count(s)
 		}
 		if some = append(some, g); size >= rowsAtOnce {
@@ -126,11 +130,14 @@ type reading struct {
 	emit    exec.Sink
 	memory  *exec.Memory
 	// fresh holds whole rows that are not simply as stored.
-	fresh *vector.Batch
+	fresh   *vector.Batch
+	divided map[*Group]division
 }
 
-// divide returns the times to take from the store, and those to compute.
-func (r *reading) divide(g *Group) (stored, fresh spans) {
+// division is the times of a group to take from the store, and those to compute.
+type division struct{ stored, fresh spans }
+
+func (r *reading) divide(g *Group) (d division, err error) {
 	wanted, trusted := r.grid.around(r.buckets).meet(span{g.slots.from, allTime.until}), allTime
 	if !r.History {
 		wanted = wanted.meet(g.slots)
@@ -144,23 +151,22 @@ func (r *reading) divide(g *Group) (stored, fresh spans) {
 			trusted.until = min(trusted.until, max(r.grid.floor(2*r.End-last), g.frozen))
 		}
 	}
-	stored = g.stored.within(wanted.meet(trusted))
-	if fresh = (spans{wanted}).within(allTime).without(stored...); !r.History && !r.OverTime {
-		fresh = fresh.without(g.skipped...)
+	d.stored = g.stored.within(wanted.meet(trusted))
+	if d.fresh = (spans{wanted}).within(allTime).without(d.stored...); !r.History && !r.OverTime {
+		d.fresh, err = r.withReadings(g, d.fresh)
 	}
-	return stored, fresh
+	return d, err
 }
 
 func (r *reading) groups(groups []*Group) error {
-	r.fresh.Reset()
 	if err := r.computeFresh(groups); err != nil {
 		return err
 	}
 	var scans []archive.ScanSpec
 	places, clean := map[span]int{}, make([]spans, len(groups))
 	for i, g := range groups {
-		stored, _ := r.divide(g)
-		if stored = stored.within(r.buckets); r.History && len(g.void)+len(g.unbounded) > 0 {
+		stored := r.divided[g].stored.within(r.buckets)
+		if r.History && len(g.void)+len(g.unbounded) > 0 {
 			doubted := g.void.with(g.unbounded...)
 			for _, s := range doubted.meet(stored) {
 				if err := r.addDoubted(g, s); err != nil {
@@ -185,6 +191,11 @@ func (r *reading) groups(groups []*Group) error {
 			return err
 		}
 	}
+	return r.emitFresh()
+}
+
+func (r *reading) emitFresh() error {
+	defer r.fresh.Reset()
 	chosen := &vector.Batch{Len: r.fresh.Len}
 	for _, column := range r.Columns {
 		chosen.Cols = append(chosen.Cols, r.fresh.Cols[column])
@@ -194,7 +205,7 @@ func (r *reading) groups(groups []*Group) error {
 
 func (r *reading) computeFresh(groups []*Group) error {
 	estimates := slices.ContainsFunc(r.Values, func(v plan.RollupValue) bool { return v.HistoryOnly })
-	for _, w := range r.schedule(groups, func(g *Group) spans { _, fresh := r.divide(g); return fresh }) {
+	for _, w := range r.schedule(groups, func(g *Group) spans { return r.divided[g].fresh }) {
 		if w.until > r.End {
 			w.present, w.open = r.Present, r.Open
 		}
@@ -211,23 +222,32 @@ func (r *reading) computeFresh(groups []*Group) error {
 		if err := r.memory.Resize(int64(r.fresh.Len * len(r.fresh.Cols) * 16)); err != nil {
 			return err
 		}
+		// Rows wait only for their coverage to be told.
+		if r.Covered == nil {
+			if err := r.emitFresh(); err != nil {
+				return err
+			}
+		}
 	}
 	return r.Err()
 }
 
 // addDoubted adds stored buckets that today's declarations or readings contradict, without what is contradicted.
 func (r *reading) addDoubted(g *Group, s span) error {
-	stored, err := r.storedRows(g, s)
+	start, _ := r.Times(s.from, s.until-1)
+	stored, err := r.storedRows(g, span{r.grid.floor(start - 1), min(r.grid.ceil(r.grid.ceil(s.until)+1), progressTime)})
 	if err != nil {
 		return err
 	}
-	start, _ := r.Times(s.from, s.until-1)
-	for i := 0; start < s.until && r.Err() == nil; start = r.grid.next(start) {
-		row := r.emptyRow(g.Key, start)
+	i, _ := slices.BinarySearch(stored.Cols[r.Time()].Ints, start)
+	for ; start < s.until && r.Err() == nil; start = r.grid.next(start) {
+		row, lacks := r.emptyRow(g.Key, start), false
 		if i < stored.Len && stored.Cols[r.Time()].Ints[i] <= start {
+			// Over time, the values at a bucket's edges come from the buckets beside it.
+			lacks = r.lacks(stored, i) || r.OverTime && (i > 0 && r.lacks(stored, i-1) || i+1 == stored.Len || r.lacks(stored, i+1))
 			row, i = stored.Row(i, row), i+1
 		}
-		if g.void.has(start) || r.Conditional || row[r.State()].Int() != 0 && !r.isComplete(row) {
+		if g.void.has(start) || r.Conditional || lacks {
 			r.forget(row)
 		}
 		r.fresh.AppendRow(row)

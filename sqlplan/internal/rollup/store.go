@@ -21,6 +21,7 @@ import (
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
+	"lacuna/internal/vector"
 	"lacuna/sqlplan/functions"
 )
 
@@ -74,7 +75,8 @@ func (l Layout) ValueOf(column int) int {
 	return slices.IndexFunc(l.Values, func(v plan.RollupValue) bool { return v.Column == column })
 }
 
-// tally returns a part of the count of readings.
+// tally returns a part of the count of readings. Its low bound counts only those that have all their
+// values, so that a bucket that lacks one is Inexact even where a declaration settles its results.
 func (l Layout) tally(part int) int { return l.Part(len(l.Values)-1, part) }
 
 func (l Layout) types() (list []types.Type) {
@@ -110,9 +112,10 @@ func (l Layout) forget(row []types.Value) {
 	}
 }
 
-// isComplete reports whether a bucket has all its readings, and so owes nothing to what bounds missing ones.
-func (l Layout) isComplete(row []types.Value) bool {
-	return row[l.State()].Int() == Received|Possible && row[l.tally(Plain)] == row[l.tally(High)]
+// lacks reports whether a bucket among some rows lacks a reading or a value, and so may owe something to what bounds those.
+func (l Layout) lacks(rows *vector.Batch, i int) bool {
+	state := rows.Cols[l.State()].Ints[i]
+	return state != 0 && (state != Received|Possible || rows.Cols[l.tally(Plain)].Value(i) != rows.Cols[l.tally(High)].Value(i))
 }
 
 // NewStore returns the hidden stream for a roll-up's buckets.
