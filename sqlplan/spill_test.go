@@ -58,6 +58,7 @@ var plainSpills = []string{
 	"SELECT r.sensor, r.ts, sum(t.x) OVER (PARTITION BY r.sensor ORDER BY r.ts) FROM r LEFT JOIN t ON t.id = r.v",
 	"WITH w AS MATERIALIZED (SELECT * FROM t) SELECT * FROM w WHERE few = 1 UNION ALL SELECT * FROM w WHERE few = 2 -- ordered",
 	"SELECT n, (SELECT count(*) FROM (SELECT DISTINCT k + n, s FROM t) q) FROM generate_series(1, 2) n",
+	"SELECT a.id, b.id, b.s FROM t a ASOF {|LEFT} JOIN t b ON a.k / 40 = b.k / 40 AND a.at {>|<} b.at",
 	"SELECT id, x - avg(x) OVER w, rank() OVER w, lag(s) OVER w FROM t WINDOW w AS (PARTITION BY {k|few|skewed} ORDER BY d)",
 }
 
@@ -82,6 +83,7 @@ var roomySpills = []string{
 	"SELECT sensor, ts FROM (SELECT sensor, ts, v - lag(v) OVER (PARTITION BY sensor ORDER BY ts) AS step FROM r) q WHERE step > {0|100} %",
 	"SELECT a.sensor, a.ts, a.v - b.v FROM r a {|LEFT|FULL} JOIN r b ON b.ts = a.ts AND b.sensor = a.sensor + 1 {|AND b.v > a.v} %",
 	"SELECT sensor, ts FROM r a WHERE {|NOT} EXISTS (SELECT FROM r b WHERE b.ts = a.ts AND b.sensor = a.sensor + 1 AND b.v > a.v) %",
+	"SELECT a.sensor, a.ts, b.ts, b.v FROM r a ASOF {|LEFT} JOIN r b ON b.sensor = a.sensor + 1 AND a.ts {>|<=} b.ts %",
 	"SELECT sensor, ts FROM r WHERE v > 100 {EXCEPT|INTERSECT|EXCEPT ALL|INTERSECT ALL} SELECT sensor + 1, ts FROM r WHERE v < 4000 %",
 }
 

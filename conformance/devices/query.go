@@ -172,7 +172,10 @@ func newQuery(d *dice.Dice, w *world) *query {
 	if q.buckets > 0 {
 		q.question.Width = width.Microseconds()
 	}
-	q.blanks = strings.NewReplacer("{bin}", fmt.Sprintf("date_bin(%s, time, %s)", interval(width), w.columnTime(middle)), "{x}", fmt.Sprint(x), "{dev}", "'"+v.name+"'", "{other}", "'"+other+"'", "{bucket}", bucket,
+	// Its buckets are of one length, since a day's would follow the zone.
+	hours, last := fmt.Sprintf("interval '%d ms'", min(width, 7*time.Hour).Milliseconds()), "("+w.columnTime(middle)+")::"+w.timeType()
+	gapfill := fmt.Sprintf("time_bucket_gapfill(%[1]s, time, %[2]s - 4 * %[1]s, %[2]s + interval '1 us')", hours, last)
+	q.blanks = strings.NewReplacer("{gapfill}", gapfill, "{width}", hours, "{last}", last, "{bin}", fmt.Sprintf("date_bin(%s, time, %s)", interval(width), w.columnTime(middle)), "{x}", fmt.Sprint(x), "{dev}", "'"+v.name+"'", "{other}", "'"+other+"'", "{bucket}", bucket,
 		"{n}", fmt.Sprint(1+d.Below(8)), "{time}", w.columnTime(middle))
 	q.outside = d.Chance(25) && !q.certainOnly && !q.overTime && q.oracle == ""
 	return q

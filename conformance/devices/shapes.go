@@ -54,6 +54,14 @@ var shapes = []shape{
 		sql: "SELECT s.dev AS c1, s.time AS c2, t.value AS c3 FROM s ASOF JOIN s t ON t.dev = s.dev AND s.time > t.time WHERE s.time >= {time}",
 		oracle: `SELECT dev, time, value FROM (SELECT dev, time, lag(value) OVER w AS value, lag(time) OVER w AS before FROM s
 			WINDOW w AS (PARTITION BY dev ORDER BY time)) pairs WHERE before IS NOT NULL AND time >= {time}`},
+	{name: "histogram", sql: "SELECT dev AS c1, histogram(value, -20, 0, 2) AS c2 FROM s GROUP BY dev", byDevice: true,
+		oracle: `SELECT dev, ARRAY[count(*) FILTER (WHERE value < -20), count(*) FILTER (WHERE value BETWEEN -20 AND -10),
+			count(*) FILTER (WHERE value BETWEEN -10 AND 0), count(*) FILTER (WHERE value > 0)] FROM s GROUP BY dev`},
+	{name: "percentiles and intervals", byDevice: true,
+		sql: "SELECT dev AS c1, percentile_cont(ARRAY[0.1, 0.9]) WITHIN GROUP (ORDER BY value) AS c2, sum(interval '1s') FILTER (WHERE " + warm + ") AS c3 FROM s GROUP BY dev"},
+	{name: "gapfill", sql: "SELECT dev AS c1, {gapfill} AS c2, max(value) AS c3 FROM s GROUP BY 1, 2",
+		oracle: `SELECT dev, at, top FROM (SELECT dev, time_bucket({width}, time) AS at, max(value) AS top FROM s GROUP BY 1, 2) groups
+			FULL JOIN (SELECT DISTINCT dev, time_bucket({width}, {last} - n * {width}) AS at FROM s, generate_series(0, 4) n) grid USING (dev, at)`},
 	{name: "enough readings", sql: "SELECT dev AS c1 FROM s GROUP BY dev HAVING count(*) >= {n}", byDevice: true},
 
 	{name: "readings", sql: "SELECT dev AS c1, time AS c2, value AS c3 FROM s", byDevice: true},
@@ -80,6 +88,9 @@ var shapes = []shape{
 	eachClear("ALL", "SELECT dev AS c1 FROM d WHERE {x} >= ALL (SELECT value FROM s WHERE s.dev = d.dev)"),
 	eachClear("CASE", "SELECT dev AS c1 FROM d WHERE CASE WHEN EXISTS (SELECT FROM s WHERE s.dev = d.dev AND "+warm+") THEN 0 ELSE 1 END = 1"),
 	eachClear("LATERAL", "SELECT dev AS c1 FROM d, LATERAL (SELECT count(*) AS alarms FROM s WHERE s.dev = d.dev AND "+warm+") l WHERE alarms < 1"),
+	{name: "ASOF LEFT JOIN", byDevice: true, clears: 1, aboutChannels: true,
+		sql:    "SELECT d.dev AS c1 FROM (SELECT dev, {last} AS at FROM d) d ASOF LEFT JOIN s ON s.dev = d.dev AND at >= time WHERE (" + warm + ") IS NOT TRUE",
+		oracle: "SELECT dev FROM d WHERE (SELECT " + warm + " FROM s WHERE s.dev = d.dev AND {last} >= time ORDER BY time DESC LIMIT 1) IS NOT TRUE"},
 	eachClear("silent", "SELECT dev AS c1 FROM d WHERE NOT EXISTS (SELECT FROM s WHERE s.dev = d.dev)"),
 	namedClear("named NOT EXISTS", "SELECT 'clear' AS c1 WHERE NOT EXISTS (SELECT FROM s WHERE dev = {dev} AND "+warm+")"),
 	namedClear("listed NOT EXISTS", "SELECT 'clear' AS c1 WHERE NOT EXISTS (SELECT FROM s WHERE dev IN ({dev}, {other}) AND "+warm+")"),
@@ -94,6 +105,8 @@ var shapes = []shape{
 	{name: "lag", sql: "SELECT dev AS c1, time AS c2, value - lag(value) OVER (PARTITION BY dev ORDER BY time) AS c3 FROM s", byDevice: true, ordered: true},
 	{name: "largest step", byDevice: true, ordered: true,
 		sql: "SELECT dev AS c1, max(step) AS c2 FROM (SELECT dev, value - lag(value) OVER (PARTITION BY dev ORDER BY time) AS step FROM s) steps GROUP BY dev"},
+	{name: "sum of steps", byDevice: true, ordered: true,
+		sql: "SELECT dev AS c1, sum(step) AS c2 FROM (SELECT dev, value - lag(value) OVER (PARTITION BY dev ORDER BY time) AS step FROM s) steps GROUP BY dev"},
 	{name: "top n", sql: "SELECT dev AS c1, time AS c2, value AS c3 FROM s", order: "ORDER BY 3 DESC, 1, 2 LIMIT {n}"},
 	{name: "top n inside", sql: "SELECT min(value) AS c1, count(*) AS c2 FROM (SELECT value FROM s ORDER BY value DESC LIMIT {n}) top"},
 	{name: "newest", sql: "SELECT value AS c1 FROM (SELECT value FROM s WHERE dev = {dev} ORDER BY time DESC LIMIT 1) newest"},

@@ -14,6 +14,9 @@ func (g *generator) aggregated(d *dice.Dice, k kind, rows sight) term {
 		g.note("min, max")
 		return term{sql: dice.Pick(d, "max(", "min(") + g.leaf(d.Part(), moment, rows).sql + ")", kind: moment}
 	}
+	if list := d.Part(); k == other && list.Chance(40) {
+		return g.unusual(list, rows)
+	}
 	if k == other && d.Chance(50) {
 		g.note("other aggregate")
 		return term{sql: dice.Pick(d, "bool_or(", "bool_and(") + g.condition(d.Part(), rows, 0) + ")", kind: other}

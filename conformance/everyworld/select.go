@@ -244,6 +244,12 @@ func (g *generator) streamItem(index int) (string, []column) {
 }
 
 func (g *generator) derived(d *dice.Dice, depth int, outer []column) (string, []column) {
+	switch special := d.Part(); special.Weighted(94, 3, 3) {
+	case 1:
+		return g.gapfill(special)
+	case 2:
+		return g.steps(special)
+	}
 	g.note("derived table")
 	inner := g.relation(d.Part(), depth-1, outer, nil)
 	switch d.Weighted(72, 21, dice.Only(len(outer) == 0, 3), 4) {

@@ -42,6 +42,10 @@ func (o *Function) Derive(args []nullsem.Value) nullsem.Value {
 	for i, arg := range args {
 		bounds[i] = arg.Bounds()
 	}
+	if o.Subtracts() && args[0].Is(args[1]) && !bounds[0].OrNull && !bounds[0].HasNonFiniteEnd() {
+		zero, _ := types.Parse(o.call.ResultType, "0", types.DefaultStyle()) // every number has one
+		return nullsem.Exact(zero)
+	}
 	known, mayFail := o.bound(bounds)
 	result := nullsem.Derived(o, args, known)
 	if mayFail || slices.ContainsFunc(args, nullsem.Value.IsEstimated) {

@@ -18,6 +18,12 @@ func (b *Bounds) admit(v Value) bool {
 	if v.Null {
 		return b.OrNull
 	}
+	low, high := b.Low.elements(), b.High.elements()
+	for i, element := range v.elements() {
+		if low != nil && !(&Bounds{Low: low[i], High: Value{Null: true}}).admit(element) || high != nil && !(&Bounds{Low: Value{Null: true}, High: high[i]}).admit(element) {
+			return false
+		}
+	}
 	return (b.Low.Null || b.Low.Compare(v) <= 0) && (b.High.Null || v.Compare(b.High) <= 0)
 }
 

@@ -74,13 +74,25 @@ func (v Value) String() string {
 
 // Compare orders two values that are not NULL. Quotients may differ in their last digits.
 func (v Value) Compare(other Value) int {
-	if v.isText || other.isText {
+	if a, b := v.elements(), other.elements(); a != nil && b != nil {
+		return slices.CompareFunc(a, b, Value.Compare)
+	} else if v.isText || other.isText {
 		return cmp.Compare(v.Text, other.Text)
 	}
 	if math.Abs(v.number-other.number) <= 1e-11*max(1, min(math.Abs(v.number), math.Abs(other.number))) {
 		return 0
 	}
 	return cmp.Compare(v.number, other.number)
+}
+
+// elements returns those of an array of numbers, as PostgreSQL or JSON prints it, and else nil.
+func (v Value) elements() (elements []Value) {
+	if list := strings.Trim(v.Text, "{}[]"); v.isText && list != v.Text {
+		for text := range strings.SplitSeq(list, ",") {
+			elements = append(elements, parseValue(strings.TrimSpace(text)))
+		}
+	}
+	return elements
 }
 
 // Equal takes NULL as equal to NULL.

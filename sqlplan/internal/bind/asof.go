@@ -45,6 +45,8 @@ func (b *binder) asOfJoin(at ast.Node, join *plan.Join, sources []*source) plan.
 	unlistable := func(c plan.Column) bool { return c.Type.IsArray() || !types.ArrayOf(c.Type).IsArray() }
 	switch {
 	case b.err != nil:
+	case b.isContinuous():
+		b.fail(at, sqlerr.Unsupported("an ASOF JOIN in a continuous query"))
 	case a.near == nil:
 		b.fail(at, sqlerr.New(sqlerr.SyntaxError, "an ASOF JOIN needs an inequality between its two sides").
 			WithHint("Say which row is nearest, as in ON a.ts >= b.ts."))

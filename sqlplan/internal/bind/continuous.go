@@ -29,6 +29,9 @@ type Continuous struct {
 	Published plan.Node
 }
 
+// isContinuous reports whether the query is to be kept up to date row by row.
+func (b *binder) isContinuous() bool { return b.options.Windows != nil && !b.inHistory }
+
 // NotPublished is the error for reading as a stream a continuous query that is not one.
 func NotPublished(query *catalog.Relation) *sqlerr.Error {
 	return sqlerr.Unsupported("reading continuous query %q as a stream", query.Name).

@@ -34,7 +34,7 @@ func (b *binder) gapfillCall(syntax *ast.FuncCall, sc *scope) plan.Expr {
 	switch err := b.checkCallForm(syntax, builtin.KindScalar); {
 	case err != nil:
 		return b.fail(syntax, err)
-	case b.options.InHistory || b.options.Windows != nil:
+	case b.isContinuous():
 		return b.fail(syntax, sqlerr.Unsupported("%s in a continuous query", gapfillName).
 			WithHint("Group by time_bucket, and fill the gaps in the query that reads it."))
 	case fills:

@@ -36,6 +36,11 @@ func belowProjections(node plan.Node, depth int) (plan.Node, inliner) {
 	return below, func(e plan.Expr) plan.Expr { return inlineBelow(inline(e)) }
 }
 
+// BelowProjections returns the node under a few projections, and what rewrites an expression over them to be over it.
+func BelowProjections(node plan.Node) (plan.Node, func(plan.Expr) plan.Expr) {
+	return belowProjections(node, maxInlined)
+}
+
 // streamBelow returns the scan of a stream that node is, or is a projection of, or else nil.
 func streamBelow(node plan.Node) (*Scan, inliner) {
 	below, inline := belowProjections(node, maxInlined)

@@ -62,6 +62,7 @@ func (b *builder) aggregate(n *plan.Aggregate) (relation, error) {
 	if merge, ok := b.state.Merges[n]; ok && len(b.outer) == 0 {
 		return b.mergeBuckets(n, merge)
 	}
+	b.noteSteps(n)
 	calls := n.Calls
 	computes := slices.ContainsFunc(calls, func(c plan.AggregateCall) bool {
 		return b.isDoubtful(c.Filter) || b.anyDoubtful(c.Args) || b.bounderOf(c) == nil

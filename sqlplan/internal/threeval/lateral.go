@@ -11,7 +11,7 @@ import (
 
 // lateralJoin runs the right side for each left row.
 func (b *builder) lateralJoin(n *plan.Join) (relation, error) {
-	left, err := b.sourceOf(n.Left)
+	input, err := b.build(n.Left)
 	if err != nil {
 		return relation{}, err
 	}
@@ -24,8 +24,9 @@ func (b *builder) lateralJoin(n *plan.Join) (relation, error) {
 	right.wants = b.wants.rightOf(n.Kind)
 	rowsFor, search := right.all, b.nearestSearch(n, right.wants)
 	if search != nil {
-		rowsFor = search.match
+		rowsFor, input = search.match, input.sortedBy(lists.Map(search.base.columns, func(c plan.Column) plan.SortKey { return plan.SortKey{Column: c} }))
 	}
+	left, err := b.source(input)
 	var next rowFunc
 	next = func(row nullsem.Row, emit rowSink) error {
 		if slices.ContainsFunc(right.outerValues(row.Values), nullsem.Value.Varies) {
@@ -54,7 +55,7 @@ func (b *builder) lateralJoin(n *plan.Join) (relation, error) {
 		}
 		emit := out.row
 		return left.eachRow(func(row nullsem.Row) error { return next(row, emit) })
-	}), nil
+	}), err
 }
 
 // all returns the plan's rows for an enclosing row.

@@ -126,10 +126,50 @@ func (s *nearestSearch) match(row []nullsem.Value, memory *exec.Memory) (candida
 		return candidates{}, err
 	}
 	time := row[s.leftTime]
-	if s.contenders = s.contendersIn(line, time.Bounds()); time.IsExact() && len(s.contenders.doubtfulRows) == 0 {
+	var floor types.Value
+	if s.contenders, floor = s.contendersIn(line, time.Bounds()); time.IsExact() && len(s.contenders.doubtfulRows) == 0 {
 		return candidates{sure: line.result, sureRows: s.contenders.sureRows}, s.state.tick()
+	} else if s.areTooMany() {
+		return candidates{doubtful: []nullsem.Row{s.anyContender(time.Bounds(), floor)}, doubtfulRows: []int32{0}}, s.Err()
 	}
 	return s.rest.all(row, memory)
+}
+
+// mostContenders is how many possible matches are told apart. Each slot of a long silence may be the match of each
+// left row after it, so one row stands for more than that. It has no marks, and so the contenders must have none.
+const mostContenders = 3
+
+func (s *nearestSearch) areTooMany() bool {
+	count := nullsem.Exactly(int64(s.contenders.len()))
+	for _, i := range s.contenders.doubtfulRows {
+		row := s.contenders.doubtful[i]
+		if row.Unwatched != nil {
+			return false
+		}
+		count = count.Plus(nullsem.Count{Max: max(0, row.Count().Max-row.Count().Min-1)})
+	}
+	return count.Max > mostContenders
+}
+
+// anyContender returns a row whose bounds hold whichever is the match. There surely is one if floor is not NULL.
+func (s *nearestSearch) anyContender(left nullsem.Bounds, floor types.Value) nullsem.Row {
+	match, hulls := nullsem.SureRow(nil), slices.Repeat([]nullsem.Bounds{{NoValue: true}}, len(s.output))
+	for i := range s.contenders.len() {
+		row := s.contenders.at(i)
+		match.Blame = match.Blame.Union(row.Blame)
+		for c, at := range s.output {
+			hulls[c] = hulls[c].Hull(row.Values[at].Bounds())
+		}
+	}
+	if c := slices.Index(s.output, s.time); c >= 0 && s.sign > 0 {
+		hulls[c] = hulls[c].Intersect(nullsem.Range(floor, left.High))
+	} else if c >= 0 {
+		hulls[c] = hulls[c].Intersect(nullsem.Range(left.Low, floor))
+	}
+	if match.Values = lists.Map(hulls, nullsem.Unknown); floor.IsNull() || left.OrNull {
+		match.Present = nullsem.Perhaps()
+	}
+	return match
 }
 
 func (s *nearestSearch) lineFor(row []nullsem.Value, memory *exec.Memory) (*nearLine, error) {
@@ -148,14 +188,12 @@ func (s *nearestSearch) lineFor(row []nullsem.Value, memory *exec.Memory) (*near
 	}
 	size := exec.BatchBytes(line.sure) + int64(1+len(line.doubtful))*rowBytes(len(line.sure.Cols))
 	memory.Release()
-	fits, err := s.Fits(s.kept, s.bytes+size)
-	if err == nil && !fits {
-		// Readings come a channel at a time, so the other lines are seldom needed again.
+	// The sure left rows come a key at a time, so the other lines are seldom needed again.
+	if s.bytes+size > s.Env.Memory.Share()/4 {
 		s.forget()
-		err = exec.MustFit(s.kept, size)
 	}
 	s.lines[string(s.key)], s.bytes = line, s.bytes+size
-	return line, err
+	return line, s.kept.Resize(s.bytes)
 }
 
 func (s *nearestSearch) newLine(rows stored) *nearLine {
@@ -203,18 +241,17 @@ func (s *nearestSearch) fallsShort(near, time types.Value) bool {
 }
 
 // contendersIn returns the rows that may meet the inequality, and that no nearer row must meet.
-func (s *nearestSearch) contendersIn(line *nearLine, left nullsem.Bounds) candidates {
-	found := candidates{sure: line.sure, doubtful: line.doubtful}
+// Unless floor is NULL, every world has a match that is at least so near.
+func (s *nearestSearch) contendersIn(line *nearLine, left nullsem.Bounds) (found candidates, floor types.Value) {
+	found = candidates{sure: line.sure, doubtful: line.doubtful}
 	if left.NoValue {
-		return found
+		return found, floor
 	}
 	far, near := s.ends(left)
 	meets := func(left, right types.Value) bool { return s.sign*types.Compare(left, right) >= s.least }
 	mayMeet := func(time types.Value) bool { return near.IsNull() || time.IsNull() || meets(near, time) }
 	mustMeet := func(time types.Value) bool { return !far.IsNull() && !time.IsNull() && meets(far, time) }
 
-	// Some row that is at least as near as floor meets it in every world.
-	var floor types.Value
 	times := line.sure.Cols[s.time]
 	for i := sort.Search(line.sure.Len, func(i int) bool { return !mayMeet(times.Value(i)) }) - 1; i >= 0 && floor.IsNull() && !times.IsNull(i); i-- {
 		if found.sureRows = append(found.sureRows, int32(i)); mustMeet(times.Value(i)) {
@@ -228,7 +265,7 @@ func (s *nearestSearch) contendersIn(line *nearLine, left nullsem.Bounds) candid
 			}
 		}
 	}
-	return found
+	return found, floor
 }
 
 func (s *nearestSearch) emitContenders(out *writer) error {

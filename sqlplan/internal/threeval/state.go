@@ -37,6 +37,8 @@ type state struct {
 	tested witness.Tested
 	// shares holds the materialized queries that have been built.
 	shares map[*plan.Share]bool
+	// steps has the groups of each call of lag whose steps are only summed.
+	steps map[plan.ColumnID][]plan.Expr
 	// onlyScan is the operator of the plan's Scan, if it names one.
 	onlyScan *unwatchedScan
 	// printer, in a slice, takes the groups of the plan's Printed aggregate.
@@ -64,7 +66,7 @@ func newState(label *physical.Label, b *exec.Builder, given *streamview.Window) 
 	s := &state{
 		Label: label, query: b.Query, ids: label.IDs, memory: b.NewMemory(),
 		calls: map[string]*shape.Function{}, views: streamview.New(label.Label, b, given), tested: witness.Survey(label.Input),
-		shares: map[*plan.Share]bool{},
+		shares: map[*plan.Share]bool{}, steps: map[plan.ColumnID][]plan.Expr{},
 	}
 	if label.RelatesSlots {
 		s.unknowns, s.expandGaps = map[slotColumn]nullsem.Value{}, defaultExpandGaps

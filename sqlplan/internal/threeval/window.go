@@ -53,6 +53,9 @@ type windowCall struct {
 	running    nullsem.Accumulator
 	blame      nullsem.Blame
 	from, upTo int
+	// groups and bridged are for a lag whose steps are only summed: see window_steps.go.
+	groups  *program
+	bridged map[int]int
 }
 
 func (b *builder) window(input relation, n *plan.Window, afterBatch func() error) (_ relation, err error) {
@@ -77,6 +80,11 @@ func (b *builder) window(input relation, n *plan.Window, afterBatch func() error
 			c.Args = append(c.Args, add(arg))
 		}
 		c.end = len(output)
+		if groups, summed := b.state.steps[call.Output.ID]; summed {
+			if c.groups, err = b.compile(groups, n.Input.Columns()); err != nil {
+				return relation{}, err
+			}
+		}
 		w.calls = append(w.calls, c)
 	}
 	if input, err = b.project(input, output, exprs); err != nil {
@@ -260,6 +268,11 @@ func (w *windowing) numberPlaces() {
 		}
 	}
 	w.doubts = newPlaceDoubts(w.sorted, placed, keys[:len(w.node.Partition)], keys[len(w.node.Partition):])
+	for c := range w.calls {
+		if w.calls[c].bridged = nil; w.calls[c].groups != nil && w.doubts.starts != nil {
+			w.bridge(&w.calls[c])
+		}
+	}
 }
 
 func (w *windowing) rowAt(place int) nullsem.Row {
@@ -276,8 +289,10 @@ func (w *windowing) isSure(plain []types.Value) bool {
 		return false
 	}
 	for i := range w.calls {
-		call, doubtful := &w.calls[i], false
+		call := &w.calls[i]
+		_, doubtful := call.bridged[place]
 		switch {
+		case doubtful:
 		case call.Func.PicksRow():
 			_, doubtful = w.doubtful[int(plain[call.own+1].Int())]
 		case call.Func.Kind != builtin.KindWindow && !plain[call.own+1].IsNull():
@@ -313,7 +328,9 @@ func (w *windowing) result(plain []types.Value) (nullsem.Row, error) {
 				v, blame = w.overFrame(call, from, to, v.Shown())
 			}
 		}
-		if unsure, ok := w.doubts.reaching(call, place, plain); ok {
+		if from, ok := call.bridged[place]; ok {
+			v = w.rowAt(from).Values[call.args]
+		} else if unsure, ok := w.doubts.reaching(call, place, plain); ok {
 			v, blame = w.open(call, place, plain).WithEstimate(v.Shown()), blame.Union(w.doubtful[unsure].Blame)
 		}
 		row.Values, row.Blame = append(row.Values, v), row.Blame.Union(blame)

@@ -111,3 +111,10 @@ SELECT sensor, ts FROM fleet WITH HISTORY '20s' ENDING (SELECT max(ts) FROM coun
 SELECT * FROM recent WHERE ts > '2026-01-01 00:04Z' AND sensor < 20
 SELECT answer_class, count(*) FROM recent GROUP BY 1
 SELECT id, (SELECT count(*) FROM recent WHERE sensor = id AND answer_class = 'candidate') FROM sensors
+SELECT a.sensor, a.ts, b.ts, b.temp FROM fleet a ASOF LEFT JOIN fleet b ON b.sensor = a.sensor + 1 AND a.ts > b.ts
+SELECT id, c.ts, temp FROM counted c ASOF JOIN fleet f ON c.ts <= f.ts + sensor * interval '1 ms'
+SELECT id, c.ts, f.ts, temp FROM counted c ASOF JOIN fleet f ON sensor = id AND c.ts >= f.ts WITH HISTORY ALL
+SELECT sensor, first(temp, ts), last(load, ts), histogram(temp, 10, 30, 4) FROM fleet GROUP BY 1
+SELECT sensor, time_bucket_gapfill('15s', ts, '2026-01-01Z', '2026-01-01 00:06Z'), interpolate(max(temp)) FROM fleet WHERE sensor < 5 GROUP BY 1, 2 WITH HISTORY ALL
+SELECT sensor, time_bucket('1 min', ts, "offset" => '7s'), time_avg(temp), increase(load) FROM fleet WHERE sensor < 5 GROUP BY 1, 2 WITH HISTORY ALL
+SELECT sum(step) FROM (SELECT temp - lag(temp) OVER (PARTITION BY sensor ORDER BY ts) AS step FROM fleet) steps WITH HISTORY ALL
