@@ -74,7 +74,7 @@ func TestTimeQueriesAgreeWithPostgreSQL(t *testing.T) {
 var duckdb = flag.String("duckdb", "", "DuckDB's shell, from which to record the answers to the ASOF joins anew")
 
 // duckAnswers has a digest of each of DuckDB's answers, so that the test needs no DuckDB, which Debian lacks.
-const duckAnswers = "testdata/asof-duckdb.txt"
+const duckAnswers = "testdata/asof-duckdb.digests"
 
 func digest(answer string) string { return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(answer))) }
 
