@@ -70,7 +70,8 @@ type CopyFormat = copyformat.Format
 
 // The formats of COPY.
 const (
-	CopyText   = copyformat.Text
-	CopyCSV    = copyformat.CSV
-	CopyBinary = copyformat.Binary
+	CopyText    = copyformat.Text
+	CopyCSV     = copyformat.CSV
+	CopyBinary  = copyformat.Binary
+	CopyParquet = copyformat.Parquet
 )

@@ -57,6 +57,9 @@ func (x *execution) copyTo(statement *ast.Copy, columns []string, options *copyf
 		return Result{}, sqlerr.New(sqlerr.FeatureNotSupported, "COPY query must have a RETURNING clause")
 	}
 	format, err := options.For(ColumnNames(result.Columns))
+	if format.Encoding == CopyParquet && result.Endless {
+		return Result{}, sqlerr.Unsupported("a subscription in Parquet").WithDetail("A file is readable only once it has ended.")
+	}
 	result.Tag, result.Counted, result.copyFormat = "COPY", true, &format
 	return result, err
 }

@@ -24,6 +24,7 @@ type command struct {
 var commands = []command{
 	{"serve", "run the server", runServe},
 	{"import", "load a file of readings into a running server", runImport},
+	{"export", "write readings or a query's result, with their labels, to a Parquet file", runExport},
 	{"backup", "copy the archive to one file, while the server runs or not", runBackup},
 	{"restore", "install a backup in a new data directory", runRestore},
 	{"dump", "write SQL that rebuilds a running server in another", runDump},

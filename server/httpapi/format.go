@@ -6,6 +6,7 @@ import (
 
 	"lacuna/internal/builtin"
 	"lacuna/internal/types"
+	"lacuna/server/internal/parquetout"
 	"lacuna/sqlplan"
 )
 
@@ -169,4 +170,34 @@ func (csvFormat) notice(dst []byte, _ problem) []byte { return dst }
 
 func (csvFormat) end(dst []byte, _ string, failure *problem) ([]byte, bool) {
 	return dst, failure == nil
+}
+
+// parquetFormat has no notices, and is empty if no statement returns rows.
+type parquetFormat struct {
+	file *parquetout.Writer
+	// err is why a column or a value could not be written.
+	err error
+}
+
+func (*parquetFormat) contentType() string { return parquetout.ContentType }
+
+func (f *parquetFormat) begin(dst []byte, columns []sqlplan.Column) []byte {
+	f.file, f.err = parquetout.New(columns)
+	return dst
+}
+
+func (f *parquetFormat) row(dst []byte, _ []sqlplan.Column, values []types.Value, style *types.Style) []byte {
+	if f.err == nil {
+		f.err = f.file.Add(values, style)
+	}
+	return append(dst, f.file.Take()...)
+}
+
+func (*parquetFormat) notice(dst []byte, _ problem) []byte { return dst }
+
+func (f *parquetFormat) end(dst []byte, _ string, failure *problem) ([]byte, bool) {
+	if f.file == nil || failure != nil || f.file.Close() != nil {
+		return dst, f.file == nil && failure == nil
+	}
+	return append(dst, f.file.Take()...), true
 }

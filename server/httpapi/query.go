@@ -10,6 +10,7 @@ import (
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
+	"lacuna/server/internal/parquetout"
 	"lacuna/sqlplan"
 )
 
@@ -71,10 +72,12 @@ func readQuery(contentType string, body []byte) (sql string, params []*string, e
 
 func (x *exchange) resultFormat() (resultFormat, error) {
 	p := x.parameters()
-	word, accepted := p.word("format", "json", "csv", "events"), x.r.Header.Get("Accept")
+	word, accepted := p.word("format", "json", "csv", "parquet", "events"), x.r.Header.Get("Accept")
 	switch {
 	case word == "csv", word == "" && strings.Contains(accepted, "text/csv"):
 		return csvFormat{}, p.finish()
+	case word == "parquet", word == "" && strings.Contains(accepted, parquetout.ContentType):
+		return &parquetFormat{}, p.finish()
 	case word == "events", word == "" && strings.Contains(accepted, "text/event-stream"):
 		return &eventsFormat{}, p.finish()
 	}

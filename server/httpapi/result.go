@@ -97,6 +97,9 @@ func (r *resultWriter) notice(notice sqlplan.Notice) {
 }
 
 func (r *resultWriter) sendIfDue() error {
+	if file, ok := r.format.(*parquetFormat); ok {
+		return file.err
+	}
 	if r.isLive() {
 		return r.send()
 	}

@@ -10,13 +10,20 @@ import (
 
 	"lacuna/ingest"
 	"lacuna/internal/lists"
+	"lacuna/internal/types"
+	"lacuna/internal/vector"
+	"lacuna/server/internal/parquetout"
 	"lacuna/sqlplan"
 )
 
-func (r *results) CopyOut(columns []sqlplan.Column, format sqlplan.CopyFormat) error {
+func (r *results) CopyOut(columns []sqlplan.Column, format sqlplan.CopyFormat) (err error) {
 	code := copyFormatCode(format)
 	r.expect(columns, []int16{int16(code)})
-	r.copying = &copyEncoder{format: format}
+	if r.copying = (&copyEncoder{format: format}); format.Encoding == sqlplan.CopyParquet {
+		if r.copying.file, err = parquetout.New(columns); err != nil {
+			return err
+		}
+	}
 	r.conn.out.Send(&pgproto3.CopyOutResponse{
 		OverallFormat:     byte(code),
 		ColumnFormatCodes: slices.Repeat([]uint16{code}, len(columns)),
@@ -29,17 +36,44 @@ func (r *results) CopyOut(columns []sqlplan.Column, format sqlplan.CopyFormat) e
 	return r.sendFailure()
 }
 
-func (r *results) finishCopyOut() {
+// addToFile takes rows of COPY TO in Parquet, and sends the row groups that they complete.
+func (r *results) addToFile(batch *vector.Batch, style *types.Style) error {
+	var row []types.Value
+	for i := range batch.Len {
+		row = batch.Row(i, row)
+		if err := r.copying.file.Add(row, style); err != nil {
+			return err
+		}
+	}
+	r.sendFile(r.conn.session.Sending().Done())
+	return r.sendFailure()
+}
+
+func (r *results) sendFile(stop <-chan struct{}) {
+	const messageBytes = 64 << 10
+	for part := range slices.Chunk(r.copying.file.Take(), messageBytes) {
+		r.conn.out.SendUntil(&pgproto3.CopyData{Data: part}, stop)
+	}
+}
+
+func (r *results) finishCopyOut() error {
+	if r.copying.file != nil {
+		if err := r.copying.file.Close(); err != nil {
+			return err
+		}
+		r.sendFile(nil)
+	}
 	if r.copying.format.Encoding == sqlplan.CopyBinary {
 		trailer := binary.BigEndian.AppendUint16(r.copying.startBinary(nil), math.MaxUint16)
 		r.conn.out.Send(&pgproto3.CopyData{Data: trailer})
 	}
 	r.conn.out.Send(&pgproto3.CopyDone{})
 	r.copying = nil
+	return nil
 }
 
 func copyFormatCode(format sqlplan.CopyFormat) uint16 {
-	if format.Encoding == sqlplan.CopyBinary {
+	if format.IsBinary() {
 		return pgproto3.BinaryFormat
 	}
 	return pgproto3.TextFormat
@@ -50,6 +84,8 @@ type copyEncoder struct {
 	format  sqlplan.CopyFormat
 	started bool
 	message pgproto3.CopyData
+	// file is set for Parquet, which has no message for a row.
+	file *parquetout.Writer
 }
 
 // row returns the message for a row's values, nil for NULL. It is valid until the next call.

@@ -46,6 +46,9 @@ func (r *results) Columns(columns []sqlplan.Column) error {
 
 func (r *results) Rows(batch *vector.Batch) error {
 	style := r.conn.session.Style()
+	if r.copying != nil && r.copying.file != nil {
+		return r.addToFile(batch, style)
+	}
 	// The columns as described decide the forms, whatever types the vectors were made with.
 	r.vectors = r.vectors[:0]
 	for c, column := range r.columns {
@@ -96,7 +99,9 @@ func (r *results) encodeRow(i int, style *types.Style) {
 
 func (r *results) Complete(tag string) error {
 	if r.copying != nil {
-		r.finishCopyOut()
+		if err := r.finishCopyOut(); err != nil {
+			return err
+		}
 	}
 	if tag == "" {
 		r.conn.out.Send(&pgproto3.EmptyQueryResponse{})

@@ -19,6 +19,7 @@ const (
 	Text Encoding = iota
 	CSV
 	Binary
+	Parquet
 )
 
 // Format says how rows are spelled.
@@ -31,6 +32,9 @@ type Format struct {
 	// These have an entry for each copied column.
 	ForceQuote, ForceNotNull, ForceNull []bool
 }
+
+// IsBinary reports whether the rows are not lines of text.
+func (f *Format) IsBinary() bool { return f.Encoding == Binary || f.Encoding == Parquet }
 
 // Options are those of one COPY.
 type Options struct {
@@ -65,9 +69,11 @@ func Read(statement *ast.Copy) (o *Options, err error) {
 		}
 		o.given[option.Name] = option
 	}
-	encoding, err := o.choose("format", "text", "csv", "binary")
+	encoding, err := o.choose("format", "text", "csv", "binary", "parquet")
 	if err != nil {
 		return nil, err
+	} else if Encoding(encoding) == Parquet && statement.From {
+		return nil, sqlerr.Unsupported("COPY FROM in Parquet").WithHint("Load the file with 'lacuna import'.")
 	}
 	o.format = Format{Encoding: Encoding(encoding), Delimiter: '\t', Null: `\N`}
 	if o.format.Encoding == CSV {
@@ -101,7 +107,7 @@ func (o *Options) choose(name string, choices ...string) (int, error) {
 func (o *Options) checkPlace(option ast.Option, from bool) error {
 	name := strings.ReplaceAll(option.Name, "force_", "force ")
 	switch rule := rules[option.Name]; {
-	case rule.notBinary && o.format.Encoding == Binary:
+	case rule.notBinary && o.format.IsBinary():
 		return sqlerr.New(sqlerr.SyntaxError, "cannot specify %s in BINARY mode", strings.ToUpper(name))
 	case rule.csvOnly && o.format.Encoding != CSV:
 		return sqlerr.New(sqlerr.FeatureNotSupported, "COPY %s available only in CSV mode", name)
