@@ -133,6 +133,11 @@ func columnsOf(fields []bind.Field) []Column {
 	columns := make([]Column, len(fields))
 	for i, field := range fields {
 		columns[i] = Column{Name: field.Name, Type: field.Type, Table: uint32(field.Table), Number: int16(field.Column)}
+		if field.MySQLDecimals != nil {
+			if columns[i].mysql, columns[i].decimals = true, *field.MySQLDecimals; field.Type.Is(types.TimestampTZ) {
+				columns[i].Type = types.Timestamp.WithTypmod(field.Type.Typmod())
+			}
+		}
 	}
 	return columns
 }

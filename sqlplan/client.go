@@ -1,6 +1,7 @@
 package sqlplan
 
 import (
+	"lacuna/internal/builtin"
 	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -33,6 +34,21 @@ type Column struct {
 	Number int16
 	// Binary is set on the columns of a FETCH from a BINARY cursor.
 	Binary bool
+
+	// mysql is set for a float or a time that is written as MySQL does, with so many decimals.
+	mysql    bool
+	decimals int
+}
+
+// HasOwnText reports whether AppendText differs from the text of the column's type.
+func (c Column) HasOwnText() bool { return c.mysql }
+
+// AppendText appends the text of a value that is not NULL.
+func (c Column) AppendText(dst []byte, value types.Value, style *types.Style) []byte {
+	if c.mysql {
+		return builtin.AppendMySQLText(dst, c.Type, value, c.decimals)
+	}
+	return types.AppendText(dst, c.Type, value, style)
 }
 
 // ColumnNames returns the name of each column.

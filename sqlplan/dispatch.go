@@ -1,10 +1,13 @@
 package sqlplan
 
 import (
+	"slices"
 	"strings"
 
 	"lacuna/internal/ast"
+	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
 	"lacuna/internal/vector"
 	"lacuna/sqlplan/internal/ddl"
 	"lacuna/sqlplan/internal/exec"
@@ -216,8 +219,29 @@ func commandOf(statement ast.Statement) string {
 func (x *execution) runSelect(p *cachedPlan) Result {
 	query := x.newQuery()
 	return Result{Tag: "SELECT", Counted: true, Columns: p.columns, Rows: func(sink func(*vector.Batch) error) error {
-		return query.Run(p.Plan, sink)
+		return query.Run(p.Plan, x.inLocalTime(p, sink))
 	}}
+}
+
+// inLocalTime gives the instants of a result as the session's clocks show them, where MySQL would. That is no part of the plan, so no label changes.
+func (x *execution) inLocalTime(p *cachedPlan, sink func(*vector.Batch) error) func(*vector.Batch) error {
+	for c, field := range p.Fields {
+		if next := sink; field.Type != p.columns[c].Type {
+			sink = func(batch *vector.Batch) error {
+				local := vector.New(p.columns[c].Type)
+				local.AppendRange(batch.Cols[c], 0, batch.Len)
+				for i, instant := range local.Ints {
+					if !local.IsNull(i) && instant != catalog.Always && instant != catalog.Forever {
+						local.Ints[i] = types.ToLocal(instant, x.style.Location())
+					}
+				}
+				changed := &vector.Batch{Cols: slices.Clone(batch.Cols), Len: batch.Len}
+				changed.Cols[c] = local
+				return next(changed)
+			}
+		}
+	}
+	return sink
 }
 
 // rowBuffer holds rows within a query's budget of memory.

@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -46,15 +45,12 @@ func startMariaDB(t *testing.T) func(sql string) string {
 	}
 }
 
-// timeEnding is how the text of a time may differ: in zeros after the point, and in the zone.
-var timeEnding = regexp.MustCompile(`^([\d -]*\d\d:\d\d:\d\d(?:\.\d*[1-9])?)\.?0*(?:\+00)?$`)
-
-// sameValue lets floats and times print in PostgreSQL's way, and floats differ in their last digit. A statement that tests text puts brackets round it.
+// sameValue lets only floats that show all their digits differ, in the last of those.
 func sameValue(a, b string) bool {
+	const allDigits = 16
 	x, errA := strconv.ParseFloat(a, 64)
 	y, errB := strconv.ParseFloat(b, 64)
-	return timeEnding.ReplaceAllString(a, "$1") == timeEnding.ReplaceAllString(b, "$1") ||
-		errA == nil && errB == nil && strings.ContainsAny(a+b, ".e") && math.Abs(x-y) <= 1e-15*math.Abs(x)
+	return a == b || errA == nil && errB == nil && x != y && len(a) > allDigits && strings.Contains(a, ".") && math.Abs(x-y) <= 1e-15*math.Abs(x)
 }
 
 func statementsOf(t *testing.T, path string) []string {
@@ -76,6 +72,14 @@ func TestAgainstMariaDB(t *testing.T) {
 			}
 		})
 	}
+	t.Run("every letter", func(t *testing.T) {
+		const groups = "SELECT MIN(n), MAX(n), COUNT(*), SUM(n) FROM letters GROUP BY c HAVING COUNT(*) > 1 ORDER BY MIN(c)"
+		mariadb("CREATE TABLE letters AS SELECT seq n, CONVERT(CHAR(seq USING utf32) USING utf8mb4) c FROM seq_33_to_65535 WHERE seq NOT BETWEEN 55296 AND 57343")
+		harness.Exec(t, conn, "SET lacuna.dialect = 'postgresql'")
+		harness.Exec(t, conn, "CREATE TABLE letters AS SELECT n, chr(n) c FROM generate_series(33, 65535) n WHERE n NOT BETWEEN 55296 AND 57343")
+		harness.Exec(t, conn, "SET lacuna.dialect = 'mysql'")
+		harness.Expect(t, conn, groups, mariadb(groups))
+	})
 	for _, line := range statementsOf(t, "testdata/refused.sql") {
 		code, sql, _ := strings.Cut(line, " ")
 		mariadb(sql)

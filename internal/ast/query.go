@@ -48,6 +48,8 @@ type Target struct {
 	Pos
 	Expr  Expr
 	Alias string
+	// Label is the name in its own case, where the MySQL dialect has folded that.
+	Label string
 }
 
 // Values is VALUES (...), (...). The parser has checked that the rows are equally long.

@@ -2,6 +2,7 @@ package builtin
 
 import (
 	"math"
+	"math/big"
 	"regexp"
 	"strconv"
 	"strings"
@@ -33,16 +34,23 @@ func init() {
 	aggregate("min", func(a, b types.Value) types.Value { return CaselessExtreme(-1, a, b) })
 	aggregate("max", func(a, b types.Value) types.Value { return CaselessExtreme(+1, a, b) })
 
-	scalar("float_text", text, mysqlFloatText, types.Float4)
-	scalar("float_text", text, mysqlFloatText, float8)
+	for _, t := range []types.Type{types.Float4, float8, types.Time, types.Timestamp} {
+		scalar("text", text, func(_ *Call, args []types.Value) (types.Value, error) {
+			return types.NewString(string(AppendMySQLText(nil, t, args[0], int(args[1].Int())))), nil
+		}, t, int4)
+	}
 	scalar("plain_text", text, func(_ *Call, args []types.Value) (types.Value, error) { return args[0], CheckMySQLText(args[0].Str()) }, text)
 	scalar("decimal", types.Numeric, func(_ *Call, args []types.Value) (types.Value, error) {
 		return types.Parse(types.Numeric, strconv.FormatFloat(args[0].Float(), 'g', -1, 64), nil)
 	}, float8).WithShape(Rising)
 	scalar("divide", types.Numeric, func(_ *Call, args []types.Value) (types.Value, error) {
-		const hiddenDecimals, mostDecimals = 20, 200
-		quotient, err := args[0].Decimal().DivAt(args[1].Decimal(), min(args[0].Decimal().Scale()+MySQLExtraDecimals+hiddenDecimals, mostDecimals))
-		return types.NewObject(quotient), err
+		// MySQL divides in words of nine digits, and cuts off what does not fit.
+		const word, mostDecimals = 9, 200
+		a, b := args[0].Decimal(), args[1].Decimal()
+		whole := func(digits int) int { return (digits + word - 1) / word * word }
+		scale := min(whole(max(whole(a.Scale())+whole(b.Scale()), a.Scale()+b.Scale()+MySQLExtraDecimals)), mostDecimals)
+		scaled, err := a.Mul(types.DecimalFromBig(new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale)), nil), 0)).DivTrunc(b)
+		return types.NewObject(scaled.Mul(types.NewDecimal(1, scale))), err
 	}, types.Numeric, types.Numeric)
 	for _, t := range []types.Type{types.Date, types.Timestamp, types.TimestampTZ} {
 		first, end := int64(-719528), int64(2932897) // the years 0 and 10000
@@ -83,16 +91,42 @@ func mysqlRounding(whole func(float64) float64) Body {
 	}
 }
 
-// mysqlFloatText gives a FLOAT six digits, and uses an exponent only beyond fifteen places.
-func mysqlFloatText(c *Call, args []types.Value) (types.Value, error) {
-	x := args[0].Float()
-	if c.ArgTypes[0].Is(types.Float4) {
+// MySQLUnfixed is the decimals of a float or a time that shows as many as it needs.
+const MySQLUnfixed = -1
+
+// AppendMySQLText appends a float, a time or a timestamp as MySQL writes it.
+func AppendMySQLText(dst []byte, t types.Type, v types.Value, decimals int) []byte {
+	x := v.Float()
+	switch {
+	case t.Rep() != types.RepFloat:
+		return appendPlaces(dst, string(types.AppendText(nil, t, v, types.DefaultStyle())), decimals)
+	case math.IsNaN(x) || math.IsInf(x, 0):
+		return types.AppendText(dst, t, v, types.DefaultStyle())
+	case x == 0:
+		x = 0 // with no sign
+	case t.Is(types.Float4) && decimals == MySQLUnfixed:
 		x, _ = strconv.ParseFloat(strconv.FormatFloat(x, 'e', 5, 64), 64) // It reads what it wrote.
 	}
-	if size := math.Abs(x); size == 0 || size >= 1e-15 && size < 1e15 {
-		return types.NewString(strconv.FormatFloat(x, 'f', -1, 64)), nil
+	plain := strconv.FormatFloat(x, 'f', -1, 64)
+	_, fraction, hasFraction := strings.Cut(plain, ".")
+	switch size := math.Abs(x); {
+	case decimals == MySQLUnfixed && (0 < size && size < 1e-15 || size >= 1e15 && !hasFraction):
+		return append(dst, strings.Replace(strconv.FormatFloat(x, 'e', -1, 64), "+", "", 1)...)
+	case decimals != MySQLUnfixed && len(fraction) > decimals:
+		return strconv.AppendFloat(dst, x, 'f', decimals, 64)
 	}
-	return types.NewString(strings.Replace(strconv.FormatFloat(x, 'e', -1, 64), "+", "", 1)), nil
+	return appendPlaces(dst, plain, decimals)
+}
+
+// appendPlaces appends a number or a time with at least so many digits after the point.
+func appendPlaces(dst []byte, text string, decimals int) []byte {
+	_, fraction, hasFraction := strings.Cut(text, ".")
+	if dst = append(dst, text...); len(fraction) >= decimals || text[len(text)-1] > '9' { // infinity, or a year BC
+		return dst
+	} else if !hasFraction {
+		dst = append(dst, '.')
+	}
+	return append(dst, strings.Repeat("0", decimals-len(fraction))...)
 }
 
 const mysqlClock = `\d\d?:\d\d?(:\d\d?(\.\d+)?)?`

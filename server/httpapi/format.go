@@ -143,9 +143,9 @@ func (csvFormat) row(dst []byte, columns []sqlplan.Column, values []types.Value,
 		switch dst = separate(dst, i); {
 		case values[i].IsNull():
 		case column.Type.IsNumber():
-			dst = types.AppendText(dst, column.Type, values[i], style)
+			dst = column.AppendText(dst, values[i], style)
 		default:
-			text = types.AppendText(text[:0], column.Type, values[i], style)
+			text = column.AppendText(text[:0], values[i], style)
 			dst = appendTextCell(dst, text)
 		}
 	}

@@ -89,6 +89,8 @@ func (r *results) encodeRow(i int, style *types.Style) {
 			continue
 		case formatOf(r.formats, c) == pgproto3.BinaryFormat:
 			scratch = column.AppendBinary(scratch, i)
+		case r.columns[c].HasOwnText():
+			scratch = r.columns[c].AppendText(scratch, column.Value(i), style)
 		default:
 			scratch = column.AppendText(scratch, i, style)
 		}

@@ -81,6 +81,8 @@ type Field struct {
 	// Table and Column (counted from 1) are where it comes from, or 0 if it is computed.
 	Table  catalog.ID
 	Column int
+	// MySQLDecimals is set for a float or a time that is shown as MySQL does.
+	MySQLDecimals *int
 }
 
 // Statement is a bound query, with Plan set, or a bound INSERT, UPDATE or DELETE, with Modify set.

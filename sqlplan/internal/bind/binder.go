@@ -137,7 +137,11 @@ func (b *binder) noteRead(relation *catalog.Relation) {
 
 func (b *binder) statement(query *ast.Query) (*Statement, error) {
 	result := b.query(query, nil, queryUse{outermost: !b.options.Nested})
-	return b.finish(&Statement{Plan: result.node, Fields: fieldsOf(result.columns)})
+	fields := fieldsOf(result.columns)
+	if b.mysql.on && !b.options.Nested {
+		b.mysqlFields(fields, result.columns)
+	}
+	return b.finish(&Statement{Plan: result.node, Fields: fields})
 }
 
 func (b *binder) finish(statement *Statement) (*Statement, error) {

@@ -76,8 +76,9 @@ func (b *binder) cast(at ast.Node, e plan.Expr, to types.Type) plan.Expr {
 }
 
 // convert casts e to just the type to, if the context allows.
-func (b *binder) convert(e plan.Expr, to types.Type, context builtin.CastContext) (plan.Expr, bool) {
+func (b *binder) convert(e plan.Expr, to types.Type, context builtin.CastContext) (converted plan.Expr, _ bool) {
 	if b.mysql.on && b.err == nil {
+		defer func(from plan.Expr) { b.noteCast(from, converted) }(e)
 		e = b.mysqlSource(e, to)
 	}
 	if e.Type().Is(types.Unknown) && !to.Is(types.Unknown) {

@@ -75,6 +75,9 @@ func (b *binder) same(at ast.Node, left, right plan.Expr) plan.Expr {
 // operands casts both sides of a comparison to where they meet. It leaves a
 // column bare where plan.Compare allows, so that scans and joins recognise it.
 func (b *binder) operands(at ast.Node, symbol string, left, right plan.Expr) (plan.Expr, plan.Expr) {
+	if b.mysql.on {
+		left, right = b.besideTime(left, right), b.besideTime(right, left)
+	}
 	common, ok := builtin.ComparisonType(left.Type(), right.Type())
 	if !ok {
 		return b.fail(at, builtin.NoOperator(symbol, left.Type(), right.Type())), null(types.Unknown)
@@ -84,6 +87,7 @@ func (b *binder) operands(at ast.Node, symbol string, left, right plan.Expr) (pl
 	}
 	l, r := b.operand(left, right.Type(), common), b.operand(right, left.Type(), common)
 	if b.mysql.on {
+		l, r = b.asCompared(at, l, r)
 		collation := b.collationOf(left, right)
 		return b.keyUnder(collation, l), b.keyUnder(collation, r)
 	}

@@ -106,7 +106,7 @@ func (b *binder) bindCTE(c *cte) relation {
 	if c.recursive {
 		result = b.recursiveCTE(c)
 	} else {
-		result = b.nameCTE(c, b.query(c.syntax.Query, c.scope, queryUse{}))
+		result = b.nameCTE(c, b.derivedQuery(c.syntax.Query, c.scope))
 	}
 	b.inHistory, c.open, c.volatile = wasInHistory, nil, b.volatile > volatileBefore
 	return result

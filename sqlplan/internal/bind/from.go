@@ -76,7 +76,7 @@ func (b *binder) fromItem(syntax ast.TableExpr, sc *scope) fromItem {
 			sc.level.laterals++
 			outer = sc
 		}
-		result := b.query(syntax.Query, outer.in(clause{name: "FROM clause of their own query level"}), queryUse{})
+		result := b.derivedQuery(syntax.Query, outer.in(clause{name: "FROM clause of their own query level"}))
 		node, from = result.node, &source{columns: result.columns, subquery: true}
 		b.alias(from, syntax.Alias)
 	}

@@ -20,10 +20,16 @@ type mysqlState struct {
 	on bool
 	// subqueries counts the expressions' subqueries that binding is inside, whose decimals are not yet shown.
 	subqueries int
+	// derived is whether binding is in a subquery of FROM, or a CTE, that MySQL may merge into the query around it.
+	derived bool
 	// collations and decimals are those of columns, and collated those that COLLATE gives.
 	collations map[plan.ColumnID]types.Collation
 	collated   map[plan.Expr]types.Collation
 	decimals   map[plan.ColumnID]int
+	// written has the decimals of the expressions that do not show them: constants that were cast, and casts to a float.
+	written map[plan.Expr]int
+	// labels are the names of columns in the case in which they were written.
+	labels map[plan.ColumnID]string
 }
 
 // inDialect switches the rules on or off, until the result is called.
@@ -31,14 +37,30 @@ func (b *binder) inDialect(on bool) (restore func()) {
 	m := &b.mysql
 	if on && m.decimals == nil {
 		m.collations, m.collated, m.decimals = map[plan.ColumnID]types.Collation{}, map[plan.Expr]types.Collation{}, map[plan.ColumnID]int{}
+		m.written, m.labels = map[plan.Expr]int{}, map[plan.ColumnID]string{}
 	}
 	was := m.on
 	m.on = on
 	return func() { m.on = was }
 }
 
+// mysqlAverage binds AVG as the quotient that it is in MySQL. A history query bounds an average better than that.
+func (b *binder) mysqlAverage(syntax *ast.FuncCall, sc *scope) plan.Expr {
+	sum, count := *syntax, *syntax
+	sum.Name, count.Name = "sum", "count"
+	total := b.expr(&sum, sc)
+	if total.Type().IsInteger() {
+		total = b.coerce(total, types.Numeric)
+	}
+	nonzero := &ast.Form{Pos: syntax.Pos, Kind: ast.NullIf, Args: []ast.Expr{&count, &ast.Literal{Pos: syntax.Pos, Kind: ast.IntegerLiteral, Text: "0"}}}
+	return b.builtinOperator(syntax, "/", total, b.again(nonzero, sc))
+}
+
 // mysqlMarker binds the calls by which package mysql marks an expression, or returns nil.
 func (b *binder) mysqlMarker(syntax *ast.FuncCall, sc *scope) plan.Expr {
+	if b.mysql.on && syntax.Name == "avg" && !b.inHistory && !b.facts.HasHistory {
+		return b.mysqlAverage(syntax, sc)
+	}
 	if syntax.Schema != builtin.MySQLSchema || len(syntax.Args) != 1 {
 		return nil
 	}
@@ -46,6 +68,11 @@ func (b *binder) mysqlMarker(syntax *ast.FuncCall, sc *scope) plan.Expr {
 	case "expression": // stored text that is to be read by the dialect's rules
 		defer b.inDialect(true)()
 		return b.expr(syntax.Args[0], sc)
+	case "unfixed": // a cast to a float
+		defer b.inDialect(true)()
+		arg := b.expr(syntax.Args[0], sc)
+		b.mysql.written[arg] = builtin.MySQLUnfixed
+		return arg
 	case "padded", "bytewise":
 		defer b.inDialect(true)()
 		arg := b.coerce(b.asText(b.expr(syntax.Args[0], sc)), types.Text)
@@ -187,26 +214,14 @@ func (b *binder) mysqlSource(e plan.Expr, to types.Type) plan.Expr {
 // asText writes a number or a time as MySQL does.
 func (b *binder) asText(e plan.Expr) plan.Expr {
 	defer b.inDialect(false)()
-	picture := "YYYY-MM-DD HH24:MI:SS"
-	switch t := e.Type(); t.Base() {
-	case types.Float4, types.Float8:
-		if _, rounded := b.decimalsOf(e); rounded {
-			return b.withDecimals(b.named(builtin.MySQLSchema, "decimal", e))
-		}
-		return b.named(builtin.MySQLSchema, "float_text", e)
+	shown := b.shownDecimals(e)
+	switch e.Type().Base() {
 	case types.Numeric:
 		return b.withDecimals(e)
-	case types.Time, types.Timestamp, types.TimestampTZ:
-		if t.Is(types.Time) {
-			picture = "HH24:MI:SS"
-		}
-		if t.Mod == 0 { // the fraction has as many digits as it needs
-			full := b.named("", "to_char", e, textConstant(picture+".US"))
-			return b.named("", "rtrim", b.named("", "rtrim", full, textConstant("0")), textConstant("."))
-		} else if t.Typmod() > 0 {
-			picture += ".FF" + string('0'+t.Typmod())
-		}
-		return b.named("", "to_char", e, textConstant(picture))
+	case types.TimestampTZ:
+		return b.named(builtin.MySQLSchema, "text", b.cast(nil, e, types.Timestamp), integer(shown))
+	case types.Float4, types.Float8, types.Time, types.Timestamp:
+		return b.named(builtin.MySQLSchema, "text", e, integer(shown))
 	}
 	return e
 }
@@ -215,10 +230,17 @@ func (b *binder) asText(e plan.Expr) plan.Expr {
 func (b *binder) mysqlAlternatives(construct string, values []plan.Expr) []plan.Expr {
 	has := func(test func(types.Type) bool) bool { return slices.ContainsFunc(typesOf(values), test) }
 	quoted, compares := slices.ContainsFunc(values, isQuoted), construct == "GREATEST" || construct == "LEAST"
+	// A choice between a time and a string is text, which matters only if the string is not how that time would be written.
+	respelled := slices.ContainsFunc(values, func(text plan.Expr) bool {
+		return isQuoted(text) && slices.ContainsFunc(values, func(e plan.Expr) bool { return isTime(e) && !b.spells(text.(*plan.Const).Value.Str(), e) })
+	})
+	if respelled && compares && has(types.Date.Is) {
+		b.fail(nil, sqlerr.Unsupported("in the MySQL dialect, %s of a date and a string that is no date", construct).WithHint("Cast one of them."))
+	}
 	return mapped(values, func(e plan.Expr) plan.Expr {
 		switch {
-		case isQuoted(e) && has(types.Date.Is) && strings.Contains(e.(*plan.Const).Value.Str(), ":"):
-			return b.cast(nil, e, types.Timestamp)
+		case respelled && !compares && isTime(e):
+			return b.cast(nil, e, types.Text)
 		case isQuoted(e) && has(types.Type.IsNumber) && compares:
 			return b.asNumber(e)
 		case quoted && e.Type().IsNumber() && !compares, e.Type().Is(types.BPChar):
@@ -228,6 +250,27 @@ func (b *binder) mysqlAlternatives(construct string, values []plan.Expr) []plan.
 		}
 		return e
 	})
+}
+
+func isTime(e plan.Expr) bool { return e.Type().Category() == types.CategoryDateTime }
+
+// besideTime reads text as a time if it is compared with one.
+func (b *binder) besideTime(e, other plan.Expr) plan.Expr {
+	if isString(e) && other.Type().IsInstant() {
+		return b.cast(nil, e, types.Timestamp)
+	}
+	return e
+}
+
+// spells reports whether a string is written as the values of a time are.
+func (b *binder) spells(text string, time plan.Expr) bool {
+	t := time.Type().Base()
+	if t.Is(types.TimestampTZ) {
+		t = types.Timestamp
+	}
+	value, err := types.Parse(t, text, types.DefaultStyle())
+	decimals := b.shownDecimals(time)
+	return err == nil && string(builtin.AppendMySQLText(nil, t, value, decimals)) == text && (decimals == builtin.MySQLUnfixed || decimals == fractionDigits(text))
 }
 
 // autoIncrement is what an identity column gets for a value that the statement gives it.

@@ -44,6 +44,7 @@ func (b *binder) alignArms(syntax *ast.SetOp, arms []relation, queries []*ast.Qu
 		}
 		columns[c].Column = b.columnFor(arms[0].columns[c].Name, values[0])
 		if b.mysql.on {
+			b.mysql.labels[columns[c].ID] = b.mysql.labels[arms[0].columns[c].ID]
 			values = b.mysqlArms(columns[c].Column, values, byBytes)
 		}
 		for arm, value := range values {

@@ -14,9 +14,10 @@ import (
 const maxTargets = 1664
 
 type target struct {
-	name string
-	expr plan.Expr
-	at   ast.Node
+	// label is the name as the MySQL dialect shows it, if that differs.
+	name, label string
+	expr        plan.Expr
+	at          ast.Node
 }
 
 // selectList has the visible targets first, then those that other clauses add.
@@ -37,7 +38,7 @@ func (b *binder) selectList(syntax []ast.Target, sc *scope) *selectList {
 		if expanded, ok := b.expandStar(item.Expr, sc); ok {
 			list.add(expanded...)
 		} else {
-			t := target{name: item.Alias, expr: b.expr(item.Expr, sc), at: item.Pos}
+			t := target{name: item.Alias, label: item.Label, expr: b.expr(item.Expr, sc), at: item.Pos}
 			if t.name == "" {
 				t.name = outputName(item.Expr, t.expr)
 			}
@@ -92,10 +93,12 @@ func (b *binder) project(input plan.Node, list *selectList, retyped bool) (*plan
 		if retyped && t.expr.Type().Is(types.Unknown) {
 			columns[i].untyped, t.expr = t.expr, null(types.Text)
 		}
-		if t.expr = b.typed(t.expr); b.mysql.on && b.mysql.subqueries == 0 && i < list.visible {
+		if t.expr = b.typed(t.expr); b.mysql.on && b.mysql.subqueries == 0 && !b.isMerged(input) && i < list.visible {
 			t.expr = b.withDecimals(t.expr)
 		}
-		columns[i].Column = b.columnFor(t.name, t.expr)
+		if columns[i].Column = b.columnFor(t.name, t.expr); b.mysql.on {
+			b.noteLabel(columns[i].Column, target{name: t.name, label: t.label, expr: list.targets[i].expr})
+		}
 		if ref, ok := t.expr.(*plan.Ref); ok {
 			if from := b.origins[ref.Column.ID].source; from != nil && from.find(ref.Column.ID) >= 0 {
 				original := from.columns[from.find(ref.Column.ID)]

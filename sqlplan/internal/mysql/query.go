@@ -230,6 +230,13 @@ func (l *lowerer) target(field *tidb.SelectField) ast.Target {
 		return target
 	}
 	target.Expr = l.value(field.Expr)
+	name := field.AsName
+	if column, ok := field.Expr.(*tidb.ColumnNameExpr); ok && name.O == "" {
+		name = column.Name.Name
+	}
+	if name.O != name.L {
+		target.Label = name.O
+	}
 	if _, named := target.Expr.(*ast.ColumnRef); !named && target.Alias == "" {
 		written := strings.TrimSpace(field.OriginalText())
 		if literal, ok := target.Expr.(*ast.Literal); ok && literal.Kind == ast.StringLiteral {

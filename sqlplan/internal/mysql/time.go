@@ -101,13 +101,13 @@ func (l *lowerer) timeFunction(called signature, args []tidb.ExprNode) ast.Expr 
 		}
 		return l.field(field, l.moment(args[0]))
 	}
-	now := l.call("date_trunc", l.text("second"), l.call("now"))
+	now := l.call("date_trunc", l.text("second"), l.call("statement_timestamp"))
 	switch called {
 	case signature{"now", 0}, signature{"current_timestamp", 0}, signature{"localtime", 0}, signature{"localtimestamp", 0}:
 		return now
 	case signature{"now", 1}, signature{"current_timestamp", 1}:
 		if digits, ok := wholeNumber(l.value(args[0])); ok && 0 <= digits && digits <= 6 {
-			return l.cast(l.call("now"), "timestamptz", int32(digits))
+			return l.cast(l.call("statement_timestamp"), "timestamptz", int32(digits))
 		}
 	case signature{"utc_timestamp", 0}:
 		return l.call("timezone", l.text("UTC"), now)

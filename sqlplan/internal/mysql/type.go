@@ -103,7 +103,9 @@ func (l *lowerer) castExpr(n *tidb.FuncCastExpr) ast.Expr {
 		cast.Type = l.typeName("text")
 	default:
 		l.refuseIf(kind == codes.TypeVarString && n.Tp.GetFlen() == 0, "CHAR(0)")
-		cast.Type = l.columnType(n.Tp)
+		if cast.Type = l.columnType(n.Tp); kind == codes.TypeFloat || kind == codes.TypeDouble {
+			return marked("unfixed", cast)
+		}
 	}
 	return cast
 }
