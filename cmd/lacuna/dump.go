@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -27,6 +28,7 @@ func runDump(ctx context.Context, args []string) error {
 	flags := newFlagSet("lacuna dump [flags]\n\nWrites a script for psql to standard output, with the declarations and the data as of one moment.", dumpExamples)
 	url := flags.String("url", "postgres://lacuna@"+defaultAddress+"/lacuna", "the server's `URL`")
 	asTables := flags.Bool("buckets-as-tables", false, "go on if a roll-up has outlived its readings, and keep its rows in a plain table")
+	noPrivileges := flags.Bool("no-privileges", false, "leave out users, roles, owners and privileges")
 	if err := flags.parse(args); err != nil {
 		return err
 	}
@@ -45,6 +47,9 @@ func runDump(ctx context.Context, args []string) error {
 		return err
 	}
 	steps := results[1].Rows
+	if *noPrivileges {
+		steps = slices.DeleteFunc(steps, func(step [][]byte) bool { return string(step[0]) == "access" })
+	}
 	var outlived []string
 	for _, step := range steps {
 		if string(step[0]) == "outlived" {
@@ -62,7 +67,7 @@ func writeDump(ctx context.Context, conn *pgconn.PgConn, steps [][][]byte) (err 
 	out := bufio.NewWriterSize(os.Stdout, 1<<16)
 	for i := 0; i < len(steps) && err == nil; i++ {
 		switch kind, text := string(steps[i][0]), string(steps[i][1]); kind {
-		case "script":
+		case "script", "access":
 			_, err = fmt.Fprintln(out, text)
 		case "rows":
 			_, err = conn.CopyTo(ctx, out, text)

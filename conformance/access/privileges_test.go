@@ -163,3 +163,26 @@ func TestWhatWouldNotHoldIsRefused(t *testing.T) {
 		expectCode(t, owner, sql, "42501")
 	}
 }
+
+func TestADumpCarriesRolesAndGrants(t *testing.T) {
+	f := start(t)
+	harness.Exec(t, f.admin, `CREATE ROLE "the staff" IN ROLE reader; GRANT "the staff" TO walt; CREATE SCHEMA s AUTHORIZATION nobody;
+		CREATE TABLE s.t (id serial, k int GENERATED ALWAYS AS IDENTITY); ALTER TABLE s.t OWNER TO nobody; GRANT USAGE ON SEQUENCE s.t_id_seq TO PUBLIC;
+		CREATE VIEW v AS TABLE s.t; ALTER VIEW v OWNER TO nobody; GRANT SELECT, INSERT ON temps, v TO "the staff", rita;
+		REVOKE USAGE ON SCHEMA public FROM PUBLIC; GRANT CREATE ON SCHEMA public TO rita; ALTER DEFAULT PRIVILEGES IN SCHEMA s GRANT SELECT ON TABLES TO rita`)
+	dump := func(args ...string) string {
+		script, err := harness.Command(t, append([]string{"dump", "--url", f.url("ada")}, args...)...).Output()
+		must(t, err)
+		return string(script)
+	}
+	script := dump()
+	if strings.Contains(script, "SCRAM") || strings.Contains(dump("--no-privileges"), "nobody") {
+		t.Errorf("a dump has a password, or a role where none was asked for:\n%s", script)
+	}
+	copied := "postgres://ada:new@" + harness.Start(t, harness.Options{Env: []string{"LACUNA_ADMIN_USER=ada", "LACUNA_ADMIN_PASSWORD=new"}}).Address + "/lacuna"
+	harness.Psql(t, copied, script, "--quiet")
+	const describe = "\\du\n\\dn+\n\\ddp\n\\dp (s|public).*\n\\dtvs (s|public).*\n"
+	if got, want := harness.Psql(t, copied, describe), harness.Psql(t, f.url("ada"), describe); got != want || !strings.Contains(got, `"the staff"=ar/nobody`) {
+		t.Errorf("got:\n%s\nwant:\n%s", got, want)
+	}
+}

@@ -121,6 +121,10 @@ func (c change) create(s *ast.CreateRole) error {
 		return err
 	}
 	logsIn := slices.ContainsFunc(s.Options, func(o ast.Option) bool { return o.Name == "login" && o.Value == "true" })
+	if c.find(name) != nil && slices.ContainsFunc(s.Options, func(o ast.Option) bool { return o.Name == "if_not_exists" }) {
+		c.notice("role %q already exists, skipping", name)
+		return nil
+	}
 	if c.find(name) != nil || !logsIn && slices.Contains(roles, name) {
 		return sqlerr.New(sqlerr.DuplicateObject, "role %q already exists", name)
 	}
@@ -165,6 +169,7 @@ func (c change) apply(a *account, options []ast.Option) error {
 				_, refusal := c.join(a, role, true)
 				err = cmp.Or(err, refusal)
 			}
+		case "if_not_exists":
 		case "login":
 			a.NoLogin = option.Value != "true"
 		default:

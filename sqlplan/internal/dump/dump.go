@@ -26,6 +26,8 @@ type Kind string
 const (
 	// Script is written out, for psql.
 	Script Kind = "script"
+	// Access is a part of the script that deals with roles, owners and privileges.
+	Access Kind = "access"
 	// Rows is a COPY TO, whose rows are written out.
 	Rows Kind = "rows"
 	// Note tells the user of something that the dump does not have.
@@ -72,6 +74,7 @@ func Write(conn pgcatalog.Connection, emit func(Kind, string) error) error {
 	for _, statement := range d.later {
 		d.statement("%s", statement)
 	}
+	d.access()
 	d.statement("COMMIT")
 	d.notes()
 	return d.err
@@ -333,7 +336,7 @@ func (d *dumper) view(view *catalog.Relation) {
 
 func (d *dumper) notes() {
 	if len(d.conn.Users()) > 0 {
-		d.step(Note, "Users, roles, owners and privileges are left out. Create them again.")
+		d.step(Note, "Passwords are left out. Load the dump into a server that has an admin, and set the others again.")
 	}
 	if slices.ContainsFunc(d.snapshot.Relations(), func(r *catalog.Relation) bool { return r.Alert != nil }) {
 		d.step(Note, "The states and the history of alerts are left out. Each alert starts again when it is loaded.")

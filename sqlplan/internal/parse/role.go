@@ -19,7 +19,11 @@ func (p *parser) roleName() ast.Ident {
 }
 
 func (p *parser) createRole(user bool) ast.Statement {
+	pos, lenient := p.pos(), p.ifNotExists()
 	role := &ast.CreateRole{Name: p.ident(), Options: p.roleOptions()}
+	if lenient {
+		role.Options = append(role.Options, ast.Option{Pos: pos, Name: "if_not_exists"})
+	}
 	if user && !slices.ContainsFunc(role.Options, func(option ast.Option) bool { return option.Name == "login" }) {
 		role.Options = append(role.Options, ast.Option{Pos: role.Name.Pos, Name: "login", Value: "true", HasValue: true})
 	}
