@@ -101,7 +101,18 @@ func TestACustomerLearnsNothingOfAnother(t *testing.T) {
 		add(view, map[bool]string{true: "42501"}[slices.Contains(parts, view)], historyProbes)
 		add(view, anyCode, otherProbes)
 	}
-	add("labelled", anyCode, plainProbes)
+	for _, view := range []string{"labelled", "everything"} {
+		add(view, anyCode, plainProbes)
+		add(view, "", []string{
+			"SELECT * FROM VIEW WHERE (COND) AND ts BETWEEN '2024-01-01 00:00Z' AND '2024-01-01 00:09Z' ORDER BY 1, 2",
+			"SELECT lower_bound(avg(temp)), upper_bound(count(*)) FROM VIEW WHERE (COND) AND ts BETWEEN '2024-01-01 00:00Z' AND '2024-01-01 00:09Z'",
+		})
+	}
+	codes["SELECT locf(temp) FROM recent"] = "42501"
+	codes["SELECT l.channel_stats FROM labelled l JOIN nameless n ON l.temp = n.temp"] = "42501"
+	for _, name := range []string{"hypertables", "continuous_aggregates", "jobs"} {
+		codes["TABLE timescaledb_information."+name] = ""
+	}
 	add("picked", "42501", plainProbes[:1])
 	codes["SELECT * FROM labelled WHERE sensor::int > 0 ORDER BY 1, 2"] = ""
 	for _, view := range []string{"by_key", "by_pattern", "by_join", "by_subquery"} {

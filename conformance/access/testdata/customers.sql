@@ -24,6 +24,9 @@ CREATE VIEW by_limit AS SELECT sensor, ts, temp FROM readings ORDER BY sensor, t
 -- These have labels of their own.
 CREATE VIEW labelled AS SELECT * FROM by_join WITH HISTORY '10 min' ENDING '2024-01-01 00:09:30Z';
 CREATE VIEW picked AS SELECT sensor, ts, temp FROM readings WHERE customer = 'nobody' WITH HISTORY ALL;
+CREATE VIEW recent AS SELECT sensor, ts, temp FROM by_key WHERE ts >= '2024-01-01 00:04Z' WITH HISTORY '10 min' ENDING '2024-01-01 00:09:30Z';
+CREATE VIEW nameless AS SELECT ts, temp FROM labelled;
+CREATE VIEW everything AS SELECT * FROM by_subquery WITH HISTORY ALL ENDING '2024-01-01 00:09:30Z';
 CREATE VIEW coarse AS SELECT sensor, ts, temp > 0 warm FROM by_key;
 CREATE VIEW gaps AS SELECT channel, first_ts FROM lacuna.gaps JOIN owners ON sensor = channel ->> 'sensor' WHERE who = current_user;
 CREATE ALERT own AS SELECT sensor FROM by_key WHERE temp > 100 WITH HISTORY '1 min' ENDING '2024-01-01 00:03Z';

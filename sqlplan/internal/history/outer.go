@@ -8,6 +8,7 @@ import (
 	"lacuna/internal/eval"
 	"lacuna/internal/lists"
 	"lacuna/internal/plan"
+	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/sqlplan/functions"
 	"lacuna/sqlplan/internal/bind"
@@ -41,6 +42,10 @@ type outer struct {
 
 func (r *rewriter) labelOuter(root plan.Node) plan.Node {
 	r.calls = callsIn(root)
+	if r.calls.fills && plan.Guards(root)&plan.NoHistory != 0 {
+		r.fail(sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied for locf or interpolate around a view that hides a part of a channel").
+			WithHint("Its owner can call the function in the view."))
+	}
 	o := &outer{rewriter: r, root: root, doubts: doubts{}, labels: plan.ColumnSet{}, tested: witness.Survey(withoutTopLimit(root))}
 	o.labelled = r.calls.inspects || plan.Contains(root, func(node plan.Node) bool {
 		h, ok := node.(*plan.History)

@@ -1,10 +1,12 @@
 package history
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 
 	"lacuna/internal/plan"
+	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/sqlplan/functions"
 )
@@ -105,6 +107,7 @@ func (o *outer) finish(p part, plain plan.Node, needsWorlds bool) part {
 // close makes a history query of p's open form.
 func (o *outer) close(p part, columns []plan.Column) plan.Node {
 	h := o.newLabels(&plan.History{Window: plan.HistoryWindow{Kind: plan.Around}, Order: p.order, Count: p.count, Offset: p.offset, Listed: true})
+	o.checkStats(p)
 	shown, fromLabels := o.describe(h, p.views)
 	var renamed []computed
 	for _, column := range slices.Concat(columns, p.needs) {
@@ -133,6 +136,24 @@ func (o *outer) close(p part, columns []plan.Column) plan.Node {
 		node = step(node)
 	}
 	return project(node, columns)
+}
+
+// checkStats refuses a channel_stats that would take in the channels of a guarded view which leaves out its own.
+func (o *outer) checkStats(p part) {
+	told, read := plan.ColumnSet{}, false
+	for _, v := range p.views {
+		if o.reads(v.Stats) {
+			read = true
+			plan.EachNode(v.Input, func(node plan.Node) { maps.Copy(told, plan.SetOf(node.Columns())) })
+		}
+	}
+	if read && plan.Contains(p.open, func(node plan.Node) bool {
+		scan, ok := node.(*plan.Scan)
+		return ok && scan.Guard&plan.NoHistory != 0 && !told.Overlaps(plan.SetOf(scan.Output))
+	}) {
+		o.fail(sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied for a channel_stats that would describe the channels which a view hides").
+			WithHint("Leave channel_stats out."))
+	}
 }
 
 // describe gives h the views' keys in value_bounds. It returns their columns, and their labels over h's.

@@ -1,6 +1,7 @@
 package pgcatalog
 
 import (
+	"cmp"
 	"strings"
 
 	"lacuna/internal/ast"
@@ -221,7 +222,7 @@ func dependRows(s *scope, out *output) {
 		// names adds the relations that a stored expression names.
 		names := func(class, id catalog.ID, expression string) {
 			for _, source := range relation.DependsOn {
-				if class == pgRewriteID || strings.Contains(expression, ast.QuoteString(fullName(s.relation(source)))) {
+				if class == pgRewriteID || strings.Contains(expression, ast.QuoteString(fullName(cmp.Or(s.relation(source), s.whole.RelationByID(source))))) {
 					add(class, id, source, 0, "n")
 				}
 			}

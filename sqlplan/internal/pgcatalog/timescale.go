@@ -9,10 +9,10 @@ import (
 const timescaleSchema = "timescaledb_information"
 
 func init() {
-	defineView(timescaleSchema, "hypertables", `hypertable_schema name, hypertable_name name, owner name = admin, num_dimensions int2,
+	defineView(timescaleSchema, "hypertables", `hypertable_schema name, hypertable_name name, owner name, num_dimensions int2,
 		num_chunks int8 = 0, compression_enabled bool = t, primary_dimension name`, func(s *scope, out *output) {
 		for _, r := range s.relations(catalog.KindStream) {
-			out.add(text(r.Schema), text(r.Name), number(1+len(r.Stream.Key)), text(r.Columns[r.Stream.Time].Name))
+			out.add(text(r.Schema), text(r.Name), s.ownerName(r), number(1+len(r.Stream.Key)), text(r.Columns[r.Stream.Time].Name))
 		}
 	})
 	defineView(timescaleSchema, "compression_settings", `hypertable_schema name, hypertable_name name, attname name,
@@ -27,7 +27,7 @@ func init() {
 	defineView(timescaleSchema, "continuous_aggregates", `hypertable_schema name, hypertable_name name, view_schema name, view_name name,
 		view_owner name = admin, materialized_only bool = f, compression_enabled bool = t, view_definition text`, func(s *scope, out *output) {
 		for _, r := range s.stored() {
-			if r.Rollup() != nil {
+			if r.Rollup() != nil && s.relation(r.Rollup().Root) != nil {
 				root := s.relation(r.Rollup().Root)
 				out.add(text(root.Schema), text(root.Name), text(r.Schema), text(r.Name), viewDefinition(r))
 			}
@@ -39,7 +39,7 @@ func init() {
 		for _, r := range s.stored() {
 			store := r
 			if r.Rollup() != nil {
-				store = s.relation(r.Rollup().Store)
+				store = s.whole.RelationByID(r.Rollup().Store)
 			}
 			if store.Stream != nil && store.Stream.Retention != 0 {
 				config := types.NewJSONObject([]types.JSONMember{{Key: "drop_after", Value: types.NewJSONString(inDays(store.Stream.Retention).String())}})
