@@ -36,6 +36,9 @@ func namedClear(name, sql string) shape {
 
 const warm = "s.value > {x}"
 
+// listAndInterval is its own oracle, which keeps it from being asked outside a view: lower_bound takes no array.
+const listAndInterval = "SELECT dev AS c1, percentile_cont(ARRAY[0.1, 0.9]) WITHIN GROUP (ORDER BY value) AS c2, sum(interval '1s') FILTER (WHERE " + warm + ") AS c3 FROM s GROUP BY dev"
+
 var shapes = []shape{
 	{name: "summary", sql: "SELECT dev AS c1, count(*) AS c2, max(value) AS c3 FROM s GROUP BY dev", byDevice: true},
 	{name: "aggregates", sql: "SELECT dev AS c1, min(value) AS c2, sum(value) AS c3, avg(value) AS c4 FROM s GROUP BY dev", byDevice: true},
@@ -57,8 +60,7 @@ var shapes = []shape{
 	{name: "histogram", sql: "SELECT dev AS c1, histogram(value, -20, 0, 2) AS c2 FROM s GROUP BY dev", byDevice: true,
 		oracle: `SELECT dev, ARRAY[count(*) FILTER (WHERE value < -20), count(*) FILTER (WHERE value BETWEEN -20 AND -10),
 			count(*) FILTER (WHERE value BETWEEN -10 AND 0), count(*) FILTER (WHERE value > 0)] FROM s GROUP BY dev`},
-	{name: "percentiles and intervals", byDevice: true,
-		sql: "SELECT dev AS c1, percentile_cont(ARRAY[0.1, 0.9]) WITHIN GROUP (ORDER BY value) AS c2, sum(interval '1s') FILTER (WHERE " + warm + ") AS c3 FROM s GROUP BY dev"},
+	{name: "percentiles and intervals", byDevice: true, sql: listAndInterval, oracle: listAndInterval},
 	{name: "gapfill", sql: "SELECT dev AS c1, {gapfill} AS c2, max(value) AS c3 FROM s GROUP BY 1, 2",
 		oracle: `SELECT dev, at, top FROM (SELECT dev, time_bucket({width}, time) AS at, max(value) AS top FROM s GROUP BY 1, 2) groups
 			FULL JOIN (SELECT DISTINCT dev, time_bucket({width}, {last} - n * {width}) AS at FROM s, generate_series(0, 4) n) grid USING (dev, at)`},
