@@ -2,6 +2,7 @@
 package ingest
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -163,8 +164,10 @@ func (l *loader) writeUntil(keep int) error {
 }
 
 func (l *loader) write(c *chunk) error {
-	if l.ended && len(c.data) > 0 {
+	if l.ended && len(bytes.Trim(c.data, "\r\n")) > 0 {
 		return l.atLine(1, errDataAfterEnd())
+	} else if l.ended {
+		return nil
 	}
 	for i := range c.lines {
 		c.lines[i] += l.lines

@@ -115,6 +115,7 @@ func TestRowsAndFaultsNameTheirLines(t *testing.T) {
 		{textFormat, "\\N\ta\tb\nx\tb\n3\tc\n", `1: reject ="\\N\ta\tb" 22P04 extra data after last expected column; ` +
 			`2: reject n="x" 22P02 invalid input syntax for type integer: "x"; 3: "3" "c"`},
 		{textFormat, "\\N\t\\xff\n1\ta\n", `1: reject ="\\N\t\\xff" 22021 invalid byte sequence for encoding "UTF8": 0xff; 2: "1" "a"`},
+		{textFormat, "1\ta\n\\.\n\n\n", `1: "1" "a"`},
 		{textFormat, "1\ta\n\\.\n2\tb\n", `1: "1" "a"; COPY t, line 3: 22P04 received copy data after EOF marker`},
 		{csvFormat, "\uFEFF1,a\r\n2,\"b\r\nc\"\r\n3,\r\n", `1: "1" "a"; 2: "2" "b\r\nc"; 4: "3" NULL`},
 		{csvFormat, "1,a\r2,\"\"\r", `1: "1" "a"; 2: "2" ""`},

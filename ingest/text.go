@@ -108,7 +108,7 @@ func (t *textLayout) parse(c *chunk) error {
 		record, text = s.next(text, unusual)
 		if record == EndMarker {
 			c.line, c.ended = c.line+1, true
-			if text != "" {
+			if strings.Trim(text, "\r\n") != "" { // pg_restore sends empty lines
 				return errDataAfterEnd()
 			}
 			return nil

@@ -1,6 +1,7 @@
 package sqlplan
 
 import (
+	"cmp"
 	"strconv"
 
 	"lacuna/internal/ast"
@@ -71,6 +72,9 @@ func (x *execution) selectColumns(name ast.Name, named []string) (ast.Statement,
 	}
 	if err := x.authorize(bind.Need{Relation: relation, Privileges: catalog.Select}); err != nil {
 		return nil, err
+	}
+	if portable := x.Portable(); portable != nil { // in which a generated column may be a plain one
+		relation = cmp.Or(portable.RelationByID(relation.ID), relation)
 	}
 	columns, err := copiedColumns(relation, named)
 	body := &ast.Select{From: []ast.TableExpr{&ast.TableRef{Pos: name.Pos, Name: name}}}

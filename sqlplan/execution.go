@@ -58,7 +58,9 @@ type execution struct {
 // newExecution starts a statement in the open transaction, or in a new implicit one.
 func (s *Session) newExecution() *execution {
 	x := &execution{session: s, txn: s.begin(), values: s.settings.Current()}
-	x.locks.Owner, x.locks.Wait = s.locks, x.awaitLock
+	if x.locks.Owner, x.locks.Wait = s.locks, x.awaitLock; x.txn.explicit {
+		x.locks.Deferred = &x.txn.parents
+	}
 	x.style = styleOf(x.values, x.txn.started)
 	x.style.Names = pgcatalog.Names(x)
 	x.env = builtin.Env{Disk: s.engine.options.Disk, Style: &x.style, TransactionStart: x.txn.started, StatementStart: time.Now(), Session: x}

@@ -11,6 +11,7 @@ import (
 	"lacuna/sqlplan/internal/ddl"
 	"lacuna/sqlplan/internal/dump"
 	"lacuna/sqlplan/internal/settings"
+	"lacuna/sqlplan/internal/write"
 )
 
 // transaction is a transaction block, or the implicit transaction around statements outside one.
@@ -31,6 +32,8 @@ type transaction struct {
 	// undo reverses, last first, what the archive does not roll back.
 	undo  []func() error
 	known ddl.Known
+	// parents are to be locked just before the commit.
+	parents []write.Parents
 	// portable is nil until pg_dump needs it, and portableOf is the version of the catalog that it was made from.
 	portable   *dump.Portable
 	portableOf uint64
@@ -85,6 +88,9 @@ func (s *Session) prepareCommit(ctx context.Context) error {
 		}
 	}
 	s.closePortals(func(p *Portal) bool { return !p.hold })
+	if err := s.lockParents(ctx); err != nil {
+		return err
+	}
 	if !s.usedTemp || !s.txn.wrote {
 		return nil
 	}
@@ -92,6 +98,19 @@ func (s *Session) prepareCommit(ctx context.Context) error {
 	defer x.close()
 	x.quiet = true
 	return ddl.BeforeCommit(x, s.tempSchema)
+}
+
+func (s *Session) lockParents(ctx context.Context) (err error) {
+	if s.txn.parents == nil {
+		return nil
+	}
+	x := s.newExecution()
+	defer x.close()
+	defer x.watchAside(ctx)()
+	for i := 0; i < len(s.txn.parents) && err == nil; i++ {
+		err = x.locks.Share(s.txn.parents[i])
+	}
+	return err
 }
 
 func (s *Session) rollback() {

@@ -89,6 +89,10 @@ func TestPostgreSQLDumpLoads(t *testing.T) {
 		copies = append(copies, harness.Start(t, harness.Options{}).URL())
 		load(t, copies[len(copies)-1], script)
 	}
+	copies = append(copies, harness.Start(t, harness.Options{}).URL())
+	restore := harness.Client(t, harness.Program(t, "pg_restore", "postgresql-client-15"), "--single-transaction", "--dbname", copies[2])
+	restore.Stdin = strings.NewReader(pgDump(t, postgres, "--format=custom"))
+	harness.Run(t, restore)
 	questions := readFile(t, "shop_questions.sql")
 	want := ask(t, postgres, questions)
 	for _, url := range copies {
@@ -146,8 +150,8 @@ func TestDumpRebuildsEverything(t *testing.T) {
 	}
 	questions := readFile(t, "plant_questions.sql") + readFile(t, "shop_questions.sql")
 	want := ask(t, plant.URL(), questions)
-	if got := strings.Count(want, "ERROR"); got != 7 {
-		t.Fatalf("the questions have %d errors, and only their 7 bad writes should fail:\n%s", got, want)
+	if got := strings.Count(want, "ERROR"); got != 8 {
+		t.Fatalf("the questions have %d errors, and only their 8 bad writes should fail:\n%s", got, want)
 	}
 	expectSame(t, "the copy's answers", ask(t, single.URL(), questions), want)
 }

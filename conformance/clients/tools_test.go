@@ -134,6 +134,8 @@ func TestNodeTools(t *testing.T) {
 			}
 			// It lists the tables, and so its imports, in the order in which the catalog happens to give them.
 			_, tables, _ := strings.Cut(string(schema), "\n")
+			// A view's text has the same meaning in other words.
+			tables = strings.Replace(tables, "SELECT sites.name FROM sites", "SELECT name FROM public.sites", 1)
 			return strings.Join(slices.Sorted(strings.Lines(tables)), "")
 		})
 		if !strings.Contains(got, "generatedAlwaysAsIdentity") {

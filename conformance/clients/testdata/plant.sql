@@ -67,6 +67,7 @@ COMMENT ON CONTINUOUS QUERY hourly IS 'by the hour';
 COMMENT ON ALERT thawing IS 'wake someone';
 
 SET lacuna.dialect = mysql;
-CREATE TABLE staff (id int AUTO_INCREMENT PRIMARY KEY, name varchar(20) UNIQUE, code varchar(5) COLLATE utf8mb4_bin) COLLATE utf8mb4_general_ci;
+CREATE TABLE staff (id int AUTO_INCREMENT PRIMARY KEY, name varchar(20) UNIQUE, code varchar(5) COLLATE utf8mb4_bin,
+    loud varchar(20) AS (upper(name)) STORED, CHECK (name <> 'nobody')) COLLATE utf8mb4_general_ci;
 INSERT INTO staff (name, code) VALUES ('Ada', 'x');
 SET lacuna.dialect = postgresql;

@@ -26,5 +26,6 @@ TABLE events ORDER BY 3;
 SELECT obj_description(oid) FROM pg_class WHERE relname IN ('temps', 'hourly', 'thawing') ORDER BY 1;
 \set VERBOSITY sqlstate
 INSERT INTO staff (name) VALUES ('ADA');
+INSERT INTO staff (name) VALUES ('NOBODY');
 INSERT INTO temps (freezer, ts) VALUES (1, '2024-05-01 00:05+00');
 INSERT INTO flows VALUES (1, '2024-05-01 00:05+00', 1);

@@ -7,7 +7,7 @@ SELECT table_name, column_name, data_type, is_nullable, identity_generation, is_
 FROM information_schema.columns WHERE table_schema = 'shop' ORDER BY 1, ordinal_position;
 SELECT conname, contype, condeferred FROM pg_constraint WHERE connamespace = 'shop'::regnamespace ORDER BY 1;
 SELECT indexname FROM pg_indexes WHERE schemaname = 'shop' ORDER BY 1;
-SELECT description FROM pg_description WHERE objoid >= 16384 ORDER BY 1;
+SELECT description FROM pg_description WHERE objoid >= 16384 AND description NOT LIKE 'Only Lacuna%' ORDER BY 1;
 SELECT sequencename, start_value, max_value, increment_by, cycle, last_value FROM pg_sequences ORDER BY 1;
 \set VERBOSITY sqlstate
 BEGIN;

@@ -29,7 +29,9 @@ func NewPortable(snapshot archive.Snapshot, options bind.Options) *Portable {
 		converted := relation
 		switch {
 		case relation.Stream != nil:
-			converted = tableOfStream(relation)
+			converted = withoutOwnRules(tableOfStream(relation))
+		case relation.Kind == catalog.KindTable:
+			converted = withoutOwnRules(relation)
 		case relation.Rollup() != nil:
 			converted = &catalog.Relation{ID: relation.ID, Schema: relation.Schema, Name: relation.Name, Kind: catalog.KindTable, Comment: relation.Comment, Columns: relation.Columns, Access: relation.Access}
 		case relation.Kind == catalog.KindView:
@@ -57,6 +59,27 @@ func tableOfStream(stream *catalog.Relation) *catalog.Relation {
 			index.Columns, index.Descending = append(slices.Clone(s.Key), s.Time, s.Sequence), nil
 		}
 		return index
+	})
+	return &table
+}
+
+// withoutOwnRules moves to a table's comment the checks and the defaults that PostgreSQL could not compute.
+func withoutOwnRules(stored *catalog.Relation) *catalog.Relation {
+	table := *stored
+	drops := func(what, text string) bool {
+		expr, err := parse.Expression(text)
+		if text == "" || err == nil && isPortable(expr) {
+			return false
+		}
+		table.Comment = strings.TrimSpace(table.Comment + "\nOnly Lacuna can compute " + what + ": " + text)
+		return true
+	}
+	table.Checks = slices.DeleteFunc(slices.Clone(table.Checks), func(c catalog.Check) bool { return drops("check "+c.Name, c.Condition) })
+	table.Columns = lists.Map(table.Columns, func(c catalog.Column) catalog.Column {
+		if drops("column "+c.Name, c.Default) {
+			c.Default, c.Generated = "", false
+		}
+		return c
 	})
 	return &table
 }
@@ -99,9 +122,9 @@ func portableView(view *catalog.Relation, options bind.Options) *catalog.Relatio
 // ownFunctions are those that PostgreSQL lacks, besides the kinds that only Lacuna has.
 var ownFunctions = []string{"time_bucket", "time_bucket_gapfill", "first", "last", "histogram", "locf", "interpolate"}
 
-func isPortable(query *ast.Query) bool {
+func isPortable(syntax ast.Node) bool {
 	portable := true
-	ast.Walk(query, func(node ast.Node) bool {
+	ast.Walk(syntax, func(node ast.Node) bool {
 		switch n := node.(type) {
 		case *ast.Join:
 			portable = portable && n.Kind != ast.AsOfJoin && n.Kind != ast.AsOfLeftJoin

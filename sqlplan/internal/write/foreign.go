@@ -1,6 +1,6 @@
 package write
 
-// Foreign keys hold without locks. A statement notes each key that it has put in a
+// Foreign keys would hold without locks. A statement notes each key that it has put in a
 // child or taken from a parent. For each such key, either the parent has it or no
 // child does: that is tested when the statement ends, and again on the state that
 // the commit would publish, so two transactions cannot each break half of it.
@@ -128,6 +128,11 @@ func (r *Runner) enforce(l *link) error {
 	if len(l.doubts) == 0 {
 		return nil
 	}
+	if !l.fromParent {
+		if err := r.lockParents(l); err != nil {
+			return err
+		}
+	}
 	snapshot, style := r.Txn.Snapshot(r.Query.Env.Context), r.Query.Env.Style
 	defer snapshot.Release()
 	r.Txn.BeforeCommit(func(final archive.Snapshot) error { return l.test(final, style) })
@@ -158,24 +163,35 @@ func (l *link) test(snapshot archive.Snapshot, style *types.Style) error {
 	if parent == nil || UniqueIndexOn(parent, l.Key.ParentColumns) == nil {
 		return sqlerr.New(sqlerr.SerializationFailure, "the key that constraint %q refers to was dropped meanwhile", l.Key.Name)
 	}
-	index := UniqueIndexOn(parent, l.Key.ParentColumns)
-	absent, ordered := map[string]doubt{}, make([]types.Value, len(index.Columns))
-	for encoded, d := range l.doubts {
-		for i, column := range index.Columns {
-			ordered[i] = d.key[slices.Index(l.Key.ParentColumns, column)]
+	absent := map[string]doubt{}
+	err := l.findParents(snapshot, parent, func(encoded string, _ archive.RowID, found bool) {
+		if !found {
+			absent[encoded] = l.doubts[encoded]
 		}
-		if _, row, err := snapshot.Lookup(parent, index.ID, ordered); err != nil {
-			return err
-		} else if row == nil || !holdsKey(row, index.Columns, ordered) {
-			absent[encoded] = d
-		}
-	}
-	if len(absent) == 0 {
-		return nil
+	})
+	if err != nil || len(absent) == 0 {
+		return err
 	}
 	return l.eachHolder(snapshot, absent, func(_ *vector.Batch, _ []archive.RowID, held []doubt) error {
 		return &archive.RowError{Row: held[0].line, Err: l.violation(parent, held[0].key, style)}
 	})
+}
+
+// findParents looks up each key that is in doubt.
+func (l *link) findParents(snapshot archive.Snapshot, parent *catalog.Relation, visit func(encoded string, id archive.RowID, found bool)) error {
+	index := UniqueIndexOn(parent, l.Key.ParentColumns)
+	ordered := make([]types.Value, len(index.Columns))
+	for encoded, d := range l.doubts {
+		for i, column := range index.Columns {
+			ordered[i] = d.key[slices.Index(l.Key.ParentColumns, column)]
+		}
+		id, row, err := snapshot.Lookup(parent, index.ID, ordered)
+		if err != nil {
+			return err
+		}
+		visit(encoded, id, row != nil && holdsKey(row, index.Columns, ordered))
+	}
+	return nil
 }
 
 func (l *link) violation(parent *catalog.Relation, key []types.Value, style *types.Style) *sqlerr.Error {

@@ -23,10 +23,44 @@ import (
 type Locks struct {
 	Owner *locks.Owner
 	Wait  locks.Waiter
+	// Deferred, if set, collects what deferred foreign keys leave to be locked at commit.
+	Deferred *[]Parents
 
 	mu sync.Mutex // guards claims
 	// claims has the rows that locking clauses have chosen, and that are not locked yet.
 	claims []claim
+}
+
+// Parents are rows that new children refer to.
+type Parents struct {
+	table catalog.ID
+	ids   []archive.RowID
+}
+
+// Share keeps parents from being deleted, and makes their children wait for one who has them FOR UPDATE.
+func (l *Locks) Share(p Parents) error {
+	return l.Owner.Lock(p.table, rowItems(p.ids), locks.KeyShare, l.Wait)
+}
+
+func (r *Runner) lockParents(l *link) error {
+	snapshot := r.Txn.Snapshot(r.Query.Env.Context)
+	defer snapshot.Release()
+	parent, parents := snapshot.RelationByID(l.Key.Parent), Parents{table: l.Key.Parent}
+	if !l.inForce(snapshot) || parent == nil || UniqueIndexOn(parent, l.Key.ParentColumns) == nil {
+		return nil
+	}
+	err := l.findParents(snapshot, parent, func(_ string, id archive.RowID, found bool) {
+		if found {
+			parents.ids = append(parents.ids, id)
+		}
+	})
+	if slices.Sort(parents.ids); err != nil {
+		return err
+	} else if later := r.Locks.Deferred; l.Key.Deferred && later != nil {
+		*later = append(*later, parents)
+		return nil
+	}
+	return r.Locks.Share(parents)
 }
 
 type claim struct {

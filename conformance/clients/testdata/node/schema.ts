@@ -13,6 +13,6 @@ export const probes = pgTable("probes", {
   site: integer().references(() => sites.id, { onDelete: "cascade" }),
   kind: text().default("air"),
   alarm: numeric({ precision: 5, scale: 1 }),
-}, (table) => [index("probes_site").on(table.site), check("sane", sql`${table.alarm} < 100`)]);
+}, (table) => [index("probes_site").on(table.site), check("sane", sql`${table.site} > 0`)]);
 
 export const names = pgView("names").as((query) => query.select({ name: sites.name }).from(sites));

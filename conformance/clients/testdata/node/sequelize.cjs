@@ -23,6 +23,7 @@ async function main() {
     (transaction) => Probe.increment("checks", { where: { serial: "b" }, transaction }));
   const found = await Site.findOne({ where: { "extra.floor": 3 }, include: Probe, order: [[Probe, "serial"]] });
   console.log(found.probes.map((probe) => [probe.serial, probe.limit, probe.checks].join(" ")).join("\n"));
+  console.log((await Site.findCreateFind({ where: { name: "south" } }))[1]);
   console.log(await Site.create({ name: "north" }).catch((error) => error.name));
 
   const schema = db.getQueryInterface();
