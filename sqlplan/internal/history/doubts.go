@@ -69,7 +69,11 @@ func isPrinted(e plan.Expr) bool {
 
 // noteAll notes the columns of the inside of a history query.
 func (d doubts) noteAll(node plan.Node) {
-	plan.Visit(node, d.noteAll, func(plan.Expr) {})
+	plan.Visit(node, d.noteAll, func(e plan.Expr) {
+		for _, subquery := range plan.Subqueries(e) {
+			d.noteAll(subquery.Input)
+		}
+	})
 	switch n := node.(type) {
 	case *plan.Scan:
 		for i, source := range n.Source {

@@ -222,22 +222,13 @@ func (o *outer) conditions(conds ...plan.Expr) (x expression) {
 	var done, open []plan.Expr
 	for _, term := range plan.Conjuncts(conds...) {
 		t := o.expr(term)
-		guarded := o.guard(t.open)
-		if c, ok := term.(*plan.Compare); ok && c.Op == plan.Eq && guarded != t.open && !plan.HasSubquery(term) {
-			open = append(open, term) // for a join to hash
+		if _, affirms := term.(*plan.Subquery); !affirms && plan.HasSubquery(term) {
+			t.open = plan.MapSubqueries(t.open, o.guardOwn)
 		}
-		done, open, x.doubt, x.needsWorlds = append(done, t.done), append(open, guarded), x.doubt|t.doubt, x.needsWorlds || t.needsWorlds
+		done, open, x.doubt, x.needsWorlds = append(done, t.done), append(open, t.open), x.doubt|t.doubt, x.needsWorlds || t.needsWorlds
 	}
-	x.done, x.open = plan.AllOf(done), plan.AllOf(open)
+	x.done, x.open = plan.AllOf(done), plan.AllOf(o.guardEach(open))
 	return x
-}
-
-// guard makes a condition on a measure fail the statement, if it leaves a row in doubt and nothing would say so.
-func (o *outer) guard(cond plan.Expr) plan.Expr {
-	if o.labelled || o.doubts.of(cond)&ofMeasure == 0 {
-		return cond
-	}
-	return functions.InternalCall("must_label", cond)
 }
 
 // meeting notes that p's rows have met a condition.

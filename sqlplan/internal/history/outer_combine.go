@@ -21,6 +21,9 @@ func (o *outer) join(n *plan.Join) part {
 	side := func(p part, padded, dropped bool) part {
 		// A write must not act on a row for being perhaps unmatched.
 		p = p.listedIf(reads.Overlaps(p.late) || padded && p.computes || dropped && p.hasLate() || o.ChangesRows && negates).cut()
+		if padded || dropped && negates {
+			p.open, p.guarded = o.guardOwn(p.open), p.guarded || p.findings && !o.labelled
+		}
 		if padded && len(p.views) > 0 {
 			matched := computed{o.IDs.NewColumn("matched", types.Bool), plan.AllOf(nil)}
 			p.open, p.views = extend(p.open, matched), slices.Clone(p.views)
@@ -103,16 +106,6 @@ func collects(call plan.AggregateCall) bool {
 	return call.Func.Kind == builtin.KindAggregate && call.Func.TakesNull && functions.Of(call.Func).Bound == nil
 }
 
-// guardWithin guards the conditions in an aggregate's argument, as in sum(CASE WHEN temp > -15 THEN 1 END).
-func (o *outer) guardWithin(e plan.Expr) plan.Expr {
-	if _, isColumn := e.(*plan.Ref); isColumn || isPrinted(e) {
-		return e
-	} else if e.Type().Is(types.Bool) {
-		return o.guard(e)
-	}
-	return plan.MapArgs(e, o.guardWithin)
-}
-
 func (o *outer) sort(n *plan.Sort) part {
 	keys := plan.SortColumns(n.Keys)
 	p := o.node(n.Input)
@@ -140,6 +133,9 @@ func (o *outer) setOp(n *plan.SetOp) part {
 	plain := plan.MapInputs(n, func(input plan.Node) plan.Node {
 		arm := o.node(input)
 		arm = arm.listedIf(arm.hasLate() || o.ChangesRows)
+		if len(open.Inputs) > 0 && (n.Kind == plan.Except || n.Kind == plan.ExceptAll) {
+			arm.open = o.guardOwn(arm.open)
+		}
 		open.Inputs, p.uncertain, p.findings = append(open.Inputs, arm.whole()), p.uncertain || arm.uncertain, p.findings || arm.findings
 		p.guarded = p.guarded || arm.guarded
 		for i, column := range input.Columns() {

@@ -30,6 +30,6 @@ func withoutGuard(blame nullsem.Blame) (_ nullsem.Blame, had bool) {
 func errUnlabelled() error {
 	return sqlerr.New(sqlerr.FeatureNotSupported, "missing readings leave it open whether a row meets this query's condition, and the query shows no label").
 		WithDetail("Leaving the row out could clear an alarm, and listing it would pass it off as certain.").
-		WithHint("Add answer_class to the select list, and to GROUP BY if there is one. Or select lower_bound(x) and upper_bound(x), " +
-			"end the query with WITH HISTORY, or test estimate(x) to go by the readings that arrived.")
+		WithHint("Add answer_class to the select list. For an aggregate's condition or a subquery, select lower_bound(x) and upper_bound(x), " +
+			"or end the query with WITH HISTORY. To go by the readings that arrived, test estimate(x).")
 }
