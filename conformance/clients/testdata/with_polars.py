@@ -26,6 +26,12 @@ class Bounds(unittest.TestCase):
         self.assertEqual(bounds.struct.field("thawed")[1].to_list(), [0.5, 30.0, None])
         self.assertEqual(bounds.struct.field("count").dtype, pl.List(pl.Int64))
 
+    def test_polars_with_several_channels_to_blame(self):
+        query = "SELECT max(temp) FROM temps WITH HISTORY '40s' ENDING '2024-01-01 00:00:40Z'"
+        with engine.connect() as connection:
+            stats = pl.read_database(query, connection)["channel_stats"][0]
+        self.assertEqual([channel["measures"]["temp"]["max"] for channel in stats], [-21, -9.5])
+
     def test_pandas(self):
         frame = pd.read_sql(QUERY, engine)
         self.assertEqual([bounds and bounds["avg"] for bounds in frame.value_bounds], AVERAGES)

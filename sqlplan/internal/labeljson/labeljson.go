@@ -26,6 +26,9 @@ type Printer struct {
 	streams map[*streamview.View]streamFields
 	toJSON  map[types.Type]*shape.Function
 	text    []byte
+	// floats counts those of the element that is being printed, and wholeEnds has the whole ones.
+	floats    int
+	wholeEnds []wholeEnd
 }
 
 // New returns a printer for rows that begin with the named columns. The names must be distinct,

@@ -1,6 +1,7 @@
 package labeljson
 
 import (
+	"slices"
 	"strconv"
 
 	"lacuna/archive"
@@ -18,21 +19,21 @@ func (p *Printer) Stats(blame nullsem.Blame) (types.Value, error) {
 	if len(blame) == 0 {
 		return types.Null, nil
 	}
-	head, text := "", p.text[:0]
-	for i, cause := range blame.WorstFirst() {
+	causes, form := blame.WorstFirst(), 0
+	leader, _ := causes[0].Channel.(*streamview.Channel)
+	for i, cause := range causes {
 		c, _ := cause.Channel.(*streamview.Channel)
-		if c.Printed == "" {
-			status, err := c.Status()
-			if err != nil {
-				return types.Null, err
-			}
-			longer := p.appendChannel(append(text, '['), c, status)
-			c.Printed, text = string(longer[len(text):]), longer[:len(text)]
+		if err := p.print(c); err != nil {
+			return types.Null, err
+		} else if form == 0 && slices.ContainsFunc(causes[:i], func(earlier nullsem.Cause) bool { return mixes(c, earlier) }) {
+			form = 1
 		}
-		if i == 0 {
-			head = c.Printed
-		} else {
-			text = append(append(text, ", "...), c.Printed[len("["):]...)
+	}
+	head, text := leader.Printed.Forms[form], p.text[:0]
+	for i, cause := range causes {
+		c, _ := cause.Channel.(*streamview.Channel)
+		if i > 0 {
+			text = append(append(text, ", "...), c.Printed.Forms[form][len("["):]...)
 		}
 		first := types.NewInt(cause.FirstMissing)
 		if c.Unserved != nil || cause.FirstMissing == nullsem.NoneMissing {
@@ -43,10 +44,48 @@ func (p *Printer) Stats(blame nullsem.Blame) (types.Value, error) {
 	return p.jsonb(head, append(text, ']')), nil
 }
 
+// mixes reports whether two elements share a field that is whole in only one. Those of two streams share only the first two floats.
+func mixes(c *streamview.Channel, cause nullsem.Cause) bool {
+	other, _ := cause.Channel.(*streamview.Channel)
+	differ := c.Printed.Whole ^ other.Printed.Whole
+	return differ&0b11 != 0 || differ != 0 && c.View.Relation.ID == other.View.Relation.ID
+}
+
+// print keeps a channel's element in two forms. The second gives each float a fraction, for a list that would else mix them with whole numbers.
+func (p *Printer) print(c *streamview.Channel) error {
+	if c.Printed.Forms[0] != "" {
+		return nil
+	}
+	status, err := c.Status()
+	if err != nil {
+		return err
+	}
+	p.floats, p.wholeEnds = 0, p.wholeEnds[:0]
+	p.text = p.appendChannel(append(p.text[:0], '['), c, status)
+	c.Printed.Forms[0] = string(p.text)
+	for _, end := range slices.Backward(p.wholeEnds) {
+		p.text, c.Printed.Whole = slices.Insert(p.text, end.at, '.', '0'), c.Printed.Whole|1<<min(end.float, 63)
+	}
+	c.Printed.Forms[1] = string(p.text)
+	return nil
+}
+
+// wholeEnd is where a float that is a whole number ends in an element's text, and which of its floats it is.
+type wholeEnd struct{ at, float int }
+
+// float notes that text ends in a float, or in null in its place.
+func (p *Printer) float(text []byte) []byte {
+	if endsInWhole(text) {
+		p.wholeEnds = append(p.wholeEnds, wholeEnd{len(text), p.floats})
+	}
+	p.floats++
+	return text
+}
+
 // appendChannel appends a channel's element, up to the value of first_missing.
 func (p *Printer) appendChannel(text []byte, c *streamview.Channel, status archive.ChannelStatus) []byte {
 	fields := p.fieldsOf(c.View)
-	text = appendPeriod(append(text, `{"period": `...), c, status)
+	text = p.float(appendPeriod(append(text, `{"period": `...), c, status))
 	text = types.AppendJSONString(append(text, `, "stream": `...), c.View.Relation.Name)
 	text = append(text, `, "channel": {`...)
 	for _, f := range fields.key {
@@ -58,10 +97,10 @@ func (p *Printer) appendChannel(text []byte, c *streamview.Channel, status archi
 			// A channel with a gap never rounds up to 1.
 			share = min(share, 0.9999)
 		}
-		text = appendRounded(append(text, `}, "coverage": `...), share, 4)
+		text = p.float(appendRounded(append(text, `}, "coverage": `...), share, 4))
 		text = strconv.AppendInt(append(text, `, "expected": `...), c.Expected.Min, 10)
 	} else {
-		text = append(text, `}, "coverage": null, "expected": null`...)
+		text = append(p.float(append(text, `}, "coverage": null`...)), `, "expected": null`...)
 	}
 	text = append(text, `, "measures": {`...)
 	for _, f := range fields.measures {
@@ -111,6 +150,12 @@ func (p *Printer) appendMeasure(text []byte, t types.Type, summary archive.Summa
 	} else {
 		text = append(text, "null"...)
 	}
-	text = p.appendJSON(append(text, `, "max": `...), t, summary.Max)
-	return append(p.appendJSON(append(text, `, "min": `...), t, summary.Min), '}')
+	value := func(text []byte, v types.Value) []byte {
+		if text = p.appendJSON(text, t, v); hasFractions(t) {
+			return p.float(text)
+		}
+		return text
+	}
+	text = value(append(p.float(text), `, "max": `...), summary.Max)
+	return append(value(append(text, `, "min": `...), summary.Min), '}')
 }

@@ -1,8 +1,8 @@
 package labeljson
 
 import (
+	"bytes"
 	"math"
-	"slices"
 	"strconv"
 
 	"lacuna/internal/builtin"
@@ -49,11 +49,17 @@ func appendSignificant(text []byte, f float64) []byte {
 // appendBound is appendJSON, but always gives a fraction to a number whose type can have one.
 // A data frame takes the type of a list from its first number, and then refuses or truncates the others.
 func (p *Printer) appendBound(text []byte, t types.Type, v types.Value) []byte {
-	start := len(text)
-	if text = p.appendJSON(text, t, v); t.IsNumber() && !t.IsInteger() && !v.IsNull() && v.IsFinite() && !slices.Contains(text[start:], '.') {
+	if text = p.appendJSON(text, t, v); hasFractions(t) && endsInWhole(text) {
 		return append(text, ".0"...)
 	}
 	return text
+}
+
+func hasFractions(t types.Type) bool { return t.IsNumber() && !t.IsInteger() }
+
+func endsInWhole(text []byte) bool {
+	before := bytes.TrimRight(text, "0123456789")
+	return len(before) < len(text) && before[len(before)-1] != '.'
 }
 
 // appendJSON appends to_jsonb of a value, with JSON's null for NULL.

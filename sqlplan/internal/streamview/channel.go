@@ -22,7 +22,7 @@ type Channel struct {
 	// Unwatched is whether it is blamed for time in which nothing watched it.
 	Unwatched bool
 	// Printed is where package labeljson keeps what it has printed of the channel.
-	Printed string
+	Printed Printed
 
 	// The statistics, which Status makes sure of. Between is how many slots at least are missing between its first and last reading.
 	Summary  archive.ChannelSummary
@@ -36,6 +36,12 @@ type Channel struct {
 	err     error
 	// twin is the channel with Unwatched set, once needed.
 	twin *Channel
+}
+
+// Printed is a channel's element of channel_stats. Whole has a bit for each float that is a whole number.
+type Printed struct {
+	Forms [2]string
+	Whole uint64
 }
 
 // Ordinal implements nullsem.Channel.
@@ -153,7 +159,7 @@ func Unwatched(marks nullsem.Blame) nullsem.Blame {
 			// A copy, since other rows may blame the channel for its gaps alone.
 			c.count()
 			c.twin = new(*c.Channel)
-			c.twin.Unwatched, c.twin.Expected.Max, c.twin.Printed = true, nullsem.Unbounded, ""
+			c.twin.Unwatched, c.twin.Expected.Max, c.twin.Printed = true, nullsem.Unbounded, Printed{}
 		}
 		blame[i].Channel = c.twin
 	}
