@@ -25,7 +25,6 @@ with app.app_context():
     security_manager.add_user("admin", "An", "Admin", "admin@example.com", security_manager.find_role("Admin"), "admin")
 
 client = app.test_client()
-client.post("/login/", data={"username": "admin", "password": "admin"})
 
 
 def post(path, **body):
@@ -34,6 +33,8 @@ def post(path, **body):
         raise RuntimeError(response.text)
     return response.json
 
+
+client.environ_base["HTTP_AUTHORIZATION"] = "Bearer " + post("security/login", username="admin", password="admin", provider="db")["access_token"]
 
 # Freezer 1 goes on reporting after second 30, and freezer 2 is dead from then on.
 with sa.create_engine(URL).begin() as connection:
@@ -62,11 +63,11 @@ def chart(**query):
 
 class Charts(unittest.TestCase):
     def test_a_line_with_its_band(self):
-        axis = {"columnType": "BASE_AXIS", "expressionType": "SQL", "sqlExpression": "ts", "label": "ts", "timeGrain": "PT30S"}
-        rows = chart(columns=[axis], filters=[between("00:00", "01:00"), {"col": "freezer", "op": "IN", "val": [2]}], metrics=[
+        axis = {"columnType": "BASE_AXIS", "expressionType": "SQL", "sqlExpression": "ts", "label": "ts", "timeGrain": "PT1M"}
+        rows = chart(columns=[axis], filters=[between("00:00", "02:00"), {"col": "freezer", "op": "IN", "val": [2]}], metrics=[
             metric("avg", "AVG(temp)"), metric("low", "lower_bound(AVG(temp))"), metric("high", "upper_bound(AVG(temp))"), metric("known", "coverage(temp)")])
-        self.assertEqual([[round(row[name], 2) for name in ("avg", "low", "high", "known")] for row in sorted(rows, key=lambda row: row["ts"])],
-                         [[-21.5, -27.67, -4.33, 0.67], [-21, -33.67, 13, 0.33]])
+        self.assertEqual([[row[name] and round(row[name], 2) for name in ("avg", "low", "high", "known")] for row in sorted(rows, key=lambda row: row["ts"])],
+                         [[-21.33, -30.67, 4.33, 0.5], [None, -40, 30, 0]])
 
     def test_an_alarm_tile_shows_the_dead_sensor(self):
         self.assertEqual(chart(columns=["answer_class"], metrics=[COUNT], filters=[between("00:30", "01:00"), WARM]),
