@@ -170,7 +170,7 @@ func (b *bench) askLacuna(ctx context.Context, o *outcome) error {
 	rows, err := execute(ctx, b.lacuna, statements...)
 	b.spent[0] += time.Since(started)
 	switch code := sqlState(err); {
-	case code == "0A000" && o.query.mayRefuse:
+	case code == "0A000" && (o.query.mayRefuse || o.query.unlabelled && o.worlds.doubt):
 		o.refused = true
 	case code != "":
 		o.fault = &fault{kind: err.Error(), world: -1}

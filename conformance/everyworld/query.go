@@ -162,7 +162,7 @@ func (g *generator) overViews(d *dice.Dice, body string, columns []term) *query 
 		g.onlyConditionsChoose = g.archive.streams[0].timesKnown() && g.archive.streams[1].timesKnown() && !strings.Contains(sql, ".n") &&
 			!slices.ContainsFunc(g.constructs, func(construct string) bool { return !slices.Contains(choosing, construct) })
 		g.note("unlabelled over views")
-		sql, g.mayRefuse = "SELECT *, 'certain', NULL, NULL FROM ("+sql+") q", true
+		sql = "SELECT *, 'certain', NULL, NULL FROM (" + sql + ") q"
 	} else {
 		g.note("over views")
 		bounded := make([]bool, len(columns))
