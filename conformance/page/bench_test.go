@@ -22,6 +22,18 @@ func serverTime(t *testing.T, server *harness.Server) time.Duration {
 	return time.Duration(number(t, fields[13])+number(t, fields[14])) * 10 * time.Millisecond
 }
 
+// processorTime returns what Chromium's processes have used.
+func (b *browser) processorTime() (total time.Duration) {
+	defer func(session string) { b.session = session }(b.session)
+	b.session = ""
+	var reply struct{ ProcessInfo []struct{ CPUTime float64 } }
+	b.call("SystemInfo.getProcessInfo", nil, &reply)
+	for _, process := range reply.ProcessInfo {
+		total += time.Duration(process.CPUTime * float64(time.Second))
+	}
+	return total
+}
+
 // TestSpeed times the page as its user waits for it: until every panel has its answer.
 func TestSpeed(t *testing.T) {
 	if *channels == 0 {
@@ -33,10 +45,11 @@ func TestSpeed(t *testing.T) {
 		CREATE ALERT overdue AS SELECT site, device FROM fleet WHERE is_missing(v) WITH LATEST`)
 	b := startChromium(t)
 	awaitAlerts(b, conn, (*channels+223)/1000)
+	b.call("Network.disable", nil, nil) // the tests' record of requests is no part of the page
 	measure := func(what string, do func(run int)) {
 		const runs = 7
 		var times []time.Duration
-		before := serverTime(t, server)
+		serverBefore, browserBefore := serverTime(t, server), b.processorTime()
 		for run := range runs {
 			started := time.Now()
 			do(run)
@@ -44,7 +57,8 @@ func TestSpeed(t *testing.T) {
 			b.expectNoProblem()
 		}
 		slices.Sort(times)
-		t.Logf("%s: median %v, slowest %v, the server's processor time %v", what, times[runs/2], times[runs-1], ((serverTime(t, server) - before) / runs).Round(time.Millisecond))
+		t.Logf("%s: median %v, slowest %v, processor time %d ms in the server and %d ms in the browser", what, times[runs/2], times[runs-1],
+			(serverTime(t, server)-serverBefore).Milliseconds()/runs, (b.processorTime()-browserBefore).Milliseconds()/runs)
 	}
 	measure("the first screen", func(int) { b.open(server, "") })
 	b.match(".tile.silent", `[\d,]+ silent of .*`)

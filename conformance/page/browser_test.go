@@ -67,7 +67,11 @@ func (b *browser) settle() {
 		if len(b.complaints) > 0 {
 			b.t.Fatalf("the browser complains: %s", b.complaints)
 		}
-		value, _ := b.evaluate(`new Promise((done) => setTimeout(() => done(String(document.querySelector('main') && !document.querySelector('[aria-busy=true]'))), 10))`)
+		value, _ := b.evaluate(`new Promise((done) => {
+			const idle = () => String(document.querySelector('main') && !document.querySelector('[aria-busy=true]')), giveUp = Date.now() + 1000;
+			const look = () => (idle() === 'false' && Date.now() < giveUp ? setTimeout(look, 10) : done(idle()));
+			setTimeout(look, 10);
+		})`)
 		return value == "true"
 	})
 }

@@ -54,7 +54,7 @@ func TestChromium(t *testing.T) {
 		{"why", harness.Options{}, testWhyCandidate},
 		{"answer", harness.Options{}, testUsingAnAnswer},
 		{"subscribe", harness.Options{}, testSubscribe},
-		{"import", harness.Options{}, testImport},
+		{"import", harness.Options{Args: []string{"--http-max-body", "1000"}}, testImport},
 		{"names", harness.Options{}, testNamesStayText},
 		{"keyboard", harness.Options{}, testKeyboard},
 		{"touch", harness.Options{}, testTouch},

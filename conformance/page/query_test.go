@@ -221,6 +221,8 @@ func testImport(b *browser, server *harness.Server) {
 		b.settle()
 	}
 	b.open(server, "")
+	drop("large.csv", strings.Repeat("x", 1001))
+	b.expect("#import .problem", "large.csv has 1,001 bytes, and the server takes up to 1,000. Load it with lacuna import.")
 	drop("Cold Room #1.csv", "sensor,time,temp\na,03/04/2024 10:00,1.5\na,03/04/2024 10:01,2\na,03/04/2024 10:02,2\na,03/04/2024 10:04,<b>\na,03/04/2024 10:05,3\n")
 	b.match("#import .problem", ".*--date-order.*")
 	b.write("#flags", "--date-order dmy --null <b> --colour red")

@@ -101,6 +101,16 @@ func testPicture(b *browser, server *harness.Server) {
 	}
 	b.click(`#ranges [value="1h"]`)
 	b.expectCells(strings.Repeat("_", 60))
+
+	// Clocks skip an hour in spring, and repeat one in autumn.
+	b.call("Emulation.setTimezoneOverride", object{"timezoneId": "Europe/Berlin"}, nil)
+	defer b.call("Emulation.setTimezoneOverride", object{"timezoneId": ""}, nil)
+	b.typeDates("2024-03-31 02:30", "2024-04-01")
+	b.match("#date-problem", `"2024-03-31 02:30" is not a time in .*`)
+	b.typeDates("2024-10-27 00:30Z", "2024-10-27 01:30Z")
+	b.expect("#from, #to", "2024-10-27 02:30:00+02\n2024-10-27 02:30:00+01")
+	b.click("#dates button")
+	b.expectCells(strings.Repeat("_", 60))
 	b.expectNoProblem()
 }
 

@@ -118,13 +118,15 @@ type sessionReply struct {
 	// User is empty on a server that has no users.
 	User  string `json:"user"`
 	Admin bool   `json:"admin"`
+	// MaxBody lets the page refuse a file itself: a browser hides a reply that comes while it is still sending.
+	MaxBody int64 `json:"maxBody"`
 }
 
 // handleSession serves GET /session.
 func (s *Server) handleSession(w http.ResponseWriter, r *http.Request) {
-	reply := sessionReply{Admin: true}
+	reply := sessionReply{Admin: true, MaxBody: s.maxBody}
 	if user := requestLogin(r).user; s.Users.Exist() {
-		reply = sessionReply{User: user, Admin: s.Engine.CheckRole(user, sqlplan.RoleAdmin) == nil}
+		reply.User, reply.Admin = user, s.Engine.CheckRole(user, sqlplan.RoleAdmin) == nil
 	}
 	w.Header().Set("Cache-Control", "no-store")
 	replyJSON(&exchange{server: s, w: w, r: r}, http.StatusOK, reply)

@@ -4,7 +4,10 @@
 package page
 
 import (
+	"crypto/sha256"
 	"embed"
+	"fmt"
+	"io/fs"
 	"net/http"
 )
 
@@ -25,5 +28,8 @@ func serve(w http.ResponseWriter, r *http.Request, name string) {
 	w.Header().Set("Content-Security-Policy", policy)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-cache") // an upgraded server must not meet an old script
+	if content, err := fs.ReadFile(files, "assets/"+name); err == nil {
+		w.Header().Set("ETag", fmt.Sprintf(`"%x"`, sha256.Sum256(content)))
+	}
 	http.ServeFileFS(w, r, files, "assets/"+name)
 }

@@ -56,8 +56,8 @@ export function showChannel(scene, channel, measure) {
 
     byId('channel-name').textContent = channelName(stream, channel);
     byId('facts').textContent = describe(scene, facts, measure);
-    byId('retire').onclick = () => retire(stream, channel, facts.silent && facts.last !== null ? facts.last + 1 : scene.now);
-    byId('maintain').onclick = () => declareMaintenance(stream, channel, scene.now);
+    byId('retire').onclick = () => retire(stream, channel, facts.silent && facts.last !== null ? facts.last + 1 : Date.now());
+    byId('maintain').onclick = () => declareMaintenance(stream, channel, Date.now());
     show();
     clearReadout();
     draw({ ...scene, channel, measure, period: facts.period, step, readings, unknowns, events }, facts.schedule === 'none' && !stream.declared.sequence, level);

@@ -17,7 +17,7 @@ import { tickLabel, ticks } from './time.js';
  *   all_exact: boolean}} Row
  */
 
-const MOST_CELLS = 288, PIXELS_PER_CELL = 4, TYPING_PAUSE = 200;
+const MOST_CELLS = 288, PIXELS_PER_CELL = 4, TYPING_PAUSE = 150;
 const SPACES = /[\s·]+/;
 const SVG = 'http://www.w3.org/2000/svg';
 

@@ -30,11 +30,17 @@ let timer = 0;
 
 export async function showNow() {
   clearTimeout(timer);
-  const started = performance.now(), declared = declarations(null), silence = countSilent();
+  const started = performance.now(), declared = declarations(null);
+  /** @type {PromiseWithResolvers<Map<string, number>>} */
+  const { promise: silence, resolve, reject } = Promise.withResolvers();
   await Promise.all([
     totals.load('', async (signal) => showTotals(signal, ...await Promise.all([countAlerts(signal), silence, declared]))),
     alerts.show('', '', async (signal, limit) => listAlerts(signal, limit, await declared)),
-    silent.show('', '', (signal, limit) => listSilent(signal, limit, declared)),
+    silent.show('', '', async (signal, limit) => {
+      const rows = readSilent(limit);
+      rows.then(([row]) => resolve(new Map(Object.entries(row?.counts ?? {}))), reject);
+      return listSilent(signal, ...await Promise.all([rows, declared]));
+    }),
     streams.show('', '', async (signal, limit) => listStreams(signal, limit, await silence)),
   ]);
   clearTimeout(timer);
@@ -46,12 +52,6 @@ function refresh() {
 }
 
 document.addEventListener('visibilitychange', refresh);
-
-async function countSilent() {
-  /** @type {{stream: string, channels: number}[]} */
-  const rows = await query(null, sql`SELECT stream, count(*) AS channels FROM lacuna.silent_channels GROUP BY stream`);
-  return new Map(rows.map(({ stream, channels }) => [stream, channels]));
-}
 
 /** @typedef {{firing: number, possible: number, pending: number, failed: number, rules: number, now: number}} AlertCounts */
 
@@ -81,7 +81,7 @@ function showTotals(signal, { firing, possible, pending, failed, rules, now }, s
 const forHowLong = (since, now) => [duration(Math.floor((now - since) / SECOND) * SECOND), ' ', quiet(`since ${toTheSecond(since)}`)];
 
 /**
- * @typedef {{alert: string, labels: string, state: string, since: number, now: number, as_of: number, last_row: string | null, message: string | null,
+ * @typedef {{alert: string, labels: string, state: string, since: number, now: number, last_row: string | null, message: string | null,
  *   definition: string | null, reads: string[] | null, total: number}} Instance
  */
 
@@ -89,7 +89,7 @@ const forHowLong = (since, now) => [duration(Math.floor((now - since) / SECOND) 
 async function listAlerts(signal, limit, declared) {
   /** @type {Instance[]} */
   const rows = await query(signal, sql`WITH ${READERS}
-    SELECT alert, a.labels::text AS labels, state, ${millis(sql`since`)} AS since, ${millis(sql`now()`)} AS now, ${millis(sql`as_of`)} AS as_of,
+    SELECT alert, a.labels::text AS labels, state, ${millis(sql`since`)} AS since, ${millis(sql`now()`)} AS now,
       last_row::text AS last_row, message, definition, reads, total
     FROM (
       SELECT *, count(*) OVER () AS total, array_position(ARRAY['failed', 'firing', 'possible', 'pending'], state) AS urgency
@@ -97,18 +97,23 @@ async function listAlerts(signal, limit, declared) {
     ) a LEFT JOIN lacuna.alert_rules USING (alert) LEFT JOIN (SELECT reader AS alert, array_agg(relation) AS reads FROM readers GROUP BY 1) r USING (alert)
     ORDER BY urgency, a.since DESC, alert, a.labels`);
   if (!rows[0]) return nothing('No alert is firing or possible.');
-  const cells = await Promise.all(rows.map((row) => alertCells(signal, row, declared.filter(({ name }) => row.reads?.includes(name)))));
+  /** @type {Map<string, Reasons>} */
+  const byAlert = new Map();
+  const cells = await Promise.all(rows.map((row) => {
+    const read = declared.filter(({ name }) => row.reads?.includes(name)), reasons = byAlert.get(row.alert) ?? new Reasons(row.definition ?? '', row.now, read);
+    byAlert.set(row.alert, reasons);
+    return alertCells(signal, row, read, reasons);
+  }));
   signal.throwIfAborted();
   return { total: rows[0].total, content: table(['State', 'Alert', 'For', 'Evidence'], cells) };
 }
 
-/** @type {(signal: AbortSignal, instance: Instance, read: Declaration[]) => Promise<(Child | Child[])[]>} */
-async function alertCells(signal, { alert, labels, state, since, now, as_of: asOf, last_row: lastRow, message, definition }, read) {
+/** @type {(signal: AbortSignal, instance: Instance, read: Declaration[], reasons: Reasons) => Promise<(Child | Child[])[]>} */
+async function alertCells(signal, { alert, labels, state, since, now, last_row: lastRow, message }, read, reasons) {
   const identity = members(parse(labels)), { value_bounds: bounds, channel_stats: stats, ...values } = members(parse(lastRow ?? 'null'));
   const stream = read.find(({ key }) => key.every((name) => Object.hasOwn(values, name)));
   const channel = stream && write(Object.fromEntries(stream.key.map((name) => [name, values[name]])));
   const name = [element('b', {}, alert), ' ', keyName(identity)], target = stream ?? read[0];
-  const reasons = new Reasons(definition ?? '', asOf, read);
   const blamed = items(stats).slice(0, 1).map((each) => reasons.explain(signal, members(each), members(bounds), false));
   return [
     badge(state),
@@ -122,15 +127,24 @@ async function alertCells(signal, { alert, labels, state, since, now, as_of: asO
   ];
 }
 
-/** @type {(signal: AbortSignal, limit: SQL, declared: Promise<Declaration[]>) => Promise<Page>} */
-async function listSilent(signal, limit, declared) {
-  /** @type {{stream: string, channel: string, since: number, heard: boolean, now: number, total: number}[]} */
-  const rows = await query(signal, sql`
-    SELECT stream, channel::text AS channel, ${millis(sql`since`)} AS since, last_ts IS NOT NULL AS heard, ${millis(sql`now()`)} AS now, total
-    FROM (SELECT *, count(*) OVER () AS total FROM lacuna.silent_channels ORDER BY since DESC, stream, channel ${limit}) s ORDER BY s.since DESC, stream, s.channel`);
-  const known = await declared;
+/** @typedef {{stream: string, channel: string, since: number, heard: boolean, now: number, total: number, counts: Record<string, number>}} Silent */
+
+/**
+ * Returns a page of the silent channels. Each row also has the counts of all by stream, which saves a second pass
+ * over the channels. An empty page is one row with just those.
+ * @type {(limit: SQL) => Promise<Silent[]>}
+ */
+const readSilent = (limit) => query(null, sql`
+  WITH silent AS MATERIALIZED (SELECT * FROM lacuna.silent_channels), counts AS (SELECT stream, count(*) AS n FROM silent GROUP BY stream)
+  SELECT stream, channel::text AS channel, ${millis(sql`since`)} AS since, last_ts IS NOT NULL AS heard, ${millis(sql`now()`)} AS now, total, counts
+  FROM (SELECT sum(n) AS total, jsonb_object_agg(stream, n) AS counts FROM counts) whole
+    LEFT JOIN (SELECT * FROM silent ORDER BY since DESC, stream, channel ${limit}) s ON true
+  ORDER BY s.since DESC, stream, s.channel`);
+
+/** @type {(signal: AbortSignal, rows: Silent[], known: Declaration[]) => Page} */
+function listSilent(signal, rows, known) {
   signal.throwIfAborted();
-  if (!rows[0]) return nothing('No reading is overdue.');
+  if (!rows[0]?.stream) return nothing('No reading is overdue.');
   return {
     total: rows[0].total,
     content: table(['Channel', 'Stream', 'Silent for'], rows.map(({ stream, channel, since, heard, now }) => [

@@ -3,7 +3,7 @@
 import { byId, enable, find, messageOf } from './dom.js';
 import { call, NOT_LOGGED_IN, ServerError } from './server.js';
 
-/** @typedef {{user: string, admin: boolean}} Session A server with no users gives no name. */
+/** @typedef {{user: string, admin: boolean, maxBody: number}} Session A server with no users gives no name. */
 
 const form = find('#login', HTMLFormElement), submit = find('button', HTMLButtonElement, form), problem = find('.problem', HTMLElement, form);
 const user = find('#login-user', HTMLInputElement), password = find('#login-password', HTMLInputElement);
@@ -14,6 +14,7 @@ const WRONG_PASSWORD = '28P01';
 let session = null;
 
 export const isAdmin = () => session?.admin === true;
+export const maxBody = () => session?.maxBody ?? 0;
 export const isLoggedIn = () => session !== null && form.hidden;
 
 /** @param {boolean} shown */

@@ -2,9 +2,10 @@
 
 import { change, link } from './address.js';
 import { byId, element, enable, fill, find } from './dom.js';
+import { count } from './format.js';
 import { Panel } from './panel.js';
 import { call, failureOfChange } from './server.js';
-import { isLoggedIn } from './session.js';
+import { isLoggedIn, maxBody } from './session.js';
 import { rezone } from './time.js';
 
 const panel = new Panel('import'), form = find('#import-form', HTMLFormElement), loadButton = byId('load');
@@ -30,6 +31,7 @@ function send(load) {
   enable(loadButton, false);
   void panel.load(String(++requests), async (signal) => {
     try {
+      if (file.size > maxBody()) throw new Error(`${file.name} has ${count(file.size)} bytes, and the server takes up to ${count(maxBody())}. Load it with lacuna import.`);
       /** @type {{report: string, notes: string, stream: string}} */
       const { report, notes, stream } = await call(`import/${encodeURIComponent(file.name)}?${parameters()}&dry-run=${!load}`, { method: 'POST', body: file, signal });
       fill(byId('import-result'),

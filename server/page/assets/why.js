@@ -30,6 +30,8 @@ export class Reasons {
   #streams;
   /** @type {Promise<Plan> | undefined} */
   #plan;
+  /** @type {Map<string, Promise<Stream>>} */
+  #described = new Map();
 
   /**
    * @param {string} query
@@ -77,7 +79,9 @@ export class Reasons {
     const [declared, namesake] = this.#streams.filter(({ name }) => name === stats.stream || name.endsWith(`.${text(stats.stream)}`));
     if (!declared || namesake) return [`Its first missing reading is at ${rezone(stats.first_missing)}.`];
     this.#plan ??= this.#readPlan();
-    const [plan, stream] = await Promise.all([this.#plan, Stream.read(signal, declared)]), channel = write(stats.channel);
+    const described = this.#described.get(declared.name) ?? Stream.read(null, declared);
+    this.#described.set(declared.name, described);
+    const [plan, stream] = await Promise.all([this.#plan, described]), channel = write(stats.channel);
     const type = new SQL(stream.isLocal ? 'timestamp' : 'timestamptz');
     /** @type {{first: number | string, now: number}} */
     const { first, now } = await queryRow(signal, sql`SELECT ${stream.millis(sql`${stats.first_missing}::${type}`)} AS first, ${millis(sql`now()`)} AS now`);
