@@ -277,6 +277,9 @@ func testSearch(b *browser, server *harness.Server) {
 	}
 	b.search("pump-2")
 	b.expect("#coverage .pager span", "1 to 12 of 1,111")
+	b.expect("#summary, .strip:nth-child(2)", "1,111 channels found\nsite hall 0 · device pump-21 95.83% 23 received · 1 missing")
+	b.choose("#sort", "worst")
+	b.match(".strip:nth-child(-n+2) .name", `.* pump-2\n.* pump-2777 silent`)
 	b.search("100%")
 	b.expect("#strips, #channel", "No channel matches.")
 	b.expectNoProblem()

@@ -13,8 +13,9 @@ import { tickLabel, ticks } from './time.js';
  * @import { SQL } from './sql.js'
  * @import { Scene } from './stream.js'
  * @typedef {{received: number, missing: number, exact: boolean}} Slots
- * @typedef {Slots & {channel: string, coverage: number | null, total: number, incomplete: number, all_received: number, all_missing: number,
- *   all_exact: boolean}} Row
+ * @typedef {{incomplete: number, all_received: number, all_missing: number, all_exact: boolean} | {incomplete: null}} Totals
+ * @typedef {Slots & Totals & {channel: string, coverage: number | null, total: number}} Row
+ * @typedef {{search: string, filter: string, sort: string}} Choice
  */
 
 const MOST_CELLS = 288, PIXELS_PER_CELL = 4, TYPING_PAUSE = 150;
@@ -34,17 +35,19 @@ let chosen;
  * @param {Scene} scene
  */
 export function showCoverage(scene) {
-  const search = scene.stream.key.length > 0 ? setting('search') ?? '' : '', filter = setting('show') ?? '', sort = setting('sort') ?? '';
+  const search = scene.stream.key.length > 0 ? setting('search') ?? '' : '', filter = setting('show') ?? '', searching = search.trim() !== '';
+  const sort = ['worst', 'silent', 'name'].find((each) => each === setting('sort')) ?? (searching ? 'match' : 'worst');
   const question = JSON.stringify([setting('range'), search, filter, sort]);
   if (latest?.scene === scene && latest.question === question) return latest.first;
   if (document.activeElement !== searchField) searchField.value = search;
   searchField.hidden = scene.stream.key.length === 0;
   filterField.value = filter;
   sortField.value = sort;
+  find('[value=match]', HTMLOptionElement, sortField).hidden = !searching;
   /** @type {string | undefined} */
   let first;
   const shown = list.show(scene.stream.name, question, async (signal, limit) => {
-    const rows = await readChannels(signal, scene, search, filter, sort, limit);
+    const rows = await readChannels(signal, scene, { search, filter, sort }, limit);
     first ??= rows[0]?.channel;
     byId('summary').textContent = rows[0] ? summary(scene, rows[0]) : '';
     if (!rows[0]) return nothing(search || filter ? 'No channel matches.' : 'This stream has no channels yet.');
@@ -80,23 +83,35 @@ function matching(key, search) {
 
 /**
  * Returns a page of channels. Each row also has the totals of all that match.
- * @type {(signal: AbortSignal, scene: Scene, search: string, filter: string, sort: string, limit: SQL) => Promise<Row[]>}
+ * @type {(signal: AbortSignal, scene: Scene, choice: Choice, limit: SQL) => Promise<Row[]>}
  */
-function readChannels(signal, { stream, window }, search, filter, sort, limit) {
+function readChannels(signal, { stream, window }, { search, filter, sort }, limit) {
   const { condition, order } = matching(stream.key, search), incomplete = sql`(missing > 0 OR NOT exact)`;
+  if (sort === 'match') order.push(join(stream.key.map((column) => sql`length(c.channel ->> ${column})`), ' + '));
   if (sort === 'silent') order.push(sql`since`);
-  if (sort !== 'name') order.push(sql`coalesce(coverage, CASE WHEN exact THEN 2 ELSE 0 END), exact, missing DESC`);
-  const silence = sql`${filter === 'silent' ? sql`JOIN` : sql`LEFT JOIN`} (SELECT channel, since FROM lacuna.silent_channels WHERE stream = ${stream.name}) s USING (channel)`;
+  if (sort === 'silent' || sort === 'worst') order.push(sql`coalesce(coverage, CASE WHEN exact THEN 2 ELSE 0 END), exact, missing DESC`);
+  const ordered = sql`ORDER BY ${join([...order, ...(stream.key.length > 1 ? stream.key.map((column) => sql`c.channel -> ${column}`) : [sql`c.channel`])])}`;
+  const silence = filter !== 'silent' && sort !== 'silent' ? sql``
+    : sql`${filter === 'silent' ? sql`JOIN` : sql`LEFT JOIN`} (SELECT channel, since FROM lacuna.silent_channels WHERE stream = ${stream.name}) s USING (channel)`;
+  const from = instant(window.from), to = instant(window.to);
+  // The best matches are chosen by name alone, from an empty window, so that only those that are shown need counting.
+  if (sort === 'match' && filter !== 'gaps') {
+    return query(signal, sql`
+      SELECT c.channel::text AS channel, received, missing, exact, coverage, total, NULL AS incomplete FROM (
+        SELECT channel, count(*) OVER () AS total FROM lacuna.coverage_between(${stream.name}, ${from}, ${from}) c ${silence} WHERE ${condition} ${ordered} ${limit}
+      ) c, LATERAL (SELECT received, missing, exact, coverage FROM lacuna.coverage_between(${stream.name}, ${from}, ${to}, 1, c.channel)) slots ${ordered}`);
+  }
   return query(signal, sql`
     SELECT channel::text AS channel, received, missing, exact, coverage, count(*) OVER () AS total, count(*) FILTER (WHERE ${incomplete}) OVER () AS incomplete,
       sum(received) OVER () AS all_received, sum(missing) OVER () AS all_missing, bool_and(exact) OVER () AS all_exact
-    FROM lacuna.coverage_between(${stream.name}, ${instant(window.from)}, ${instant(window.to)}) c ${filter === 'silent' || sort === 'silent' ? silence : sql``}
-    WHERE ${condition} ${filter === 'gaps' ? sql`AND ${incomplete}` : sql``}
-    ORDER BY ${join([...order, ...(stream.key.length > 1 ? stream.key.map((column) => sql`c.channel -> ${column}`) : [sql`c.channel`])])} ${limit}`);
+    FROM lacuna.coverage_between(${stream.name}, ${from}, ${to}) c ${silence}
+    WHERE ${condition} ${filter === 'gaps' ? sql`AND ${incomplete}` : sql``} ${ordered} ${limit}`);
 }
 
 /** @type {(scene: Scene, totals: Row) => string} */
-function summary({ stream }, { total, incomplete, all_received: received, all_missing: missing, all_exact: exact }) {
+function summary({ stream }, totals) {
+  if (totals.incomplete === null) return `${counted(totals.total, 'channel')} found`;
+  const { total, incomplete, all_received: received, all_missing: missing, all_exact: exact } = totals;
   if (stream.declared.log && incomplete === 0) return `${counted(received, 'reading')} received · declared complete, so silence is no gap`;
   return `${count(incomplete)} of ${counted(total, 'channel')} with gaps · ${describeSlots({ received, missing, exact })}`;
 }
