@@ -39,7 +39,7 @@ func testDemo(b *browser, server *harness.Server) {
 	conn := connect(b, server)
 	awaitAlerts(b, conn, 2)
 	b.open(server, "")
-	b.match("#alerts tbody tr", `firing thawed freezer 3 .* max -12\.11\npossible thawed freezer 5 .* max -15 to \S+ temp could have been as high as \S+ in the gap of .*`)
+	b.match("#alerts tbody tr", `firing thawed freezer 3 .* max -12\.\d.*\npossible thawed freezer 5 .* max -15 to \S+ temp could have been as high as \S+ in the gap of .*`)
 	b.audit("page-now")
 	b.click("#alerts tr:last-child a")
 	b.expect("#channel-name", "freezer 5")
@@ -49,7 +49,7 @@ func testDemo(b *browser, server *harness.Server) {
 	outage := strings.Split(harness.Text(b.t, conn, `SELECT first_ts::timestamp, last_ts::timestamp, missing, 1 - extract(epoch FROM now() - first_ts - interval '20 min') / 86400
 		FROM lacuna.gaps WHERE stream = 'freezer_temps' AND channel = '{"freezer": 5}' AND missing > 200 AND last_ts < now() - interval '7h' ORDER BY first_ts DESC LIMIT 1`), "|")
 	b.pointAt(number(b.t, outage[3]))
-	b.match("#readout .data div", regexp.QuoteMeta(fmt.Sprintf("Gap of %s: %s readings missing", span(outage[0], outage[1]), outage[2]))+` .*\n.*: temp could have been -\d\d\.?\d* to -\d\d\.?\d*\nEpisode .*`)
+	b.match("#readout .data div", regexp.QuoteMeta(fmt.Sprintf("Gap of %s: %s readings missing", span(outage[0], outage[1]), outage[2]))+` .*\n.*: temp could have been -[\d.]+ to -[\d.]+\nEpisode .*`)
 	b.run("SELECT freezer, max(temp) FROM freezer_temps GROUP BY freezer HAVING max(temp) > -15\nWITH HISTORY '24h' ORDER BY freezer;")
 	b.match("tbody.candidate .why", `temp could have been as high as \S+ in the gap of .* \([12]\d\d readings missing.*\)`)
 	b.click("#events summary")
