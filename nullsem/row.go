@@ -111,7 +111,10 @@ func (r Row) Detach() Row {
 		if twin := slices.IndexFunc(r.Values[:i], v.Is); twin >= 0 {
 			values[i] = values[twin]
 		} else if !v.Varies() {
-			values[i] = v.Detached(Narrow(v, r.Present))
+			// It is still the time of the same slot, if it was.
+			if values[i] = v.Detached(Narrow(v, r.Present)); !values[i].IsExact() {
+				values[i].term.chain = v.Chain()
+			}
 		}
 	}
 	r.Values, r.Present = values, r.Present.Detached(r.Present.Bounds())
