@@ -109,7 +109,7 @@ func (f *liveFleet) send(until time.Time, alarms, timed bool) {
 		var posts sync.WaitGroup
 		failures := make([]error, len(f.urls))
 		for i, url := range f.urls {
-			posts.Go(func() { failures[i] = post(url, body) })
+			posts.Go(func() { failures[i] = postLines(url, body) })
 		}
 		posts.Wait()
 		if err := errors.Join(failures...); err != nil {
@@ -119,7 +119,7 @@ func (f *liveFleet) send(until time.Time, alarms, timed bool) {
 	}
 }
 
-func post(url string, body []byte) error {
+func postLines(url string, body []byte) error {
 	reply, err := http.Post(url, "text/plain", bytes.NewReader(body))
 	if err != nil {
 		return err
