@@ -45,6 +45,8 @@ func (b *binder) checkLocking(query *ast.Query) {
 		b.fail(clause, sqlerr.Unsupported("FOR %s in this kind of statement", clause.Strength))
 	case query.History != nil || b.inHistory:
 		b.fail(clause, sqlerr.Unsupported("FOR %s in a history query", clause.Strength))
+	case query.WithTies && slices.ContainsFunc(query.Locking, func(l ast.Locking) bool { return l.Wait == "SKIP LOCKED" }):
+		b.failf(nil, sqlerr.SyntaxError, "SKIP LOCKED and WITH TIES options cannot be used together")
 	case !plain:
 		b.failf(clause, sqlerr.FeatureNotSupported, "FOR %s is not allowed with UNION/INTERSECT/EXCEPT", clause.Strength)
 	}

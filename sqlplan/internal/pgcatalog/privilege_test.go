@@ -17,6 +17,7 @@ type team struct {
 }
 
 func (c team) Snapshot() archive.Snapshot { return c.snapshot }
+func (team) Portable() archive.Snapshot   { return nil }
 func (team) SearchPath() []string         { return nil }
 func (team) TempSchema() string           { return "" }
 func (team) Users() []access.User {
