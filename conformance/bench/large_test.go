@@ -97,7 +97,7 @@ func largeQueries(sensors int) []largeQuery {
 		window  = "SELECT sensor, ts, v - avg(v) OVER (PARTITION BY ts) AS x FROM r"
 		join    = "SELECT a.sensor, a.ts, a.v - b.v AS x FROM r a JOIN r b ON b.ts = a.ts AND b.sensor = a.sensor + 1"
 		lag     = "SELECT sensor, ts, v - lag(v) OVER (PARTITION BY sensor ORDER BY ts) AS x FROM r"
-		certain = "count(*), count(x) FILTER (WHERE answer_class = 'certain'), coalesce(sum(abs(x)) FILTER (WHERE answer_class = 'certain'), 0)"
+		certain = "count(*), count(estimate(x)) FILTER (WHERE answer_class = 'certain'), coalesce(sum(abs(estimate(x))) FILTER (WHERE answer_class = 'certain'), 0)"
 	)
 	t, slots := newLargeTruth(sensors), float64(sensors*largeSlots)
 	over := func(list, query string) string { return "SELECT " + list + " FROM (" + query + ") q" }
@@ -106,16 +106,16 @@ func largeQueries(sensors int) []largeQuery {
 	}
 	// The last 1,500 rows of a sort hold the last slot of every sensor, and some of the slots before.
 	sorted := func(clause string, rows float64) string {
-		return over("count(*), count(*) FILTER (WHERE ts = '2024-01-03 07:33:10Z' AND place = 1501 - "+strconv.Itoa(sensors)+" + sensor)",
-			over("*, row_number() OVER () AS place", fmt.Sprintf("SELECT * FROM (SELECT * FROM r%s) r ORDER BY ts, sensor OFFSET %.0f", clause, rows-1500)))
+		return over("count(*), count(*) FILTER (WHERE estimate(ts) = '2024-01-03 07:33:10Z' AND place = 1501 - "+strconv.Itoa(sensors)+" + sensor)",
+			over("*, row_number() OVER () AS place", fmt.Sprintf("SELECT * FROM (SELECT * FROM r%s ORDER BY ts, sensor OFFSET %.0f", clause, rows-1500)))
 	}
 	return []largeQuery{
 		{name: "median", sql: median, want: []float64{t.median}},
 		{name: "median with history", sql: over("sum(x), "+holds(t.wholeMedian), median+history), want: []float64{t.median, 1}},
 		{name: "p95", sql: over("count(*), sum(x)", p95), want: []float64{t.hours, t.p95}},
 		{name: "p95 with history", sql: over("count(*), sum(x), "+holds(t.wholeP95), p95+history), want: []float64{t.hours, t.p95, 1}},
-		{name: "sort", sql: sorted("", t.readings), want: []float64{1500, float64(sensors)}},
-		{name: "sort with history", sql: sorted(history, slots), want: []float64{1500, float64(sensors)}},
+		{name: "sort", sql: sorted(") r", t.readings), want: []float64{1500, float64(sensors)}},
+		{name: "sort with history", sql: sorted(history+") r WHERE answer_class IS NOT NULL", slots), want: []float64{1500, float64(sensors)}},
 		{name: "window", sql: over("count(*), sum(abs(x))", window), want: []float64{t.readings, t.deviation}},
 		{name: "window with history", sql: over(certain, window+history), want: []float64{slots, t.complete, t.completeDeviation}},
 		{name: "join", sql: over("count(*), sum(abs(x))", join), want: []float64{t.pairs, t.difference}},

@@ -57,7 +57,7 @@ var works = []work{
 			CASE WHEN count(*) < {hourly} THEN 85 ELSE max(temp) END AS top_high FROM fleet WHERE ` + inWindow + " GROUP BY 1, 2",
 		checkPlain: "sensor, extract(epoch FROM bucket)::int8, mean, top",
 		checkLabelled: `sensor, extract(epoch FROM bucket)::int8, coalesce((value_bounds -> 'mean' ->> 0)::float8, mean),
-			coalesce((value_bounds -> 'mean' ->> 1)::float8, mean), coalesce((value_bounds -> 'top' ->> 1)::float8, top) FROM ({query}) q WHERE top IS NOT NULL`,
+			coalesce((value_bounds -> 'mean' ->> 1)::float8, mean), coalesce((value_bounds -> 'top' ->> 1)::float8, top) FROM ({query}) q WHERE estimate(top) IS NOT NULL`,
 		checkAware: "sensor, extract(epoch FROM bucket)::int8, low, high, top_high",
 	},
 	{

@@ -151,7 +151,8 @@ func (w *twins) compare(conn *pgx.Conn) {
 	w.t.Helper()
 	history := " WITH HISTORY FROM " + slot(0) + " TO " + slot((max(w.next[0], w.next[1], w.next[2], w.next[3])/slotsADay+1)*slotsADay)
 	for _, pair := range pairs {
-		for _, form := range []string{"SELECT to_jsonb(q) FROM (%s) q", "SELECT to_jsonb(q) - 'channel_stats' FROM (%s" + history + ") q"} {
+		// A sum of sums is a numeric, whose bounds have a fraction.
+		for _, form := range []string{"SELECT to_jsonb(q) FROM (%s) q", `SELECT regexp_replace((to_jsonb(q) - 'channel_stats')::text, '\.0\M', '', 'g') FROM (%s` + history + ") q"} {
 			got, want := harness.Text(w.t, conn, fmt.Sprintf(form, pair[0])), harness.Text(w.t, conn, fmt.Sprintf(form, pair[1]))
 			if extra := harness.Minus(harness.BagOf(got), harness.BagOf(want)); len(extra) > 0 || want == "" {
 				w.t.Fatalf("%s has these rows so many times more than the readings give: %v\nafter:\n%s", fmt.Sprintf(form, pair[0]), extra, strings.Join(w.log[max(0, len(w.log)-8):], ";\n"))
