@@ -82,19 +82,19 @@ export class Reasons {
     const described = this.#described.get(declared.name) ?? Stream.read(null, declared);
     this.#described.set(declared.name, described);
     const [plan, stream] = await Promise.all([this.#plan, described]), channel = write(stats.channel);
-    const type = new SQL(stream.isLocal ? 'timestamp' : 'timestamptz');
-    /** @type {{first: number | string, now: number}} */
-    const { first, now } = await queryRow(signal, sql`SELECT ${stream.millis(sql`${stats.first_missing}::${type}`)} AS first, ${millis(sql`now()`)} AS now`);
+    /** @type {{first: number | string}} */
+    const { first } = stream.isLocal || stats.first_missing.endsWith('infinity')
+      ? await queryRow(signal, sql`SELECT ${stream.millis(sql`${stats.first_missing}::timestamp`)} AS first`) : { first: Date.parse(stats.first_missing) };
     if (stats.unwatched || typeof first !== 'number') {
       return [`Nothing watched it${typeof first === 'number' ? ` from ${moment(first)}` : ''} until it first reported, if it ever has.`];
     }
 
-    const window = { from: Math.floor(first), to: Math.max(Number.isFinite(plan.end) ? plan.end : now, first) + 1 }, extreme = extremeOf(plan, stream, stats, bounds);
+    const window = { from: Math.floor(first), to: Math.max(Number.isFinite(plan.end) ? plan.end : Date.now(), first) + 1 }, extreme = extremeOf(plan, stream, stats, bounds);
     const reach = extreme && (extreme.level !== undefined || !timed) ? await findReach(signal, stream, channel, window, extreme) : null;
     const longest = !reach && plan.calls !== '' && !timed, at = reach?.at ?? first;
     const gaps = sql`SELECT ${GAP} FROM lacuna.gaps WHERE stream = ${stream.name} AND channel = ${channel}`;
     /** @type {Gap[]} */
-    const [found] = await query(signal, sql`${gaps} AND last_ts >= ${instant(Math.floor(at))} AND first_ts <= ${instant(longest ? window.to : Math.ceil(at + slack(stats)))}
+    const [found] = await query(signal, sql`${gaps} AND last_ts >= ${instant(Math.floor(at))} AND first_ts <= ${instant(longest ? window.to : Math.floor(at + slack(stats)) + 1)}
       ORDER BY ${longest ? sql`least(last_ts, ${instant(window.to)}) - greatest(first_ts, ${instant(window.from)}) DESC, ` : sql``} first_ts LIMIT 1`);
     // The last slots of a silence are listed apart, as not yet overdue.
     /** @type {Gap[]} */
