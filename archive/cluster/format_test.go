@@ -7,6 +7,7 @@ import (
 	"errors"
 	"flag"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -15,6 +16,8 @@ import (
 	"strings"
 	"testing"
 
+	"lacuna/archive"
+	"lacuna/archive/cluster/clustertest"
 	"lacuna/archive/cluster/network"
 	"lacuna/archive/cluster/replication"
 	"lacuna/internal/sqlerr"
@@ -33,18 +36,25 @@ type storedLog struct {
 	Records [][]byte
 }
 
-var storeFormat = flag.Bool("store-format", false, "write the stored cluster, which must never be replaced")
+var storeFormat = flag.Bool("store-format", false, "write the stored clusters that are missing")
 
-// Never replace this file: it stands for the clusters that users have.
-const storedClusterFile = "testdata/cluster1.json.gz"
-
+// Never replace these files: they stand for the clusters that users have.
 func TestStoredClusterOpens(t *testing.T) {
-	if *storeFormat {
-		storeCluster(t)
+	for name, work := range map[string]func(c *fixture, a, b *node) []string{"cluster1": randomWork, "cluster1-staged": stagedWork} {
+		t.Run(name, func(t *testing.T) {
+			file := filepath.Join("testdata", name+".json.gz")
+			if _, err := os.Stat(file); *storeFormat && err != nil {
+				storeCluster(t, file, work)
+			}
+			openStoredCluster(t, file)
+		})
 	}
+}
+
+func openStoredCluster(t *testing.T, file string) {
 	c := &fixture{TB: t}
 	c.clock.Store(500 * second)
-	zipped, err := os.ReadFile(storedClusterFile)
+	zipped, err := os.ReadFile(file)
 	c.must(err)
 	unzipper, err := gzip.NewReader(bytes.NewReader(zipped))
 	c.must(err)
@@ -64,6 +74,9 @@ func TestStoredClusterOpens(t *testing.T) {
 	// It was founded before a cluster had to be told how NATS is configured.
 	_, err = c.tryOpen(t.TempDir(), replication.Config{Network: &c.network, Unstated: sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "nothing was stated")})
 	c.wantCode(err, sqlerr.ObjectNotInPrerequisiteState)
+	// No node has yet settled what the logs leave undecided.
+	backup := c.restored()
+	backedUp := c.describe(c.keep(backup, backup.Snapshot(ctx)))
 	c.join("b", t.TempDir()) // first, so that neither has the instance that the stored roster names
 	a := c.join("a", dir)
 	c.heal()
@@ -76,6 +89,7 @@ func TestStoredClusterOpens(t *testing.T) {
 			t.Errorf("got\n%s\nwant\n%s", line, stored.Holds[i])
 		}
 	}
+	c.want(strings.Join(backedUp, "\n"), strings.Join(holds, "\n"))
 	c.wantEverywhere(holds)
 }
 
@@ -110,17 +124,51 @@ func removalsMeet(gaps, others string) bool {
 	return true
 }
 
-// storeCluster does random work, of which half is in images and half in records.
-func storeCluster(t *testing.T) {
+// randomWork leaves half in images and half in records.
+func randomWork(c *fixture, a, b *node) (holds []string) {
+	c.populate(a.Archive, 1, 10)
+	c.must(errors.Join(a.Maintain(ctx), b.Maintain(ctx)))
+	c.populate(b.Archive, 2, 2)
+	return c.describe(c.statement(a.Archive, c.begin(a)))
+}
+
+// stagedWork leaves staged records of every fate: kept with and without a verdict, void, and undecided.
+func stagedWork(c *fixture, a, b *node) (holds []string) {
+	stream, emptied := c.create(a, streamOf(a.NewID(), "s")), c.create(a, streamOf(a.NewID(), "emptied"))
+	c.do(a, inserting(stream, c.everywhere(0, 1)...))
+	c.do(a, inserting(emptied, c.everywhere(0, 1)...))
+	c.must(a.Maintain(ctx))
+	c.do(b, incrementing(stream))
+	refuseDecisions := func(count int, work func(archive.Txn, archive.Snapshot) error) {
+		c.network.Decide(func(log network.Log) clustertest.Fate {
+			if log != network.CatalogLog || count == 0 {
+				return clustertest.Acknowledged
+			}
+			count--
+			return clustertest.Refused
+		})
+		c.wantCode(c.try(a, work), sqlerr.DiskFull)
+	}
+	refuseDecisions(1, inserting(stream, c.everywhere(10, -1)...))
+	c.do(a, func(txn archive.Txn, s archive.Snapshot) error {
+		return errors.Join(txn.Truncate(emptied), inserting(emptied, c.everywhere(20, 7)...)(txn, s))
+	})
+	c.do(b, incrementing(stream))
+	c.do(b, inserting(stream, reading{c.sensorIn(1), 10, 4}))
+	c.wantValues(stream, six(3)+"; 4")
+	c.wantValues(emptied, six(7))
+	holds = c.describe(c.statement(a.Archive, c.begin(a)))
+	refuseDecisions(math.MaxInt, inserting(stream, reading{c.sensorIn(0), 30, -1}, reading{c.sensorIn(3), 30, -1}))
+	return holds
+}
+
+func storeCluster(t *testing.T, file string, work func(c *fixture, a, b *node) (holds []string)) {
 	c := &fixture{TB: t}
 	c.clock.Store(500 * second)
 	a, b := c.join("a", t.TempDir()), c.join("b", t.TempDir())
 	c.give(a, 0, 1, 2)
 	c.give(b, 3, 4, 5)
-	c.populate(a.Archive, 1, 10)
-	c.must(errors.Join(a.Maintain(ctx), b.Maintain(ctx)))
-	c.populate(b.Archive, 2, 2)
-	stored := storedCluster{Logs: map[network.Log]storedLog{}, Holds: c.describe(c.statement(a.Archive, c.begin(a)))}
+	stored := storedCluster{Logs: map[network.Log]storedLog{}, Holds: work(c, a, b)}
 	for name := network.CatalogLog; name < partitions; name++ {
 		var log storedLog
 		image, at, err := c.network.OpenImage(t.Context(), name)
@@ -136,13 +184,13 @@ func storeCluster(t *testing.T) {
 		c.must(err)
 		stored.Logs[name] = log
 	}
-	c.close(a)
+	c.close(a.Archive)
 	var err error
 	stored.Database, err = os.ReadFile(filepath.Join(a.dir, "archive.db"))
 	var zipped bytes.Buffer
 	zipper := gzip.NewWriter(&zipped)
 	c.must(errors.Join(err, json.NewEncoder(zipper).Encode(stored), zipper.Close()))
-	c.must(os.WriteFile(storedClusterFile, zipped.Bytes(), 0o644))
+	c.must(os.WriteFile(file, zipped.Bytes(), 0o644))
 }
 
 func TestNewerLogsAreRefused(t *testing.T) {
