@@ -174,7 +174,8 @@ func testFiguresAtEveryZoom(b *browser, server *harness.Server) {
 	harness.Exec(b.t, conn, `
 		CREATE STREAM s (k int, ts timestamptz, v float8, PRIMARY KEY (k, ts)) WITH (period = '10s', v.max_change = '0.7 per 1 min');
 		INSERT INTO s SELECT k, timestamptz '2024-03-01 00:00' + n * interval '10s', round(sin(n / 100.0)::numeric, 3) FROM generate_series(1, 2) k, generate_series(0, 20000) n
-		WHERE (n * n + k) % 23 <> 3 AND n % 17 <> 5 AND n NOT BETWEEN 8600 AND 8999`)
+		WHERE (n * n + k) % 23 <> 3 AND n % 17 <> 5 AND n NOT BETWEEN 8600 AND 8999;
+		ALTER STREAM s EXPECT NOTHING FROM '2024-03-08'`) // or its last gap would grow between the page's query and ours
 	sql := func(format string, args ...any) string { return harness.Text(b.t, conn, fmt.Sprintf(format, args...)) }
 	readings := regexp.MustCompile(`^(\S+ \S+)(?: to (?:(\S+) )?(\S+))?: v (\S+)(?: to (\S+), mean (\S+), in (\S+) readings)?$`)
 	bounds := regexp.MustCompile(`^(\S+ \S+): v could have been (\S+) to (\S+)$`)
