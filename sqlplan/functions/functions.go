@@ -45,6 +45,8 @@ type Definition struct {
 	Guesses bool
 	// Guards is whether it is must_label, and Tests whether its result is exact though it does not inspect.
 	Guards, Tests bool
+	// SparesBlank is whether a guard passes a condition that prints as NULL, and so claims nothing.
+	SparesBlank bool
 }
 
 // Bounder bounds one call of an aggregate. The executor aggregates the sure rows, which

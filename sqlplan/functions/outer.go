@@ -17,6 +17,21 @@ func init() {
 	guard.Apply = func(args []nullsem.Value, _ types.Type) (nullsem.Value, error) { return args[0], nil }
 	guard.Schema, guard.Internal, guard.Guards = internalSchema, true, true
 	guard.define("must_label", types.Bool, types.Bool)
+	guard.SparesBlank = true
+	guard.define("must_label_estimate", types.Bool, types.Bool)
+
+	// must_print is its argument, which IS NULL tests. It refuses a missing value, which prints as NULL and yet is not.
+	printed := historyFunction(nil)
+	printed.Apply = func(args []nullsem.Value, _ types.Type) (nullsem.Value, error) {
+		if args[0].IsExact() || !args[0].Printed().IsNull() {
+			return args[0], nil
+		}
+		return nullsem.Value{}, sqlerr.New(sqlerr.FeatureNotSupported, "IS NULL would pass over a missing reading, and the query shows no label").
+			WithDetail("A missing reading prints as NULL, but it had a value.").
+			WithHint("To find missing values, use is_missing(x). To test what prints, use estimate(x) IS NULL.")
+	}
+	printed.Schema, printed.Internal, printed.Plain = internalSchema, true, func(call *plan.Call) plan.Expr { return call.Args[0] }
+	printed.define("must_print", types.AnyElement, types.AnyElement)
 
 	// is_estimate is is_missing for a write, which shows no doubt by calling it.
 	inexact := historyFunction(func(args []nullsem.Value, _ types.Type) (nullsem.Value, error) {

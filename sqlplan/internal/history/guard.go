@@ -1,6 +1,8 @@
 package history
 
 import (
+	"lacuna/internal/builtin"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/sqlplan/functions"
@@ -41,12 +43,76 @@ func (o *outer) guardEach(terms []plan.Expr) (guarded []plan.Expr) {
 	return guarded
 }
 
-// guardWithin guards the conditions in an aggregate's argument, as in sum(CASE WHEN temp > -15 THEN 1 END).
-func (o *outer) guardWithin(e plan.Expr) plan.Expr {
-	if _, isColumn := e.(*plan.Ref); isColumn || isPrinted(e) {
+// use says what a statement does with a value.
+type use uint8
+
+const (
+	// printed is for a value that reaches the result. There, NULL owns to not knowing.
+	printed use = 1 + iota
+	// summed is for one that is aggregated or grouped by. There, NULL would drop out unseen.
+	summed
+)
+
+// noteUse notes the use of the columns that some expressions are computed from. It must come before the pass reaches their sources.
+func (o *outer) noteUse(u use, exprs ...plan.Expr) {
+	plan.Walk(&plan.And{Terms: exprs}, func(e plan.Expr) bool {
+		switch e := e.(type) {
+		case *plan.Ref:
+			o.uses[e.Column.ID] = max(o.uses[e.Column.ID], u)
+		case *plan.Subquery:
+			if e.Kind != plan.Exists {
+				o.noteUse(u, plan.Refs(e.Input.Columns())...)
+			}
+		}
+		return !isPrinted(e)
+	})
+}
+
+// guardWithin guards the conditions in a value, as in sum(CASE WHEN temp > -15 THEN 1 END).
+func (o *outer) guardWithin(e plan.Expr, u use) plan.Expr {
+	if _, isColumn := e.(*plan.Ref); isColumn || isPrinted(e) || o.labelled || u == 0 {
 		return e
-	} else if e.Type().Is(types.Bool) {
-		return o.guard(e)
 	}
-	return plan.MapArgs(e, o.guardWithin)
+	call, isCall := e.(*plan.Call)
+	fills := isCall && call.Func.Kind == builtin.KindHistory
+	switch {
+	case u == printed && (fills || o.choosesEstimate(e)), fills && !e.Type().Is(types.Bool):
+		return e
+	case !e.Type().Is(types.Bool):
+		return plan.MapArgs(e, func(e plan.Expr) plan.Expr { return o.guardWithin(e, u) })
+	case u == summed:
+		return o.guard(plan.MapSubqueries(o.guardIsNull(e), o.guardOwn))
+	case o.doubts.of(e)&ofMeasure != 0:
+		return functions.InternalCall("must_label_estimate", o.guardIsNull(e))
+	}
+	return e
+}
+
+// choosesEstimate reports whether e is a CASE that gives an estimated number and no verdict, as NULLIF does for a divisor.
+func (o *outer) choosesEstimate(e plan.Expr) bool {
+	c, ok := e.(*plan.Case)
+	return ok && e.Type().IsNumber() && o.doubts.of(append(lists.Map(c.Whens, func(w plan.When) plan.Expr { return w.Then }), c.Else)...)&ofMeasure != 0
+}
+
+// guardIsNull fails a search for NULLs that would miss a lost reading. IS NOT NULL, which tools add unasked, keeps the row and is left alone.
+func (o *outer) guardIsNull(e plan.Expr) plan.Expr {
+	if o.labelled || o.calls.stores || isPrinted(e) {
+		return e
+	}
+	switch e := e.(type) {
+	case *plan.Not:
+		if _, ok := e.Arg.(*plan.IsNull); ok {
+			return e
+		}
+	case *plan.IsNull:
+		if _, isColumn := e.Arg.(*plan.Ref); isColumn && o.doubts.of(e.Arg)&ofMeasure != 0 {
+			return &plan.IsNull{Arg: functions.InternalCall("must_print", e.Arg)}
+		}
+	}
+	return plan.MapArgs(e, o.guardIsNull)
+}
+
+func isGuard(e plan.Expr) bool {
+	call, ok := e.(*plan.Call)
+	return ok && functions.Of(call.Func).Guards
 }

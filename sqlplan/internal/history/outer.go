@@ -36,6 +36,8 @@ type outer struct {
 	labelled bool
 	// tested is the columns that a condition depends on.
 	tested witness.Tested
+	// uses has the columns that are printed or summed up, of the nodes that the pass has entered.
+	uses map[plan.ColumnID]use
 	// sharing counts the sealed shared queries that the pass is inside, whose copies must all be alike.
 	sharing int
 }
@@ -46,11 +48,14 @@ func (r *rewriter) labelOuter(root plan.Node) plan.Node {
 		r.fail(sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied for locf or interpolate around a view that hides a part of a channel").
 			WithHint("Its owner can call the function in the view."))
 	}
-	o := &outer{rewriter: r, root: root, doubts: doubts{}, labels: plan.ColumnSet{}, tested: witness.Survey(withoutTopLimit(root))}
+	o := &outer{rewriter: r, root: root, doubts: doubts{}, labels: plan.ColumnSet{}, uses: map[plan.ColumnID]use{}, tested: witness.Survey(withoutTopLimit(root))}
 	o.labelled = r.calls.inspects || plan.Contains(root, func(node plan.Node) bool {
 		h, ok := node.(*plan.History)
 		return ok && isRead(root, plan.SetOf(labelsOf(h)))
 	})
+	if !r.calls.stores {
+		o.noteUse(printed, plan.Refs(root.Columns())...)
+	}
 	return o.node(root).done
 }
 
@@ -68,13 +73,15 @@ func withoutTopLimit(node plan.Node) plan.Node {
 type calls struct {
 	first           string
 	inspects, fills bool
+	// stores is whether it writes to a stream, which takes no estimate.
+	stores bool
 }
 
 func callsIn(root plan.Node) (c calls) {
 	note := func(f builtin.Resolved) {
 		if f.Kind == builtin.KindHistory || f.Kind == builtin.KindHistoryAggregate {
 			d := functions.Of(f)
-			c = calls{first: f.Name, inspects: c.inspects || d.Inspects && d.Outside == nil || d.Rewrite != nil, fills: c.fills || d.Fills}
+			c = calls{first: f.Name, inspects: c.inspects || d.Inspects && d.Outside == nil || d.Rewrite != nil, fills: c.fills || d.Fills, stores: c.stores || d.Tests}
 		}
 	}
 	var walk func(plan.Node)
@@ -225,7 +232,7 @@ func (o *outer) conditions(conds ...plan.Expr) (x expression) {
 		if _, affirms := term.(*plan.Subquery); !affirms && plan.HasSubquery(term) {
 			t.open = plan.MapSubqueries(t.open, o.guardOwn)
 		}
-		done, open, x.doubt, x.needsWorlds = append(done, t.done), append(open, t.open), x.doubt|t.doubt, x.needsWorlds || t.needsWorlds
+		done, open, x.doubt, x.needsWorlds = append(done, t.done), append(open, o.guardIsNull(t.open)), x.doubt|t.doubt, x.needsWorlds || t.needsWorlds
 	}
 	x.done, x.open = plan.AllOf(done), plan.AllOf(o.guardEach(open))
 	return x
@@ -296,6 +303,9 @@ func (o *outer) filteredView(h *plan.History, terms []plan.Expr) (part, []plan.E
 }
 
 func (o *outer) project(n *plan.Project) part {
+	for i, e := range n.Exprs {
+		o.noteUse(o.uses[n.Output[i].ID], e)
+	}
 	p := o.node(n.Input)
 	p = p.listedIf(slices.ContainsFunc(n.Exprs, func(e plan.Expr) bool { return plan.CallsHistory(e) && p.readsLate(e) }))
 	plain, needsWorlds := &plan.Project{Input: p.done, Output: n.Output}, false
@@ -318,6 +328,8 @@ func (o *outer) project(n *plan.Project) part {
 			// A gap is one row until it is printed, and each of its slots must draw its own value.
 			afterwards, late[column.ID], p.computes = append(afterwards, computed{column, x.done}), column, p.computes || !renames
 		default:
+			x.open = o.guardWithin(x.open, o.uses[column.ID])
+			p.guarded = p.guarded || plan.Holds(x.open, isGuard)
 			now, needsWorlds = append(now, computed{column, x.open}), needsWorlds || x.needsWorlds && !renames && !o.printsSubquery(e)
 		}
 	}

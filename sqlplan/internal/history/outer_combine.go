@@ -62,6 +62,14 @@ func (o *outer) join(n *plan.Join) part {
 }
 
 func (o *outer) aggregate(n *plan.Aggregate) part {
+	o.noteUse(summed, plan.Refs(n.Keys)...)
+	for _, call := range n.Calls {
+		if collects(call) {
+			o.noteUse(printed, call.Args...)
+		} else {
+			o.noteUse(summed, call.Args...)
+		}
+	}
 	in := o.node(n.Input)
 	// Candidates that are counted in no estimate would clear an alarm. So they count as they are listed,
 	// unless the statement asks for bounds, or tests the result in each world.
@@ -79,7 +87,7 @@ func (o *outer) aggregate(n *plan.Aggregate) part {
 			if countsListed && collects(call) && x.doubt&unknown != 0 {
 				x.open, x.needsWorlds = functions.Call("estimate", x.open), plan.CallsHistory(arg)
 			}
-			done.Args, opened.Args = append(done.Args, x.done), append(opened.Args, o.guardWithin(x.open))
+			done.Args, opened.Args = append(done.Args, x.done), append(opened.Args, o.guardWithin(x.open, summed))
 			d, needsWorlds = d|x.doubt, needsWorlds || x.needsWorlds
 		}
 		if call.Filter != nil {
@@ -131,6 +139,9 @@ func (o *outer) limit(n *plan.Limit) part {
 func (o *outer) setOp(n *plan.SetOp) part {
 	p, open := part{classes: plan.ColumnSet{}}, plan.Edit(n, func(c *plan.SetOp) { c.Inputs = nil })
 	plain := plan.MapInputs(n, func(input plan.Node) plan.Node {
+		for i, column := range input.Columns() {
+			o.noteUse(o.uses[n.Output[i].ID], column.Ref())
+		}
 		arm := o.node(input)
 		arm = arm.listedIf(arm.hasLate() || o.ChangesRows)
 		if len(open.Inputs) > 0 && (n.Kind == plan.Except || n.Kind == plan.ExceptAll) {
@@ -154,6 +165,20 @@ func (o *outer) setOp(n *plan.SetOp) part {
 // other is for a window, DISTINCT ON, a set-returning function, and a leaf that has expressions.
 func (o *outer) other(node plan.Node) part {
 	var p part
+	uses := map[plan.Expr]use{}
+	if window, ok := node.(*plan.Window); ok {
+		for _, call := range window.Calls {
+			u := o.uses[call.Output.ID]
+			if call.Func.Kind == builtin.KindAggregate {
+				u = summed
+			}
+			for _, e := range call.Args {
+				uses[e] = u
+			}
+			uses[call.Filter] = summed
+			o.noteUse(u, call.Args...)
+		}
+	}
 	plan.Visit(node, func(input plan.Node) { p = o.node(input) }, func(plan.Expr) {})
 	_, expands := node.(*plan.ProjectSet)
 	reads := plan.Refs(keysOf(node))
@@ -183,7 +208,7 @@ func (o *outer) other(node plan.Node) part {
 	} else {
 		o.mark(madeBy(node), d)
 	}
-	p.open = plan.Map(node, func(plan.Node) plan.Node { return input }, func(e plan.Expr) plan.Expr { return forms[e].open })
+	p.open = plan.Map(node, func(plan.Node) plan.Node { return input }, func(e plan.Expr) plan.Expr { return o.guardWithin(forms[e].open, uses[e]) })
 	return o.finish(p, plan.Map(node, func(plan.Node) plan.Node { return p.done }, func(e plan.Expr) plan.Expr { return forms[e].done }), needsWorlds)
 }
 

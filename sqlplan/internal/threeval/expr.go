@@ -297,7 +297,7 @@ func (c *compiler) historyCall(e *plan.Call) (expr, error) {
 		if err != nil {
 			return nullsem.Value{}, err
 		}
-		if f.Guards && !nullsem.Decide(nullsem.IsTrue(values[0])).IsExact() {
+		if f.Guards && (!f.SparesBlank || !values[0].Shown().IsNull()) && !nullsem.Decide(nullsem.IsTrue(values[0])).IsExact() {
 			ev.blame = ev.blame.Union(unlabelled)
 		}
 		return f.Apply(values, e.Type())
