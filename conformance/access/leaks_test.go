@@ -3,6 +3,7 @@ package access
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -84,8 +85,14 @@ func (o *observer) ask(t *testing.T, sql string) (told, code string) {
 	if told = fmt.Sprint(rows, failure.Code, failure.Message, failure.Detail, o.notices); o.PgConn().TxStatus() != 'I' {
 		harness.Exec(t, o.Conn, "ROLLBACK")
 	}
+	if strings.Contains(sql, "SUBSCRIBE") {
+		told = latestSlot.ReplaceAllString(told, "")
+	}
 	return told, failure.Code
 }
+
+// A subscription WITH LATEST follows the clock, so its slot moves on each minute.
+var latestSlot = regexp.MustCompile(`first_missing[^}]*`)
 
 // Whatever a customer asks, the answer is the same whether or not there is another customer.
 func TestACustomerLearnsNothingOfAnother(t *testing.T) {
