@@ -36,12 +36,16 @@ type census struct {
 	indexes map[indexKey]map[string][]archive.Channel
 	// keys has those of the instances in each past update that was needed.
 	keys map[*watch.Update]map[string]bool
+	// untied is whether a source's ties could not be computed.
+	untied bool
 }
 
 type indexKey struct {
 	source int
 	// parts has a 1 for each part of the key that it goes by.
 	parts string
+	// tied is whether those are the source's tied columns instead.
+	tied bool
 }
 
 func (c *census) membersOf(in *instance) ([]member, error) {
@@ -52,9 +56,20 @@ func (c *census) membersOf(in *instance) ([]member, error) {
 		in.members = []member{{c.query.Stream, in.owner}}
 		return in.members, nil
 	}
+	members, err := c.gather(in, c.tiedTo)
+	// A table may have lost the instance's rows, or an expression may fail on a key that the query never
+	// gets to. Neither shows a recovery, so every channel that could be the instance's then counts.
+	if len(members) == 0 {
+		members, err = c.gather(in, c.channelsOf)
+	}
+	in.members = members
+	return members, err
+}
+
+func (c *census) gather(in *instance, channelsOf func(*instance, int) ([]archive.Channel, error)) ([]member, error) {
 	members := []member{}
 	for at, source := range c.query.Sources {
-		channels, err := c.channelsOf(in, at)
+		channels, err := channelsOf(in, at)
 		if err != nil {
 			return nil, err
 		}
@@ -62,8 +77,50 @@ func (c *census) membersOf(in *instance) ([]member, error) {
 			members = append(members, member{source.Stream, channel.ID})
 		}
 	}
-	in.members = members
 	return members, nil
+}
+
+// tiedTo is channelsOf, less the channels that the query's tables and expressions give to other instances or to none.
+func (c *census) tiedTo(in *instance, at int) ([]archive.Channel, error) {
+	source := c.query.Sources[at]
+	if !source.HasTies() || c.untied {
+		return c.channelsOf(in, at)
+	}
+	values, parts := make([]types.Value, len(source.Tied)), make([]byte, len(source.Tied))
+	for i, column := range source.Tied {
+		if text, known := in.Identity[c.query.Columns[column].Name]; known {
+			if value, err := types.Parse(source.TiedTypes[i], text, c.style); err == nil {
+				values[i], parts[i] = value, 1
+			}
+		}
+	}
+	name := indexKey{at, string(parts), true}
+	if c.indexes[name] == nil {
+		index := map[string][]archive.Channel{}
+		if err := c.query.Ties(source, c.Moment, func(channel archive.Channel, values []types.Value) {
+			key := project(values, parts)
+			if list := index[key]; len(list) == 0 || list[len(list)-1].ID != channel.ID {
+				index[key] = append(list, channel)
+			}
+		}); err != nil {
+			// It is not tried again for each instance.
+			c.untied = true
+			return nil, err
+		}
+		c.indexes[name] = index
+	}
+	return c.indexes[name][project(values, parts)], nil
+}
+
+// project returns a map's key for those values whose part is 1.
+func project(values []types.Value, parts []byte) string {
+	var key []byte
+	for part, value := range values {
+		if parts[part] == 1 {
+			key = value.AppendKey(key)
+		}
+	}
+	return string(key)
 }
 
 func (c *census) channelsOf(in *instance, at int) ([]archive.Channel, error) {
@@ -85,15 +142,7 @@ func (c *census) channelsOf(in *instance, at int) ([]archive.Channel, error) {
 		}
 		return nil, nil
 	}
-	project := func(key []types.Value) (projected []byte) {
-		for part, value := range key {
-			if parts[part] == 1 {
-				projected = value.AppendKey(projected)
-			}
-		}
-		return projected
-	}
-	name := indexKey{at, string(parts)}
+	name := indexKey{at, string(parts), false}
 	if c.indexes[name] == nil {
 		selected, err := source.Select(c.Snapshot.Channels(source.Stream))
 		if err != nil {
@@ -101,11 +150,12 @@ func (c *census) channelsOf(in *instance, at int) ([]archive.Channel, error) {
 		}
 		index := map[string][]archive.Channel{}
 		for _, channel := range selected {
-			index[string(project(channel.Key))] = append(index[string(project(channel.Key))], channel)
+			shown := project(channel.Key, parts)
+			index[shown] = append(index[shown], channel)
 		}
 		c.indexes[name] = index
 	}
-	return c.indexes[name][string(project(key))], nil
+	return c.indexes[name][project(key, parts)], nil
 }
 
 // newest returns the time of a channel's newest reading, or catalog.Always if it has none or is not served.

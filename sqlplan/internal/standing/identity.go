@@ -95,16 +95,19 @@ type Source struct {
 	Conds []plan.Expr
 	// Shown has, for each part, the position of an identifying column that equals it, or -1.
 	Shown []int
+
+	ties *ties
 }
 
 // Sources lists a history query's scans of streams.
 func Sources(h *plan.History, identity []int) (sources []Source) {
 	e := equalities{}
-	var conds []plan.Expr
 	plan.Contains(h.Input, func(node plan.Node) bool {
-		conds = append(conds, e.add(node)...)
+		e.add(node)
 		if scan, ok := node.(*plan.Scan); ok && scan.Relation.Stream != nil {
-			sources = append(sources, sourceOf(scan))
+			source := sourceOf(scan)
+			source.ties = tiesOf(h.Input, scan)
+			sources = append(sources, source)
 		}
 		return false
 	})
@@ -118,8 +121,8 @@ func Sources(h *plan.History, identity []int) (sources []Source) {
 			}
 			source.Shown, own[part.ID] = append(source.Shown, shown), part.Ref()
 		}
-		for _, cond := range conds {
-			if over := (&flow{ofSlot: own}).overScan(cond); over != nil && !plan.CallsHistory(over) {
+		for _, cond := range source.ties.conds {
+			if over := (&flow{ofSlot: own}).overScan(cond); over != nil {
 				source.Conds = append(source.Conds, over)
 			}
 		}
@@ -161,13 +164,14 @@ func (e equalities) join(a, b plan.Expr) {
 	}
 }
 
-// add takes a node's equalities, and returns its conditions.
-func (e equalities) add(node plan.Node) (conds []plan.Expr) {
+// add takes a node's equalities.
+func (e equalities) add(node plan.Node) {
+	var terms []plan.Expr
 	switch n := node.(type) {
 	case *plan.Filter:
-		conds = plan.Conjuncts(n.Cond)
+		terms = plan.Conjuncts(n.Cond)
 	case *plan.Join:
-		conds = plan.Conjuncts(n.On...)
+		terms = plan.Conjuncts(n.On...)
 	case *plan.Project:
 		for i, column := range n.Output {
 			e.join(column.Ref(), n.Exprs[i])
@@ -179,7 +183,6 @@ func (e equalities) add(node plan.Node) (conds []plan.Expr) {
 			}
 		}
 	}
-	terms := slices.Clone(conds)
 	plan.Visit(node, func(plan.Node) {}, func(expr plan.Expr) {
 		for _, subquery := range plan.Subqueries(expr) {
 			if subquery.Test != nil {
@@ -192,5 +195,4 @@ func (e equalities) add(node plan.Node) (conds []plan.Expr) {
 			e.join(sides[0], sides[1])
 		}
 	}
-	return conds
 }
