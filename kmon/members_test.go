@@ -21,6 +21,7 @@ func TestInstanceWaitsForItsOwnChannelsOnly(t *testing.T) {
 		"computed":  {"SELECT 'row ' || (freezer + 1) / 2 AS place FROM temps WHERE temp > -15", "{place=row 1}"},
 		"chosen":    {"SELECT max(temp) FROM temps WHERE freezer IN (SELECT id FROM freezers WHERE site = 'north') HAVING max(temp) > -15", "{}"},
 		"partnered": {"SELECT a.freezer FROM temps a JOIN temps b ON a.freezer = b.freezer - 1 WHERE a.temp > b.temp + 5", "{freezer=1}"},
+		"sets":      {"SELECT max(temp) FROM temps WHERE freezer < 3 GROUP BY GROUPING SETS ((), ()) HAVING max(temp) > -15", "{}"},
 		"united":    {"SELECT site FROM temps JOIN freezers ON id = freezer WHERE temp > -15 UNION SELECT site FROM temps JOIN freezers ON id = freezer WHERE temp < -50", "{site=north}"},
 	}
 	inSimulatedTime(t, bySite, func(s *simulated) {
@@ -53,7 +54,10 @@ func TestConditionThatSelectsNoChannelResolvesNothing(t *testing.T) {
 		for name, query := range alerts {
 			s.query("CREATE ALERT " + name + " AS " + query + " WITH HISTORY '15s'")
 		}
+		const pairs = "SELECT a.freezer FROM temps a JOIN temps b ON b.freezer = a.freezer - 1 "
+		s.query("CREATE ALERT paired AS " + pairs + "LEFT JOIN sites ON a.freezer = b.freezer WHERE b.temp > -15 WITH HISTORY '15s'")
 		s.report(30*time.Second, "NULL, -20, -20, -20")
+		s.want("paired", "firing {freezer=2}")
 		s.do("DELETE FROM freezers")
 		for name := range alerts {
 			s.want(name, "firing {}")

@@ -164,14 +164,21 @@ func (e equalities) join(a, b plan.Expr) {
 	}
 }
 
+// about returns the terms that use a node's columns. The others only decide whether it has a match, and need not hold in the answer.
+func about(node plan.Node, conds ...plan.Expr) []plan.Expr {
+	return slices.DeleteFunc(plan.Conjuncts(conds...), func(term plan.Expr) bool { return !plan.FreeColumns(term).Overlaps(plan.SetOf(node.Columns())) })
+}
+
 // add takes a node's equalities.
 func (e equalities) add(node plan.Node) {
 	var terms []plan.Expr
 	switch n := node.(type) {
 	case *plan.Filter:
-		terms = plan.Conjuncts(n.Cond)
+		terms = about(n.Input, n.Cond)
 	case *plan.Join:
-		terms = plan.Conjuncts(n.On...)
+		if terms = plan.Conjuncts(n.On...); n.Kind != plan.InnerJoin {
+			terms = about(n.Right, n.On...)
+		}
 	case *plan.Project:
 		for i, column := range n.Output {
 			e.join(column.Ref(), n.Exprs[i])

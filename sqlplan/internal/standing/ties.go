@@ -32,18 +32,13 @@ type table struct {
 
 func tiesOf(root plan.Node, scan *plan.Scan) *ties {
 	t := &ties{scan: scan, padded: plan.ColumnSet{}, keys: plan.ColumnSet{}}
-	reads, shared := 0, plan.Node(scan)
-	plan.EachNode(root, func(node plan.Node) {
-		if m, ok := node.(*plan.Materialize); ok && t.isIn(m) {
-			shared = m.Input
-		} else if node == plan.Node(scan) {
-			reads++
-		}
+	reads := map[plan.Node]int{}
+	plan.EachNode(root, func(node plan.Node) { reads[node]++ })
+	// Each reader of a shared part has conditions of its own, so only those inside that part count.
+	plan.Contains(root, func(node plan.Node) bool {
+		root = node
+		return reads[node] == reads[scan] && t.isIn(node)
 	})
-	if reads > 1 {
-		// Each reader of a shared plan has conditions of its own.
-		root = shared
-	}
 	t.gather(root)
 	return t
 }
