@@ -11,8 +11,8 @@ import (
 
 const episodesHint = "Give a stream, a condition and perhaps the value whose peak you want, as in FROM episodes(temps, temp > 8, temp)."
 
-// episodesCall returns the call of episodes that an item of FROM is, or nil.
-func episodesCall(item *ast.FunctionRef) *ast.FuncCall {
+// EpisodesCall returns the call of episodes that an item of FROM is, or nil.
+func EpisodesCall(item *ast.FunctionRef) *ast.FuncCall {
 	call, ok := item.Calls[0].(*ast.FuncCall)
 	if !ok || len(item.Calls) > 1 || call.Name != "episodes" || call.Schema != "" && call.Schema != "pg_catalog" {
 		return nil
@@ -23,7 +23,7 @@ func episodesCall(item *ast.FunctionRef) *ast.FuncCall {
 // episodes binds episodes(stream, condition [, peak]), whose last arguments see the stream's columns.
 func (b *binder) episodes(call *ast.FuncCall, item *ast.FunctionRef, sc *scope) (plan.Node, *source) {
 	from := &source{name: call.Name}
-	name, ok := relationName(call.Args)
+	name, ok := RelationName(call.Args)
 	if !ok || len(call.Args) < 2 || len(call.Args) > 3 || len(call.ArgNames) > 0 || call.Distinct || call.Filter != nil || call.Over != nil ||
 		len(call.OrderBy) > 0 || item.Ordinality || len(item.ColumnTypes) > 0 {
 		b.fail(call, sqlerr.New(sqlerr.UndefinedFunction, "episodes cannot be called in this way").WithHint(episodesHint))
@@ -55,8 +55,8 @@ func (b *binder) episodes(call *ast.FuncCall, item *ast.FunctionRef, sc *scope) 
 	return result, from
 }
 
-// relationName reads the first of some arguments as the name of a relation.
-func relationName(args []ast.Expr) (ast.Name, bool) {
+// RelationName reads the first of some arguments as the name of a relation.
+func RelationName(args []ast.Expr) (ast.Name, bool) {
 	if len(args) == 0 {
 		return ast.Name{}, false
 	}

@@ -65,7 +65,7 @@ func (b *binder) fromItem(syntax ast.TableExpr, sc *scope) fromItem {
 		node, from = b.tableRef(syntax, sc)
 	case *ast.FunctionRef:
 		sc.level.laterals++
-		if call := episodesCall(syntax); call != nil {
+		if call := EpisodesCall(syntax); call != nil {
 			node, from = b.episodes(call, syntax, sc)
 		} else {
 			node, from = b.functionRef(syntax, sc)

@@ -164,7 +164,7 @@ func (d definer) dropColumn(relation *catalog.Relation, action *ast.DropColumn) 
 		return err
 	}
 	position := slices.Index(names.Visible(relation), index)
-	err = d.editViewsOn(relation, func(_ *ast.Query, use tableUse) {
+	err = d.editViewsOn(relation, nil, func(_ *ast.Query, use tableUse) {
 		if alias := use.ref.Alias; alias != nil && position < len(alias.Columns) {
 			alias.Columns = slices.Delete(alias.Columns, position, position+1)
 		}

@@ -60,8 +60,14 @@ func (d definer) followMove(dependent, from, to *catalog.Relation) error {
 	}
 	respell(found)
 	for _, use := range usesOf(query, from) {
-		pinAlias(query, use.ref)
-		use.ref.Name.Schema, use.ref.Name.Name = to.Schema, to.Name
+		if use.episodesMention(func(ref *ast.ColumnRef) bool {
+			return len(ref.Parts) > 1 && (slices.Contains(ref.Parts[:len(ref.Parts)-1], from.Name) || ref.Parts[0] == to.Name)
+		}) {
+			return d.wouldBreak(from, dependent)
+		} else if use.episodes == nil {
+			pinAlias(query, use.ref)
+		}
+		use.setName(to.Schema, to.Name)
 	}
 	dependent.Query = ast.FormatQuery(query)
 	return nil
@@ -101,7 +107,7 @@ func (d definer) renameColumn(relation *catalog.Relation, from, to string) error
 	}
 	// Views go on calling the column by its old name, through an alias.
 	visible := names.Visible(relation)
-	err := d.editViewsOn(relation, func(query *ast.Query, use tableUse) {
+	err := d.editViewsOn(relation, []string{from, to}, func(query *ast.Query, use tableUse) {
 		pinAlias(query, use.ref)
 		alias := use.ref.Alias
 		for len(alias.Columns) <= slices.Index(visible, column) {

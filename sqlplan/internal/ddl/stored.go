@@ -136,6 +136,19 @@ type tableUse struct {
 	// slot holds ref, in the FROM clause of owner.
 	slot  *ast.TableExpr
 	owner *ast.Select
+	// episodes is set if slot holds that call instead. Its first argument is the name, and ref only a copy.
+	episodes *ast.FuncCall
+}
+
+func (u tableUse) setName(schema, name string) {
+	if u.ref.Name.Schema, u.ref.Name.Name = schema, name; u.episodes != nil {
+		u.episodes.Args[0] = &ast.ColumnRef{Parts: []string{schema, name}}
+	}
+}
+
+// episodesMention reports whether a call of episodes has such a name in the arguments that see the relation's columns.
+func (u tableUse) episodesMention(is func(*ast.ColumnRef) bool) bool {
+	return u.episodes != nil && slices.ContainsFunc(u.episodes.Args[1:], func(arg ast.Expr) bool { return slices.ContainsFunc(ast.All[*ast.ColumnRef](arg), is) })
 }
 
 // tableUses lists the uses below root, where the given CTEs are in scope.
@@ -148,7 +161,12 @@ func tableUses(root ast.Node, ctes []string) (uses []tableUse) {
 			from(&table.Right, owner)
 		case *ast.TableRef:
 			if table.Name.Schema != "" || !slices.Contains(ctes, table.Name.Name) {
-				uses = append(uses, tableUse{table, slot, owner})
+				uses = append(uses, tableUse{ref: table, slot: slot, owner: owner})
+			}
+		case *ast.FunctionRef:
+			if call := bind.EpisodesCall(table); call != nil {
+				name, _ := bind.RelationName(call.Args)
+				uses = append(uses, tableUse{&ast.TableRef{Name: name}, slot, owner, call})
 			}
 		}
 	}

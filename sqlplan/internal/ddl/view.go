@@ -54,7 +54,7 @@ func (d definer) defineView(view *catalog.Relation, s *ast.CreateView, bound *bi
 	d.freezeLiterals(view, found)
 	for _, use := range tableUses(query, nil) {
 		relation, _ := d.Names().Relation(use.ref.Name.Schema, use.ref.Name.Name)
-		use.ref.Name.Schema = relation.Schema
+		use.setName(relation.Schema, use.ref.Name.Name)
 		if d.current(relation) != nil {
 			dependOn(view, relation.ID)
 		}
@@ -115,7 +115,8 @@ func (d definer) replaceView(old *catalog.Relation, s *ast.CreateView, bound *bi
 }
 
 // editViewsOn changes, in each view that names the relation, the places where it does.
-func (d definer) editViewsOn(relation *catalog.Relation, change func(query *ast.Query, use tableUse)) error {
+// A call of episodes takes no alias or subquery, so one that mentions a column whose meaning is to change is an error.
+func (d definer) editViewsOn(relation *catalog.Relation, changing []string, change func(query *ast.Query, use tableUse)) error {
 	for _, view := range d.dependents(relation) {
 		if view.Kind != catalog.KindView {
 			continue
@@ -125,7 +126,13 @@ func (d definer) editViewsOn(relation *catalog.Relation, change func(query *ast.
 			return err
 		}
 		for _, use := range usesOf(query, relation) {
-			change(query, use)
+			if use.episodesMention(func(ref *ast.ColumnRef) bool {
+				return len(ref.Parts) > 0 && slices.Contains(changing, ref.Parts[len(ref.Parts)-1])
+			}) {
+				return d.wouldBreak(relation, view)
+			} else if use.episodes == nil {
+				change(query, use)
+			}
 		}
 		if err := d.edit(view, func(view *catalog.Relation) error { view.Query = ast.FormatQuery(query); return nil }); err != nil {
 			return err
@@ -150,10 +157,14 @@ func (d definer) checkViewsOn(relation *catalog.Relation) error {
 		if err == nil && slices.EqualFunc(bound.Fields, view.Columns, func(f bind.Field, c catalog.Column) bool { return f.Type.Is(c.Type) }) {
 			continue
 		}
-		return sqlerr.New(sqlerr.DependentObjectsStillExist, "cannot alter %s because the change would break %s", d.describe(relation), d.describe(view)).
-			WithHint("Drop %s first, and create it again afterwards.", d.describe(view))
+		return d.wouldBreak(relation, view)
 	}
 	return nil
+}
+
+func (d definer) wouldBreak(relation, view *catalog.Relation) error {
+	return sqlerr.New(sqlerr.DependentObjectsStillExist, "cannot alter %s because the change would break %s", d.describe(relation), d.describe(view)).
+		WithHint("Drop %s first, and create it again afterwards.", d.describe(view))
 }
 
 // pinAlias makes a use keep the name by which the rest of the query knows it.
@@ -172,7 +183,7 @@ func pinAlias(query *ast.Query, ref *ast.TableRef) {
 // hideNewColumn, called before a column is added, keeps it out of the views on the
 // relation: where a star or a name could pick it up, they read a subquery of the old columns.
 func (d definer) hideNewColumn(relation *catalog.Relation, name string) error {
-	return d.editViewsOn(relation, func(query *ast.Query, use tableUse) {
+	return d.editViewsOn(relation, []string{name}, func(query *ast.Query, use tableUse) {
 		if !couldSee(query, use, name) {
 			return
 		}
