@@ -25,7 +25,7 @@ const (
 
 // Writer makes one file. It belongs to one goroutine.
 type Writer struct {
-	file    *parquet.Writer
+	file    *parquet.GenericWriter[any]
 	columns []sqlplan.Column
 	cells   []cell
 	rows    [1]parquet.Row
@@ -49,7 +49,7 @@ func New(columns []sqlplan.Column) (*Writer, error) {
 		root.Group[name] = parquet.Optional(node)
 		root.fields, w.cells = append(root.fields, field{root.Group[name], name}), append(w.cells, cell)
 	}
-	w.file = parquet.NewWriter(&w.ready, parquet.NewSchema("lacuna", root), parquet.Compression(&parquet.Zstd), parquet.PageBufferSize(pageBytes))
+	w.file = parquet.NewGenericWriter[any](&w.ready, parquet.NewSchema("lacuna", root), parquet.Compression(&parquet.Zstd), parquet.PageBufferSize(pageBytes))
 	return w, nil
 }
 

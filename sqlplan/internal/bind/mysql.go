@@ -90,10 +90,6 @@ func (b *binder) named(schema, name string, args ...plan.Expr) plan.Expr {
 	return b.fold(b.call(resolved, args))
 }
 
-func textConstant(text string) plan.Expr {
-	return &plan.Const{Value: types.NewString(text), Of: types.Text}
-}
-
 func isString(e plan.Expr) bool { return e.Type().Category() == types.CategoryString }
 
 func isQuoted(e plan.Expr) bool {

@@ -152,7 +152,7 @@ func (d definer) describeKey(stream *catalog.Relation) {
 	}
 	notice := sqlerr.New(sqlerr.SuccessfulCompletion, "%q is a stream with %s", stream.Name, channels)
 	if !stream.Stream.Keyed {
-		notice.WithDetail("A row that is the same as a stored one in every column is taken for a repeat.").
+		notice = notice.WithDetail("A row that is the same as a stored one in every column is taken for a repeat.").
 			WithHint("If other columns name a source, create a unique index on them and the time before you write.")
 	}
 	d.Notice(notice)

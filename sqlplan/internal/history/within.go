@@ -50,10 +50,11 @@ func within(node plan.Node, conds []plan.Expr, window *plan.HistoryWindow) plan.
 		conds = only(n.Keys)
 	case *plan.Join:
 		// Without some of its rows, the far side of an outer join would leave others unmatched.
+		if n.Kind == plan.FullJoin {
+			return n
+		}
 		if n.Kind == plan.LeftJoin {
 			conds = only(n.Left.Columns())
-		} else if n.Kind == plan.FullJoin {
-			return n
 		}
 	case *plan.Filter, *plan.Sort:
 	default:

@@ -50,7 +50,7 @@ func isTemporary(schema string) bool { return strings.HasPrefix(schema, "pg_temp
 
 // shows reports whether a schema is neither another connection's temporary one nor the server's own.
 func (s *scope) shows(schema string) bool {
-	return !isTemporary(schema) && schema != catalog.HiddenSchema && !(s.portable && schema == lacunaSchema) || schema == s.conn.TempSchema()
+	return !isTemporary(schema) && schema != catalog.HiddenSchema && (!s.portable || schema != lacunaSchema) || schema == s.conn.TempSchema()
 }
 
 func (s *scope) schemas() []archive.Schema {

@@ -136,7 +136,7 @@ func (r *Runner) enforce(l *link) error {
 	snapshot, style := r.Txn.Snapshot(r.Query.Env.Context), r.Query.Env.Style
 	defer snapshot.Release()
 	r.Txn.BeforeCommit(func(final archive.Snapshot) error { return l.test(final, style) })
-	if l.Key.Deferred && !(l.fromParent && (l.Key.OnDelete == 'r' || l.Key.OnUpdate == 'r')) {
+	if l.Key.Deferred && (!l.fromParent || l.Key.OnDelete != 'r' && l.Key.OnUpdate != 'r') {
 		return nil
 	}
 	return l.test(snapshot, style)
