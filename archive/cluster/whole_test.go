@@ -73,11 +73,13 @@ func TestRacingInsertsFailWhole(t *testing.T) {
 	c, a, _, stream := withStream(t)
 	var running sync.WaitGroup
 	var stored atomic.Int64
+	written := make(chan struct{})
 	for i := range int64(12) {
 		// They go in pairs, which clash in one partition.
 		txn := c.begin(a)
 		c.must(c.within(a, txn, inserting(stream, append(c.everywhere(10+10*i, 2), reading{c.sensorIn(int(i / 2)), 1000, i})...)))
 		running.Go(func() {
+			<-written
 			if err := txn.Commit(ctx); err == nil {
 				stored.Add(1)
 			} else if !sqlerr.Is(err, sqlerr.UniqueViolation) {
@@ -85,6 +87,7 @@ func TestRacingInsertsFailWhole(t *testing.T) {
 			}
 		})
 	}
+	close(written)
 	running.Wait()
 	c.want(fmt.Sprint(stored.Load(), c.statement(a, c.begin(a)).RowCount(stream)), fmt.Sprint(6, partitions+6*(partitions+1)))
 }
