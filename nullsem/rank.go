@@ -116,6 +116,7 @@ func (c contest) keep(i int, before Count) (Row, bool) {
 	}
 	copies := keptOf(row.Count(), before, c.from, c.to)
 	row = row.Detach()
+	row.Capped = row.Capped || row.Copies.Max == Unbounded
 	if copies.Min > 0 || copies.Max > 1 {
 		row.Present = True
 	}

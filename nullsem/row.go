@@ -22,7 +22,9 @@ type Row struct {
 	// then relate the values within a member, and say nothing across members or
 	// across rows: Detach the row before comparing it with one of the same origin.
 	Generic bool
-	Blame   Blame
+	// Capped is whether only a LIMIT bounds the copies.
+	Capped bool
+	Blame  Blame
 	// Unwatched is nil unless readings in unwatched time could change the row.
 	Unwatched *Unwatched
 	// times is the time of each slot, if the row's blame follows them.

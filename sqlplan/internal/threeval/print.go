@@ -74,7 +74,7 @@ func (l *labelling) print(a answer) error {
 }
 
 func printedCopies(row nullsem.Row) int64 {
-	if row.Copies.Max == nullsem.Unbounded {
+	if row.Copies.Max == nullsem.Unbounded || row.Capped {
 		return max(1, row.Copies.Min)
 	}
 	return row.Copies.Max
