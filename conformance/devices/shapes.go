@@ -101,7 +101,7 @@ var shapes = []shape{
 	{name: "stream count = 0", sql: "SELECT 'clear' AS c1 WHERE (SELECT count(*) FROM s WHERE " + warm + ") = 0", clears: 1},
 
 	{name: "buckets", sql: "SELECT dev AS c1, {bucket} AS c2, count(*) AS c3, max(value) AS c4 FROM s GROUP BY 1, 2", byDevice: true, buckets: 2},
-	{name: "stream buckets", sql: "SELECT {bucket} AS c1, sum(value) AS c2, avg(value) AS c3 FROM s GROUP BY 1", buckets: 1},
+	{name: "stream buckets", sql: "SELECT {bucket} AS c1, sum(value) AS c2, avg(value) AS c3 FROM s GROUP BY 1", buckets: 1, matches: true},
 	{name: "clear buckets", sql: "SELECT dev AS c1, {bucket} AS c2 FROM s GROUP BY 1, 2 HAVING max(value) <= {x}", byDevice: true, buckets: 2, clears: 2, aboutChannels: true},
 
 	{name: "lag", sql: "SELECT dev AS c1, time AS c2, value - lag(value) OVER (PARTITION BY dev ORDER BY time) AS c3 FROM s", byDevice: true, ordered: true},

@@ -18,6 +18,8 @@ type Limit struct {
 	Value plan.Expr
 }
 
+const maxBuckets = 10_000_000
+
 // Buckets returns the set-returning call that gives the start of each bucket within the limits.
 func Buckets(bucket *plan.Call, limits []Limit) *plan.Call {
 	args := lists.Map(limits, func(limit Limit) plan.Expr { return limit.Value })
@@ -36,6 +38,11 @@ func Buckets(bucket *plan.Call, limits []Limit) *plan.Call {
 			return errNullInGapfill()
 		}
 		for t := w.floor(start); t < finish && w.err == nil; t = w.next(t, finish) {
+			// From the second bucket on, the width tells about how many are left.
+			if t > start && uint64(finish-t)/w.width > maxBuckets {
+				return sqlerr.New(sqlerr.ProgramLimitExceeded, "time_bucket_gapfill would make more than %d buckets", maxBuckets).
+					WithHint("Use wider buckets, or a shorter range.")
+			}
 			w.err = emit([]types.Value{types.NewInt(t)})
 		}
 		return w.err

@@ -75,7 +75,7 @@ func TestRefusals(t *testing.T) {
 		hint string
 	}{
 		{"SELECT is_missing(temp) FROM fleet", sqlerr.FeatureNotSupported, "WITH HISTORY"},
-		{"SELECT coverage(sensor) FROM recent", sqlerr.FeatureNotSupported, "WITH HISTORY"},
+		{"SELECT coverage(sensor) FROM fleet", sqlerr.FeatureNotSupported, "WITH HISTORY"},
 		{"SELECT temp FROM fleet WHERE answer_class = 'certain' WITH LATEST", sqlerr.UndefinedColumn, "subquery"},
 		{"SELECT temp FROM fleet WITH HISTORY ALL ENDING ts", sqlerr.FeatureNotSupported, ""},
 		{"SELECT 1 IN (SELECT sensor FROM fleet WITH LATEST)", sqlerr.SyntaxError, "outer query"},

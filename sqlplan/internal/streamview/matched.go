@@ -1,6 +1,7 @@
 package streamview
 
 import (
+	"cmp"
 	"slices"
 
 	"lacuna/internal/lists"
@@ -11,14 +12,17 @@ import (
 )
 
 // If a query matches readings up by time, windows that had each moved back by their own amount might not overlap.
-// It would find no pair, and be certain of that. So they all start where the earliest does.
+// It would find no pair, and be certain of that, as it would of a group that lacks some channels. So they all start where the earliest does.
 
-// matchedByTime returns the scans of streams whose times a condition compares with another scan's.
+// matchedByTime returns the scans of streams whose times a condition compares with another scan's,
+// and those whose channels are grouped together by time.
 func matchedByTime(root plan.Node) (matched []*plan.Scan) {
 	var exprs []plan.Expr
 	var nodes []plan.Node
 	// timed has the scans from whose times each column is computed.
 	timed := map[plan.ColumnID][]*plan.Scan{}
+	// copied has the column of which each is a plain copy.
+	copied := map[plan.ColumnID]plan.ColumnID{}
 	plan.Contains(root, func(node plan.Node) bool {
 		if scan, ok := node.(*plan.Scan); ok && scan.Window != nil && scan.Rollup == nil && scan.Window.Kind == plan.Trailing {
 			if at := slices.Index(scan.Source, scan.Relation.Stream.Time); at >= 0 {
@@ -28,7 +32,7 @@ func matchedByTime(root plan.Node) (matched []*plan.Scan) {
 		nodes = append(nodes, node)
 		return false
 	})
-	if len(timed) < 2 {
+	if len(timed) == 0 {
 		return nil
 	}
 	scansOf := func(e plan.Expr) (scans []*plan.Scan) {
@@ -42,13 +46,36 @@ func matchedByTime(root plan.Node) (matched []*plan.Scan) {
 			matched = append(matched, scans...)
 		}
 	}
+	group := func(keys []plan.Column) {
+		originals := lists.Map(keys, func(key plan.Column) plan.ColumnID { return cmp.Or(copied[key.ID], key.ID) })
+		for _, scan := range scansOf(&plan.And{Terms: plan.Refs(keys)}) {
+			has := func(column int) bool {
+				at := slices.Index(scan.Source, column)
+				return at >= 0 && slices.Contains(originals, scan.Output[at].ID)
+			}
+			// Buckets by a part of the key, as by host with no other_tags, are mostly those of one channel.
+			stream := scan.Relation.Stream
+			if kept := len(lists.Filter(stream.Key, has)); kept < len(stream.Key) && (kept == 0 || has(stream.Time)) {
+				matched = append(matched, scan)
+			}
+		}
+	}
 	for _, node := range slices.Backward(nodes) {
 		plan.Visit(node, func(plan.Node) {}, func(e plan.Expr) { exprs = append(exprs, e) })
 		switch n := node.(type) {
 		case *plan.Project:
 			for i, e := range n.Exprs {
 				timed[n.Output[i].ID] = scansOf(e)
+				if ref, ok := e.(*plan.Ref); ok {
+					copied[n.Output[i].ID] = cmp.Or(copied[ref.Column.ID], ref.Column.ID)
+				}
 			}
+		case *plan.Aggregate:
+			if len(n.Calls) > 0 {
+				group(n.Keys)
+			}
+		case *plan.Window:
+			group(n.Partition)
 		case *plan.SetOp:
 			for i, column := range n.Output {
 				for _, input := range n.Inputs {
