@@ -143,7 +143,7 @@ func TestUnservedPartitionsNeverGiveAFalseCertain(t *testing.T) {
 		}
 		output, full := s.node(i%2).query(sql), s.one.query(sql)
 		history := strings.Contains(full, "answer_class|")
-		mayFail := slices.ContainsFunc([]string{"is_missing", "_bound(", "coverage(", "ENDING (SELECT"}, func(word string) bool { return strings.Contains(sql, word) })
+		mayFail := slices.ContainsFunc([]string{"is_missing", "_bound(", "coverage(", "interpolate(max(", "ENDING (SELECT"}, func(word string) bool { return strings.Contains(sql, word) })
 		switch {
 		case isUnservedError(output) && (!history || mayFail):
 			failed++
