@@ -5,7 +5,7 @@ SELECT producer, stream, period, starts, ends, source_retention, declared, measu
 SELECT * FROM lacuna.expectations ORDER BY 1, 2;
 SELECT * FROM lacuna.channels ORDER BY 1, 2;
 SELECT * FROM lacuna.gaps ORDER BY 1, 2, 3, 4;
-SELECT * FROM lacuna.alert_rules;
+SELECT alert, definition, notify, wait, possible, labels FROM lacuna.alert_rules;
 SELECT rollup, stream, retention FROM lacuna.rollups ORDER BY 1;
 SELECT query, definition FROM lacuna.continuous_queries ORDER BY 1;
 SELECT * FROM temps WITH HISTORY '10h' ORDER BY 1, 2;
