@@ -62,7 +62,7 @@ func (r *rowSource) take(count int64, sink func(*vector.Batch) error) (exhausted
 		}
 		n := int(min(count, int64(r.batch.Len-r.at)))
 		r.at, r.position, count = r.at+n, r.position+int64(n), count-int64(n)
-		if err := sendRange(r.batch, r.at-n, r.at, sink); err != nil {
+		if err := r.batch.EachPart(r.at-n, r.at, sink); err != nil {
 			return false, err
 		}
 	}
@@ -243,12 +243,12 @@ func (r *rowSource) scroll(fetch *ast.Fetch, sink func(*vector.Batch) error) err
 	case onlyLast && (r.position == 0 || r.position == end):
 		return nil
 	case onlyLast:
-		return sendRange(r.batch, r.at-1, r.at, sink)
+		return r.batch.EachPart(r.at-1, r.at, sink)
 	case count > 0:
-		return sendRange(r.batch, int(from), r.at, sink)
+		return r.batch.EachPart(int(from), r.at, sink)
 	}
 	for row := from - 1; row >= max(r.position, 1); row-- {
-		if err := sendRange(r.batch, int(row)-1, int(row), sink); err != nil {
+		if err := r.batch.EachPart(int(row)-1, int(row), sink); err != nil {
 			return err
 		}
 	}

@@ -262,16 +262,7 @@ func (b *rowBuffer) add(batch *vector.Batch) error {
 
 // send pays no heed to cancellation: the rows' write may be committed already.
 func (b *rowBuffer) send(sink func(*vector.Batch) error) error {
-	return sendRange(b.rows, 0, b.rows.Len, sink)
-}
-
-func sendRange(rows *vector.Batch, from, to int, sink func(*vector.Batch) error) error {
-	for ; from < to; from += vector.BatchRows {
-		if err := sink(rows.Slice(from, min(from+vector.BatchRows, to))); err != nil {
-			return err
-		}
-	}
-	return nil
+	return b.rows.EachPart(0, b.rows.Len, sink)
 }
 
 func (x *execution) runDefinition(statement ast.Statement) (string, error) {

@@ -80,7 +80,7 @@ func textResult(tag string, columns []Column, cells []string) Result {
 	for i, cell := range cells {
 		rows.Cols[i%len(columns)].Append(types.NewString(cell))
 	}
-	return Result{Tag: tag, Columns: columns, Rows: func(sink func(*vector.Batch) error) error { return sendRange(rows, 0, rows.Len, sink) }}
+	return Result{Tag: tag, Columns: columns, Rows: func(sink func(*vector.Batch) error) error { return rows.EachPart(0, rows.Len, sink) }}
 }
 
 func showColumns(name string) []Column {

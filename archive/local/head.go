@@ -74,10 +74,11 @@ type headChange struct {
 // planChange works out how to store a relation's next content. It seals the slices asked for, and any that are due.
 func (s *Storage) planChange(id catalog.ID, before, next *mvcc.Content, g mvcc.Growth, asked []mvcc.Slice) (c headChange, err error) {
 	h := s.head(id)
-	if c = (headChange{id: id, sealing: []mvcc.Slice{mvcc.Whole}, bytes: g.Bytes}); next == nil {
-		return c, nil
+	if next == nil {
+		return headChange{id: id, sealing: []mvcc.Slice{mvcc.Whole}}, nil
 	}
-	if c.sealing = append(h.due(next, g, s.headLimit(next)), asked...); len(c.sealing) > 0 && !next.IsSliced() || slices.Contains(c.sealing, mvcc.Whole) {
+	c = headChange{id: id, sealing: append(h.due(next, g, s.headLimit(next)), asked...), bytes: g.Bytes}
+	if len(c.sealing) > 0 && !next.IsSliced() || slices.Contains(c.sealing, mvcc.Whole) {
 		c.content = mvcc.Folded(h.sealed, next)
 		c.sealed, c.sealing = c.content, []mvcc.Slice{mvcc.Whole}
 		return c, nil

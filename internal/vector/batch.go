@@ -73,6 +73,16 @@ func (b *Batch) Slice(from, to int) *Batch {
 	return part
 }
 
+// EachPart gives visit rows [from, to), at most BatchRows at a time.
+func (b *Batch) EachPart(from, to int, visit func(*Batch) error) error {
+	for ; from < to; from += BatchRows {
+		if err := visit(b.Slice(from, min(from+BatchRows, to))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Bytes estimates the memory that a copy of rows [from, to) takes.
 func (b *Batch) Bytes(from, to int) (bytes int64) {
 	for _, col := range b.Cols {

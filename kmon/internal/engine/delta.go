@@ -70,26 +70,17 @@ func (d *delta) replay(in *input) error {
 	apply := func(c change) error {
 		// What a ROWS window lost lay before it, or the delta would uncover.
 		if in.last == nil {
-			if err := inParts(c.deleted, in.remove); err != nil {
+			if err := c.deleted.EachPart(0, c.deleted.Len, in.remove); err != nil {
 				return err
 			}
 		}
-		return inParts(c.inserted, in.insert)
+		return c.inserted.EachPart(0, c.inserted.Len, in.insert)
 	}
 	if d.rows > maxHeldRows {
 		return d.read(in, apply)
 	}
 	for _, c := range d.held[in.id] {
 		if err := apply(c); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func inParts(batch *vector.Batch, visit func(*vector.Batch) error) error {
-	for from := 0; from < batch.Len; from += vector.BatchRows {
-		if err := visit(batch.Slice(from, min(from+vector.BatchRows, batch.Len))); err != nil {
 			return err
 		}
 	}
