@@ -242,8 +242,9 @@ func (f *finder) stepForward(before, after Point) (int64, bool) {
 		return step, step > 0 && (rose || 16*float64(step) < modulus)
 	}
 	agrees := func(elapsed float64) bool { return math.Abs(float64(step)-elapsed) <= max(2, elapsed/10) }
-	// The device may have gone on counting through a quiet time.
-	if step > 0 && all > expected && agrees(all) {
+	// The device may have gone on counting through a quiet time, or through a part of it.
+	partly := expected < float64(step) && float64(step) <= all && !agrees(expected)
+	if step > 0 && all > expected && (agrees(all) || partly) {
 		return step, true
 	}
 	step += int64(max(0, math.Ceil((expected-float64(step))/modulus-0.5))) * f.stream.Modulus
@@ -260,6 +261,9 @@ func (f *finder) periodsBetween(from, to int64) (expected, all float64, periodic
 		}
 		span := phase.meet(interval{from, to})
 		all += float64(span.until-span.from) / float64(phase.pace.step)
+		if phase.ended {
+			span.from = min(max(span.from, phase.firstReading), span.until)
+		}
 		f.parts = f.quiet.expected(f.parts[:0], span)
 		for _, part := range f.parts {
 			expected += float64(part.until-part.from) / float64(phase.pace.step)
