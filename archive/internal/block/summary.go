@@ -67,9 +67,9 @@ func summarizeValues(column *vector.Vector, from, to int) Summary {
 	case from == to:
 		return Summary{}
 	case len(column.Ints) > 0:
-		return summarizeInts(column.Ints[from:to])
+		return SummarizeInts(column.Ints[from:to])
 	case len(column.Floats) > 0:
-		return summarizeFloats(column.Floats[from:to])
+		return SummarizeFloats(column.Floats[from:to])
 	}
 	summary := Summary{Count: int64(to - from), Min: column.Value(from), Max: column.Value(from)}
 	for i := from; i < to; i++ {
@@ -86,7 +86,8 @@ func summarizeValues(column *vector.Vector, from, to int) Summary {
 	return summary
 }
 
-func summarizeInts(values []int64) Summary {
+// SummarizeInts describes at least one integer.
+func SummarizeInts(values []int64) Summary {
 	low, high := values[0], values[0]
 	var sum, overflow int64
 	for _, value := range values {
@@ -105,7 +106,8 @@ func summarizeInts(values []int64) Summary {
 	return summary
 }
 
-func summarizeFloats(values []float64) Summary {
+// SummarizeFloats describes at least one float.
+func SummarizeFloats(values []float64) Summary {
 	low, high := values[0], values[0]
 	var sum float64
 	for _, value := range values {

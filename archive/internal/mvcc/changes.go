@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"sync"
-	"weak"
 
 	"lacuna/archive"
 	"lacuna/archive/internal/block"
@@ -72,24 +71,6 @@ func EmitChanges(def *Definition, before, after *Content, emit func(deleted, ins
 	return emit(deleted, inserted)
 }
 
-// appended says which rows a part has more than an earlier version, for as long as their batch is
-// still in memory. That spares a follower the decoding of the whole run that they went into, twice.
-type appended struct {
-	after    version
-	batch    weak.Pointer[vector.Batch]
-	from, to int
-}
-
-// since returns no rows if it can't say.
-func (a *appended) since(old *Part) series.Rows {
-	if a != nil && old != nil && a.after == old.version {
-		if batch := a.batch.Value(); batch != nil {
-			return series.Rows{Batch: batch, From: a.from, To: a.to}
-		}
-	}
-	return series.Rows{}
-}
-
 // changeBuffers spares each commit of a busy stream the growing of buffers.
 type changeBuffers struct {
 	removed, added, whole vector.Batch
@@ -140,9 +121,7 @@ func (s *Reader) ChannelsChanged(before archive.Snapshot, stream *catalog.Relati
 		was, is := cmp.Or(diff.Old.State(), diff.New.Channel), diff.New.Channel
 		change.Channel = archive.Channel{ID: archive.ChannelID(diff.Key), Key: is.Key}
 		change.Revised = was != is && !slices.Equal(was.Deletions, is.Deletions)
-		if rows := diff.New.folded.since(diff.Old); rows.Len() > 0 {
-			w.Layout.Append(added, rows)
-		} else if err := w.Diff(diff.Old.Series(), diff.New.Rows, removed, added, note); err != nil {
+		if err := w.Diff(diff.Old.Series(), diff.New.Rows, removed, added, note); err != nil {
 			return err
 		}
 		if err := note(); err != nil {

@@ -3,7 +3,6 @@ package mvcc
 import (
 	"sync"
 	"sync/atomic"
-	"weak"
 
 	"lacuna/archive"
 	"lacuna/archive/internal/series"
@@ -56,8 +55,6 @@ type Part struct {
 	Rows    series.Series
 	Channel *ChannelState
 	version version
-	// folded is set if it was made by an append that compressed the tail.
-	folded *appended
 	// schedule is that of a channel, once a reader has needed it.
 	schedule atomic.Pointer[schedule.Schedule]
 }
@@ -179,10 +176,6 @@ func (d *Draft) Apply(w *series.Worker, id uint32, removed, added series.Rows, c
 	}
 	volume := series.Size(removed) + series.Size(added)
 	d.Memory, d.Volume, d.written = d.Memory+w.Grown, d.Volume+volume, d.written+volume
-	p := &Part{Rows: rows, Channel: channel, version: d.Version}
-	if old != nil && old.Rows.HasTail() && !rows.HasTail() && removed.Len() == 0 && added.Len() > 0 && old.Rows.EndsBefore(added.Keys()[0]) {
-		p.folded = &appended{after: old.version, batch: weak.Make(added.Batch), from: added.From, to: added.To}
-	}
-	d.put(id, p)
+	d.Set(id, rows, channel)
 	return nil
 }

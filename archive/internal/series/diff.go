@@ -19,8 +19,8 @@ func SameRuns(a, b Series) bool {
 // only the spans that they don't share. It calls flush, unless that is nil, whenever
 // the batches have grown large; flush must empty them.
 func (w *Worker) Diff(a, b Series, removed, added *vector.Batch, flush func() error) error {
-	if SameRuns(a, b) && b.tail.extends(a.tail) {
-		b.tail.appendSince(a.tail, w.Layout, added)
+	if gained, known := b.gainedSince(a); known {
+		b.tail.appendTo(added, w.Layout, b.tail.rows()-gained)
 		return nil
 	}
 	left := cursor{worker: w, series: a, rows: All(Reset(&w.old, w.Layout.Types))}
@@ -93,20 +93,6 @@ func (r *Rows) nextKey() Rows {
 	}
 	r.From += n
 	return Rows{r.Batch, r.From - n, r.From}
-}
-
-func (p *piece) extends(earlier *piece) bool {
-	for p != nil && p != earlier {
-		p = p.previous
-	}
-	return p == earlier
-}
-
-func (p *piece) appendSince(earlier *piece, layout *Layout, dst *vector.Batch) {
-	if p != earlier {
-		p.previous.appendSince(earlier, layout, dst)
-		layout.Append(dst, p.rows)
-	}
 }
 
 // cursor walks a series, decoding a span only when its rows are needed.

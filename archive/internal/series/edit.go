@@ -9,25 +9,20 @@ import (
 )
 
 const (
-	// A tail is compressed when it would pass either limit.
-	maxPieces   = 16
-	maxTailRows = 192
 	// minRunRows is the fewest rows that are worth a run's notes. A run with more ends
 	// with its hour, so that hourly roll-ups can be answered from summaries.
 	minRunRows  = 200
 	maxRunBytes = 512 << 10
 	hour        = 3600_000_000
-	// The memory that a piece, a run and a vector take beyond their rows.
-	pieceBytes  = 64
-	runBytes    = 128
-	vectorBytes = 160
+	// runBytes is the memory that a run takes beyond its rows.
+	runBytes = 128
 )
 
 // ErrAbsent is the error of removing a row that the series does not hold.
 var ErrAbsent = errors.New("a row to be removed is not stored")
 
 // Apply returns s without the removed rows and with the added ones. Each list is in
-// order and has the layout's columns; the added rows' batch must never change again.
+// order and has the layout's columns. It keeps neither batch.
 func (w *Worker) Apply(s Series, removed, added Rows) (Series, error) {
 	if removed.Len() > 0 || (added.Len() > 0 && !s.EndsBefore(added.Keys()[0])) {
 		if s.count == 0 {
@@ -44,23 +39,12 @@ func (w *Worker) Apply(s Series, removed, added Rows) (Series, error) {
 	if added.Len() == 0 {
 		return s, nil
 	}
-	tail := piece{rows: added, previous: s.tail, depth: 1, count: int32(min(added.Len(), maxTailRows+1)), first: added.Keys()[0]}
-	if s.tail != nil {
-		tail.depth, tail.count, tail.first = s.tail.depth+1, tail.count+s.tail.count, s.tail.first
-	}
-	if tail.depth > maxPieces || tail.count > maxTailRows {
-		return w.fold(s, added), nil
-	}
-	if w.Grown += pieceBytes; w.sharedWithPieces != added.Batch {
-		w.sharedWithPieces = added.Batch
-		w.Grown += Size(All(added.Batch)) + vectorBytes*int64(len(added.Batch.Cols))
-	}
-	return Series{s.runs, new(tail), s.count + int64(added.Len())}, nil
+	return w.append(s, added), nil
 }
 
 // Fold returns the same rows with none in a tail.
 func (w *Worker) Fold(s Series) Series {
-	if s.tail == nil {
+	if !s.tail.exists() {
 		return s
 	}
 	return w.fold(s, Rows{})
@@ -70,8 +54,8 @@ func (w *Worker) Fold(s Series) Series {
 func (w *Worker) fold(s Series, added Rows) Series {
 	kept := len(s.runs)
 	var next int64
-	if s.tail != nil {
-		next = s.tail.first
+	if s.tail.exists() {
+		next = s.tail.first()
 	} else {
 		next = added.Keys()[0]
 	}
@@ -84,9 +68,7 @@ func (w *Worker) fold(s Series, added Rows) Series {
 			Reset(merged, w.Layout.Types)
 		}
 	}
-	if s.tail != nil {
-		s.tail.appendSince(nil, w.Layout, merged)
-	}
+	s.tail.appendTo(merged, w.Layout, 0)
 	rows := added
 	if merged.Len > 0 {
 		w.Layout.Append(merged, added)
@@ -131,7 +113,7 @@ func (w *Worker) rewrite(s Series, removed, added Rows) (Series, error) {
 		}
 		// A tail takes the last run with it, if that has room.
 		through := span
-		if s.tail != nil && span >= last-1 && last-1 >= done && w.Layout.HasRoom(s.runs[last-1], s.tail.first) {
+		if s.tail.exists() && span >= last-1 && last-1 >= done && w.Layout.HasRoom(s.runs[last-1], s.tail.first()) {
 			span, through = last-1, last
 		}
 		old := Reset(&w.old, w.Layout.Types)
@@ -149,7 +131,7 @@ func (w *Worker) rewrite(s Series, removed, added Rows) (Series, error) {
 		}
 		next.runs = w.appendRuns(append(next.runs, s.runs[done:span]...), merged, through == last)
 		if done = through + 1; through == last {
-			next.tail = nil
+			next.tail = tail{}
 		}
 	}
 	next.runs = append(next.runs, s.runs[min(done, len(s.runs)):]...)

@@ -34,8 +34,10 @@ type Layout struct {
 // Series is immutable. The zero Series is empty.
 type Series struct {
 	runs  []*Run
-	tail  *piece
+	tail  tail
 	count int64
+	// lineage, unless it is 0, is shared by versions of which each came from the one before by an append.
+	lineage uint64
 }
 
 // Run is consecutive rows, compressed. Only the place of its bytes, and its digests, ever change.
@@ -58,15 +60,6 @@ type Place struct {
 	memory               []byte
 	Block                *store.Block
 	Slot, Offset, Length int32
-}
-
-// piece is the rows of one write to a tail, which share that write's batch.
-type piece struct {
-	rows     Rows
-	previous *piece
-	// depth, count and first are those of the tail that ends with this piece.
-	depth, count int32
-	first        int64
 }
 
 // Rows is rows [From, To) of a batch. The zero Rows is empty.
@@ -191,11 +184,11 @@ func (s Series) Count() int64 { return s.count }
 func (s Series) Runs() []*Run { return s.runs }
 
 // HasTail reports whether some rows are not in runs yet.
-func (s Series) HasTail() bool { return s.tail != nil }
+func (s Series) HasTail() bool { return s.tail.exists() }
 
 // Spans returns the number of spans.
 func (s Series) Spans() int {
-	if s.tail != nil {
+	if s.tail.exists() {
 		return len(s.runs) + 1
 	}
 	return len(s.runs)
@@ -207,14 +200,12 @@ func (s Series) Bounds(span int) (first, last int64, count int) {
 		run := s.runs[span]
 		return run.First, run.Last, run.Count
 	}
-	return s.tail.first, s.tail.last(), int(s.tail.count)
+	return s.tail.first(), s.tail.last(), s.tail.rows()
 }
-
-func (p *piece) last() int64 { return p.rows.Batch.Cols[0].Ints[p.rows.To-1] }
 
 // EndsBefore reports whether every key is less than key.
 func (s Series) EndsBefore(key int64) bool {
-	if s.tail != nil {
+	if s.tail.exists() {
 		return s.tail.last() < key
 	}
 	return len(s.runs) == 0 || s.runs[len(s.runs)-1].Last < key
@@ -246,33 +237,10 @@ func (s Series) Overlapping(from, to int64) (int, int) {
 // not complete, it has only Count and Nulls.
 func (s Series) Summary(layout *Layout, span, column int) (summary block.Summary, complete bool) {
 	if span == len(s.runs) {
-		return s.tail.summary(column), true
+		return s.tail.summary(layout, column), true
 	}
 	summaries, _ := s.runs[span].notes()
 	return block.ReadSummary(summaries, column, layout.Types[column].Rep(), s.runs[span].Count)
-}
-
-func (p *piece) summary(column int) (summary block.Summary) {
-	if p.previous != nil {
-		summary = p.previous.summary(column)
-	}
-	if column < len(p.rows.Batch.Cols) {
-		summary.Merge(block.Summarize(p.rows.Batch.Cols[column], p.rows.From, p.rows.To))
-	} else {
-		summary.Nulls += int64(p.rows.Len())
-	}
-	return summary
-}
-
-func (p *piece) appendColumn(dst *vector.Vector, column int) {
-	if p.previous != nil {
-		p.previous.appendColumn(dst, column)
-	}
-	if column < len(p.rows.Batch.Cols) {
-		AppendRange(dst, p.rows.Batch.Cols[column], p.rows.From, p.rows.To)
-	} else {
-		block.AppendNulls(dst, p.rows.Len())
-	}
 }
 
 // AppendRange is Vector.AppendRange, quicker for a few numbers.

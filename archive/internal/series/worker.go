@@ -15,20 +15,19 @@ type Worker struct {
 	// Grown estimates the memory that its changes have added.
 	Grown int64
 
-	encoder          block.Encoder
-	decoder          block.Decoder
-	data, notes      []byte
-	old, merged      vector.Batch
-	found            vector.Batch
-	columns          []*decodedColumn
-	sharedWithPieces *vector.Batch
+	encoder     block.Encoder
+	decoder     block.Decoder
+	data, notes []byte
+	old, merged vector.Batch
+	found       vector.Batch
+	columns     []*decodedColumn
 }
 
 // decodedColumn is the values of a column in the span, a run or a tail, that was last read.
 type decodedColumn struct {
 	values vector.Vector
 	run    *Run
-	tail   *piece
+	tail   *int64
 }
 
 var workers = sync.Pool{New: func() any { return new(Worker) }}
@@ -42,7 +41,7 @@ func NewWorker(layout *Layout) *Worker {
 
 // Release ends the use of the worker and of the rows that it has returned.
 func (w *Worker) Release() {
-	w.Layout, w.sharedWithPieces = nil, nil
+	w.Layout = nil
 	for _, decoded := range w.columns {
 		decoded.run, decoded.tail = nil, nil
 	}
@@ -75,7 +74,7 @@ func (w *Worker) AppendColumn(dst *vector.Vector, s Series, span, column int) er
 		return nil
 	}
 	if span == len(s.runs) {
-		s.tail.appendColumn(dst, column)
+		s.tail.appendColumn(dst, column, 0, s.tail.rows())
 		return nil
 	}
 	run := s.runs[span]
@@ -100,11 +99,11 @@ func (w *Worker) AppendSpan(dst *vector.Batch, s Series, span int) error {
 	return nil
 }
 
-func (s Series) identify(span int) (*Run, *piece) {
+func (s Series) identify(span int) (*Run, *int64) {
 	if span < len(s.runs) {
 		return s.runs[span], nil
 	}
-	return nil, s.tail
+	return nil, s.tail.end()
 }
 
 // Within returns the range of a span's rows whose keys lie in [from, to].
@@ -138,6 +137,10 @@ func (w *Worker) Column(s Series, span, column int) (*vector.Vector, error) {
 
 // AppendPart adds rows [from, to) of a column of a span to dst.
 func (w *Worker) AppendPart(dst *vector.Vector, s Series, span, column, from, to int) error {
+	if span == len(s.runs) && !w.Layout.Dropped[column] {
+		s.tail.appendColumn(dst, column, from, to)
+		return nil
+	}
 	if _, _, count := s.Bounds(span); to-from == count {
 		return w.AppendColumn(dst, s, span, column)
 	}

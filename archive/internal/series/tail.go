@@ -1,0 +1,267 @@
+package series
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"lacuna/archive/internal/block"
+	"lacuna/internal/types"
+	"lacuna/internal/vector"
+)
+
+// A tail is the last rows of a series, as they were written. Most writes add a row or two to each of
+// many series, so a write must not copy the tail, or allocate for it. The versions of a series
+// therefore share one buffer that is only appended to, and each sees a prefix of it:
+//
+//	header | row | row | ...        row: a word for each column | a bit for each that is NULL, if any is
+//
+// The header counts the words that are claimed. A version may append in place only if it sees them all, and
+// is the first to claim more. Any other, such as one whose successor was rolled back, copies its rows.
+type tail struct {
+	words []int64
+	// boxed holds the strings and objects, whose words are indexes into it. It has room for all the buffer's rows.
+	boxed *[]types.Value
+}
+
+const (
+	// A tail is compressed before it passes maxTailRows, or else both usualTailRows and tailWrites like the one in hand.
+	maxTailRows   = 256
+	usualTailRows = 64
+	tailWrites    = 16
+	boxedBytes    = 48
+)
+
+// shape is how a tail's rows are laid out: their columns, and the words that mark NULLs.
+type shape struct{ columns, masks int }
+
+func (s shape) width() int { return s.columns + s.masks }
+
+func (s shape) header(claimed int) int64 { return int64(claimed<<32 | s.masks<<20 | s.columns) }
+
+func (t tail) shape() shape {
+	header := atomic.LoadInt64(&t.words[0])
+	return shape{int(header & (1<<20 - 1)), int(header >> 20 & (1<<12 - 1))}
+}
+
+// claim reports whether this version is the first to go on from its last row.
+func (t tail) claim(words int) bool {
+	s := t.shape()
+	return atomic.CompareAndSwapInt64(&t.words[0], s.header(len(t.words)), s.header(len(t.words)+words))
+}
+
+func (t tail) exists() bool { return t.words != nil }
+
+func (t tail) rows() int {
+	if !t.exists() {
+		return 0
+	}
+	return int(uint32(len(t.words)-1) / uint32(t.shape().width()))
+}
+
+func (t tail) first() int64 { return t.words[1] }
+
+func (t tail) last() int64 { return t.words[len(t.words)-t.shape().width()] }
+
+// end tells a tail from any other.
+func (t tail) end() *int64 { return &t.words[len(t.words)-1] }
+
+// lastLineage numbers the chains of appends.
+var lastLineage atomic.Uint64
+
+// append adds rows that follow all of a series.
+func (w *Worker) append(s Series, added Rows) Series {
+	if added.Len() > maxTailRows {
+		return w.fold(s, added)
+	}
+	lineage := s.lineage
+	// Its claim is only for the lineage if the rows turn out not to fit.
+	claimed := s.tail.exists() && s.tail.claim(added.Len()*s.tail.shape().width())
+	if !claimed || lineage == 0 {
+		lineage = lastLineage.Add(1)
+	}
+	if s.tail.rows()+added.Len() > min(maxTailRows, max(usualTailRows, tailWrites*added.Len())) {
+		s = w.fold(s, Rows{})
+	}
+	s.tail, s.count, s.lineage = w.extend(s.tail, added, claimed), s.count+int64(added.Len()), lineage
+	return s
+}
+
+// extend returns a tail with more rows, in place if it has claimed their room.
+func (w *Worker) extend(t tail, added Rows, claimed bool) tail {
+	needs, boxes := w.Layout.shapeOf(added)
+	rows := t.rows()
+	if rows > 0 {
+		if has := t.shape(); has.columns == needs.columns && has.masks >= needs.masks {
+			needs = has
+		} else {
+			all := Reset(&w.old, w.Layout.Types)
+			t.appendTo(all, w.Layout, 0)
+			w.Layout.Append(all, added)
+			return w.extend(tail{}, All(all), false)
+		}
+	}
+	width := needs.width()
+	start, end := 1+rows*width, 1+(rows+added.Len())*width
+	if !claimed || end > cap(t.words) {
+		old := t
+		t.words = slices.Grow([]int64(nil), 1+max(2, rows+rows/2+added.Len())*width)[:start]
+		t.words[0], t.boxed = needs.header(end), nil
+		w.Grown += 8 * int64(max(0, cap(t.words)-cap(old.words)))
+		if boxes > 0 {
+			t.boxed = new(make([]types.Value, (cap(t.words)-1)/width*boxes))
+		}
+		if rows > 0 {
+			if copy(t.words[1:], old.words[1:]); boxes > 0 {
+				copy(*t.boxed, (*old.boxed)[:rows*boxes])
+			}
+		}
+	}
+	t.words = t.words[:end]
+	w.put(t, needs, t.words[start:], rows*boxes, added)
+	return t
+}
+
+// shapeOf returns the least shape that holds some rows, and how many of their columns are boxed.
+func (l *Layout) shapeOf(rows Rows) (s shape, boxes int) {
+	s.columns = min(len(l.Types), len(rows.Batch.Cols))
+	for i, column := range rows.Batch.Cols[:s.columns] {
+		if rep := l.Types[i].Rep(); rep != types.RepInt && rep != types.RepFloat {
+			boxes++
+		}
+		if len(column.Nulls) > 0 && !l.Dropped[i] && slices.Contains(column.Nulls[rows.From:rows.To], true) {
+			s.masks = (s.columns + 63) / 64
+		}
+	}
+	return s, boxes
+}
+
+// put writes rows into words that are still zero, and their boxed values from an index on.
+func (w *Worker) put(t tail, s shape, words []int64, box int, rows Rows) {
+	width := s.width()
+	for i, column := range rows.Batch.Cols[:s.columns] {
+		switch {
+		case w.Layout.Dropped[i]:
+			continue
+		case len(column.Ints) > 0:
+			for row, value := range column.Ints[rows.From:rows.To] {
+				words[row*width+i] = value
+			}
+		case len(column.Floats) > 0:
+			for row, value := range column.Floats[rows.From:rows.To] {
+				words[row*width+i] = int64(math.Float64bits(value))
+			}
+		default:
+			for row := range rows.Len() {
+				value := column.Value(rows.From + row)
+				if value.Rep() == types.RepString {
+					value = types.NewString(strings.Clone(value.Str())) // not a piece of some large input
+				}
+				(*t.boxed)[box], words[row*width+i] = value, int64(box)
+				w.Grown += int64(boxedBytes + value.Bytes())
+				box++
+			}
+		}
+		for row := 0; len(column.Nulls) > 0 && row < rows.Len(); row++ {
+			if column.Nulls[rows.From+row] {
+				words[row*width+s.columns+i/64] |= 1 << (i % 64)
+			}
+		}
+	}
+}
+
+func (s shape) isNull(row []int64, column int) bool {
+	return s.masks > 0 && row[s.columns+column/64]>>(column%64)&1 != 0
+}
+
+// appendTo adds the rows from an index on to dst.
+func (t tail) appendTo(dst *vector.Batch, layout *Layout, from int) {
+	count := t.rows() - from
+	if count == 0 {
+		return
+	}
+	for i, column := range dst.Cols {
+		if layout.Dropped[i] {
+			block.AppendNulls(column, count)
+		} else {
+			t.appendColumn(column, i, from, from+count)
+		}
+	}
+	dst.Len += count
+}
+
+// appendColumn adds one column of rows [from, to) to dst.
+func (t tail) appendColumn(dst *vector.Vector, column, from, to int) {
+	s := t.shape()
+	if column >= s.columns {
+		block.AppendNulls(dst, to-from)
+		return
+	}
+	width := s.width()
+	words := t.words[1+from*width : 1+to*width]
+	switch dst.Type.Rep() {
+	case types.RepInt:
+		for at := column; at < len(words); at += width {
+			dst.Ints = append(dst.Ints, words[at])
+		}
+	case types.RepFloat:
+		for at := column; at < len(words); at += width {
+			dst.Floats = append(dst.Floats, math.Float64frombits(uint64(words[at])))
+		}
+	default:
+		for at := column; at < len(words); at += width {
+			dst.Append((*t.boxed)[words[at]])
+		}
+		return
+	}
+	if len(dst.Nulls) > 0 {
+		dst.EnsureNulls()
+	}
+	for row := 0; s.masks > 0 && row < to-from; row++ {
+		if s.isNull(words[row*width:], column) {
+			dst.Set(dst.Len()-(to-from)+row, types.Null)
+		}
+	}
+}
+
+func (t tail) summary(layout *Layout, column int) (summary block.Summary) {
+	s, rows := t.shape(), t.rows()
+	switch rep := layout.Types[column].Rep(); {
+	case column >= s.columns || layout.Dropped[column]:
+	case rep == types.RepInt:
+		if values := appendPresent(make([]int64, 0, usualTailRows), t, column, func(word int64) int64 { return word }); len(values) > 0 {
+			summary = block.SummarizeInts(values)
+		}
+	case rep == types.RepFloat:
+		if values := appendPresent(make([]float64, 0, usualTailRows), t, column, func(word int64) float64 { return math.Float64frombits(uint64(word)) }); len(values) > 0 {
+			summary = block.SummarizeFloats(values)
+		}
+	default:
+		values := vector.New(layout.Types[column])
+		t.appendColumn(values, column, 0, rows)
+		return block.Summarize(values, 0, rows)
+	}
+	summary.Nulls = int64(rows) - summary.Count
+	return summary
+}
+
+// appendPresent adds the values of a column of numbers that are not NULL.
+func appendPresent[T any](values []T, t tail, column int, decode func(int64) T) []T {
+	s := t.shape()
+	for row := t.words[1:]; len(row) > 0; row = row[s.width():] {
+		if !s.isNull(row, column) {
+			values = append(values, decode(row[column]))
+		}
+	}
+	return values
+}
+
+// gainedSince returns how many rows at the end of its tail are all that s has more than an
+// earlier version. It reports false if that cannot be seen at a glance.
+func (s Series) gainedSince(earlier Series) (int, bool) {
+	gained := s.count - earlier.count
+	related := s.lineage != 0 && s.lineage == earlier.lineage ||
+		SameRuns(s, earlier) && (!earlier.tail.exists() || s.tail.exists() && &s.tail.words[0] == &earlier.tail.words[0])
+	return int(gained), related && gained >= 0 && gained <= int64(s.tail.rows())
+}
