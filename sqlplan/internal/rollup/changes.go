@@ -214,7 +214,22 @@ func (r *Reader) reach(channel archive.ChannelID, eras []era, s span) (span, err
 		}
 		wide = span{min(wide.from, from), max(wide.until, to+1)}
 	}
-	return wide, nil
+	return r.reachStrays(channel, s, wide)
+}
+
+// reachStrays widens a span further if a NULL is near a change, since the values around that tell whether its row is stray.
+func (r *Reader) reachStrays(channel archive.ChannelID, changed, wide span) (span, error) {
+	status, err := r.snapshot.Status(r.Root, channel, changed.from)
+	around := schedule.StrayReach * status.Period.Microseconds()
+	wider := span{min(wide.from, changed.from-around), max(wide.until, changed.until+around)}.meet(allTime)
+	if err != nil || r.grid.floor(wider.from) == r.grid.floor(wide.from) && r.grid.ceil(wider.until) == r.grid.ceil(wide.until) {
+		return wide, err
+	}
+	near, err := r.snapshot.Summarize(r.Root, channel, wider.from, wider.until-1, r.Measures)
+	if slices.ContainsFunc(near.Columns, func(s archive.Summary) bool { return s.Nulls > 0 }) {
+		return wider, err
+	}
+	return wide, err
 }
 
 // finder is a snapshot's KnownBefore or KnownAfter.

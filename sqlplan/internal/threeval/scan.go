@@ -32,8 +32,8 @@ type streamScan struct {
 	marks map[int]mark
 	// sieve is the scan's filter, if a row with wider bounds passes it wherever a narrower one does.
 	sieve rowFunc
-	// blanks is the last run of NULLs that isSlot met.
-	blanks blankRun
+	// known has, for each measure, the known values around the last NULL that isSlot met.
+	known map[int]knownTimes
 	// gapsSeen counts the gaps of this run.
 	gapsSeen int
 	// lacksNothing is whether the summaries show that each reading of this run has all its values.
