@@ -158,8 +158,8 @@ func (f *finder) silence(renewed int64) (end int64) {
 		}
 	}
 	f.keepAll(f.slotsBetween(f.last, never, Silence))
-	if from = max(from, renewed); f.sequenced && !f.trustsSilence() && from < f.To {
-		f.unjudged(f.last, interval{from, Horizon}, Silence)
+	if f.sequenced && !f.trustsSilence() && max(f.last, renewed) < f.To {
+		f.unjudged(f.last, interval{max(from, renewed), Horizon}, Silence)
 	}
 	return f.End
 }
