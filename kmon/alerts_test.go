@@ -216,6 +216,19 @@ func TestFor(t *testing.T) {
 	})
 }
 
+func TestForOutlastsAWindowShorterThanThePeriod(t *testing.T) {
+	const alert = "CREATE ALERT a WITH (for = '35s') AS SELECT freezer FROM temps WHERE temp > -15 WITH HISTORY '2s'"
+	inSimulatedTime(t, everyTen+alert, func(s *simulated) {
+		s.report(30*time.Second, "-10, -20")
+		s.report(10*time.Second, "-20, -20")
+		s.expect("1 pending, 1 resolved cleared")
+		s.report(30*time.Second, "-10, -20")
+		s.expect("1 pending")
+		s.report(30*time.Second, "-10, -20")
+		s.expect("1 firing")
+	})
+}
+
 func TestNoReadingIsMissed(t *testing.T) {
 	const warmThenCold = "INSERT INTO temps VALUES (1, now() - interval '0.8s', -10), (1, now() - interval '0.2s', -20), (2, now() - interval '0.2s', -20)"
 	for name, c := range map[string]struct{ query, want string }{

@@ -76,6 +76,8 @@ type instance struct {
 	marks map[memberID]int64
 	// present is whether its row is in the answer.
 	present bool
+	// awaited, if it is not 0, is until when the next reading may continue a row that has left a short window.
+	awaited int64
 }
 
 // sent is one alert that a receiver has been told of.

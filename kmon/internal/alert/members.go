@@ -244,3 +244,31 @@ func (c *census) allReported(in *instance) (bool, error) {
 	}
 	return err == nil, err
 }
+
+// nextReadingBy returns by when the next reading must come, on those of an instance's channels that have not
+// reported since its row was certain, and whose period is longer than the window. It is 0 if none is still due.
+func (c *census) nextReadingBy(in *instance) (by int64, _ error) {
+	length, _ := c.query.Window(c.At)
+	if length == 0 || in.Certain == 0 {
+		return 0, nil
+	}
+	members, err := c.membersOf(in)
+	for _, m := range members {
+		at, served, err := c.newest(m)
+		if err != nil {
+			return 0, err
+		} else if mark, marked := in.marks[m.id()]; !served || !marked || at > mark || at == catalog.Always {
+			continue
+		}
+		status, err := c.Snapshot.Status(m.stream, m.channel, at)
+		if err != nil {
+			return 0, err
+		} else if period := status.Period.Microseconds(); period > length {
+			by = max(by, m.stream.FromStored(at)+period+schedule.MostHeld(m.stream.Stream))
+		}
+	}
+	if by < c.At.UnixMicro() {
+		by = 0
+	}
+	return by, err
+}

@@ -237,6 +237,8 @@ func (r *rule) tend(w *watch.Watch) (waiting bool, err error) {
 	for _, in := range r.instances {
 		if r.current && in.present {
 			r.promote(in, commits)
+		} else if r.current && in.awaited != 0 && commits.UnixMicro() > in.awaited {
+			r.resolve(in, cleared, commits)
 		}
 		// An instance of an earlier query may have several channels. No run on some of them can resolve it.
 		if in.State == firing && len(in.members) > 1 && w.Incremental() && time.Since(r.ranWhole) >= idleInterval {

@@ -139,7 +139,11 @@ func (r *rule) observe(c *census, o observation) error {
 	if err != nil {
 		return err
 	}
-	if in.present = in.present || !c.Past; in.isOpen() && gone && !in.Belated {
+	if in.awaited != 0 && at > in.awaited {
+		// Its row may have been away meanwhile, so the wait begins again.
+		in.Began, in.Certain = at, 0
+	}
+	if in.awaited, in.present = 0, in.present || !c.Past; in.isOpen() && gone && !in.Belated {
 		return r.close(c, in, retired)
 	}
 	if !in.isOpen() {
@@ -249,6 +253,10 @@ func (r *rule) miss(c *census, in *instance, covered bool) error {
 	case gone:
 		return r.close(c, in, retired)
 	case in.State != firing && !covered:
+		// A window that is shorter than a period runs empty between readings, which shows no recovery.
+		if in.awaited, err = c.nextReadingBy(in); in.awaited != 0 || err != nil {
+			return err
+		}
 		return r.close(c, in, cleared)
 	case in.Certain != 0:
 		in.Certain = 0
@@ -321,7 +329,7 @@ func (r *rule) close(c *census, in *instance, reason string) error {
 }
 
 func (r *rule) resolve(in *instance, reason string, at time.Time) {
-	in.Reason, in.Message, in.Certain, in.marks = reason, "", 0, nil
+	in.Reason, in.Message, in.Certain, in.marks, in.awaited = reason, "", 0, nil, 0
 	r.enter(in, resolved, at)
 }
 
