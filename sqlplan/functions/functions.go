@@ -45,6 +45,8 @@ type Definition struct {
 	Guesses bool
 	// Guards is whether it is must_label, and Tests whether its result is exact though it does not inspect.
 	Guards, Tests bool
+	// TellsAbsence is whether it is may_be_absent, which asks about the row and so has no Apply.
+	TellsAbsence bool
 	// SparesBlank is whether a guard passes a condition that prints as NULL, and so claims nothing.
 	SparesBlank bool
 }

@@ -41,6 +41,10 @@ func init() {
 	inexact.Plain = func(*plan.Call) plan.Expr { return &plan.Const{Value: types.NewBool(false), Of: types.Bool} }
 	inexact.define("is_estimate", types.Bool, types.Any)
 
+	// may_be_absent is whether some worlds lack the row that has its argument.
+	inexact.Apply, inexact.TellsAbsence = nil, true
+	inexact.define("may_be_absent", types.Bool, types.Any)
+
 	// must_know is true of an exact value. It refuses any other, and names the step that cannot take it.
 	known := historyFunction(func(args []nullsem.Value, _ types.Type) (nullsem.Value, error) {
 		if args[0].IsExact() {

@@ -15,6 +15,7 @@ import (
 // A reading is taken for a fact, so an estimate must not become one by being copied. Each history
 // query under a write to a stream gets a flag for each of its columns, which is true where the
 // value is not exact. The flags follow the values up the plan, and decide what is stored.
+// A second set of flags is true in the rows that some worlds lack, whose measures are no facts either.
 
 // estimates adds the flags to a plan.
 type estimates struct {
@@ -23,11 +24,19 @@ type estimates struct {
 	flags map[plan.ColumnID]plan.Column
 	// lost holds the columns that may, and have no flag.
 	lost plan.ColumnSet
+	// ofAbsence is whether these are the second set.
+	ofAbsence bool
 }
 
 // keepEstimatesOut has a write to a stream store unknowns in place of estimates.
 func (b *binder) keepEstimatesOut(m *plan.Modify) {
-	e := &estimates{binder: b, flags: map[plan.ColumnID]plan.Column{}, lost: plan.ColumnSet{}}
+	for _, ofAbsence := range []bool{false, true} {
+		e := &estimates{binder: b, flags: map[plan.ColumnID]plan.Column{}, lost: plan.ColumnSet{}, ofAbsence: ofAbsence}
+		e.write(m)
+	}
+}
+
+func (e *estimates) write(m *plan.Modify) {
 	switch source := m.Source.(type) {
 	case *plan.Project:
 		source.Input = e.node(source.Input)
@@ -45,13 +54,13 @@ func (b *binder) keepEstimatesOut(m *plan.Modify) {
 // guard changes the values of a stream's row.
 func (e *estimates) guard(row []plan.Expr, stream *catalog.Relation) {
 	for i, value := range row {
-		column := stream.Columns[i]
+		column, isMeasure := stream.Columns[i], stream.Stream.IsMeasure(i)
 		switch flag, lost := e.flagOf(value); {
+		case e.ofAbsence && !isMeasure:
 		case lost:
 			e.fail(nil, sqlerr.Unsupported("storing in column %q what this query computes from a history query's estimates", column.Name).
 				WithHint("Compute it inside the history query, or use estimate(x) to store estimates as readings."))
 		case flag != nil:
-			isMeasure := stream.Stream.IsMeasure(i)
 			unknown := functions.UnknownIn(column.Name, value.Type(), isMeasure, isMeasure && !column.NotNull && !stream.Stream.Measures[i].Optional)
 			row[i] = &plan.Case{Whens: []plan.When{{Cond: flag, Then: unknown}}, Else: value}
 		}
@@ -179,7 +188,7 @@ func (e *estimates) returned(m *plan.Modify, rows *plan.VirtualScan) {
 
 // counted flags too the results that are estimates because a history query's rows may be absent. Wider is n with its flags.
 func (e *estimates) counted(wider, n *plan.Aggregate) plan.Node {
-	if !readsHistory(n) {
+	if e.ofAbsence || !readsHistory(n) {
 		return wider
 	}
 	flagged := keep(wider, wider.Columns())
@@ -225,7 +234,11 @@ func (e *estimates) history(n *plan.History) plan.Node {
 	for _, column := range columns[:n.Visible] {
 		if !asksForEstimate(n.Input, column) {
 			e.flags[column.ID] = e.newColumn("estimated", types.Bool)
-			flagged.Output, flagged.Exprs = append(flagged.Output, e.flags[column.ID]), append(flagged.Exprs, functions.Call("is_missing", column.Ref()))
+			flag := functions.Call("is_missing", column.Ref())
+			if e.ofAbsence {
+				flag = functions.InternalCall("may_be_absent", column.Ref())
+			}
+			flagged.Output, flagged.Exprs = append(flagged.Output, e.flags[column.ID]), append(flagged.Exprs, flag)
 		}
 	}
 	return plan.Edit(n, func(h *plan.History) {
@@ -240,7 +253,11 @@ func asksForEstimate(node plan.Node, column plan.Column) bool {
 	if !ok {
 		return false
 	}
-	call, ok := project.Exprs[plan.Position(project.Output, column.ID)].(*plan.Call)
+	value := project.Exprs[plan.Position(project.Output, column.ID)]
+	if ref, ok := value.(*plan.Ref); ok && plan.Position(project.Input.Columns(), ref.Column.ID) >= 0 {
+		return asksForEstimate(project.Input, ref.Column)
+	}
+	call, ok := value.(*plan.Call)
 	return ok && functions.Of(call.Func).Inspects
 }
 

@@ -292,6 +292,9 @@ func (c *compiler) call(e *plan.Call) (expr, error) {
 func (c *compiler) historyCall(e *plan.Call) (expr, error) {
 	args, err := c.all(e.Args)
 	f := functions.Of(e.Func)
+	if f.TellsAbsence {
+		return func(ev *evaluation) (nullsem.Value, error) { return nullsem.Exact(types.NewBool(ev.guarded)), nil }, err
+	}
 	return func(ev *evaluation) (nullsem.Value, error) {
 		values, err := ev.all(args)
 		if err != nil {
