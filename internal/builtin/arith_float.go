@@ -3,6 +3,7 @@ package builtin
 import (
 	"math"
 
+	"lacuna/internal/simd"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -15,10 +16,10 @@ func init() {
 	for i, left := range floatTypes {
 		for j, right := range floatTypes {
 			t := floatTypes[max(i, j)]
-			DefineOperator("+", t, addFloats, left, right).WithShape(Sum).WithKernel(floatKernel(addFloatColumns))
-			DefineOperator("-", t, subtractFloats, left, right).WithShape(Difference).WithKernel(floatKernel(subtractFloatColumns))
-			DefineOperator("*", t, multiplyFloats, left, right).WithShape(Product).WithKernel(floatKernel(multiplyFloatColumns))
-			DefineOperator("/", t, divideFloats, left, right).WithShape(Quotient).WithKernel(floatKernel(divideFloatColumns))
+			DefineOperator("+", t, addFloats, left, right).WithShape(Sum).WithKernel(floatKernel(simd.AddFloats, addFloatColumns))
+			DefineOperator("-", t, subtractFloats, left, right).WithShape(Difference).WithKernel(floatKernel(simd.SubtractFloats, subtractFloatColumns))
+			DefineOperator("*", t, multiplyFloats, left, right).WithShape(Product).WithKernel(floatKernel(simd.MultiplyFloats, multiplyFloatColumns))
+			DefineOperator("/", t, divideFloats, left, right).WithShape(Quotient).WithKernel(floatKernel(simd.DivideFloats, divideFloatColumns))
 		}
 	}
 	negate := func(x float64) float64 { return -x }
@@ -78,10 +79,12 @@ func divideFloats(c *Call, args []types.Value) (types.Value, error) {
 	return CheckedFloat(c.ResultType, x/y, isInf(x), x == 0 || isInf(y))
 }
 
-// floatKernel wraps a float8 loop that reports whether it met nothing suspect.
-func floatKernel(loop func(out, xs, ys []float64) bool) Kernel {
+// floatKernel wraps a float8 loop that reports whether it met nothing suspect. Start does the first rows.
+func floatKernel(start func(out, xs, ys []float64) int, loop func(out, xs, ys []float64) bool) Kernel {
 	return func(c *Call, args []*vector.Vector, out *vector.Vector) error {
-		if loop(out.Floats, args[0].Floats, args[1].Floats) && (c.ResultType.Is(types.Float8) || narrowFloats(out.Floats, out.Floats)) {
+		xs, ys := args[0].Floats, args[1].Floats
+		done := start(out.Floats, xs, ys)
+		if loop(out.Floats[done:], xs[done:], ys[done:]) && (c.ResultType.Is(types.Float8) || narrowFloats(out.Floats, out.Floats)) {
 			return nil
 		}
 		return recheck(c, args, out)

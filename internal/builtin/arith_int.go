@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/bits"
 
+	"lacuna/internal/simd"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -16,14 +17,14 @@ func init() {
 	for i, left := range integerTypes {
 		for j, right := range integerTypes {
 			t := integerTypes[max(i, j)]
-			DefineOperator("+", t, integerBody(addInts), left, right).WithShape(Sum).WithKernel(integerKernel(addIntColumns))
-			DefineOperator("-", t, integerBody(subtractInts), left, right).WithShape(Difference).WithKernel(integerKernel(subtractIntColumns))
-			DefineOperator("*", t, integerBody(multiplyInts), left, right).WithShape(Product).WithKernel(integerKernel(multiplyIntColumns))
-			DefineOperator("/", t, divideInts, left, right).WithShape(Quotient).WithKernel(integerKernel(divideIntColumns))
+			DefineOperator("+", t, integerBody(addInts), left, right).WithShape(Sum).WithKernel(integerKernel(simd.AddInts, addIntColumns))
+			DefineOperator("-", t, integerBody(subtractInts), left, right).WithShape(Difference).WithKernel(integerKernel(simd.SubtractInts, subtractIntColumns))
+			DefineOperator("*", t, integerBody(multiplyInts), left, right).WithShape(Product).WithKernel(integerKernel(nil, multiplyIntColumns))
+			DefineOperator("/", t, divideInts, left, right).WithShape(Quotient).WithKernel(integerKernel(simd.DivideInts, divideIntColumns))
 		}
 	}
 	for _, t := range integerTypes {
-		DefineOperator("%", t, remainderInts, t, t).WithShape(Remainder).WithKernel(integerKernel(remainderIntColumns)).Alias("mod")
+		DefineOperator("%", t, remainderInts, t, t).WithShape(Remainder).WithKernel(integerKernel(simd.RemainderInts, remainderIntColumns)).Alias("mod")
 		DefineOperator("+", t, firstArgument, t).WithShape(Rising).WithKernel(copyKernel)
 		DefineOperator("-", t, negateInt, t).WithShape(Falling).WithKernel(negateIntColumn)
 		DefineOperator("@", t, absInt, t).WithShape(Magnitude).WithKernel(absIntColumn).Alias("abs")
@@ -71,7 +72,7 @@ func allFit(t types.Type, values []int64) bool {
 		return true
 	}
 	var seen int64
-	for _, n := range values {
+	for _, n := range values[simd.Fitting(values, width):] {
 		seen |= n ^ n>>63
 	}
 	return seen>>(width-1) == 0
@@ -118,10 +119,14 @@ func absInt(c *Call, args []types.Value) (types.Value, error) {
 	return args[0], nil
 }
 
-// integerKernel wraps a loop that reports whether it met nothing suspect.
-func integerKernel(loop func(out, xs, ys []int64) bool) Kernel {
+// integerKernel wraps a loop that reports whether it met nothing suspect. Start, if set, does the first rows.
+func integerKernel(start func(out, xs, ys []int64) int, loop func(out, xs, ys []int64) bool) Kernel {
 	return func(c *Call, args []*vector.Vector, out *vector.Vector) error {
-		if loop(out.Ints, args[0].Ints, args[1].Ints) && allFit(c.ResultType, out.Ints) {
+		xs, ys, done := args[0].Ints, args[1].Ints, 0
+		if start != nil {
+			done = start(out.Ints, xs, ys)
+		}
+		if loop(out.Ints[done:], xs[done:], ys[done:]) && allFit(c.ResultType, out.Ints) {
 			return nil
 		}
 		return recheck(c, args, out)

@@ -3,6 +3,7 @@ package builtin
 import (
 	"math"
 
+	"lacuna/internal/simd"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -89,9 +90,9 @@ func intToFloat8(_ *Call, args []types.Value) (types.Value, error) {
 }
 
 func intToFloat8Column(_ *Call, args []*vector.Vector, out *vector.Vector) error {
-	floats := out.Floats
-	for i, n := range args[0].Ints[:len(floats)] {
-		floats[i] = float64(n)
+	floats, ints := out.Floats, args[0].Ints[:len(out.Floats)]
+	for i := simd.FromDecimals(floats, ints, 1); i < len(ints); i++ {
+		floats[i] = float64(ints[i])
 	}
 	return nil
 }

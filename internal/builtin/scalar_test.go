@@ -1,13 +1,16 @@
 package builtin
 
 import (
+	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
 	"lacuna/internal/ast"
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 )
@@ -165,6 +168,57 @@ func TestKernelsIgnoreWhatLiesUnderNull(t *testing.T) {
 				err := f.Kernel(call, columnsOf(f.Args, [][]types.Value{{x, y}, plain}), out)
 				if err != nil || !out.IsNull(0) || out.Value(1) != want {
 					t.Errorf("%s%v with %v and %v under a NULL: got %v, %v; want %v", f.Name, f.Args, x, y, out, err, want)
+				}
+			}
+		}
+	}
+}
+
+// Long columns go through vector instructions, which must stop before whatever is an error.
+func TestLongColumnsAgreeWithScalars(t *testing.T) {
+	hazards := map[types.Rep][]types.Value{
+		types.RepInt:   lists.Map([]int64{0, -1, math.MinInt16, math.MaxInt16, math.MinInt32, math.MaxInt32, 1 << 51, math.MinInt64, math.MaxInt64}, types.NewInt),
+		types.RepFloat: lists.Map([]float64{0, math.Copysign(0, -1), 1e-300, math.MaxFloat64, math.Inf(-1), math.NaN()}, types.NewFloat),
+	}
+	random, all := rand.New(rand.NewPCG(1, 7)), All()
+	for _, entry := range casts {
+		all = append(all, entry.function)
+	}
+	for _, f := range all {
+		if f.Kernel == nil || f.Kind == KindScalar || isTimeOrJSON(f) || f.Args[0].Category() != types.CategoryNumeric {
+			continue
+		}
+		call := &Call{Resolved: Resolved{Function: f, ArgTypes: f.Args, ResultType: f.Result}}
+		for range 100 {
+			rows, out := make([][]types.Value, 1+random.IntN(40)), vector.New(f.Result)
+			out.Resize(len(rows))
+			want := make([]types.Value, len(rows))
+			var wantErr error
+			for i := range rows {
+				rare := random.IntN(20) == 0
+				for _, arg := range f.Args {
+					n := random.Int64N(200) - 100 | 1
+					value := map[types.Rep]types.Value{types.RepInt: types.NewInt(n), types.RepFloat: types.NewFloat(float64(n) / 8)}[arg.Rep()]
+					if listed := hazards[arg.Rep()]; rare && random.IntN(4) > 0 {
+						if value = listed[random.IntN(len(listed))]; arg.Rep() == types.RepInt {
+							value = types.NewInt(wrapInt(arg, value.Int()))
+						}
+					}
+					rows[i] = append(rows[i], value)
+				}
+				if rare && random.IntN(2) == 0 {
+					out.Set(i, types.Null)
+				} else if wantErr == nil {
+					want[i], wantErr = f.Scalar(call, rows[i])
+				}
+			}
+			err := f.Kernel(call, columnsOf(f.Args, rows), out)
+			if fmt.Sprint(err) != fmt.Sprint(wantErr) {
+				t.Fatalf("%s%v of %v: got the error %v, want %v", f.Name, f.Args, rows, err, wantErr)
+			}
+			for i := 0; err == nil && i < len(rows); i++ {
+				if out.Value(i) != want[i] {
+					t.Fatalf("%s%v of %v = %v, want %v", f.Name, f.Args, rows[i], out.Value(i), want[i])
 				}
 			}
 		}

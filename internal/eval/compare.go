@@ -6,6 +6,7 @@ import (
 
 	"lacuna/internal/lists"
 	"lacuna/internal/plan"
+	"lacuna/internal/simd"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 )
@@ -14,9 +15,9 @@ import (
 type outcomes uint8
 
 const (
-	less outcomes = 1 << iota
-	equal
-	greater
+	less       = outcomes(simd.Less)
+	equal      = outcomes(simd.Equal)
+	greater    = outcomes(simd.Greater)
 	anyOutcome = less | equal | greater
 )
 
@@ -126,36 +127,38 @@ func setTruths(out *vector.Vector, size int, positions []int32) {
 func matchValue(hits []int32, v *vector.Vector, value types.Value, accept outcomes) ([]int32, bool) {
 	switch {
 	case value.Rep() == types.RepInt:
-		return matchOrdered(hits, v.Ints, value.Int(), accept), true
+		done, found := simd.MatchInts(hits, v.Ints, value.Int(), simd.Orders(accept))
+		return matchOrdered(hits, v.Ints, value.Int(), accept, done, found), true
 	case value.Rep() == types.RepFloat && !math.IsNaN(value.Float()):
-		return matchOrdered(hits, v.Floats, value.Float(), accept), true
+		done, found := simd.MatchFloats(hits, v.Floats, value.Float(), simd.Orders(accept))
+		return matchOrdered(hits, v.Floats, value.Float(), accept, done, found), true
 	case value.Rep() == types.RepString:
-		return matchOrdered(hits, v.Strings, value.Str(), accept), true
+		return matchOrdered(hits, v.Strings, value.Str(), accept, 0, 0), true
 	}
 	return nil, false
 }
 
 // matchOrdered tests "greater" as "not less or equal", which puts NaN above every number.
-func matchOrdered[T cmp.Ordered](hits []int32, values []T, bound T, accept outcomes) []int32 {
+// It goes on from where some values are done, and some hits found.
+func matchOrdered[T cmp.Ordered](hits []int32, values []T, bound T, accept outcomes, done, found int) []int32 {
 	flip := 0
 	if accept&greater != 0 {
 		accept, flip = accept^anyOutcome, 1
 	}
-	found := 0
 	switch accept {
 	case less:
-		for i, value := range values {
-			hits[found] = int32(i)
+		for i, value := range values[done:] {
+			hits[found] = int32(done + i)
 			found += bit(value < bound) ^ flip
 		}
 	case less | equal:
-		for i, value := range values {
-			hits[found] = int32(i)
+		for i, value := range values[done:] {
+			hits[found] = int32(done + i)
 			found += bit(value <= bound) ^ flip
 		}
 	default:
-		for i, value := range values {
-			hits[found] = int32(i)
+		for i, value := range values[done:] {
+			hits[found] = int32(done + i)
 			found += bit(value == bound) ^ flip
 		}
 	}

@@ -33,7 +33,7 @@ func (p *truthPicker) pick(batch *vector.Batch, rows []int32, want bool) ([]int3
 	if want {
 		accept = less | greater
 	}
-	p.hits = matchOrdered(lists.Sized(p.hits, len(v.Ints)), v.Ints, 0, accept)
+	p.hits, _ = matchValue(lists.Sized(p.hits, len(v.Ints)), v, types.NewBool(false), accept)
 	return toRows(dropNulls(p.hits, v), rows), nil
 }
 

@@ -1,12 +1,14 @@
 package block
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 	"math/rand/v2"
 	"strings"
 	"testing"
 
+	"lacuna/internal/simd"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 )
@@ -35,6 +37,16 @@ func rowsOf(words []int64) *vector.Batch {
 
 func checkRoundTrip(t *testing.T, rows *vector.Batch) {
 	t.Helper()
+	defer func(was bool) { simd.Enabled = was }(simd.Enabled)
+	data := checkDecoding(t, rows)
+	simd.Enabled = false
+	if portable := checkDecoding(t, rows); !bytes.Equal(data, portable) {
+		t.Fatalf("vector instructions store %x, and the portable loops %x", data, portable)
+	}
+}
+
+func checkDecoding(t *testing.T, rows *vector.Batch) []byte {
+	t.Helper()
 	data := new(Encoder).AppendRows(nil, rows, 0, rows.Len)
 	for i, want := range rows.Cols {
 		got := vector.New(want.Type)
@@ -49,11 +61,12 @@ func checkRoundTrip(t *testing.T, rows *vector.Batch) {
 			}
 		}
 	}
+	return data
 }
 
 func TestRoundTrip(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 5))
-	for range 3000 {
+	for range 2000 {
 		words := make([]int64, random.IntN(400)>>random.IntN(8))
 		width, unit, outliers, walk := random.IntN(65), int64(1+random.IntN(2)*999), 1+random.IntN(200), random.Int64N(2)
 		var previous int64

@@ -87,7 +87,11 @@ func (d *Decoder) AppendColumn(dst *vector.Vector, data []byte, column, count in
 	for range column {
 		in.Bytes()
 	}
-	in.Data = in.Bytes()
+	if size := in.Count(len(in.Data)); size <= len(in.Data) {
+		in.Data = in.Data[:size] // with what follows as its capacity, for unpack
+	} else {
+		in.Fail()
+	}
 	form := in.Count(nullsAll)
 	if form == nullsAll || count == 0 {
 		AppendNulls(dst, count)

@@ -3,6 +3,8 @@ package block
 import (
 	"math"
 	"slices"
+
+	"lacuna/internal/simd"
 )
 
 // Most measured floats are short decimals, so they are stored as integers over a power
@@ -38,6 +40,12 @@ func (e *Encoder) scale(values []float64, single bool) (digits int, ok bool) {
 	e.exceptions.reset()
 	var previous int64
 	for i := 0; i < len(values); i++ {
+		if i%8 == 0 && !single {
+			if done := simd.ToDecimals(e.ints[i:], values[i:len(values)-1], powersOfTen[digits]); done > 0 {
+				i += done
+				previous = e.ints[i-1]
+			}
+		}
 		if scaled, exact := toDecimal(values[i], powersOfTen[digits], single); exact {
 			e.ints[i], previous = scaled, scaled
 			continue
@@ -91,8 +99,8 @@ func (d *Decoder) readFloats(in *Input, values []float64) {
 	}
 	power := powersOfTen[in.Count(len(powersOfTen)-1)]
 	readInts(in, ints)
-	for i, scaled := range ints {
-		values[i] = float64(scaled) / power
+	for i := simd.FromDecimals(values, ints, power); i < len(ints); i++ {
+		values[i] = float64(ints[i]) / power
 	}
 	if form == floatsSingleDecimal {
 		for i, value := range values {

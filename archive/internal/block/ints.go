@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"slices"
+
+	"lacuna/internal/simd"
 )
 
 // Integers are stored as themselves or as differences, whichever spread less. Each
@@ -26,24 +28,29 @@ const (
 func (e *Encoder) appendInts(dst []byte, values []int64) []byte {
 	terms := slices.Grow(e.terms[:0], len(values))[:len(values)]
 	e.terms = terms
-	low, high := values[0], values[0]
-	var lowStep, highStep int64
-	if len(values) > 1 {
-		lowStep = values[1] - values[0]
-		highStep = lowStep
+	for i := 1 + simd.SubtractInts(terms[1:], values[1:], values); i < len(values); i++ {
+		terms[i] = values[i] - values[i-1]
 	}
-	for i := 1; i < len(values); i++ {
-		value, step := values[i], values[i]-values[i-1]
-		terms[i] = step
-		low, high = min(low, value), max(high, value)
-		lowStep, highStep = min(lowStep, step), max(highStep, step)
-	}
+	low, high := bounds(values)
+	lowStep, highStep := bounds(terms[1:])
 	if uint64(highStep-lowStep) < uint64(high-low) {
 		dst = binary.AppendVarint(append(dst, intsDifferences), values[0])
 		return e.appendTerms(dst, terms[1:], lowStep, highStep)
 	}
 	copy(terms, values)
 	return e.appendTerms(append(dst, intsPlain), terms, low, high)
+}
+
+// bounds returns the least and the greatest of the values, or zeros if there are none.
+func bounds(values []int64) (low, high int64) {
+	done, low, high := simd.Bounds(values)
+	if done == 0 && len(values) > 0 {
+		low, high = values[0], values[0]
+	}
+	for _, value := range values[done:] {
+		low, high = min(low, value), max(high, value)
+	}
+	return low, high
 }
 
 // appendTerms encodes terms that lie in [low, high], and overwrites them.
@@ -58,12 +65,13 @@ func (e *Encoder) appendTerms(dst []byte, terms []int64, low, high int64) []byte
 		return e.patches.appendTo(append(binary.AppendVarint(dst, common), 0))
 	}
 	unit := removeBaseAndUnit(terms, low)
-	width := cheapestWidth(terms)
+	widest := bits.Len64(uint64(high-low) / unit)
+	width := cheapestWidth(terms, widest)
 	dst = append(binary.AppendVarint(dst, low), byte(width))
 	if width > 0 {
 		dst = pack(binary.AppendUvarint(dst, unit), terms, width)
 	}
-	if width < bits.Len64(uint64(high-low)/unit) {
+	if width < widest {
 		for i, term := range terms {
 			if excess := uint64(term) >> width << width; excess != 0 {
 				e.patches.add(i, int64(excess*unit))
@@ -96,10 +104,10 @@ func removeBaseAndUnit(terms []int64, base int64) uint64 {
 	var unit uint64
 	for i := range terms {
 		terms[i] -= base
-		if unit != 1 {
-			for rest := uint64(terms[i]); rest != 0; {
-				unit, rest = rest, unit%rest
-			}
+	}
+	for i := 0; i < len(terms) && unit != 1; i++ {
+		for rest := uint64(terms[i]); rest != 0; {
+			unit, rest = rest, unit%rest
 		}
 	}
 	if unit > 1 {
@@ -111,14 +119,16 @@ func removeBaseAndUnit(terms []int64, base int64) uint64 {
 }
 
 // cheapestWidth weighs wider packing against patches for the terms that don't fit.
-func cheapestWidth(terms []int64) int {
-	var lengths [65]int
-	for _, term := range terms {
-		lengths[bits.Len64(uint64(term))]++
+func cheapestWidth(terms []int64, widest int) int {
+	// Neighbours are mostly of one length, and would each wait for the count that the last has raised.
+	var lengths [65][4]int32
+	for i, term := range terms {
+		lengths[bits.Len64(uint64(term))][i&3]++
 	}
 	best, bestCost, patchCost := 64, 64*len(terms), 0
-	for width := 63; width >= 0; width-- {
-		patchCost += lengths[width+1] * (patchBits + width + 1)
+	for width := min(widest, 63); width >= 0; width-- {
+		longer := &lengths[width+1]
+		patchCost += int(longer[0]+longer[1]+longer[2]+longer[3]) * (patchBits + width + 1)
 		if cost := width*len(terms) + patchCost; width <= maxPackedWidth && cost < bestCost {
 			best, bestCost = width, cost
 		}
@@ -167,9 +177,10 @@ func readInts(in *Input, values []int64) {
 	}
 	values[0] = in.Int()
 	readTerms(in, values[1:])
-	var sum int64
-	for i, step := range values {
-		sum += step
+	done := max(simd.Accumulate(values), 1)
+	sum := values[done-1]
+	for i := done; i < len(values); i++ {
+		sum += values[i]
 		values[i] = sum
 	}
 }
@@ -177,17 +188,22 @@ func readInts(in *Input, values []int64) {
 func readTerms(in *Input, terms []int64) {
 	base, width := in.Int(), in.Count(64)
 	if width == 0 {
-		for i := range terms {
-			terms[i] = base
-		}
+		fill(terms, base)
 	} else {
 		unit := int64(in.Uint())
-		packed := in.Take((len(terms)*width + 7) / 8)
-		if in.failed || (width > maxPackedWidth && width != 64) {
+		packed := in.Data
+		if in.Take((len(terms)*width + 7) / 8); in.failed || (width > maxPackedWidth && width != 64) {
 			in.Fail()
 			return
 		}
-		unpack(terms, packed, uint(width), base, unit)
+		if unit == 1 {
+			unpack(terms, packed, uint(width), base)
+		} else {
+			unpack(terms, packed, uint(width), 0)
+			for i, term := range terms {
+				terms[i] = base + unit*term
+			}
+		}
 	}
 	index := 0
 	for range in.Count(len(terms)) {
@@ -196,20 +212,22 @@ func readTerms(in *Input, terms []int64) {
 	}
 }
 
-func unpack(terms []int64, packed []byte, width uint, base, unit int64) {
-	mask := ^uint64(0) >> (64 - width)
-	var bit uint
+// unpack may load any byte within packed's capacity, but uses only the bits of the terms.
+func unpack(terms []int64, packed []byte, width uint, base int64) {
+	done := simd.Unpack(terms, packed[:cap(packed)], width, base)
+	terms = terms[done:]
+	mask, bit := ^uint64(0)>>(64-width), uint(done)*width
 	if width <= maxPackedWidth/4 {
 		shift := width & 63
 		for len(terms) >= 4 && int(bit>>3)+8 <= len(packed) {
 			word := binary.LittleEndian.Uint64(packed[bit>>3:]) >> (bit & 7)
-			terms[0] = base + unit*int64(word&mask)
+			terms[0] = base + int64(word&mask)
 			word >>= shift
-			terms[1] = base + unit*int64(word&mask)
+			terms[1] = base + int64(word&mask)
 			word >>= shift
-			terms[2] = base + unit*int64(word&mask)
+			terms[2] = base + int64(word&mask)
 			word >>= shift
-			terms[3] = base + unit*int64(word&mask)
+			terms[3] = base + int64(word&mask)
 			terms, bit = terms[4:], bit+4*width
 		}
 	}
@@ -222,7 +240,7 @@ func unpack(terms []int64, packed []byte, width uint, base, unit int64) {
 				word |= uint64(b) << (8 * j)
 			}
 		}
-		terms[i] = base + unit*int64(word>>(bit&7)&mask)
+		terms[i] = base + int64(word>>(bit&7)&mask)
 		bit += width
 	}
 }

@@ -88,10 +88,9 @@ func summarizeValues(column *vector.Vector, from, to int) Summary {
 
 // SummarizeInts describes at least one integer.
 func SummarizeInts(values []int64) Summary {
-	low, high := values[0], values[0]
+	low, high := bounds(values)
 	var sum, overflow int64
 	for _, value := range values {
-		low, high = min(low, value), max(high, value)
 		next := sum + value
 		overflow |= (sum ^ next) & (value ^ next)
 		sum = next
