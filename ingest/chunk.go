@@ -35,6 +35,7 @@ type chunk struct {
 	columns []column
 	style   *types.Style
 	arena   arena
+	cuts    []int32
 }
 
 // rejected is a bad row and its place among the good ones.
@@ -86,19 +87,21 @@ func (c *chunk) makeRoom(n int) {
 func (c *chunk) set(index int, value types.Value) { c.columns[index].Set(len(c.lines), value) }
 
 // setText reads a column of the current row from its text form.
-func (c *chunk) setText(index int, text string) (err error) {
+func (c *chunk) setText(index int, text string) error {
 	column, row := &c.columns[index], len(c.lines)
 	if len(column.Nulls) > 0 {
 		column.Nulls[row] = false // a rejected row may have been here
 	}
+	return c.parseInto(column, row, text)
+}
+
+func (c *chunk) parseInto(column *column, row int, text string) (err error) {
 	switch {
 	case column.rep == types.RepFloat:
 		column.Floats[row], err = types.ParseFloat(column.Type, text)
 	case column.rep == types.RepInt && len(text) < minRememberedBytes:
 		column.Ints[row], err = types.ParseInt(column.Type, text, c.style)
-	case text == column.lastText && !column.lastValue.IsNull():
-		column.Set(row, column.lastValue)
-	default:
+	case text != column.lastText || column.lastValue.IsNull():
 		if column.rep != types.RepInt {
 			text = c.arena.keep(text)
 		}
@@ -108,6 +111,10 @@ func (c *chunk) setText(index int, text string) (err error) {
 		}
 		column.lastText, column.lastValue = text, value
 		column.Set(row, value)
+	case column.rep == types.RepInt:
+		column.Ints[row] = column.lastValue.Int()
+	default:
+		column.Set(row, column.lastValue)
 	}
 	return err
 }

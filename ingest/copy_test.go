@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"reflect"
 	"strings"
 	"testing"
@@ -137,6 +138,50 @@ func TestRowsAndFaultsNameTheirLines(t *testing.T) {
 		if got := strings.Join(load(t, c.format, numberAndText, c.input).events, "; "); got != c.want {
 			t.Errorf("%q\n got %s\nwant %s", c.input, got, c.want)
 		}
+	}
+}
+
+// A chunk with a header is read by records, so one with none must give the same rows when read by columns.
+func TestColumnsAreReadAsRecordsAre(t *testing.T) {
+	columns := []sqlplan.Column{{Name: "s", Type: types.Text}, {Name: "n", Type: types.Int4}, {Name: "t", Type: types.Text}}
+	slashed := textFormat
+	slashed.Null = `a\`
+	odd := []string{"", `\N`, `a\`, `\.`, `"`, `""`, `"7"`, `"a""b"`, `"a`, `a"b"`, `\t`, ",", "\t", "\n", "\r", "\xff", "x", "123456789"}
+	random, byColumns := rand.New(rand.NewPCG(1, 8)), 0
+	for range 2000 {
+		format, newline := []sqlplan.CopyFormat{textFormat, csvFormat, slashed}[random.IntN(3)], []string{"\n", "\r\n", "\r"}[random.IntN(3)]
+		used, input := columns[:1+random.IntN(3)], ""
+		for row := range 1 + random.IntN(30) {
+			fields := make([]string, len(used))
+			for i := range fields {
+				if fields[i] = fmt.Sprint(random.IntN(1000)); row > 0 && random.IntN(15) == 0 {
+					fields[i] = odd[random.IntN(len(odd))]
+				}
+			}
+			input += strings.Join(fields, string(rune(format.Delimiter))) + newline
+		}
+		read := func(header bool, input string) (c *chunk, events []string) {
+			format.Header = header
+			l := newTextLayout(format)
+			c = newChunk(used, types.DefaultStyle())
+			c.data, c.first, l.newline = []byte(input), true, newline[len(newline)-1]
+			c.parseWith(l)
+			for row, line := range c.lines {
+				events = append(events, fmt.Sprint(line-c.line, (&recorder{columns: used}).format(c.batch.Row(row, nil))))
+			}
+			return c, append(events, fmt.Sprint(len(c.rejects), c.err, c.ended))
+		}
+		c, got := read(false, input)
+		if _, want := read(true, "header"+newline+input); !reflect.DeepEqual(got, want) {
+			t.Fatalf("%q gives\n%q\nand by records\n%q", input, got, want)
+		}
+		if len(c.cuts) > 0 {
+			byColumns++
+		}
+		load(t, format, used, input)
+	}
+	if byColumns < 1000 {
+		t.Errorf("only %d inputs were cut into columns", byColumns)
 	}
 }
 

@@ -40,8 +40,8 @@ func (t *textLayout) wholeRecords(data []byte, first, atEnd bool) int {
 	if atEnd {
 		return len(data)
 	}
-	if bytes.IndexByte(data, t.special) < 0 {
-		return bytes.LastIndexByte(data, t.newline) + 1
+	if last := bytes.LastIndexByte(data, t.newline); last < 0 || !t.mayHide(data[:last]) {
+		return last + 1
 	}
 	whole := 0
 	for {
@@ -51,6 +51,15 @@ func (t *textLayout) wholeRecords(data []byte, first, atEnd bool) int {
 		}
 		whole += end + 1
 	}
+}
+
+// mayHide reports whether a newline after data may be quoted or escaped.
+func (t *textLayout) mayHide(data []byte) bool {
+	if !t.csv {
+		return bytes.HasSuffix(data, []byte{t.special})
+	}
+	quotes := bytes.Count(data, []byte{t.Quote})
+	return quotes%2 == 1 || quotes > 0 && t.Escape != t.Quote
 }
 
 // chooseNewline reports false if it needs more data.
@@ -94,7 +103,9 @@ func (t *textLayout) parse(c *chunk) error {
 		text = strings.TrimPrefix(text, byteOrderMark)
 	}
 	// A row needs a line, and a byte to end each field.
-	c.makeRoom(1 + min(bytes.Count(c.data, []byte{t.newline}), len(text)/max(1, len(c.columns))))
+	lines := bytes.Count(c.data, []byte{t.newline})
+	room := 1 + min(lines, len(text)/max(1, len(c.columns)))
+	c.makeRoom(room)
 	s := splitter{textLayout: t, arena: &c.arena, strayNewline: '\r' + '\n' - t.newline}
 	// Searching the whole chunk once spares its lines the search.
 	unusual := strings.IndexByte(text, t.special) >= 0 || strings.IndexByte(text, s.strayNewline) >= 0
@@ -103,6 +114,10 @@ func (t *textLayout) parse(c *chunk) error {
 	if header && text == "" {
 		return t.checkHeader(c, nil, nil)
 	}
+	if !header && !suspect && t.readColumns(c, text, lines, unusual) {
+		return nil
+	}
+	c.makeRoom(room) // with no NULL left from that
 	for ; text != ""; c.line += s.lines {
 		var record string
 		record, text = s.next(text, unusual)
