@@ -161,7 +161,7 @@ func (s *Store) beginWriting() (err error) {
 		return err
 	}
 	s.failure.Store(nil)
-	for _, step := range []func() error{s.configure, s.settle, s.upgrade, s.writeReceipt, s.SyncReceipt, s.syncDirectory, s.sweepOrphans} {
+	for _, step := range []func() error{s.configure, s.settle, s.loadShared, s.upgrade, s.writeReceipt, s.SyncReceipt, s.syncDirectory, s.sweepOrphans} {
 		if err := step(); err != nil {
 			return err
 		}

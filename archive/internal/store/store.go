@@ -48,6 +48,7 @@ type Store struct {
 	lastBlock  int64
 	tally      tally
 	hashes     hashes
+	shared     sharedLog
 	// logPages were written to the write-ahead log since it was last copied whole.
 	logPages int
 	// checkpoints is their stored count, and checkpointed says that there has been one since.
@@ -116,7 +117,8 @@ func (s *Store) commit(tx *Tx, body func(*Tx)) error {
 	}()
 	tx.exec("BEGIN IMMEDIATE")
 	lastBlock := s.lastBlock
-	if body(tx); len(tx.undo) > 0 {
+	body(tx)
+	if tx.flushSmall(); len(tx.undo) > 0 {
 		tx.putTally()
 	}
 	if s.checkpointed && (len(tx.undo) > 0 || s.lastBlock != lastBlock) {

@@ -2,7 +2,6 @@ package store
 
 import (
 	"database/sql"
-	"encoding/json"
 	"hash/crc32"
 
 	"lacuna/archive/internal/block"
@@ -19,6 +18,7 @@ type Tx struct {
 	undo  []func()
 	// lastLog is a row of the log that is held back, to be given the tally if no other follows.
 	lastLog []any
+	small   smallRecords
 }
 
 func (tx *Tx) exec(query string, args ...any) {
@@ -109,65 +109,6 @@ func (s *Store) Channels(visit func(relation, channel uint32, state []byte) erro
 			return damaged(err, "channel %d of relation %d", channel, relation)
 		}
 		return nil
-	}))
-}
-
-// LogKey says whose records some are, in two numbers that share the log's column relation.
-type LogKey int64
-
-func NewLogKey(relation, slice uint32) LogKey { return LogKey(slice)<<32 | LogKey(relation) }
-
-func (k LogKey) Relation() uint32 { return uint32(k) }
-func (k LogKey) Slice() uint32    { return uint32(k >> 32) }
-
-// AppendLog adds a record of changes.
-func (tx *Tx) AppendLog(commit uint64, key LogKey, record []byte) {
-	tx.flushLog(nil)
-	record = checksummed(record, int64(commit))
-	tx.lastLog = []any{int64(commit), int64(key), record}
-	sums := tx.store.hashes.log
-	count(tx, logTable, sums, key, sums[key]+hashRow("", int64(key), int64(commit), record), true)
-}
-
-// flushLog inserts the row that was held back, with a tally or nil.
-func (tx *Tx) flushLog(tally []byte) {
-	if tx.lastLog != nil {
-		tx.exec("INSERT INTO log (commit_number, relation, record, tally) VALUES (?, ?, ?, ?)", append(tx.lastLog, tally)...)
-		tx.lastLog = nil
-	}
-}
-
-// ClearLog removes the records of some keys. It reads the whole log, so give it all of them at once.
-func (tx *Tx) ClearLog(keys ...LogKey) {
-	if len(keys) == 0 {
-		return
-	}
-	tx.flushLog(nil)
-	list, err := json.Marshal(keys)
-	tx.Fail(err)
-	tx.exec("DELETE FROM log WHERE relation IN (SELECT value FROM json_each(?))", string(list))
-	for _, key := range keys {
-		count(tx, logTable, tx.store.hashes.log, key, 0, false)
-	}
-}
-
-// Log reads the records in the order written.
-func (s *Store) Log(visit func(commit uint64, key LogKey, record []byte) error) error {
-	return s.describe(each(s.readers, "SELECT commit_number, relation, record FROM log ORDER BY id", nil, func(rows *sql.Rows) error {
-		var commit int64
-		var key LogKey
-		var stored []byte
-		if err := rows.Scan(&commit, &key, &stored); err != nil {
-			return err
-		}
-		record, err := block.Verify(stored, commit)
-		if err == nil {
-			err = visit(uint64(commit), key, record)
-		}
-		if err != nil && !sqlerr.Is(err, sqlerr.DataCorrupted) {
-			return damaged(err, "the log record of commit %d to relation %d", commit, key.Relation())
-		}
-		return err
 	}))
 }
 
