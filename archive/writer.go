@@ -31,6 +31,9 @@ type Writer struct {
 	bytes    int64
 	written  int64
 	counts   Counts
+	// inserting has the tags of the rows that are being inserted, and reject is told of those that are refused.
+	inserting            []int64
+	reject, rejectTagged func(*RowError)
 }
 
 type heldRows struct {
@@ -43,14 +46,29 @@ var heldRowsPool = sync.Pool{New: func() any { return new(heldRows) }}
 
 // NewWriter starts a bulk insertion.
 func NewWriter(ctx context.Context, txn RowWriter, relation *catalog.Relation, options WriteOptions) *Writer {
-	w := &Writer{ctx: ctx, txn: txn, relation: relation, options: options}
-	if options.Reject != nil {
-		w.options.Reject = func(e *RowError) { options.Reject(w.tagged(e)) }
-	}
+	w := &Writer{ctx: ctx, txn: txn}
+	w.rejectTagged = func(e *RowError) { w.reject(w.tagged(e)) }
+	w.Reopen(relation, options)
 	return w
 }
 
-func (w *Writer) tagged(e *RowError) *RowError { return &RowError{w.held.tags[e.Row], e.Err} }
+// Reopen starts another insertion in the same transaction, once the last is closed.
+func (w *Writer) Reopen(relation *catalog.Relation, options WriteOptions) {
+	w.relation, w.options, w.reject, w.held, w.bytes, w.written, w.counts = relation, options, options.Reject, nil, 0, 0, Counts{}
+	if options.Reject != nil {
+		w.options.Reject = w.rejectTagged
+	}
+}
+
+func (w *Writer) tagged(e *RowError) *RowError { return &RowError{w.inserting[e.Row], e.Err} }
+
+// WriteLast is Write for a batch that no other follows, which so need not be copied if it is the only one.
+func (w *Writer) WriteLast(batch *vector.Batch, tags []int64) error {
+	if w.held != nil || tags == nil {
+		return w.Write(batch, tags)
+	}
+	return w.insert(batch, tags)
+}
 
 // Write adds a batch. Tags, one a row, are what a RowError reports, such as line
 // numbers. With none, rows are numbered from 0 across batches.
@@ -96,12 +114,18 @@ func (w *Writer) Close() (Counts, error) {
 }
 
 func (w *Writer) flush() error {
-	counts, err := w.txn.Insert(w.ctx, w.relation, &w.held.Batch, w.options)
+	err := w.insert(&w.held.Batch, w.held.tags)
+	w.held.Reset()
+	w.held.tags, w.bytes = w.held.tags[:0], 0
+	return err
+}
+
+func (w *Writer) insert(batch *vector.Batch, tags []int64) error {
+	w.inserting = tags
+	counts, err := w.txn.Insert(w.ctx, w.relation, batch, w.options)
 	if refusal, ok := errors.AsType[*RowError](err); ok {
 		err = w.tagged(refusal)
 	}
-	w.held.Reset()
-	w.held.tags, w.bytes = w.held.tags[:0], 0
 	w.counts.Stored += counts.Stored
 	w.counts.Repeated += counts.Repeated
 	w.counts.Ignored += counts.Ignored

@@ -7,6 +7,7 @@ import (
 
 	"lacuna/archive"
 	"lacuna/archive/internal/mvcc"
+	"lacuna/archive/internal/trie"
 	"lacuna/internal/sqlerr"
 )
 
@@ -23,6 +24,8 @@ type Txn struct {
 
 	archive *Archive
 	writes  mvcc.WriteSet
+	// edit lets writes change in place, until anything else has a copy of it.
+	edit *trie.Edit
 	// seen is the committed state under the last snapshot, and view that snapshot's
 	// state for as long as there has been no write since.
 	seen, view *mvcc.State
@@ -51,7 +54,12 @@ func (a *Archive) Resume(seen *mvcc.State, writes mvcc.WriteSet) *Txn {
 }
 
 // Writes returns the write set so far.
-func (t *Txn) Writes() mvcc.WriteSet { return t.writes }
+func (t *Txn) Writes() mvcc.WriteSet {
+	if t.edit != nil {
+		t.edit = nil
+	}
+	return t.writes
+}
 
 // Seen returns the committed state under the last snapshot, or nil.
 func (t *Txn) Seen() *mvcc.State { return t.seen }
@@ -65,7 +73,7 @@ func (t *Txn) Refresh() {
 		t.hold = t.archive.Holds.Latest()
 		t.seen, t.view = t.hold.State, nil
 	case !t.frozen && t.seen != t.archive.Latest():
-		t.hold.move(func(r *Roots) { *r = Roots{State: t.archive.Latest(), Writes: t.writes.Relations} })
+		t.hold.move(func(r *Roots) { *r = Roots{State: t.archive.Latest(), Writes: t.Writes().Relations} })
 		t.seen, t.view = t.hold.State, nil
 	}
 }
@@ -94,14 +102,14 @@ func (t *Txn) current() *mvcc.State {
 		return t.seen
 	}
 	if t.view == nil {
-		t.writes = t.lastView.Advance(&t.archive.Env, t.writes, t.seen)
+		t.writes = t.lastView.Advance(&t.archive.Env, t.Writes(), t.seen)
 		t.view = t.lastView.State
 	}
 	return t.view
 }
 
 func (t *Txn) Savepoint() archive.Savepoint {
-	point := savepoint{writes: t.writes, bytes: t.uncommitted.bytes}
+	point := savepoint{writes: t.Writes(), bytes: t.uncommitted.bytes}
 	if !t.writes.Relations.Empty() {
 		point.hold = t.archive.Holds.New(Roots{Writes: t.writes.Relations})
 	}
@@ -124,7 +132,7 @@ func (t *Txn) ReleaseSavepoint(point archive.Savepoint) {
 }
 
 func (t *Txn) setWrites(writes mvcc.WriteSet) {
-	if t.writes, t.view = writes, nil; t.hold != nil {
+	if t.writes, t.view, t.edit = writes, nil, nil; t.hold != nil {
 		t.hold.move(func(r *Roots) { r.Writes, r.spilled = writes.Relations, nil })
 	}
 }

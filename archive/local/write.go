@@ -108,14 +108,18 @@ func (t *Txn) Open(relation *catalog.Relation) (mvcc.Change, error) {
 	return mvcc.Change{Base: base, Mine: base}, nil
 }
 
-// draft begins a change that may be too large for memory even by itself.
+// draft begins a change, which for a table may be too large for memory even by itself.
 func (t *Txn) draft(c mvcc.Change, adds bool) *mvcc.Draft {
 	d := c.Mine.Draft()
+	if d.Def.Stream != nil {
+		return d
+	}
+	base := c.Base
 	d.Relieve = func(d *mvcc.Draft) error {
 		if d.Memory <= t.archive.Options.HeadBytes {
 			return nil
 		}
-		spilled, err := t.spill(mvcc.Change{Base: c.Base, Mine: &d.Content, Memory: d.Memory, Adds: adds})
+		spilled, err := t.spill(mvcc.Change{Base: base, Mine: &d.Content, Memory: d.Memory, Adds: adds})
 		if err == nil {
 			d.Content, d.Memory, d.Spilled = *spilled, 0, true
 		}
@@ -146,8 +150,12 @@ func (t *Txn) Record(id catalog.ID, c mvcc.Change, d *mvcc.Draft) error {
 		grown -= old.Memory
 	}
 	t.setMemory(t.uncommitted.bytes + grown)
-	writes := t.writes
-	writes.Relations = writes.Relations.Set(nil, uint32(id), &c)
-	t.setWrites(writes)
+	if t.edit == nil {
+		t.edit = &trie.Edit{}
+	}
+	// Unless it was spilled, it reaches no block that the hold does not cover already.
+	if t.writes.Relations, t.view = t.writes.Relations.Set(t.edit, uint32(id), &c), nil; c.MustSeal {
+		t.setWrites(t.writes)
+	}
 	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"lacuna/archive"
-	"lacuna/archive/internal/block"
 	"lacuna/archive/internal/series"
 	"lacuna/archive/internal/trie"
 	"lacuna/internal/sqlerr"
@@ -85,25 +84,4 @@ func (v *Verdicts) Refuse(row int, why func() *sqlerr.Error) {
 	} else if v.First == nil || int64(row) < v.First.Row {
 		v.First = &archive.RowError{Row: int64(row), Err: why()}
 	}
-}
-
-// gather returns the listed rows of a view as a new batch. The columns that the view
-// lacks are NULL, or 0 if they come before the measures.
-func (d *Definition) gather(view *vector.Batch, rows []int32) *vector.Batch {
-	batch := d.newRows()
-	batch.Len = len(rows)
-	for place, column := range batch.Cols {
-		switch {
-		case view.Cols[place] != nil:
-			column.AppendRows(view.Cols[place], rows)
-			if !slices.Contains(column.Nulls, true) {
-				column.Nulls = nil
-			}
-		case place < d.firstMeasure:
-			column.Ints = make([]int64, len(rows))
-		default:
-			block.AppendNulls(column, len(rows))
-		}
-	}
-	return batch
 }

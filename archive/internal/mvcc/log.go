@@ -38,9 +38,9 @@ func (d *Draft) ReplayTable(had []catalog.Index, sections *block.Input) error {
 // and can't fail on a conflict. Indexes are not logged, but kept up during replay.
 
 type logBuffers struct {
-	removed, added vector.Batch
-	encoder        block.Encoder
-	encoded        []byte
+	removed, added         vector.Batch
+	encoder                block.Encoder
+	encoded, record, parts []byte
 }
 
 var logBufferPool = sync.Pool{New: func() any { return new(logBuffers) }}
@@ -49,7 +49,6 @@ var logBufferPool = sync.Pool{New: func() any { return new(logBuffers) }}
 type RecordWriter struct {
 	*logBuffers
 	Worker *series.Worker
-	parts  []byte
 	emit   func(record []byte)
 	// bounded is whether it cuts a record whenever it has grown large.
 	bounded bool
@@ -60,6 +59,7 @@ const sectionRows = 1 << 16
 
 func NewRecordWriter(def *Definition, emit func(record []byte)) *RecordWriter {
 	w := &RecordWriter{logBuffers: logBufferPool.Get().(*logBuffers), Worker: series.NewWorker(&def.Layout), emit: emit, bounded: true}
+	w.parts = w.parts[:0]
 	series.Reset(&w.removed, def.Layout.Types)
 	series.Reset(&w.added, def.Layout.Types)
 	return w
@@ -93,17 +93,21 @@ func (w *RecordWriter) Add(id uint32, state []byte, before, after series.Series)
 
 // Cut emits what has been added, if anything.
 func (w *RecordWriter) Cut() {
-	if w.parts == nil {
+	if len(w.parts) == 0 {
 		return
 	}
-	var record []byte
-	for _, rows := range []*vector.Batch{&w.removed, &w.added} {
+	record := w.record[:0]
+	for _, rows := range [...]*vector.Batch{&w.removed, &w.added} {
+		if record = block.AppendCount(record, rows.Len); rows.Len == 0 {
+			record = append(record, 1, 0) // a run of no columns
+			continue
+		}
 		w.encoded = w.encoder.AppendRows(w.encoded[:0], rows, 0, rows.Len)
-		record = block.AppendBytes(block.AppendCount(record, rows.Len), w.encoded)
+		record = block.AppendBytes(record, w.encoded)
 		series.Reset(rows, w.Worker.Layout.Types)
 	}
-	w.emit(append(record, w.parts...))
-	w.parts = nil
+	w.emit(slices.Concat(record, w.parts))
+	w.record, w.parts = record, w.parts[:0]
 }
 
 // Record is a log record, and the slice that it changes.

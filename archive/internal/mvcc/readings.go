@@ -1,8 +1,8 @@
 package mvcc
 
 import (
-	"cmp"
 	"slices"
+	"sync"
 	"time"
 
 	"lacuna/archive"
@@ -23,18 +23,37 @@ type streamWrite struct {
 	draft  *Draft
 	def    *Definition
 	worker *series.Worker
-	// origins gives, for each row of the sorted batch, its row as it was written.
-	origins []int32
+	sorter
+	ids  []archive.ChannelID
+	keys []*vector.Vector
 	// rewritten has, in order, the places from which an update took the readings of the channel in hand.
 	rewritten []schedule.Point
 }
 
+// streamWrites spares a write of a few readings the allocation of its buffers.
+var streamWrites = sync.Pool{New: func() any { return new(streamWrite) }}
+
+const maxIdleRows = 64 << 10
+
+// newStreamWrite starts a write, which release ends.
 func (e *Env) newStreamWrite(d *Draft, v *Verdicts) *streamWrite {
-	return &streamWrite{Verdicts: v, env: e, draft: d, def: d.Def, worker: series.NewWorker(&d.Def.Layout)}
+	w := streamWrites.Get().(*streamWrite)
+	w.Verdicts, w.env, w.draft, w.def, w.worker = v, e, d, d.Def, series.NewWorker(&d.Def.Layout)
+	return w
+}
+
+func (w *streamWrite) release() {
+	w.worker.Release()
+	if cap(w.origins) > max(maxIdleRows, 16*len(w.origins)) {
+		return // small writes would keep the buffers of a bulk load for ever
+	}
+	clear(w.keys)
+	w.Verdicts, w.draft, w.def, w.origins, w.rewritten = nil, nil, nil, w.origins[:0], nil
+	streamWrites.Put(w)
 }
 
 func (w *streamWrite) origin(row int) int {
-	if w.origins == nil {
+	if len(w.origins) == 0 {
 		return row
 	}
 	return int(w.origins[row])
@@ -61,14 +80,15 @@ func (c *ChannelState) keptFrom() int64 {
 func (e *Env) admitReadings(d *Draft, batch *vector.Batch, producer catalog.ID, leases func() trie.Map[Lease], v *Verdicts,
 	store func(*streamWrite, archive.ChannelID, series.Rows) error) error {
 	w := e.newStreamWrite(d, v)
-	defer w.worker.Release()
-	ids := make([]archive.ChannelID, batch.Len)
+	defer w.release()
+	w.ids, w.keys = zeroed(w.ids, batch.Len), lists.Pick(w.keys[:0], batch.Cols, d.Def.Stream.Key)
+	ids := w.ids
 	w.screen(batch, ids, e.Now())
 	limit := e.MaxChannels
-	d.Def.Registry.Resolve(d.Def.KeyColumns(batch), ids, limit, func(row int) {
+	d.Def.Registry.Resolve(w.keys, ids, limit, func(row int) {
 		w.Refuse(row, func() *sqlerr.Error { return TooManyChannels(d.Def.Relation, limit) })
 	})
-	sorted, groups := w.sort(batch, ids)
+	sorted, groups := w.sort(d.Def, batch, ids)
 	for _, group := range groups {
 		rows := series.Rows{Batch: sorted, From: group.from, To: group.to}
 		if producer != 0 && !w.bind(group.channel, rows, producer, leases) {
@@ -191,90 +211,4 @@ func (w *streamWrite) boundElsewhere(holder *catalog.Producer, leases trie.Map[L
 	}
 	lapse := time.UnixMicro(renewedAt(leases, holder)).Add(holder.Lease)
 	return err.WithDetail("Unless it is renewed, its lease lapses at %s.", lapse.UTC().Format(time.RFC3339))
-}
-
-// channelGroup is one channel's rows in a sorted batch.
-type channelGroup struct {
-	channel  archive.ChannelID
-	from, to int
-}
-
-// sort returns the rows that have a channel as stored columns, by channel, time, number
-// and then as written.
-func (w *streamWrite) sort(batch *vector.Batch, ids []archive.ChannelID) (*vector.Batch, []channelGroup) {
-	var groups []channelGroup
-	w.origins, groups = groupByChannel(ids)
-	view := w.def.view(batch)
-	sorted := w.def.gather(view, w.origins)
-	times := view.Cols[timeColumn].Ints
-	numbers := times
-	if w.def.Layout.Numbered {
-		numbers = view.Cols[numberColumn].Ints
-	}
-	disordered := false
-	for _, group := range groups {
-		if !ascending(sorted.Cols[timeColumn].Ints[group.from:group.to]) {
-			slices.SortFunc(w.origins[group.from:group.to], func(a, b int32) int {
-				if times[a] != times[b] {
-					return cmp.Compare(times[a], times[b])
-				}
-				return cmp.Or(cmp.Compare(numbers[a], numbers[b]), cmp.Compare(a, b))
-			})
-			disordered = true
-		}
-	}
-	if disordered {
-		sorted = w.def.gather(view, w.origins)
-	}
-	return sorted, groups
-}
-
-// ascending reports whether each value is greater than the one before.
-func ascending(values []int64) bool {
-	for i := 1; i < len(values); i++ {
-		if values[i] <= values[i-1] {
-			return false
-		}
-	}
-	return true
-}
-
-// groupByChannel is a stable sort: by counting, unless rows are far fewer than channels.
-func groupByChannel(ids []archive.ChannelID) (rows []int32, groups []channelGroup) {
-	var limit archive.ChannelID // SkipRow wraps to 0
-	for _, id := range ids {
-		limit = max(limit, id+1)
-	}
-	if int(limit) > 16*len(ids) {
-		rows = slices.DeleteFunc(lists.Positions[int32](len(ids)), func(row int32) bool { return ids[row] == SkipRow })
-		slices.SortFunc(rows, func(a, b int32) int { return cmp.Or(cmp.Compare(ids[a], ids[b]), cmp.Compare(a, b)) })
-		for i, row := range rows {
-			if i == 0 || ids[row] != ids[rows[i-1]] {
-				groups = append(groups, channelGroup{ids[row], i, i})
-			}
-			groups[len(groups)-1].to++
-		}
-		return rows, groups
-	}
-	next := make([]int32, limit)
-	for _, id := range ids {
-		if id < limit {
-			next[id]++
-		}
-	}
-	var total int32
-	for id, count := range next {
-		if count > 0 {
-			groups = append(groups, channelGroup{archive.ChannelID(id), int(total), int(total + count)})
-		}
-		next[id], total = total, total+count
-	}
-	rows = make([]int32, total)
-	for row, id := range ids {
-		if id < limit {
-			rows[next[id]] = int32(row)
-			next[id]++
-		}
-	}
-	return rows, groups
 }

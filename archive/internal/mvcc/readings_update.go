@@ -36,13 +36,13 @@ func (e *Env) deleteReadings(d *Draft, old *vector.Batch, left map[archive.Chann
 		return err
 	}
 	w := e.newStreamWrite(d, &Verdicts{})
-	defer w.worker.Release()
+	defer w.release()
 	ids, unknown := make([]archive.ChannelID, old.Len), false
 	d.Def.Registry.Resolve(d.Def.KeyColumns(old), ids, 0, func(int) { unknown = true })
 	if unknown {
 		return ConcurrentUpdate()
 	}
-	sorted, groups := w.sort(old, ids)
+	sorted, groups := w.sort(d.Def, old, ids)
 	for _, group := range groups {
 		rows := series.Rows{Batch: sorted, From: group.from, To: group.to}
 		if err := w.deleteFrom(group.channel, rows); err != nil {

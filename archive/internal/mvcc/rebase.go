@@ -186,7 +186,7 @@ func (c *Change) merge(e *Env, d *Draft, base, mine *Content, mineIsLarger bool)
 		default:
 			if w == nil {
 				w = e.newStreamWrite(d, &Verdicts{Conflict: c.conflict()})
-				defer w.worker.Release()
+				defer w.release()
 			}
 			if mineIsLarger && w.adoptWithTheirs(diff) {
 				continue
