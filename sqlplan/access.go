@@ -162,8 +162,8 @@ func (x *execution) reauthorize() error {
 }
 
 // noteWrite reports whether the user writes to a relation without the right to read it.
-func (x *execution) noteWrite(relation *catalog.Relation) (blind bool) {
-	blind = x.Rights().On(relation)&catalog.Select == 0
+func (x *execution) noteWrite(rights access.Rights, relation *catalog.Relation) (blind bool) {
+	blind = rights.On(relation)&catalog.Select == 0
 	x.session.blind = x.session.blind || blind
 	return blind
 }

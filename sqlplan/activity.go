@@ -27,6 +27,13 @@ func (s *Session) noteActive(text string) {
 	s.activity = activity{active: true, text: types.Shorten(text, maxShownBytes), transaction: started, statement: now, changed: now}
 }
 
+// noteText names the active statement better.
+func (s *Session) noteText(text string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.activity.text = text
+}
+
 func (s *Session) currentActivity() activity {
 	s.mu.Lock()
 	defer s.mu.Unlock()

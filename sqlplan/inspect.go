@@ -5,7 +5,6 @@ import (
 
 	"lacuna/internal/ast"
 	"lacuna/internal/catalog"
-	"lacuna/sqlplan/internal/names"
 )
 
 // Relation returns the declaration of a relation as the session now sees it.
@@ -15,19 +14,7 @@ func (s *Session) Relation(schema, name string) *catalog.Relation {
 	defer x.close()
 	defer x.watchAside(s.options.Context)()
 	_ = x.session.engine.archive.Sync(x.env.Context) // the write that follows will fail in the same way
-	relation, _ := x.Names().Relation(schema, name)
-	if relation != nil && !names.IsSystem(relation.Schema) && x.Rights().On(relation) == 0 {
-		return nil
-	}
-	return relation
-}
-
-// HasSchema reports whether CREATE SCHEMA has made the named schema.
-func (s *Session) HasSchema(name string) bool {
-	x := s.newExecution()
-	defer x.close()
-	_, exists := x.Snapshot().Schema(name)
-	return exists
+	return x.newLoading().Relation(schema, name)
 }
 
 // Subscribes reports whether one of the statements of text is SUBSCRIBE, whose rows never end.

@@ -7,12 +7,10 @@ import (
 	"strings"
 
 	"lacuna/archive"
-	"lacuna/internal/ast"
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
-	"lacuna/sqlplan/internal/bind"
 	"lacuna/sqlplan/internal/names"
 	"lacuna/sqlplan/internal/write"
 )
@@ -51,13 +49,13 @@ type (
 // Writer validates and stores the rows of one statement. It belongs to one goroutine.
 type Writer struct {
 	loader   *write.Loader
-	relation string
+	relation *catalog.Relation
 	columns  []Column
 	x        *execution
 }
 
 // Relation returns the name of the table or stream.
-func (w *Writer) Relation() string { return w.relation }
+func (w *Writer) Relation() string { return w.relation.Name }
 
 // Columns describes the batches that Write takes.
 func (w *Writer) Columns() []Column { return w.columns }
@@ -72,78 +70,14 @@ func (w *Writer) Context() context.Context { return w.x.env.Context }
 // line that each came from. It does not keep the batch's or the lines' memory.
 func (w *Writer) Write(batch *vector.Batch, lines []int64) error { return w.loader.Write(batch, lines) }
 
+// WriteLast is Write for a batch that no other follows.
+func (w *Writer) WriteLast(batch *vector.Batch, lines []int64) error {
+	return w.loader.WriteLast(batch, lines)
+}
+
 // Reject reports a row that could not be read. It returns nil if bad rows are
 // being ignored, and otherwise the statement's error, naming the place.
 func (w *Writer) Reject(reject Reject) error { return w.loader.Reject(reject) }
-
-// Load writes what feed hands to the Writer, as one statement, and commits it
-// unless a transaction block is open.
-func (s *Session) Load(ctx context.Context, options LoadOptions, feed func(*Writer) error) (counts Counts, err error) {
-	defer s.settle(&err)
-	if err := s.checkUsable(&ast.Copy{}); err != nil {
-		return Counts{}, err
-	}
-	x := s.newExecution()
-	defer x.close()
-	defer x.watch(ctx)()
-	s.noteActive("COPY " + ast.QuoteIdent(options.Relation) + " FROM STDIN")
-	defer s.noteRan()
-	if err := x.catchUp(&ast.Copy{}); err != nil {
-		return Counts{}, err
-	}
-	writer, err := x.newWriter(options, nil)
-	if err != nil {
-		return Counts{}, err
-	}
-	if err := feed(writer); err != nil {
-		return Counts{}, err
-	}
-	if counts, err = writer.loader.Close(); err != nil {
-		return Counts{}, err
-	}
-	return counts, s.commitImplicit(ctx)
-}
-
-func (x *execution) newWriter(options LoadOptions, where ast.Expr) (*Writer, error) {
-	relation, err := x.Names().Stored(ast.Name{Schema: options.Schema, Name: options.Relation})
-	if err != nil {
-		return nil, err
-	}
-	need := bind.Need{Relation: relation, Privileges: catalog.Insert}
-	if options.OnConflict == ConflictReplace || options.OnConflict == ConflictMerge {
-		need.Privileges |= catalog.Select | catalog.Update // as for ON CONFLICT DO UPDATE
-	}
-	if err := x.authorize(need); err != nil {
-		return nil, err
-	}
-	if relation.Kind != catalog.KindTable && relation.Kind != catalog.KindStream {
-		return nil, sqlerr.New(sqlerr.WrongObjectType, "cannot copy to %s %q", names.KindName(relation), relation.Name)
-	}
-	if err := x.startWriting(AnyUser, "COPY FROM", names.IsTemporary(relation.Schema)); err != nil {
-		return nil, err
-	}
-	load := write.LoadOptions{Conflict: options.OnConflict, IgnoreErrors: options.IgnoreErrors, Source: "COPY " + relation.Name, Blind: x.noteWrite(relation)}
-	if load.Columns, err = copiedColumns(relation, options.Columns); err != nil {
-		return nil, err
-	}
-	if where != nil {
-		place := bind.Standalone{Clause: "COPY FROM WHERE conditions", Relation: relation, Type: types.Bool}
-		if load.Where, err = bind.Expr(where, place, x.BindOptions()); err != nil {
-			return nil, err
-		}
-	}
-	w := &Writer{relation: relation.Name, x: x, columns: make([]Column, len(load.Columns))}
-	for i, index := range load.Columns {
-		column := relation.Columns[index]
-		w.columns[i] = Column{Name: column.Name, Type: column.Type, Table: uint32(relation.ID), Number: int16(index + 1)}
-	}
-	runner := x.Writes()
-	if options.Producer != "" {
-		runner.Producer = options.Producer
-	}
-	w.loader, err = runner.NewLoader(relation, load)
-	return w, err
-}
 
 // copiedColumns returns the named columns, or with no names all that are not generated.
 func copiedColumns(relation *catalog.Relation, named []string) ([]int, error) {

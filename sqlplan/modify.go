@@ -66,7 +66,7 @@ func (x *execution) runModify(runner *write.Runner, modify *plan.Modify, returne
 	if err := x.startWriting(AnyUser, command, names.IsTemporary(modify.Relation.Schema)); err != nil {
 		return "", err
 	}
-	x.noteWrite(modify.Relation)
+	x.noteWrite(x.Rights(), modify.Relation)
 	counts, err := runner.Modify(modify, returned.add)
 	if err != nil {
 		return "", err

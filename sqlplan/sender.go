@@ -35,7 +35,7 @@ func (w *Writer) Default(column int) (func() (types.Value, error), error) {
 // OnReject has see told of every row that is rejected, where Counts lists only the first.
 func (w *Writer) OnReject(see func(Reject)) { w.loader.OnReject = see }
 
-// StoredReading returns the reading that had the identity of the given one when the write began, or nil.
+// StoredReading returns the reading that had the identity of the given one in the statement's snapshot, or nil.
 func (w *Writer) StoredReading(stream *catalog.Relation, reading []types.Value) ([]types.Value, error) {
 	return w.x.Snapshot().FindReading(stream, reading)
 }

@@ -5,43 +5,64 @@ import (
 	"context"
 
 	"lacuna/internal/catalog"
-	"lacuna/internal/sqlerr"
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 	"lacuna/sqlplan"
 )
 
-// Rows takes the rows of one load, a row at a time. A row has a place for every column of the relation.
+// heldValues is about how many values are held back before they are written, unless that is under vector.BatchRows rows.
+const heldValues = 64 << 10
+
+// Rows takes the rows of a load, a row at a time. A row has a place for every column of the relation.
+// The zero value is ready, and can serve one load after another.
 type Rows struct {
 	*sqlplan.Writer
 	// Writable lists the columns that are neither dropped nor generated.
 	Writable []int
 	defaults []func() (types.Value, error)
-	batch    *vector.Batch
+	batch    vector.Batch
 	tags     []int64
 	// err is the writer's first, after which it takes nothing.
 	err error
 }
 
-// Load writes the rows that feed adds, with the checks of INSERT and COPY.
-func Load(ctx context.Context, session *sqlplan.Session, relation *catalog.Relation, options sqlplan.LoadOptions, feed func(*Rows) error) (sqlplan.Counts, error) {
-	options.Schema, options.Relation, options.Columns = relation.Schema, relation.Name, nil
-	return session.Load(ctx, options, func(w *sqlplan.Writer) error {
-		r := &Rows{Writer: w, Writable: writable(relation), defaults: make([]func() (types.Value, error), len(relation.Columns))}
-		var columnTypes []types.Type
-		for i, column := range w.Columns() {
-			if len(w.Columns()) != len(r.Writable) || column.Table != uint32(relation.ID) ||
-				int(column.Number)-1 != r.Writable[i] || column.Type != relation.Columns[r.Writable[i]].Type {
-				return sqlerr.New(sqlerr.SerializationFailure, "%q was changed during the write", relation.Name)
-			}
-			columnTypes = append(columnTypes, column.Type)
-		}
-		r.batch = vector.NewBatch(columnTypes)
-		if err := feed(r); err != nil {
-			return err
-		}
-		return r.flush()
+// Load is Rows.Load as a statement of its own.
+func Load(ctx context.Context, session *sqlplan.Session, relation *catalog.Relation, options sqlplan.LoadOptions, feed func(*Rows) error) (counts sqlplan.Counts, err error) {
+	err = session.LoadMany(ctx, func(l *sqlplan.Loading) (err error) {
+		r := new(Rows)
+		counts, err = r.Load(l, relation, options, func() error { return feed(r) })
+		return err
 	})
+	return counts, err
+}
+
+// Load writes the rows that feed adds, with the checks of INSERT and COPY.
+func (r *Rows) Load(l *sqlplan.Loading, relation *catalog.Relation, options sqlplan.LoadOptions, feed func() error) (sqlplan.Counts, error) {
+	options.Columns = nil
+	return l.Load(relation, options, func(w *sqlplan.Writer) error {
+		r.open(w, len(relation.Columns))
+		if err := feed(); err != nil || r.err != nil {
+			return cmp.Or(err, r.err)
+		}
+		return r.WriteLast(&r.batch, r.tags)
+	})
+}
+
+func (r *Rows) open(w *sqlplan.Writer, width int) {
+	r.Writer, r.Writable, r.tags, r.err = w, r.Writable[:0], r.tags[:0], nil
+	r.defaults = lists.Sized(r.defaults, width)
+	clear(r.defaults)
+	r.batch.Cols, r.batch.Len = lists.Sized(r.batch.Cols, len(w.Columns())), 0
+	for i, column := range w.Columns() {
+		r.Writable = append(r.Writable, int(column.Number)-1)
+		if values := r.batch.Cols[i]; values == nil {
+			r.batch.Cols[i] = vector.New(column.Type)
+		} else {
+			values.Resize(0)
+			values.Type = column.Type
+		}
+	}
 }
 
 func writable(relation *catalog.Relation) (columns []int) {
@@ -52,6 +73,9 @@ func writable(relation *catalog.Relation) (columns []int) {
 	}
 	return columns
 }
+
+// Forget lets go of the last load's statement, and keeps only the buffers.
+func (r *Rows) Forget() { r.Writer, r.defaults = nil, nil }
 
 // Default evaluates a column's default, which is NULL if it has none.
 func (r *Rows) Default(column int) (types.Value, error) {
@@ -68,7 +92,7 @@ func (r *Rows) Default(column int) (types.Value, error) {
 // Add takes a row. If it is refused, now or later, its tag is given as its line.
 func (r *Rows) Add(row []types.Value, tag int64) error {
 	r.append(row)
-	if r.tags = append(r.tags, tag); r.batch.Len < vector.BatchRows {
+	if r.tags = append(r.tags, tag); r.batch.Len < vector.BatchRows || r.batch.Len*len(row) < heldValues {
 		return r.err
 	}
 	return r.flush()
@@ -81,7 +105,7 @@ func (r *Rows) MarkLost(row []types.Value) error {
 	}
 	defer r.batch.Reset()
 	r.append(row)
-	return r.Mark(r.batch)
+	return r.Mark(&r.batch)
 }
 
 func (r *Rows) append(row []types.Value) {
@@ -99,7 +123,7 @@ func (r *Rows) Reject(reject sqlplan.Reject) error {
 
 func (r *Rows) flush() error {
 	if r.err == nil {
-		r.err = r.Write(r.batch, r.tags)
+		r.err = r.Write(&r.batch, r.tags)
 	}
 	r.batch.Reset()
 	r.tags = r.tags[:0]

@@ -45,11 +45,29 @@ type Point struct {
 	Time string
 }
 
-const padding = " \t\r\n"
+// IsText reports whether some bytes are valid UTF-8 with no zero among them.
+func IsText(text string) bool { return strings.IndexByte(text, 0) < 0 && utf8.ValidString(text) }
+
+// skip returns text without the characters of a set that it starts with.
+func skip(text string, set marks) string {
+	for i := range len(text) {
+		if markOf[text[i]]&set == 0 {
+			return text[i:]
+		}
+	}
+	return ""
+}
+
+func trim(text string) string {
+	for text = skip(text, padding); text != "" && markOf[text[len(text)-1]]&padding != 0; {
+		text = text[:len(text)-1]
+	}
+	return text
+}
 
 // IsBlank reports whether a piece that Length measured is empty or a comment.
 func IsBlank(text string) bool {
-	text = strings.TrimLeft(text, padding)
+	text = skip(text, padding)
 	return text == "" || text[0] == '#'
 }
 
@@ -61,7 +79,7 @@ func Length(text string, atEnd bool) int {
 	if strings.IndexByte(text[:end], '"') < 0 || IsBlank(text[:end]) {
 		return end
 	}
-	at := len(text) - len(strings.TrimLeft(text, " \t"))
+	at := len(text) - len(skip(text, space|tab))
 	for at += nameLength(text[at:end], space); at < end; {
 		at += nameLength(text[at:end], equals)
 		if !strings.HasPrefix(text[at:end], `="`) {
@@ -89,16 +107,25 @@ func lineEnd(text string, from int) int {
 	return len(text)
 }
 
-// marks is a set of the characters that can end a name.
+// marks is a set of the characters that mean something in a line.
 type marks uint8
 
 const (
 	space marks = 1 << iota
 	comma
 	equals
+	tab
+	lineBreak
+	digit
+	// numeric is what a number can have besides digits.
+	numeric
+
+	padding = space | tab | lineBreak
 )
 
-var markOf = [256]marks{' ': space, ',': comma, '=': equals}
+var markOf = [256]marks{' ': space, ',': comma, '=': equals, '\t': tab, '\r': lineBreak, '\n': lineBreak,
+	'0': digit, '1': digit, '2': digit, '3': digit, '4': digit, '5': digit, '6': digit, '7': digit, '8': digit, '9': digit,
+	'+': numeric, '-': numeric, '.': numeric, 'e': numeric, 'E': numeric, 'i': numeric, 'u': numeric}
 
 // nameLength measures up to the first of stops that has no backslash before it. In a name, a backslash does not escape another.
 func nameLength(text string, stops marks) int {
@@ -164,13 +191,13 @@ func (r *parser) expected(what string) error {
 
 // Parse reads one point, and reuses the memory of the last. After an error, Measurement is still set if it could be read.
 func (p *Point) Parse(text string) error {
-	text = strings.Trim(text, padding)
+	text = trim(text)
 	r := parser{text, text, strings.IndexByte(text, '\\') >= 0}
 	*p = Point{Measurement: r.name(comma|space, nameEscapes), Tags: p.Tags[:0], Fields: p.Fields[:0]}
 	if p.Measurement == "" {
 		return r.expected("a measurement")
 	}
-	if !utf8.ValidString(text) || strings.IndexByte(text, 0) >= 0 {
+	if !IsText(text) {
 		return sqlerr.New(sqlerr.CharacterNotInRepertoire, "the point is not valid UTF-8, or holds a zero byte")
 	}
 	for len(p.Tags) <= MaxParts && r.accept(",") {
@@ -183,7 +210,7 @@ func (p *Point) Parse(text string) error {
 		}
 		p.Tags = append(p.Tags, tag)
 	}
-	r.rest = strings.TrimLeft(r.rest, " \t")
+	r.rest = skip(r.rest, space|tab)
 	for more := true; more; more = r.accept(",") {
 		if len(p.Tags)+len(p.Fields) >= MaxParts {
 			return sqlerr.New(sqlerr.ProgramLimitExceeded, "the point has more than %d tags and fields", MaxParts)
@@ -200,22 +227,15 @@ func (p *Point) Parse(text string) error {
 	if !r.accept(" ") {
 		return r.expected("a comma or a space")
 	}
-	if r.rest = strings.TrimLeft(r.rest, " \t"); !onlyHas(strings.TrimPrefix(r.rest, "-"), "") {
+	if r.rest = skip(r.rest, space|tab); !onlyHas(strings.TrimPrefix(r.rest, "-"), digit) {
 		return r.expected("a timestamp")
 	}
 	p.Time = r.rest
 	return nil
 }
 
-// onlyHas reports whether text is one or more characters, each a digit or one of others.
-func onlyHas(text, others string) bool {
-	for i := range len(text) {
-		if c := text[i]; (c < '0' || c > '9') && strings.IndexByte(others, c) < 0 {
-			return false
-		}
-	}
-	return text != ""
-}
+// onlyHas reports whether text is one or more characters of a set.
+func onlyHas(text string, set marks) bool { return text != "" && skip(text, set) == "" }
 
 func (r *parser) field() (f Field, err error) {
 	if f.Name = r.name(comma|space|equals, nameEscapes); f.Name == "" || !r.accept("=") {
@@ -245,7 +265,7 @@ func (r *parser) field() (f Field, err error) {
 }
 
 func (f *Field) readNumber(word string) (err error) {
-	if !onlyHas(word, "+-.eEiu") || word[0] == '+' {
+	if !onlyHas(word, digit|numeric) || word[0] == '+' {
 		return strconv.ErrSyntax
 	}
 	switch f.Text = word[:len(word)-1]; word[len(f.Text)] {

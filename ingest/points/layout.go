@@ -49,14 +49,14 @@ func newLayout(relation *catalog.Relation) layout {
 func (l layout) isOpen() bool { return l.otherTags >= 0 }
 
 // findStream returns the stream of a measurement, or nil if it is yet to be made.
-func findStream(session *sqlplan.Session, schema, measurement string) (*catalog.Relation, error) {
-	if relation := session.Relation(schema, identifier(measurement)); relation != nil {
+func findStream(l *sqlplan.Loading, schema, measurement string) (*catalog.Relation, error) {
+	if relation := l.Relation(schema, identifier(measurement)); relation != nil {
 		if relation.Stream == nil {
 			return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is not a stream", relation.Name)
 		}
 		return relation, nil
 	}
-	if relation := session.Relation(schema, records.SnakeCase(measurement)); relation != nil && relation.Stream != nil && !newLayout(relation).isOpen() {
+	if relation := l.Relation(schema, records.SnakeCase(measurement)); relation != nil && relation.Stream != nil && !newLayout(relation).isOpen() {
 		return relation, nil
 	}
 	return nil, nil
@@ -109,7 +109,7 @@ func (l layout) missingColumns(g *group) (missing []sqlplan.Column) {
 func (g *group) fields() (fields []sqlplan.Column) {
 	places := map[string]int{}
 	for i, p := range g.points {
-		if i > 0 && p.hasNamesOf(&g.points[i-1]) {
+		if i > 0 && p.form == g.points[i-1].form {
 			continue
 		}
 		for _, f := range p.fields {

@@ -32,11 +32,8 @@ func ParsePrecision(name string) (time.Duration, error) {
 
 // ReadLines reads line protocol. A point with no timestamp is taken to be of now, cut to the unit.
 func (b *Batch) ReadLines(text string, unit time.Duration, now time.Time) error {
-	var (
-		parsed lineproto.Point
-		tags   []tag
-		fields []field
-	)
+	var parsed lineproto.Point
+	stamp := timestamp{unit: unit}
 	untimed := now.Truncate(unit).UnixMicro()
 	for line := int64(1); text != ""; {
 		piece := text[:lineproto.Length(text, true)]
@@ -47,8 +44,8 @@ func (b *Batch) ReadLines(text string, unit time.Duration, now time.Time) error 
 		}
 		err := parsed.Parse(piece)
 		if err == nil {
-			p.tags, p.fields = carve(&tags, len(parsed.Tags)), carve(&fields, len(parsed.Fields))
-			err = p.read(&parsed, unit)
+			p.tags, p.fields = b.spareTags.carve(len(parsed.Tags)), b.spareFields.carve(len(parsed.Fields))
+			err = p.read(&parsed, &stamp)
 		}
 		if err == nil {
 			err = b.add(parsed.Measurement, p)
@@ -62,19 +59,10 @@ func (b *Batch) ReadLines(text string, unit time.Duration, now time.Time) error 
 	return nil
 }
 
-// carve takes n elements off some spare ones, so that many points share an allocation.
-func carve[T any](spare *[]T, n int) (taken []T) {
-	if len(*spare) < n {
-		*spare = make([]T, max(n, 256))
-	}
-	taken, *spare = (*spare)[:n:n], (*spare)[n:]
-	return taken
-}
-
 var fieldTypes = [...]types.Type{lineproto.Float: types.Float8, lineproto.Int: types.Int8, lineproto.Uint: types.Numeric,
 	lineproto.Bool: types.Bool, lineproto.String: types.Text}
 
-func (p *point) read(parsed *lineproto.Point, unit time.Duration) error {
+func (p *point) read(parsed *lineproto.Point, stamp *timestamp) error {
 	for i, t := range parsed.Tags {
 		p.tags[i] = tag{t.Name, t.Value}
 	}
@@ -93,7 +81,27 @@ func (p *point) read(parsed *lineproto.Point, unit time.Duration) error {
 	if err := sortTags(p.tags); err != nil || parsed.Time == "" {
 		return err
 	}
-	count, err := strconv.ParseInt(parsed.Time, 10, 64)
+	if err := stamp.read(parsed.Time); err != nil {
+		return err
+	}
+	p.untimed = false
+	p.setTime(stamp.nanos)
+	return nil
+}
+
+// timestamp is the last that was read. Points mostly have that of the one before.
+type timestamp struct {
+	unit  time.Duration
+	text  string
+	nanos int64
+}
+
+func (t *timestamp) read(text string) error {
+	if text == t.text {
+		return nil
+	}
+	unit := t.unit
+	count, err := strconv.ParseInt(text, 10, 64)
 	if unit == AutoPrecision {
 		unit = time.Second
 		for size := max(count, -count); size >= 5e9 && unit > time.Nanosecond; size /= 1000 {
@@ -101,10 +109,9 @@ func (p *point) read(parsed *lineproto.Point, unit time.Duration) error {
 		}
 	}
 	if limit := math.MaxInt64 / int64(unit); err != nil || count > limit || count < -limit {
-		return sqlerr.New(sqlerr.DatetimeFieldOverflow, "timestamp %.40s is out of range", parsed.Time)
+		return sqlerr.New(sqlerr.DatetimeFieldOverflow, "timestamp %.40s is out of range", text)
 	}
-	p.untimed = false
-	p.setTime(count * int64(unit))
+	t.text, t.nanos = text, count*int64(unit)
 	return nil
 }
 

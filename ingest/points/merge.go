@@ -1,7 +1,6 @@
 package points
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -15,7 +14,7 @@ import (
 func (m *rowMaker) mergeHazard() bool {
 	stream := m.relation.Stream
 	return m.timesAreCut() || m.untimed || m.relation.Origin.Shared || stream.Sequence >= 0 ||
-		slices.ContainsFunc(m.defaulted, stream.IsMeasure) || slices.ContainsFunc(slices.Collect(maps.Values(m.tags)), m.isMeasure)
+		slices.ContainsFunc(m.defaulted, stream.IsMeasure) || m.measureTags
 }
 
 func (m *rowMaker) isMeasure(column int) bool {
@@ -28,14 +27,13 @@ func (m *rowMaker) timesAreCut() bool {
 }
 
 // stranger describes the stored reading if it may be another point than p, and is otherwise empty.
-func (m *rowMaker) stranger(p point, row, stored []types.Value) string {
+func (m *rowMaker) stranger(p *point, row, stored []types.Value) string {
 	stream := m.relation.Stream
-	differs := func(t tag) bool {
-		at := m.tags[t.name]
+	differs := func(at int) bool {
 		return m.isMeasure(at) && (stored[at].IsNull() || types.Compare(row[at], stored[at]) != 0)
 	}
 	switch {
-	case slices.ContainsFunc(p.tags, differs):
+	case slices.ContainsFunc(m.tagsAt, differs):
 		return "a point that differs in a tag outside the key"
 	case m.relation.Origin.Shared:
 		return "a point that may be another database's"
@@ -52,7 +50,7 @@ func (m *rowMaker) stranger(p point, row, stored []types.Value) string {
 }
 
 // checkMerge refuses a row that would change a value of a reading, unless the two are surely one point.
-func (m *rowMaker) checkMerge(p point, row, stored []types.Value) *sqlplan.Reject {
+func (m *rowMaker) checkMerge(p *point, row, stored []types.Value) *sqlplan.Reject {
 	if stored == nil {
 		return nil
 	}
@@ -70,6 +68,9 @@ func (m *rowMaker) checkMerge(p point, row, stored []types.Value) *sqlplan.Rejec
 			return &sqlplan.Reject{Cause: sqlerr.New(sqlerr.UniqueViolation, "%s is stored with %s = %.100s", what, column.Name, types.Format(column.Type, stored[i], types.DefaultStyle())).
 				WithHint("To replace it, pass ?on_conflict=merge.")}
 		}
+	}
+	if m.merged == nil {
+		m.merged = map[string][]types.Value{}
 	}
 	m.merged[string(m.key)] = merged
 	return nil

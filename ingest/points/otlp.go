@@ -35,7 +35,7 @@ func (b *Batch) ReadOTLP(body []byte, isJSON bool) (err error) {
 	} else if err := b.chargeMessages(body, request.ProtoReflect().Descriptor(), 0); err != nil {
 		return err
 	}
-	if err := b.charge("", point{}); err != nil {
+	if err := b.charge("", &point{}); err != nil {
 		return err
 	}
 	if isJSON {
@@ -72,7 +72,7 @@ func (b *Batch) chargeMessages(message []byte, descriptor protoreflect.MessageDe
 		if inner == nil || inner.Message() == nil || f.kind != protowire.BytesType {
 			return nil
 		}
-		if err := b.charge("", point{}); err != nil {
+		if err := b.charge("", &point{}); err != nil {
 			return err
 		}
 		return b.chargeMessages(f.bytes, inner.Message(), depth+1)

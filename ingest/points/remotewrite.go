@@ -43,13 +43,16 @@ const (
 // ReadRemoteWrite1 reads a prometheus.WriteRequest, already decompressed. A metric is a
 // stream, its labels are tags, and a stale marker is a reading of unknown value.
 func (b *Batch) ReadRemoteWrite1(message []byte) error {
+	whole := string(message)
+	// A part of the message ends where the message's memory does, which tells its place.
+	textOf := func(part []byte) string { return whole[cap(message)-cap(part):][:len(part)] }
 	return b.readRequest(message, request1Series, notStored1, func(f protoField, texts []string) ([]string, error) {
 		var name, value string
 		err := eachField(f.bytes, func(f protoField) error {
 			if f.is(labelName, protowire.BytesType) {
-				name = string(f.bytes)
+				name = textOf(f.bytes)
 			} else if f.is(labelValue, protowire.BytesType) {
-				value = string(f.bytes)
+				value = textOf(f.bytes)
 			}
 			return nil
 		})
@@ -65,7 +68,7 @@ func (b *Batch) ReadRemoteWrite2(message []byte) error {
 			return malformed("the body is in remote write 1.0, which its Content-Type does not say")
 		} else if f.is(request2Symbol, protowire.BytesType) {
 			symbols = append(symbols, string(f.bytes))
-			return b.charge("", point{})
+			return b.charge("", &point{})
 		}
 		return nil
 	})
@@ -110,10 +113,10 @@ func (b *Batch) readRequest(message []byte, seriesField protowire.Number, notSto
 			}
 			return nil
 		})
-		metric, labels, labelsFault := seriesOf(texts)
+		metric, labels, labelsFault := b.seriesOf(texts)
 		p := point{line: number, tags: labels}
 		// Checking labels takes time, even if the series has no sample.
-		if err := cmp.Or(err, b.charge(metric, p)); err != nil {
+		if err := cmp.Or(err, b.charge(metric, &p)); err != nil {
 			return err
 		}
 		fault = cmp.Or(fault, labelsFault, checkSeries(metric, labels))
@@ -133,13 +136,13 @@ func (b *Batch) readRequest(message []byte, seriesField protowire.Number, notSto
 	return err
 }
 
-func seriesOf(texts []string) (metric string, labels []tag, fault error) {
+func (b *Batch) seriesOf(texts []string) (metric string, labels []tag, fault error) {
 	if len(texts) > maxLabelTexts {
 		return "", nil, sqlerr.New(sqlerr.ProgramLimitExceeded, "the series has more than %d labels", maxLabelTexts/2)
 	} else if len(texts)%2 != 0 {
 		return "", nil, malformed("a label has no value")
 	}
-	labels = make([]tag, 0, len(texts)/2)
+	labels = b.spareTags.carve(len(texts) / 2)[:0]
 	for label := range slices.Chunk(texts, 2) {
 		switch {
 		case label[0] == metricLabel && metric != "":
@@ -165,7 +168,8 @@ func (b *Batch) readSample(metric string, p point, message []byte, seriesFault e
 		}
 		return nil
 	})
-	p.fields = []field{{valueField, types.Float8, types.Null}}
+	p.fields = b.spareFields.carve(1)
+	p.fields[0] = field{valueField, types.Float8, types.Null}
 	if bits != staleMarker {
 		p.fields[0].value = types.NewFloat(math.Float64frombits(bits))
 	}

@@ -3,6 +3,7 @@ package points
 import (
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"lacuna/ingest/intake"
@@ -18,11 +19,13 @@ var noOtherTags = types.NewObject(types.NewJSONObject(nil))
 // rowMaker turns the points of a group into rows of its stream.
 type rowMaker struct {
 	layout
-	// tags and fields give each name's column, or -1.
-	tags, fields map[string]int
-	// tagsAt and fieldsAt are the same, in order, for any point that has the names of last.
+	// tagsAt and fieldsAt give the column, or -1, of each tag and field of the points of one form.
 	tagsAt, fieldsAt []int
-	last             *point
+	form             int32
+	// tags and fields remember each name's column. They are nil if all points have one form.
+	tags, fields map[string]int
+	// row is the last that was made.
+	row []types.Value
 	// clocks is the zone of the time column.
 	clocks *time.Location
 	// undeclared is why a field has no column.
@@ -35,22 +38,37 @@ type rowMaker struct {
 	key   []byte
 	// filled has the columns that the point has given a value so far.
 	filled []bool
-	// untimed is whether a point has no time, and merged has the readings that checkMerge has let points into.
-	untimed bool
-	merged  map[string][]types.Value
+	// untimed is whether a point has no time, and measureTags whether a tag's column is a measure.
+	untimed, measureTags bool
+	// merged has the readings that checkMerge has let points into.
+	merged map[string][]types.Value
 }
 
-func newRowMaker(l layout, g *group, undeclared *sqlerr.Error) *rowMaker {
-	m := &rowMaker{layout: l, tags: map[string]int{}, fields: map[string]int{}, merged: map[string][]types.Value{}, undeclared: undeclared,
-		clocks: l.relation.StoredZone(), blank: make([]types.Value, len(l.relation.Columns)), filled: make([]bool, len(l.relation.Columns))}
-	stream := l.relation.Stream
-	m.place(g.points)
-	m.place(g.losses)
+// open turns the maker to a group, and reports whether all its fields have a column.
+func (m *rowMaker) open(l layout, g *group, undeclared *sqlerr.Error) (complete bool) {
+	stream, width := l.relation.Stream, len(l.relation.Columns)
+	m.layout, m.undeclared, m.clocks, m.untimed, m.measureTags = l, undeclared, l.relation.StoredZone(), g.untimed, false
+	m.form, m.tags, m.fields, m.nanos, m.merged, m.defaulted = 0, nil, nil, nil, nil, m.defaulted[:0]
+	m.row, m.blank, m.filled = lists.Sized(m.row, width), lists.Sized(m.blank, width), lists.Sized(m.filled, width)
+	clear(m.blank)
+	if g.forms > 1 {
+		m.tags, m.fields = map[string]int{}, map[string]int{}
+	}
+	complete = true
+	for _, points := range [...][]point{g.losses, g.points} {
+		for i := 0; i < len(points) && (i == 0 || g.forms > 1); i++ {
+			if points[i].form != m.form {
+				m.place(&points[i])
+				m.measureTags = m.measureTags || slices.ContainsFunc(m.tagsAt, m.isMeasure)
+				complete = complete && !slices.Contains(m.fieldsAt, -1)
+			}
+		}
+	}
 	if g.cutTimes && stream.Sequence < 0 && stream.Keyed {
 		m.nanos = map[string]int16{}
 	}
-	for i, column := range l.relation.Columns {
-		switch {
+	for i := range l.relation.Columns {
+		switch column := &l.relation.Columns[i]; {
 		case i == l.otherTags:
 			m.blank[i] = noOtherTags
 		case slices.Contains(stream.Key, i) && column.Type.Category() == types.CategoryString:
@@ -59,36 +77,42 @@ func newRowMaker(l layout, g *group, undeclared *sqlerr.Error) *rowMaker {
 			m.defaulted = append(m.defaulted, i)
 		}
 	}
-	return m
+	return complete
 }
 
-func (m *rowMaker) place(points []point) {
-	for i, p := range points {
-		if m.untimed = m.untimed || p.untimed; i > 0 && p.hasNamesOf(&points[i-1]) {
-			continue
-		}
-		for _, t := range p.tags {
-			if _, placed := m.tags[t.name]; !placed {
-				m.tags[t.name] = m.tagColumn(t.name)
-			}
-		}
-		for _, f := range p.fields {
-			if _, placed := m.fields[f.name]; !placed {
-				m.fields[f.name], _ = m.fieldColumn(f.name)
-			}
+// place finds the columns of a point's tags and fields.
+func (m *rowMaker) place(p *point) {
+	if p.form == m.form {
+		return
+	}
+	m.form, m.tagsAt, m.fieldsAt = p.form, m.tagsAt[:0], m.fieldsAt[:0]
+	for _, t := range p.tags {
+		m.tagsAt = append(m.tagsAt, remembered(m.tags, t.name, m.tagColumn))
+	}
+	for i := range p.fields {
+		m.fieldsAt = append(m.fieldsAt, remembered(m.fields, p.fields[i].name, func(name string) int {
+			column, _ := m.fieldColumn(name)
+			return column
+		}))
+	}
+}
+
+func remembered(columns map[string]int, name string, find func(string) int) int {
+	column, known := columns[name]
+	if !known {
+		if column = find(name); columns != nil {
+			columns[name] = column
 		}
 	}
+	return column
 }
 
 // fill makes a point's row. Merged into a stored reading, it takes only the defaults that it must.
-func (m *rowMaker) fill(row []types.Value, p point, rows *intake.Rows, merged bool) *sqlplan.Reject {
+func (m *rowMaker) fill(p *point, rows *intake.Rows, merged bool) *sqlplan.Reject {
+	row := m.row
 	copy(row, m.blank)
 	clear(m.filled)
-	if m.last == nil || !p.hasNamesOf(m.last) {
-		m.last = new(p)
-		m.tagsAt = lists.Map(p.tags, func(t tag) int { return m.tags[t.name] })
-		m.fieldsAt = lists.Map(p.fields, func(f field) int { return m.fields[f.name] })
-	}
+	m.place(p)
 	var others []types.JSONMember
 	for i, t := range p.tags {
 		switch at := m.tagsAt[i]; {
@@ -98,7 +122,7 @@ func (m *rowMaker) fill(row []types.Value, p point, rows *intake.Rows, merged bo
 				WithHint("Declare the stream with that column in its key, or with the key column other_tags jsonb.")
 			return &sqlplan.Reject{Column: t.name, Value: t.value, Cause: cause}
 		case at == m.otherTags:
-			others = append(others, types.JSONMember{Key: t.name, Value: types.NewJSONString(t.value)})
+			others = append(others, types.JSONMember{Key: strings.Clone(t.name), Value: types.NewJSONString(strings.Clone(t.value))}) // a channel must not keep the whole request
 		default:
 			if reject := m.set(row, at, types.Text, types.NewString(t.value), rows.Style()); reject != nil {
 				return reject
@@ -108,16 +132,16 @@ func (m *rowMaker) fill(row []types.Value, p point, rows *intake.Rows, merged bo
 	if others != nil {
 		row[m.otherTags] = types.NewObject(types.NewJSONObject(others))
 	}
-	for i, f := range p.fields {
-		if m.fieldsAt[i] < 0 {
+	for i := range p.fields {
+		if f := &p.fields[i]; m.fieldsAt[i] < 0 {
 			return &sqlplan.Reject{Cause: m.undeclared}
 		} else if reject := m.set(row, m.fieldsAt[i], f.of, f.value, rows.Style()); reject != nil {
 			return reject
 		}
 	}
 	for _, column := range m.defaulted {
-		sentAsUnknown := func(f field) bool { return m.fields[f.name] == column }
-		if !row[column].IsNull() || merged && !m.relation.Columns[column].NotNull || slices.ContainsFunc(p.fields, sentAsUnknown) {
+		sentAsUnknown := slices.Contains(m.fieldsAt[:len(p.fields)], column)
+		if !row[column].IsNull() || merged && !m.relation.Columns[column].NotNull || sentAsUnknown {
 			continue
 		}
 		var err error
@@ -177,7 +201,7 @@ func (m *rowMaker) setKey(row []types.Value) {
 }
 
 // checkNanos refuses a point that only its nanoseconds set apart from another, which it would overwrite.
-func (m *rowMaker) checkNanos(row []types.Value, p point) *sqlplan.Reject {
+func (m *rowMaker) checkNanos(row []types.Value, p *point) *sqlplan.Reject {
 	if m.nanos == nil {
 		return nil
 	}

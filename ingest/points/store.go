@@ -6,8 +6,8 @@ import (
 	"sync"
 
 	"lacuna/ingest/intake"
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
-	"lacuna/internal/types"
 	"lacuna/sqlplan"
 )
 
@@ -38,7 +38,8 @@ func (s *Store) Write(ctx context.Context, session *sqlplan.Session, batch *Batc
 	if err := checkText(options.Database); err != nil {
 		return intake.Result{}, err
 	}
-	w := writing{store: s, session: session, batch: batch, options: options}
+	w := writing{store: s, session: session, batch: batch, options: options, rows: &batch.rows}
+	w.onReject = w.noteReject
 	defer func() {
 		if w.declaring {
 			s.declaring.Unlock()
@@ -46,10 +47,8 @@ func (s *Store) Write(ctx context.Context, session *sqlplan.Session, batch *Batc
 	}()
 	err := intake.Transact(ctx, session, func() error {
 		w.result = batch.unread
-		for _, g := range batch.groups {
-			if err := w.tryGroup(ctx, g); err != nil {
-				return err
-			}
+		if err := w.tryGroups(ctx, batch.groups); err != nil {
+			return err
 		}
 		if w.result.Rejected == 0 || options.IgnoreErrors {
 			return nil
@@ -69,55 +68,100 @@ type writing struct {
 	options   Options
 	declaring bool
 	result    intake.Result
-	// losses are those of the group that is being written.
+	rows      *intake.Rows
+
+	// The rest is about the group in hand.
+	preparation
+	maker  rowMaker
 	losses []point
+	// name, points and pass are those of the load in hand, and clashes lists the points that it found to clash.
+	name    string
+	points  []point
+	pass    pass
+	clashes []int64
+	// onReject is noteReject.
+	onReject func(sqlplan.Reject)
 }
 
-// tryGroup keeps a measurement that cannot be stored at all from failing the others.
-func (w *writing) tryGroup(ctx context.Context, g *group) error {
-	before := w.result
-	fault, err := intake.Try(w.session, func() error { return w.writeGroup(ctx, g) })
-	if fault != nil {
+// tryGroups keeps a measurement that cannot be stored at all from failing the others. That is rare, so
+// they share one savepoint, and those before such a measurement are written a second time.
+func (w *writing) tryGroups(ctx context.Context, groups []*group) error {
+	for len(groups) > 0 {
+		before, rest := w.result, groups
+		fault, err := intake.Try(w.session, func() error { return w.writeGroups(ctx, &rest) })
+		if fault == nil {
+			return err
+		} else if len(rest) == 0 {
+			return fault
+		}
 		w.result = before
-		for _, p := range g.points {
-			w.result.Reject(w.batch.rejectOf(g.name, p, sqlplan.Reject{Value: g.name, Cause: fault}))
+		if err := w.tryGroups(ctx, groups[:len(groups)-len(rest)]); err != nil {
+			return err
+		}
+		for _, p := range rest[0].points {
+			w.result.Reject(w.batch.rejectOf(rest[0].name, p, sqlplan.Reject{Value: rest[0].name, Cause: fault}))
+		}
+		groups = rest[1:]
+	}
+	return nil
+}
+
+// writeGroups takes each group off the list once it is written. They are one statement, until one needs a declaration.
+func (w *writing) writeGroups(ctx context.Context, groups *[]*group) error {
+	for w.preparation = (preparation{}); ; {
+		var step func() error
+		err := w.session.LoadMany(ctx, func(l *sqlplan.Loading) (err error) {
+			for ; len(*groups) > 0; *groups, w.preparation = (*groups)[1:], (preparation{}) {
+				var ready bool
+				if ready, step, err = w.prepare(ctx, l, (*groups)[0]); ready {
+					err = w.writeGroup(l, (*groups)[0])
+				}
+				if err != nil || step != nil {
+					break
+				}
+			}
+			return err
+		})
+		if err != nil || step == nil {
+			return err
+		}
+		if err := step(); err != nil {
+			return explain(err, (*groups)[0])
 		}
 	}
-	return err
 }
 
-func (w *writing) writeGroup(ctx context.Context, g *group) error {
-	relation, undeclared, err := w.prepareStream(ctx, g)
-	if relation == nil {
-		return err
-	}
-	maker, first := newRowMaker(newLayout(relation), g, undeclared), asAsked
-	if w.losses = slices.Clip(g.losses); w.options.Careful && maker.mergeHazard() {
+func (w *writing) writeGroup(l *sqlplan.Loading, g *group) error {
+	w.name, w.losses, w.clashes = g.name, slices.Clip(g.losses), nil
+	first := asAsked
+	if w.options.Careful && w.maker.mergeHazard() {
 		first = findClashes
 	}
-	clashing, err := w.load(ctx, g.name, g.points, maker, first)
-	if err == nil && len(clashing) > 0 {
-		_, err = w.load(ctx, g.name, clashing, maker, mergeClashes)
+	err := w.load(l, g.points, first)
+	if err == nil && len(w.clashes) > 0 {
+		slices.Sort(w.clashes)
+		l.Refresh()
+		err = w.load(l, lists.Map(w.clashes, func(i int64) point { return g.points[i] }), mergeClashes)
 	}
 	if err == nil && len(w.losses) > 0 {
-		err = w.markLosses(ctx, maker)
+		err = w.markLosses(l)
 	}
 	return err
 }
 
-func (w *writing) reject(name string, p point, reject sqlplan.Reject) {
-	if w.result.Reject(w.batch.rejectOf(name, p, reject)); w.options.MarksLosses {
-		w.losses = append(w.losses, p)
+func (w *writing) reject(p *point, reject sqlplan.Reject) {
+	if w.result.Reject(w.batch.rejectOf(w.name, *p, reject)); w.options.MarksLosses {
+		w.losses = append(w.losses, *p)
 	}
 }
 
-func (w *writing) markLosses(ctx context.Context, maker *rowMaker) error {
-	_, err := intake.Load(ctx, w.session, maker.relation, w.options.LoadOptions, func(rows *intake.Rows) error {
-		row := make([]types.Value, len(maker.relation.Columns))
+func (w *writing) markLosses(l *sqlplan.Loading) error {
+	_, err := w.rows.Load(l, w.maker.relation, w.options.LoadOptions, func() error {
 		for _, p := range w.losses {
+			w.maker.place(&p)
 			// Tags that fit no channel have none to doubt.
-			if p.fields = nil; maker.fill(row, p, rows, false) == nil {
-				if err := rows.MarkLost(row); err != nil {
+			if p.fields = nil; w.maker.fill(&p, w.rows, false) == nil {
+				if err := w.rows.MarkLost(w.maker.row); err != nil {
 					return err
 				}
 			}
@@ -137,42 +181,40 @@ const (
 	mergeClashes
 )
 
-func (w *writing) load(ctx context.Context, name string, points []point, maker *rowMaker, pass pass) (clashing []point, err error) {
-	options := w.options.LoadOptions
+func (w *writing) noteReject(reject sqlplan.Reject) {
+	if w.pass == findClashes && reject.Cause.Code == sqlerr.UniqueViolation {
+		w.clashes = append(w.clashes, reject.Line)
+	} else {
+		w.reject(&w.points[reject.Line], reject)
+	}
+}
+
+func (w *writing) load(l *sqlplan.Loading, points []point, pass pass) error {
+	options, maker := w.options.LoadOptions, &w.maker
 	if options.IgnoreErrors = true; pass == findClashes {
 		options.OnConflict = sqlplan.ConflictError
 	}
-	var clashes []int64
-	counts, err := intake.Load(ctx, w.session, maker.relation, options, func(rows *intake.Rows) error {
-		rows.OnReject(func(reject sqlplan.Reject) {
-			if pass == findClashes && reject.Cause.Code == sqlerr.UniqueViolation {
-				clashes = append(clashes, reject.Line)
-			} else {
-				w.reject(name, points[reject.Line], reject)
-			}
-		})
-		row := make([]types.Value, len(maker.relation.Columns))
-		for i, p := range points {
-			reject := maker.fill(row, p, rows, pass == mergeClashes)
+	w.points, w.pass = points, pass
+	counts, err := w.rows.Load(l, maker.relation, options, func() error {
+		w.rows.OnReject(w.onReject)
+		for i := range points {
+			p := &points[i]
+			reject := maker.fill(p, w.rows, pass == mergeClashes)
 			if reject == nil && pass == mergeClashes {
-				stored, err := rows.StoredReading(maker.relation, row)
+				stored, err := w.rows.StoredReading(maker.relation, maker.row)
 				if err != nil {
 					return err
 				}
-				reject = maker.checkMerge(p, row, stored)
+				reject = maker.checkMerge(p, maker.row, stored)
 			}
 			if reject != nil {
-				w.reject(name, p, *reject)
-			} else if err := rows.Add(row, int64(i)); err != nil {
+				w.reject(p, *reject)
+			} else if err := w.rows.Add(maker.row, int64(i)); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
 	w.result.Add(counts)
-	slices.Sort(clashes)
-	for _, i := range clashes {
-		clashing = append(clashing, points[i])
-	}
-	return clashing, err
+	return err
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/klauspost/compress/snappy"
@@ -49,6 +50,28 @@ func (x *exchange) body() ([]byte, error) {
 	return x.readBody(records.Unzip)
 }
 
+// bodyBuffers spares each of a sender's requests the growing of a buffer.
+var bodyBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+const maxReusedBody = 4 << 20
+
+func (x *exchange) newBuffer() *bytes.Buffer {
+	if x.tally == nil {
+		return new(bytes.Buffer)
+	}
+	buffer := bodyBuffers.Get().(*bytes.Buffer)
+	x.buffers = append(x.buffers, buffer)
+	return buffer
+}
+
+func (x *exchange) releaseBuffers() {
+	for _, buffer := range x.buffers {
+		if buffer.Reset(); buffer.Cap() <= maxReusedBody {
+			bodyBuffers.Put(buffer)
+		}
+	}
+}
+
 func asSent(raw io.Reader) (io.Reader, error) { return raw, nil }
 
 func (x *exchange) refuseEncoding(encoding, hint string) ([]byte, error) {
@@ -77,7 +100,9 @@ func (x *exchange) snappyBody() ([]byte, error) {
 		if err := x.share.hold(int64(size)); err != nil {
 			return nil, err
 		}
-		body, err = snappy.Decode(nil, block)
+		buffer := x.newBuffer()
+		buffer.Grow(size)
+		body, err = snappy.Decode(buffer.AvailableBuffer()[:size], block)
 	}
 	if err != nil {
 		return block, sqlerr.New(sqlerr.BadCopyFileFormat, "the body is not in Snappy's block format: %w", err)
@@ -94,7 +119,7 @@ func (x *exchange) readBody(decode func(io.Reader) (io.Reader, error)) ([]byte, 
 	x.share.startUpload(control)
 	raw := &arrivingBody{source: http.MaxBytesReader(x.w, x.r.Body, limit), share: x.share}
 	source, err := decode(raw)
-	var body bytes.Buffer
+	body := x.newBuffer()
 	if err == nil {
 		_, err = body.ReadFrom(&heldBody{source: io.LimitReader(source, limit+1), share: x.share})
 	}

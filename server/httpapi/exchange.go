@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -36,6 +37,8 @@ type exchange struct {
 	share   *share
 	// content is the body, decompressed.
 	content []byte
+	// buffers hold the body, in its forms, until the request ends.
+	buffers []*bytes.Buffer
 	// onNotice, if set, receives the session's notices.
 	onNotice func(sqlplan.Notice)
 	// text is the SQL that errors' positions refer to.
@@ -78,6 +81,7 @@ func (s *Server) serveRoute(route route, w http.ResponseWriter, r *http.Request)
 	}
 	x := &exchange{server: s, w: w, r: r.WithContext(ctx), tally: route.tally, share: kind.newShare(ctx)}
 	defer x.share.release()
+	defer x.releaseBuffers()
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	if err := x.serve(route); err != nil {
 		if route.tally != nil {

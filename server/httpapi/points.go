@@ -45,6 +45,7 @@ func (x *exchange) writePoints(options points.Options, read func(*points.Batch) 
 	// Asking for a retry would be no use to a request that would not fit if it were alone.
 	room := x.server.Engine.Memory().Limit(memory.Writes) - 2*x.server.maxBody - 2*requestBytes
 	batch := points.NewBatch(x.source(), min(batchBodies*x.server.maxBody, room))
+	defer batch.Release()
 	batch.Hold = x.share.hold
 	if err = read(batch); err == nil {
 		result, err = x.server.points.Write(x.r.Context(), x.session, batch, options)

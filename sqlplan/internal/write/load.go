@@ -69,8 +69,8 @@ type LoadOptions struct {
 	Blind bool
 	// Where, if set, chooses the rows to keep.
 	Where *bind.Expression
-	// Source starts the place in an error, as "COPY fleet" does. It is empty if rows have no lines.
-	Source string
+	// Lined is whether rows have lines, which an error then names as COPY does.
+	Lined bool
 }
 
 // Loader inserts in bulk, in bounded memory.
@@ -86,60 +86,86 @@ type Loader struct {
 	where  *eval.Program
 	kept   exec.Gatherer
 	counts Counts
+	// refused is told of the rows that the archive refuses.
+	refused func(*archive.RowError)
 }
 
 // NewLoader starts a bulk insertion.
 func (r *Runner) NewLoader(relation *catalog.Relation, options LoadOptions) (*Loader, error) {
-	t, err := r.newTarget(relation)
-	if err != nil {
-		return nil, err
+	l := &Loader{target: &target{Runner: r, validator: new(validator)}}
+	l.writer = archive.NewWriter(r.Query.Env.Context, r.Txn, relation, archive.WriteOptions{})
+	l.refused = func(e *archive.RowError) {
+		cause := *e.Err
+		if l.options.Blind {
+			cause.Detail = ""
+		}
+		l.list(Reject{Line: e.Row, Cause: &cause})
+	}
+	return l, l.Reopen(relation, options)
+}
+
+// Reopen starts another insertion of the same statement, once the last is closed.
+func (l *Loader) Reopen(relation *catalog.Relation, options LoadOptions) (err error) {
+	l.OnReject, l.options, l.fills, l.where, l.kept, l.counts = nil, options, nil, nil, exec.Gatherer{}, Counts{}
+	if err := l.aim(relation); err != nil {
+		return err
 	}
 	if relation.Stream == nil && (options.Conflict == archive.ConflictReplace || options.Conflict == archive.ConflictMerge) {
 		// It does not learn which rows it replaces.
-		if err := r.LockAll(relation); err != nil {
-			return nil, err
+		if err := l.LockAll(relation); err != nil {
+			return err
 		}
-		if err := t.catchUp(); err != nil {
-			return nil, err
+		if err := l.catchUp(); err != nil {
+			return err
 		}
 	}
-	l := &Loader{target: t, options: options, fills: make([]*eval.Program, len(relation.Columns))}
-	for i, column := range relation.Columns {
-		if column.Default == "" || column.Generated || options.Columns == nil || slices.Contains(options.Columns, i) {
-			continue
-		}
-		value, err := r.defaultOf(t.rules, i)
-		if err != nil {
-			return nil, err
-		}
-		if l.fills[i], err = r.compile(value.Expr, nil); err != nil {
-			return nil, err
+	if options.Columns != nil {
+		if err := l.compileFills(); err != nil {
+			return err
 		}
 	}
 	if options.Where != nil {
-		if l.where, err = r.compile(options.Where.Expr, options.Where.Row); err != nil {
-			return nil, err
+		if l.where, err = l.compile(options.Where.Expr, options.Where.Row); err != nil {
+			return err
 		}
 	}
-	if l.producer, err = r.nameProducer(t.validator); err != nil {
-		return nil, err
+	if l.producer, err = l.nameProducer(l.validator); err != nil {
+		return err
 	}
 	write := archive.WriteOptions{Conflict: options.Conflict, Producer: l.producer}
 	if options.IgnoreErrors {
-		write.Reject = func(e *archive.RowError) {
-			cause := *e.Err
-			if options.Blind {
-				cause.Detail = ""
-			}
-			l.list(Reject{Line: e.Row, Cause: &cause})
+		write.Reject = l.refused
+	}
+	l.writer.Reopen(relation, write)
+	return nil
+}
+
+func (l *Loader) compileFills() error {
+	l.fills = make([]*eval.Program, len(l.relation.Columns))
+	for i, column := range l.relation.Columns {
+		if column.Default == "" || column.Generated || slices.Contains(l.options.Columns, i) {
+			continue
+		}
+		value, err := l.defaultOf(l.rules, i)
+		if err != nil {
+			return err
+		}
+		if l.fills[i], err = l.compile(value.Expr, nil); err != nil {
+			return err
 		}
 	}
-	l.writer = archive.NewWriter(r.Query.Env.Context, r.Txn, relation, write)
-	return l, nil
+	return nil
 }
 
 // Write takes a batch of the chosen columns, with the line of each row if they have lines.
-func (l *Loader) Write(batch *vector.Batch, lines []int64) error {
+func (l *Loader) Write(batch *vector.Batch, lines []int64) error { return l.write(batch, lines, false) }
+
+// WriteLast is Write for a batch that no other follows.
+func (l *Loader) WriteLast(batch *vector.Batch, lines []int64) error {
+	return l.write(batch, lines, true)
+}
+
+func (l *Loader) write(batch *vector.Batch, lines []int64, last bool) error {
 	if err := l.Query.Err(); err != nil || batch.Len == 0 {
 		return err
 	}
@@ -154,7 +180,7 @@ func (l *Loader) Write(batch *vector.Batch, lines []int64) error {
 		}
 		rows, lines = pickRows(rows, chosen), pickLines(lines, chosen)
 	}
-	return l.store(rows, lines)
+	return l.store(rows, lines, last)
 }
 
 // Mark leaves the marks of readings that are lost, of which a batch has the keys and times.
@@ -193,7 +219,7 @@ func pickLines(lines []int64, rows []int32) (picked []int64) {
 	return picked
 }
 
-func (l *Loader) store(rows *vector.Batch, lines []int64) error {
+func (l *Loader) store(rows *vector.Batch, lines []int64, last bool) error {
 	rows, faults := l.examine(rows)
 	if len(faults) > 0 {
 		var good, marked []int32
@@ -220,7 +246,9 @@ func (l *Loader) store(rows *vector.Batch, lines []int64) error {
 	if rows.Len == 0 {
 		return nil
 	}
-	l.inserting(rows, lines)
+	if l.inserting(rows, lines); last {
+		return l.locate(l.writer.WriteLast(rows, lines))
+	}
 	return l.locate(l.writer.Write(rows, lines))
 }
 
@@ -245,8 +273,8 @@ func (l *Loader) Reject(reject Reject) error {
 		return l.Query.Err()
 	}
 	err := *reject.Cause
-	if l.options.Source != "" {
-		err.Where, err.Offset = l.options.Source+", "+reject.Place(), 0
+	if l.options.Lined {
+		err.Where, err.Offset = "COPY "+l.relation.Name+", "+reject.Place(), 0
 	}
 	return &err
 }
@@ -267,12 +295,12 @@ func (l *Loader) list(reject Reject) {
 
 // locate adds its line to an error about one row.
 func (l *Loader) locate(err error) error {
-	var about *archive.RowError
-	if !errors.As(err, &about) || l.options.Source == "" {
+	about, isAbout := errors.AsType[*archive.RowError](err)
+	if !isAbout || !l.options.Lined {
 		return err
 	}
 	located := *about.Err
-	located.Where = fmt.Sprintf("%s, line %d", l.options.Source, about.Row)
+	located.Where = fmt.Sprintf("COPY %s, line %d", l.relation.Name, about.Row)
 	return &located
 }
 

@@ -97,11 +97,13 @@ type RuleCache struct{ byID map[catalog.ID]*rules }
 const maxCachedRules = 256
 
 func (r *Runner) rulesOf(relation *catalog.Relation) (*rules, error) {
-	cache := r.Rules
-	if cached := cache.byID[relation.ID]; cached != nil && cached.relation == relation {
+	if cached := r.Rules.byID[relation.ID]; cached != nil && cached.relation == relation {
 		return cached, nil
 	}
-	bound := &rules{relation: relation, defaults: make([]*bind.Expression, len(relation.Columns))}
+	bound := &rules{relation: relation}
+	if len(relation.Checks) == 0 {
+		return bound, nil
+	}
 	for _, c := range relation.Checks {
 		expression, err := BindText(c.Condition, CheckPlace(relation), r.Bind)
 		if err != nil {
@@ -125,15 +127,23 @@ func (r *Runner) rulesOf(relation *catalog.Relation) (*rules, error) {
 		bound.checks = append(bound.checks, next)
 	}
 	slices.SortFunc(bound.checks, func(a, b check) int { return strings.Compare(a.name, b.name) })
-	if cache.byID == nil || len(cache.byID) >= maxCachedRules {
-		cache.byID = map[catalog.ID]*rules{}
-	}
-	cache.byID[relation.ID] = bound
+	r.Rules.keep(bound)
 	return bound, nil
+}
+
+func (c *RuleCache) keep(bound *rules) {
+	if c.byID == nil || len(c.byID) >= maxCachedRules {
+		c.byID = map[catalog.ID]*rules{}
+	}
+	c.byID[bound.relation.ID] = bound
 }
 
 // defaultOf returns a column's default, or nil. Most writes need none.
 func (r *Runner) defaultOf(of *rules, column int) (_ *bind.Expression, err error) {
+	if of.defaults == nil {
+		of.defaults = make([]*bind.Expression, len(of.relation.Columns))
+		r.Rules.keep(of)
+	}
 	if text := of.relation.Columns[column].Default; text != "" && of.defaults[column] == nil {
 		of.defaults[column], err = BindText(text, DefaultPlace(of.relation, column), r.Bind)
 	}

@@ -18,15 +18,17 @@ type target struct {
 }
 
 func (r *Runner) newTarget(relation *catalog.Relation) (*target, error) {
-	validator, err := r.newValidator(relation)
-	if err != nil {
-		return nil, err
-	}
-	t := &target{Runner: r, validator: validator}
+	t := &target{Runner: r, validator: new(validator)}
+	return t, t.aim(relation)
+}
+
+// aim makes a relation the target.
+func (t *target) aim(relation *catalog.Relation) error {
+	*t = target{Runner: t.Runner, validator: t.validator}
 	for _, key := range relation.ForeignKeys {
 		t.parents = append(t.parents, newLink(Reference{relation, key}, false))
 	}
-	return t, nil
+	return t.open(t.Runner, relation)
 }
 
 // newChangeTarget is newTarget for a statement that may change or remove stored rows.

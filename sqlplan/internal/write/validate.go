@@ -35,18 +35,18 @@ type validator struct {
 	faults []fault
 }
 
-func (r *Runner) newValidator(relation *catalog.Relation) (*validator, error) {
+func (v *validator) open(r *Runner, relation *catalog.Relation) error {
 	rules, err := r.rulesOf(relation)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	v := &validator{rules: rules, style: r.Query.Env.Style, broken: make([]*eval.Program, len(rules.checks))}
+	*v = validator{rules: rules, style: r.Query.Env.Style, broken: make([]*eval.Program, len(rules.checks))}
 	for i, check := range rules.checks {
 		if v.broken[i] = check.program; check.program != nil {
 			continue
 		}
 		if v.broken[i], err = r.compile(check.broken, check.Row); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	for i, column := range relation.Columns {
@@ -58,13 +58,13 @@ func (r *Runner) newValidator(relation *catalog.Relation) (*validator, error) {
 		}
 		value, err := r.defaultOf(rules, i)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if v.generated[i], err = r.compile(value.Expr, value.Row); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return v, nil
+	return nil
 }
 
 // examine returns the rows with their generated columns filled in, and the first

@@ -91,7 +91,7 @@ func (r *Runner) Convert(before archive.Snapshot, table *catalog.Relation, colum
 		return err
 	}
 	err = r.recompute(before, before.RelationByID(table.ID), column, value, func(_, updated *vector.Batch, _ []archive.RowID) error {
-		return loader.store(updated, nil)
+		return loader.store(updated, nil, false)
 	})
 	if err == nil {
 		_, err = loader.Close()
