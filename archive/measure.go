@@ -26,6 +26,18 @@ type Condition struct {
 	Columns []int
 	// Mark sets marks[i] for each row i, of a batch of Columns, of which it is true.
 	Mark func(batch *vector.Batch, marks []bool) error
+	// Requires is nil unless it is true only where some expressions have certain values.
+	Requires *Equalities
+}
+
+// Equalities lets a row be matched with many conditions by one look-up.
+type Equalities struct {
+	// Subject is the same for two conditions of a stream only if the expressions are.
+	Subject string
+	// Of returns their values, as a key, for the one row of a batch of the condition's Columns.
+	Of func(row *vector.Batch) (string, error)
+	// Values lists the keys for which the condition may be true.
+	Values []string
 }
 
 // IsNaN reports whether a value is the NaN of a float or a numeric.

@@ -37,6 +37,8 @@ type Catalog interface {
 	// Relations, which leaves out the hidden ones, and Schemas are in order of id.
 	Relations() []*catalog.Relation
 	Schemas() []Schema
+	// Tagged is Relations for those that have a tag, at a cost only for them.
+	Tagged(tag catalog.Tag) []*catalog.Relation
 	Schema(name string) (Schema, bool)
 	// Get returns a value from the key-value area, or nil.
 	Get(key string) []byte

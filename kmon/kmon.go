@@ -95,7 +95,7 @@ func (m *Manager) currentRunners() map[catalog.ID]*runner {
 
 func (m *Manager) reconcile(snapshot archive.Snapshot) {
 	runners := map[catalog.ID]*runner{}
-	for _, relation := range snapshot.Relations() {
+	for _, relation := range snapshot.Tagged(catalog.Standing) {
 		if relation.Continuous == nil || relation.Continuous.Stateless {
 			continue
 		}

@@ -23,7 +23,7 @@ const (
 func (m *Manager) hasRollups() bool {
 	snapshot := m.engine.Archive().Stored()
 	defer snapshot.Release()
-	return slices.ContainsFunc(snapshot.Relations(), func(r *catalog.Relation) bool { return r.Rollup() != nil })
+	return slices.ContainsFunc(snapshot.Tagged(catalog.Standing), func(r *catalog.Relation) bool { return r.Rollup() != nil })
 }
 
 // fillRollups stores buckets as they end, until ctx does. It needs no fence, since two fills do no harm.
@@ -47,7 +47,7 @@ func init() {
 }
 
 func (m *Manager) rollupRows(call *sqlplan.Call, readable archive.Snapshot, emit func([]types.Value) error) error {
-	for _, query := range readable.Relations() {
+	for _, query := range readable.Tagged(catalog.Standing) {
 		if query.Rollup() == nil || !readsSources(readable, query) {
 			continue
 		}

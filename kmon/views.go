@@ -30,7 +30,7 @@ const counts = 10
 
 // eachStatus visits the continuous queries. Status is nil for one that is stateless or has a failure.
 func (m *Manager) eachStatus(call *sqlplan.Call, readable archive.Snapshot, visit func(query *catalog.Relation, status *engine.Status, failure error) error) error {
-	for _, query := range readable.Relations() {
+	for _, query := range readable.Tagged(catalog.Standing) {
 		if query.Continuous == nil || !readsSources(readable, query) {
 			continue
 		}

@@ -69,7 +69,7 @@ func (e *Engine) FillRollups(ctx context.Context) error {
 	snapshot.Release()
 	var failures []error
 	// In order of id, a roll-up usually comes after the one that it reads.
-	for _, relation := range snapshot.Relations() {
+	for _, relation := range snapshot.Tagged(catalog.Standing) {
 		if relation.Rollup() == nil {
 			continue
 		}
@@ -112,7 +112,7 @@ func (e *Engine) holdForRollups(ctx context.Context, stream *catalog.Relation, c
 	q := e.backgroundQuery(ctx, snapshot, e.Memory().Open(ctx, memory.Continuous, e.queryMemory))
 	defer q.Env.Memory.Close()
 	var rollups []*plan.Rollup
-	for _, relation := range snapshot.Relations() {
+	for _, relation := range snapshot.Tagged(catalog.RefersTo(stream.ID)) {
 		if stored := relation.Rollup(); stored != nil && stored.Root == stream.ID {
 			planned, err := e.planRollup(q, relation)
 			if err != nil {

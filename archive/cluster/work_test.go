@@ -2,6 +2,7 @@ package cluster_test
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -73,8 +74,8 @@ func (w *work) insertReadings() error {
 	if w.IntN(4) > 0 {
 		options.Reject = func(e *archive.RowError) { w.note("rejected", e.Row, e.Err.Code) }
 	}
-	if producers := stream.Stream.Producers; len(producers) > 0 && w.IntN(2) == 0 {
-		options.Producer = oneOf(w.Rand, producers...).ID
+	if producers := stream.Stream.Producers; producers.Len() > 0 && w.IntN(2) == 0 {
+		options.Producer = producers.At(oneOf(w.Rand, placesOf(producers)...)).ID
 	}
 	w.note("insert", options.Conflict, options.Producer, archivetest.FormatRows(batch))
 	result, err := w.txn.Insert(ctx, stream, batch, options)
@@ -211,11 +212,15 @@ func (w *work) alter() error {
 		r.Stream.Retention = oneOf(w.Rand, 0, 300*time.Second, 500*time.Second)
 	case choice == 11:
 		r.Stream.Period = oneOf(w.Rand, 5*time.Second, 10*time.Second)
-	case len(r.Stream.Producers) > 1:
-		r.Stream.Producers = r.Stream.Producers[1:]
+	case r.Stream.Producers.Len() > 1:
+		r.Stream.Producers = r.Stream.Producers.With(placesOf(r.Stream.Producers)[0], nil)
 	case len(r.Stream.Key) > 0:
 		view := oneOf(w.Rand, catalog.ChannelSet{Condition: "even"}, catalog.ChannelSet{Pinned: [][]types.Value{{types.NewInt(w.Int64N(30))}}})
-		r.Stream.Producers = append(slices.Clip(r.Stream.Producers), catalog.Producer{ID: w.ids[0], View: view, Declared: w.now * second, Starts: catalog.Always, Ends: catalog.Forever})
+		r.Stream.Producers = r.Stream.Producers.Append(catalog.Producer{ID: w.ids[0], View: view, Declared: w.now * second, Starts: catalog.Always, Ends: catalog.Forever})
 	}
 	return w.txn.AlterRelation(ctx, r)
+}
+
+func placesOf(producers catalog.Producers) []uint32 {
+	return slices.Sorted(maps.Keys(maps.Collect(producers.All())))
 }

@@ -119,7 +119,7 @@ func (u *Update) admit(w mvcc.WriteSet) error {
 		}
 	}
 	for key, value := range w.Expected {
-		if !slices.Equal(u.Next.Entries[key], value) {
+		if !slices.Equal(u.Next.Entries.Get(key), value) {
 			return mvcc.ConcurrentUpdate()
 		}
 	}

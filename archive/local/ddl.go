@@ -32,7 +32,7 @@ func (t *Txn) DropSchema(name string) error {
 	if current.Schema(name) == nil {
 		return mvcc.UndefinedSchema(name)
 	}
-	if slices.ContainsFunc(current.Relations(), func(r *catalog.Relation) bool { return r.Schema == name }) {
+	if current.Tagged(catalog.InSchema(name)) != nil {
 		return sqlerr.New(sqlerr.DependentObjectsStillExist, "cannot drop schema %s because other objects depend on it", name).
 			WithHint("Use DROP ... CASCADE to drop the dependent objects too.")
 	}
@@ -67,7 +67,11 @@ func (t *Txn) admit(relation *catalog.Relation) error {
 		return err
 	}
 	// Found now, it fails one statement; found at commit, it would fail its whole group.
-	if _, err := mvcc.EncodeRelation(relation); err != nil {
+	var earlier *catalog.Relation
+	if c := t.current().Content(relation.ID); c != nil {
+		earlier = c.Def.Relation
+	}
+	if _, err := mvcc.EncodeRelation(earlier, relation); err != nil {
 		return err
 	}
 	return t.current().Catalog.Admits(relation)
@@ -90,7 +94,7 @@ func (t *Txn) Alter(relation *catalog.Relation, check func(old, next *mvcc.Defin
 		return err
 	}
 	old := c.Mine.Def
-	def := mvcc.NewDefinition(relation, old.Registry)
+	def := old.Altered(relation)
 	if err := check(old, def); err != nil {
 		return err
 	}

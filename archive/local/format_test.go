@@ -21,29 +21,42 @@ import (
 	"lacuna/internal/types"
 )
 
-var storeFormat = flag.Bool("store-format", false, "add an archive of the current format version to testdata")
+var storeFormat = flag.String("store-format", "", "add an archive of this name to testdata, as this build writes it")
 
 // TestStoredFormatsOpen opens an archive of every format version that was ever written.
 // Never replace those files: they stand for the archives that users have.
 func TestStoredFormatsOpen(t *testing.T) {
-	if *storeFormat {
-		storeSample(newFixture(t, Options{}), fmt.Sprintf("testdata/format%d", store.FormatVersion))
+	if *storeFormat != "" {
+		storeSample(newFixture(t, Options{}), "testdata/"+*storeFormat)
 	}
+	// The first of these has its producers and expectations in entries of their own.
+	names := []string{"declarations-apart"}
 	for version := 1; version <= store.FormatVersion; version++ {
+		names = append(names, fmt.Sprint("format", version))
+	}
+	for _, name := range names {
 		f := newFixture(t, Options{})
 		f.must(f.Close())
 		f.dir = t.TempDir()
-		zipped, err := os.ReadFile(fmt.Sprintf("testdata/format%d.db.gz", version))
+		zipped, err := os.ReadFile("testdata/" + name + ".db.gz")
 		f.must(err)
 		unzipper, err := gzip.NewReader(bytes.NewReader(zipped))
 		f.must(err)
 		database, err := io.ReadAll(unzipper)
 		f.must(err)
-		want, err := os.ReadFile(fmt.Sprintf("testdata/format%d.txt", version))
+		want, err := os.ReadFile("testdata/" + name + ".txt")
 		f.must(errors.Join(err, os.WriteFile(filepath.Join(f.dir, store.DatabaseFile), database, 0o600)))
 		f.wantSound()
 		f.open()
 		f.want(describeSample(f), string(want))
+		// An alteration stores only the declarations that it changes, and must lose none of the others.
+		stream := f.alter(f.Snapshot().Relations()[0], func(r *catalog.Relation) {
+			r.Stream.Producers = r.Stream.Producers.Append(catalog.Producer{ID: f.NewID(), Name: "q", View: catalog.ChannelSet{Condition: "even"}})
+		})
+		f.crash()
+		if got := f.Snapshot().Relations()[0].Stream; got.Producers.Len() != 2 || got.Expectations.Len() != 1 || !reflect.DeepEqual(got, stream.Stream) {
+			t.Errorf("%s: after an alteration and a crash, the stream is %+v", name, got)
+		}
 	}
 }
 
@@ -52,8 +65,8 @@ func storeSample(f *fixture, name string) {
 	stream := f.newStream(func(s *catalog.Stream) {
 		s.Sequence, s.Modulus, s.Period, s.Retention, s.Grace = counterColumn, 256, 10*time.Second, time.Hour, new(time.Minute)
 		s.Measures = map[int]catalog.Measure{valueColumn: {MaxChange: 0.5, MaxChangePer: time.Minute}}
-		s.Producers = []catalog.Producer{{ID: f.NewID(), Name: "p", View: catalog.ChannelSet{Pinned: [][]types.Value{{types.NewInt(9)}}}, Starts: 100 * second, Ends: catalog.Forever}}
-		s.Expectations = []catalog.Expectation{{Channels: catalog.ChannelSet{Condition: "even"}, From: 100 * second, Until: catalog.Forever}}
+		s.Producers = s.Producers.Append(catalog.Producer{ID: f.NewID(), Name: "p", View: catalog.ChannelSet{Pinned: [][]types.Value{{types.NewInt(9)}}}, Starts: 100 * second, Ends: catalog.Forever})
+		s.Expectations = s.Expectations.Append(catalog.Expectation{Channels: catalog.ChannelSet{Condition: "even"}, From: 100 * second, Until: catalog.Forever})
 	})
 	table := f.alter(f.newTable(), func(r *catalog.Relation) {
 		r.Columns = append(r.Columns, catalog.Column{Name: "price", Type: types.Numeric}, catalog.Column{Name: "notes", Type: types.JSONB}, catalog.Column{Name: "ratio", Type: types.Float4})
@@ -67,7 +80,7 @@ func storeSample(f *fixture, name string) {
 	f.must(f.Maintain(ctx))
 	f.do(func(txn *Txn) error {
 		txn.Put("key", []byte("value"))
-		txn.Renew(stream.Stream.Producers[0].ID)
+		txn.Renew(stream.Stream.Producers.At(0).ID)
 		return errors.Join(txn.UpdateReadings(ctx, stream, f.parseRows(stream, "1,60,3,2"), nil), txn.SetValue(ctx, sequence, 42, true), txn.CreateSchema("other"),
 			f.write(txn, stream, archive.ConflictError, "1,100,7,3; 3,50,1,1"), f.write(txn, table, archive.ConflictReplace, "1,b,1,2.50,null,1"))
 	})
@@ -93,7 +106,7 @@ func describeSample(f *fixture) string {
 	byName, _, err := s.Lookup(table, table.Indexes[1].ID, []types.Value{types.NewString(strings.Repeat("long", 20))})
 	f.must(err)
 	value, _ := s.LastValue(sequence)
-	fmt.Fprintln(&text, byName, value, string(s.Get("key")), s.Schemas(), s.Renewed(&stream.Stream.Producers[0]), s.Commit())
+	fmt.Fprintln(&text, byName, value, string(s.Get("key")), s.Schemas(), s.Renewed(stream.Stream.Producers.At(0)), s.Commit())
 	return text.String()
 }
 
@@ -102,11 +115,11 @@ func TestCatalogLosesNoField(t *testing.T) {
 	relation := &catalog.Relation{}
 	fillFields(reflect.ValueOf(relation).Elem())
 	relation.Kind, relation.Columns[1].Dropped, relation.Columns[1].Type = catalog.KindTable, false, types.Int8
-	encoded, err := mvcc.EncodeRelation(relation)
+	encoded, err := mvcc.EncodeRelation(nil, relation)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if decoded, err := mvcc.DecodeRelation(encoded); err != nil || !reflect.DeepEqual(decoded, relation) {
+	if decoded, err := mvcc.DecodeRelation(nil, encoded); err != nil || !reflect.DeepEqual(decoded, relation) {
 		t.Fatalf("%s came back as %+v, %v", encoded, decoded, err)
 	}
 }
@@ -115,6 +128,14 @@ func fillFields(v reflect.Value) {
 	switch {
 	case v.Type() == reflect.TypeFor[types.Value]():
 		v.Set(reflect.ValueOf(types.NewInt(1)))
+	case v.Type() == reflect.TypeFor[catalog.Producers]():
+		var p catalog.Producer
+		fillFields(reflect.ValueOf(&p).Elem())
+		v.Set(reflect.ValueOf(catalog.Producers{}.Append(p).Append(p)))
+	case v.Type() == reflect.TypeFor[catalog.List[catalog.Expectation]]():
+		var e catalog.Expectation
+		fillFields(reflect.ValueOf(&e).Elem())
+		v.Set(reflect.ValueOf(catalog.List[catalog.Expectation]{}.Append(e).Append(e)))
 	case v.CanInt(), v.CanUint(), v.CanFloat():
 		v.Set(reflect.ValueOf(1).Convert(v.Type()))
 	case v.Kind() == reflect.Bool:

@@ -78,20 +78,20 @@ func (s *gapScript) run(line string) {
 		s.declare(func(d *catalog.Stream) { d.TrustSilence = true })
 	case "producer":
 		s.declare(func(d *catalog.Stream) {
-			d.Producers = append(slices.Clip(d.Producers), catalog.Producer{
+			d.Producers = d.Producers.Append(catalog.Producer{
 				ID: s.NewID(), View: catalog.ChannelSet{Pinned: [][]types.Value{{types.NewInt(0)}}},
 				Period: time.Duration(number(1)) * time.Second, Starts: instant(2), Ends: instant(3),
 			})
 		})
 	case "nothing", "readings":
 		s.declare(func(d *catalog.Stream) {
-			d.Expectations = append(slices.Clip(d.Expectations), catalog.Expectation{
+			d.Expectations = d.Expectations.Append(catalog.Expectation{
 				Channels: catalog.ChannelSet{Condition: "even"}, From: instant(1), Until: instant(2), Readings: words[0] == "readings",
 			})
 		})
 	case "renew":
 		s.clock.Store(instant(1))
-		s.do(func(txn *Txn) error { txn.Renew(s.stream.Stream.Producers[0].ID); return nil })
+		s.do(func(txn *Txn) error { txn.Renew(s.stream.Stream.Producers.At(0).ID); return nil })
 	case "retain":
 		s.clock.Store(instant(1) + second)
 		s.declare(func(d *catalog.Stream) { d.Retention = time.Second })

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"strconv"
+	"strings"
 
 	"lacuna/archive"
 	"lacuna/archive/internal/block"
@@ -45,7 +46,7 @@ func (s *Storage) load(decode func(*block.Input) mvcc.Position) error {
 }
 
 func (l *loader) loadEntries() error {
-	l.state.Entries = map[string][]byte{}
+	declarations := map[string][][]byte{}
 	return cmp.Or(
 		l.store.Entries(kindMeta, func(key string, value []byte) error {
 			in := block.Input{Data: value}
@@ -62,15 +63,24 @@ func (l *loader) loadEntries() error {
 			}
 			return in.Err()
 		}),
-		l.store.Entries(kindRelation, func(_ string, value []byte) error {
-			relation, err := mvcc.DecodeRelation(value)
-			if err == nil {
-				l.drafts[uint32(relation.ID)] = mvcc.NewContent(mvcc.NewDefinition(relation, mvcc.NewRegistry())).Draft()
+		l.store.Entries(kindDeclaration, func(key string, value []byte) error {
+			stream, _, _ := strings.Cut(key, "/")
+			declarations[stream] = append(declarations[stream], value)
+			return nil
+		}),
+		l.store.Entries(kindRelation, func(key string, value []byte) error {
+			relation, err := mvcc.DecodeRelation(nil, value, declarations[key]...)
+			if err != nil {
+				return err
 			}
-			return err
+			if declarations[key] == nil && mvcc.HasDeclarations(relation) {
+				l.inline[relation.ID] = true
+			}
+			l.drafts[uint32(relation.ID)] = mvcc.NewContent(mvcc.NewDefinition(relation, mvcc.NewRegistry())).Draft()
+			return nil
 		}),
 		l.store.Entries(kindUser, func(key string, value []byte) error {
-			l.state.Entries[key] = value
+			l.state.Entries = l.state.Entries.Set(key, value)
 			return nil
 		}),
 		l.loadPairs(kindLease, func(id catalog.ID, renewed, written int64) {

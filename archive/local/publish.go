@@ -1,12 +1,14 @@
 package local
 
 import (
+	"fmt"
 	"slices"
 
 	"lacuna/archive/internal/mvcc"
 	"lacuna/archive/internal/store"
 	"lacuna/archive/internal/trie"
 	"lacuna/internal/catalog"
+	"lacuna/internal/ordered"
 )
 
 // publish makes a state durable and then the latest. The caller holds commitMu, and
@@ -65,8 +67,8 @@ func (s *Storage) putEntries(tx *store.Tx, before, next *mvcc.State, counters ma
 	for diff := range trie.Diff(before.Leases, next.Leases) {
 		tx.PutEntry(kindLease, mvcc.IDKey(catalog.ID(diff.Key)), mvcc.EncodeInts(diff.New.Renewed, diff.New.Written))
 	}
-	for key, value := range mvcc.ChangedEntries(before.Entries, next.Entries) {
-		tx.PutEntry(kindUser, key, value)
+	for diff := range ordered.Diff(before.Entries, next.Entries) {
+		tx.PutEntry(kindUser, diff.Key, diff.New)
 	}
 	if before.Position != next.Position {
 		var position []byte
@@ -84,24 +86,38 @@ func (s *Storage) putEntries(tx *store.Tx, before, next *mvcc.State, counters ma
 	for diff := range trie.Diff(before.Contents, next.Contents) {
 		id := catalog.ID(diff.Key)
 		if diff.New == nil {
-			tx.PutEntry(kindRelation, mvcc.IDKey(id), nil)
+			s.putRelation(tx, id, diff.Old.Def.Relation, nil)
 			tx.PutEntry(kindCounter, mvcc.IDKey(id), nil)
 			tx.OnCommit(func() { s.Counters.forget(id) })
-		} else if diff.Old == nil || diff.Old.Def.Relation != diff.New.Def.Relation {
-			encoded, err := mvcc.EncodeRelation(diff.New.Def.Relation)
-			tx.Fail(err)
-			tx.PutEntry(kindRelation, mvcc.IDKey(id), encoded)
+		} else if diff.Old == nil {
+			s.putRelation(tx, id, nil, diff.New.Def.Relation)
+		} else if diff.Old.Def.Relation != diff.New.Def.Relation {
+			s.putRelation(tx, id, diff.Old.Def.Relation, diff.New.Def.Relation)
 		}
 	}
 }
 
+// putRelation stores a relation, and those of its producers and expectations that have changed. It takes nil for one that is absent.
+func (s *Storage) putRelation(tx *store.Tx, id catalog.ID, old, current *catalog.Relation) {
+	if s.inline[id] {
+		old = nil
+		tx.OnCommit(func() { delete(s.inline, id) })
+	}
+	encoded, err := mvcc.EncodeApart(old, current, func(set uint32, encoded []byte) {
+		tx.PutEntry(kindDeclaration, fmt.Sprintf("%d/%d", id, set), encoded)
+	})
+	tx.Fail(err)
+	tx.PutEntry(kindRelation, mvcc.IDKey(id), encoded)
+}
+
 // The kinds of entry in the store, and the keys of kindMeta. All are part of the format.
 const (
-	kindMeta     = "meta"
-	kindRelation = "relation"
-	kindCounter  = "counter"
-	kindLease    = "lease"
-	kindUser     = "user"
+	kindMeta        = "meta"
+	kindRelation    = "relation"
+	kindDeclaration = "declaration"
+	kindCounter     = "counter"
+	kindLease       = "lease"
+	kindUser        = "user"
 
 	progressKey = "progress"
 	schemasKey  = "schemas"

@@ -137,7 +137,7 @@ func TestLeasesBindChannels(t *testing.T) {
 	f := newFixture(t, Options{})
 	stream := f.newStream(func(s *catalog.Stream) {
 		for _, name := range []string{"old", "new"} {
-			s.Producers = append(s.Producers, catalog.Producer{
+			s.Producers = s.Producers.Append(catalog.Producer{
 				ID: f.NewID(), Name: name, Period: 10 * time.Second, Lease: time.Minute, Starts: catalog.Always, Ends: catalog.Forever,
 			})
 		}
@@ -145,14 +145,14 @@ func TestLeasesBindChannels(t *testing.T) {
 	write := func(producer int, now int64) error {
 		f.clock.Store(now * second)
 		return f.try(func(txn *Txn) error {
-			_, err := txn.Insert(ctx, stream, readings(stream, reading{at: now}), archive.WriteOptions{Producer: stream.Stream.Producers[producer].ID})
+			_, err := txn.Insert(ctx, stream, readings(stream, reading{at: now}), archive.WriteOptions{Producer: stream.Stream.Producers.At(uint32(producer)).ID})
 			return err
 		})
 	}
 	f.must(write(0, 100))
 	f.crash()
 	f.wantCode(write(1, 160), sqlerr.ObjectInUse)
-	f.do(func(txn *Txn) error { txn.Renew(stream.Stream.Producers[0].ID); return nil })
+	f.do(func(txn *Txn) error { txn.Renew(stream.Stream.Producers.At(0).ID); return nil })
 	f.reopen()
 	f.wantCode(write(1, 220), sqlerr.ObjectInUse)
 	f.must(write(1, 221))
@@ -168,11 +168,13 @@ func TestLeasesBindChannels(t *testing.T) {
 func TestDeclarationsChooseChannels(t *testing.T) {
 	f := newFixture(t, Options{})
 	stream := f.newStream(func(s *catalog.Stream) {
-		s.Producers = []catalog.Producer{
+		for _, p := range []catalog.Producer{
 			{ID: f.NewID(), View: catalog.ChannelSet{Condition: "even"}, Period: 10 * time.Second, Starts: catalog.Always, Ends: catalog.Forever},
 			{ID: f.NewID(), View: catalog.ChannelSet{Pinned: [][]types.Value{{types.NewInt(5)}, {types.NewInt(7)}}},
 				Declared: 100 * second, Period: 20 * time.Second, Starts: catalog.Always, Ends: catalog.Forever},
 			{ID: f.NewID(), View: catalog.ChannelSet{Condition: "even", Pinned: [][]types.Value{}}, Period: time.Second, Ends: catalog.Forever},
+		} {
+			s.Producers = s.Producers.Append(p)
 		}
 	})
 	f.insert(stream, "1,0,0,0; 1,30,0,0; 2,0,0,0; 2,30,0,0; 7,0,0,0; 7,40,0,0")

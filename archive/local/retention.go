@@ -16,8 +16,7 @@ import (
 // rewrites the first run of every channel, so it is a share of the retention.
 func retentionInterval(retention time.Duration) time.Duration { return min(retention/50, time.Hour) }
 
-// HasRetention reports whether a relation discards its old readings.
-func HasRetention(relation *catalog.Relation) bool {
+func hasRetention(relation *catalog.Relation) bool {
 	return relation != nil && relation.Kind == catalog.KindStream && relation.Stream.Retention > 0
 }
 
@@ -27,8 +26,8 @@ func (s *Storage) ApplyRetention(ctx context.Context, force bool, only func(stre
 	now := s.Env.Now()
 	var errs []error
 	declared := s.Latest().Catalog
-	for _, relation := range declared.Relations() {
-		if !HasRetention(relation) || !s.takeTurn(relation, now, force) {
+	for _, relation := range declared.Tagged(catalog.Expiring) {
+		if !s.takeTurn(relation, now, force) {
 			continue
 		}
 		hold, err := s.holdOf(ctx, declared, relation, now)
@@ -37,7 +36,7 @@ func (s *Storage) ApplyRetention(ctx context.Context, force bool, only func(stre
 		}
 		errs = append(errs, commit(func(u *Update) error {
 			c := u.Before.Content(relation.ID)
-			if c == nil || !HasRetention(c.Def.Relation) || !slices.Equal(rollupsOf(u.Before.Catalog, relation), rollupsOf(declared, relation)) {
+			if c == nil || !hasRetention(c.Def.Relation) || !slices.Equal(rollupsOf(u.Before.Catalog, relation), rollupsOf(declared, relation)) {
 				return nil
 			}
 			d, err := s.View(u.Before).Expire(c, now, only, hold)
@@ -70,7 +69,7 @@ func (s *Storage) takeTurn(stream *catalog.Relation, now int64, force bool) bool
 func (s *Storage) HoldWith(holder archive.Holder) { s.holder.Store(&holder) }
 
 func rollupsOf(declared *mvcc.Catalog, stream *catalog.Relation) []*catalog.Relation {
-	return slices.DeleteFunc(slices.Clone(declared.Relations()), func(r *catalog.Relation) bool { return r.Rollup() == nil || r.Rollup().Root != stream.ID })
+	return slices.DeleteFunc(declared.Tagged(catalog.RefersTo(stream.ID)), func(r *catalog.Relation) bool { return r.Rollup() == nil || r.Rollup().Root != stream.ID })
 }
 
 // holdOf returns nil for a stream that has no roll-up.

@@ -29,15 +29,17 @@ type Storage struct {
 	latest atomic.Pointer[mvcc.State]
 
 	// commitMu guards the rest.
-	commitMu   sync.Mutex
-	heads      map[catalog.ID]*head
-	manifest   map[int64]*liveBlock
+	commitMu sync.Mutex
+	heads    map[catalog.ID]*head
+	manifest map[int64]*liveBlock
+	// inline has the streams whose entries, as an earlier release wrote them, hold their producers and expectations.
+	inline     map[catalog.ID]bool
 	headMemory *memory.Holder
 	accounts   []*memory.Account
 }
 
 func newStorage(dir string, options Options, database *store.Store) *Storage {
-	s := &Storage{Dir: dir, Options: options, store: database, heads: map[catalog.ID]*head{}, manifest: map[int64]*liveBlock{}}
+	s := &Storage{Dir: dir, Options: options, store: database, heads: map[catalog.ID]*head{}, manifest: map[int64]*liveBlock{}, inline: map[catalog.ID]bool{}}
 	s.Env = mvcc.Env{Compile: options.Compile, Clock: options.Now, MaxChannels: options.MaxChannels, Numbering: mvcc.Numbering{Stride: 1}}
 	s.IDs.numbering, s.Holds.latest = &s.Env.Numbering, &s.latest
 	return s

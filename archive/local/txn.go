@@ -138,7 +138,7 @@ func (t *Txn) setWrites(writes mvcc.WriteSet) {
 }
 
 func (t *Txn) BeforeCommit(check func(archive.Snapshot) error) {
-	t.writes.Checks = append(slices.Clip(t.writes.Checks), check)
+	t.writes.Checks = append(t.writes.Checks, check) // a savepoint sees only those before it
 }
 
 // Commit pays no heed to a cancel: it waits only for the disk, and the outcome would be in doubt.

@@ -124,8 +124,8 @@ func (s *Sparkplug) Resume(ctx context.Context, b *Batch, engine *sqlplan.Engine
 	snapshot := engine.Archive().Snapshot(ctx)
 	defer snapshot.Release()
 	*s = Sparkplug{}
-	for _, stream := range snapshot.Relations() {
-		if stream.Schema != SparkplugSchema || !stream.Origin.MarksLosses {
+	for _, stream := range snapshot.Tagged(catalog.InSchema(SparkplugSchema)) {
+		if !stream.Origin.MarksLosses {
 			continue
 		}
 		for _, channel := range snapshot.Channels(stream) {

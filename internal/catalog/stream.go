@@ -45,9 +45,9 @@ type Stream struct {
 	MaxFuture    time.Duration
 	// Measures holds the options of measures, by column.
 	Measures map[int]Measure
-	// Producers and Expectations are in the order of their declaration.
-	Producers    []Producer
-	Expectations []Expectation
+	// Producers and Expectations are stored one by one, apart from the rest.
+	Producers    Producers         `json:"-"`
+	Expectations List[Expectation] `json:"-"`
 }
 
 // Calendar is a period of whole months or of whole days, or else is zero. The
@@ -67,6 +67,11 @@ type Measure struct {
 	// Low and High are the range that a producer declares, as text of the column's
 	// type. Either is empty for no bound.
 	Low, High string
+}
+
+// IsBounded reports whether it declares anything that bounds a value.
+func (m Measure) IsBounded() bool {
+	return m.Nondecreasing || m.MaxChangePer > 0 || m.Low != "" || m.High != ""
 }
 
 // IsMeasure reports whether a column is neither key, time nor sequence.

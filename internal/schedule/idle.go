@@ -12,8 +12,7 @@ type Idle struct{ From, Until int64 }
 
 // MayIdle reports whether anything is declared that could give a channel of the stream an idle time.
 func MayIdle(stream *catalog.Stream) bool {
-	return len(stream.Expectations) > 0 || stream.RetireAfter > 0 ||
-		slices.ContainsFunc(stream.Producers, func(p catalog.Producer) bool { return p.Ends != catalog.Forever || p.RetireAfter > 0 })
+	return stream.Expectations.Len() > 0 || stream.RetireAfter > 0 || stream.Producers.MayStop()
 }
 
 // idle returns the window's idle times, in order and apart: the quiet times, those after the

@@ -213,7 +213,7 @@ const (
 // MostHeld returns how far, in microseconds, an open window may end before the present on any channel of a stream.
 func MostHeld(stream *catalog.Stream) int64 {
 	period := max(stream.Period, stream.Heartbeat)
-	if period == 0 || len(stream.Producers) > 0 {
+	if period == 0 || stream.Producers.Len() > 0 {
 		period = mostGrace
 	}
 	return 2 * Grace(stream, period).Microseconds()

@@ -3,9 +3,7 @@ package replication
 import (
 	"context"
 	"errors"
-	"maps"
 	"path/filepath"
-	"strings"
 
 	"lacuna/archive/cluster/network"
 	"lacuna/archive/internal/disk"
@@ -13,6 +11,7 @@ import (
 	"lacuna/archive/internal/store"
 	"lacuna/archive/local"
 	"lacuna/internal/catalog"
+	"lacuna/internal/ordered"
 	"lacuna/internal/sqlerr"
 )
 
@@ -63,8 +62,10 @@ func standAlone(whole *local.Archive) error {
 				whole.Counters.Set(relation.ID, sharedCounterOf(next, relation).Counter)
 			}
 		}
-		next.Position, next.Entries = nil, maps.Clone(next.Entries)
-		maps.DeleteFunc(next.Entries, func(key string, _ []byte) bool { return strings.HasPrefix(key, clusterPrefix) })
+		next.Position = nil
+		for key := range ordered.Prefixed(next.Entries, clusterPrefix) {
+			next.Entries = next.Entries.Delete(key)
+		}
 		return nil
 	})
 }

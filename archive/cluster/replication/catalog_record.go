@@ -1,7 +1,6 @@
 package replication
 
 import (
-	"maps"
 	"math"
 	"slices"
 
@@ -10,6 +9,7 @@ import (
 	"lacuna/archive/internal/mvcc"
 	"lacuna/archive/internal/trie"
 	"lacuna/internal/catalog"
+	"lacuna/internal/ordered"
 	"lacuna/internal/sqlerr"
 )
 
@@ -37,8 +37,8 @@ func encodeCatalog(before, next *mvcc.State, lastID int64) (record []byte, err e
 	record = block.AppendBytes(mvcc.AppendFlag(record, changed), schemas)
 
 	var entries, leases []byte
-	for key, value := range mvcc.ChangedEntries(before.Entries, next.Entries) {
-		entries = block.AppendBytes(mvcc.AppendFlag(block.AppendBytes(entries, []byte(key)), value != nil), value)
+	for diff := range ordered.Diff(before.Entries, next.Entries) {
+		entries = block.AppendBytes(mvcc.AppendFlag(block.AppendBytes(entries, []byte(diff.Key)), diff.New != nil), diff.New)
 	}
 	for diff := range trie.Diff(before.Leases, next.Leases) {
 		leases = mvcc.AppendInts(leases, int64(diff.Key), diff.New.Renewed, diff.New.Written)
@@ -61,8 +61,8 @@ func appendRelationChange(dst []byte, old, current *mvcc.Content) (_ []byte, err
 		form, old = relationEmptied, nil
 	}
 	var declared, data []byte
-	if old == nil || old.Def.Relation != current.Def.Relation {
-		if declared, err = mvcc.EncodeRelation(current.Def.Relation); err != nil {
+	if earlier := relationOf(old); earlier != current.Def.Relation {
+		if declared, err = mvcc.EncodeRelation(earlier, current.Def.Relation); err != nil {
 			return nil, err
 		}
 	}
@@ -79,6 +79,13 @@ func appendRelationChange(dst []byte, old, current *mvcc.Content) (_ []byte, err
 		w.Cut()
 	}
 	return block.AppendBytes(block.AppendBytes(append(dst, form), declared), data), err
+}
+
+func relationOf(c *mvcc.Content) *catalog.Relation {
+	if c == nil {
+		return nil
+	}
+	return c.Def.Relation
 }
 
 // applyCatalog applies those of the records after a number that it has not applied yet.
@@ -110,18 +117,22 @@ func (r *Replica) applyRecord(next *mvcc.State, record []byte, grown map[catalog
 	before, in := *next, block.Input{Data: record}
 	isImage := len(in.Bytes()) > 0
 	r.Local.IDs.Skip(in.Int())
-	schemas, altered := slices.Clone(next.Catalog.Schemas), mvcc.ReadFlag(&in)
+	schemas, altered := next.Catalog.Schemas, mvcc.ReadFlag(&in)
 	if listed := (block.Input{Data: in.Bytes()}); altered {
 		schemas = mvcc.ReadSchemas(&listed)
 	}
 	if isImage {
-		next.Entries, next.Contents = nil, trie.Map[mvcc.Content]{}
+		next.Entries, next.Contents = mvcc.Entries{}, trie.Map[mvcc.Content]{}
 		for id := range before.Contents.All() {
 			grown[catalog.ID(id)] = mvcc.Growth{MustSeal: true}
 		}
 	}
-	if entries := (block.Input{Data: in.Bytes()}); len(entries.Data) > 0 {
-		next.Entries = readEntries(&entries, next.Entries)
+	for entries := (block.Input{Data: in.Bytes()}); len(entries.Data) > 0; {
+		if key, present, value := string(entries.Bytes()), mvcc.ReadFlag(&entries), entries.Bytes(); present {
+			next.Entries = next.Entries.Set(key, append([]byte{}, value...))
+		} else {
+			next.Entries = next.Entries.Delete(key)
+		}
 	}
 	for leases := (block.Input{Data: in.Bytes()}); len(leases.Data) > 0; {
 		next.Leases = next.Leases.Set(nil, uint32(leases.Int()), &mvcc.Lease{Renewed: leases.Int(), Written: leases.Int()})
@@ -143,28 +154,14 @@ func (r *Replica) applyRecord(next *mvcc.State, record []byte, grown map[catalog
 			current, g.Bytes = d.Finish(), max(d.Memory, d.Volume, 1)
 			g.MustSeal = g.MustSeal || !slices.EqualFunc(old.Def.Unique, d.Def.Unique, mvcc.SameIndex)
 		}
-		altered = altered || old == nil || old.Def != current.Def
 		next.Contents, grown[id] = next.Contents.Set(nil, uint32(id), current), grown[id].Plus(g)
 	}
-	if err := in.Err(); err != nil || !altered {
+	if err := in.Err(); err != nil {
 		return err
 	}
 	var err error
-	next.Catalog, err = mvcc.NewCatalog(schemas, next.Contents)
+	next.Catalog, err = before.Catalog.Revised(schemas, before.Contents, next.Contents)
 	return err
-}
-
-func readEntries(in *block.Input, old map[string][]byte) map[string][]byte {
-	entries := map[string][]byte{}
-	maps.Copy(entries, old)
-	for len(in.Data) > 0 {
-		if key, present, value := string(in.Bytes()), mvcc.ReadFlag(in), in.Bytes(); present {
-			entries[key] = append([]byte{}, value...)
-		} else {
-			delete(entries, key)
-		}
-	}
-	return entries
 }
 
 // changeRelation applies what appendRelationChange wrote to a relation, which is nil if it starts empty.
@@ -172,7 +169,7 @@ func changeRelation(old *mvcc.Content, declared, data []byte) (*mvcc.Draft, erro
 	var relation *catalog.Relation
 	if len(declared) > 0 || old == nil {
 		var err error
-		if relation, err = mvcc.DecodeRelation(declared); err != nil {
+		if relation, err = mvcc.DecodeRelation(relationOf(old), declared); err != nil {
 			return nil, err
 		}
 	}
@@ -181,7 +178,7 @@ func changeRelation(old *mvcc.Content, declared, data []byte) (*mvcc.Draft, erro
 	}
 	d, in := old.Draft(), block.Input{Data: data}
 	if relation != nil {
-		d.Def, d.Listing = mvcc.NewDefinition(relation, old.Def.Registry), &mvcc.Listing{}
+		d.Def, d.Listing = old.Def.Altered(relation), &mvcc.Listing{}
 	}
 	if d.Def.Stream != nil {
 		for len(in.Data) > 0 {
@@ -200,19 +197,18 @@ func recordVersions(before, next *mvcc.State, number uint64) {
 	if before.Catalog == next.Catalog {
 		return
 	}
-	next.Entries = maps.Clone(next.Entries)
 	for diff := range trie.Diff(before.Contents, next.Contents) {
 		id, old, current := catalog.ID(diff.Key), diff.Old, diff.New
 		switch key := mvcc.IDKey(id); {
 		case current == nil:
 			for _, prefix := range []string{versionsPrefix, sequencePrefix, pausePrefix} {
-				delete(next.Entries, prefix+key)
+				next.Entries = next.Entries.Delete(prefix + key)
 			}
 		case current.Def.Stream == nil:
 		case old == nil || old.Def.Registry != current.Def.Registry:
-			next.Entries[versionsPrefix+key] = Versions{Created: number, Narrowed: number, Altered: number}.encode()
+			next.Entries = next.Entries.Set(versionsPrefix+key, Versions{Created: number, Narrowed: number, Altered: number}.encode())
 		case old.Def != current.Def:
-			next.Entries[versionsPrefix+key] = VersionsOf(before, id).after(old.Def, current.Def, number).encode()
+			next.Entries = next.Entries.Set(versionsPrefix+key, VersionsOf(before, id).after(old.Def, current.Def, number).encode())
 		}
 	}
 }

@@ -152,7 +152,7 @@ func PauseKey(stream catalog.ID) string { return pausePrefix + mvcc.IDKey(stream
 // CheckPauses refuses readings for a paused stream.
 func CheckPauses(s *mvcc.State, w mvcc.WriteSet) error {
 	for id := range w.Relations.All() {
-		if s.Entries[PauseKey(catalog.ID(id))] != nil {
+		if s.Entries.Get(PauseKey(catalog.ID(id))) != nil {
 			return ErrPaused
 		}
 	}
@@ -224,7 +224,7 @@ func mayHaveMoved(err error) bool {
 // ApplyRetention discards the old readings of the partitions that this node serves, unless that was done lately and force is false.
 func (r *Replica) ApplyRetention(ctx context.Context, force bool) error {
 	// Another node may have made a retention longer, and what is discarded can't come back.
-	if force || slices.ContainsFunc(r.Latest().Catalog.Relations(), local.HasRetention) {
+	if force || r.Latest().Catalog.Tagged(catalog.Expiring) != nil {
 		if err := r.Sync(ctx); err != nil {
 			return err
 		}

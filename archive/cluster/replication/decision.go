@@ -35,7 +35,7 @@ func (d decision) verdict() uint64 {
 
 // decisionsOf has one for each partition.
 func decisionsOf(s *mvcc.State) []decision {
-	all, in := make([]decision, len(PositionOf(s).Partitions)), block.Input{Data: s.Entries[decisionsKey]}
+	all, in := make([]decision, len(PositionOf(s).Partitions)), block.Input{Data: s.Entries.Get(decisionsKey)}
 	for i := 0; i < len(all) && len(in.Data) > 0; i++ {
 		all[i] = decision{uint64(in.Int()), mvcc.ReadFlag(&in), uint64(in.Int())}
 	}

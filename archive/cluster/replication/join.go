@@ -94,7 +94,7 @@ func (r joiner) attach() error {
 }
 
 func holdsAnything(s *mvcc.State) bool {
-	return len(s.Catalog.Relations())+len(s.Entries) > 0 || len(s.Catalog.Schemas) > 1
+	return len(s.Catalog.Relations())+s.Entries.Len() > 0 || len(s.Catalog.Schemas) > 1
 }
 
 func (r joiner) setPosition(position mvcc.Position) error {
@@ -138,10 +138,9 @@ func (r joiner) found(used bool) error {
 	}
 	first := *r.Latest()
 	roster := Roster{Nodes: map[string]Node{}, Owners: make([]Owner, len(position.Partitions)), Moving: used}
-	first.Entries = mvcc.With(first.Entries, rosterKey, roster.encode())
-	first.Entries[storeSizeKey] = mvcc.EncodeInts(r.StatedSize)
+	first.Entries = first.Entries.Set(rosterKey, roster.encode()).Set(storeSizeKey, mvcc.EncodeInts(r.StatedSize))
 	for id, value := range r.Local.Counters.All() {
-		first.Entries[sequencePrefix+mvcc.IDKey(id)] = sharedCounter{Counter: value}.encode()
+		first.Entries = first.Entries.Set(sequencePrefix+mvcc.IDKey(id), sharedCounter{Counter: value}.encode())
 	}
 	image, err := encodeCatalog(nil, &first, r.Local.IDs.Last())
 	if err == nil {

@@ -183,10 +183,10 @@ func (r *Replica) Update(ctx context.Context, key string, change func(*mvcc.Stat
 	for {
 		s := r.Latest()
 		value, err := change(s)
-		if err != nil || bytes.Equal(value, s.Entries[key]) {
+		if err != nil || bytes.Equal(value, s.Entries.Get(key)) {
 			return err
 		}
-		w := mvcc.WriteSet{Entries: map[string][]byte{key: value}, Expected: map[string][]byte{key: s.Entries[key]}}
+		w := mvcc.WriteSet{Entries: map[string][]byte{key: value}, Expected: map[string][]byte{key: s.Entries.Get(key)}}
 		if err := r.commits.Submit(ctx, &Commit{Writes: w}); !sqlerr.Is(err, sqlerr.SerializationFailure) {
 			return err
 		}
@@ -195,7 +195,7 @@ func (r *Replica) Update(ctx context.Context, key string, change func(*mvcc.Stat
 
 // StoreSize returns how many bytes the logs may take, as a node was last told, or 0.
 func (r *Replica) StoreSize() int64 {
-	return (&block.Input{Data: r.Latest().Entries[storeSizeKey]}).Int()
+	return (&block.Input{Data: r.Latest().Entries.Get(storeSizeKey)}).Int()
 }
 
 // Call sends a request to an instance, which may be this one.

@@ -64,7 +64,7 @@ type decodedRoster struct {
 
 // RosterOf returns a state's roster, which must not be changed.
 func (r *Replica) RosterOf(s *mvcc.State) *Roster {
-	encoded := s.Entries[rosterKey]
+	encoded := s.Entries.Get(rosterKey)
 	if last := r.roster.Load(); last != nil && len(encoded) > 0 && &last.encoded[0] == &encoded[0] {
 		return &last.Roster
 	}
@@ -169,6 +169,6 @@ func (s Versions) encode() []byte {
 
 // VersionsOf returns those of a stream.
 func VersionsOf(s *mvcc.State, stream catalog.ID) Versions {
-	in := block.Input{Data: s.Entries[versionsPrefix+mvcc.IDKey(stream)]}
+	in := block.Input{Data: s.Entries.Get(versionsPrefix + mvcc.IDKey(stream))}
 	return Versions{uint64(in.Int()), uint64(in.Int()), uint64(in.Int()), uint64(in.Int())}
 }

@@ -92,7 +92,7 @@ func PendingStreams(w mvcc.WriteSet) (pending []*rpc.PendingStream, err error) {
 		}
 		p := &rpc.PendingStream{Id: id}
 		if c.Mine != nil {
-			if p.Declared, err = mvcc.EncodeRelation(c.Mine.Def.Relation); err != nil {
+			if p.Declared, err = mvcc.EncodeRelation(nil, c.Mine.Def.Relation); err != nil {
 				return nil, err
 			}
 			if c.Base == nil || c.Base.Def.Registry != c.Mine.Def.Registry {

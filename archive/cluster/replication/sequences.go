@@ -28,7 +28,7 @@ type sharedCounter struct {
 func (c sharedCounter) encode() []byte { return mvcc.AppendInts(c.Encode(), c.settings) }
 
 func sharedCounterOf(s *mvcc.State, sequence *catalog.Relation) sharedCounter {
-	encoded := s.Entries[sequencePrefix+mvcc.IDKey(sequence.ID)]
+	encoded := s.Entries.Get(sequencePrefix + mvcc.IDKey(sequence.ID))
 	if encoded == nil && sequence.Counter != nil {
 		return sharedCounter{Counter: local.Counter{Value: sequence.Counter.Start}}
 	}

@@ -58,7 +58,7 @@ func (o *Owner) withWriteSet(request *rpc.Request, committed *mvcc.State, use fu
 				return err
 			}
 		}
-		base.Catalog, _ = mvcc.NewCatalog(committed.Catalog.Schemas, base.Contents) // names are the caller's concern
+		base.Catalog, _ = committed.Catalog.Revised(committed.Catalog.Schemas, committed.Contents, base.Contents) // names are the caller's concern
 	}
 	s.changes, s.clash = s.changes.Rebase(&o.Local.Env, base)
 	// What clashes stays as it was, but the caller plans by the declaration that is committed.
@@ -110,7 +110,7 @@ func (s *writeSet) declare(pending *rpc.PendingStream, base *mvcc.State) error {
 	}
 	def := old.def
 	if def == nil || !bytes.Equal(pending.Declared, old.GetDeclared()) {
-		relation, err := mvcc.DecodeRelation(pending.Declared)
+		relation, err := mvcc.DecodeRelation(nil, pending.Declared)
 		if err != nil {
 			return err
 		}

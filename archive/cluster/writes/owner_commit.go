@@ -114,7 +114,7 @@ func awaitResumption(ctx context.Context, r *replication.Replica, streams []cata
 		return time.Since(time.UnixMicro((&block.Input{Data: entry}).Int())).Abs() > longestPause
 	}
 	for _, stream := range streams {
-		for r.Latest().Entries[replication.PauseKey(stream)] != nil {
+		for r.Latest().Entries.Get(replication.PauseKey(stream)) != nil {
 			time.Sleep(replication.PollInterval)
 			if err := r.Sync(ctx); err != nil {
 				return err
@@ -131,9 +131,9 @@ func awaitResumption(ctx context.Context, r *replication.Replica, streams []cata
 func resume(ctx context.Context, r *replication.Replica, stream catalog.ID, condition func(entry []byte) bool) error {
 	key := replication.PauseKey(stream)
 	return r.Update(ctx, key, func(s *mvcc.State) ([]byte, error) {
-		if condition(s.Entries[key]) {
+		if condition(s.Entries.Get(key)) {
 			return nil, nil
 		}
-		return s.Entries[key], nil
+		return s.Entries.Get(key), nil
 	})
 }

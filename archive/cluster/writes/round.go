@@ -203,7 +203,7 @@ func (c *commit) decide(u *local.Update, declared *mvcc.State) error {
 		if replication.VersionsOf(u.Before, stream) != replication.VersionsOf(declared, stream) {
 			return errRedeclared
 		}
-		if key := replication.PauseKey(stream); u.Before.Entries[key] != nil && c.own.Expected[key] == nil {
+		if key := replication.PauseKey(stream); u.Before.Entries.Get(key) != nil && c.own.Expected[key] == nil {
 			return replication.ErrPaused
 		}
 	}

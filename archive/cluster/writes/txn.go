@@ -154,8 +154,8 @@ func (t *Txn) UpdateReadings(ctx context.Context, stream *catalog.Relation, old,
 // is not worth a record in the catalog's log.
 func (t *Txn) renewedLately(stream *catalog.Stream, producer catalog.ID) bool {
 	last, slack := t.node.Latest().Leases.Get(uint32(producer)), time.Second
-	if i := slices.IndexFunc(stream.Producers, func(p catalog.Producer) bool { return p.ID == producer }); i >= 0 && stream.Producers[i].Lease > 0 {
-		slack = min(slack, stream.Producers[i].Lease/16)
+	if p := stream.Producers.ByID(producer); p != nil && p.Lease > 0 {
+		slack = min(slack, p.Lease/16)
 	}
 	return last != nil && t.node.Local.Env.Now()-last.Written < slack.Microseconds()
 }

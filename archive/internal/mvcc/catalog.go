@@ -10,6 +10,7 @@ import (
 	"lacuna/archive/internal/trie"
 	"lacuna/internal/catalog"
 	"lacuna/internal/lists"
+	"lacuna/internal/ordered"
 	"lacuna/internal/sqlerr"
 )
 
@@ -21,6 +22,7 @@ type Catalog struct {
 	byID    trie.Map[catalog.Relation]
 	// byName has, for each hash, the relations that are not hidden.
 	byName trie.Map[[]*catalog.Relation]
+	byTag  ordered.Index[catalog.Tag]
 
 	listOnce     sync.Once
 	all, visible []*catalog.Relation
@@ -34,8 +36,8 @@ func nameHash(schema, name string) uint32 {
 
 // NewCatalog indexes the relations. It returns a catalog even if they clash.
 func NewCatalog(schemas []archive.Schema, contents trie.Map[Content]) (*Catalog, error) {
-	empty := &Catalog{version: NewVersion(), Schemas: byID(slices.Clone(schemas))}
-	return empty.revised(empty.Schemas, trie.Map[Content]{}, contents)
+	empty := &Catalog{version: NewVersion()}
+	return empty.Revised(byID(slices.Clone(schemas)), trie.Map[Content]{}, contents)
 }
 
 func byID(schemas []archive.Schema) []archive.Schema {
@@ -43,29 +45,41 @@ func byID(schemas []archive.Schema) []archive.Schema {
 	return schemas
 }
 
-// revised returns the catalog of some contents, given that c is that of others. It is c if no definition differs.
-func (c *Catalog) revised(schemas []archive.Schema, before, after trie.Map[Content]) (_ *Catalog, clash error) {
-	if !slices.Equal(c.Schemas, schemas) {
-		return NewCatalog(schemas, after)
-	}
+// Revised returns the catalog of some schemas and contents, given that c is that of others. It is c if nothing declared differs.
+func (c *Catalog) Revised(schemas []archive.Schema, before, after trie.Map[Content]) (_ *Catalog, clash error) {
 	var (
 		next  = c
 		edit  *trie.Edit
 		added []*catalog.Relation
 	)
+	change := func() {
+		if next == c {
+			next, edit = &Catalog{version: NewVersion(), Schemas: schemas, byID: c.byID, byName: c.byName, byTag: c.byTag}, &trie.Edit{}
+		}
+	}
 	for diff := range trie.Diff(before, after) {
 		if diff.Old != nil && diff.New != nil && diff.Old.Def == diff.New.Def {
 			continue
 		}
-		if next == c {
-			next, edit = &Catalog{version: NewVersion(), Schemas: schemas, byID: c.byID, byName: c.byName}, &trie.Edit{}
-		}
+		change()
+		var old, current *catalog.Relation
 		if diff.Old != nil {
-			next.remove(edit, diff.Old.Def.Relation)
+			old = diff.Old.Def.Relation
+			next.remove(edit, old)
 		}
 		if diff.New != nil {
-			next.add(edit, diff.New.Def.Relation)
-			added = append(added, diff.New.Def.Relation)
+			current = diff.New.Def.Relation
+			next.add(edit, current)
+			added = append(added, current)
+		}
+		next.retag(diff.Key, old, current)
+	}
+	if !slices.Equal(c.Schemas, schemas) {
+		change()
+		for _, schema := range c.Schemas {
+			if _, used := next.byTag.First(catalog.InSchema(schema.Name)); used && next.Schema(schema.Name) == nil {
+				clash = UndefinedSchema(schema.Name)
+			}
 		}
 	}
 	// Names may have changed hands, so they are checked only at the end.
@@ -73,6 +87,28 @@ func (c *Catalog) revised(schemas []archive.Schema, before, after trie.Map[Conte
 		clash = cmp.Or(clash, next.Admits(relation))
 	}
 	return next, clash
+}
+
+// retag takes nil for a relation that is absent.
+func (c *Catalog) retag(id uint32, old, current *catalog.Relation) {
+	var gone, come []catalog.Tag
+	for diff := range streamOf(current).Producers.Since(streamOf(old).Producers.List) {
+		if diff.Old != nil {
+			gone = append(gone, catalog.HasProducer(diff.Old.Name))
+		}
+		if diff.New != nil {
+			come = append(come, catalog.HasProducer(diff.New.Name))
+		}
+	}
+	c.byTag = c.byTag.Refile(id, old.Tags(), current.Tags()).Refile(id, gone, come)
+}
+
+// Tagged returns the relations that have a tag by id, the hidden ones too.
+func (c *Catalog) Tagged(tag catalog.Tag) (relations []*catalog.Relation) {
+	for id := range c.byTag.Under(tag) {
+		relations = append(relations, c.byID.Get(id))
+	}
+	return relations
 }
 
 func (c *Catalog) add(edit *trie.Edit, relation *catalog.Relation) {

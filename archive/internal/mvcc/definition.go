@@ -42,12 +42,13 @@ type Definition struct {
 	// Registry lasts from the relation's creation or truncation to the next.
 	Registry *Registry
 
+	lineage     *lineage
 	declareOnce sync.Once
 	declared    *declarations
 }
 
 func NewDefinition(relation *catalog.Relation, registry *Registry) *Definition {
-	d := &Definition{Relation: relation, Registry: registry, stored: make([]int, len(relation.Columns))}
+	d := &Definition{Relation: relation, Registry: registry, lineage: &lineage{}, stored: make([]int, len(relation.Columns))}
 	add := func(t types.Type, dropped bool) int {
 		d.Layout.Types, d.Layout.Dropped = append(d.Layout.Types, t), append(d.Layout.Dropped, dropped)
 		return len(d.Layout.Types) - 1
@@ -75,6 +76,13 @@ func NewDefinition(relation *catalog.Relation, registry *Registry) *Definition {
 		}
 	}
 	return d
+}
+
+// Altered returns the definition of another version of the relation, which keeps its rows.
+func (d *Definition) Altered(relation *catalog.Relation) *Definition {
+	next := NewDefinition(relation, d.Registry)
+	next.lineage = d.lineage
+	return next
 }
 
 func uniqueIndexes(table *catalog.Relation) (unique []catalog.Index) {

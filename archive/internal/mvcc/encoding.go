@@ -1,19 +1,14 @@
 package mvcc
 
 import (
-	"bytes"
 	"encoding/binary"
-	"encoding/json"
 	"math"
-	"slices"
 	"strconv"
 
 	"lacuna/archive"
 	"lacuna/archive/internal/block"
 	"lacuna/internal/catalog"
-	"lacuna/internal/lists"
 	"lacuna/internal/schedule"
-	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 )
 
@@ -41,72 +36,6 @@ func ReadSchemas(in *block.Input) (schemas []archive.Schema) {
 		schemas = append(schemas, archive.Schema{ID: catalog.ID(in.Int()), Name: string(in.Bytes()), Comment: string(in.Bytes())})
 	}
 	return schemas
-}
-
-// storedRelation is a relation as JSON, by the names of its fields, which makes those
-// names part of the format: a field may be added, but not renamed or removed. A stored
-// archive among the tests holds that. Values have no JSON form, so pinned keys lie
-// beside it, a list for each producer and then each expectation.
-type storedRelation struct {
-	Relation *catalog.Relation `json:"relation"`
-	Pinned   [][][]byte        `json:"pinned"`
-}
-
-// channelSets returns the sets of a stream, or none of another relation.
-func channelSets(stream *catalog.Stream) (sets []*catalog.ChannelSet) {
-	if stream == nil {
-		return nil
-	}
-	for i := range stream.Producers {
-		sets = append(sets, &stream.Producers[i].View)
-	}
-	for i := range stream.Expectations {
-		sets = append(sets, &stream.Expectations[i].Channels)
-	}
-	return sets
-}
-
-func EncodeRelation(relation *catalog.Relation) ([]byte, error) {
-	stored := storedRelation{Relation: new(*relation)}
-	if relation.Stream != nil {
-		stream := *relation.Stream
-		stream.Producers, stream.Expectations = slices.Clone(stream.Producers), slices.Clone(stream.Expectations)
-		stored.Relation.Stream = &stream
-	}
-	for _, set := range channelSets(stored.Relation.Stream) {
-		keys := lists.Map(set.Pinned, func(key []types.Value) []byte { return AppendValues(nil, key) })
-		stored.Pinned, set.Pinned = append(stored.Pinned, keys), nil
-	}
-	encoded, err := json.Marshal(stored)
-	if err != nil {
-		return nil, sqlerr.New(sqlerr.InvalidParameterValue, "the definition of %q can't be stored: %w", relation.Name, err)
-	}
-	return encoded, nil
-}
-
-func DecodeRelation(data []byte) (*catalog.Relation, error) {
-	var stored storedRelation
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&stored); err != nil {
-		return nil, err
-	}
-	relation := stored.Relation
-	if relation == nil || Validate(relation) != nil || len(channelSets(relation.Stream)) != len(stored.Pinned) {
-		return nil, block.ErrMalformed
-	}
-	for i, set := range channelSets(relation.Stream) {
-		if stored.Pinned[i] != nil {
-			set.Pinned = make([][]types.Value, len(stored.Pinned[i]))
-		}
-		for j, key := range stored.Pinned[i] {
-			in := block.Input{Data: key}
-			if set.Pinned[j] = ReadKey(&in, relation); in.Err() != nil {
-				return nil, in.Err()
-			}
-		}
-	}
-	return relation, nil
 }
 
 func AppendValues(dst []byte, values []types.Value) []byte {

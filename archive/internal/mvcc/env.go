@@ -9,8 +9,6 @@ import (
 	"lacuna/archive"
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
-	"lacuna/internal/types"
-	"lacuna/internal/vector"
 )
 
 // Env is what reading and writing need from outside a state.
@@ -30,26 +28,6 @@ func (e *Env) compile(stream *catalog.Relation, condition string) (archive.Condi
 		return archive.Condition{}, sqlerr.New(sqlerr.InternalError, "the archive was given no way to evaluate %q", condition)
 	}
 	return e.Compile(stream, condition)
-}
-
-// matches reports whether a channel's key satisfies a condition.
-func (e *Env) matches(d *Definition, text string, key []types.Value) (bool, error) {
-	condition, err := e.compile(d.Relation, text)
-	if err != nil {
-		return false, err
-	}
-	batch, marks := &vector.Batch{Len: 1}, []bool{false}
-	for _, column := range condition.Columns {
-		values, value := vector.New(d.Relation.Columns[column].Type), types.Null
-		if place := d.stored[column]; place < 0 {
-			value = key[^place]
-		}
-		values.Append(value)
-		batch.Cols = append(batch.Cols, values)
-	}
-	// A key for which the condition raises an error does not satisfy it. Failing
-	// instead would let one odd channel stop every query of the stream.
-	return condition.Mark(batch, marks) == nil && marks[0], nil
 }
 
 // Numbering limits new object ids and row ids to those that leave Offset when divided by Stride.

@@ -3,12 +3,12 @@ package mvcc
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"lacuna/archive"
 	"lacuna/archive/internal/trie"
 	"lacuna/internal/catalog"
+	"lacuna/internal/ordered"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 )
@@ -29,7 +29,7 @@ type CatalogReader struct {
 	commit  uint64
 	catalog *Catalog
 	leases  trie.Map[Lease]
-	entries map[string][]byte
+	entries Entries
 	// data is nil once closed.
 	data atomic.Pointer[State]
 }
@@ -65,6 +65,10 @@ func (s *CatalogReader) Relations() []*catalog.Relation {
 	return slices.Clip(s.catalog.visible)
 }
 
+func (s *CatalogReader) Tagged(tag catalog.Tag) []*catalog.Relation {
+	return slices.DeleteFunc(s.catalog.Tagged(tag), (*catalog.Relation).IsHidden)
+}
+
 func (s *CatalogReader) Schemas() []archive.Schema { return slices.Clone(s.catalog.Schemas) }
 
 func (s *CatalogReader) Schema(name string) (archive.Schema, bool) {
@@ -74,16 +78,13 @@ func (s *CatalogReader) Schema(name string) (archive.Schema, bool) {
 	return archive.Schema{}, false
 }
 
-func (s *CatalogReader) Get(key string) []byte { return s.entries[key] }
+func (s *CatalogReader) Get(key string) []byte { return s.entries.Get(key) }
 
 func (s *CatalogReader) Entries(prefix string) []archive.Entry {
 	var entries []archive.Entry
-	for key, value := range s.entries {
-		if strings.HasPrefix(key, prefix) {
-			entries = append(entries, archive.Entry{Key: key, Value: value})
-		}
+	for key, value := range ordered.Prefixed(s.entries, prefix) {
+		entries = append(entries, archive.Entry{Key: key, Value: value})
 	}
-	slices.SortFunc(entries, func(a, b archive.Entry) int { return strings.Compare(a.Key, b.Key) })
 	return entries
 }
 
@@ -153,8 +154,8 @@ func (s *Declarations) Channels(stream *catalog.Relation) []archive.Channel {
 		for id, p := range c.Parts.All() {
 			channels = append(channels, archive.Channel{ID: archive.ChannelID(id), Key: p.Channel.Key})
 		}
-		for id := range c.Def.declarations().pinned {
-			if c.Def.declares(id) && c.Parts.Get(uint32(id)) == nil {
+		for id := range c.Def.declarations().pinned.All() {
+			if id := archive.ChannelID(id); c.Def.declares(id) && c.Parts.Get(uint32(id)) == nil {
 				key, _ := c.Def.Registry.Key(id)
 				channels = append(channels, archive.Channel{ID: id, Key: key})
 			}

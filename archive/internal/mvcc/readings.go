@@ -187,9 +187,8 @@ func (w *streamWrite) bind(id archive.ChannelID, rows series.Rows, producer cata
 	if channel.bound == producer {
 		return true
 	}
-	producers, now := w.def.Stream.Producers, w.env.Now()
-	if i := slices.IndexFunc(producers, func(p catalog.Producer) bool { return p.ID == channel.bound }); i >= 0 {
-		holder, leases := &producers[i], currentLeases()
+	if holder := w.def.Stream.Producers.ByID(channel.bound); holder != nil {
+		now, leases := w.env.Now(), currentLeases()
 		if now <= holder.Ends && !lapsed(leases, holder, now) {
 			for row := rows.From; row < rows.To; row++ {
 				w.Refuse(w.origin(row), func() *sqlerr.Error { return w.boundElsewhere(holder, leases, rows.Batch, row, channel) })

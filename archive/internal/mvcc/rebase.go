@@ -3,7 +3,6 @@ package mvcc
 import (
 	"cmp"
 	"errors"
-	"maps"
 	"math/bits"
 	"slices"
 
@@ -97,18 +96,12 @@ func (w WriteSet) stateOf(latest *State, contents trie.Map[Content], similar *St
 	for id, renewal := range w.Leases.All() {
 		next.Leases = WithRenewal(next.Leases, id, *renewal)
 	}
-	if len(w.Entries) > 0 {
-		next.Entries = maps.Clone(w.Entries)
-		for key, value := range latest.Entries {
-			if _, written := w.Entries[key]; !written {
-				next.Entries[key] = value
-			}
-		}
-		maps.DeleteFunc(next.Entries, func(_ string, value []byte) bool { return value == nil })
+	for key, value := range w.Entries {
+		next.Entries = WithEntry(next.Entries, key, value)
 	}
 	schemas, schemaClash := w.schemasOver(latest.Catalog)
 	var err error
-	next.Catalog, err = similar.Catalog.revised(schemas, similar.Contents, contents)
+	next.Catalog, err = similar.Catalog.Revised(schemas, similar.Contents, contents)
 	return &next, cmp.Or(schemaClash, err)
 }
 

@@ -8,6 +8,7 @@ import (
 	"lacuna/archive/internal/series"
 	"lacuna/archive/internal/trie"
 	"lacuna/internal/catalog"
+	"lacuna/internal/ordered"
 	"lacuna/internal/schedule"
 	"lacuna/internal/types"
 )
@@ -22,12 +23,15 @@ type State struct {
 	Catalog  *Catalog
 	Contents trie.Map[Content]
 	Leases   trie.Map[Lease]
-	Entries  map[string][]byte
+	Entries  Entries
 	// Position is nil unless the archive follows an outside log.
 	Position Position
 	// Under is the committed state beneath a transaction's view, or nil.
 	Under *State
 }
+
+// Entries is the key-value area. No value is nil.
+type Entries = ordered.Map[string, []byte]
 
 // Position is how far a state has applied an outside log. It is immutable, and compared by identity.
 type Position interface{ Encode() []byte }

@@ -60,10 +60,10 @@ func (s *Declarations) UnwatchedKey(stream *catalog.Relation, key []types.Value,
 	if err != nil {
 		return nil, err
 	}
-	var pinned []int
+	var pinned []uint32
 	if all := c.Def.declarations(); !slices.ContainsFunc(key, types.Value.IsNull) {
 		if id, known := c.Def.Registry.Find(key); known {
-			pinned = all.pinned[id]
+			pinned = all.naming(id)
 		}
 	}
 	matches, err := s.env.matchingKey(c.Def, key, pinned)

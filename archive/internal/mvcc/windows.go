@@ -45,7 +45,7 @@ func (s *Reader) NewestTimes(stream *catalog.Relation, n int64) (times []int64, 
 // those in their windows, and those behind the rows that they have published.
 func (s *Reader) neededFrom(stream *catalog.Relation, now int64) (int64, error) {
 	from := catalog.Forever
-	for _, query := range s.catalog.Relations() {
+	for _, query := range s.catalog.Tagged(catalog.RefersTo(stream.ID)) {
 		if query.Continuous == nil {
 			continue
 		}

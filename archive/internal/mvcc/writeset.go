@@ -1,7 +1,6 @@
 package mvcc
 
 import (
-	"bytes"
 	"maps"
 
 	"lacuna/archive"
@@ -9,25 +8,12 @@ import (
 	"lacuna/internal/catalog"
 )
 
-// ChangedEntries returns the pairs that differ, with nil for a key that is gone.
-func ChangedEntries(before, next map[string][]byte) (changed map[string][]byte) {
-	note := func(key string, value []byte) {
-		if changed == nil {
-			changed = map[string][]byte{}
-		}
-		changed[key] = value
+// WithEntry returns the entries with a key's value replaced, or removed if it is nil.
+func WithEntry(entries Entries, key string, value []byte) Entries {
+	if value == nil {
+		return entries.Delete(key)
 	}
-	for key, value := range next {
-		if old, had := before[key]; !had || !bytes.Equal(old, value) {
-			note(key, value)
-		}
-	}
-	for key := range before {
-		if next[key] == nil {
-			note(key, nil)
-		}
-	}
-	return changed
+	return entries.Set(key, value)
 }
 
 // Growth is what some commits add to the part of a relation that is not yet in blocks.

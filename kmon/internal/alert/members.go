@@ -212,7 +212,7 @@ func (c *census) mark(in *instance) (newest int64, _ error) {
 }
 
 func (c *census) isRetired(m member) (bool, error) {
-	if s := m.stream.Stream; s.RetireAfter == 0 && len(s.Producers) == 0 && len(s.Expectations) == 0 {
+	if s := m.stream.Stream; s.RetireAfter == 0 && s.Producers.Len() == 0 && s.Expectations.Len() == 0 {
 		return false, nil
 	}
 	status, err := c.Snapshot.Tolerant().Status(m.stream, m.channel, m.stream.ToStored(c.At.UnixMicro()))

@@ -47,7 +47,7 @@ func (s *Service) Run(ctx context.Context) {
 func (s *Service) wanted() bool {
 	snapshot := s.engine.Archive().Stored()
 	defer snapshot.Release()
-	for _, relation := range snapshot.Relations() {
+	for _, relation := range snapshot.Tagged(catalog.Standing) {
 		if relation.Alert != nil {
 			return true
 		}
@@ -142,7 +142,7 @@ func (t *term) reconcile(declared archive.Catalog) error {
 		delete(t.rules, id)
 		t.mu.Unlock()
 	}
-	for _, relation := range declared.Relations() {
+	for _, relation := range declared.Tagged(catalog.Standing) {
 		if relation.Alert == nil {
 			continue
 		}

@@ -49,7 +49,7 @@ func (*Service) historyRows(snapshot archive.Snapshot, emit func([]types.Value) 
 		columns = append(columns, column)
 	}
 	created := map[string]int64{}
-	for _, relation := range snapshot.Relations() {
+	for _, relation := range snapshot.Tagged(catalog.Standing) {
 		if relation.Alert != nil {
 			created[displayName(relation)] = relation.Alert.Created
 		}
@@ -69,7 +69,7 @@ func (*Service) historyRows(snapshot archive.Snapshot, emit func([]types.Value) 
 
 func (s *Service) ruleRows(snapshot archive.Snapshot, emit func([]types.Value) error) error {
 	receivers, statuses := sqlplan.Receivers(snapshot), s.statuses()
-	for _, relation := range snapshot.Relations() {
+	for _, relation := range snapshot.Tagged(catalog.Standing) {
 		declared := relation.Alert
 		if declared == nil {
 			continue

@@ -61,10 +61,7 @@ type reach struct{ length, slots int64 }
 func newTracker(stream *catalog.Relation) *tracker {
 	t := &tracker{stream: stream, seed: maphash.MakeSeed(), lead: min(time.Second, schedule.Grace(stream.Stream, 0)).Microseconds()}
 	for column := range stream.Columns {
-		bounds := func(m catalog.Measure) bool {
-			return m.MaxChangePer > 0 || m.Nondecreasing || m.Low != "" || m.High != ""
-		}
-		if bounds(stream.Stream.Measures[column]) || slices.ContainsFunc(stream.Stream.Producers, func(p catalog.Producer) bool { return bounds(p.Measures[column]) }) {
+		if stream.Stream.Bounds(column) {
 			t.bounded = append(t.bounded, column)
 		}
 	}

@@ -74,8 +74,10 @@ func (r Rights) OnSchema(name string) catalog.Privileges {
 // HoldsAnywhere reports whether the user has one of some privileges on any object that outlasts a session.
 func (r Rights) HoldsAnywhere(wanted catalog.Privileges) bool {
 	r.Temp = ""
-	return ofRank[r.Role]&wanted != 0 ||
-		slices.ContainsFunc(r.Declared.Relations(), func(relation *catalog.Relation) bool { return r.On(relation)&wanted != 0 }) ||
+	holdsAs := func(role string) bool {
+		return r.Is(role) && slices.ContainsFunc(r.Declared.Tagged(catalog.NamesRole(role)), func(relation *catalog.Relation) bool { return r.On(relation)&wanted != 0 })
+	}
+	return ofRank[r.Role]&wanted != 0 || slices.ContainsFunc(slices.Concat([]string{r.ID, Public}, r.Groups, Ranks), holdsAs) ||
 		slices.ContainsFunc(r.Declared.Schemas(), func(schema archive.Schema) bool { return r.OnSchema(schema.Name)&wanted&catalog.Create != 0 })
 }
 
@@ -135,6 +137,10 @@ func (v *visible) shows(relation *catalog.Relation) bool { return v.rights.On(re
 
 func (v *visible) Relations() []*catalog.Relation {
 	return lists.Filter(v.Snapshot.Relations(), v.shows)
+}
+
+func (v *visible) Tagged(tag catalog.Tag) []*catalog.Relation {
+	return lists.Filter(v.Snapshot.Tagged(tag), v.shows)
 }
 
 func (v *visible) RelationByID(id catalog.ID) *catalog.Relation {

@@ -199,8 +199,12 @@ func (d definer) markDropped(relation *catalog.Relation, index int) error {
 	relation.ForeignKeys = slices.DeleteFunc(relation.ForeignKeys, func(k catalog.ForeignKey) bool { return slices.Contains(k.Columns, index) })
 	if relation.Stream != nil {
 		delete(relation.Stream.Measures, index)
-		for _, producer := range relation.Stream.Producers {
-			delete(producer.Measures, index)
+		for place, producer := range relation.Stream.Producers.All() {
+			if _, declared := producer.Measures[index]; declared {
+				producer = cloneProducer(producer)
+				delete(producer.Measures, index)
+				relation.Stream.Producers = relation.Stream.Producers.With(place, producer)
+			}
 		}
 	}
 	name := fmt.Sprintf("........pg.dropped.%d........", index+1)

@@ -194,10 +194,6 @@ func clone(relation *catalog.Relation) *catalog.Relation {
 	if c.Stream != nil {
 		stream := *c.Stream
 		stream.Measures = maps.Clone(stream.Measures)
-		stream.Producers, stream.Expectations = slices.Clone(stream.Producers), slices.Clone(stream.Expectations)
-		for i := range stream.Producers {
-			stream.Producers[i].Measures = maps.Clone(stream.Producers[i].Measures)
-		}
 		c.Stream = &stream
 	}
 	if c.Counter != nil {

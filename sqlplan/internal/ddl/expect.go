@@ -31,7 +31,7 @@ func (d definer) expect(relation *catalog.Relation, action *ast.Expect) (err err
 	if expectation.Channels, err = d.channelSet(relation, action.Where); err != nil {
 		return err
 	}
-	relation.Stream.Expectations = append(relation.Stream.Expectations, expectation)
+	relation.Stream.Expectations = relation.Stream.Expectations.Append(expectation)
 	return nil
 }
 

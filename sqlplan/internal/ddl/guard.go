@@ -31,7 +31,7 @@ func (d definer) guard(id catalog.ID, next *catalog.Relation) {
 
 // neighbours lists the relations linked to one, with nil for each that it needs and that is gone.
 func neighbours(snapshot archive.Snapshot, id catalog.ID, relation *catalog.Relation) (list []*catalog.Relation) {
-	for _, other := range snapshot.Relations() {
+	for _, other := range snapshot.Tagged(catalog.RefersTo(id)) {
 		if other.ID != id && slices.Contains(needs(other), id) {
 			list = append(list, other)
 		}

@@ -240,7 +240,7 @@ func PartitionBy(host Host, stream *catalog.Relation, key []int) error {
 // mayRekey reports whether a stream has no identity of its own, and nothing yet that goes by its key.
 func (d definer) mayRekey(stream *catalog.Relation) bool {
 	s := stream.Stream
-	return !s.Keyed && s.Sequence < 0 && len(s.Producers)+len(s.Expectations)+len(s.Measures)+len(d.snapshot().Channels(stream)) == 0 &&
+	return !s.Keyed && s.Sequence < 0 && s.Producers.Len()+s.Expectations.Len()+len(s.Measures)+len(d.snapshot().Channels(stream)) == 0 &&
 		!slices.ContainsFunc(d.dependents(stream), func(r *catalog.Relation) bool { return r.Query != "" })
 }
 

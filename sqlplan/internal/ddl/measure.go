@@ -183,7 +183,7 @@ func (d definer) checkMeasureOptions(relation *catalog.Relation) error {
 		return nil
 	}
 	declared := []map[int]catalog.Measure{relation.Stream.Measures}
-	for _, producer := range relation.Stream.Producers {
+	for _, producer := range relation.Stream.Producers.All() {
 		declared = append(declared, producer.Measures)
 	}
 	for _, measures := range declared {

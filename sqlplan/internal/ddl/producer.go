@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -13,17 +14,21 @@ import (
 
 var producerOptions = slices.Concat(scheduleOptions, []string{"starts", "ends", "lease", "source_retention", "declared"})
 
-// findProducer returns the stream that has the named producer, or nil, and the producer's index.
-func (d definer) findProducer(name string) (*catalog.Relation, int) {
-	for _, relation := range d.snapshot().Relations() {
-		if relation.Stream == nil || names.IsTemporary(relation.Schema) && relation.Schema != d.Names().Temp {
-			continue
-		}
-		if i := slices.IndexFunc(relation.Stream.Producers, func(p catalog.Producer) bool { return p.Name == name }); i >= 0 {
-			return relation, i
+// findProducer returns the stream that has the named producer, or nil, and the producer's place.
+func (d definer) findProducer(name string) (*catalog.Relation, uint32) {
+	for _, stream := range d.snapshot().Tagged(catalog.HasProducer(name)) {
+		if !names.IsTemporary(stream.Schema) || stream.Schema == d.Names().Temp {
+			place, _ := stream.Stream.Producers.Named(name)
+			return stream, place
 		}
 	}
-	return nil, -1
+	return nil, 0
+}
+
+func cloneProducer(p *catalog.Producer) *catalog.Producer {
+	c := *p
+	c.Measures = maps.Clone(c.Measures)
+	return &c
 }
 
 func noProducer(name string) *sqlerr.Error {
@@ -50,9 +55,9 @@ func (d definer) createProducer(s *ast.CreateProducer) error {
 		return err
 	}
 	return d.edit(stream, func(stream *catalog.Relation) error {
-		producers := append(stream.Stream.Producers, producer)
-		stream.Stream.Producers = producers
-		return d.setProducerOptions(stream, &producers[len(producers)-1], s.Options, false)
+		err := d.setProducerOptions(stream, &producer, s.Options, false)
+		stream.Stream.Producers = stream.Stream.Producers.Append(producer)
+		return err
 	})
 }
 
@@ -100,32 +105,36 @@ func (d definer) setProducerOptions(stream *catalog.Relation, p *catalog.Produce
 	if p.Ends <= p.Starts {
 		return sqlerr.New(sqlerr.InvalidParameterValue, "producer %q must end later than it starts", p.Name)
 	}
-	return checkSchedules(stream)
+	return checkProducerSchedule(stream.Stream, p)
 }
 
 func (d definer) alterProducer(s *ast.Alter) error {
-	stream, i := d.findProducer(s.Name.Name)
+	stream, place := d.findProducer(s.Name.Name)
 	if stream == nil {
 		return d.skip(s.IfExists, noProducer(s.Name.Name))
 	}
 	for _, action := range s.Actions {
 		if _, renew := action.(*ast.Renew); renew {
-			d.Txn().Renew(stream.Stream.Producers[i].ID)
+			d.Txn().Renew(stream.Stream.Producers.At(place).ID)
 			continue
 		}
 		err := d.edit(stream, func(stream *catalog.Relation) error {
-			producer := &stream.Stream.Producers[i]
+			producer := cloneProducer(stream.Stream.Producers.At(place))
 			switch action := action.(type) {
 			case *ast.SetOptions:
-				return d.setProducerOptions(stream, producer, action.Options, action.Reset)
+				if err := d.setProducerOptions(stream, producer, action.Options, action.Reset); err != nil {
+					return err
+				}
 			case *ast.Rename:
 				if owner, _ := d.findProducer(action.To.Name); owner != nil {
 					return duplicateProducer(action.To.Name)
 				}
 				producer.Name = action.To.Name
-				return nil
+			default:
+				return misplacedAction(action, "producer", s.Name.Name).WithHint("A producer takes SET, RESET, RENAME TO and RENEW.")
 			}
-			return misplacedAction(action, "producer", s.Name.Name).WithHint("A producer takes SET, RESET, RENAME TO and RENEW.")
+			stream.Stream.Producers = stream.Stream.Producers.With(place, producer)
+			return nil
 		})
 		if err != nil {
 			return err
@@ -135,12 +144,12 @@ func (d definer) alterProducer(s *ast.Alter) error {
 }
 
 func (d definer) dropProducer(name string, ifExists bool) error {
-	stream, i := d.findProducer(name)
+	stream, place := d.findProducer(name)
 	if stream == nil {
 		return d.skip(ifExists, noProducer(name))
 	}
 	return d.edit(stream, func(stream *catalog.Relation) error {
-		stream.Stream.Producers = slices.Delete(stream.Stream.Producers, i, i+1)
+		stream.Stream.Producers = stream.Stream.Producers.With(place, nil)
 		return nil
 	})
 }

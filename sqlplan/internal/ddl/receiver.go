@@ -44,7 +44,7 @@ func (d definer) receiver(name string) (catalog.Receiver, *sqlerr.Error) {
 func checkReceivers(final archive.Snapshot) error {
 	receivers := Receivers(final)
 	sound := len(slices.CompactFunc(receivers, func(a, b catalog.Receiver) bool { return a.Name == b.Name })) == len(receivers)
-	for _, relation := range final.Relations() {
+	for _, relation := range final.Tagged(catalog.Standing) {
 		if relation.Alert != nil {
 			sound = sound && !slices.ContainsFunc(relation.Alert.Notify, func(id catalog.ID) bool { return final.Get(receiverKey(id)) == nil })
 		}
@@ -165,7 +165,7 @@ func (d definer) dropReceiver(name string, s *ast.Drop) error {
 		return d.skip(s.IfExists, missing)
 	}
 	r := removal{subject: "receiver " + ast.QuoteIdent(name)}
-	for _, relation := range d.snapshot().Relations() {
+	for _, relation := range d.snapshot().Tagged(catalog.Standing) {
 		if relation.Alert == nil || !slices.Contains(relation.Alert.Notify, receiver.ID) {
 			continue
 		}

@@ -146,11 +146,23 @@ func editTextsOverColumns(relation *catalog.Relation, edit func(*string) error) 
 		texts = append(texts, stored.text)
 	}
 	if stream := relation.Stream; stream != nil {
-		for i := range stream.Producers {
-			texts = append(texts, &stream.Producers[i].View.Condition)
+		for place, producer := range stream.Producers.All() {
+			edited := *producer
+			if err := editCondition(&edited.View, edit); err != nil {
+				return err
+			}
+			if edited.View.Condition != producer.View.Condition {
+				stream.Producers = stream.Producers.With(place, &edited)
+			}
 		}
-		for i := range stream.Expectations {
-			texts = append(texts, &stream.Expectations[i].Channels.Condition)
+		for place, expectation := range stream.Expectations.All() {
+			edited := *expectation
+			if err := editCondition(&edited.Channels, edit); err != nil {
+				return err
+			}
+			if edited.Channels.Condition != expectation.Channels.Condition {
+				stream.Expectations = stream.Expectations.With(place, &edited)
+			}
 		}
 		for column, measure := range stream.Measures {
 			if measure.UnknownWhen == "" {
@@ -168,6 +180,13 @@ func editTextsOverColumns(relation *catalog.Relation, edit func(*string) error) 
 		}
 	}
 	return nil
+}
+
+func editCondition(set *catalog.ChannelSet, edit func(*string) error) error {
+	if set.Condition == "" {
+		return nil
+	}
+	return edit(&set.Condition)
 }
 
 func duplicateColumn(relation *catalog.Relation, name string) *sqlerr.Error {

@@ -97,7 +97,7 @@ func (d definer) setRollupOptions(query *catalog.Relation, action *ast.SetOption
 
 // truncateRollups empties the roll-ups of a stream. It takes CASCADE if they are all that is left of some readings.
 func (d definer) truncateRollups(stream *catalog.Relation, cascade bool) error {
-	for _, query := range d.snapshot().Relations() {
+	for _, query := range d.snapshot().Tagged(catalog.RefersTo(stream.ID)) {
 		if query.Rollup() == nil || query.Rollup().Root != stream.ID {
 			continue
 		}

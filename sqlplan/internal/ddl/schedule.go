@@ -94,15 +94,24 @@ func (d definer) zoneOption(option ast.Option) (string, error) {
 	return zone.String(), nil
 }
 
-// checkSchedules refuses options that contradict each other, on a stream or a producer of it.
-func checkSchedules(relation *catalog.Relation) error {
+// checkSchedules refuses options that contradict each other, on a stream or a producer of it. Before is the stream as it was last checked.
+func checkSchedules(relation *catalog.Relation, before catalog.Stream) error {
 	stream := relation.Stream
 	inherited := scheduleOfStream(stream)
 	err := inherited.check(fmt.Sprintf("stream %q", relation.Name), inherited)
-	for i := 0; err == nil && i < len(stream.Producers); i++ {
-		err = scheduleOfProducer(&stream.Producers[i]).check(fmt.Sprintf("producer %q", stream.Producers[i].Name), inherited)
+	if err != nil || stream.RetireAfter == before.RetireAfter && inherited.longestSilence() == scheduleOfStream(&before).longestSilence() {
+		return err
 	}
-	return err
+	for _, producer := range stream.Producers.All() {
+		if err := checkProducerSchedule(stream, producer); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkProducerSchedule(stream *catalog.Stream, p *catalog.Producer) error {
+	return scheduleOfProducer(p).check(fmt.Sprintf("producer %q", p.Name), scheduleOfStream(stream))
 }
 
 func (s scheduleFields) check(owner string, inherited scheduleFields) error {

@@ -6,7 +6,6 @@ import (
 
 	"lacuna/internal/ast"
 	"lacuna/internal/catalog"
-	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 	"lacuna/sqlplan/internal/access"
 	"lacuna/sqlplan/internal/names"
@@ -47,7 +46,7 @@ func (d definer) schemaExists(name string, ifExists bool) (bool, error) {
 }
 
 func (d definer) members(schema string) (list []*catalog.Relation) {
-	return lists.Filter(d.snapshot().Relations(), func(r *catalog.Relation) bool { return r.Schema == schema })
+	return d.snapshot().Tagged(catalog.InSchema(schema))
 }
 
 func (d definer) alterSchema(s *ast.Alter) error {

@@ -230,5 +230,5 @@ func (d definer) restart(sequence *catalog.Relation, next int64) error {
 }
 
 func (d definer) ownedSequences(owner *catalog.Relation) (owned []*catalog.Relation) {
-	return lists.Filter(d.snapshot().Relations(), func(r *catalog.Relation) bool { return r.Counter != nil && r.Counter.Owner == owner.ID })
+	return lists.Filter(d.snapshot().Tagged(catalog.RefersTo(owner.ID)), func(r *catalog.Relation) bool { return r.Counter != nil && r.Counter.Owner == owner.ID })
 }

@@ -127,7 +127,7 @@ func (d definer) listDependencies(table *catalog.Relation) error {
 
 // dependents lists the other relations whose stored text names the given one.
 func (d definer) dependents(relation *catalog.Relation) (list []*catalog.Relation) {
-	return lists.Filter(d.snapshot().Relations(), func(r *catalog.Relation) bool { return slices.Contains(r.DependsOn, relation.ID) })
+	return lists.Filter(d.snapshot().Tagged(catalog.RefersTo(relation.ID)), func(r *catalog.Relation) bool { return slices.Contains(r.DependsOn, relation.ID) })
 }
 
 // tableUse is a place where a query names a relation, and not one of its CTEs.

@@ -162,6 +162,7 @@ func (d definer) setStreamOptions(relation *catalog.Relation, options []ast.Opti
 		return err
 	}
 	stream := relation.Stream
+	before := *stream
 	// The zone goes first, since earliest may be read in it.
 	if err := d.setSchedule(scheduleOfStream(stream), options, reset); err != nil {
 		return err
@@ -189,7 +190,7 @@ func (d definer) setStreamOptions(relation *catalog.Relation, options []ast.Opti
 			return err
 		}
 	}
-	return checkSchedules(relation)
+	return checkSchedules(relation, before)
 }
 
 func (d definer) setStreamOption(relation *catalog.Relation, option ast.Option) (err error) {

@@ -53,21 +53,34 @@ func (d definer) pinByTags(stream *catalog.Relation, view *catalog.ChannelSet) (
 // withoutUnderNamed drops the keys that leave out a tag: those that no channel has, where
 // one has the same tags and more. Such a key would be silent for ever.
 func (d definer) withoutUnderNamed(stream *catalog.Relation, keys [][]types.Value, at int) [][]types.Value {
-	columns := func(key []types.Value) string {
-		var encoded []byte
-		for _, value := range slices.Delete(slices.Clone(key), at, at+1) {
-			encoded = value.AppendKey(encoded)
+	columns := func(key []types.Value, encoded []byte) []byte {
+		for i, value := range key {
+			if i != at {
+				encoded = value.AppendKey(encoded)
+			}
 		}
-		return string(encoded)
+		return encoded
 	}
-	known := map[string][]*types.JSONValue{}
+	unseen := map[string][]int{}
+	for i, key := range keys {
+		if _, exists := d.snapshot().Channel(stream, key); !exists {
+			name := string(columns(key, nil))
+			unseen[name] = append(unseen[name], i)
+		}
+	}
+	if len(unseen) == 0 {
+		return keys
+	}
+	var name []byte
 	for _, channel := range d.snapshot().Channels(stream) {
-		known[columns(channel.Key)] = append(known[columns(channel.Key)], channel.Key[at].JSON())
+		name = columns(channel.Key, name[:0])
+		for _, i := range unseen[string(name)] {
+			if keys[i] != nil && hasTags(channel.Key[at].JSON(), keys[i][at].JSON()) {
+				keys[i] = nil
+			}
+		}
 	}
-	return slices.DeleteFunc(keys, func(key []types.Value) bool {
-		_, exists := d.snapshot().Channel(stream, key)
-		return !exists && slices.ContainsFunc(known[columns(key)], func(tags *types.JSONValue) bool { return hasTags(tags, key[at].JSON()) })
-	})
+	return slices.DeleteFunc(keys, func(key []types.Value) bool { return key == nil })
 }
 
 func hasTags(all, some *types.JSONValue) bool {

@@ -159,6 +159,15 @@ func (s portableSnapshot) Schemas() []archive.Schema {
 
 func (s portableSnapshot) Relations() []*catalog.Relation { return s.portable.relations }
 
+func (s portableSnapshot) Tagged(tag catalog.Tag) (relations []*catalog.Relation) {
+	for _, relation := range s.Snapshot.Tagged(tag) {
+		if converted := s.portable.byID[relation.ID]; slices.Contains(converted.Tags(), tag) {
+			relations = append(relations, converted)
+		}
+	}
+	return relations
+}
+
 func (s portableSnapshot) RelationByID(id catalog.ID) *catalog.Relation { return s.portable.byID[id] }
 
 func (s portableSnapshot) Relation(schema, name string) *catalog.Relation {

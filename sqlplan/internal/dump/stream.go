@@ -35,7 +35,7 @@ func (d *dumper) stream(relation *catalog.Relation, body string) {
 	limits.AddDuration("retention", s.Retention)
 	d.atEnd("ALTER STREAM %s%s", name, optionList("SET", limits))
 
-	for _, p := range s.Producers {
+	for _, p := range s.Producers.All() {
 		options := pgcatalog.ProducerOptions(relation, p)
 		options.Add(p.Starts != catalog.Always, "starts", instant(p.Starts))
 		options.Add(p.Ends != catalog.Forever, "ends", instant(p.Ends))
@@ -45,9 +45,9 @@ func (d *dumper) stream(relation *catalog.Relation, body string) {
 			d.step(Note, fmt.Sprintf("The lease of producer %q is left out. It is not live until it next writes or renews.", p.Name))
 		}
 	}
-	for _, e := range s.Expectations {
+	for _, e := range s.Expectations.All() {
 		what := map[bool]string{false: "NOTHING", true: "READINGS"}[e.Readings]
-		d.statement("ALTER STREAM %s EXPECT %s%s %s", name, what, where(relation, e.Channels), times(e))
+		d.statement("ALTER STREAM %s EXPECT %s%s %s", name, what, where(relation, e.Channels), times(*e))
 	}
 	d.removals(relation)
 }

@@ -132,7 +132,7 @@ func (r *Resolver) Stored(name ast.Name) (*catalog.Relation, error) {
 // Index returns the relation that has the named index, or nil, and the index's place in it.
 func (r *Resolver) Index(schema, name string) (*catalog.Relation, int) {
 	for _, schema := range r.candidates(schema) {
-		for _, relation := range r.Snapshot.Relations() {
+		for _, relation := range r.Snapshot.Tagged(catalog.HasIndex(name)) {
 			if relation.Schema != schema {
 				continue
 			}

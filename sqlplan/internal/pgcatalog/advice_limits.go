@@ -156,7 +156,7 @@ func (a *adviser) suggestRanges() error {
 		case options == nil:
 		case owner != nil:
 			a.find(nil, story+", on the channels of producer "+owner.Name, fixed(a.alter(owner, "SET ("+strings.Join(options, ", ")+")")))
-		case len(a.stream.Stream.Producers) == 0:
+		case a.stream.Stream.Producers.Len() == 0:
 			a.find(nil, story, fixed(a.createProducer(nil, options)))
 		case len(a.unowned) > 0 && len(a.unowned) <= maxListedChannels:
 			a.find(nil, story+", on the channels with no producer", fixed(a.createProducer(a.unowned, options)))

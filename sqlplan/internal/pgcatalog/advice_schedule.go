@@ -96,7 +96,7 @@ func (a *adviser) mayDeclare(period int64) bool {
 		return retireAfter > 0 && retireAfter.Microseconds() <= period+period/8
 	}
 	return period < 366*types.MicrosPerDay && !refuses(a.stream.Stream.RetireAfter) &&
-		!slices.ContainsFunc(a.stream.Stream.Producers, func(p catalog.Producer) bool { return refuses(p.RetireAfter) })
+		!slices.ContainsFunc(a.stream.Stream.Producers.Stopping(), func(p *catalog.Producer) bool { return refuses(p.RetireAfter) })
 }
 
 func (a *adviser) findSlowing(e *evidence, slow, expected int64) error {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -95,7 +94,7 @@ func (a *adviser) createProducer(channels []archive.Channel, options []string) s
 	stem := strings.ToValidUTF8(a.stream.Name[:min(len(a.stream.Name), longestStem)], "")
 	for sum := crc32.ChecksumIEEE([]byte(declaration)); ; sum++ {
 		name := fmt.Sprintf("%s_%08x", stem, sum)
-		if !slices.ContainsFunc(a.stream.Stream.Producers, func(p catalog.Producer) bool { return p.Name == name }) {
+		if _, taken := a.stream.Stream.Producers.Named(name); taken == nil {
 			return "CREATE PRODUCER " + ast.QuoteIdent(name) + declaration
 		}
 	}

@@ -192,7 +192,7 @@ func getViewDefinition(s *scope, args []types.Value) (types.Value, error) {
 
 // sequenceOf returns the sequence that a column owns, or nil.
 func (s *scope) sequenceOf(table *catalog.Relation, column int) *catalog.Relation {
-	for _, relation := range s.snapshot.Relations() {
+	for _, relation := range s.snapshot.Tagged(catalog.RefersTo(table.ID)) {
 		if counter := relation.Counter; counter != nil && counter.Owner == table.ID && counter.OwnerColumn == column {
 			return relation
 		}

@@ -116,7 +116,7 @@ func (s *scope) recoverable(stream *catalog.Relation, channel archive.Channel, g
 	if gap.Reason == archive.GapRetention {
 		return flag(false), nil
 	}
-	if len(stream.Stream.Producers) == 0 {
+	if stream.Stream.Producers.Len() == 0 {
 		return null, nil
 	}
 	status, err := s.snapshot.Status(stream, channel.ID, min(gap.Last, end))

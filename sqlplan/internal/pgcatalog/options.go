@@ -66,8 +66,8 @@ func StreamOptions(relation *catalog.Relation) (o Options) {
 }
 
 // ProducerOptions leaves out a producer's times.
-func ProducerOptions(stream *catalog.Relation, p catalog.Producer) Options {
-	o := scheduleOptions(p)
+func ProducerOptions(stream *catalog.Relation, p *catalog.Producer) Options {
+	o := scheduleOptions(*p)
 	o.AddDuration("lease", p.Lease)
 	o.AddDuration("source_retention", p.SourceRetention)
 	return append(o, measureOptions(stream, p.Measures)...)

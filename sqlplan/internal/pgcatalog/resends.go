@@ -16,7 +16,7 @@ func init() {
 // resendRows lists the gaps that a producer can still fill, each cut to what the producer keeps.
 func resendRows(s *scope, out *output) {
 	for stream, channel := range s.channels(out) {
-		if len(stream.Stream.Producers) > 0 {
+		if stream.Stream.Producers.Len() > 0 {
 			out.fail(s.addResends(out, stream, channel, stream.ToStored(s.end())))
 		}
 	}
@@ -57,7 +57,7 @@ func (s *scope) addResends(out *output, stream *catalog.Relation, channel archiv
 func splitAtHandovers(stream *catalog.Relation, gap archive.Gap) (parts []archive.Gap) {
 	for gap.Timed {
 		cut := catalog.Forever
-		for _, producer := range stream.Stream.Producers {
+		for _, producer := range stream.Stream.Producers.All() {
 			for _, t := range []int64{stream.ToStored(producer.Starts), min(stream.ToStored(producer.Ends), catalog.Forever-1) + 1} {
 				if t > gap.First {
 					cut = min(cut, t)

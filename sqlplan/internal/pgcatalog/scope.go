@@ -22,10 +22,8 @@ type scope struct {
 	// portable is whether those are Connection.Portable, and the schema lacuna is left out.
 	portable bool
 	// env is nil where only names are resolved.
-	env *builtin.Env
-	// owners maps each index and constraint to its relation, once it is needed.
-	owners map[catalog.ID]*catalog.Relation
-	only   selection
+	env  *builtin.Env
+	only selection
 }
 
 func scopeOf(env *builtin.Env) (*scope, error) {
@@ -90,18 +88,10 @@ func (s *scope) relation(id catalog.ID) *catalog.Relation {
 
 // owner returns the relation that has the given index or constraint, or nil.
 func (s *scope) owner(id catalog.ID) *catalog.Relation {
-	if s.owners == nil {
-		s.owners = map[catalog.ID]*catalog.Relation{}
-		for _, relation := range s.snapshot.Relations() {
-			for _, index := range relation.Indexes {
-				s.owners[index.ID] = relation
-			}
-			for _, constraint := range constraintsOf(relation) {
-				s.owners[constraint.id] = relation
-			}
-		}
+	if owners := s.snapshot.Tagged(catalog.HasPart(id)); len(owners) > 0 {
+		return owners[0]
 	}
-	return s.owners[id]
+	return nil
 }
 
 // class is a row of pg_class: a relation, or one of its indexes.
@@ -182,7 +172,7 @@ func (s *scope) classNamed(schema, name string) (class, bool) {
 		}
 	}
 	for _, schema := range path {
-		for _, relation := range s.snapshot.Relations() {
+		for _, relation := range s.snapshot.Tagged(catalog.HasIndex(name)) {
 			for i, index := range relation.Indexes {
 				if index.Name == name && relation.Schema == schema {
 					return class{relation, &relation.Indexes[i]}, true

@@ -49,8 +49,8 @@ func streamRows(s *scope, out *output) {
 func producerRows(s *scope, out *output) {
 	end := s.end()
 	for _, relation := range s.relations(catalog.KindStream) {
-		for _, producer := range relation.Stream.Producers {
-			renewed := s.snapshot.Renewed(&producer)
+		for _, producer := range relation.Stream.Producers.All() {
+			renewed := s.snapshot.Renewed(producer)
 			live := end <= producer.Ends && (producer.Lease == 0 || end <= renewed+producer.Lease.Microseconds())
 			out.add(text(producer.Name), streamName(relation), textOrNull(producer.View.Condition), period(producer.Period, producer.Calendar),
 				instant(producer.Starts), instant(producer.Ends), interval(producer.Lease), interval(producer.SourceRetention),
@@ -62,9 +62,9 @@ func producerRows(s *scope, out *output) {
 
 func expectationRows(s *scope, out *output) {
 	for _, relation := range s.relations(catalog.KindStream) {
-		for i, expectation := range relation.Stream.Expectations {
+		for i, expectation := range relation.Stream.Expectations.All() {
 			once, weekly := expectation.Every == 0, expectation.Every > 24*time.Hour
-			out.add(streamName(relation), number(i+1), text(either(expectation.Readings, "readings", "nothing")),
+			out.add(streamName(relation), number(int(i)+1), text(either(expectation.Readings, "readings", "nothing")),
 				textOrNull(expectation.Channels.Condition), when(once, instant(expectation.From)), when(once, instant(expectation.Until)),
 				when(!once, text(either(weekly, "weekly", "daily"))), when(!once, text(ClockTime(expectation.From, weekly))), when(!once, text(ClockTime(expectation.Until, weekly))))
 		}

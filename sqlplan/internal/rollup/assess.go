@@ -204,7 +204,7 @@ func (r *Reader) decided(g *Group) int64 {
 // arrived returns the time before which no reading is still within grace.
 func (r *Reader) arrived() int64 {
 	grace := schedule.Grace(r.Root.Stream, r.Root.Stream.Period+r.Root.Stream.Heartbeat)
-	if stream := r.Root.Stream; stream.Period == 0 || len(stream.Producers) > 0 {
+	if stream := r.Root.Stream; stream.Period == 0 || stream.Producers.Len() > 0 {
 		grace = schedule.Grace(stream, math.MaxInt64)
 	}
 	return r.Root.ToStored(r.Env.StatementStart.Add(-grace).UnixMicro())

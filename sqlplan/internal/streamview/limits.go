@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"lacuna/archive"
-	"lacuna/internal/catalog"
 	"lacuna/nullsem"
 	"lacuna/nullsem/shape"
 )
@@ -21,8 +20,7 @@ type Declarations struct {
 func (v *View) Declarations(columns []int) *Declarations {
 	d := &Declarations{View: v, checks: map[int]*measureCheck{}}
 	for _, column := range columns {
-		if v.Stream.IsMeasure(column) && (v.views.label.Fills || isBounded(archive.Term{Measure: v.Stream.Measures[column]}) ||
-			slices.ContainsFunc(v.Stream.Producers, func(p catalog.Producer) bool { return isBounded(archive.Term{Measure: p.Measures[column]}) })) {
+		if v.Stream.IsMeasure(column) && (v.views.label.Fills || v.Stream.Bounds(column)) {
 			d.checks[column] = &measureCheck{motions: map[[2]int64]archive.Motion{}}
 		}
 	}
@@ -55,7 +53,7 @@ func (d *Declarations) Limits(channel *Channel, column int, first, last int64, r
 	if err := d.findNeighbours(check, column, first, last); err != nil {
 		return l, err
 	}
-	if l.Origin = new(check.neighbours); WasRemoved(reason) || !slices.ContainsFunc(check.terms, isBounded) {
+	if l.Origin = new(check.neighbours); WasRemoved(reason) || !slices.ContainsFunc(check.terms, archive.Term.IsBounded) {
 		return l, nil
 	}
 	period, err := d.periodAt(check, first)

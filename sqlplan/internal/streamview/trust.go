@@ -27,11 +27,6 @@ type measureCheck struct {
 	adjacent   bool
 }
 
-// isBounded reports whether a term declares anything that bounds a value.
-func isBounded(t archive.Term) bool {
-	return t.Nondecreasing || t.MaxChangePer > 0 || t.Low != "" || t.High != ""
-}
-
 // checkOf returns nil if a column's limits are the same everywhere.
 func (d *Declarations) checkOf(channel *Channel, column int) (_ *measureCheck, err error) {
 	check := d.checks[column]
@@ -53,7 +48,7 @@ func (d *Declarations) periodAt(check *measureCheck, t int64) (time.Duration, er
 		}
 		check.latest = &status
 	}
-	if check.latest.Schedule != schedule.Declared || len(d.Stream.Producers) == 0 {
+	if check.latest.Schedule != schedule.Declared || d.Stream.Producers.Len() == 0 {
 		return check.latest.Period, nil
 	}
 	status, err := d.views.snapshot.Status(d.Relation, check.channel.ID, t)

@@ -40,7 +40,7 @@ func (c *Compiler) Compile(stream *catalog.Relation, text string) (archive.Condi
 	input := lists.Pick(nil, bound.Row, bound.Uses)
 	// A program belongs to one goroutine at a time.
 	var programs sync.Pool
-	compiled := archive.Condition{Columns: bound.Uses, Mark: func(batch *vector.Batch, marks []bool) (err error) {
+	compiled := archive.Condition{Columns: bound.Uses, Requires: equalitiesOf(bound, input), Mark: func(batch *vector.Batch, marks []bool) (err error) {
 		program, ok := programs.Get().(*eval.Program)
 		if !ok {
 			if program, err = eval.Compile(bound.Expr, input, timelessScope()); err != nil {

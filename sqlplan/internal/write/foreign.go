@@ -23,7 +23,7 @@ type Reference struct {
 
 // ReferencesTo lists the foreign keys that refer to a table.
 func ReferencesTo(snapshot archive.Snapshot, parent catalog.ID) (references []Reference) {
-	for _, child := range snapshot.Relations() {
+	for _, child := range snapshot.Tagged(catalog.RefersTo(parent)) {
 		for _, key := range child.ForeignKeys {
 			if key.Parent == parent {
 				references = append(references, Reference{child, key})

@@ -25,12 +25,11 @@ func (r *Runner) nameProducer(v *validator) (catalog.ID, error) {
 	if r.Producer == "" || stream == nil {
 		return 0, nil
 	}
-	i := slices.IndexFunc(stream.Producers, func(p catalog.Producer) bool { return p.Name == r.Producer })
-	if i < 0 {
+	_, producer := stream.Producers.Named(r.Producer)
+	if producer == nil {
 		return 0, sqlerr.New(sqlerr.UndefinedObject, "stream %q has no producer %q", v.relation.Name, r.Producer).
 			WithHint("Declare it with CREATE PRODUCER, or write without naming a producer.")
 	}
-	producer := &stream.Producers[i]
 	v.view = &producerView{producer: producer, key: stream.Key}
 	if producer.View.Pinned != nil && !producer.View.Open || producer.View.Condition == "" {
 		return producer.ID, nil
