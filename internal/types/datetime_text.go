@@ -85,7 +85,10 @@ func appendTimestamp(dst []byte, ts int64, zone *time.Location, strictISO bool) 
 	if zone != nil {
 		dst = AppendOffset(dst, offset, strictISO)
 	}
-	return append(dst, era...)
+	if era != "" {
+		dst = append(dst, era...)
+	}
+	return dst
 }
 
 // AppendOffset appends microseconds east of UTC as +02, +05:30 or -00:01:15.

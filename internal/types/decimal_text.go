@@ -2,7 +2,6 @@ package types
 
 import (
 	"math/big"
-	"strconv"
 	"strings"
 )
 
@@ -80,13 +79,10 @@ func (d Decimal) AppendText(dst []byte) []byte {
 	if d.Sign() < 0 {
 		dst = append(dst, '-')
 	}
-	var buffer [20]byte
-	var digits []byte
-	if d.large != nil {
-		digits = new(big.Int).Abs(d.large).Append(nil, 10)
-	} else {
-		digits = strconv.AppendUint(buffer[:0], magnitude(d.small), 10)
+	if d.large == nil {
+		return appendScaled(dst, magnitude(d.small), int(d.scale))
 	}
+	digits := new(big.Int).Abs(d.large).Append(nil, 10)
 	return appendWithPoint(dst, digits, len(digits)-int(d.scale))
 }
 

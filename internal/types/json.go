@@ -194,15 +194,18 @@ const (
 func AppendJSONString(dst []byte, s string) []byte {
 	const hexDigits = "0123456789abcdef"
 	dst = append(slices.Grow(dst, len(s)+2), '"')
+	plain := 0
 	for i := range len(s) {
 		c := s[i]
 		if c >= ' ' && c != '"' && c != '\\' {
-			dst = append(dst, c)
-		} else if at := strings.IndexByte(jsonEscaped, c); at >= 0 {
+			continue
+		}
+		dst, plain = append(dst, s[plain:i]...), i+1
+		if at := strings.IndexByte(jsonEscaped, c); at >= 0 {
 			dst = append(dst, '\\', jsonEscapeLetters[at])
 		} else {
 			dst = append(dst, '\\', 'u', '0', '0', hexDigits[c>>4], hexDigits[c&15])
 		}
 	}
-	return append(dst, '"')
+	return append(append(dst, s[plain:]...), '"')
 }

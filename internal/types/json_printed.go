@@ -2,6 +2,7 @@ package types
 
 import (
 	"math"
+	"strings"
 	"sync/atomic"
 )
 
@@ -13,8 +14,39 @@ type PrintedJSON struct {
 	parsed     atomic.Pointer[JSONValue]
 }
 
-// NewPrintedJSON returns a jsonb, given in two parts the very text that JSONValue.AppendText would give for it.
-func NewPrintedJSON(head, rest string) Value { return NewObject(&PrintedJSON{head: head, rest: rest}) }
+// PrintedJSONs makes many PrintedJSON with few allocations. A value keeps its neighbours alive,
+// so the chunks start at the size of one and stay small. It belongs to one goroutine.
+type PrintedJSONs struct {
+	text   strings.Builder
+	values []PrintedJSON
+}
+
+const (
+	maxPrintedChunkBytes  = 4 << 10
+	maxPrintedChunkValues = 16
+)
+
+// Keep returns a copy of text.
+func (p *PrintedJSONs) Keep(text []byte) string {
+	if room := p.text.Cap(); room-p.text.Len() < len(text) {
+		p.text.Reset()
+		p.text.Grow(max(len(text), min(2*room, maxPrintedChunkBytes)))
+	}
+	start := p.text.Len()
+	p.text.Write(text)
+	return p.text.String()[start:]
+}
+
+// New returns a jsonb, given in two parts the very text that JSONValue.AppendText would give for it.
+func (p *PrintedJSONs) New(head string, rest []byte) Value {
+	if len(p.values) == cap(p.values) {
+		p.values = make([]PrintedJSON, 0, min(2*cap(p.values)+1, maxPrintedChunkValues))
+	}
+	p.values = p.values[:len(p.values)+1]
+	printed := &p.values[len(p.values)-1]
+	printed.head, printed.rest = head, p.Keep(rest)
+	return NewObject(printed)
+}
 
 // Len returns the length of the text.
 func (p *PrintedJSON) Len() int { return len(p.head) + len(p.rest) }

@@ -12,7 +12,8 @@ func TestPrintedJSONActsAsItsDocument(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	parsed, printed := NewObject(document), NewPrintedJSON(text[:9], text[9:])
+	var texts PrintedJSONs
+	parsed, printed := NewObject(document), texts.New(text[:9], []byte(text[9:]))
 	for name, form := range map[string]func(Value) []byte{
 		"text":   func(v Value) []byte { return AppendText(nil, JSONB, v, nil) },
 		"binary": func(v Value) []byte { return AppendBinary(nil, JSONB, v) },
@@ -23,10 +24,10 @@ func TestPrintedJSONActsAsItsDocument(t *testing.T) {
 			t.Errorf("its %s form is %q, not %q", name, got, want)
 		}
 	}
-	if Compare(parsed, printed) != 0 || Compare(printed, parsed) != 0 || Compare(printed, NewPrintedJSON("[1, ", "2]")) >= 0 {
+	if Compare(parsed, printed) != 0 || Compare(printed, parsed) != 0 || Compare(printed, texts.New("[1, ", []byte("2]"))) >= 0 {
 		t.Error("it sorts unlike its document")
 	}
-	deep := NewPrintedJSON(strings.Repeat("[", maxJSONDepth+1), strings.Repeat("]", maxJSONDepth+1))
+	deep := texts.New(strings.Repeat("[", maxJSONDepth+1), []byte(strings.Repeat("]", maxJSONDepth+1)))
 	if deep.JSON().Kind != JSONArray {
 		t.Error("one that wraps the deepest input is no array")
 	}

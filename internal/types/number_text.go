@@ -140,6 +140,11 @@ func AppendFloat(dst []byte, f float64, bitSize, extraDigits int) []byte {
 		smallestPlain = float64(float32(smallestPlain))
 	}
 	if size := math.Abs(f); size == 0 || size >= smallestPlain && size < float64(powersOfTen[digits]) {
+		if bitSize == 64 && size != 0 {
+			if short, ok := ShortDecimal(f); ok {
+				return short.AppendText(dst)
+			}
+		}
 		return strconv.AppendFloat(dst, f, 'f', -1, bitSize)
 	}
 	start := len(dst)

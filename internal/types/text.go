@@ -187,7 +187,7 @@ func AppendText(dst []byte, t Type, v Value, style *Style) []byte {
 func AppendIntText(dst []byte, t Type, n int64, style *Style) []byte {
 	switch t.OID {
 	case Int4.OID, Int8.OID, Int2.OID:
-		return strconv.AppendInt(dst, n, 10)
+		return appendInteger(dst, n)
 	case TimestampTZ.OID:
 		return style.notation().appendTimestamp(dst, n, style.Location())
 	case Timestamp.OID:
