@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pgproto3/v2"
 
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -24,9 +25,35 @@ type results struct {
 	copying *copyEncoder
 
 	// These are reused from row to row.
-	vectors []vector.Vector
-	scratch []byte
-	row     pgproto3.DataRow
+	fields []field
+	row    pgproto3.DataRow
+}
+
+// field prints one column of a batch.
+type field struct {
+	vector.Vector
+	column *sqlplan.Column
+	binary bool
+	// text is the form of row at, which is -1 at first. It is never nil, or an empty value would pass for NULL.
+	text []byte
+	at   int
+}
+
+// form returns the text or binary form of row i, nil for NULL. Rows mostly come by channel, so a key is printed once for many.
+func (f *field) form(i int, style *types.Style) []byte {
+	switch {
+	case f.IsNull(i):
+		return nil
+	case f.at >= 0 && (len(f.Ints) > 0 && f.Ints[i] == f.Ints[f.at] || len(f.Strings) > 0 && f.Strings[i] == f.Strings[f.at]):
+	case f.binary:
+		f.text = f.AppendBinary(f.text[:0], i)
+	case f.column.HasOwnText():
+		f.text = f.column.AppendText(f.text[:0], f.Value(i), style)
+	default:
+		f.text = f.AppendText(f.text[:0], i, style)
+	}
+	f.at = i
+	return f.text
 }
 
 // expect prepares for rows that have been described already.
@@ -49,23 +76,21 @@ func (r *results) Rows(batch *vector.Batch) error {
 	if r.copying != nil && r.copying.file != nil {
 		return r.addToFile(batch, style)
 	}
-	// The columns as described decide the forms, whatever types the vectors were made with.
-	r.vectors = r.vectors[:0]
-	for c, column := range r.columns {
-		r.vectors = append(r.vectors, *batch.Cols[c])
-		r.vectors[c].Type = column.Type
-	}
-	defer clear(r.vectors)
+	r.startBatch(batch)
+	defer r.endBatch()
 	ctx := r.conn.session.Sending()
+	stop := ctx.Done()
 	for i := 0; i < batch.Len && r.conn.out.Err() == nil; i++ {
 		if ctx.Err() != nil {
 			return sqlerr.From(context.Cause(ctx))
 		}
-		r.encodeRow(i, style)
+		for c := range r.fields {
+			r.row.Values[c] = r.fields[c].form(i, style)
+		}
 		if r.copying != nil {
-			r.conn.out.SendUntil(r.copying.row(r.row.Values), ctx.Done())
+			r.conn.out.SendUntil(r.copying.row(r.row.Values), stop)
 		} else {
-			r.conn.out.SendUntil(&r.row, ctx.Done())
+			r.conn.out.SendUntil(&r.row, stop)
 		}
 	}
 	return r.sendFailure()
@@ -77,26 +102,27 @@ func (r *results) Flush() error {
 	return r.sendFailure()
 }
 
-// encodeRow leaves the text or binary form of each value in r.row, nil for NULL.
-func (r *results) encodeRow(i int, style *types.Style) {
-	// The scratch memory is never nil, or an empty value would pass for NULL.
-	scratch, values := slices.Grow(r.scratch[:0], 1), r.row.Values[:0]
-	for c := range r.vectors {
-		column, start := &r.vectors[c], len(scratch)
-		switch {
-		case column.IsNull(i):
-			values = append(values, nil)
-			continue
-		case formatOf(r.formats, c) == pgproto3.BinaryFormat:
-			scratch = column.AppendBinary(scratch, i)
-		case r.columns[c].HasOwnText():
-			scratch = r.columns[c].AppendText(scratch, column.Value(i), style)
-		default:
-			scratch = column.AppendText(scratch, i, style)
-		}
-		values = append(values, scratch[start:])
+func (r *results) startBatch(batch *vector.Batch) {
+	r.fields, r.row.Values = lists.Sized(r.fields, len(r.columns)), lists.Sized(r.row.Values, len(r.columns))
+	for c := range r.columns {
+		f := &r.fields[c]
+		*f = field{Vector: *batch.Cols[c], column: &r.columns[c], binary: formatOf(r.formats, c) == pgproto3.BinaryFormat, text: slices.Grow(f.text[:0], 1), at: -1}
+		// The columns as described decide the forms, whatever types the vectors were made with.
+		f.Type = f.column.Type
 	}
-	r.scratch, r.row.Values = scratch, values
+}
+
+// endBatch lets go of the batch, and of the memory that wide rows took.
+func (r *results) endBatch() {
+	clear(r.row.Values)
+	kept := 0
+	for c := range r.fields {
+		f := &r.fields[c]
+		if kept += cap(f.text); kept > maxIdleScratchBytes {
+			f.text = nil
+		}
+		*f = field{text: f.text}
+	}
 }
 
 func (r *results) Complete(tag string) error {
@@ -109,9 +135,6 @@ func (r *results) Complete(tag string) error {
 		r.conn.out.Send(&pgproto3.EmptyQueryResponse{})
 	} else {
 		r.conn.out.Send(&pgproto3.CommandComplete{CommandTag: []byte(tag)})
-	}
-	if cap(r.scratch) > maxIdleScratchBytes {
-		r.scratch, r.row.Values = nil, nil
 	}
 	return r.sendFailure()
 }
