@@ -35,24 +35,35 @@ func (floats) divide(sum types.Value, n int64) types.Value {
 // which sums reach without rounding. Any other moves out by the error that the
 // order of addition can make, to a decimal of few digits.
 func (f floats) outward(bound types.Value, s side, operations int64) types.Value {
+	if moved, bounded := f.moved(bound.Float(), s, operations); bounded {
+		return types.NewFloat(moved)
+	}
+	return types.Null
+}
+
+func (f floats) moved(x float64, s side, operations int64) (_ float64, bounded bool) {
 	precision := 0x1p-52
 	if f.single {
 		precision = 0x1p-23
 	}
-	x := bound.Float()
 	if scaled := x * 256; scaled == math.Trunc(scaled) && math.Abs(scaled)*precision < 1 {
-		return bound
+		return x, true
 	}
 	margin := math.Abs(x) * precision * float64(operations+2)
-	scale := math.Pow10(-int(math.Ceil(math.Log10(margin))))
+	if margin == 0 || !isFinite(margin) {
+		return 0, false
+	}
+	scale := math.Pow10(-1 - types.Decade(margin))
 	if math.IsInf(scale, 0) || scale == 0 {
-		return types.Null
+		return 0, false
 	}
 	if s == highSide {
-		return types.NewFloat(math.Ceil((x+margin)*scale) / scale)
+		return math.Ceil((x+margin)*scale) / scale, true
 	}
-	return types.NewFloat(math.Floor((x-margin)*scale) / scale)
+	return math.Floor((x-margin)*scale) / scale, true
 }
+
+func isFinite(f float64) bool { return math.Abs(f) <= math.MaxFloat64 }
 
 // decimals is arithmetic for numeric, which also takes integers.
 type decimals struct{}

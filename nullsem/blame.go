@@ -37,6 +37,9 @@ func (b Blame) Union(other Blame) Blame {
 	if len(b) < len(other) {
 		b, other = other, b
 	}
+	if len(other) == 0 && len(b) <= MaxBlamed {
+		return b
+	}
 	shared := true
 	for _, cause := range other {
 		i, found := slices.BinarySearchFunc(b, cause, byOrdinal)
@@ -59,12 +62,12 @@ func (b Blame) Union(other Blame) Blame {
 	return b
 }
 
-// WorstFirst returns the causes in order of coverage.
-func (b Blame) WorstFirst() []Cause {
-	if len(b) < 2 {
-		return b
+// WorstFirst returns the causes in order of coverage, in the memory of buffer if they fit.
+func (b Blame) WorstFirst(buffer []Cause) []Cause {
+	if buffer = append(buffer[:0], b...); len(b) > 1 {
+		slices.SortFunc(buffer, byCoverage)
 	}
-	return slices.SortedFunc(slices.Values(b), byCoverage)
+	return buffer
 }
 
 func byOrdinal(a, b Cause) int { return cmp.Compare(a.Channel.Ordinal(), b.Channel.Ordinal()) }

@@ -31,8 +31,53 @@ type KeyIndex struct {
 type maskGroup struct {
 	mask    keyMask
 	entries []int32
-	hashed  map[keyMask]map[string][]int32
+	hashed  []keyTable
 }
+
+// keyTable finds entries by the keys in a mask. Those of list i are entries[starts[i]:starts[i+1]], in order.
+type keyTable struct {
+	mask            keyMask
+	lists           map[string]int32
+	starts, entries []int32
+}
+
+func (x *KeyIndex) tableOf(group *maskGroup, mask keyMask) *keyTable {
+	for i := range group.hashed {
+		if group.hashed[i].mask == mask {
+			return &group.hashed[i]
+		}
+	}
+	// All the keys share one string. Places has where each ends there, and then its list.
+	var encoded []byte
+	places := make([]int, len(group.entries))
+	for i, entry := range group.entries {
+		encoded = appendMasked(encoded, mask, func(key int) types.Value { return x.part(entry, key) })
+		places[i] = len(encoded)
+	}
+	t := keyTable{mask: mask, lists: make(map[string]int32, min(len(places), maxPresized)), starts: []int32{0}, entries: make([]int32, len(places))}
+	keys, start := string(encoded), 0
+	for i, end := range places {
+		list, seen := t.lists[keys[start:end]]
+		if !seen {
+			list, t.starts = int32(len(t.lists)), append(t.starts, 0)
+			t.lists[keys[start:end]] = list
+		}
+		t.starts[list]++
+		places[i], start = int(list), end
+	}
+	for list := range len(t.lists) {
+		t.starts[list+1] += t.starts[list]
+	}
+	for i, list := range slices.Backward(places) {
+		t.starts[list]--
+		t.entries[t.starts[list]] = group.entries[i]
+	}
+	group.hashed = append(group.hashed, t)
+	return &group.hashed[len(group.hashed)-1]
+}
+
+// maxPresized is for the many entries that may have few keys among them.
+const maxPresized = 1 << 14
 
 func (x *KeyIndex) add(entry int32, mask keyMask) {
 	for _, group := range x.groups {
@@ -41,7 +86,7 @@ func (x *KeyIndex) add(entry int32, mask keyMask) {
 			return
 		}
 	}
-	x.groups = append(x.groups, &maskGroup{mask: mask, entries: []int32{entry}, hashed: map[keyMask]map[string][]int32{}})
+	x.groups = append(x.groups, &maskGroup{mask: mask, entries: []int32{entry}})
 }
 
 // IndexExact returns an index of some entries whose keys are all exact, and have that many parts.
@@ -68,16 +113,13 @@ func (x *KeyIndex) Find(key []Value) []int32 {
 	mask := exactMask(key)
 	for _, group := range x.groups {
 		shared := mask & group.mask
-		table := group.hashed[shared]
-		if table == nil {
-			table = map[string][]int32{}
-			for _, entry := range group.entries {
-				hash := string(x.encode(shared, func(i int) types.Value { return x.part(entry, i) }))
-				table[hash] = append(table[hash], entry)
-			}
-			group.hashed[shared] = table
+		table := x.tableOf(group, shared)
+		x.buffer = appendMasked(x.buffer[:0], shared, func(i int) types.Value { return key[i].shown })
+		list, ok := table.lists[string(x.buffer)]
+		if !ok {
+			continue
 		}
-		entries := table[string(x.encode(shared, func(i int) types.Value { return key[i].Shown() }))]
+		entries := table.entries[table.starts[list]:table.starts[list+1]]
 		if found == nil {
 			found = entries[:len(entries):len(entries)]
 		} else {
@@ -87,14 +129,13 @@ func (x *KeyIndex) Find(key []Value) []int32 {
 	return found
 }
 
-func (x *KeyIndex) encode(mask keyMask, part func(int) types.Value) []byte {
-	x.buffer = x.buffer[:0]
+func appendMasked(encoded []byte, mask keyMask, part func(int) types.Value) []byte {
 	for i := 0; mask>>i != 0; i++ {
 		if mask>>i&1 == 1 {
-			x.buffer = part(i).AppendKey(x.buffer)
+			encoded = part(i).AppendKey(encoded)
 		}
 	}
-	return x.buffer
+	return encoded
 }
 
 // AppendKey appends bytes that are equal just for equal exact values.

@@ -73,7 +73,8 @@ func (c connective) join(terms []Value) Value {
 	case 1:
 		return kept[0]
 	}
-	return apply(c, kept)
+	var bounds [len(buffer)]Bounds
+	return applied(c, kept, c.Apply(boundsOf(bounds[:0], kept)))
 }
 
 // And is SQL's AND.
@@ -99,7 +100,7 @@ func (truthTest) Apply(args []Bounds) Bounds {
 
 // IsTrue is SQL's IS TRUE: the condition as WHERE takes it, never NULL.
 func IsTrue(cond Value) Value {
-	if !cond.Bounds().OrNull {
+	if !cond.MayBeNull() {
 		return cond
 	}
 	return apply(truthTest{}, []Value{cond})

@@ -15,6 +15,9 @@ type Matches struct {
 	blame Blame
 }
 
+// Reset begins again, in the same memory.
+func (m *Matches) Reset() { *m = Matches{terms: m.terms[:0]} }
+
 // Add takes a row and the result of its test.
 func (m *Matches) Add(row Row, test Value) {
 	if m.Certain || !test.MayBeTrue() {
@@ -23,7 +26,7 @@ func (m *Matches) Add(row Row, test Value) {
 	switch some := row.Some(test); {
 	case some.MustBeTrue():
 		// It turns on this row alone.
-		*m = Matches{Certain: true, blame: row.Blame}
+		*m = Matches{Certain: true, terms: m.terms[:0], blame: row.Blame}
 		return
 	case !some.MayBeTrue():
 		return

@@ -59,6 +59,8 @@ func (r Row) Count() Count {
 func (r Row) Where(cond Value) (Row, bool) {
 	switch {
 	case cond.MustBeTrue():
+	case r.Present.MustBeTrue():
+		r.Present = Decide(cond)
 	case r.Present.term != nil && cond.term != nil && !r.Present.term.meets(cond.term):
 		// Apart, each is decided once however many rows share it.
 		r.Present = And(Decide(r.Present), Decide(cond))
@@ -90,7 +92,10 @@ func (r Row) WithValues(values []Value) Row {
 // Some is the condition that cond is true of at least one member that is present.
 // It holds none of a generic row's unknowns, so it can meet other rows' conditions.
 func (r Row) Some(cond Value) Value {
-	holds := And(r.Present, IsTrue(cond))
+	holds := r.Present
+	if !cond.MustBeTrue() {
+		holds = And(holds, IsTrue(cond))
+	}
 	if r.IsSingle() {
 		return holds
 	}
@@ -125,14 +130,18 @@ func (r Row) Detach() Row {
 }
 
 // Pinned returns the row with each of its first n values exact, if it has just one value wherever the row is present.
-func (r Row) Pinned(n int) Row {
-	for i, v := range r.Values[:n] {
-		if v.IsExact() {
+// If narrowed is not nil, it gets the bounds there of those that are not exact.
+func (r Row) Pinned(n int, narrowed []Bounds) Row {
+	for i := range n {
+		if r.Values[i].IsExact() {
 			continue
 		}
-		if only, ok := Narrow(v, r.Present).Exact(); ok {
+		bounds := Narrow(r.Values[i], r.Present)
+		if only, ok := bounds.Exact(); ok {
 			r.Values = slices.Clone(r.Values)
 			r.Values[i] = Exact(only)
+		} else if narrowed != nil {
+			narrowed[i] = bounds
 		}
 	}
 	return r
@@ -155,14 +164,19 @@ func (r Row) Pair(other Row) Row {
 
 // AllExact reports whether every value is exact.
 func AllExact(values []Value) bool {
-	return !slices.ContainsFunc(values, func(v Value) bool { return !v.IsExact() })
+	for i := range values {
+		if values[i].term != nil {
+			return false
+		}
+	}
+	return true
 }
 
 // ShownValues returns what the values print as, in the memory of buffer if they fit.
 func ShownValues(values []Value, buffer []types.Value) []types.Value {
 	buffer = buffer[:0]
-	for _, v := range values {
-		buffer = append(buffer, v.shown)
+	for i := range values {
+		buffer = append(buffer, values[i].shown)
 	}
 	return buffer
 }
@@ -172,5 +186,5 @@ func ExactValues(plain []types.Value) []Value { return lists.Map(plain, Exact) }
 
 // MayBeSame reports whether, by their bounds, two lists may hold the same values.
 func MayBeSame(a, b []Value) bool {
-	return slices.EqualFunc(a, b, func(a, b Value) bool { return a.Bounds().Overlaps(b.Bounds()) })
+	return slices.EqualFunc(a, b, Value.MayEqual)
 }

@@ -109,7 +109,7 @@ func TestBlameKeepsTheWorstCovered(t *testing.T) {
 	for _, i := range rand.New(rand.NewPCG(3, 3)).Perm(100) {
 		blame = blame.Union(Blame{{Channel: channel{int64(i/2 + 1)}, FirstMissing: int64(i)}})
 	}
-	worst := blame.WorstFirst()
+	worst := blame.WorstFirst(nil)
 	if len(worst) != MaxBlamed || worst[0] != (Cause{Channel: channel{50}, FirstMissing: 98}) || worst[MaxBlamed-1] != (Cause{Channel: channel{31}, FirstMissing: 60}) {
 		t.Fatalf("got %v", worst)
 	}

@@ -120,6 +120,13 @@ func (r Row) Part(from, to int64) Row {
 // Cut passes to use the longest parts of the row, in order, for which compute
 // gives a result that no longer varies. One slot never varies.
 func Cut[T any](row Row, compute func(Row) (result T, varies bool, err error), use func(Row, T) error) error {
+	if row.Slots == 1 {
+		result, _, err := compute(row)
+		if err != nil {
+			return err
+		}
+		return use(row, result)
+	}
 	for from, guess := int64(0), row.Slots; from < row.Slots; {
 		var part Row
 		var result T

@@ -77,13 +77,16 @@ func narrowByComparison(v, given Value) (Bounds, bool) {
 		return Bounds{}, false
 	}
 	narrowed := nothing
-	for i, side := range around(v.term.bounds.NotNull(), given.term.args[1].shown) {
+	for i, side := range sidesOfPoint {
 		if relation&(Less<<i) != 0 {
-			narrowed = narrowed.Hull(side)
+			narrowed = narrowed.Hull(v.term.bounds.NotNull().Intersect(side(given.term.args[1].shown)))
 		}
 	}
 	return narrowed, !narrowed.IsEmpty()
 }
+
+// sidesOfPoint are in the order of Less, Equal and Greater.
+var sidesOfPoint = [...]func(types.Value) Bounds{Below, Only, Above}
 
 // around splits b into the values below, at and above a point.
 func around(b Bounds, point types.Value) []Bounds {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 )
 
@@ -138,11 +139,14 @@ func withHoles(v Value) Value {
 }
 
 func apply(op Operation, args []Value) Value {
-	bounds := make([]Bounds, len(args))
-	for i, arg := range args {
-		bounds[i] = arg.Bounds()
+	return applied(op, args, op.Apply(boundsOf(make([]Bounds, 0, len(args)), args)))
+}
+
+func boundsOf(buffer []Bounds, values []Value) []Bounds {
+	for i := range values {
+		buffer = append(buffer, values[i].Bounds())
 	}
-	return applied(op, args, op.Apply(bounds))
+	return buffer
 }
 
 // applied is apply for a caller that has the result's bounds already.
@@ -199,7 +203,20 @@ func (t *term) meetsAny(values []Value) bool {
 func (v Value) IsExact() bool { return v.term == nil }
 
 // MayBeNull reports whether, by its bounds, some world may make v NULL.
-func (v Value) MayBeNull() bool { return v.Bounds().OrNull }
+func (v Value) MayBeNull() bool {
+	if v.term == nil {
+		return v.shown.IsNull()
+	}
+	return v.term.bounds.OrNull
+}
+
+// MayEqual reports whether, by their bounds, two values may be the same. Both may be NULL.
+func (v Value) MayEqual(other Value) bool {
+	if v.term == nil && other.term == nil {
+		return types.Compare(v.shown, other.shown) == 0
+	}
+	return v.Bounds().Overlaps(other.Bounds())
+}
 
 // MustBeNull reports whether v is exactly NULL.
 func (v Value) MustBeNull() bool { return v.term == nil && v.shown.IsNull() }
@@ -233,7 +250,7 @@ func Unreliable() Value { return Unknown(Anything()).WithEstimate(types.Null) }
 func Estimated(args []Value, f func(args ...Value) Value) Value {
 	result := f(args...)
 	if !result.IsExact() && slices.ContainsFunc(args, Value.IsEstimated) {
-		return result.WithEstimate(f(ExactValues(ShownValues(args, nil))...).shown)
+		return result.WithEstimate(f(lists.Map(args, func(v Value) Value { return Exact(v.shown) })...).shown)
 	}
 	return result
 }

@@ -112,34 +112,34 @@ func (t Sum) Widener() Widener {
 		return nil
 	}
 	return func(_ types.Value, helpers []types.Value, lost *Lost, result *Estimate) bool {
-		var numbers floats
-		known, count := numbers.addTimes(numbers.zero(), helpers[0], 1), helpers[1].Int()
+		known, count := floats{}.addTimes(floats{}.zero(), helpers[0], 1).Float(), helpers[1].Int()
 		if count == 0 {
 			return false
 		}
-		// The values that need not be there are all taken if they push the result outward.
-		outermost := func(bound types.Value, s side) (types.Value, bool) {
-			sum, n := numbers.addTimes(known, bound, lost.Count.Min), count+lost.Count.Min
-			pushes := s.beyond(bound, numbers.zero())
-			if t.Mean {
-				pushes = s.beyond(numbers.addTimes(numbers.zero(), bound, n), sum)
-			}
-			if optional := lost.Count.Max - lost.Count.Min; optional > 0 && pushes {
-				sum, n = numbers.addTimes(sum, bound, optional), n+optional
-			}
-			if !sum.IsFinite() {
-				return sum, false
-			} else if t.Mean {
-				sum = numbers.divide(sum, n)
-			}
-			return numbers.outward(sum, s, count+lost.Count.Min), true
-		}
-		low, lowOK := outermost(lost.Low, lowSide)
-		high, highOK := outermost(lost.High, highSide)
+		low, lowOK := t.outermost(known, count, lost.Low.Float(), lost.Count, lowSide)
+		high, highOK := t.outermost(known, count, lost.High.Float(), lost.Count, highSide)
 		if t.Mean {
-			known = numbers.divide(known, count)
+			known /= float64(count)
 		}
-		result.Set(known, low, high)
+		result.Set(types.NewFloat(known), low, high)
 		return lowOK && highOK
 	}
+}
+
+// outermost returns the result if each lost value is at one bound. Those that need not be there are all taken if they push it outward.
+func (t Sum) outermost(sum float64, count int64, bound float64, lost Count, s side) (_ types.Value, finite bool) {
+	sum, count = sum+bound*float64(lost.Min), count+lost.Min
+	terms, order := count, types.CompareFloats(bound, 0)
+	if t.Mean {
+		order = types.CompareFloats(bound*float64(count), sum)
+	}
+	if optional := lost.Max - lost.Min; optional > 0 && order != 0 && side(order > 0) == s {
+		sum, count = sum+bound*float64(optional), count+optional
+	}
+	if !isFinite(sum) {
+		return types.Null, false
+	} else if t.Mean {
+		sum /= float64(count)
+	}
+	return floats{}.outward(types.NewFloat(sum), s, terms), true
 }

@@ -13,7 +13,6 @@ import (
 	"lacuna/internal/types"
 	"lacuna/nullsem"
 	"lacuna/nullsem/shape"
-	"lacuna/sqlplan/internal/streamview"
 )
 
 // Printer prints the labels of one history query. It belongs to one goroutine.
@@ -23,19 +22,21 @@ type Printer struct {
 	parse bool
 	// columns are the keys of value_bounds, and streams has those of channel_stats.
 	columns []field
-	streams map[*streamview.View]streamFields
+	streams []streamFields
 	toJSON  map[types.Type]*shape.Function
 	text    []byte
-	// floats counts those of the element that is being printed, and wholeEnds has the whole ones.
-	floats    int
-	wholeEnds []wholeEnd
+	kept    types.PrintedJSONs
+	causes  []nullsem.Cause
+	// Of the element that is being printed: its form, how many floats it has so far, and a bit for each whole one.
+	form, floats int
+	whole        uint64
 }
 
 // New returns a printer for rows that begin with the named columns. The names must be distinct,
 // but for empty ones, whose columns have no entry.
 func New(env *builtin.Env, names []string, columns []plan.Column, parse bool) *Printer {
 	return &Printer{
-		env: env, parse: parse, streams: map[*streamview.View]streamFields{}, toJSON: map[types.Type]*shape.Function{},
+		env: env, parse: parse, toJSON: map[types.Type]*shape.Function{},
 		columns: fieldsOf(len(names), func(i int) (string, types.Type) { return names[i], columns[i].Type }),
 	}
 }
@@ -59,7 +60,7 @@ func fieldsOf(n int, column func(i int) (string, types.Type)) []field {
 }
 
 func (p *Printer) jsonb(head string, rest []byte) types.Value {
-	printed := types.NewPrintedJSON(head, string(rest))
+	printed := p.kept.New(head, rest)
 	if p.text = rest; p.parse {
 		return types.NewObject(printed.JSON())
 	}

@@ -10,8 +10,20 @@ import (
 	"lacuna/sqlplan/internal/streamview"
 )
 
-// streamFields are the members of an element's "channel" and "measures".
-type streamFields struct{ key, measures []field }
+// streamFields is what the elements of a view's channels have in common.
+type streamFields struct {
+	view *streamview.View
+	// name is the text from "stream" to the start of "channel".
+	name string
+	// key and measures are the members of "channel" and "measures".
+	key, measures []field
+}
+
+// The forms of an element. The second gives each float a fraction, for a list that would else mix them with whole numbers.
+const (
+	shortest = iota
+	withFractions
+)
 
 // Stats returns channel_stats. A channel's rows share all of its element but the value of
 // first_missing, whose key is the longest and so the last. The first element is not even copied.
@@ -19,20 +31,28 @@ func (p *Printer) Stats(blame nullsem.Blame) (types.Value, error) {
 	if len(blame) == 0 {
 		return types.Null, nil
 	}
-	causes, form := blame.WorstFirst(), 0
-	leader, _ := causes[0].Channel.(*streamview.Channel)
-	for i, cause := range causes {
+	p.causes = blame.WorstFirst(p.causes)
+	form := shortest
+	for i, cause := range p.causes {
 		c, _ := cause.Channel.(*streamview.Channel)
-		if err := p.print(c); err != nil {
+		if err := p.print(c, shortest); err != nil {
 			return types.Null, err
-		} else if form == 0 && slices.ContainsFunc(causes[:i], func(earlier nullsem.Cause) bool { return mixes(c, earlier) }) {
-			form = 1
+		} else if form == shortest && slices.ContainsFunc(p.causes[:i], func(earlier nullsem.Cause) bool { return mixes(c, earlier) }) {
+			form = withFractions
 		}
 	}
-	head, text := leader.Printed.Forms[form], p.text[:0]
-	for i, cause := range causes {
+	for i := 0; form != shortest && i < len(p.causes); i++ {
+		c, _ := p.causes[i].Channel.(*streamview.Channel)
+		if err := p.print(c, form); err != nil {
+			return types.Null, err
+		}
+	}
+	head, text := "", p.text[:0]
+	for i, cause := range p.causes {
 		c, _ := cause.Channel.(*streamview.Channel)
-		if i > 0 {
+		if i == 0 {
+			head = c.Printed.Forms[form]
+		} else {
 			text = append(append(text, ", "...), c.Printed.Forms[form][len("["):]...)
 		}
 		first := types.NewInt(cause.FirstMissing)
@@ -51,32 +71,27 @@ func mixes(c *streamview.Channel, cause nullsem.Cause) bool {
 	return differ&0b11 != 0 || differ != 0 && c.View.Relation.ID == other.View.Relation.ID
 }
 
-// print keeps a channel's element in two forms. The second gives each float a fraction, for a list that would else mix them with whole numbers.
-func (p *Printer) print(c *streamview.Channel) error {
-	if c.Printed.Forms[0] != "" {
+// print makes sure that a channel keeps its element in a form.
+func (p *Printer) print(c *streamview.Channel, form int) error {
+	if c.Printed.Forms[form] != "" {
 		return nil
 	}
 	status, err := c.Status()
 	if err != nil {
 		return err
 	}
-	p.floats, p.wholeEnds = 0, p.wholeEnds[:0]
+	p.form, p.floats, p.whole = form, 0, 0
 	p.text = p.appendChannel(append(p.text[:0], '['), c, status)
-	c.Printed.Forms[0] = string(p.text)
-	for _, end := range slices.Backward(p.wholeEnds) {
-		p.text, c.Printed.Whole = slices.Insert(p.text, end.at, '.', '0'), c.Printed.Whole|1<<min(end.float, 63)
-	}
-	c.Printed.Forms[1] = string(p.text)
+	c.Printed.Forms[form], c.Printed.Whole = p.kept.Keep(p.text), p.whole
 	return nil
 }
 
-// wholeEnd is where a float that is a whole number ends in an element's text, and which of its floats it is.
-type wholeEnd struct{ at, float int }
-
-// float notes that text ends in a float, or in null in its place.
+// float is told that text ends in a float, or in null in its place.
 func (p *Printer) float(text []byte) []byte {
 	if endsInWhole(text) {
-		p.wholeEnds = append(p.wholeEnds, wholeEnd{len(text), p.floats})
+		if p.whole |= 1 << min(p.floats, 63); p.form == withFractions {
+			text = append(text, ".0"...)
+		}
 	}
 	p.floats++
 	return text
@@ -85,9 +100,7 @@ func (p *Printer) float(text []byte) []byte {
 // appendChannel appends a channel's element, up to the value of first_missing.
 func (p *Printer) appendChannel(text []byte, c *streamview.Channel, status archive.ChannelStatus) []byte {
 	fields := p.fieldsOf(c.View)
-	text = p.float(appendPeriod(append(text, `{"period": `...), c, status))
-	text = types.AppendJSONString(append(text, `, "stream": `...), c.View.Relation.Name)
-	text = append(text, `, "channel": {`...)
+	text = append(p.float(appendPeriod(append(text, `{"period": `...), c, status)), fields.name...)
 	for _, f := range fields.key {
 		text = p.appendJSON(append(appendComma(text), f.key...), f.of, c.Key[f.at])
 	}
@@ -118,20 +131,23 @@ func (p *Printer) appendChannel(text []byte, c *streamview.Channel, status archi
 	return append(text, `, "first_missing": `...)
 }
 
-func (p *Printer) fieldsOf(v *streamview.View) streamFields {
-	if _, known := p.streams[v]; !known {
-		of := func(columns []int) []field {
-			return fieldsOf(len(columns), func(i int) (string, types.Type) {
-				return v.Relation.Columns[columns[i]].Name, v.Relation.Columns[columns[i]].Type
-			})
+func (p *Printer) fieldsOf(v *streamview.View) *streamFields {
+	for i := range p.streams {
+		if p.streams[i].view == v {
+			return &p.streams[i]
 		}
-		fields := streamFields{key: of(v.Stream.Key)}
-		if !v.NoMeasures {
-			fields.measures = of(v.Measures)
-		}
-		p.streams[v] = fields
 	}
-	return p.streams[v]
+	of := func(columns []int) []field {
+		return fieldsOf(len(columns), func(i int) (string, types.Type) {
+			return v.Relation.Columns[columns[i]].Name, v.Relation.Columns[columns[i]].Type
+		})
+	}
+	fields := streamFields{view: v, name: `, "stream": ` + string(types.AppendJSONString(nil, v.Relation.Name)) + `, "channel": {`, key: of(v.Stream.Key)}
+	if !v.NoMeasures {
+		fields.measures = of(v.Measures)
+	}
+	p.streams = append(p.streams, fields)
+	return &p.streams[len(p.streams)-1]
 }
 
 func appendPeriod(text []byte, c *streamview.Channel, status archive.ChannelStatus) []byte {

@@ -1,9 +1,7 @@
 package labeljson
 
 import (
-	"bytes"
 	"math"
-	"strconv"
 
 	"lacuna/internal/builtin"
 	"lacuna/internal/types"
@@ -21,16 +19,6 @@ func appendComma(text []byte) []byte {
 // exactDigits is the size below which a float tells apart all whole numbers, with room to round.
 const exactDigits = 1e15
 
-// shortDecimal returns the decimal of at most 15 digits that reads back as f, without printing it.
-func shortDecimal(f float64) (types.Decimal, bool) {
-	for scale, power := 0, 1.0; scale <= 22 && math.Abs(f*power) < exactDigits; scale, power = scale+1, power*10 {
-		if scaled := math.RoundToEven(f * power); scaled/power == f {
-			return types.NewDecimal(int64(scaled), scale), true
-		}
-	}
-	return types.Decimal{}, false
-}
-
 func appendRounded(text []byte, f float64, digits int) []byte {
 	if scaled := math.Round(f * math.Pow10(digits)); math.Abs(scaled) < exactDigits {
 		return types.NewDecimal(int64(scaled), digits).TrimScale().AppendText(text)
@@ -43,7 +31,7 @@ func appendSignificant(text []byte, f float64) []byte {
 	if f == 0 || !types.NewFloat(f).IsFinite() {
 		return appendRounded(text, f, 0)
 	}
-	return appendRounded(text, f, max(4, 5-int(math.Floor(math.Log10(math.Abs(f))))))
+	return appendRounded(text, f, max(4, 5-types.Decade(math.Abs(f))))
 }
 
 // appendBound is appendJSON, but always gives a fraction to a number whose type can have one.
@@ -58,8 +46,11 @@ func (p *Printer) appendBound(text []byte, t types.Type, v types.Value) []byte {
 func hasFractions(t types.Type) bool { return t.IsNumber() && !t.IsInteger() }
 
 func endsInWhole(text []byte) bool {
-	before := bytes.TrimRight(text, "0123456789")
-	return len(before) < len(text) && before[len(before)-1] != '.'
+	start := len(text)
+	for text[start-1]-'0' <= 9 {
+		start--
+	}
+	return start < len(text) && text[start-1] != '.'
 }
 
 // appendJSON appends to_jsonb of a value, with JSON's null for NULL.
@@ -68,13 +59,21 @@ func (p *Printer) appendJSON(text []byte, t types.Type, v types.Value) []byte {
 	case v.IsNull():
 		return append(text, "null"...)
 	case t.Is(types.Float8):
-		if d, ok := shortDecimal(v.Float()); ok {
+		if d, ok := types.ShortDecimal(v.Float()); ok {
 			return d.AppendText(text)
+		}
+		// With no exponent, its text is that of the JSON number too.
+		if size := math.Abs(v.Float()); size >= 1e-4 && size < exactDigits && p.env.Style.ExtraFloatDigits > 0 {
+			return types.AppendText(text, t, v, p.env.Style)
 		}
 	case t.Is(types.TimestampTZ) && types.IsFinite(v.Int()):
 		return append(types.AppendISOTimestamp(append(text, '"'), v.Int(), p.env.Style.Location()), '"')
-	case t.IsInteger():
-		return strconv.AppendInt(text, v.Int(), 10)
+	case t.Is(types.Timestamp):
+		return append(types.AppendISOTimestamp(append(text, '"'), v.Int(), nil), '"')
+	case t.IsInteger(), t.Is(types.JSONB), t.Is(types.Numeric) && v.IsFinite():
+		return types.AppendText(text, t, v, p.env.Style)
+	case t.Is(types.Text), t.Is(types.Varchar):
+		return types.AppendJSONString(text, v.Str())
 	}
 	convert := p.toJSON[t]
 	if convert == nil {

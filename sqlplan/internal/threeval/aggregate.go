@@ -38,6 +38,8 @@ type aggregation struct {
 	unwatched unwatchedGroups
 	// seen is a buffer for the members that one call sees.
 	seen []nullsem.Row
+	// found is a buffer for whether a group with no sure row has a member.
+	found nullsem.Matches
 	// widened is a buffer for a group's keys and results.
 	widened []nullsem.Estimate
 	// printer, if set, is offered those before they become a row.
@@ -105,7 +107,7 @@ func (b *builder) aggregate(n *plan.Aggregate) (relation, error) {
 		}
 		a.calls, own = append(a.calls, c), append(own, call)
 	}
-	if a.members, err = b.compile(exprs, input.sure.Columns()); err != nil {
+	if a.members, err = b.compileSharing(exprs, input.sure.Columns()); err != nil {
 		return relation{}, err
 	}
 	a.members.seriesOK = seriesOK
@@ -222,7 +224,7 @@ func (a *aggregation) feedKnown(keys, columns []plan.Column, sink exec.Sink) err
 			row[plan.Position(columns, ref.Column.ID)] = v.Shown()
 		}
 	}
-	for _, g := range a.groups.list {
+	for _, g := range a.groups.all() {
 		for _, member := range g.members {
 			clear(row)
 			copies := int64(0)
@@ -266,11 +268,14 @@ func (a *aggregation) run(out *writer) error {
 			return a.groups.memory.Grow(rowBytes(len(member.Values)))
 		}
 		key = nullsem.ShownValues(member.Values[:a.keys], key)
-		return a.groups.add(key, member)
+		return a.groups.add(key, &member)
 	}
 	err := a.input.open(func(row nullsem.Row) error {
 		return a.members.eachComputed(row, func(member nullsem.Row, result computed) error {
-			return nullsem.SplitByTime(result.as(member).Pinned(a.keys), keyPlaces, add)
+			if nullsem.AllExact(result.values[:a.keys]) {
+				return add(result.as(member))
+			}
+			return nullsem.SplitByTime(result.as(member).Pinned(a.keys, nil), keyPlaces, add)
 		})
 	})
 	if err != nil {
@@ -286,8 +291,8 @@ func (a *aggregation) finish(out *writer) error {
 		if ungrouped == nil {
 			ungrouped = a.newUngroupedRows()
 		}
-		touchesAll := len(a.ungrouped) > 0
-		if len(a.groups.list) == 0 && !touchesAll && len(a.unwatched.phantoms.Rows) == 0 {
+		groups, touchesAll, hasPhantoms := a.groups.all(), len(a.ungrouped) > 0, len(a.unwatched.phantoms.Rows) > 0
+		if len(groups) == 0 && !touchesAll && !hasPhantoms {
 			return out.rows(&vector.Batch{Cols: batch.Cols[:a.keys+len(a.calls)], Len: batch.Len})
 		}
 		for i, at := range a.groups.find(batch) {
@@ -295,8 +300,8 @@ func (a *aggregation) finish(out *writer) error {
 			switch {
 			case at >= 0:
 				row = batch.Row(i, row)
-				err = a.emitWitnessed(&a.groups.list[at], row, true, ungrouped, out)
-			case touchesAll || a.phantomMayJoin(batch, i):
+				err = a.emitWitnessed(&groups[at], row, true, ungrouped, out)
+			case touchesAll || hasPhantoms && a.phantomMayJoin(batch, i):
 				row = batch.Row(i, row)
 				err = a.emitWitnessed(&group{key: nullsem.ExactValues(row[:a.keys])}, row, true, ungrouped, out)
 			default:
@@ -312,8 +317,8 @@ func (a *aggregation) finish(out *writer) error {
 	if ungrouped == nil {
 		ungrouped = a.newUngroupedRows()
 	}
-	for i := 0; err == nil && i < len(a.groups.list); i++ {
-		if g := &a.groups.list[i]; !g.done {
+	for i := 0; err == nil && i < len(a.groups.all()); i++ {
+		if g := &a.groups.all()[i]; !g.done {
 			err = a.emitWitnessed(g, a.none, false, ungrouped, out)
 		}
 	}

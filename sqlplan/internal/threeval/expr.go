@@ -47,6 +47,11 @@ type program struct {
 	// seriesOK says which results may be a Series. If nil, all may.
 	seriesOK   []bool
 	evaluation evaluation
+	// shares is set by compileSharing. Picked is then where the results are among the input, if they
+	// are just some of its columns that lie together, or else -1. Last is the latest list of one result.
+	shares bool
+	picked int
+	last   []nullsem.Value
 	// widening is for rows that readings in unwatched time could change.
 	widening
 }
@@ -60,6 +65,24 @@ func (b *builder) compile(exprs []plan.Expr, input []plan.Column) (*program, err
 		}
 	}
 	return &program{exprs: compiled, state: b.state, widening: wide}, err
+}
+
+// compileSharing is compile for a caller that changes neither the results nor the rows' values, so that lists can be shared.
+func (b *builder) compileSharing(exprs []plan.Expr, input []plan.Column) (*program, error) {
+	p, err := b.compile(exprs, input)
+	p.shares = true
+	for i, e := range exprs {
+		at := -1
+		if ref, ok := e.(*plan.Ref); ok {
+			at = plan.Position(input, ref.Column.ID)
+		}
+		if i == 0 {
+			p.picked = at
+		} else if at != p.picked+i {
+			p.picked = -1
+		}
+	}
+	return p, err
 }
 
 // ownArguments returns the places of the columns that e is computed from, or nil
@@ -109,18 +132,20 @@ func (p *program) each(row nullsem.Row, use func(part nullsem.Row, values []null
 }
 
 func (p *program) eachComputed(row nullsem.Row, use func(nullsem.Row, computed) error) error {
-	blamed := func(part nullsem.Row, result computed) error {
-		part.Blame = part.Blame.Union(result.blame)
-		return use(part, result)
-	}
 	if row.Slots > 1 {
-		return nullsem.Cut(row, p.compute, blamed)
+		return nullsem.Cut(row, p.compute, func(part nullsem.Row, result computed) error {
+			part.Blame = part.Blame.Union(result.blame)
+			return use(part, result)
+		})
 	}
 	result, _, err := p.compute(row)
 	if err != nil {
 		return err
 	}
-	return blamed(row, result)
+	if result.blame != nil {
+		row.Blame = row.Blame.Union(result.blame)
+	}
+	return use(row, result)
 }
 
 type computed struct {
@@ -135,6 +160,10 @@ type computed struct {
 
 // as returns the row with the results for its values.
 func (c computed) as(row nullsem.Row) nullsem.Row {
+	if row.Slots == 1 && row.Unwatched == nil && c.wider == nil {
+		row.Values = c.values
+		return row
+	}
 	return row.WithValues(c.values).WithWider(c.wider, c.unwatched)
 }
 
@@ -142,16 +171,17 @@ func (p *program) compute(row nullsem.Row) (result computed, varies bool, err er
 	if err := p.state.tick(); err != nil {
 		return result, false, err
 	}
+	if end := p.picked + len(p.exprs); p.shares && p.picked >= 0 && row.Unwatched == nil {
+		result.values = row.Values[p.picked:end:end]
+		return result, p.varies(result.values), nil
+	}
 	ev := &p.evaluation
 	*ev = evaluation{row: row.Values, guarded: row.Copies.Min == 0 || !row.Present.MustBeTrue(), several: row.Slots > 1 || row.Copies.Max > 1}
-	if result.values, err = ev.all(p.exprs); err != nil {
+	if result.values, err = p.results(ev); err != nil {
 		if !isRefusedInVain(row, err) {
 			return result, false, err
 		}
 		result.values, err = p.eachOrUnknown(ev), nil
-	}
-	for i, v := range result.values {
-		varies = varies || v.Varies() && (!v.IsSeries() || p.seriesOK != nil && !p.seriesOK[i])
 	}
 	if len(p.source) == 1 && !result.values[0].IsExact() {
 		if _, ok := p.source[0].(*plan.And); ok {
@@ -161,11 +191,34 @@ func (p *program) compute(row nullsem.Row) (result computed, varies bool, err er
 	if result.blame = ev.blame; ev.shaken || len(row.Wider()) > 0 {
 		err = p.widen(row, &result)
 	}
-	return result, varies, err
+	return result, p.varies(result.values), err
 }
 
-func (ev *evaluation) all(exprs []expr) (_ []nullsem.Value, err error) {
-	values := make([]nullsem.Value, len(exprs))
+func (p *program) results(ev *evaluation) ([]nullsem.Value, error) {
+	if !p.shares || len(p.exprs) != 1 {
+		return ev.all(p.exprs)
+	}
+	v, err := p.exprs[0](ev)
+	if p.last == nil || !v.Is(p.last[0]) {
+		p.last = []nullsem.Value{v}
+	}
+	return p.last, err
+}
+
+func (p *program) varies(results []nullsem.Value) bool {
+	for i := range results {
+		if v := &results[i]; v.Varies() && (!v.IsSeries() || p.seriesOK != nil && !p.seriesOK[i]) {
+			return true
+		}
+	}
+	return false
+}
+
+func (ev *evaluation) all(exprs []expr) ([]nullsem.Value, error) {
+	return ev.into(make([]nullsem.Value, len(exprs)), exprs)
+}
+
+func (ev *evaluation) into(values []nullsem.Value, exprs []expr) (_ []nullsem.Value, err error) {
 	for i, e := range exprs {
 		if values[i], err = e(ev); err != nil {
 			return nil, err
@@ -257,11 +310,12 @@ func (c *compiler) outside(e plan.Expr) (expr, error) {
 	}, err
 }
 
-// strict compiles an operation that needs all its operands.
+// strict compiles an operation that needs all its operands, and does not keep the list.
 func (c *compiler) strict(f func(args ...nullsem.Value) nullsem.Value, operands ...plan.Expr) (expr, error) {
 	args, err := c.all(operands)
+	buffer := make([]nullsem.Value, len(args))
 	return func(ev *evaluation) (nullsem.Value, error) {
-		values, err := ev.all(args)
+		values, err := ev.into(buffer, args)
 		if err != nil {
 			return nullsem.Value{}, err
 		}

@@ -178,7 +178,7 @@ func (s stored) all(memory *exec.Memory) ([]nullsem.Row, error) {
 
 func keepIn(rows *[]nullsem.Row, memory *exec.Memory) rowSink {
 	return func(row nullsem.Row) error {
-		*rows = append(*rows, row)
+		*rows = append(doubling(*rows), row)
 		return memory.Grow(rowBytes(len(row.Values)))
 	}
 }

@@ -81,7 +81,7 @@ func (s *gapFolder) take(scan *streamScan, channel *streamview.Channel, gap arch
 		s.values, s.channel = result.values, channel
 	}
 	for i, part := range s.parts {
-		err := s.groups.add(s.found[i*len(s.keys):][:len(s.keys)], nullsem.Row{
+		err := s.groups.add(s.found[i*len(s.keys):][:len(s.keys)], &nullsem.Row{
 			Values: s.values, Present: nullsem.True, Copies: part.copies, Slots: 1, Generic: true,
 			Blame: channel.Blame(max(gap.TimeAt(part.from), channel.From)),
 		})

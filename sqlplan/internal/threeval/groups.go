@@ -1,8 +1,10 @@
 package threeval
 
 import (
+	"cmp"
 	"slices"
 
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -12,11 +14,15 @@ import (
 
 // groups holds an aggregate's members with exact keys. It keeps its memory from run to run.
 type groups struct {
-	table *exec.GroupTable
-	one   *vector.Batch
-	// list is in order of first appearance.
+	// members are in order of arrival, and keys has a row for each.
+	members []nullsem.Row
+	keys    *vector.Batch
+	memory  *exec.Memory
+
+	// These are made by all. List is in order of first appearance, and values holds its keys.
+	table  *exec.GroupTable
 	list   []group
-	memory *exec.Memory
+	values []nullsem.Value
 }
 
 type group struct {
@@ -26,32 +32,59 @@ type group struct {
 }
 
 func newGroups(keys []plan.Column, memory *exec.Memory) groups {
-	return groups{table: exec.NewGroupTable(plan.TypesOf(keys)), one: exec.NewBatch(keys), memory: memory}
+	return groups{table: exec.NewGroupTable(plan.TypesOf(keys)), keys: exec.NewBatch(keys), memory: memory}
 }
 
 func (g *groups) reset() {
 	g.table.Reset()
-	g.list = g.list[:0]
+	g.keys.Reset()
+	g.members, g.list = g.members[:0], g.list[:0]
 	g.memory.Release()
 }
 
-func (g *groups) add(key []types.Value, member nullsem.Row) error {
-	g.one.Reset()
-	g.one.AppendRow(key)
-	at := int(g.table.Insert(g.one)[0])
-	if at == len(g.list) {
-		g.list = slices.Grow(g.list, 1)[:at+1]
-		fresh := &g.list[at]
-		fresh.key, fresh.members, fresh.done = fresh.key[:0], fresh.members[:0], false
-		for _, v := range key {
-			fresh.key = append(fresh.key, nullsem.Exact(v))
-		}
-	}
-	g.list[at].members = append(g.list[at].members, member)
+func (g *groups) add(key []types.Value, member *nullsem.Row) error {
+	g.keys.AppendRow(key)
+	g.members = append(doubling(g.members), *member)
 	return g.memory.Grow(rowBytes(len(member.Values)))
 }
 
-// find returns the place in list of each row's group, or -1. The keys are a batch's first columns.
+// doubling makes room for one more row. Append would copy a long list five times over as it grows.
+func doubling[T any](rows []T) []T {
+	if len(rows) < cap(rows) {
+		return rows
+	}
+	return slices.Grow(rows, len(rows)+1)
+}
+
+// all returns the groups. No member may be added after it, until the next run.
+func (g *groups) all() []group {
+	if len(g.list) > 0 || len(g.members) == 0 {
+		return g.list
+	}
+	places, members := g.table.Insert(g.keys), g.members
+	// Gaps come by channel and time, so a group's members mostly lie together already.
+	if !slices.IsSorted(places) {
+		order := lists.Positions[int32](len(places))
+		slices.SortFunc(order, func(a, b int32) int { return cmp.Or(cmp.Compare(places[a], places[b]), cmp.Compare(a, b)) })
+		places, members = lists.Map(order, func(at int32) int32 { return places[at] }), lists.Map(order, func(at int32) nullsem.Row { return members[at] })
+	}
+	columns := g.table.Keys().Cols
+	g.list, g.values = lists.Sized(g.list, g.table.Len()), lists.Sized(g.values, g.table.Len()*len(columns))
+	for at, from := 0, 0; at < len(g.list); at++ {
+		to := from + 1
+		for to < len(places) && places[to] == places[from] {
+			to++
+		}
+		key := slices.Clip(g.values[at*len(columns):][:len(columns)])
+		for k, column := range columns {
+			key[k] = nullsem.Exact(column.Value(at))
+		}
+		g.list[at], from = group{key: key, members: members[from:to:to]}, to
+	}
+	return g.list
+}
+
+// find returns the place in all of each row's group, or -1. The keys are a batch's first columns.
 func (g *groups) find(batch *vector.Batch) []int32 {
-	return g.table.Find(&vector.Batch{Cols: batch.Cols[:len(g.one.Cols)], Len: batch.Len})
+	return g.table.Find(&vector.Batch{Cols: batch.Cols[:len(g.keys.Cols)], Len: batch.Len})
 }

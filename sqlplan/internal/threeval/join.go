@@ -85,16 +85,16 @@ func (b *builder) join(n *plan.Join) (relation, error) {
 	if j.right, err = b.source(matched); err != nil {
 		return relation{}, err
 	}
-	if j.on, err = b.compile([]plan.Expr{plan.AllOf(n.On)}, slices.Concat(left, right)); err != nil {
+	if j.on, err = b.compileSharing([]plan.Expr{plan.AllOf(n.On)}, slices.Concat(left, right)); err != nil {
 		return relation{}, err
 	}
-	if j.leftKeys, err = b.compile(j.keys.Left, left); err != nil {
+	if j.leftKeys, err = b.compileSharing(j.keys.Left, left); err != nil {
 		return relation{}, err
 	}
 	if j.sureRight, err = b.CompileAll(plainExprs(j.keys.Right), right); err != nil {
 		return relation{}, err
 	}
-	j.rightKeys, err = b.compile(j.keys.Right, right)
+	j.rightKeys, err = b.compileSharing(j.keys.Right, right)
 	return operator(n.Columns(), j.run), err
 }
 
@@ -273,8 +273,7 @@ func (j *join) overlapping(key []nullsem.Value, doubtful []int32) []int32 {
 		})
 	}
 	for k := 0; k < len(key) && len(doubtful) > 0; k++ {
-		bounds := key[k].Bounds()
-		doubtful = selected(doubtful, func(i int32) bool { return bounds.Overlaps(j.doubtfulKeys[i][k].Bounds()) })
+		doubtful = selected(doubtful, func(i int32) bool { return key[k].MayEqual(j.doubtfulKeys[i][k]) })
 	}
 	return doubtful
 }

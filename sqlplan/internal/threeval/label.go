@@ -3,6 +3,7 @@ package threeval
 import (
 	"slices"
 
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -94,6 +95,11 @@ type labelling struct {
 	repeats *certainRows
 	labels  [3]*vector.Vector
 	printed []types.Value
+	// narrowed has the bounds of the values of the row that is being judged.
+	narrowed []nullsem.Bounds
+	// singles holds the values of the candidates that promote compares, and equal numbers them.
+	singles *vector.Batch
+	equal   *exec.GroupTable
 }
 
 // answer is a doubtful row, ready to print.
@@ -107,7 +113,7 @@ type answer struct {
 func (l *labelling) reset() {
 	l.out.batch.Reset()
 	l.memory.Release()
-	if l.deferred, l.exact = l.deferred[:0], nil; l.repeats != nil {
+	if l.deferred, l.exact = l.deferred[:0], l.exact[:0]; l.repeats != nil {
 		l.repeats.reset()
 	}
 }
@@ -217,8 +223,13 @@ func (l *labelling) mayBeCertain(visible []nullsem.Value) bool {
 
 // narrow works out each value's bounds over the worlds that have the row.
 func (l *labelling) narrow(row nullsem.Row, class string) answer {
-	a := answer{Row: row.Pinned(len(row.Values)), class: class}
-	a.bounds = l.boundsOf(a.Row)
+	l.narrowed = lists.Sized(l.narrowed, len(row.Values))
+	a := answer{Row: row.Pinned(len(row.Values), l.narrowed), class: class}
+	if l.state.WantsBounds && !nullsem.AllExact(a.Values) {
+		a.bounds = l.json.Bounds(func(at int) (nullsem.Bounds, bool) {
+			return l.narrowed[at], !a.Values[at].IsExact() && !a.Values[at].IsSeries()
+		})
+	}
 	return a
 }
 
@@ -230,7 +241,7 @@ func (l *labelling) hold(a answer) error {
 	exact := !a.showsUnknown(l.state.Visible)
 	switch {
 	case a.class == candidate && exact:
-		l.exact = append(l.exact, a)
+		l.exact = append(doubling(l.exact), a)
 		return l.memory.Grow(rowBytes(len(a.Values)))
 	case a.class == certain && exact && l.repeats != nil:
 		if err := l.repeats.addRow(a.Row); err != nil {
@@ -247,19 +258,33 @@ func (l *labelling) hold(a answer) error {
 // promote makes certain as many of each set of equal candidates as every world has:
 // the two rows of an outer join that matches in some worlds, say. It returns the others.
 func (l *labelling) promote(candidates []answer) ([]answer, error) {
-	var rest []answer
-	var sets [][]answer
-	places := map[string]int{}
-	for _, a := range candidates {
-		if !a.IsSingle() || !nullsem.AllExact(a.Values) {
-			rest = append(rest, a)
-			continue
+	if len(candidates) < 2 {
+		return candidates, nil
+	}
+	if l.equal == nil {
+		columns := l.state.Input.Columns()
+		l.singles, l.equal = exec.NewBatch(columns), exec.NewGroupTable(plan.TypesOf(columns))
+	}
+	defer l.singles.Reset()
+	defer l.equal.Reset()
+	isSingle := func(a *answer) bool { return a.IsSingle() && nullsem.AllExact(a.Values) }
+	for i := range candidates {
+		if a := &candidates[i]; isSingle(a) {
+			l.printed = nullsem.ShownValues(a.Values, l.printed)
+			l.singles.AppendRow(l.printed)
 		}
-		hash := string(nullsem.AppendKey(nil, a.Values))
-		if _, seen := places[hash]; !seen {
-			places[hash], sets = len(sets), append(sets, nil)
+	}
+	places := l.equal.Insert(l.singles)
+	if len(places) == 0 || l.equal.Len() == len(candidates) {
+		return candidates, nil
+	}
+	rest, sets := make([]answer, 0, len(candidates)), make([][]answer, l.equal.Len())
+	for i := range candidates {
+		if a := &candidates[i]; isSingle(a) {
+			sets[places[0]], places = append(sets[places[0]], *a), places[1:]
+		} else {
+			rest = append(rest, *a)
 		}
-		sets[places[hash]] = append(sets[places[hash]], a)
 	}
 	for _, set := range sets {
 		if len(set) > 1 {

@@ -30,10 +30,10 @@ func (b *builder) listed(n *plan.Sealed) (relation, error) {
 }
 
 // list is print for such a label. A gap stays one row, unless its slots differ in their labels.
-func (l *labelling) list(a answer) error {
+func (l *labelling) list(a *answer) error {
 	if a.Slots > 1 && (l.state.WantsStats || l.state.WantsBounds && slices.ContainsFunc(a.Values, nullsem.Value.IsRough)) {
 		return l.eachSlot(a.Row, func(slot nullsem.Row) error {
-			return l.list(answer{Row: slot, bounds: l.boundsOf(slot), class: a.class})
+			return l.list(&answer{Row: slot, bounds: l.boundsOf(slot), class: a.class})
 		})
 	}
 	stats, err := l.json.Stats(a.Blame)

@@ -43,17 +43,30 @@ type judged struct {
 
 // match emits what the join makes of a left row. Matched says that it has met a sure row already.
 func (p pairing) match(left nullsem.Row, right candidates, matched bool, emit rowSink) error {
-	return nullsem.Cut(left, func(part nullsem.Row) (result judged, varies bool, err error) {
-		result.found.Certain, result.found.Solid = matched, matched
-		for i := 0; i < right.len() && !varies && err == nil && !p.isSettled(&result.found, i < len(right.sureRows)); i++ {
-			varies, err = p.judge(part, right.at(i), &result)
+	meet := func(part nullsem.Row, found *nullsem.MarkedMatches, keep rowSink) (varies bool, err error) {
+		found.Certain, found.Solid = matched, matched
+		for i := 0; i < right.len() && !varies && err == nil && !p.isSettled(found, i < len(right.sureRows)); i++ {
+			varies, err = p.judge(part, right.at(i), found, keep)
 		}
+		return varies, err
+	}
+	if left.Slots == 1 {
+		// It is never cut, so its pairs need not wait.
+		var found nullsem.MarkedMatches
+		if _, err := meet(left, &found, emit); err != nil {
+			return err
+		}
+		return p.emitAlone(left, &found, emit)
+	}
+	return nullsem.Cut(left, func(part nullsem.Row) (result judged, varies bool, err error) {
+		varies, err = meet(part, &result.found, func(pair nullsem.Row) error {
+			result.pairs = append(result.pairs, pair)
+			return nil
+		})
 		return result, varies, err
 	}, func(part nullsem.Row, result judged) error {
-		for _, pair := range result.pairs {
-			if err := emit(pair); err != nil {
-				return err
-			}
+		if err := emitAll(result.pairs, emit); err != nil {
+			return err
 		}
 		return p.emitAlone(part, &result.found, emit)
 	})
@@ -67,52 +80,56 @@ func (p pairing) isSettled(found *nullsem.MarkedMatches, amongSure bool) bool {
 	return !p.wantsPairs() && (found.Solid || found.Many && amongSure)
 }
 
-// judge adds the pairs of two rows to the result, or reports that the left row must be cut.
-func (p pairing) judge(left, right nullsem.Row, result *judged) (cutLeft bool, err error) {
-	condition := func(part nullsem.Row) (computed, bool, error) {
-		on, _, err := p.on.compute(left.Pair(part))
-		return on, err == nil && on.values[0].Varies(), err
+// judge gives keep the pairs of two rows, or reports that the left row must be cut.
+func (p pairing) judge(left, right nullsem.Row, found *nullsem.MarkedMatches, keep rowSink) (cutLeft bool, err error) {
+	if left.Slots == 1 && right.Slots > 1 {
+		return false, nullsem.Cut(right, func(part nullsem.Row) (computed, bool, error) {
+			on, _, err := p.on.compute(left.Pair(part))
+			return on, err == nil && on.values[0].Varies(), err
+		}, func(part nullsem.Row, on computed) error { return p.add(&left, &part, nil, &on, found, keep) })
 	}
-	use := func(part nullsem.Row, on computed) error {
-		part.Blame = part.Blame.Union(on.blame)
-		if left.Unwatched != nil || part.Unwatched != nil || on.wider != nil {
-			return p.judgeUnwatched(left, part, on, result)
-		}
-		if p.kind != plan.InnerJoin {
-			result.found.Add(part, on.values[0])
-		}
-		if p.wantsPairs() && on.values[0].MayBeTrue() {
-			if pair, ok := left.Pair(part).Where(on.values[0]); ok {
-				result.pairs = append(result.pairs, pair)
-			}
-		}
-		return nil
-	}
-	if left.Slots == 1 {
-		return false, nullsem.Cut(right, condition, use)
-	}
-	on, varies, err := condition(right)
-	if err != nil || varies || right.Slots > 1 && p.wantsPairs() && on.values[0].MayBeTrue() {
+	pair := left.Pair(right)
+	on, _, err := p.on.compute(pair)
+	if err != nil || left.Slots > 1 && (on.values[0].Varies() || right.Slots > 1 && p.wantsPairs() && on.values[0].MayBeTrue()) {
 		return true, err
 	}
-	return false, use(right, on)
+	return false, p.add(&left, &right, &pair, &on, found, keep)
+}
+
+// add takes two rows whose condition is known. Pair is theirs, or nil if it has not been made.
+func (p pairing) add(left, right, pair *nullsem.Row, on *computed, found *nullsem.MarkedMatches, keep rowSink) error {
+	if on.blame != nil {
+		right.Blame, pair = right.Blame.Union(on.blame), nil
+	}
+	if left.Unwatched != nil || right.Unwatched != nil || on.wider != nil {
+		return p.judgeUnwatched(*left, *right, *on, found, keep)
+	}
+	if p.kind != plan.InnerJoin {
+		found.Add(*right, on.values[0])
+	}
+	if !p.wantsPairs() || !on.values[0].MayBeTrue() {
+		return nil
+	}
+	if pair == nil {
+		pair = new(left.Pair(*right))
+	}
+	if present, ok := pair.Where(on.values[0]); ok {
+		return keep(present)
+	}
+	return nil
 }
 
 // judgeUnwatched is for a pair that readings in unwatched time could change.
-func (p pairing) judgeUnwatched(left, right nullsem.Row, on computed, result *judged) error {
-	keep := func(pair nullsem.Row) error {
-		result.pairs = append(result.pairs, pair)
-		return nil
-	}
+func (p pairing) judgeUnwatched(left, right nullsem.Row, on computed, found *nullsem.MarkedMatches, keep rowSink) error {
 	if left.IsStranger() && p.kind == plan.SemiJoin {
 		// Each right row may ask for another channel.
 		return on.where(left, true, keep)
 	}
 	if p.kind != plan.InnerJoin {
 		if on.wider == nil && !right.IsStranger() {
-			result.found.Add(right, on.values[0])
+			found.Add(right, on.values[0])
 		} else if err := on.where(right, true, func(row nullsem.Row) error {
-			result.found.Add(row, nullsem.True)
+			found.Add(row, nullsem.True)
 			return nil
 		}); err != nil {
 			return err

@@ -9,7 +9,8 @@ import (
 )
 
 func (l *labelling) printAll(answers []answer) error {
-	for _, a := range answers {
+	for i := range answers {
+		a := &answers[i]
 		if l.state.Answers == plan.AnswersCertain && a.class != certain {
 			continue
 		}
@@ -29,7 +30,7 @@ func (l *labelling) printAll(answers []answer) error {
 }
 
 // print writes a row for each slot and copy. A gap of unknown size gives one.
-func (l *labelling) print(a answer) error {
+func (l *labelling) print(a *answer) error {
 	copies := printedCopies(a.Row)
 	rough := slices.ContainsFunc(a.Values, nullsem.Value.IsRough)
 	for slot := int64(0); slot < a.Slots; slot++ {

@@ -2,6 +2,7 @@ package threeval
 
 import (
 	"lacuna/internal/plan"
+	"lacuna/internal/types"
 	"lacuna/internal/vector"
 	"lacuna/nullsem"
 	"lacuna/sqlplan/internal/exec"
@@ -17,6 +18,7 @@ type certainRows struct {
 	memory *exec.Memory
 	bytes  int64
 	one    *vector.Batch
+	shown  []types.Value
 	// seen has an entry for each key in table.
 	seen []bool
 	// watching is whether table already holds every key that will be asked about.
@@ -55,7 +57,8 @@ func (c *certainRows) watchOnly(candidates []answer, most int64) error {
 
 func (c *certainRows) batchOf(values []nullsem.Value) *vector.Batch {
 	c.one.Reset()
-	c.one.AppendRow(nullsem.ShownValues(values, nil))
+	c.shown = nullsem.ShownValues(values, c.shown)
+	c.one.AppendRow(c.shown)
 	return c.one
 }
 

@@ -55,7 +55,7 @@ func (b *builder) filterFunc(cond plan.Expr, input []plan.Column) (rowFunc, erro
 	if always, ok := cond.(*plan.Const); ok && always.Value.Bool() {
 		return func(row nullsem.Row, emit rowSink) error { return emit(row) }, nil
 	}
-	test, err := b.compile([]plan.Expr{cond}, input)
+	test, err := b.compileSharing([]plan.Expr{cond}, input)
 	phantoms := b.wants.phantoms
 	return func(row nullsem.Row, emit rowSink) error {
 		return test.eachComputed(row, func(part nullsem.Row, cond computed) error { return cond.where(part, phantoms, emit) })
@@ -63,7 +63,7 @@ func (b *builder) filterFunc(cond plan.Expr, input []plan.Column) (rowFunc, erro
 }
 
 func (b *builder) project(input relation, output []plan.Column, exprs []plan.Expr) (relation, error) {
-	compute, err := b.compile(exprs, input.sure.Columns())
+	compute, err := b.compileSharing(exprs, input.sure.Columns())
 	if err != nil {
 		return relation{}, err
 	}

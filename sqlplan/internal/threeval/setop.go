@@ -61,7 +61,7 @@ func (b *builder) loadBag(rows spooled, rivals *rivals, memory *exec.Memory) (ba
 	near := source{relation: relation{open: func(emit rowSink) error { return emitAll(rows.doubtful, emit) }}, op: b.sureAmong(rows.sure, rivals, true)}
 	err := near.eachRow(func(row nullsem.Row) error {
 		return b.eachSlot(row, func(slot nullsem.Row) error {
-			if slot = slot.Pinned(len(slot.Values)); slot.Unwatched != nil {
+			if slot = slot.Pinned(len(slot.Values), nil); slot.Unwatched != nil {
 				if slot = loaded.noteUnwatched(slot); slot.IsPhantom() {
 					return memory.Grow(rowBytes(len(slot.Values)))
 				}

@@ -22,9 +22,10 @@ func (a *aggregation) emitGroup(g *group, sure []types.Value, hasSure bool, ungr
 	if hasSure {
 		return cmp.Or(a.state.tick(), out.row(a.result(g.key, sure, members, len(g.members), false)))
 	}
-	var found nullsem.Matches
-	for _, member := range members {
-		found.Add(member, nullsem.True)
+	found := &a.found
+	found.Reset()
+	for m := range members {
+		found.Add(members[m], nullsem.True)
 	}
 	present, blame := found.Result()
 	row := a.result(g.key, sure, members, len(g.members), true)

@@ -46,9 +46,6 @@ func (a *aggregation) noteUnwatched(member nullsem.Row) nullsem.Row {
 // phantomMayJoin is for row i of a batch of groups.
 func (a *aggregation) phantomMayJoin(batch *vector.Batch, i int) bool {
 	u := &a.unwatched
-	if len(u.phantoms.Rows) == 0 {
-		return false
-	}
 	u.key = u.key[:0]
 	for _, column := range batch.Cols[:a.keys] {
 		u.key = append(u.key, nullsem.Exact(column.Value(i)))
@@ -130,7 +127,7 @@ func (a *aggregation) emitUnlisted(ungrouped *ungroupedRows, out *writer) error 
 		return ungrouped.emitOwnGroups(out)
 	}
 	members := slices.Concat(a.ungrouped, u.phantoms.Rows, u.strangers)
-	for _, g := range a.groups.list {
+	for _, g := range a.groups.all() {
 		members = append(members, g.members...)
 	}
 	choice := make([]nullsem.Row, len(members))
