@@ -113,6 +113,9 @@ func OpenFollower(dir string, options Options, decode func(*block.Input) mvcc.Po
 	a.background.Go(func() {
 		group.Repeat(&a.Options.Log, a.closing, "could not maintain the archive", func() error { return a.tidy(decode == nil) })
 	})
+	a.background.Go(func() {
+		group.RepeatOrWake(&a.Options.Log, a.closing, a.wakeSealer, "could not seal the archive", func() error { return a.keepUp(a.closing) })
+	})
 	return a, nil
 }
 
@@ -149,7 +152,7 @@ func (a *Archive) shutDown(clean bool) error {
 		a.feeds.close()
 		if clean && a.store.Failure() == nil {
 			// The log holds whatever this fails to seal.
-			if err := a.Compact(); err != nil {
+			if err := a.sealAll(); err != nil {
 				a.Options.Log.Warn().Err(err).Msg("could not seal the archive while closing it")
 			}
 		}

@@ -49,21 +49,25 @@ func Check(ctx context.Context, path string) (report Report, err error) {
 		report.LogRecords++
 		return nil
 	}))
-	owners := map[int64]*mvcc.Definition{}
+	byBlock := map[int64]*checkedBlock{}
 	for id, c := range a.Latest().Contents.All() {
 		report.Rows += c.Count
-		for _, p := range a.head(catalog.ID(id)).sealed.Parts.All() {
+		for part, p := range a.head(catalog.ID(id)).sealed.Parts.All() {
 			for _, run := range p.Rows.Runs() {
-				owners[run.Place().Block.ID] = c.Def
+				at := run.Place()
+				if byBlock[at.Block.ID] == nil {
+					byBlock[at.Block.ID] = &checkedBlock{def: c.Def}
+				}
+				byBlock[at.Block.ID].runs = append(byBlock[at.Block.ID].runs, placedRun{run, part, at})
 			}
 		}
 	}
-	for _, id := range slices.Sorted(maps.Keys(a.manifest)) {
+	for _, id := range slices.Sorted(maps.Keys(byBlock)) {
 		if err := ctx.Err(); err != nil {
 			return report, err
 		}
 		report.Blocks++
-		report.add(a.manifest[id].check(owners[id], &report))
+		report.add(byBlock[id].check(&report))
 	}
 	for _, c := range a.Latest().Contents.All() {
 		if len(report.Problems) == 0 {
@@ -79,32 +83,47 @@ func (r *Report) add(problem error) {
 	}
 }
 
-// check decodes a block's live runs, and holds them against its directory.
-func (l *liveBlock) check(def *mvcc.Definition, report *Report) error {
+// checkedBlock is the live runs and pages of a block.
+type checkedBlock struct {
+	def  *mvcc.Definition
+	runs []placedRun
+}
+
+// check decodes the runs, and holds them against the block's directory.
+func (b *checkedBlock) check(report *Report) error {
 	w := series.NewWorker(nil)
 	defer w.Release()
 	var rows vector.Batch
-	for _, run := range l.runs {
-		if run.Run == nil {
-			continue
-		}
-		report.Runs++
-		w.Layout = def.LayoutOf(run.part)
+	for _, run := range b.runs {
+		w.Layout = b.def.LayoutOf(run.part)
 		alone, _ := series.Of([]*series.Run{run.Run})
-		if err := w.AppendSpan(series.Reset(&rows, w.Layout.Types), alone, 0); err != nil {
+		runs, err := alone.Section(0, 1)
+		if err != nil {
 			return err
 		}
-		keys := rows.Cols[0].Ints
-		agrees := keys[0] == run.First && keys[len(keys)-1] == run.Last && slices.IsSorted(keys)
-		for place := 1; place < len(rows.Cols) && agrees; place++ {
-			stored, complete := alone.Summary(w.Layout, 0, place)
-			actual := block.Summarize(rows.Cols[place], 0, rows.Len)
-			agrees = w.Layout.Dropped[place] || (stored.Count == actual.Count &&
-				(!complete || (types.Compare(stored.Min, actual.Min) == 0 && types.Compare(stored.Max, actual.Max) == 0)))
-		}
-		if !agrees {
-			return l.block.Damaged(errors.New("its rows do not agree with its directory"))
+		for span := range runs.Spans() {
+			report.Runs++
+			if err := w.AppendSpan(series.Reset(&rows, w.Layout.Types), runs, span); err != nil {
+				return err
+			}
+			if !agrees(w.Layout, &rows, runs, span) {
+				return run.at.Block.Damaged(errors.New("its rows do not agree with its directory"))
+			}
 		}
 	}
 	return nil
+}
+
+// agrees holds the rows of a span against its bounds and its summaries.
+func agrees(layout *series.Layout, rows *vector.Batch, s series.Series, span int) bool {
+	first, last, _ := s.Bounds(span)
+	keys := rows.Cols[0].Ints
+	sound := keys[0] == first && keys[len(keys)-1] == last && slices.IsSorted(keys)
+	for place := 1; place < len(rows.Cols) && sound; place++ {
+		stored, complete := s.Summary(layout, span, place)
+		actual := block.Summarize(rows.Cols[place], 0, rows.Len)
+		sound = layout.Dropped[place] || (stored.Count == actual.Count &&
+			(!complete || (types.Compare(stored.Min, actual.Min) == 0 && types.Compare(stored.Max, actual.Max) == 0)))
+	}
+	return sound
 }

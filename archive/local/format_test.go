@@ -35,19 +35,9 @@ func TestStoredFormatsOpen(t *testing.T) {
 		names = append(names, fmt.Sprint("format", version))
 	}
 	for _, name := range names {
-		f := newFixture(t, Options{})
-		f.must(f.Close())
-		f.dir = t.TempDir()
-		zipped, err := os.ReadFile("testdata/" + name + ".db.gz")
-		f.must(err)
-		unzipper, err := gzip.NewReader(bytes.NewReader(zipped))
-		f.must(err)
-		database, err := io.ReadAll(unzipper)
-		f.must(err)
+		f := openStored(t, name)
 		want, err := os.ReadFile("testdata/" + name + ".txt")
-		f.must(errors.Join(err, os.WriteFile(filepath.Join(f.dir, store.DatabaseFile), database, 0o600)))
-		f.wantSound()
-		f.open()
+		f.must(err)
 		f.want(describeSample(f), string(want))
 		// An alteration stores only the declarations that it changes, and must lose none of the others.
 		stream := f.alter(f.Snapshot().Relations()[0], func(r *catalog.Relation) {
@@ -57,6 +47,39 @@ func TestStoredFormatsOpen(t *testing.T) {
 		if got := f.Snapshot().Relations()[0].Stream; got.Producers.Len() != 2 || got.Expectations.Len() != 1 || !reflect.DeepEqual(got, stream.Stream) {
 			t.Errorf("%s: after an alteration and a crash, the stream is %+v", name, got)
 		}
+		f.wantSound()
+	}
+}
+
+func openStored(t *testing.T, name string) *fixture {
+	f := closedFixture(t, t.TempDir(), Options{})
+	zipped, err := os.ReadFile("testdata/" + name + ".db.gz")
+	f.must(err)
+	unzipper, err := gzip.NewReader(bytes.NewReader(zipped))
+	f.must(err)
+	database, err := io.ReadAll(unzipper)
+	f.must(errors.Join(err, os.WriteFile(filepath.Join(f.dir, store.DatabaseFile), database, 0o600)))
+	f.wantSound()
+	f.open()
+	t.Cleanup(func() { f.must(f.Close()) })
+	return f
+}
+
+// A server of format 2 sealed 300 sensors with a reading each. Its log has the other 8,000, and for
+// every thousandth a second reading, in records of two slices.
+func TestStoredSlicesOpen(t *testing.T) {
+	t.Parallel()
+	f := openStored(t, "format2-sliced")
+	var want []reading
+	for sensor := range int64(8300) {
+		if want = append(want, reading{sensor, 1e9, 0, float64(sensor % 7)}); sensor%1000 == 200 {
+			want = append(want, reading{sensor, 1e9 + 10, 0, float64(10 + sensor%7)})
+		}
+	}
+	for _, restart := range []func(){f.crash, f.reopen, f.wantSound} {
+		stream := f.Snapshot().Relation("public", "wide")
+		f.wantRows(stream, formatRows(readings(stream, want...)))
+		restart()
 	}
 }
 

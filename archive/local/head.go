@@ -13,6 +13,9 @@ import (
 type head struct {
 	// sealed is its content as the blocks have it.
 	sealed *mvcc.Content
+	// seals counts the changes to that. Unpacked is whether it may have old runs that should be in pages.
+	seals    int
+	unpacked bool
 	// slices has an entry for each slice that has records. It estimates the memory that they
 	// take, and the work of replaying them. Bytes is the sum.
 	slices map[mvcc.Slice]int64
@@ -23,7 +26,7 @@ type head struct {
 
 func (s *Storage) head(id catalog.ID) *head {
 	if s.heads[id] == nil {
-		s.heads[id] = &head{slices: map[mvcc.Slice]int64{}}
+		s.heads[id] = &head{slices: map[mvcc.Slice]int64{}, unpacked: true}
 	}
 	return s.heads[id]
 }
@@ -39,20 +42,21 @@ func (s *Storage) headLimit(c *mvcc.Content) int64 {
 	return min(max(s.Options.HeadBytes, c.Channels*mvcc.BytesPerChannel), (maxHeads-1)*s.Options.HeadBytes)
 }
 
-// due returns the slices to seal so that a head, which is about to grow, stays within a limit.
+// due returns the slices that a commit must seal itself. A head past its limit is for the
+// sealer, and these keep it from growing half as large again if that falls behind.
 func (h *head) due(next *mvcc.Content, g mvcc.Growth, limit int64) (due []mvcc.Slice) {
 	over := h.bytes + g.Bytes - limit
 	switch _, unsliced := h.slices[mvcc.Whole]; {
-	case g.MustSeal, next.IsSliced() && unsliced:
+	case g.MustSeal, over > 0 && g.Bytes > limit/2, next.IsSliced() && unsliced:
 		// A slice cannot be sealed while records of the whole may touch it.
 		return []mvcc.Slice{mvcc.Whole}
-	case over <= 0:
+	case over <= limit/2:
 		return nil
-	case !next.IsSliced(), g.Bytes > limit/2:
+	case !next.IsSliced():
 		return []mvcc.Slice{mvcc.Whole}
 	}
 	largest := slices.SortedFunc(maps.Keys(h.slices), func(a, b mvcc.Slice) int { return cmp.Or(cmp.Compare(h.slices[b], h.slices[a]), cmp.Compare(a, b)) })
-	for i := 0; i < len(largest) && over > 0; i++ {
+	for i := 0; i < len(largest) && over > limit/2; i++ {
 		due, over = append(due, largest[i]), over-h.slices[largest[i]]
 	}
 	return due
@@ -63,36 +67,37 @@ type headChange struct {
 	id catalog.ID
 	// content is what is published, and is nil if the relation is dropped.
 	content *mvcc.Content
-	// sealing lists the slices that go to blocks, which then hold sealed.
-	sealing []mvcc.Slice
-	sealed  *mvcc.Content
-	// records are those of the other slices, and share bytes among them.
+	// sealing lists the slices that go to blocks, if any, and seal is how. Unpacked is whether it leaves pages to be made.
+	sealing  []mvcc.Slice
+	seal     *seal
+	unpacked bool
+	// records are what the blocks then lack, and share bytes among them.
 	records []mvcc.Record
 	bytes   int64
 }
 
-// planChange works out how to store a relation's next content. It seals the slices asked for, and any that are due.
-func (s *Storage) planChange(id catalog.ID, before, next *mvcc.Content, g mvcc.Growth, asked []mvcc.Slice) (c headChange, err error) {
+// planChange works out how to store a relation's next content. It ends the background's seal, unless that is nil, or else makes one if it is due.
+func (s *Storage) planChange(id catalog.ID, before, next *mvcc.Content, g mvcc.Growth, background *backgroundSeal) (c headChange, err error) {
 	h := s.head(id)
 	if next == nil {
-		return headChange{id: id, sealing: []mvcc.Slice{mvcc.Whole}}, nil
+		return headChange{id: id, sealing: []mvcc.Slice{mvcc.Whole}, seal: s.manifest.planSeal(id, h.sealed, nil)}, nil
 	}
-	c = headChange{id: id, sealing: append(h.due(next, g, s.headLimit(next)), asked...), bytes: g.Bytes}
-	if len(c.sealing) > 0 && !next.IsSliced() || slices.Contains(c.sealing, mvcc.Whole) {
-		c.content = mvcc.Folded(h.sealed, next)
-		c.sealed, c.sealing = c.content, []mvcc.Slice{mvcc.Whole}
-		return c, nil
-	}
-	c.content, c.sealed = next, h.sealed
-	for _, slice := range c.sealing {
-		if c.sealed == nil {
-			c.sealed = mvcc.NewContent(next.Def)
+	c = headChange{id: id, content: next, sealing: h.due(next, g, s.headLimit(next))}
+	if background != nil && !slices.Contains(c.sealing, mvcc.Whole) {
+		c, err = background.change(next)
+	} else if sealed := h.sealed; len(c.sealing) > 0 {
+		for _, slice := range c.sealing {
+			c.content = c.content.Folded(sealed, slice)
+			sealed = sealed.WithSlice(slice, c.content)
 		}
-		c.sealed = mvcc.Folded(c.sealed, c.sealed.WithSlice(slice, next))
-		c.content = c.content.WithSlice(slice, c.sealed)
+		c.seal, c.unpacked = s.manifest.planSeal(id, h.sealed, sealed), true
 	}
-	c.records, err = mvcc.EncodeChanges(before, next)
-	c.records = slices.DeleteFunc(c.records, func(r mvcc.Record) bool { return slices.Contains(c.sealing, r.Slice) })
+	if err != nil || slices.Contains(c.sealing, mvcc.Whole) {
+		return c, err
+	}
+	records, err := mvcc.EncodeChanges(before, next)
+	records = slices.DeleteFunc(records, func(r mvcc.Record) bool { return slices.Contains(c.sealing, r.Slice) })
+	c.records, c.bytes = append(records, c.records...), c.bytes+g.Bytes
 	return c, err
 }
 
@@ -115,12 +120,20 @@ func (s *Storage) noteChange(c headChange) {
 		h.bytes -= h.slices[slice]
 		delete(h.slices, slice)
 	}
-	h.sealed = c.sealed
+	if c.seal != nil {
+		h.sealed, h.seals, h.unpacked = c.seal.content, h.seals+1, h.unpacked || c.unpacked
+	}
 	var logged int64
 	for _, r := range c.records {
 		logged += int64(len(r.Data))
 	}
 	for _, r := range c.records {
 		h.grow(r.Slice, int64(len(r.Data))*max(c.bytes, logged)/logged)
+	}
+	if h.bytes > s.headLimit(c.content) {
+		select {
+		case s.wakeSealer <- struct{}{}:
+		default:
+		}
 	}
 }

@@ -109,21 +109,23 @@ func (h *Hold) move(change func(*Roots)) {
 // sweep deletes the blocks that are outside the manifest and under no hold, and returns how many there were.
 func (s *Storage) sweep() (int, error) {
 	s.commitMu.Lock()
-	allLive := s.store.Blocks() == len(s.manifest)
+	allLive := s.store.Blocks() == len(s.manifest.blocks)
 	s.commitMu.Unlock()
 	if allLive {
 		return 0, nil
 	}
-	// The blocks are listed first, so that a later one is not mistaken for unused.
+	// The blocks are listed first, and between seals, so that a later one is not mistaken for unused.
+	s.sealMu.Lock()
 	unused := s.store.BlockIDs()
 	m := marker{unused, map[uint32]*mvcc.Content{}}
 	s.commitMu.Lock()
-	maps.DeleteFunc(unused, func(id int64, _ bool) bool { return s.manifest[id] != nil })
+	maps.DeleteFunc(unused, func(id int64, _ bool) bool { return s.manifest.blocks[id] != nil })
 	for id, h := range s.heads {
 		m.visited[uint32(id)] = h.sealed
 	}
 	held := append([]Roots{{State: s.Latest()}}, s.Holds.roots()...)
 	s.commitMu.Unlock()
+	s.sealMu.Unlock()
 	for i := 0; i < len(held) && len(unused) > 0; i++ {
 		m.markRoots(held[i])
 	}

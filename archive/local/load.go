@@ -3,6 +3,7 @@ package local
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 	"lacuna/archive/internal/series"
 	"lacuna/archive/internal/store"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 )
 
@@ -110,42 +112,67 @@ func (l *loader) loadChannels() error {
 	})
 }
 
+// loadedRun is a run or a page of a series.
+type loadedRun struct {
+	part  uint32
+	first int64
+	run   *series.Run
+}
+
 func (l *loader) loadBlocks() error {
-	type seriesID struct{ relation, part uint32 }
-	found := map[seriesID][]*series.Run{}
-	err := l.store.Manifest(func(b *store.Block, relation uint32, entries []block.Entry, bitmap []byte) error {
+	found := map[uint32][]loadedRun{}
+	err := l.store.Manifest(func(b *store.Block, relation uint32, entries []block.Entry, stored store.Live) error {
 		d := l.drafts[relation]
 		if d == nil {
 			return errNoRelation
 		}
 		b.Owner = d.Def.Relation.Name
-		live, places := &liveBlock{b, make([]ownedRun, len(entries))}, placesOf(b, entries)
-		for slot, entry := range entries {
-			if bitmap[slot/8]&(1<<(slot%8)) != 0 {
-				id := seriesID{relation, entry.Series}
-				live.runs[slot] = ownedRun{series.Stored(entry, &places[slot]), entry.Series}
-				found[id] = append(found[id], live.runs[slot].Run)
-			}
+		live, runs := &liveBlock{block: b}, found[relation]
+		add := func(run *series.Run, part uint32) {
+			live.add(placedRun{run, part, run.Place()})
+			runs = append(runs, loadedRun{part, run.First, run})
 		}
-		l.manifest[b.ID] = live
+		offset := 0
+		for slot, entry := range entries {
+			if stored.Has(slot) {
+				add(series.Stored(entry, &series.Place{Block: b, Slot: int32(slot), Offset: int32(offset), Length: int32(entry.Length)}), entry.Series)
+			}
+			offset += entry.Length
+		}
+		for _, page := range stored.Pages {
+			add(series.StoredPage(b, page), page.Series)
+		}
+		l.manifest.set(live)
+		found[relation] = runs
 		return nil
 	})
-	if err != nil {
-		return err
+	for id, d := range l.drafts {
+		if err == nil {
+			err = restoreRuns(d, found[id])
+		}
+		sealed := d.Finish()
+		l.head(catalog.ID(id)).sealed, l.drafts[id] = sealed, sealed.Draft()
 	}
-	for id, runs := range found {
-		d := l.drafts[id.relation]
-		series.SortRuns(runs)
-		rows, ordered := series.Of(runs)
-		channel := d.Parts.Get(id.part).State()
+	return err
+}
+
+func restoreRuns(d *mvcc.Draft, all []loadedRun) error {
+	slices.SortFunc(all, func(a, b loadedRun) int {
+		if a.part != b.part {
+			return cmp.Compare(a.part, b.part)
+		}
+		return cmp.Compare(a.first, b.first)
+	})
+	for count := 0; len(all) > 0; all = all[count:] {
+		for count = 1; count < len(all) && all[count].part == all[0].part; {
+			count++
+		}
+		rows, ordered := series.Of(lists.Map(all[:count], func(r loadedRun) *series.Run { return r.run }))
+		channel := d.Parts.Get(all[0].part).State()
 		if !ordered || (channel == nil) != (d.Def.Stream == nil) {
 			return sqlerr.New(sqlerr.DataCorrupted, "the blocks of %q overlap, or hold a channel that it lacks", d.Def.Relation.Name)
 		}
-		d.Set(id.part, rows, channel)
-	}
-	for id, d := range l.drafts {
-		sealed := d.Finish()
-		l.head(catalog.ID(id)).sealed, l.drafts[id] = sealed, sealed.Draft()
+		d.Set(all[0].part, rows, channel)
 	}
 	return nil
 }

@@ -12,8 +12,8 @@ import (
 )
 
 // publish makes a state durable and then the latest. The caller holds commitMu, and
-// lists in grown every relation that differs or is to be sealed. It may name slices of those to seal.
-func (s *Storage) publish(next *mvcc.State, grown map[catalog.ID]mvcc.Growth, sealing map[catalog.ID][]mvcc.Slice) error {
+// lists in grown every relation that differs or is to be sealed. It may have seals of those to end.
+func (s *Storage) publish(next *mvcc.State, grown map[catalog.ID]mvcc.Growth, sealing map[catalog.ID]*backgroundSeal) error {
 	before := s.Latest()
 	published, edit := *next, &trie.Edit{}
 	changes := make([]headChange, 0, len(grown))
@@ -36,7 +36,7 @@ func (s *Storage) publish(next *mvcc.State, grown map[catalog.ID]mvcc.Growth, se
 		tx.ClearLog(cleared...)
 		for _, c := range changes {
 			if len(c.sealing) > 0 {
-				s.seal(tx, c.id, c.sealed)
+				c.seal.commit(tx, &s.manifest)
 			}
 			for _, r := range c.records {
 				tx.AppendLog(next.Commit, store.NewLogKey(uint32(c.id), uint32(r.Slice)), r.Data)

@@ -12,184 +12,217 @@ import (
 	"lacuna/internal/catalog"
 )
 
-// Sealing writes the runs that a relation, or a slice of it, has only in memory to blocks, makes the
-// manifest list just the runs of its content, and empties its log, all in one SQLite transaction.
+// Sealing writes the runs that a relation, or a slice of it, has only in memory to blocks. Then, in one SQLite
+// transaction, it makes the manifest list just the runs of its content, and empties its log.
 // A run's bytes move but never change, so every snapshot reads the same rows throughout.
 
-// blockBytes trades the cost of fetching a block for one run against that of many blocks.
-const blockBytes = 64 << 10
-
-// liveBlock is a block in the manifest, and its runs by slot: nil for those replaced.
-type liveBlock struct {
-	block *store.Block
-	runs  []ownedRun
-}
-
-type ownedRun struct {
-	*series.Run
-	part uint32
-}
+const (
+	// blockBytes trades the cost of fetching a block for one run against that of many blocks.
+	blockBytes = 64 << 10
+	// Blocks of pages are larger, since a start pays for each and few queries read them.
+	pageBlockBytes = 256 << 10
+)
 
 // spill moves a transaction's rows to blocks that are in no manifest until it commits.
 func (t *Txn) spill(c mvcc.Change) (*mvcc.Content, error) {
 	if err := t.archive.CheckSpace(c.Memory); err != nil && c.Adds {
 		return nil, err
 	}
-	mine := mvcc.Folded(c.Base, c.Mine)
+	mine := c.Mine.Folded(c.Base, mvcc.Whole)
 	t.hold.move(func(r *Roots) { r.spilled = append(r.spilled, mine) })
-	return mine, t.archive.store.Write(func(tx *store.Tx) {
-		w := blockWriter{tx: tx, def: mine.Def}
-		for diff := range trie.Diff(c.Base.AllParts(), mine.Parts) {
-			series.DiffRuns(diff.Old.Series(), diff.New.Series(), func(run *series.Run, added bool) {
-				if added && run.Place().Block == nil {
-					w.add(ownedRun{run, diff.Key}, diff.New.Rows)
-				}
-			})
+	w := blockWriter{relation: mine.Def.Relation}
+	for diff := range trie.Diff(c.Base.AllParts(), mine.Parts) {
+		series.DiffRuns(diff.Old.Series(), diff.New.Series(), func(run *series.Run, added bool) {
+			if added && run.Place().Block == nil {
+				w.add(placedRun{Run: run, part: diff.Key}, diff.New.Rows)
+			}
+		})
+	}
+	return mine, t.archive.writeBlocks(w.blocks, func(b *newBlock) {
+		for i, run := range b.runs {
+			// A seal may have stored it meanwhile, and then the manifest says where it is.
+			if run.Place().Block == nil {
+				run.Move(&b.places[i])
+			}
 		}
-		w.finish()
 	})
 }
 
-// seal makes the blocks hold next, which has no tails, or nothing if it is nil.
-func (s *Storage) seal(tx *store.Tx, id catalog.ID, next *mvcc.Content) {
-	w := blockWriter{tx: tx}
-	if next != nil {
-		w.def = next.Def
-	}
-	// The manifest itself changes only if the transaction commits.
-	touched := map[int64]*liveBlock{}
-	for diff := range trie.Diff(s.head(id).sealed.AllParts(), next.AllParts()) {
-		if state := diff.New.State(); state != diff.Old.State() {
-			tx.PutChannel(uint32(id), diff.Key, state.Encode())
+// writeBlocks stores blocks a few at a time, so that commits can come between. Stored runs before any other write.
+func (s *Storage) writeBlocks(blocks []*newBlock, stored func(*newBlock)) error {
+	for len(blocks) > 0 {
+		err := s.store.Write(func(tx *store.Tx) {
+			for bytes := 0; len(blocks) > 0 && bytes < writeBytes; blocks = blocks[1:] {
+				b := blocks[0]
+				b.write(tx)
+				tx.OnCommit(func() { stored(b) })
+				bytes += b.bytes
+			}
+		})
+		if err != nil {
+			return err
 		}
-		series.DiffRuns(diff.Old.Series(), diff.New.Series(), func(run *series.Run, added bool) {
-			switch place := run.Place(); {
-			case place.Block == nil:
-				w.add(ownedRun{run, diff.Key}, diff.New.Rows)
+	}
+	return nil
+}
+
+// seal is the work of making the blocks hold another content of a relation. Nothing changes until it commits.
+type seal struct {
+	blockWriter
+	id catalog.ID
+	// content has no tails, and is nil if the relation is dropped.
+	content *mvcc.Content
+	// touched has the next entries of the manifest for blocks that exist.
+	touched map[int64]*liveBlock
+	// adopted are the runs that stay in such a block, and are new to the manifest.
+	adopted []placedRun
+	// channels has the groups of states that differ, by their first channel.
+	channels map[uint32][]byte
+}
+
+// planSeal needs no lock, but its result is void if another seal of the relation commits first.
+func (m *manifest) planSeal(id catalog.ID, sealed, next *mvcc.Content) *seal {
+	p := &seal{id: id, content: next, touched: map[int64]*liveBlock{}, channels: map[uint32][]byte{}}
+	if next != nil {
+		p.relation = next.Def.Relation
+	}
+	for diff := range trie.Diff(sealed.AllParts(), next.AllParts()) {
+		if diff.New.State() != diff.Old.State() {
+			p.encodeChannels(diff.Key - diff.Key%store.GroupChannels)
+		}
+		series.DiffRuns(diff.Old.Series(), diff.New.Series(), func(span *series.Run, added bool) {
+			switch run := (placedRun{span, diff.Key, span.Place()}); {
+			case run.at.Block == nil:
+				p.add(run, diff.New.Series())
 			case added:
-				s.touch(touched, place.Block).runs[place.Slot] = ownedRun{run, diff.Key}
+				p.touch(m, run.at.Block).add(run)
+				p.adopted = append(p.adopted, run)
 			default:
-				s.touch(touched, place.Block).runs[place.Slot] = ownedRun{}
+				p.touch(m, run.at.Block).remove(run)
 			}
 		})
 	}
-	for _, blockID := range slices.Sorted(maps.Keys(touched)) {
-		touched[blockID].compactIfSparse(&w, next)
+	for _, blockID := range slices.Sorted(maps.Keys(p.touched)) {
+		p.compactIfSparse(p.touched[blockID])
 	}
-	for _, live := range append(w.finish(), slices.Collect(maps.Values(touched))...) {
-		bitmap := live.bitmap()
-		tx.SetLive(live.block, bitmap)
-		tx.OnCommit(func() {
-			if s.manifest[live.block.ID] = live; bitmap == nil {
-				delete(s.manifest, live.block.ID)
-			}
-		})
+	return p
+}
+
+func (p *seal) encodeChannels(first uint32) {
+	if _, done := p.channels[first]; !done {
+		var states [store.GroupChannels][]byte
+		for i := range states {
+			states[i] = p.content.AllParts().Get(first + uint32(i)).State().Encode()
+		}
+		p.channels[first] = store.EncodeChannels(&states)
 	}
 }
 
 // touch returns the copy of a block's manifest entry that is being changed.
-func (s *Storage) touch(touched map[int64]*liveBlock, b *store.Block) *liveBlock {
-	if touched[b.ID] == nil {
-		touched[b.ID] = &liveBlock{block: b, runs: make([]ownedRun, b.Runs)}
-		if live := s.manifest[b.ID]; live != nil {
-			copy(touched[b.ID].runs, live.runs)
+func (p *seal) touch(m *manifest, b *store.Block) *liveBlock {
+	if p.touched[b.ID] == nil {
+		p.touched[b.ID] = &liveBlock{block: b}
+		if live := m.get(b.ID); live != nil {
+			p.touched[b.ID] = live.clone()
 		}
 	}
-	return touched[b.ID]
+	return p.touched[b.ID]
 }
 
 // compactIfSparse moves the runs out of a block that is less than half in use.
-func (l *liveBlock) compactIfSparse(w *blockWriter, c *mvcc.Content) {
-	used := 0
-	for _, run := range l.runs {
-		if run.Run != nil {
-			used += int(run.Place().Length)
-		}
-	}
-	if used == 0 || 2*used >= l.block.Size {
+func (p *seal) compactIfSparse(l *liveBlock) {
+	if l.spans <= 0 || 2*l.used >= l.block.Size {
 		return
 	}
+	// A damaged block stays, for its readers to report.
 	if _, err := l.block.Data(); err != nil {
-		return // a damaged block stays, for its readers to report
-	}
-	for _, run := range l.runs {
-		if run.Run != nil {
-			w.add(run, c.Rows(run.part))
-		}
-	}
-	clear(l.runs)
-}
-
-// bitmap has a bit for each live run, or is nil if none is.
-func (l *liveBlock) bitmap() (bits []byte) {
-	for slot, run := range l.runs {
-		if run.Run != nil {
-			if bits == nil {
-				bits = make([]byte, (len(l.runs)+7)/8)
-			}
-			bits[slot/8] |= 1 << (slot % 8)
-		}
-	}
-	return bits
-}
-
-// blockWriter packs runs into blocks. The last run of a series is likely to be replaced
-// by a longer one, so those go in blocks of their own, which then die whole.
-type blockWriter struct {
-	tx              *store.Tx
-	def             *mvcc.Definition
-	closed, growing blockBuilder
-	written         []*liveBlock
-}
-
-type blockBuilder struct {
-	runs    []ownedRun
-	entries []block.Entry
-	data    []byte
-	notes   int
-}
-
-func (w *blockWriter) add(run ownedRun, of series.Series) {
-	data, err := run.Data()
-	w.tx.Fail(err)
-	b := &w.closed
-	if runs := of.Runs(); runs[len(runs)-1] == run.Run {
-		b = &w.growing
-	}
-	b.runs, b.data, b.notes = append(b.runs, run), append(b.data, data...), b.notes+len(run.Notes)
-	b.entries = append(b.entries, run.Entry(run.part))
-	if len(b.data)+b.notes >= blockBytes {
-		w.flush(b)
-	}
-}
-
-func (w *blockWriter) flush(b *blockBuilder) {
-	if len(b.runs) == 0 {
 		return
 	}
-	live := &liveBlock{w.tx.PutBlock(uint32(w.def.Relation.ID), w.def.Relation.Name, b.entries, b.data), b.runs}
-	places := placesOf(live.block, b.entries)
-	w.tx.OnCommit(func() {
-		for slot, run := range live.runs {
-			run.Move(&places[slot])
+	if runs, ok := l.list(p.content); ok {
+		for _, run := range runs {
+			p.add(run, p.content.Rows(run.part))
+		}
+		*l = liveBlock{block: l.block}
+	}
+}
+
+// commit writes what is not yet written of the seal.
+func (p *seal) commit(tx *store.Tx, m *manifest) {
+	for _, first := range slices.Sorted(maps.Keys(p.channels)) {
+		tx.PutChannels(uint32(p.id), first, p.channels[first])
+	}
+	changed := slices.Collect(maps.Values(p.touched))
+	for _, b := range p.blocks {
+		if b.live == nil {
+			b.write(tx)
+		}
+		changed = append(changed, b.live)
+	}
+	for _, live := range changed {
+		tx.SetLive(live.block, live.stored())
+	}
+	tx.OnCommit(func() {
+		// One that was cut from a page must no longer follow that.
+		for _, run := range p.adopted {
+			run.Move(new(run.at))
+		}
+		for _, b := range p.blocks {
+			for i, run := range b.runs {
+				run.Move(&b.places[i])
+			}
+		}
+		for _, live := range changed {
+			m.set(live)
 		}
 	})
-	w.written = append(w.written, live)
-	*b = blockBuilder{entries: b.entries[:0], data: b.data[:0]}
 }
 
-func (w *blockWriter) finish() []*liveBlock {
-	w.flush(&w.closed)
-	w.flush(&w.growing)
-	return w.written
+// blockWriter shares runs out among new blocks. The last run of a series is likely to be replaced
+// by a longer one, so those go in blocks of their own, which then die whole. So do pages.
+type blockWriter struct {
+	relation               *catalog.Relation
+	closed, growing, paged *newBlock
+	blocks                 []*newBlock
 }
 
-func placesOf(b *store.Block, entries []block.Entry) []series.Place {
-	places := make([]series.Place, len(entries))
-	offset := 0
-	for slot, entry := range entries {
-		places[slot] = series.Place{Block: b, Slot: int32(slot), Offset: int32(offset), Length: int32(entry.Length)}
-		offset += entry.Length
+type newBlock struct {
+	relation *catalog.Relation
+	runs     []placedRun
+	bytes    int
+	// live and places are set once it is written.
+	live   *liveBlock
+	places []series.Place
+}
+
+func (w *blockWriter) add(run placedRun, of series.Series) {
+	open, limit := &w.closed, blockBytes
+	if runs := of.Runs(); run.IsPage() {
+		open, limit = &w.paged, pageBlockBytes
+	} else if len(runs) > 0 && runs[len(runs)-1] == run.Run {
+		open = &w.growing
 	}
-	return places
+	if *open == nil || (*open).bytes >= limit {
+		*open = &newBlock{relation: w.relation}
+		w.blocks = append(w.blocks, *open)
+	}
+	(*open).runs, (*open).bytes = append((*open).runs, run), (*open).bytes+run.Size()
+}
+
+func (b *newBlock) write(tx *store.Tx) {
+	entries, data := make([]block.Entry, 0, len(b.runs)), make([]byte, 0, b.bytes)
+	b.places = make([]series.Place, len(b.runs))
+	for i, run := range b.runs {
+		var err error
+		b.places[i] = series.Place{Slot: int32(len(entries)), Offset: int32(len(data)), Length: int32(run.Length())}
+		if entries, data, err = run.AppendTo(entries, data, run.part); err != nil {
+			tx.Fail(err)
+			b.live = &liveBlock{block: &store.Block{}}
+			return
+		}
+	}
+	b.live = &liveBlock{block: tx.PutBlock(uint32(b.relation.ID), b.relation.Name, entries, data, !b.runs[0].IsPage())}
+	for i, run := range b.runs {
+		b.places[i].Block = b.live.block
+		b.live.add(placedRun{run.Run, run.part, b.places[i]})
+	}
 }

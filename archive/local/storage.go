@@ -28,10 +28,15 @@ type Storage struct {
 	// latest is what is committed. Only the holder of commitMu replaces it.
 	latest atomic.Pointer[mvcc.State]
 
+	// sealMu is held throughout a seal in the background, and is taken before commitMu. PackMu is taken before
+	// both, so that Compact waits for the pages that are being made.
+	packMu, sealMu sync.Mutex
+	wakeSealer     chan struct{}
+
 	// commitMu guards the rest.
 	commitMu sync.Mutex
 	heads    map[catalog.ID]*head
-	manifest map[int64]*liveBlock
+	manifest manifest
 	// inline has the streams whose entries, as an earlier release wrote them, hold their producers and expectations.
 	inline     map[catalog.ID]bool
 	headMemory *memory.Holder
@@ -39,7 +44,8 @@ type Storage struct {
 }
 
 func newStorage(dir string, options Options, database *store.Store) *Storage {
-	s := &Storage{Dir: dir, Options: options, store: database, heads: map[catalog.ID]*head{}, manifest: map[int64]*liveBlock{}, inline: map[catalog.ID]bool{}}
+	s := &Storage{Dir: dir, Options: options, store: database, heads: map[catalog.ID]*head{}, inline: map[catalog.ID]bool{}, wakeSealer: make(chan struct{}, 1)}
+	s.manifest.blocks = map[int64]*liveBlock{}
 	s.Env = mvcc.Env{Compile: options.Compile, Clock: options.Now, MaxChannels: options.MaxChannels, Numbering: mvcc.Numbering{Stride: 1}}
 	s.IDs.numbering, s.Holds.latest = &s.Env.Numbering, &s.latest
 	return s

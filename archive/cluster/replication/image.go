@@ -72,11 +72,10 @@ func writeChannel(def *mvcc.Definition, p *mvcc.Part, send func(frame []byte) er
 		var entries []block.Entry
 		var data []byte
 		for ; len(runs) > 0 && len(data) < imageFrameBytes; runs = runs[1:] {
-			more, err := runs[0].Data()
-			if err != nil {
+			var err error
+			if entries, data, err = runs[0].AppendTo(entries, data, 0); err != nil {
 				return err
 			}
-			entries, data = append(entries, runs[0].Entry(0)), append(data, more...)
 		}
 		if err := send(append(block.AppendBytes(slices.Clip(header), block.AppendDirectory(nil, entries)), data...)); err != nil {
 			return err

@@ -48,3 +48,36 @@ func ReadDirectory(data []byte) ([]Entry, error) {
 	}
 	return entries, in.Err()
 }
+
+// Page describes runs of one series that lie side by side in a block. Its entry covers them all, and has no notes.
+type Page struct {
+	Entry
+	// Slot and Offset are those of its first run.
+	Slot, Offset    int
+	Runs, NoteBytes int
+}
+
+// AppendPages encodes a block's pages.
+func AppendPages(dst []byte, pages []Page) []byte {
+	entries := make([]Entry, len(pages))
+	for i, p := range pages {
+		entries[i] = p.Entry
+		entries[i].Notes = AppendCount(AppendCount(AppendCount(AppendCount(nil, p.Slot), p.Offset), p.Runs), p.NoteBytes)
+	}
+	return AppendDirectory(dst, entries)
+}
+
+// ReadPages decodes the pages of a block that has so many runs and bytes.
+func ReadPages(in *Input, runs, size int) ([]Page, error) {
+	entries, err := ReadDirectory(in.Data)
+	pages := make([]Page, len(entries))
+	for i := 0; i < len(entries) && err == nil; i++ {
+		p, place := &pages[i], Input{Data: entries[i].Notes}
+		p.Entry, p.Slot, p.Offset = entries[i], place.Count(runs), place.Count(size-entries[i].Length)
+		if p.Notes, p.Runs, p.NoteBytes = nil, place.Count(runs-p.Slot), place.Count(math.MaxInt32); p.Runs == 0 {
+			place.Fail()
+		}
+		err = place.Err()
+	}
+	return pages, err
+}

@@ -119,12 +119,22 @@ func Guard(log *zerolog.Logger, action func() error) (err error) {
 
 // Repeat runs a task every second, under Guard, until closing is closed. It logs a failure once, however long it lasts.
 func Repeat(log *zerolog.Logger, closing <-chan struct{}, complaint string, task func() error) {
+	RepeatOrWake(log, closing, nil, complaint, task)
+}
+
+// RepeatOrWake also runs the task whenever it is woken, unless it has just failed.
+func RepeatOrWake(log *zerolog.Logger, closing, wake <-chan struct{}, complaint string, task func() error) {
 	var lastFailure string
 	for ticks := time.Tick(time.Second); ; {
+		woken := wake
+		if lastFailure != "" {
+			woken = nil
+		}
 		select {
 		case <-closing:
 			return
 		case <-ticks:
+		case <-woken:
 		}
 		if err := Guard(log, task); err == nil {
 			lastFailure = ""

@@ -41,6 +41,7 @@ func (s *ChannelReader) Readings(stream *catalog.Relation, channel archive.Chann
 	}
 	defer r.Release()
 	batch := vector.NewBatch(r.types)
+	r.rows, err = r.rows.Unpaged(from, to)
 	start, end := r.rows.Overlapping(from, to)
 	for span := start; span < end && err == nil; span++ {
 		err = r.appendSpan(r.Worker, batch, r.key, r.rows, span)
@@ -54,6 +55,9 @@ func (s *ChannelReader) LastReadings(stream *catalog.Relation, channel archive.C
 		return nil, err
 	}
 	defer r.Release()
+	if r.rows, err = r.rows.Unpaged(to, to); err != nil {
+		return nil, err
+	}
 	_, end := r.rows.Overlapping(catalog.Always, to)
 	start, found := end, int64(0)
 	for ; start > 0 && found < n; start-- {
@@ -85,6 +89,7 @@ func (s *ChannelReader) Summarize(stream *catalog.Relation, channel archive.Chan
 	}
 	defer r.Release()
 	total := archive.ChannelSummary{Columns: make([]archive.Summary, len(columns))}
+	r.rows, err = r.rows.Unpaged(from, to)
 	start, end := r.rows.Overlapping(from, to)
 	for span := start; span < end && err == nil; span++ {
 		err = r.countSpan(&total, span)

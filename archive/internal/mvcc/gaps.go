@@ -75,6 +75,9 @@ func (s *ChannelReader) due(c *Content, channel archive.ChannelID, window schedu
 	if p := c.Parts.Get(uint32(channel)); p != nil {
 		g.rows, g.deletions, history.Discarded = p.Rows, p.Channel.Deletions, p.Channel.Discarded
 	}
+	if g.rows, err = g.rows.Unpaged(window.From, window.To); err != nil {
+		return schedule.Due{}, err
+	}
 	start, end, err := g.reach(window.From, window.To)
 	if err != nil {
 		return schedule.Due{}, err

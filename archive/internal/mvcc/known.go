@@ -188,6 +188,12 @@ func (m *measureRead) nearestIn(span int, from, to int64, step int) (archive.Kno
 		return archive.Known{Time: first, Value: types.NewInt(first)}, true, nil
 	case m.place == timeColumn && step < 0 && last <= to:
 		return archive.Known{Time: last, Value: types.NewInt(last)}, true, nil
+	case m.rows.HasPages(span, span+1):
+		page, err := *m, error(nil)
+		if page.rows, err = m.rows.Section(span, span+1); err != nil {
+			return archive.Known{}, false, err
+		}
+		return page.nearest(from, to, step)
 	case m.place != timeColumn && from <= first && last <= to:
 		var summary archive.Summary
 		if err := m.summarizeRows(&summary, span, 0, count); err != nil || summary.Count == 0 {

@@ -20,10 +20,11 @@ type lesson struct {
 	*schedule.Learner
 	deletions schedule.Deletions
 	discarded *schedule.Discarded
-	// It has had so many runs, whose serials hash to hash, and which were the first of array.
-	runs  int
-	hash  uint64
-	array weak.Pointer[*series.Run]
+	// It has had the runs through a time, whose serials add up to sum. They were so many, and the first of array.
+	through int64
+	sum     uint64
+	runs    int
+	array   weak.Pointer[*series.Run]
 }
 
 // A channel of up to so many readings is quick to go through again, and many such would hold much memory in lessons.
@@ -106,54 +107,62 @@ func (d *Definition) lastTimes(rows series.Series, n int) (last []int64, _ error
 }
 
 // learn returns the lesson of all a channel's readings.
-func (d *Definition) learn(timeline *schedule.Timeline, channel archive.ChannelID, p *Part) (lesson, error) {
+func (d *Definition) learn(timeline *schedule.Timeline, channel archive.ChannelID, p *Part) (l lesson, err error) {
 	lessons, runs := &d.declarations().lessons, p.Rows.Runs()
-	l := lesson{deletions: p.Channel.Deletions, discarded: p.Channel.Discarded}
-	known, _ := lessons.Load(channel)
-	if earlier, ok := known.(*lesson); ok && earlier.begins(p) {
-		l = *earlier
-		l.Learner = l.Clone()
-	} else {
-		l.Learner = schedule.NewLearner(timeline, l.discarded)
+	if known, ok := lessons.Load(channel); ok {
+		l = known.(*lesson).resume(p)
 	}
-	r := lessonReader{lesson: &l, def: d, rows: p.Rows, worker: series.NewWorker(&d.Layout)}
+	if l.Learner == nil {
+		l = lesson{Learner: schedule.NewLearner(timeline, p.Channel.Discarded), deletions: p.Channel.Deletions, discarded: p.Channel.Discarded, through: catalog.Always}
+	}
+	r := lessonReader{lesson: &l, def: d, worker: series.NewWorker(&d.Layout)}
 	defer r.worker.Release()
-	if l.runs < len(runs) {
-		for ; l.runs < len(runs); l.runs++ {
-			if err := r.addSpan(l.runs); err != nil {
-				return l, err
-			}
-			l.hash = hashRuns(l.hash, runs[l.runs:l.runs+1])
-		}
-		if p.Rows.Count() > shortChannel {
-			sealed := l
-			sealed.Learner, sealed.array = l.Clone(), weak.Make(&runs[0])
-			lessons.Store(channel, &sealed)
-		}
+	if r.rows, err = p.Rows.Unpaged(l.through+1, catalog.Forever); err != nil {
+		return l, err
 	}
-	if p.Rows.HasTail() {
-		if err := r.addSpan(len(runs)); err != nil {
+	// A last run with room will be replaced, and a lesson that had it would be lost.
+	settled := len(runs)
+	if settled > 0 && d.Layout.HasRoom(runs[settled-1], runs[settled-1].Last) {
+		settled--
+	}
+	for span := r.rows.Search(l.through + 1); span < r.rows.Spans(); span++ {
+		if err := r.addSpan(span); err != nil {
 			return l, err
 		}
+		if _, last, _ := r.rows.Bounds(span); l.runs < settled && last == runs[settled-1].Last && p.Rows.Count() > shortChannel {
+			kept := l
+			kept.Learner, kept.through, kept.sum = l.Clone(), last, l.sum+sumSerials(runs[l.runs:settled])
+			kept.runs, kept.array = settled, weak.Make(&runs[0])
+			lessons.Store(channel, new(kept))
+		}
 	}
-	for _, deleted := range r.deletedBefore(p.Rows.Spans(), catalog.Forever) {
+	for _, deleted := range r.deletedBefore(r.rows.Spans(), catalog.Forever) {
 		l.Add(deleted.Time)
 	}
 	return l, nil
 }
 
-// begins reports whether a channel still begins with what the lesson was learned from.
-func (l *lesson) begins(p *Part) bool {
-	runs := p.Rows.Runs()
-	return l.runs <= len(runs) && l.discarded == p.Channel.Discarded && slices.Equal(l.deletions, p.Channel.Deletions) &&
-		(l.array.Value() == &runs[0] || l.hash == hashRuns(0, runs[:l.runs]))
+// resume returns a copy to go on with, or the zero lesson unless the channel still begins with what it was learned from.
+func (l *lesson) resume(p *Part) lesson {
+	next, runs := *l, p.Rows.Runs()
+	if len(runs) == 0 || l.discarded != p.Channel.Discarded || !slices.Equal(l.deletions, p.Channel.Deletions) {
+		return lesson{}
+	}
+	if l.runs > len(runs) || l.array.Value() != &runs[0] {
+		// Some may have been joined into pages.
+		if next.runs = min(p.Rows.Search(l.through+1), len(runs)); sumSerials(runs[:next.runs]) != l.sum {
+			return lesson{}
+		}
+	}
+	next.Learner = l.Clone()
+	return next
 }
 
-func hashRuns(hash uint64, runs []*series.Run) uint64 {
+func sumSerials(runs []*series.Run) (sum uint64) {
 	for _, run := range runs {
-		hash = (hash ^ hash>>29 ^ run.Serial) * 0x9e3779b97f4a7c15
+		sum += run.Serial
 	}
-	return hash
+	return sum
 }
 
 // lessonReader gives a channel's spans to a lesson.

@@ -14,6 +14,9 @@ func (s *ChannelReader) Motion(stream *catalog.Relation, channel archive.Channel
 		return archive.Motion{}, err
 	}
 	defer r.Release()
+	if r.rows, err = r.rows.Unpaged(from, to); err != nil {
+		return archive.Motion{}, err
+	}
 	m, err := s.readMeasure(&r, column)
 	if err != nil {
 		return archive.Motion{}, err

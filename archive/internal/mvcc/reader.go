@@ -189,7 +189,7 @@ func (s *Reader) Size(relation *catalog.Relation) (bytes int64) {
 
 func (p *Part) Size(relation *catalog.Relation) (bytes int64) {
 	for _, run := range p.Rows.Runs() {
-		bytes += int64(run.Place().Length) + int64(len(run.Notes))
+		bytes += int64(run.Size())
 	}
 	if p.Rows.HasTail() {
 		_, _, count := p.Rows.Bounds(p.Rows.Spans() - 1)

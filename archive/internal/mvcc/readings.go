@@ -1,7 +1,6 @@
 package mvcc
 
 import (
-	"slices"
 	"sync"
 	"time"
 

@@ -174,7 +174,9 @@ func (c *Change) merge(e *Env, d *Draft, base, mine *Content, mineIsLarger bool)
 	for diff := range trie.Diff(base.Parts, mine.Parts) {
 		switch {
 		case diff.Old.SameVersion(diff.New):
-		case diff.Old.SameVersion(d.Parts.Get(diff.Key)), diff.Old.IsEmpty() && d.Parts.Get(diff.Key).IsEmpty():
+		case diff.Old.SameVersion(d.Parts.Get(diff.Key)):
+			d.carry(diff.Key, diff.Old, d.Parts.Get(diff.Key), diff.New)
+		case diff.Old.IsEmpty() && d.Parts.Get(diff.Key).IsEmpty():
 			d.put(diff.Key, diff.New)
 		default:
 			if w == nil {

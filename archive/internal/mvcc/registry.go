@@ -1,7 +1,9 @@
 package mvcc
 
 import (
+	"hash/maphash"
 	"math"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -22,50 +24,90 @@ type Registry struct {
 	lastRow atomic.Int64
 
 	mu sync.RWMutex
-	// keys and encoded are by id. After a restart, ids that were never committed are holes.
-	keys    [][]types.Value
-	encoded []string
-	ids     map[string]archive.ChannelID
+	// keys is by id. After a restart, ids that were never committed are holes, which are nil.
+	keys [][]types.Value
+	// slots is a hash table with linear probing, of which count are in use. Unlike a map it needs no second copy of the keys.
+	slots []keySlot
+	count int
 }
 
-func NewRegistry() *Registry {
-	return &Registry{Version: NewVersion(), ids: map[string]archive.ChannelID{}}
+// keySlot is empty if its hash is 0.
+type keySlot struct {
+	hash uint32
+	id   archive.ChannelID
 }
 
+var keySeed = maphash.MakeSeed()
+
+func NewRegistry() *Registry { return &Registry{Version: NewVersion(), slots: make([]keySlot, 2)} }
+
+// AppendKey appends bytes that are equal just when keys are.
 func AppendKey(dst []byte, key []types.Value) []byte {
-	dst = append(dst, 0) // so that an empty key differs from a hole
+	dst = append(dst, 0)
 	for _, value := range key {
 		dst = value.AppendKey(dst)
 	}
 	return dst
 }
 
+func hashOf(key []types.Value) uint32 {
+	var hash uint64
+	for i := range key {
+		switch value := &key[i]; value.Rep() {
+		case types.RepInt:
+			hash = 31*hash + maphash.Comparable(keySeed, value.Int())
+		case types.RepString:
+			hash = 31*hash + maphash.String(keySeed, value.Str())
+		default:
+			hash = 31*hash + maphash.Bytes(keySeed, value.AppendKey(nil))
+		}
+	}
+	return uint32(hash) | 1<<31
+}
+
+func sameValue(a, b types.Value) bool {
+	if a.Rep() == types.RepString {
+		return b.Rep() == types.RepString && a.Str() == b.Str()
+	}
+	return a.Rep() == b.Rep() && types.Compare(a, b) == 0
+}
+
+// slot returns the one that has a key, or the empty one where it belongs.
+func (r *Registry) slot(key []types.Value, hash uint32) *keySlot {
+	for at := hash; ; at++ {
+		s := &r.slots[int(at)&(len(r.slots)-1)]
+		if s.hash == 0 || s.hash == hash && slices.EqualFunc(r.keys[s.id], key, sameValue) {
+			return s
+		}
+	}
+}
+
 func (r *Registry) Find(key []types.Value) (archive.ChannelID, bool) {
-	var buffer [64]byte
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	id, ok := r.ids[string(AppendKey(buffer[:0], key))]
-	return id, ok
+	s := r.slot(key, hashOf(key))
+	return s.id, s.hash != 0
 }
 
 // Key returns the key of an id, and whether there is one.
 func (r *Registry) Key(id archive.ChannelID) ([]types.Value, bool) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	if int(id) >= len(r.keys) || r.encoded[id] == "" {
+	if int(id) >= len(r.keys) {
 		return nil, false
 	}
-	return r.keys[id], true
+	return r.keys[id], r.keys[id] != nil
 }
 
 // Register returns a key's id, or SkipRow if it would be one more than limit.
 func (r *Registry) Register(key []types.Value, limit int) archive.ChannelID {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if id, ok := r.ids[string(AppendKey(nil, key))]; ok {
-		return id
+	hash := hashOf(key)
+	if s := r.slot(key, hash); s.hash != 0 {
+		return s.id
 	}
-	if len(r.ids) >= limit {
+	if r.count >= limit {
 		return SkipRow
 	}
 	owned := make([]types.Value, len(key))
@@ -75,31 +117,50 @@ func (r *Registry) Register(key []types.Value, limit int) archive.ChannelID {
 		}
 	}
 	id := archive.ChannelID(len(r.keys))
-	r.restore(id, owned)
+	r.put(id, owned, hash)
 	return id
 }
 
-// restore gives a key an id, while loading or with mu held.
-func (r *Registry) restore(id archive.ChannelID, key []types.Value) {
+// restore gives a key an id, while loading.
+func (r *Registry) restore(id archive.ChannelID, key []types.Value) { r.put(id, key, hashOf(key)) }
+
+func (r *Registry) put(id archive.ChannelID, key []types.Value, hash uint32) {
 	for int(id) >= len(r.keys) {
-		r.keys, r.encoded = append(r.keys, nil), append(r.encoded, "")
+		r.keys = append(r.keys, nil)
 	}
-	r.keys[id], r.encoded[id] = key, string(AppendKey(nil, key))
-	r.ids[r.encoded[id]] = id
+	if 4*(r.count+1) > 3*len(r.slots) {
+		r.grow()
+	}
+	s := r.slot(key, hash)
+	if s.hash == 0 {
+		r.count++
+	}
+	r.keys[id], *s = key, keySlot{hash, id}
+}
+
+func (r *Registry) grow() {
+	old := r.slots
+	r.slots = make([]keySlot, 2*len(old))
+	mask := len(r.slots) - 1
+	for _, s := range old {
+		if s.hash != 0 {
+			at := int(s.hash) & mask
+			for r.slots[at].hash != 0 {
+				at = (at + 1) & mask
+			}
+			r.slots[at] = s
+		}
+	}
 }
 
 // Resolve sets the id of each row that is not SkipRow yet, and calls full for those
 // that would pass the limit.
-//
-// Rows mostly come channel by channel, or round by round with the channels in the order
-// of the first round. So the last row's id and the next one are tried before the map.
 func (r *Registry) Resolve(keys []*vector.Vector, ids []archive.ChannelID, limit int, full func(row int)) {
 	var integers []int64
 	if len(keys) == 1 {
 		integers = keys[0].Ints
 	}
-	key := make([]types.Value, len(keys))
-	var encoded []byte
+	var buffer [16]types.Value
 	var last archive.ChannelID
 	r.mu.RLock()
 	defer r.mu.RUnlock()
@@ -113,19 +174,11 @@ func (r *Registry) Resolve(keys []*vector.Vector, ids []archive.ChannelID, limit
 				continue
 			}
 		}
-		for i, column := range keys {
-			key[i] = column.Value(row)
+		key := buffer[:0]
+		for _, column := range keys {
+			key = append(key, column.Value(row))
 		}
-		encoded = AppendKey(encoded[:0], key)
-		id, known := last, false
-		for ; id <= last+1 && int(id) < len(r.encoded); id++ {
-			if known = r.encoded[id] == string(encoded); known {
-				break
-			}
-		}
-		if !known {
-			id, known = r.ids[string(encoded)]
-		}
+		id, known := r.findNear(last, key)
 		if !known {
 			r.mu.RUnlock()
 			id = r.Register(key, limit)
@@ -137,6 +190,18 @@ func (r *Registry) Resolve(keys []*vector.Vector, ids []archive.ChannelID, limit
 			last = id
 		}
 	}
+}
+
+// findNear tries the last row's id and the next before the table. Rows mostly come channel
+// by channel, or round by round with the channels in the order of the first round.
+func (r *Registry) findNear(last archive.ChannelID, key []types.Value) (archive.ChannelID, bool) {
+	for id := min(int(last)+1, len(r.keys)-1); id >= int(last); id-- {
+		if known := r.keys[id]; known != nil && slices.EqualFunc(known, key, sameValue) {
+			return archive.ChannelID(id), true
+		}
+	}
+	s := r.slot(key, hashOf(key))
+	return s.id, s.hash != 0
 }
 
 func (r *Registry) guessInteger(last archive.ChannelID, key int64) (archive.ChannelID, bool) {

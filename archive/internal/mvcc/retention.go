@@ -69,8 +69,13 @@ func (s *ChannelReader) discard(c *Content, channel archive.ChannelID, w *series
 	}
 	if _, spans := p.Rows.Overlapping(catalog.Always, through); spans > 0 {
 		first, _, _ := p.Rows.Bounds(0)
-		from, _, _ := p.Rows.Bounds(spans - 1)
-		old, err := w.Find(p.Rows, from, through)
+		rows, err := p.Rows.Section(spans-1, spans)
+		if err != nil {
+			return nil, err
+		}
+		_, spans = rows.Overlapping(catalog.Always, through)
+		from, _, _ := rows.Bounds(spans - 1)
+		old, err := w.Find(rows, from, through)
 		if err != nil {
 			return nil, err
 		}

@@ -137,7 +137,13 @@ func (r *cursor) Read(part int, want func(*archive.Run) bool, emit func(*vector.
 	}
 	own := scan.projection
 	for _, piece := range pieces {
-		own.from = piece.from
+		if own.from = piece.from; piece.rows.HasPages(piece.start, piece.end) {
+			var err error
+			if piece.rows, err = piece.rows.Section(piece.start, piece.end); err != nil {
+				return err
+			}
+			piece.start, piece.end = piece.rows.Overlapping(own.from, own.to)
+		}
 		for span := piece.start; span < piece.end; span++ {
 			first, last, count := piece.rows.Bounds(span)
 			if want != nil {

@@ -1,9 +1,6 @@
 package series
 
 import (
-	"cmp"
-	"slices"
-
 	"lacuna/internal/vector"
 )
 
@@ -121,12 +118,23 @@ func (c *cursor) atSameSpan(other *cursor) bool {
 	}
 	run, tail := c.series.identify(c.span)
 	otherRun, otherTail := other.series.identify(other.span)
+	if run != nil && otherRun != nil && run.page == nil && otherRun.page == nil {
+		return run.Serial == otherRun.Serial
+	}
 	return run == otherRun && tail == otherTail
 }
 
 func (c *cursor) load() error {
 	if c.rows.Len() > 0 {
 		return nil
+	}
+	if c.series.isPage(c.span) {
+		// The other side may have most of its runs.
+		runs, err := appendOpened(nil, c.series.runs[c.span:][:1])
+		if err != nil {
+			return err
+		}
+		c.series.runs, c.span = append(runs, c.series.runs[c.span+1:]...), 0
 	}
 	err := c.worker.AppendSpan(Reset(c.rows.Batch, c.worker.Layout.Types), c.series, c.span)
 	c.rows = All(c.rows.Batch)
@@ -166,9 +174,4 @@ func DiffRuns(a, b Series, visit func(run *Run, added bool)) {
 			right = right[1:]
 		}
 	}
-}
-
-// SortRuns orders runs for Of.
-func SortRuns(runs []*Run) {
-	slices.SortFunc(runs, func(a, b *Run) int { return cmp.Compare(a.First, b.First) })
 }

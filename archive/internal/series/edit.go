@@ -80,7 +80,7 @@ func (w *Worker) fold(s Series, added Rows) Series {
 // HasRoom reports whether a series' last run would take in a row with the next key.
 func (l *Layout) HasRoom(run *Run, next int64) bool {
 	switch {
-	case run.Count >= l.MaxRows || run.Place().Length > maxRunBytes/8:
+	case run.Count >= l.MaxRows || run.Length() > maxRunBytes/8 || run.page != nil:
 		return false
 	case l.Timed && run.Count >= minRunRows:
 		return next <= endOfHour(run.Last)
@@ -110,6 +110,14 @@ func (w *Worker) rewrite(s Series, removed, added Rows) (Series, error) {
 		span := min(s.Search(key), last)
 		if span > done && key <= w.reach(s, span-1) {
 			span--
+		}
+		if s.isPage(span) {
+			var err error
+			if s, err = s.split(span, key); err != nil {
+				return s, err
+			}
+			last = s.Spans() - 1
+			continue
 		}
 		// A tail takes the last run with it, if that has room.
 		through := span
@@ -237,8 +245,7 @@ func (w *Worker) appendRuns(runs []*Run, rows Rows, atEnd bool) []*Run {
 func (w *Worker) encode(rows Rows) *Run {
 	keys := rows.Keys()
 	w.data = w.encoder.AppendRows(w.data[:0], rows.Batch, rows.From, rows.To)
-	run := &Run{First: keys[0], Last: keys[len(keys)-1], Count: len(keys), Notes: slices.Clone(w.Notes(rows)), Serial: lastSerial.Add(1)}
-	run.place.Store(&Place{memory: slices.Clone(w.data), Length: int32(len(w.data))})
+	run := InMemory(block.Entry{First: keys[0], Last: keys[len(keys)-1], Count: len(keys), Notes: slices.Clone(w.Notes(rows))}, slices.Clone(w.data))
 	w.Grown += int64(runBytes + len(w.data) + len(run.Notes))
 	return run
 }
@@ -257,14 +264,20 @@ func (w *Worker) Notes(rows Rows) []byte {
 	return w.notes[len(summaries):]
 }
 
-// DropThrough returns s without the rows whose keys are at most key. It decodes one span at most.
+// DropThrough returns s without the rows whose keys are at most key. It decodes one run at most.
 func (w *Worker) DropThrough(s Series, key int64) (Series, error) {
 	_, spans := s.Overlapping(math.MinInt64, key)
 	if spans == 0 {
 		return s, nil
 	}
 	old := Reset(&w.old, w.Layout.Types)
-	if _, last, _ := s.Bounds(spans - 1); last > key {
+	if _, last, _ := s.Bounds(spans - 1); last > key && s.isPage(spans-1) {
+		split, err := s.split(spans-1, key+1)
+		if err != nil {
+			return s, err
+		}
+		return w.DropThrough(split, key)
+	} else if last > key {
 		if err := w.AppendSpan(old, s, spans-1); err != nil {
 			return s, err
 		}

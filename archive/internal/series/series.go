@@ -3,7 +3,7 @@
 // a series by row id, and a unique index a series by hash.
 //
 // A series is compressed runs and then a short tail of rows as they were written.
-// These are its spans. Invariants:
+// Old runs are joined into pages. All these are its spans. Invariants:
 //   - spans are in order and don't overlap, so readers never merge;
 //   - rows with the same first column lie in one span;
 //   - a change makes a new series, which shares every run that it leaves alone.
@@ -11,10 +11,8 @@ package series
 
 import (
 	"sort"
-	"sync/atomic"
 
 	"lacuna/archive/internal/block"
-	"lacuna/archive/internal/store"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 )
@@ -38,28 +36,6 @@ type Series struct {
 	count int64
 	// lineage, unless it is 0, is shared by versions of which each came from the one before by an append.
 	lineage uint64
-}
-
-// Run is consecutive rows, compressed. Only the place of its bytes, and its digests, ever change.
-type Run struct {
-	First, Last int64
-	Count       int
-	// Notes are its summaries and breaks.
-	Notes []byte
-	// Serial is that of no other run in this process.
-	Serial uint64
-	place  atomic.Pointer[Place]
-	// digests holds those that readers have asked for, one a column.
-	digests atomic.Pointer[[]keptDigest]
-}
-
-var lastSerial atomic.Uint64
-
-// Place is where a run's bytes are: in memory, or else in a block.
-type Place struct {
-	memory               []byte
-	Block                *store.Block
-	Slot, Offset, Length int32
 }
 
 // Rows is rows [From, To) of a batch. The zero Rows is empty.
@@ -98,73 +74,6 @@ func UpTo(keys []int64, key int64) int {
 	return sort.Search(len(keys), func(i int) bool { return keys[i] > key })
 }
 
-// Stored returns a run that lies in a block.
-func Stored(entry block.Entry, place *Place) *Run {
-	run := &Run{First: entry.First, Last: entry.Last, Count: entry.Count, Notes: entry.Notes, Serial: lastSerial.Add(1)}
-	run.place.Store(place)
-	return run
-}
-
-// InMemory returns a run whose bytes are in no block yet.
-func InMemory(entry block.Entry, data []byte) *Run {
-	return Stored(entry, &Place{memory: data, Length: int32(len(data))})
-}
-
-// Entry describes the run for a block's directory.
-func (r *Run) Entry(series uint32) block.Entry {
-	return block.Entry{Series: series, First: r.First, Last: r.Last, Count: r.Count, Length: int(r.Place().Length), Notes: r.Notes}
-}
-
-// Detached returns the same rows, in runs of their own that are in no block.
-func (s Series) Detached() (Series, error) {
-	runs := make([]*Run, len(s.runs))
-	for i, run := range s.runs {
-		data, err := run.Data()
-		if err != nil {
-			return s, err
-		}
-		runs[i] = InMemory(run.Entry(0), data)
-	}
-	s.runs = runs
-	return s, nil
-}
-
-// Place returns where the run's bytes are now.
-func (r *Run) Place() *Place { return r.place.Load() }
-
-// Move points the run at another copy of its bytes.
-func (r *Run) Move(place *Place) { r.place.Store(place) }
-
-// Data returns the run's bytes.
-func (r *Run) Data() ([]byte, error) {
-	for {
-		p := r.Place()
-		if p.Block == nil {
-			return p.memory, nil
-		}
-		data, err := p.Block.Data()
-		if err == nil {
-			return data[p.Offset : p.Offset+p.Length], nil
-		}
-		// If the run has just moved, its old block may be gone.
-		if r.Place() == p {
-			return nil, err
-		}
-	}
-}
-
-func (r *Run) notes() (summaries, breaks []byte) {
-	in := block.Input{Data: r.Notes}
-	summaries = in.Bytes()
-	return summaries, in.Data
-}
-
-// Breaks returns what block.AppendStretches reads.
-func (r *Run) Breaks() []byte {
-	_, breaks := r.notes()
-	return breaks
-}
-
 // Of returns the series of some runs, and whether they are in order and apart.
 func Of(runs []*Run) (Series, bool) {
 	s := Series{runs: runs}
@@ -180,7 +89,7 @@ func Of(runs []*Run) (Series, bool) {
 // Count returns the number of rows.
 func (s Series) Count() int64 { return s.count }
 
-// Runs returns every span but the tail.
+// Runs returns every span but the tail. Some may be pages.
 func (s Series) Runs() []*Run { return s.runs }
 
 // HasTail reports whether some rows are not in runs yet.
@@ -234,10 +143,13 @@ func (s Series) Overlapping(from, to int64) (int, int) {
 }
 
 // Summary describes a column, not the first, of a span without decoding it. If it is
-// not complete, it has only Count and Nulls.
+// not complete, it has at most Count and Nulls.
 func (s Series) Summary(layout *Layout, span, column int) (summary block.Summary, complete bool) {
 	if span == len(s.runs) {
 		return s.tail.summary(layout, column), true
+	}
+	if s.isPage(span) {
+		return summary, false
 	}
 	summaries, _ := s.runs[span].notes()
 	return block.ReadSummary(summaries, column, layout.Types[column].Rep(), s.runs[span].Count)

@@ -2,6 +2,7 @@ package series
 
 import (
 	"slices"
+	"sort"
 	"sync"
 
 	"lacuna/archive/internal/block"
@@ -19,6 +20,7 @@ type Worker struct {
 	decoder     block.Decoder
 	data, notes []byte
 	old, merged vector.Batch
+	carried     vector.Batch
 	found       vector.Batch
 	columns     []*decodedColumn
 }
@@ -77,15 +79,7 @@ func (w *Worker) AppendColumn(dst *vector.Vector, s Series, span, column int) er
 		s.tail.appendColumn(dst, column, 0, s.tail.rows())
 		return nil
 	}
-	run := s.runs[span]
-	data, err := run.Data()
-	if err != nil {
-		return err
-	}
-	if err = w.decoder.AppendColumn(dst, data, column, run.Count); err != nil && run.Place().Block != nil {
-		return run.Place().Block.Damaged(err)
-	}
-	return err
+	return w.appendRun(dst, s.runs[span], column)
 }
 
 // AppendSpan adds the rows of a span to dst.
@@ -158,6 +152,14 @@ func (w *Worker) Find(s Series, from, to int64) (Rows, error) {
 	span := s.Search(from)
 	if span == s.Spans() {
 		return Rows{}, nil
+	}
+	if from == to && s.isPage(span) {
+		runs, err := s.runs[span].open()
+		if err != nil {
+			return Rows{}, err
+		}
+		at := sort.Search(len(runs), func(i int) bool { return runs[i].Last >= from })
+		s, span = Series{runs: []*Run{&runs[at]}}, 0
 	}
 	first, _, count := s.Bounds(span)
 	if first > to {

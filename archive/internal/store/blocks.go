@@ -2,7 +2,6 @@ package store
 
 import (
 	"database/sql"
-	"errors"
 	"maps"
 	"slices"
 
@@ -19,18 +18,17 @@ type Block struct {
 	Runs, Size int
 	relation   uint32
 	store      *Store
-	slot       *slot
+	data       Cached[[]byte]
 }
 
-// newBlock must be called with s.mu held.
-func (s *Store) newBlock(id int64, relation uint32, owner string, entries []block.Entry) *Block {
-	b := &Block{ID: id, Owner: owner, Runs: len(entries), relation: relation, store: s, slot: &slot{}}
+// noteBlock must be called with s.mu held.
+func (s *Store) noteBlock(id int64) { s.blocks[id], s.lastBlock = true, max(s.lastBlock, id) }
+
+func (b *Block) measure(entries []block.Entry) {
+	b.Runs, b.Size = len(entries), 0
 	for _, entry := range entries {
 		b.Size += entry.Length
 	}
-	s.blocks[id] = b.slot
-	s.lastBlock = max(s.lastBlock, id)
-	return b
 }
 
 // Damaged returns the error that names the block.
@@ -38,116 +36,74 @@ func (b *Block) Damaged(cause error) error { return damaged(cause, "block %d of 
 
 // Data returns the block's runs, from the cache if it can.
 func (b *Block) Data() ([]byte, error) {
-	if data, ok := b.slot.get(); ok {
-		return data, nil
+	if data := b.data.peek(); data != nil {
+		return *data, nil
 	}
-	b.slot.loading.Lock()
-	defer b.slot.loading.Unlock()
-	if data, ok := b.slot.get(); ok {
-		return data, nil
-	}
-	var stored []byte
-	err := each(b.store.readers, "SELECT data FROM blocks WHERE id = ?", []any{b.ID}, func(rows *sql.Rows) error { return rows.Scan(&stored) })
+	return b.data.Get(b, func() ([]byte, int, error) {
+		stored, err := b.read("SELECT data FROM blocks WHERE id = ?")
+		if err != nil {
+			return nil, 0, err
+		}
+		data, err := block.Verify(stored, b.ID)
+		if err == nil && len(data) != b.Size {
+			err = block.ErrMalformed
+		}
+		if err != nil {
+			return nil, 0, b.Damaged(err)
+		}
+		return data, len(data), nil
+	})
+}
+
+// Entries reads the block's directory.
+func (b *Block) Entries() ([]block.Entry, error) {
+	stored, err := b.read("SELECT directory FROM blocks WHERE id = ?")
 	if err != nil {
-		failure := sqlerr.From(b.store.describe(err))
-		return nil, sqlerr.New(failure.Code, "could not read block %d of %q: %w", b.ID, b.Owner, failure)
+		return nil, err
 	}
-	data, err := block.Verify(stored, b.ID)
-	if err == nil && len(data) != b.Size {
+	entries, err := b.readDirectory(stored)
+	if err == nil && len(entries) != b.Runs {
 		err = block.ErrMalformed
 	}
 	if err != nil {
 		return nil, b.Damaged(err)
 	}
-	b.store.cache.put(b.slot, data)
-	return data, nil
+	return entries, nil
 }
 
-// PutBlock stores a block, which no reader will find after a restart until SetLive.
-func (tx *Tx) PutBlock(relation uint32, owner string, entries []block.Entry, data []byte) *Block {
-	b := tx.store.newBlock(tx.store.lastBlock+1, relation, owner, entries)
+func (b *Block) read(query string) (stored []byte, _ error) {
+	if err := each(b.store.readers, query, []any{b.ID}, func(rows *sql.Rows) error { return rows.Scan(&stored) }); err != nil {
+		failure := sqlerr.From(b.store.describe(err))
+		return nil, sqlerr.New(failure.Code, "could not read block %d of %q: %w", b.ID, b.Owner, failure)
+	}
+	return stored, nil
+}
+
+// PutBlock stores a block, which no reader will find after a restart until SetLive. One that is hot also goes into the cache.
+func (tx *Tx) PutBlock(relation uint32, owner string, entries []block.Entry, data []byte, hot bool) *Block {
+	b := &Block{ID: tx.store.lastBlock + 1, Owner: owner, relation: relation, store: tx.store}
+	b.measure(entries)
+	tx.store.noteBlock(b.ID)
 	stored := checksummed(data, b.ID)
 	tx.exec("INSERT INTO blocks VALUES (?, ?, ?, ?)", b.ID, int64(relation), block.AppendChecksum(block.AppendDirectory(nil, entries), b.ID), stored)
-	tx.store.cache.put(b.slot, stored[:len(data)])
+	if hot {
+		b.data.put(b, stored[:len(data)], len(data))
+	}
 	return b
-}
-
-// SetLive records which of a block's runs are part of the archive, a bit each. With
-// nil, none is.
-func (tx *Tx) SetLive(b *Block, live []byte) {
-	if live == nil {
-		tx.exec("DELETE FROM manifest WHERE block = ?", b.ID)
-	} else {
-		live = checksummed(live, b.ID)
-		tx.exec("INSERT OR REPLACE INTO manifest VALUES (?, ?)", b.ID, live)
-	}
-	count(tx, manifestTable, tx.store.hashes.manifest, b.ID, hashRow("", int64(b.relation), b.ID, live), live != nil)
-}
-
-// Manifest reads the directory of each block that has live runs. The caller sets the
-// block's Owner, and must keep its handle.
-func (s *Store) Manifest(visit func(b *Block, relation uint32, entries []block.Entry, live []byte) error) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	const query = "SELECT block, coalesce(relation, 0), directory, live FROM manifest LEFT JOIN blocks ON id = block ORDER BY block"
-	return s.describe(each(s.readers, query, nil, func(rows *sql.Rows) error {
-		var id int64
-		var relation uint32
-		var storedDirectory, storedLive []byte
-		if err := rows.Scan(&id, &relation, &storedDirectory, &storedLive); err != nil {
-			return err
-		}
-		entries, live, err := readDirectory(id, storedDirectory, storedLive)
-		if err == nil {
-			err = visit(s.newBlock(id, relation, "", entries), relation, entries, live)
-		}
-		if err != nil {
-			return damaged(err, "the directory of block %d of relation %d", id, relation)
-		}
-		return nil
-	}))
-}
-
-func readDirectory(id int64, storedDirectory, storedLive []byte) (entries []block.Entry, live []byte, err error) {
-	if storedDirectory == nil {
-		return nil, nil, errors.New("it is missing")
-	}
-	directory, err := block.Verify(storedDirectory, id)
-	if err != nil {
-		return nil, nil, err
-	}
-	if live, err = block.Verify(storedLive, id); err != nil {
-		return nil, nil, err
-	}
-	if entries, err = block.ReadDirectory(directory); err == nil && len(live) != (len(entries)+7)/8 {
-		err = block.ErrMalformed
-	}
-	return entries, live, err
 }
 
 // BlockIDs returns the set of blocks on disk, in the manifest or not.
 func (s *Store) BlockIDs() map[int64]bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	ids := make(map[int64]bool, len(s.blocks))
-	for id := range s.blocks {
-		ids[id] = true
-	}
-	return ids
+	return maps.Clone(s.blocks)
 }
 
 // Sweep deletes blocks that nothing reads any more.
 func (s *Store) Sweep(dead []int64) error {
 	const blocksPerTransaction = 256
-	var slots []*slot
-	s.mu.Lock()
-	for _, id := range dead {
-		if slot := s.blocks[id]; slot != nil {
-			slots = append(slots, slot)
-		}
-	}
-	s.mu.Unlock()
-	s.cache.drop(slots)
+	slices.Sort(dead)
+	s.cache.drop(dead)
 	for rest := dead; len(rest) > 0; {
 		some := rest[:min(len(rest), blocksPerTransaction)]
 		rest = rest[len(some):]
@@ -173,10 +129,10 @@ func (s *Store) Sweep(dead []int64) error {
 // sweepOrphans deletes the blocks outside the manifest, which belonged to transactions and
 // snapshots that are gone. Deleting takes space, so on a full disk they wait for a later Sweep.
 func (s *Store) sweepOrphans() error {
-	err := each(s.conn, "SELECT id FROM blocks WHERE id NOT IN (SELECT block FROM manifest)", nil, func(rows *sql.Rows) error {
+	err := each(s.conn, "SELECT id FROM blocks INDEXED BY owners WHERE id NOT IN (SELECT block FROM manifest)", nil, func(rows *sql.Rows) error {
 		var id int64
 		err := rows.Scan(&id)
-		s.blocks[id], s.lastBlock = &slot{}, max(s.lastBlock, id)
+		s.noteBlock(id)
 		return err
 	})
 	if err != nil {

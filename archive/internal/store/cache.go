@@ -8,15 +8,26 @@ import (
 	"lacuna/internal/memory"
 )
 
-// cache bounds the bytes of blocks in memory, evicting by the CLOCK rule. A hit takes no lock.
+// cache bounds the memory of what was read from blocks, evicting by the CLOCK rule. A hit takes no lock.
 type cache struct {
 	limit int64
-	// mu guards the rest, and every change to a slot's data.
+	// mu guards the rest, and every change to a cached value.
 	mu    sync.Mutex
 	bytes int64
-	queue []*slot
+	queue []cacheItem
 	// counted, if not nil, is told of bytes.
 	counted *memory.Holder
+}
+
+type cacheItem struct {
+	evictable
+	block, bytes int64
+}
+
+type evictable interface {
+	// wasUsed reports whether it was read since the last call.
+	wasUsed() bool
+	evict()
 }
 
 // CountCache keeps the size of the cache in a holder from now on.
@@ -33,52 +44,73 @@ func (c *cache) unlock() {
 	c.mu.Unlock()
 }
 
-// slot is one block's place in the cache.
-type slot struct {
-	data    atomic.Pointer[[]byte]
+// Cached is a place in the cache for something that is read from a block.
+type Cached[T any] struct {
+	value   atomic.Pointer[T]
 	used    atomic.Bool
 	loading sync.Mutex
 }
 
-func (s *slot) get() ([]byte, bool) {
-	data := s.data.Load()
-	if data == nil {
-		return nil, false
+func (c *Cached[T]) wasUsed() bool { return c.used.Swap(false) }
+func (c *Cached[T]) evict()        { c.value.Store(nil) }
+
+func (c *Cached[T]) peek() *T {
+	value := c.value.Load()
+	if value != nil && !c.used.Load() {
+		c.used.Store(true)
 	}
-	if !s.used.Load() {
-		s.used.Store(true)
-	}
-	return *data, true
+	return value
 }
 
-func (c *cache) put(s *slot, data []byte) {
-	c.mu.Lock()
-	defer c.unlock()
-	for spared := len(c.queue); c.bytes+int64(len(data)) > c.limit && len(c.queue) > 0; spared-- {
-		oldest := c.queue[0]
-		c.queue = c.queue[1:]
-		if oldest.used.Swap(false) && spared > 0 {
-			c.queue = append(c.queue, oldest)
+// Get returns the value. If the cache lacks it, load reads it from a block and says how large it is.
+func (c *Cached[T]) Get(from *Block, load func() (T, int, error)) (T, error) {
+	if value := c.peek(); value != nil {
+		return *value, nil
+	}
+	c.loading.Lock()
+	defer c.loading.Unlock()
+	if value := c.peek(); value != nil {
+		return *value, nil
+	}
+	value, bytes, err := load()
+	if err == nil {
+		c.put(from, value, bytes)
+	}
+	return value, err
+}
+
+func (c *Cached[T]) put(from *Block, value T, bytes int) {
+	all := &from.store.cache
+	all.mu.Lock()
+	defer all.unlock()
+	all.bytes += int64(bytes)
+	for spared := len(all.queue); all.bytes > all.limit && len(all.queue) > 0; spared-- {
+		oldest := all.queue[0]
+		all.queue[0], all.queue = cacheItem{}, all.queue[1:]
+		if oldest.wasUsed() && spared > 0 {
+			all.queue = append(all.queue, oldest)
 		} else {
-			c.empty(oldest)
+			all.evict(oldest)
 		}
 	}
-	s.data.Store(&data)
-	c.bytes += int64(len(data))
-	c.queue = append(c.queue, s)
+	c.value.Store(&value)
+	all.queue = append(all.queue, cacheItem{c, from.ID, int64(bytes)})
 }
 
-func (c *cache) drop(slots []*slot) {
+// drop evicts all that came from some blocks, which are in order.
+func (c *cache) drop(blocks []int64) {
 	c.mu.Lock()
 	defer c.unlock()
-	for _, s := range slots {
-		c.empty(s)
-	}
-	c.queue = slices.DeleteFunc(c.queue, func(s *slot) bool { return s.data.Load() == nil })
+	c.queue = slices.DeleteFunc(c.queue, func(item cacheItem) bool {
+		_, dropped := slices.BinarySearch(blocks, item.block)
+		if dropped {
+			c.evict(item)
+		}
+		return dropped
+	})
 }
 
-func (c *cache) empty(s *slot) {
-	if data := s.data.Swap(nil); data != nil {
-		c.bytes -= int64(len(*data))
-	}
+func (c *cache) evict(item cacheItem) {
+	item.evict()
+	c.bytes -= item.bytes
 }

@@ -46,7 +46,7 @@ func verify(path string) error {
 }
 
 func putBlock(tx *Tx, size int) *Block {
-	return tx.PutBlock(1, "test", []block.Entry{{Count: 1, Length: size}}, make([]byte, size))
+	return tx.PutBlock(1, "test", []block.Entry{{Count: 1, Length: size}}, make([]byte, size), true)
 }
 
 // writeNth makes a write of one page or several, with a row in the log and sometimes in each other table.
@@ -54,8 +54,12 @@ func writeNth(s *Store, n int) error {
 	return s.Write(func(tx *Tx) {
 		if n%5 == 1 {
 			tx.PutEntry("kind", fmt.Sprint("key", n%3), fmt.Append(nil, n))
-			tx.PutChannel(1, uint32(n%4), fmt.Append(nil, n))
-			tx.SetLive(putBlock(tx, 5000), []byte{1})
+			tx.PutChannels(1, uint32(n%4)*GroupChannels, EncodeChannels(&[GroupChannels][]byte{2: fmt.Append(nil, n)}))
+			live := Live{Runs: []byte{1}}
+			if n%2 == 0 {
+				live = Live{Pages: []block.Page{{Entry: block.Entry{Count: 1, Length: 5000}, Runs: 1}}}
+			}
+			tx.SetLive(putBlock(tx, 5000), live)
 		}
 		tx.AppendLog(uint64(n), 1, fmt.Append(nil, "record ", n))
 	})
@@ -73,7 +77,7 @@ func content(s *Store) (string, error) {
 		s.Entries("kind", func(key string, value []byte) error { return note(key, value) }),
 		s.Channels(func(relation, channel uint32, state []byte) error { return note(relation, channel, state) }),
 		s.Log(func(commit uint64, key LogKey, record []byte) error { return note(commit, key, record) }),
-		s.Manifest(func(b *Block, relation uint32, entries []block.Entry, live []byte) error {
+		s.Manifest(func(b *Block, relation uint32, entries []block.Entry, live Live) error {
 			blocks = append(blocks, b)
 			return note(b.ID, relation, entries, live)
 		}),

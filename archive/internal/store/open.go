@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"runtime"
+	"strings"
 
 	"github.com/rs/zerolog"
 
@@ -17,22 +18,31 @@ import (
 
 const (
 	// FormatVersion is the newest format that this build reads, and the one it writes.
-	FormatVersion = 2
+	FormatVersion = 3
 	// talliedVersion is the first with a tally.
 	talliedVersion = 2
+	// pagedVersion is the first with pages, and with channels in groups.
+	pagedVersion = 3
 	// applicationID marks the file as an archive: "Lcna".
 	applicationID = 0x4c636e61
 )
 
 const schema = `
 CREATE TABLE entries (kind TEXT, key TEXT, value BLOB NOT NULL, PRIMARY KEY (kind, key)) WITHOUT ROWID;
-CREATE TABLE channels (relation INTEGER, channel INTEGER, state BLOB NOT NULL, PRIMARY KEY (relation, channel)) WITHOUT ROWID;
 CREATE TABLE blocks (id INTEGER PRIMARY KEY, relation INTEGER NOT NULL, directory BLOB NOT NULL, data BLOB NOT NULL);
-CREATE TABLE manifest (block INTEGER PRIMARY KEY, live BLOB NOT NULL);
+CREATE TABLE manifest (block INTEGER PRIMARY KEY, live BLOB NOT NULL, pages BLOB);
 CREATE TABLE log (id INTEGER PRIMARY KEY, commit_number INTEGER NOT NULL, relation INTEGER NOT NULL, record BLOB NOT NULL, tally BLOB);
-` + checkpointsSchema
+` + checkpointsSchema + channelsSchema + ownersSchema
 
-const checkpointsSchema = "CREATE TABLE checkpoints (count BLOB NOT NULL);"
+const (
+	checkpointsSchema = "CREATE TABLE checkpoints (count BLOB NOT NULL);"
+	channelsSchema    = "CREATE TABLE channels (id INTEGER PRIMARY KEY, states BLOB NOT NULL);"
+	ownersSchema      = "CREATE INDEX owners ON blocks (id, relation);"
+)
+
+// unpagedSchema turns the schema into that of version 2.
+var unpagedSchema = strings.NewReplacer(", pages BLOB", "", ownersSchema, "",
+	channelsSchema, "CREATE TABLE channels (relation INTEGER, channel INTEGER, state BLOB NOT NULL, PRIMARY KEY (relation, channel)) WITHOUT ROWID;")
 
 // The ways to connect. A connection that only reads never changes the database or its log.
 const (
@@ -94,7 +104,7 @@ func OpenReadOnly(path string, cacheBytes int64) (*Store, error) {
 }
 
 func newStore(path string, cacheBytes int64) *Store {
-	s := &Store{path: path, log: zerolog.Nop(), statements: map[string]*sql.Stmt{}, blocks: map[int64]*slot{}}
+	s := &Store{path: path, log: zerolog.Nop(), statements: map[string]*sql.Stmt{}, blocks: map[int64]bool{}}
 	s.cache.limit = cacheBytes
 	s.failure.Store(sqlerr.New(sqlerr.ReadOnlySQLTransaction, "the archive is open for reading only"))
 	return s
@@ -199,17 +209,25 @@ func (s *Store) settle() error {
 // syncDirectory keeps the name of a new receipt.
 func (s *Store) syncDirectory() error { return disk.Sync(filepath.Dir(s.path)) }
 
-// upgrade gives an archive of an earlier format its first tally.
+// upgrade brings an archive of an earlier format to this one, in one transaction.
 func (s *Store) upgrade() error {
 	if s.version == FormatVersion {
 		return nil
 	}
 	return s.Write(func(tx *Tx) {
-		tx.exec("ALTER TABLE log ADD COLUMN tally BLOB")
-		tx.exec(checkpointsSchema)
-		tx.exec("INSERT INTO checkpoints VALUES (?)", encodeCount(0))
+		if s.version < talliedVersion {
+			tx.exec("ALTER TABLE log ADD COLUMN tally BLOB")
+			tx.exec(checkpointsSchema)
+			tx.exec("INSERT INTO checkpoints VALUES (?)", encodeCount(0))
+		}
+		tx.exec("ALTER TABLE manifest ADD COLUMN pages BLOB")
+		tx.exec(ownersSchema)
+		tx.groupChannels()
 		tx.exec(fmt.Sprint("PRAGMA user_version = ", FormatVersion))
-		tx.putTally()
+		if len(tx.undo) == 0 {
+			tx.putTally()
+		}
+		tx.OnCommit(func() { s.version = FormatVersion })
 	})
 }
 

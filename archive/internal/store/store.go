@@ -25,7 +25,7 @@ import (
 type Store struct {
 	path string
 	log  zerolog.Logger
-	// version and evidence are as they were found.
+	// version is the format's, and evidence is as it was found.
 	version  int
 	evidence evidence
 	// writePool and lock are nil in a store that only reads.
@@ -44,7 +44,7 @@ type Store struct {
 	mu         sync.Mutex
 	conn       *sql.Conn
 	statements map[string]*sql.Stmt
-	blocks     map[int64]*slot
+	blocks     map[int64]bool
 	lastBlock  int64
 	tally      tally
 	hashes     hashes

@@ -63,7 +63,7 @@ func TestCacheIsBounded(t *testing.T) {
 		}
 		cached := 0
 		for _, b := range blocks {
-			if b.slot.data.Load() != nil {
+			if b.data.value.Load() != nil {
 				cached += size
 			}
 		}

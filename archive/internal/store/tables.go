@@ -82,36 +82,6 @@ func (s *Store) Entries(kind string, visit func(key string, value []byte) error)
 	}))
 }
 
-// PutChannel stores a channel's key and state, or removes them if state is nil.
-func (tx *Tx) PutChannel(relation, channel uint32, state []byte) {
-	if state == nil {
-		tx.exec("DELETE FROM channels WHERE relation = ? AND channel = ?", int64(relation), int64(channel))
-	} else {
-		state = checksummed(state, int64(channel))
-		tx.exec("INSERT OR REPLACE INTO channels VALUES (?, ?, ?)", int64(relation), int64(channel), state)
-	}
-	count(tx, channelsTable, tx.store.hashes.channels, [2]uint32{relation, channel}, hashRow("", int64(relation), int64(channel), state), state != nil)
-}
-
-// Channels reads every channel.
-func (s *Store) Channels(visit func(relation, channel uint32, state []byte) error) error {
-	return s.describe(each(s.readers, "SELECT relation, channel, state FROM channels", nil, func(rows *sql.Rows) error {
-		var relation, channel uint32
-		var stored []byte
-		if err := rows.Scan(&relation, &channel, &stored); err != nil {
-			return err
-		}
-		state, err := block.Verify(stored, int64(channel))
-		if err == nil {
-			err = visit(relation, channel, state)
-		}
-		if err != nil {
-			return damaged(err, "channel %d of relation %d", channel, relation)
-		}
-		return nil
-	}))
-}
-
 // CheckStructure returns SQLite's own complaints about the file, among them the pages that it failed to read.
 func (s *Store) CheckStructure() []error {
 	var problems []error

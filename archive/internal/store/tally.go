@@ -111,8 +111,8 @@ func (s *Store) recount() error {
 	s.hashes, s.tally = h, tally{}
 	for in, query := range [...]string{
 		entriesTable:  "SELECT kind || char(0) || key, 0, 0, substr(value, -4) FROM entries WHERE kind <> '" + kindTally + "' AND typeof(kind) || typeof(key) = 'texttext'",
-		channelsTable: "SELECT '', relation, channel, substr(state, -4) FROM channels",
-		manifestTable: "SELECT '', relation, block, substr(live, -4) FROM manifest LEFT JOIN blocks ON id = block",
+		channelsTable: "SELECT '', relation, channel, substr(state, -4) FROM " + s.channelRows(),
+		manifestTable: "SELECT coalesce(substr(pages, -4), ''), relation, block, substr(live, -4) FROM " + s.manifestRows(),
 		logTable:      "SELECT '', relation, commit_number, substr(record, -4) FROM log",
 	} {
 		var name string

@@ -63,6 +63,9 @@ func (s *Store) checkContent() error {
 
 func (s *Store) checkSchema() error {
 	missing := schema
+	if s.version < pagedVersion {
+		missing = unpagedSchema.Replace(schema)
+	}
 	err := each(s.readers, "SELECT sql FROM sqlite_schema WHERE sql NOTNULL", nil, func(rows *sql.Rows) error {
 		var statement string
 		err := rows.Scan(&statement)
