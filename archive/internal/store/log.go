@@ -36,6 +36,8 @@ type sharedLog struct {
 	rows []sharedRow
 	// live has the keys with records in them that are not void.
 	live map[LogKey]share
+	// buffer is for the small records of each write in turn.
+	buffer []byte
 }
 
 type sharedRow struct {
@@ -105,7 +107,11 @@ func (tx *Tx) AppendLog(commit uint64, key LogKey, record []byte) {
 
 func (tx *Tx) flushSmall() {
 	commit, count, row := tx.small.commit, tx.small.count, tx.small.row
-	if tx.small = (smallRecords{}); count < leastShared {
+	if cap(row) > cap(tx.store.shared.buffer) {
+		tx.store.shared.buffer = row[:0]
+	}
+	// The undoing below reads the row, so the next goes after it.
+	if tx.small = (smallRecords{row: row[len(row):]}); count < leastShared {
 		for key, record := range sharedRecords(row) {
 			tx.appendRow(commit, key, record)
 		}

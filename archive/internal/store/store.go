@@ -79,7 +79,7 @@ func (s *Store) Write(body func(*Tx)) error {
 	if err := s.Failure(); err != nil {
 		return err
 	}
-	tx := &Tx{store: s, tally: s.tally}
+	tx := &Tx{store: s, tally: s.tally, small: smallRecords{row: s.shared.buffer}}
 	if err := s.commit(tx, body); err != nil {
 		if err = s.failed(err); s.Failure() != nil {
 			return sqlerr.From(err).WithDetail("The archive is now read-only. Whether this write was stored will be known after a restart.")
