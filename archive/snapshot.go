@@ -106,6 +106,10 @@ type ChannelReader interface {
 	Readings(stream *catalog.Relation, channel ChannelID, from, to int64, columns []int) (*vector.Batch, error)
 	// LastReadings returns the last n readings at or before to, oldest first.
 	LastReadings(stream *catalog.Relation, channel ChannelID, to, n int64, columns []int) (*vector.Batch, error)
+	// AppendLast adds those to a batch of the columns.
+	AppendLast(dst *vector.Batch, stream *catalog.Relation, channel ChannelID, to, n int64, columns []int) error
+	// LacksValue is the LacksValue of a summary of some measures, which it seldom has to make.
+	LacksValue(stream *catalog.Relation, channel ChannelID, from, to int64, measures []int) (bool, error)
 	// Summarize describes the readings in a range, and counts a measure that is not known as NULL.
 	Summarize(stream *catalog.Relation, channel ChannelID, from, to int64, columns []int) (ChannelSummary, error)
 	// Motion describes how a measure moved in a range.

@@ -2,6 +2,7 @@ package archive
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"lacuna/archive/internal/block"
@@ -77,6 +78,11 @@ type ChannelSummary struct {
 	// First and Last mean nothing if Received is 0.
 	First, Last int64
 	Columns     []Summary
+}
+
+// LacksValue reports whether a reading has no known value in one of the columns.
+func (s ChannelSummary) LacksValue() bool {
+	return slices.ContainsFunc(s.Columns, func(c Summary) bool { return c.Nulls > 0 })
 }
 
 // RowID names a table's row for good; an update keeps it.

@@ -27,7 +27,7 @@ func (l *Learner) Memory(through int64) Memory {
 	at := phaseIndex(l.timeline.phases, through)
 	period, fast, t := l.timeline.phases[at].period, int64(0), l.kept[at].tally
 	if period == 0 && l.timeline.learns {
-		rhythms := l.rhythms.all()
+		rhythms := l.rhythms.appendAll(nil)
 		i := len(rhythms) - 1
 		for rhythms[i].from > through {
 			i--

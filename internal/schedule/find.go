@@ -82,8 +82,7 @@ type Finder struct{ finder }
 func (r *Finder) Find(s *Schedule, history History, window Window) Due {
 	f := &r.finder
 	window.From, window.To, window.End = clamp(window.From), clamp(window.To), clamp(window.End)
-	*f = finder{Schedule: s, Window: window, sequenced: s.stream.Sequence >= 0, found: f.found[:0], clock: f.clock, parts: f.parts}
-	defer func() { f.Schedule = nil }()
+	f.Schedule, f.Window, f.sequenced, f.found = s, window, s.stream.Sequence >= 0, f.found[:0]
 	stretches := history.Stretches
 	if history.AtStart && s.first != never {
 		f.beforeFirst()
@@ -121,6 +120,7 @@ func (r *Finder) Find(s *Schedule, history History, window Window) Due {
 	if due.Gaps = f.found; window.Ahead {
 		due.Outlook = f.outlook()
 	}
+	f.Schedule = nil
 	return due
 }
 
@@ -157,7 +157,9 @@ func (f *finder) silence(renewed int64) (end int64) {
 			return min(f.End, max(earliest-1, f.last))
 		}
 	}
-	f.keepAll(f.slotsBetween(f.last, never, Silence))
+	if !f.isOnTime(f.To) {
+		f.keepAll(f.slotsBetween(f.last, never, Silence))
+	}
 	if f.sequenced && !f.trustsSilence() && max(f.last, renewed) < f.To {
 		f.unjudged(f.last, interval{max(from, renewed), Horizon}, Silence)
 	}

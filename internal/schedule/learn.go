@@ -18,6 +18,7 @@ type Learner struct {
 	// kept has an entry for each of the timeline's phases.
 	kept    []kept
 	rhythms rhythms
+	steady  steady
 }
 
 // kept is how the readings in a declared phase have kept to it.
@@ -34,7 +35,7 @@ const heartbeatSlip = 100
 
 // NewLearner begins with what is remembered of discarded readings, which may be nil.
 func NewLearner(timeline *Timeline, discarded *Discarded) *Learner {
-	l := &Learner{timeline: timeline, first: never, last: never, kept: slices.Repeat([]kept{{first: never, last: never}}, len(timeline.phases))}
+	l := &Learner{timeline: timeline, first: never, last: never, steady: unsteady, kept: slices.Repeat([]kept{{first: never, last: never}}, len(timeline.phases))}
 	if l.rhythms.current.from = -Horizon; discarded != nil {
 		l.recall(discarded)
 	}
@@ -53,7 +54,7 @@ func (l *Learner) Add(t int64) {
 	if l.readings++; t <= l.last {
 		return
 	}
-	if l.last == never {
+	if l.steady.add(l.last, t, t-l.last); l.last == never {
 		l.first = t
 	} else if l.step = t - l.last; l.timeline.learns {
 		l.rhythms.add(l.last, t)
@@ -109,6 +110,7 @@ func (l *Learner) AddRun(stretches []Stretch, steps Steps) bool {
 	}
 	for _, stretch := range stretches {
 		if l.Add(stretch.First.Time); stretch.Last.Time > l.last {
+			l.steady.add(l.last, stretch.Last.Time, steps.Longest)
 			if l.step = steps.Longest; learns {
 				l.rhythms.beat(stretch.Last.Time)
 			}
@@ -126,10 +128,10 @@ func (l *Learner) AddRun(stretches []Stretch, steps Steps) bool {
 
 // Schedule returns what the declarations and the readings so far give.
 func (l *Learner) Schedule() *Schedule {
-	s := &Schedule{Timeline: l.timeline, first: l.first, last: l.last, lastStep: l.step, notBefore: never, phases: make([]Phase, 0, len(l.kept))}
-	var rhythms []rhythm
+	s := outline{first: l.first, last: l.last, lastStep: l.step, steady: l.steady, notBefore: never}
+	phases, rhythms := make([]Phase, 0, 4), make([]rhythm, 0, 2)
 	if l.timeline.learns {
-		rhythms = l.rhythms.all()
+		rhythms = l.rhythms.appendAll(rhythms)
 		if last := &rhythms[len(rhythms)-1]; last.holds() {
 			s.learned = last.period
 		} else if last.period == 0 && len(rhythms) == 1 && 0 < l.readings && l.readings <= youngSteps {
@@ -137,27 +139,31 @@ func (l *Learner) Schedule() *Schedule {
 		}
 	}
 	for i, phase := range l.timeline.phases {
-		if phase.firstReading = l.kept[i].first; phase.period > 0 {
-			phase.pace = l.kept[i].declaredPace(&phase)
-		} else if k := &l.kept[i]; k.tardy > 1 && 4*k.tardy >= k.prompt {
+		k := &l.kept[i]
+		if phase.ended {
+			phase.firstReading = k.first
+		}
+		if phase.period > 0 {
+			phase.pace = k.declaredPace(&phase)
+		} else if k.tardy > 1 && 4*k.tardy >= k.prompt {
 			// Only a device that is often a little late is excused for it.
 			phase.pace.safe = phase.heartbeat + phase.heartbeat/heartbeatSlip
 		} else {
 			phase.pace.safe = phase.heartbeat
 		}
-		if phase.Kind == Declared || rhythms == nil {
-			s.phases = append(s.phases, phase)
+		if phase.Kind == Declared || len(rhythms) == 0 {
+			phases = append(phases, phase)
 		} else {
-			s.phases = l.timeline.appendLearned(s.phases, phase, rhythms)
+			phases = l.timeline.appendLearned(phases, phase, rhythms)
 		}
 	}
 	// A device that jitters at one rate can't be trusted to keep a grid at another.
-	if slices.ContainsFunc(s.phases, func(p Phase) bool { return p.pace.jitter > 0 }) {
-		for i := range s.phases {
-			s.phases[i].pace.exact = false
+	if slices.ContainsFunc(phases, func(p Phase) bool { return p.pace.jitter > 0 }) {
+		for i := range phases {
+			phases[i].pace.exact = false
 		}
 	}
-	return s
+	return l.timeline.share(s, phases)
 }
 
 func (k kept) declaredPace(phase *Phase) pace {

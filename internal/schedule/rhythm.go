@@ -220,12 +220,12 @@ func (l *rhythms) endBurst(now int64) {
 	l.follow(next)
 }
 
-// all returns the rhythms in order, the first from the beginning of time.
-func (l *rhythms) all() []rhythm {
+// appendAll adds to an empty list the rhythms in order, the first from the beginning of time.
+func (l *rhythms) appendAll(all []rhythm) []rhythm {
 	last := l.current
 	last.regular.add(l.early)
 	last.grid = gcd(last.grid, l.grid)
-	all := append(slices.Clip(l.past), last)
+	all = append(append(all, l.past...), last)
 	all[0].from = -Horizon
 	return all
 }

@@ -7,22 +7,45 @@ import (
 	"lacuna/internal/types"
 )
 
-// Schedule is when one channel's readings are due: as declared, or else as learned.
+// Schedule is when one channel's readings are due: as declared, or else as learned. It is immutable.
 type Schedule struct {
 	*Timeline
 	// phases tile all of time. They are the timeline's, split where a learned rate changes.
 	phases []Phase
+	outline
+}
+
+// outline is what a schedule knows of the readings themselves.
+type outline struct {
 	// first and last are the channel's readings, deleted and discarded ones included, or never.
 	first, last int64
 	// lastStep is the time between its last two readings, or 0.
 	lastStep int64
-	// notBefore is the earliest that the reading after the last can be, as far as NoteRecent can tell.
+	// notBefore is the earliest that the reading after the last can be, as far as WithRecent can tell.
 	notBefore int64
 	// learned is the period of its present rhythm, or 0.
 	learned int64
 	// young is whether it has too few readings for one. Shortest is then its shortest step, or 0.
 	young    bool
 	shortest int64
+	steady   steady
+}
+
+// share returns a schedule of the timeline. Channels that keep the same period mostly have the same phases, and
+// those that report together the same schedule, so it takes what it can from one that was made lately.
+func (t *Timeline) share(o outline, phases []Phase) *Schedule {
+	slot := &t.recent[uint64(o.last+o.steady.since)*0x9e3779b97f4a7c15>>(64-recentBits)]
+	s := slot.Load()
+	switch {
+	case s == nil || !slices.Equal(s.phases, phases):
+		s = &Schedule{t, append([]Phase(nil), phases...), o}
+	case s.outline != o:
+		s = &Schedule{t, s.phases, o}
+	default:
+		return s
+	}
+	slot.Store(s)
+	return s
 }
 
 // At returns the phase of an instant.
@@ -50,7 +73,7 @@ func (s *Schedule) Borrow(period int64) *Schedule {
 	return &borrowed
 }
 
-// Recent is how many of a channel's last readings NoteRecent needs.
+// Recent is how many of a channel's last readings WithRecent needs.
 const Recent = 64
 
 // Jitters reports whether the channel's last reading follows a period, but not exactly.
@@ -59,9 +82,9 @@ func (s *Schedule) Jitters() bool {
 	return phase.period > 0 && phase.calendar == nil && !phase.pace.exact
 }
 
-// NoteRecent is given the last readings of a channel that Jitters. If each came soon after a round
+// WithRecent is given the last readings of a channel that Jitters. If each came soon after a round
 // multiple of its period, a timer sets the device off, and the next reading can't come before the next multiple.
-func (s *Schedule) NoteRecent(times []int64) {
+func (s *Schedule) WithRecent(times []int64) *Schedule {
 	phase := s.At(s.last)
 	period := phase.period
 	if phase.Kind == Learned {
@@ -69,8 +92,10 @@ func (s *Schedule) NoteRecent(times []int64) {
 	}
 	if len(times) >= Recent && period > 0 && times[len(times)-1] == s.last &&
 		!slices.ContainsFunc(times, func(t int64) bool { return types.FloorMod(t, period) > period/4 }) {
+		s = new(*s)
 		s.notBefore = s.last - types.FloorMod(s.last, period) + period
 	}
+	return s
 }
 
 // Retired reports whether a channel is no longer expected at an instant, because its producers have ended or it has long been silent.

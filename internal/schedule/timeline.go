@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"sort"
+	"sync/atomic"
 	"time"
 
 	"lacuna/internal/catalog"
@@ -45,7 +46,11 @@ type Timeline struct {
 	learns bool
 	// marksLosses is whether the stream's source marks its own, so that silence alone shows none.
 	marksLosses bool
+	// recent holds schedules for channels to share.
+	recent [1 << recentBits]atomic.Pointer[Schedule]
 }
+
+const recentBits = 3
 
 // Phase is a time during which a channel has one producer, or none, and one schedule.
 type Phase struct {
@@ -63,7 +68,7 @@ type Phase struct {
 	due, implied bool
 	// ended is whether every producer has ended. Nothing is then expected until a reading comes.
 	ended bool
-	// firstReading is the first in the declared phase that this is a part of, or never.
+	// firstReading is the first in the declared phase that this is a part of, if it has ended, or else never.
 	firstReading int64
 	pace         pace
 }
@@ -174,6 +179,9 @@ func phaseIndex(phases []Phase, instant int64) int {
 
 // Expected reports whether an instant is outside the quiet times.
 func (t *Timeline) Expected(instant int64) bool {
+	if len(t.quiet.fixed) == 0 && !t.quiet.recurs() {
+		return true
+	}
 	var buffer [1]interval
 	instant = min(clamp(instant), Horizon-1)
 	return len(t.quiet.expected(buffer[:0], interval{instant, instant + 1})) > 0

@@ -66,6 +66,19 @@ func (s *channelReader) LastReadings(stream *catalog.Relation, channel archive.C
 	return a.rows, err
 }
 
+func (s *channelReader) AppendLast(dst *vector.Batch, stream *catalog.Relation, channel archive.ChannelID, to, n int64, columns []int) error {
+	last, err := s.LastReadings(stream, channel, to, n, columns)
+	if err == nil {
+		dst.AppendRange(last, 0, last.Len)
+	}
+	return err
+}
+
+func (s *channelReader) LacksValue(stream *catalog.Relation, channel archive.ChannelID, from, to int64, measures []int) (bool, error) {
+	summary, err := s.Summarize(stream, channel, from, to, measures)
+	return summary.LacksValue(), err
+}
+
 func (s *channelReader) Summarize(stream *catalog.Relation, channel archive.ChannelID, from, to int64, columns []int) (archive.ChannelSummary, error) {
 	a, err := s.ask(stream, channel, &rpc.Question{Kind: rpc.Question_SUMMARY, From: from, To: to, Columns: rpc.Ints[int32](columns)})
 	return a.summary, err

@@ -117,9 +117,7 @@ func (s *Snapshot) Scan(relation *catalog.Relation, spec archive.ScanSpec) (arch
 			if err != nil {
 				return nil, err
 			}
-			for i, stored := range c.Translate(share.channels) {
-				here.Add(share.channels[i], c.Rows(uint32(stored.ID)))
-			}
+			here.Add(c, share.channels, c.Translate(share.channels))
 		} else if share.failure == nil {
 			planned.remote = append(planned.remote, share)
 		}

@@ -65,31 +65,38 @@ func (s *ChannelReader) due(c *Content, channel archive.ChannelID, window schedu
 		return schedule.Due{End: window.End}, err
 	}
 	g := gapSearches.Get().(*gapSearch)
+	defer gapSearches.Put(g)
+	history, unbroken := found.Unbroken(window)
+	if !unbroken {
+		if history, err = g.history(c, channel, found, window); err != nil {
+			return schedule.Due{}, err
+		}
+	}
+	history.Renewed = s.lastRenewal(c.Def, found.Timeline)
+	due := g.finder.Find(found, history, window)
+	due.Gaps = append([]archive.Gap(nil), due.Gaps...)
+	return due, nil
+}
+
+// history returns what the gaps in a window depend on, which is valid until the next call.
+func (g *gapSearch) history(c *Content, channel archive.ChannelID, found *schedule.Schedule, window schedule.Window) (history schedule.History, err error) {
 	g.Schedule, g.sequenced, g.worker = found, c.Def.Stream.Sequence >= 0, series.NewWorker(&c.Def.Layout)
 	defer func() {
 		g.worker.Release()
 		g.Schedule, g.worker, g.rows, g.deletions = nil, nil, series.Series{}, nil
-		gapSearches.Put(g)
 	}()
-	history := schedule.History{Renewed: s.lastRenewal(c.Def, found.Timeline)}
 	if p := c.Parts.Get(uint32(channel)); p != nil {
 		g.rows, g.deletions, history.Discarded = p.Rows, p.Channel.Deletions, p.Channel.Discarded
 	}
 	if g.rows, err = g.rows.Unpaged(window.From, window.To); err != nil {
-		return schedule.Due{}, err
+		return history, err
 	}
 	start, end, err := g.reach(window.From, window.To)
-	if err != nil {
-		return schedule.Due{}, err
+	if err == nil {
+		err = g.gather(start, end)
 	}
-	history.AtStart, history.AtEnd = start < 0, end > g.rows.Spans()
-	if err := g.gather(start, end); err != nil {
-		return schedule.Due{}, err
-	}
-	history.Stretches = g.stretches
-	due := g.finder.Find(found, history, window)
-	due.Gaps = append([]archive.Gap(nil), due.Gaps...)
-	return due, nil
+	history.Stretches, history.AtStart, history.AtEnd = g.stretches, start < 0, end > g.rows.Spans()
+	return history, err
 }
 
 // reach returns the range of spans that the gaps in [from, to] depend on. It goes one

@@ -80,13 +80,14 @@ func (e *Env) ownSchedule(def *Definition, channel archive.ChannelID, p *Part) (
 	if err != nil {
 		return nil, err
 	}
+	learned.NoteDeleted(p.Channel.Deletions.Last())
 	found := learned.Schedule()
 	if found.Jitters() {
 		recent, err := def.lastTimes(p.Rows, schedule.Recent)
 		if err != nil {
 			return nil, err
 		}
-		found.NoteRecent(recent)
+		found = found.WithRecent(recent)
 	}
 	p.schedule.Store(found)
 	return found, nil

@@ -30,8 +30,9 @@ func (s *ChannelReader) Motion(stream *catalog.Relation, channel archive.Channel
 		return archive.Motion{}, err
 	}
 	after, last, err := m.beside(to+1, catalog.Forever, 1)
-	before.Append(within, r.types[0])
-	before.Append(after, r.types[0])
+	t := r.def.Relation.Columns[column].Type
+	before.Append(within, t)
+	before.Append(after, t)
 	return archive.Motion{Steps: before.Steps, Min: within.Min, Max: within.Max, Removed: r.removedAny(first, last)}, err
 }
 

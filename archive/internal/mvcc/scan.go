@@ -27,13 +27,19 @@ type Scan struct {
 	inPart int
 }
 
-// scanPiece is some consecutive spans of a series.
+// scanPiece is some short channels, or else some consecutive spans of a long one.
 type scanPiece struct {
-	channel    archive.Channel
+	channels []archive.Channel
+	// content has the short ones, under the ids of stored.
+	content *Content
+	stored  []archive.Channel
+	// These are set if content is not.
 	rows       series.Series
 	start, end int
-	from       int64
 }
+
+// A channel of up to so many readings is planned by their number alone, with no look at its spans.
+const shortSeries = 256
 
 // projection is the columns and the range of time that a read wants.
 type projection struct {
@@ -73,38 +79,60 @@ func (s *Reader) Scan(relation *catalog.Relation, spec archive.ScanSpec) (archiv
 	if err != nil {
 		return nil, err
 	}
-	for _, channel := range spec.Channels {
-		scan.Add(channel, c.Rows(uint32(channel.ID)))
-	}
+	scan.Add(c, spec.Channels, spec.Channels)
 	return scan, nil
 }
 
 // NewScan returns a scan of no channels yet.
 func (d *Definition) NewScan(spec archive.ScanSpec) (*Scan, error) {
 	p, err := d.project(spec.Columns, spec.From, spec.To)
-	return &Scan{projection: p, spec: spec, pieces: make([]scanPiece, 0, len(spec.Channels))}, err
+	return &Scan{projection: p, spec: spec}, err
 }
 
 // Types returns those of the scan's columns.
 func (s *Scan) Types() []types.Type { return s.types }
 
-// Add appends a channel's rows to the scan.
-func (s *Scan) Add(channel archive.Channel, rows series.Series) {
-	from := s.spec.FromOf(channel)
-	if from > s.to {
-		return
+// Add appends to the scan some channels, which a content has under the ids of stored.
+func (s *Scan) Add(c *Content, channels, stored []archive.Channel) {
+	first := 0
+	addShort := func(end int) {
+		if first < end {
+			s.addPiece(scanPiece{channels: channels[first:end], content: c, stored: stored[first:end]})
+		}
+		first = end
 	}
-	start, end := rows.Overlapping(from, s.to)
+	for i := range channels {
+		rows := c.Rows(uint32(stored[i].ID))
+		if rows.Count() > shortSeries {
+			addShort(i)
+			s.addLong(channels[i:i+1], rows)
+			first++
+		} else if s.count(int(rows.Count())) {
+			addShort(i + 1)
+		}
+	}
+	addShort(len(channels))
+}
+
+func (s *Scan) addLong(channel []archive.Channel, rows series.Series) {
+	start, end := rows.Overlapping(s.spec.FromOf(channel[0]), s.to)
 	for span := start; span < end; span++ {
-		_, _, count := rows.Bounds(span)
-		s.rows += int64(count)
-		if s.inPart += count; s.inPart >= partRows || span == end-1 {
-			s.pieces = append(s.pieces, scanPiece{channel, rows, start, span + 1, from})
+		if _, _, count := rows.Bounds(span); s.count(count) || span == end-1 {
+			s.addPiece(scanPiece{channels: channel, rows: rows, start: start, end: span + 1})
 			start = span + 1
 		}
-		if s.inPart >= partRows {
-			s.ends, s.inPart = append(s.ends, len(s.pieces)), 0
-		}
+	}
+}
+
+// count takes rows of the next piece, and reports whether they fill the last part.
+func (s *Scan) count(rows int) bool {
+	s.rows, s.inPart = s.rows+int64(rows), s.inPart+rows
+	return s.inPart >= partRows
+}
+
+func (s *Scan) addPiece(piece scanPiece) {
+	if s.pieces = append(s.pieces, piece); s.inPart >= partRows {
+		s.ends, s.inPart = append(s.ends, len(s.pieces)), 0
 	}
 }
 
@@ -136,30 +164,37 @@ func (r *cursor) Read(part int, want func(*archive.Run) bool, emit func(*vector.
 		pieces = pieces[scan.ends[part-1]:]
 	}
 	own := scan.projection
+	r.run.def, r.run.Summarizer = scan.def, &r.run
 	for _, piece := range pieces {
-		if own.from = piece.from; piece.rows.HasPages(piece.start, piece.end) {
-			var err error
-			if piece.rows, err = piece.rows.Section(piece.start, piece.end); err != nil {
-				return err
+		for i, channel := range piece.channels {
+			if own.from = scan.spec.FromOf(channel); piece.content != nil {
+				piece.rows = piece.content.Rows(uint32(piece.stored[i].ID))
+				piece.start, piece.end = piece.rows.Overlapping(own.from, own.to)
 			}
-			piece.start, piece.end = piece.rows.Overlapping(own.from, own.to)
-		}
-		for span := piece.start; span < piece.end; span++ {
-			first, last, count := piece.rows.Bounds(span)
-			if want != nil {
-				whole := own.from <= first && last <= own.to
-				r.run = spanRun{archive.Run{Channel: piece.channel, First: first, Last: last, Count: count, Whole: whole, Summarizer: &r.run}, scan.def, piece.rows, span}
-				if !want(&r.run.Run) {
-					continue
-				}
-			}
-			if r.batch.Len+count > vector.BatchRows {
-				if err := r.flush(emit); err != nil {
+			if piece.rows.HasPages(piece.start, piece.end) {
+				var err error
+				if piece.rows, err = piece.rows.Section(piece.start, piece.end); err != nil {
 					return err
 				}
+				piece.start, piece.end = piece.rows.Overlapping(own.from, own.to)
 			}
-			if err := own.appendSpan(w, &r.batch, piece.channel.Key, piece.rows, span); err != nil {
-				return err
+			r.run.Channel, r.run.rows = channel, piece.rows
+			for span := piece.start; span < piece.end; span++ {
+				first, last, count := piece.rows.Bounds(span)
+				if run := &r.run; want != nil {
+					run.span, run.First, run.Last, run.Count, run.Whole = span, first, last, count, own.from <= first && last <= own.to
+					if !want(&run.Run) {
+						continue
+					}
+				}
+				if r.batch.Len+count > vector.BatchRows {
+					if err := r.flush(emit); err != nil {
+						return err
+					}
+				}
+				if err := own.appendSpan(w, &r.batch, channel.Key, piece.rows, span); err != nil {
+					return err
+				}
 			}
 		}
 	}

@@ -13,7 +13,7 @@ type hashAggregate struct {
 	input Operator
 	// workers has an entry for each worker; all but the first are made on demand.
 	workers []*Aggregator
-	// summarizers has one too, if the plan uses summaries.
+	// summarizers has one too, which is nil until the worker is offered a run.
 	summarizers []*summarizer
 	spilled     spilledGroups
 }
@@ -26,10 +26,9 @@ func (b *Builder) hashAggregate(n *physical.Aggregate) (_ Operator, err error) {
 	if _, err := a.worker(0); err != nil {
 		return nil, err
 	}
-	if n.Summaries == nil {
+	if a.summarizers = make([]*summarizer, len(a.workers)); n.Summaries == nil {
 		a.input, err = b.Build(n.Input)
 	} else {
-		a.summarizers = make([]*summarizer, len(a.workers))
 		a.input, err = a.decodedRows(n.Input)
 	}
 	return a, err
@@ -71,6 +70,9 @@ func (a *hashAggregate) Run(sinks []Sink) error {
 		feeds[i] = func(batch *vector.Batch) error {
 			worker, err := a.worker(i)
 			if err == nil {
+				err = a.summarizers[i].flush()
+			}
+			if err == nil {
 				err = worker.Add(batch)
 			}
 			return err
@@ -78,6 +80,11 @@ func (a *hashAggregate) Run(sinks []Sink) error {
 	}
 	if err := a.input.Run(feeds); err != nil {
 		return err
+	}
+	for _, summarizer := range a.summarizers {
+		if err := summarizer.flush(); err != nil {
+			return err
+		}
 	}
 	total := a.workers[0]
 	for _, partial := range a.workers[1:] {
@@ -94,9 +101,12 @@ func (a *hashAggregate) Run(sinks []Sink) error {
 // reset readies the workers for another run.
 func (a *hashAggregate) reset() {
 	a.spilled.close()
-	for _, worker := range a.workers {
+	for i, worker := range a.workers {
 		if worker != nil {
 			worker.Reset()
+		}
+		if a.summarizers[i] != nil {
+			a.summarizers[i].reset()
 		}
 	}
 }

@@ -199,22 +199,29 @@ func (s *StreamScan) Run(sinks []Sink) error {
 // readNewest gives each channel's last n readings in the extent.
 func (s *StreamScan) readNewest(extent Extent, n int, sink Sink) error {
 	stream := s.node.Relation
-	columns := append(slices.Clone(s.source), stream.Stream.Time)
-	out := rowWriter{query: s.b.Query, batch: NewBatch(s.node.Emit), sink: sink}
-	for _, channel := range extent.Channels {
-		readings, err := s.b.Snapshot.LastReadings(stream, channel.ID, extent.To, int64(n), columns)
-		if err != nil {
+	columns, spec := append(slices.Clone(s.source), stream.Stream.Time), extent.spec(nil)
+	readings := NewBatch(append(slices.Clip(s.read), plan.Column{Type: stream.Columns[stream.Stream.Time].Type}))
+	var kept []int32
+	var gatherer Gatherer
+	for i, channel := range extent.Channels {
+		first, from := readings.Len, spec.FromOf(channel)
+		if err := s.b.Snapshot.AppendLast(readings, stream, channel.ID, extent.To, int64(n), columns); err != nil {
 			return err
 		}
-		if readings == nil || readings.Len == 0 {
-			continue
-		}
-		first, _ := slices.BinarySearch(readings.Cols[len(s.source)].Ints, extent.spec(nil).FromOf(channel))
-		if out.batch.AppendRange(readings, first, readings.Len); out.batch.Len >= vector.BatchRows {
-			if err := out.flush(); err != nil {
-				return err
+		for row := first; row < readings.Len; row++ {
+			if readings.Cols[len(s.source)].Ints[row] >= from {
+				kept = append(kept, int32(row))
 			}
 		}
+		if readings.Len < vector.BatchRows && i+1 < len(extent.Channels) {
+			continue
+		}
+		out := &vector.Batch{Cols: readings.Cols[:len(s.node.Emit)], Len: readings.Len}
+		if err := gatherer.Pass(out, kept, func(batch *vector.Batch) error { return s.b.Emit(batch, sink) }); err != nil {
+			return err
+		}
+		readings.Reset()
+		kept = kept[:0]
 	}
-	return out.flush()
+	return s.b.Err()
 }

@@ -14,23 +14,33 @@ import (
 type summarizer struct {
 	aggregator *Aggregator
 	keys       []Ranger
-	key        *vector.Batch
-	calls      []summaryCall
+	// key is the current run's, and taken has those of the runs that wait to be flushed.
+	key   []types.Value
+	taken *vector.Batch
+	calls []summaryCall
 }
 
 type summaryCall struct {
 	physical.SummaryCall
 	filter RunPredicate // may be nil
 	arg    Ranger       // nil for count(*)
-	input  *vector.Batch
 	// count and value are what the current run adds.
+	count int64
+	value types.Value
+	// rows has the places in taken of the runs that add something, which is in totals or else in input.
+	rows   []int32
+	totals []runTotal
+	input  *vector.Batch
+}
+
+type runTotal struct {
 	count int64
 	value types.Value
 }
 
 func (b *Builder) newSummarizer(a *Aggregator, n *physical.Summaries) *summarizer {
 	analyzer := b.NewRunAnalyzer(n.Scan.Scan)
-	t := &summarizer{aggregator: a, key: vector.NewBatch(TypesOfExprs(n.Keys))}
+	t := &summarizer{aggregator: a, key: make([]types.Value, len(n.Keys)), taken: vector.NewBatch(TypesOfExprs(n.Keys))}
 	for _, call := range n.Calls {
 		c := summaryCall{SummaryCall: call}
 		if call.Arg != nil {
@@ -48,37 +58,68 @@ func (b *Builder) newSummarizer(a *Aggregator, n *physical.Summaries) *summarize
 }
 
 func (t *summarizer) take(run *Run) (bool, error) {
-	t.key.Reset()
 	for i, key := range t.keys {
 		r, ok := key(run)
 		if !ok || !r.Single() {
 			return false, nil
 		}
-		t.key.Cols[i].Append(r.Low)
+		t.key[i] = r.Low
 	}
 	for i := range t.calls {
 		if !t.calls[i].read(run) {
 			return false, nil
 		}
 	}
-	t.key.Len = 1
-	group := t.aggregator.GroupKeys(t.key)
-	var err error
-	for i := 0; err == nil && i < len(t.calls); i++ {
-		switch c, s := &t.calls[i], t.aggregator.calls[i]; {
-		case c.count == 0:
-		case c.Use == builtin.ByCount || c.Use == builtin.ByTotal:
-			err = s.accumulator.AddTotal(int(group[0]), c.count, c.value)
-		default:
-			c.input.Reset()
+	for i := range t.calls {
+		c := &t.calls[i]
+		if c.count == 0 {
+			continue
+		}
+		if c.rows = append(c.rows, int32(t.taken.Len)); c.Use == builtin.ByCount || c.Use == builtin.ByTotal {
+			c.totals = append(c.totals, runTotal{c.count, c.value})
+		} else {
 			c.input.Cols[0].Append(c.value)
-			err = s.feed(c.input.Cols, group)
+		}
+	}
+	if t.taken.AppendRow(t.key); t.taken.Len < vector.BatchRows {
+		return true, nil
+	}
+	return true, t.flush()
+}
+
+// flush adds the runs that were taken to the aggregator.
+func (t *summarizer) flush() (err error) {
+	if t == nil || t.taken.Len == 0 {
+		return nil
+	}
+	defer t.reset()
+	groups := t.aggregator.GroupKeys(t.taken)
+	for i := 0; err == nil && i < len(t.calls); i++ {
+		c, s := &t.calls[i], t.aggregator.calls[i]
+		for at, row := range c.rows {
+			c.rows[at] = groups[row]
+		}
+		for at := 0; err == nil && at < len(c.totals); at++ {
+			err = s.accumulator.AddTotal(int(c.rows[at]), c.totals[at].count, c.totals[at].value)
+		}
+		if len(c.rows) > len(c.totals) {
+			err = s.feed(c.input.Cols, c.rows)
 		}
 	}
 	if err != nil {
-		return true, err
+		return err
 	}
-	return true, t.aggregator.makeRoom()
+	return t.aggregator.makeRoom()
+}
+
+func (t *summarizer) reset() {
+	t.taken.Reset()
+	for i := range t.calls {
+		c := &t.calls[i]
+		if c.rows, c.totals = c.rows[:0], c.totals[:0]; c.input != nil {
+			c.input.Reset()
+		}
+	}
 }
 
 // read sets what a run adds, and reports whether its summary tells that.

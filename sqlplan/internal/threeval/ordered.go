@@ -7,6 +7,7 @@ import (
 	"lacuna/archive"
 	"lacuna/internal/vector"
 	"lacuna/nullsem"
+	"lacuna/sqlplan/internal/exec"
 )
 
 // shortTimeline is how many slots a channel may have for many channels to be read at once.
@@ -47,40 +48,120 @@ func (s *streamScan) inOrder(out *writer) error {
 		return err
 	}
 	s.gapsSeen = 0
+	use := func(found *timelines) error { return s.emitTimelines(found, out) }
 	if s.Last <= shortTimeline {
-		return eachChannel(s.Builder, extent.Channels, s.timelineOf, func(channel archive.Channel, line timeline) error {
-			return s.emitTimeline(channel, line, out)
-		})
+		return eachChunk(s.Builder, extent.Channels, s.findTimelines, use)
 	}
 	// Long timelines are held one at a time.
-	for _, channel := range extent.Channels {
-		line, err := s.timelineOf(channel)
-		if err == nil {
-			err = s.emitTimeline(channel, line, out)
+	var found timelines
+	for i := 0; err == nil && i < len(extent.Channels); i++ {
+		if err = s.findTimelines(extent.Channels[i:i+1], &found); err == nil {
+			err = use(&found)
 		}
+	}
+	return err
+}
+
+// timelines is the last slots of some channels.
+type timelines struct {
+	readings *vector.Batch
+	// doubtful has the channels with a gap, or with a reading that may lack a value. The other readings are sure rows.
+	doubtful []channelTimeline
+}
+
+// channelTimeline is a timeline whose readings start at a row of those of many channels.
+type channelTimeline struct {
+	timeline
+	channel archive.Channel
+	row     int
+}
+
+// findTimelines may run on any goroutine.
+func (s *streamScan) findTimelines(channels []archive.Channel, found *timelines) error {
+	if found.readings == nil {
+		found.readings = exec.NewBatch(s.whole.Output)
+	}
+	found.readings.Reset()
+	found.doubtful = found.doubtful[:0]
+	for _, channel := range channels {
+		row := found.readings.Len
+		gaps, err := s.appendLast(found.readings, channel)
 		if err != nil {
 			return err
+		}
+		if len(gaps) > 0 || len(s.marks) > 0 || s.mayLack(found.readings, row) {
+			found.doubtful = append(found.doubtful, channelTimeline{s.merge(found.readings.Slice(row, found.readings.Len), gaps), channel, row})
 		}
 	}
 	return nil
 }
 
-func (s *streamScan) timelineOf(channel archive.Channel) (line timeline, err error) {
-	status, err := s.Snapshot.Status(s.Relation, channel.ID, s.To)
-	if err != nil || s.OnlyExpected && !status.Expected && !status.Paused || s.Last == 0 {
-		return line, err
+// mayLack reports whether the rows of a batch, from one on, have a measure that is NULL or NaN.
+func (s *streamScan) mayLack(readings *vector.Batch, from int) bool {
+	for c, source := range s.whole.Source {
+		if column := readings.Cols[c]; len(column.Nulls)+len(column.Floats)+len(column.Objects) > 0 && s.Stream.IsMeasure(source) {
+			for row := from; row < readings.Len; row++ {
+				if v := column.Value(row); v.IsNull() || archive.IsNaN(v) {
+					return true
+				}
+			}
+		}
 	}
-	from := s.From
-	if line.readings, err = s.Snapshot.LastReadings(s.Relation, channel.ID, s.To, s.Last, s.whole.Source); err != nil {
-		return line, err
+	return false
+}
+
+func (s *streamScan) emitTimelines(found *timelines, out *writer) (err error) {
+	defer out.settle()
+	row := 0
+	emitSure := func(end int) {
+		for ; err == nil && row < end; row++ {
+			err = out.rowOf(found.readings, row)
+		}
 	}
-	line.times = line.readings.Cols[s.position(s.Stream.Time)].Ints
-	if int64(line.readings.Len) == s.Last {
+	for _, line := range found.doubtful {
+		if emitSure(line.row); err == nil {
+			err = s.emitTimeline(line.channel, line.timeline, out)
+		}
+		row += line.readings.Len
+	}
+	emitSure(found.readings.Len)
+	return err
+}
+
+func (s *streamScan) timelineOf(channel archive.Channel) (timeline, error) {
+	readings := exec.NewBatch(s.whole.Output)
+	gaps, err := s.appendLast(readings, channel)
+	if err != nil {
+		return timeline{}, err
+	}
+	return s.merge(readings, gaps), nil
+}
+
+// appendLast adds a channel's last readings to a batch of the whole scan's columns, and returns the gaps among and after them.
+func (s *streamScan) appendLast(readings *vector.Batch, channel archive.Channel) ([]archive.Gap, error) {
+	if s.Last == 0 {
+		return nil, nil
+	}
+	if s.OnlyExpected {
+		if status, err := s.Snapshot.Status(s.Relation, channel.ID, s.To); err != nil || !status.Expected && !status.Paused {
+			return nil, err
+		}
+	}
+	from, first := s.From, readings.Len
+	if err := s.Snapshot.AppendLast(readings, s.Relation, channel.ID, s.To, s.Last, s.whole.Source); err != nil {
+		return nil, err
+	}
+	if int64(readings.Len-first) == s.Last {
 		// A gap that ends at this reading must not be cut down to an instant that seems to follow it.
-		from = line.times[0] - 1
+		from = readings.Cols[s.position(s.Stream.Time)].Ints[first] - 1
 	}
 	due, err := s.Due(channel.ID, from, s.To)
-	gaps := due.Gaps
+	return due.Gaps, err
+}
+
+// merge puts a channel's last readings and its gaps in order.
+func (s *streamScan) merge(readings *vector.Batch, gaps []archive.Gap) timeline {
+	line := timeline{readings: readings, times: readings.Cols[s.position(s.Stream.Time)].Ints}
 	if slices.ContainsFunc(gaps, func(gap archive.Gap) bool { return isBlanket(&gap) }) {
 		slices.SortStableFunc(gaps, func(a, b archive.Gap) int { return cmp.Compare(placeOf(&a), placeOf(&b)) })
 	}
@@ -92,7 +173,7 @@ func (s *streamScan) timelineOf(channel archive.Channel) (line timeline, err err
 		}
 	}
 	line.stretches = s.lastSlots(line.stretches)
-	return line, err
+	return line
 }
 
 func (s *streamScan) precedes(gap *archive.Gap, line timeline, reading int) bool {

@@ -28,7 +28,7 @@ type unwatchedScan struct {
 	absent      [][]types.Value
 	knowsAbsent bool
 	// oldest is what oldestOf returns, once known.
-	oldest *beforeStream
+	oldest *unwatchedTime
 	// stranger is made when first needed.
 	stranger nullsem.Row
 	// pinsChannel is whether the conditions leave one channel at most.
@@ -108,7 +108,24 @@ func (s *unwatchedScan) emitUnwatched(emit rowSink) error {
 }
 
 func (s *unwatchedScan) emitPhantoms(channels []archive.Channel, emit rowSink) error {
-	return eachChannel(s.Builder, channels, s.gapsBefore, func(channel archive.Channel, gaps []archive.Gap) error { return s.emitGapsOf(channel, gaps, emit) })
+	return eachChunk(s.Builder, channels, func(channels []archive.Channel, found *[]unwatchedTime) error {
+		*found = (*found)[:0]
+		for _, channel := range channels {
+			if gaps, err := s.gapsBefore(channel); err != nil {
+				return err
+			} else if len(gaps) > 0 {
+				*found = append(*found, unwatchedTime{channel, gaps})
+			}
+		}
+		return nil
+	}, func(found *[]unwatchedTime) error {
+		for _, before := range *found {
+			if err := s.emitGapsOf(before.Channel, before.gaps, emit); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 func (s *unwatchedScan) emitGapsOf(channel archive.Channel, gaps []archive.Gap, emit rowSink) error {
@@ -131,15 +148,15 @@ func (s *unwatchedScan) emitBeforeStream(channels []archive.Channel, emit rowSin
 	return s.emitGapsOf(s.oldest.Channel, s.oldest.gaps, emit)
 }
 
-// beforeStream is the unwatched time before a stream's first reading, on one channel that nothing excuses.
-type beforeStream struct {
+// unwatchedTime is that of one channel.
+type unwatchedTime struct {
 	archive.Channel
 	gaps []archive.Gap
 }
 
 // oldestOf takes the first channel to report among those with unwatched time. It has no gaps if a channel watched the whole window.
-func (s *unwatchedScan) oldestOf(channels []archive.Channel) (*beforeStream, error) {
-	oldest, at, watched := &beforeStream{}, catalog.Forever, catalog.Forever
+func (s *unwatchedScan) oldestOf(channels []archive.Channel) (*unwatchedTime, error) {
+	oldest, at, watched := &unwatchedTime{}, catalog.Forever, catalog.Forever
 	for _, channel := range channels {
 		gaps, err := s.gapsBefore(channel)
 		if err != nil {
@@ -148,7 +165,7 @@ func (s *unwatchedScan) oldestOf(channels []archive.Channel) (*beforeStream, err
 		known, found, err := s.Snapshot.KnownAfter(s.Relation, channel.ID, -1, catalog.Always)
 		switch {
 		case err != nil || found && len(gaps) == 0 && (s.ByRows || s.From == catalog.Always || known.Time <= s.Earliest()):
-			return &beforeStream{}, err
+			return &unwatchedTime{}, err
 		case len(gaps) > 0 && (oldest.gaps == nil || found && known.Time < at):
 			if oldest.Channel, oldest.gaps = channel, gaps; found {
 				at = known.Time
