@@ -92,8 +92,8 @@ type declarations struct {
 	conditions     conditions
 	conditionsErr  error
 
-	mu        sync.RWMutex
-	byChannel map[archive.ChannelID]*schedule.Timeline
+	// byChannel has the timelines found so far, by id. If two readers race to make it longer, some are found again.
+	byChannel atomic.Pointer[[]atomic.Pointer[schedule.Timeline]]
 
 	// lessons holds each channel's lesson, by id.
 	lessons sync.Map
@@ -106,7 +106,8 @@ func (d *Definition) declarations() *declarations {
 		d.lineage.mu.Lock()
 		defer d.lineage.mu.Unlock()
 		d.lineage.pins = d.lineage.pins.revised(d)
-		all := &declarations{pins: d.lineage.pins, byChannel: map[archive.ChannelID]*schedule.Timeline{}}
+		all := &declarations{pins: d.lineage.pins}
+		all.byChannel.Store(new([]atomic.Pointer[schedule.Timeline]))
 		if all.partial == 0 {
 			var numbers []uint32
 			for set := range changedSets(nil, d.Relation) {
@@ -216,11 +217,11 @@ func (e *Env) timeline(d *Definition, channel archive.ChannelID) (*schedule.Time
 	if all.uniform != nil {
 		return all.uniform, nil
 	}
-	all.mu.RLock()
-	t := all.byChannel[channel]
-	all.mu.RUnlock()
-	if t != nil {
-		return t, nil
+	byChannel := *all.byChannel.Load()
+	if int(channel) < len(byChannel) {
+		if t := byChannel[channel].Load(); t != nil {
+			return t, nil
+		}
 	}
 	key, known := d.Registry.Key(channel)
 	if !known {
@@ -239,10 +240,16 @@ func (e *Env) timeline(d *Definition, channel archive.ChannelID) (*schedule.Time
 	if !found {
 		shared, _ = all.timelines.LoadOrStore(string(signature), d.newTimeline(matches, pinned))
 	}
-	t = shared.(*schedule.Timeline)
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	all.byChannel[channel] = t
+	if int(channel) >= len(byChannel) {
+		longer := make([]atomic.Pointer[schedule.Timeline], int(channel)+int(channel)/2+1)
+		for i := range byChannel {
+			longer[i].Store(byChannel[i].Load())
+		}
+		byChannel = longer
+		all.byChannel.Store(&longer)
+	}
+	t := shared.(*schedule.Timeline)
+	byChannel[channel].Store(t)
 	return t, nil
 }
 
