@@ -109,7 +109,7 @@ func (f *liveFleet) send(until time.Time, alarms, timed bool) {
 		var posts sync.WaitGroup
 		failures := make([]error, len(f.urls))
 		for i, url := range f.urls {
-			posts.Go(func() { failures[i] = postLines(url, body) })
+			posts.Go(func() { failures[i] = postLines(http.DefaultClient, url, body) })
 		}
 		posts.Wait()
 		if err := errors.Join(failures...); err != nil {
@@ -119,8 +119,8 @@ func (f *liveFleet) send(until time.Time, alarms, timed bool) {
 	}
 }
 
-func postLines(url string, body []byte) error {
-	reply, err := http.Post(url, "text/plain", bytes.NewReader(body))
+func postLines(client *http.Client, url string, body []byte) error {
+	reply, err := client.Post(url, "text/plain", bytes.NewReader(body))
 	if err != nil {
 		return err
 	}

@@ -49,6 +49,9 @@ func TestCluster(t *testing.T) {
 	for _, work := range r.report.works {
 		fmt.Fprintf(&r.out, "| %s | %s | %s | |\n", work, milliseconds(r.report.times[[2]string{work, r.lacuna.name}]), milliseconds(r.report.times[[2]string{work, r.first.name}]))
 	}
+	if wanted("senders") {
+		r.measureSenders()
+	}
 	r.measureRecovery()
 	t.Logf("shape %s\n%s", *shapeName, r.out.String())
 }
