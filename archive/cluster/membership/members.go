@@ -19,13 +19,11 @@ func encode(status *rpc.NodeStatus) []byte {
 	return encoded
 }
 
+// status has all but the counts, which take longer to find.
 func (n *Node) status() *rpc.NodeStatus {
-	applied := n.replica.Status()
-	sent, _ := n.bus.Traffic()
-	s := &rpc.NodeStatus{Leaving: n.leaving.Load(), Failed: n.replica.Local.ReadOnly() != nil, Address: n.address, Loading: map[uint32]uint64{},
-		Catalog: applied.Catalog, Readings: applied.Readings, Bytes: applied.Bytes, Sent: int64(sent)}
-	for partition, held := range applied.Partitions {
-		if held.Serving {
+	s := &rpc.NodeStatus{Leaving: n.leaving.Load(), Failed: n.replica.Local.ReadOnly() != nil, Address: n.address, Loading: map[uint32]uint64{}}
+	for partition := range n.replica.Partitions.Count() {
+		if held := n.replica.Partitions.StatusOf(partition); held.Serving {
 			s.Serving = append(s.Serving, uint32(partition))
 		} else if held.Held {
 			s.Loading[uint32(partition)] = held.Applied
@@ -34,13 +32,26 @@ func (n *Node) status() *rpc.NodeStatus {
 	return s
 }
 
+func (n *Node) withCounts(s *rpc.NodeStatus) *rpc.NodeStatus {
+	applied := n.replica.Status()
+	sent, _ := n.bus.Traffic()
+	s.Catalog, s.Readings, s.Bytes, s.Sent = applied.Catalog, applied.Readings, applied.Bytes, int64(sent)
+	return s
+}
+
+// countInterval is how often a node tells the others its counts, unless it has more to tell.
+const countInterval = time.Second
+
 // keepAnnouncing waits for nothing but the clock, or a stalled log would cost the node its lease.
 func (n *Node) keepAnnouncing(ctx context.Context) {
 	var last []byte
+	var roster *replication.Roster
+	var announced time.Time
 	every(ctx, tick, 0, func() bool {
-		if current := encode(n.status()); !slices.Equal(current, last) {
-			n.bus.Announce(current)
-			last = current
+		status := n.status()
+		if current := encode(status); !slices.Equal(current, last) || n.replica.Roster() != roster || time.Since(announced) > countInterval {
+			last, roster, announced = current, n.replica.Roster(), time.Now()
+			n.bus.Announce(encode(n.withCounts(status)))
 		}
 		return true
 	})
@@ -110,7 +121,7 @@ func (n *Node) keepPlanning(ctx context.Context, expel func(error)) {
 
 // isBehind reports whether some process has more of the catalog's log.
 func (n *Node) isBehind() bool {
-	own := n.replica.Status().Catalog
+	own := replication.PositionOf(n.replica.Latest()).Catalog
 	peers, _ := n.bus.Peers()
 	return slices.ContainsFunc(peers, func(p bus.Peer) bool {
 		var s rpc.NodeStatus

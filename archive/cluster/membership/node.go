@@ -109,7 +109,7 @@ func (n *Node) Start(replica *replication.Replica, handler rpc.Handler, address 
 	}
 	var serve rpc.Handler = func(ctx context.Context, request *rpc.Request, reply rpc.Sink) error {
 		if _, ok := request.Body.(*rpc.Request_Status); ok {
-			return reply(&rpc.Reply{Status: n.status()})
+			return reply(&rpc.Reply{Status: n.withCounts(n.status())})
 		}
 		return handler(ctx, request, reply)
 	}
@@ -163,11 +163,14 @@ func (n *Node) Leave() {
 // Close disconnects. Call it after closing the engine.
 func (n *Node) Close() { n.bus.Close() }
 
+// started puts the ticks of all the node's goroutines together, so that the process wakes once for them.
+var started = time.Now()
+
 // every calls again at an interval for as long as it returns true, until ctx ends or, if it is not 0, limit has passed.
 func every(ctx context.Context, interval, limit time.Duration, again func() bool) {
 	for began := time.Now(); again() && (limit == 0 || time.Since(began) < limit); {
 		select {
-		case <-time.After(interval):
+		case <-time.After(interval - time.Since(started)%interval):
 		case <-ctx.Done():
 			return
 		}

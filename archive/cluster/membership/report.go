@@ -44,6 +44,9 @@ func (n *Node) refresh(ctx context.Context, roster *replication.Roster, members 
 	defer cancel()
 	// If one doesn't answer, its heartbeat will do.
 	group.Parallel(&n.log, members, func(i int, m member) error {
+		if m.name == n.options.Node {
+			n.withCounts(m.NodeStatus)
+		}
 		if !m.live || m.name == n.options.Node {
 			return nil
 		}
