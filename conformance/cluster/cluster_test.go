@@ -146,6 +146,7 @@ func testUnserved(t *testing.T, options harness.ClusterOptions) {
 }
 
 func testRebuilding(t *testing.T, options harness.ClusterOptions) {
+	options.Lease = 3 * time.Second // which the first node to come back waits out
 	c := harness.StartCluster(t, options)
 	conn := c.Nodes[0].Connect(t)
 	harness.Exec(t, conn, fleet+"; "+fill+"; CREATE TABLE t (id serial PRIMARY KEY); INSERT INTO t DEFAULT VALUES")
