@@ -21,6 +21,12 @@ type Txn interface {
 	// not hold for readings that are kept on other machines.
 	Freeze()
 
+	// Defer lets Insert take readings unchecked, to go to other machines with the commit, and report
+	// them all as stored. If they turn out otherwise, a commit that succeeds gives amend what to add to
+	// those counts. If one is refused, or if the transaction reads readings, it fails with 40001:
+	// run it again without Defer.
+	Defer(amend func(Counts))
+
 	// Savepoint marks the writes so far. RollbackTo returns to it, any number of times, and drops
 	// the savepoints after it. ReleaseSavepoint drops it too, and keeps the writes.
 	Savepoint() Savepoint

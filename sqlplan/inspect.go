@@ -13,7 +13,7 @@ func (s *Session) Relation(schema, name string) *catalog.Relation {
 	x := s.newExecution()
 	defer x.close()
 	defer x.watchAside(s.options.Context)()
-	_ = x.session.engine.archive.Sync(x.env.Context) // the write that follows will fail in the same way
+	_ = x.catchUp(&ast.Copy{}) // the write that follows will fail in the same way
 	return x.newLoading().Relation(schema, name)
 }
 

@@ -79,6 +79,8 @@ type Session struct {
 	// lastSequence is the one that nextval last advanced.
 	lastSequence catalog.ID
 	activity     activity
+	// caughtUp is set from CaughtUp until the next Transact.
+	caughtUp bool
 }
 
 // NewSession starts a session. It fails if a setting is refused, or there are too many.

@@ -3,15 +3,19 @@ package sqlplan
 import (
 	"context"
 
+	"lacuna/archive"
 	"lacuna/internal/ast"
 )
 
 // Transact runs work as one transaction block, which is durable if it returns nil, and
-// otherwise is rolled back.
+// otherwise is rolled back. In a cluster it catches up with the other nodes once, and not for each load.
 func (s *Session) Transact(ctx context.Context, work func() error) (err error) {
 	defer s.noteIdle()
 	defer s.rollback()
 	s.begin().explicit = true
+	if err := s.catchUpOnce(ctx); err != nil {
+		return err
+	}
 	if err := work(); err != nil {
 		return err
 	}
@@ -21,6 +25,13 @@ func (s *Session) Transact(ctx context.Context, work func() error) (err error) {
 		return err
 	}
 	return s.commit(ctx)
+}
+
+// Defer is archive.Txn's, for use inside Transact.
+func (s *Session) Defer(amend func(Counts)) {
+	s.txn.store.Defer(func(c archive.Counts) {
+		amend(Counts{Stored: c.Stored, Repeated: c.Repeated, Ignored: c.Ignored, Replaced: c.Replaced})
+	})
 }
 
 // Attempt runs work inside Transact. If it fails, its writes are undone and the transaction can go on.

@@ -23,6 +23,8 @@ type transaction struct {
 	several bool
 	// queried and wrote are whether a statement has read, and whether one has written.
 	queried, wrote bool
+	// caughtUp is whether its statements need not catch up with other nodes.
+	caughtUp bool
 	// pinned is the one snapshot of an isolation level above READ COMMITTED.
 	pinned archive.Snapshot
 	// settings and portals are as they were at the start.

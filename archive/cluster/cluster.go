@@ -42,6 +42,7 @@ func Open(dir string, options local.Options, config replication.Config) (*Archiv
 	a.owner.Replica, a.reads.Replica, a.reads.View, r.Self = r, r, a.owner.View, a.Handler(nil)
 	a.coordinator = writes.NewCoordinator(&a.reads)
 	a.background.Go(a.coordinator.Run)
+	a.background.Go(a.coordinator.Forward)
 	a.repeat("could not keep the handles alive", a.keepAlive)
 	a.repeat("could not apply retention", func() error {
 		if err := r.Local.ReadOnly(); err != nil {
@@ -124,7 +125,7 @@ func (a *Archive) serve(ctx context.Context, request *rpc.Request, worker archiv
 	case *rpc.Request_Running:
 		return a.coordinator.Running(body.Running)
 	}
-	if err := a.SyncTo(ctx, request.Catalog); err != nil {
+	if err := a.CatchUp(ctx, request); err != nil {
 		return err
 	}
 	if slices.ContainsFunc(request.Partitions, func(partition uint32) bool { return int(partition) >= a.Partitions.Count() }) {
@@ -140,13 +141,15 @@ func (a *Archive) serve(ctx context.Context, request *rpc.Request, worker archiv
 	case *rpc.Request_Commit:
 		return a.owner.Commit(ctx, request)
 	case *rpc.Request_BeginTurn:
-		return a.owner.BeginTurn(ctx, request.Caller, body.BeginTurn)
+		return a.owner.BeginTurn(ctx, request, reply)
 	case *rpc.Request_Stage:
-		staged, err := a.owner.Stage(request, body.Stage)
+		places, err := a.owner.Stage(request.Caller, body.Stage)
 		if err != nil {
 			return err
 		}
-		return reply(&rpc.Reply{Staged: staged})
+		return reply(&rpc.Reply{Places: places})
+	case *rpc.Request_Forward:
+		return a.coordinator.CommitBundle(ctx, body.Forward, reply)
 	case *rpc.Request_EndTurn:
 		return a.owner.EndTurn(ctx, request.Caller, body.EndTurn)
 	case *rpc.Request_Maintain:

@@ -25,6 +25,8 @@ type work struct {
 	now int64
 	// did says what it did, and what came of it.
 	did strings.Builder
+	// counts sums those of its insertions of readings.
+	counts archive.Counts
 }
 
 func (w *work) note(what ...any) { fmt.Fprintln(&w.did, what...) }
@@ -80,6 +82,7 @@ func (w *work) insertReadings() error {
 	w.note("insert", options.Conflict, options.Producer, archivetest.FormatRows(batch))
 	result, err := w.txn.Insert(ctx, stream, batch, options)
 	w.note(result)
+	add(&w.counts, result.Counts)
 	return err
 }
 

@@ -123,7 +123,7 @@ func (s *Storage) sweep() (int, error) {
 	for id, h := range s.heads {
 		m.visited[uint32(id)] = h.sealed
 	}
-	held := append([]Roots{{State: s.Latest()}}, s.Holds.roots()...)
+	held := append([]Roots{{State: s.Latest(), Earlier: s.lag.stored}}, s.Holds.roots()...)
 	s.commitMu.Unlock()
 	s.sealMu.Unlock()
 	for i := 0; i < len(held) && len(unused) > 0; i++ {

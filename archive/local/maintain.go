@@ -39,6 +39,7 @@ func (s *Storage) tidy(retention bool) error {
 	if err := s.store.SyncReceipt(); err != nil {
 		return err
 	}
+	lagErr := s.storeLag()
 	var retentionErr error
 	if retention {
 		retentionErr = s.ApplyRetention(context.Background(), false, nil, s.Apply)
@@ -47,5 +48,5 @@ func (s *Storage) tidy(retention bool) error {
 	if swept > 0 && err == nil {
 		err = s.store.Shrink(sparePages)
 	}
-	return errors.Join(retentionErr, err)
+	return errors.Join(lagErr, retentionErr, err)
 }

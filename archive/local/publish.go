@@ -14,7 +14,7 @@ import (
 // publish makes a state durable and then the latest. The caller holds commitMu, and
 // lists in grown every relation that differs or is to be sealed. It may have seals of those to end.
 func (s *Storage) publish(next *mvcc.State, grown map[catalog.ID]mvcc.Growth, sealing map[catalog.ID]*backgroundSeal) error {
-	before := s.Latest()
+	before := s.withLag(grown)
 	published, edit := *next, &trie.Edit{}
 	changes := make([]headChange, 0, len(grown))
 	var cleared []store.LogKey
@@ -55,6 +55,7 @@ func (s *Storage) publish(next *mvcc.State, grown map[catalog.ID]mvcc.Growth, se
 	for _, c := range changes {
 		s.noteChange(c)
 	}
+	s.lag = lag{}
 	s.latest.Store(&published)
 	return nil
 }

@@ -97,6 +97,9 @@ func (s *Storage) dueSlices(all bool) (due []unsealed) {
 
 // sealDue seals what dueSlices returns. It also stores the sequences that have changed with no commit.
 func (s *Storage) sealDue(all bool) (err error) {
+	if all {
+		err = s.storeLag()
+	}
 	for due, first := s.dueSlices(all), true; err == nil && (first || len(due) > 0); first = false {
 		due, _, err = s.sealSome(due)
 	}

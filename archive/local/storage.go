@@ -35,6 +35,7 @@ type Storage struct {
 
 	// commitMu guards the rest.
 	commitMu sync.Mutex
+	lag      lag
 	heads    map[catalog.ID]*head
 	manifest manifest
 	// inline has the streams whose entries, as an earlier release wrote them, hold their producers and expectations.

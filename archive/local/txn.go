@@ -83,6 +83,9 @@ func (t *Txn) Snapshot(context.Context) archive.Snapshot {
 	return t.Current()
 }
 
+// Defer has no effect, since here a check costs as much later as now.
+func (t *Txn) Defer(func(archive.Counts)) {}
+
 func (t *Txn) Freeze() { t.frozen = true }
 
 // Current is Snapshot with no Refresh.

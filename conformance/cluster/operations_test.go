@@ -89,6 +89,15 @@ func testIngest(t *testing.T, options harness.ClusterOptions) {
 	if status, said := post(t, c.Nodes[2], "/ingest/fleet", "text/csv", csv.String()); status != http.StatusServiceUnavailable {
 		t.Errorf("with a node gone, %d: %s", status, said)
 	}
+	later := strings.ReplaceAll(lines[0], " 17672256", " 17672257")
+	if status, said := post(t, c.Nodes[2], "/write?precision=s", "text/plain", later); status != http.StatusServiceUnavailable || !strings.Contains(said, "is not served") {
+		t.Errorf("points with a node gone, %d: %s", status, said)
+	}
+	c.Nodes[1].Restart()
+	if status, said := post(t, c.Nodes[2], "/write?precision=s", "text/plain", later); status != http.StatusNoContent {
+		t.Errorf("points with the node back, %d: %s", status, said)
+	}
+	harness.Expect(t, conn, "SELECT count(*), count(field0), count(field1) FROM air", "1200|1200|600")
 }
 
 // fails runs a command that must fail with some words.

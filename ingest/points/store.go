@@ -45,8 +45,13 @@ func (s *Store) Write(ctx context.Context, session *sqlplan.Session, batch *Batc
 			s.declaring.Unlock()
 		}
 	}()
+	// A write that stops at its first bad point must know which that is.
+	defers := options.IgnoreErrors
 	err := intake.Transact(ctx, session, func() error {
-		w.result = batch.unread
+		if w.result = batch.unread; defers {
+			session.Defer(w.result.Add)
+			defers = false
+		}
 		if err := w.tryGroups(ctx, batch.groups); err != nil {
 			return err
 		}

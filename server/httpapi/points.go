@@ -48,6 +48,7 @@ func (x *exchange) writePoints(options points.Options, read func(*points.Batch) 
 	defer batch.Release()
 	batch.Hold = x.share.hold
 	if err = read(batch); err == nil {
+		x.session.CaughtUp() // by admit
 		result, err = x.server.points.Write(x.r.Context(), x.session, batch, options)
 	}
 	if err != nil {

@@ -88,6 +88,8 @@ type call struct {
 	instance, subject string
 	// answered is when the peer last answered a packet.
 	answered time.Time
+	// sent is whether any packet may have reached it.
+	sent bool
 }
 
 // Call implements network.Network. A handler's error arrives as its text, after the frames sent before it.
@@ -143,6 +145,7 @@ func (c *call) take(ctx context.Context, s packet) (status byte, data []byte, er
 			return 0, nil, c.unreachable(why)
 		}
 		data, err := attempt{ctx, b.conn, timeout}.request(message)
+		c.sent = c.sent || !unsent(err)
 		switch {
 		case ctx.Err() != nil:
 			return 0, nil, sqlerr.From(ctx.Err())
@@ -191,5 +194,9 @@ func (c *call) hopeless(start, refusedSince time.Time) string {
 }
 
 func (c *call) unreachable(why string) error {
-	return sqlerr.New(sqlerr.SystemError, "node %s: %w: %s", c.instance, network.ErrUnreachable, why)
+	cause := network.ErrUnsent
+	if c.sent {
+		cause = network.ErrUnreachable
+	}
+	return sqlerr.New(sqlerr.SystemError, "node %s: %w: %s", c.instance, cause, why)
 }

@@ -170,7 +170,7 @@ func (n *Network) Call(ctx context.Context, instance string, request []byte, rep
 	}
 	handler := reach(len(request))
 	if handler == nil {
-		return network.ErrUnreachable
+		return network.ErrUnsent
 	}
 	served := handler(ctx, slices.Clone(request), func(frame []byte) error {
 		if err == nil && reach(len(frame)) == nil {

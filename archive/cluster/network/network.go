@@ -4,6 +4,7 @@ package network
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"strconv"
 )
@@ -53,4 +54,6 @@ var (
 	ErrPurged      = errors.New("the log's records have been purged")
 	ErrNoImage     = errors.New("the log has no image")
 	ErrUnreachable = errors.New("it does not answer")
+	// ErrUnsent is an ErrUnreachable after which the request has certainly not been served.
+	ErrUnsent = fmt.Errorf("%w", ErrUnreachable)
 )

@@ -32,6 +32,7 @@ type pinSet struct {
 	// writes and participants are those of the view's transaction.
 	writes       mvcc.WriteSet
 	participants replication.Participants
+	refuse       func() error
 
 	mu sync.Mutex // guards the fields below
 	// sources is by partition, and pinned lists each source that must be released once.
@@ -111,6 +112,8 @@ func (s *reference) sourcesOf(partitions []int) []*source {
 func (p *pinSet) pin(ctx context.Context, partitions []int) error {
 	if p.released {
 		return mvcc.ErrReleased()
+	} else if p.refuse != nil {
+		return p.refuse()
 	}
 	pending, err := replication.PendingStreams(p.writes)
 	for deadline := time.Now().Add(replication.HandoverWait); err == nil; {

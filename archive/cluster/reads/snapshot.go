@@ -57,10 +57,11 @@ type reference struct {
 }
 
 // NewSnapshot takes over a local snapshot, which shows a write set whose readings are at some participants.
-func (n *Node) NewSnapshot(ctx context.Context, view *local.Snapshot, writes mvcc.WriteSet, participants replication.Participants) *Snapshot {
+// If some are not there yet, refuse is called in place of any read of readings, and gives its error.
+func (n *Node) NewSnapshot(ctx context.Context, view *local.Snapshot, writes mvcc.WriteSet, participants replication.Participants, refuse func() error) *Snapshot {
 	state, _ := view.State() // it has just been taken
 	participants.Retain()
-	pins := &pinSet{node: n, version: uint64(mvcc.NewVersion()), participants: participants, writes: writes,
+	pins := &pinSet{node: n, version: uint64(mvcc.NewVersion()), participants: participants, writes: writes, refuse: refuse,
 		planned: replication.PlannedUnder(writes, cmp.Or(state.Under, state)), cut: replication.PositionOf(state).Catalog}
 	n.open.Store(pins, nil)
 	return newReference(ctx, view, pins, false)
@@ -176,5 +177,5 @@ func (s *Snapshot) NthNewest(stream *catalog.Relation, n int64) (int64, error) {
 
 // Snapshot returns what is committed.
 func (n *Node) Snapshot(ctx context.Context) *Snapshot {
-	return n.NewSnapshot(ctx, n.Local.SnapshotOf(n.Local.Holds.Latest()), mvcc.WriteSet{}, nil)
+	return n.NewSnapshot(ctx, n.Local.SnapshotOf(n.Local.Holds.Latest()), mvcc.WriteSet{}, nil, nil)
 }

@@ -90,7 +90,7 @@ func relationOf(c *mvcc.Content) *catalog.Relation {
 
 // applyCatalog applies those of the records after a number that it has not applied yet.
 func (r *Replica) applyCatalog(after uint64, records [][]byte) error {
-	return r.Local.Revise(func(next *mvcc.State, grown map[catalog.ID]mvcc.Growth) error {
+	return r.follow(func(next *mvcc.State, grown map[catalog.ID]mvcc.Growth) error {
 		for i, record := range records {
 			number := after + uint64(i) + 1
 			if number <= PositionOf(next).Catalog {

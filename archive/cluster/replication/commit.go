@@ -87,14 +87,35 @@ func (r *Replica) tryCatalog(u *local.Update, change func(*local.Update) error) 
 		err = r.Network.Append(r.Lifetime, network.CatalogLog, position.Catalog-1, record)
 	}
 	if err == nil {
+		r.appended.Store(&appended{position.Catalog, record})
 		r.publish(u)
 	}
 	return err
 }
 
+// publishReplicated lets the disk lag behind, unless the node's place in the cluster is at stake.
+func (r *Replica) publishReplicated(u *local.Update) error {
+	if !r.joined.Load() || r.RosterOf(u.Before) != r.RosterOf(u.Next) {
+		return u.Publish()
+	}
+	return u.PublishReplicated()
+}
+
+// follow is Local.Revise for a change that the logs have.
+func (r *Replica) follow(change func(next *mvcc.State, grown map[catalog.ID]mvcc.Growth) error) error {
+	return r.Local.Update(func(u *local.Update) error {
+		u.Next = new(*u.Before)
+		u.Next.Commit++
+		if err := change(u.Next, u.Grown); err != nil {
+			return err
+		}
+		return r.publishReplicated(u)
+	})
+}
+
 // publish stores what is replicated, and reports whether it could. If not, the commit holds all the same.
 func (r *Replica) publish(u *local.Update) bool {
-	err := u.Publish()
+	err := r.publishReplicated(u)
 	if err != nil {
 		r.Log.Error().Err(err).Msg("a commit is in the cluster's log, but this node could not store it")
 	}
@@ -162,7 +183,7 @@ func CheckPauses(s *mvcc.State, w mvcc.WriteSet) error {
 // CheckTerms refuses readings for a partition that has changed hands since they were checked.
 func (r *Replica) CheckTerms(s *mvcc.State, terms map[int]uint64) error {
 	for partition, term := range terms {
-		if !r.serves(s, partition) || PositionOf(s).Partitions[partition].Term != term {
+		if !r.Serves(s, partition) || PositionOf(s).Partitions[partition].Term != term {
 			return ChangedOwner(partition)
 		}
 	}
@@ -230,7 +251,7 @@ func (r *Replica) ApplyRetention(ctx context.Context, force bool) error {
 		}
 	}
 	served := func(stream catalog.ID, key []types.Value) bool {
-		return r.serves(r.Latest(), r.PartitionOf(stream, key))
+		return r.Serves(r.Latest(), r.PartitionOf(stream, key))
 	}
 	return r.Local.ApplyRetention(ctx, force, served, func(expire func(*local.Update) error) error {
 		outcomes, err := r.changeReadings(ctx, expire)

@@ -57,7 +57,7 @@ func (r *Partitions) Count() int { return len(r.locks) }
 func (r *Partitions) StatusOf(partition int) PartitionStatus {
 	s := r.Latest()
 	h := PositionOf(s).Partitions[partition]
-	return PartitionStatus{h.applied, h.Whole || h.Partial, r.serves(s, partition)}
+	return PartitionStatus{h.applied, h.Whole || h.Partial, r.Serves(s, partition)}
 }
 
 // Fetch brings this node's copy of a partition up to where its log now ends, but for a record that is yet to be decided.
@@ -78,7 +78,7 @@ func (r *Partitions) fetch(ctx context.Context, partition int, sync func(context
 	if err == nil {
 		err = sync(ctx)
 	}
-	for lastLoaded := (Progress{}); err == nil && !r.serves(r.Latest(), partition); {
+	for lastLoaded := (Progress{}); err == nil && !r.Serves(r.Latest(), partition); {
 		h := PositionOf(r.Latest()).Partitions[partition]
 		if h.Whole && h.applied >= end {
 			break
@@ -142,7 +142,7 @@ func (r *Partitions) Claim(ctx context.Context, partition int) error {
 		}
 		s := r.Latest()
 		owner, h, last := r.RosterOf(s).Owners[partition], PositionOf(s).Partitions[partition], decisionsOf(s)[partition]
-		if owner.Node != r.Node || r.serves(s, partition) || r.replaced(s) != nil {
+		if owner.Node != r.Node || r.Serves(s, partition) || r.replaced(s) != nil {
 			return r.replaced(s)
 		}
 		if undecided {
@@ -196,7 +196,7 @@ func (r *Partitions) drop(partition int) error {
 // Served returns the number of partitions, and of those that this node serves.
 func (r *Partitions) Served() (all, served int) {
 	for partition := range r.locks {
-		if r.serves(r.Latest(), partition) {
+		if r.Serves(r.Latest(), partition) {
 			served++
 		}
 	}

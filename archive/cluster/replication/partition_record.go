@@ -103,7 +103,7 @@ func (r *Partitions) reviseReadings(partition int, after Progress, mustSeal bool
 }
 
 func (r *Replica) revise(mustSeal bool, change func(*drafts) error) error {
-	return r.Local.Revise(func(next *mvcc.State, grown map[catalog.ID]mvcc.Growth) error {
+	return r.follow(func(next *mvcc.State, grown map[catalog.ID]mvcc.Growth) error {
 		all := drafts{next, map[catalog.ID]*mvcc.Draft{}}
 		if err := change(&all); err != nil {
 			return err

@@ -111,7 +111,7 @@ func (p *Past) find(cut uint64, suits func(*mvcc.State) bool) *local.Hold {
 func (r *Partitions) At(ctx context.Context, cut uint64, wanted []int) (*local.Hold, []int, error) {
 	readable := func(s *mvcc.State) []int {
 		return slices.DeleteFunc(slices.Clone(wanted), func(partition int) bool {
-			return !r.serves(s, partition) || PositionOf(s).Partitions[partition].lastKept > cut
+			return !r.Serves(s, partition) || PositionOf(s).Partitions[partition].lastKept > cut
 		})
 	}
 	latest, err := r.await(ctx, cut, wanted)
@@ -123,7 +123,7 @@ func (r *Partitions) At(ctx context.Context, cut uint64, wanted []int) (*local.H
 		return earlier, readable(earlier.State), nil
 	}
 	served := readable(latest.State)
-	if len(served) == 0 && slices.ContainsFunc(wanted, func(partition int) bool { return r.serves(latest.State, partition) }) {
+	if len(served) == 0 && slices.ContainsFunc(wanted, func(partition int) bool { return r.Serves(latest.State, partition) }) {
 		latest.Release()
 		return nil, nil, mvcc.ConcurrentUpdate().WithDetail("Node %q no longer has its readings as they were when the statement began.", r.Node)
 	}
@@ -138,10 +138,10 @@ func (r *Partitions) await(ctx context.Context, cut uint64, wanted []int) (*loca
 		s, decisions := hold.State, decisionsOf(hold.State)
 		lags := func(partition int) bool {
 			kept := decisions[partition].lastKept
-			return r.serves(s, partition) && PositionOf(s).Partitions[partition].lastKept < kept && kept <= cut
+			return r.Serves(s, partition) && PositionOf(s).Partitions[partition].lastKept < kept && kept <= cut
 		}
 		loading := func(partition int) bool {
-			return r.RosterOf(s).Owners[partition].Node == r.Node && !r.serves(s, partition)
+			return r.RosterOf(s).Owners[partition].Node == r.Node && !r.Serves(s, partition)
 		}
 		if slices.ContainsFunc(wanted, lags) {
 			hold.Release()

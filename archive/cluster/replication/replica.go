@@ -74,6 +74,13 @@ type Replica struct {
 	// writing is a lock, held by whatever appends readings to the logs. It comes before all others.
 	writing chan struct{}
 	turn    atomic.Pointer[Turn]
+	// appended is the last record that this node added to the catalog's log.
+	appended atomic.Pointer[appended]
+}
+
+type appended struct {
+	number uint64
+	record []byte
 }
 
 // Open opens a data directory and joins the cluster, which it founds if there is none.
@@ -204,7 +211,19 @@ func (r *Replica) Call(ctx context.Context, instance string, request *rpc.Reques
 	if instance == r.Instance {
 		return r.Self(ctx, request, reply)
 	}
+	// The end of a turn tells of a decision that the owner is sure to lack.
+	if last := r.appended.Load(); request.GetEndTurn() != 0 && last != nil && last.number == request.Catalog {
+		request.Record = last.record
+	}
 	return rpc.Call(ctx, r.Network, instance, request, reply)
+}
+
+// CatchUp applies as much of the catalog's log as the caller of a request has.
+func (r *Replica) CatchUp(ctx context.Context, request *rpc.Request) error {
+	if at := PositionOf(r.Latest()).Catalog; len(request.Record) > 0 && request.Catalog == at+1 {
+		return r.applyCatalog(at, [][]byte{request.Record})
+	}
+	return r.SyncTo(ctx, request.Catalog)
 }
 
 // Replaced returns an error once another process has taken this node's place.
@@ -218,8 +237,8 @@ func (r *Replica) replaced(s *mvcc.State) error {
 	return nil
 }
 
-// serves reports whether a state has all of a partition's readings, and may take more.
-func (r *Replica) serves(s *mvcc.State, partition int) bool {
+// Serves reports whether a state has all of a partition's readings, and may take more.
+func (r *Replica) Serves(s *mvcc.State, partition int) bool {
 	owner := r.RosterOf(s).Owners[partition]
 	return owner.Node == r.Node && owner.Term == PositionOf(s).Partitions[partition].Term && r.replaced(s) == nil
 }

@@ -29,21 +29,29 @@ type Turn struct {
 
 	mu   sync.Mutex // guards the fields below
 	over bool
-	// places and records are those of the appends that succeeded.
+	// writes are the prepared changes to base, and hold covers them.
+	base   *mvcc.State
+	writes mvcc.WriteSet
+	hold   *local.Hold
+	// declares is whether the decision changes the declarations that they were made for.
+	declares bool
+	// places and records are those of the appends that succeeded, and before is the position that they followed.
 	places  Places
 	records map[int][]byte
-	writes  mvcc.WriteSet
-	// before is the position that they followed, and hold covers writes.
-	before *Position
-	hold   *local.Hold
-	// declares is whether the decision changes the declarations that the records were written for.
-	declares bool
+	before  *Position
 }
 
-// BeginTurn waits for the node's other writes. The turn lasts until End, or until watch returns.
-func (r *Replica) BeginTurn(ctx context.Context, caller string, round uint64, watch func(context.Context)) error {
-	if err := r.lockReadings(ctx); err != nil {
-		return err
+// BeginTurn reports whether the node was busy with other writes. If so it returns no turn, unless it is told to wait.
+// The turn lasts until End, or until watch returns.
+func (r *Replica) BeginTurn(ctx context.Context, caller string, round uint64, waits bool, watch func(context.Context)) (_ *Turn, busy bool, _ error) {
+	select {
+	case r.writing <- struct{}{}:
+	default:
+		if busy = true; !waits {
+			return nil, busy, nil
+		} else if err := r.lockReadings(ctx); err != nil {
+			return nil, busy, err
+		}
 	}
 	lasting, end := context.WithCancel(r.Lifetime)
 	t := &Turn{replica: r, Caller: caller, Round: round, end: end, done: make(chan struct{})}
@@ -60,7 +68,7 @@ func (r *Replica) BeginTurn(ctx context.Context, caller string, round uint64, wa
 			r.Log.Warn().Err(err).Msg("could not finish a commit, and will claim its partitions again")
 		}
 	}()
-	return nil
+	return t, busy, nil
 }
 
 // Turn returns the latest, which may be over, or nil.
@@ -77,21 +85,30 @@ func (t *Turn) End(ctx context.Context) error {
 	}
 }
 
-// Stage appends the staged records of writes, which are changes to a held state of this turn.
-func (t *Turn) Stage(base *mvcc.State, writes mvcc.WriteSet, declares bool) (Places, error) {
+// Prepare gives the turn its writes, which are changes to a held state of this turn.
+func (t *Turn) Prepare(base *mvcc.State, writes mvcc.WriteSet, declares bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.over {
+		t.base, t.writes, t.declares = base, writes, declares
+		t.hold = t.replica.Local.Holds.New(local.Roots{Writes: writes.Relations})
+	}
+}
+
+// Stage appends the staged records of what has been prepared.
+func (t *Turn) Stage() (Places, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	r := t.replica
-	if t.over || t.hold != nil {
+	if t.base == nil || t.places != nil {
 		return nil, Expired(r.Node)
 	}
-	next, _ := writes.Over(base) // names are the caller's concern
-	records, err := encodePartitions(base, next, stagedHeader(base))
+	next, _ := t.writes.Over(t.base) // names are the caller's concern
+	records, err := encodePartitions(t.base, next, stagedHeader(t.base))
 	if err != nil {
 		return nil, err
 	}
-	t.places, t.records, t.writes, t.before, t.declares = Places{}, records, writes, PositionOf(base), declares
-	t.hold = r.Local.Holds.New(local.Roots{Writes: writes.Relations})
+	t.places, t.records, t.before = Places{}, records, PositionOf(t.base)
 	for partition, failure := range r.appendAll(t.before, records) {
 		if failure == nil {
 			t.places[uint32(partition)] = t.before.Partitions[partition].applied + 1
@@ -117,7 +134,7 @@ func (t *Turn) finish() error {
 	t.over = true
 	defer func() {
 		t.hold.Release()
-		t.hold, t.records, t.writes = nil, nil, mvcc.WriteSet{}
+		t.hold, t.base, t.records, t.writes = nil, nil, nil, mvcc.WriteSet{}
 	}()
 	if len(t.places) == 0 {
 		return nil
@@ -184,7 +201,7 @@ func (t *Turn) merge(u *local.Update, keptBy uint64) error {
 		return err
 	}
 	u.Next.Position = t.advance(PositionOf(u.Before), 1, keptBy)
-	return u.Publish()
+	return t.replica.publishReplicated(u)
 }
 
 // advance moves the turn's partitions on by some records.

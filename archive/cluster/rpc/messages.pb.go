@@ -93,7 +93,7 @@ func (x Question_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Question_Kind.Descriptor instead.
 func (Question_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{15, 0}
+	return file_messages_proto_rawDescGZIP(), []int{20, 0}
 }
 
 type Request struct {
@@ -110,6 +110,8 @@ type Request struct {
 	Pending    []*PendingStream `protobuf:"bytes,8,rep,name=pending,proto3" json:"pending,omitempty"`
 	// The keys of the channels to read.
 	Keys [][]byte `protobuf:"bytes,9,rep,name=keys,proto3" json:"keys,omitempty"`
+	// The record of the catalog's log that catalog numbers, if the caller can spare the callee reading it.
+	Record []byte `protobuf:"bytes,10,opt,name=record,proto3" json:"record,omitempty"`
 	// Types that are valid to be assigned to Body:
 	//
 	//	*Request_Ping
@@ -129,6 +131,7 @@ type Request struct {
 	//	*Request_Stage
 	//	*Request_EndTurn
 	//	*Request_Running
+	//	*Request_Forward
 	Body          isRequest_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -223,6 +226,13 @@ func (x *Request) GetPending() []*PendingStream {
 func (x *Request) GetKeys() [][]byte {
 	if x != nil {
 		return x.Keys
+	}
+	return nil
+}
+
+func (x *Request) GetRecord() []byte {
+	if x != nil {
+		return x.Record
 	}
 	return nil
 }
@@ -351,22 +361,22 @@ func (x *Request) GetWork() []byte {
 	return nil
 }
 
-func (x *Request) GetBeginTurn() uint64 {
+func (x *Request) GetBeginTurn() *BeginTurn {
 	if x != nil {
 		if x, ok := x.Body.(*Request_BeginTurn); ok {
 			return x.BeginTurn
 		}
 	}
-	return 0
+	return nil
 }
 
-func (x *Request) GetStage() *Stage {
+func (x *Request) GetStage() uint64 {
 	if x != nil {
 		if x, ok := x.Body.(*Request_Stage); ok {
 			return x.Stage
 		}
 	}
-	return nil
+	return 0
 }
 
 func (x *Request) GetEndTurn() uint64 {
@@ -385,6 +395,15 @@ func (x *Request) GetRunning() uint64 {
 		}
 	}
 	return 0
+}
+
+func (x *Request) GetForward() *Bundle {
+	if x != nil {
+		if x, ok := x.Body.(*Request_Forward); ok {
+			return x.Forward
+		}
+	}
+	return nil
 }
 
 type isRequest_Body interface {
@@ -448,11 +467,11 @@ type Request_Work struct {
 
 type Request_BeginTurn struct {
 	// These are about a round of commits, and have its number. Running is an owner's question to the coordinator.
-	BeginTurn uint64 `protobuf:"varint,31,opt,name=begin_turn,json=beginTurn,proto3,oneof"`
+	BeginTurn *BeginTurn `protobuf:"bytes,31,opt,name=begin_turn,json=beginTurn,proto3,oneof"`
 }
 
 type Request_Stage struct {
-	Stage *Stage `protobuf:"bytes,32,opt,name=stage,proto3,oneof"`
+	Stage uint64 `protobuf:"varint,32,opt,name=stage,proto3,oneof"`
 }
 
 type Request_EndTurn struct {
@@ -461,6 +480,11 @@ type Request_EndTurn struct {
 
 type Request_Running struct {
 	Running uint64 `protobuf:"varint,34,opt,name=running,proto3,oneof"`
+}
+
+type Request_Forward struct {
+	// Forward has another node commit a bundle, in one of its rounds.
+	Forward *Bundle `protobuf:"bytes,35,opt,name=forward,proto3,oneof"`
 }
 
 func (*Request_Ping) isRequest_Body() {}
@@ -497,6 +521,8 @@ func (*Request_EndTurn) isRequest_Body() {}
 
 func (*Request_Running) isRequest_Body() {}
 
+func (*Request_Forward) isRequest_Body() {}
+
 // Reply is one frame of an answer. It has the fields that its request needs, or else an error.
 type Reply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -505,13 +531,16 @@ type Reply struct {
 	Data    []byte `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
 	Deleted []byte `protobuf:"bytes,3,opt,name=deleted,proto3" json:"deleted,omitempty"`
 	// One channel's answer, and then those to the questions that are likely to follow.
-	Answers       []*Answer    `protobuf:"bytes,4,rep,name=answers,proto3" json:"answers,omitempty"`
-	Times         []int64      `protobuf:"zigzag64,5,rep,packed,name=times,proto3" json:"times,omitempty"`
-	Stats         *Stats       `protobuf:"bytes,6,opt,name=stats,proto3" json:"stats,omitempty"`
-	Pinned        *Pinned      `protobuf:"bytes,7,opt,name=pinned,proto3" json:"pinned,omitempty"`
-	Written       *WriteResult `protobuf:"bytes,8,opt,name=written,proto3" json:"written,omitempty"`
-	Status        *NodeStatus  `protobuf:"bytes,9,opt,name=status,proto3" json:"status,omitempty"`
-	Staged        *Staged      `protobuf:"bytes,10,opt,name=staged,proto3" json:"staged,omitempty"`
+	Answers  []*Answer    `protobuf:"bytes,4,rep,name=answers,proto3" json:"answers,omitempty"`
+	Times    []int64      `protobuf:"zigzag64,5,rep,packed,name=times,proto3" json:"times,omitempty"`
+	Stats    *Stats       `protobuf:"bytes,6,opt,name=stats,proto3" json:"stats,omitempty"`
+	Pinned   *Pinned      `protobuf:"bytes,7,opt,name=pinned,proto3" json:"pinned,omitempty"`
+	Written  *WriteResult `protobuf:"bytes,8,opt,name=written,proto3" json:"written,omitempty"`
+	Status   *NodeStatus  `protobuf:"bytes,9,opt,name=status,proto3" json:"status,omitempty"`
+	Prepared *Prepared    `protobuf:"bytes,10,opt,name=prepared,proto3" json:"prepared,omitempty"`
+	// The number of the staged record in each partition's log.
+	Places        map[uint32]uint64 `protobuf:"bytes,11,rep,name=places,proto3" json:"places,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Tallies       []*Tally          `protobuf:"bytes,12,rep,name=tallies,proto3" json:"tallies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -609,9 +638,23 @@ func (x *Reply) GetStatus() *NodeStatus {
 	return nil
 }
 
-func (x *Reply) GetStaged() *Staged {
+func (x *Reply) GetPrepared() *Prepared {
 	if x != nil {
-		return x.Staged
+		return x.Prepared
+	}
+	return nil
+}
+
+func (x *Reply) GetPlaces() map[uint32]uint64 {
+	if x != nil {
+		return x.Places
+	}
+	return nil
+}
+
+func (x *Reply) GetTallies() []*Tally {
+	if x != nil {
+		return x.Tallies
 	}
 	return nil
 }
@@ -948,29 +991,31 @@ func (x *KeepAlive) GetCuts() []uint64 {
 	return nil
 }
 
-type Stage struct {
+// BeginTurn asks for an owner's turn, and has it merge its parts of a round's commits in order.
+type BeginTurn struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Round uint64                 `protobuf:"varint,1,opt,name=round,proto3" json:"round,omitempty"`
-	// The handle of each of the round's commits, or 0 if it has nothing at this owner.
-	WriteSets     []uint64 `protobuf:"varint,2,rep,packed,name=write_sets,json=writeSets,proto3" json:"write_sets,omitempty"`
+	// Whether to wait for a turn that is taken.
+	Waits         bool    `protobuf:"varint,2,opt,name=waits,proto3" json:"waits,omitempty"`
+	Parts         []*Part `protobuf:"bytes,3,rep,name=parts,proto3" json:"parts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Stage) Reset() {
-	*x = Stage{}
+func (x *BeginTurn) Reset() {
+	*x = BeginTurn{}
 	mi := &file_messages_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Stage) String() string {
+func (x *BeginTurn) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Stage) ProtoMessage() {}
+func (*BeginTurn) ProtoMessage() {}
 
-func (x *Stage) ProtoReflect() protoreflect.Message {
+func (x *BeginTurn) ProtoReflect() protoreflect.Message {
 	mi := &file_messages_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -982,49 +1027,55 @@ func (x *Stage) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Stage.ProtoReflect.Descriptor instead.
-func (*Stage) Descriptor() ([]byte, []int) {
+// Deprecated: Use BeginTurn.ProtoReflect.Descriptor instead.
+func (*BeginTurn) Descriptor() ([]byte, []int) {
 	return file_messages_proto_rawDescGZIP(), []int{6}
 }
 
-func (x *Stage) GetRound() uint64 {
+func (x *BeginTurn) GetRound() uint64 {
 	if x != nil {
 		return x.Round
 	}
 	return 0
 }
 
-func (x *Stage) GetWriteSets() []uint64 {
+func (x *BeginTurn) GetWaits() bool {
 	if x != nil {
-		return x.WriteSets
+		return x.Waits
+	}
+	return false
+}
+
+func (x *BeginTurn) GetParts() []*Part {
+	if x != nil {
+		return x.Parts
 	}
 	return nil
 }
 
-// Staged has the number of the record in each partition's log, or else the first commit that was refused.
-type Staged struct {
+// Part is what a commit has at one owner: the handle of a write set, or rows, or nothing.
+type Part struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Places        map[uint32]uint64      `protobuf:"bytes,1,rep,name=places,proto3" json:"places,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	Refused       uint32                 `protobuf:"varint,2,opt,name=refused,proto3" json:"refused,omitempty"`
-	Refusal       *Error                 `protobuf:"bytes,3,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	WriteSet      uint64                 `protobuf:"varint,1,opt,name=write_set,json=writeSet,proto3" json:"write_set,omitempty"`
+	Rows          []*Rows                `protobuf:"bytes,2,rep,name=rows,proto3" json:"rows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Staged) Reset() {
-	*x = Staged{}
+func (x *Part) Reset() {
+	*x = Part{}
 	mi := &file_messages_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Staged) String() string {
+func (x *Part) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Staged) ProtoMessage() {}
+func (*Part) ProtoMessage() {}
 
-func (x *Staged) ProtoReflect() protoreflect.Message {
+func (x *Part) ProtoReflect() protoreflect.Message {
 	mi := &file_messages_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1036,30 +1087,372 @@ func (x *Staged) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Staged.ProtoReflect.Descriptor instead.
-func (*Staged) Descriptor() ([]byte, []int) {
+// Deprecated: Use Part.ProtoReflect.Descriptor instead.
+func (*Part) Descriptor() ([]byte, []int) {
 	return file_messages_proto_rawDescGZIP(), []int{7}
 }
 
-func (x *Staged) GetPlaces() map[uint32]uint64 {
+func (x *Part) GetWriteSet() uint64 {
 	if x != nil {
-		return x.Places
+		return x.WriteSet
+	}
+	return 0
+}
+
+func (x *Part) GetRows() []*Rows {
+	if x != nil {
+		return x.Rows
 	}
 	return nil
 }
 
-func (x *Staged) GetRefused() uint32 {
+// Prepared has the first commit that was refused, if any.
+type Prepared struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Whether the turn was taken when the request came.
+	Busy          bool   `protobuf:"varint,1,opt,name=busy,proto3" json:"busy,omitempty"`
+	Refused       uint32 `protobuf:"varint,2,opt,name=refused,proto3" json:"refused,omitempty"`
+	Refusal       *Error `protobuf:"bytes,3,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Prepared) Reset() {
+	*x = Prepared{}
+	mi := &file_messages_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Prepared) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Prepared) ProtoMessage() {}
+
+func (x *Prepared) ProtoReflect() protoreflect.Message {
+	mi := &file_messages_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Prepared.ProtoReflect.Descriptor instead.
+func (*Prepared) Descriptor() ([]byte, []int) {
+	return file_messages_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Prepared) GetBusy() bool {
+	if x != nil {
+		return x.Busy
+	}
+	return false
+}
+
+func (x *Prepared) GetRefused() uint32 {
 	if x != nil {
 		return x.Refused
 	}
 	return 0
 }
 
-func (x *Staged) GetRefusal() *Error {
+func (x *Prepared) GetRefusal() *Error {
 	if x != nil {
 		return x.Refusal
 	}
 	return nil
+}
+
+// Bundle is the unchecked readings of some transactions, which are numbered from 0, to be committed as one.
+type Bundle struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Transactions uint32                 `protobuf:"varint,1,opt,name=transactions,proto3" json:"transactions,omitempty"`
+	// In the order in which turns are taken.
+	Shares        []*Share `protobuf:"bytes,2,rep,name=shares,proto3" json:"shares,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Bundle) Reset() {
+	*x = Bundle{}
+	mi := &file_messages_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Bundle) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Bundle) ProtoMessage() {}
+
+func (x *Bundle) ProtoReflect() protoreflect.Message {
+	mi := &file_messages_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Bundle.ProtoReflect.Descriptor instead.
+func (*Bundle) Descriptor() ([]byte, []int) {
+	return file_messages_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Bundle) GetTransactions() uint32 {
+	if x != nil {
+		return x.Transactions
+	}
+	return 0
+}
+
+func (x *Bundle) GetShares() []*Share {
+	if x != nil {
+		return x.Shares
+	}
+	return nil
+}
+
+// Share is one owner's rows.
+type Share struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Instance      string                 `protobuf:"bytes,1,opt,name=instance,proto3" json:"instance,omitempty"`
+	Node          string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	Rows          []*Rows                `protobuf:"bytes,3,rep,name=rows,proto3" json:"rows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Share) Reset() {
+	*x = Share{}
+	mi := &file_messages_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Share) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Share) ProtoMessage() {}
+
+func (x *Share) ProtoReflect() protoreflect.Message {
+	mi := &file_messages_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Share.ProtoReflect.Descriptor instead.
+func (*Share) Descriptor() ([]byte, []int) {
+	return file_messages_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Share) GetInstance() string {
+	if x != nil {
+		return x.Instance
+	}
+	return ""
+}
+
+func (x *Share) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Share) GetRows() []*Rows {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+// Rows is readings to insert into one stream.
+type Rows struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Stream     uint32                 `protobuf:"varint,1,opt,name=stream,proto3" json:"stream,omitempty"`
+	Planned    uint64                 `protobuf:"varint,2,opt,name=planned,proto3" json:"planned,omitempty"`
+	Conflict   uint32                 `protobuf:"varint,3,opt,name=conflict,proto3" json:"conflict,omitempty"`
+	Producer   uint32                 `protobuf:"varint,4,opt,name=producer,proto3" json:"producer,omitempty"`
+	Partitions []uint32               `protobuf:"varint,5,rep,packed,name=partitions,proto3" json:"partitions,omitempty"`
+	Data       []byte                 `protobuf:"bytes,6,opt,name=data,proto3" json:"data,omitempty"`
+	// Whose they are: so many of one transaction's, and then so many of the next one's.
+	Transactions  []uint32 `protobuf:"varint,7,rep,packed,name=transactions,proto3" json:"transactions,omitempty"`
+	Lengths       []uint32 `protobuf:"varint,8,rep,packed,name=lengths,proto3" json:"lengths,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rows) Reset() {
+	*x = Rows{}
+	mi := &file_messages_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rows) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rows) ProtoMessage() {}
+
+func (x *Rows) ProtoReflect() protoreflect.Message {
+	mi := &file_messages_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rows.ProtoReflect.Descriptor instead.
+func (*Rows) Descriptor() ([]byte, []int) {
+	return file_messages_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Rows) GetStream() uint32 {
+	if x != nil {
+		return x.Stream
+	}
+	return 0
+}
+
+func (x *Rows) GetPlanned() uint64 {
+	if x != nil {
+		return x.Planned
+	}
+	return 0
+}
+
+func (x *Rows) GetConflict() uint32 {
+	if x != nil {
+		return x.Conflict
+	}
+	return 0
+}
+
+func (x *Rows) GetProducer() uint32 {
+	if x != nil {
+		return x.Producer
+	}
+	return 0
+}
+
+func (x *Rows) GetPartitions() []uint32 {
+	if x != nil {
+		return x.Partitions
+	}
+	return nil
+}
+
+func (x *Rows) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *Rows) GetTransactions() []uint32 {
+	if x != nil {
+		return x.Transactions
+	}
+	return nil
+}
+
+func (x *Rows) GetLengths() []uint32 {
+	if x != nil {
+		return x.Lengths
+	}
+	return nil
+}
+
+// Tally counts some rows that were not simply stored. If any is rejected, nothing of its commit is stored.
+type Tally struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The commit's place in its round, and the transaction's in that commit's bundle.
+	Commit        uint32 `protobuf:"varint,1,opt,name=commit,proto3" json:"commit,omitempty"`
+	Transaction   uint32 `protobuf:"varint,2,opt,name=transaction,proto3" json:"transaction,omitempty"`
+	Outcome       uint32 `protobuf:"varint,3,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	Rows          int64  `protobuf:"varint,4,opt,name=rows,proto3" json:"rows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Tally) Reset() {
+	*x = Tally{}
+	mi := &file_messages_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tally) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tally) ProtoMessage() {}
+
+func (x *Tally) ProtoReflect() protoreflect.Message {
+	mi := &file_messages_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tally.ProtoReflect.Descriptor instead.
+func (*Tally) Descriptor() ([]byte, []int) {
+	return file_messages_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Tally) GetCommit() uint32 {
+	if x != nil {
+		return x.Commit
+	}
+	return 0
+}
+
+func (x *Tally) GetTransaction() uint32 {
+	if x != nil {
+		return x.Transaction
+	}
+	return 0
+}
+
+func (x *Tally) GetOutcome() uint32 {
+	if x != nil {
+		return x.Outcome
+	}
+	return 0
+}
+
+func (x *Tally) GetRows() int64 {
+	if x != nil {
+		return x.Rows
+	}
+	return 0
 }
 
 // PendingStream is a transaction's uncommitted declaration of a stream.
@@ -1076,7 +1469,7 @@ type PendingStream struct {
 
 func (x *PendingStream) Reset() {
 	*x = PendingStream{}
-	mi := &file_messages_proto_msgTypes[8]
+	mi := &file_messages_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1088,7 +1481,7 @@ func (x *PendingStream) String() string {
 func (*PendingStream) ProtoMessage() {}
 
 func (x *PendingStream) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[8]
+	mi := &file_messages_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1101,7 +1494,7 @@ func (x *PendingStream) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendingStream.ProtoReflect.Descriptor instead.
 func (*PendingStream) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{8}
+	return file_messages_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PendingStream) GetId() uint32 {
@@ -1144,7 +1537,7 @@ type Write struct {
 
 func (x *Write) Reset() {
 	*x = Write{}
-	mi := &file_messages_proto_msgTypes[9]
+	mi := &file_messages_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1156,7 +1549,7 @@ func (x *Write) String() string {
 func (*Write) ProtoMessage() {}
 
 func (x *Write) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[9]
+	mi := &file_messages_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1169,7 +1562,7 @@ func (x *Write) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Write.ProtoReflect.Descriptor instead.
 func (*Write) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{9}
+	return file_messages_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Write) GetDeleted() []byte {
@@ -1249,7 +1642,7 @@ type WriteResult struct {
 
 func (x *WriteResult) Reset() {
 	*x = WriteResult{}
-	mi := &file_messages_proto_msgTypes[10]
+	mi := &file_messages_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1261,7 +1654,7 @@ func (x *WriteResult) String() string {
 func (*WriteResult) ProtoMessage() {}
 
 func (x *WriteResult) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[10]
+	mi := &file_messages_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1274,7 +1667,7 @@ func (x *WriteResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteResult.ProtoReflect.Descriptor instead.
 func (*WriteResult) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{10}
+	return file_messages_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *WriteResult) GetUnserved() []uint32 {
@@ -1317,7 +1710,7 @@ type Pinned struct {
 
 func (x *Pinned) Reset() {
 	*x = Pinned{}
-	mi := &file_messages_proto_msgTypes[11]
+	mi := &file_messages_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1329,7 +1722,7 @@ func (x *Pinned) String() string {
 func (*Pinned) ProtoMessage() {}
 
 func (x *Pinned) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[11]
+	mi := &file_messages_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1342,7 +1735,7 @@ func (x *Pinned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pinned.ProtoReflect.Descriptor instead.
 func (*Pinned) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{11}
+	return file_messages_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Pinned) GetServed() []uint32 {
@@ -1377,7 +1770,7 @@ type Stats struct {
 
 func (x *Stats) Reset() {
 	*x = Stats{}
-	mi := &file_messages_proto_msgTypes[12]
+	mi := &file_messages_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1389,7 +1782,7 @@ func (x *Stats) String() string {
 func (*Stats) ProtoMessage() {}
 
 func (x *Stats) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[12]
+	mi := &file_messages_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1402,7 +1795,7 @@ func (x *Stats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stats.ProtoReflect.Descriptor instead.
 func (*Stats) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{12}
+	return file_messages_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Stats) GetVersion() uint64 {
@@ -1439,7 +1832,7 @@ type Scan struct {
 
 func (x *Scan) Reset() {
 	*x = Scan{}
-	mi := &file_messages_proto_msgTypes[13]
+	mi := &file_messages_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1451,7 +1844,7 @@ func (x *Scan) String() string {
 func (*Scan) ProtoMessage() {}
 
 func (x *Scan) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[13]
+	mi := &file_messages_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1464,7 +1857,7 @@ func (x *Scan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scan.ProtoReflect.Descriptor instead.
 func (*Scan) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{13}
+	return file_messages_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Scan) GetColumns() []int32 {
@@ -1506,7 +1899,7 @@ type Changes struct {
 
 func (x *Changes) Reset() {
 	*x = Changes{}
-	mi := &file_messages_proto_msgTypes[14]
+	mi := &file_messages_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1518,7 +1911,7 @@ func (x *Changes) String() string {
 func (*Changes) ProtoMessage() {}
 
 func (x *Changes) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[14]
+	mi := &file_messages_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1531,7 +1924,7 @@ func (x *Changes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Changes.ProtoReflect.Descriptor instead.
 func (*Changes) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{14}
+	return file_messages_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Changes) GetEarlier() uint64 {
@@ -1569,7 +1962,7 @@ type Question struct {
 
 func (x *Question) Reset() {
 	*x = Question{}
-	mi := &file_messages_proto_msgTypes[15]
+	mi := &file_messages_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1581,7 +1974,7 @@ func (x *Question) String() string {
 func (*Question) ProtoMessage() {}
 
 func (x *Question) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[15]
+	mi := &file_messages_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1594,7 +1987,7 @@ func (x *Question) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Question.ProtoReflect.Descriptor instead.
 func (*Question) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{15}
+	return file_messages_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Question) GetKind() Question_Kind {
@@ -1712,7 +2105,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_messages_proto_msgTypes[16]
+	mi := &file_messages_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1724,7 +2117,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[16]
+	mi := &file_messages_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1737,7 +2130,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{16}
+	return file_messages_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Answer) GetQuestion() *Question {
@@ -1921,7 +2314,7 @@ type Gap struct {
 
 func (x *Gap) Reset() {
 	*x = Gap{}
-	mi := &file_messages_proto_msgTypes[17]
+	mi := &file_messages_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1933,7 +2326,7 @@ func (x *Gap) String() string {
 func (*Gap) ProtoMessage() {}
 
 func (x *Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[17]
+	mi := &file_messages_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1946,7 +2339,7 @@ func (x *Gap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gap.ProtoReflect.Descriptor instead.
 func (*Gap) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{17}
+	return file_messages_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Gap) GetMin() int64 {
@@ -2041,7 +2434,7 @@ type Summary struct {
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_messages_proto_msgTypes[18]
+	mi := &file_messages_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2053,7 +2446,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[18]
+	mi := &file_messages_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2066,7 +2459,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{18}
+	return file_messages_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Summary) GetCount() int64 {
@@ -2123,7 +2516,7 @@ var File_messages_proto protoreflect.FileDescriptor
 const file_messages_proto_rawDesc = "" +
 	"\n" +
 	"\x0emessages.proto\x12\n" +
-	"lacuna.rpc\"\x9a\a\n" +
+	"lacuna.rpc\"\xe6\a\n" +
 	"\aRequest\x12\x16\n" +
 	"\x06caller\x18\x01 \x01(\tR\x06caller\x12\x18\n" +
 	"\acatalog\x18\x02 \x01(\x04R\acatalog\x12\x18\n" +
@@ -2136,7 +2529,9 @@ const file_messages_proto_rawDesc = "" +
 	"partitions\x18\a \x03(\rR\n" +
 	"partitions\x123\n" +
 	"\apending\x18\b \x03(\v2\x19.lacuna.rpc.PendingStreamR\apending\x12\x12\n" +
-	"\x04keys\x18\t \x03(\fR\x04keys\x12'\n" +
+	"\x04keys\x18\t \x03(\fR\x04keys\x12\x16\n" +
+	"\x06record\x18\n" +
+	" \x01(\fR\x06record\x12'\n" +
 	"\x04ping\x18\x10 \x01(\v2\x11.lacuna.rpc.EmptyH\x00R\x04ping\x12+\n" +
 	"\x06status\x18\x11 \x01(\v2\x11.lacuna.rpc.EmptyH\x00R\x06status\x12/\n" +
 	"\bmaintain\x18\x12 \x01(\v2\x11.lacuna.rpc.EmptyH\x00R\bmaintain\x126\n" +
@@ -2150,13 +2545,14 @@ const file_messages_proto_rawDesc = "" +
 	"\x04scan\x18\x1b \x01(\v2\x10.lacuna.rpc.ScanH\x00R\x04scan\x12\x18\n" +
 	"\x06newest\x18\x1c \x01(\x03H\x00R\x06newest\x12/\n" +
 	"\achanges\x18\x1d \x01(\v2\x13.lacuna.rpc.ChangesH\x00R\achanges\x12\x14\n" +
-	"\x04work\x18\x1e \x01(\fH\x00R\x04work\x12\x1f\n" +
+	"\x04work\x18\x1e \x01(\fH\x00R\x04work\x126\n" +
 	"\n" +
-	"begin_turn\x18\x1f \x01(\x04H\x00R\tbeginTurn\x12)\n" +
-	"\x05stage\x18  \x01(\v2\x11.lacuna.rpc.StageH\x00R\x05stage\x12\x1b\n" +
+	"begin_turn\x18\x1f \x01(\v2\x15.lacuna.rpc.BeginTurnH\x00R\tbeginTurn\x12\x16\n" +
+	"\x05stage\x18  \x01(\x04H\x00R\x05stage\x12\x1b\n" +
 	"\bend_turn\x18! \x01(\x04H\x00R\aendTurn\x12\x1a\n" +
-	"\arunning\x18\" \x01(\x04H\x00R\arunningB\x06\n" +
-	"\x04body\"\x86\x03\n" +
+	"\arunning\x18\" \x01(\x04H\x00R\arunning\x12.\n" +
+	"\aforward\x18# \x01(\v2\x12.lacuna.rpc.BundleH\x00R\aforwardB\x06\n" +
+	"\x04body\"\xab\x04\n" +
 	"\x05Reply\x12'\n" +
 	"\x05error\x18\x01 \x01(\v2\x11.lacuna.rpc.ErrorR\x05error\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12\x18\n" +
@@ -2166,9 +2562,14 @@ const file_messages_proto_rawDesc = "" +
 	"\x05stats\x18\x06 \x01(\v2\x11.lacuna.rpc.StatsR\x05stats\x12*\n" +
 	"\x06pinned\x18\a \x01(\v2\x12.lacuna.rpc.PinnedR\x06pinned\x121\n" +
 	"\awritten\x18\b \x01(\v2\x17.lacuna.rpc.WriteResultR\awritten\x12.\n" +
-	"\x06status\x18\t \x01(\v2\x16.lacuna.rpc.NodeStatusR\x06status\x12*\n" +
-	"\x06staged\x18\n" +
-	" \x01(\v2\x12.lacuna.rpc.StagedR\x06staged\"\a\n" +
+	"\x06status\x18\t \x01(\v2\x16.lacuna.rpc.NodeStatusR\x06status\x120\n" +
+	"\bprepared\x18\n" +
+	" \x01(\v2\x14.lacuna.rpc.PreparedR\bprepared\x125\n" +
+	"\x06places\x18\v \x03(\v2\x1d.lacuna.rpc.Reply.PlacesEntryR\x06places\x12+\n" +
+	"\atallies\x18\f \x03(\v2\x11.lacuna.rpc.TallyR\atallies\x1a9\n" +
+	"\vPlacesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\a\n" +
 	"\x05Empty\"\xf7\x01\n" +
 	"\x05Error\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
@@ -2203,18 +2604,41 @@ const file_messages_proto_rawDesc = "" +
 	"\tKeepAlive\x12\x12\n" +
 	"\x04last\x18\x01 \x01(\x04R\x04last\x12\x18\n" +
 	"\ahandles\x18\x02 \x03(\x04R\ahandles\x12\x12\n" +
-	"\x04cuts\x18\x03 \x03(\x04R\x04cuts\"<\n" +
-	"\x05Stage\x12\x14\n" +
-	"\x05round\x18\x01 \x01(\x04R\x05round\x12\x1d\n" +
-	"\n" +
-	"write_sets\x18\x02 \x03(\x04R\twriteSets\"\xc2\x01\n" +
-	"\x06Staged\x126\n" +
-	"\x06places\x18\x01 \x03(\v2\x1e.lacuna.rpc.Staged.PlacesEntryR\x06places\x12\x18\n" +
+	"\x04cuts\x18\x03 \x03(\x04R\x04cuts\"_\n" +
+	"\tBeginTurn\x12\x14\n" +
+	"\x05round\x18\x01 \x01(\x04R\x05round\x12\x14\n" +
+	"\x05waits\x18\x02 \x01(\bR\x05waits\x12&\n" +
+	"\x05parts\x18\x03 \x03(\v2\x10.lacuna.rpc.PartR\x05parts\"I\n" +
+	"\x04Part\x12\x1b\n" +
+	"\twrite_set\x18\x01 \x01(\x04R\bwriteSet\x12$\n" +
+	"\x04rows\x18\x02 \x03(\v2\x10.lacuna.rpc.RowsR\x04rows\"e\n" +
+	"\bPrepared\x12\x12\n" +
+	"\x04busy\x18\x01 \x01(\bR\x04busy\x12\x18\n" +
 	"\arefused\x18\x02 \x01(\rR\arefused\x12+\n" +
-	"\arefusal\x18\x03 \x01(\v2\x11.lacuna.rpc.ErrorR\arefusal\x1a9\n" +
-	"\vPlacesEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"U\n" +
+	"\arefusal\x18\x03 \x01(\v2\x11.lacuna.rpc.ErrorR\arefusal\"W\n" +
+	"\x06Bundle\x12\"\n" +
+	"\ftransactions\x18\x01 \x01(\rR\ftransactions\x12)\n" +
+	"\x06shares\x18\x02 \x03(\v2\x11.lacuna.rpc.ShareR\x06shares\"]\n" +
+	"\x05Share\x12\x1a\n" +
+	"\binstance\x18\x01 \x01(\tR\binstance\x12\x12\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\x12$\n" +
+	"\x04rows\x18\x03 \x03(\v2\x10.lacuna.rpc.RowsR\x04rows\"\xe2\x01\n" +
+	"\x04Rows\x12\x16\n" +
+	"\x06stream\x18\x01 \x01(\rR\x06stream\x12\x18\n" +
+	"\aplanned\x18\x02 \x01(\x04R\aplanned\x12\x1a\n" +
+	"\bconflict\x18\x03 \x01(\rR\bconflict\x12\x1a\n" +
+	"\bproducer\x18\x04 \x01(\rR\bproducer\x12\x1e\n" +
+	"\n" +
+	"partitions\x18\x05 \x03(\rR\n" +
+	"partitions\x12\x12\n" +
+	"\x04data\x18\x06 \x01(\fR\x04data\x12\"\n" +
+	"\ftransactions\x18\a \x03(\rR\ftransactions\x12\x18\n" +
+	"\alengths\x18\b \x03(\rR\alengths\"o\n" +
+	"\x05Tally\x12\x16\n" +
+	"\x06commit\x18\x01 \x01(\rR\x06commit\x12 \n" +
+	"\vtransaction\x18\x02 \x01(\rR\vtransaction\x12\x18\n" +
+	"\aoutcome\x18\x03 \x01(\rR\aoutcome\x12\x12\n" +
+	"\x04rows\x18\x04 \x01(\x03R\x04rows\"U\n" +
 	"\rPendingStream\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x18\n" +
 	"\aemptied\x18\x02 \x01(\x04R\aemptied\x12\x1a\n" +
@@ -2344,7 +2768,7 @@ func file_messages_proto_rawDescGZIP() []byte {
 }
 
 var file_messages_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_messages_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_messages_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_messages_proto_goTypes = []any{
 	(Question_Kind)(0),    // 0: lacuna.rpc.Question.Kind
 	(*Request)(nil),       // 1: lacuna.rpc.Request
@@ -2353,56 +2777,67 @@ var file_messages_proto_goTypes = []any{
 	(*Error)(nil),         // 4: lacuna.rpc.Error
 	(*NodeStatus)(nil),    // 5: lacuna.rpc.NodeStatus
 	(*KeepAlive)(nil),     // 6: lacuna.rpc.KeepAlive
-	(*Stage)(nil),         // 7: lacuna.rpc.Stage
-	(*Staged)(nil),        // 8: lacuna.rpc.Staged
-	(*PendingStream)(nil), // 9: lacuna.rpc.PendingStream
-	(*Write)(nil),         // 10: lacuna.rpc.Write
-	(*WriteResult)(nil),   // 11: lacuna.rpc.WriteResult
-	(*Pinned)(nil),        // 12: lacuna.rpc.Pinned
-	(*Stats)(nil),         // 13: lacuna.rpc.Stats
-	(*Scan)(nil),          // 14: lacuna.rpc.Scan
-	(*Changes)(nil),       // 15: lacuna.rpc.Changes
-	(*Question)(nil),      // 16: lacuna.rpc.Question
-	(*Answer)(nil),        // 17: lacuna.rpc.Answer
-	(*Gap)(nil),           // 18: lacuna.rpc.Gap
-	(*Summary)(nil),       // 19: lacuna.rpc.Summary
-	nil,                   // 20: lacuna.rpc.NodeStatus.LoadingEntry
-	nil,                   // 21: lacuna.rpc.Staged.PlacesEntry
-	nil,                   // 22: lacuna.rpc.WriteResult.RefusalsEntry
+	(*BeginTurn)(nil),     // 7: lacuna.rpc.BeginTurn
+	(*Part)(nil),          // 8: lacuna.rpc.Part
+	(*Prepared)(nil),      // 9: lacuna.rpc.Prepared
+	(*Bundle)(nil),        // 10: lacuna.rpc.Bundle
+	(*Share)(nil),         // 11: lacuna.rpc.Share
+	(*Rows)(nil),          // 12: lacuna.rpc.Rows
+	(*Tally)(nil),         // 13: lacuna.rpc.Tally
+	(*PendingStream)(nil), // 14: lacuna.rpc.PendingStream
+	(*Write)(nil),         // 15: lacuna.rpc.Write
+	(*WriteResult)(nil),   // 16: lacuna.rpc.WriteResult
+	(*Pinned)(nil),        // 17: lacuna.rpc.Pinned
+	(*Stats)(nil),         // 18: lacuna.rpc.Stats
+	(*Scan)(nil),          // 19: lacuna.rpc.Scan
+	(*Changes)(nil),       // 20: lacuna.rpc.Changes
+	(*Question)(nil),      // 21: lacuna.rpc.Question
+	(*Answer)(nil),        // 22: lacuna.rpc.Answer
+	(*Gap)(nil),           // 23: lacuna.rpc.Gap
+	(*Summary)(nil),       // 24: lacuna.rpc.Summary
+	nil,                   // 25: lacuna.rpc.Reply.PlacesEntry
+	nil,                   // 26: lacuna.rpc.NodeStatus.LoadingEntry
+	nil,                   // 27: lacuna.rpc.WriteResult.RefusalsEntry
 }
 var file_messages_proto_depIdxs = []int32{
-	9,  // 0: lacuna.rpc.Request.pending:type_name -> lacuna.rpc.PendingStream
+	14, // 0: lacuna.rpc.Request.pending:type_name -> lacuna.rpc.PendingStream
 	3,  // 1: lacuna.rpc.Request.ping:type_name -> lacuna.rpc.Empty
 	3,  // 2: lacuna.rpc.Request.status:type_name -> lacuna.rpc.Empty
 	3,  // 3: lacuna.rpc.Request.maintain:type_name -> lacuna.rpc.Empty
 	6,  // 4: lacuna.rpc.Request.keep_alive:type_name -> lacuna.rpc.KeepAlive
-	10, // 5: lacuna.rpc.Request.write:type_name -> lacuna.rpc.Write
+	15, // 5: lacuna.rpc.Request.write:type_name -> lacuna.rpc.Write
 	3,  // 6: lacuna.rpc.Request.commit:type_name -> lacuna.rpc.Empty
-	16, // 7: lacuna.rpc.Request.question:type_name -> lacuna.rpc.Question
-	14, // 8: lacuna.rpc.Request.scan:type_name -> lacuna.rpc.Scan
-	15, // 9: lacuna.rpc.Request.changes:type_name -> lacuna.rpc.Changes
-	7,  // 10: lacuna.rpc.Request.stage:type_name -> lacuna.rpc.Stage
-	4,  // 11: lacuna.rpc.Reply.error:type_name -> lacuna.rpc.Error
-	17, // 12: lacuna.rpc.Reply.answers:type_name -> lacuna.rpc.Answer
-	13, // 13: lacuna.rpc.Reply.stats:type_name -> lacuna.rpc.Stats
-	12, // 14: lacuna.rpc.Reply.pinned:type_name -> lacuna.rpc.Pinned
-	11, // 15: lacuna.rpc.Reply.written:type_name -> lacuna.rpc.WriteResult
-	5,  // 16: lacuna.rpc.Reply.status:type_name -> lacuna.rpc.NodeStatus
-	8,  // 17: lacuna.rpc.Reply.staged:type_name -> lacuna.rpc.Staged
-	20, // 18: lacuna.rpc.NodeStatus.loading:type_name -> lacuna.rpc.NodeStatus.LoadingEntry
-	21, // 19: lacuna.rpc.Staged.places:type_name -> lacuna.rpc.Staged.PlacesEntry
-	4,  // 20: lacuna.rpc.Staged.refusal:type_name -> lacuna.rpc.Error
-	22, // 21: lacuna.rpc.WriteResult.refusals:type_name -> lacuna.rpc.WriteResult.RefusalsEntry
-	0,  // 22: lacuna.rpc.Question.kind:type_name -> lacuna.rpc.Question.Kind
-	16, // 23: lacuna.rpc.Answer.question:type_name -> lacuna.rpc.Question
-	18, // 24: lacuna.rpc.Answer.gaps:type_name -> lacuna.rpc.Gap
-	19, // 25: lacuna.rpc.Answer.summaries:type_name -> lacuna.rpc.Summary
-	4,  // 26: lacuna.rpc.WriteResult.RefusalsEntry.value:type_name -> lacuna.rpc.Error
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	21, // 7: lacuna.rpc.Request.question:type_name -> lacuna.rpc.Question
+	19, // 8: lacuna.rpc.Request.scan:type_name -> lacuna.rpc.Scan
+	20, // 9: lacuna.rpc.Request.changes:type_name -> lacuna.rpc.Changes
+	7,  // 10: lacuna.rpc.Request.begin_turn:type_name -> lacuna.rpc.BeginTurn
+	10, // 11: lacuna.rpc.Request.forward:type_name -> lacuna.rpc.Bundle
+	4,  // 12: lacuna.rpc.Reply.error:type_name -> lacuna.rpc.Error
+	22, // 13: lacuna.rpc.Reply.answers:type_name -> lacuna.rpc.Answer
+	18, // 14: lacuna.rpc.Reply.stats:type_name -> lacuna.rpc.Stats
+	17, // 15: lacuna.rpc.Reply.pinned:type_name -> lacuna.rpc.Pinned
+	16, // 16: lacuna.rpc.Reply.written:type_name -> lacuna.rpc.WriteResult
+	5,  // 17: lacuna.rpc.Reply.status:type_name -> lacuna.rpc.NodeStatus
+	9,  // 18: lacuna.rpc.Reply.prepared:type_name -> lacuna.rpc.Prepared
+	25, // 19: lacuna.rpc.Reply.places:type_name -> lacuna.rpc.Reply.PlacesEntry
+	13, // 20: lacuna.rpc.Reply.tallies:type_name -> lacuna.rpc.Tally
+	26, // 21: lacuna.rpc.NodeStatus.loading:type_name -> lacuna.rpc.NodeStatus.LoadingEntry
+	8,  // 22: lacuna.rpc.BeginTurn.parts:type_name -> lacuna.rpc.Part
+	12, // 23: lacuna.rpc.Part.rows:type_name -> lacuna.rpc.Rows
+	4,  // 24: lacuna.rpc.Prepared.refusal:type_name -> lacuna.rpc.Error
+	11, // 25: lacuna.rpc.Bundle.shares:type_name -> lacuna.rpc.Share
+	12, // 26: lacuna.rpc.Share.rows:type_name -> lacuna.rpc.Rows
+	27, // 27: lacuna.rpc.WriteResult.refusals:type_name -> lacuna.rpc.WriteResult.RefusalsEntry
+	0,  // 28: lacuna.rpc.Question.kind:type_name -> lacuna.rpc.Question.Kind
+	21, // 29: lacuna.rpc.Answer.question:type_name -> lacuna.rpc.Question
+	23, // 30: lacuna.rpc.Answer.gaps:type_name -> lacuna.rpc.Gap
+	24, // 31: lacuna.rpc.Answer.summaries:type_name -> lacuna.rpc.Summary
+	4,  // 32: lacuna.rpc.WriteResult.RefusalsEntry.value:type_name -> lacuna.rpc.Error
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_messages_proto_init() }
@@ -2428,6 +2863,7 @@ func file_messages_proto_init() {
 		(*Request_Stage)(nil),
 		(*Request_EndTurn)(nil),
 		(*Request_Running)(nil),
+		(*Request_Forward)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -2435,7 +2871,7 @@ func file_messages_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_messages_proto_rawDesc), len(file_messages_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   22,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

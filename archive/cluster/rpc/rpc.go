@@ -15,7 +15,7 @@ import (
 //go:generate sh -c "protoc --plugin=protoc-gen-go=$(go tool -n protoc-gen-go) --go_out=paths=source_relative:. messages.proto"
 
 // version is the byte before every request. Nodes that differ in it refuse each other.
-const version = 5
+const version = 6
 
 // Sink takes the frames of an answer, in order.
 type Sink func(*Reply) error

@@ -26,6 +26,9 @@ type commit struct {
 	own     mvcc.WriteSet
 	pending []*rpc.PendingStream
 	planned uint64
+	// bundle is set if its readings are unchecked, and tallies is then what the owners made of them.
+	bundle  *rpc.Bundle
+	tallies []*rpc.Tally
 	// mu is held while a check runs, since checks belong to the caller, and guards writing.
 	mu      sync.Mutex
 	writing bool
@@ -34,13 +37,19 @@ type commit struct {
 }
 
 func (t *Txn) Commit(ctx context.Context) error {
-	if w := t.Writes(); w.Empty() && len(t.participants) == 0 {
+	if err := t.settleDeferred(ctx); err != nil {
+		t.Rollback()
+		return err
+	}
+	if w := t.Writes(); w.Empty() && len(t.participants)+len(t.deferred) == 0 {
+		t.amendCounts(nil)
 		defer t.Rollback()
 		return t.Txn.Commit(ctx)
 	}
 	awaited, giveUp := context.WithCancelCause(t.node.Lifetime)
 	defer giveUp(nil)
 	c, done := &commit{Txn: new(*t), own: t.Writes(), awaited: awaited}, make(chan error, 1)
+	counts := t.amendment
 	*t = *Begin(t.node)
 	t.Rollback()
 	go func() {
@@ -49,14 +58,20 @@ func (t *Txn) Commit(ctx context.Context) error {
 			return c.run()
 		})
 	}()
+	ended := func(err error) error {
+		if err == nil {
+			counts.amendCounts(c.tallies)
+		}
+		return err
+	}
 	select {
 	case err := <-done:
-		return err
+		return ended(err)
 	case <-ctx.Done():
 	}
 	select {
 	case err := <-done:
-		return err
+		return ended(err)
 	case <-time.After(cancelGrace):
 	}
 	giveUp(context.Cause(ctx))
@@ -87,8 +102,13 @@ func (c *commit) run() error {
 	if checks := c.own; len(checks.Checks) > 0 {
 		c.own.Checks = []func(archive.Snapshot) error{func(s archive.Snapshot) error { return c.ifAwaited(func() error { return checks.Check(s) }) }}
 	}
-	if err := c.takeRoom(c.own); err != nil {
+	if err := c.takeRoom(c.own); len(c.deferred) > 0 && sqlerr.Is(err, sqlerr.DiskFull) {
+		return errUnchecked() // they may be repeats, which need no room
+	} else if err != nil {
 		return err
+	}
+	if len(c.deferred) > 0 {
+		return c.commitDeferred()
 	}
 	if len(c.partitions) == 1 && c.own.Empty() {
 		return c.commitAt(c.participants[0])
@@ -106,7 +126,7 @@ func (c *commit) run() error {
 
 // takeRoom is asked here and not by each owner, so that a commit is refused whole.
 func (c *commit) takeRoom(own mvcc.WriteSet) error {
-	bytes, adds := c.sent, c.adds && len(c.participants) > 0
+	bytes, adds := c.sent, c.adds && len(c.participants)+len(c.deferred) > 0
 	for _, change := range own.Relations.All() {
 		if !change.KeysOnly && change.Mine != nil {
 			bytes, adds = bytes+change.Volume, adds || change.Adds
@@ -124,8 +144,16 @@ func (c *commit) commitAt(owner replication.Participant) error {
 	if err := c.beginWriting(); err != nil {
 		return err
 	}
-	err := c.node.Call(c.node.Lifetime, owner.Instance, &rpc.Request{Body: &rpc.Request_Commit{}, Handle: owner.ID}, rpc.Discard)
-	if _, told := errors.AsType[*sqlerr.Error](err); err != nil && (errors.Is(err, network.ErrUnreachable) || !told || c.node.Lifetime.Err() != nil) {
+	return c.node.entrust(owner, &rpc.Request{Body: &rpc.Request_Commit{}, Handle: owner.ID}, rpc.Discard)
+}
+
+// entrust has an owner make a commit, whose outcome only its answer can tell.
+func (n *Coordinator) entrust(owner replication.Participant, request *rpc.Request, reply rpc.Sink) error {
+	err := n.Call(n.Lifetime, owner.Instance, request, reply)
+	switch _, told := errors.AsType[*sqlerr.Error](err); {
+	case errors.Is(err, network.ErrUnsent) && request.GetForward() != nil:
+		return errUnchecked()
+	case err != nil && (errors.Is(err, network.ErrUnreachable) || !told || n.Lifetime.Err() != nil):
 		return replication.InDoubt("node %q stopped answering while it was committing, so the write may or may not be stored", owner.Node)
 	}
 	return err

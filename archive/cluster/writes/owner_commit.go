@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"lacuna/archive/cluster/replication"
 	"lacuna/archive/cluster/rpc"
 	"lacuna/archive/internal/block"
 	"lacuna/archive/internal/mvcc"
+	"lacuna/archive/local"
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
 )
@@ -36,9 +38,10 @@ func (o *Owner) Commit(ctx context.Context, request *rpc.Request) error {
 // watchInterval is how often an owner asks whether the round that has its turn is still running.
 const watchInterval = 250 * time.Millisecond
 
-// BeginTurn gives a round the node's turn, for as long as its coordinator says that it is running.
-func (o *Owner) BeginTurn(ctx context.Context, caller string, round uint64) error {
-	return o.Replica.BeginTurn(ctx, caller, round, func(ctx context.Context) {
+// BeginTurn gives a round the node's turn, for as long as its coordinator says that it is running, and prepares the round's writes.
+func (o *Owner) BeginTurn(ctx context.Context, request *rpc.Request, reply rpc.Sink) error {
+	caller, round := request.Caller, request.GetBeginTurn().GetRound()
+	turn, busy, err := o.Replica.BeginTurn(ctx, caller, round, request.GetBeginTurn().GetWaits(), func(ctx context.Context) {
 		for {
 			select {
 			case <-ctx.Done():
@@ -50,6 +53,14 @@ func (o *Owner) BeginTurn(ctx context.Context, caller string, round uint64) erro
 			}
 		}
 	})
+	if err != nil {
+		return err
+	}
+	answer := &rpc.Reply{Prepared: &rpc.Prepared{Busy: busy}}
+	if turn != nil {
+		o.prepare(ctx, turn, request, answer)
+	}
+	return reply(answer)
 }
 
 func (o *Owner) turnOf(caller string, round uint64) *replication.Turn {
@@ -67,42 +78,57 @@ func (o *Owner) EndTurn(ctx context.Context, caller string, round uint64) error 
 	return nil
 }
 
-// Stage merges a round's write sets in order, and stages their effect unless one is refused.
-func (o *Owner) Stage(request *rpc.Request, stage *rpc.Stage) (*rpc.Staged, error) {
-	turn := o.turnOf(request.Caller, stage.Round)
-	if turn == nil {
-		return nil, replication.Expired(o.Node)
-	}
+// prepare merges a round's parts in order, and gives the turn their effect unless one is refused.
+func (o *Owner) prepare(ctx context.Context, turn *replication.Turn, request *rpc.Request, answer *rpc.Reply) {
 	latest := o.Local.Holds.Latest()
 	defer latest.Release()
 	var first *mvcc.State
 	var all mvcc.WriteSet
-	next := latest.State
-	for i, handle := range stage.WriteSets {
-		if handle == 0 {
+	next, checkSpace := latest.State, sync.OnceValue(func() error { return o.Local.CheckSpace(0) })
+	for i, part := range request.GetBeginTurn().GetParts() {
+		if part.WriteSet == 0 && len(part.Rows) == 0 {
 			continue
 		}
-		one := &rpc.Request{Caller: request.Caller, Handle: handle, Planned: request.Planned, Pending: request.Pending}
+		var inserting *local.Txn
+		one := &rpc.Request{Caller: request.Caller, Handle: part.WriteSet, Planned: request.Planned, Pending: request.Pending}
 		err := o.withWriteSet(one, next, func(s *writeSet, base *mvcc.State) error {
+			if len(part.Rows) > 0 {
+				inserting = o.Local.Resume(base, s.changes)
+				s.clash = o.insertRows(ctx, inserting, part.Rows, func(tally *rpc.Tally) {
+					tally.Commit, answer.Tallies = uint32(i), append(answer.Tallies, tally)
+				})
+				s.changes.Relations = inserting.Writes().Relations
+			}
 			err := cmp.Or(s.clash, o.CheckTerms(base, s.terms), o.Local.ReadOnly())
 			first = cmp.Or(first, base)
 			for id, c := range s.changes.Relations.All() {
-				if err == nil && c.Adds {
-					err = o.Local.CheckSpace(0)
-				}
 				sum := *cmp.Or(all.Relations.Get(id), &mvcc.Change{Base: c.Base, Exact: true})
 				sum.Mine, sum.Memory, sum.Volume, sum.MustSeal = c.Mine, sum.Memory+c.Memory, sum.Volume+c.Volume, sum.MustSeal || c.MustSeal
 				all.Relations = all.Relations.Set(nil, id, &sum)
+				if err == nil && c.Adds {
+					err = checkSpace()
+				}
 			}
 			next, _ = s.changes.Over(base) // names are the caller's concern
 			return err
 		})
+		if inserting != nil {
+			defer inserting.Rollback() // it holds what it has spilled
+		}
 		if err != nil {
-			return &rpc.Staged{Refused: uint32(i), Refusal: rpc.EncodeError(sqlerr.From(err))}, nil
+			answer.Prepared.Refused, answer.Prepared.Refusal = uint32(i), rpc.EncodeError(sqlerr.From(err))
+			return
 		}
 	}
-	places, err := turn.Stage(cmp.Or(first, next), all, len(request.Pending) > 0)
-	return &rpc.Staged{Places: places}, err
+	turn.Prepare(cmp.Or(first, next), all, len(request.Pending) > 0)
+}
+
+// Stage appends what a round's turn has prepared.
+func (o *Owner) Stage(caller string, round uint64) (replication.Places, error) {
+	if turn := o.turnOf(caller, round); turn != nil {
+		return turn.Stage()
+	}
+	return nil, replication.Expired(o.Node)
 }
 
 // A stream's writes are paused while a new constraint is held against its readings. The

@@ -18,24 +18,27 @@ import (
 )
 
 // Coordinator runs a node's commits that span logs. Those that are waiting go in one round, and share its syncs.
-// A round takes a turn at each owner, in a fixed order so that two never wait for each other; has the owners
-// stage their records; decides them in the catalog's log; and ends the turns.
+// A round takes a turn at each owner, which checks its part; has the owners stage their records; decides
+// them in the catalog's log; and ends the turns.
 type Coordinator struct {
 	*reads.Node
-	waiting group.Queue[*commit]
+	waiting, forwarded group.Queue[*commit]
 	// running is the number of the round under way, or 0.
 	running atomic.Uint64
 	rounds  uint64
+	// contended is whether the last round found a turn taken.
+	contended bool
 }
 
-// NewCoordinator returns one that works while Run does.
+// NewCoordinator returns one that works while Run and Forward do.
 func NewCoordinator(node *reads.Node) *Coordinator {
-	return &Coordinator{Node: node, waiting: group.NewQueue[*commit](node.Lifetime.Done())}
+	stop := node.Lifetime.Done()
+	return &Coordinator{Node: node, waiting: group.NewQueue[*commit](stop), forwarded: group.NewQueue[*commit](stop)}
 }
 
 // Run returns when the node stops.
 func (n *Coordinator) Run() {
-	n.waiting.Serve(func(all batch) {
+	n.waiting.Gather(func(c *commit) int { return max(1, int(c.bundle.GetTransactions())) }, func(all batch) {
 		var plain batch
 		for _, c := range all {
 			if len(c.Value.pending) > 0 {
@@ -68,6 +71,7 @@ type refusal struct {
 type outage struct {
 	error
 	instance string
+	silent   bool
 }
 
 var errRedeclared = errors.New("a stream was declared anew during the round")
@@ -87,6 +91,8 @@ func (n *Coordinator) commitAll(all batch) {
 		lost, isOutage := errors.AsType[outage](err)
 		switch {
 		case errors.Is(err, errRedeclared):
+		case isRefusal && all[refused.index].Value.bundle != nil:
+			all[refused.index].Err = errUnchecked()
 		case isRefusal && refused.index == 0:
 			all[0].Err = refused.error
 		case isRefusal:
@@ -95,8 +101,12 @@ func (n *Coordinator) commitAll(all batch) {
 			all = all[refused.index:]
 		case isOutage:
 			for _, c := range all {
-				if _, needs := c.Value.at(lost.instance); needs {
-					c.Err = lost.error
+				if c.Value.partAt(lost.instance) == nil {
+					continue
+				}
+				// The partition may just have changed hands, which a write that is not deferred sees to.
+				if c.Err = lost.error; c.Value.bundle != nil && lost.silent {
+					c.Err = errUnchecked()
 				}
 			}
 		default:
@@ -111,27 +121,26 @@ func (n *Coordinator) commitAll(all batch) {
 func (n *Coordinator) round(all batch) error {
 	n.rounds++
 	n.running.Store(n.rounds)
-	var owners, taken replication.Participants
-	defer func() {
-		// An owner that doesn't hear this asks, or learns it from a statement that needs the commit.
-		group.Parallel(n.Log, taken, func(_ int, owner replication.Participant) error {
-			return n.call(owner, &rpc.Request{Body: &rpc.Request_EndTurn{EndTurn: n.rounds}}, rpc.Discard)
-		})
-		n.running.Store(0)
-	}()
+	var owners replication.Participants
 	for _, c := range all {
 		owners = append(owners, c.Value.participants...)
 	}
 	slices.SortFunc(owners, func(a, b replication.Participant) int { return cmp.Compare(a.Instance, b.Instance) })
 	owners = slices.CompactFunc(owners, func(a, b replication.Participant) bool { return a.Instance == b.Instance })
-	for _, owner := range owners {
-		if err := n.call(owner, &rpc.Request{Body: &rpc.Request_BeginTurn{BeginTurn: n.rounds}}, rpc.Discard); err != nil {
-			return err
-		}
-		taken = append(taken, owner)
+	turns := make([]*turn, len(owners))
+	for i, owner := range owners {
+		turns[i] = &turn{owner: owner}
 	}
+	defer n.running.Store(0)
+	defer n.endTurns(turns)
 	declared := n.Latest()
-	places, err := n.stage(all, owners)
+	if err := n.takeTurns(all, turns); err != nil {
+		return err
+	}
+	if err := collectVerdicts(all, turns); err != nil {
+		return err
+	}
+	places, err := n.stage(turns)
 	if err != nil {
 		return err
 	}
@@ -147,54 +156,116 @@ func (n *Coordinator) round(all batch) error {
 	})
 }
 
-// stage returns the first refusal, if no owner has failed outright.
-func (n *Coordinator) stage(all batch, owners replication.Participants) (replication.Places, error) {
-	results := make([]*rpc.Staged, len(owners))
-	errs := group.Parallel(n.Log, owners, func(i int, owner replication.Participant) error {
-		stage := &rpc.Stage{Round: n.rounds}
+// turn is a round's turn at one owner. Its answer is set while it is held.
+type turn struct {
+	owner  replication.Participant
+	answer *rpc.Reply
+}
+
+// takeTurns asks all the owners at once, unless they are likely to be busy. So that two rounds never
+// wait for each other, it waits for a turn only while it holds none that comes later in their order.
+func (n *Coordinator) takeTurns(all batch, turns []*turn) error {
+	var busy atomic.Bool
+	defer func() { n.contended = busy.Load() }()
+	take := func(t *turn, waits bool) error {
+		begin := &rpc.BeginTurn{Round: n.rounds, Waits: waits}
 		for _, c := range all {
-			handle, _ := c.Value.at(owner.Instance)
-			stage.WriteSets = append(stage.WriteSets, handle)
+			begin.Parts = append(begin.Parts, cmp.Or(c.Value.partAt(t.owner.Instance), &rpc.Part{}))
 		}
-		request := &rpc.Request{Body: &rpc.Request_Stage{Stage: stage}, Planned: all[0].Value.planned, Pending: all[0].Value.pending}
-		return n.call(owner, request, func(reply *rpc.Reply) error {
-			results[i] = reply.Staged
+		request := &rpc.Request{Body: &rpc.Request_BeginTurn{BeginTurn: begin}, Planned: all[0].Value.planned, Pending: all[0].Value.pending}
+		return n.call(t.owner, request, func(reply *rpc.Reply) error {
+			if reply.Prepared.GetBusy() {
+				busy.Store(true)
+			}
+			if waits || !reply.Prepared.GetBusy() {
+				t.answer = reply
+			}
 			return nil
 		})
-	})
-	if err := cmp.Or(errs...); err != nil {
-		return nil, err
 	}
-	places, first := replication.Places{}, refusal{index: len(all)}
-	for _, result := range results {
-		if maps.Copy(places, result.GetPlaces()); result.GetRefusal() != nil && int(result.Refused) < first.index {
-			first = refusal{result.Refusal.Decode(), int(result.Refused)}
+	if !n.contended {
+		if err := cmp.Or(group.Parallel(n.Log, turns, func(_ int, t *turn) error { return take(t, false) })...); err != nil {
+			return err
+		}
+	}
+	first := slices.IndexFunc(turns, func(t *turn) bool { return t.answer == nil })
+	if first < 0 {
+		return nil
+	}
+	n.endTurns(turns[first:])
+	for _, t := range turns[first:] {
+		if err := take(t, true); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// endTurns ignores failures: an owner that doesn't hear this asks, or learns it from a statement that needs the commit.
+func (n *Coordinator) endTurns(turns []*turn) {
+	held := slices.DeleteFunc(slices.Clone(turns), func(t *turn) bool { return t.answer == nil })
+	group.Parallel(n.Log, held, func(_ int, t *turn) error {
+		t.answer = nil
+		return n.call(t.owner, &rpc.Request{Body: &rpc.Request_EndTurn{EndTurn: n.rounds}}, rpc.Discard)
+	})
+}
+
+// collectVerdicts gives each commit its tallies, and returns the first refusal.
+func collectVerdicts(all batch, turns []*turn) error {
+	for _, c := range all {
+		c.Value.tallies = nil
+	}
+	first := refusal{index: len(all)}
+	for _, t := range turns {
+		for _, tally := range t.answer.Tallies {
+			c := all[tally.Commit].Value
+			c.tallies = append(c.tallies, tally)
+		}
+		if prepared := t.answer.Prepared; prepared.GetRefusal() != nil && int(prepared.Refused) < first.index {
+			first = refusal{prepared.Refusal.Decode(), int(prepared.Refused)}
 		}
 	}
 	if first.error != nil {
-		return nil, first
+		return first
 	}
-	return places, nil
+	return nil
+}
+
+func (n *Coordinator) stage(turns []*turn) (replication.Places, error) {
+	each := make([]replication.Places, len(turns))
+	errs := group.Parallel(n.Log, turns, func(i int, t *turn) error {
+		return n.call(t.owner, &rpc.Request{Body: &rpc.Request_Stage{Stage: n.rounds}}, func(reply *rpc.Reply) error {
+			each[i] = reply.Places
+			return nil
+		})
+	})
+	places := replication.Places{}
+	for _, some := range each {
+		maps.Copy(places, some)
+	}
+	return places, cmp.Or(errs...)
 }
 
 func (n *Coordinator) call(owner replication.Participant, request *rpc.Request, reply rpc.Sink) error {
 	switch err := n.Call(n.Lifetime, owner.Instance, request, reply); {
 	case errors.Is(err, network.ErrUnreachable):
-		return outage{replication.SilentOwner(owner.Partitions[0], owner.Node), owner.Instance}
+		return outage{replication.SilentOwner(owner.Partitions[0], owner.Node), owner.Instance, true}
 	case err != nil:
-		return outage{err, owner.Instance}
+		return outage{err, owner.Instance, false}
 	}
 	return nil
 }
 
-// at returns the commit's write set at an instance.
-func (c *commit) at(instance string) (handle uint64, has bool) {
-	for _, p := range c.participants {
-		if p.Instance == instance {
-			return p.ID, true
+// partAt returns what the commit has at an instance, or nil.
+func (c *commit) partAt(instance string) *rpc.Part {
+	for i, p := range c.participants {
+		if p.Instance == instance && c.bundle != nil {
+			return &rpc.Part{Rows: c.bundle.Shares[i].Rows}
+		} else if p.Instance == instance {
+			return &rpc.Part{WriteSet: p.ID}
 		}
 	}
-	return 0, false
+	return nil
 }
 
 // decide adds the commit's own part to the record that decides a round. Its readings were checked against at least what declared has.

@@ -161,7 +161,13 @@ func (w *write) deliver(ctx context.Context, d *delivery) error {
 // encodeRows encodes the listed rows of a batch of a stream's columns.
 func encodeRows(stream *catalog.Relation, batch *vector.Batch, rows []int32) []byte {
 	picked := vector.NewBatch(stream.ColumnTypes())
-	picked.Len = len(rows)
+	pickRows(picked, stream, batch, rows)
+	return archive.AppendBatch(nil, picked)
+}
+
+// pickRows appends the listed rows of a batch of a stream's columns.
+func pickRows(picked *vector.Batch, stream *catalog.Relation, batch *vector.Batch, rows []int32) {
+	picked.Len += len(rows)
 	for i, column := range picked.Cols {
 		if len(rows) == 0 || i >= len(batch.Cols) || stream.Columns[i].Dropped {
 			block.AppendNulls(column, len(rows))
@@ -169,12 +175,11 @@ func encodeRows(stream *catalog.Relation, batch *vector.Batch, rows []int32) []b
 			column.AppendRows(batch.Cols[i], rows)
 		}
 	}
-	return archive.AppendBatch(nil, picked)
 }
 
-// record makes the deliveries part of the transaction, and lists the channels that are new.
+// record makes the deliveries part of the transaction.
 func (w *write) record(deliveries []*delivery) error {
-	d, next := w.change.Mine.Draft(), w.remote
+	next := w.remote
 	var ids []archive.ChannelID
 	if w.inserted != nil {
 		ids = make([]archive.ChannelID, w.inserted.Len)
@@ -189,7 +194,22 @@ func (w *write) record(deliveries []*delivery) error {
 			ids[sent.inserted[row]] = mvcc.SkipRow
 		}
 	}
-	var err error
+	if err := w.listChannels(ids); err != nil {
+		return err
+	}
+	stream := []catalog.ID{w.change.Mine.Def.Relation.ID}
+	next.streams = union(next.streams, stream)
+	if w.deleted != nil || w.options.Conflict > archive.ConflictIgnore {
+		next.rewritten = union(next.rewritten, stream)
+	}
+	next.adds = next.adds || len(ids) > 0
+	w.setRemote(next)
+	return nil
+}
+
+// listChannels finds the channel of each inserted row whose id is not SkipRow, and gives the transaction those that are new.
+func (w *write) listChannels(ids []archive.ChannelID) (err error) {
+	d := w.change.Mine.Draft()
 	if limit := w.node.Local.Env.MaxChannels; len(ids) > 0 {
 		d.Def.Registry.Resolve(d.Def.KeyColumns(w.inserted), ids, limit, func(int) { err = mvcc.TooManyChannels(d.Def.Relation, limit) })
 	}
@@ -201,16 +221,7 @@ func (w *write) record(deliveries []*delivery) error {
 	if err == nil && d.Parts != w.change.Mine.Parts {
 		err = w.Record(d.Def.Relation.ID, w.change, d)
 	}
-	if err != nil {
-		return err
-	}
-	next.streams = union(next.streams, []catalog.ID{d.Def.Relation.ID})
-	if w.deleted != nil || w.options.Conflict > archive.ConflictIgnore {
-		next.rewritten = union(next.rewritten, []catalog.ID{d.Def.Relation.ID})
-	}
-	next.adds = next.adds || len(ids) > 0
-	w.setRemote(next)
-	return nil
+	return err
 }
 
 func union[T cmp.Ordered](a, b []T) []T {

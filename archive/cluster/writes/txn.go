@@ -6,6 +6,7 @@ package writes
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"lacuna/archive"
@@ -22,6 +23,8 @@ type Txn struct {
 	node *Coordinator
 	remote
 	savepoints []remote
+	// misread is set by Defer. It becomes true if a snapshot is asked for readings that may be among the deferred.
+	misread *atomic.Bool
 }
 
 // remote is what a transaction has besides its local write set. It is immutable, so a savepoint is a copy of it.
@@ -35,6 +38,9 @@ type remote struct {
 	adds bool
 	// sent is the size of the rows that changed something, which the logs will hold compressed.
 	sent int64
+	// deferred has the readings that no owner has seen. While there are any, there are no participants.
+	deferred []*deferredWrite
+	amendment
 }
 
 // Begin starts a transaction.
@@ -51,7 +57,14 @@ func (t *Txn) Snapshot(ctx context.Context) archive.Snapshot {
 
 func (t *Txn) current(ctx context.Context) archive.Snapshot {
 	view := t.Current() // which rebases the writes
-	return t.node.NewSnapshot(ctx, view, t.Writes(), t.participants)
+	var refuse func() error
+	if misread := t.misread; len(t.deferred) > 0 {
+		refuse = func() error {
+			misread.Store(true)
+			return errUnchecked()
+		}
+	}
+	return t.node.NewSnapshot(ctx, view, t.Writes(), t.participants, refuse)
 }
 
 func (t *Txn) setRemote(next remote) {
@@ -131,7 +144,9 @@ func (t *Txn) Insert(ctx context.Context, relation *catalog.Relation, batch *vec
 	}
 	v := mvcc.NewVerdicts(batch.Len, options)
 	if err = c.Mine.Def.Accepts(batch); err == nil && batch.Len > 0 {
-		err = (&write{Txn: t, change: c, inserted: batch, options: options}).run(ctx, v)
+		if w := (&write{Txn: t, change: c, inserted: batch, options: options}); !w.tryToDefer() {
+			err = w.runAfterDeferred(ctx, v)
+		}
 	}
 	if err != nil {
 		return archive.Result{}, err
@@ -147,7 +162,7 @@ func (t *Txn) UpdateReadings(ctx context.Context, stream *catalog.Relation, old,
 	if err != nil || c.Mine.Def.Stream == nil || old.Len == 0 && (updated == nil || updated.Len == 0) {
 		return t.Txn.UpdateReadings(ctx, stream, old, updated)
 	}
-	return (&write{Txn: t, change: c, deleted: old, inserted: updated}).run(ctx, &mvcc.Verdicts{})
+	return (&write{Txn: t, change: c, deleted: old, inserted: updated}).runAfterDeferred(ctx, &mvcc.Verdicts{})
 }
 
 // renewedLately reports whether a producer's lease was renewed by a write so lately that one more

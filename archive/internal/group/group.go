@@ -78,6 +78,47 @@ func (q Queue[T]) Serve(handle func(batch []*Request[T])) {
 	}
 }
 
+// longestGather bounds the wait that Gather adds.
+const longestGather = 50 * time.Millisecond
+
+// Gather is Serve for a handler that costs much the same for a batch of any size. The callers that it has just
+// answered are likely to come back, so it waits for as many, though no longer than their batch took.
+// A lone caller never waits. Callers says how many a value stands for.
+func (q Queue[T]) Gather(callers func(T) int, handle func(batch []*Request[T])) {
+	var next []*Request[T]
+	var answered int
+	var took time.Duration
+	for {
+		batch, late := next, time.After(min(took, longestGather))
+		for answered > 0 && len(batch) < maxBatch || len(batch) == 0 {
+			select {
+			case r := <-q.requests:
+				batch, answered = append(batch, r), answered-callers(r.Value)
+			case <-late:
+				answered = 0
+			case <-q.closing:
+				for _, r := range batch {
+					r.Err = store.ErrClosed()
+					close(r.done)
+				}
+				return
+			}
+		}
+		batch = q.takeWaiting(batch)
+		began := time.Now()
+		handle(batch)
+		answered, took = 0, time.Since(began)
+		for _, r := range batch {
+			answered += callers(r.Value)
+		}
+		// Those who came meanwhile are not among the ones to wait for.
+		next = q.takeWaiting(nil)
+		for _, r := range batch {
+			close(r.done)
+		}
+	}
+}
+
 func (q Queue[T]) takeWaiting(batch []*Request[T]) []*Request[T] {
 	for len(batch) < maxBatch {
 		select {
