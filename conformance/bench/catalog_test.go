@@ -3,6 +3,7 @@ package bench
 import (
 	"flag"
 	"fmt"
+	"net/http"
 	"os"
 	"regexp"
 	"strings"
@@ -109,7 +110,7 @@ func TestCatalog(t *testing.T) {
 					}
 					if !isPoint {
 						harness.Exec(t, conn, strings.Join(rounds, ";"))
-					} else if err := postLines("http://"+server.HTTPAddress+"/write", []byte(strings.Join(rounds, "\n"))); err != nil {
+					} else if err := postLines(http.DefaultClient, "http://"+server.HTTPAddress+"/write", []byte(strings.Join(rounds, "\n"))); err != nil {
 						t.Fatal(err)
 					}
 				}
