@@ -49,8 +49,9 @@ type column struct {
 	*vector.Vector
 	name string
 	rep  types.Rep
-	// lastText was read as lastValue. Keys and times often repeat from row to row.
+	// lastText was read as lastInt or lastValue. Keys and times often repeat from row to row.
 	lastText  string
+	lastInt   int64
 	lastValue types.Value
 }
 
@@ -99,24 +100,33 @@ func (c *chunk) parseInto(column *column, row int, text string) (err error) {
 	switch {
 	case column.rep == types.RepFloat:
 		column.Floats[row], err = types.ParseFloat(column.Type, text)
-	case column.rep == types.RepInt && len(text) < minRememberedBytes:
+	case column.rep != types.RepInt:
+		return c.parseValue(column, row, text)
+	case len(text) > types.MaxShortText:
+		return types.TextTooLong()
+	case len(text) < minRememberedBytes:
 		column.Ints[row], err = types.ParseInt(column.Type, text, c.style)
-	case text != column.lastText || column.lastValue.IsNull():
-		if column.rep != types.RepInt {
-			text = c.arena.keep(text)
+	case text == column.lastText:
+		column.Ints[row] = column.lastInt
+	default:
+		if column.Ints[row], err = types.ParseInt(column.Type, text, c.style); err == nil {
+			column.lastText, column.lastInt = text, column.Ints[row]
 		}
+	}
+	return err
+}
+
+func (c *chunk) parseValue(column *column, row int, text string) error {
+	if text != column.lastText || column.lastValue.IsNull() {
+		text = c.arena.keep(text)
 		value, err := types.Parse(column.Type, text, c.style)
 		if err != nil {
 			return err
 		}
 		column.lastText, column.lastValue = text, value
-		column.Set(row, value)
-	case column.rep == types.RepInt:
-		column.Ints[row] = column.lastValue.Int()
-	default:
-		column.Set(row, column.lastValue)
 	}
-	return err
+	column.Set(row, column.lastValue)
+	return nil
 }
 
 // accept keeps the current row.

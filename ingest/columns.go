@@ -1,6 +1,9 @@
 package ingest
 
 import (
+	"encoding/binary"
+	"math"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -9,7 +12,7 @@ import (
 	"lacuna/internal/types"
 )
 
-// readColumns reads text a column at a time, which is twice as fast as by records. It reports false
+// readColumns reads text a column at a time, which is much faster than by records. It reports false
 // unless every line is a good row that needs only cutting at its delimiters, and then accepts none.
 func (t *textLayout) readColumns(c *chunk, text string, lines int, unusual bool) bool {
 	width := len(c.columns)
@@ -51,29 +54,75 @@ func findBytes(positions []int32, text string, a, b byte) {
 
 func (t *textLayout) readColumn(c *chunk, column *column, text string, cuts []int32, unusual, last bool) bool {
 	width := len(c.columns)
+	numbers := !strings.ContainsAny(t.Null, "0123456789") // or else one of them may be NULL
+	integers, floats := numbers && (column.Type == types.Int4 || column.Type == types.Int8), numbers && column.Type == types.Float8
 	for row, i := 0, 1; i < len(cuts); row, i = row+1, i+width {
-		value := text[cuts[i-1]+1 : cuts[i]]
-		if unusual && last {
-			value = strings.TrimSuffix(value, "\r")
+		start, end := int(cuts[i-1])+1, int(cuts[i])
+		if unusual && last && end > start && text[end-1] == '\r' {
+			end--
 		}
-		// A marker that ends in a backslash may escape the delimiter.
-		if value == t.Null && (t.csv || !endsInEscape(value)) {
-			column.Set(row, types.Null)
-			continue
-		}
-		if unusual {
-			if end := len(value) - 1; t.csv && end > 0 && value[0] == t.Quote && value[end] == t.Quote {
-				value = value[1:end]
-			}
-			for j := range len(value) {
-				if b := value[j]; b == t.special || b == '\r' || b == '\n' {
-					return false
-				}
+		if integers || floats {
+			switch digits, places, sign := shortNumber(text[:end], start); {
+			case sign != 0 && floats:
+				column.Floats[row] = float64(digits) / powersOfTen[max(places, 0)&7] * float64(sign)
+				continue
+			case sign != 0 && places < 0:
+				column.Ints[row] = digits * sign
+				continue
 			}
 		}
-		if c.parseInto(column, row, value) != nil {
+		if !t.readField(c, column, row, text[start:end], unusual) {
 			return false
 		}
 	}
 	return true
+}
+
+func (t *textLayout) readField(c *chunk, column *column, row int, value string, unusual bool) bool {
+	// A marker that ends in a backslash may escape the delimiter.
+	if value == t.Null && (t.csv || !endsInEscape(value)) {
+		column.Set(row, types.Null)
+		return true
+	}
+	if unusual {
+		if end := len(value) - 1; t.csv && end > 0 && value[0] == t.Quote && value[end] == t.Quote {
+			value = value[1:end]
+		}
+		for i := range len(value) {
+			if b := value[i]; b == t.special || b == '\r' || b == '\n' {
+				return false
+			}
+		}
+	}
+	return c.parseInto(column, row, value) == nil
+}
+
+var powersOfTen = [8]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7}
+
+// shortNumber reads text[start:] as one word, if it is up to eight digits and at most one point, after a minus or none.
+// Places counts the digits after the point, or is -1 if there is none. The sign is 0 for anything else.
+func shortNumber(text string, start int) (digits int64, places int, sign int64) {
+	const each = 0x0101010101010101
+	if sign = 1; start < len(text) && text[start] == '-' {
+		sign, start = -1, start+1
+	}
+	length := len(text) - start
+	if length < 1 || length > 8 || len(text) < 8 {
+		return 0, 0, 0
+	}
+	word := binary.LittleEndian.Uint64([]byte(text[len(text)-8:]))
+	word = (word ^ '0'*each) & (math.MaxUint64 << ((64 - 8*length) & 63))
+	others := (word + (0x80-10)*each | word) & (0x80 * each)
+	if places = -1; others != 0 {
+		point := bits.TrailingZeros64(others) & 56
+		if others&(others-1) != 0 || byte(word>>point) != '.'^'0' || length == 1 {
+			return 0, 0, 0
+		}
+		before := uint64(1)<<point - 1
+		word, places = word&before<<8|word&(^before<<8), 7-point/8
+	}
+	// Join the digits in pairs, then in fours, and then all.
+	word = (word*10 + word>>8) & 0x00ff00ff00ff00ff
+	word = (word*100 + word>>16) & 0x0000ffff0000ffff
+	return int64(uint32(word*10000 + word>>32)), places, sign
 }

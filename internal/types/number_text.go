@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"math/big"
+	"math/bits"
 	"strconv"
 	"strings"
 
@@ -59,19 +60,19 @@ func parseBool(text string) (int64, error) {
 	return 0, errSyntax(Bool, text)
 }
 
-// parseShortFloat reads a plain decimal of at most 15 digits. Both the digits and
-// the power of ten are then exact floats, so one division rounds correctly.
+// parseShortFloat reads a plain decimal of at most 19 characters. Both the digits and
+// the power of ten are then exact in a word, and mostly in a float, so one division rounds correctly.
 func parseShortFloat(s string) (float64, bool) {
 	negative, s := cutSign(s)
-	if len(s) > 15 {
+	if len(s) > 19 {
 		return 0, false
 	}
-	var digits int64
+	var digits uint64
 	point := -1
 	for i := range len(s) {
 		switch c := s[i]; {
 		case isDigit(c):
-			digits = digits*10 + int64(c-'0')
+			digits = digits*10 + uint64(c-'0')
 		case c == '.' && point < 0:
 			point = i
 		default:
@@ -79,13 +80,23 @@ func parseShortFloat(s string) (float64, bool) {
 		}
 	}
 	f := float64(digits)
-	if point >= 0 {
+	if point >= 0 && digits < 1<<53 {
 		f /= float64(powersOfTen[len(s)-1-point])
+	} else if point >= 0 {
+		f = roundedQuotient(digits, uint64(powersOfTen[len(s)-1-point]))
 	}
 	if negative {
 		f = -f
 	}
 	return f, s != "" && s != "."
+}
+
+// roundedQuotient returns the float nearest to n / d, where neither is 0.
+func roundedQuotient(n, d uint64) float64 {
+	up, down := bits.LeadingZeros64(n), bits.LeadingZeros64(d)
+	quotient, rest := bits.Div64(n<<up>>1, n<<up<<63, d<<down)
+	// The last bit notes whether any were lost, so that a near tie is not taken for one.
+	return float64(int64(quotient>>1|min(quotient&1|rest, 1))) * math.Float64frombits(uint64(1023+down-up-62)<<52)
 }
 
 // ParseFloat reads a float4 or float8. It does not keep text.
