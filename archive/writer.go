@@ -3,6 +3,8 @@ package archive
 import (
 	"context"
 	"errors"
+	"math/bits"
+	"slices"
 	"sync"
 
 	"lacuna/archive/internal/block"
@@ -80,8 +82,11 @@ func (w *Writer) Write(batch *vector.Batch, tags []int64) error {
 		w.held = heldRowsPool.Get().(*heldRows)
 		series.Reset(&w.held.Batch, w.relation.ColumnTypes())
 	}
+	// Append alone would grow them by quarters, and so copy a large load five times.
+	room := 1<<bits.Len(uint(w.held.Len)) + batch.Len
+	w.held.tags = slices.Grow(w.held.tags, room-w.held.Len)
 	for i, column := range w.held.Cols {
-		if i >= len(batch.Cols) || w.relation.Columns[i].Dropped {
+		if column.Reserve(room); i >= len(batch.Cols) || w.relation.Columns[i].Dropped {
 			block.AppendNulls(column, batch.Len)
 		} else {
 			series.AppendRange(column, batch.Cols[i], 0, batch.Len)

@@ -3,21 +3,24 @@ package ingest
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
-	"runtime"
 	"slices"
 
+	"golang.org/x/sync/semaphore"
+
+	"lacuna/internal/bug"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 	"lacuna/sqlplan"
 )
 
-// The input is cut into chunks of whole records, which other goroutines parse while
-// the caller's goroutine reads ahead and writes. These hold throughout:
-//   - Only the caller's goroutine touches the source and the sink.
+// One goroutine cuts the input into chunks of whole records, others parse them, and the caller's
+// goroutine writes them. These hold throughout:
+//   - Only the caller's goroutine touches the sink, and no other is left when Copy returns.
 //   - Chunks reach the sink in order, so the first fault in the input is the one reported.
 //   - A chunk counts lines from its own start; the lines before it are added when it is written.
 
@@ -26,8 +29,9 @@ const (
 	firstChunkBytes = 8 << 10
 	fullChunkBytes  = 256 << 10
 	maxRecordBytes  = 256 << 20
-	// maxParsers is as many as one writer can keep busy.
-	maxParsers = 4
+	// aheadBytes is how much is read before it is written. The sink stores many chunks at a time,
+	// and meanwhile the client and the parsers should not be idle.
+	aheadBytes = 6 << 20
 )
 
 // Sink takes the rows of one statement. *sqlplan.Writer is one.
@@ -48,28 +52,33 @@ type layout interface {
 	parse(c *chunk) error
 }
 
-// Copy reads the data of COPY FROM, up to source's io.EOF, into sink.
-func Copy(source io.Reader, format sqlplan.CopyFormat, sink Sink) error {
+// Copy reads the data of COPY FROM, up to source's io.EOF, into sink. It closes source, which must end a Read that waits.
+func Copy(source io.ReadCloser, format sqlplan.CopyFormat, sink Sink) error {
 	return newLoader(source, format, sink, firstChunkBytes, fullChunkBytes).run()
 }
 
 type loader struct {
-	source io.Reader
+	source io.ReadCloser
 	layout layout
 	sink   Sink
+	// parsing has the chunks that are read and not yet written, and ahead is held for their bytes.
+	parsing, unused chan *chunk
+	ahead           *semaphore.Weighted
 
+	// These are the reading goroutine's.
 	chunkBytes, fullBytes int
 	// leftover is the start of a record that the last chunk could not finish.
-	leftover        []byte
-	started, atEnd  bool
-	parsing, unused []*chunk
+	leftover       []byte
+	started, atEnd bool
+
 	// lines counts those of the chunks written; ended is whether one held the end marker.
 	lines int64
 	ended bool
 }
 
-func newLoader(source io.Reader, format sqlplan.CopyFormat, sink Sink, firstBytes, fullBytes int) *loader {
-	l := &loader{source: source, sink: sink, chunkBytes: firstBytes, fullBytes: fullBytes}
+func newLoader(source io.ReadCloser, format sqlplan.CopyFormat, sink Sink, firstBytes, fullBytes int) *loader {
+	l := &loader{source: source, sink: sink, chunkBytes: firstBytes, fullBytes: fullBytes, ahead: semaphore.NewWeighted(aheadBytes)}
+	l.parsing, l.unused = make(chan *chunk, aheadBytes/fullChunkBytes), make(chan *chunk, aheadBytes/fullChunkBytes)
 	if format.Encoding == sqlplan.CopyBinary {
 		l.layout = binaryLayout{}
 	} else {
@@ -79,51 +88,86 @@ func newLoader(source io.Reader, format sqlplan.CopyFormat, sink Sink, firstByte
 }
 
 func (l *loader) run() error {
+	ctx, stop := context.WithCancel(context.Background())
+	var failure error
+	columns, style := l.sink.Columns(), l.sink.Style()
+	go func() {
+		defer close(l.parsing)
+		failure = l.readAll(ctx, columns, style)
+	}()
 	defer func() {
-		for _, c := range l.parsing {
+		stop()
+		_ = l.source.Close() // only to wake the reader
+		for c := range l.parsing {
 			<-c.parsed
 		}
 	}()
-	ahead := min(runtime.GOMAXPROCS(0), maxParsers) + 1
-	for !l.atEnd {
-		c, err := l.read()
-		if err != nil {
+	for c := range l.parsing {
+		<-c.parsed
+		if err := l.write(c); err != nil {
 			return err
 		}
-		if c == nil {
-			return l.recordTooLong()
+		weight := c.weight()
+		if weight <= 2*fullChunkBytes {
+			select {
+			case l.unused <- c:
+			default:
+			}
 		}
-		l.parsing = append(l.parsing, c)
-		go c.parseWith(l.layout)
-		if err := l.writeUntil(ahead - 1); err != nil {
-			return err
-		}
+		l.ahead.Release(weight)
 	}
-	return l.writeUntil(0)
+	if errors.Is(failure, errRecordTooLong) {
+		return l.atLine(1, sqlerr.New(sqlerr.ProgramLimitExceeded, "row is longer than %d bytes", maxRecordBytes).
+			WithHint("Look for a quote that is never closed."))
+	}
+	return failure
 }
 
-// read returns the next chunk, or nil if a record passes maxRecordBytes.
-func (l *loader) read() (*chunk, error) {
-	var c *chunk
-	if last := len(l.unused) - 1; last >= 0 {
-		c, l.unused = l.unused[last], l.unused[:last]
-	} else {
-		c = newChunk(l.sink.Columns(), l.sink.Style())
+var errRecordTooLong = errors.New("a record passes maxRecordBytes")
+
+// weight is how much of aheadBytes a chunk holds.
+func (c *chunk) weight() int64 { return int64(min(len(c.data), aheadBytes)) }
+
+func (l *loader) readAll(ctx context.Context, columns []sqlplan.Column, style *types.Style) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // a bug costs the statement, not the server
+			err = bug.Error(cause)
+		}
+	}()
+	for !l.atEnd {
+		var c *chunk
+		select {
+		case c = <-l.unused:
+		default:
+			c = newChunk(columns, style)
+		}
+		if err := l.read(c); err != nil {
+			return err
+		}
+		if err := l.ahead.Acquire(ctx, c.weight()); err != nil {
+			return err
+		}
+		go c.parseWith(l.layout)
+		l.parsing <- c
 	}
+	return nil
+}
+
+// read gives c the next records.
+func (l *loader) read(c *chunk) (err error) {
 	c.first, l.started = !l.started, true
 	data := append(c.data[:0], l.leftover...)
 	for len(data) <= maxRecordBytes {
-		var err error
 		if data, err = l.fill(data, max(l.chunkBytes, len(data))); err != nil {
-			return nil, err
+			return err
 		}
 		if whole := l.layout.wholeRecords(data, c.first, l.atEnd); whole > 0 || l.atEnd {
 			c.data, l.leftover = data[:whole], append(l.leftover[:0], data[whole:]...)
 			l.chunkBytes = min(2*l.chunkBytes, l.fullBytes)
-			return c, nil
+			return nil
 		}
 	}
-	return nil, nil
+	return errRecordTooLong
 }
 
 // fill appends n bytes of the source to data, or all that are left. Unlike
@@ -139,28 +183,6 @@ func (l *loader) fill(data []byte, n int) ([]byte, error) {
 		}
 	}
 	return data, nil
-}
-
-func (l *loader) recordTooLong() error {
-	if err := l.writeUntil(0); err != nil {
-		return err
-	}
-	return l.atLine(1, sqlerr.New(sqlerr.ProgramLimitExceeded, "row is longer than %d bytes", maxRecordBytes).
-		WithHint("Look for a quote that is never closed."))
-}
-
-// writeUntil writes the oldest chunks until at most keep are left.
-func (l *loader) writeUntil(keep int) error {
-	for len(l.parsing) > keep {
-		c := l.parsing[0]
-		l.parsing = slices.Delete(l.parsing, 0, 1)
-		<-c.parsed
-		if err := l.write(c); err != nil {
-			return err
-		}
-		l.unused = append(l.unused, c)
-	}
-	return nil
 }
 
 func (l *loader) write(c *chunk) error {

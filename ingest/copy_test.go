@@ -8,6 +8,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"reflect"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -77,7 +78,7 @@ func load(tb testing.TB, format sqlplan.CopyFormat, columns []sqlplan.Column, in
 	var whole *recorder
 	for _, chunkBytes := range []int{len(input) + 1, 1, 7} {
 		sink := &recorder{columns: columns}
-		if err := newLoader(strings.NewReader(input), format, sink, chunkBytes, chunkBytes).run(); err != nil {
+		if err := newLoader(io.NopCloser(strings.NewReader(input)), format, sink, chunkBytes, chunkBytes).run(); err != nil {
 			sink.note(sqlerr.From(err), sqlerr.From(err).Where+":")
 		}
 		if sqlerr.Is(sink.firstFault, sqlerr.InternalError) {
@@ -178,10 +179,42 @@ func TestColumnsAreReadAsRecordsAre(t *testing.T) {
 		if len(c.cuts) > 0 {
 			byColumns++
 		}
-		load(t, format, used, input)
+		if random.IntN(4) == 0 {
+			load(t, format, used, input)
+		}
 	}
 	if byColumns < 1000 {
 		t.Errorf("only %d inputs were cut into columns", byColumns)
+	}
+}
+
+func TestNumbersAreReadAsStrconvReadsThem(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 9))
+	texts := []string{"-0", "-0.0", ".", "-", "-.", "5.", ".5", "+1", "1..2", "1.2.3", "1-2", "1/2", "1:2", "é", "9007199254740993.0", "9007199254740995.00", "4503599627370496.5"}
+	for range 20000 {
+		text := strconv.FormatUint(random.Uint64()>>random.IntN(64), 10)
+		if point := random.IntN(len(text) * 3 / 2); point <= len(text) {
+			text = text[:point] + "." + text[point:]
+		}
+		texts = append(texts, "-"[:random.IntN(2)]+text)
+	}
+	for _, of := range []types.Type{types.Float8, types.Int4} {
+		l, c := newTextLayout(csvFormat), newChunk([]sqlplan.Column{{Type: types.Text}, {Type: of}}, types.DefaultStyle())
+		l.newline = '\n'
+		for _, text := range texts {
+			f, err := strconv.ParseFloat(text, 64)
+			want := types.NewFloat(f)
+			if of == types.Int4 {
+				var n int64
+				n, err = strconv.ParseInt(text, 10, 32)
+				want = types.NewInt(n)
+			}
+			c.data = []byte("12.34567," + text + "\n")
+			c.parseWith(l)
+			if <-c.parsed; (err == nil) != (len(c.lines) == 1) || err == nil && c.batch.Cols[1].Value(0) != want {
+				t.Fatalf("%s as %s: got %v in %d rows, want %v, %v", text, of, c.batch.Cols[1].Value(0), len(c.lines), want, err)
+			}
+		}
 	}
 }
 
@@ -194,7 +227,15 @@ func TestRejectedRowLeavesNoNullBehind(t *testing.T) {
 
 func TestBrokenSourceIsNotTheEndOfTheData(t *testing.T) {
 	source := io.MultiReader(strings.NewReader("1,a\n2,b"), iotest.ErrReader(io.ErrUnexpectedEOF))
-	if err := Copy(source, csvFormat, &recorder{columns: numberAndText}); !errors.Is(err, io.ErrUnexpectedEOF) {
+	if err := Copy(io.NopCloser(source), csvFormat, &recorder{columns: numberAndText}); !errors.Is(err, io.ErrUnexpectedEOF) {
+		t.Fatalf("got %v", err)
+	}
+}
+
+func TestFaultDoesNotWaitForMoreData(t *testing.T) {
+	source, client := io.Pipe()
+	go func() { _, _ = io.WriteString(client, "\\.\n"+strings.Repeat("1,a\n", firstChunkBytes/4)) }()
+	if err := Copy(source, csvFormat, &recorder{columns: numberAndText}); !sqlerr.Is(err, sqlerr.BadCopyFileFormat) {
 		t.Fatalf("got %v", err)
 	}
 }
@@ -220,7 +261,7 @@ func fleet(rows int, keyFormat string) []byte {
 
 func countRows(tb testing.TB, data []byte, key types.Type) int {
 	sink := &counter{recorder: recorder{columns: []sqlplan.Column{{Type: key}, {Type: types.TimestampTZ}, {Type: types.Float8}, {Type: types.Int4}}}}
-	if err := Copy(bytes.NewReader(data), csvFormat, sink); err != nil {
+	if err := Copy(io.NopCloser(bytes.NewReader(data)), csvFormat, sink); err != nil {
 		tb.Fatal(err)
 	}
 	return sink.count

@@ -19,6 +19,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -112,7 +113,7 @@ func (c *transcript) Rows(batch *vector.Batch) error {
 func (c *transcript) CopyOut([]sqlplan.Column, sqlplan.CopyFormat) error { return nil }
 
 func (c *transcript) CopyIn(w *sqlplan.Writer, format sqlplan.CopyFormat) error {
-	return ingest.Copy(strings.NewReader(c.data), format, w)
+	return ingest.Copy(io.NopCloser(strings.NewReader(c.data)), format, w)
 }
 
 func (c *transcript) Complete(tag string) error {

@@ -105,6 +105,21 @@ func (v *Vector) Resize(n int) {
 	}
 }
 
+// Reserve makes room for n rows in all.
+func (v *Vector) Reserve(n int) {
+	more := max(n-v.Len(), 0)
+	switch v.Type.Rep() {
+	case types.RepInt:
+		v.Ints = slices.Grow(v.Ints, more)
+	case types.RepFloat:
+		v.Floats = slices.Grow(v.Floats, more)
+	case types.RepString:
+		v.Strings = slices.Grow(v.Strings, more)
+	default:
+		v.Objects = slices.Grow(v.Objects, more)
+	}
+}
+
 // AppendRange adds rows [from, to) of src.
 func (v *Vector) AppendRange(src *Vector, from, to int) {
 	if len(src.Nulls) > 0 {

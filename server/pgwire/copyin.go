@@ -25,13 +25,16 @@ func (r *results) CopyIn(w *sqlplan.Writer, format sqlplan.CopyFormat) error {
 	if err := r.sendFailure(); err != nil {
 		return err
 	}
-	return ingest.Copy(&copyReader{conn: r.conn, statement: w.Context()}, format, w)
+	statement, stop := context.WithCancel(w.Context())
+	defer stop()
+	return ingest.Copy(&copyReader{conn: r.conn, statement: statement, stop: stop}, format, w)
 }
 
 // copyReader is the data of COPY FROM. Only the client's CopyDone gives io.EOF.
 type copyReader struct {
 	conn      *conn
 	statement context.Context
+	stop      context.CancelFunc
 	unread    []byte
 	err       error
 }
@@ -43,6 +46,12 @@ func (r *copyReader) Read(p []byte) (int, error) {
 	n := copy(p, r.unread)
 	r.unread = r.unread[n:]
 	return n, r.err
+}
+
+// Close ends a Read that waits for a message.
+func (r *copyReader) Close() error {
+	r.stop()
+	return nil
 }
 
 func (r *copyReader) next() ([]byte, error) {
