@@ -154,7 +154,7 @@ func timeRunKernel(position int, run func(c *Call, args []types.Value, in, out *
 			}
 			end := rows
 			for i, column := range columns {
-				if args[i] = column.Value(start); i != position {
+				if args[i] = column.Value(start); i != position && (c.Uniform == nil || !c.Uniform[i]) {
 					end = timeRunEnd(column, start, end)
 				}
 			}

@@ -58,7 +58,12 @@ func (g *timeGrid) periodAt(ts int64) timeZonePeriod {
 // localBucket returns the bucket's start on the wall, and how long it lasts after local.
 func (g *timeGrid) localBucket(local int64) (start, remaining int64, err error) {
 	if g.months == 0 {
-		into := types.FloorMod(types.FloorMod(local, g.micros)-types.FloorMod(g.origin, g.micros), g.micros)
+		into := types.FloorMod(local, g.micros)
+		if g.origin != 0 {
+			if into -= types.FloorMod(g.origin, g.micros); into < 0 {
+				into += g.micros
+			}
+		}
 		if start = local - into; start > local || start < (types.JulianEpoch-1)*types.MicrosPerDay {
 			return 0, 0, types.ErrTimestampRange()
 		}

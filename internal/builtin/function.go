@@ -136,6 +136,8 @@ func (f Resolved) IsRepeatable() bool {
 type Call struct {
 	Resolved
 	Env *Env
+	// Uniform, if not nil, says which arguments of a kernel are the same in every row.
+	Uniform []bool
 	// Memo is the body's own, for such things as a compiled pattern.
 	Memo any
 

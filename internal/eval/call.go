@@ -23,7 +23,7 @@ type call struct {
 
 func newCall(f builtin.Resolved, env *builtin.Env, args []Node, space *workspace) *call {
 	n := &call{
-		call: builtin.Call{Resolved: f, Env: env}, args: args, space: space,
+		call: builtin.Call{Resolved: f, Env: env, Uniform: lists.Map(args, isUniform)}, args: args, space: space,
 		vectors: make([]*vector.Vector, len(args)), out: vector.Vector{Type: f.ResultType},
 	}
 	space.calls = append(space.calls, n)
@@ -40,7 +40,7 @@ func (n *call) Eval(batch *vector.Batch, rows []int32) (*vector.Vector, error) {
 			return nil, err
 		}
 		if n.call.ShortTexts && v.Type.Is(types.Text) {
-			if err := checkShort(v); err != nil {
+			if err := checkShort(v, n.call.Uniform[i]); err != nil {
 				return nil, err
 			}
 		}
@@ -63,8 +63,11 @@ func (n *call) Eval(batch *vector.Batch, rows []int32) (*vector.Vector, error) {
 	return &n.out, n.eachRow(size)
 }
 
-func checkShort(texts *vector.Vector) error {
+func checkShort(texts *vector.Vector, uniform bool) error {
 	for row, text := range texts.Strings {
+		if uniform && row > 0 {
+			break
+		}
 		if len(text) > types.MaxShortText && !texts.IsNull(row) {
 			return types.TextTooLong()
 		}

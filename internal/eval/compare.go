@@ -72,22 +72,26 @@ func (n *comparison) match(batch *vector.Batch, rows []int32, accept outcomes) (
 	if left, err = n.left.Eval(batch, rows); err != nil {
 		return nil, nil, err
 	}
-	n.hits = lists.Sized(n.hits, count(batch, rows))
-	if u, ok := n.right.(*uniform); ok {
+	n.hits, right, err = matchNode(n.hits, left, n.right, batch, rows, accept)
+	return left, right, err
+}
+
+// matchNode is match for a left side that is known. It uses the memory of hits.
+func matchNode(hits []int32, left *vector.Vector, other Node, batch *vector.Batch, rows []int32, accept outcomes) (_ []int32, right *vector.Vector, err error) {
+	hits = lists.Sized(hits, count(batch, rows))
+	if u, ok := other.(*uniform); ok {
 		value, err := u.get()
 		if err != nil {
-			return nil, nil, err
+			return hits, nil, err
 		}
-		if hits, ok := matchValue(n.hits, left, value, accept); ok {
-			n.hits = dropNulls(hits, left)
-			return left, nil, nil
+		if hits, ok := matchValue(hits, left, value, accept); ok {
+			return dropNulls(hits, left), nil, nil
 		}
 	}
-	if right, err = n.right.Eval(batch, rows); err != nil {
-		return nil, nil, err
+	if right, err = other.Eval(batch, rows); err != nil {
+		return hits, nil, err
 	}
-	n.hits = matchVectors(n.hits, left, right, accept)
-	return left, right, nil
+	return matchVectors(hits, left, right, accept), right, nil
 }
 
 func (n *comparison) pick(batch *vector.Batch, rows []int32, want bool) ([]int32, error) {
@@ -108,9 +112,7 @@ func (n *comparison) Eval(batch *vector.Batch, rows []int32) (*vector.Vector, er
 	}
 	setTruths(&n.out, count(batch, rows), n.hits)
 	addNulls(&n.out, left)
-	if right != nil {
-		addNulls(&n.out, right)
-	}
+	addNulls(&n.out, right)
 	return &n.out, nil
 }
 

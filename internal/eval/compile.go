@@ -1,6 +1,8 @@
 package eval
 
 import (
+	"slices"
+
 	"lacuna/internal/builtin"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
@@ -128,13 +130,13 @@ func (c *compiler) isUniform(e plan.Expr) bool {
 	return len(Among(plan.FreeColumns(e), c.input)) == 0 && !IsVolatile(e)
 }
 
+func isUniform(n Node) bool {
+	_, ok := n.(*uniform)
+	return ok
+}
+
 func allUniform(nodes []Node) bool {
-	for _, n := range nodes {
-		if _, ok := n.(*uniform); !ok {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(nodes, func(n Node) bool { return !isUniform(n) })
 }
 
 // Among returns the positions of the columns that are in the set.

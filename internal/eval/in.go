@@ -40,14 +40,12 @@ func (n *inList) Eval(batch *vector.Batch, rows []int32) (*vector.Vector, error)
 	if err != nil {
 		return nil, err
 	}
-	size := count(batch, rows)
-	setTruths(&n.out, size, nil)
+	setTruths(&n.out, count(batch, rows), nil)
 	for _, item := range n.list {
-		v, err := item.Eval(batch, rows)
-		if err != nil {
+		var v *vector.Vector
+		if n.hits, v, err = matchNode(n.hits, arg, item, batch, rows, equal); err != nil {
 			return nil, err
 		}
-		n.hits = matchVectors(lists.Sized(n.hits, size), arg, v, equal)
 		for _, hit := range n.hits {
 			n.out.Ints[hit] = 1
 		}

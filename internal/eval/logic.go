@@ -44,7 +44,8 @@ type junction struct {
 	decisive bool
 	open     []int32
 	settled  []int32
-	out      assembly
+	remover
+	out assembly
 }
 
 func newJunction(terms []Node, decisive bool) *junction {
@@ -73,11 +74,14 @@ func (n *junction) pick(batch *vector.Batch, rows []int32, want bool) ([]int32, 
 		if err != nil {
 			return nil, err
 		}
-		if n.open = without(n.open, hits); len(n.open) == 0 {
+		if n.open = n.without(n.open, hits); len(n.open) == 0 {
 			break
 		}
 	}
-	n.settled = without(listRows(n.settled, batch, rows), n.open)
+	if len(n.open) == count(batch, rows) {
+		return nil, nil
+	}
+	n.settled = n.without(listRows(n.settled, batch, rows), n.open)
 	return n.settled, nil
 }
 
@@ -173,7 +177,8 @@ type choice struct {
 	conditions []picker
 	results    []Node
 	open       []int32
-	out        assembly
+	remover
+	out assembly
 }
 
 // newChoice takes each condition followed by its result, and then ELSE.
@@ -209,7 +214,7 @@ func (n *choice) Eval(batch *vector.Batch, rows []int32) (*vector.Vector, error)
 		if len(taken) == len(n.open) {
 			break
 		}
-		n.open = without(n.open, taken)
+		n.open = n.without(n.open, taken)
 	}
 	return n.out.finish(rows), nil
 }

@@ -33,7 +33,7 @@ func firstRows(n int) []int32 {
 
 // toRows turns positions among rows into rows of the batch, in place.
 func toRows(positions, rows []int32) []int32 {
-	if rows != nil {
+	if last := len(rows) - 1; last >= 0 && int(rows[last]) != last {
 		for i, position := range positions {
 			positions[i] = rows[position]
 		}
@@ -41,20 +41,30 @@ func toRows(positions, rows []int32) []int32 {
 	return positions
 }
 
+// remover takes subsets out of lists of rows. It marks them first, so that no branch depends on the data.
+type remover struct{ marks []uint8 }
+
 // without removes a subset from rows, in place. Both ascend.
-func without(rows, subset []int32) []int32 {
-	if len(subset) == 0 {
+func (r *remover) without(rows, subset []int32) []int32 {
+	switch len(subset) {
+	case 0:
 		return rows
+	case len(rows):
+		return rows[:0]
 	}
-	kept := rows[:0]
+	r.marks = lists.Sized(r.marks, int(rows[len(rows)-1])+1)
+	marks, kept := r.marks, 0
 	for _, row := range rows {
-		if len(subset) > 0 && subset[0] == row {
-			subset = subset[1:]
-		} else {
-			kept = append(kept, row)
-		}
+		marks[row] = 1
 	}
-	return kept
+	for _, row := range subset {
+		marks[row] = 0
+	}
+	for _, row := range rows {
+		rows[kept] = row
+		kept += int(marks[row])
+	}
+	return rows[:kept]
 }
 
 // dropNulls removes the positions at which v is NULL, in place.
@@ -71,10 +81,10 @@ func dropNulls(positions []int32, v *vector.Vector) []int32 {
 	return kept
 }
 
-// addNulls makes out NULL wherever v is.
+// addNulls makes out NULL wherever v, which may be nil, is.
 func addNulls(out, v *vector.Vector) {
 	switch {
-	case len(v.Nulls) == 0:
+	case v == nil || len(v.Nulls) == 0:
 	case len(out.Nulls) == 0:
 		out.Nulls = append(out.Nulls, v.Nulls...)
 	default:
