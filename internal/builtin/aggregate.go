@@ -50,6 +50,8 @@ func (a *Aggregate) KeepsRows() bool { return a.Keeps != KeepsNothing }
 type Accumulator interface {
 	// Grow makes room for that many groups in all.
 	Grow(groups int)
+	// Reset forgets every group, and keeps their memory.
+	Reset()
 	// StateBytes is the memory of a group's state, less what that points to.
 	StateBytes() int64
 	// Add feeds row i of args to group groups[i], for every i in groups.
@@ -63,6 +65,8 @@ type Accumulator interface {
 	Load(group int, saved []byte) error
 	// Result returns a group's value so far. More rows may be added after it.
 	Result(group int) (types.Value, error)
+	// Results makes out hold those of the groups [from, to).
+	Results(out *vector.Vector, from, to int) error
 }
 
 // Retractor is one group's state of an aggregate that values can leave. Its result depends
@@ -106,6 +110,20 @@ func (s *saver) Merge(other Accumulator, groups []int32) error {
 func (s *saver) Result(group int) (types.Value, error) {
 	s.buffer = s.Save(s.buffer[:0], group)
 	return types.NewString(string(s.buffer)), nil
+}
+
+func (s *saver) Results(out *vector.Vector, from, to int) error { return eachResult(s, out, from, to) }
+
+func eachResult(a Accumulator, out *vector.Vector, from, to int) error {
+	out.Resize(to - from)
+	for group := from; group < to; group++ {
+		value, err := a.Result(group)
+		if err != nil {
+			return err
+		}
+		out.Set(group-from, value)
+	}
+	return nil
 }
 
 type loader struct {

@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"slices"
 
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -26,6 +27,8 @@ type Fold[S any] struct {
 	Fields func(c *Call, state *S, codec *Codec)
 	// Final must leave state fit for more rows.
 	Final func(c *Call, state *S) (types.Value, error)
+	// Finals, if set, is Final for many states. It is called with out sized, and no row NULL.
+	Finals func(states []S, out *vector.Vector)
 }
 
 // New is an Aggregate's NewAccumulator.
@@ -60,9 +63,9 @@ type folder[S any] struct {
 }
 
 func (f *folder[S]) Grow(groups int) {
-	f.states = slices.Grow(f.states, max(0, groups-len(f.states)))
-	for len(f.states) < groups {
-		f.states = append(f.states, f.fold.Start)
+	if before := len(f.states); groups > before {
+		f.states = slices.Grow(f.states, groups-before)[:groups]
+		lists.Fill(f.states[before:], f.fold.Start)
 	}
 }
 
@@ -120,6 +123,20 @@ func (f *folder[S]) Load(group int, saved []byte) error {
 
 func (f *folder[S]) Result(group int) (types.Value, error) {
 	return f.fold.Final(f.call, &f.states[group])
+}
+
+func (f *folder[S]) Results(out *vector.Vector, from, to int) error {
+	if f.fold.Finals == nil {
+		return eachResult(f, out, from, to)
+	}
+	out.Resize(to - from)
+	f.fold.Finals(f.states[from:to], out)
+	return nil
+}
+
+func (f *folder[S]) Reset() {
+	clear(f.states)
+	f.states = f.states[:0]
 }
 
 // Codec either saves or loads the fields that it is given, so that one list of them serves both ways.

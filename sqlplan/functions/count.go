@@ -42,6 +42,7 @@ var countFold = builtin.Fold[int64]{
 	Merge:  func(_ *builtin.Call, n, other *int64) error { *n += *other; return nil },
 	Fields: func(_ *builtin.Call, n *int64, codec *builtin.Codec) { codec.Ints(n) },
 	Final:  func(_ *builtin.Call, n *int64) (types.Value, error) { return types.NewInt(*n), nil },
+	Finals: func(counts []int64, out *vector.Vector) { copy(out.Ints, counts) },
 }
 
 func boundCount(call plan.AggregateCall, _ func(plan.Expr) types.Value) *Bounder {

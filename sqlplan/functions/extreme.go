@@ -118,6 +118,13 @@ func intExtreme(flip int64) builtin.Fold[extremeState[int64]] {
 		},
 		Fields: func(_ *builtin.Call, s *state, codec *builtin.Codec) { codec.Ints(&s.best); codec.Bool(&s.seen) },
 		Final:  func(_ *builtin.Call, s *state) (types.Value, error) { return s.result(types.NewInt(s.best ^ flip)) },
+		Finals: func(states []state, out *vector.Vector) {
+			for i, s := range states {
+				if out.Ints[i] = s.best ^ flip; !s.seen {
+					out.Set(i, types.Null)
+				}
+			}
+		},
 	}
 }
 
@@ -159,6 +166,13 @@ func floatExtreme(sign float64) builtin.Fold[extremeState[float64]] {
 		},
 		Fields: func(_ *builtin.Call, s *state, codec *builtin.Codec) { codec.Floats(&s.best); codec.Bool(&s.seen) },
 		Final:  func(_ *builtin.Call, s *state) (types.Value, error) { return s.result(types.NewFloat(s.best * sign)) },
+		Finals: func(states []state, out *vector.Vector) {
+			for i, s := range states {
+				if out.Floats[i] = s.best * sign; !s.seen {
+					out.Set(i, types.Null)
+				}
+			}
+		},
 	}
 }
 

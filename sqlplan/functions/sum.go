@@ -155,6 +155,16 @@ func (t total) floatFold() builtin.Fold[floatSum] {
 		Merge:  func(c *builtin.Call, s, other *floatSum) error { return s.addChecked(c, other.count, other.sum) },
 		Fields: func(_ *builtin.Call, s *floatSum, codec *builtin.Codec) { codec.Ints(&s.count); codec.Floats(&s.sum) },
 		Final:  func(_ *builtin.Call, s *floatSum) (types.Value, error) { return t.ofFloats(*s), nil },
+		Finals: func(states []floatSum, out *vector.Vector) {
+			mean := t == avg
+			for i, s := range states {
+				if out.Floats[i] = s.sum; s.count == 0 {
+					out.Set(i, types.Null)
+				} else if mean {
+					out.Floats[i] /= float64(s.count)
+				}
+			}
+		},
 	}
 }
 

@@ -72,7 +72,8 @@ func (b *Builder) newAggregator(input, keys []plan.Column, calls []plan.Aggregat
 
 // Reset forgets every row in memory.
 func (a *Aggregator) Reset() {
-	if a.groups.Bytes() > keptBufferBytes {
+	large := a.groups.Bytes()+a.groupBytes*int64(a.groups.Len()) > keptBufferBytes
+	if large {
 		a.groups = NewGroupTable(typesIn(a.groups.Keys()))
 	}
 	a.groups.Reset()
@@ -82,7 +83,11 @@ func (a *Aggregator) Reset() {
 	}
 	a.kept, a.groupBytes = 0, heldGroupBytes*int64(len(a.held))
 	for _, s := range a.direct {
-		a.start(s, 0, a.groups.Len())
+		if large || s.accumulator == nil || s.call.Func.KeepsRows() {
+			a.start(s, 0, 0)
+		}
+		s.accumulator.Reset()
+		s.accumulator.Grow(a.groups.Len())
 		a.groupBytes += s.accumulator.StateBytes()
 	}
 	for _, s := range a.held {
@@ -213,7 +218,7 @@ func (a *Aggregator) Emit(sink Sink) error {
 			}
 		}
 		for i, s := range a.calls {
-			if err := s.results(results[i], from, to); err != nil {
+			if err := s.accumulator.Results(results[i], from-s.first, to-s.first); err != nil {
 				return err
 			}
 		}
@@ -255,18 +260,6 @@ func batchEnd(sorted []*aggregateState, from, to int) int {
 		}
 	}
 	return to
-}
-
-func (s *aggregateState) results(out *vector.Vector, from, to int) error {
-	out.Resize(to - from)
-	for group := from; group < to; group++ {
-		value, err := s.accumulator.Result(group - s.first)
-		if err != nil {
-			return err
-		}
-		out.Set(group-from, value)
-	}
-	return nil
 }
 
 // keptBytes is how much an aggregate's state grows with a batch of its arguments.

@@ -78,6 +78,10 @@ func (f *GroupFinder) groupsOf(keys *vector.Batch, insert bool) []int32 {
 		return f.groups
 	}
 	t := f.table
+	if len(keys.Cols) == 0 && t.Len() > 0 {
+		clear(f.groups)
+		return f.groups
+	}
 	if n := len(keys.Cols); (n == 1 || n == 2) && plainInts(keys.Cols[0], t.keys.Cols[0]) && plainInts(keys.Cols[n-1], t.keys.Cols[n-1]) {
 		t.groupInts(keys.Cols[0].Ints, keys.Cols[n-1].Ints, f.groups, insert)
 		return f.groups
@@ -127,7 +131,11 @@ func (t *GroupTable) groupInts(xs, ys []int64, groups []int32, insert bool) {
 	}
 }
 
-const lowHalf = 1<<32 - 1
+const (
+	lowHalf = 1<<32 - 1
+	// A table of fewer slots is at most an eighth full, since there a collision costs more than the memory.
+	sparseSlots = 1 << 10
+)
 
 func (t *GroupTable) groupOf(keys *vector.Batch, row int, hash uint64, insert bool) int32 {
 	mask := uint64(len(t.slots) - 1)
@@ -158,7 +166,7 @@ func (t *GroupTable) claim(at, hash uint64) int32 {
 	t.keys.Len++
 	t.hashes = append(t.hashes, hash)
 	t.slots[at] = hash&^lowHalf | uint64(t.keys.Len)
-	if 2*t.keys.Len > len(t.slots) {
+	if 2*t.keys.Len > len(t.slots) || 8*t.keys.Len > len(t.slots) && len(t.slots) < sparseSlots {
 		t.grow()
 	}
 	return int32(t.keys.Len - 1)

@@ -2,6 +2,7 @@ package exec
 
 import (
 	"errors"
+	"slices"
 	"sync/atomic"
 
 	"lacuna/archive"
@@ -24,6 +25,8 @@ type slicer struct {
 	whole   Operator
 	workers []*sliceWorker
 	gate    sliceGate
+	// piecewise is whether a slice is run a few channels at a time, so that their groups stay in the processor's cache.
+	piecewise bool
 }
 
 // sliceGate lets a join give up on slices while none has given a row. A table that all slices share
@@ -54,6 +57,8 @@ type slicedSide struct {
 
 type sliceWorker struct {
 	slice int
+	// piece, if not nil, is the part of the slice that is being run.
+	piece []archive.Channel
 	op    Operator
 }
 
@@ -92,13 +97,21 @@ func (s *slicer) Run(sinks []Sink) error {
 	}
 	s.gate.state.Store(undecided)
 	err = runParts(count, len(s.workers), s.node.Columns(), sinks, func(worker, slice int, sink Sink) error {
-		s.workers[worker].slice = slice
-		return s.workers[worker].op.Run([]Sink{func(batch *vector.Batch) error {
+		w, gated := s.workers[worker], []Sink{func(batch *vector.Batch) error {
 			if !s.gate.choose(slicing) {
 				return errUnsliced
 			}
 			return sink(batch)
-		}})
+		}}
+		if w.slice, w.piece = slice, nil; !s.piecewise {
+			return w.op.Run(gated)
+		}
+		for w.piece = range slices.Chunk(s.sides[0].channels[slice], maxSliceChannels) {
+			if err := w.op.Run(gated); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 	if errors.Is(err, errUnsliced) && s.gate.choose(unsliced) {
 		return s.whole.Run(sinks)
@@ -127,6 +140,8 @@ func (s *slicer) deal() (int, error) {
 		return nil
 	})
 	count := min(int(rows/s.sliceRows), values.Len())
+	grouping, grouped := s.node.Input.(*physical.Aggregate)
+	s.piecewise = grouped && s.node.Count == nil && isProjectedScan(grouping.Input) && values.Len() == len(extent.Channels)
 	for _, side := range s.sides {
 		if side != first && err == nil {
 			extent, err = side.scan.Extent()
@@ -138,6 +153,15 @@ func (s *slicer) deal() (int, error) {
 		}
 	}
 	return count, err
+}
+
+// isProjectedScan reports whether a plan reads nothing else, which it might read again for each piece.
+func isProjectedScan(node plan.Node) bool {
+	if n, ok := node.(*plan.Project); ok {
+		return isProjectedScan(n.Input)
+	}
+	_, ok := node.(*physical.Scan)
+	return ok
 }
 
 // readings returns about how many lie in the first side's extent.
@@ -170,7 +194,12 @@ func (s *slicer) addWorker() (err error) {
 	b.filters, b.assumptions, b.serial, b.gate = s.b.filters, s.b.assumptions, true, &s.gate
 	for _, side := range s.sides {
 		b = b.withFilters(side.Scan, func(f *scanFilters) {
-			f.channels = func() []archive.Channel { return side.channels[w.slice] }
+			f.channels = func() []archive.Channel {
+				if w.piece != nil {
+					return w.piece
+				}
+				return side.channels[w.slice]
+			}
 		})
 	}
 	if w.op, err = b.Build(s.node.Input); err == nil {
