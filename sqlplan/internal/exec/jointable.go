@@ -79,8 +79,8 @@ type Prober struct {
 	probe, build []int32
 }
 
-// groups returns the group that each row matches, or -1.
-func (p *Prober) groups(keys *vector.Batch) []int32 {
+// Groups returns the group that each row matches, or -1.
+func (p *Prober) Groups(keys *vector.Batch) []int32 {
 	groups := p.finder.Find(keys)
 	for i, v := range keys.Cols {
 		if p.table.nullSafe[i] {
@@ -101,7 +101,7 @@ func (p *Prober) groups(keys *vector.Batch) []int32 {
 func (p *Prober) Probe(keys *vector.Batch, done []bool, emit func(probe, build []int32) error) error {
 	t := p.table
 	p.probe, p.build = p.probe[:0], p.build[:0]
-	for row, group := range p.groups(keys) {
+	for row, group := range p.Groups(keys) {
 		if group < 0 || done != nil && done[row] {
 			continue
 		}

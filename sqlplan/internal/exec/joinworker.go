@@ -116,7 +116,7 @@ func (w *joinWorker) probe(batch *vector.Batch) error {
 	}
 	w.matched = lists.Sized(w.matched, batch.Len)
 	if w.testsExistence() {
-		for row, group := range w.prober.groups(keys) {
+		for row, group := range w.prober.Groups(keys) {
 			w.matched[row] = group >= 0
 		}
 	} else {
@@ -139,7 +139,7 @@ func (w *joinWorker) probe(batch *vector.Batch) error {
 // markGroups marks the table's rows that have one of the keys.
 func (w *joinWorker) markGroups(keys *vector.Batch) {
 	last := int32(-1)
-	for _, group := range w.prober.groups(keys) {
+	for _, group := range w.prober.Groups(keys) {
 		if group < 0 || group == last {
 			continue
 		}

@@ -190,7 +190,7 @@ func (a *RunAnalyzer) Range(e plan.Expr) Ranger {
 		return a.columnRange(column)
 	}
 	if call, ok := e.(*plan.Call); ok && call.Func.Scalar != nil && call.Func.Volatility != builtin.Volatile {
-		return a.callRange(call)
+		return a.remembering(call, a.callRange(call))
 	}
 	return unknownRange
 }

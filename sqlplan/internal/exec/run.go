@@ -19,7 +19,8 @@ type knownSummary struct {
 	ok     bool
 }
 
-func (r *Run) moveTo(run *archive.Run) { r.Run, r.known = run, r.known[:0] }
+// MoveTo makes it another run.
+func (r *Run) MoveTo(run *archive.Run) { r.Run, r.known = run, r.known[:0] }
 
 // summary is archive.Run.Summary. The result is valid until the next call.
 func (r *Run) summary(column int) (*archive.Summary, bool) {

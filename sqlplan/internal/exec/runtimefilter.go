@@ -86,7 +86,7 @@ func (j *hashJoin) channelsIn(extent Extent, i, at int) Extent {
 		table.Insert(&vector.Batch{Cols: keys.Cols[i : i+1], Len: keys.Len})
 	}
 	var kept []archive.Channel
-	for row, group := range table.NewFinder().Find(channelKeys(extent.Channels, columns, []int{at})) {
+	for row, group := range table.NewFinder().Find(ChannelKeys(extent.Channels, columns, []int{at})) {
 		if group >= 0 {
 			kept = append(kept, extent.Channels[row])
 		}

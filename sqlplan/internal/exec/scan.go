@@ -154,7 +154,7 @@ func (w *scanWorker) readPart(reader archive.Cursor, part int, sink Sink) error 
 		defer func() { w.unsure = true }()
 		want = func(offered *archive.Run) bool {
 			run := w.offered
-			run.moveTo(offered)
+			run.MoveTo(offered)
 			some, all := passes(predicates, run)
 			if !some || takeErr != nil || w.skips != nil && w.skips(run) {
 				counts.skipped++

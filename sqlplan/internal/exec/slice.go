@@ -185,7 +185,7 @@ func (s *slicer) readings(extent Extent) (rows int64, err error) {
 }
 
 func (s *slicedSide) keys(channels []archive.Channel) *vector.Batch {
-	return channelKeys(channels, []plan.Column{{Type: s.Column.Type()}}, []int{s.At})
+	return ChannelKeys(channels, []plan.Column{{Type: s.Column.Type()}}, []int{s.At})
 }
 
 func (s *slicer) addWorker() (err error) {

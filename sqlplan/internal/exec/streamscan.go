@@ -16,7 +16,7 @@ import (
 type Extent struct {
 	Channels []archive.Channel
 	From, To int64
-	// Start is as in archive.ScanSpec.
+	// Start is as in archive.ScanSpec. A channel that would never start is not among Channels.
 	Start func(archive.Channel) int64
 }
 
@@ -101,6 +101,9 @@ func (s *StreamScan) Extent() (_ Extent, err error) {
 	}
 	if start := s.node.Start; start != nil {
 		extent.Start = func(channel archive.Channel) int64 { return start(uint32(channel.ID)) }
+		if never := func(channel archive.Channel) bool { return start(uint32(channel.ID)) == catalog.Forever }; slices.ContainsFunc(extent.Channels, never) {
+			extent.Channels = slices.DeleteFunc(slices.Clone(extent.Channels), never)
+		}
 	}
 	for _, limit := range s.times {
 		value, err := limit.value.Value()
@@ -144,7 +147,7 @@ func (s *StreamScan) channels() ([]archive.Channel, error) {
 		return *some, nil
 	case some != nil:
 		channels = *some
-		keys = channelKeys(channels, s.keyColumns, s.keyAt)
+		keys = ChannelKeys(channels, s.keyColumns, s.keyAt)
 	case s.channelTest == nil:
 		return snapshot.Channels(stream), nil
 	case s.key != nil:
@@ -155,10 +158,10 @@ func (s *StreamScan) channels() ([]archive.Channel, error) {
 		if channel, ok := snapshot.Channel(stream, key); ok {
 			channels = []archive.Channel{channel}
 		}
-		keys = channelKeys(channels, s.keyColumns, s.keyAt)
+		keys = ChannelKeys(channels, s.keyColumns, s.keyAt)
 	default:
 		if channels = snapshot.Channels(stream); s.allKeys == nil {
-			s.allKeys = channelKeys(channels, s.keyColumns, s.keyAt)
+			s.allKeys = ChannelKeys(channels, s.keyColumns, s.keyAt)
 		}
 		keys = s.allKeys
 	}
@@ -166,8 +169,8 @@ func (s *StreamScan) channels() ([]archive.Channel, error) {
 	return lists.Pick(nil, channels, rows), err
 }
 
-// channelKeys returns a batch of the columns at the given places in the channels' keys.
-func channelKeys(channels []archive.Channel, columns []plan.Column, at []int) *vector.Batch {
+// ChannelKeys returns a batch of the columns at the given places in the channels' keys.
+func ChannelKeys(channels []archive.Channel, columns []plan.Column, at []int) *vector.Batch {
 	keys := NewBatch(columns)
 	for i, v := range keys.Cols {
 		v.Resize(len(channels))

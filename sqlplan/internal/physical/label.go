@@ -165,3 +165,46 @@ func canFold(n *plan.Aggregate, scan *plan.Scan, inline inliner) bool {
 	return !scan.ReadsSlotsInOrder() && !plan.CallsHistory(placing) && !eval.IsVolatile(placing) && !Uses(scan, placing, stream.IsMeasure) &&
 		!eval.IsVolatile(values) && !Uses(scan, inline(values), func(source int) bool { return source == stream.Time })
 }
+
+// ChannelKeysOf returns the scan whose channels' keys the expressions over node are parts of, and their places there.
+// It returns nil unless leaving out a channel would only leave out the rows of node that have its values.
+func ChannelKeysOf(node plan.Node, exprs []plan.Expr) (scan *plan.Scan, places []int) {
+	for _, e := range exprs {
+		own, at := channelKeyOf(node, e)
+		if own == nil || scan != nil && own != scan {
+			return nil, nil
+		}
+		scan, places = own, append(places, at)
+	}
+	return scan, places
+}
+
+func channelKeyOf(node plan.Node, e plan.Expr) (*plan.Scan, int) {
+	if call, ok := e.(*plan.Call); ok && call.Func.Relabel {
+		return channelKeyOf(node, call.Args[0])
+	}
+	ref, ok := e.(*plan.Ref)
+	if !ok || plan.Position(node.Columns(), ref.Column.ID) < 0 {
+		return nil, 0
+	}
+	switch n := node.(type) {
+	case *plan.Scan:
+		if n.Relation.Stream != nil && n.Rollup == nil && KeyPosition(n, e) >= 0 {
+			return n, KeyPosition(n, e)
+		}
+	case *plan.Filter:
+		return channelKeyOf(n.Input, e)
+	case *plan.Project:
+		return channelKeyOf(n.Input, n.Exprs[plan.Position(n.Output, ref.Column.ID)])
+	case *plan.Aggregate:
+		// Any other key may be unknown, and how such rows are merged depends on how many there are.
+		if scan, _ := ChannelKeysOf(n.Input, plan.Refs(n.Keys)); scan != nil {
+			return channelKeyOf(n.Input, e)
+		}
+	case *plan.Join:
+		if n.Kind != plan.FullJoin && !n.Lateral {
+			return channelKeyOf(n.Left, e)
+		}
+	}
+	return nil, 0
+}

@@ -115,6 +115,10 @@ func (s *streamScan) emitGaps(extent exec.Extent, emit rowSink) (mayLack bool, e
 	clear(s.held)
 	count := 0
 	emitChannel := func(c *channelDoubts) (err error) {
+		if s.isSkipped(c.ID) {
+			s.gapsSeen += len(c.gaps)
+			return nil
+		}
 		if c.start < s.From {
 			s.held[c.ID] = c.start
 		}
@@ -126,6 +130,9 @@ func (s *streamScan) emitGaps(extent exec.Extent, emit rowSink) (mayLack bool, e
 				return err
 			}
 		}
+		if !s.skips.mayPass(c.Channel, &c.summary) {
+			s.skip(c.ID)
+		}
 		viewed := s.Channel(c.Channel)
 		if viewed.From = c.start; extent.From <= c.start && extent.To == s.To {
 			viewed.Record(c.gaps, c.summary)
@@ -133,13 +140,14 @@ func (s *streamScan) emitGaps(extent exec.Extent, emit rowSink) (mayLack bool, e
 		return s.channelGaps(viewed, c.gaps, emit)
 	}
 	fetch := func(channels []archive.Channel, found *doubts) error { return s.findDoubts(extent, channels, found) }
-	err = eachChunk(s.Builder, extent.Channels, fetch, func(found *doubts) (err error) {
+	use := func(found *doubts) (err error) {
 		mayLack = mayLack || found.lacksValue
 		for i := 0; err == nil && i < len(found.channels); i++ {
 			err = emitChannel(&found.channels[i])
 		}
 		return err
-	})
+	}
+	err = s.eachWanted(extent.Channels, func(channels []archive.Channel) error { return eachChunk(s.Builder, channels, fetch, use) })
 	if s.census != nil && err == nil {
 		s.census.note(s.slice, count)
 	}

@@ -50,7 +50,7 @@ type join struct {
 	sureIndex, doubtfulIndex *nullsem.KeyIndex
 	doubtful                 []nullsem.Row
 	doubtfulKeys             [][]nullsem.Value
-	hasStrangers             bool
+	hasStrangers, spilled    bool
 }
 
 func (b *builder) join(n *plan.Join) (relation, error) {
@@ -67,7 +67,7 @@ func (b *builder) join(n *plan.Join) (relation, error) {
 	hashable := slices.DeleteFunc(slices.Clone(n.On), func(e plan.Expr) bool { return b.isDoubtful(e) })
 	j.keys = physical.SplitJoin(hashable, left, right)
 	var err error
-	if j.left, err = b.sourceOf(n.Left); err != nil {
+	if j.left, err = j.leftSource(); err != nil {
 		return relation{}, err
 	}
 	wanted := b.wants.rightOf(n.Kind)
@@ -124,7 +124,7 @@ func (j *join) run(sinks []exec.Sink, emit rowSink) error {
 	defer memory.Release()
 	defer j.emptyTable()
 	spilled, err := j.loadRight(memory)
-	if spilled != nil {
+	if j.spilled = spilled != nil; j.spilled {
 		defer spilled.Reset()
 	}
 	switch {

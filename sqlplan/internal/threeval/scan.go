@@ -38,13 +38,14 @@ type streamScan struct {
 	gapsSeen int
 	// lacksNothing is whether the summaries show that each reading of this run has all its values.
 	lacksNothing bool
-	// held has the starts of this run's channels whose windows are held back.
+	// held has the starts of this run's channels whose windows are held back, and Forever for those that are skipped.
 	held map[archive.ChannelID]int64
 	// census is set if the run is of one slice of the channels.
 	census *gapCensus
 	slice  int
 	// folder, if set, is offered each gap before it becomes a row.
 	folder *gapFolder
+	skips  skipper
 }
 
 // scan also returns the operator, if the relation is a stream.
@@ -55,6 +56,7 @@ func (b *builder) scan(n *plan.Scan) (rel relation, s *streamScan, err error) {
 		rel, err = b.build(bare)
 	} else {
 		if s, err = b.newStreamScan(bare); err == nil {
+			s.skips.tests = b.state.channelTests[n]
 			rel, err = s.slots()
 		}
 	}
@@ -125,7 +127,7 @@ func (s *streamScan) unordered() (relation, error) {
 		&plan.Compare{Op: plan.Le, Left: time.Ref(), Right: constant(types.NewInt(s.To), time.Type)},
 	}
 	complete, lacking := *s.whole, *s.whole
-	if s.Slack > 0 {
+	if s.prepareSkipping() || s.Slack > 0 {
 		s.held = map[archive.ChannelID]int64{}
 		complete.Start, lacking.Start = s.startOf, s.startOf
 	}

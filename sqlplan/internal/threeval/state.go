@@ -39,6 +39,8 @@ type state struct {
 	shares map[*plan.Share]bool
 	// steps has the groups of each call of lag whose steps are only summed.
 	steps map[plan.ColumnID][]plan.Expr
+	// channelTests has those of the joins whose left sides are being built.
+	channelTests map[*plan.Scan][]channelTest
 	// onlyScan is the operator of the plan's Scan, if it names one.
 	onlyScan *unwatchedScan
 	// printer, in a slice, takes the groups of the plan's Printed aggregate.
@@ -66,7 +68,7 @@ func newState(label *physical.Label, b *exec.Builder, given *streamview.Window) 
 	s := &state{
 		Label: label, query: b.Query, ids: label.IDs, memory: b.NewMemory(),
 		calls: map[string]*shape.Function{}, views: streamview.New(label.Label, b, given), tested: witness.Survey(label.Input),
-		shares: map[*plan.Share]bool{}, steps: map[plan.ColumnID][]plan.Expr{},
+		shares: map[*plan.Share]bool{}, steps: map[plan.ColumnID][]plan.Expr{}, channelTests: map[*plan.Scan][]channelTest{},
 	}
 	if label.RelatesSlots {
 		s.unknowns, s.expandGaps = map[slotColumn]nullsem.Value{}, defaultExpandGaps
