@@ -1,6 +1,10 @@
 package nullsem
 
-import "lacuna/internal/types"
+import (
+	"cmp"
+
+	"lacuna/internal/types"
+)
 
 // Relation is a comparison, as the set of orders that satisfy it.
 type Relation uint8
@@ -43,6 +47,9 @@ func (r Relation) given(orders Relation, mayBeNull bool) Bounds {
 func Compare(r Relation, a, b Value) Value {
 	if a.term != nil && a.term == b.term {
 		return If(IsNull(a), Value{}, Exact(types.NewBool(r&Equal != 0)))
+	}
+	if a.term == nil && b.term == nil && !a.shown.IsNull() && !b.shown.IsNull() {
+		return Exact(types.NewBool(r&(Less<<(1+cmp.Compare(types.Compare(a.shown, b.shown), 0))) != 0))
 	}
 	left, right := a.Bounds(), b.Bounds()
 	return applied(r, []Value{a, b}, r.given(ordersOf(left, right), left.OrNull || right.OrNull))

@@ -2,6 +2,7 @@ package nullsem
 
 import (
 	"slices"
+	"sync"
 
 	"lacuna/internal/types"
 )
@@ -121,9 +122,20 @@ type solver struct {
 	scratch       []Bounds
 }
 
+// solvers keeps their lists, which would be most of the garbage of a row that needs one.
+var solvers = sync.Pool{New: func() any { return new(solver) }}
+
+func (s *solver) release() {
+	clear(s.cells)
+	s.cells, s.pairs = s.cells[:0], s.pairs[:0]
+	solvers.Put(s)
+}
+
 // explore returns the target's bounds over the worlds in which given is true.
 func explore(given, target Value, budget int) Bounds {
-	s := solver{budget: budget, found: nothing}
+	s, _ := solvers.Get().(*solver)
+	defer s.release()
+	s.budget, s.found = budget, nothing
 	s.given, s.target = s.add(given), s.add(target)
 	s.search()
 	return s.found

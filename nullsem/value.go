@@ -4,7 +4,6 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"lacuna/internal/lists"
 	"lacuna/internal/types"
 )
 
@@ -246,13 +245,16 @@ func (v Value) WithEstimate(estimate types.Value) Value {
 // Unreliable returns a new unknown with no bounds, which makes any row that shows it a candidate.
 func Unreliable() Value { return Unknown(Anything()).WithEstimate(types.Null) }
 
-// Estimated returns f(args). If an argument prints as an estimate, so does the result.
+// Estimated returns f(args). If an argument prints as an estimate, so does the result. It may overwrite args.
 func Estimated(args []Value, f func(args ...Value) Value) Value {
 	result := f(args...)
-	if !result.IsExact() && slices.ContainsFunc(args, Value.IsEstimated) {
-		return result.WithEstimate(f(lists.Map(args, func(v Value) Value { return Exact(v.shown) })...).shown)
+	if result.IsExact() || !slices.ContainsFunc(args, Value.IsEstimated) {
+		return result
 	}
-	return result
+	for i := range args {
+		args[i] = Exact(args[i].shown)
+	}
+	return result.WithEstimate(f(args...).shown)
 }
 
 // Origin returns the neighbours of a missing measure, or nil.

@@ -9,13 +9,13 @@ import (
 // Most groups with a gap lack only some values, all within the same bounds. A Widener gives
 // what an Accumulator would for those, from their number alone, and builds no terms.
 
-// Lost is Count values that are not NULL, each from Low to High.
+// Lost is Count values that are not NULL, each from Low to High. Those are NULL where there is no bound.
 type Lost struct {
 	Count     Count
 	Low, High types.Value
-	// of is the unknown that Low and High were last found for, and bounded whether they are of use.
-	of      Value
-	bounded bool
+	// of is the unknown that Low and High were last found for, and usable whether they say all about it.
+	of     Value
+	usable bool
 }
 
 // maxLost keeps counts far from overflow.
@@ -49,10 +49,9 @@ func (l *Lost) Find(rows []Row, from, to int) bool {
 	if !v.Is(l.of) {
 		b := Narrow(v, True)
 		l.of, l.Low, l.High = v, b.Low, b.High
-		l.bounded = !v.MayBeNull() && !b.NoValue && !b.LowOpen && !b.HighOpen && !b.Low.IsNull() && !b.High.IsNull() &&
-			!b.HasNonFiniteEnd() && types.Compare(b.Low, b.High) < 0
+		l.usable = !v.MayBeNull() && !b.NoValue && !b.LowOpen && !b.HighOpen && !b.HasNonFiniteEnd() && !b.isPoint()
 	}
-	return l.bounded
+	return l.usable
 }
 
 // Widener is given what Accumulator.Reset is. It returns false for what it does not cover.
@@ -91,17 +90,24 @@ func WidenCount(own types.Value, _ []types.Value, lost *Lost, result *Estimate) 
 // WidenExtreme returns the Widener of the least or the greatest value.
 func WidenExtreme(greatest bool) Widener {
 	return func(own types.Value, _ []types.Value, lost *Lost, result *Estimate) bool {
-		if own.IsNull() {
+		if own.IsNull() || !own.IsFinite() {
 			return false
 		}
-		low, high, s := lost.Low, lost.High, side(greatest)
-		if s.beyond(own, low) || lost.Count.Min == 0 && greatest {
-			low = own
+		outer, inner, s := lost.Low, lost.High, side(greatest)
+		if greatest {
+			outer, inner = inner, outer
 		}
-		if s.beyond(own, high) || lost.Count.Min == 0 && !greatest {
-			high = own
+		if !outer.IsNull() && s.beyond(own, outer) {
+			outer = own
 		}
-		result.Set(own, low, high)
+		if inner.IsNull() || lost.Count.Min == 0 || s.beyond(own, inner) {
+			inner = own
+		}
+		if greatest {
+			result.Set(own, inner, outer)
+		} else {
+			result.Set(own, outer, inner)
+		}
 		return true
 	}
 }
@@ -116,8 +122,8 @@ func (t Sum) Widener() Widener {
 		if count == 0 {
 			return false
 		}
-		low, lowOK := t.outermost(known, count, lost.Low.Float(), lost.Count, lowSide)
-		high, highOK := t.outermost(known, count, lost.High.Float(), lost.Count, highSide)
+		low, lowOK := t.outermost(known, count, lost.Low, lost.Count, lowSide)
+		high, highOK := t.outermost(known, count, lost.High, lost.Count, highSide)
 		if t.Mean {
 			known /= float64(count)
 		}
@@ -127,7 +133,11 @@ func (t Sum) Widener() Widener {
 }
 
 // outermost returns the result if each lost value is at one bound. Those that need not be there are all taken if they push it outward.
-func (t Sum) outermost(sum float64, count int64, bound float64, lost Count, s side) (_ types.Value, finite bool) {
+func (t Sum) outermost(sum float64, count int64, limit types.Value, lost Count, s side) (_ types.Value, finite bool) {
+	if limit.IsNull() {
+		return types.Null, isFinite(sum)
+	}
+	bound := limit.Float()
 	sum, count = sum+bound*float64(lost.Min), count+lost.Min
 	terms, order := count, types.CompareFloats(bound, 0)
 	if t.Mean {

@@ -36,6 +36,7 @@ func (ev *evaluation) guardedly(e expr, guarded bool) (nullsem.Value, error) {
 // connective compiles AND or OR, which stop at a term that is exactly the deciding value.
 func (c *compiler) connective(terms []plan.Expr, join func(...nullsem.Value) nullsem.Value, deciding bool) (expr, error) {
 	compiled, err := c.all(terms)
+	buffer := make([]nullsem.Value, len(terms))
 	return func(ev *evaluation) (nullsem.Value, error) {
 		values, undecided, blame := make([]nullsem.Value, 0, len(compiled)), false, ev.blame
 		for _, term := range compiled {
@@ -50,7 +51,7 @@ func (c *compiler) connective(terms []plan.Expr, join func(...nullsem.Value) nul
 			values, undecided = append(values, v), undecided || !v.IsExact()
 		}
 		ev.terms = values
-		return nullsem.Estimated(values, join), nil
+		return nullsem.Estimated(append(buffer[:0], values...), join), nil
 	}, err
 }
 
