@@ -18,6 +18,7 @@ import (
 
 var (
 	catalogSizes = flag.String("catalog", "", "the numbers of streams, and of producers, that TestCatalog tries, such as 100,1000,10000; with none it is skipped")
+	catalogNodes = flag.Int("catalog.nodes", 0, "measure the first of a cluster of so many nodes, and not a single server")
 	catalogOnly  = flag.String("catalog.only", "", "a pattern for the costs that it measures")
 )
 
@@ -82,6 +83,13 @@ func procFigure(t *testing.T, pid int, file, name string) float64 {
 	return number(t, strings.Fields(rest)[0])
 }
 
+func startForCatalog(t *testing.T) []*harness.Server {
+	if *catalogNodes > 0 {
+		return harness.StartCluster(t, harness.ClusterOptions{Nodes: *catalogNodes}).Nodes
+	}
+	return []*harness.Server{harness.Start(t, harness.Options{})}
+}
+
 // TestCatalog gives the server's processor time, and the bytes that it writes, for small things done in catalogs of several sizes.
 func TestCatalog(t *testing.T) {
 	if *catalogSizes == "" {
@@ -99,7 +107,8 @@ func TestCatalog(t *testing.T) {
 				figures[name] = append(figures[name], fmt.Sprintf(format, args...))
 			}
 			for _, size := range sizes {
-				server := harness.Start(t, harness.Options{})
+				servers := startForCatalog(t)
+				server := servers[0]
 				conn, count := server.Connect(t), int(number(t, size))
 				// do does some rounds of a step in one request.
 				do := func(text string, from, to int) {
@@ -150,7 +159,9 @@ func TestCatalog(t *testing.T) {
 					measure("idle second", 3, 1, func(int) { time.Sleep(time.Second) })
 					note("idle memory", "%.0f MB", procFigure(t, server.PID(), "status", "RssAnon")/1e3)
 				}
-				server.Stop()
+				for _, server := range servers {
+					server.Stop()
+				}
 			}
 			table := tabwriter.NewWriter(t.Output(), 0, 0, 3, ' ', 0)
 			fmt.Fprintf(table, "%s\t%s\n", shape.name, strings.Join(sizes, "\t"))

@@ -2,9 +2,7 @@ package catalog
 
 import (
 	"iter"
-	"slices"
 
-	"lacuna/internal/lists"
 	"lacuna/internal/ordered"
 )
 
@@ -95,12 +93,7 @@ func (l Producers) ByID(id ID) *Producer {
 	return p
 }
 
-// Stopping lists those that have an end, or retire their channels.
-func (l Producers) Stopping() []*Producer {
-	return lists.Map(slices.Collect(l.index.Under(stopping)), l.At)
-}
-
-// MayStop reports whether there are any such.
+// MayStop reports whether any has an end, or retires its channels.
 func (l Producers) MayStop() bool {
 	_, found := l.index.First(stopping)
 	return found

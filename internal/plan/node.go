@@ -46,7 +46,7 @@ type Virtual interface {
 
 // Narrowable is a Virtual that can save the work of rows that a filter would drop.
 type Narrowable interface {
-	// WhereEqual may leave out the rows in which a column differs from value, which is not NULL.
+	// WhereEqual may leave out the rows in which a column differs from value, and so all rows for NULL.
 	WhereEqual(column int, value types.Value) Virtual
 }
 

@@ -58,16 +58,21 @@ func (b *Builder) values(n *plan.Values) Operator {
 }
 
 func (b *Builder) catalogLookup(n *physical.CatalogLookup) Operator {
-	scan := *n.VirtualScan
-	for _, equal := range n.Equal {
-		// An error is left to the filter above.
-		if value, err := b.Value(equal.Value); err == nil && !value.IsNull() {
-			if rows, ok := scan.Rows.(plan.Narrowable); ok {
-				scan.Rows = rows.WhereEqual(equal.Column, value)
+	narrowed := func(scan plan.VirtualScan, equalities []physical.Bound) *plan.VirtualScan {
+		for _, equal := range equalities {
+			// An error is left to the filter above.
+			if value, err := b.Value(equal.Value); err == nil {
+				scan.Rows = scan.Rows.(plan.Narrowable).WhereEqual(equal.Column, value)
 			}
 		}
+		return &scan
 	}
-	return b.virtualScan(&scan)
+	outer, fixed := lists.Split(n.Equal, func(equal physical.Bound) bool { return len(plan.FreeColumns(equal.Value)) > 0 })
+	scan := narrowed(*n.VirtualScan, fixed)
+	if outer == nil {
+		return b.virtualScan(scan)
+	}
+	return OperatorFunc(func(sinks []Sink) error { return b.virtualScan(narrowed(*scan, outer)).Run(sinks) })
 }
 
 // virtualScan computes the rows once, however often a subquery reads them.

@@ -28,9 +28,11 @@ type adviser struct {
 	*scope
 	stream *catalog.Relation
 	// end is the present, as the time column would hold it.
-	end      int64
-	measures []*measureAdvice
-	findings []finding
+	end int64
+	// retireAfter is the shortest that is declared, or 0.
+	retireAfter time.Duration
+	measures    []*measureAdvice
+	findings    []finding
 	// unscheduled holds the channels with no declared schedule that show a period.
 	unscheduled []rhythm
 	// unowned holds the channels that follow no producer.
@@ -59,7 +61,7 @@ func adviceRows(s *scope, out *output) {
 	// A statement about one channel depends on the others.
 	s.only.channel = nil
 	for _, stream := range s.streams() {
-		a := &adviser{scope: s, stream: stream, end: stream.ToStored(s.end())}
+		a := &adviser{scope: s, stream: stream, end: stream.ToStored(s.end()), retireAfter: shortestRetirement(stream.Stream)}
 		if out.fail(a.survey()) {
 			return
 		}

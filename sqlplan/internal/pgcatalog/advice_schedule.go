@@ -92,11 +92,18 @@ func isRegular(times []int64, period int64) bool {
 
 // mayDeclare reports whether a period, however it is rounded, is shorter than every retire_after, as it must be.
 func (a *adviser) mayDeclare(period int64) bool {
-	refuses := func(retireAfter time.Duration) bool {
-		return retireAfter > 0 && retireAfter.Microseconds() <= period+period/8
+	return period < 366*types.MicrosPerDay && (a.retireAfter == 0 || a.retireAfter.Microseconds() > period+period/8)
+}
+
+// shortestRetirement returns the least retire_after of a stream and its producers, or 0.
+func shortestRetirement(stream *catalog.Stream) time.Duration {
+	least := stream.RetireAfter
+	for _, p := range stream.Producers.All() {
+		if p.RetireAfter > 0 && (least == 0 || p.RetireAfter < least) {
+			least = p.RetireAfter
+		}
 	}
-	return period < 366*types.MicrosPerDay && !refuses(a.stream.Stream.RetireAfter) &&
-		!slices.ContainsFunc(a.stream.Stream.Producers.Stopping(), func(p *catalog.Producer) bool { return refuses(p.RetireAfter) })
+	return least
 }
 
 func (a *adviser) findSlowing(e *evidence, slow, expected int64) error {

@@ -2,6 +2,7 @@ package pgcatalog
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"lacuna/internal/ast"
@@ -59,11 +60,10 @@ func holdsRows(relation *catalog.Relation) bool { return relkinds[relation.Kind]
 
 func classRows(s *scope, out *output) {
 	// PostgreSQL enforces foreign keys by triggers, and psql lists them only where it expects triggers.
-	linked := map[catalog.ID]bool{}
-	for _, relation := range s.stored() {
-		for _, key := range relation.ForeignKeys {
-			linked[relation.ID], linked[key.Parent] = true, true
-		}
+	linked := func(c class) bool {
+		refers := func(key catalog.ForeignKey) bool { return key.Parent == c.id() }
+		return c.index == nil && (len(c.relation.ForeignKeys) > 0 ||
+			slices.ContainsFunc(s.snapshot.Tagged(catalog.RefersTo(c.id())), func(r *catalog.Relation) bool { return s.shows(r.Schema) && slices.ContainsFunc(r.ForeignKeys, refers) }))
 	}
 	for _, c := range s.classes() {
 		relation, rows := c.relation, int64(-1)
@@ -78,7 +78,7 @@ func classRows(s *scope, out *output) {
 		out.add(number(c.id()), text(c.name()), number(s.schemaID(relation.Schema)), number(s.roleID(s.rights.Owner(c.relation))), number(method),
 			types.NewFloat(float64(float32(rows))), flag(len(relation.Indexes) > 0),
 			text(either(isTemporary(relation.Schema), "t", "p")), text(kind), number(len(c.columns())),
-			number(len(relation.Checks)), flag(kind == "v"), flag(linked[c.id()]),
+			number(len(relation.Checks)), flag(kind == "v"), flag(linked(c)),
 			text(either(kind == "r" && relation.Schema != pgCatalog, "d", "n")), s.relationACL(relation),
 			optionArray(either(relation.Invoker, Options{{Name: "security_invoker", Value: "true"}}, StreamOptions(relation))))
 	}

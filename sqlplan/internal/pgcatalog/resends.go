@@ -2,6 +2,8 @@ package pgcatalog
 
 import (
 	"cmp"
+	"slices"
+	"sort"
 
 	"lacuna/archive"
 	"lacuna/internal/catalog"
@@ -15,14 +17,20 @@ func init() {
 
 // resendRows lists the gaps that a producer can still fill, each cut to what the producer keeps.
 func resendRows(s *scope, out *output) {
+	handovers := map[catalog.ID][]int64{}
 	for stream, channel := range s.channels(out) {
-		if stream.Stream.Producers.Len() > 0 {
-			out.fail(s.addResends(out, stream, channel, stream.ToStored(s.end())))
+		if stream.Stream.Producers.Len() == 0 {
+			continue
 		}
+		if handovers[stream.ID] == nil {
+			handovers[stream.ID] = handoversOf(stream)
+		}
+		out.fail(s.addResends(out, stream, channel, handovers[stream.ID]))
 	}
 }
 
-func (s *scope) addResends(out *output, stream *catalog.Relation, channel archive.Channel, end int64) error {
+func (s *scope) addResends(out *output, stream *catalog.Relation, channel archive.Channel, handovers []int64) error {
+	end := stream.ToStored(s.end())
 	gaps, err := s.gapsOf(stream, channel.ID, catalog.Always, end)
 	if err != nil || len(gaps) == 0 {
 		return err
@@ -35,7 +43,7 @@ func (s *scope) addResends(out *output, stream *catalog.Relation, channel archiv
 		if whole.Reason == archive.GapRetention || whole.Reason == archive.GapDeleted || whole.Reason == archive.GapUnscheduled || whole.Reason == archive.GapWrongClock {
 			continue
 		}
-		for _, gap := range splitAtHandovers(stream, whole) {
+		for _, gap := range splitAtHandovers(handovers, whole) {
 			status, err := s.snapshot.Status(stream, channel.ID, min(gap.Last, end))
 			if err != nil {
 				return err
@@ -53,21 +61,23 @@ func (s *scope) addResends(out *output, stream *catalog.Relation, channel archiv
 	return nil
 }
 
-// splitAtHandovers cuts a gap wherever a producer starts or ends, so that each part is one producer's.
-func splitAtHandovers(stream *catalog.Relation, gap archive.Gap) (parts []archive.Gap) {
+// handoversOf returns, in order, the times at which a producer starts or has ended.
+func handoversOf(stream *catalog.Relation) (times []int64) {
+	for _, producer := range stream.Stream.Producers.All() {
+		times = append(times, stream.ToStored(producer.Starts), min(stream.ToStored(producer.Ends), catalog.Forever-1)+1)
+	}
+	slices.Sort(times)
+	return times
+}
+
+// splitAtHandovers cuts a gap at each, so that each part is one producer's.
+func splitAtHandovers(handovers []int64, gap archive.Gap) (parts []archive.Gap) {
 	for gap.Timed {
-		cut := catalog.Forever
-		for _, producer := range stream.Stream.Producers.All() {
-			for _, t := range []int64{stream.ToStored(producer.Starts), min(stream.ToStored(producer.Ends), catalog.Forever-1) + 1} {
-				if t > gap.First {
-					cut = min(cut, t)
-				}
-			}
-		}
-		if cut > gap.Last {
+		next := sort.Search(len(handovers), func(i int) bool { return handovers[i] > gap.First })
+		if next == len(handovers) || handovers[next] > gap.Last {
 			break
 		}
-		count := gap.SlotsBefore(cut)
+		count := gap.SlotsBefore(handovers[next])
 		parts, gap = append(parts, gap.Slice(0, count)), gap.Slice(count, gap.Min)
 	}
 	return append(parts, gap)

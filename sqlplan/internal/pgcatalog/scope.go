@@ -67,13 +67,13 @@ func (s *scope) schemaID(name string) catalog.ID {
 
 // stored lists the relations that users have declared.
 func (s *scope) stored() []*catalog.Relation {
-	return slices.DeleteFunc(slices.Clone(s.snapshot.Relations()),
+	return slices.DeleteFunc(s.selected(),
 		func(relation *catalog.Relation) bool { return !s.shows(relation.Schema) })
 }
 
 // relations lists the stored relations and the system's, or only those of the given kinds.
 func (s *scope) relations(kinds ...catalog.Kind) []*catalog.Relation {
-	return slices.DeleteFunc(slices.Concat(s.stored(), systemRelations),
+	return slices.DeleteFunc(slices.Concat(s.stored(), s.selectedOfSystem()),
 		func(relation *catalog.Relation) bool {
 			return !s.shows(relation.Schema) || len(kinds) > 0 && !slices.Contains(kinds, relation.Kind)
 		})

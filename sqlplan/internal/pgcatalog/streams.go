@@ -26,7 +26,7 @@ func init() {
 }
 
 func streamRows(s *scope, out *output) {
-	for _, relation := range s.relations(catalog.KindStream) {
+	for _, relation := range s.streams() {
 		stream := relation.Stream
 		sequence, grace := null, null
 		if stream.Sequence >= 0 {
@@ -48,7 +48,7 @@ func streamRows(s *scope, out *output) {
 
 func producerRows(s *scope, out *output) {
 	end := s.end()
-	for _, relation := range s.relations(catalog.KindStream) {
+	for _, relation := range s.streams() {
 		for _, producer := range relation.Stream.Producers.All() {
 			renewed := s.snapshot.Renewed(producer)
 			live := end <= producer.Ends && (producer.Lease == 0 || end <= renewed+producer.Lease.Microseconds())
@@ -61,7 +61,7 @@ func producerRows(s *scope, out *output) {
 }
 
 func expectationRows(s *scope, out *output) {
-	for _, relation := range s.relations(catalog.KindStream) {
+	for _, relation := range s.streams() {
 		for i, expectation := range relation.Stream.Expectations.All() {
 			once, weekly := expectation.Every == 0, expectation.Every > 24*time.Hour
 			out.add(streamName(relation), number(int(i)+1), text(either(expectation.Readings, "readings", "nothing")),

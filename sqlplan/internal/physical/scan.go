@@ -18,6 +18,8 @@ func accessPath(node plan.Node) plan.Node {
 		if scan, ok := n.Input.(*plan.VirtualScan); ok {
 			n.Input = catalogLookup(scan, n.Cond)
 		}
+	case *plan.Join:
+		lookUpRight(n)
 	}
 	return node
 }
@@ -48,22 +50,6 @@ func NewScan(n *plan.Scan) *Scan {
 		}
 	}
 	return scan
-}
-
-// catalogLookup passes on to a computed relation the equalities of the filter above it, which still applies.
-func catalogLookup(scan *plan.VirtualScan, filter plan.Expr) plan.Node {
-	if _, can := scan.Rows.(plan.Narrowable); !can {
-		return scan
-	}
-	lookup, columns := &CatalogLookup{VirtualScan: scan}, &plan.Scan{Output: scan.Output, Source: scan.Source}
-	for _, cond := range plan.Conjuncts(filter) {
-		// The rows are computed once, so an outer column must not choose them.
-		if bound, ok := BoundOf(columns, cond); ok && bound.Op == plan.Eq && len(plan.FreeColumns(bound.Value)) == 0 &&
-			bound.Value.Type().OID == scan.Relation.Columns[bound.Column].Type.OID {
-			lookup.Equal = append(lookup.Equal, bound)
-		}
-	}
-	return lookup
 }
 
 func narrowOutput(node plan.Node) plan.Node {
