@@ -54,7 +54,7 @@ func TestSmallStatementsCostNoMoreInALargeCatalog(t *testing.T) {
 	small := allocated()
 	run(each, 20, 1500)
 	for i, large := range allocated() {
-		if t.Log(small[i], large); large > 2*small[i] {
+		if large > 2*small[i] {
 			t.Errorf("%s allocates %d bytes among 20 streams and producers, and %d among 1,500", statements[i], small[i], large)
 		}
 	}

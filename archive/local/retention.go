@@ -20,14 +20,32 @@ func hasRetention(relation *catalog.Relation) bool {
 	return relation != nil && relation.Kind == catalog.KindStream && relation.Stream.Retention > 0
 }
 
+// expiry is the first time at which a catalog has a stream whose turn it is.
+type expiry struct {
+	declared uint64
+	at       int64
+}
+
+// IsRetentionDue reports whether ApplyRetention may have something to do, even if it is not forced.
+func (s *Storage) IsRetentionDue() bool {
+	next := s.expiry.Load()
+	return next == nil || next.declared != s.Latest().Catalog.Version() || s.Env.Now() >= next.at
+}
+
 // ApplyRetention discards the readings that each stream's retention has passed, unless that was done lately
 // and force is false. Only may choose the channels. Commit makes each stream's change, as Apply does.
 func (s *Storage) ApplyRetention(ctx context.Context, force bool, only func(stream catalog.ID, key []types.Value) bool, commit func(change func(*Update) error) error) error {
+	if !force && !s.IsRetentionDue() {
+		return nil
+	}
 	now := s.Env.Now()
 	var errs []error
 	declared := s.Latest().Catalog
+	next := expiry{declared.Version(), catalog.Forever}
+	defer s.expiry.Store(&next)
 	for _, relation := range declared.Tagged(catalog.Expiring) {
-		if !s.takeTurn(relation, now, force) {
+		taken, last := s.takeTurn(relation, now, force)
+		if next.at = min(next.at, last+retentionInterval(relation.Stream.Retention).Microseconds()); !taken {
 			continue
 		}
 		hold, err := s.holdOf(ctx, declared, relation, now)
@@ -51,19 +69,19 @@ func (s *Storage) ApplyRetention(ctx context.Context, force bool, only func(stre
 	return errors.Join(errs...)
 }
 
-// takeTurn reports whether it is time to apply a stream's retention, which then counts as done.
-func (s *Storage) takeTurn(stream *catalog.Relation, now int64, force bool) bool {
+// takeTurn reports whether it is time to apply a stream's retention, which then counts as done, and returns when it last was.
+func (s *Storage) takeTurn(stream *catalog.Relation, now int64, force bool) (taken bool, last int64) {
 	s.commitMu.Lock()
 	defer s.commitMu.Unlock()
 	if s.Latest().Content(stream.ID) == nil {
-		return false
+		return false, now
 	}
 	h := s.head(stream.ID)
 	if !force && now-h.retained < retentionInterval(stream.Stream.Retention).Microseconds() {
-		return false
+		return false, h.retained
 	}
 	h.retained = now
-	return true
+	return true, now
 }
 
 func (s *Storage) HoldWith(holder archive.Holder) { s.holder.Store(&holder) }

@@ -25,6 +25,7 @@ type Storage struct {
 
 	store  *store.Store
 	holder atomic.Pointer[archive.Holder]
+	expiry atomic.Pointer[expiry]
 	// latest is what is committed. Only the holder of commitMu replaces it.
 	latest atomic.Pointer[mvcc.State]
 

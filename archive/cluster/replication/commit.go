@@ -244,6 +244,9 @@ func mayHaveMoved(err error) bool {
 
 // ApplyRetention discards the old readings of the partitions that this node serves, unless that was done lately and force is false.
 func (r *Replica) ApplyRetention(ctx context.Context, force bool) error {
+	if !force && !r.Local.IsRetentionDue() {
+		return nil
+	}
 	// Another node may have made a retention longer, and what is discarded can't come back.
 	if force || r.Latest().Catalog.Tagged(catalog.Expiring) != nil {
 		if err := r.Sync(ctx); err != nil {

@@ -149,6 +149,9 @@ func (c *Catalog) list() {
 	}
 }
 
+// Version is the same for two catalogs only if they are.
+func (c *Catalog) Version() uint64 { return uint64(c.version) }
+
 // Relations returns all of them by id, the hidden ones too.
 func (c *Catalog) Relations() []*catalog.Relation {
 	c.listOnce.Do(c.list)

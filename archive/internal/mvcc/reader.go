@@ -50,7 +50,7 @@ func StateOf(snapshot archive.Snapshot) (*State, error) {
 
 func (s *CatalogReader) Commit() uint64 { return s.commit }
 
-func (s *CatalogReader) CatalogVersion() uint64 { return uint64(s.catalog.version) }
+func (s *CatalogReader) CatalogVersion() uint64 { return s.catalog.Version() }
 
 func (s *CatalogReader) Relation(schema, name string) *catalog.Relation {
 	return s.catalog.named(schema, name, 0)

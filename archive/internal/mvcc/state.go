@@ -28,6 +28,8 @@ type State struct {
 	Position Position
 	// Under is the committed state beneath a transaction's view, or nil.
 	Under *State
+	// hollow is whether Content leaves out the channels of streams.
+	hollow bool
 }
 
 // Entries is the key-value area. No value is nil.
@@ -97,7 +99,13 @@ func NewContent(def *Definition) *Content {
 	return &Content{Def: def, Version: NewVersion(), Listing: &Listing{}}
 }
 
-func (s *State) Content(id catalog.ID) *Content { return s.Contents.Get(uint32(id)) }
+func (s *State) Content(id catalog.ID) *Content {
+	c := s.Contents.Get(uint32(id))
+	if s.hollow && c != nil && c.Def.Stream != nil {
+		return c.Only(nil)
+	}
+	return c
+}
 
 // Rows returns the series of a part, which is empty if there is none.
 func (c *Content) Rows(id uint32) series.Series { return c.Parts.Get(id).Series() }

@@ -24,14 +24,10 @@ func (p *Part) IsEmpty() bool {
 	return p == nil || p.Rows.Count() == 0 && p.Channel != nil && p.Channel.equal(&ChannelState{})
 }
 
-// WithoutReadings returns the state with no channels in its streams.
+// WithoutReadings returns the state for one who is to read no channels in its streams.
 func (s *State) WithoutReadings() *State {
 	hollow := *s
-	for id, c := range s.Contents.All() {
-		if c.Def.Stream != nil {
-			hollow.Contents = hollow.Contents.Set(nil, id, c.Only(nil))
-		}
-	}
+	hollow.hollow = true
 	return &hollow
 }
 
