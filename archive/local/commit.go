@@ -101,7 +101,9 @@ func (u *Update) Merge(w mvcc.WriteSet, show func(*mvcc.State) *mvcc.State) erro
 				return err
 			}
 		}
-		u.Next = after
+		if u.Next = after; len(u.Grown) == 0 {
+			u.Grown = make(map[catalog.ID]mvcc.Growth, w.Relations.Len())
+		}
 		for id, c := range w.Relations.All() {
 			u.Grown[catalog.ID(id)] = u.Grown[catalog.ID(id)].Plus(mvcc.Growth{Bytes: max(c.Memory, c.Volume), MustSeal: c.MustSeal})
 		}

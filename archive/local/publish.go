@@ -2,6 +2,7 @@ package local
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"lacuna/archive/internal/mvcc"
@@ -19,8 +20,9 @@ func (s *Storage) publish(next *mvcc.State, grown map[catalog.ID]mvcc.Growth, se
 	changes := make([]headChange, 0, len(grown))
 	var cleared []store.LogKey
 	var logs, seals bool
-	for id, g := range grown {
-		c, err := s.planChange(id, before.Content(id), next.Content(id), g, sealing[id])
+	// Relations are mostly written in the order of their ids, and so their changes lie in memory.
+	for _, id := range slices.Sorted(maps.Keys(grown)) {
+		c, err := s.planChange(id, before.Content(id), next.Content(id), grown[id], sealing[id])
 		if err != nil {
 			return err
 		}

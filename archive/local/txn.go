@@ -34,6 +34,9 @@ type Txn struct {
 	hold        *Hold
 	savepoints  []savepoint
 	uncommitted uncommitted
+	// inserting and verdicts are those of the last insertion, whose memory the next one takes.
+	inserting mvcc.Draft
+	verdicts  mvcc.Verdicts
 	// counted is whether it has changed a sequence.
 	counted       atomic.Bool
 	frozen, ended bool
@@ -160,7 +163,7 @@ func (t *Txn) Rollback() {
 	t.ReleaseSavepoint(0)
 	t.uncommitted.account.Close()
 	t.hold.Release()
-	t.lastView = mvcc.View{}
+	t.lastView, t.inserting = mvcc.View{}, mvcc.Draft{}
 	t.writes, t.seen, t.view, t.hold, t.ended = mvcc.WriteSet{}, nil, nil, nil, true
 }
 

@@ -19,9 +19,11 @@ func (t *Txn) Insert(_ context.Context, relation *catalog.Relation, batch *vecto
 	if err != nil {
 		return archive.Result{}, err
 	}
-	v := mvcc.NewVerdicts(batch.Len, options)
+	v, d := &t.verdicts, &t.inserting
+	*v = *mvcc.NewVerdicts(batch.Len, options)
 	if batch.Len > 0 {
-		d := t.draft(c, true)
+		*d = *c.Mine.Draft()
+		t.bound(d, c.Base, true)
 		// A retry that changed nothing has nothing to commit.
 		if err = d.Insert(&t.archive.Env, batch, options, v, t.leases); err == nil && d.Parts != c.Mine.Parts {
 			c.Conflicts, c.Adds, c.Exact = c.Conflicts|1<<options.Conflict, true, c.Exact || options.Resolves
@@ -108,13 +110,17 @@ func (t *Txn) Open(relation *catalog.Relation) (mvcc.Change, error) {
 	return mvcc.Change{Base: base, Mine: base}, nil
 }
 
-// draft begins a change, which for a table may be too large for memory even by itself.
 func (t *Txn) draft(c mvcc.Change, adds bool) *mvcc.Draft {
 	d := c.Mine.Draft()
+	t.bound(d, c.Base, adds)
+	return d
+}
+
+// bound lets a change to a table spill, since it may be too large for memory even by itself.
+func (t *Txn) bound(d *mvcc.Draft, base *mvcc.Content, adds bool) {
 	if d.Def.Stream != nil {
-		return d
+		return
 	}
-	base := c.Base
 	d.Relieve = func(d *mvcc.Draft) error {
 		if d.Memory <= t.archive.Options.HeadBytes {
 			return nil
@@ -125,7 +131,6 @@ func (t *Txn) draft(c mvcc.Change, adds bool) *mvcc.Draft {
 		}
 		return err
 	}
-	return d
 }
 
 // Record makes a draft, unless it is nil, the transaction's version of its relation.

@@ -52,7 +52,7 @@ func (d *Draft) Insert(e *Env, batch *vector.Batch, options archive.WriteOptions
 	case options.MarkOnly:
 		err = e.admitReadings(d, batch, options.Producer, leases, v, (*streamWrite).markIn)
 	default:
-		err = e.admitReadings(d, batch, options.Producer, leases, v, (*streamWrite).insertInto)
+		err = e.admitReadings(d, batch, options.Producer, leases, v, nil)
 	}
 	if err == nil && v.First != nil {
 		return v.First

@@ -37,29 +37,25 @@ func (d *Draft) ReplayTable(had []catalog.Index, sections *block.Input) error {
 // the rows removed and the rows added. So replay depends on no declaration and no clock,
 // and can't fail on a conflict. Indexes are not logged, but kept up during replay.
 
-type logBuffers struct {
+// RecordWriter makes records of the changes to one relation's parts.
+type RecordWriter struct {
+	Worker *series.Worker
+	// emit, if set, takes a record whenever it has grown large.
+	emit func(record []byte)
+
 	removed, added         vector.Batch
 	encoder                block.Encoder
 	encoded, record, parts []byte
 }
 
-var logBufferPool = sync.Pool{New: func() any { return new(logBuffers) }}
+var recordWriters = sync.Pool{New: func() any { return new(RecordWriter) }}
 
-// RecordWriter makes records of the changes to one relation's parts.
-type RecordWriter struct {
-	*logBuffers
-	Worker *series.Worker
-	emit   func(record []byte)
-	// bounded is whether it cuts a record whenever it has grown large.
-	bounded bool
-}
-
-// sectionRows is about the most rows in a bounded record.
+// sectionRows is about the most rows in a record that is emitted.
 const sectionRows = 1 << 16
 
 func NewRecordWriter(def *Definition, emit func(record []byte)) *RecordWriter {
-	w := &RecordWriter{logBuffers: logBufferPool.Get().(*logBuffers), Worker: series.NewWorker(&def.Layout), emit: emit, bounded: true}
-	w.parts = w.parts[:0]
+	w := recordWriters.Get().(*RecordWriter)
+	w.Worker, w.emit, w.parts = series.NewWorker(&def.Layout), emit, w.parts[:0]
 	series.Reset(&w.removed, def.Layout.Types)
 	series.Reset(&w.added, def.Layout.Types)
 	return w
@@ -67,7 +63,8 @@ func NewRecordWriter(def *Definition, emit func(record []byte)) *RecordWriter {
 
 func (w *RecordWriter) Release() {
 	w.Worker.Release()
-	logBufferPool.Put(w.logBuffers)
+	w.emit = nil
+	recordWriters.Put(w)
 }
 
 func (w *RecordWriter) Add(id uint32, state []byte, before, after series.Series) error {
@@ -75,14 +72,14 @@ func (w *RecordWriter) Add(id uint32, state []byte, before, after series.Series)
 	end := func() error {
 		w.parts = block.AppendBytes(block.AppendCount(w.parts, int(id)), state)
 		w.parts = block.AppendCount(block.AppendCount(w.parts, w.removed.Len-removed), w.added.Len-added)
-		if w.bounded && w.removed.Len+w.added.Len >= sectionRows {
+		if w.emit != nil && w.removed.Len+w.added.Len >= sectionRows {
 			w.Cut()
 		}
 		removed, added = w.removed.Len, w.added.Len
 		return nil
 	}
 	var whenLarge func() error
-	if w.bounded {
+	if w.emit != nil {
 		whenLarge = end
 	}
 	if err := w.Worker.Diff(before, after, &w.removed, &w.added, whenLarge); err != nil {
@@ -93,9 +90,13 @@ func (w *RecordWriter) Add(id uint32, state []byte, before, after series.Series)
 
 // Cut emits what has been added, if anything.
 func (w *RecordWriter) Cut() {
-	if len(w.parts) == 0 {
-		return
+	if len(w.parts) > 0 {
+		w.emit(w.take())
 	}
+}
+
+// take returns the record of what has been added, and begins the next.
+func (w *RecordWriter) take() []byte {
 	record := w.record[:0]
 	for _, rows := range [...]*vector.Batch{&w.removed, &w.added} {
 		if record = block.AppendCount(record, rows.Len); rows.Len == 0 {
@@ -106,8 +107,8 @@ func (w *RecordWriter) Cut() {
 		record = block.AppendBytes(record, w.encoded)
 		series.Reset(rows, w.Worker.Layout.Types)
 	}
-	w.emit(slices.Concat(record, w.parts))
-	w.record, w.parts = record, w.parts[:0]
+	w.record, w.parts = append(record, w.parts...), w.parts[:0]
+	return slices.Clone(w.record)
 }
 
 // Record is a log record, and the slice that it changes.
@@ -119,15 +120,19 @@ type Record struct {
 // EncodeChanges returns, for each slice that differs, the record that turns before into after.
 func EncodeChanges(before, after *Content) (records []Record, err error) {
 	var slice Slice
-	w := NewRecordWriter(after.Def, func(data []byte) { records = append(records, Record{slice, data}) })
+	w := NewRecordWriter(after.Def, nil)
 	defer w.Release()
-	w.bounded = false
+	cut := func() {
+		if len(w.parts) > 0 {
+			records = append(records, Record{slice, w.take()})
+		}
+	}
 	for diff := range trie.Diff(before.AllParts(), after.Parts) {
 		if diff.Old.SameVersion(diff.New) || (after.Def.Stream == nil && diff.Key != TableRows) {
 			continue
 		}
 		if next := after.sliceOf(diff.Key); next != slice {
-			w.Cut()
+			cut()
 			slice = next
 		}
 		var state []byte
@@ -138,7 +143,7 @@ func EncodeChanges(before, after *Content) (records []Record, err error) {
 			return nil, err
 		}
 	}
-	w.Cut()
+	cut()
 	return records, nil
 }
 

@@ -1,6 +1,7 @@
 package mvcc
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -76,6 +77,7 @@ func (c *ChannelState) keptFrom() int64 {
 }
 
 // admitReadings gives store each channel's share of a batch, less the rows that can have no place there.
+// With no store it inserts them.
 func (e *Env) admitReadings(d *Draft, batch *vector.Batch, producer catalog.ID, leases func() trie.Map[Lease], v *Verdicts,
 	store func(*streamWrite, archive.ChannelID, series.Rows) error) error {
 	w := e.newStreamWrite(d, v)
@@ -88,16 +90,41 @@ func (e *Env) admitReadings(d *Draft, batch *vector.Batch, producer catalog.ID, 
 		w.Refuse(row, func() *sqlerr.Error { return TooManyChannels(d.Def.Relation, limit) })
 	})
 	sorted, groups := w.sort(d.Def, batch, ids)
-	for _, group := range groups {
-		rows := series.Rows{Batch: sorted, From: group.from, To: group.to}
-		if producer != 0 && !w.bind(group.channel, rows, producer, leases) {
-			continue
+	var followed [16]*Part
+	inserts := store == nil
+	if inserts {
+		store = (*streamWrite).insertInto
+	}
+	for chunk := range slices.Chunk(groups, len(followed)) {
+		// The channels lie all over memory. In a loop this short, the processor fetches several at once.
+		for i := 0; i < len(chunk) && inserts && !d.Def.Layout.Numbered; i++ {
+			followed[i] = d.followedBy(chunk[i].channel, sorted.Cols[timeColumn].Ints[chunk[i].from:chunk[i].to], producer)
 		}
-		if err := store(w, group.channel, w.refuseDiscarded(group.channel, rows)); err != nil {
-			return err
+		for i, group := range chunk {
+			var err error
+			if rows := (series.Rows{Batch: sorted, From: group.from, To: group.to}); followed[i] != nil {
+				err = d.Apply(w.worker, uint32(group.channel), series.Rows{}, rows, followed[i].Channel)
+			} else if producer == 0 || w.bind(group.channel, rows, producer, leases) {
+				err = store(w, group.channel, w.refuseDiscarded(group.channel, rows))
+			}
+			if err != nil {
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+// followedBy returns a channel's part if readings at some times come after all that it has, meet nothing, and leave its state as it is.
+func (d *Draft) followedBy(id archive.ChannelID, times []int64, producer catalog.ID) *Part {
+	p := d.Parts.Get(uint32(id))
+	if p == nil || !p.Rows.HasTail() || !p.Rows.EndsBefore(times[0]) || !ascending(times) {
+		return nil
+	}
+	if state := p.Channel; len(state.Deletions) > 0 || times[0] < state.keptFrom() || producer != 0 && producer != state.bound {
+		return nil
+	}
+	return p
 }
 
 func TooManyChannels(stream *catalog.Relation, limit int) *sqlerr.Error {

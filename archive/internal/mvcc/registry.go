@@ -22,6 +22,8 @@ const SkipRow = archive.ChannelID(math.MaxUint32)
 type Registry struct {
 	Version version
 	lastRow atomic.Int64
+	// resolved is the last id that Resolve gave, where the next write is likely to go on.
+	resolved atomic.Uint32
 
 	mu sync.RWMutex
 	// keys is by id. After a restart, ids that were never committed are holes, which are nil.
@@ -161,7 +163,8 @@ func (r *Registry) Resolve(keys []*vector.Vector, ids []archive.ChannelID, limit
 		integers = keys[0].Ints
 	}
 	var buffer [16]types.Value
-	var last archive.ChannelID
+	last := archive.ChannelID(r.resolved.Load())
+	defer func() { r.resolved.Store(uint32(last)) }()
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	for row := range ids {

@@ -15,14 +15,13 @@ import (
 // many series, so a write must not copy the tail, or allocate for it. The versions of a series
 // therefore share one buffer that is only appended to, and each sees a prefix of it:
 //
-//	header | row | row | ...        row: a word for each column | a bit for each that is NULL, if any is
+//	claimed | row | row | ...        row: a word for each column | a bit for each that is NULL, if any is
 //
-// The header counts the words that are claimed. A version may append in place only if it sees them all, and
+// The first word counts those that are claimed. A version may append in place only if it sees them all, and
 // is the first to claim more. Any other, such as one whose successor was rolled back, copies its rows.
 type tail struct {
 	words []int64
-	// boxed holds the strings and objects, whose words are indexes into it. It has room for all the buffer's rows.
-	boxed *[]types.Value
+	*shape
 }
 
 const (
@@ -33,22 +32,35 @@ const (
 	boxedBytes    = 48
 )
 
-// shape is how a tail's rows are laid out: their columns, and the words that mark NULLs.
-type shape struct{ columns, masks int }
-
-func (s shape) width() int { return s.columns + s.masks }
-
-func (s shape) header(claimed int) int64 { return int64(claimed<<32 | s.masks<<20 | s.columns) }
-
-func (t tail) shape() shape {
-	header := atomic.LoadInt64(&t.words[0])
-	return shape{int(header & (1<<20 - 1)), int(header >> 20 & (1<<12 - 1))}
+// shape is how a buffer's rows are laid out: their columns, and the words that mark NULLs.
+type shape struct {
+	columns, masks int
+	// boxed holds the strings and objects, whose words are indexes into it. It has room for all the buffer's rows.
+	boxed []types.Value
 }
 
+// narrowShapes, by masks and columns, serve all the buffers that have only a few numbers in a row.
+var narrowShapes = func() (shapes [2][64]shape) {
+	for masks := range shapes {
+		for columns := range shapes[masks] {
+			shapes[masks][columns] = shape{columns: columns, masks: masks}
+		}
+	}
+	return shapes
+}()
+
+func newShape(columns, masks, boxed int) *shape {
+	if boxed == 0 && columns < len(narrowShapes[0]) {
+		return &narrowShapes[masks][columns]
+	}
+	return &shape{columns, masks, make([]types.Value, boxed)}
+}
+
+func (s *shape) width() int { return s.columns + s.masks }
+
 // claim reports whether this version is the first to go on from its last row.
-func (t tail) claim(words int) bool {
-	s := t.shape()
-	return atomic.CompareAndSwapInt64(&t.words[0], s.header(len(t.words)), s.header(len(t.words)+words))
+func (t tail) claim(rows int) bool {
+	return atomic.CompareAndSwapInt64(&t.words[0], int64(len(t.words)), int64(len(t.words)+rows*t.width()))
 }
 
 func (t tail) exists() bool { return t.words != nil }
@@ -57,12 +69,12 @@ func (t tail) rows() int {
 	if !t.exists() {
 		return 0
 	}
-	return int(uint32(len(t.words)-1) / uint32(t.shape().width()))
+	return int(uint32(len(t.words)-1) / uint32(t.width()))
 }
 
 func (t tail) first() int64 { return t.words[1] }
 
-func (t tail) last() int64 { return t.words[len(t.words)-t.shape().width()] }
+func (t tail) last() int64 { return t.words[len(t.words)-t.width()] }
 
 // end tells a tail from any other.
 func (t tail) end() *int64 { return &t.words[len(t.words)-1] }
@@ -76,8 +88,8 @@ func (w *Worker) append(s Series, added Rows) Series {
 		return w.fold(s, added)
 	}
 	lineage := s.lineage
-	// Its claim is only for the lineage if the rows turn out not to fit.
-	claimed := s.tail.exists() && s.tail.claim(added.Len()*s.tail.shape().width())
+	// Even if the rows then go to another buffer, the claim keeps the lineage from forking.
+	claimed := s.tail.exists() && s.tail.claim(added.Len())
 	if !claimed || lineage == 0 {
 		lineage = lastLineage.Add(1)
 	}
@@ -90,55 +102,50 @@ func (w *Worker) append(s Series, added Rows) Series {
 
 // extend returns a tail with more rows, in place if it has claimed their room.
 func (w *Worker) extend(t tail, added Rows, claimed bool) tail {
-	needs, boxes := w.Layout.shapeOf(added)
+	columns, masks, boxes := w.Layout.measure(added)
 	rows := t.rows()
 	if rows > 0 {
-		if has := t.shape(); has.columns == needs.columns && has.masks >= needs.masks {
-			needs = has
-		} else {
+		if t.columns != columns || t.masks < masks {
 			all := Reset(&w.old, w.Layout.Types)
 			t.appendTo(all, w.Layout, 0)
 			w.Layout.Append(all, added)
 			return w.extend(tail{}, All(all), false)
 		}
+		masks = t.masks
 	}
-	width := needs.width()
+	width := columns + masks
 	start, end := 1+rows*width, 1+(rows+added.Len())*width
 	if !claimed || end > cap(t.words) {
 		old := t
 		t.words = slices.Grow([]int64(nil), 1+max(2, rows+rows/2+added.Len())*width)[:start]
-		t.words[0], t.boxed = needs.header(end), nil
+		t.words[0], t.shape = int64(end), newShape(columns, masks, (cap(t.words)-1)/width*boxes)
 		w.Grown += 8 * int64(max(0, cap(t.words)-cap(old.words)))
-		if boxes > 0 {
-			t.boxed = new(make([]types.Value, (cap(t.words)-1)/width*boxes))
-		}
 		if rows > 0 {
-			if copy(t.words[1:], old.words[1:]); boxes > 0 {
-				copy(*t.boxed, (*old.boxed)[:rows*boxes])
-			}
+			copy(t.words[1:], old.words[1:])
+			copy(t.boxed, old.boxed[:rows*boxes])
 		}
 	}
 	t.words = t.words[:end]
-	w.put(t, needs, t.words[start:], rows*boxes, added)
+	w.put(t.shape, t.words[start:], rows*boxes, added)
 	return t
 }
 
-// shapeOf returns the least shape that holds some rows, and how many of their columns are boxed.
-func (l *Layout) shapeOf(rows Rows) (s shape, boxes int) {
-	s.columns = min(len(l.Types), len(rows.Batch.Cols))
-	for i, column := range rows.Batch.Cols[:s.columns] {
+// measure returns the least shape that holds some rows, and how many of their columns are boxed.
+func (l *Layout) measure(rows Rows) (columns, masks, boxes int) {
+	columns = min(len(l.Types), len(rows.Batch.Cols))
+	for i, column := range rows.Batch.Cols[:columns] {
 		if rep := l.Types[i].Rep(); rep != types.RepInt && rep != types.RepFloat {
 			boxes++
 		}
 		if len(column.Nulls) > 0 && !l.Dropped[i] && slices.Contains(column.Nulls[rows.From:rows.To], true) {
-			s.masks = (s.columns + 63) / 64
+			masks = (columns + 63) / 64
 		}
 	}
-	return s, boxes
+	return columns, masks, boxes
 }
 
 // put writes rows into words that are still zero, and their boxed values from an index on.
-func (w *Worker) put(t tail, s shape, words []int64, box int, rows Rows) {
+func (w *Worker) put(s *shape, words []int64, box int, rows Rows) {
 	width := s.width()
 	for i, column := range rows.Batch.Cols[:s.columns] {
 		switch {
@@ -158,7 +165,7 @@ func (w *Worker) put(t tail, s shape, words []int64, box int, rows Rows) {
 				if value.Rep() == types.RepString {
 					value = types.NewString(strings.Clone(value.Str())) // not a piece of some large input
 				}
-				(*t.boxed)[box], words[row*width+i] = value, int64(box)
+				s.boxed[box], words[row*width+i] = value, int64(box)
 				w.Grown += int64(boxedBytes + value.Bytes())
 				box++
 			}
@@ -171,7 +178,7 @@ func (w *Worker) put(t tail, s shape, words []int64, box int, rows Rows) {
 	}
 }
 
-func (s shape) isNull(row []int64, column int) bool {
+func (s *shape) isNull(row []int64, column int) bool {
 	return s.masks > 0 && row[s.columns+column/64]>>(column%64)&1 != 0
 }
 
@@ -193,7 +200,7 @@ func (t tail) appendTo(dst *vector.Batch, layout *Layout, from int) {
 
 // appendColumn adds one column of rows [from, to) to dst.
 func (t tail) appendColumn(dst *vector.Vector, column, from, to int) {
-	s := t.shape()
+	s := t.shape
 	if column >= s.columns {
 		block.AppendNulls(dst, to-from)
 		return
@@ -211,7 +218,7 @@ func (t tail) appendColumn(dst *vector.Vector, column, from, to int) {
 		}
 	default:
 		for at := column; at < len(words); at += width {
-			dst.Append((*t.boxed)[words[at]])
+			dst.Append(t.boxed[words[at]])
 		}
 		return
 	}
@@ -226,7 +233,7 @@ func (t tail) appendColumn(dst *vector.Vector, column, from, to int) {
 }
 
 func (t tail) summary(layout *Layout, column int) (summary block.Summary) {
-	s, rows := t.shape(), t.rows()
+	s, rows := t.shape, t.rows()
 	switch rep := layout.Types[column].Rep(); {
 	case column >= s.columns || layout.Dropped[column]:
 	case rep == types.RepInt:
@@ -248,7 +255,7 @@ func (t tail) summary(layout *Layout, column int) (summary block.Summary) {
 
 // appendPresent adds the values of a column of numbers that are not NULL.
 func appendPresent[T any](values []T, t tail, column int, decode func(int64) T) []T {
-	s := t.shape()
+	s := t.shape
 	for row := t.words[1:]; len(row) > 0; row = row[s.width():] {
 		if !s.isNull(row, column) {
 			values = append(values, decode(row[column]))

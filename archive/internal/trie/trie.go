@@ -61,6 +61,14 @@ func (m Map[T]) All() iter.Seq2[uint32, *T] {
 	}
 }
 
+// Len counts the entries.
+func (m Map[T]) Len() (n int) {
+	for range m.All() {
+		n++
+	}
+	return n
+}
+
 // Empty reports whether nothing was ever set.
 func (m Map[T]) Empty() bool { return m.root == nil }
 
@@ -75,13 +83,17 @@ func Diff[T any](a, b Map[T]) iter.Seq[Change[T]] { return DiffWithin(a, b, 0, m
 
 // DiffWithin is Diff for the keys from first to last.
 func DiffWithin[T any](a, b Map[T], first, last uint32) iter.Seq[Change[T]] {
+	return func(yield func(Change[T]) bool) { diffMaps(a, b, first, last, yield) }
+}
+
+func diffMaps[T any](a, b Map[T], first, last uint32, yield func(Change[T]) bool) {
 	for a.height < b.height {
 		a = a.taller()
 	}
 	for b.height < a.height {
 		b = b.taller()
 	}
-	return func(yield func(Change[T]) bool) { diff(a.root, b.root, a.height, 0, first, last, yield) }
+	diff(a.root, b.root, a.height, 0, first, last, yield)
 }
 
 func diff[T any](a, b *node[T], level int, prefix, first, last uint32, yield func(Change[T]) bool) bool {
