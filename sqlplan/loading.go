@@ -68,6 +68,11 @@ func (l *Loading) Relation(schema, name string) *catalog.Relation {
 	return relation
 }
 
+// Finds reports whether Relation would return a stream that it has returned before, to any statement.
+func (l *Loading) Finds(stream *catalog.Relation) bool {
+	return l.x.Snapshot().RelationByID(stream.ID) == stream && !names.IsTemporary(stream.Schema) && l.rights.On(stream) != 0
+}
+
 // HasSchema reports whether CREATE SCHEMA has made the named schema.
 func (l *Loading) HasSchema(name string) bool {
 	_, exists := l.x.Snapshot().Schema(name)

@@ -46,7 +46,13 @@ type Point struct {
 }
 
 // IsText reports whether some bytes are valid UTF-8 with no zero among them.
-func IsText(text string) bool { return strings.IndexByte(text, 0) < 0 && utf8.ValidString(text) }
+func IsText(text string) bool {
+	// Most names are too short to be worth the two calls.
+	for len(text) > 0 && len(text) < 16 && text[0]-1 < utf8.RuneSelf-1 {
+		text = text[1:]
+	}
+	return text == "" || strings.IndexByte(text, 0) < 0 && utf8.ValidString(text)
+}
 
 // skip returns text without the characters of a set that it starts with.
 func skip(text string, set marks) string {

@@ -16,9 +16,9 @@ const sharedSchema = "public"
 //
 // Databases share one schema, so that a single sender finds its streams by their bare names.
 // Two must not share a stream, where one's points would overwrite the other's.
-func (w *writing) locate(l *sqlplan.Loading, name string) (string, *catalog.Relation, error) {
+func (w *writing) locate(l *sqlplan.Loading, g *group) (string, *catalog.Relation, error) {
 	database := w.options.Database
-	shared, err := findStream(l, sharedSchema, name)
+	shared, err := findStream(l, sharedSchema, g.name, &g.shared)
 	if database == "" || database == sharedSchema || !w.options.OwnSchema && shared != nil && shared.Origin.Database == database {
 		return sharedSchema, shared, err
 	}
@@ -26,7 +26,7 @@ func (w *writing) locate(l *sqlplan.Loading, name string) (string, *catalog.Rela
 	if sqlplan.IsReservedSchema(schema) {
 		schema = identifier("db_" + database)
 	}
-	own, ownErr := findStream(l, schema, name)
+	own, ownErr := findStream(l, schema, g.name, &g.own)
 	isDeclared := shared != nil && !newLayout(shared).isOpen()
 	isFree := !l.HasSchema(schema) && (shared == nil || shared.Origin.Database == "")
 	if !w.options.OwnSchema && (isFree || isDeclared && own == nil && ownErr == nil) {
@@ -50,7 +50,7 @@ func (w *writing) prepare(ctx context.Context, l *sqlplan.Loading, g *group) (re
 	if w.steps++; w.steps > maxSteps {
 		return false, nil, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "could not declare a stream for %q", g.name)
 	}
-	schema, relation, err := w.locate(l, g.name)
+	schema, relation, err := w.locate(l, g)
 	if err != nil || relation == nil && len(g.points) == 0 {
 		return false, nil, err
 	}

@@ -48,12 +48,16 @@ func newLayout(relation *catalog.Relation) layout {
 
 func (l layout) isOpen() bool { return l.otherTags >= 0 }
 
-// findStream returns the stream of a measurement, or nil if it is yet to be made.
-func findStream(l *sqlplan.Loading, schema, measurement string) (*catalog.Relation, error) {
+// findStream returns the stream of a measurement, or nil if it is yet to be made. It tries first the one that it found last.
+func findStream(l *sqlplan.Loading, schema, measurement string, last **catalog.Relation) (*catalog.Relation, error) {
+	if *last != nil && l.Finds(*last) && (*last).Schema == schema {
+		return *last, nil
+	}
 	if relation := l.Relation(schema, identifier(measurement)); relation != nil {
 		if relation.Stream == nil {
 			return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is not a stream", relation.Name)
 		}
+		*last = relation
 		return relation, nil
 	}
 	if relation := l.Relation(schema, records.SnakeCase(measurement)); relation != nil && relation.Stream != nil && !newLayout(relation).isOpen() {

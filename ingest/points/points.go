@@ -13,6 +13,7 @@ import (
 
 	"lacuna/ingest/intake"
 	"lacuna/ingest/lineproto"
+	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/sqlplan"
@@ -28,9 +29,11 @@ type Batch struct {
 	source string
 	// groups are in the order in which their measurements first came.
 	groups []*group
+	// byName also has the groups of earlier batches, emptied, since a sender brings the same measurements again and again.
 	byName map[string]*group
-	// latest is the place of the group that was last asked for.
-	latest int
+	// kept is the room for points in all of those, and latest the group that was last asked for.
+	kept   int
+	latest *group
 	// spareTags and spareFields are carved up among the points.
 	spareTags   slab[tag]
 	spareFields slab[field]
@@ -44,7 +47,6 @@ type Batch struct {
 // group is the points of one measurement or metric.
 type group struct {
 	name   string
-	place  int
 	points []point
 	// cutTimes is whether a point's time is finer than a microsecond, and untimed whether one has none.
 	cutTimes, untimed bool
@@ -52,6 +54,15 @@ type group struct {
 	forms int32
 	// losses have the tags and times from which readings may have been lost.
 	losses []point
+
+	// listed is whether it is among the batch's groups. The rest outlasts the batch.
+	listed bool
+	// next is the group that was last asked for after this one.
+	next *group
+	// shared and own are the streams that its name last found, in the shared schema and in a database's own.
+	shared, own *catalog.Relation
+	// kept is its part of the batch's.
+	kept int
 }
 
 type point struct {
@@ -118,25 +129,32 @@ func NewBatch(source string, size int64) *Batch {
 // batches spares a steady sender's requests the allocation of their points.
 var batches = sync.Pool{New: func() any { return &Batch{byName: map[string]*group{}} }}
 
-// maxReusedBytes is the size of the largest batch whose memory is used again.
-const maxReusedBytes = 16 << 20
+const (
+	// maxReusedBytes is the size of the largest batch whose memory is used again.
+	maxReusedBytes = 16 << 20
+	// Groups are kept while they have room for about as many points as a batch has, or for sparePoints. Each itself counts as groupPoints.
+	sparePoints, groupPoints = 16 << 10, 2
+)
 
 // Release ends the use of a batch, and hands its memory on to a later one.
 func (b *Batch) Release() {
 	if b.size-b.room > maxReusedBytes {
 		return
 	}
+	used := 0
 	for _, g := range b.groups {
-		// The next batch's large groups may be in other places.
-		if clear(g.points); cap(g.points) > 4*len(g.points)+16 {
-			g.points = nil
-		}
-		*g = group{points: g.points[:0]}
+		clear(g.points)
+		own := groupPoints + len(g.name)/pointBytes
+		room := cap(g.points) + own
+		used, b.kept = used+len(g.points)+own, b.kept+room-g.kept
+		*g = group{name: g.name, points: g.points[:0], next: g.next, shared: g.shared, own: g.own, kept: room}
 	}
-	clear(b.groups[len(b.groups):cap(b.groups)])
-	clear(b.byName)
+	if b.kept > 4*used+sparePoints {
+		b.byName, b.kept = map[string]*group{}, 0
+	}
+	clear(b.groups)
 	b.rows.Forget()
-	*b = Batch{groups: b.groups[:0], byName: b.byName, rows: b.rows, spareTags: b.spareTags.emptied(), spareFields: b.spareFields.emptied()}
+	*b = Batch{groups: b.groups[:0], byName: b.byName, kept: b.kept, rows: b.rows, spareTags: b.spareTags.emptied(), spareFields: b.spareFields.emptied()}
 	batches.Put(b)
 }
 
@@ -180,24 +198,23 @@ func (b *Batch) charge(name string, p *point) error {
 // ErrTooLarge is in the error of a batch that has grown past its size.
 var ErrTooLarge = errors.New("the batch is too large")
 
-// group tries the latest and the next before the map, since points mostly come measurement by measurement, or round by round.
-func (b *Batch) group(name string) *group {
-	for _, g := range b.groups[b.latest:min(b.latest+2, len(b.groups))] {
-		if g.name == name {
-			b.latest = g.place
-			return g
+// group tries the one that followed the latest before, since points come measurement by measurement, or round by round.
+func (b *Batch) group(name string) (g *group) {
+	if b.latest != nil {
+		g = b.latest.next
+	}
+	if g == nil || g.name != name {
+		if g = b.byName[name]; g == nil {
+			g = &group{name: strings.Clone(name)}
+			b.byName[g.name] = g
+		}
+		if b.latest != nil {
+			b.latest.next = g
 		}
 	}
-	g := b.byName[name]
-	if g == nil {
-		place := len(b.groups)
-		if b.groups = slices.Grow(b.groups, 1)[:place+1]; b.groups[place] == nil {
-			b.groups[place] = new(group)
-		}
-		g = b.groups[place]
-		g.name, g.place, b.byName[name] = name, place, g
+	if b.latest = g; !g.listed {
+		b.groups, g.listed = append(b.groups, g), true
 	}
-	b.latest = g.place
 	return g
 }
 

@@ -10,37 +10,61 @@ type protoField struct {
 	scalar uint64
 }
 
-func (f protoField) is(number protowire.Number, kind protowire.Type) bool {
+func (f *protoField) is(number protowire.Number, kind protowire.Type) bool {
 	return f.number == number && f.kind == kind
 }
 
+// protoReader reads the fields of a message. After an error it has no more.
+type protoReader struct {
+	protoField
+	rest []byte
+	err  error
+}
+
+// next reports whether it has read another field.
+func (r *protoReader) next() bool {
+	// Most fields are short texts and messages, whose tag and length take a byte each.
+	if m := r.rest; len(m) >= 2 && m[0]&0x87 == byte(protowire.BytesType) && m[0]>>3 != 0 && m[1] < 0x80 && int(m[1]) <= len(m)-2 {
+		end := 2 + int(m[1])
+		r.protoField, r.rest = protoField{number: protowire.Number(m[0] >> 3), kind: protowire.BytesType, bytes: m[2:end]}, m[end:]
+		return true
+	}
+	return len(r.rest) > 0 && r.nextOfAnyKind()
+}
+
+func (r *protoReader) nextOfAnyKind() bool {
+	var size int
+	r.protoField = protoField{}
+	if r.number, r.kind, size = protowire.ConsumeTag(r.rest); size >= 0 {
+		switch r.rest = r.rest[size:]; r.kind {
+		case protowire.BytesType:
+			r.bytes, size = protowire.ConsumeBytes(r.rest)
+		case protowire.VarintType:
+			r.scalar, size = protowire.ConsumeVarint(r.rest)
+		case protowire.Fixed64Type:
+			r.scalar, size = protowire.ConsumeFixed64(r.rest)
+		case protowire.Fixed32Type:
+			var bits uint32
+			bits, size = protowire.ConsumeFixed32(r.rest)
+			r.scalar = uint64(bits)
+		default:
+			size = protowire.ConsumeFieldValue(r.number, r.kind, r.rest)
+		}
+	}
+	if size < 0 {
+		r.rest, r.err = nil, malformed("invalid protobuf: %w", protowire.ParseError(size))
+		return false
+	}
+	r.rest = r.rest[size:]
+	return true
+}
+
 func eachField(message []byte, visit func(protoField) error) error {
-	for len(message) > 0 {
-		var f protoField
-		var size int
-		if f.number, f.kind, size = protowire.ConsumeTag(message); size >= 0 {
-			switch message = message[size:]; f.kind {
-			case protowire.BytesType:
-				f.bytes, size = protowire.ConsumeBytes(message)
-			case protowire.VarintType:
-				f.scalar, size = protowire.ConsumeVarint(message)
-			case protowire.Fixed64Type:
-				f.scalar, size = protowire.ConsumeFixed64(message)
-			case protowire.Fixed32Type:
-				var bits uint32
-				bits, size = protowire.ConsumeFixed32(message)
-				f.scalar = uint64(bits)
-			default:
-				size = protowire.ConsumeFieldValue(f.number, f.kind, message)
-			}
-		}
-		if size < 0 {
-			return malformed("invalid protobuf: %w", protowire.ParseError(size))
-		}
-		if err := visit(f); err != nil {
+	r := protoReader{rest: message}
+	for r.next() {
+		if err := visit(r.protoField); err != nil {
 			return err
 		}
-		message = message[size:]
 	}
-	return nil
+	return r.err
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/base64"
 	"math"
-	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -48,15 +47,15 @@ func (b *Batch) ReadRemoteWrite1(message []byte) error {
 	textOf := func(part []byte) string { return whole[cap(message)-cap(part):][:len(part)] }
 	return b.readRequest(message, request1Series, notStored1, func(f protoField, texts []string) ([]string, error) {
 		var name, value string
-		err := eachField(f.bytes, func(f protoField) error {
-			if f.is(labelName, protowire.BytesType) {
-				name = textOf(f.bytes)
-			} else if f.is(labelValue, protowire.BytesType) {
-				value = textOf(f.bytes)
+		label := protoReader{rest: f.bytes}
+		for label.next() {
+			if label.is(labelName, protowire.BytesType) {
+				name = textOf(label.bytes)
+			} else if label.is(labelValue, protowire.BytesType) {
+				value = textOf(label.bytes)
 			}
-			return nil
-		})
-		return append(texts, name, value), err
+		}
+		return append(texts, name, value), label.err
 	})
 }
 
@@ -107,28 +106,34 @@ func (b *Batch) readRequest(message []byte, seriesField protowire.Number, notSto
 		}
 		var fault error
 		number, texts = number+1, texts[:0]
-		err := eachField(f.bytes, func(f protoField) error {
-			if f.number == seriesLabels && fault == nil && len(texts) <= maxLabelTexts {
-				texts, fault = readLabels(f, texts)
+		// data starts at the first field that is no label.
+		series, data := protoReader{rest: f.bytes}, protoReader{}
+		for rest := series.rest; series.next(); rest = series.rest {
+			if series.number != seriesLabels && data.rest == nil {
+				data.rest = rest
+			} else if series.number == seriesLabels && fault == nil && len(texts) <= maxLabelTexts {
+				texts, fault = readLabels(series.protoField, texts)
 			}
-			return nil
-		})
+		}
+		if series.err != nil {
+			return series.err
+		}
 		metric, labels, labelsFault := b.seriesOf(texts)
 		p := point{line: number, tags: labels}
 		// Checking labels takes time, even if the series has no sample.
-		if err := cmp.Or(err, b.charge(metric, &p)); err != nil {
-			return err
+		err := b.charge(metric, &p)
+		if seriesFault := checkSeries(metric, labels); labelsFault != nil || seriesFault != nil {
+			fault = cmp.Or(fault, labelsFault, seriesFault)
 		}
-		fault = cmp.Or(fault, labelsFault, checkSeries(metric, labels))
-		return eachField(f.bytes, func(f protoField) error {
-			if what := notStored[f.number]; what != "" {
-				p.fields = []field{{"protobuf", types.Text, types.NewString(base64.StdEncoding.EncodeToString(f.bytes))}}
-				return b.reject(metric, p, sqlerr.Unsupported("storing a metric's %s", what))
-			} else if f.is(seriesSample, protowire.BytesType) {
-				return b.readSample(metric, p, f.bytes, fault)
+		for err == nil && data.next() {
+			if data.is(seriesSample, protowire.BytesType) {
+				err = b.readSample(metric, p, data.bytes, fault)
+			} else if what := notStored[data.number]; what != "" {
+				p.fields = []field{{"protobuf", types.Text, types.NewString(base64.StdEncoding.EncodeToString(data.bytes))}}
+				err = b.reject(metric, p, sqlerr.Unsupported("storing a metric's %s", what))
 			}
-			return nil
-		})
+		}
+		return err
 	})
 	if sqlerr.Is(err, sqlerr.BadCopyFileFormat) {
 		return malformed("the body is not a WriteRequest: %w", err)
@@ -143,7 +148,7 @@ func (b *Batch) seriesOf(texts []string) (metric string, labels []tag, fault err
 		return "", nil, malformed("a label has no value")
 	}
 	labels = b.spareTags.carve(len(texts) / 2)[:0]
-	for label := range slices.Chunk(texts, 2) {
+	for label := texts; len(label) > 0; label = label[2:] {
 		switch {
 		case label[0] == metricLabel && metric != "":
 			fault = malformed("%q is given twice", metricLabel)
@@ -158,23 +163,23 @@ func (b *Batch) seriesOf(texts []string) (metric string, labels []tag, fault err
 
 func (b *Batch) readSample(metric string, p point, message []byte, seriesFault error) error {
 	var bits, millis uint64
-	err := eachField(message, func(f protoField) error {
+	f := protoReader{rest: message}
+	for f.err == nil && f.next() {
 		if f.is(sampleValue, protowire.Fixed64Type) {
 			bits = f.scalar
 		} else if f.is(sampleTime, protowire.VarintType) {
 			millis = f.scalar
 		} else if f.number == sampleValue || f.number == sampleTime {
-			return malformed("a sample's field %d has the wrong type", f.number)
+			f.err = malformed("a sample's field %d has the wrong type", f.number)
 		}
-		return nil
-	})
+	}
 	p.fields = b.spareFields.carve(1)
 	p.fields[0] = field{valueField, types.Float8, types.Null}
 	if bits != staleMarker {
 		p.fields[0].value = types.NewFloat(math.Float64frombits(bits))
 	}
-	if fault := cmp.Or(err, seriesFault, p.setMillis(int64(millis))); fault != nil {
-		return b.reject(metric, p, fault)
+	if timeFault := p.setMillis(int64(millis)); f.err != nil || seriesFault != nil || timeFault != nil {
+		return b.reject(metric, p, cmp.Or(f.err, seriesFault, timeFault))
 	}
 	return b.add(metric, p)
 }

@@ -150,7 +150,9 @@ func (m *rowMaker) fill(p *point, rows *intake.Rows, merged bool) *sqlplan.Rejec
 		}
 	}
 	at := m.relation.Stream.Time
-	row[at], _ = types.ApplyModifier(m.relation.Columns[at].Type, types.NewInt(types.ToLocal(p.time, m.clocks)), false) // rounding a time never fails
+	if row[at] = types.NewInt(p.time); m.clocks != time.UTC || m.relation.Columns[at].Type.Mod != 0 {
+		row[at], _ = types.ApplyModifier(m.relation.Columns[at].Type, types.NewInt(types.ToLocal(p.time, m.clocks)), false) // rounding a time never fails
+	}
 	return m.checkNanos(row, p)
 }
 
@@ -159,6 +161,10 @@ func (m *rowMaker) set(row []types.Value, at int, of types.Type, value types.Val
 	column := &m.relation.Columns[at]
 	if column.Generated {
 		return &sqlplan.Reject{Cause: sqlerr.New(sqlerr.InvalidColumnReference, "column %q is a generated column", column.Name)}
+	}
+	if column.Type == of && !m.filled[at] {
+		row[at], m.filled[at] = value, true
+		return nil
 	}
 	earlier := row[at]
 	if reject := convert(&row[at], column, of, value, style); reject != nil {
