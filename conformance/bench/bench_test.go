@@ -5,6 +5,7 @@ package bench
 import (
 	"cmp"
 	"flag"
+	"fmt"
 	"math"
 	"os"
 	"os/exec"
@@ -317,10 +318,15 @@ func median(times []time.Duration) time.Duration {
 }
 
 // peakMemory returns a process's greatest resident size in bytes, or 0 where the system does not tell.
-func peakMemory(pid int) int64 {
-	status, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/status")
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	kilobytes, _, _ := strings.Cut(strings.TrimSpace(rest), " ")
-	n, _ := strconv.ParseInt(kilobytes, 10, 64)
-	return n << 10
+func peakMemory(pid int) int64 { return processFigure(pid, "status", "VmHWM:") << 10 }
+
+// bytesWritten returns what a process has sent to files and sockets, or 0 if the system does not say.
+func bytesWritten(pid int) int64 { return processFigure(pid, "io", "wchar:") }
+
+func processFigure(pid int, file, name string) int64 {
+	text, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/" + file)
+	_, rest, _ := strings.Cut(string(text), name)
+	var n int64
+	_, _ = fmt.Sscan(rest, &n)
+	return n
 }

@@ -123,6 +123,8 @@ func (r *liveRun) ingest() (points int) {
 		r.peer.flush()
 	}
 	r.note("ingest, CPU s", (cpuTime(r.t, r.server.PID()) - ours).Seconds(), peerTime()-theirs)
+	r.note("memory by then, MB", float64(peakMemory(r.server.PID()))/1e6, r.ofPeer(func() float64 { return float64(peakMemory(r.peer.pid)) / 1e6 }))
+	r.note("bytes written a value", float64(bytesWritten(r.server.PID()))/float64(points*r.shape.fields), 0)
 	r.note("longest write, ms", longest.Seconds()*1000, 0)
 	return points
 }
