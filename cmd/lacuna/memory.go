@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"runtime/debug"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
@@ -13,9 +14,9 @@ import (
 
 const (
 	leastMemory = 64 * humanize.MByte
-	// heapFloor is how much a server with a small heap may allocate between
-	// collections. Without it, one query's short-lived rows start several.
-	heapFloor = 64 << 20
+	// Between collections the heap may grow by heapFloor, and by heapPercent of what is live. Without the floor, one query's
+	// short-lived rows start several. With Go's usual 100%, a fleet's channels take twice their memory.
+	heapFloor, heapPercent = 64 << 20, 33
 )
 
 func parseMemory(text string) (*memory.Budget, error) {
@@ -38,9 +39,18 @@ func defaultMemory() (*memory.Budget, error) {
 	return memory.New(int64(max(size/4*3, leastMemory))), nil
 }
 
-// limitHeap has the collector keep the process within the budget, or a lower GOMEMLIMIT. It returns a block
+// limitHeap has the collector keep the process within the budget, or a lower GOMEMLIMIT. It returns a ballast
 // to keep alive. That is never touched, so it takes no real memory, but the collector counts it as live.
-func limitHeap(budget *memory.Budget) []byte {
-	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), budget.Size()+heapFloor))
-	return make([]byte, heapFloor)
+func limitHeap(budget *memory.Budget) (ballast [][]byte) {
+	size := int64(heapFloor)
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(heapPercent)
+		size = heapFloor * 100 / heapPercent
+	}
+	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), budget.Size()) + size)
+	// It comes in pieces, since the runtime clears all of an allocation that has even one used page.
+	for range size / humanize.MiByte {
+		ballast = append(ballast, make([]byte, humanize.MiByte))
+	}
+	return ballast
 }
