@@ -9,6 +9,7 @@ import (
 	"lacuna/archive"
 	"lacuna/archive/internal/mvcc"
 	"lacuna/internal/catalog"
+	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 )
 
@@ -52,21 +53,42 @@ func (s *Storage) ApplyRetention(ctx context.Context, force bool, only func(stre
 		if errs = append(errs, err); err != nil {
 			continue
 		}
-		errs = append(errs, commit(func(u *Update) error {
-			c := u.Before.Content(relation.ID)
-			if c == nil || !hasRetention(c.Def.Relation) || !slices.Equal(rollupsOf(u.Before.Catalog, relation), rollupsOf(declared, relation)) {
-				return nil
-			}
-			d, err := s.View(u.Before).Expire(c, now, only, hold)
-			if err != nil || d.Parts == c.Parts {
-				return err
-			}
-			u.Next, u.Grown[relation.ID] = u.Before.With(d.Finish()), mvcc.Growth{MustSeal: true}
-			u.Next.Commit++
-			return nil
-		}))
+		errs = append(errs, s.expire(declared, relation, &mvcc.Expiry{Now: now, Only: only, Hold: hold}, commit))
 	}
 	return errors.Join(errs...)
+}
+
+// expire commits the steps of a pass, and then seals the stream, which frees their room.
+func (s *Storage) expire(declared *mvcc.Catalog, stream *catalog.Relation, pass *mvcc.Expiry, commit func(change func(*Update) error) error) (err error) {
+	var changed, damaged bool
+	step := func(u *Update) error {
+		c := u.Before.Content(stream.ID)
+		if c == nil || !hasRetention(c.Def.Relation) || !slices.Equal(rollupsOf(u.Before.Catalog, stream), rollupsOf(declared, stream)) {
+			pass.Done = true
+			return nil
+		}
+		d, err := s.View(u.Before).Expire(c, pass)
+		if err != nil || d.Parts == c.Parts {
+			return err
+		}
+		u.Next, changed = u.Before.With(d.Finish()), true
+		u.Grown[stream.ID] = mvcc.Growth{Bytes: d.Volume, MustSeal: damaged || d.Volume > s.Options.HeadBytes/4}
+		u.Next.Commit++
+		return nil
+	}
+	for err == nil && !pass.Done {
+		from := *pass
+		// The log can't take readings that can't be read, but a seal can drop them.
+		if err = commit(step); sqlerr.Is(err, sqlerr.DataCorrupted) && !damaged {
+			*pass, damaged, err = from, true, nil
+		} else if err == nil && !pass.Done {
+			err = s.sealDue(false)
+		}
+	}
+	if err == nil && changed {
+		err = s.sealRelation(stream.ID)
+	}
+	return err
 }
 
 // takeTurn reports whether it is time to apply a stream's retention, which then counts as done, and returns when it last was.

@@ -1,10 +1,12 @@
 package local
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
 	"lacuna/archive/internal/block"
+	"lacuna/archive/internal/group"
 	"lacuna/archive/internal/mvcc"
 	"lacuna/archive/internal/series"
 	"lacuna/archive/internal/store"
@@ -28,7 +30,18 @@ func (t *Txn) spill(c mvcc.Change) (*mvcc.Content, error) {
 	if err := t.archive.CheckSpace(c.Memory); err != nil && c.Adds {
 		return nil, err
 	}
-	mine := c.Mine.Folded(c.Base, mvcc.Whole)
+	// The slices are compressed side by side, since the transaction waits for them.
+	mine, all := c.Mine, c.Mine.Slices()
+	folded := make([]*mvcc.Content, len(all))
+	if err := cmp.Or(group.Parallel(&t.archive.Options.Log, all, func(i int, slice mvcc.Slice) error {
+		folded[i] = c.Mine.Folded(c.Base, slice)
+		return nil
+	})...); err != nil {
+		return nil, err
+	}
+	for i, slice := range all {
+		mine = mine.WithSlice(slice, folded[i])
+	}
 	t.hold.move(func(r *Roots) { r.spilled = append(r.spilled, mine) })
 	w := blockWriter{relation: mine.Def.Relation}
 	for diff := range trie.Diff(c.Base.AllParts(), mine.Parts) {
@@ -46,6 +59,28 @@ func (t *Txn) spill(c mvcc.Change) (*mvcc.Content, error) {
 			}
 		}
 	})
+}
+
+// prepareSeals does beforehand most of the work of the seals that a large commit makes, since others wait for those.
+// It spills what the transaction still has in memory, and seals what others have written to those relations.
+func (t *Txn) prepareSeals() error {
+	for id, c := range t.Writes().Relations.All() {
+		if c.Mine == nil || c.KeysOnly || max(c.Memory, c.Volume) <= t.archive.headLimit(c.Mine)/2 {
+			continue
+		}
+		if err := t.archive.sealRelation(catalog.ID(id)); err != nil {
+			return err
+		}
+		spilled, err := *c, error(nil)
+		if spilled.Mine, err = t.spill(spilled); err != nil {
+			return err
+		}
+		spilled.Memory, spilled.MustSeal = 0, true
+		if err := t.Record(catalog.ID(id), spilled, nil); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // writeBlocks stores blocks a few at a time, so that commits can come between. Stored runs before any other write.

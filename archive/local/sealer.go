@@ -106,6 +106,22 @@ func (s *Storage) sealDue(all bool) (err error) {
 	return err
 }
 
+// sealRelation seals all that a relation has in the log now.
+func (s *Storage) sealRelation(id catalog.ID) (err error) {
+	var left []unsealed
+	s.commitMu.Lock()
+	if h := s.heads[id]; h != nil {
+		for slice, bytes := range h.slices {
+			left = append(left, unsealed{id, slice, bytes})
+		}
+	}
+	s.commitMu.Unlock()
+	for len(left) > 0 && err == nil {
+		left, _, err = s.sealSome(left)
+	}
+	return err
+}
+
 // pack makes the pages that other seals had no time for.
 func (s *Storage) pack(closing <-chan struct{}) (err error) {
 	s.packMu.Lock()

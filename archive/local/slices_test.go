@@ -23,7 +23,11 @@ func TestSlicesAreSealedApart(t *testing.T) {
 				rows, channels = append(rows, reading{sensor: channels}), channels+1
 			}
 		}
-		for range 400 {
+		changes := 400
+		if round == 70 {
+			changes = 20_000 // which spill
+		}
+		for range changes {
 			rows = append(rows, reading{sensor: random.Int64N(channels), at: random.Int64N(4), value: float64(round)})
 		}
 		before := f.Latest().Content(stream.ID)

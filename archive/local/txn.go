@@ -156,6 +156,9 @@ func (t *Txn) Commit(context.Context) error {
 	if t.writes.Empty() && !t.counted.Load() {
 		return nil
 	}
+	if err := t.prepareSeals(); err != nil {
+		return err
+	}
 	return t.archive.commits.Submit(context.Background(), t.writes)
 }
 

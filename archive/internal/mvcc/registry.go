@@ -61,7 +61,7 @@ func hashOf(key []types.Value) uint32 {
 		case types.RepString:
 			hash = 31*hash + maphash.String(keySeed, value.Str())
 		default:
-			hash = 31*hash + maphash.Bytes(keySeed, value.AppendKey(nil))
+			hash = 31*hash + maphash.Bytes(keySeed, value.AppendKey(make([]byte, 0, 64)))
 		}
 	}
 	return uint32(hash) | 1<<31
@@ -89,6 +89,13 @@ func (r *Registry) Find(key []types.Value) (archive.ChannelID, bool) {
 	defer r.mu.RUnlock()
 	s := r.slot(key, hashOf(key))
 	return s.id, s.hash != 0
+}
+
+// Len returns one more than the highest id.
+func (r *Registry) Len() int {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return len(r.keys)
 }
 
 // Key returns the key of an id, and whether there is one.

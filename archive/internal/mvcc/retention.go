@@ -6,6 +6,7 @@ import (
 
 	"lacuna/archive"
 	"lacuna/archive/internal/series"
+	"lacuna/archive/internal/trie"
 	"lacuna/internal/catalog"
 	"lacuna/internal/schedule"
 	"lacuna/internal/types"
@@ -16,28 +17,53 @@ func Cutoff(stream *catalog.Relation, now int64) int64 {
 	return stream.ToStored(now - stream.Stream.Retention.Microseconds())
 }
 
-// Expire returns a draft of a stream without the readings that its retention has passed.
-// If only is not nil, it chooses the channels, and hold may keep more of each.
-func (s *Reader) Expire(c *Content, now int64, only func(stream catalog.ID, key []types.Value) bool, hold archive.Hold) (*Draft, error) {
+// Expiry is a pass of retention over a stream. It goes a few channels at a time, so that writes can come between.
+type Expiry struct {
+	Now int64
+	// Only, unless it is nil, chooses the channels, and Hold may keep more of each.
+	Only func(stream catalog.ID, key []types.Value) bool
+	Hold archive.Hold
+	// Done is whether it has passed the last channel.
+	Done bool
+
+	next uint32
+	// cutoff was worked out under catalog.
+	cutoff  int64
+	catalog *Catalog
+}
+
+// expiryWork bounds a step of an Expiry. Its unit is about a microsecond.
+const expiryWork = 30_000
+
+// Expire returns a draft of a stream in which the next few channels lack the readings that its retention has passed.
+func (s *Reader) Expire(c *Content, e *Expiry) (*Draft, error) {
 	d := c.Draft()
-	needed, err := s.neededFrom(c.Def.Relation, now)
-	if err != nil || needed == catalog.Always {
-		return d, err
+	if e.Done = true; e.catalog != s.catalog {
+		needed, err := s.neededFrom(c.Def.Relation, e.Now)
+		if err != nil || needed == catalog.Always {
+			return d, err
+		}
+		e.cutoff, e.catalog = min(Cutoff(c.Def.Relation, e.Now), needed), s.catalog
 	}
-	cutoff := min(Cutoff(c.Def.Relation, now), needed)
 	w := series.NewWorker(&c.Def.Layout)
 	defer w.Release()
-	for channel, p := range c.Parts.All() {
-		if only != nil && (p.IsEmpty() || !only(c.Def.Relation.ID, p.Channel.Key)) {
+	var work int64
+	for entry := range trie.DiffWithin(trie.Map[Part]{}, c.Parts, e.next, math.MaxUint32) {
+		channel, p := entry.Key, entry.New
+		if work++; work > expiryWork {
+			e.next, e.Done = channel, false
+			break
+		}
+		if e.Only != nil && (p.IsEmpty() || !e.Only(c.Def.Relation.ID, p.Channel.Key)) {
 			continue
 		}
-		through := cutoff - 1
-		if hold != nil {
+		through := e.cutoff - 1
+		if e.Hold != nil {
 			outline, err := s.Outline(c.Def.Relation, archive.ChannelID(channel))
 			if err != nil {
 				return nil, err
 			}
-			through = min(cutoff, hold(p.Channel.Key, outline)) - 1
+			through, work = min(e.cutoff, e.Hold(p.Channel.Key, outline))-1, work+4
 		}
 		discarded, err := s.discard(c, archive.ChannelID(channel), w, through)
 		if err != nil {
@@ -50,7 +76,10 @@ func (s *Reader) Expire(c *Content, now int64, only func(stream catalog.ID, key 
 		if err != nil {
 			return nil, err
 		}
-		discarded.Slots += p.Rows.Count() - rows.Count()
+		gone := p.Rows.Count() - rows.Count()
+		volume := BytesPerChannel + gone*int64(8*len(c.Def.Layout.Types))
+		// The schedule is learned again from the notes, and the readings that go are logged.
+		discarded.Slots, d.Volume, work = discarded.Slots+gone, d.Volume+volume, work+30+p.Rows.Count()/512+volume/128
 		state := *p.Channel
 		state.Discarded, state.Revisions = discarded, state.Revisions.After(through)
 		state.Deletions, _ = state.Deletions.Without(catalog.Always, through, func(schedule.Point) bool { return true })

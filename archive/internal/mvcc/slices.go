@@ -36,6 +36,17 @@ func (c *Content) sliceOf(part uint32) Slice {
 	return Slice(part/SliceChannels + 1)
 }
 
+// Slices returns those that may have a part of c.
+func (c *Content) Slices() (all []Slice) {
+	if !c.IsSliced() {
+		return []Slice{Whole}
+	}
+	for first := 0; first < c.Def.Registry.Len(); first += SliceChannels {
+		all = append(all, c.sliceOf(uint32(first)))
+	}
+	return all
+}
+
 // WithSlice returns c, which may be nil, with the channels of one slice as another content has them. It keeps c's version.
 func (c *Content) WithSlice(slice Slice, from *Content) *Content {
 	if slice == Whole {

@@ -98,12 +98,8 @@ func (r *Run) read(at *Place) ([]Run, error) {
 		return nil, err
 	}
 	entries = entries[at.Slot:][:r.page.runs]
-	notes := make([]byte, 0, r.page.noteBytes)
 	var length, count int
-	for i, entry := range entries {
-		// A copy, or they would keep the whole directory in memory.
-		notes = append(notes, entry.Notes...)
-		entries[i].Notes = notes[len(notes)-len(entry.Notes):]
+	for _, entry := range entries {
 		length, count = length+entry.Length, count+entry.Count
 	}
 	if entries[0].First != r.First || entries[len(entries)-1].Last != r.Last || count != r.Count || length != int(at.Length) {
@@ -114,8 +110,11 @@ func (r *Run) read(at *Place) ([]Run, error) {
 
 func (r *Run) runsOf(entries []block.Entry) []Run {
 	runs, places := make([]Run, len(entries)), make([]Place, len(entries))
-	within, offset := &source{page: r}, 0
+	within, notes, offset := &source{page: r}, make([]byte, 0, r.page.noteBytes), 0
 	for i, entry := range entries {
+		// A copy, or they would keep the whole directory in memory.
+		notes = append(notes, entry.Notes...)
+		entry.Notes = notes[len(notes)-len(entry.Notes):]
 		places[i] = Place{Slot: int32(i), Offset: int32(offset), Length: int32(entry.Length), source: within}
 		runs[i].set(entry, serial(r.page.origin+uint64(i)), &places[i])
 		offset += entry.Length

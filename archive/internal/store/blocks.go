@@ -4,6 +4,8 @@ import (
 	"database/sql"
 	"maps"
 	"slices"
+	"sync/atomic"
+	"weak"
 
 	"lacuna/archive/internal/block"
 	"lacuna/internal/sqlerr"
@@ -19,6 +21,8 @@ type Block struct {
 	relation   uint32
 	store      *Store
 	data       Cached[[]byte]
+	// directory lasts until the next collection, since the pages of a block are mostly opened one after another.
+	directory atomic.Pointer[weak.Pointer[[]block.Entry]]
 }
 
 // noteBlock must be called with s.mu held.
@@ -55,8 +59,13 @@ func (b *Block) Data() ([]byte, error) {
 	})
 }
 
-// Entries reads the block's directory.
+// Entries reads the block's directory, which callers share.
 func (b *Block) Entries() ([]block.Entry, error) {
+	if last := b.directory.Load(); last != nil {
+		if entries := last.Value(); entries != nil {
+			return *entries, nil
+		}
+	}
 	stored, err := b.read("SELECT directory FROM blocks WHERE id = ?")
 	if err != nil {
 		return nil, err
@@ -68,6 +77,7 @@ func (b *Block) Entries() ([]block.Entry, error) {
 	if err != nil {
 		return nil, b.Damaged(err)
 	}
+	b.directory.Store(new(weak.Make(&entries)))
 	return entries, nil
 }
 
