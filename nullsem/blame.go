@@ -62,6 +62,25 @@ func (b Blame) Union(other Blame) Blame {
 	return b
 }
 
+// UnionAll returns the union with the blame of each row.
+func (b Blame) UnionAll(rows []Row) Blame {
+	// Once the set is full, most of a large group's rows blame a channel that is better covered than any in it.
+	var best *Cause
+	for i := range rows {
+		other := rows[i].Blame
+		if len(b) == MaxBlamed && len(other) == 1 {
+			if best == nil {
+				best = new(slices.MaxFunc(b, byCoverage))
+			}
+			if _, found := slices.BinarySearchFunc(b, other[0], byOrdinal); !found && byCoverage(other[0], *best) > 0 {
+				continue
+			}
+		}
+		b, best = b.Union(other), nil
+	}
+	return b
+}
+
 // WorstFirst returns the causes in order of coverage, in the memory of buffer if they fit.
 func (b Blame) WorstFirst(buffer []Cause) []Cause {
 	if buffer = append(buffer[:0], b...); len(b) > 1 {

@@ -37,7 +37,7 @@ type tally struct {
 }
 
 func gcd(a, b int64) int64 {
-	if a != 0 && b%a == 0 {
+	if a == b || a != 0 && b%a == 0 {
 		return a
 	}
 	for b != 0 {

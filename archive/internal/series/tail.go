@@ -240,6 +240,8 @@ func (t tail) summary(layout *Layout, column int) (summary block.Summary) {
 		if values := appendPresent(make([]int64, 0, usualTailRows), t, column, func(word int64) int64 { return word }); len(values) > 0 {
 			summary = block.SummarizeInts(values)
 		}
+	case rep == types.RepFloat && s.masks == 0 && t.summarizeFloats(&summary, column, s.width()):
+		summary.Count = int64(rows)
 	case rep == types.RepFloat:
 		if values := appendPresent(make([]float64, 0, usualTailRows), t, column, func(word int64) float64 { return math.Float64frombits(uint64(word)) }); len(values) > 0 {
 			summary = block.SummarizeFloats(values)
@@ -251,6 +253,22 @@ func (t tail) summary(layout *Layout, column int) (summary block.Summary) {
 	}
 	summary.Nulls = int64(rows) - summary.Count
 	return summary
+}
+
+// summarizeFloats reads a column that has no NULL where it lies, and reports false if it may have a NaN.
+func (t tail) summarizeFloats(summary *block.Summary, column, width int) bool {
+	low := math.Float64frombits(uint64(t.words[1+column]))
+	high, sum := low, 0.0
+	for at := 1 + column; at < len(t.words); at += width {
+		value := math.Float64frombits(uint64(t.words[at]))
+		if sum += value; value < low {
+			low = value
+		} else if value > high {
+			high = value
+		}
+	}
+	summary.Min, summary.Max, summary.Sum = types.NewFloat(low), types.NewFloat(high), sum
+	return !math.IsNaN(sum)
 }
 
 // appendPresent adds the values of a column of numbers that are not NULL.

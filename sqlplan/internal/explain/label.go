@@ -11,10 +11,15 @@ func (d *description) describeLabel(n *physical.Label) {
 		plan.AnswersPossible: "certain, candidate", plan.AnswersCertain: "certain", plan.AnswersWithImpossible: "certain, candidate, impossible",
 		plan.AnswersByPresence: "certain, candidate",
 	}[n.Answers])
-	if n.Printed != nil && n.Sliced {
-		d.add("Slices", "by channel, printing groups as they come")
-	} else if n.Sliced {
-		d.add("Slices", "by channel")
+	how := "by channel"
+	if len(n.Apart) > 0 {
+		how += " if no two share a group"
+	}
+	if n.Printed != nil {
+		how += ", printing groups as they come"
+	}
+	if n.Sliced {
+		d.add("Slices", how)
 	}
 }
 

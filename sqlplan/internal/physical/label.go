@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"lacuna/internal/eval"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/sqlplan/functions"
 	"lacuna/sqlplan/internal/history"
@@ -20,6 +21,8 @@ type Label struct {
 	Scan *plan.Scan
 	// Sliced is whether to do so on all workers, if there turn out to be many channels.
 	Sliced bool
+	// Apart, if set, is some places in the key, as of host beside other_tags. Scan and Sliced hold only if no two channels are equal there.
+	Apart []int
 	// Printed, if set, is an aggregate whose groups a slice prints as they come, without making
 	// rows of them. Places has the position among its columns of each column of Input.
 	Printed *plan.Aggregate
@@ -49,7 +52,9 @@ func (o Options) label(node plan.Node) plan.Node {
 	if !l.Guarded { // a guard must see each doubtful row
 		l.foldGaps(l.Input)
 	}
-	l.Sliced = o.Distribute == nil && l.paysToSlice()
+	if o.Distribute == nil {
+		l.planSlices()
+	}
 	printed, places := printedAggregate(l.Input)
 	if _, merges := l.Merges[printed]; (l.Sliced || merges) && !l.Guarded && l.Answers == plan.AnswersPossible {
 		l.Printed, l.Places = printed, places
@@ -67,9 +72,22 @@ func PartitionedScan(l *history.Label) *plan.Scan {
 	return nil
 }
 
+func (l *Label) planSlices() {
+	p := mergingOf(l.Input)
+	if p == nil || !l.paysToSlice(p.Scan) {
+		return
+	}
+	if p.groupBy(l.Input.Columns()[:l.Visible]); l.Scan == nil {
+		l.Apart = lists.Filter(lists.Positions[int](len(p.merged)), func(at int) bool { return !p.merged[at] && !p.fixed[at] })
+	}
+	if l.Scan != nil || len(l.Apart) > 0 {
+		l.Scan, l.Sliced = p.Scan, true
+	}
+}
+
 // paysToSlice is true only with an aggregate or a window, since other doubtful rows cost too little.
-func (l *Label) paysToSlice() bool {
-	if l.Scan == nil || l.Count != nil || l.Scan.ReadsSlotsInOrder() {
+func (l *Label) paysToSlice(scan *plan.Scan) bool {
+	if l.Count != nil || scan.ReadsSlotsInOrder() {
 		return false
 	}
 	aggregates := false

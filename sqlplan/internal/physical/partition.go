@@ -14,10 +14,20 @@ type Partitioning struct {
 	fixed []bool
 	// places gives the place in the key of each column that holds one.
 	places map[plan.ColumnID]int
+	// merged says which places some grouping leaves out. PartitioningOf allows none.
+	merged []bool
 }
 
 // PartitioningOf returns nil for a plan that brings channels together, or that reads anything else.
 func PartitioningOf(node plan.Node) *Partitioning {
+	if p := mergingOf(node); p != nil && !slices.Contains(p.merged, true) {
+		return p
+	}
+	return nil
+}
+
+// mergingOf is PartitioningOf for a plan that may bring together channels that differ only at the places in merged.
+func mergingOf(node plan.Node) *Partitioning {
 	var input plan.Node
 	var groups []plan.Column
 	byGroup := true
@@ -43,10 +53,13 @@ func PartitioningOf(node plan.Node) *Partitioning {
 	default:
 		return nil
 	}
-	p, nested := PartitioningOf(input), false
+	p, nested := mergingOf(input), false
 	plan.Visit(node, func(plan.Node) {}, func(e plan.Expr) { nested = nested || plan.HasSubquery(e) })
-	if p == nil || nested || byGroup && !p.DeterminesChannel(groups) {
+	if p == nil || nested {
 		return nil
+	}
+	if byGroup {
+		p.groupBy(groups)
 	}
 	if n, ok := node.(*plan.Project); ok {
 		p.places = p.projected(n)
@@ -59,7 +72,7 @@ func scanPartitioning(n *plan.Scan) *Partitioning {
 		return nil
 	}
 	key := n.Relation.Stream.Key
-	p := &Partitioning{Scan: n, fixed: make([]bool, len(key)), places: map[plan.ColumnID]int{}}
+	p := &Partitioning{Scan: n, fixed: make([]bool, len(key)), merged: make([]bool, len(key)), places: map[plan.ColumnID]int{}}
 	for i, column := range n.Output {
 		if at := slices.Index(key, n.Source[i]); at >= 0 {
 			p.places[column.ID] = at
@@ -91,11 +104,22 @@ func (p *Partitioning) projected(n *plan.Project) map[plan.ColumnID]int {
 
 // DeterminesChannel reports whether rows that are equal in the given columns are of one channel.
 func (p *Partitioning) DeterminesChannel(columns []plan.Column) bool {
+	return !slices.Contains(p.determined(columns), false)
+}
+
+// determined says at which places the keys of rows are equal, if the given columns are.
+func (p *Partitioning) determined(columns []plan.Column) []bool {
 	known := slices.Clone(p.fixed)
 	for _, column := range columns {
 		if at, ok := p.places[column.ID]; ok {
 			known[at] = true
 		}
 	}
-	return !slices.Contains(known, false)
+	return known
+}
+
+func (p *Partitioning) groupBy(columns []plan.Column) {
+	for at, known := range p.determined(columns) {
+		p.merged[at] = p.merged[at] || !known
+	}
 }

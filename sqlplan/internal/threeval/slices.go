@@ -1,6 +1,8 @@
 package threeval
 
 import (
+	"hash/maphash"
+	"math/bits"
 	"sync/atomic"
 
 	"lacuna/archive"
@@ -41,6 +43,14 @@ func (l *Labeller) sliced(plain *exec.Builder) exec.Operator {
 		if err != nil {
 			return err
 		}
+		if parts != nil && len(label.Apart) > 0 {
+			// A channel that is asked for in vain may share a group with one in any slice.
+			if absent, err := l.b.state.onlyScan.absentKeys(extent.Channels); err != nil {
+				return err
+			} else if len(absent) > 0 || !areApart(extent.Channels, label.Apart) {
+				parts = nil
+			}
+		}
 		if parts == nil {
 			return l.Rows.Run(sinks)
 		}
@@ -55,6 +65,29 @@ func (l *Labeller) sliced(plain *exec.Builder) exec.Operator {
 			}, err
 		})
 	})
+}
+
+// areApart reports whether no two channels have the same values at some places in their keys.
+// It goes by hashes, so it may very rarely miss that they are.
+func areApart(channels []archive.Channel, places []int) bool {
+	seen, seed := make([]uint64, 1<<bits.Len(uint(len(channels)+len(channels)/4))), maphash.MakeSeed()
+	mask := uint64(len(seen) - 1)
+	var key []byte
+	for _, channel := range channels {
+		key = key[:0]
+		for _, at := range places {
+			key = channel.Key[at].AppendKey(key)
+		}
+		hash := maphash.Bytes(seed, key) | 1<<63
+		slot := hash & mask
+		for ; seen[slot] != 0; slot = (slot + 1) & mask {
+			if seen[slot] == hash {
+				return false
+			}
+		}
+		seen[slot] = hash
+	}
+	return true
 }
 
 // gapCensus tells a slice how many gaps come before it, so that a scan tells apart

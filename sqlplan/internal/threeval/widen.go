@@ -46,7 +46,7 @@ func (a *aggregation) result(key []nullsem.Value, sure []types.Value, members []
 		if !needsMember && a.widen(i, sure, members) {
 			v := a.widened[a.keys+i].Value()
 			if row.Values = append(row.Values, v); !blamesAll && call.blames(v) {
-				row.Blame, blamesAll = withBlameOf(row.Blame, members), true
+				row.Blame, blamesAll = row.Blame.UnionAll(members), true
 			}
 			continue
 		}
@@ -71,7 +71,7 @@ func (a *aggregation) result(key []nullsem.Value, sure []types.Value, members []
 			}
 		}
 		if row.Values = append(row.Values, v); call.blames(v) {
-			row.Blame = withBlameOf(row.Blame, seen)
+			row.Blame = row.Blame.UnionAll(seen)
 		}
 	}
 	return row
@@ -80,13 +80,6 @@ func (a *aggregation) result(key []nullsem.Value, sure []types.Value, members []
 // blames reports whether a result depends on the members that the call saw.
 func (c *aggregateCall) blames(result nullsem.Value) bool {
 	return !result.IsExact() || c.bounder != nil && c.bounder.AlwaysBlames
-}
-
-func withBlameOf(blame nullsem.Blame, members []nullsem.Row) nullsem.Blame {
-	for m := range members {
-		blame = blame.Union(members[m].Blame)
-	}
-	return blame
 }
 
 // bound adds a group's doubtful members to the results over its sure rows.
@@ -125,5 +118,5 @@ func (a *aggregation) emitDirect(g *group, sure []types.Value) (taken bool, err 
 	for i := range a.keys {
 		a.widened[i].Shown, a.widened[i].Exact = g.key[i].Shown(), true
 	}
-	return a.printer.printGroup(a.widened, withBlameOf(nil, g.members))
+	return a.printer.printGroup(a.widened, nullsem.Blame(nil).UnionAll(g.members))
 }
