@@ -35,7 +35,15 @@ const heartbeatSlip = 100
 
 // NewLearner begins with what is remembered of discarded readings, which may be nil.
 func NewLearner(timeline *Timeline, discarded *Discarded) *Learner {
-	l := &Learner{timeline: timeline, first: never, last: never, steady: unsteady, kept: slices.Repeat([]kept{{first: never, last: never}}, len(timeline.phases))}
+	return new(Learner).Reset(timeline, discarded)
+}
+
+// Reset is NewLearner in the memory of another.
+func (l *Learner) Reset(timeline *Timeline, discarded *Discarded) *Learner {
+	*l = Learner{timeline: timeline, first: never, last: never, steady: unsteady, kept: l.kept[:0]}
+	for range timeline.phases {
+		l.kept = append(l.kept, kept{first: never, last: never})
+	}
 	if l.rhythms.current.from = -Horizon; discarded != nil {
 		l.recall(discarded)
 	}

@@ -2,6 +2,7 @@ package block
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"slices"
 
 	"lacuna/internal/schedule"
@@ -73,6 +74,18 @@ func AppendStretches(dst []schedule.Stretch, breaks []byte, first int64, numbere
 		return dst, false
 	}
 	return readStretches(dst, &in, first, numbered)
+}
+
+// EvenStep returns the one step of a run of count readings that lasts some time, or 0 unless its breaks show that there is just one.
+func EvenStep(breaks []byte, elapsed int64, count int) int64 {
+	in := Input{Data: breaks}
+	// With no break no step is longer than this one, so none is shorter if they add up to so much.
+	if step := in.Uint(); in.Uint() == 0 && !in.failed {
+		if over, sum := bits.Mul64(step, uint64(count-1)); over == 0 && sum == uint64(elapsed) {
+			return int64(step)
+		}
+	}
+	return 0
 }
 
 // ReadSteps adds the stretches of a run of count readings, and sums up the steps within

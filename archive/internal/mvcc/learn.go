@@ -3,6 +3,7 @@ package mvcc
 import (
 	"cmp"
 	"slices"
+	"sync"
 	"weak"
 
 	"lacuna/archive"
@@ -76,7 +77,9 @@ func (e *Env) ownSchedule(def *Definition, channel archive.ChannelID, p *Part) (
 	if known := p.schedule.Load(); known != nil && known.Timeline == timeline {
 		return known, nil
 	}
-	learned, err := def.learn(timeline, channel, p)
+	r := lessonReaders.Get().(*lessonReader)
+	defer lessonReaders.Put(r)
+	learned, err := r.learn(def, timeline, channel, p)
 	if err != nil {
 		return nil, err
 	}
@@ -107,19 +110,24 @@ func (d *Definition) lastTimes(rows series.Series, n int) (last []int64, _ error
 	return last, nil
 }
 
-// learn returns the lesson of all a channel's readings.
-func (d *Definition) learn(timeline *schedule.Timeline, channel archive.ChannelID, p *Part) (l lesson, err error) {
-	lessons, runs := &d.declarations().lessons, p.Rows.Runs()
-	if known, ok := lessons.Load(channel); ok {
-		l = known.(*lesson).resume(p)
+// learn returns a learner that has had all a channel's readings. It is valid until the next call.
+func (r *lessonReader) learn(d *Definition, timeline *schedule.Timeline, channel archive.ChannelID, p *Part) (_ *schedule.Learner, err error) {
+	lessons, runs, l := &d.declarations().lessons, p.Rows.Runs(), &r.lesson
+	if p.Rows.Count() > shortChannel {
+		if known, ok := lessons.Load(channel); ok {
+			*l = known.(*lesson).resume(p)
+		}
 	}
 	if l.Learner == nil {
-		l = lesson{Learner: schedule.NewLearner(timeline, p.Channel.Discarded), deletions: p.Channel.Deletions, discarded: p.Channel.Discarded, through: catalog.Always}
+		*l = lesson{Learner: r.fresh.Reset(timeline, p.Channel.Discarded), deletions: p.Channel.Deletions, discarded: p.Channel.Discarded, through: catalog.Always}
 	}
-	r := lessonReader{lesson: &l, def: d, worker: series.NewWorker(&d.Layout)}
-	defer r.worker.Release()
+	r.def, r.worker = d, series.NewWorker(&d.Layout)
+	defer func() {
+		r.worker.Release()
+		r.lesson, r.def, r.rows, r.worker = lesson{}, nil, series.Series{}, nil
+	}()
 	if r.rows, err = p.Rows.Unpaged(l.through+1, catalog.Forever); err != nil {
-		return l, err
+		return nil, err
 	}
 	// A last run with room will be replaced, and a lesson that had it would be lost.
 	settled := len(runs)
@@ -128,10 +136,10 @@ func (d *Definition) learn(timeline *schedule.Timeline, channel archive.ChannelI
 	}
 	for span := r.rows.Search(l.through + 1); span < r.rows.Spans(); span++ {
 		if err := r.addSpan(span); err != nil {
-			return l, err
+			return nil, err
 		}
 		if _, last, _ := r.rows.Bounds(span); l.runs < settled && last == runs[settled-1].Last && p.Rows.Count() > shortChannel {
-			kept := l
+			kept := *l
 			kept.Learner, kept.through, kept.sum = l.Clone(), last, l.sum+sumSerials(runs[l.runs:settled])
 			kept.runs, kept.array = settled, weak.Make(&runs[0])
 			lessons.Store(channel, new(kept))
@@ -140,7 +148,7 @@ func (d *Definition) learn(timeline *schedule.Timeline, channel archive.ChannelI
 	for _, deleted := range r.deletedBefore(r.rows.Spans(), catalog.Forever) {
 		l.Add(deleted.Time)
 	}
-	return l, nil
+	return l.Learner, nil
 }
 
 // resume returns a copy to go on with, or the zero lesson unless the channel still begins with what it was learned from.
@@ -168,12 +176,16 @@ func sumSerials(runs []*series.Run) (sum uint64) {
 
 // lessonReader gives a channel's spans to a lesson.
 type lessonReader struct {
-	*lesson
-	def       *Definition
-	rows      series.Series
-	worker    *series.Worker
+	lesson
+	def    *Definition
+	rows   series.Series
+	worker *series.Worker
+	// These are buffers, since each new reading has a short channel learned from its start.
+	fresh     schedule.Learner
 	stretches []schedule.Stretch
 }
+
+var lessonReaders = sync.Pool{New: func() any { return new(lessonReader) }}
 
 // deletedBefore returns the deleted readings after the spans before one, up to a time.
 func (r *lessonReader) deletedBefore(span int, to int64) []schedule.Point {

@@ -133,7 +133,10 @@ func (s *ChannelReader) discard(c *Content, channel archive.ChannelID, w *series
 	if err != nil {
 		return nil, err
 	}
-	learned, err := c.Def.learn(timeline, channel, p)
+	learned, err := new(lessonReader).learn(c.Def, timeline, channel, p)
+	if err != nil {
+		return nil, err
+	}
 	discarded.Memory = learned.Memory(discarded.Last.Time)
-	return &discarded, err
+	return &discarded, nil
 }

@@ -142,8 +142,9 @@ func (s *Scan) Rows() int64 { return s.rows }
 
 // cursor reads parts of a scan.
 type cursor struct {
-	scan  *Scan
-	batch vector.Batch
+	scan *Scan
+	// batch is the worker's while a part is read, so that many small scans share their buffers.
+	batch *vector.Batch
 	run   spanRun
 }
 
@@ -155,7 +156,7 @@ func (r *cursor) Read(part int, want func(*archive.Run) bool, emit func(*vector.
 	scan := r.scan
 	w := series.NewWorker(&scan.def.Layout)
 	defer w.Release()
-	series.Reset(&r.batch, r.scan.types)
+	r.batch = series.Reset(&w.Scanned, scan.types)
 	pieces := scan.pieces
 	if part < len(scan.ends) {
 		pieces = pieces[:scan.ends[part]]
@@ -192,7 +193,7 @@ func (r *cursor) Read(part int, want func(*archive.Run) bool, emit func(*vector.
 						return err
 					}
 				}
-				if err := own.appendSpan(w, &r.batch, channel.Key, piece.rows, span); err != nil {
+				if err := own.appendSpan(w, r.batch, channel.Key, piece.rows, span); err != nil {
 					return err
 				}
 			}
@@ -205,8 +206,8 @@ func (r *cursor) flush(emit func(*vector.Batch) error) error {
 	if r.batch.Len == 0 {
 		return nil
 	}
-	defer series.Reset(&r.batch, r.scan.types)
-	return emit(&r.batch)
+	defer series.Reset(r.batch, r.scan.types)
+	return emit(r.batch)
 }
 
 // appendSpan adds to dst the rows of a span that lie in the range.

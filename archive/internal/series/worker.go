@@ -15,6 +15,8 @@ type Worker struct {
 	Layout *Layout
 	// Grown estimates the memory that its changes have added.
 	Grown int64
+	// Scanned is for its holder, to gather rows in.
+	Scanned vector.Batch
 
 	encoder     block.Encoder
 	decoder     block.Decoder
@@ -106,11 +108,24 @@ func (w *Worker) Within(s Series, span int, from, to int64) (int, int, error) {
 	if from <= first && last <= to {
 		return 0, count, nil
 	}
+	if step := s.evenStep(span); step > 0 {
+		upTo := func(key int64) int { return int((min(max(key, first-1), last) - first + step) / step) }
+		return upTo(max(from, first) - 1), upTo(to), nil
+	}
 	keys, err := w.Column(s, span, 0)
 	if err != nil {
 		return 0, 0, err
 	}
 	return Below(keys.Ints, from), UpTo(keys.Ints, to), nil
+}
+
+// evenStep returns the time from each of a run's readings to the next, if its notes show that to be always the same, or else 0.
+func (s Series) evenStep(span int) int64 {
+	if span == len(s.runs) {
+		return 0
+	}
+	run := s.runs[span]
+	return block.EvenStep(run.Breaks(), run.Last-run.First, run.Count)
 }
 
 // Column returns a column of a span. It is valid until the next call for that column.
@@ -137,6 +152,14 @@ func (w *Worker) AppendPart(dst *vector.Vector, s Series, span, column, from, to
 	}
 	if _, _, count := s.Bounds(span); to-from == count {
 		return w.AppendColumn(dst, s, span, column)
+	}
+	if column == 0 && len(dst.Nulls) == 0 {
+		if step := s.evenStep(span); step > 0 {
+			for row := from; row < to; row++ {
+				dst.Ints = append(dst.Ints, s.runs[span].First+int64(row)*step)
+			}
+			return nil
+		}
 	}
 	values, err := w.Column(s, span, column)
 	if err == nil {

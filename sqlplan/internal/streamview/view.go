@@ -59,6 +59,8 @@ type View struct {
 	ordinal  int64
 	channels map[archive.ChannelID]*Channel
 	absent   map[string]*Channel
+	// explained is the reason of the last gap that had a notice.
+	explained archive.GapReason
 }
 
 // Of returns the view that a scan reads. B works out the expressions of its history clause.
@@ -148,11 +150,13 @@ func (v *View) DueOrIdle(channel archive.ChannelID, from, to int64) (schedule.Du
 // Explain gives a notice for a gap that a declaration would remove.
 func (v *View) Explain(gap archive.Gap) {
 	switch {
-	case v.views.guarded:
+	case v.views.guarded || gap.Reason == v.explained:
 	case gap.Reason == archive.GapUnscheduled:
+		v.explained = gap.Reason
 		v.views.query.Notice(sqlerr.New(sqlerr.SuccessfulCompletion, `a channel of stream "%s" has no schedule, so any number of its readings may be missing`, v.Relation.Name).
 			WithHint("A period is learned from about 8 regular intervals. Or declare period, heartbeat or sequence, or for an event log ALTER STREAM ... SET (complete = true)."))
 	case gap.Reason == archive.GapWrongClock && gap.Last == v.To && v.Present:
+		v.explained = gap.Reason
 		v.views.query.Notice(sqlerr.New(sqlerr.SuccessfulCompletion, `a channel of stream "%s" has readings ahead of the server's clock, so its present is in doubt`, v.Relation.Name).
 			WithHint("Check the device's clock. " + zoneHint))
 	}
@@ -176,7 +180,7 @@ func (v *View) Summed(key []types.Value, member *Channel, received int64, expect
 	}
 }
 
-// ForgetChannels frees the channels so far, before another slice of them is read.
+// ForgetChannels frees the channels so far, which nothing will ask for again.
 func (v *View) ForgetChannels() { clear(v.channels) }
 
 // FirstAbsent is the least ID of a channel that a query names and the stream does not have.

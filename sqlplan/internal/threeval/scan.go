@@ -2,6 +2,7 @@ package threeval
 
 import (
 	"slices"
+	"sync"
 
 	"lacuna/archive"
 	"lacuna/internal/lists"
@@ -87,7 +88,9 @@ func (s *streamScan) slots() (relation, error) {
 	if !n.ReadsSlotsInOrder() {
 		return s.unordered()
 	}
-	slots := b.serial(n.Output, s.inOrder)
+	// Only another scan, or the rows of unwatched time, could ask for a channel again.
+	once := !b.state.RelatesSlots && !b.wants.phantoms
+	slots := b.serial(n.Output, func(out *writer) error { return s.inOrder(once, out) })
 	if len(n.Filter) == 0 {
 		return slots, nil
 	}
@@ -143,7 +146,15 @@ func (s *streamScan) unordered() (relation, error) {
 	}
 	if err == nil && len(lacks) > 0 {
 		lacking.Filter = slices.Concat(inWindow, s.whole.Filter, []plan.Expr{&plan.Or{Terms: lacks}})
-		incomplete, err = s.buildSure(&lacking)
+		// The summaries nearly always show that it need not run.
+		build := sync.OnceValues(func() (exec.Operator, error) { return s.buildSure(&lacking) })
+		incomplete = exec.OperatorFunc(func(sinks []exec.Sink) error {
+			op, err := build()
+			if err != nil {
+				return err
+			}
+			return op.Run(sinks)
+		})
 	}
 	return relation{
 		sure:    &plan.Project{Input: &complete, Output: s.node.Output, Exprs: plan.Refs(s.node.Output)},
