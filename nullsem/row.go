@@ -39,6 +39,16 @@ func SureRow(values []Value) Row {
 // IsSingle reports whether the row has one member, with unknowns that other rows may share.
 func (r Row) IsSingle() bool { return !r.Generic && r.Slots == 1 && r.Copies == Exactly(1) }
 
+// Absorbs reports whether both rows are any number of copies of the same member, so that the second adds only its blame.
+func (r *Row) Absorbs(other *Row) bool {
+	anyNumber := func(r *Row) bool {
+		return r.Copies == Count{Max: Unbounded} && r.Generic && !r.Capped && r.Slots == 1 && r.Present.IsExact() && r.Present.MustBeTrue() && r.Unwatched == nil && r.times == nil
+	}
+	return anyNumber(r) && anyNumber(other) && slices.EqualFunc(r.Values, other.Values, func(a, b Value) bool {
+		return a.term == b.term && a.estimated == b.estimated && a.shown.Rep() == b.shown.Rep() && (a.shown.IsNull() || a.shown.Rep() == types.RepInt && a.shown.Int() == b.shown.Int())
+	})
+}
+
 // IsSure reports whether the row is one exact row in every world.
 func (r Row) IsSure() bool {
 	return r.Slots == 1 && r.Copies == Exactly(1) && r.Present.MustBeTrue() && r.Unwatched == nil && AllExact(r.Values)

@@ -26,6 +26,8 @@ const gappyStreams = `
 	INSERT INTO meter SELECT sensor, ts, extract(epoch FROM ts - '2024-03-30 23:00Z') / 600 FROM fleet;
 	CREATE STREAM counted (id int, ts timestamptz, seq int, v float8 CHECK (v BETWEEN 0 AND 9), PRIMARY KEY (id, ts)) WITH (sequence = seq);
 	INSERT INTO counted SELECT sensor, ts, extract(epoch FROM ts - '2024-03-30 23:00Z') / 600, load FROM fleet;
+	CREATE STREAM fresh (id int, ts timestamptz, v float8 CHECK (v BETWEEN 0 AND 9), PRIMARY KEY (id, ts));
+	INSERT INTO fresh SELECT sensor * 2 + n, ts, nullif(load, sensor - 790) FROM fleet, generate_series(0, 1) n WHERE ts < '2024-03-30 23:25Z';
 	CHECKPOINT`
 
 // gappyQueries have % for the history clause.
@@ -63,6 +65,8 @@ var gappyQueries = []string{
 	"SELECT n, slots FROM (SELECT sensor, count(*) AS slots FROM fleet GROUP BY 1) q JOIN generate_series(5, 790, 7) n ON sensor = n WHERE 1 / (slots - 1) = 0 %",
 	"SELECT DISTINCT sensor FROM fleet, meter WHERE sensor = id AND temp > 60 AND kwh > 22 AND mod(id, 3) = 0 %",
 	"SELECT sensor, max(temp) FROM fleet WHERE sensor IN (SELECT 45 * v::int + 300 FROM counted WHERE id IN (3, 400)) GROUP BY 1 %",
+	"SELECT sum(v), avg(v), min(v), count(*), count(DISTINCT v) FROM fresh %",
+	"SELECT sum(v), max(id), count(*) FILTER (WHERE id > 900) FROM fresh %",
 	"SELECT id, avg(v), count(*) FROM counted GROUP BY 1 %",
 	"SELECT id, date_trunc('hour', ts), avg(v) FROM counted GROUP BY 1, 2 %",
 	"SELECT n, q.* FROM generate_series(1, 3) n, LATERAL (SELECT date_trunc('hour', ts), sum(temp * n) FROM fleet WHERE sensor > 700 + n GROUP BY 1 %) q",

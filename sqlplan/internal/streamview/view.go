@@ -180,7 +180,7 @@ func (v *View) Summed(key []types.Value, member *Channel, received int64, expect
 	}
 }
 
-// ForgetChannels frees the channels so far, which nothing will ask for again.
+// ForgetChannels frees the channels so far. One that is asked for again is counted again.
 func (v *View) ForgetChannels() { clear(v.channels) }
 
 // FirstAbsent is the least ID of a channel that a query names and the stream does not have.

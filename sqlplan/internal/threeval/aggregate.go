@@ -84,6 +84,7 @@ func (b *builder) aggregate(n *plan.Aggregate) (relation, error) {
 		}
 	}
 	a := &aggregation{builder: b, keys: len(n.Keys), input: input, folder: below.folder, groups: newGroups(n.Keys, b.NewMemory())}
+	a.groups.absorbs = b.FastPaths && a.keys == 0
 	a.unwatched = unwatchedGroups{wanted: b.wants.phantoms, overUnion: hasUnion(n.Input)}
 	exprs, seriesOK := plan.Refs(n.Keys), make([]bool, len(n.Keys))
 	var own, helpers []plan.AggregateCall

@@ -141,7 +141,9 @@ func (s *streamScan) emitGaps(extent exec.Extent, emit rowSink) (mayLack bool, e
 	}
 	fetch := func(channels []archive.Channel, found *doubts) error { return s.findDoubts(extent, channels, found) }
 	use := func(found *doubts) (err error) {
-		mayLack = mayLack || found.lacksValue
+		if mayLack = mayLack || found.lacksValue; s.forgets && !mayLack {
+			s.ForgetChannels()
+		}
 		for i := 0; err == nil && i < len(found.channels); i++ {
 			err = emitChannel(&found.channels[i])
 		}

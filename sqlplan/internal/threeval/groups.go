@@ -18,6 +18,9 @@ type groups struct {
 	members []nullsem.Row
 	keys    *vector.Batch
 	memory  *exec.Memory
+	// absorbed has rows whose blame is yet to be added to the last member's, if absorbs.
+	absorbed []nullsem.Row
+	absorbs  bool
 
 	// These are made by all. List is in order of first appearance, and values holds its keys.
 	table  *exec.GroupTable
@@ -38,14 +41,29 @@ func newGroups(keys []plan.Column, memory *exec.Memory) groups {
 func (g *groups) reset() {
 	g.table.Reset()
 	g.keys.Reset()
-	g.members, g.list = g.members[:0], g.list[:0]
+	g.members, g.absorbed, g.list = g.members[:0], g.absorbed[:0], g.list[:0]
 	g.memory.Release()
 }
 
 func (g *groups) add(key []types.Value, member *nullsem.Row) error {
+	// Each channel with no schedule gives a row of unknown count, and a total over a fleet need not keep them all.
+	if last := len(g.members) - 1; g.absorbs && last >= 0 && g.members[last].Absorbs(member) {
+		if g.absorbed = append(g.absorbed, *member); len(g.absorbed) == mostAtOnce {
+			g.settle()
+		}
+		return nil
+	}
+	g.settle()
 	g.keys.AppendRow(key)
 	g.members = append(doubling(g.members), *member)
 	return g.memory.Grow(rowBytes(len(member.Values)))
+}
+
+func (g *groups) settle() {
+	if len(g.absorbed) > 0 {
+		last := &g.members[len(g.members)-1]
+		last.Blame, g.absorbed = last.Blame.UnionAll(g.absorbed), g.absorbed[:0]
+	}
 }
 
 // doubling makes room for one more row. Append would copy a long list five times over as it grows.
@@ -61,6 +79,7 @@ func (g *groups) all() []group {
 	if len(g.list) > 0 || len(g.members) == 0 {
 		return g.list
 	}
+	g.settle()
 	places, members := g.table.Insert(g.keys), g.members
 	// Gaps come by channel and time, so a group's members mostly lie together already.
 	if !slices.IsSorted(places) {

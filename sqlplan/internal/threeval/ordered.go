@@ -41,15 +41,15 @@ func placeOf(gap *archive.Gap) int64 {
 	return gap.First
 }
 
-// inOrder reads each channel's slots in order, for windows that count slots. Once is whether nothing else will ask about them.
-func (s *streamScan) inOrder(once bool, out *writer) error {
+// inOrder reads each channel's slots in order, for windows that count slots.
+func (s *streamScan) inOrder(out *writer) error {
 	extent, err := s.extent.Extent()
 	if err != nil {
 		return err
 	}
 	s.gapsSeen = 0
 	use := func(found *timelines) error {
-		if once {
+		if s.forgets {
 			s.ForgetChannels()
 		}
 		return s.emitTimelines(found, out)

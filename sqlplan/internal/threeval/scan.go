@@ -41,6 +41,8 @@ type streamScan struct {
 	lacksNothing bool
 	// held has the starts of this run's channels whose windows are held back, and Forever for those that are skipped.
 	held map[archive.ChannelID]int64
+	// forgets is whether the view need not keep the channels, since no other scan and no row of unwatched time can meet them.
+	forgets bool
 	// census is set if the run is of one slice of the channels.
 	census *gapCensus
 	slice  int
@@ -85,12 +87,11 @@ func (b *builder) newStreamScan(n *plan.Scan) (s *streamScan, err error) {
 
 func (s *streamScan) slots() (relation, error) {
 	b, n := s.builder, s.node
+	s.forgets = !b.state.RelatesSlots && !b.wants.phantoms
 	if !n.ReadsSlotsInOrder() {
 		return s.unordered()
 	}
-	// Only another scan, or the rows of unwatched time, could ask for a channel again.
-	once := !b.state.RelatesSlots && !b.wants.phantoms
-	slots := b.serial(n.Output, func(out *writer) error { return s.inOrder(once, out) })
+	slots := b.serial(n.Output, s.inOrder)
 	if len(n.Filter) == 0 {
 		return slots, nil
 	}
