@@ -92,11 +92,14 @@ func PendingStreams(w mvcc.WriteSet) (pending []*rpc.PendingStream, err error) {
 		}
 		p := &rpc.PendingStream{Id: id}
 		if c.Mine != nil {
-			if p.Declared, err = mvcc.EncodeRelation(nil, c.Mine.Def.Relation); err != nil {
-				return nil, err
-			}
+			var earlier *catalog.Relation
 			if c.Base == nil || c.Base.Def.Registry != c.Mine.Def.Registry {
 				p.Emptied = uint64(c.Mine.Def.Registry.Version)
+			} else {
+				earlier = c.Base.Def.Relation // an owner that has another refuses the alteration
+			}
+			if p.Declared, err = mvcc.EncodeRelation(earlier, c.Mine.Def.Relation); err != nil {
+				return nil, err
 			}
 		}
 		pending = append(pending, p)

@@ -110,20 +110,30 @@ func (s *writeSet) declare(pending *rpc.PendingStream, base *mvcc.State) error {
 	}
 	def := old.def
 	if def == nil || !bytes.Equal(pending.Declared, old.GetDeclared()) {
-		relation, err := mvcc.DecodeRelation(nil, pending.Declared)
+		var earlier *catalog.Relation
+		if pending.Emptied == 0 {
+			if committed == nil {
+				return mvcc.ConcurrentUpdate().WithDetail("Another transaction dropped the stream.")
+			}
+			earlier = committed.Def.Relation
+		}
+		relation, err := mvcc.DecodeRelation(earlier, pending.Declared)
 		if err != nil {
 			return err
 		}
-		switch c := s.changes.Relations.Get(id); {
+		c := s.changes.Relations.Get(id)
+		switch {
+		case earlier != nil && (c == nil || c.Mine.Def.Registry == committed.Def.Registry):
+			def = committed.Def.Altered(relation)
 		case c != nil:
 			def = mvcc.NewDefinition(relation, c.Mine.Def.Registry)
+		default:
+			def = mvcc.NewDefinition(relation, mvcc.NewRegistry())
+		}
+		if c != nil {
 			redeclared := *c
 			redeclared.Base, redeclared.Mine = c.Base.Redefined(def), c.Mine.Redefined(def)
 			s.changes.Relations = s.changes.Relations.Set(nil, id, &redeclared)
-		case pending.Emptied == 0 && committed != nil:
-			def = mvcc.NewDefinition(relation, committed.Def.Registry)
-		default:
-			def = mvcc.NewDefinition(relation, mvcc.NewRegistry())
 		}
 		s.declared[catalog.ID(pending.Id)] = declaredStream{pending, def}
 	}
