@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"lacuna/internal/sqlerr"
+	"lacuna/internal/types"
 )
 
 // MaxParts is the most tags and fields that a point may have.
@@ -185,8 +186,10 @@ func (r *parser) name(stops marks, escapes *strings.Replacer) string {
 	return unescape(name, escapes)
 }
 
-func (r *parser) accept(mark string) (found bool) {
-	r.rest, found = strings.CutPrefix(r.rest, mark)
+func (r *parser) accept(mark byte) (found bool) {
+	if found = r.rest != "" && r.rest[0] == mark; found {
+		r.rest = r.rest[1:]
+	}
 	return found
 }
 
@@ -199,16 +202,17 @@ func (r *parser) expected(what string) error {
 func (p *Point) Parse(text string) error {
 	text = trim(text)
 	r := parser{text, text, strings.IndexByte(text, '\\') >= 0}
-	*p = Point{Measurement: r.name(comma|space, nameEscapes), Tags: p.Tags[:0], Fields: p.Fields[:0]}
+	earlierTime := p.Time
+	p.Measurement, p.Tags, p.Fields, p.Time = r.name(comma|space, nameEscapes), p.Tags[:0], p.Fields[:0], ""
 	if p.Measurement == "" {
 		return r.expected("a measurement")
 	}
 	if !IsText(text) {
 		return sqlerr.New(sqlerr.CharacterNotInRepertoire, "the point is not valid UTF-8, or holds a zero byte")
 	}
-	for len(p.Tags) <= MaxParts && r.accept(",") {
+	for len(p.Tags) <= MaxParts && r.accept(',') {
 		tag := Tag{Name: r.name(comma|space|equals, tagEscapes)}
-		if tag.Name == "" || !r.accept("=") {
+		if tag.Name == "" || !r.accept('=') {
 			return r.expected("a tag, as name=value")
 		}
 		if tag.Value = r.name(comma|space|equals, tagEscapes); tag.Value == "" || strings.HasPrefix(r.rest, "=") {
@@ -217,7 +221,7 @@ func (p *Point) Parse(text string) error {
 		p.Tags = append(p.Tags, tag)
 	}
 	r.rest = skip(r.rest, space|tab)
-	for more := true; more; more = r.accept(",") {
+	for more := true; more; more = r.accept(',') {
 		if len(p.Tags)+len(p.Fields) >= MaxParts {
 			return sqlerr.New(sqlerr.ProgramLimitExceeded, "the point has more than %d tags and fields", MaxParts)
 		}
@@ -230,10 +234,10 @@ func (p *Point) Parse(text string) error {
 	if r.rest == "" {
 		return nil
 	}
-	if !r.accept(" ") {
+	if !r.accept(' ') {
 		return r.expected("a comma or a space")
 	}
-	if r.rest = skip(r.rest, space|tab); !onlyHas(strings.TrimPrefix(r.rest, "-"), digit) {
+	if r.rest = skip(r.rest, space|tab); r.rest == "" || r.rest != earlierTime && !onlyHas(strings.TrimPrefix(r.rest, "-"), digit) {
 		return r.expected("a timestamp")
 	}
 	p.Time = r.rest
@@ -244,7 +248,7 @@ func (p *Point) Parse(text string) error {
 func onlyHas(text string, set marks) bool { return text != "" && skip(text, set) == "" }
 
 func (r *parser) field() (f Field, err error) {
-	if f.Name = r.name(comma|space|equals, nameEscapes); f.Name == "" || !r.accept("=") {
+	if f.Name = r.name(comma|space|equals, nameEscapes); f.Name == "" || !r.accept('=') {
 		return f, r.expected("a field, as name=value")
 	}
 	if strings.HasPrefix(r.rest, `"`) {
@@ -283,7 +287,10 @@ func (f *Field) readNumber(word string) (err error) {
 		_, err = strconv.ParseUint(f.Text, 10, 64)
 	default:
 		f.Text = word
-		f.Float, err = strconv.ParseFloat(word, 64)
+		// That is the quicker, but refuses an underflow, which is not an error of syntax.
+		if f.Float, err = types.ParseFloat(types.Float8, word); err != nil {
+			f.Float, err = strconv.ParseFloat(word, 64)
+		}
 	}
 	return err
 }

@@ -103,7 +103,7 @@ func (e *Env) admitReadings(d *Draft, batch *vector.Batch, producer catalog.ID, 
 		for i, group := range chunk {
 			var err error
 			if rows := (series.Rows{Batch: sorted, From: group.from, To: group.to}); followed[i] != nil {
-				err = d.Apply(w.worker, uint32(group.channel), series.Rows{}, rows, followed[i].Channel)
+				d.append(w.worker, uint32(group.channel), followed[i], rows)
 			} else if producer == 0 || w.bind(group.channel, rows, producer, leases) {
 				err = store(w, group.channel, w.refuseDiscarded(group.channel, rows))
 			}
@@ -118,7 +118,7 @@ func (e *Env) admitReadings(d *Draft, batch *vector.Batch, producer catalog.ID, 
 // followedBy returns a channel's part if readings at some times come after all that it has, meet nothing, and leave its state as it is.
 func (d *Draft) followedBy(id archive.ChannelID, times []int64, producer catalog.ID) *Part {
 	p := d.Parts.Get(uint32(id))
-	if p == nil || !p.Rows.HasTail() || !p.Rows.EndsBefore(times[0]) || !ascending(times) {
+	if p == nil || !p.Rows.GoesOnAt(times[0]) || !ascending(times) {
 		return nil
 	}
 	if state := p.Channel; len(state.Deletions) > 0 || times[0] < state.keptFrom() || producer != 0 && producer != state.bound {

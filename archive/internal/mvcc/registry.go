@@ -174,7 +174,7 @@ func (r *Registry) Resolve(keys []*vector.Vector, ids []archive.ChannelID, limit
 	defer func() { r.resolved.Store(uint32(last)) }()
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	for row := range ids {
+	for row := 0; row < len(ids); row++ {
 		if ids[row] == SkipRow {
 			continue
 		}
@@ -183,6 +183,10 @@ func (r *Registry) Resolve(keys []*vector.Vector, ids []archive.ChannelID, limit
 				ids[row], last = id, id
 				continue
 			}
+		}
+		if n := r.following(last, keys, ids, row); n > 0 {
+			row, last = row+n-1, last+archive.ChannelID(n)
+			continue
 		}
 		key := buffer[:0]
 		for _, column := range keys {
@@ -202,13 +206,41 @@ func (r *Registry) Resolve(keys []*vector.Vector, ids []archive.ChannelID, limit
 	}
 }
 
-// findNear tries the last row's id and the next before the table. Rows mostly come channel
-// by channel, or round by round with the channels in the order of the first round.
-func (r *Registry) findNear(last archive.ChannelID, key []types.Value) (archive.ChannelID, bool) {
-	for id := min(int(last)+1, len(r.keys)-1); id >= int(last); id-- {
-		if known := r.keys[id]; known != nil && slices.EqualFunc(known, key, sameValue) {
-			return archive.ChannelID(id), true
+// following gives the next few rows the ids after last, for as long as they have those keys, and returns how many do. Rows mostly come round by
+// round with the channels in the order of the first round. Going a column at a time lets the processor fetch several keys at once.
+func (r *Registry) following(last archive.ChannelID, keys []*vector.Vector, ids []archive.ChannelID, row int) int {
+	const atOnce = 16
+	next := r.keys[min(int(last)+1, len(r.keys)):]
+	next = next[:min(len(next), len(ids)-row, atOnce)]
+	for i := 0; i < len(next); i++ {
+		if next[i] == nil || ids[row+i] == SkipRow {
+			next = next[:i]
 		}
+	}
+	for place, column := range keys {
+		for i := 0; i < len(next); i++ {
+			if !holds(column, row+i, &next[i][place]) {
+				next = next[:i]
+			}
+		}
+	}
+	for i := range next {
+		ids[row+i] = last + 1 + archive.ChannelID(i)
+	}
+	return len(next)
+}
+
+func holds(column *vector.Vector, row int, value *types.Value) bool {
+	if len(column.Strings) > 0 && !column.IsNull(row) {
+		return value.Rep() == types.RepString && value.Str() == column.Strings[row]
+	}
+	return sameValue(*value, column.Value(row))
+}
+
+// findNear tries the last row's id before the table, for rows that come channel by channel.
+func (r *Registry) findNear(last archive.ChannelID, key []types.Value) (archive.ChannelID, bool) {
+	if int(last) < len(r.keys) && r.keys[last] != nil && slices.EqualFunc(r.keys[last], key, sameValue) {
+		return last, true
 	}
 	s := r.slot(key, hashOf(key))
 	return s.id, s.hash != 0

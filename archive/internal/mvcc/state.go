@@ -191,3 +191,11 @@ func (d *Draft) Apply(w *series.Worker, id uint32, removed, added series.Rows, c
 	d.Set(id, rows, channel)
 	return nil
 }
+
+// append is Apply for rows that follow all of a channel's part, and leave its state as it is.
+func (d *Draft) append(w *series.Worker, id uint32, old *Part, added series.Rows) {
+	w.Grown = 0
+	d.Parts = d.Parts.Set(d.edit, id, &Part{Rows: w.Append(old.Rows, added), Channel: old.Channel, version: d.Version})
+	volume := series.Size(added)
+	d.Count, d.Memory, d.Volume, d.written = d.Count+int64(added.Len()), d.Memory+w.Grown, d.Volume+volume, d.written+volume
+}

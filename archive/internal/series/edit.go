@@ -39,7 +39,7 @@ func (w *Worker) Apply(s Series, removed, added Rows) (Series, error) {
 	if added.Len() == 0 {
 		return s, nil
 	}
-	return w.append(s, added), nil
+	return w.Append(s, added), nil
 }
 
 // Fold returns the same rows with none in a tail.

@@ -87,7 +87,7 @@ func (w *Worker) Carry(base, rearranged, later Series) Series {
 		return rearranged
 	} else if ok {
 		later.tail.appendTo(Reset(&w.carried, w.Layout.Types), w.Layout, later.tail.rows()-gained)
-		return w.append(rearranged, All(&w.carried))
+		return w.Append(rearranged, All(&w.carried))
 	}
 	shared := 0
 	for shared < min(len(base.runs), len(later.runs)) && base.runs[shared] == later.runs[shared] {

@@ -79,11 +79,16 @@ func (t tail) last() int64 { return t.words[len(t.words)-t.width()] }
 // end tells a tail from any other.
 func (t tail) end() *int64 { return &t.words[len(t.words)-1] }
 
+// GoesOnAt reports whether a key follows all of a series, whose tail no other version has gone on from.
+func (s *Series) GoesOnAt(key int64) bool {
+	return s.tail.exists() && s.tail.last() < key && atomic.LoadInt64(&s.tail.words[0]) == int64(len(s.tail.words))
+}
+
 // lastLineage numbers the chains of appends.
 var lastLineage atomic.Uint64
 
-// append adds rows that follow all of a series.
-func (w *Worker) append(s Series, added Rows) Series {
+// Append is Apply for rows that follow all of a series.
+func (w *Worker) Append(s Series, added Rows) Series {
 	if added.Len() > maxTailRows {
 		return w.fold(s, added)
 	}
