@@ -90,6 +90,8 @@ type call struct {
 	answered time.Time
 	// sent is whether any packet may have reached it.
 	sent bool
+	// brief is whether it took one packet and one answer. The next call's floor then stands for hanging up.
+	brief bool
 }
 
 // Call implements network.Network. A handler's error arrives as its text, after the frames sent before it.
@@ -121,6 +123,7 @@ func (b *Bus) Call(ctx context.Context, instance string, request []byte, reply f
 		}
 		received += uint64(len(data))
 		b.received.Add(uint64(len(data)))
+		c.brief = status == done && next.kind == pushLast && next.offset == 0
 		if err := partial.add(data, reply); err != nil || status == done {
 			return err
 		}
@@ -129,7 +132,9 @@ func (b *Bus) Call(ctx context.Context, instance string, request []byte, reply f
 
 func (c *call) hangUp() {
 	b := c.bus
-	b.outgoing.end(c.id)
+	if b.outgoing.end(c.id); c.brief {
+		return
+	}
 	_ = b.conn.Publish(c.subject, packet{kind: hangUp, call: c.id, floor: b.outgoing.lowestUnopened()}.encode()) // or the peer tires of the silence
 }
 
@@ -141,10 +146,11 @@ func (c *call) take(ctx context.Context, s packet) (status byte, data []byte, er
 	start, timeout := time.Now(), minPacketTimeout
 	var refusedSince time.Time
 	for n := 1; ; n++ {
-		if why := c.hopeless(start, refusedSince); why != "" {
+		why, left := c.hopeless(start, refusedSince)
+		if why != "" {
 			return 0, nil, c.unreachable(why)
 		}
-		data, err := attempt{ctx, b.conn, timeout}.request(message)
+		data, err := attempt{ctx, b.conn, min(timeout, max(left, minPacketTimeout))}.request(message)
 		c.sent = c.sent || !unsent(err)
 		switch {
 		case ctx.Err() != nil:
@@ -172,9 +178,9 @@ func (c *call) take(ctx context.Context, s packet) (status byte, data []byte, er
 	}
 }
 
-// hopeless says why a packet begun at start should not be sent again, if it should not. It counts
-// only the time in which this process could hear.
-func (c *call) hopeless(start, refusedSince time.Time) string {
+// hopeless says why a packet begun at start should not be sent again, or else how much more
+// silence that would take. It counts only the time in which this process could hear.
+func (c *call) hopeless(start, refusedSince time.Time) (why string, left time.Duration) {
 	p := &c.bus.presence
 	seen, attentive := p.lastSeen(c.instance)
 	if seen.at.IsZero() {
@@ -182,15 +188,15 @@ func (c *call) hopeless(start, refusedSince time.Time) string {
 	}
 	silent := min(time.Since(seen.at), time.Since(c.answered), attentive)
 	refused := !refusedSince.IsZero()
-	switch {
+	switch left = max(c.bus.options.Lease/2, minPacketTimeout) - silent; {
 	case seen.gone:
-		return "it has stopped"
+		why = "it has stopped"
 	case refused && (min(time.Since(refusedSince), attentive) > reconnectGrace || silent > p.interval+reconnectGrace):
-		return "it is not connected to NATS"
-	case silent > max(c.bus.options.Lease/2, minPacketTimeout):
-		return fmt.Sprintf("it has been silent for %v", silent.Round(100*time.Millisecond))
+		why = "it is not connected to NATS"
+	case left < 0:
+		why = fmt.Sprintf("it has been silent for %v", silent.Round(100*time.Millisecond))
 	}
-	return ""
+	return why, left
 }
 
 func (c *call) unreachable(why string) error {

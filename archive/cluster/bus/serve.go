@@ -3,8 +3,8 @@ package bus
 import (
 	"context"
 	"errors"
-	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -37,7 +37,9 @@ type served struct {
 	request []byte
 	started bool
 	// idle counts the ticks since the caller's last packet.
-	idle  int
+	idle int
+	// long is whether the caller may have had an answer that was not the last.
+	long  atomic.Bool
 	reply *outbox
 }
 
@@ -68,8 +70,14 @@ func (b *Bus) receive(m *nats.Msg) {
 	if !ok {
 		return
 	}
-	answer := func(data []byte) { _ = m.Respond(data) } // if it is lost, the packet comes again
-	switch c := b.admit(s); {
+	c := b.admit(s)
+	answer := func(data []byte) {
+		if data[0] == more {
+			c.long.Store(true)
+		}
+		_ = m.Respond(data) // if it is lost, the packet comes again
+	}
+	switch {
 	case s.kind == keepOpen || s.kind == hangUp:
 	case c == nil:
 		go answer([]byte{forgotten})
@@ -104,14 +112,16 @@ func (b *Bus) admit(s packet) *served {
 		return nil
 	}
 	c.idle = 0
-	if s.kind == hangUp {
+	if s.kind == hangUp && in.calls[s.call] != nil { // its floor may have done the job
 		in.forget(s.call)
 	}
 	if pushes && !c.started && s.offset == uint64(len(c.request)) {
 		c.request = append(c.request, s.data...)
 		b.received.Add(uint64(len(s.data)))
 		if c.started = s.kind == pushLast; c.started {
-			in.handlers.Go(func() { b.run(c) })
+			request := c.request
+			c.request = nil
+			in.handlers.Go(func() { b.run(c, request) })
 		}
 	}
 	return c
@@ -126,7 +136,16 @@ func (in *incoming) claim(s packet) bool {
 	}
 	if s.floor > from.floor {
 		from.floor = s.floor
-		maps.DeleteFunc(from.used, func(number uint64, _ bool) bool { return number < from.floor })
+		for number := range from.used {
+			if number >= from.floor {
+				continue
+			}
+			delete(from.used, number)
+			// Its caller has had an answer or has given up, and so wants no more unless the call is long.
+			if id := (callID{s.call.caller, number}); in.calls[id] != nil && !in.calls[id].long.Load() {
+				in.forget(id)
+			}
+		}
 	}
 	if s.call.number < from.floor || from.used[s.call.number] {
 		return false
@@ -135,7 +154,7 @@ func (in *incoming) claim(s packet) bool {
 	return true
 }
 
-func (b *Bus) run(c *served) {
+func (b *Bus) run(c *served, request []byte) {
 	var err error
 	defer func() {
 		if recovered := recover(); recovered != nil {
@@ -144,7 +163,7 @@ func (b *Bus) run(c *served) {
 		}
 		c.reply.finish(err)
 	}()
-	err = b.incoming.handle(c.ctx, c.request, c.reply.add)
+	err = b.incoming.handle(c.ctx, request, c.reply.add)
 }
 
 func (in *incoming) forget(id callID) {
