@@ -5,6 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,13 +23,14 @@ import (
 
 // The load has a writer and a reader on each node. Writer w sends slot after slot for its own
 // sensors, to fleet, which has a period, and to events, which is taken as complete and so would
-// give a false certain for any stale read. It never sends one twice.
+// give a false certain for any stale read. It sends the same to points as line protocol, and never sends one twice.
 const (
 	sensorsAWriter = 12
 	alarm          = 95
 	loadSchema     = `
 		CREATE STREAM fleet (sensor int, ts timestamptz, v int CHECK (v BETWEEN 0 AND 99), PRIMARY KEY (sensor, ts));
 		CREATE STREAM events (sensor int, ts timestamptz, v int, PRIMARY KEY (sensor, ts)) WITH (complete = true);
+		CREATE STREAM points (sensor int, ts timestamptz, v int, PRIMARY KEY (sensor, ts));
 		CREATE STREAM tally (sensor int, ts timestamptz, n int, PRIMARY KEY (sensor, ts));
 		CREATE TABLE sensors AS SELECT id FROM generate_series(0, 35) id;
 		CREATE TABLE notes (id serial PRIMARY KEY, writer int, slot int);
@@ -36,9 +40,9 @@ const (
 
 func trueValue(sensor, slot int) int { return (sensor*37 + slot*slot*11 + slot) % 100 }
 
-func at(slot int) string {
-	return "'" + time.Date(2026, 1, 1, 0, 0, slot, 0, time.UTC).Format(time.RFC3339) + "'"
-}
+func timeOf(slot int) time.Time { return time.Date(2026, 1, 1, 0, 0, slot, 0, time.UTC) }
+
+func at(slot int) string { return "'" + timeOf(slot).Format(time.RFC3339) + "'" }
 
 // fate is what a writer was told of a statement.
 type fate int
@@ -77,8 +81,10 @@ func (l *ledger) slots() int {
 }
 
 type load struct {
-	t       *testing.T
-	urls    []atomic.Pointer[string]
+	t    *testing.T
+	urls []atomic.Pointer[string]
+	// posts has where each node takes line protocol.
+	posts   []atomic.Pointer[string]
 	ledgers []map[string]*ledger
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -86,11 +92,11 @@ type load struct {
 	answers, degraded atomic.Int64
 }
 
-var kinds = []string{"fleet", "events", "tally", "notes"}
+var kinds = []string{"fleet", "events", "points", "tally", "notes"}
 
 func startLoad(t *testing.T, c *harness.Cluster) *load {
 	harness.Exec(t, c.Nodes[0].Connect(t), loadSchema)
-	l := &load{t: t, urls: make([]atomic.Pointer[string], len(c.Nodes))}
+	l := &load{t: t, urls: make([]atomic.Pointer[string], len(c.Nodes)), posts: make([]atomic.Pointer[string], len(c.Nodes))}
 	l.follow(c)
 	for range c.Nodes {
 		ledgers := map[string]*ledger{}
@@ -113,6 +119,7 @@ func startLoad(t *testing.T, c *harness.Cluster) *load {
 func (l *load) follow(c *harness.Cluster) {
 	for i, node := range c.Nodes {
 		l.urls[i].Store(new(node.URL()))
+		l.posts[i].Store(new("http://" + node.HTTPAddress + "/write?precision=s"))
 	}
 }
 
@@ -153,6 +160,31 @@ func (l *load) run(conn *pgconn.PgConn, sql string) (rows [][][]byte, told fate)
 	return nil, inDoubt
 }
 
+// post is run for a slot of points.
+func (l *load) post(writer, slot int) fate {
+	var lines strings.Builder
+	for sensor := writer * sensorsAWriter; sensor < (writer+1)*sensorsAWriter; sensor++ {
+		fmt.Fprintf(&lines, "points,sensor=%d v=%di %d\n", sensor, trueValue(sensor, slot), timeOf(slot).Unix())
+	}
+	reply, err := (&http.Client{Timeout: harness.Patience}).Post(*l.posts[writer].Load(), "text/plain", strings.NewReader(lines.String()))
+	if os.IsTimeout(err) {
+		l.t.Errorf("slot %d of points hangs", slot)
+	}
+	if err != nil {
+		return inDoubt
+	}
+	said, err := io.ReadAll(reply.Body)
+	switch err = errors.Join(err, reply.Body.Close()); {
+	case reply.StatusCode == http.StatusNoContent:
+		return acknowledged
+	case reply.StatusCode != http.StatusServiceUnavailable:
+		l.t.Errorf("slot %d of points: %s: %s", slot, reply.Status, said)
+	case err == nil && !strings.Contains(string(said), "may or may not"):
+		return refused
+	}
+	return inDoubt
+}
+
 func (l *load) write(conn *pgconn.PgConn, writer int) {
 	for _, kind := range kinds {
 		book := l.ledgers[writer][kind]
@@ -172,7 +204,12 @@ func (l *load) write(conn *pgconn.PgConn, writer int) {
 		case "notes":
 			sql = fmt.Sprintf("INSERT INTO notes (writer, slot) VALUES (%d, %d)", writer, slot)
 		}
-		_, told := l.run(conn, sql)
+		var told fate
+		if kind == "points" {
+			told = l.post(writer, slot)
+		} else {
+			_, told = l.run(conn, sql)
+		}
 		book.mu.Lock()
 		book.fates[slot] = told
 		book.mu.Unlock()
@@ -273,6 +310,7 @@ func (l *load) audit(node *harness.Server) (readings int) {
 	for kind, sql := range map[string]string{
 		"fleet":  "SELECT sensor, extract(epoch FROM ts - '2026-01-01')::int, v FROM fleet",
 		"events": "SELECT sensor, extract(epoch FROM ts - '2026-01-01')::int, v FROM events",
+		"points": "SELECT sensor, extract(epoch FROM ts - '2026-01-01')::int, v FROM points",
 		"notes":  fmt.Sprintf("SELECT writer * %d + i, slot, NULL FROM notes, generate_series(0, %[1]d - 1) i", sensorsAWriter),
 	} {
 		stored := map[[2]int]int{}
