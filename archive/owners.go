@@ -43,12 +43,19 @@ func AppendBatch(dst []byte, batch *vector.Batch) []byte {
 
 // ReadBatch decodes what AppendBatch made. Columns that it lacks are NULL.
 func ReadBatch(data []byte, columns []types.Type) (*vector.Batch, error) {
-	in, batch := block.Input{Data: data}, vector.NewBatch(columns)
+	batch := vector.NewBatch(columns)
+	return batch, ReadBatchInto(batch, data)
+}
+
+var decoders = sync.Pool{New: func() any { return new(block.Decoder) }}
+
+// ReadBatchInto is ReadBatch for an empty batch of the columns.
+func ReadBatchInto(batch *vector.Batch, data []byte) (err error) {
+	in, decoder := block.Input{Data: data}, decoders.Get().(*block.Decoder)
+	defer decoders.Put(decoder)
 	batch.Len = in.Count(math.MaxInt32)
-	var decoder block.Decoder
-	var err error
-	for i := 0; i < len(columns) && err == nil; i++ {
+	for i := 0; i < len(batch.Cols) && err == nil; i++ {
 		err = decoder.AppendColumn(batch.Cols[i], in.Data, i, batch.Len)
 	}
-	return batch, cmp.Or(err, in.Err())
+	return cmp.Or(err, in.Err())
 }

@@ -3,6 +3,7 @@ package types
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 	"math/big"
 
 	"lacuna/internal/sqlerr"
@@ -42,7 +43,10 @@ func AppendStored(dst []byte, v Value) []byte {
 		dst = binary.AppendVarint(append(dst, storedDuration), int64(object.Months))
 		return binary.AppendVarint(binary.AppendVarint(dst, int64(object.Days)), object.Micros)
 	case *JSONValue:
-		return appendCounted(append(dst, storedJSON), object.String())
+		start := len(dst) + 1
+		dst = object.AppendText(append(dst, storedJSON))
+		var length [binary.MaxVarintLen64]byte
+		return slices.Insert(dst, start, binary.AppendUvarint(length[:0], uint64(len(dst)-start))...)
 	case *PrintedJSON:
 		return appendCounted(append(dst, storedJSON), object.String())
 	case *Array:

@@ -3,6 +3,7 @@ package replication
 import (
 	"math"
 	"slices"
+	"sync"
 
 	"lacuna/archive/internal/block"
 	"lacuna/archive/internal/mvcc"
@@ -19,44 +20,63 @@ const (
 	channelStateFollows
 )
 
+// recordEncoder has the buffers of encodePartitions.
+type recordEncoder struct {
+	Placer
+	// changed has one stream's channels, by partition.
+	changed [][]trie.Change[mvcc.Part]
+	key     []byte
+}
+
+var recordEncoders = sync.Pool{New: func() any { return new(recordEncoder) }}
+
 // encodePartitions returns, by partition, the records that turn the readings of before into those of next.
 func encodePartitions(before, next *mvcc.State, header []byte) (map[int][]byte, error) {
-	records := map[int][]byte{}
+	e, records := recordEncoders.Get().(*recordEncoder), map[int][]byte{}
+	if e.Partitions = len(PositionOf(before).Partitions); len(e.changed) != e.Partitions {
+		e.changed = make([][]trie.Change[mvcc.Part], e.Partitions)
+	}
 	for stream := range trie.Diff(before.Contents, next.Contents) {
-		id, changed := catalog.ID(stream.Key), map[int][]trie.Change[mvcc.Part]{}
+		id := catalog.ID(stream.Key)
 		for diff := range trie.Diff(stream.Old.Parts, stream.New.Parts) {
 			if !diff.Old.SameVersion(diff.New) {
-				partition := partitionOf(id, diff.New.Channel.Key, len(PositionOf(before).Partitions))
-				changed[partition] = append(changed[partition], diff)
+				partition := e.PartitionOf(id, diff.New.Channel.Key)
+				e.changed[partition] = append(e.changed[partition], diff)
 			}
 		}
-		for partition, diffs := range changed {
+		for partition, diffs := range e.changed {
+			if len(diffs) == 0 {
+				continue
+			}
 			record := records[partition]
 			if record == nil {
 				record = slices.Clone(header)
 			}
-			err := encodeChannels(stream.New.Def, diffs, func(section []byte) {
+			err := e.encodeChannels(stream.New.Def, diffs, func(section []byte) {
 				record = block.AppendBytes(block.AppendCount(record, int(id)), section)
 			})
 			if err != nil {
 				return nil, err
 			}
-			records[partition] = record
+			clear(diffs)
+			records[partition], e.changed[partition] = record, diffs[:0]
 		}
 	}
+	recordEncoders.Put(e) // only now is it empty again
 	return records, nil
 }
 
 // fenceRecord changes nothing. It moves the log's end, so that a former owner can add no more.
 func fenceRecord(s *mvcc.State) []byte { return mvcc.EncodeInts(int64(PositionOf(s).Catalog)) }
 
-func encodeChannels(def *mvcc.Definition, diffs []trie.Change[mvcc.Part], emit func(section []byte)) (err error) {
+func (e *recordEncoder) encodeChannels(def *mvcc.Definition, diffs []trie.Change[mvcc.Part], emit func(section []byte)) (err error) {
 	w := mvcc.NewRecordWriter(def, emit)
 	defer w.Release()
 	for _, diff := range diffs {
 		old, channel := diff.Old.Series(), diff.New.Channel
 		if channel == diff.Old.State() {
-			err = w.Add(channelKeyFollows, mvcc.AppendValues(nil, channel.Key), old, diff.New.Rows)
+			e.key = mvcc.AppendValues(e.key[:0], channel.Key)
+			err = w.Add(channelKeyFollows, e.key, old, diff.New.Rows)
 		} else if old, err = retained(channel, w.Worker, old); err == nil {
 			err = w.Add(channelStateFollows, channel.Encode(), old, diff.New.Rows)
 		}

@@ -245,7 +245,7 @@ func (r *Replica) Serves(s *mvcc.State, partition int) bool {
 
 // PartitionOf returns the partition that holds a channel.
 func (r *Replica) PartitionOf(stream catalog.ID, key []types.Value) int {
-	return partitionOf(stream, key, r.Partitions.Count())
+	return (&Placer{r.Partitions.Count(), make([]byte, 0, 64)}).PartitionOf(stream, key)
 }
 
 const (

@@ -88,18 +88,22 @@ func (r *Replica) ChangeRoster(ctx context.Context, edit func(*Roster) error) er
 	})
 }
 
-// partitionOf places a channel, and is part of the format. Equal keys of different streams lie together.
-func partitionOf(stream catalog.ID, key []types.Value, partitions int) int {
-	var buffer [64]byte
-	encoded := mvcc.AppendKey(buffer[:0], key)
-	if len(key) == 0 {
-		encoded = mvcc.AppendInts(encoded, int64(stream))
+// Placer finds the partitions of channels, on one goroutine.
+type Placer struct {
+	Partitions int
+	encoded    []byte
+}
+
+// PartitionOf places a channel, and is part of the format. Equal keys of different streams lie together.
+func (p *Placer) PartitionOf(stream catalog.ID, key []types.Value) int {
+	if p.encoded = mvcc.AppendKey(p.encoded[:0], key); len(key) == 0 {
+		p.encoded = mvcc.AppendInts(p.encoded, int64(stream))
 	}
 	hash := fnv.New64a()
-	_, _ = hash.Write(encoded) // it never fails
+	_, _ = hash.Write(p.encoded) // it never fails
 	// FNV's low bits follow the key's too closely.
 	mixed := (hash.Sum64() ^ hash.Sum64()>>32) * 0x9e3779b97f4a7c15
-	return int(mixed >> 32 * uint64(partitions) >> 32)
+	return int(mixed >> 32 * uint64(p.Partitions) >> 32)
 }
 
 // Position is how far a node's archive has applied the cluster's logs. It is stored with the data.

@@ -29,16 +29,15 @@ type Turn struct {
 
 	mu   sync.Mutex // guards the fields below
 	over bool
-	// writes are the prepared changes to base, and hold covers them.
-	base   *mvcc.State
-	writes mvcc.WriteSet
-	hold   *local.Hold
-	// declares is whether the decision changes the declarations that they were made for.
-	declares bool
-	// places and records are those of the appends that succeeded, and before is the position that they followed.
-	places  Places
+	// writes and records are what has been prepared, at the position before. Hold covers writes.
+	writes  mvcc.WriteSet
 	records map[int][]byte
 	before  *Position
+	hold    *local.Hold
+	// declares is whether the decision changes the declarations that the records were written for.
+	declares bool
+	// places are those of the appends that succeeded.
+	places Places
 }
 
 // BeginTurn reports whether the node was busy with other writes. If so it returns no turn, unless it is told to wait.
@@ -85,31 +84,30 @@ func (t *Turn) End(ctx context.Context) error {
 	}
 }
 
-// Prepare gives the turn its writes, which are changes to a held state of this turn.
-func (t *Turn) Prepare(base *mvcc.State, writes mvcc.WriteSet, declares bool) {
+// Prepare makes the staged records of writes, which are changes to a held state of this turn.
+func (t *Turn) Prepare(base *mvcc.State, writes mvcc.WriteSet, declares bool) (err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !t.over {
-		t.base, t.writes, t.declares = base, writes, declares
-		t.hold = t.replica.Local.Holds.New(local.Roots{Writes: writes.Relations})
+	if t.over {
+		return Expired(t.replica.Node)
 	}
+	next, _ := writes.Over(base) // names are the caller's concern
+	t.writes, t.before, t.declares = writes, PositionOf(base), declares
+	t.hold = t.replica.Local.Holds.New(local.Roots{Writes: writes.Relations})
+	t.records, err = encodePartitions(base, next, stagedHeader(base))
+	return err
 }
 
-// Stage appends the staged records of what has been prepared.
-func (t *Turn) Stage() (Places, error) {
+// Stage appends the records that have been prepared.
+func (t *Turn) Stage() (_ Places, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	r := t.replica
-	if t.base == nil || t.places != nil {
+	if t.records == nil || t.places != nil {
 		return nil, Expired(r.Node)
 	}
-	next, _ := t.writes.Over(t.base) // names are the caller's concern
-	records, err := encodePartitions(t.base, next, stagedHeader(t.base))
-	if err != nil {
-		return nil, err
-	}
-	t.places, t.records, t.before = Places{}, records, PositionOf(t.base)
-	for partition, failure := range r.appendAll(t.before, records) {
+	t.places = Places{}
+	for partition, failure := range r.appendAll(t.before, t.records) {
 		if failure == nil {
 			t.places[uint32(partition)] = t.before.Partitions[partition].applied + 1
 			continue
@@ -134,7 +132,7 @@ func (t *Turn) finish() error {
 	t.over = true
 	defer func() {
 		t.hold.Release()
-		t.hold, t.base, t.records, t.writes = nil, nil, nil, mvcc.WriteSet{}
+		t.hold, t.records, t.writes = nil, nil, mvcc.WriteSet{}
 	}()
 	if len(t.places) == 0 {
 		return nil

@@ -93,7 +93,7 @@ func (x Question_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Question_Kind.Descriptor instead.
 func (Question_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{20, 0}
+	return file_messages_proto_rawDescGZIP(), []int{21, 0}
 }
 
 type Request struct {
@@ -1173,7 +1173,8 @@ type Bundle struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	Transactions uint32                 `protobuf:"varint,1,opt,name=transactions,proto3" json:"transactions,omitempty"`
 	// In the order in which turns are taken.
-	Shares        []*Share `protobuf:"bytes,2,rep,name=shares,proto3" json:"shares,omitempty"`
+	Shares        []*Share       `protobuf:"bytes,2,rep,name=shares,proto3" json:"shares,omitempty"`
+	NewChannels   []*NewChannels `protobuf:"bytes,3,rep,name=new_channels,json=newChannels,proto3" json:"new_channels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1222,6 +1223,66 @@ func (x *Bundle) GetShares() []*Share {
 	return nil
 }
 
+func (x *Bundle) GetNewChannels() []*NewChannels {
+	if x != nil {
+		return x.NewChannels
+	}
+	return nil
+}
+
+type NewChannels struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Stream uint32                 `protobuf:"varint,1,opt,name=stream,proto3" json:"stream,omitempty"`
+	// Each after its length.
+	Keys          []byte `protobuf:"bytes,2,opt,name=keys,proto3" json:"keys,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NewChannels) Reset() {
+	*x = NewChannels{}
+	mi := &file_messages_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NewChannels) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NewChannels) ProtoMessage() {}
+
+func (x *NewChannels) ProtoReflect() protoreflect.Message {
+	mi := &file_messages_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NewChannels.ProtoReflect.Descriptor instead.
+func (*NewChannels) Descriptor() ([]byte, []int) {
+	return file_messages_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *NewChannels) GetStream() uint32 {
+	if x != nil {
+		return x.Stream
+	}
+	return 0
+}
+
+func (x *NewChannels) GetKeys() []byte {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
 // Share is one owner's rows.
 type Share struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1234,7 +1295,7 @@ type Share struct {
 
 func (x *Share) Reset() {
 	*x = Share{}
-	mi := &file_messages_proto_msgTypes[10]
+	mi := &file_messages_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1246,7 +1307,7 @@ func (x *Share) String() string {
 func (*Share) ProtoMessage() {}
 
 func (x *Share) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[10]
+	mi := &file_messages_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1259,7 +1320,7 @@ func (x *Share) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Share.ProtoReflect.Descriptor instead.
 func (*Share) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{10}
+	return file_messages_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Share) GetInstance() string {
@@ -1301,7 +1362,7 @@ type Rows struct {
 
 func (x *Rows) Reset() {
 	*x = Rows{}
-	mi := &file_messages_proto_msgTypes[11]
+	mi := &file_messages_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1313,7 +1374,7 @@ func (x *Rows) String() string {
 func (*Rows) ProtoMessage() {}
 
 func (x *Rows) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[11]
+	mi := &file_messages_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1326,7 +1387,7 @@ func (x *Rows) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rows.ProtoReflect.Descriptor instead.
 func (*Rows) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{11}
+	return file_messages_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Rows) GetStream() uint32 {
@@ -1399,7 +1460,7 @@ type Tally struct {
 
 func (x *Tally) Reset() {
 	*x = Tally{}
-	mi := &file_messages_proto_msgTypes[12]
+	mi := &file_messages_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1411,7 +1472,7 @@ func (x *Tally) String() string {
 func (*Tally) ProtoMessage() {}
 
 func (x *Tally) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[12]
+	mi := &file_messages_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1424,7 +1485,7 @@ func (x *Tally) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tally.ProtoReflect.Descriptor instead.
 func (*Tally) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{12}
+	return file_messages_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Tally) GetCommit() uint32 {
@@ -1469,7 +1530,7 @@ type PendingStream struct {
 
 func (x *PendingStream) Reset() {
 	*x = PendingStream{}
-	mi := &file_messages_proto_msgTypes[13]
+	mi := &file_messages_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1481,7 +1542,7 @@ func (x *PendingStream) String() string {
 func (*PendingStream) ProtoMessage() {}
 
 func (x *PendingStream) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[13]
+	mi := &file_messages_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1494,7 +1555,7 @@ func (x *PendingStream) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendingStream.ProtoReflect.Descriptor instead.
 func (*PendingStream) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{13}
+	return file_messages_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *PendingStream) GetId() uint32 {
@@ -1537,7 +1598,7 @@ type Write struct {
 
 func (x *Write) Reset() {
 	*x = Write{}
-	mi := &file_messages_proto_msgTypes[14]
+	mi := &file_messages_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1549,7 +1610,7 @@ func (x *Write) String() string {
 func (*Write) ProtoMessage() {}
 
 func (x *Write) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[14]
+	mi := &file_messages_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1562,7 +1623,7 @@ func (x *Write) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Write.ProtoReflect.Descriptor instead.
 func (*Write) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{14}
+	return file_messages_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Write) GetDeleted() []byte {
@@ -1642,7 +1703,7 @@ type WriteResult struct {
 
 func (x *WriteResult) Reset() {
 	*x = WriteResult{}
-	mi := &file_messages_proto_msgTypes[15]
+	mi := &file_messages_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1654,7 +1715,7 @@ func (x *WriteResult) String() string {
 func (*WriteResult) ProtoMessage() {}
 
 func (x *WriteResult) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[15]
+	mi := &file_messages_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1667,7 +1728,7 @@ func (x *WriteResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteResult.ProtoReflect.Descriptor instead.
 func (*WriteResult) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{15}
+	return file_messages_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *WriteResult) GetUnserved() []uint32 {
@@ -1710,7 +1771,7 @@ type Pinned struct {
 
 func (x *Pinned) Reset() {
 	*x = Pinned{}
-	mi := &file_messages_proto_msgTypes[16]
+	mi := &file_messages_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1722,7 +1783,7 @@ func (x *Pinned) String() string {
 func (*Pinned) ProtoMessage() {}
 
 func (x *Pinned) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[16]
+	mi := &file_messages_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1735,7 +1796,7 @@ func (x *Pinned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pinned.ProtoReflect.Descriptor instead.
 func (*Pinned) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{16}
+	return file_messages_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Pinned) GetServed() []uint32 {
@@ -1770,7 +1831,7 @@ type Stats struct {
 
 func (x *Stats) Reset() {
 	*x = Stats{}
-	mi := &file_messages_proto_msgTypes[17]
+	mi := &file_messages_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1782,7 +1843,7 @@ func (x *Stats) String() string {
 func (*Stats) ProtoMessage() {}
 
 func (x *Stats) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[17]
+	mi := &file_messages_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1795,7 +1856,7 @@ func (x *Stats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stats.ProtoReflect.Descriptor instead.
 func (*Stats) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{17}
+	return file_messages_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Stats) GetVersion() uint64 {
@@ -1832,7 +1893,7 @@ type Scan struct {
 
 func (x *Scan) Reset() {
 	*x = Scan{}
-	mi := &file_messages_proto_msgTypes[18]
+	mi := &file_messages_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1844,7 +1905,7 @@ func (x *Scan) String() string {
 func (*Scan) ProtoMessage() {}
 
 func (x *Scan) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[18]
+	mi := &file_messages_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1857,7 +1918,7 @@ func (x *Scan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scan.ProtoReflect.Descriptor instead.
 func (*Scan) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{18}
+	return file_messages_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Scan) GetColumns() []int32 {
@@ -1899,7 +1960,7 @@ type Changes struct {
 
 func (x *Changes) Reset() {
 	*x = Changes{}
-	mi := &file_messages_proto_msgTypes[19]
+	mi := &file_messages_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1911,7 +1972,7 @@ func (x *Changes) String() string {
 func (*Changes) ProtoMessage() {}
 
 func (x *Changes) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[19]
+	mi := &file_messages_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1924,7 +1985,7 @@ func (x *Changes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Changes.ProtoReflect.Descriptor instead.
 func (*Changes) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{19}
+	return file_messages_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Changes) GetEarlier() uint64 {
@@ -1962,7 +2023,7 @@ type Question struct {
 
 func (x *Question) Reset() {
 	*x = Question{}
-	mi := &file_messages_proto_msgTypes[20]
+	mi := &file_messages_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1974,7 +2035,7 @@ func (x *Question) String() string {
 func (*Question) ProtoMessage() {}
 
 func (x *Question) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[20]
+	mi := &file_messages_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1987,7 +2048,7 @@ func (x *Question) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Question.ProtoReflect.Descriptor instead.
 func (*Question) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{20}
+	return file_messages_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Question) GetKind() Question_Kind {
@@ -2105,7 +2166,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_messages_proto_msgTypes[21]
+	mi := &file_messages_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2117,7 +2178,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[21]
+	mi := &file_messages_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2130,7 +2191,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{21}
+	return file_messages_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Answer) GetQuestion() *Question {
@@ -2314,7 +2375,7 @@ type Gap struct {
 
 func (x *Gap) Reset() {
 	*x = Gap{}
-	mi := &file_messages_proto_msgTypes[22]
+	mi := &file_messages_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2326,7 +2387,7 @@ func (x *Gap) String() string {
 func (*Gap) ProtoMessage() {}
 
 func (x *Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[22]
+	mi := &file_messages_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2339,7 +2400,7 @@ func (x *Gap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gap.ProtoReflect.Descriptor instead.
 func (*Gap) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{22}
+	return file_messages_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Gap) GetMin() int64 {
@@ -2434,7 +2495,7 @@ type Summary struct {
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_messages_proto_msgTypes[23]
+	mi := &file_messages_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2446,7 +2507,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_messages_proto_msgTypes[23]
+	mi := &file_messages_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2459,7 +2520,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_messages_proto_rawDescGZIP(), []int{23}
+	return file_messages_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Summary) GetCount() int64 {
@@ -2615,10 +2676,14 @@ const file_messages_proto_rawDesc = "" +
 	"\bPrepared\x12\x12\n" +
 	"\x04busy\x18\x01 \x01(\bR\x04busy\x12\x18\n" +
 	"\arefused\x18\x02 \x01(\rR\arefused\x12+\n" +
-	"\arefusal\x18\x03 \x01(\v2\x11.lacuna.rpc.ErrorR\arefusal\"W\n" +
+	"\arefusal\x18\x03 \x01(\v2\x11.lacuna.rpc.ErrorR\arefusal\"\x93\x01\n" +
 	"\x06Bundle\x12\"\n" +
 	"\ftransactions\x18\x01 \x01(\rR\ftransactions\x12)\n" +
-	"\x06shares\x18\x02 \x03(\v2\x11.lacuna.rpc.ShareR\x06shares\"]\n" +
+	"\x06shares\x18\x02 \x03(\v2\x11.lacuna.rpc.ShareR\x06shares\x12:\n" +
+	"\fnew_channels\x18\x03 \x03(\v2\x17.lacuna.rpc.NewChannelsR\vnewChannels\"9\n" +
+	"\vNewChannels\x12\x16\n" +
+	"\x06stream\x18\x01 \x01(\rR\x06stream\x12\x12\n" +
+	"\x04keys\x18\x02 \x01(\fR\x04keys\"]\n" +
 	"\x05Share\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\tR\binstance\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12$\n" +
@@ -2768,7 +2833,7 @@ func file_messages_proto_rawDescGZIP() []byte {
 }
 
 var file_messages_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_messages_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_messages_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_messages_proto_goTypes = []any{
 	(Question_Kind)(0),    // 0: lacuna.rpc.Question.Kind
 	(*Request)(nil),       // 1: lacuna.rpc.Request
@@ -2781,63 +2846,65 @@ var file_messages_proto_goTypes = []any{
 	(*Part)(nil),          // 8: lacuna.rpc.Part
 	(*Prepared)(nil),      // 9: lacuna.rpc.Prepared
 	(*Bundle)(nil),        // 10: lacuna.rpc.Bundle
-	(*Share)(nil),         // 11: lacuna.rpc.Share
-	(*Rows)(nil),          // 12: lacuna.rpc.Rows
-	(*Tally)(nil),         // 13: lacuna.rpc.Tally
-	(*PendingStream)(nil), // 14: lacuna.rpc.PendingStream
-	(*Write)(nil),         // 15: lacuna.rpc.Write
-	(*WriteResult)(nil),   // 16: lacuna.rpc.WriteResult
-	(*Pinned)(nil),        // 17: lacuna.rpc.Pinned
-	(*Stats)(nil),         // 18: lacuna.rpc.Stats
-	(*Scan)(nil),          // 19: lacuna.rpc.Scan
-	(*Changes)(nil),       // 20: lacuna.rpc.Changes
-	(*Question)(nil),      // 21: lacuna.rpc.Question
-	(*Answer)(nil),        // 22: lacuna.rpc.Answer
-	(*Gap)(nil),           // 23: lacuna.rpc.Gap
-	(*Summary)(nil),       // 24: lacuna.rpc.Summary
-	nil,                   // 25: lacuna.rpc.Reply.PlacesEntry
-	nil,                   // 26: lacuna.rpc.NodeStatus.LoadingEntry
-	nil,                   // 27: lacuna.rpc.WriteResult.RefusalsEntry
+	(*NewChannels)(nil),   // 11: lacuna.rpc.NewChannels
+	(*Share)(nil),         // 12: lacuna.rpc.Share
+	(*Rows)(nil),          // 13: lacuna.rpc.Rows
+	(*Tally)(nil),         // 14: lacuna.rpc.Tally
+	(*PendingStream)(nil), // 15: lacuna.rpc.PendingStream
+	(*Write)(nil),         // 16: lacuna.rpc.Write
+	(*WriteResult)(nil),   // 17: lacuna.rpc.WriteResult
+	(*Pinned)(nil),        // 18: lacuna.rpc.Pinned
+	(*Stats)(nil),         // 19: lacuna.rpc.Stats
+	(*Scan)(nil),          // 20: lacuna.rpc.Scan
+	(*Changes)(nil),       // 21: lacuna.rpc.Changes
+	(*Question)(nil),      // 22: lacuna.rpc.Question
+	(*Answer)(nil),        // 23: lacuna.rpc.Answer
+	(*Gap)(nil),           // 24: lacuna.rpc.Gap
+	(*Summary)(nil),       // 25: lacuna.rpc.Summary
+	nil,                   // 26: lacuna.rpc.Reply.PlacesEntry
+	nil,                   // 27: lacuna.rpc.NodeStatus.LoadingEntry
+	nil,                   // 28: lacuna.rpc.WriteResult.RefusalsEntry
 }
 var file_messages_proto_depIdxs = []int32{
-	14, // 0: lacuna.rpc.Request.pending:type_name -> lacuna.rpc.PendingStream
+	15, // 0: lacuna.rpc.Request.pending:type_name -> lacuna.rpc.PendingStream
 	3,  // 1: lacuna.rpc.Request.ping:type_name -> lacuna.rpc.Empty
 	3,  // 2: lacuna.rpc.Request.status:type_name -> lacuna.rpc.Empty
 	3,  // 3: lacuna.rpc.Request.maintain:type_name -> lacuna.rpc.Empty
 	6,  // 4: lacuna.rpc.Request.keep_alive:type_name -> lacuna.rpc.KeepAlive
-	15, // 5: lacuna.rpc.Request.write:type_name -> lacuna.rpc.Write
+	16, // 5: lacuna.rpc.Request.write:type_name -> lacuna.rpc.Write
 	3,  // 6: lacuna.rpc.Request.commit:type_name -> lacuna.rpc.Empty
-	21, // 7: lacuna.rpc.Request.question:type_name -> lacuna.rpc.Question
-	19, // 8: lacuna.rpc.Request.scan:type_name -> lacuna.rpc.Scan
-	20, // 9: lacuna.rpc.Request.changes:type_name -> lacuna.rpc.Changes
+	22, // 7: lacuna.rpc.Request.question:type_name -> lacuna.rpc.Question
+	20, // 8: lacuna.rpc.Request.scan:type_name -> lacuna.rpc.Scan
+	21, // 9: lacuna.rpc.Request.changes:type_name -> lacuna.rpc.Changes
 	7,  // 10: lacuna.rpc.Request.begin_turn:type_name -> lacuna.rpc.BeginTurn
 	10, // 11: lacuna.rpc.Request.forward:type_name -> lacuna.rpc.Bundle
 	4,  // 12: lacuna.rpc.Reply.error:type_name -> lacuna.rpc.Error
-	22, // 13: lacuna.rpc.Reply.answers:type_name -> lacuna.rpc.Answer
-	18, // 14: lacuna.rpc.Reply.stats:type_name -> lacuna.rpc.Stats
-	17, // 15: lacuna.rpc.Reply.pinned:type_name -> lacuna.rpc.Pinned
-	16, // 16: lacuna.rpc.Reply.written:type_name -> lacuna.rpc.WriteResult
+	23, // 13: lacuna.rpc.Reply.answers:type_name -> lacuna.rpc.Answer
+	19, // 14: lacuna.rpc.Reply.stats:type_name -> lacuna.rpc.Stats
+	18, // 15: lacuna.rpc.Reply.pinned:type_name -> lacuna.rpc.Pinned
+	17, // 16: lacuna.rpc.Reply.written:type_name -> lacuna.rpc.WriteResult
 	5,  // 17: lacuna.rpc.Reply.status:type_name -> lacuna.rpc.NodeStatus
 	9,  // 18: lacuna.rpc.Reply.prepared:type_name -> lacuna.rpc.Prepared
-	25, // 19: lacuna.rpc.Reply.places:type_name -> lacuna.rpc.Reply.PlacesEntry
-	13, // 20: lacuna.rpc.Reply.tallies:type_name -> lacuna.rpc.Tally
-	26, // 21: lacuna.rpc.NodeStatus.loading:type_name -> lacuna.rpc.NodeStatus.LoadingEntry
+	26, // 19: lacuna.rpc.Reply.places:type_name -> lacuna.rpc.Reply.PlacesEntry
+	14, // 20: lacuna.rpc.Reply.tallies:type_name -> lacuna.rpc.Tally
+	27, // 21: lacuna.rpc.NodeStatus.loading:type_name -> lacuna.rpc.NodeStatus.LoadingEntry
 	8,  // 22: lacuna.rpc.BeginTurn.parts:type_name -> lacuna.rpc.Part
-	12, // 23: lacuna.rpc.Part.rows:type_name -> lacuna.rpc.Rows
+	13, // 23: lacuna.rpc.Part.rows:type_name -> lacuna.rpc.Rows
 	4,  // 24: lacuna.rpc.Prepared.refusal:type_name -> lacuna.rpc.Error
-	11, // 25: lacuna.rpc.Bundle.shares:type_name -> lacuna.rpc.Share
-	12, // 26: lacuna.rpc.Share.rows:type_name -> lacuna.rpc.Rows
-	27, // 27: lacuna.rpc.WriteResult.refusals:type_name -> lacuna.rpc.WriteResult.RefusalsEntry
-	0,  // 28: lacuna.rpc.Question.kind:type_name -> lacuna.rpc.Question.Kind
-	21, // 29: lacuna.rpc.Answer.question:type_name -> lacuna.rpc.Question
-	23, // 30: lacuna.rpc.Answer.gaps:type_name -> lacuna.rpc.Gap
-	24, // 31: lacuna.rpc.Answer.summaries:type_name -> lacuna.rpc.Summary
-	4,  // 32: lacuna.rpc.WriteResult.RefusalsEntry.value:type_name -> lacuna.rpc.Error
-	33, // [33:33] is the sub-list for method output_type
-	33, // [33:33] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	12, // 25: lacuna.rpc.Bundle.shares:type_name -> lacuna.rpc.Share
+	11, // 26: lacuna.rpc.Bundle.new_channels:type_name -> lacuna.rpc.NewChannels
+	13, // 27: lacuna.rpc.Share.rows:type_name -> lacuna.rpc.Rows
+	28, // 28: lacuna.rpc.WriteResult.refusals:type_name -> lacuna.rpc.WriteResult.RefusalsEntry
+	0,  // 29: lacuna.rpc.Question.kind:type_name -> lacuna.rpc.Question.Kind
+	22, // 30: lacuna.rpc.Answer.question:type_name -> lacuna.rpc.Question
+	24, // 31: lacuna.rpc.Answer.gaps:type_name -> lacuna.rpc.Gap
+	25, // 32: lacuna.rpc.Answer.summaries:type_name -> lacuna.rpc.Summary
+	4,  // 33: lacuna.rpc.WriteResult.RefusalsEntry.value:type_name -> lacuna.rpc.Error
+	34, // [34:34] is the sub-list for method output_type
+	34, // [34:34] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_messages_proto_init() }
@@ -2871,7 +2938,7 @@ func file_messages_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_messages_proto_rawDesc), len(file_messages_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   27,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

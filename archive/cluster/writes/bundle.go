@@ -9,8 +9,10 @@ import (
 	"lacuna/archive"
 	"lacuna/archive/cluster/replication"
 	"lacuna/archive/cluster/rpc"
+	"lacuna/archive/internal/block"
 	"lacuna/archive/internal/group"
 	"lacuna/archive/internal/mvcc"
+	"lacuna/archive/internal/trie"
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/vector"
@@ -65,8 +67,11 @@ func isRejection(tally *rpc.Tally) bool { return archive.Outcome(tally.Outcome) 
 
 // CommitBundle serves another node's Forward, or this one's.
 func (n *Coordinator) CommitBundle(ctx context.Context, bundle *rpc.Bundle, reply rpc.Sink) error {
-	c := &commit{Txn: &Txn{node: n}, awaited: ctx}
-	c.setBundle(bundle)
+	c := &commit{Txn: Begin(n), awaited: ctx}
+	defer c.Rollback()
+	if c.unpack(bundle) != nil {
+		return errUnchecked()
+	}
 	switch err := n.waiting.Submit(context.Background(), c); {
 	case err == nil, sqlerr.Is(err, sqlerr.SerializationFailure) && slices.ContainsFunc(c.tallies, isRejection):
 		return reply(&rpc.Reply{Tallies: c.tallies})
@@ -77,8 +82,31 @@ func (n *Coordinator) CommitBundle(ctx context.Context, bundle *rpc.Bundle, repl
 	}
 }
 
-func (c *commit) setBundle(bundle *rpc.Bundle) {
-	c.bundle = bundle
+// unpack makes a commit that of a bundle.
+func (c *commit) unpack(bundle *rpc.Bundle) error {
+	for _, channels := range bundle.NewChannels {
+		change, err := c.Open(&catalog.Relation{ID: catalog.ID(channels.Stream)})
+		if err != nil || change.Mine.Def.Stream == nil {
+			return errUnchecked()
+		}
+		d := change.Mine.Draft()
+		for in := (block.Input{Data: channels.Keys}); len(in.Data) > 0; {
+			encoded := block.Input{Data: in.Bytes()}
+			key := mvcc.ReadKey(&encoded, d.Def.Relation)
+			if err := cmp.Or(in.Err(), encoded.Err()); err != nil {
+				return err
+			}
+			id := d.Def.Registry.Register(key, c.node.Local.Env.MaxChannels)
+			if id == mvcc.SkipRow {
+				return errUnchecked()
+			}
+			d.AddChannel(id)
+		}
+		if err := c.Record(d.Def.Relation.ID, change, d); err != nil {
+			return err
+		}
+	}
+	c.bundle, c.own = bundle, c.Writes()
 	for _, share := range bundle.Shares {
 		c.participants = append(c.participants, ownerOf(share))
 		for _, rows := range share.Rows {
@@ -86,6 +114,7 @@ func (c *commit) setBundle(bundle *rpc.Bundle) {
 		}
 	}
 	c.streams = union(c.streams, nil)
+	return nil
 }
 
 // ownerOf lists just some of the partitions, which is enough to name one in an error.
@@ -120,7 +149,9 @@ func makeBundle(roster *replication.Roster, commits []*commit) (*rpc.Bundle, err
 		}
 		byPartition[partition] = byNode[owner.Node]
 	}
+	bundle := &rpc.Bundle{Transactions: uint32(len(commits))}
 	for transaction, c := range commits {
+		bundle.NewChannels = append(bundle.NewChannels, c.newChannels()...)
 		for _, d := range c.deferred {
 			for row, partition := range d.partitions {
 				byPartition[partition].picked = append(byPartition[partition].picked, int32(row))
@@ -130,7 +161,6 @@ func makeBundle(roster *replication.Roster, commits []*commit) (*rpc.Bundle, err
 			}
 		}
 	}
-	bundle := &rpc.Bundle{Transactions: uint32(len(commits))}
 	for _, p := range packers {
 		if len(p.all) == 0 {
 			continue
@@ -139,11 +169,23 @@ func makeBundle(roster *replication.Roster, commits []*commit) (*rpc.Bundle, err
 		}
 		for _, full := range p.all {
 			full.Data, p.Rows = archive.AppendBatch(nil, full.batch), append(p.Rows, full.Rows)
+			batches.Put(full.batch)
 		}
 		bundle.Shares = append(bundle.Shares, p.Share)
 	}
 	slices.SortFunc(bundle.Shares, func(a, b *rpc.Share) int { return cmp.Compare(a.Instance, b.Instance) })
 	return bundle, nil
+}
+
+func (c *commit) newChannels() (all []*rpc.NewChannels) {
+	for stream, change := range c.own.Relations.All() {
+		channels := &rpc.NewChannels{Stream: stream}
+		for diff := range trie.Diff(change.Base.Parts, change.Mine.Parts) {
+			channels.Keys = block.AppendBytes(channels.Keys, mvcc.AppendValues(nil, diff.New.Channel.Key))
+		}
+		all = append(all, channels)
+	}
+	return all
 }
 
 // pack adds the rows that have been picked of a write.
@@ -154,7 +196,7 @@ func (p *packer) pack(transaction int, d *deferredWrite) {
 	stream, conflict, producer := d.def.Relation, uint32(d.options.Conflict), uint32(d.options.Producer)
 	to := p.open[stream.ID]
 	if to == nil || to.def != d.def || to.Conflict != conflict || to.Producer != producer {
-		to = &parcel{&rpc.Rows{Stream: uint32(stream.ID), Planned: d.planned, Conflict: conflict, Producer: producer}, d.def, vector.NewBatch(stream.ColumnTypes())}
+		to = &parcel{&rpc.Rows{Stream: uint32(stream.ID), Planned: d.planned, Conflict: conflict, Producer: producer}, d.def, emptyBatch(stream)}
 		p.open[stream.ID], p.all = to, append(p.all, to)
 	}
 	to.Planned, to.Transactions, to.Lengths = min(to.Planned, d.planned), append(to.Transactions, uint32(transaction)), append(to.Lengths, uint32(len(p.picked)))

@@ -78,7 +78,7 @@ func (w *write) tryToDefer() bool {
 		return false
 	}
 	d := &deferredWrite{def: def, planned: replication.PlannedUnder(w.Writes(), w.Seen()), options: archive.WriteOptions{Conflict: o.Conflict, Producer: o.Producer},
-		rows: vector.NewBatch(def.Relation.ColumnTypes()), partitions: w.partitionsOf(w.inserted)}
+		rows: emptyBatch(def.Relation), partitions: w.partitionsOf(w.inserted)}
 	pickRows(d.rows, def.Relation, w.inserted, lists.Positions[int32](w.inserted.Len))
 	// Savepoints are a stack, so none of them sees what this overwrites.
 	next.deferred, next.adds = append(next.deferred, d), true
@@ -134,8 +134,10 @@ func (t *Txn) settleDeferred(ctx context.Context) error {
 	bundled := slices.ContainsFunc(t.deferred, func(d *deferredWrite) bool {
 		return slices.ContainsFunc(d.partitions, func(partition int) bool { return partition != first })
 	})
-	for _, c := range t.Writes().Relations.All() {
-		bundled = bundled && !c.Alters()
+	w := t.Writes()
+	bundled = bundled && w.Leases.Empty() && len(w.Schemas)+len(w.Entries)+len(w.Checks) == 0
+	for _, c := range w.Relations.All() {
+		bundled = bundled && c.KeysOnly && !c.Alters()
 	}
 	if bundled {
 		return nil
@@ -143,17 +145,12 @@ func (t *Txn) settleDeferred(ctx context.Context) error {
 	return t.sendDeferred(ctx)
 }
 
-// commitDeferred forwards a commit unless it has something for the catalog's log, which only this node can write.
 func (c *commit) commitDeferred() error {
-	if c.own.Empty() {
-		return c.node.forwarded.Submit(context.Background(), c)
+	err := c.node.forwarded.Submit(context.Background(), c)
+	for _, d := range c.deferred {
+		batches.Put(d.rows)
 	}
-	bundle, err := makeBundle(c.node.Roster(), []*commit{c})
-	if err != nil {
-		return err
-	}
-	c.setBundle(bundle)
-	return c.commitInRound()
+	return err
 }
 
 // insertRows does in an owner's transaction what the deferred writes of a bundle ask of it.
@@ -196,8 +193,9 @@ func (o *Owner) insert(ctx context.Context, t *local.Txn, rows *rpc.Rows) (archi
 	if err != nil {
 		return archive.Result{}, err
 	}
-	batch, err := archive.ReadBatch(rows.Data, c.Def.Relation.ColumnTypes())
-	if err != nil {
+	batch := emptyBatch(c.Def.Relation)
+	defer batches.Put(batch)
+	if err := archive.ReadBatchInto(batch, rows.Data); err != nil {
 		return archive.Result{}, err
 	}
 	return t.Insert(ctx, c.Def.Relation, batch, archive.WriteOptions{Conflict: archive.Conflict(rows.Conflict), Producer: catalog.ID(rows.Producer), Reject: func(*archive.RowError) {}})

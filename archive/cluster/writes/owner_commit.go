@@ -58,7 +58,9 @@ func (o *Owner) BeginTurn(ctx context.Context, request *rpc.Request, reply rpc.S
 	}
 	answer := &rpc.Reply{Prepared: &rpc.Prepared{Busy: busy}}
 	if turn != nil {
-		o.prepare(ctx, turn, request, answer)
+		if err := o.prepare(ctx, turn, request, answer); err != nil {
+			return cmp.Or(turn.End(ctx), err)
+		}
 	}
 	return reply(answer)
 }
@@ -79,7 +81,7 @@ func (o *Owner) EndTurn(ctx context.Context, caller string, round uint64) error 
 }
 
 // prepare merges a round's parts in order, and gives the turn their effect unless one is refused.
-func (o *Owner) prepare(ctx context.Context, turn *replication.Turn, request *rpc.Request, answer *rpc.Reply) {
+func (o *Owner) prepare(ctx context.Context, turn *replication.Turn, request *rpc.Request, answer *rpc.Reply) error {
 	latest := o.Local.Holds.Latest()
 	defer latest.Release()
 	var first *mvcc.State
@@ -117,10 +119,10 @@ func (o *Owner) prepare(ctx context.Context, turn *replication.Turn, request *rp
 		}
 		if err != nil {
 			answer.Prepared.Refused, answer.Prepared.Refusal = uint32(i), rpc.EncodeError(sqlerr.From(err))
-			return
+			return nil
 		}
 	}
-	turn.Prepare(cmp.Or(first, next), all, len(request.Pending) > 0)
+	return turn.Prepare(cmp.Or(first, next), all, len(request.Pending) > 0)
 }
 
 // Stage appends what a round's turn has prepared.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"lacuna/archive"
@@ -14,6 +15,7 @@ import (
 	"lacuna/archive/internal/block"
 	"lacuna/archive/internal/group"
 	"lacuna/archive/internal/mvcc"
+	"lacuna/archive/internal/series"
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -97,11 +99,12 @@ func (w *write) partitionsOf(batch *vector.Batch) []int {
 	}
 	def := w.change.Mine.Def
 	partitions, key := make([]int, batch.Len), make([]types.Value, len(def.Stream.Key))
+	placer := replication.Placer{Partitions: w.node.Partitions.Count()}
 	for row := range partitions {
 		for i, column := range def.Stream.Key {
 			key[i] = batch.Cols[column].Value(row)
 		}
-		partitions[row] = w.node.PartitionOf(def.Relation.ID, key)
+		partitions[row] = placer.PartitionOf(def.Relation.ID, key)
 	}
 	return partitions
 }
@@ -160,9 +163,19 @@ func (w *write) deliver(ctx context.Context, d *delivery) error {
 
 // encodeRows encodes the listed rows of a batch of a stream's columns.
 func encodeRows(stream *catalog.Relation, batch *vector.Batch, rows []int32) []byte {
-	picked := vector.NewBatch(stream.ColumnTypes())
+	picked := emptyBatch(stream)
+	defer batches.Put(picked)
 	pickRows(picked, stream, batch, rows)
 	return archive.AppendBatch(nil, picked)
+}
+
+var batches = sync.Pool{New: func() any { return new(vector.Batch) }}
+
+// emptyBatch returns one of a stream's columns, which may be put back in batches.
+func emptyBatch(stream *catalog.Relation) *vector.Batch {
+	batch := batches.Get().(*vector.Batch)
+	series.Reset(batch, stream.ColumnTypes())
+	return batch
 }
 
 // pickRows appends the listed rows of a batch of a stream's columns.

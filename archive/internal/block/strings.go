@@ -1,6 +1,7 @@
 package block
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/klauspost/compress/s2"
@@ -101,13 +102,19 @@ func (e *Encoder) appendObjects(dst []byte, values []types.Object) []byte {
 
 func (d *Decoder) readObjects(in *Input, t types.Type, values []types.Object) {
 	data := d.readCompressed(in)
+	var last []byte
 	for i := range values {
+		// A stored value says where it ends, so the same bytes are the same value.
+		if i > 0 && bytes.HasPrefix(data, last) {
+			values[i], data = values[i-1], data[len(last):]
+			continue
+		}
 		value, rest, err := types.ReadStored(t, data)
 		if err != nil || value.Rep() != types.RepObject {
 			in.Fail()
 			return
 		}
-		values[i], data = value.Object(), rest
+		values[i], last, data = value.Object(), data[:len(data)-len(rest)], rest
 	}
 }
 

@@ -78,8 +78,8 @@ func (q Queue[T]) Serve(handle func(batch []*Request[T])) {
 	}
 }
 
-// longestGather bounds the wait that Gather adds.
-const longestGather = 50 * time.Millisecond
+// longestGather bounds the wait that Gather adds after a batch that was held up.
+const longestGather = 250 * time.Millisecond
 
 // Gather is Serve for a handler that costs much the same for a batch of any size. The callers that it has just
 // answered are likely to come back, so it waits for as many, though no longer than their batch took.
