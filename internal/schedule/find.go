@@ -127,7 +127,7 @@ func (r *Finder) Find(s *Schedule, history History, window Window) Due {
 // byClock judges each pair of neighbours, since a fixed grid invents gaps under drift.
 func (f *finder) byClock(stretches []Stretch) {
 	for i := 1; i < len(stretches); i++ {
-		if before, after := stretches[i-1].Last.Time, stretches[i].First.Time; after > f.From && before < f.To {
+		if before, after := stretches[i-1].Last.Time, stretches[i].First.Time; after > f.From && before < f.To && after-before > f.SafeStep(before, after) {
 			f.keepAll(f.slotsBetween(before, after, ByPeriod))
 		}
 	}

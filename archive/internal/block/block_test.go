@@ -141,3 +141,28 @@ func FuzzCodec(f *testing.F) {
 		checkRoundTrip(t, rowsOf(words))
 	})
 }
+
+func TestMergeStoredIsReadSummaryAndMerge(t *testing.T) {
+	var encoder Encoder
+	var got, want Summary
+	random := rand.New(rand.NewPCG(1, 2))
+	odd := []types.Value{types.Null, types.NewFloat(math.NaN()), types.NewFloat(math.Copysign(0, -1))}
+	for run := range 300 {
+		rows := vector.NewBatch([]types.Type{types.Int8, types.Int8, types.Float8})
+		for i := range 1 + random.IntN(5) {
+			value := types.NewFloat(random.NormFloat64() * float64(run))
+			if random.IntN(8) == 0 {
+				value = odd[random.IntN(len(odd))]
+			}
+			rows.AppendRow([]types.Value{types.NewInt(int64(i)), types.NewInt(random.Int64()), value})
+		}
+		stored := encoder.AppendSummaries(nil, rows, 0, rows.Len)
+		summary := Summarize(rows.Cols[2], 0, rows.Len)
+		if !math.IsNaN(summary.Sum) {
+			want.Merge(summary)
+		}
+		if merged := got.MergeStored(stored, 2, types.RepFloat, rows.Len); merged == math.IsNaN(summary.Sum) || got != want {
+			t.Fatalf("run %d: merged is %v, and the total %+v, want %+v", run, merged, got, want)
+		}
+	}
+}

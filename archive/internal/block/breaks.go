@@ -109,15 +109,15 @@ func ReadSteps(dst []schedule.Stretch, breaks []byte, first int64, count int, nu
 func readStretches(dst []schedule.Stretch, in *Input, first int64, numbered bool) ([]schedule.Stretch, bool) {
 	start := len(dst)
 	point := schedule.Point{Time: first}
-	next := func() schedule.Point {
-		point.Time += int64(in.Uint())
-		if numbered {
-			point.Number += in.Int()
-		}
-		return point
-	}
 	for range in.Count(len(in.Data)) + 1 {
-		dst = append(dst, schedule.Stretch{First: next(), Last: next()})
+		var ends [2]schedule.Point
+		for i := range ends {
+			if point.Time += int64(in.Uint()); numbered {
+				point.Number += in.Int()
+			}
+			ends[i] = point
+		}
+		dst = append(dst, schedule.Stretch{First: ends[0], Last: ends[1]})
 	}
 	if in.failed {
 		return dst[:start], false

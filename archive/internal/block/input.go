@@ -84,7 +84,14 @@ func (in *Input) Take(n int) []byte {
 }
 
 // Bytes reads what AppendBytes wrote.
-func (in *Input) Bytes() []byte { return in.Take(in.Count(len(in.Data))) }
+func (in *Input) Bytes() []byte {
+	if data := in.Data; len(data) > 0 && data[0] < 0x80 && int(data[0]) < len(data) {
+		end := 1 + int(data[0])
+		in.Data = data[end:]
+		return data[1:end:end]
+	}
+	return in.Take(in.Count(len(in.Data)))
+}
 
 // AppendBytes appends data with its length.
 func AppendBytes(dst, data []byte) []byte { return append(AppendCount(dst, len(data)), data...) }

@@ -179,13 +179,9 @@ func appendFloat(dst []byte, value float64) []byte {
 // If it is not complete, only its Count and Nulls were stored.
 func ReadSummary(summaries []byte, column int, rep types.Rep, count int) (summary Summary, complete bool) {
 	in := Input{Data: summaries}
-	if column > in.Count(len(summaries)) {
+	if !in.enterColumn(column) {
 		return Summary{Nulls: int64(count)}, true
 	}
-	for range column - 1 {
-		in.Bytes()
-	}
-	in.Data = in.Bytes()
 	summary.Nulls = int64(in.Count(count))
 	summary.Count = int64(count) - summary.Nulls
 	switch {
@@ -209,4 +205,41 @@ func ReadSummary(summaries []byte, column int, rep types.Rep, count int) (summar
 		summary.Max = types.NewString(string(in.Bytes()))
 	}
 	return summary, !in.failed
+}
+
+// enterColumn narrows a run's summaries to that of one column, unless the run is older than the column.
+func (in *Input) enterColumn(column int) bool {
+	if column > in.Count(len(in.Data)) {
+		return false
+	}
+	for range column - 1 {
+		in.Bytes()
+	}
+	in.Data = in.Bytes()
+	return true
+}
+
+// MergeStored merges what ReadSummary would return, unless that is incomplete or may hold a NaN. It reports whether it did.
+func (s *Summary) MergeStored(summaries []byte, column int, rep types.Rep, count int) bool {
+	// A long channel has many runs, and most measures are floats with no NULL: a zero, and then three words.
+	if in := (Input{Data: summaries}); rep == types.RepFloat && s.Count > 0 && in.enterColumn(column) && len(in.Data) == 25 && in.Data[0] == 0 {
+		word := func(i int) float64 { return math.Float64frombits(binary.LittleEndian.Uint64(in.Data[1+8*i:])) }
+		low, high, sum := word(0), word(1), word(2)
+		if math.IsNaN(sum) {
+			return false
+		}
+		if low < s.Min.Float() {
+			s.Min = types.NewFloat(low)
+		}
+		if high > s.Max.Float() {
+			s.Max = types.NewFloat(high)
+		}
+		s.Count, s.Sum = s.Count+int64(count), s.Sum+sum
+		return true
+	}
+	stored, complete := ReadSummary(summaries, column, rep, count)
+	if complete = complete && !math.IsNaN(stored.Sum); complete {
+		s.Merge(stored)
+	}
+	return complete
 }

@@ -179,6 +179,10 @@ func (s *ChannelReader) Summarize(stream *catalog.Relation, channel archive.Chan
 }
 
 func (r *channelRead) countSpan(total *archive.ChannelSummary, span int) error {
+	if runs := r.rows.Runs(); total.Received > 0 && span < len(runs) && runs[span].Last <= r.to {
+		total.Received, total.Last = total.Received+int64(runs[span].Count), runs[span].Last
+		return nil
+	}
 	from, to, err := r.Within(r.rows, span, r.from, r.to)
 	if err != nil || from == to {
 		return err

@@ -155,12 +155,14 @@ func (g *gapSearch) gather(start, end int) error {
 	deleted := g.deletions.Within(from, to)
 	g.stretches = g.stretches[:0]
 	runs := g.rows.Runs()
-	for span := max(start, 0); span < min(end, g.rows.Spans()); span++ {
-		first, last, _ := g.rows.Bounds(span)
-		deleted = g.addDeleted(deleted, schedule.Point{Time: first, Number: math.MinInt64})
-		if span < len(runs) && (len(deleted) == 0 || deleted[0].Time > last) {
+	for span, end := max(start, 0), min(end, g.rows.Spans()); span < end; span++ {
+		if len(deleted) > 0 {
+			deleted = g.addDeleted(deleted, schedule.Point{Time: g.first(span), Number: math.MinInt64})
+		}
+		if span < len(runs) && (len(deleted) == 0 || deleted[0].Time > runs[span].Last) {
+			run := runs[span]
 			var enough bool
-			g.stretches, enough = block.AppendStretches(g.stretches, runs[span].Breaks(), first, g.sequenced, g.SafeStep(first, last))
+			g.stretches, enough = block.AppendStretches(g.stretches, run.Breaks(), run.First, g.sequenced, g.SafeStep(run.First, run.Last))
 			if enough {
 				continue
 			}

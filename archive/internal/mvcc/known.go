@@ -99,6 +99,12 @@ func (m *measureRead) digest(span, from, to int) (series.Digest, error) {
 // summarize adds the known values that spans [start, end) have in the read's range of time, and counts the others as NULL.
 func (m *measureRead) summarize(total *archive.Summary, start, end int) error {
 	for span := start; span < end; span++ {
+		// Only the first may begin before the range.
+		if span > start && m.when == "" && !m.Layout.Dropped[m.place] {
+			if span = m.rows.MergeRuns(total, m.Layout, span, m.place, m.to); span >= end {
+				break
+			}
+		}
 		from, to, err := m.Within(m.rows, span, m.from, m.to)
 		if err == nil && from < to {
 			err = m.summarizeRows(total, span, from, to)

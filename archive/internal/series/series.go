@@ -155,6 +155,21 @@ func (s Series) Summary(layout *Layout, span, column int) (summary block.Summary
 	return block.ReadSummary(summaries, column, layout.Types[column].Rep(), s.runs[span].Count)
 }
 
+// MergeRuns adds to a total with no NaN the summaries of a column, from span start on. It returns the first span that it
+// left: one that is no run, ends after last, or whose summary is incomplete or may hold a NaN.
+func (s Series) MergeRuns(total *block.Summary, layout *Layout, start, column int, last int64) int {
+	for rep := layout.Types[column].Rep(); start < len(s.runs); start++ {
+		run := s.runs[start]
+		if run.page != nil || run.Last > last {
+			break
+		}
+		if summaries, _ := run.notes(); !total.MergeStored(summaries, column, rep, run.Count) {
+			break
+		}
+	}
+	return start
+}
+
 // AppendRange is Vector.AppendRange, quicker for a few numbers.
 func AppendRange(dst, src *vector.Vector, from, to int) {
 	switch {
