@@ -17,8 +17,8 @@ func appendClock(dst []byte, micros uint64) []byte {
 	} else {
 		dst = strconv.AppendUint(dst, hours, 10)
 	}
-	dst = appendTwoDigits(append(dst, ':'), seconds/60%60)
-	dst = appendTwoDigits(append(dst, ':'), seconds%60)
+	minute, second := 2*(uint32(seconds%3600)/60), 2*(uint32(seconds%3600)%60)
+	dst = append(dst, ':', digitPairs[minute], digitPairs[minute+1], ':', digitPairs[second], digitPairs[second+1])
 	if fraction == 0 {
 		return dst
 	}
@@ -89,6 +89,36 @@ func appendTimestamp(dst []byte, ts int64, zone *time.Location, strictISO bool) 
 		dst = append(dst, era...)
 	}
 	return dst
+}
+
+// TimestampPrinter prints many timestamps as AppendText does. It keeps the text of the last one's day, which the next mostly shares.
+type TimestampPrinter struct {
+	// The text before and after the clock is for the day that starts at a local midnight, under an offset.
+	midnight, offset int64
+	zone             *time.Location
+	before, after    []byte
+}
+
+// Append appends a value of type t, which is timestamp or timestamptz.
+func (p *TimestampPrinter) Append(dst []byte, t Type, ts int64, style *Style) []byte {
+	if style.notation().Dates != DatesISO || !IsFinite(ts) {
+		return AppendIntText(dst, t, ts, style)
+	}
+	var zone *time.Location
+	if t.Is(TimestampTZ) {
+		zone = style.Location()
+	}
+	offset := OffsetAt(ts, zone)
+	local := ts + offset
+	if local < p.midnight || uint64(local-p.midnight) >= MicrosPerDay || offset != p.offset || zone != p.zone || p.before == nil {
+		days := FloorDiv(local, MicrosPerDay)
+		date, era := appendCivil(p.before[:0], days)
+		if p.midnight, p.offset, p.zone, p.before, p.after = days*MicrosPerDay, offset, zone, append(date, ' '), p.after[:0]; zone != nil {
+			p.after = AppendOffset(p.after, offset, false)
+		}
+		p.after = append(p.after, era...)
+	}
+	return append(appendClock(append(dst, p.before...), uint64(local-p.midnight)), p.after...)
 }
 
 // AppendOffset appends microseconds east of UTC as +02, +05:30 or -00:01:15.

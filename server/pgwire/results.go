@@ -32,23 +32,24 @@ type results struct {
 // field prints one column of a batch.
 type field struct {
 	vector.Vector
-	column *sqlplan.Column
-	binary bool
+	column      *sqlplan.Column
+	binary, own bool
+	times       types.TimestampPrinter
 	// text is the form of row at, which is -1 at first. It is never nil, or an empty value would pass for NULL.
 	text []byte
 	at   int
 }
 
-// form returns the text or binary form of row i, nil for NULL. Rows mostly come by channel, so a key is printed once for many.
+// form returns the text or binary form of row i, which is not NULL. Rows mostly come by channel, so a key is printed once for many.
 func (f *field) form(i int, style *types.Style) []byte {
 	switch {
-	case f.IsNull(i):
-		return nil
 	case f.at >= 0 && (len(f.Ints) > 0 && f.Ints[i] == f.Ints[f.at] || len(f.Strings) > 0 && f.Strings[i] == f.Strings[f.at]):
 	case f.binary:
 		f.text = f.AppendBinary(f.text[:0], i)
-	case f.column.HasOwnText():
+	case f.own:
 		f.text = f.column.AppendText(f.text[:0], f.Value(i), style)
+	case f.Type.Is(types.TimestampTZ) || f.Type.Is(types.Timestamp):
+		f.text = f.times.Append(f.text[:0], f.Type, f.Ints[i], style)
 	default:
 		f.text = f.AppendText(f.text[:0], i, style)
 	}
@@ -85,7 +86,11 @@ func (r *results) Rows(batch *vector.Batch) error {
 			return sqlerr.From(context.Cause(ctx))
 		}
 		for c := range r.fields {
-			r.row.Values[c] = r.fields[c].form(i, style)
+			if f := &r.fields[c]; f.IsNull(i) {
+				r.row.Values[c] = nil
+			} else {
+				r.row.Values[c] = f.form(i, style)
+			}
 		}
 		if r.copying != nil {
 			r.conn.out.SendUntil(r.copying.row(r.row.Values), stop)
@@ -106,7 +111,8 @@ func (r *results) startBatch(batch *vector.Batch) {
 	r.fields, r.row.Values = lists.Sized(r.fields, len(r.columns)), lists.Sized(r.row.Values, len(r.columns))
 	for c := range r.columns {
 		f := &r.fields[c]
-		*f = field{Vector: *batch.Cols[c], column: &r.columns[c], binary: formatOf(r.formats, c) == pgproto3.BinaryFormat, text: slices.Grow(f.text[:0], 1), at: -1}
+		f.Vector, f.column, f.text, f.at = *batch.Cols[c], &r.columns[c], slices.Grow(f.text[:0], 1), -1
+		f.binary, f.own = formatOf(r.formats, c) == pgproto3.BinaryFormat, f.column.HasOwnText()
 		// The columns as described decide the forms, whatever types the vectors were made with.
 		f.Type = f.column.Type
 	}
@@ -121,7 +127,7 @@ func (r *results) endBatch() {
 		if kept += cap(f.text); kept > maxIdleScratchBytes {
 			f.text = nil
 		}
-		*f = field{text: f.text}
+		f.Vector, f.column = vector.Vector{}, nil
 	}
 }
 
