@@ -53,7 +53,8 @@ func (b *Builder) RunSlices(channels [][]archive.Channel, columns []plan.Column,
 			return err
 		}
 	}
-	return runParts(len(channels), len(runners), columns, sinks, func(worker, slice int, sink Sink) error {
+	// A slice gives no row until it is nearly done, and a label with a LIMIT is not sliced.
+	return runParts(len(channels), len(runners), true, columns, sinks, func(worker, slice int, sink Sink) error {
 		current[worker] = channels[slice]
 		return runners[worker](slice, sink)
 	})

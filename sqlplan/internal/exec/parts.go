@@ -12,11 +12,12 @@ import (
 type partRunner func(worker, part int, sink Sink) error
 
 // runParts is an Operator's Run for rows that come in parts. Worker w takes parts
-// w, w+workers, and so on, so that each sink gets the same rows every time.
-func runParts(parts, workers int, columns []plan.Column, sinks []Sink, run partRunner) error {
+// w, w+workers, and so on, so that each sink gets the same rows every time. Unless eager,
+// the other workers of one sink start only once it has taken a batch, since a LIMIT may want no more.
+func runParts(parts, workers int, eager bool, columns []plan.Column, sinks []Sink, run partRunner) error {
 	if workers = max(min(workers, parts), 1); len(sinks) == 1 && workers > 1 {
 		x := &orderedMerge{parts: parts, columns: columns, run: run, queues: make([]chan delivery, workers)}
-		return x.runInOrder(sinks[0])
+		return x.runInOrder(sinks[0], eager)
 	}
 	workers = min(workers, len(sinks))
 	return Parallel(workers, func(worker int, stopped func() bool) error {
@@ -32,8 +33,8 @@ func runParts(parts, workers int, columns []plan.Column, sinks []Sink, run partR
 // aheadBatches is how far a worker may get ahead of an orderedMerge's sink.
 const aheadBatches = 32
 
-// orderedMerge gives one sink the parts in order. The caller's goroutine is worker 0,
-// and the others queue copies of their rows for it.
+// orderedMerge gives one sink the parts in order. Workers queue copies of their rows for the caller's goroutine,
+// which is itself worker 0 unless the merge is eager. Printing the rows of slices is work enough for one.
 type orderedMerge struct {
 	parts   int
 	columns []plan.Column
@@ -51,20 +52,23 @@ type delivery struct {
 	err  error
 }
 
-// runInOrder starts the other workers only once the first batch has been taken,
-// since a LIMIT may want no more.
-func (x *orderedMerge) runInOrder(sink Sink) error {
+func (x *orderedMerge) runInOrder(sink Sink, eager bool) error {
 	workers := len(x.queues)
 	x.spare, x.quit = make(chan *vector.Batch, workers*(aheadBatches+2)), make(chan struct{})
 	var group sync.WaitGroup
 	defer group.Wait()
 	defer close(x.quit)
 	start := sync.OnceFunc(func() {
-		for worker := 1; worker < workers; worker++ {
-			x.queues[worker] = make(chan delivery, aheadBatches)
-			group.Go(func() { x.runAhead(worker) })
+		for worker := range workers {
+			if eager || worker > 0 {
+				x.queues[worker] = make(chan delivery, aheadBatches)
+				group.Go(func() { x.runAhead(worker) })
+			}
 		}
 	})
+	if eager {
+		start()
+	}
 	own := func(batch *vector.Batch) error {
 		err := sink(batch)
 		if err == nil {
@@ -74,7 +78,7 @@ func (x *orderedMerge) runInOrder(sink Sink) error {
 	}
 	for part := range x.parts {
 		var err error
-		if worker := part % workers; worker == 0 {
+		if worker := part % workers; worker == 0 && !eager {
 			err = x.run(0, part, own)
 		} else {
 			start()

@@ -193,7 +193,7 @@ func (s *scanner) run(scan archive.Scan, sinks []Sink) error {
 		return err
 	}
 	readers := make([]archive.Cursor, workers)
-	return runParts(scan.Parts(), workers, s.node.Emit, sinks, func(worker, part int, sink Sink) error {
+	return runParts(scan.Parts(), workers, false, s.node.Emit, sinks, func(worker, part int, sink Sink) error {
 		if readers[worker] == nil {
 			readers[worker] = scan.NewCursor()
 		}

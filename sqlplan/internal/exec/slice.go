@@ -96,7 +96,7 @@ func (s *slicer) Run(sinks []Sink) error {
 		}
 	}
 	s.gate.state.Store(undecided)
-	err = runParts(count, len(s.workers), s.node.Columns(), sinks, func(worker, slice int, sink Sink) error {
+	err = runParts(count, len(s.workers), false, s.node.Columns(), sinks, func(worker, slice int, sink Sink) error {
 		w, gated := s.workers[worker], []Sink{func(batch *vector.Batch) error {
 			if !s.gate.choose(slicing) {
 				return errUnsliced
