@@ -3,8 +3,8 @@ package types
 import (
 	"encoding/binary"
 	"math"
-	"slices"
 	"math/big"
+	"slices"
 
 	"lacuna/internal/sqlerr"
 )
