@@ -56,7 +56,8 @@ func (t *JoinTable) reset() {
 	t.groupOf, t.bytes = t.groupOf[:0], 0
 }
 
-func (t *JoinTable) membersOf(group int32) []int32 {
+// MembersOf returns the rows with one of the distinct keys, in order.
+func (t *JoinTable) MembersOf(group int32) []int32 {
 	return t.members[t.starts[group]:t.starts[group+1]]
 }
 
@@ -105,7 +106,7 @@ func (p *Prober) Probe(keys *vector.Batch, done []bool, emit func(probe, build [
 		if group < 0 || done != nil && done[row] {
 			continue
 		}
-		for _, member := range t.membersOf(group) {
+		for _, member := range t.MembersOf(group) {
 			p.probe, p.build = append(p.probe, int32(row)), append(p.build, member)
 			if len(p.probe) < vector.BatchRows {
 				continue

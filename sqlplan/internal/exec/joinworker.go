@@ -144,7 +144,7 @@ func (w *joinWorker) markGroups(keys *vector.Batch) {
 			continue
 		}
 		last = group
-		if members := w.table.membersOf(group); !w.rightMatched[members[0]] {
+		if members := w.table.MembersOf(group); !w.rightMatched[members[0]] {
 			for _, row := range members {
 				w.rightMatched[row] = true
 			}

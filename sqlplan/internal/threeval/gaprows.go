@@ -28,7 +28,7 @@ const maxSlack = 256
 
 // channelGaps emits a channel's gaps, as one row if nothing in the query can tell them apart.
 func (s *streamScan) channelGaps(viewed *streamview.Channel, gaps []archive.Gap, emit rowSink) error {
-	if s.gapsSeen > maxDistinctGaps && s.slotsAreAlike() && !slices.ContainsFunc(gaps, func(gap archive.Gap) bool { return !gap.Spaced() || streamview.WasRemoved(gap.Reason) }) {
+	if s.gapsSeen > maxDistinctGaps && s.slotsAreAlike() && areAlike(gaps) {
 		all := gaps[0]
 		for i := range gaps[1:] {
 			all.Min, all.Max = all.Min+gaps[i+1].Min, all.Max+gaps[i+1].Max
@@ -44,6 +44,15 @@ func (s *streamScan) channelGaps(viewed *streamview.Channel, gaps []archive.Gap,
 		}
 	}
 	return nil
+}
+
+func areAlike(gaps []archive.Gap) bool {
+	for i := range gaps {
+		if !gaps[i].Spaced() || streamview.WasRemoved(gaps[i].Reason) {
+			return false
+		}
+	}
+	return true
 }
 
 // slotsAreAlike reports whether every missing slot of a channel has the same values and bounds.

@@ -46,7 +46,8 @@ type join struct {
 	tableMemory              *exec.Memory
 	keyBytes                 int64
 	table                    *exec.JoinTable
-	sureKeys                 *vector.Batch
+	prober                   *exec.Prober
+	sureKeys, oneKey         *vector.Batch
 	sureIndex, doubtfulIndex *nullsem.KeyIndex
 	doubtful                 []nullsem.Row
 	doubtfulKeys             [][]nullsem.Value
@@ -222,13 +223,32 @@ func (j *join) probeRow(row nullsem.Row, emit rowSink) error {
 }
 
 func (j *join) probeKey(row nullsem.Row, key []nullsem.Value, emit rowSink) error {
-	if j.sureIndex == nil {
-		j.sureIndex = nullsem.IndexExact(j.table.Rows().Len, len(j.keys.Right), func(entry int32, key int) types.Value { return j.sureKeys.Cols[key].Value(int(entry)) })
-	}
 	if err := j.state.tick(); err != nil {
 		return err
 	}
-	return j.probeAmong(row, key, j.sureIndex.Find(key), j.doubtfulIndex.Find(key), emit)
+	return j.probeAmong(row, key, j.sureMatches(key), j.doubtfulIndex.Find(key), emit)
+}
+
+// sureMatches returns the sure right rows that may have a key. Only a key with an unknown needs an index besides the table.
+func (j *join) sureMatches(key []nullsem.Value) []int32 {
+	if len(key) == 0 || !nullsem.AllExact(key) {
+		if j.sureIndex == nil {
+			j.sureIndex = nullsem.IndexExact(j.table.Rows().Len, len(key), func(entry int32, key int) types.Value { return j.sureKeys.Cols[key].Value(int(entry)) })
+		}
+		return j.sureIndex.Find(key)
+	}
+	if j.prober == nil {
+		j.prober, j.oneKey = j.table.NewProber(), vector.NewBatch(exec.TypesOfExprs(j.keys.Left))
+	}
+	j.oneKey.Reset()
+	for k, column := range j.oneKey.Cols {
+		column.Append(key[k].Shown())
+	}
+	j.oneKey.Len = 1
+	if group := j.prober.Groups(j.oneKey)[0]; group >= 0 {
+		return j.table.MembersOf(group)
+	}
+	return nil
 }
 
 // skipsKnown reports whether a left row is a stranger, and need not meet the right rows of known channels.

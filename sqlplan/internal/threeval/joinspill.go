@@ -30,6 +30,7 @@ func (j *join) addSure(batch *vector.Batch) (int64, error) {
 
 func (j *join) emptyTable() {
 	j.table, j.keyBytes, j.sureKeys, j.sureIndex = exec.NewJoinTable(j.keys, plan.TypesOf(j.node.Right.Columns())), 0, nil, nil
+	j.prober = nil
 	j.tableMemory.Release()
 }
 
