@@ -8,6 +8,7 @@ import (
 	"lacuna/archive"
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
+	"lacuna/internal/wait"
 )
 
 const (
@@ -58,10 +59,7 @@ func (b *backlog) fill(ctx context.Context, feed archive.Feed, relations []*cata
 			b.waiting, b.cost = append(b.waiting, next), b.cost+next.cost
 		}
 		b.mu.Unlock()
-		select {
-		case b.ready <- struct{}{}:
-		default:
-		}
+		wait.Signal(b.ready)
 		if err != nil {
 			return
 		}

@@ -7,6 +7,7 @@ import (
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/vector"
+	"lacuna/internal/wait"
 	"lacuna/kmon/internal/answer"
 	"lacuna/kmon/internal/engine"
 	"lacuna/kmon/internal/graph"
@@ -24,12 +25,7 @@ const (
 
 // wakeRegularly is follow for a node, which has no word of other nodes' commits unless it asks.
 func (m *Manager) wakeRegularly() {
-	for {
-		select {
-		case <-m.ctx.Done():
-			return
-		case <-time.After(wakeInterval):
-		}
+	for wait.Sleep(m.ctx, wakeInterval) {
 		for _, r := range m.currentRunners() {
 			r.wake()
 		}

@@ -8,6 +8,7 @@ import (
 	"lacuna/archive"
 	"lacuna/internal/catalog"
 	"lacuna/internal/types"
+	"lacuna/internal/wait"
 	"lacuna/kmon/internal/duty"
 	"lacuna/sqlplan"
 )
@@ -28,18 +29,14 @@ func (m *Manager) hasRollups() bool {
 
 // fillRollups stores buckets as they end, until ctx does. It needs no fence, since two fills do no harm.
 func (m *Manager) fillRollups(ctx context.Context, _ *duty.Term) error {
-	for rest := shortestRest; ; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(rest):
-		}
+	for rest := shortestRest; wait.Sleep(ctx, rest); {
 		began := time.Now()
 		if err := m.engine.FillRollups(ctx); err != nil {
 			m.log.Warn().Err(err).Msg("a roll-up failed, and will be tried again")
 		}
 		rest = min(max(restAfterFill*time.Since(began), shortestRest), longestRest)
 	}
+	return nil
 }
 
 func init() {

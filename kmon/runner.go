@@ -14,6 +14,7 @@ import (
 	"lacuna/internal/memory"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
+	"lacuna/internal/wait"
 	"lacuna/kmon/internal/engine"
 	"lacuna/kmon/internal/graph"
 	"lacuna/sqlplan"
@@ -52,12 +53,7 @@ func (m *Manager) newRunner(ctx context.Context, id catalog.ID) *runner {
 	return r
 }
 
-func (r *runner) wake() {
-	select {
-	case r.wakes <- struct{}{}:
-	default:
-	}
-}
+func (r *runner) wake() { wait.Signal(r.wakes) }
 
 func (r *runner) run() {
 	defer r.unload()

@@ -48,11 +48,7 @@ func (s *copySink) Write(batch *vector.Batch, lines []int64) error {
 }
 
 func (s *copySink) load(mapping *survey.Mapping) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil { // a bug costs the import, and not a server that runs it
-			err = bug.Error(cause)
-		}
-	}()
+	defer bug.RecoverTo(&err) // a bug costs the import, and not a server that runs it
 	if err := mapping.Load(s); err != nil {
 		return err
 	}

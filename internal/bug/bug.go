@@ -25,6 +25,13 @@ func Error(recovered any) *sqlerr.Error {
 		WithHint("This is a bug in Lacuna. The server's log has the details.")
 }
 
+// RecoverTo, when deferred, turns a panic into the function's error.
+func RecoverTo(err *error) {
+	if cause := recover(); cause != nil {
+		*err = Error(cause)
+	}
+}
+
 // Log logs the stack trace of an error that came from a panic, and ignores any other.
 func Log(log zerolog.Logger, err error) {
 	if p, ok := errors.AsType[*panicked](err); ok {

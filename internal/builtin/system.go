@@ -1,7 +1,6 @@
 package builtin
 
 import (
-	"context"
 	cryptorand "crypto/rand"
 	"math"
 	"math/rand/v2"
@@ -11,6 +10,7 @@ import (
 
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
+	"lacuna/internal/wait"
 )
 
 func init() {
@@ -107,12 +107,8 @@ func setConfig(s Session, args []types.Value) (types.Value, error) {
 }
 
 func sleep(c *Call, args []types.Value) (types.Value, error) {
-	if seconds := args[0].Float(); seconds > 0 {
-		select {
-		case <-time.After(time.Duration(min(seconds, math.MaxInt32) * float64(time.Second))):
-		case <-c.Env.Context.Done():
-			return types.Null, sqlerr.From(context.Cause(c.Env.Context))
-		}
+	if seconds := args[0].Float(); seconds > 0 && !wait.Sleep(c.Env.Context, time.Duration(min(seconds, math.MaxInt32)*float64(time.Second))) {
+		return types.Null, c.Env.Err()
 	}
 	return types.NewString(""), nil
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"lacuna/internal/catalog"
+	"lacuna/internal/wait"
 	"lacuna/sqlplan"
 )
 
@@ -63,10 +64,7 @@ func (o *outbox) push(messages []*message) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.queue = append(o.queue, messages...)
-	select {
-	case o.ready <- struct{}{}:
-	default:
-	}
+	wait.Signal(o.ready)
 }
 
 // tell needs mu.

@@ -14,6 +14,7 @@ import (
 
 	"lacuna/archive"
 	"lacuna/internal/bug"
+	"lacuna/internal/wait"
 )
 
 const (
@@ -75,10 +76,7 @@ func Run(ctx context.Context, store archive.Archive, name string, log zerolog.Lo
 			complained = err.Error()
 			log.Warn().Str("job", name).Err(err).Msg("a job was interrupted, and will start again")
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(retryAfter):
-		}
+		wait.Sleep(ctx, retryAfter)
 	}
 }
 
@@ -94,11 +92,7 @@ func await(ctx context.Context, condition func() bool) bool {
 }
 
 func serve(ctx context.Context, term *Term, job Job) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = bug.Error(cause)
-		}
-	}()
+	defer bug.RecoverTo(&err)
 	if _, slots := term.store.Slot(); slots > 1 {
 		term.token = rand.Text()
 		txn := term.store.Begin()

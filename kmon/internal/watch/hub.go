@@ -27,6 +27,7 @@ import (
 	"lacuna/archive"
 	"lacuna/internal/bug"
 	"lacuna/internal/catalog"
+	"lacuna/internal/wait"
 )
 
 const (
@@ -152,7 +153,7 @@ func (h *Hub) pump(ctx context.Context, feed archive.Feed) {
 			continue
 		}
 		lost := time.Now()
-		if feed.Close(); !sleep(ctx, retryAfter) {
+		if feed.Close(); !wait.Sleep(ctx, retryAfter) {
 			return
 		}
 		var start archive.Snapshot
@@ -173,7 +174,7 @@ func (h *Hub) enqueue(a arrival) {
 	} else {
 		h.waiting = append(h.waiting, a)
 	}
-	signal(h.ready)
+	wait.Signal(h.ready)
 }
 
 // first returns the oldest commit that has not been dealt out, and how many there are.
@@ -221,7 +222,7 @@ func (h *Hub) deal(ctx context.Context) {
 			rest = max(rest, (wholeShare-1)*time.Since(began))
 		}
 		alarm.Reset(until(h.nextDue()))
-		sleep(ctx, rest)
+		wait.Sleep(ctx, rest)
 	}
 }
 
@@ -298,7 +299,7 @@ func (h *Hub) follow(w *Watch, reads []*catalog.Relation, followers []*follower,
 		}
 		t.add(f)
 	}
-	signal(h.ready)
+	wait.Signal(h.ready)
 }
 
 // unfollow needs mu.
@@ -318,29 +319,8 @@ func (h *Hub) lose(w *Watch, at time.Time) {
 }
 
 func guard(work func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = bug.Error(cause)
-		}
-	}()
+	defer bug.RecoverTo(&err)
 	return work()
-}
-
-func signal(ready chan struct{}) {
-	select {
-	case ready <- struct{}{}:
-	default:
-	}
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }
 
 // until returns the wait for an instant, but at most a minute, since the clock may be set.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"lacuna/archive"
+	"lacuna/internal/wait"
 )
 
 // patience is how many events wait one by one. Later ones are taken together.
@@ -117,7 +118,7 @@ func (b *inbox) push(e event) {
 	default:
 		b.events = append(b.events, e)
 	}
-	signal(b.ready)
+	wait.Signal(b.ready)
 }
 
 func (b *inbox) lose(at time.Time) {
@@ -126,7 +127,7 @@ func (b *inbox) lose(at time.Time) {
 	if b.lost.IsZero() {
 		b.lost = at
 	}
-	signal(b.ready)
+	wait.Signal(b.ready)
 }
 
 // takeLost returns when the hub lost track, or zero.

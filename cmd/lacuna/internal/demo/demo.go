@@ -11,6 +11,7 @@ import (
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
+	"lacuna/internal/wait"
 	"lacuna/sqlplan"
 )
 
@@ -75,12 +76,7 @@ func Load(ctx context.Context, engine *sqlplan.Engine) (*Simulation, error) {
 // Run writes until ctx ends, or a write fails, as when a visitor drops a stream.
 func (s *Simulation) Run(ctx context.Context, log zerolog.Logger) {
 	defer s.session.Close()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(time.Until(time.Now().Truncate(time.Second).Add(time.Second))):
-		}
+	for wait.Sleep(ctx, time.Until(time.Now().Truncate(time.Second).Add(time.Second))) {
 		if err := s.catchUp(ctx); err != nil && ctx.Err() == nil {
 			log.Warn().Err(err).Msg("the demo's sensors have stopped")
 			return
