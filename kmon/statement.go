@@ -74,7 +74,7 @@ func create(call *sqlplan.Call, statement *ast.CreateContinuousQuery) error {
 	query, err := graph.Compile(bound.Plan, windows, declared.Zone)
 	if err != nil {
 		refusal := sqlerr.From(err).At(statement.Query.Offset())
-		if refusal.Detail == "" && len(windows) == 0 && plan.Contains(bound.Plan, isGrouping) {
+		if refusal.Detail == "" && len(windows) == 0 && plan.Contains(bound.Plan, plan.Is[*plan.Aggregate]) {
 			refusal.Detail = "It is not a roll-up. " + whyNot
 		}
 		return refusal
@@ -99,11 +99,6 @@ func createWithout(call *sqlplan.Call, statement *ast.CreateContinuousQuery, bou
 		}
 	}
 	return call.CreateContinuous(statement, bound, declared)
-}
-
-func isGrouping(node plan.Node) bool {
-	_, ok := node.(*plan.Aggregate)
-	return ok
 }
 
 // filtersRollup reports whether a plan only filters and projects a roll-up.

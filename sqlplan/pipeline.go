@@ -83,11 +83,7 @@ func (x *execution) planModify(modify *plan.Modify, facts bind.Facts) (err error
 func isLiteral(node plan.Node) bool {
 	values, ok := node.(*plan.Values)
 	return ok && !slices.ContainsFunc(values.Rows, func(row []plan.Expr) bool {
-		return slices.ContainsFunc(row, func(e plan.Expr) bool {
-			_, constant := e.(*plan.Const)
-			_, param := e.(*plan.Param)
-			return !constant && !param
-		})
+		return slices.ContainsFunc(row, func(e plan.Expr) bool { return !plan.Is[*plan.Const](e) && !plan.Is[*plan.Param](e) })
 	})
 }
 

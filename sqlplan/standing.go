@@ -72,7 +72,7 @@ func (c *Call) Stand(query *BoundQuery, snapshot archive.Snapshot) (_ *Standing,
 	ids, facts := *query.IDs, query.Facts
 	facts.IDs = &ids
 	split := standing.SplitOf(root, x.constant)
-	if s.setWindow(windowOf(root, split)) && split != nil && !plan.Contains(root, isComputed) {
+	if s.setWindow(windowOf(root, split)) && split != nil && !plan.Contains(root, plan.Is[*plan.VirtualScan]) {
 		s.Stream, s.key, s.namesKeys = split.Scan.Relation, split.Key, split.NamesKeys
 	}
 	if s.Stream != nil && len(split.Needs) > 0 && !MustBePlanned(query) {
@@ -87,11 +87,6 @@ func (c *Call) Stand(query *BoundQuery, snapshot archive.Snapshot) (_ *Standing,
 	}
 	s.plan, err = x.executable(root, facts)
 	return s, err
-}
-
-func isComputed(node plan.Node) bool {
-	_, computed := node.(*plan.VirtualScan)
-	return computed
 }
 
 // redeclared returns a plan whose scans go by a snapshot's declarations.

@@ -48,6 +48,4 @@ type OnConflict struct {
 	Update             []Expr
 	Where              Expr // may be nil
 	Existing, Excluded []Column
-	// Assigned lists the relation's columns that SET names.
-	Assigned []int
 }

@@ -1,6 +1,10 @@
 package plan
 
-import "slices"
+import (
+	"slices"
+
+	"lacuna/internal/lists"
+)
 
 // OverTime follows each channel of a stream through time, in which a value holds from its slot until the next.
 // In its expressions the time column is any instant, and the measures are those in force then.
@@ -31,10 +35,4 @@ func (n *OverTime) Columns() []Column { return n.Output }
 func (n *Scan) ColumnOf(source int) Column { return n.Output[slices.Index(n.Source, source)] }
 
 // KeyColumns returns the columns of a stream's key. The scan must have them.
-func (n *Scan) KeyColumns() []Column {
-	columns := make([]Column, len(n.Relation.Stream.Key))
-	for i, source := range n.Relation.Stream.Key {
-		columns[i] = n.ColumnOf(source)
-	}
-	return columns
-}
+func (n *Scan) KeyColumns() []Column { return lists.Map(n.Relation.Stream.Key, n.ColumnOf) }

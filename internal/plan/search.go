@@ -7,6 +7,12 @@ import (
 	"lacuna/internal/lists"
 )
 
+// Is reports whether a node or an expression has type T. It suits Contains and Holds, as in Is[*History].
+func Is[T, NodeOrExpr any](part NodeOrExpr) bool {
+	_, ok := any(part).(T)
+	return ok
+}
+
 // Contains reports whether a node, or one below it or in its subqueries, satisfies is.
 func Contains(node Node, is func(Node) bool) bool {
 	found := is(node)
@@ -72,9 +78,7 @@ func IsMutableCall(e Expr) bool {
 }
 
 // HasSubquery reports whether there is a subquery in e.
-func HasSubquery(e Expr) bool {
-	return Holds(e, func(e Expr) bool { _, ok := e.(*Subquery); return ok })
-}
+func HasSubquery(e Expr) bool { return Holds(e, Is[*Subquery]) }
 
 // Subqueries returns the subqueries of an expression, but not those inside their plans.
 func Subqueries(e Expr) (subqueries []*Subquery) {

@@ -23,11 +23,47 @@ func Conjuncts(conds ...Expr) []Expr {
 func AllOf(terms []Expr) Expr {
 	switch terms = Conjuncts(terms...); len(terms) {
 	case 0:
-		return &Const{Value: types.NewBool(true), Of: types.Bool}
+		return Bool(true)
 	case 1:
 		return terms[0]
 	}
 	return &And{Terms: terms}
+}
+
+// AnyOf returns the OR of terms, which is false if there are none.
+func AnyOf(terms []Expr) Expr {
+	switch len(terms) {
+	case 0:
+		return Bool(false)
+	case 1:
+		return terms[0]
+	}
+	return &Or{Terms: terms}
+}
+
+// Bool returns a constant.
+func Bool(b bool) *Const { return &Const{Value: types.NewBool(b), Of: types.Bool} }
+
+// IsNullConst reports whether e is the constant NULL.
+func IsNullConst(e Expr) bool {
+	c, ok := e.(*Const)
+	return ok && c.Value.IsNull()
+}
+
+// Filtered returns n under a Filter of conds, if there are any.
+func Filtered(n Node, conds []Expr) Node {
+	if len(conds) == 0 {
+		return n
+	}
+	return &Filter{Input: n, Cond: AllOf(conds)}
+}
+
+// Substitute returns e with some columns replaced, but not in its subqueries' plans.
+func Substitute(e Expr, with map[ColumnID]Expr) Expr {
+	if ref, ok := e.(*Ref); ok && with[ref.Column.ID] != nil {
+		return with[ref.Column.ID]
+	}
+	return MapArgs(e, func(arg Expr) Expr { return Substitute(arg, with) })
 }
 
 // Refs returns a reference to each column.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"lacuna/internal/ast"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -31,7 +32,7 @@ type groupingCall struct {
 }
 
 func (b *binder) orderTerms(items []ast.SortItem, sc *scope) []orderTerm {
-	return mapped(items, func(item ast.SortItem) orderTerm { return b.orderTerm(item, b.expr(item.Expr, sc)) })
+	return lists.Map(items, func(item ast.SortItem) orderTerm { return b.orderTerm(item, b.expr(item.Expr, sc)) })
 }
 
 func (b *binder) orderTerm(item ast.SortItem, e plan.Expr) orderTerm {
@@ -45,7 +46,7 @@ func (b *binder) equalOrders(x, y []orderTerm) bool {
 }
 
 func (x *extension) sortKeys(order []orderTerm) []plan.SortKey {
-	return mapped(order, func(term orderTerm) plan.SortKey {
+	return lists.Map(order, func(term orderTerm) plan.SortKey {
 		return plan.SortKey{Column: x.column(term.expr), Descending: term.descending, NullsFirst: term.nullsFirst}
 	})
 }
@@ -71,7 +72,7 @@ func (b *binder) aggregateCall(syntax *ast.FuncCall, call *plan.Call, sc *scope)
 	default:
 		b.checkDistinctAggregate(syntax, bound, sc)
 	}
-	inputs := slices.Concat(call.Args, []plan.Expr{bound.call.Filter}, mapped(bound.order, func(term orderTerm) plan.Expr { return term.expr }))
+	inputs := slices.Concat(call.Args, []plan.Expr{bound.call.Filter}, lists.Map(bound.order, func(term orderTerm) plan.Expr { return term.expr }))
 	owner := b.ownerOf(inputs, sc)
 	if ref := b.findRef(owner, fromAggregate, inputs...); ref != nil {
 		return b.failf(b.placeOf(ref, syntax), sqlerr.GroupingError, "aggregate function calls cannot be nested")

@@ -6,6 +6,7 @@ import (
 
 	"lacuna/internal/ast"
 	"lacuna/internal/builtin"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -24,7 +25,7 @@ func (b *binder) arrayOf(at ast.Node, element types.Type) types.Type {
 
 // array binds ARRAY[...]. If a cast follows it, element is that cast's element type.
 func (b *binder) array(syntax *ast.Array, sc *scope, element types.Type) plan.Expr {
-	items := mapped(syntax.Elems, func(e ast.Expr) plan.Expr {
+	items := lists.Map(syntax.Elems, func(e ast.Expr) plan.Expr {
 		if inner, ok := e.(*ast.Array); ok {
 			return b.array(inner, sc, element)
 		}

@@ -6,6 +6,7 @@ import (
 
 	"lacuna/internal/ast"
 	"lacuna/internal/eval"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -62,8 +63,7 @@ func (b *binder) asOfJoin(at ast.Node, join *plan.Join, sources []*source) plan.
 
 // mayHaveGaps allows for a continuous query, which is read as a stream.
 func mayHaveGaps(node plan.Node) bool {
-	_, virtual := node.(*plan.VirtualScan)
-	return virtual || plan.IsStreamScan(node)
+	return plan.Is[*plan.VirtualScan](node) || plan.IsStreamScan(node)
 }
 
 func (a *asOf) classify(at ast.Node, cond plan.Expr) {
@@ -135,22 +135,22 @@ func (a *asOf) labelled() plan.Node {
 // takes each left row to its arrays, and a binary search to its match. The left side is never held.
 func (a *asOf) bySearch() plan.Node {
 	input := a.extend(&plan.Filter{Input: a.join.Right, Cond: plan.AllOf(append(a.onRight, &plan.Not{Arg: &plan.IsNull{Arg: a.near.Right}}))})
-	lists := &plan.Aggregate{}
-	join := &plan.Join{Kind: a.join.Kind, Left: a.join.Left, Right: lists, On: a.onLeft}
+	groups := &plan.Aggregate{}
+	join := &plan.Join{Kind: a.join.Kind, Left: a.join.Left, Right: groups, On: a.onLeft}
 	for _, key := range a.keys {
 		column := input.add(key.Right)
-		lists.Keys, join.On = append(lists.Keys, column), append(join.On, &plan.Compare{Op: key.Op, Left: key.Left, Right: column.Ref()})
+		groups.Keys, join.On = append(groups.Keys, column), append(join.On, &plan.Compare{Op: key.Op, Left: key.Left, Right: column.Ref()})
 	}
 	order := a.nearestFirst(input)
-	lists.Input = &plan.Sort{Input: input.node(), Keys: order}
+	groups.Input = &plan.Sort{Input: input.node(), Keys: order}
 	listOf := func(column plan.Column) plan.Expr {
 		call := functions.Aggregate("array_agg", column.Ref())
 		call.Output = a.newColumn(column.Name, call.Func.ResultType)
-		lists.Calls = append(lists.Calls, call)
+		groups.Calls = append(groups.Calls, call)
 		return call.Output.Ref()
 	}
 	times, columns := listOf(order[0].Column), a.join.Right.Columns()
-	values := mapped(columns, func(c plan.Column) plan.Expr {
+	values := lists.Map(columns, func(c plan.Column) plan.Expr {
 		if c.ID == order[0].Column.ID {
 			return times
 		}

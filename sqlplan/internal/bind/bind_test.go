@@ -8,6 +8,7 @@ import (
 
 	"lacuna/internal/ast"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -46,8 +47,8 @@ func nodesOf[N plan.Node](root plan.Node) (found []N) {
 func TestHistoryClause(t *testing.T) {
 	statement := mustBind(t, "SELECT sensor FROM fleet WITH HISTORY $1 ENDING $2 ANSWERS CERTAIN ORDER BY answer_class, temp DESC, 3 LIMIT $3", fleet())
 	history := nodesOf[*plan.History](statement.Plan)[0]
-	sortedBy := mapped(history.Order, func(key plan.SortKey) string { return key.Column.Name })
-	got := fmt.Sprint(statement.ParamTypes, mapped(statement.Fields, func(f Field) string { return f.Name }), sortedBy, history.Visible, history.Outermost)
+	sortedBy := lists.Map(history.Order, func(key plan.SortKey) string { return key.Column.Name })
+	got := fmt.Sprint(statement.ParamTypes, lists.Map(statement.Fields, func(f Field) string { return f.Name }), sortedBy, history.Visible, history.Outermost)
 	want := "[interval timestamp with time zone bigint] [sensor answer_class value_bounds channel_stats] [answer_class temp value_bounds] 1 true"
 	if got != want || history.Answers != plan.AnswersCertain || history.Count == nil {
 		t.Errorf("got %s, want %s, in %+v", got, want, history)

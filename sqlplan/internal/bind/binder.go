@@ -6,6 +6,7 @@ import (
 	"lacuna/internal/ast"
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -155,28 +156,15 @@ func (b *binder) finish(statement *Statement) (*Statement, error) {
 }
 
 func fieldsOf(columns []column) []Field {
-	return mapped(columns, func(c column) Field {
+	return lists.Map(columns, func(c column) Field {
 		return Field{Name: c.Name, Type: c.Type, Table: c.table, Column: c.number}
 	})
 }
 
 func null(t types.Type) *plan.Const { return &plan.Const{Of: t} }
 
-func boolean(value bool) *plan.Const { return &plan.Const{Value: types.NewBool(value), Of: types.Bool} }
-
 func integer(value int) *plan.Const {
 	return &plan.Const{Value: types.NewInt(int64(value)), Of: types.Int4}
-}
-
-func mapped[From, To any](items []From, f func(From) To) []To {
-	if items == nil {
-		return nil
-	}
-	results := make([]To, len(items))
-	for i, item := range items {
-		results[i] = f(item)
-	}
-	return results
 }
 
 func bigint(value int64) *plan.Const { return &plan.Const{Value: types.NewInt(value), Of: types.Int8} }

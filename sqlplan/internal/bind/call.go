@@ -6,6 +6,7 @@ import (
 
 	"lacuna/internal/ast"
 	"lacuna/internal/builtin"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -66,7 +67,7 @@ func isAggregate(kind builtin.Kind) bool {
 func (b *binder) resolveCall(syntax *ast.FuncCall, sc *scope) *plan.Call {
 	written := syntax.Args
 	if syntax.WithinGroup {
-		written = slices.Concat(written, mapped(syntax.OrderBy, func(item ast.SortItem) ast.Expr { return item.Expr }))
+		written = slices.Concat(written, lists.Map(syntax.OrderBy, func(item ast.SortItem) ast.Expr { return item.Expr }))
 	}
 	args := b.exprs(written, sc)
 	var names []string
@@ -118,17 +119,12 @@ func resolveNamed(schema, name string, args []plan.Expr, names []string) (builti
 	}
 	// After a bucket's zone, NULL stands for no origin or no offset.
 	for i := len(args) - 1; i > 2 && resolved.Shape == builtin.Bucket; i-- {
-		if isNullConstant(ordered[i]) {
+		if plan.IsNullConst(ordered[i]) {
 			ordered, params = slices.Delete(ordered, i, i+1), slices.Delete(params, i, i+1)
 		}
 	}
 	resolved, err = builtin.ResolveFunction(schema, name, params)
 	return resolved, ordered, err
-}
-
-func isNullConstant(e plan.Expr) bool {
-	constant, ok := e.(*plan.Const)
-	return ok && constant.Value.IsNull()
 }
 
 // checkCallForm checks that a call's decorations suit the kind of its function.

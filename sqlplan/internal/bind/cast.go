@@ -7,6 +7,7 @@ import (
 
 	"lacuna/internal/ast"
 	"lacuna/internal/builtin"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -17,7 +18,7 @@ func Type(name *ast.TypeName) (types.Type, error) {
 	if name.Schema != "" && name.Schema != "pg_catalog" && name.Schema != "information_schema" {
 		return types.Type{}, sqlerr.New(sqlerr.UndefinedObject, `type "%s.%s" does not exist`, name.Schema, name.Name).At(name.Offset())
 	}
-	modifiers := mapped(name.Modifiers, func(modifier int32) int { return int(modifier) })
+	modifiers := lists.Map(name.Modifiers, func(modifier int32) int { return int(modifier) })
 	if name.IntervalFields != "" {
 		modifiers = append([]int{int(intervalMask(name.IntervalFields))}, modifiers...)
 		if len(modifiers) == 1 {
@@ -232,7 +233,7 @@ func (b *binder) unify(construct string, values []plan.Expr, place func(int) ast
 		}
 		return values
 	}
-	return mapped(values, func(e plan.Expr) plan.Expr { return b.cast(nil, e, common) })
+	return lists.Map(values, func(e plan.Expr) plan.Expr { return b.cast(nil, e, common) })
 }
 
 // comparable types an expression that is sorted or grouped by, and checks that it can be.
@@ -247,7 +248,7 @@ func (b *binder) comparable(at ast.Node, e plan.Expr, operator string) plan.Expr
 	return b.fail(at, err)
 }
 
-func typesOf(exprs []plan.Expr) []types.Type { return mapped(exprs, plan.Expr.Type) }
+func typesOf(exprs []plan.Expr) []types.Type { return lists.Map(exprs, plan.Expr.Type) }
 
 func isFloat(t types.Type) bool { return t.Is(types.Float4) || t.Is(types.Float8) }
 

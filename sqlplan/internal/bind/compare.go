@@ -5,6 +5,7 @@ import (
 
 	"lacuna/internal/ast"
 	"lacuna/internal/builtin"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -141,14 +142,14 @@ func (b *binder) compareRows(at ast.Node, symbol string, left, right []plan.Expr
 	case op == plan.Eq || b.err != nil:
 		return plan.AllOf(terms)
 	case op == plan.Ne:
-		return anyOf(terms)
+		return plan.AnyOf(terms)
 	}
 	result := terms[len(terms)-1]
 	for _, term := range slices.Backward(terms[:len(terms)-1]) {
 		if pair, ok := term.(*plan.Compare); ok {
 			decides, ties := *pair, *pair
 			decides.Op, ties.Op = comparisons[symbol[:1]], plan.Eq
-			result = anyOf([]plan.Expr{&decides, plan.AllOf([]plan.Expr{&ties, result})})
+			result = plan.AnyOf([]plan.Expr{&decides, plan.AllOf([]plan.Expr{&ties, result})})
 		}
 	}
 	return result
@@ -162,17 +163,17 @@ func negate(cond plan.Expr) plan.Expr {
 			return &plan.Compare{Op: opposite, Left: cond.Left, Right: cond.Right}
 		}
 	case *plan.Or:
-		return plan.AllOf(mapped(cond.Terms, negate))
+		return plan.AllOf(lists.Map(cond.Terms, negate))
 	case *plan.And:
-		return anyOf(mapped(cond.Terms, negate))
+		return plan.AnyOf(lists.Map(cond.Terms, negate))
 	}
 	return &plan.Not{Arg: cond}
 }
 
 func (b *binder) between(syntax *ast.Between, sc *scope) plan.Expr {
-	above, below, join, eitherWay := ">=", "<=", plan.AllOf, anyOf
+	above, below, join, eitherWay := ">=", "<=", plan.AllOf, plan.AnyOf
 	if syntax.Not {
-		above, below, join, eitherWay = "<", ">", anyOf, plan.AllOf
+		above, below, join, eitherWay = "<", ">", plan.AnyOf, plan.AllOf
 	}
 	bounds := func() []plan.Expr { return []plan.Expr{b.again(syntax.Low, sc), b.again(syntax.High, sc)} }
 	inside := func(low, high ast.Expr) plan.Expr {
@@ -195,7 +196,7 @@ func (b *binder) in(syntax *ast.In, sc *scope) plan.Expr {
 	if in := b.inConstants(syntax, arg, items); in != nil {
 		return notIf(syntax.Not, in)
 	}
-	symbol, join := "=", anyOf
+	symbol, join := "=", plan.AnyOf
 	if syntax.Not {
 		symbol, join = "<>", plan.AllOf
 	}

@@ -5,6 +5,7 @@ import (
 
 	"lacuna/internal/ast"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 )
@@ -27,7 +28,7 @@ func (w *writer) onConflict(syntax *ast.OnConflict) *plan.OnConflict {
 	}
 	w.require(stored, catalog.Select|catalog.Update)
 	sc := w.scopeOf(existing, &source{name: "excluded", columns: visibleColumns(stored, conflict.Excluded)})
-	conflict.Update, conflict.Assigned = w.assignments(syntax.Set, conflict.Existing, sc)
+	conflict.Update, _ = w.assignments(syntax.Set, conflict.Existing, sc)
 	if syntax.Where != nil {
 		conflict.Where = w.condition(syntax.Where, sc.in(clause{name: "WHERE"}), "WHERE")
 	}
@@ -48,7 +49,7 @@ func (w *writer) arbiters(syntax *ast.OnConflict) (found []catalog.Index) {
 	if len(syntax.Columns) == 0 {
 		return nil
 	}
-	columns := mapped(syntax.Columns, func(name ast.Ident) int {
+	columns := lists.Map(syntax.Columns, func(name ast.Ident) int {
 		index := stored.ColumnIndex(name.Name)
 		if index < 0 {
 			w.failf(name, sqlerr.UndefinedColumn, `column "%s" does not exist`, name.Name)

@@ -8,6 +8,7 @@ import (
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
 	"lacuna/internal/eval"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -61,7 +62,7 @@ func (b *binder) continuous(syntax *ast.TableRef, stored *catalog.Relation, answ
 	}
 	scan, columns := b.scan(stored)
 	as := func(node plan.Node) plan.Node {
-		return &plan.Project{Input: node, Output: scan.Output, Exprs: mapped(defined.columns, func(c column) plan.Expr { return c.Ref() })}
+		return &plan.Project{Input: node, Output: scan.Output, Exprs: lists.Map(defined.columns, func(c column) plan.Expr { return c.Ref() })}
 	}
 	rows.Definition = as(defined.node)
 	published := publisher{windows: rows.Windows}

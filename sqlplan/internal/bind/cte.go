@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"lacuna/internal/ast"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 )
@@ -184,7 +185,7 @@ func (b *binder) workTable(at ast.Node, c *cte) relation {
 		return noRelation()
 	}
 	c.open.reference = at
-	columns := mapped(c.open.start.columns, func(like column) column { return column{Column: b.columnFor(like.Name, like.Ref())} })
+	columns := lists.Map(c.open.start.columns, func(like column) column { return column{Column: b.columnFor(like.Name, like.Ref())} })
 	return relation{node: &plan.WorkTable{Share: c.open.share, Output: planColumns(columns)}, columns: columns}
 }
 

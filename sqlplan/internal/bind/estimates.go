@@ -6,6 +6,7 @@ import (
 
 	"lacuna/internal/catalog"
 	"lacuna/internal/eval"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -70,7 +71,7 @@ func (e *estimates) guard(row []plan.Expr, stream *catalog.Relation) {
 // flagOf returns the condition under which some expressions use an estimate, or nil if they never do.
 func (e *estimates) flagOf(exprs ...plan.Expr) (flag plan.Expr, lost bool) {
 	var terms []plan.Expr
-	exprs = mapped(exprs, unasked)
+	exprs = lists.Map(exprs, unasked)
 	for _, id := range slices.Sorted(maps.Keys(plan.FreeColumns(&plan.And{Terms: exprs}))) {
 		if flag, ok := e.flags[id]; ok {
 			terms = append(terms, flag.Ref())
@@ -275,7 +276,7 @@ func (e *estimates) union(n *plan.SetOp) plan.Node {
 		for _, arm := range arms {
 			flag, value := e.newFlag(column, arm.Exprs[i])
 			if value == nil {
-				value = boolean(false)
+				value = plan.Bool(false)
 			}
 			arm.Output, arm.Exprs = append(arm.Output, flag), append(arm.Exprs, value)
 		}

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"lacuna/internal/ast"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -34,7 +35,7 @@ func (b *binder) expr(syntax ast.Expr, sc *scope) plan.Expr {
 	case *ast.And:
 		return plan.AllOf(b.conditions(e.Args, sc, "AND"))
 	case *ast.Or:
-		return anyOf(b.conditions(e.Args, sc, "OR"))
+		return plan.AnyOf(b.conditions(e.Args, sc, "OR"))
 	case *ast.Not:
 		return &plan.Not{Arg: b.condition(e.Arg, sc, "NOT")}
 	case *ast.Is:
@@ -87,7 +88,7 @@ func (b *binder) again(syntax ast.Expr, sc *scope) plan.Expr {
 }
 
 func (b *binder) exprs(list []ast.Expr, sc *scope) []plan.Expr {
-	return mapped(list, func(e ast.Expr) plan.Expr { return b.expr(e, sc) })
+	return lists.Map(list, func(e ast.Expr) plan.Expr { return b.expr(e, sc) })
 }
 
 // exprList binds a list in which t.* and (record).* stand for their fields.
@@ -108,7 +109,7 @@ func (b *binder) literal(literal *ast.Literal) plan.Expr {
 	case ast.NullLiteral:
 		return null(types.Unknown)
 	case ast.BoolLiteral:
-		return boolean(literal.Text == "true")
+		return plan.Bool(literal.Text == "true")
 	case ast.StringLiteral:
 		constant := &plan.Const{Value: types.NewString(literal.Text), Of: types.Unknown}
 		b.literals[constant] = literal
@@ -135,7 +136,7 @@ func (b *binder) condition(syntax ast.Expr, sc *scope, construct string) plan.Ex
 }
 
 func (b *binder) conditions(list []ast.Expr, sc *scope, construct string) []plan.Expr {
-	return mapped(list, func(e ast.Expr) plan.Expr { return b.condition(e, sc, construct) })
+	return lists.Map(list, func(e ast.Expr) plan.Expr { return b.condition(e, sc, construct) })
 }
 
 // scalar binds the argument of a construct that cannot take a set.
@@ -145,16 +146,6 @@ func (b *binder) scalar(syntax ast.Expr, sc *scope, construct string) plan.Expr 
 		return b.failf(start{syntax}, sqlerr.DatatypeMismatch, "argument of %s must not return a set", construct)
 	}
 	return bound
-}
-
-func anyOf(terms []plan.Expr) plan.Expr {
-	switch len(terms) {
-	case 0:
-		return boolean(false)
-	case 1:
-		return terms[0]
-	}
-	return &plan.Or{Terms: terms}
 }
 
 func notIf(negated bool, e plan.Expr) plan.Expr {
@@ -174,7 +165,7 @@ func (b *binder) is(syntax *ast.Is, sc *scope) plan.Expr {
 			}
 			return notIf(syntax.Not, &plan.IsNull{Arg: arg})
 		}
-		return plan.AllOf(mapped(fields, func(field plan.Expr) plan.Expr { return notIf(syntax.Not, &plan.IsNull{Arg: b.typed(field)}) }))
+		return plan.AllOf(lists.Map(fields, func(field plan.Expr) plan.Expr { return notIf(syntax.Not, &plan.IsNull{Arg: b.typed(field)}) }))
 	}
 	construct := "IS " + string(syntax.Test)
 	if syntax.Not {
@@ -184,7 +175,7 @@ func (b *binder) is(syntax *ast.Is, sc *scope) plan.Expr {
 	if syntax.Test == ast.IsUnknown {
 		return notIf(syntax.Not, &plan.IsNull{Arg: arg})
 	}
-	return notIf(syntax.Not, &plan.Compare{Op: plan.Same, Left: arg, Right: boolean(syntax.Test == ast.IsTrue)})
+	return notIf(syntax.Not, &plan.Compare{Op: plan.Same, Left: arg, Right: plan.Bool(syntax.Test == ast.IsTrue)})
 }
 
 // byteCollations are those that order text by its bytes, as we always do.

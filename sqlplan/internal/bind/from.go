@@ -5,6 +5,7 @@ import (
 
 	"lacuna/internal/ast"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/sqlplan/internal/parse"
@@ -177,12 +178,12 @@ func (b *binder) scan(stored *catalog.Relation) (*plan.Scan, []column) {
 }
 
 func scanOf(stored *catalog.Relation, columns []column) *plan.Scan {
-	return &plan.Scan{Relation: stored, Output: planColumns(columns), Source: mapped(columns, func(c column) int { return c.number - 1 })}
+	return &plan.Scan{Relation: stored, Output: planColumns(columns), Source: lists.Map(columns, func(c column) int { return c.number - 1 })}
 }
 
 // rowOf makes a column for each of a relation's, dropped ones too.
 func (b *binder) rowOf(stored *catalog.Relation) []plan.Column {
-	row := mapped(stored.Columns, func(c catalog.Column) plan.Column { return b.newColumn(c.Name, c.Type) })
+	row := lists.Map(stored.Columns, func(c catalog.Column) plan.Column { return b.newColumn(c.Name, c.Type) })
 	b.noteStored(stored, row)
 	return row
 }

@@ -6,6 +6,7 @@ import (
 	"lacuna/internal/ast"
 	"lacuna/internal/builtin"
 	"lacuna/internal/eval"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -103,7 +104,7 @@ func (b *binder) gapfillArguments(syntax *ast.FuncCall, sc *scope) *gapfill {
 	}
 	g.bucket = b.call(resolved, args)
 	for i, limit := range g.limits {
-		if g.limits[i] = nil; limit != nil && !isNullConstant(limit) {
+		if g.limits[i] = nil; limit != nil && !plan.IsNullConst(limit) {
 			g.limits[i] = b.argument(syntax, limit, g.bucket.Type(), gapfillName)
 		}
 	}
@@ -117,7 +118,7 @@ func (b *binder) isZone(e plan.Expr, arguments int) bool {
 		_, notZone := types.LookupZone(e.(*plan.Const).Value.Str())
 		return err != nil && (notZone == nil || arguments != 4)
 	}
-	return isString(e) || e.Type().Is(types.Unknown) && arguments != 4 && !isNullConstant(e)
+	return isString(e) || e.Type().Is(types.Unknown) && arguments != 4 && !plan.IsNullConst(e)
 }
 
 // filled is groups with a row for every bucket.
@@ -139,7 +140,7 @@ func (g *grouper) fillGaps(groups, input plan.Node) plan.Node {
 	}
 	columns, shared := groups.Columns(), &plan.Materialize{Share: &plan.Share{Name: "groups"}, Input: groups}
 	renamed := func(columns []plan.Column) *plan.Project {
-		return &plan.Project{Input: shared, Exprs: plan.Refs(columns), Output: mapped(columns, func(c plan.Column) plan.Column { return g.newColumn(c.Name, c.Type) })}
+		return &plan.Project{Input: shared, Exprs: plan.Refs(columns), Output: lists.Map(columns, func(c plan.Column) plan.Column { return g.newColumn(c.Name, c.Type) })}
 	}
 	f := filled{bucket: g.columns[key], series: slices.Delete(slices.Clone(g.columns), key, key+1)}
 	series, bucket := renamed(f.series), g.newColumn(f.bucket.Name, f.bucket.Type)
@@ -151,20 +152,20 @@ func (g *grouper) fillGaps(groups, input plan.Node) plan.Node {
 	taken := renamed(g.columns)
 	empty := &plan.Join{Kind: plan.AntiJoin, Left: grid, Right: taken}
 	real, added := renamed(columns), renamed(columns)
-	added.Input, added.Exprs = empty, mapped(columns, func(c plan.Column) plan.Expr { return null(c.Type) })
+	added.Input, added.Exprs = empty, lists.Map(columns, func(c plan.Column) plan.Expr { return null(c.Type) })
 	for i, c := range slices.Insert(slices.Clone(series.Output), key, bucket) {
 		empty.On = append(empty.On, &plan.Compare{Op: plan.Same, Left: c.Ref(), Right: taken.Output[i].Ref()})
 		added.Exprs[plan.Position(columns, g.columns[i].ID)] = c.Ref()
 	}
 	for _, arm := range []*plan.Project{real, added} {
-		arm.Output, arm.Exprs = append(arm.Output, g.newColumn("real", types.Bool)), append(arm.Exprs, boolean(arm == real))
+		arm.Output, arm.Exprs = append(arm.Output, g.newColumn("real", types.Bool)), append(arm.Exprs, plan.Bool(arm == real))
 	}
 	marker := g.newColumn("real", types.Bool)
 	f.node, f.real = &plan.SetOp{Kind: plan.UnionAll, Inputs: []plan.Node{real, added}, Output: append(slices.Clone(columns), marker)}, marker.Ref()
 	for _, call := range g.level.fills {
 		f.node = g.fill(f, call)
 	}
-	return &plan.Sort{Input: f.node, Keys: mapped(append(f.series, f.bucket), func(c plan.Column) plan.SortKey { return plan.SortKey{Column: c} })}
+	return &plan.Sort{Input: f.node, Keys: lists.Map(append(f.series, f.bucket), func(c plan.Column) plan.SortKey { return plan.SortKey{Column: c} })}
 }
 
 // gapfillLimits returns the call's start and finish, taking from WHERE what it lacks.
@@ -197,7 +198,7 @@ func (g *grouper) gapfillLimits(gap *gapfill, input plan.Node) (limits []functio
 				WithHint("Compare the time with a start and a finish in WHERE, or give them as arguments."))
 		}
 	}
-	fixed := append(mapped(limits, func(l functions.Limit) plan.Expr { return l.Value }), gap.bucket.Args[0])
+	fixed := append(lists.Map(limits, func(l functions.Limit) plan.Expr { return l.Value }), gap.bucket.Args[0])
 	if slices.ContainsFunc(append(fixed, gap.bucket.Args[2:]...), varies) {
 		g.failf(gap.at, sqlerr.InvalidParameterValue, "only the time may differ from row to row in %s", gapfillName)
 	}
@@ -263,7 +264,7 @@ func (g *grouper) fill(f filled, call *fillCall) plan.Node {
 	input := g.extend(f.node)
 	own, keeps := input.column(g.rewrite(call.value)).Ref(), f.real
 	if call.skipsNull != nil {
-		skips := &plan.Coalesce{Args: []plan.Expr{g.rewrite(call.skipsNull), boolean(false)}}
+		skips := &plan.Coalesce{Args: []plan.Expr{g.rewrite(call.skipsNull), plan.Bool(false)}}
 		keeps = &plan.And{Terms: []plan.Expr{keeps, &plan.Not{Arg: &plan.And{Terms: []plan.Expr{skips, &plan.IsNull{Arg: own}}}}}}
 	}
 	// In a history query the fill is only an estimate, and is made from what the groups print.

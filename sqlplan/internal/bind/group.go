@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 )
@@ -69,7 +70,7 @@ func (b *binder) regroup(s *selection) *grouper {
 		w.rewrite(g.rewrite)
 	}
 	for _, set := range g.level.sets {
-		set.Call = &plan.Call{Func: set.Call.Func, Args: mapped(set.Call.Args, g.rewrite)}
+		set.Call = &plan.Call{Func: set.Call.Func, Args: lists.Map(set.Call.Args, g.rewrite)}
 	}
 	s.having = g.rewrite(s.having)
 	for _, a := range g.level.aggregates {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"lacuna/internal/ast"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 )
@@ -81,7 +82,7 @@ func (g *groupBinder) setsOf(item ast.Expr) (sets [][]int) {
 		}
 		return sets
 	case ast.RollupGrouping:
-		parts := mapped(syntax.Items, g.keysOf)
+		parts := lists.Map(syntax.Items, g.keysOf)
 		for n := len(parts); n >= 0 && !g.failed(); n-- {
 			sets = append(sets, slices.Concat(parts[:n]...))
 		}
@@ -99,7 +100,7 @@ func (g *groupBinder) setsOf(item ast.Expr) (sets [][]int) {
 
 func (g *groupBinder) keysOf(item ast.Expr) []int {
 	if row, ok := item.(*ast.Row); ok && !row.Explicit {
-		return slices.Concat(mapped(row.Fields, g.keysOf)...)
+		return slices.Concat(lists.Map(row.Fields, g.keysOf)...)
 	}
 	key, named := g.key(item)
 	if named < 0 || !g.inSets {

@@ -30,9 +30,7 @@ func NeedsHistory(function string) *sqlerr.Error {
 		WithHint("End the SELECT with a clause such as WITH HISTORY '24h'.")
 }
 
-func readsHistory(node plan.Node) bool {
-	return plan.Contains(node, func(n plan.Node) bool { _, ok := n.(*plan.History); return ok })
-}
+func readsHistory(node plan.Node) bool { return plan.Contains(node, plan.Is[*plan.History]) }
 
 func (b *binder) historyQuery(query *ast.Query, outer *scope, use queryUse) relation {
 	history := &plan.History{

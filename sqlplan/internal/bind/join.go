@@ -25,7 +25,7 @@ func (b *binder) marker(p *padding) plan.Column {
 	if p.marker.ID == 0 {
 		p.marker = b.newColumn("matched", types.Bool)
 		project := keep(*p.side, (*p.side).Columns())
-		project.Output, project.Exprs = append(project.Output, p.marker), append(project.Exprs, boolean(true))
+		project.Output, project.Exprs = append(project.Output, p.marker), append(project.Exprs, plan.Bool(true))
 		*p.side = project
 		for _, above := range p.above {
 			above.Output, above.Exprs = append(above.Output, p.marker), append(above.Exprs, p.marker.Ref())

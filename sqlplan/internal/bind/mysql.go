@@ -6,6 +6,7 @@ import (
 
 	"lacuna/internal/ast"
 	"lacuna/internal/builtin"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -123,7 +124,7 @@ var (
 
 // mysqlCall converts, in place, the arguments of a function or operator, and returns the schema to look in.
 func (b *binder) mysqlCall(at ast.Node, name string, args []plan.Expr) (schema string) {
-	convert := func(f func(plan.Expr) plan.Expr) { copy(args, mapped(args, f)) }
+	convert := func(f func(plan.Expr) plan.Expr) { copy(args, lists.Map(args, f)) }
 	has := func(t types.Type) bool { return slices.ContainsFunc(typesOf(args), t.Is) }
 	switch {
 	case len(args) == 0:
@@ -233,7 +234,7 @@ func (b *binder) mysqlAlternatives(construct string, values []plan.Expr) []plan.
 	if respelled && compares && has(types.Date.Is) {
 		b.fail(nil, sqlerr.Unsupported("in the MySQL dialect, %s of a date and a string that is no date", construct).WithHint("Cast one of them."))
 	}
-	return mapped(values, func(e plan.Expr) plan.Expr {
+	return lists.Map(values, func(e plan.Expr) plan.Expr {
 		switch {
 		case respelled && !compares && isTime(e):
 			return b.cast(nil, e, types.Text)
@@ -291,5 +292,5 @@ func (b *binder) assignedLike(step, initial relation) relation {
 		value := b.assign(nil, c.value(), c.Name, initial.columns[i].Type, "expression")
 		project.Output, project.Exprs = append(project.Output, b.columnFor(c.Name, value)), append(project.Exprs, value)
 	}
-	return relation{node: project, columns: mapped(project.Output, func(c plan.Column) column { return column{Column: c} })}
+	return relation{node: project, columns: lists.Map(project.Output, func(c plan.Column) column { return column{Column: c} })}
 }

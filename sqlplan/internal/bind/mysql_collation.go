@@ -6,6 +6,7 @@ import (
 
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -55,7 +56,7 @@ func (b *binder) collationOf(exprs ...plan.Expr) (strongest types.Collation) {
 		case *plan.Coalesce:
 			own = b.collationOf(e.Args...)
 		case *plan.Case:
-			own = b.collationOf(append(mapped(e.Whens, func(when plan.When) plan.Expr { return when.Then }), e.Else)...)
+			own = b.collationOf(append(lists.Map(e.Whens, func(when plan.When) plan.Expr { return when.Then }), e.Else)...)
 		}
 		if isString(e) {
 			strongest = max(strongest, own)
@@ -116,7 +117,7 @@ func (b *binder) distinctRows(input plan.Node) plan.Node {
 		input = b.spelledOnce(input)
 	default:
 		keyed := b.extend(input)
-		keys := mapped(columns, func(c plan.Column) plan.Column { return keyed.column(b.keyOf(c.Ref())) })
+		keys := lists.Map(columns, func(c plan.Column) plan.Column { return keyed.column(b.keyOf(c.Ref())) })
 		return keep(&plan.DistinctOn{Input: keyed.node(), Keys: keys}, columns)
 	}
 	return &plan.Aggregate{Input: input, Keys: columns}
@@ -169,7 +170,7 @@ func (b *binder) oneSpelling(e plan.Expr, seen *spellings) plan.Expr {
 // spelledOnce applies oneSpelling to each column.
 func (b *binder) spelledOnce(input plan.Node) plan.Node {
 	project := keep(input, input.Columns())
-	project.Exprs = mapped(project.Exprs, func(e plan.Expr) plan.Expr { return b.oneSpelling(e, &spellings{}) })
+	project.Exprs = lists.Map(project.Exprs, func(e plan.Expr) plan.Expr { return b.oneSpelling(e, &spellings{}) })
 	return project
 }
 
@@ -192,5 +193,5 @@ func (b *binder) mysqlArms(c plan.Column, values []plan.Expr, byBytes bool) []pl
 		return values
 	}
 	seen := &spellings{}
-	return mapped(values, func(e plan.Expr) plan.Expr { return b.oneSpelling(e, seen) })
+	return lists.Map(values, func(e plan.Expr) plan.Expr { return b.oneSpelling(e, seen) })
 }

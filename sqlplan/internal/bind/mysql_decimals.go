@@ -6,6 +6,7 @@ import (
 
 	"lacuna/internal/ast"
 	"lacuna/internal/builtin"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 )
@@ -105,7 +106,7 @@ func (b *binder) decimalsOf(e plan.Expr) (decimals int, ok bool) {
 	case *plan.Coalesce:
 		return b.mostDecimals(e.Args)
 	case *plan.Case:
-		return b.mostDecimals(append(mapped(e.Whens, func(when plan.When) plan.Expr { return when.Then }), e.Else))
+		return b.mostDecimals(append(lists.Map(e.Whens, func(when plan.When) plan.Expr { return when.Then }), e.Else))
 	case *plan.Call:
 		return b.decimalsOfCall(e)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"lacuna/internal/ast"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/testpg"
@@ -105,7 +106,7 @@ func describeOurs(statement *Statement, err error) string {
 		failure := sqlerr.From(err)
 		return fmt.Sprintf("%s at %d: %s", failure.Code, failure.Offset, failure.Message)
 	}
-	text := fmt.Sprint(mapped(statement.ParamTypes, func(t types.Type) uint32 { return t.OID }))
+	text := fmt.Sprint(lists.Map(statement.ParamTypes, func(t types.Type) uint32 { return t.OID }))
 	for _, f := range statement.Fields {
 		text += fmt.Sprintf(", %s %d(%d) %d.%d", f.Name, f.Type.OID, f.Type.Typmod(), f.Table, f.Column)
 	}

@@ -5,6 +5,7 @@ import (
 
 	"lacuna/internal/ast"
 	"lacuna/internal/eval"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -168,7 +169,7 @@ func (b *binder) rowless(syntax ast.Expr, sc *scope, construct string) plan.Expr
 }
 
 func planColumns(columns []column) []plan.Column {
-	return mapped(columns, func(c column) plan.Column { return c.Column })
+	return lists.Map(columns, func(c column) plan.Column { return c.Column })
 }
 
 // keep projects some of a node's columns, under the same ids.

@@ -7,6 +7,7 @@ import (
 
 	"lacuna/internal/ast"
 	"lacuna/internal/builtin"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -51,7 +52,7 @@ func (r records) shape(e plan.Expr) []field {
 	case *plan.Coalesce:
 		carriers = e.Args
 	case *plan.Case:
-		carriers = append(mapped(e.Whens, func(when plan.When) plan.Expr { return when.Then }), e.Else)
+		carriers = append(lists.Map(e.Whens, func(when plan.When) plan.Expr { return when.Then }), e.Else)
 	}
 	for _, carrier := range carriers {
 		if fields := r.shape(carrier); fields != nil {
@@ -88,7 +89,7 @@ func (b *binder) record(names []string, values []plan.Expr) plan.Expr {
 }
 
 func (b *binder) rowExpr(syntax *ast.Row, sc *scope) plan.Expr {
-	written := mapped(b.exprList(syntax.Fields, sc), func(t target) plan.Expr { return t.expr })
+	written := lists.Map(b.exprList(syntax.Fields, sc), func(t target) plan.Expr { return t.expr })
 	names, values := make([]string, len(written)), slices.Clone(written)
 	for i, value := range written {
 		names[i] = fmt.Sprintf("f%d", i+1)
@@ -130,7 +131,7 @@ func (b *binder) wholeRow(at ast.Node, from *source, owner *level) plan.Expr {
 	if from.scalar {
 		return targets[0].expr
 	}
-	row := b.record(mapped(targets, func(t target) string { return t.name }), mapped(targets, func(t target) plan.Expr { return t.expr }))
+	row := b.record(lists.Map(targets, func(t target) string { return t.name }), lists.Map(targets, func(t target) plan.Expr { return t.expr }))
 	return b.unlessPadded(at, from, owner, row)
 }
 

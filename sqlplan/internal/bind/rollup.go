@@ -6,6 +6,7 @@ import (
 	"lacuna/internal/ast"
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -66,7 +67,7 @@ func RollupOf(query plan.Node, ids *plan.IDs, relation *catalog.Relation) (*plan
 		r.Conditional, r.Frail = r.Source.Conditional, r.Source.Frail
 	}
 	r.Relation.Stream.Zone = r.Root.Stream.Zone
-	outputs := mapped(query.Columns(), func(c plan.Column) plan.Expr { return s.inline(c.Ref()) })
+	outputs := lists.Map(query.Columns(), func(c plan.Column) plan.Expr { return s.inline(c.Ref()) })
 	if s.findKeys(r, outputs); s.refusal == "" {
 		s.findConditions(r)
 		s.findValues(r, outputs)
@@ -92,7 +93,7 @@ func (s *rollupShape) walk(node plan.Node) {
 			s.refuse("A roll-up reads one stream, or one other roll-up, and no table.")
 		}
 	case *plan.Project:
-		for i, e := range mapped(n.Exprs, s.inline) {
+		for i, e := range lists.Map(n.Exprs, s.inline) {
 			s.meaning[n.Output[i].ID] = e
 		}
 	case *plan.Filter:
@@ -125,12 +126,7 @@ func (s *rollupShape) checkRepeatable(e plan.Expr) {
 	})
 }
 
-func (s *rollupShape) inline(e plan.Expr) plan.Expr {
-	if ref, ok := e.(*plan.Ref); ok && s.meaning[ref.Column.ID] != nil {
-		return s.meaning[ref.Column.ID]
-	}
-	return plan.MapArgs(e, s.inline)
-}
+func (s *rollupShape) inline(e plan.Expr) plan.Expr { return plan.Substitute(e, s.meaning) }
 
 // sourceOf returns the column of the scanned relation that e is, or -1.
 func (s *rollupShape) sourceOf(e plan.Expr) int {
@@ -144,7 +140,7 @@ func (s *rollupShape) sourceOf(e plan.Expr) int {
 
 // sourcesOf returns the columns of the scanned relation that some expressions use.
 func (s *rollupShape) sourcesOf(exprs ...plan.Expr) []int {
-	return mapped(plan.UsedColumns(s.scan.Output, mapped(exprs, s.inline)), func(c plan.Column) int { return s.sourceOf(c.Ref()) })
+	return lists.Map(plan.UsedColumns(s.scan.Output, lists.Map(exprs, s.inline)), func(c plan.Column) int { return s.sourceOf(c.Ref()) })
 }
 
 func (s *rollupShape) isBucket(e plan.Expr) bool {
@@ -166,7 +162,7 @@ func (s *rollupShape) findKeys(r *plan.Rollup, outputs []plan.Expr) {
 		}
 		return at
 	}
-	keys := mapped(plan.Refs(s.grouping.Keys), s.inline)
+	keys := lists.Map(plan.Refs(s.grouping.Keys), s.inline)
 	for part, column := range source.Key {
 		if at := slices.IndexFunc(keys, func(key plan.Expr) bool { return s.sourceOf(key) == column }); at >= 0 {
 			stream.Key, r.RootKey = append(stream.Key, selected(keys[at])), append(r.RootKey, s.rootKey(part))
@@ -286,13 +282,8 @@ func isArithmetic(e plan.Expr) bool {
 	return false
 }
 
-func hasCondition(e plan.Expr) (found bool) {
-	plan.Walk(e, func(e plan.Expr) bool {
-		_, constant := e.(*plan.Const)
-		found = found || !constant && e.Type().Is(types.Bool)
-		return !found
-	})
-	return found
+func hasCondition(e plan.Expr) bool {
+	return plan.Holds(e, func(e plan.Expr) bool { return !plan.Is[*plan.Const](e) && e.Type().Is(types.Bool) })
 }
 
 // keepsTrend reports whether more readings move a call as more rows do. Over a roll-up they also move its arguments.

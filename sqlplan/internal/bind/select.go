@@ -5,6 +5,7 @@ import (
 
 	"lacuna/internal/ast"
 	"lacuna/internal/eval"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 )
@@ -155,5 +156,5 @@ func (s *selection) sorted(input plan.Node, columns []plan.Column) plan.Node {
 	if len(s.distinctOn) == 0 {
 		return sort
 	}
-	return &plan.DistinctOn{Input: sort, Keys: mapped(s.distinctOn, func(key int) plan.Column { return columns[key] })}
+	return &plan.DistinctOn{Input: sort, Keys: lists.Map(s.distinctOn, func(key int) plan.Column { return columns[key] })}
 }

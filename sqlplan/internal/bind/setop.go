@@ -5,12 +5,13 @@ import (
 	"slices"
 
 	"lacuna/internal/ast"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 )
 
 func (b *binder) setOp(syntax *ast.SetOp, outer *scope) relation {
-	arms := mapped(syntax.Inputs, func(arm *ast.Query) relation { return b.query(arm, outer, queryUse{retyped: true}) })
+	arms := lists.Map(syntax.Inputs, func(arm *ast.Query) relation { return b.query(arm, outer, queryUse{retyped: true}) })
 	for i, arm := range arms {
 		if syntax.Kind != ast.Union && syntax.All || syntax.Kind == ast.Except && i > 0 {
 			b.checkNotRecursive(arm.node, string(syntax.Kind), outer)
@@ -37,7 +38,7 @@ func (b *binder) alignArms(syntax *ast.SetOp, arms []relation, queries []*ast.Qu
 	rows := make([][]plan.Expr, len(arms))
 	columns := make([]column, len(arms[0].columns))
 	for c := range columns {
-		values := mapped(arms, func(arm relation) plan.Expr { return arm.columns[c].value() })
+		values := lists.Map(arms, func(arm relation) plan.Expr { return arm.columns[c].value() })
 		values = b.unify(string(syntax.Kind), values, func(arm int) ast.Node { return armPlace(queries[arm], c) })
 		if syntax.Kind != ast.Union || !syntax.All {
 			b.comparable(armPlace(queries[0], c), values[0], "equality")
@@ -107,7 +108,7 @@ func (b *binder) combine(syntax *ast.SetOp, inputs []plan.Node, output []plan.Co
 	}
 	left := inputs[0]
 	for _, right := range inputs[1 : len(inputs)-1] {
-		between := mapped(output, func(c plan.Column) plan.Column { return b.newColumn(c.Name, c.Type) })
+		between := lists.Map(output, func(c plan.Column) plan.Column { return b.newColumn(c.Name, c.Type) })
 		left = &plan.SetOp{Kind: kind, Inputs: []plan.Node{left, right}, Output: between}
 	}
 	return &plan.SetOp{Kind: kind, Inputs: []plan.Node{left, inputs[len(inputs)-1]}, Output: output}
@@ -115,8 +116,8 @@ func (b *binder) combine(syntax *ast.SetOp, inputs []plan.Node, output []plan.Co
 
 func (b *binder) values(syntax *ast.Values, outer *scope) relation {
 	sc := outer.newLevel().in(clause{name: "VALUES"})
-	rows := mapped(syntax.Rows, func(row []ast.Expr) []plan.Expr {
-		return mapped(b.exprList(row, sc), func(t target) plan.Expr { return t.expr })
+	rows := lists.Map(syntax.Rows, func(row []ast.Expr) []plan.Expr {
+		return lists.Map(b.exprList(row, sc), func(t target) plan.Expr { return t.expr })
 	})
 	for i, row := range rows {
 		if len(row) != len(rows[0]) {
@@ -128,7 +129,7 @@ func (b *binder) values(syntax *ast.Values, outer *scope) relation {
 	}
 	columns := make([]column, len(rows[0]))
 	for c := range columns {
-		values := mapped(rows, func(row []plan.Expr) plan.Expr { return row[c] })
+		values := lists.Map(rows, func(row []plan.Expr) plan.Expr { return row[c] })
 		values = b.unify("VALUES", values, func(row int) ast.Node { return start{syntax.Rows[row][min(c, len(syntax.Rows[row])-1)]} })
 		for row, value := range values {
 			rows[row][c] = value

@@ -7,6 +7,7 @@ import (
 	"lacuna/internal/ast"
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -42,18 +43,18 @@ func (b *binder) setCall(at ast.Node, call *plan.Call, sc *scope) plan.Expr {
 		index, query.sets = len(query.sets), append(query.sets, bound)
 	}
 	output := query.sets[index].Output
-	values := mapped(output, func(c plan.Column) plan.Expr { return b.result(at, c, fromSet, query) })
+	values := lists.Map(output, func(c plan.Column) plan.Expr { return b.result(at, c, fromSet, query) })
 	if len(values) == 1 {
 		return values[0]
 	}
-	return b.record(mapped(output, func(c plan.Column) string { return c.Name }), values)
+	return b.record(lists.Map(output, func(c plan.Column) string { return c.Name }), values)
 }
 
 func (b *binder) setColumns(call *plan.Call) []plan.Column {
 	if len(call.Func.Columns) == 0 {
 		return []plan.Column{b.columnFor(call.Func.Name, call)}
 	}
-	return mapped(call.Func.Columns, func(c builtin.Column) plan.Column { return b.newColumn(c.Name, c.Type) })
+	return lists.Map(call.Func.Columns, func(c builtin.Column) plan.Column { return b.newColumn(c.Name, c.Type) })
 }
 
 func (s *setCall) feeds(e plan.Expr) bool {
@@ -113,7 +114,7 @@ func (b *binder) functionRef(syntax *ast.FunctionRef, sc *scope) (plan.Node, *so
 	if syntax.Ordinality {
 		node.Ordinality = b.newColumn("ordinality", types.Int8)
 	}
-	from.columns = mapped(node.Columns(), func(c plan.Column) column { return column{Column: c} })
+	from.columns = lists.Map(node.Columns(), func(c plan.Column) column { return column{Column: c} })
 	b.alias(from, syntax.Alias)
 	return node, from
 }
@@ -154,7 +155,7 @@ func (b *binder) rowsOf(e ast.Expr, item *ast.FunctionRef, sc *scope) *plan.Call
 		}
 		return call
 	}
-	columns := mapped(b.records.shape(call), func(f field) builtin.Column { return builtin.Column{Name: f.name, Type: f.of} })
+	columns := lists.Map(b.records.shape(call), func(f field) builtin.Column { return builtin.Column{Name: f.name, Type: f.of} })
 	if len(item.ColumnTypes) > 0 {
 		columns = nil
 		for i, name := range item.ColumnTypes {
@@ -189,7 +190,7 @@ func (b *binder) populate(syntax *ast.FuncCall, sc *scope) *plan.Call {
 	if b.err != nil {
 		return nil
 	}
-	columns := mapped(visibleColumns(stored, b.rowOf(stored)), func(c column) builtin.Column { return builtin.Column{Name: c.Name, Type: c.Type} })
+	columns := lists.Map(visibleColumns(stored, b.rowOf(stored)), func(c column) builtin.Column { return builtin.Column{Name: c.Name, Type: c.Type} })
 	call.Func.Function = spread(call.Func.Function, columns)
 	return call
 }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"lacuna/internal/ast"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -80,7 +81,7 @@ func (b *binder) expandStar(syntax ast.Expr, sc *scope) ([]target, bool) {
 }
 
 func (b *binder) expandSource(at ast.Node, from *source, owner *level) []target {
-	return mapped(from.columns, func(c column) target {
+	return lists.Map(from.columns, func(c column) target {
 		return target{name: c.Name, expr: b.refer(at, c, from, owner), at: at}
 	})
 }
@@ -118,7 +119,7 @@ type sortItem struct {
 }
 
 func (b *binder) orderBy(list *selectList, after tail) []sortItem {
-	return mapped(after.orderBy, func(syntax ast.SortItem) sortItem {
+	return lists.Map(after.orderBy, func(syntax ast.SortItem) sortItem {
 		item := sortItem{target: -1, at: start{syntax.Expr}}
 		item.key = plan.SortKey{Descending: syntax.Desc, NullsFirst: syntax.NullsComeFirst()}
 		if label := findLabel(syntax.Expr, list, after.labels); label >= 0 {
@@ -131,7 +132,7 @@ func (b *binder) orderBy(list *selectList, after tail) []sortItem {
 }
 
 func sortKeys(items []sortItem, output []plan.Column) []plan.SortKey {
-	return mapped(items, func(item sortItem) plan.SortKey {
+	return lists.Map(items, func(item sortItem) plan.SortKey {
 		if item.target >= 0 {
 			item.key.Column = output[item.target]
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
 )
@@ -15,7 +16,7 @@ import (
 func checkStatement(t *testing.T, sql string, statement *Statement) {
 	node := statement.Plan
 	if m := statement.Modify; m != nil {
-		node = &plan.Project{Input: m.Source, Exprs: m.Returning, Output: mapped(m.Returning, func(e plan.Expr) plan.Column {
+		node = &plan.Project{Input: m.Source, Exprs: m.Returning, Output: lists.Map(m.Returning, func(e plan.Expr) plan.Column {
 			return statement.IDs.NewColumn("returned", e.Type())
 		})}
 	}
@@ -37,7 +38,7 @@ func (c planChecker) node(node plan.Node) {
 	if columns := node.Columns(); len(plan.SetOf(columns)) != len(columns) {
 		c.t.Errorf("%s: %T repeats an id in %v", c.sql, node, columns)
 	}
-	columnTypes := mapped(node.Columns(), func(c plan.Column) types.Type { return c.Type })
+	columnTypes := lists.Map(node.Columns(), func(c plan.Column) types.Type { return c.Type })
 	switch node := node.(type) {
 	case *plan.Project:
 		c.sameTypes(typesOf(node.Exprs), columnTypes)
@@ -81,7 +82,7 @@ func (c planChecker) sameTypes(got, want []types.Type) {
 func checkMutations(t *testing.T, statements []string, options Options) {
 	random := rand.New(rand.NewPCG(1, 2))
 	token := regexp.MustCompile(`'[^']*'|[\w$.]+|::|[<>=|]+|\S`)
-	tokens := mapped(statements, func(sql string) []string { return token.FindAllString(sql, -1) })
+	tokens := lists.Map(statements, func(sql string) []string { return token.FindAllString(sql, -1) })
 	for range 100_000 {
 		words, donor := slices.Clone(tokens[random.IntN(len(tokens))]), tokens[random.IntN(len(tokens))]
 		at, from := random.IntN(len(words)), random.IntN(len(donor))

@@ -93,7 +93,7 @@ func (b *binder) windowCall(syntax *ast.FuncCall, call *plan.Call, sc *scope) pl
 	sc.in(clause{name: "window definitions", aggregates: true})
 	over := b.inherit(syntax.Over, query)
 	w := &window{order: b.orderTerms(over.OrderBy, sc)}
-	w.partition = mapped(over.PartitionBy, func(e ast.Expr) plan.Expr { return b.keyOf(b.comparable(start{e}, b.expr(e, sc), "equality")) })
+	w.partition = lists.Map(over.PartitionBy, func(e ast.Expr) plan.Expr { return b.keyOf(b.comparable(start{e}, b.expr(e, sc), "equality")) })
 	bound.Frame = b.frame(over, w, sc)
 
 	w = b.shareWindow(w, query)
@@ -213,13 +213,13 @@ func (b *binder) checkedOffset(size plan.Expr) plan.Expr {
 
 // rewrite replaces each of the window's expressions. Some are nil.
 func (w *window) rewrite(f func(plan.Expr) plan.Expr) {
-	w.partition = mapped(w.partition, f)
+	w.partition = lists.Map(w.partition, f)
 	for i := range w.order {
 		w.order[i].expr = f(w.order[i].expr)
 	}
 	for i := range w.calls {
 		call := &w.calls[i]
-		call.Args, call.Filter = mapped(call.Args, f), f(call.Filter)
+		call.Args, call.Filter = lists.Map(call.Args, f), f(call.Filter)
 		call.Frame.Start.Offset, call.Frame.End.Offset = f(call.Frame.Start.Offset), f(call.Frame.End.Offset)
 	}
 }
@@ -230,7 +230,7 @@ func (b *binder) applyWindows(node plan.Node, query *level) plan.Node {
 			break
 		}
 		input := b.extend(node)
-		partition, order := mapped(w.partition, input.column), input.sortKeys(w.order)
+		partition, order := lists.Map(w.partition, input.column), input.sortKeys(w.order)
 		node = &plan.Window{Input: input.node(), Partition: partition, Order: order, Calls: w.calls}
 	}
 	return node

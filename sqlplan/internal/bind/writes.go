@@ -6,6 +6,7 @@ import (
 	"lacuna/internal/ast"
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -81,7 +82,7 @@ func (b *binder) returnedRows(at ast.Node, c *cte) relation {
 		return noRelation()
 	}
 	rows := &catalog.Relation{Name: c.syntax.Name, Kind: catalog.KindView}
-	rows.Columns = mapped(c.write.Fields, func(f Field) catalog.Column { return catalog.Column{Name: f.Name, Type: f.Type} })
+	rows.Columns = lists.Map(c.write.Fields, func(f Field) catalog.Column { return catalog.Column{Name: f.Name, Type: f.Type} })
 	scan, columns := b.scan(rows)
 	for i := range columns {
 		columns[i].number = 0
@@ -96,7 +97,7 @@ func (b *binder) checkUpserts(last *plan.Modify) {
 		return
 	}
 	isUpsert := func(m *plan.Modify) bool { return m.OnConflict != nil && m.OnConflict.Update != nil }
-	changes := append(mapped(b.writes, func(w *Write) *plan.Modify { return w.Modify }), last)
+	changes := append(lists.Map(b.writes, func(w *Write) *plan.Modify { return w.Modify }), last)
 	changes = slices.DeleteFunc(changes, func(m *plan.Modify) bool { return m == nil || m.Action == plan.Insert && !isUpsert(m) })
 	for _, m := range changes {
 		if isUpsert(m) && slices.ContainsFunc(changes, func(other *plan.Modify) bool { return other != m && other.Relation.ID == m.Relation.ID }) {

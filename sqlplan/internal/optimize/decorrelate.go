@@ -17,7 +17,7 @@ func (o *optimizer) decorrelate(node plan.Node) plan.Node {
 			return n
 		}
 		nested, plain := lists.Split(conjuncts(n.Cond), plan.HasSubquery)
-		input := filtered(n.Input, plain)
+		input := plan.Filtered(n.Input, plain)
 		var rest []plan.Expr
 		for _, cond := range nested {
 			if o.stopped() {
@@ -30,7 +30,7 @@ func (o *optimizer) decorrelate(node plan.Node) plan.Node {
 			}
 		}
 		input, rest = o.joinAggregates(input, rest)
-		return exactly(filtered(input, rest), n.Columns())
+		return exactly(plan.Filtered(input, rest), n.Columns())
 	case *plan.Project:
 		input, exprs := o.joinAggregates(n.Input, n.Exprs)
 		return &plan.Project{Input: input, Output: n.Output, Exprs: exprs}
@@ -89,7 +89,7 @@ func (o *optimizer) semiJoin(left plan.Node, cond plan.Expr) plan.Node {
 		join.On = append(join.On, conjuncts(test)...)
 	case correlated:
 		// NOT IN also fails on a row for which the test is NULL.
-		join.On = append(join.On, &plan.Coalesce{Args: []plan.Expr{test, boolean(true)}})
+		join.On = append(join.On, &plan.Coalesce{Args: []plan.Expr{test, plan.Bool(true)}})
 	default:
 		return nil // it is hashed once as it is, and minds NULLs
 	}
@@ -123,7 +123,7 @@ func pullUp(node plan.Node, row plan.ColumnSet) (plan.Node, []plan.Expr) {
 	case *plan.Filter:
 		if input, pulled := pullUp(n.Input, row); input != nil {
 			own, rest := lists.Split(conjuncts(n.Cond), correlated)
-			return filtered(input, rest), append(pulled, own...)
+			return plan.Filtered(input, rest), append(pulled, own...)
 		}
 	case *plan.Project:
 		input, pulled := pullUp(n.Input, row)

@@ -14,28 +14,28 @@ func (o *optimizer) pushConditions(node plan.Node) plan.Node { return o.push(nod
 // may guard against the other's errors.
 func (o *optimizer) push(node plan.Node, conds []plan.Expr) plan.Node {
 	if o.stopped() {
-		return filtered(node, conds)
+		return plan.Filtered(node, conds)
 	}
-	if slices.ContainsFunc(conds, isConst) { // false or NULL, since conjuncts drops true
+	if slices.ContainsFunc(conds, plan.Is[*plan.Const]) { // false or NULL, since conjuncts drops true
 		return &plan.Values{Output: node.Columns()}
 	}
 	if len(conds) > 0 && o.hides(node) {
 		if telling, mute := lists.Split(conds, func(cond plan.Expr) bool { return MayTell(cond, node) }); len(telling) > 0 {
-			return filtered(o.push(node, mute), telling)
+			return plan.Filtered(o.push(node, mute), telling)
 		}
 	}
 	switch n := node.(type) {
 	case *plan.Filter:
 		volatile, own := lists.Split(conjuncts(n.Cond), isVolatile)
 		if len(volatile) > 0 {
-			return filtered(o.push(n.Input, own), append(volatile, conds...))
+			return plan.Filtered(o.push(n.Input, own), append(volatile, conds...))
 		}
 		return o.push(n.Input, append(own, conds...))
 	case *plan.Scan:
 		above, inside := lists.Split(conds, plan.HasSubquery)
 		scan := *n
 		scan.Filter = slices.Concat(n.Filter, inside)
-		return filtered(&scan, above)
+		return plan.Filtered(&scan, above)
 	case *plan.Project:
 		return o.pushThroughProject(n, conds)
 	case *plan.Join:
@@ -57,7 +57,7 @@ func (o *optimizer) push(node plan.Node, conds []plan.Expr) plan.Node {
 			return o.pushThrough(n, conds, n.Keys)
 		}
 	}
-	return filtered(mapInputs(node, o.pushConditions), conds)
+	return plan.Filtered(mapInputs(node, o.pushConditions), conds)
 }
 
 // pushThrough moves below n the conditions that use none of its columns but keys.
@@ -78,7 +78,7 @@ func (o *optimizer) pushThrough(n plan.Node, conds []plan.Expr, keys []plan.Colu
 	above, below := lists.Split(conds, func(cond plan.Expr) bool {
 		return uses(cond, others) || plan.CallsHistory(cond) || plan.HasSubquery(cond)
 	})
-	return filtered(mapInputs(n, func(input plan.Node) plan.Node { return o.push(input, below) }), above)
+	return plan.Filtered(mapInputs(n, func(input plan.Node) plan.Node { return o.push(input, below) }), above)
 }
 
 // pushIntoOverTime gives the scan the conditions on the key, the node's own among them, which choose channels.
@@ -91,10 +91,10 @@ func (o *optimizer) pushIntoOverTime(n *plan.OverTime, conds []plan.Expr) plan.N
 	stays := func(cond plan.Expr) bool { return uses(cond, varying) }
 	own, onKey := lists.Split(conjuncts(n.Conds...), stays)
 	above, onKey := lists.Split(append(onKey, conds...), func(cond plan.Expr) bool { return stays(cond) || plan.HasSubquery(cond) || plan.CallsHistory(cond) })
-	if slices.ContainsFunc(onKey, isConst) {
+	if slices.ContainsFunc(onKey, plan.Is[*plan.Const]) {
 		return &plan.Values{Output: n.Output}
 	}
-	return filtered(plan.Edit(n, func(c *plan.OverTime) { c.Input, c.Conds = o.push(scan, onKey), own }), above)
+	return plan.Filtered(plan.Edit(n, func(c *plan.OverTime) { c.Input, c.Conds = o.push(scan, onKey), own }), above)
 }
 
 func scansHistory(node plan.Node) bool {
@@ -119,7 +119,7 @@ func (o *optimizer) pushThroughProject(n *plan.Project, conds []plan.Expr) plan.
 			}
 		}
 	}
-	return filtered(&plan.Project{Input: o.push(n.Input, below), Output: n.Output, Exprs: n.Exprs}, above)
+	return plan.Filtered(&plan.Project{Input: o.push(n.Input, below), Output: n.Output, Exprs: n.Exprs}, above)
 }
 
 func size(e plan.Expr) (nodes int) {
@@ -131,7 +131,7 @@ func (o *optimizer) pushIntoSetOp(n *plan.SetOp, conds []plan.Expr) plan.Node {
 	above, below := lists.Split(conds, func(cond plan.Expr) bool {
 		return plan.HasSubquery(cond) || n.Kind != plan.UnionAll && plan.CallsHistory(cond)
 	})
-	return filtered(mapInputs(n, func(input plan.Node) plan.Node {
+	return plan.Filtered(mapInputs(n, func(input plan.Node) plan.Node {
 		sources := define(n.Output, plan.Refs(input.Columns()))
 		return o.push(input, lists.Map(below, sources.inline))
 	}), above)
@@ -153,7 +153,7 @@ func (o *optimizer) pushIntoJoin(n *plan.Join, conds []plan.Expr) plan.Node {
 	}
 	switch {
 	case join.Kind == plan.FullJoin:
-		return filtered(mapInputs(&join, o.pushConditions), conds)
+		return plan.Filtered(mapInputs(&join, o.pushConditions), conds)
 	case isPlainInner(&join):
 		return o.pushIntoRegion(&join, conds)
 	}
@@ -172,7 +172,7 @@ func (o *optimizer) pushIntoJoin(n *plan.Join, conds []plan.Expr) plan.Node {
 		}
 	}
 	join.Right = o.push(n.Right, toRight)
-	return filtered(&join, above)
+	return plan.Filtered(&join, above)
 }
 
 // pushIntoRegion gives each input of a tree of inner joins its own conditions,

@@ -43,7 +43,7 @@ func shareArguments(n *plan.Aggregate, ids *plan.IDs) {
 	var seen, repeated []plan.Expr
 	for _, call := range n.Calls {
 		for _, arg := range call.Args {
-			if _, isRef := arg.(*plan.Ref); isRef || isConst(arg) || call.Filter != nil {
+			if _, isRef := arg.(*plan.Ref); isRef || plan.Is[*plan.Const](arg) || call.Filter != nil {
 				continue
 			}
 			if !includes(seen, arg) {

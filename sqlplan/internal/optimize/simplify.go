@@ -29,7 +29,7 @@ func (o *optimizer) fold(e plan.Expr) plan.Expr {
 	constant := true
 	e = plan.MapArgs(e, func(arg plan.Expr) plan.Expr {
 		arg = o.fold(arg)
-		constant = constant && isConst(arg)
+		constant = constant && plan.Is[*plan.Const](arg)
 		return arg
 	})
 	switch e := e.(type) {
@@ -77,7 +77,7 @@ func negate(e plan.Expr) plan.Expr {
 		if e.Value.IsNull() {
 			return e
 		}
-		return boolean(!e.Value.Bool())
+		return plan.Bool(!e.Value.Bool())
 	case *plan.Not:
 		return e.Arg
 	case *plan.Compare:
@@ -93,9 +93,9 @@ func negate(e plan.Expr) plan.Expr {
 func conjunction(terms []plan.Expr) plan.Expr {
 	switch terms = conjuncts(terms...); {
 	case len(terms) == 0:
-		return boolean(true)
+		return plan.Bool(true)
 	case slices.ContainsFunc(terms, func(term plan.Expr) bool { return isBool(term, false) }):
-		return boolean(false)
+		return plan.Bool(false)
 	}
 	return plan.AllOf(terms)
 }
@@ -114,11 +114,8 @@ func (o *optimizer) disjunction(terms []plan.Expr) plan.Expr {
 			flat = append(flat, term)
 		}
 	}
-	switch len(flat) {
-	case 0:
-		return boolean(false)
-	case 1:
-		return flat[0]
+	if len(flat) < 2 {
+		return plan.AnyOf(flat)
 	}
 	common, _ := lists.Split(conjuncts(flat[0]), cannotFail)
 	for _, term := range flat[1:] {
@@ -161,7 +158,7 @@ func foldCase(e *plan.Case) plan.Expr {
 			folded.Else = when.Then
 			break
 		}
-		if !isConst(when.Cond) {
+		if !plan.Is[*plan.Const](when.Cond) {
 			folded.Whens = append(folded.Whens, when)
 		}
 	}
@@ -172,8 +169,8 @@ func foldCase(e *plan.Case) plan.Expr {
 }
 
 func foldCoalesce(e *plan.Coalesce) plan.Expr {
-	_, args := lists.Split(e.Args, isNull)
-	if last := slices.IndexFunc(args, isConst); last >= 0 {
+	_, args := lists.Split(e.Args, plan.IsNullConst)
+	if last := slices.IndexFunc(args, plan.Is[*plan.Const]); last >= 0 {
 		args = args[:last+1]
 	}
 	switch len(args) {

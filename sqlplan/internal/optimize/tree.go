@@ -33,14 +33,6 @@ func exactly(n plan.Node, columns []plan.Column) plan.Node {
 	return &plan.Project{Input: n, Output: columns, Exprs: plan.Refs(columns)}
 }
 
-// filtered returns n under a Filter of conds, if there are any.
-func filtered(n plan.Node, conds []plan.Expr) plan.Node {
-	if len(conds) == 0 {
-		return n
-	}
-	return &plan.Filter{Input: n, Cond: plan.AllOf(conds)}
-}
-
 // conjuncts splits conditions at their ANDs, and leaves out those that are simply true.
 func conjuncts(conds ...plan.Expr) []plan.Expr {
 	var terms []plan.Expr
@@ -65,21 +57,9 @@ func uses(e plan.Expr, columns plan.ColumnSet) bool { return plan.FreeColumns(e)
 // isVolatile looks into subqueries too.
 func isVolatile(e plan.Expr) bool { return plan.HoldsDeep(e, plan.IsVolatileCall) }
 
-func boolean(b bool) plan.Expr { return &plan.Const{Value: types.NewBool(b), Of: types.Bool} }
-
 func isBool(e plan.Expr, b bool) bool {
 	c, ok := e.(*plan.Const)
 	return ok && !c.Value.IsNull() && c.Value.Bool() == b
-}
-
-func isNull(e plan.Expr) bool {
-	c, ok := e.(*plan.Const)
-	return ok && c.Value.IsNull()
-}
-
-func isConst(e plan.Expr) bool {
-	_, ok := e.(*plan.Const)
-	return ok
 }
 
 func isRefTo(e plan.Expr, c plan.Column) bool {
@@ -119,12 +99,7 @@ func (d definitions) canInline(e plan.Expr) bool {
 	})
 }
 
-func (d definitions) inline(e plan.Expr) plan.Expr {
-	if ref, ok := e.(*plan.Ref); ok && d[ref.Column.ID] != nil {
-		return d[ref.Column.ID]
-	}
-	return plan.MapArgs(e, d.inline)
-}
+func (d definitions) inline(e plan.Expr) plan.Expr { return plan.Substitute(e, d) }
 
 // same reports whether two expressions certainly have the same value.
 func same(a, b plan.Expr) bool {

@@ -118,7 +118,7 @@ func (l *lowerer) addReadings(grouping *plan.Aggregate, readings plan.Node, part
 		for _, column := range union.Output {
 			var e plan.Expr = column.Ref()
 			if column == isReading {
-				e = &plan.Const{Value: types.NewBool(reading), Of: types.Bool}
+				e = plan.Bool(reading)
 			} else if plan.Position(lacks, column.ID) >= 0 {
 				e = &plan.Const{Of: column.Type}
 			}

@@ -100,7 +100,7 @@ func (m *move) down(node plan.Node) (plan.Node, error) {
 	case *plan.Filter:
 		rest := m.take([]plan.Expr{n.Cond}, m.varying(n))
 		input, err := m.down(n.Input)
-		return filtered(input, rest), err
+		return plan.Filtered(input, rest), err
 	case *plan.Project:
 		return m.project(n)
 	case *plan.Join:
@@ -115,13 +115,6 @@ func (m *move) down(node plan.Node) (plan.Node, error) {
 	}
 	m.node.Input, m.node.Output = m.scan, slices.Concat(m.scan.KeyColumns(), m.added)
 	return &m.node, nil
-}
-
-func filtered(node plan.Node, conds []plan.Expr) plan.Node {
-	if len(conds) == 0 {
-		return node
-	}
-	return &plan.Filter{Input: node, Cond: plan.AllOf(conds)}
 }
 
 // mostTerms bounds an expression that is moved through projections, each of which may double it.
@@ -206,5 +199,5 @@ func (m *move) join(n *plan.Join) (_ plan.Node, err error) {
 	if *stream, err = m.down(*stream); err != nil || !lateral {
 		return &join, err
 	}
-	return &plan.Join{Kind: join.Kind, Left: *other, Right: filtered(*stream, join.On), Lateral: true}, nil
+	return &plan.Join{Kind: join.Kind, Left: *other, Right: plan.Filtered(*stream, join.On), Lateral: true}, nil
 }

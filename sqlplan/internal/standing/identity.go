@@ -102,14 +102,13 @@ type Source struct {
 // Sources lists a history query's scans of streams.
 func Sources(h *plan.History, identity []int) (sources []Source) {
 	e := equalities{}
-	plan.Contains(h.Input, func(node plan.Node) bool {
+	plan.EachNode(h.Input, func(node plan.Node) {
 		e.add(node)
 		if scan, ok := node.(*plan.Scan); ok && scan.Relation.Stream != nil {
 			source := sourceOf(scan)
 			source.ties = tiesOf(h.Input, scan)
 			sources = append(sources, source)
 		}
-		return false
 	})
 	columns := h.Input.Columns()
 	for i := range sources {

@@ -58,7 +58,7 @@ func (f *flow) ofExtreme(cond plan.Expr) plan.Expr {
 	if plan.CallsHistory(cond) || len(plan.Subqueries(cond)) > 0 || calls(cond, moves) {
 		return nil
 	}
-	return substitute(substitute(cond, f.ofSlot), extremes)
+	return plan.Substitute(plan.Substitute(cond, f.ofSlot), extremes)
 }
 
 // roundingError is far more than the share by which a mean of floats can lie outside its values.
@@ -81,8 +81,7 @@ func (s splitter) ofComparison(f *flow, left plan.Expr, op plan.CompareOp, right
 	case isDuration(call) && right.Type().Is(types.Interval) && exceedsZero(limit.Duration().Sign()):
 		need = call.Args[0]
 	case name == "coverage" && (op == plan.Lt && limit.AsFloat() <= 1 || op == plan.Le && limit.AsFloat() < 1):
-		missing, _ := builtin.ResolveFunction("", "is_missing", []types.Type{call.Args[0].Type()})
-		need = &plan.Call{Func: missing, Args: call.Args}
+		need = functions.Call("is_missing", call.Args...)
 	case name == "avg" && call.Args[0].Type().IsNumber() && limit.IsFinite():
 		margin := (1 + math.Abs(limit.AsFloat())) * roundingError
 		if above {
@@ -113,14 +112,7 @@ func (f *flow) needsOverTime() []plan.Expr {
 
 // Suspects returns a history query for the keys of the channels that have a slot which may meet the needs.
 func (s *Split) Suspects(ids *plan.IDs) plan.Node {
-	var key []plan.Column
-	for _, column := range s.Scan.Relation.Stream.Key {
-		for i, source := range s.Scan.Source {
-			if source == column {
-				key = append(key, s.Scan.Output[i])
-			}
-		}
-	}
+	key := s.Scan.KeyColumns()
 	channels := &plan.Aggregate{Input: &plan.Filter{Input: s.Scan, Cond: plan.AllOf(s.Needs)}, Keys: key}
 	if s.holds {
 		// This brings in the slot that holds at the window's start.

@@ -73,7 +73,7 @@ func (s *Split) Screen(scope *eval.Scope) (screen *Screen, err error) {
 			}
 			own[bound.Row[used].ID] = row[used].Ref()
 		}
-		terms = append(terms, substitute(bound.Expr, own))
+		terms = append(terms, plan.Substitute(bound.Expr, own))
 	}
 	// The needs come last, so that they meet no unknown value.
 	slices.Reverse(terms)

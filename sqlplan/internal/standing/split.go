@@ -251,14 +251,7 @@ func (f *flow) overScan(e plan.Expr) plan.Expr {
 	if len(plan.Subqueries(e)) > 0 || calls(e, moves) {
 		return nil
 	}
-	return substitute(e, f.ofSlot)
-}
-
-func substitute(e plan.Expr, with map[plan.ColumnID]plan.Expr) plan.Expr {
-	if ref, ok := e.(*plan.Ref); ok && with[ref.Column.ID] != nil {
-		return with[ref.Column.ID]
-	}
-	return plan.MapArgs(e, func(arg plan.Expr) plan.Expr { return substitute(arg, with) })
+	return plan.Substitute(e, f.ofSlot)
 }
 
 // columnOf returns the column whose value an expression has.
@@ -287,13 +280,11 @@ func moves(f builtin.Resolved) bool {
 	return f.Volatility == builtin.Volatile || f.Uses&(builtin.UsesClock|builtin.UsesSession) != 0
 }
 
-func calls(e plan.Expr, is func(builtin.Resolved) bool) (found bool) {
-	plan.Walk(e, func(e plan.Expr) bool {
+func calls(e plan.Expr, is func(builtin.Resolved) bool) bool {
+	return plan.Holds(e, func(e plan.Expr) bool {
 		call, ok := e.(*plan.Call)
-		found = found || ok && is(call.Func)
-		return !found
+		return ok && is(call.Func)
 	})
-	return found
 }
 
 // IsConstant reports whether an expression has one value for as long as the query stands.

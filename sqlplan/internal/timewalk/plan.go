@@ -107,7 +107,7 @@ func (p *Plan) overLengths(e plan.Expr) plan.Expr {
 	case plan.Ne:
 		return &plan.Or{Terms: []plan.Expr{before, since}}
 	}
-	return &plan.Coalesce{Args: []plan.Expr{&plan.And{Terms: []plan.Expr{before, since}}, &plan.Const{Value: types.NewBool(false), Of: types.Bool}}}
+	return &plan.Coalesce{Args: []plan.Expr{&plan.And{Terms: []plan.Expr{before, since}}, plan.Bool(false)}}
 }
 
 // split adds as one clock the conditions that use no measure, and returns the others.
@@ -131,13 +131,12 @@ func (p *Plan) usesTime(e plan.Expr) bool {
 // addClocksOf adds the largest parts of a track that use the time and no measure.
 func (p *Plan) addClocksOf(track plan.Expr) {
 	plan.Walk(track, func(e plan.Expr) bool {
-		_, isSubquery := e.(*plan.Subquery)
 		switch {
 		case !p.usesTime(e):
 			return false
 		case !overtime.UsesMeasure(p.Scan, e) && !usesElement(e, track):
 			p.Clocks = append(p.Clocks, e)
-		case isSubquery:
+		case plan.Is[*plan.Subquery](e):
 			p.Clocks = append(p.Clocks, p.Scan.ColumnOf(p.Scan.Relation.Stream.Time).Ref())
 		default:
 			return true
@@ -150,12 +149,7 @@ func (p *Plan) addClocksOf(track plan.Expr) {
 // usesElement reports whether a part of an expression needs a column that the expression itself binds, as ANY does.
 func usesElement(part, whole plan.Expr) bool {
 	free := plan.FreeColumns(whole)
-	for id := range plan.FreeColumns(part) {
-		if !free.Has(id) {
-			return true
-		}
-	}
-	return false
+	return len(plan.Union(free, plan.FreeColumns(part))) > len(free)
 }
 
 func gated(value plan.Expr, gate []plan.Expr) plan.Expr {
@@ -177,13 +171,12 @@ func risesWith(e plan.Expr, rises func(plan.Column) bool) bool {
 			c, ok := arg.(*plan.Const)
 			return ok && c.Of.IsNumber() && !c.Value.IsNull() && c.Value.AsFloat() > 0
 		}
-		isConst := func(arg plan.Expr) bool { _, ok := arg.(*plan.Const); return ok }
 		switch shape := e.Func.Shape; {
 		case shape == builtin.Sum:
 			return risesWith(e.Args[0], rises) && risesWith(e.Args[1], rises)
 		case shape == builtin.Product && positive(e.Args[0]):
 			return risesWith(e.Args[1], rises)
-		case (shape == builtin.Product || shape == builtin.Quotient) && positive(e.Args[1]), shape == builtin.Difference && isConst(e.Args[1]),
+		case (shape == builtin.Product || shape == builtin.Quotient) && positive(e.Args[1]), shape == builtin.Difference && plan.Is[*plan.Const](e.Args[1]),
 			len(e.Args) == 1 && (shape == builtin.Rising || e.Func.Relabel):
 			return risesWith(e.Args[0], rises)
 		}
