@@ -10,11 +10,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
 	"lacuna/archive"
+	"lacuna/internal/testshared"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 	"lacuna/kmon/internal/engine"
@@ -228,20 +228,14 @@ func measureTime(b *testing.B, trials []*trial, commits []archive.Snapshot) {
 	before := trials[0].engine.Tuples
 	for part := range slices.Chunk(commits, len(commits)/turns) {
 		for _, t := range trials {
-			began := cpuTime(b)
+			began := testshared.CPUTime(b)
 			t.replay(b, part)
-			t.perTuple += cpuTime(b) - began
+			t.perTuple += testshared.CPUTime(b) - began
 		}
 	}
 	for _, t := range trials {
 		t.perTuple /= time.Duration(t.engine.Tuples - before)
 	}
-}
-
-func cpuTime(b *testing.B) time.Duration {
-	var usage syscall.Rusage
-	must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 func liveHeap() float64 {

@@ -45,11 +45,7 @@ type subscription struct {
 }
 
 func subscriptionColumns(bound *sqlplan.BoundQuery) []sqlplan.Column {
-	columns := []sqlplan.Column{{Name: "diff", Type: types.Int4}}
-	for _, field := range bound.Fields {
-		columns = append(columns, sqlplan.Column{Name: field.Name, Type: field.Type})
-	}
-	return columns
+	return append([]sqlplan.Column{{Name: "diff", Type: types.Int4}}, sqlplan.ColumnsOf(bound)...)
 }
 
 func (m *Manager) subscribe(call *sqlplan.Call, statement *ast.Subscribe) (sqlplan.Result, error) {
@@ -70,11 +66,8 @@ func (m *Manager) subscribe(call *sqlplan.Call, statement *ast.Subscribe) (sqlpl
 	if err != nil {
 		return sqlplan.Result{}, err
 	}
-	s := &subscription{call: call, bound: bound, backlog: backlog{ready: make(chan struct{}, 1)}}
+	s := &subscription{call: call, bound: bound, types: sqlplan.ColumnTypes(sqlplan.ColumnsOf(bound)), backlog: backlog{ready: make(chan struct{}, 1)}}
 	s.gathered, s.sent = call.Env().Memory.NewHolder(), call.Env().Memory.NewHolder()
-	for _, field := range bound.Fields {
-		s.types = append(s.types, field.Type)
-	}
 	s.outgoing = vector.NewBatch(append([]types.Type{types.Int4}, s.types...))
 	stored := slices.DeleteFunc(slices.Clone(bound.Reads), func(r *catalog.Relation) bool { return call.Snapshot().RelationByID(r.ID) == nil })
 	call.Release()

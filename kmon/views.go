@@ -57,14 +57,6 @@ func readsSources(readable archive.Snapshot, query *catalog.Relation) bool {
 	})
 }
 
-// nameOf leaves out the usual schema, as the other views of the schema lacuna do.
-func nameOf(query *catalog.Relation) types.Value {
-	if query.Schema == "public" {
-		return types.NewString(query.Name)
-	}
-	return types.NewString(query.Schema + "." + query.Name)
-}
-
 func (m *Manager) queryRows(call *sqlplan.Call, readable archive.Snapshot, emit func([]types.Value) error) error {
 	return m.eachStatus(call, readable, func(query *catalog.Relation, s *engine.Status, failure error) error {
 		state, message := "running", types.Null
@@ -107,3 +99,5 @@ func (m *Manager) constraintRows(call *sqlplan.Call, readable archive.Snapshot, 
 		return err
 	})
 }
+
+func nameOf(query *catalog.Relation) types.Value { return types.NewString(alert.DisplayName(query)) }

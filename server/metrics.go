@@ -17,22 +17,12 @@ func observe(engine *sqlplan.Engine, partitions func() (all, served int)) *prome
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), engineCollector{engine, partitions})
 	add := promauto.With(registry)
-	engine.Observe(&metrics{
-		statements: add.NewHistogram(prometheus.HistogramOpts{Name: "lacuna_statement_duration_seconds",
-			Help: "How long statements ran, sending their rows included.", Buckets: prometheus.ExponentialBuckets(0.0001, 4, 11)}),
-		errors: add.NewCounterVec(prometheus.CounterOpts{Name: "lacuna_errors_total", Help: "Statements that failed, by SQLSTATE."}, []string{"code"}),
-	})
+	statements := add.NewHistogram(prometheus.HistogramOpts{Name: "lacuna_statement_duration_seconds",
+		Help: "How long statements ran, sending their rows included.", Buckets: prometheus.ExponentialBuckets(0.0001, 4, 11)})
+	failures := add.NewCounterVec(prometheus.CounterOpts{Name: "lacuna_errors_total", Help: "Statements that failed, by SQLSTATE."}, []string{"code"})
+	engine.Observe(sqlplan.Observer{Ran: statements.Observe, Failed: func(code sqlerr.Code) { failures.WithLabelValues(string(code)).Inc() }})
 	return registry
 }
-
-// metrics is a sqlplan.Observer.
-type metrics struct {
-	statements prometheus.Histogram
-	errors     *prometheus.CounterVec
-}
-
-func (m *metrics) StatementRan(seconds float64)     { m.statements.Observe(seconds) }
-func (m *metrics) StatementFailed(code sqlerr.Code) { m.errors.WithLabelValues(string(code)).Inc() }
 
 var (
 	sessionsDesc = prometheus.NewDesc("lacuna_sessions", "Open sessions, by their state in pg_stat_activity.", []string{"state"}, nil)

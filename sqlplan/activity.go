@@ -61,8 +61,8 @@ func init() {
 		"name text, statement text, prepare_time timestamptz, parameter_types regtype[], from_sql bool", preparedRows)
 	pgcatalog.Define("pg_catalog", "pg_cursors",
 		"name text, statement text, is_holdable bool, is_binary bool, is_scrollable bool, creation_time timestamptz", cursorRows)
-	builtin.Define("pg_cancel_backend", types.Bool, cancelBackend, types.Int4).AsVolatile()
-	builtin.Define("pg_terminate_backend", types.Bool, terminateBackend, types.Int4).AsVolatile()
+	builtin.Define("pg_cancel_backend", types.Bool, signalBackend((*Session).Cancel), types.Int4).AsVolatile()
+	builtin.Define("pg_terminate_backend", types.Bool, signalBackend((*Session).terminate), types.Int4).AsVolatile()
 	builtin.Define("lastval", types.Int8, lastValue).AsVolatile()
 	// Pools send this to reset a connection. No advisory lock can be taken, so none is held.
 	builtin.Define("pg_advisory_unlock_all", types.Void, func(*builtin.Call, []types.Value) (types.Value, error) {
@@ -133,30 +133,26 @@ func activityRows(env *builtin.Env, emit emitter) error {
 	return nil
 }
 
-func cancelBackend(call *builtin.Call, args []types.Value) (types.Value, error) {
-	return signalBackend(call, args, (*Session).Cancel)
+func (s *Session) terminate() {
+	if s.options.Terminate != nil {
+		s.options.Terminate()
+	}
+	s.Cancel()
 }
 
-func terminateBackend(call *builtin.Call, args []types.Value) (types.Value, error) {
-	return signalBackend(call, args, func(target *Session) {
-		if target.options.Terminate != nil {
-			target.options.Terminate()
+func signalBackend(signal func(*Session)) builtin.Body {
+	return func(call *builtin.Call, args []types.Value) (types.Value, error) {
+		caller := sessionOf(call.Env)
+		target := caller.engine.openSessions()[int32(args[0].Int())]
+		if target == nil {
+			return types.NewBool(false), nil
 		}
-		target.Cancel()
-	})
-}
-
-func signalBackend(call *builtin.Call, args []types.Value, signal func(*Session)) (types.Value, error) {
-	caller := sessionOf(call.Env)
-	target := caller.engine.openSessions()[int32(args[0].Int())]
-	if target == nil {
-		return types.NewBool(false), nil
+		if err := caller.checkOversees(target); err != nil {
+			return types.Null, err
+		}
+		signal(target)
+		return types.NewBool(true), nil
 	}
-	if err := caller.checkOversees(target); err != nil {
-		return types.Null, err
-	}
-	signal(target)
-	return types.NewBool(true), nil
 }
 
 func preparedRows(env *builtin.Env, emit emitter) error {

@@ -149,14 +149,11 @@ func (q *AlertQuery) Ties(s AlertSource, m Moment, each func(archive.Channel, []
 }
 
 // Select returns those of some channels that meet the query's conditions on keys.
-func (s AlertSource) Select(channels []archive.Channel) (selected []archive.Channel, _ error) {
+func (s AlertSource) Select(channels []archive.Channel) ([]archive.Channel, error) {
 	keys := vector.NewBatch(lists.Pick(nil, s.Stream.ColumnTypes(), s.Stream.Stream.Key))
 	for _, channel := range channels {
 		keys.AppendRow(channel.Key)
 	}
 	rows, err := s.test.Select(keys)
-	for _, row := range rows {
-		selected = append(selected, channels[row])
-	}
-	return selected, err
+	return lists.Pick(nil, channels, rows), err
 }

@@ -30,7 +30,7 @@ type Explainer interface {
 	Explain(call *Call) ([]string, error)
 }
 
-func (x *execution) explainComputed(p *cachedPlan, lines []string) ([]string, error) {
+func (x *execution) explainComputed(p *cachedPlan) (lines []string, _ error) {
 	for _, relation := range p.Named {
 		_, rows := x.Names().Relation(relation.Schema, relation.Name)
 		if explainer, ok := rows.(Explainer); ok {

@@ -65,12 +65,18 @@ func (x *execution) copyTo(statement *ast.Copy, columns []string, options *copyf
 	return result, err
 }
 
-func (x *execution) selectColumns(name ast.Name, named []string) (ast.Statement, error) {
+// readable returns a relation on which the user has SELECT.
+func (x *execution) readable(name ast.Name) (*catalog.Relation, error) {
 	relation, _ := x.Names().Relation(name.Schema, name.Name)
 	if relation == nil {
 		return nil, names.NoRelation(name)
 	}
-	if err := x.authorize(bind.Need{Relation: relation, Privileges: catalog.Select}); err != nil {
+	return relation, x.authorize(bind.Need{Relation: relation, Privileges: catalog.Select})
+}
+
+func (x *execution) selectColumns(name ast.Name, named []string) (ast.Statement, error) {
+	relation, err := x.readable(name)
+	if err != nil {
 		return nil, err
 	}
 	if portable := x.Portable(); portable != nil { // in which a generated column may be a plain one

@@ -247,12 +247,11 @@ func (x *execution) inLocalTime(p *cachedPlan, sink func(*vector.Batch) error) f
 // rowBuffer holds rows within a query's budget of memory.
 type rowBuffer struct {
 	rows   *vector.Batch
-	query  *exec.Query
 	memory *exec.Memory
 }
 
 func newRowBuffer(columns []Column, query *exec.Query) *rowBuffer {
-	return &rowBuffer{vector.NewBatch(ColumnTypes(columns)), query, query.NewMemory()}
+	return &rowBuffer{vector.NewBatch(ColumnTypes(columns)), query.NewMemory()}
 }
 
 func (b *rowBuffer) add(batch *vector.Batch) error {

@@ -33,7 +33,7 @@ func dumpSteps(call *builtin.Call, _ []types.Value, emit emitter) error {
 
 // restoreRemovals takes a stream, the texts of a channel's key, and what archive.Snapshot.Removals gave.
 func restoreRemovals(call *builtin.Call, args []types.Value) (types.Value, error) {
-	return types.NewString(""), alongside(call, RoleAdmin, func(x *execution) error {
+	return types.NewString(""), alongside(call, func(x *execution) error {
 		stream, err := x.relationArgument(args[0])
 		if err != nil {
 			return err
@@ -49,7 +49,7 @@ func restoreRemovals(call *builtin.Call, args []types.Value) (types.Value, error
 			row[stream.Stream.Sequence] = types.NewInt(0)
 		}
 		for i, column := range stream.Stream.Key {
-			if row[column], err = types.Parse(stream.Columns[column].Type, textOf(key[i]), &x.style); err != nil {
+			if row[column], err = types.Parse(stream.Columns[column].Type, key[i].Str(), &x.style); err != nil {
 				return err
 			}
 		}

@@ -61,7 +61,7 @@ func (x *execution) runExplain(statement *ast.Explain) (Result, error) {
 	}
 	report, err := x.explainPlan(p, analyze)
 	if err == nil && !p.HasHistory {
-		report.Notes, err = x.explainComputed(p, nil)
+		report.Notes, err = x.explainComputed(p)
 	}
 	switch {
 	case err != nil:

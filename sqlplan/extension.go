@@ -56,6 +56,11 @@ type (
 	Continuous = bind.Continuous
 )
 
+// ColumnsOf returns the names and types of a query's columns.
+func ColumnsOf(query *BoundQuery) []Column {
+	return lists.Map(query.Fields, func(field bind.Field) Column { return Column{Name: field.Name, Type: field.Type} })
+}
+
 // Env has the statement's context, settings and session.
 func (c *Call) Env() *builtin.Env { return &c.x.env }
 

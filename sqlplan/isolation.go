@@ -117,11 +117,7 @@ func (x *execution) runLock(statement *ast.Lock) error {
 		return sqlerr.Unsupported("LOCK TABLE at READ COMMITTED").WithHint("At REPEATABLE READ, every relation stays as it was.")
 	}
 	for _, name := range statement.Tables {
-		relation, _ := x.Names().Relation(name.Schema, name.Name)
-		if relation == nil {
-			return names.NoRelation(name)
-		}
-		if err := x.authorize(bind.Need{Relation: relation, Privileges: catalog.Select}); err != nil {
+		if _, err := x.readable(name); err != nil {
 			return err
 		}
 	}
@@ -153,6 +149,6 @@ func init() {
 		if s := sessionOf(call.Env).engine.openSessions()[int32(args[0].Int())]; s != nil {
 			ids = s.locks.Blockers()
 		}
-		return types.NewObject(types.NewArray(types.Int4, lists.Map(ids, func(id int32) types.Value { return types.NewInt(int64(id)) }))), nil
+		return builtin.NewList(types.Int4, lists.Map(ids, func(id int32) types.Value { return types.NewInt(int64(id)) })), nil
 	}, types.Int4).AsVolatile()
 }

@@ -10,9 +10,9 @@ import (
 )
 
 // Observer is told of statements, by many goroutines at once.
-type Observer interface {
-	StatementRan(seconds float64)
-	StatementFailed(code sqlerr.Code)
+type Observer struct {
+	Ran    func(seconds float64)
+	Failed func(code sqlerr.Code)
 }
 
 // Observe sets the engine's one observer.
@@ -35,7 +35,7 @@ func (s *Session) noteRan() {
 	a := s.currentActivity()
 	took := time.Since(a.statement)
 	if observer := s.engine.observer.Load(); observer != nil {
-		(*observer).StatementRan(took.Seconds())
+		observer.Ran(took.Seconds())
 	}
 	if slow := s.engine.options.SlowStatement; slow > 0 && took >= slow {
 		application, _ := s.settings.Current().Get("application_name")
@@ -47,7 +47,7 @@ func (s *Session) noteRan() {
 func (s *Session) noteFailed(err error) {
 	bug.Log(s.engine.options.Logger, err)
 	if observer := s.engine.observer.Load(); observer != nil {
-		(*observer).StatementFailed(sqlerr.From(err).Code)
+		observer.Failed(sqlerr.From(err).Code)
 	}
 }
 

@@ -5,20 +5,12 @@ import (
 	"math"
 	"runtime"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
+	"lacuna/internal/testshared"
 	"lacuna/sqlplan"
 )
-
-func processTime(b *testing.B) time.Duration {
-	var usage syscall.Rusage
-	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
-		b.Fatal(err)
-	}
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-}
 
 // BenchmarkSpill takes turns to run a query in memory and in 8 MB, on a million readings and on ten million.
 // It reports CPU time, that of the kernel included. Growth is the larger spilled run over the smaller,
@@ -51,9 +43,9 @@ func BenchmarkSpill(b *testing.B) {
 				for size, rows := range sizes {
 					for spilled, memory := range []string{"8GB", "8MB"} {
 						runtime.GC()
-						start := processTime(b)
+						start := testshared.CPUTime(b)
 						out := run(b, "SET lacuna.query_memory = '"+memory+"'; EXPLAIN ANALYZE "+fmt.Sprintf(work.sql, rows))
-						if took[size][spilled] += processTime(b) - start; strings.Contains(out, "Spilled") != (spilled == 1) {
+						if took[size][spilled] += testshared.CPUTime(b) - start; strings.Contains(out, "Spilled") != (spilled == 1) {
 							b.Fatalf("in %s:\n%s", memory, out)
 						}
 					}

@@ -55,10 +55,7 @@ type Moment struct {
 func (c *Call) Stand(query *BoundQuery, snapshot archive.Snapshot) (_ *Standing, err error) {
 	x := c.x
 	x.resolver.Snapshot = snapshot
-	s, root := &Standing{x: x}, redeclared(query.Plan, snapshot)
-	for _, field := range query.Fields {
-		s.Columns = append(s.Columns, Column{Name: field.Name, Type: field.Type})
-	}
+	s, root := &Standing{x: x, Columns: ColumnsOf(query)}, redeclared(query.Plan, snapshot)
 	for _, relation := range query.Reads {
 		if stored := snapshot.RelationByID(relation.ID); stored != nil {
 			s.Reads = append(s.Reads, stored)

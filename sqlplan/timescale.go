@@ -9,13 +9,14 @@ import (
 	"lacuna/internal/ast"
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/sqlplan/internal/ddl"
 )
 
-// alongside runs, for a function that a query calls, a change of its own in the query's transaction.
-func alongside(call *builtin.Call, role string, change func(x *execution) error) error {
+// alongside runs, for a function that a query calls, an admin's change in the query's transaction.
+func alongside(call *builtin.Call, change func(x *execution) error) error {
 	caller := CallOf(call.Env).x
 	caller.changing.Lock()
 	defer caller.changing.Unlock()
@@ -25,7 +26,7 @@ func alongside(call *builtin.Call, role string, change func(x *execution) error)
 	x := caller.session.newExecution()
 	defer x.close()
 	defer x.follow(caller.env.Context)()
-	if err := x.startWriting(role, call.Name+"()", false); err != nil {
+	if err := x.startWriting(RoleAdmin, call.Name+"()", false); err != nil {
 		return err
 	}
 	return change(x)
@@ -50,42 +51,40 @@ func (x *execution) hypertable(arg types.Value) (*catalog.Relation, error) {
 	return relation, err
 }
 
-// withParameters gives a function parameters from a list such as "relation regclass, if_exists bool". All after the required ones default to NULL.
-func withParameters(f *builtin.Function, required int, list string) *builtin.Function {
-	for parameter := range strings.SplitSeq(list, ",") {
-		name, typeName, _ := strings.Cut(strings.TrimSpace(parameter), " ")
+// columnsIn reads a list such as "relation regclass, if_exists bool".
+func columnsIn(list string) []builtin.Column {
+	return lists.Map(strings.Split(list, ","), func(column string) builtin.Column {
+		name, typeName, _ := strings.Cut(strings.TrimSpace(column), " ")
 		t, err := types.Lookup(typeName, nil)
 		if err != nil {
 			panic(err)
 		}
-		f.ArgNames, f.Args = append(f.ArgNames, name), append(f.Args, t)
-	}
-	return f.WithDefaults(make([]types.Value, len(f.Args)-required)...).WithNulls().AsVolatile()
+		return builtin.Column{Name: name, Type: t}
+	})
 }
 
-func isTrue(v types.Value) bool { return !v.IsNull() && v.Bool() }
-
-func textOf(v types.Value) string {
-	if v.IsNull() {
-		return ""
+// withParameters gives a function the parameters in such a list. All after the required ones default to NULL.
+func withParameters(f *builtin.Function, required int, list string) {
+	for _, parameter := range columnsIn(list) {
+		f.ArgNames, f.Args = append(f.ArgNames, parameter.Name), append(f.Args, parameter.Type)
 	}
-	return v.Str()
+	f.WithDefaults(make([]types.Value, len(f.Args)-required)...).WithNulls().AsVolatile()
 }
 
 // dimension is the result of by_range or by_hash: the function's name and the column's.
 func dimension(call *builtin.Call, args []types.Value) (types.Value, error) {
-	return types.NewObject(types.NewArray(types.Name, []types.Value{types.NewString(call.Name), types.NewString(textOf(args[0]))})), nil
+	return types.NewObject(types.NewArray(types.Name, []types.Value{types.NewString(call.Name), types.NewString(args[0].Str())})), nil
 }
 
 func columnOfDimension(arg types.Value) string {
 	if array, ok := arg.Object().(*types.Array); ok && len(array.Values) == 2 {
-		return textOf(array.Values[1])
+		return array.Values[1].Str()
 	}
 	return ""
 }
 
 func createHypertable(call *builtin.Call, table types.Value, wish ddl.Hypertable) (relation *catalog.Relation, created bool, _ error) {
-	err := alongside(call, RoleAdmin, func(x *execution) (err error) {
+	err := alongside(call, func(x *execution) (err error) {
 		if relation, err = x.relationArgument(table); err == nil {
 			created, err = ddl.CreateHypertable(x, relation, wish)
 		}
@@ -95,7 +94,7 @@ func createHypertable(call *builtin.Call, table types.Value, wish ddl.Hypertable
 }
 
 func addDimension(call *builtin.Call, table types.Value, name string, emit emitter) error {
-	return alongside(call, RoleAdmin, func(x *execution) error {
+	return alongside(call, func(x *execution) error {
 		stream, err := x.hypertable(table)
 		if err != nil {
 			return err
@@ -113,7 +112,7 @@ func addDimension(call *builtin.Call, table types.Value, name string, emit emitt
 
 // setRetention adds a policy, or with no length removes it. Its job's id is the relation's, or -1 if it is skipped.
 func setRetention(call *builtin.Call, table types.Value, length *types.Duration, lenient bool) (job int64, _ error) {
-	err := alongside(call, RoleAdmin, func(x *execution) error {
+	err := alongside(call, func(x *execution) error {
 		relation, err := x.hypertable(table)
 		if err != nil {
 			return err
@@ -141,23 +140,15 @@ func setRetention(call *builtin.Call, table types.Value, length *types.Duration,
 }
 
 func init() {
-	columns := func(list string) []builtin.Column {
-		parsed := withParameters(&builtin.Function{}, 0, list)
-		result := make([]builtin.Column, len(parsed.Args))
-		for i, t := range parsed.Args {
-			result[i] = builtin.Column{Name: parsed.ArgNames[i], Type: t}
-		}
-		return result
-	}
 	set := func(name string, required int, parameters, result string, rows builtin.RowsBody) {
-		withParameters(builtin.DefineSet(name, types.Record, rows).WithColumns(columns(result)...), required, parameters)
+		withParameters(builtin.DefineSet(name, types.Record, rows).WithColumns(columnsIn(result)...), required, parameters)
 	}
 	withParameters(builtin.Define("by_range", types.Name.Info().Array, dimension), 1, "column_name name, partition_interval any")
 	withParameters(builtin.Define("by_hash", types.Name.Info().Array, dimension), 2, "column_name name, number_partitions int4")
 	set("create_hypertable", 2, `relation regclass, time_column_name name, partitioning_column name, number_partitions int4, associated_schema_name name,
 		associated_table_prefix name, chunk_time_interval any, create_default_indexes bool, if_not_exists bool, migrate_data bool`,
 		"hypertable_id int4, schema_name name, table_name name, created bool", func(call *builtin.Call, args []types.Value, emit emitter) error {
-			r, created, err := createHypertable(call, args[0], ddl.Hypertable{Time: textOf(args[1]), Partition: textOf(args[2]), IfNotExists: isTrue(args[8]), Migrate: isTrue(args[9])})
+			r, created, err := createHypertable(call, args[0], ddl.Hypertable{Time: args[1].Str(), Partition: args[2].Str(), IfNotExists: args[8].Bool(), Migrate: args[9].Bool()})
 			if err != nil {
 				return err
 			}
@@ -165,7 +156,7 @@ func init() {
 		})
 	set("create_hypertable", 2, "relation regclass, dimension _name, create_default_indexes bool, if_not_exists bool, migrate_data bool",
 		"hypertable_id int4, created bool", func(call *builtin.Call, args []types.Value, emit emitter) error {
-			r, created, err := createHypertable(call, args[0], ddl.Hypertable{Time: columnOfDimension(args[1]), IfNotExists: isTrue(args[3]), Migrate: isTrue(args[4])})
+			r, created, err := createHypertable(call, args[0], ddl.Hypertable{Time: columnOfDimension(args[1]), IfNotExists: args[3].Bool(), Migrate: args[4].Bool()})
 			if err != nil {
 				return err
 			}
@@ -173,7 +164,7 @@ func init() {
 		})
 	set("add_dimension", 2, "hypertable regclass, column_name name, number_partitions int4, chunk_time_interval any, if_not_exists bool",
 		"dimension_id int4, created bool", func(call *builtin.Call, args []types.Value, emit emitter) error {
-			return addDimension(call, args[0], textOf(args[1]), emit)
+			return addDimension(call, args[0], args[1].Str(), emit)
 		})
 	set("add_dimension", 2, "hypertable regclass, dimension _name, if_not_exists bool",
 		"dimension_id int4, created bool", func(call *builtin.Call, args []types.Value, emit emitter) error {
@@ -185,11 +176,11 @@ func init() {
 		if args[1].IsNull() {
 			return types.Null, sqlerr.New(sqlerr.NullValueNotAllowed, "drop_after cannot be NULL")
 		}
-		job, err := setRetention(call, args[0], new(args[1].Duration()), isTrue(args[2]))
+		job, err := setRetention(call, args[0], new(args[1].Duration()), args[2].Bool())
 		return types.NewInt(job), err
 	}), 2, "relation regclass, drop_after interval, if_not_exists bool"+schedule)
 	withParameters(builtin.Define("remove_retention_policy", types.Void, func(call *builtin.Call, args []types.Value) (types.Value, error) {
-		_, err := setRetention(call, args[0], nil, isTrue(args[1]))
+		_, err := setRetention(call, args[0], nil, args[1].Bool())
 		return types.NewString(""), err
 	}), 1, "relation regclass, if_exists bool")
 

@@ -4,6 +4,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -49,9 +50,7 @@ func run(ctx context.Context, c config) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
-	if c.dataDir == "" {
-		c.dataDir = scratch
-	}
+	c.dataDir = cmp.Or(c.dataDir, scratch)
 	fmt.Println("Building lacuna and nats-server, which takes a few minutes the first time.")
 	binary := filepath.Join(scratch, "lacuna")
 	build := exec.CommandContext(ctx, "go", "build", "-o", binary, "lacuna/cmd/lacuna")

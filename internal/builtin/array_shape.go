@@ -9,8 +9,6 @@ import (
 	"lacuna/internal/types"
 )
 
-const maxDimensions = 6
-
 func init() {
 	array, int4 := types.AnyArray, types.Int4
 	Define("cardinality", int4, func(_ *Call, args []types.Value) (types.Value, error) {
@@ -51,8 +49,8 @@ func newArray(element types.Type, dims []types.Dimension, values []types.Value) 
 }
 
 func checkDimensions(count int) error {
-	if count > maxDimensions {
-		return sqlerr.New(sqlerr.ProgramLimitExceeded, "number of array dimensions (%d) exceeds the maximum allowed (%d)", count, maxDimensions)
+	if count > types.MaxDimensions {
+		return sqlerr.New(sqlerr.ProgramLimitExceeded, "number of array dimensions (%d) exceeds the maximum allowed (%d)", count, types.MaxDimensions)
 	}
 	return nil
 }

@@ -3,7 +3,6 @@ package builtin
 import (
 	"math"
 
-	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 )
 
@@ -41,7 +40,7 @@ func intervalBody(f func(types.Duration) (types.Duration, error)) Body {
 
 func divideInterval(d types.Duration, divisor float64) (types.Duration, error) {
 	if divisor == 0 {
-		return d, sqlerr.New(sqlerr.DivisionByZero, "division by zero")
+		return d, divisionByZero()
 	}
 	return scaleInterval(d, func(n float64) float64 { return n / divisor })
 }

@@ -211,17 +211,3 @@ func (c *Codec) Values(t types.Type, list *[]types.Value) {
 		c.Value(t, &(*list)[i])
 	}
 }
-
-// Vector takes a column of type t.
-func (c *Codec) Vector(t types.Type, column *vector.Vector) {
-	values := make([]types.Value, column.Len())
-	for i := range values {
-		values[i] = column.Value(i)
-	}
-	if c.Values(t, &values); c.loading {
-		column.Type = t
-		for _, v := range values {
-			column.Append(v)
-		}
-	}
-}

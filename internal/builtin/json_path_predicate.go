@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 )
@@ -212,11 +213,9 @@ func (r *pathRun) keyValue(item pathItem, emit pathSink) error {
 		r.objects[item.JSONValue] = int64(len(r.objects))
 	}
 	id := types.NewJSONNumber(types.DecimalFromInt(r.objects[item.JSONValue]))
-	pairs := make([]*types.JSONValue, len(item.Members))
-	for i, member := range item.Members {
-		pairs[i] = types.NewJSONObject([]types.JSONMember{{Key: "id", Value: id}, {Key: "key", Value: types.NewJSONString(member.Key)}, {Key: "value", Value: member.Value}})
-	}
-	return emitAll(pairs, emit)
+	return emitAll(lists.Map(item.Members, func(member types.JSONMember) *types.JSONValue {
+		return types.NewJSONObject([]types.JSONMember{{Key: "id", Value: id}, {Key: "key", Value: types.NewJSONString(member.Key)}, {Key: "value", Value: member.Value}})
+	}), emit)
 }
 
 // isoTime has a group for the date, for the time of day and for the offset.

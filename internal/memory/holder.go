@@ -45,12 +45,9 @@ func (h *Holder) Resize(size int64) error {
 	return nil
 }
 
-// TryGrow is Grow for a holder that can do without, as by spilling. It says no if the account would pass
-// its Share, or if others are waiting. A holder with little to spill gets the bytes as from Grow instead,
+// TryResize is Resize for a holder that can do without, as by spilling. It says no if the account would pass
+// its Share, or if others are waiting. A holder with little to spill gets the bytes as from Resize instead,
 // unless the account is near its limit.
-func (h *Holder) TryGrow(bytes int64) (bool, error) { return h.TryResize(h.held + bytes) }
-
-// TryResize is TryGrow to a given size.
 func (h *Holder) TryResize(size int64) (bool, error) {
 	if h.lacks(size) {
 		more := size + spare(size) - h.taken

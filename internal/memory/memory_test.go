@@ -121,17 +121,17 @@ func TestStatementsWithinHalfThePoolAllFinish(t *testing.T) {
 func TestShareShrinksUnderPressure(t *testing.T) {
 	b := New(1000 * mb)
 	_, first := hold(t, b, Statements, 100*mb)
-	if ok, _ := first.TryGrow(mb); !ok {
+	if ok, _ := first.TryResize(first.Held() + mb); !ok {
 		t.Error("refused while alone")
 	}
 	_, second := hold(t, b, Statements, mb)
-	if ok, err := first.TryGrow(mb); ok || err != nil {
+	if ok, err := first.TryResize(first.Held() + mb); ok || err != nil {
 		t.Errorf("past its half of the room: %v, %v", ok, err)
 	}
-	if ok, _ := second.TryGrow(50 * mb); !ok {
+	if ok, _ := second.TryResize(second.Held() + 50*mb); !ok {
 		t.Error("refused within its share")
 	}
-	if ok, _ := first.account.NewHolder().TryGrow(mb); !ok {
+	if ok, _ := first.account.NewHolder().TryResize(mb); !ok {
 		t.Error("a holder with nothing to spill was told to")
 	}
 }

@@ -1,4 +1,4 @@
-// Package testshared finds the public data files that some tests read. They lie outside
+// Package testshared has what the tests of several packages share: a clock for benchmarks, and public data files. Those lie outside
 // the repository, in ../shared or in the directory that LACUNA_TEST_SHARED names.
 package testshared
 

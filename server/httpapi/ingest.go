@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"maps"
 	"mime"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 
 	"lacuna/ingest/intake"
 	"lacuna/ingest/records"
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 	"lacuna/sqlplan"
 )
@@ -115,9 +117,7 @@ func (p *parameters) layout(contentType string) records.Options {
 		p.err = sqlerr.New(sqlerr.FeatureNotSupported, "%w: %s", errMediaType, mediaType).
 			WithHint("Send the file itself as the body, as curl --data-binary @FILE does.")
 	}
-	if encoding := p.text("encoding"); encoding != "" {
-		options.Encoding = encoding
-	}
+	options.Encoding = cmp.Or(p.text("encoding"), options.Encoding)
 	if line := p.text("header_line"); line != "" {
 		var err error
 		if options.HeaderLine, err = strconv.ParseInt(line, 10, 64); err != nil {
@@ -167,13 +167,11 @@ type rejectReply struct {
 const maxQuotedBytes = 200
 
 func (x *exchange) replyCounts(counts intake.Result) {
-	reply := countsReply{Stored: counts.Stored, Repeated: counts.Repeated, Ignored: counts.Ignored, Replaced: counts.Replaced, Rejected: counts.Rejected}
+	reply := countsReply{Stored: counts.Stored, Repeated: counts.Repeated, Ignored: counts.Ignored, Replaced: counts.Replaced, Rejected: counts.Rejected,
+		Notes: lists.Map(counts.Notes, asParameters)}
 	for _, reject := range counts.Rejects {
 		value := reject.Value[:min(len(reject.Value), maxQuotedBytes)]
 		reply.Rejects = append(reply.Rejects, rejectReply{reject.Line, reject.Column, value, x.problem(reject.Cause)})
-	}
-	for _, note := range counts.Notes {
-		reply.Notes = append(reply.Notes, asParameters(note))
 	}
 	replyJSON(x, http.StatusOK, reply)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/xdg-go/scram"
 
 	"lacuna/archive"
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 	"lacuna/sqlplan"
 )
@@ -51,10 +52,7 @@ func (d *Directory) viewOf(snapshot archive.Snapshot) *view {
 		// One user who can do nothing: a list that cannot be read must not pass for an empty one.
 		return &view{roster: &roster{}, users: []sqlplan.User{{}}}
 	}
-	v := &view{roster: r}
-	for _, a := range r.Accounts {
-		v.users = append(v.users, r.user(a))
-	}
+	v := &view{roster: r, users: lists.Map(r.Accounts, r.user)}
 	d.latest.Store(v)
 	return v
 }

@@ -52,8 +52,7 @@ func Buckets(bucket *plan.Call, limits []Limit) *plan.Call {
 
 // Filled returns a bucket's value in a history query: its own if it keeps that, and else an unknown. Either prints as the guess, for want of another estimate.
 func Filled(own, keeps, guess plan.Expr) plan.Expr {
-	args := []plan.Expr{own, keeps, guess}
-	return &plan.Call{Func: resolveInternal("filled", args), Args: args}
+	return InternalCall("filled", own, keeps, guess)
 }
 
 func init() {

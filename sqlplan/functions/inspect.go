@@ -21,7 +21,7 @@ func init() {
 		}
 		return ofSlot(args, t)
 	}
-	missing.Inspects, missing.Plain = true, func(*plan.Call) plan.Expr { return &plan.Const{Value: types.NewBool(false), Of: types.Bool} }
+	missing.Inspects, missing.Plain = true, func(*plan.Call) plan.Expr { return plan.Bool(false) }
 	missing.define("is_missing", types.Bool, types.Any)
 
 	for i, name := range []string{"lower_bound", "upper_bound"} {
@@ -61,8 +61,7 @@ func historyFunction(body func(args []nullsem.Value, t types.Type) (nullsem.Valu
 // rewriteCoverage gives avg(CASE WHEN is_missing(x) THEN 0 ELSE 1 END).
 func rewriteCoverage(args []plan.Expr) (builtin.Resolved, []plan.Expr) {
 	share := func(f float64) plan.Expr { return &plan.Const{Value: types.NewFloat(f), Of: types.Float8} }
-	isMissing := &plan.Call{Func: resolve("is_missing", args), Args: args}
-	mean := Aggregate("avg", &plan.Case{Whens: []plan.When{{Cond: isMissing, Then: share(0)}}, Else: share(1)})
+	mean := Aggregate("avg", &plan.Case{Whens: []plan.When{{Cond: Call("is_missing", args...), Then: share(0)}}, Else: share(1)})
 	return mean.Func, mean.Args
 }
 

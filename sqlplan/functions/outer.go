@@ -38,7 +38,7 @@ func init() {
 		return nullsem.Exact(types.NewBool(!args[0].IsExact())), nil
 	})
 	inexact.Schema, inexact.Internal, inexact.Tests = internalSchema, true, true
-	inexact.Plain = func(*plan.Call) plan.Expr { return &plan.Const{Value: types.NewBool(false), Of: types.Bool} }
+	inexact.Plain = func(*plan.Call) plan.Expr { return plan.Bool(false) }
 	inexact.define("is_estimate", types.Bool, types.Any)
 
 	// may_be_absent is whether some worlds lack the row that has its argument.

@@ -105,8 +105,8 @@ func duration(combine string, longest bool) OverTime {
 		Parts:   []builtin.Column{{Name: "micros", Type: types.Int8}},
 		Whole:   longest,
 		Combine: func(c Combiner) plan.Expr {
-			micros := []plan.Expr{&plan.Coalesce{Args: []plan.Expr{plan.CastNumber(c.of(combine, 0), types.Int8), &plan.Const{Value: types.NewInt(0), Of: types.Int8}}}}
-			return &plan.Call{Func: resolveInternal("microseconds", micros), Args: micros}
+			zero := &plan.Const{Value: types.NewInt(0), Of: types.Int8}
+			return InternalCall("microseconds", &plan.Coalesce{Args: []plan.Expr{plan.CastNumber(c.of(combine, 0), types.Int8), zero}})
 		},
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"lacuna/archive"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 )
 
@@ -154,10 +155,7 @@ func (in *instance) message(to sent) *message {
 	case failed:
 		summary = "the query of " + in.Name + " fails"
 	}
-	var parts []string
-	for _, column := range slices.Sorted(maps.Keys(in.Identity)) {
-		parts = append(parts, column+" "+in.Identity[column])
-	}
+	parts := lists.Map(slices.Sorted(maps.Keys(in.Identity)), func(column string) string { return column + " " + in.Identity[column] })
 	if len(parts) > 0 {
 		summary += " for " + strings.Join(parts, ", ")
 	}

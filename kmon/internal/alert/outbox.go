@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/wait"
 	"lacuna/sqlplan"
 )
@@ -97,12 +98,7 @@ func (o *outbox) staysOpen(batch []*message) bool {
 func (o *outbox) declared() (catalog.Receiver, bool) {
 	snapshot := o.term.engine.Archive().Stored()
 	defer snapshot.Release()
-	for _, receiver := range sqlplan.Receivers(snapshot) {
-		if receiver.ID == o.receiver {
-			return receiver, true
-		}
-	}
-	return catalog.Receiver{}, false
+	return lists.Find(sqlplan.Receivers(snapshot), func(r catalog.Receiver) bool { return r.ID == o.receiver })
 }
 
 func (o *outbox) run() {

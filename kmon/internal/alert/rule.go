@@ -93,7 +93,7 @@ func (r *rule) start(relation *catalog.Relation) {
 	if r.cancel != nil {
 		return
 	}
-	r.zone, r.name, r.declared, r.current, r.stopped = relation.Alert.Zone, displayName(relation), relation.Alert, false, make(chan struct{})
+	r.zone, r.name, r.declared, r.current, r.stopped = relation.Alert.Zone, DisplayName(relation), relation.Alert, false, make(chan struct{})
 	if r.progress == nil {
 		r.progress = &instance{ID: r.term.ledger.newID(), Alert: r.id, Name: r.name, State: progress, AsOf: relation.Alert.Created}
 	}
@@ -180,7 +180,7 @@ func (r *rule) plan(call *sqlplan.Call, snapshot archive.Snapshot) (*sqlplan.Sta
 	if relation == nil {
 		return nil, errDropped
 	}
-	r.name, r.declared = displayName(relation), relation.Alert
+	r.name, r.declared = DisplayName(relation), relation.Alert
 	for _, in := range r.instances {
 		r.announce(in, time.Now())
 	}

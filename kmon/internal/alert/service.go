@@ -8,6 +8,7 @@ package alert
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -47,12 +48,7 @@ func (s *Service) Run(ctx context.Context) {
 func (s *Service) wanted() bool {
 	snapshot := s.engine.Archive().Stored()
 	defer snapshot.Release()
-	for _, relation := range snapshot.Tagged(catalog.Standing) {
-		if relation.Alert != nil {
-			return true
-		}
-	}
-	return hasRecords(snapshot)
+	return slices.ContainsFunc(snapshot.Tagged(catalog.Standing), func(r *catalog.Relation) bool { return r.Alert != nil }) || hasRecords(snapshot)
 }
 
 // term is all that the service holds while it has the job.

@@ -402,8 +402,8 @@ func (r *rule) send(in *instance, to sent) {
 	r.touch(in, true)
 }
 
-// displayName leaves out the usual schema, as the views of the schema lacuna do.
-func displayName(relation *catalog.Relation) string {
+// DisplayName leaves out the usual schema, as the views of the schema lacuna do.
+func DisplayName(relation *catalog.Relation) string {
 	if relation.Schema == "public" {
 		return relation.Name
 	}

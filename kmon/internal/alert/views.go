@@ -8,6 +8,7 @@ import (
 
 	"lacuna/archive"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 	"lacuna/sqlplan"
@@ -32,7 +33,7 @@ func (*Service) instanceRows(snapshot archive.Snapshot, emit func([]types.Value)
 	slices.SortFunc(instances, func(a, b *instance) int { return cmp.Or(cmp.Compare(a.Alert, b.Alert), cmp.Compare(a.ID, b.ID)) })
 	for _, in := range instances {
 		if relation := snapshot.RelationByID(in.Alert); err == nil && relation != nil && in.isOpen() && in.State != progress {
-			err = emit([]types.Value{types.NewString(displayName(relation)), jsonOfLabels(in.Identity), types.NewString(string(in.State)),
+			err = emit([]types.Value{types.NewString(DisplayName(relation)), jsonOfLabels(in.Identity), types.NewString(string(in.State)),
 				types.NewInt(in.Since), jsonOrNull(in.Row), textOrNull(in.Message), types.NewInt(in.AsOf)})
 		}
 	}
@@ -44,14 +45,11 @@ func (*Service) historyRows(snapshot archive.Snapshot, emit func([]types.Value) 
 	if table == nil {
 		return nil
 	}
-	columns := []int{archive.RowIDColumn}
-	for column := range historyColumns {
-		columns = append(columns, column)
-	}
+	columns := append([]int{archive.RowIDColumn}, lists.Positions[int](len(historyColumns))...)
 	created := map[string]int64{}
 	for _, relation := range snapshot.Tagged(catalog.Standing) {
 		if relation.Alert != nil {
-			created[displayName(relation)] = relation.Alert.Created
+			created[DisplayName(relation)] = relation.Alert.Created
 		}
 	}
 	// The history goes by name, which an earlier alert may have had.
@@ -84,7 +82,7 @@ func (s *Service) ruleRows(snapshot archive.Snapshot, emit func([]types.Value) e
 		if status := statuses[relation.ID]; status != nil {
 			incremental = types.NewBool(status.incremental)
 		}
-		if err := emit([]types.Value{types.NewString(displayName(relation)), types.NewString(relation.Query), types.NewObject(types.NewArray(types.Text, notify)),
+		if err := emit([]types.Value{types.NewString(DisplayName(relation)), types.NewString(relation.Query), types.NewObject(types.NewArray(types.Text, notify)),
 			types.NewObject(types.Duration{Micros: declared.For.Microseconds()}), types.NewBool(declared.Possible), jsonOfLabels(declared.Labels), incremental}); err != nil {
 			return err
 		}

@@ -65,7 +65,7 @@ func (c *compiler) addInputs(windows sqlplan.Windows) {
 			c.inputOf[column.ID] = i
 		}
 		if in.IsStream() {
-			in.Stored = []plan.Expr{scan.Output[slices.Index(scan.Source, in.Relation.Stream.Time)].Ref()}
+			in.Stored = []plan.Expr{scan.ColumnOf(in.Relation.Stream.Time).Ref()}
 		}
 		if in.Rows > 0 {
 			c.Pinned = "a ROWS window needs the partners of each tuple that leaves it"
@@ -297,12 +297,10 @@ func indexOf(list []plan.Expr, e plan.Expr) int {
 	return slices.IndexFunc(list, func(other plan.Expr) bool { return same(other, e) })
 }
 
+// conjunction is nil for no terms.
 func conjunction(terms []plan.Expr) plan.Expr {
-	switch len(terms) {
-	case 0:
+	if len(terms) == 0 {
 		return nil
-	case 1:
-		return terms[0]
 	}
-	return &plan.And{Terms: terms}
+	return plan.AllOf(terms)
 }

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -34,11 +35,7 @@ func refusal(construct string) *sqlerr.Error {
 	return sqlerr.Unsupported("%s in a continuous query", construct)
 }
 
-func (f *flattener) fail(err error) {
-	if f.err == nil {
-		f.err = err
-	}
-}
+func (f *flattener) fail(err error) { f.err = cmp.Or(f.err, err) }
 
 func (f *flattener) node(node plan.Node, joined bool) {
 	switch n := node.(type) {
@@ -100,10 +97,8 @@ func (f *flattener) computed(scan *plan.VirtualScan, joined bool) {
 }
 
 func (f *flattener) require(conditions ...plan.Expr) {
-	for _, condition := range conditions {
-		if and, ok := condition.(*plan.And); ok {
-			f.require(and.Terms...)
-		} else if f.grouping != nil {
+	for _, condition := range plan.Conjuncts(conditions...) {
+		if f.grouping != nil {
 			f.having = append(f.having, f.expr(condition))
 		} else {
 			f.conditions = append(f.conditions, f.expr(condition))

@@ -7,6 +7,7 @@ import (
 
 	"lacuna/archive"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/schedule"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -257,10 +258,7 @@ func (w *Watch) catchUp(m sqlplan.Moment) error {
 		if !f.thorough || from > to {
 			continue
 		}
-		spec := archive.ScanSpec{Channels: m.Snapshot.Channels(f.stream), From: f.stream.ToStored(from), To: f.stream.ToStored(to)}
-		for column := range f.stream.Columns {
-			spec.Columns = append(spec.Columns, column)
-		}
+		spec := archive.ScanSpec{Columns: lists.Positions[int](len(f.stream.Columns)), Channels: m.Snapshot.Channels(f.stream), From: f.stream.ToStored(from), To: f.stream.ToStored(to)}
 		if err := archive.ScanEach(m.Snapshot, f.stream, spec, func(readings *vector.Batch) error {
 			w.sightAll(m.Snapshot, f, readings)
 			return nil

@@ -7,9 +7,7 @@ import (
 
 	"lacuna/archive"
 	"lacuna/internal/catalog"
-	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
-	"lacuna/internal/types"
 	"lacuna/internal/vector"
 	"lacuna/sqlplan"
 )
@@ -204,14 +202,18 @@ func (w *Watch) refresh(e *event) error {
 	return err
 }
 
+// skipQueue is refresh for an event that then stands for the queued ones too, which are older than the latest state.
+func (w *Watch) skipQueue(e *event) error {
+	if waiting, _, _ := w.inbox.peek(); waiting {
+		e.absorb(w.inbox.take(true))
+	}
+	return w.refresh(e)
+}
+
 // prepare gives an event a state that is no older than the last, and a plan for it.
 func (w *Watch) prepare(e *event) error {
 	if e.snapshot == nil || w.hub.lossless.Load() && e.snapshot.Commit() < w.seen {
-		// What is queued is older than the latest state too.
-		if waiting, _, _ := w.inbox.peek(); waiting {
-			e.absorb(w.inbox.take(true))
-		}
-		if err := w.refresh(e); err != nil {
+		if err := w.skipQueue(e); err != nil {
 			return err
 		}
 	}
@@ -236,10 +238,7 @@ func (w *Watch) plan(e *event, first bool) error {
 		if len(w.own) == 0 && !first {
 			break
 		}
-		if waiting, _, _ := w.inbox.peek(); waiting {
-			e.absorb(w.inbox.take(true))
-		}
-		if err := w.refresh(e); err != nil {
+		if err := w.skipQueue(e); err != nil {
 			return err
 		}
 	}
@@ -323,7 +322,7 @@ func (w *Watch) evaluate(e *event, use func(*Update) error) error {
 		}
 	}
 	some, screened := w.screen(m)
-	u, err := &Update{Moment: m, watch: w, Rows: vector.NewBatch(lists.Map(w.query.Columns, func(c sqlplan.Column) types.Type { return c.Type }))}, error(nil)
+	u, err := &Update{Moment: m, watch: w, Rows: vector.NewBatch(sqlplan.ColumnTypes(w.query.Columns))}, error(nil)
 	if e.whole || len(some.Only) > 0 {
 		u, err = w.run(some)
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 )
 
 // All that each kind of object can be granted.
@@ -83,8 +84,6 @@ func Changed(grants []catalog.Grant, role string, gained, lost catalog.Privilege
 
 // GrantedTo returns what a role itself has been given.
 func GrantedTo(grants []catalog.Grant, role string) catalog.Privileges {
-	if i := slices.IndexFunc(grants, func(g catalog.Grant) bool { return g.To == role }); i >= 0 {
-		return grants[i].Privileges
-	}
-	return 0
+	grant, _ := lists.Find(grants, func(g catalog.Grant) bool { return g.To == role })
+	return grant.Privileges
 }

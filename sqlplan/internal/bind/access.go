@@ -98,7 +98,7 @@ func (b *binder) guard(stored *catalog.Relation, view relation) {
 	hidesKey := plan.Contains(view.node, func(node plan.Node) bool {
 		return plan.IsStreamScan(node) && slices.ContainsFunc(node.(*plan.Scan).KeyColumns(), func(key plan.Column) bool { return !shown[key.ID] })
 	})
-	if s.picks && plan.Contains(view.node, func(node plan.Node) bool { _, ok := node.(*plan.History); return ok }) {
+	if s.picks && readsHistory(view.node) {
 		b.fail(nil, sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied for view %s, which picks its rows by a measure", stored.Name).
 			WithDetail("A lost reading of any channel might have had that value, so the view would show other channels as candidates.").
 			WithHint("Its owner can choose the channels by the stream's key, and leave that condition to the reader."))

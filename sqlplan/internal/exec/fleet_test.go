@@ -3,7 +3,6 @@ package exec
 import (
 	"math"
 	"math/rand/v2"
-	"syscall"
 	"testing"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 	"lacuna/archive/local"
 	"lacuna/internal/catalog"
 	"lacuna/internal/plan"
+	"lacuna/internal/testshared"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
 	"lacuna/sqlplan/internal/bind"
@@ -50,8 +50,8 @@ func BenchmarkFleet(b *testing.B) {
 	} {
 		b.Run(work.name, func(b *testing.B) {
 			b.ReportAllocs()
-			before := processorTime(b)
-			defer func() { b.ReportMetric((processorTime(b)-before).Seconds()*1000/float64(b.N), "cpu-ms/op") }()
+			before := testshared.CPUTime(b)
+			defer func() { b.ReportMetric((testshared.CPUTime(b)-before).Seconds()*1000/float64(b.N), "cpu-ms/op") }()
 			for b.Loop() {
 				q := newQuery(b.Context())
 				q.Snapshot, q.Workers = snapshot, 0
@@ -61,13 +61,6 @@ func BenchmarkFleet(b *testing.B) {
 			}
 		})
 	}
-}
-
-// processorTime counts every worker, and holds up on a busy machine.
-func processorTime(tb testing.TB) time.Duration {
-	var usage syscall.Rusage
-	check(tb, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 type snapshotCatalog struct{ archive.Snapshot }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"lacuna/archive"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/schedule"
 	"lacuna/internal/types"
@@ -47,11 +48,7 @@ func keyOf(values []types.Value) string {
 
 // GroupKey returns the key of the group that a channel of the root stream is in.
 func (l Layout) GroupKey(channel []types.Value) []types.Value {
-	key := make([]types.Value, len(l.RootKey))
-	for i, column := range l.RootKey {
-		key[i] = channel[slices.Index(l.Root.Stream.Key, column)]
-	}
-	return key
+	return lists.Map(l.RootKey, func(column int) types.Value { return channel[slices.Index(l.Root.Stream.Key, column)] })
 }
 
 func (l Layout) groupsOf(channels []archive.Channel) (groups []*Group, byKey map[string]*Group) {
@@ -71,11 +68,7 @@ func (l Layout) groupsOf(channels []archive.Channel) (groups []*Group, byKey map
 // Assess returns the groups of some channels, which must hold each group whole.
 func (r *Reader) Assess(channels []archive.Channel) ([]*Group, error) {
 	groups, byKey := r.groupsOf(channels)
-	spec := archive.ScanSpec{From: progressTime, To: progressTime}
-	for column := range r.Time() {
-		spec.Columns = append(spec.Columns, column)
-	}
-	spec.Columns = append(spec.Columns, r.progress())
+	spec := archive.ScanSpec{Columns: append(lists.Positions[int](r.Time()), r.progress()), From: progressTime, To: progressTime}
 	for _, g := range groups {
 		if channel, ok := r.snapshot.Channel(r.store, g.Key); ok {
 			g.channel, spec.Channels = channel, append(spec.Channels, channel)

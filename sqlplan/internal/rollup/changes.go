@@ -7,6 +7,7 @@ import (
 
 	"lacuna/archive"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/schedule"
 	"lacuna/internal/types"
 )
@@ -71,12 +72,7 @@ func (g *Group) compareEras(was, now []era) (redo spans) {
 	return redo
 }
 
-func (r *Reader) bucketsOf(times spans) (buckets spans) {
-	for _, s := range times {
-		buckets = append(buckets, r.grid.around(s))
-	}
-	return buckets.with()
-}
+func (r *Reader) bucketsOf(times spans) spans { return spans(lists.Map(times, r.grid.around)).with() }
 
 // noteChanges adds those of one member.
 func (r *Reader) noteChanges(c *changes, g *Group, member int, was mark) error {

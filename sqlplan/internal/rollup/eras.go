@@ -7,6 +7,7 @@ import (
 
 	"lacuna/archive"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/schedule"
 	"lacuna/nullsem"
 	"lacuna/sqlplan/internal/history"
@@ -14,10 +15,7 @@ import (
 
 // erasOf adds to the eras of a channel's schedule what is declared of the measures that the roll-up reads.
 func (r *Reader) erasOf(channel archive.ChannelID, scheduled []schedule.Era) (eras []era, err error) {
-	edges, terms := make([]int64, len(scheduled)), make([][]archive.Term, len(r.Measures))
-	for i := range scheduled {
-		edges[i] = scheduled[i].From
-	}
+	edges, terms := lists.Map(scheduled, func(e schedule.Era) int64 { return e.From }), make([][]archive.Term, len(r.Measures))
 	for i, column := range r.Measures {
 		if terms[i], err = r.snapshot.Terms(r.Root, channel, column); err != nil {
 			return nil, err

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"lacuna/internal/lists"
 	"lacuna/internal/schedule"
 	"lacuna/internal/sqlerr"
 )
@@ -150,10 +151,7 @@ func (c *codec) progress(p *progress, marks *[]keyedMark) {
 }
 
 func (p progress) encode() string {
-	var marks []keyedMark
-	for _, key := range slices.Sorted(maps.Keys(p.marks)) {
-		marks = append(marks, keyedMark{[]byte(key), p.marks[key]})
-	}
+	marks := lists.Map(slices.Sorted(maps.Keys(p.marks)), func(key string) keyedMark { return keyedMark{[]byte(key), p.marks[key]} })
 	var c codec
 	c.progress(&p, &marks)
 	return string(c.data)

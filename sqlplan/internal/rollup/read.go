@@ -7,6 +7,7 @@ import (
 	"lacuna/archive"
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
+	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -196,10 +197,7 @@ func (r *reading) groups(groups []*Group) error {
 
 func (r *reading) emitFresh() error {
 	defer r.fresh.Reset()
-	chosen := &vector.Batch{Len: r.fresh.Len}
-	for _, column := range r.Columns {
-		chosen.Cols = append(chosen.Cols, r.fresh.Cols[column])
-	}
+	chosen := &vector.Batch{Cols: lists.Pick(nil, r.fresh.Cols, r.Columns), Len: r.fresh.Len}
 	return cmp.Or(r.Err(), r.Emit(chosen, r.emit))
 }
 
@@ -257,11 +255,7 @@ func (r *reading) addDoubted(g *Group, s span) error {
 
 // storedRows returns whole rows of the store, in order.
 func (r *Reader) storedRows(g *Group, s span) (*vector.Batch, error) {
-	columns := make([]int, len(r.store.Columns))
-	for i := range columns {
-		columns[i] = i
-	}
-	return r.snapshot.Readings(r.store, g.channel.ID, s.from, s.until-1, columns)
+	return r.snapshot.Readings(r.store, g.channel.ID, s.from, s.until-1, lists.Positions[int](len(r.store.Columns)))
 }
 
 func (r *reading) tellCoverage(groups []*Group, stored []spans) error {
@@ -301,10 +295,7 @@ func Build(b *exec.Builder, n *physical.RollupScan) (exec.Operator, error) {
 		return nil, err
 	}
 	chooser, err := b.NewStreamScan(n.Chosen)
-	var columns []int
-	for _, source := range n.Source {
-		columns = append(columns, r.Column(source, Plain))
-	}
+	columns := lists.Map(n.Source, func(source int) int { return r.Column(source, Plain) })
 	var gatherer exec.Gatherer
 	var received []int32
 	return exec.OperatorFunc(func(sinks []exec.Sink) error {

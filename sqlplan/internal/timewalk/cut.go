@@ -2,6 +2,7 @@ package timewalk
 
 import (
 	"cmp"
+	"slices"
 
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -85,7 +86,7 @@ func (c *cutter) each(key []types.Value, from, last int64, use func(from int64, 
 			return sqlerr.Unsupported("an aggregate over time with an expression that changes at every instant").
 				WithHint("Its time column stands for each instant for which a value holds. Compare it with a time, or group by time_bucket, date_trunc or extract.")
 		}
-		if held.values != nil && !sameValues(held.values, next.values) {
+		if held.values != nil && !slices.EqualFunc(held.values, next.values, sameValue) {
 			if err := use(start, held); err != nil {
 				return err
 			}
@@ -99,15 +100,4 @@ func (c *cutter) each(key []types.Value, from, last int64, use func(from int64, 
 	return use(start, held)
 }
 
-func sameValues(a, b []types.Value) bool {
-	for i := range a {
-		if !sameValue(a[i], b[i]) {
-			return false
-		}
-	}
-	return true
-}
-
-func sameValue(a, b types.Value) bool {
-	return a.IsNull() == b.IsNull() && (a.IsNull() || types.Compare(a, b) == 0)
-}
+func sameValue(a, b types.Value) bool { return types.Compare(a, b) == 0 }

@@ -210,9 +210,7 @@ func (w *walk) batch(batch *vector.Batch) error {
 func (w *walk) eachRun(batch *vector.Batch, whole exec.Sink, single func(row int) error) (err error) {
 	var lacking []int32
 	if w.Options.Tracks == nil {
-		for row := range batch.Len {
-			lacking = append(lacking, int32(row))
-		}
+		lacking = lists.Positions[int32](batch.Len)
 	} else if w.lacks != nil {
 		lacking, err = w.lacks.Select(batch)
 	}
