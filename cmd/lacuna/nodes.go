@@ -4,6 +4,7 @@ import (
 	"lacuna/archive"
 	"lacuna/archive/cluster/membership"
 	"lacuna/internal/ast"
+	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
 	"lacuna/internal/lists"
 	"lacuna/internal/plan"
@@ -51,6 +52,5 @@ func (v nodesView) nodeRows(call *sqlplan.Call, readable archive.Snapshot, emit 
 }
 
 func integers(list []int) types.Value {
-	values := lists.Map(list, func(n int) types.Value { return types.NewInt(int64(n)) })
-	return types.NewObject(types.NewArray(types.Int4, values))
+	return builtin.NewList(types.Int4, lists.Map(list, func(n int) types.Value { return types.NewInt(int64(n)) }))
 }

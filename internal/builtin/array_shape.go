@@ -45,14 +45,7 @@ func newArray(element types.Type, dims []types.Dimension, values []types.Value) 
 	if err := checkElements(len(values)); err != nil {
 		return types.Null, err
 	}
-	return types.NewObject(&types.Array{Elem: element, Dims: dims, Values: values}), checkDimensions(len(dims))
-}
-
-func checkDimensions(count int) error {
-	if count > types.MaxDimensions {
-		return sqlerr.New(sqlerr.ProgramLimitExceeded, "number of array dimensions (%d) exceeds the maximum allowed (%d)", count, types.MaxDimensions)
-	}
-	return nil
+	return types.NewObject(&types.Array{Elem: element, Dims: dims, Values: values}), types.CheckDimensions(len(dims))
 }
 
 func upperBound(d types.Dimension) int { return d.Lower + d.Len - 1 }

@@ -1,8 +1,6 @@
 package builtin
 
-import (
-	"lacuna/internal/types"
-)
+import "lacuna/internal/types"
 
 // textOf returns the text form of a value that is not NULL.
 func textOf(c *Call, t types.Type, v types.Value) string {
@@ -26,10 +24,7 @@ func textCast(from, to types.Type) *Function {
 }
 
 func dependsOnStyle(t types.Type) bool {
-	if t.IsArray() {
-		t = t.Elem()
-	}
-	switch t.Base() {
+	switch t.ElemOrSelf().Base() {
 	case types.Date, types.Time, types.TimeTZ, types.Timestamp, types.TimestampTZ, types.Record,
 		types.RegClass, types.RegType, types.RegProc, types.RegSchema, types.RegRole:
 		return true

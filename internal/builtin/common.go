@@ -76,9 +76,7 @@ func comparedAs(t types.Type) types.Type {
 
 // Comparable reports whether values of t can be compared, sorted and grouped.
 func Comparable(t types.Type) bool {
-	if t.IsArray() {
-		t = t.Elem()
-	}
+	t = t.ElemOrSelf()
 	return !t.Is(types.JSON) && !t.Is(types.JSONPath) && !t.Is(types.Void)
 }
 

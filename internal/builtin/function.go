@@ -128,7 +128,7 @@ func (f Resolved) IsRepeatable() bool {
 		return f.Volatility == Immutable
 	}
 	// The text of a regclass and its kin comes from the catalog.
-	isName := func(t types.Type) bool { return t.IsObjectName() || t.IsArray() && t.Elem().IsObjectName() }
+	isName := func(t types.Type) bool { return t.ElemOrSelf().IsObjectName() }
 	return f.Uses == UsesStyle && !isName(f.ResultType) && !slices.ContainsFunc(f.ArgTypes, isName)
 }
 

@@ -74,7 +74,7 @@ func jsonAs(c *Call, document types.Value, t types.Type) (types.Value, error) {
 
 // jsonAsArray takes the number of dimensions from the first item.
 func jsonAsArray(c *Call, document types.Value, t types.Type, depth int) (types.Value, error) {
-	if err := checkDimensions(depth); err != nil {
+	if err := types.CheckDimensions(depth); err != nil {
 		return types.Null, err
 	}
 	var values []types.Value

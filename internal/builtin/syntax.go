@@ -75,7 +75,7 @@ func checkSubscripts(array types.Type, count int) error {
 	if !array.IsArray() {
 		return sqlerr.New(sqlerr.DatatypeMismatch, "cannot subscript type %s because it does not support subscripting", array.Base())
 	}
-	return checkDimensions(count)
+	return types.CheckDimensions(count)
 }
 
 // Subscript is array[i][j]...: its arguments are the array and count int4s.

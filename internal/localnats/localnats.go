@@ -4,6 +4,7 @@ package localnats
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -18,6 +19,7 @@ import (
 	"time"
 
 	"lacuna/internal/child"
+	"lacuna/internal/lists"
 )
 
 // Options change how a cluster is started.
@@ -68,9 +70,7 @@ var errPortTaken = errors.New("its port is taken")
 
 // Start returns when the servers accept clients. JetStream elects its leader a moment later.
 func Start(options Options) (c *Cluster, err error) {
-	if options.Servers == 0 {
-		options.Servers = 3
-	}
+	options.Servers = cmp.Or(options.Servers, 3)
 	if _, err := Binary(); err != nil {
 		return nil, err
 	}
@@ -141,11 +141,7 @@ func (s *Server) configure(options Options, self int, routes []string) error {
 
 // URLs returns the servers' URLs, separated by commas.
 func (c *Cluster) URLs() string {
-	urls := make([]string, len(c.Servers))
-	for i, s := range c.Servers {
-		urls[i] = "nats://" + s.Address
-	}
-	return strings.Join(urls, ",")
+	return strings.Join(lists.Map(c.Servers, func(s *Server) string { return "nats://" + s.Address }), ",")
 }
 
 // Stop kills the servers. What they have acknowledged is on disk.

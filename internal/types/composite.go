@@ -64,9 +64,11 @@ func (a *Array) Compare(other Object) int {
 }
 
 // AppendKey implements Object.
-func (a *Array) AppendKey(key []byte) []byte {
-	key = a.appendShape(key)
-	for _, v := range a.Values {
+func (a *Array) AppendKey(key []byte) []byte { return AppendKeys(a.appendShape(key), a.Values) }
+
+// AppendKeys is AppendKey for each of some values.
+func AppendKeys(key []byte, values []Value) []byte {
+	for _, v := range values {
 		key = v.AppendKey(key)
 	}
 	return key
@@ -109,9 +111,5 @@ func (t *Tuple) Compare(other Object) int {
 
 // AppendKey implements Object.
 func (t *Tuple) AppendKey(key []byte) []byte {
-	key = binary.AppendUvarint(key, uint64(len(t.Values)))
-	for _, v := range t.Values {
-		key = v.AppendKey(key)
-	}
-	return key
+	return AppendKeys(binary.AppendUvarint(key, uint64(len(t.Values))), t.Values)
 }

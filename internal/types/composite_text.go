@@ -105,8 +105,8 @@ func (p *arrayParser) bounds() ([]Dimension, error) {
 		case lower < math.MinInt32 || upper >= math.MaxInt32:
 			return nil, sqlerr.New(sqlerr.ProgramLimitExceeded, "array lower bound is too large: %d", lower)
 		}
-		if len(dims) == MaxDimensions {
-			return nil, errDimensions(len(dims) + 1)
+		if err := CheckDimensions(len(dims) + 1); err != nil {
+			return nil, err
 		}
 		dims, p.rest = append(dims, Dimension{Len: int(upper - lower + 1), Lower: int(lower)}), rest
 	}
@@ -116,14 +116,18 @@ func (p *arrayParser) bounds() ([]Dimension, error) {
 	return dims, nil
 }
 
-func errDimensions(count int) error {
-	return sqlerr.New(sqlerr.ProgramLimitExceeded, "number of array dimensions (%d) exceeds the maximum allowed (%d)", count, MaxDimensions)
+// CheckDimensions refuses more than MaxDimensions.
+func CheckDimensions(count int) error {
+	if count > MaxDimensions {
+		return sqlerr.New(sqlerr.ProgramLimitExceeded, "number of array dimensions (%d) exceeds the maximum allowed (%d)", count, MaxDimensions)
+	}
+	return nil
 }
 
 func (p *arrayParser) list(depth int) error {
 	const ragged = "Multidimensional arrays must have sub-arrays with matching dimensions."
-	if depth > MaxDimensions {
-		return errDimensions(depth)
+	if err := CheckDimensions(depth); err != nil {
+		return err
 	}
 	if len(p.lengths) < depth {
 		p.lengths = append(p.lengths, 0)

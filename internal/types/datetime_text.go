@@ -32,9 +32,7 @@ func appendClock(dst []byte, micros uint64) []byte {
 // appendCivil appends a date, and returns the era that must end the whole value.
 func appendCivil(dst []byte, days int64) (text []byte, era string) {
 	year, month, day := CivilFromDays(days)
-	if year <= 0 {
-		year, era = 1-year, " BC"
-	}
+	year, era = yearAndEra(year)
 	if year < 10000 {
 		dst = appendTwoDigits(appendTwoDigits(dst, uint64(year/100)), uint64(year%100))
 	} else {

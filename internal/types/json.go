@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -160,10 +161,7 @@ func (j *JSONValue) AppendText(dst []byte) []byte {
 	case JSONNumber:
 		return j.Number.AppendText(dst)
 	case JSONBool:
-		if j.Bool {
-			return append(dst, "true"...)
-		}
-		return append(dst, "false"...)
+		return strconv.AppendBool(dst, j.Bool)
 	case JSONArray:
 		dst = append(dst, '[')
 		for i, item := range j.Items {

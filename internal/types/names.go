@@ -55,11 +55,7 @@ func Lookup(name string, modifiers []int) (Type, error) {
 	case name == "float":
 		return floatWithBits(modifiers[0])
 	}
-	modified := t
-	if t.IsArray() {
-		modified = t.Elem()
-	}
-	typmod, err := encodeModifier(modified, modifiers)
+	typmod, err := encodeModifier(t.ElemOrSelf(), modifiers)
 	return t.WithTypmod(typmod), err
 }
 

@@ -1,6 +1,9 @@
 package types
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // More types, which only catalogs and signatures mention.
 var (
@@ -69,11 +72,8 @@ var infos, infoByOID, infoByName = buildTable()
 
 func scalarInfos() []Info {
 	row := func(t Type, name, sqlName string, length int16, category Category, array uint32, ioPrefix string) Info {
-		if sqlName == "" {
-			sqlName = name
-		}
 		preferred := slices.Contains([]Type{Bool, Text, OID, Float8, TimestampTZ, Interval}, t)
-		return Info{Type: t, Name: name, SQLName: sqlName, Length: length, Category: category,
+		return Info{Type: t, Name: name, SQLName: cmp.Or(sqlName, name), Length: length, Category: category,
 			Preferred: preferred, Array: Type{OID: array}, ioPrefix: ioPrefix}
 	}
 	return []Info{
@@ -190,6 +190,9 @@ func (t Type) Elem() Type {
 	}
 	return Type{}
 }
+
+// ElemOrSelf is Elem for an array, and else t.
+func (t Type) ElemOrSelf() Type { return cmp.Or(t.Elem(), t) }
 
 // ArrayOf returns the type of arrays of t, with t's modifier, or the zero Type if
 // there is none. An array of arrays has the same type as its parts.

@@ -1,5 +1,7 @@
 package types
 
+import "cmp"
+
 // A timetz is one integer: its time in UTC, above its offset in seconds west. So
 // integers order it as PostgreSQL does, and two are equal only if both parts are.
 const (
@@ -31,10 +33,7 @@ func parseTimeTZ(text string, style *Style) (int64, error) {
 	if d.has(partZone) && d.zone == nil {
 		return NewTimeTZ(clock, d.offset).number, nil
 	}
-	zone := d.zone
-	if zone == nil {
-		zone = d.style.Location()
-	}
+	zone := cmp.Or(d.zone, d.style.Location())
 	days := FloorDiv(ToLocal(d.style.Now.UnixMicro(), zone), MicrosPerDay)
 	if d.has(partDate) {
 		days = DaysFromCivil(d.year, d.month, d.day)

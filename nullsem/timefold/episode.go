@@ -12,6 +12,7 @@ import (
 // the condition's episodes. No span may cross the edge of a level. It has no parts.
 type Peaks struct {
 	stepper
+	noParts
 	levels []Level
 	peaks  []peak
 	// level is that of the time in hand.
@@ -44,12 +45,6 @@ func (p *Peaks) stretch(_ int, s *stretch) {
 	}
 	p.peaks[p.level].raise(s.value, s.shown)
 }
-
-// Parts implements Fold.
-func (*Peaks) Parts(dst []nullsem.Value, _ int) []nullsem.Value { return dst }
-
-// Vague implements Fold.
-func (*Peaks) Vague(dst []nullsem.Value, _ nullsem.Bounds, _, _ int64) []nullsem.Value { return dst }
 
 func greater(a, b types.Value) types.Value {
 	if a.IsNull() || !b.IsNull() && less(a, b) {

@@ -75,6 +75,12 @@ type Fold interface {
 	Vague(dst []nullsem.Value, value nullsem.Bounds, length, window int64) []nullsem.Value
 }
 
+// noParts completes a Fold whose findings are read from the fold itself.
+type noParts struct{}
+
+func (noParts) Parts(dst []nullsem.Value, _ int) []nullsem.Value                        { return dst }
+func (noParts) Vague(dst []nullsem.Value, _ nullsem.Bounds, _, _ int64) []nullsem.Value { return dst }
+
 // Follower is a Fold that looks from one slot to the next, and not only at the one in force.
 type Follower interface {
 	// Neighbours is how many readings with a value it needs on each side of its spans.

@@ -30,6 +30,7 @@ type Levels struct {
 	List []Level
 
 	stepper
+	noParts
 }
 
 // Begin implements Fold.
@@ -85,9 +86,3 @@ func (l *Levels) Doubt(until int64) {
 	}
 	l.List = slices.Insert(l.List, 0, first)
 }
-
-// Parts implements Fold.
-func (*Levels) Parts(dst []nullsem.Value, _ int) []nullsem.Value { return dst }
-
-// Vague implements Fold.
-func (*Levels) Vague(dst []nullsem.Value, _ nullsem.Bounds, _, _ int64) []nullsem.Value { return dst }

@@ -1,13 +1,11 @@
 package timefold
 
-import (
-	"lacuna/internal/vector"
-	"lacuna/nullsem"
-)
+import "lacuna/internal/vector"
 
 // Presence finds the spans that have a row: those in which a slot that meets a condition lies, or holds for some time.
 type Presence struct {
 	stepper
+	noParts
 	// Slots that lie outside [first, last] count only by holding.
 	first, last int64
 	must, may   []bool
@@ -74,9 +72,3 @@ func (p *Presence) IsSettled() bool { return p.must[len(p.must)-1] && p.span >= 
 
 // Has reports whether every world has a row for a span, and whether some may.
 func (p *Presence) Has(span int) (must, may bool) { return p.must[span], p.may[span] }
-
-// Parts implements Fold. There are none.
-func (*Presence) Parts(dst []nullsem.Value, _ int) []nullsem.Value { return dst }
-
-// Vague implements Fold.
-func (*Presence) Vague(dst []nullsem.Value, _ nullsem.Bounds, _, _ int64) []nullsem.Value { return dst }

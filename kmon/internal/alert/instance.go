@@ -174,9 +174,7 @@ func (in *instance) message(to sent) *message {
 		}
 	}
 	for name, text := range m.Annotations {
-		if len(text) > maxAnnotationBytes {
-			m.Annotations[name] = strings.ToValidUTF8(text[:maxAnnotationBytes], "") + "..."
-		}
+		m.Annotations[name] = types.Shorten(text, maxAnnotationBytes)
 	}
 	return m
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 )
 
@@ -73,10 +74,7 @@ func (b *binder) missingColumn(qualifier []string, name string, sc *scope) *sqle
 // editDistance counts the insertions, deletions and substitutions that turn a into b.
 func editDistance(a, b string) int {
 	to := []rune(b)
-	row := make([]int, len(to)+1)
-	for j := range row {
-		row[j] = j
-	}
+	row := lists.Positions[int](len(to) + 1)
 	for i, letter := range []rune(a) {
 		diagonal := row[0]
 		row[0] = i + 1

@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"cmp"
 	"slices"
 
 	"lacuna/internal/ast"
@@ -36,9 +37,7 @@ func (b *binder) marker(p *padding) plan.Column {
 
 func pad(sources []*source, side *plan.Node) {
 	for _, from := range sources {
-		if from.padding.side == nil {
-			from.padding.side = side
-		}
+		from.padding.side = cmp.Or(from.padding.side, side)
 	}
 }
 

@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"cmp"
 	"slices"
 
 	"lacuna/internal/ast"
@@ -80,9 +81,7 @@ func RollupOf(query plan.Node, ids *plan.IDs, relation *catalog.Relation) (*plan
 }
 
 func (s *rollupShape) refuse(reason string) {
-	if s.refusal == "" {
-		s.refusal = reason
-	}
+	s.refusal = cmp.Or(s.refusal, reason)
 }
 
 func (s *rollupShape) walk(node plan.Node) {

@@ -111,8 +111,7 @@ func newExchange(input, fragment plan.Node) plan.Node {
 	}
 	var inExpr func(plan.Expr) plan.Expr
 	inExpr = func(e plan.Expr) plan.Expr {
-		_, isParam := e.(*plan.Param)
-		if ref, isRef := e.(*plan.Ref); isParam || isRef && outer.Has(ref.Column.ID) {
+		if ref, isRef := e.(*plan.Ref); plan.Is[*plan.Param](e) || isRef && outer.Has(ref.Column.ID) {
 			return param(e)
 		}
 		return plan.MapArgs(e, inExpr)

@@ -2,13 +2,13 @@ package distribute
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
 	"strings"
 	"sync"
 
 	"lacuna/archive"
-	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
@@ -61,7 +61,7 @@ func (s *scatter) run(shares []archive.Share, r request, sinks []exec.Sink) erro
 	}
 	var group sync.WaitGroup
 	defer group.Wait()
-	ctx, stop := context.WithCancel(contextOf(s.b.Env))
+	ctx, stop := context.WithCancel(cmp.Or(s.b.Env.Context, context.Background()))
 	defer stop()
 	env := *r.Env
 	env.Context, r.Env = ctx, &env
@@ -81,13 +81,6 @@ func (s *scatter) run(shares []archive.Share, r request, sinks []exec.Sink) erro
 func (s *scatter) runHere(share archive.Share, r request, sinks []exec.Sink) error {
 	r.FastPaths = r.FastPaths && !share.Unserved // they would ask every node for its size
 	return runFragment(&r, share.Here, s.node.Fragment, sinks, s.b.Notice)
-}
-
-func contextOf(env *builtin.Env) context.Context {
-	if env.Context == nil {
-		return context.Background()
-	}
-	return env.Context
 }
 
 // shareFeed carries one share's rows. Err is set once batches is closed.

@@ -75,10 +75,7 @@ func nameOf(f builtin.Resolved) (*function, bool) {
 
 // mayTruncate reports whether a cast to t depends on being explicit, which a plan does not record.
 func mayTruncate(t types.Type) bool {
-	element := t
-	if t.IsArray() {
-		element = t.Elem()
-	}
+	element := t.ElemOrSelf()
 	return t.Mod != 0 && (element.Is(types.Varchar) || element.Is(types.BPChar))
 }
 
@@ -110,9 +107,7 @@ func (f *function) resolve() (builtin.Resolved, bool) {
 // canSendType is false for the types whose text needs the session's catalog: regclass
 // and its kin, and records, which may hold them.
 func canSendType(t types.Type) bool {
-	if t.IsArray() {
-		t = t.Elem()
-	}
+	t = t.ElemOrSelf()
 	return !t.IsObjectName() && !t.Is(types.Record)
 }
 

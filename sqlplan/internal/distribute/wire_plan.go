@@ -1,6 +1,7 @@
 package distribute
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 
@@ -140,11 +141,7 @@ func decodePlan(data json.RawMessage, stream *catalog.Relation) (plan.Node, erro
 // decoder keeps the first error.
 type decoder struct{ err error }
 
-func (dec *decoder) fail(what string) {
-	if dec.err == nil {
-		dec.err = notUnderstood(what)
-	}
-}
+func (dec *decoder) fail(what string) { dec.err = cmp.Or(dec.err, notUnderstood(what)) }
 
 func notUnderstood(what string) error {
 	return sqlerr.New(sqlerr.FeatureNotSupported, "a node was sent part of a query, and does not understand %s", what).

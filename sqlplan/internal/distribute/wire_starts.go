@@ -5,6 +5,7 @@ import (
 
 	"lacuna/archive"
 	"lacuna/internal/catalog"
+	"lacuna/internal/types"
 	"lacuna/sqlplan/internal/exec"
 )
 
@@ -31,11 +32,7 @@ func startsOf(extent exec.Extent) *wireStarts {
 }
 
 func wireKey(channel archive.Channel) string {
-	var key []byte
-	for _, part := range channel.Key {
-		key = part.AppendKey(key)
-	}
-	return base64.RawStdEncoding.EncodeToString(key)
+	return base64.RawStdEncoding.EncodeToString(types.AppendKeys(nil, channel.Key))
 }
 
 // narrow leaves of an extent the times that the request asks for.

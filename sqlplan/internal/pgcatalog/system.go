@@ -1,6 +1,7 @@
 package pgcatalog
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -155,8 +156,6 @@ func (o *output) add(values ...types.Value) {
 
 // fail records err, if any, and reports whether the output has failed.
 func (o *output) fail(err error) bool {
-	if o.err == nil {
-		o.err = err
-	}
+	o.err = cmp.Or(o.err, err)
 	return o.err != nil
 }

@@ -38,13 +38,7 @@ type Group struct {
 	outdated int64
 }
 
-func keyOf(values []types.Value) string {
-	var key []byte
-	for _, v := range values {
-		key = v.AppendKey(key)
-	}
-	return string(key)
-}
+func keyOf(values []types.Value) string { return string(types.AppendKeys(nil, values)) }
 
 // GroupKey returns the key of the group that a channel of the root stream is in.
 func (l Layout) GroupKey(channel []types.Value) []types.Value {

@@ -99,10 +99,7 @@ func (s *Simulation) catchUp(ctx context.Context) error {
 }
 
 func (s *source) writeUntil(now time.Time, w *sqlplan.Writer) error {
-	batch := &vector.Batch{}
-	for _, column := range w.Columns() {
-		batch.Cols = append(batch.Cols, vector.New(column.Type))
-	}
+	batch := vector.NewBatch(sqlplan.ColumnTypes(w.Columns()))
 	var lines []int64
 	for ; !s.next.After(now); s.next = s.next.Add(s.period) {
 		for _, row := range s.readings(s.next) {
