@@ -50,7 +50,7 @@ func (f *File) lookup(name string) *column {
 			return at >= 0 && records.Folded(c.Name[at:]) == key
 		},
 	} {
-		if found := slices.DeleteFunc(slices.Clone(f.columns), func(c *column) bool { return !matches(c) }); len(found) == 1 {
+		if found := lists.Filter(f.columns, matches); len(found) == 1 {
 			return found[0]
 		}
 	}

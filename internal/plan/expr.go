@@ -74,6 +74,11 @@ const (
 	Same
 )
 
+// Opposite returns the comparison that is NOT op. Same has none.
+func (op CompareOp) Opposite() CompareOp {
+	return [...]CompareOp{Eq: Ne, Ne: Eq, Lt: Ge, Le: Gt, Gt: Le, Ge: Lt}[op]
+}
+
 // Compare compares two values that types.Compare orders correctly: of one type,
 // or both integers, both floats or both text. Every such comparison is a
 // Compare, never a Call.

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"lacuna/internal/builtin"
 	"lacuna/internal/lists"
 	"lacuna/internal/types"
@@ -64,6 +66,41 @@ func Substitute(e Expr, with map[ColumnID]Expr) Expr {
 		return with[ref.Column.ID]
 	}
 	return MapArgs(e, func(arg Expr) Expr { return Substitute(arg, with) })
+}
+
+// Alike reports whether two expressions are one column, or one operator over arguments that equal accepts.
+// It is false for constants, parameters, calls, AnyElement and subqueries, which each caller judges in its own way.
+func Alike(a, b Expr, equal func(a, b Expr) bool) bool {
+	switch a := a.(type) {
+	case *Ref:
+		b, ok := b.(*Ref)
+		return ok && a.Column.ID == b.Column.ID
+	case *Compare:
+		b, ok := b.(*Compare)
+		return ok && a.Op == b.Op && equal(a.Left, b.Left) && equal(a.Right, b.Right)
+	case *And:
+		b, ok := b.(*And)
+		return ok && slices.EqualFunc(a.Terms, b.Terms, equal)
+	case *Or:
+		b, ok := b.(*Or)
+		return ok && slices.EqualFunc(a.Terms, b.Terms, equal)
+	case *Not:
+		b, ok := b.(*Not)
+		return ok && equal(a.Arg, b.Arg)
+	case *IsNull:
+		b, ok := b.(*IsNull)
+		return ok && equal(a.Arg, b.Arg)
+	case *Coalesce:
+		b, ok := b.(*Coalesce)
+		return ok && slices.EqualFunc(a.Args, b.Args, equal)
+	case *In:
+		b, ok := b.(*In)
+		return ok && equal(a.Arg, b.Arg) && slices.EqualFunc(a.List, b.List, equal)
+	case *Case:
+		b, ok := b.(*Case)
+		return ok && equal(a.Else, b.Else) && slices.EqualFunc(a.Whens, b.Whens, func(x, y When) bool { return equal(x.Cond, y.Cond) && equal(x.Then, y.Then) })
+	}
+	return false
 }
 
 // Refs returns a reference to each column.

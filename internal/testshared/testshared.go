@@ -1,5 +1,5 @@
-// Package testshared has what the tests of several packages share: a clock for benchmarks, and public data files. Those lie outside
-// the repository, in ../shared or in the directory that LACUNA_TEST_SHARED names.
+// Package testshared has what the tests of several packages share: a clock for benchmarks, and public data files.
+// Those lie outside the repository, in ../shared or in the directory that LACUNA_TEST_SHARED names.
 package testshared
 
 import (

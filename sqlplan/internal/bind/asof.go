@@ -27,10 +27,6 @@ type asOf struct {
 
 func isAsOf(kind ast.JoinKind) bool { return kind == ast.AsOfJoin || kind == ast.AsOfLeftJoin }
 
-var mirrored = map[plan.CompareOp]plan.CompareOp{
-	plan.Eq: plan.Eq, plan.Same: plan.Same, plan.Lt: plan.Gt, plan.Le: plan.Ge, plan.Gt: plan.Lt, plan.Ge: plan.Le,
-}
-
 // asOfJoin returns a node with the columns of join.
 func (b *binder) asOfJoin(at ast.Node, join *plan.Join, sources []*source) plan.Node {
 	// The nodes that a marker would have to pass are about to be replaced.
@@ -81,7 +77,7 @@ func (a *asOf) classify(at ast.Node, cond plan.Expr) {
 	}
 	c, ok := cond.(*plan.Compare)
 	if ok = ok && c.Op != plan.Ne; ok && uses(right, c.Left) {
-		c = &plan.Compare{Op: mirrored[c.Op], Left: c.Right, Right: c.Left}
+		c = &plan.Compare{Op: eval.Mirror(c.Op), Left: c.Right, Right: c.Left}
 	}
 	switch {
 	case !ok || uses(right, c.Left) || uses(left, c.Right):

@@ -13,10 +13,6 @@ import (
 
 var comparisons = map[string]plan.CompareOp{"=": plan.Eq, "<>": plan.Ne, "<": plan.Lt, "<=": plan.Le, ">": plan.Gt, ">=": plan.Ge}
 
-var opposites = map[plan.CompareOp]plan.CompareOp{
-	plan.Eq: plan.Ne, plan.Ne: plan.Eq, plan.Lt: plan.Ge, plan.Ge: plan.Lt, plan.Gt: plan.Le, plan.Le: plan.Gt,
-}
-
 func (b *binder) operatorExpr(syntax *ast.Operator, sc *scope) plan.Expr {
 	if syntax.Left == nil {
 		return b.builtinOperator(syntax, syntax.Name, b.expr(syntax.Right, sc))
@@ -159,8 +155,8 @@ func (b *binder) compareRows(at ast.Node, symbol string, left, right []plan.Expr
 func negate(cond plan.Expr) plan.Expr {
 	switch cond := cond.(type) {
 	case *plan.Compare:
-		if opposite, ok := opposites[cond.Op]; ok {
-			return &plan.Compare{Op: opposite, Left: cond.Left, Right: cond.Right}
+		if cond.Op != plan.Same {
+			return &plan.Compare{Op: cond.Op.Opposite(), Left: cond.Left, Right: cond.Right}
 		}
 	case *plan.Or:
 		return plan.AllOf(lists.Map(cond.Terms, negate))

@@ -13,9 +13,8 @@ import (
 // equal reports whether two expressions, which may be nil, are the same one written twice.
 func (b *binder) equal(x, y plan.Expr) bool {
 	switch x := x.(type) {
-	case *plan.Ref:
-		y, ok := y.(*plan.Ref)
-		return ok && x.Column.ID == y.Column.ID
+	case nil:
+		return y == nil
 	case *plan.Const:
 		y, ok := y.(*plan.Const)
 		return ok && b.equalConstants(x, y)
@@ -25,32 +24,6 @@ func (b *binder) equal(x, y plan.Expr) bool {
 	case *plan.Call:
 		y, ok := y.(*plan.Call)
 		return ok && b.sameFunction(x.Func, y.Func) && b.equalLists(x.Args, y.Args)
-	case *plan.Compare:
-		y, ok := y.(*plan.Compare)
-		return ok && x.Op == y.Op && b.equal(x.Left, y.Left) && b.equal(x.Right, y.Right)
-	case *plan.And:
-		y, ok := y.(*plan.And)
-		return ok && b.equalLists(x.Terms, y.Terms)
-	case *plan.Or:
-		y, ok := y.(*plan.Or)
-		return ok && b.equalLists(x.Terms, y.Terms)
-	case *plan.Not:
-		y, ok := y.(*plan.Not)
-		return ok && b.equal(x.Arg, y.Arg)
-	case *plan.IsNull:
-		y, ok := y.(*plan.IsNull)
-		return ok && b.equal(x.Arg, y.Arg)
-	case *plan.Coalesce:
-		y, ok := y.(*plan.Coalesce)
-		return ok && b.equalLists(x.Args, y.Args)
-	case *plan.In:
-		y, ok := y.(*plan.In)
-		return ok && b.equal(x.Arg, y.Arg) && b.equalLists(x.List, y.List)
-	case *plan.Case:
-		y, ok := y.(*plan.Case)
-		return ok && b.equal(x.Else, y.Else) && slices.EqualFunc(x.Whens, y.Whens, func(v, w plan.When) bool {
-			return b.equal(v.Cond, w.Cond) && b.equal(v.Then, w.Then)
-		})
 	case *plan.AnyElement:
 		y, ok := y.(*plan.AnyElement)
 		return ok && b.equal(x.Array, y.Array) && b.equal(x.Test, rename(y.Test, []plan.Column{y.Element}, []plan.Column{x.Element}))
@@ -58,7 +31,7 @@ func (b *binder) equal(x, y plan.Expr) bool {
 		y, ok := y.(*plan.Subquery)
 		return ok && b.equalSubqueries(x, y)
 	}
-	return x == nil && y == nil
+	return plan.Alike(x, y, b.equal)
 }
 
 func (b *binder) equalLists(x, y []plan.Expr) bool { return slices.EqualFunc(x, y, b.equal) }

@@ -187,7 +187,7 @@ func (g *grouper) gapfillLimits(gap *gapfill, input plan.Node) (limits []functio
 		for _, cond := range conds {
 			c, ok := cond.(*plan.Compare)
 			if ok = ok && c.Op != plan.Ne; ok && g.equal(c.Right, gap.bucket.Args[1]) {
-				c = &plan.Compare{Op: mirrored[c.Op], Left: c.Right, Right: c.Left}
+				c = &plan.Compare{Op: eval.Mirror(c.Op), Left: c.Right, Right: c.Left}
 			}
 			if ok && slices.Contains(ops, c.Op) && g.equal(c.Left, gap.bucket.Args[1]) && !varies(c.Right) && !plan.HasSubquery(c.Right) {
 				limits = append(limits, functions.Limit{Op: c.Op, Value: c.Right})

@@ -214,7 +214,7 @@ func (s *rollupShape) findConditions(r *plan.Rollup) {
 // callsIn returns the aggregates that an expression uses.
 func (s *rollupShape) callsIn(e plan.Expr) []plan.AggregateCall {
 	free := plan.FreeColumns(e)
-	return slices.DeleteFunc(slices.Clone(s.grouping.Calls), func(call plan.AggregateCall) bool { return !free.Has(call.Output.ID) })
+	return lists.Filter(s.grouping.Calls, func(call plan.AggregateCall) bool { return free.Has(call.Output.ID) })
 }
 
 func (s *rollupShape) inputsOf(call plan.AggregateCall) plan.Expr {

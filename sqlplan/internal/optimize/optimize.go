@@ -22,7 +22,6 @@ type Statistics interface {
 }
 
 type optimizer struct {
-	ids        *plan.IDs
 	statistics Statistics
 	estimates  map[plan.Node]float64
 	// guarded is whether any scan has a plan.Guard.
@@ -34,9 +33,9 @@ type optimizer struct {
 
 // Optimize returns an equivalent plan with the same columns, in the same order.
 // Once ctx has ended it leaves out what it can, and the plan is not fit to run.
-func Optimize(ctx context.Context, node plan.Node, ids *plan.IDs, statistics Statistics) plan.Node {
+func Optimize(ctx context.Context, node plan.Node, _ *plan.IDs, statistics Statistics) plan.Node {
 	env := builtin.FoldingEnv(ctx, types.DefaultStyle())
-	o := &optimizer{ids: ids, statistics: statistics, estimates: map[plan.Node]float64{}, env: env, folded: env.Memory.NewHolder()}
+	o := &optimizer{statistics: statistics, estimates: map[plan.Node]float64{}, env: env, folded: env.Memory.NewHolder()}
 	o.guarded = plan.Guards(node) != 0
 	return o.optimize(node)
 }

@@ -69,8 +69,6 @@ func (o *optimizer) evaluate(e plan.Expr) plan.Expr {
 	return e
 }
 
-var opposites = [...]plan.CompareOp{plan.Eq: plan.Ne, plan.Ne: plan.Eq, plan.Lt: plan.Ge, plan.Le: plan.Gt, plan.Gt: plan.Le, plan.Ge: plan.Lt}
-
 func negate(e plan.Expr) plan.Expr {
 	switch e := e.(type) {
 	case *plan.Const:
@@ -82,7 +80,7 @@ func negate(e plan.Expr) plan.Expr {
 		return e.Arg
 	case *plan.Compare:
 		if e.Op != plan.Same {
-			return &plan.Compare{Op: opposites[e.Op], Left: e.Left, Right: e.Right}
+			return &plan.Compare{Op: e.Op.Opposite(), Left: e.Left, Right: e.Right}
 		}
 	case *plan.Or:
 		return conjunction(plan.MapArgs(e, negate).(*plan.Or).Terms)

@@ -104,8 +104,6 @@ func (d definitions) inline(e plan.Expr) plan.Expr { return plan.Substitute(e, d
 // same reports whether two expressions certainly have the same value.
 func same(a, b plan.Expr) bool {
 	switch a := a.(type) {
-	case *plan.Ref:
-		return isRefTo(b, a.Column)
 	case *plan.Const:
 		b, ok := b.(*plan.Const)
 		return ok && (a == b || a.Of == b.Of && a.Value.Rep() != types.RepObject && a.Value == b.Value)
@@ -117,32 +115,11 @@ func same(a, b plan.Expr) bool {
 		return ok && a.Func.Function == b.Func.Function && a.Type() == b.Type() &&
 			a.Func.Volatility != builtin.Volatile && slices.EqualFunc(a.Args, b.Args, same)
 	case *plan.Compare:
-		b, ok := b.(*plan.Compare)
-		return ok && (a.Op == b.Op && same(a.Left, b.Left) && same(a.Right, b.Right) ||
-			a.Op == eval.Mirror(b.Op) && same(a.Left, b.Right) && same(a.Right, b.Left))
-	case *plan.In:
-		b, ok := b.(*plan.In)
-		return ok && same(a.Arg, b.Arg) && slices.EqualFunc(a.List, b.List, same)
-	case *plan.Not:
-		b, ok := b.(*plan.Not)
-		return ok && same(a.Arg, b.Arg)
-	case *plan.IsNull:
-		b, ok := b.(*plan.IsNull)
-		return ok && same(a.Arg, b.Arg)
-	case *plan.And:
-		b, ok := b.(*plan.And)
-		return ok && slices.EqualFunc(a.Terms, b.Terms, same)
-	case *plan.Or:
-		b, ok := b.(*plan.Or)
-		return ok && slices.EqualFunc(a.Terms, b.Terms, same)
-	case *plan.Coalesce:
-		b, ok := b.(*plan.Coalesce)
-		return ok && slices.EqualFunc(a.Args, b.Args, same)
-	case *plan.Case:
-		b, ok := b.(*plan.Case)
-		return ok && same(a.Else, b.Else) && slices.EqualFunc(a.Whens, b.Whens, func(x, y plan.When) bool { return same(x.Cond, y.Cond) && same(x.Then, y.Then) })
+		if b, ok := b.(*plan.Compare); ok && a.Op == eval.Mirror(b.Op) && same(a.Left, b.Right) && same(a.Right, b.Left) {
+			return true
+		}
 	}
-	return false
+	return plan.Alike(a, b, same)
 }
 
 func includes(exprs []plan.Expr, e plan.Expr) bool {
