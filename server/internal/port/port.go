@@ -39,8 +39,7 @@ type Shared struct {
 	LoginTimeout time.Duration
 	MaxSockets   int64 // for each port
 	guesses      guesses
-	// delayed counts the refusals that are being held back.
-	delayed atomic.Int64
+	loginDelay   loginDelay
 }
 
 // Port is one listening address.
@@ -89,18 +88,20 @@ func (p *Port) Login(ctx context.Context, address, name, password string, isRigh
 		return nil
 	}
 	p.failedLogins.Inc()
-	if p.delay(ctx); judged == wrong {
+	if p.loginDelay.wait(ctx); judged == wrong {
 		return users.Refusal(name)
 	}
 	return sqlerr.New(sqlerr.TooManyConnections, "too many failed logins from this address or for this user").
 		WithDetail("The password was not checked.").WithHint("Try again in a few seconds.")
 }
 
-// delay holds back a refusal, which slows down a client that tries again at once.
-// It returns at once if too many are waiting, since each of them keeps a socket.
-func (s *Shared) delay(ctx context.Context) {
-	defer s.delayed.Add(-1)
-	if s.delayed.Add(1) <= maxDelayedLogins {
+// loginDelay holds back a refusal, which slows down a client that tries again at once.
+type loginDelay struct{ waiting atomic.Int64 }
+
+// wait returns at once if too many are waiting, since each of them keeps a socket.
+func (d *loginDelay) wait(ctx context.Context) {
+	defer d.waiting.Add(-1)
+	if d.waiting.Add(1) <= maxDelayedLogins {
 		wait.Sleep(ctx, failedLoginDelay)
 	}
 }
