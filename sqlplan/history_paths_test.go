@@ -107,3 +107,20 @@ func TestSlicesGiveTheirRowsInOneOrder(t *testing.T) {
 		t.Error("one worker and two give different rows, or the same in another order")
 	}
 }
+
+// Each slice of so many short channels runs in several pieces, which reuse one aggregator.
+func TestPiecesOfSlicesGiveEachGroupOnce(t *testing.T) {
+	client := newFixture(t, sqlplan.Options{}).client("")
+	mustRun(t, client, `CREATE STREAM sparse (sensor int, ts timestamptz, v float8, PRIMARY KEY (sensor, ts));
+		INSERT INTO sparse SELECT s * 7919 % 2999, timestamptz '2024-01-01 00:00Z' + n * interval '1 hour', CASE WHEN s % 9 > 0 THEN s + n END
+		FROM generate_series(0, 2998) s, generate_series(0, 179) n`)
+	const sql = "SELECT sensor, date_trunc('week', ts), avg(v), sum(v), min(v), max(ts), count(v) FROM sparse GROUP BY 1, 2"
+	if plan := mustRun(t, client, "EXPLAIN "+sql); !strings.Contains(plan, "Slices") {
+		t.Fatalf("it is not sliced:\n%s", plan)
+	}
+	got := answerOf(client, sql)
+	mustRun(t, client, "SET lacuna.fast_paths = off")
+	if want := answerOf(client, sql); len(want) < 2*2999 || !slices.Equal(got, want) {
+		t.Errorf("slices give %d lines, which are not the %d without them", len(got), len(want))
+	}
+}
