@@ -77,7 +77,7 @@ func TestLive(t *testing.T) {
 			defer func() { t.Logf("\n| | Lacuna | VictoriaMetrics | ours / theirs |\n%s", &r.report) }()
 			points := r.ingest()
 			r.query(points)
-			r.note("peak memory, MB", float64(peakMemory(r.server.PID()))/1e6, r.ofPeer(func() float64 { return float64(peakMemory(r.peer.pid)) / 1e6 }))
+			r.noteMemory("peak memory, MB")
 			r.server.Restart()
 			r.note("start, CPU s", cpuTime(t, r.server.PID()).Seconds(), 0)
 			r.note("memory after it, MB", float64(peakMemory(r.server.PID()))/1e6, 0)
@@ -98,6 +98,10 @@ func (r *liveRun) note(what string, ours, theirs float64) {
 		fmt.Fprintf(&r.report, " %.4g | %.2f |", theirs, ours/theirs)
 	}
 	r.report.WriteString("\n")
+}
+
+func (r *liveRun) noteMemory(what string) {
+	r.note(what, float64(peakMemory(r.server.PID()))/1e6, r.ofPeer(func() float64 { return float64(peakMemory(r.peer.pid)) / 1e6 }))
 }
 
 // ingest gives each request to one server and then to the other, and returns how many points there were.
@@ -123,7 +127,7 @@ func (r *liveRun) ingest() (points int) {
 		r.peer.flush()
 	}
 	r.note("ingest, CPU s", (cpuTime(r.t, r.server.PID()) - ours).Seconds(), peerTime()-theirs)
-	r.note("memory by then, MB", float64(peakMemory(r.server.PID()))/1e6, r.ofPeer(func() float64 { return float64(peakMemory(r.peer.pid)) / 1e6 }))
+	r.noteMemory("memory by then, MB")
 	r.note("bytes written a value", float64(bytesWritten(r.server.PID()))/float64(points*r.shape.fields), 0)
 	r.note("longest write, ms", longest.Seconds()*1000, 0)
 	return points
@@ -150,7 +154,7 @@ func (r *liveRun) query(points int) {
 		r.t.Errorf("%d points were sent, and %d stored", points, stored)
 	}
 	for _, q := range liveQueries {
-		labelled, plain, metricsQL := terms.Replace(q.labelled), terms.Replace(q.plain), terms.Replace(q.metricsQL)
+		labelled, metricsQL := terms.Replace(q.labelled), terms.Replace(q.metricsQL)
 		var ours, theirs []time.Duration
 		for range 1 + *repeats {
 			ours = append(ours, lacuna.time(labelled))
@@ -161,6 +165,11 @@ func (r *liveRun) query(points int) {
 			theirs = append(theirs, time.Since(began))
 		}
 		r.note(q.name+", ms", median(ours[1:]).Seconds()*1000, r.ofPeer(func() float64 { return median(theirs[1:]).Seconds() * 1000 }))
+	}
+	// Only Lacuna runs the joins that check the answers.
+	r.noteMemory("memory before the checks, MB")
+	for _, q := range liveQueries {
+		labelled, plain, metricsQL := terms.Replace(q.labelled), terms.Replace(q.plain), terms.Replace(q.metricsQL)
 		check := "SELECT count(*) FILTER (WHERE (" + q.agrees + ") IS NOT TRUE) FROM (SELECT id, estimate(x) AS x, answer_class FROM (" + labelled + ") l) q FULL JOIN (" + plain + ") p USING (id)"
 		if wrong := lacuna.rows(check)[0]; wrong != "0" {
 			r.t.Errorf("%s: %s rows of the labelled answer do not agree with the plain one", q.name, wrong)
