@@ -16,7 +16,7 @@ const (
 	leastMemory = 64 * humanize.MByte
 	// Between collections the heap may grow by heapFloor, and by heapPercent of what is live. Without the floor, one query's
 	// short-lived rows start several. With Go's usual 100%, a fleet's channels take twice their memory.
-	heapFloor, heapPercent = 64 << 20, 33
+	heapFloor, heapPercent = 32 << 20, 33
 )
 
 func parseMemory(text string) (*memory.Budget, error) {
