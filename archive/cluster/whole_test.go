@@ -15,6 +15,7 @@ import (
 	"lacuna/archive/cluster/clustertest"
 	"lacuna/archive/cluster/network"
 	"lacuna/archive/cluster/replication"
+	"lacuna/archive/cluster/rpc"
 	"lacuna/archive/internal/archivetest"
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
@@ -109,6 +110,25 @@ func TestSnapshotReadsEveryOwnerAtOneCut(t *testing.T) {
 	}
 	c.nodes[2].Past.Expire(true)
 	c.wantCode(scanning(stream)(nil, forgotten), sqlerr.SerializationFailure)
+}
+
+// A round that finds the first owner busy gives back its other turns. It must not then wait for one that it still holds.
+func TestRoundEndsIfItCannotGiveBackATurn(t *testing.T) {
+	c, a, b, stream := withStream(t)
+	released, last := make(chan struct{}), c.nodes[2]
+	_, _, err := a.BeginTurn(ctx, "another", 1, true, func(context.Context) { <-released })
+	c.must(err)
+	var failed atomic.Bool
+	c.network.Serve(last.instance, rpc.Handler(func(ctx context.Context, request *rpc.Request, reply rpc.Sink) error {
+		if request.GetEndTurn() != 0 && !failed.Swap(true) {
+			close(released)
+			return sqlerr.New(sqlerr.SystemError, "the log does not answer")
+		}
+		return last.Handler(nil)(ctx, request, reply)
+	}).Serve)
+	c.wantCode(c.try(b, incrementing(stream)), sqlerr.SystemError)
+	c.do(b, incrementing(stream))
+	c.wantValues(stream, six(2))
 }
 
 // The coordinator, which is an owner too, is lost at each of a commit's appends in turn.

@@ -132,7 +132,8 @@ func (n *Coordinator) round(all batch) error {
 		turns[i] = &turn{owner: owner}
 	}
 	defer n.running.Store(0)
-	defer n.endTurns(turns)
+	// An owner that doesn't hear this asks, or learns it from a statement that needs the commit.
+	defer func() { _ = n.endTurns(turns) }()
 	declared := n.Latest()
 	if err := n.takeTurns(all, turns); err != nil {
 		return err
@@ -192,7 +193,10 @@ func (n *Coordinator) takeTurns(all batch, turns []*turn) error {
 	if first < 0 {
 		return nil
 	}
-	n.endTurns(turns[first:])
+	// An owner that has not heard keeps its turn for as long as the round runs.
+	if err := n.endTurns(turns[first:]); err != nil {
+		return err
+	}
 	for _, t := range turns[first:] {
 		if err := take(t, true); err != nil {
 			return err
@@ -201,13 +205,12 @@ func (n *Coordinator) takeTurns(all batch, turns []*turn) error {
 	return nil
 }
 
-// endTurns ignores failures: an owner that doesn't hear this asks, or learns it from a statement that needs the commit.
-func (n *Coordinator) endTurns(turns []*turn) {
+func (n *Coordinator) endTurns(turns []*turn) error {
 	held := slices.DeleteFunc(slices.Clone(turns), func(t *turn) bool { return t.answer == nil })
-	group.Parallel(n.Log, held, func(_ int, t *turn) error {
+	return cmp.Or(group.Parallel(n.Log, held, func(_ int, t *turn) error {
 		t.answer = nil
 		return n.call(t.owner, &rpc.Request{Body: &rpc.Request_EndTurn{EndTurn: n.rounds}}, rpc.Discard)
-	})
+	})...)
 }
 
 // collectVerdicts gives each commit its tallies, and returns the first refusal.
