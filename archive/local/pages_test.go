@@ -262,6 +262,38 @@ func TestWritesDoNotUndoPages(t *testing.T) {
 	}
 }
 
+// A seal moves what is left of a page out of its block, which is then deleted.
+func TestScanOutlastsTheBlockOfAPageThatWasCut(t *testing.T) {
+	w, h := &twin{fixture: newFixture(t, Options{})}, &pagedHistory{Rand: rand.New(rand.NewPCG(1, 1))}
+	w.clock.Store(pagedAge.Microseconds())
+	w.stream = w.newStream(every(pagedStep))
+	var rows []reading
+	for step := range int64(27_000) {
+		rows = append(rows, h.reading(0, step))
+	}
+	w.do(func(txn *Txn) error { return replacing(rows)(w, txn) })
+	w.must(w.Compact())
+	columns := []int{sensorColumn, tsColumn, counterColumn, valueColumn}
+	w.do(func(txn *Txn) error {
+		s := w.read(txn)
+		defer s.Release()
+		old, err := s.Readings(w.stream, 0, 0, 14_999*pagedStep*second, columns)
+		w.must(err)
+		return txn.UpdateReadings(ctx, w.stream, old, nil)
+	})
+	s := w.Snapshot()
+	scan, err := s.Scan(w.stream, archive.ScanSpec{Columns: columns, Channels: s.Channels(w.stream), To: catalog.Forever})
+	w.must(err)
+	read := 0
+	w.must(scan.NewCursor().Read(0, nil, func(batch *vector.Batch) error {
+		if read += batch.Len; read > batch.Len {
+			return nil
+		}
+		return w.Compact()
+	}))
+	w.want(fmt.Sprint(read), "12000")
+}
+
 func TestStartReadsNoDirectoryOfPages(t *testing.T) {
 	w, h := newTwin(t, pagedAge, every(pagedStep)), &pagedHistory{Rand: rand.New(rand.NewPCG(1, 1))}
 	w.do(func(txn *Txn) error { return h.appending(7000)(w, txn) })

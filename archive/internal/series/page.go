@@ -69,30 +69,25 @@ func (r *Run) AppendTo(entries []block.Entry, data []byte, series uint32) ([]blo
 }
 
 // open returns a page's runs. All readers share them, so they must not become part of a series that is stored.
+// They follow r itself, and not a page that it was cut from, whose block a hold on r keeps only until r moves.
 func (r *Run) open() ([]Run, error) {
 	for {
-		p := r.place.Load()
-		if p.source != nil && p.source.page == nil {
-			return r.runsOf(p.source.entries), nil
-		} else if p.source != nil {
-			all, err := p.source.page.open()
-			if err != nil {
-				return nil, err
-			}
-			return all[p.Slot:][:r.page.runs], nil
+		p := r.Place()
+		if p.Block == nil {
+			return r.runsOf(p.source.entries[p.Slot:][:r.page.runs]), nil
 		}
 		runs, err := r.page.opened.Get(p.Block, func() ([]Run, int, error) {
 			runs, err := r.read(p)
 			return runs, r.page.noteBytes + openedRunBytes*len(runs), err
 		})
 		// If the page has just moved, its old block may be gone.
-		if err == nil || r.place.Load() == p {
+		if err == nil || r.Place() == p {
 			return runs, err
 		}
 	}
 }
 
-func (r *Run) read(at *Place) ([]Run, error) {
+func (r *Run) read(at Place) ([]Run, error) {
 	entries, err := at.Block.Entries()
 	if err != nil {
 		return nil, err
