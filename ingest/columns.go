@@ -54,7 +54,8 @@ func findBytes(positions []int32, text string, a, b byte) {
 
 func (t *textLayout) readColumn(c *chunk, column *column, text string, cuts []int32, unusual, last bool) bool {
 	width := len(c.columns)
-	numbers := !strings.ContainsAny(t.Null, "0123456789") // or else one of them may be NULL
+	// Or else what looks like a number may be NULL, or have a quote in it.
+	numbers := !strings.ContainsAny(t.Null, "0123456789") && strings.IndexByte("-.0123456789", t.special) < 0
 	integers, floats := numbers && (column.Type == types.Int4 || column.Type == types.Int8), numbers && column.Type == types.Float8
 	for row, i := 0, 1; i < len(cuts); row, i = row+1, i+width {
 		start, end := int(cuts[i-1])+1, int(cuts[i])

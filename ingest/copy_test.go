@@ -218,6 +218,15 @@ func TestNumbersAreReadAsStrconvReadsThem(t *testing.T) {
 	}
 }
 
+func TestQuoteMayBeACharacterOfNumbers(t *testing.T) {
+	format := csvFormat
+	format.Quote, format.Escape = '1', '1'
+	columns := []sqlplan.Column{{Name: "a", Type: types.Float8}, {Name: "b", Type: types.Int4}}
+	if got := load(t, format, columns, "2.555555,1231\n").events[0]; got != `1: "2.555555" "23"` {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestRejectedRowLeavesNoNullBehind(t *testing.T) {
 	columns := []sqlplan.Column{{Name: "a", Type: types.Float8}, {Name: "b", Type: types.Int4}}
 	if got := load(t, csvFormat, columns, ",x\n1.5,2\n").events[1]; got != `2: "1.5" "2"` {
