@@ -72,7 +72,8 @@ func TestAChannelFollowsTheLastProducerWhoseConditionItMeets(t *testing.T) {
 	var producers, committed []producer
 	client.query("BEGIN")
 	for step := range 150 {
-		name, sql := fmt.Sprint("p", step), ""
+		var sql string
+		name := fmt.Sprint("p", step)
 		switch choice := random.IntN(10); {
 		case choice == 0:
 			sql, producers = "ROLLBACK; BEGIN", slices.Clone(committed)

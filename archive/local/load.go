@@ -163,8 +163,9 @@ func restoreRuns(d *mvcc.Draft, all []loadedRun) error {
 		}
 		return cmp.Compare(a.first, b.first)
 	})
-	for count := 0; len(all) > 0; all = all[count:] {
-		for count = 1; count < len(all) && all[count].part == all[0].part; {
+	for len(all) > 0 {
+		count := 1
+		for count < len(all) && all[count].part == all[0].part {
 			count++
 		}
 		rows, ordered := series.Of(lists.Map(all[:count], func(r loadedRun) *series.Run { return r.run }))
@@ -173,6 +174,7 @@ func restoreRuns(d *mvcc.Draft, all []loadedRun) error {
 			return sqlerr.New(sqlerr.DataCorrupted, "the blocks of %q overlap, or hold a channel that it lacks", d.Def.Relation.Name)
 		}
 		d.Set(all[0].part, rows, channel)
+		all = all[count:]
 	}
 	return nil
 }

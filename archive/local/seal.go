@@ -71,11 +71,12 @@ func (t *Txn) prepareSeals() error {
 		if err := t.archive.sealRelation(catalog.ID(id)); err != nil {
 			return err
 		}
-		spilled, err := *c, error(nil)
-		if spilled.Mine, err = t.spill(spilled); err != nil {
+		mine, err := t.spill(*c)
+		if err != nil {
 			return err
 		}
-		spilled.Memory, spilled.MustSeal = 0, true
+		spilled := *c
+		spilled.Mine, spilled.Memory, spilled.MustSeal = mine, 0, true
 		if err := t.Record(catalog.ID(id), spilled, nil); err != nil {
 			return err
 		}

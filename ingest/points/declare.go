@@ -56,7 +56,7 @@ func (w *writing) prepare(ctx context.Context, l *sqlplan.Loading, g *group) (re
 	}
 	if step = w.nextDeclaration(ctx, l, schema, relation, g); step == nil {
 		if complete := w.maker.open(newLayout(relation), g, w.undeclared); complete || w.undeclared != nil {
-			return true, nil, nil
+			return true, nil, nil //nolint:nilerr // undeclared is why the points that need a new column are rejected
 		}
 		step = w.addColumns(ctx, relation, g)
 	}

@@ -195,10 +195,12 @@ func (m *measureRead) nearestIn(span int, from, to int64, step int) (archive.Kno
 	case m.place == timeColumn && step < 0 && last <= to:
 		return archive.Known{Time: last, Value: types.NewInt(last)}, true, nil
 	case m.rows.HasPages(span, span+1):
-		page, err := *m, error(nil)
-		if page.rows, err = m.rows.Section(span, span+1); err != nil {
+		rows, err := m.rows.Section(span, span+1)
+		if err != nil {
 			return archive.Known{}, false, err
 		}
+		page := *m
+		page.rows = rows
 		return page.nearest(from, to, step)
 	case m.place != timeColumn && from <= first && last <= to:
 		var summary archive.Summary

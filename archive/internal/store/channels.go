@@ -23,7 +23,7 @@ func EncodeChannels(states *[GroupChannels][]byte) []byte {
 	if end == 0 {
 		return nil
 	}
-	return s2.Encode(nil, plain[:end])
+	return s2.Encode(nil, plain[:end]) //nolint:staticcheck // the stored format is S2
 }
 
 // PutChannels stores what EncodeChannels made of the group that begins with a channel, or removes the group if that is nil.
