@@ -105,7 +105,7 @@ func (u *Update) Merge(w mvcc.WriteSet, show func(*mvcc.State) *mvcc.State) erro
 			u.Grown = make(map[catalog.ID]mvcc.Growth, w.Relations.Len())
 		}
 		for id, c := range w.Relations.All() {
-			u.Grown[catalog.ID(id)] = u.Grown[catalog.ID(id)].Plus(mvcc.Growth{Bytes: max(c.Memory, c.Volume), MustSeal: c.MustSeal})
+			u.Grown[catalog.ID(id)] = u.Grown[catalog.ID(id)].Plus(mvcc.Growth{Bytes: max(c.Memory, c.Volume), MustSeal: c.MustSeal, Append: c.Append})
 		}
 		return nil
 	})

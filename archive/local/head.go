@@ -95,7 +95,12 @@ func (s *Storage) planChange(id catalog.ID, before, next *mvcc.Content, g mvcc.G
 	if err != nil || slices.Contains(c.sealing, mvcc.Whole) {
 		return c, err
 	}
-	records, err := mvcc.EncodeChanges(before, next)
+	var records []mvcc.Record
+	if a := g.Append; a != nil && a.Before == before && a.After == next {
+		records = a.Records[:]
+	} else {
+		records, err = mvcc.EncodeChanges(before, next)
+	}
 	records = slices.DeleteFunc(records, func(r mvcc.Record) bool { return slices.Contains(c.sealing, r.Slice) })
 	c.records, c.bytes = append(records, c.records...), c.bytes+g.Bytes
 	return c, err

@@ -23,6 +23,7 @@ func (t *Txn) Insert(_ context.Context, relation *catalog.Relation, batch *vecto
 	*v = *mvcc.NewVerdicts(batch.Len, options)
 	if batch.Len > 0 {
 		*d = *c.Mine.Draft()
+		d.IsLogged = c.Mine == c.Base && t.archive.Latest().Position == nil
 		t.bound(d, c.Base, true)
 		// A retry that changed nothing has nothing to commit.
 		if err = d.Insert(&t.archive.Env, batch, options, v, t.leases); err == nil && d.Parts != c.Mine.Parts {
@@ -140,7 +141,11 @@ func (t *Txn) Record(id catalog.ID, c mvcc.Change, d *mvcc.Draft) error {
 		if d.Spilled {
 			c.Memory, c.MustSeal = 0, true
 		}
+		before := c.Mine
 		c.Mine, c.Memory, c.Volume = d.Finish(), c.Memory+d.Memory, c.Volume+d.Volume
+		if c.Append = d.Append; c.Append != nil {
+			c.Append.Before, c.Append.After = before, c.Mine
+		}
 	}
 	c.KeysOnly = c.Mine != nil && t.KeysOnly && c.Mine.Def.Stream != nil
 	if c.Mine != nil && !c.KeysOnly && (c.Memory > t.archive.headLimit(c.Mine) || t.isPressed(c.Memory)) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"lacuna/ingest/lineproto"
+	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 )
@@ -33,6 +34,7 @@ func ParsePrecision(name string) (time.Duration, error) {
 // ReadLines reads line protocol. A point with no timestamp is taken to be of now, cut to the unit.
 func (b *Batch) ReadLines(text string, unit time.Duration, now time.Time) error {
 	var parsed lineproto.Point
+	var tags []tag
 	stamp := timestamp{unit: unit}
 	untimed := now.Truncate(unit).UnixMicro()
 	for line := int64(1); text != ""; {
@@ -44,8 +46,10 @@ func (b *Batch) ReadLines(text string, unit time.Duration, now time.Time) error 
 		}
 		err := parsed.Parse(piece)
 		if err == nil {
-			p.tags, p.fields = b.spareTags.carve(len(parsed.Tags)), b.spareFields.carve(len(parsed.Fields))
+			tags = lists.Sized(tags, len(parsed.Tags))
+			p.tags, p.fields = tags, b.spareFields.carve(len(parsed.Fields))
 			err = p.read(&parsed, &stamp)
+			p.tags = b.keepTags(tags)
 		}
 		if err == nil {
 			err = b.add(parsed.Measurement, p)

@@ -37,7 +37,11 @@ type Batch struct {
 	// spareTags and spareFields are carved up among the points.
 	spareTags   slab[tag]
 	spareFields slab[field]
-	rows        intake.Rows
+	// last is the point that was last added, tags are the last that were kept, and forms counts those given out.
+	last  point
+	tags  []tag
+	forms int32
+	rows  intake.Rows
 	// unread has the points that could not be read.
 	unread intake.Result
 	// room is what is left of the batch's size, in bytes.
@@ -50,8 +54,10 @@ type group struct {
 	points []point
 	// cutTimes is whether a point's time is finer than a microsecond, and untimed whether one has none.
 	cutTimes, untimed bool
-	// forms counts the runs of points, and of losses, that have the same names.
+	// forms counts the runs of points that have the same names, and the losses.
 	forms int32
+	// form is that of the last point.
+	form int32
 	// losses have the tags and times from which readings may have been lost.
 	losses []point
 
@@ -75,7 +81,7 @@ type point struct {
 	nanos int16
 	// untimed is whether time is only that of its arrival.
 	untimed bool
-	// form is the same for points of a group only if they have the same names.
+	// form is the same for points of a batch only if they have the same names.
 	form int32
 	// tags are sorted by name.
 	tags   []tag
@@ -218,26 +224,36 @@ func (b *Batch) group(name string) (g *group) {
 	return g
 }
 
-// follow adds a point to the group's points or losses.
-func (g *group) follow(points []point, p *point) []point {
-	if last := len(points) - 1; last >= 0 && p.hasNamesOf(&points[last]) {
-		p.form = points[last].form
-	} else {
-		g.forms++
-		p.form = g.forms
+// keepTags returns a copy of some tags. A source's points mostly come together, and then share one.
+func (b *Batch) keepTags(tags []tag) []tag {
+	if !slices.Equal(tags, b.tags) {
+		b.tags = b.spareTags.carve(len(tags))
+		copy(b.tags, tags)
 	}
-	return append(points, *p)
+	return b.tags
 }
 
 // markLoss is never refused for want of room.
 func (b *Batch) markLoss(name string, p point) {
 	g := b.group(name)
-	g.losses = g.follow(g.losses, &p)
+	b.forms, g.forms = b.forms+1, g.forms+1
+	p.form = b.forms
+	g.losses = append(g.losses, p)
 }
 
 func (b *Batch) add(name string, p point) error {
 	g := b.group(name)
-	g.points, g.cutTimes, g.untimed = g.follow(g.points, &p), g.cutTimes || p.nanos != 0, g.untimed || p.untimed
+	// The batch's last point is tried first, since the group's may have left the processor's cache.
+	if p.form = b.last.form; p.form == 0 || !p.hasNamesOf(&b.last) {
+		b.forms++
+		p.form = b.forms
+	}
+	if p.form != g.form && g.form != 0 && p.hasNamesOf(&g.points[len(g.points)-1]) {
+		p.form = g.form
+	} else if p.form != g.form {
+		g.form, g.forms = p.form, g.forms+1
+	}
+	b.last, g.points, g.cutTimes, g.untimed = p, append(g.points, p), g.cutTimes || p.nanos != 0, g.untimed || p.untimed
 	return b.charge(name, &p)
 }
 

@@ -98,6 +98,7 @@ const maxLabelTexts = 2 * lineproto.MaxParts
 func (b *Batch) readRequest(message []byte, seriesField protowire.Number, notStored map[protowire.Number]string, readLabels labelReader) error {
 	var number int64
 	var texts []string
+	var scratch []tag
 	err := eachField(message, func(f protoField) error {
 		if f.is(request2Series, protowire.BytesType) && seriesField != request2Series {
 			return malformed("it is in remote write 2.0, which its Content-Type does not say")
@@ -118,13 +119,14 @@ func (b *Batch) readRequest(message []byte, seriesField protowire.Number, notSto
 		if series.err != nil {
 			return series.err
 		}
-		metric, labels, labelsFault := b.seriesOf(texts)
+		metric, labels, labelsFault := seriesOf(texts, scratch[:0])
 		p := point{line: number, tags: labels}
 		// Checking labels takes time, even if the series has no sample.
 		err := b.charge(metric, &p)
 		if seriesFault := checkSeries(metric, labels); labelsFault != nil || seriesFault != nil {
 			fault = cmp.Or(fault, labelsFault, seriesFault)
 		}
+		scratch, p.tags = labels, b.keepTags(labels)
 		for err == nil && data.next() {
 			if data.is(seriesSample, protowire.BytesType) {
 				err = b.readSample(metric, p, data.bytes, fault)
@@ -141,13 +143,12 @@ func (b *Batch) readRequest(message []byte, seriesField protowire.Number, notSto
 	return err
 }
 
-func (b *Batch) seriesOf(texts []string) (metric string, labels []tag, fault error) {
+func seriesOf(texts []string, labels []tag) (metric string, _ []tag, fault error) {
 	if len(texts) > maxLabelTexts {
 		return "", nil, sqlerr.New(sqlerr.ProgramLimitExceeded, "the series has more than %d labels", maxLabelTexts/2)
 	} else if len(texts)%2 != 0 {
 		return "", nil, malformed("a label has no value")
 	}
-	labels = b.spareTags.carve(len(texts) / 2)[:0]
 	for label := texts; len(label) > 0; label = label[2:] {
 		switch {
 		case label[0] == metricLabel && metric != "":

@@ -57,8 +57,9 @@ func Decode(data []byte, encoding string) (string, error) {
 		return "", err
 	}
 	text, _, err := transform.String(decoder, string(data))
-	if at := strings.IndexRune(text, utf8.RuneError); converts && at >= 0 {
-		return "", atLine(1+countLines(text[:at]), sqlerr.New(sqlerr.CharacterNotInRepertoire, "the text is not in the encoding %s", encoding).WithHint("Name another with --encoding."))
+	if converts && strings.ContainsRune(text, utf8.RuneError) {
+		before, _, _ := strings.Cut(text, string(utf8.RuneError))
+		return "", atLine(1+countLines(before), sqlerr.New(sqlerr.CharacterNotInRepertoire, "the text is not in the encoding %s", encoding).WithHint("Name another with --encoding."))
 	}
 	return text, describeReadError(err)
 }

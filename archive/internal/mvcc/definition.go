@@ -7,6 +7,7 @@ import (
 
 	"lacuna/archive/internal/series"
 	"lacuna/internal/catalog"
+	"lacuna/internal/intern"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 	"lacuna/internal/vector"
@@ -75,6 +76,7 @@ func NewDefinition(relation *catalog.Relation, registry *Registry) *Definition {
 			d.stored[i] = add(column.Type, column.Dropped)
 		}
 	}
+	d.stored, d.Layout.Types, d.Layout.Dropped = intern.Slice(d.stored), intern.Slice(d.Layout.Types), intern.Slice(d.Layout.Dropped)
 	return d
 }
 

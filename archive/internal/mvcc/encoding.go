@@ -97,8 +97,7 @@ func (d *Draft) RestoreChannel(id uint32, encoded []byte) error {
 	if err := in.Err(); err != nil {
 		return err
 	}
-	d.Def.Registry.restore(archive.ChannelID(id), c.Key)
-	d.Set(id, d.Rows(id), c)
+	d.Set(id, d.Rows(id), d.Def.Registry.restore(archive.ChannelID(id), c))
 	return nil
 }
 

@@ -70,8 +70,7 @@ func (w *RecordWriter) Release() {
 func (w *RecordWriter) Add(id uint32, state []byte, before, after series.Series) error {
 	removed, added := w.removed.Len, w.added.Len
 	end := func() error {
-		w.parts = block.AppendBytes(block.AppendCount(w.parts, int(id)), state)
-		w.parts = block.AppendCount(block.AppendCount(w.parts, w.removed.Len-removed), w.added.Len-added)
+		w.notePart(id, state, w.removed.Len-removed, w.added.Len-added)
 		if w.emit != nil && w.removed.Len+w.added.Len >= sectionRows {
 			w.Cut()
 		}
@@ -88,6 +87,10 @@ func (w *RecordWriter) Add(id uint32, state []byte, before, after series.Series)
 	return end()
 }
 
+func (w *RecordWriter) notePart(id uint32, state []byte, removed, added int) {
+	w.parts = block.AppendCount(block.AppendCount(block.AppendBytes(block.AppendCount(w.parts, int(id)), state), removed), added)
+}
+
 // Cut emits what has been added, if anything.
 func (w *RecordWriter) Cut() {
 	if len(w.parts) > 0 {
@@ -97,15 +100,20 @@ func (w *RecordWriter) Cut() {
 
 // take returns the record of what has been added, and begins the next.
 func (w *RecordWriter) take() []byte {
+	defer series.Reset(&w.removed, w.Worker.Layout.Types)
+	defer series.Reset(&w.added, w.Worker.Layout.Types)
+	return w.encode(&w.removed, &w.added)
+}
+
+func (w *RecordWriter) encode(removed, added *vector.Batch) []byte {
 	record := w.record[:0]
-	for _, rows := range [...]*vector.Batch{&w.removed, &w.added} {
+	for _, rows := range [...]*vector.Batch{removed, added} {
 		if record = block.AppendCount(record, rows.Len); rows.Len == 0 {
 			record = append(record, 1, 0) // a run of no columns
 			continue
 		}
 		w.encoded = w.encoder.AppendRows(w.encoded[:0], rows, 0, rows.Len)
 		record = block.AppendBytes(record, w.encoded)
-		series.Reset(rows, w.Worker.Layout.Types)
 	}
 	w.record, w.parts = append(record, w.parts...), w.parts[:0]
 	return slices.Clone(w.record)
@@ -145,6 +153,23 @@ func EncodeChanges(before, after *Content) (records []Record, err error) {
 	}
 	cut()
 	return records, nil
+}
+
+// Append is a change that only adds a few readings to the ends of channels. Its record is made from the rows as they
+// are written, since the commit would have to fetch each channel again to find them.
+type Append struct {
+	Before, After *Content
+	Records       [1]Record
+}
+
+const maxAppendRows = 256
+
+func (w *streamWrite) newAppend(sorted *vector.Batch, groups []channelGroup) *Append {
+	r := &w.records
+	for _, group := range groups {
+		r.notePart(uint32(group.channel), nil, 0, group.to-group.from)
+	}
+	return &Append{Records: [1]Record{{Whole, r.encode(&r.removed, sorted)}}}
 }
 
 // Replay applies a record.

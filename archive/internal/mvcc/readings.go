@@ -24,8 +24,9 @@ type streamWrite struct {
 	def    *Definition
 	worker *series.Worker
 	sorter
-	ids  []archive.ChannelID
-	keys []*vector.Vector
+	records RecordWriter
+	ids     []archive.ChannelID
+	keys    []*vector.Vector
 	// rewritten has, in order, the places from which an update took the readings of the channel in hand.
 	rewritten []schedule.Point
 }
@@ -64,8 +65,7 @@ func (w *streamWrite) channel(id archive.ChannelID) *ChannelState {
 	if p := w.draft.Parts.Get(uint32(id)); p != nil {
 		return p.Channel
 	}
-	key, _ := w.def.Registry.Key(id)
-	return &ChannelState{Key: key}
+	return w.def.Registry.newState(id)
 }
 
 // keptFrom returns the earliest time that retention has not passed.
@@ -84,14 +84,14 @@ func (e *Env) admitReadings(d *Draft, batch *vector.Batch, producer catalog.ID, 
 	defer w.release()
 	w.ids, w.keys = zeroed(w.ids, batch.Len), lists.Pick(w.keys[:0], batch.Cols, d.Def.Stream.Key)
 	ids := w.ids
-	w.screen(batch, ids, e.Now())
+	w.screen(batch, ids)
 	limit := e.MaxChannels
 	d.Def.Registry.Resolve(w.keys, ids, limit, func(row int) {
 		w.Refuse(row, func() *sqlerr.Error { return TooManyChannels(d.Def.Relation, limit) })
 	})
 	sorted, groups := w.sort(d.Def, batch, ids)
 	var followed [16]*Part
-	inserts := store == nil
+	inserts, appended := store == nil, 0
 	if inserts {
 		store = (*streamWrite).insertInto
 	}
@@ -104,6 +104,7 @@ func (e *Env) admitReadings(d *Draft, batch *vector.Batch, producer catalog.ID, 
 			var err error
 			if rows := (series.Rows{Batch: sorted, From: group.from, To: group.to}); followed[i] != nil {
 				d.append(w.worker, uint32(group.channel), followed[i], rows)
+				appended += rows.Len()
 			} else if producer == 0 || w.bind(group.channel, rows, producer, leases) {
 				err = store(w, group.channel, w.refuseDiscarded(group.channel, rows))
 			}
@@ -111,6 +112,9 @@ func (e *Env) admitReadings(d *Draft, batch *vector.Batch, producer catalog.ID, 
 				return err
 			}
 		}
+	}
+	if d.IsLogged && appended == sorted.Len && appended > 0 && appended <= maxAppendRows && !d.IsSliced() {
+		d.Append = w.newAppend(sorted, groups)
 	}
 	return nil
 }
@@ -137,7 +141,7 @@ func (d *Definition) KeyColumns(batch *vector.Batch) []*vector.Vector {
 }
 
 // screen refuses the rows that can have no place in the stream, and marks them in ids.
-func (w *streamWrite) screen(batch *vector.Batch, ids []archive.ChannelID, now int64) {
+func (w *streamWrite) screen(batch *vector.Batch, ids []archive.ChannelID) {
 	relation, stream := w.def.Relation, w.def.Stream
 	refuse := func(row, column int, why func() *sqlerr.Error) {
 		if ids[row] != SkipRow {
@@ -160,7 +164,7 @@ func (w *streamWrite) screen(batch *vector.Batch, ids []archive.ChannelID, now i
 	}
 	oldest := -schedule.Horizon + 1
 	if stream.Retention > 0 {
-		oldest = relation.ToStored(now - stream.Retention.Microseconds())
+		oldest = relation.ToStored(w.env.Now() - stream.Retention.Microseconds())
 	}
 	for row, t := range batch.Cols[stream.Time].Ints[:batch.Len] {
 		if t <= -schedule.Horizon || t >= schedule.Horizon {

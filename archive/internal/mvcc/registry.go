@@ -1,6 +1,7 @@
 package mvcc
 
 import (
+	"bytes"
 	"hash/maphash"
 	"math"
 	"slices"
@@ -26,8 +27,8 @@ type Registry struct {
 	resolved atomic.Uint32
 
 	mu sync.RWMutex
-	// keys is by id. After a restart, ids that were never committed are holes, which are nil.
-	keys [][]types.Value
+	// keys is by id, and has each key as the state of a new channel. After a restart, ids that were never committed are holes, which are nil.
+	keys []*ChannelState
 	// slots is a hash table with linear probing, of which count are in use. Unlike a map it needs no second copy of the keys.
 	slots []keySlot
 	count int
@@ -61,7 +62,7 @@ func hashOf(key []types.Value) uint32 {
 		case types.RepString:
 			hash = 31*hash + maphash.String(keySeed, value.Str())
 		default:
-			hash = 31*hash + maphash.Bytes(keySeed, value.AppendKey(make([]byte, 0, 64)))
+			hash = 31*hash + maphash.Bytes(keySeed, value.AppendKey(make([]byte, 0, 16)))
 		}
 	}
 	return uint32(hash) | 1<<31
@@ -71,14 +72,14 @@ func sameValue(a, b types.Value) bool {
 	if a.Rep() == types.RepString {
 		return b.Rep() == types.RepString && a.Str() == b.Str()
 	}
-	return a.Rep() == b.Rep() && types.Compare(a, b) == 0
+	return a == b || a.Rep() == b.Rep() && types.Compare(a, b) == 0
 }
 
 // slot returns the one that has a key, or the empty one where it belongs.
 func (r *Registry) slot(key []types.Value, hash uint32) *keySlot {
 	for at := hash; ; at++ {
 		s := &r.slots[int(at)&(len(r.slots)-1)]
-		if s.hash == 0 || s.hash == hash && slices.EqualFunc(r.keys[s.id], key, sameValue) {
+		if s.hash == 0 || s.hash == hash && slices.EqualFunc(r.keys[s.id].Key, key, sameValue) {
 			return s
 		}
 	}
@@ -100,12 +101,45 @@ func (r *Registry) Len() int {
 
 // Key returns the key of an id, and whether there is one.
 func (r *Registry) Key(id archive.ChannelID) ([]types.Value, bool) {
+	if state := r.newState(id); state != nil {
+		return state.Key, true
+	}
+	return nil, false
+}
+
+// newState returns the state with which the channel of an id begins, or nil.
+func (r *Registry) newState(id archive.ChannelID) *ChannelState {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	if int(id) >= len(r.keys) {
-		return nil, false
+		return nil
 	}
-	return r.keys[id], r.keys[id] != nil
+	return r.keys[id]
+}
+
+// recentKeys has, by hash, the keys that were last registered. A source gives the same tags to all its
+// metrics, so their streams share the key's memory, and a write finds it in the processor's cache.
+var recentKeys [1024]atomic.Pointer[ChannelState]
+
+// shared returns a new channel's state: the recent one with the very same key, or else what own makes.
+func shared(key []types.Value, hash uint32, own func() *ChannelState) *ChannelState {
+	slot := &recentKeys[int(hash%uint32(len(recentKeys)))]
+	if recent := slot.Load(); recent != nil && slices.EqualFunc(recent.Key, key, identicalValue) {
+		return recent
+	}
+	state := own()
+	slot.Store(state)
+	return state
+}
+
+// identicalValue tells 1.0 from 1.00, and may be false of objects that nothing tells apart.
+func identicalValue(a, b types.Value) bool {
+	if a == b || a.Rep() != types.RepObject || b.Rep() != types.RepObject {
+		return a == b
+	}
+	_, aIsJSON := a.Object().(*types.JSONValue)
+	_, bIsJSON := b.Object().(*types.JSONValue)
+	return aIsJSON && bIsJSON && bytes.Equal(types.AppendStored(nil, a), types.AppendStored(nil, b))
 }
 
 // Register returns a key's id, or SkipRow if it would be one more than limit.
@@ -119,32 +153,46 @@ func (r *Registry) Register(key []types.Value, limit int) archive.ChannelID {
 	if r.count >= limit {
 		return SkipRow
 	}
-	owned := make([]types.Value, len(key))
-	for i, value := range key {
-		if owned[i] = value; value.Rep() == types.RepString {
-			owned[i] = types.NewString(strings.Clone(value.Str())) // not a piece of some large input
-		}
-	}
 	id := archive.ChannelID(len(r.keys))
-	r.put(id, owned, hash)
+	r.put(id, hash, shared(key, hash, func() *ChannelState {
+		owned := make([]types.Value, len(key))
+		for i, value := range key {
+			if owned[i] = value; value.Rep() == types.RepString {
+				owned[i] = types.NewString(strings.Clone(value.Str())) // not a piece of some large input
+			}
+		}
+		return &ChannelState{Key: owned}
+	}))
 	return id
 }
 
-// restore gives a key an id, while loading.
-func (r *Registry) restore(id archive.ChannelID, key []types.Value) { r.put(id, key, hashOf(key)) }
+// restore gives a state's key an id, while loading, and returns the state to keep.
+func (r *Registry) restore(id archive.ChannelID, state *ChannelState) *ChannelState {
+	hash, isNew := hashOf(state.Key), state.equal(&ChannelState{}) && state.Revisions.Serial == 0 && len(state.Revisions.List) == 0
+	first := shared(state.Key, hash, func() *ChannelState {
+		if isNew {
+			return state
+		}
+		return &ChannelState{Key: state.Key}
+	})
+	if r.put(id, hash, first); isNew {
+		return first
+	}
+	return state
+}
 
-func (r *Registry) put(id archive.ChannelID, key []types.Value, hash uint32) {
+func (r *Registry) put(id archive.ChannelID, hash uint32, state *ChannelState) {
 	for int(id) >= len(r.keys) {
 		r.keys = append(r.keys, nil)
 	}
 	if 4*(r.count+1) > 3*len(r.slots) {
 		r.grow()
 	}
-	s := r.slot(key, hash)
+	s := r.slot(state.Key, hash)
 	if s.hash == 0 {
 		r.count++
 	}
-	r.keys[id], *s = key, keySlot{hash, id}
+	r.keys[id], *s = state, keySlot{hash, id}
 }
 
 func (r *Registry) grow() {
@@ -219,7 +267,7 @@ func (r *Registry) following(last archive.ChannelID, keys []*vector.Vector, ids 
 	}
 	for place, column := range keys {
 		for i := 0; i < len(next); i++ {
-			if !holds(column, row+i, &next[i][place]) {
+			if !holds(column, row+i, &next[i].Key[place]) {
 				next = next[:i]
 			}
 		}
@@ -239,7 +287,7 @@ func holds(column *vector.Vector, row int, value *types.Value) bool {
 
 // findNear tries the last row's id before the table, for rows that come channel by channel.
 func (r *Registry) findNear(last archive.ChannelID, key []types.Value) (archive.ChannelID, bool) {
-	if int(last) < len(r.keys) && r.keys[last] != nil && slices.EqualFunc(r.keys[last], key, sameValue) {
+	if int(last) < len(r.keys) && r.keys[last] != nil && slices.EqualFunc(r.keys[last].Key, key, sameValue) {
 		return last, true
 	}
 	s := r.slot(key, hashOf(key))
@@ -248,7 +296,7 @@ func (r *Registry) findNear(last archive.ChannelID, key []types.Value) (archive.
 
 func (r *Registry) guessInteger(last archive.ChannelID, key int64) (archive.ChannelID, bool) {
 	for id := int(last); id < min(int(last)+3, len(r.keys)); id++ {
-		if known := r.keys[id]; len(known) == 1 && known[0].Int() == key {
+		if known := r.keys[id]; known != nil && known.Key[0].Int() == key {
 			return archive.ChannelID(id), true
 		}
 	}

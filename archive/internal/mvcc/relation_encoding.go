@@ -7,6 +7,7 @@ import (
 
 	"lacuna/archive/internal/block"
 	"lacuna/internal/catalog"
+	"lacuna/internal/intern"
 	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -127,6 +128,7 @@ func DecodeRelation(earlier *catalog.Relation, data []byte, apart ...[]byte) (*c
 	relation, inside := new(stored.Relation.Relation), cmp.Or(stored.Relation.Stream, &storedStream{})
 	if stored.Relation.Stream != nil {
 		relation.Stream = new(inside.Stream)
+		relation.Columns, relation.Stream.Key = intern.Slice(relation.Columns), intern.Slice(inside.Key)
 	}
 	if Validate(relation) != nil || len(inside.Producers)+len(inside.Expectations) != len(stored.Pinned) ||
 		stored.Partial && !HasDeclarations(earlier) && apart == nil || !stored.Partial && apart != nil {

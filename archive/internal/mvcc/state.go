@@ -65,7 +65,7 @@ type Part struct {
 	schedule atomic.Pointer[schedule.Schedule]
 }
 
-// ChannelState is what a channel has besides its readings.
+// ChannelState is what a channel has besides its readings. Channels of several streams may share one.
 type ChannelState struct {
 	Key []types.Value
 	// bound is the producer that last wrote to it by name, or 0.
@@ -144,6 +144,9 @@ type Draft struct {
 	// Relieve, if set, may spill the draft in the middle of a long change.
 	Relieve func(*Draft) error
 	Spilled bool
+	// IsLogged is whether its one change is an insertion that is likely to be a record of the log. That sets Append, but for its contents, if it is one.
+	IsLogged bool
+	Append   *Append
 }
 
 func (c *Content) Draft() *Draft {

@@ -13,8 +13,7 @@ import (
 // AddChannel makes a channel one that has been seen, if it isn't.
 func (d *Draft) AddChannel(id archive.ChannelID) {
 	if d.Parts.Get(uint32(id)) == nil {
-		key, _ := d.Def.Registry.Key(id)
-		d.Set(uint32(id), series.Series{}, &ChannelState{Key: key})
+		d.Set(uint32(id), series.Series{}, d.Def.Registry.newState(id))
 		d.Volume += BytesPerChannel
 	}
 }

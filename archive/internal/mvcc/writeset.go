@@ -20,10 +20,12 @@ func WithEntry(entries Entries, key string, value []byte) Entries {
 type Growth struct {
 	Bytes    int64
 	MustSeal bool
+	// Append may be all of it, which its contents tell.
+	Append *Append
 }
 
 func (g Growth) Plus(more Growth) Growth {
-	return Growth{g.Bytes + more.Bytes, g.MustSeal || more.MustSeal}
+	return Growth{g.Bytes + more.Bytes, g.MustSeal || more.MustSeal, more.Append}
 }
 
 // rebaseKeys is rebase for a stream of which the transaction has only the declaration and the keys.
@@ -78,6 +80,8 @@ type Change struct {
 	KeysOnly bool
 	// Memory and Volume sum those of its drafts; memory since it was last spilled.
 	Memory, Volume int64
+	// Append may be all of it, which its contents tell.
+	Append *Append
 }
 
 // SchemaChange has the id of the committed schema of some name, or 0, and what replaces it.

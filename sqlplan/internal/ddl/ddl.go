@@ -11,6 +11,7 @@ import (
 	"lacuna/archive"
 	"lacuna/internal/ast"
 	"lacuna/internal/catalog"
+	"lacuna/internal/intern"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/vector"
@@ -159,7 +160,7 @@ func (d definer) create(relation *catalog.Relation) error {
 	}
 	d.guard(relation.ID, relation)
 	defer d.Refresh()
-	return d.Txn().CreateRelation(relation)
+	return d.Txn().CreateRelation(finished(relation))
 }
 
 // edit stores what change makes of a copy of a relation's latest state.
@@ -170,7 +171,15 @@ func (d definer) edit(relation *catalog.Relation, change func(*catalog.Relation)
 	}
 	d.guard(edited.ID, edited)
 	defer d.Refresh()
-	return d.Txn().AlterRelation(d.Context(), edited)
+	return d.Txn().AlterRelation(d.Context(), finished(edited))
+}
+
+// finished lets a stream that will not be changed again share its columns with those that are declared alike.
+func finished(relation *catalog.Relation) *catalog.Relation {
+	if stream := relation.Stream; stream != nil {
+		relation.Columns, stream.Key = intern.Slice(relation.Columns), intern.Slice(stream.Key)
+	}
+	return relation
 }
 
 func (d definer) notify(format string, args ...any) {
