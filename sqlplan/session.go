@@ -125,6 +125,7 @@ func (s *Session) Close() {
 			s.engine.options.Logger.Warn().Err(err).Msg("temporary tables are left until the next start")
 		}
 	}
+	s.rules.Release()
 	s.engine.mu.Lock()
 	defer s.engine.mu.Unlock()
 	if s.engine.sessions[s.processID] == s && !s.options.Trusted {

@@ -43,3 +43,27 @@ func TestStreamsThatShareTheLogAreSealedAndReplayedApart(t *testing.T) {
 	tick(4)
 	check()
 }
+
+func TestAnAppendIsLoggedWithAllThatCameWithIt(t *testing.T) {
+	f := newFixture(t, Options{})
+	stream := f.newStream(every(1))
+	write := func(txn *Txn, rows string) error { return f.write(txn, stream, archive.ConflictError, rows) }
+	f.do(func(txn *Txn) error { return write(txn, "1,1,1,0.5;2,1,1,0.5") })
+	f.do(func(txn *Txn) error { return write(txn, "2,3,3,0.5;1,2,2,0.5;2,2,2,0.5") })
+	f.do(func(txn *Txn) error { return write(txn, "1,3,3,0.5;3,1,1,0.5") })
+	f.do(func(txn *Txn) error {
+		f.must(write(txn, "1,4,4,0.5"))
+		point := txn.Savepoint()
+		f.must(write(txn, "2,9,9,0.5"))
+		txn.RollbackTo(point)
+		return write(txn, "3,2,2,0.5")
+	})
+	f.do(func(txn *Txn) error {
+		f.must(write(txn, "1,5,5,0.5"))
+		f.do(func(other *Txn) error { return write(other, "3,3,3,0.5") })
+		return nil
+	})
+	f.crash()
+	f.wantRows(stream, formatRows(f.parseRows(stream,
+		"1,1,1,0.5;1,2,2,0.5;1,3,3,0.5;1,4,4,0.5;1,5,5,0.5;2,1,1,0.5;2,2,2,0.5;2,3,3,0.5;3,1,1,0.5;3,2,2,0.5;3,3,3,0.5")))
+}

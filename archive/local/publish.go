@@ -17,7 +17,8 @@ import (
 func (s *Storage) publish(next *mvcc.State, grown map[catalog.ID]mvcc.Growth, sealing map[catalog.ID]*backgroundSeal) error {
 	before := s.withLag(grown)
 	published, edit := *next, &trie.Edit{}
-	changes := make([]headChange, 0, len(grown))
+	changes := slices.Grow(s.changes, len(grown))
+	defer func() { clear(changes); s.changes = changes[:0] }()
 	var cleared []store.LogKey
 	var logs, seals bool
 	// Relations are mostly written in the order of their ids, and so their changes lie in memory.

@@ -39,6 +39,8 @@ type Storage struct {
 	lag      lag
 	heads    map[catalog.ID]*head
 	manifest manifest
+	// changes is empty, and has the memory of the last publish.
+	changes []headChange
 	// inline has the streams whose entries, as an earlier release wrote them, hold their producers and expectations.
 	inline     map[catalog.ID]bool
 	headMemory *memory.Holder

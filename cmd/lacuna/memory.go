@@ -44,7 +44,8 @@ func defaultMemory() (*memory.Budget, error) {
 func limitHeap(budget *memory.Budget) (ballast [][]byte) {
 	size := int64(heapFloor)
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(heapPercent)
+		debug.SetGCPercent(-1) // or making the ballast would start a dozen collections
+		defer debug.SetGCPercent(heapPercent)
 		size = heapFloor * 100 / heapPercent
 	}
 	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), budget.Size()) + size)

@@ -35,6 +35,18 @@ func TestAReadingRejectedForItsRangeStaysInDoubt(t *testing.T) {
 	}
 }
 
+func TestEachRequestMeetsTheChecksOfItsOwnTime(t *testing.T) {
+	t.Parallel()
+	server := harness.Start(t, harness.Options{})
+	conn := server.Connect(t)
+	harness.Exec(t, conn, "CREATE STREAM s (time timestamptz PRIMARY KEY, value float8 CONSTRAINT low CHECK (value < 10))")
+	post(t, server, "/write?precision=s", "s value=1 1714564800\ns value=11 1714564810")
+	post(t, server, "/write?precision=s", "s value=12 1714564820\ns value=2 1714564830")
+	harness.Exec(t, conn, "ALTER STREAM s DROP CONSTRAINT low; ALTER STREAM s ADD CHECK (value < 20)")
+	post(t, server, "/write?precision=s", "s value=13 1714564840\ns value=23 1714564850")
+	harness.Expect(t, conn, "SELECT value FROM s ORDER BY time", "1\n2\n13")
+}
+
 func TestHistogramsPushNoOtherRejectOut(t *testing.T) {
 	t.Parallel()
 	server := harness.Start(t, harness.Options{})

@@ -44,6 +44,10 @@ type Point struct {
 	Fields      []Field
 	// Time is a whole number, or empty.
 	Time string
+	// SameTags is whether Parse found the text of the tags that it last read, and so left Tags alone.
+	SameTags bool
+	// tagText is that text, with the space after it.
+	tagText string
 }
 
 // IsText reports whether some bytes are valid UTF-8 with no zero among them.
@@ -203,22 +207,18 @@ func (p *Point) Parse(text string) error {
 	text = trim(text)
 	r := parser{text, text, strings.IndexByte(text, '\\') >= 0}
 	earlierTime := p.Time
-	p.Measurement, p.Tags, p.Fields, p.Time = r.name(comma|space, nameEscapes), p.Tags[:0], p.Fields[:0], ""
+	p.Measurement, p.Fields, p.Time, p.SameTags = r.name(comma|space, nameEscapes), p.Fields[:0], "", false
 	if p.Measurement == "" {
 		return r.expected("a measurement")
 	}
 	if !IsText(text) {
 		return sqlerr.New(sqlerr.CharacterNotInRepertoire, "the point is not valid UTF-8, or holds a zero byte")
 	}
-	for len(p.Tags) <= MaxParts && r.accept(',') {
-		tag := Tag{Name: r.name(comma|space|equals, tagEscapes)}
-		if tag.Name == "" || !r.accept('=') {
-			return r.expected("a tag, as name=value")
-		}
-		if tag.Value = r.name(comma|space|equals, tagEscapes); tag.Value == "" || strings.HasPrefix(r.rest, "=") {
-			return r.expected(`a tag's value, in which = is written \=`)
-		}
-		p.Tags = append(p.Tags, tag)
+	// A source's measurements mostly come together.
+	if p.SameTags = p.tagText != "" && strings.HasPrefix(r.rest, p.tagText); p.SameTags {
+		r.rest = r.rest[len(p.tagText):]
+	} else if err := p.parseTags(&r); err != nil {
+		return err
 	}
 	r.rest = skip(r.rest, space|tab)
 	for more := true; more; more = r.accept(',') {
@@ -241,6 +241,25 @@ func (p *Point) Parse(text string) error {
 		return r.expected("a timestamp")
 	}
 	p.Time = r.rest
+	return nil
+}
+
+func (p *Point) parseTags(r *parser) error {
+	start := r.rest
+	p.Tags, p.tagText = p.Tags[:0], ""
+	for len(p.Tags) <= MaxParts && r.accept(',') {
+		tag := Tag{Name: r.name(comma|space|equals, tagEscapes)}
+		if tag.Name == "" || !r.accept('=') {
+			return r.expected("a tag, as name=value")
+		}
+		if tag.Value = r.name(comma|space|equals, tagEscapes); tag.Value == "" || strings.HasPrefix(r.rest, "=") {
+			return r.expected(`a tag's value, in which = is written \=`)
+		}
+		p.Tags = append(p.Tags, tag)
+	}
+	if r.accept(' ') {
+		p.tagText = start[:len(start)-len(r.rest)]
+	}
 	return nil
 }
 

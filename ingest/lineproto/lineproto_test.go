@@ -2,13 +2,16 @@ package lineproto
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
 	"lacuna/internal/sqlerr"
 )
+
+func show(p Point) string {
+	return fmt.Sprintf("{%s %v %v %s}", p.Measurement, p.Tags, p.Fields, p.Time)
+}
 
 func TestParse(t *testing.T) {
 	for text, want := range map[string]string{
@@ -42,7 +45,7 @@ func TestParse(t *testing.T) {
 	} {
 		var p Point
 		err := p.Parse(text)
-		got := fmt.Sprint(p)
+		got := show(p)
 		if err != nil {
 			got = string(sqlerr.From(err).Code)
 		}
@@ -83,7 +86,7 @@ func FuzzPoints(f *testing.F) {
 			if p.Parse(piece) != nil || strings.Contains(piece, `\\`) {
 				continue
 			}
-			if err := again.Parse(p.String()); err != nil || !reflect.DeepEqual(p, again) {
+			if err := again.Parse(p.String()); err != nil || show(p) != show(again) {
 				t.Fatalf("%q is written as %q, which reads as %#v (%v)", piece, p.String(), again, err)
 			}
 		}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"lacuna/ingest/lineproto"
-	"lacuna/internal/lists"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
 )
@@ -35,6 +34,9 @@ func ParsePrecision(name string) (time.Duration, error) {
 func (b *Batch) ReadLines(text string, unit time.Duration, now time.Time) error {
 	var parsed lineproto.Point
 	var tags []tag
+	// tagsRead is whether tags are those of parsed, and tagsErr is their fault.
+	var tagsRead bool
+	var tagsErr error
 	stamp := timestamp{unit: unit}
 	untimed := now.Truncate(unit).UnixMicro()
 	for line := int64(1); text != ""; {
@@ -45,11 +47,16 @@ func (b *Batch) ReadLines(text string, unit time.Duration, now time.Time) error 
 			continue
 		}
 		err := parsed.Parse(piece)
+		if tagsRead = tagsRead && parsed.SameTags; err == nil && !tagsRead {
+			tags, tagsRead = b.spareTags.carve(len(parsed.Tags)), true
+			for i, t := range parsed.Tags {
+				tags[i] = tag{t.Name, t.Value}
+			}
+			tagsErr = sortTags(tags)
+		}
 		if err == nil {
-			tags = lists.Sized(tags, len(parsed.Tags))
 			p.tags, p.fields = tags, b.spareFields.carve(len(parsed.Fields))
-			err = p.read(&parsed, &stamp)
-			p.tags = b.keepTags(tags)
+			err = p.read(&parsed, tagsErr, &stamp)
 		}
 		if err == nil {
 			err = b.add(parsed.Measurement, p)
@@ -66,10 +73,7 @@ func (b *Batch) ReadLines(text string, unit time.Duration, now time.Time) error 
 var fieldTypes = [...]types.Type{lineproto.Float: types.Float8, lineproto.Int: types.Int8, lineproto.Uint: types.Numeric,
 	lineproto.Bool: types.Bool, lineproto.String: types.Text}
 
-func (p *point) read(parsed *lineproto.Point, stamp *timestamp) error {
-	for i, t := range parsed.Tags {
-		p.tags[i] = tag{t.Name, t.Value}
-	}
+func (p *point) read(parsed *lineproto.Point, tagsErr error, stamp *timestamp) error {
 	for i, f := range parsed.Fields {
 		// A zero may be an underflow, which a float8 refuses.
 		if f.Float != 0 {
@@ -82,8 +86,8 @@ func (p *point) read(parsed *lineproto.Point, stamp *timestamp) error {
 		}
 		p.fields[i] = field{f.Name, fieldTypes[f.Kind], value}
 	}
-	if err := sortTags(p.tags); err != nil || parsed.Time == "" {
-		return err
+	if tagsErr != nil || parsed.Time == "" {
+		return tagsErr
 	}
 	if err := stamp.read(parsed.Time); err != nil {
 		return err

@@ -37,9 +37,8 @@ type Batch struct {
 	// spareTags and spareFields are carved up among the points.
 	spareTags   slab[tag]
 	spareFields slab[field]
-	// last is the point that was last added, tags are the last that were kept, and forms counts those given out.
+	// last is the point that was last added, and forms counts those given out.
 	last  point
-	tags  []tag
 	forms int32
 	rows  intake.Rows
 	// unread has the points that could not be read.
@@ -93,7 +92,7 @@ func (p *point) hasNamesOf(other *point) bool {
 	if len(p.tags) != len(other.tags) || len(p.fields) != len(other.fields) {
 		return false
 	}
-	for i := range p.tags {
+	for i := 0; i < len(p.tags) && &p.tags[0] != &other.tags[0]; i++ {
 		if p.tags[i].name != other.tags[i].name {
 			return false
 		}
@@ -224,15 +223,6 @@ func (b *Batch) group(name string) (g *group) {
 	return g
 }
 
-// keepTags returns a copy of some tags. A source's points mostly come together, and then share one.
-func (b *Batch) keepTags(tags []tag) []tag {
-	if !slices.Equal(tags, b.tags) {
-		b.tags = b.spareTags.carve(len(tags))
-		copy(b.tags, tags)
-	}
-	return b.tags
-}
-
 // markLoss is never refused for want of room.
 func (b *Batch) markLoss(name string, p point) {
 	g := b.group(name)
@@ -307,23 +297,28 @@ func checkText(text string) error {
 const maxTagBytes = 64 << 10
 
 // checkSeries puts tags in order, and refuses a name or tags that cannot name a channel.
-func checkSeries(name string, tags []tag) error {
+func checkSeries(name string, tags []tag) error { return checkName(name, checkTags(tags)) }
+
+func checkName(name string, tagsFault error) error {
 	if name == "" {
 		return malformed("the metric has no name")
+	} else if tagsFault != nil {
+		return tagsFault
 	}
+	return checkText(name)
+}
+
+func checkTags(tags []tag) error {
 	err := sortTags(tags)
 	for i := 0; i < len(tags) && err == nil; i++ {
 		if err = checkText(tags[i].name); err == nil {
 			err = checkText(tags[i].value)
 		}
 	}
-	if err != nil {
-		return err
-	}
-	return checkText(name)
+	return err
 }
 
-// sortTags is checkSeries for text that is known to be valid.
+// sortTags is checkTags for text that is known to be valid.
 func sortTags(tags []tag) error {
 	if len(tags) > lineproto.MaxParts {
 		return sqlerr.New(sqlerr.ProgramLimitExceeded, "the series has more than %d tags", lineproto.MaxParts)

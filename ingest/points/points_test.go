@@ -46,6 +46,37 @@ func TestPointsKeepTheirLines(t *testing.T) {
 	}
 }
 
+func TestLinesAreReadAlikeWhateverCameBefore(t *testing.T) {
+	lines := []string{"m,b=2,a=1 v=1", "n,b=2,a=1 w=1i", "m,b=2,a=11 v=1", `m,b=2,a=1\ x v=1`, "m,b=2,a=1,c=3 v=1", "m,b=2,a=1", "m,c=1 v=", "n,c=1 v=2",
+		"m,a=1,a=2 v=1", "m,b=2,a v=1", "m v=1", ",b=2,a=1 v=1", "m,b=2,a=1 v=1e-999"}
+	read := func(text string) []string {
+		b := newTestBatch()
+		defer b.Release()
+		if err := b.ReadLines(text, time.Second, time.Unix(7, 0)); err != nil {
+			t.Fatal(err)
+		}
+		for _, g := range b.groups {
+			for _, p := range g.points {
+				if first := &g.points[0]; !p.hasNamesOf(first) && (p.form == first.form || g.forms < 2) {
+					t.Errorf("%q: points with other names have one form", text)
+				}
+			}
+		}
+		return describe(b)
+	}
+	for i := range len(lines) * len(lines) * len(lines) {
+		var text, blank string
+		var want []string
+		for _, line := range []string{lines[i%len(lines)], lines[i/len(lines)%len(lines)], lines[i/len(lines)/len(lines)]} {
+			want = append(want, read(blank+line)...)
+			text, blank = text+line+"\n", blank+"\n"
+		}
+		if got := slices.Sorted(slices.Values(read(text))); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+			t.Fatalf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}
+
 // checkBatch holds a batch to what storing it relies on.
 func checkBatch(t *testing.T, b *Batch, lastLine int64) {
 	for _, g := range b.groups {

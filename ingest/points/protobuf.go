@@ -26,7 +26,7 @@ func (r *protoReader) next() bool {
 	// Most fields are short texts and messages, whose tag and length take a byte each.
 	if m := r.rest; len(m) >= 2 && m[0]&0x87 == byte(protowire.BytesType) && m[0]>>3 != 0 && m[1] < 0x80 && int(m[1]) <= len(m)-2 {
 		end := 2 + int(m[1])
-		r.protoField, r.rest = protoField{number: protowire.Number(m[0] >> 3), kind: protowire.BytesType, bytes: m[2:end]}, m[end:]
+		r.number, r.kind, r.bytes, r.scalar, r.rest = protowire.Number(m[0]>>3), protowire.BytesType, m[2:end], 0, m[end:]
 		return true
 	}
 	return len(r.rest) > 0 && r.nextOfAnyKind()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"math"
+	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -98,7 +99,9 @@ const maxLabelTexts = 2 * lineproto.MaxParts
 func (b *Batch) readRequest(message []byte, seriesField protowire.Number, notStored map[protowire.Number]string, readLabels labelReader) error {
 	var number int64
 	var texts []string
-	var scratch []tag
+	// tags are those of the last series, and tagsFault is their fault.
+	var scratch, tags []tag
+	var tagsFault error
 	err := eachField(message, func(f protoField) error {
 		if f.is(request2Series, protowire.BytesType) && seriesField != request2Series {
 			return malformed("it is in remote write 2.0, which its Content-Type does not say")
@@ -120,13 +123,17 @@ func (b *Batch) readRequest(message []byte, seriesField protowire.Number, notSto
 			return series.err
 		}
 		metric, labels, labelsFault := seriesOf(texts, scratch[:0])
-		p := point{line: number, tags: labels}
+		// A target's metrics come together, and then share their tags.
+		if scratch = labels; !slices.Equal(labels, tags) {
+			tags = append(b.spareTags.carve(len(labels))[:0], labels...)
+			tagsFault = checkTags(tags)
+		}
+		p := point{line: number, tags: tags}
 		// Checking labels takes time, even if the series has no sample.
 		err := b.charge(metric, &p)
-		if seriesFault := checkSeries(metric, labels); labelsFault != nil || seriesFault != nil {
+		if seriesFault := checkName(metric, tagsFault); labelsFault != nil || seriesFault != nil {
 			fault = cmp.Or(fault, labelsFault, seriesFault)
 		}
-		scratch, p.tags = labels, b.keepTags(labels)
 		for err == nil && data.next() {
 			if data.is(seriesSample, protowire.BytesType) {
 				err = b.readSample(metric, p, data.bytes, fault)

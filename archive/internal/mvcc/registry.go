@@ -72,7 +72,7 @@ func sameValue(a, b types.Value) bool {
 	if a.Rep() == types.RepString {
 		return b.Rep() == types.RepString && a.Str() == b.Str()
 	}
-	return a == b || a.Rep() == b.Rep() && types.Compare(a, b) == 0
+	return a.Rep() == b.Rep() && types.Compare(a, b) == 0
 }
 
 // slot returns the one that has a key, or the empty one where it belongs.
@@ -233,7 +233,8 @@ func (r *Registry) Resolve(keys []*vector.Vector, ids []archive.ChannelID, limit
 			}
 		}
 		if n := r.following(last, keys, ids, row); n > 0 {
-			row, last = row+n-1, last+archive.ChannelID(n)
+			row += n - 1
+			last = ids[row]
 			continue
 		}
 		key := buffer[:0]
@@ -258,7 +259,11 @@ func (r *Registry) Resolve(keys []*vector.Vector, ids []archive.ChannelID, limit
 // round with the channels in the order of the first round. Going a column at a time lets the processor fetch several keys at once.
 func (r *Registry) following(last archive.ChannelID, keys []*vector.Vector, ids []archive.ChannelID, row int) int {
 	const atOnce = 16
-	next := r.keys[min(int(last)+1, len(r.keys)):]
+	first := last + 1
+	if int(first) >= len(r.keys) {
+		first = 0
+	}
+	next := r.keys[first:]
 	next = next[:min(len(next), len(ids)-row, atOnce)]
 	for i := 0; i < len(next); i++ {
 		if next[i] == nil || ids[row+i] == SkipRow {
@@ -273,7 +278,7 @@ func (r *Registry) following(last archive.ChannelID, keys []*vector.Vector, ids 
 		}
 	}
 	for i := range next {
-		ids[row+i] = last + 1 + archive.ChannelID(i)
+		ids[row+i] = first + archive.ChannelID(i)
 	}
 	return len(next)
 }
@@ -281,6 +286,8 @@ func (r *Registry) following(last archive.ChannelID, keys []*vector.Vector, ids 
 func holds(column *vector.Vector, row int, value *types.Value) bool {
 	if len(column.Strings) > 0 && !column.IsNull(row) {
 		return value.Rep() == types.RepString && value.Str() == column.Strings[row]
+	} else if len(column.Objects) > 0 && value.Rep() == types.RepObject && value.Object() == column.Objects[row] && !column.IsNull(row) {
+		return true
 	}
 	return sameValue(*value, column.Value(row))
 }

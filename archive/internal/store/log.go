@@ -36,8 +36,8 @@ type sharedLog struct {
 	rows []sharedRow
 	// live has the keys with records in them that are not void.
 	live map[LogKey]share
-	// buffer is for the small records of each write in turn.
-	buffer []byte
+	// buffer is for the small records of each write in turn, and held for each row until it is inserted.
+	buffer, held []byte
 }
 
 type sharedRow struct {
@@ -138,7 +138,9 @@ func (tx *Tx) appendSharedRow(commit uint64, row []byte) {
 
 func (tx *Tx) appendRow(commit uint64, key LogKey, record []byte) {
 	tx.flushLog(nil)
-	record = checksummed(record, int64(commit))
+	if record = block.AppendChecksum(append(tx.store.shared.held[:0], record...), int64(commit)); cap(record) <= maxSharedRow {
+		tx.store.shared.held = record
+	}
 	tx.lastLog = []any{int64(commit), int64(key), record}
 	sums := tx.store.hashes.log
 	count(tx, logTable, sums, key, sums[key]+hashRow("", int64(key), int64(commit), record), true)

@@ -8,6 +8,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 
 	"lacuna/archive"
 	"lacuna/internal/builtin"
@@ -94,7 +95,37 @@ type check struct {
 // The zero value is ready for use.
 type RuleCache struct{ byID map[catalog.ID]*rules }
 
-const maxCachedRules = 256
+const maxCachedRules = 4096
+
+// idleRules has the immutable checks of sessions that have ended, since each request of a sender is a session of its own.
+// One session takes them at a time, as a program belongs to one goroutine.
+var idleRules struct {
+	sync.Mutex
+	RuleCache
+}
+
+// Release ends the use of the cache, and of all that came from it.
+func (c *RuleCache) Release() {
+	idleRules.Lock()
+	defer idleRules.Unlock()
+	for _, bound := range c.byID {
+		if len(bound.checks) > 0 && !slices.ContainsFunc(bound.checks, func(c check) bool { return c.program == nil }) {
+			bound.defaults = nil
+			idleRules.keep(bound)
+		}
+	}
+	c.byID = nil
+}
+
+func takeIdleRules(relation *catalog.Relation) *rules {
+	idleRules.Lock()
+	defer idleRules.Unlock()
+	bound := idleRules.byID[relation.ID]
+	if delete(idleRules.byID, relation.ID); bound == nil || bound.relation != relation {
+		return nil
+	}
+	return bound
+}
 
 func (r *Runner) rulesOf(relation *catalog.Relation) (*rules, error) {
 	if cached := r.Rules.byID[relation.ID]; cached != nil && cached.relation == relation {
@@ -103,6 +134,9 @@ func (r *Runner) rulesOf(relation *catalog.Relation) (*rules, error) {
 	bound := &rules{relation: relation}
 	if len(relation.Checks) == 0 {
 		return bound, nil
+	} else if idle := takeIdleRules(relation); idle != nil {
+		r.Rules.keep(idle)
+		return idle, nil
 	}
 	for _, c := range relation.Checks {
 		expression, err := BindText(c.Condition, CheckPlace(relation), r.Bind)
