@@ -163,9 +163,9 @@ type Run struct {
 
 // Summarizer describes a run without decoding it.
 type Summarizer interface {
-	// Summary describes a column of the relation over the whole run. There is none for
+	// Summarize describes a column of the relation over the whole run. It reports false for
 	// columns of objects, such as numeric, or of long strings. Times have no sum.
-	Summary(column int) (Summary, bool)
+	Summarize(summary *Summary, column int) bool
 }
 
 // ScanAll reads some columns of all a relation's rows, in order.

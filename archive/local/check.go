@@ -120,7 +120,8 @@ func agrees(layout *series.Layout, rows *vector.Batch, s series.Series, span int
 	keys := rows.Cols[0].Ints
 	sound := keys[0] == first && keys[len(keys)-1] == last && slices.IsSorted(keys)
 	for place := 1; place < len(rows.Cols) && sound; place++ {
-		stored, complete := s.Summary(layout, span, place)
+		var stored block.Summary
+		complete := s.Summarize(&stored, layout, span, place)
 		actual := block.Summarize(rows.Cols[place], 0, rows.Len)
 		sound = layout.Dropped[place] || (stored.Count == actual.Count &&
 			(!complete || (types.Compare(stored.Min, actual.Min) == 0 && types.Compare(stored.Max, actual.Max) == 0)))

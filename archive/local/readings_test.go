@@ -209,8 +209,9 @@ func TestRunsOfferSummaries(t *testing.T) {
 	var offered, emitted string
 	reader := scan.NewCursor()
 	f.must(reader.Read(0, func(run *archive.Run) bool {
-		counter, _ := run.Summary(counterColumn)
-		value, _ := run.Summary(valueColumn)
+		var counter, value archive.Summary
+		run.Summarize(&counter, counterColumn)
+		run.Summarize(&value, valueColumn)
 		offered += fmt.Sprintln(run.First/second, run.Count, run.Whole, counter.IntSum, value.Nulls, value.Max.Float())
 		return !run.Whole
 	}, func(batch *vector.Batch) error {

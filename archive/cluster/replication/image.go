@@ -68,7 +68,8 @@ func writeChannel(def *mvcc.Definition, p *mvcc.Part, send func(frame []byte) er
 	w := series.NewWorker(&def.Layout)
 	defer w.Release()
 	header := block.AppendBytes(block.AppendCount(nil, int(def.Relation.ID)), p.Channel.Encode())
-	for runs, first := w.Fold(p.Rows).Runs(), true; first || len(runs) > 0; first = false {
+	folded := w.Fold(p.Rows)
+	for runs, first := folded.Runs(), true; first || len(runs) > 0; first = false {
 		var entries []block.Entry
 		var data []byte
 		for ; len(runs) > 0 && len(data) < imageFrameBytes; runs = runs[1:] {
@@ -159,7 +160,7 @@ func (all *drafts) install(frames [][]byte, since uint64) error {
 			return block.ErrMalformed
 		}
 		id := uint32(d.Def.Registry.Register(channel.Key, math.MaxInt))
-		runs := slices.Clip(d.Rows(id).Runs())
+		runs := slices.Clip(d.Peek(id).Runs())
 		for _, entry := range entries {
 			entry.Notes = slices.Clone(entry.Notes) // which outlive the frame
 			runs = append(runs, series.InMemory(entry, in.Take(entry.Length)))

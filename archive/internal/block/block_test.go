@@ -85,7 +85,8 @@ func TestSpecialFloats(t *testing.T) {
 	column := &vector.Vector{Type: types.Float8, Floats: values}
 	rows := &vector.Batch{Cols: []*vector.Vector{column, column}, Len: len(values)}
 	checkRoundTrip(t, rows)
-	summary, complete := ReadSummary(new(Encoder).AppendSummaries(nil, rows, 0, rows.Len), 1, types.RepFloat, rows.Len)
+	var summary Summary
+	complete := summary.Read(new(Encoder).AppendSummaries(nil, rows, 0, rows.Len), 1, types.RepFloat, rows.Len)
 	if !complete || !math.IsInf(summary.Min.Float(), -1) || !math.IsNaN(summary.Max.Float()) || !math.IsNaN(summary.Sum) {
 		t.Errorf("got %+v, want values from -Infinity to NaN", summary)
 	}
@@ -130,7 +131,8 @@ func FuzzCodec(f *testing.F) {
 			if err := new(Decoder).AppendColumn(column, data, i, int(count)); err == nil && column.Len() != int(count) {
 				t.Fatalf("%s: got %d rows, want %d", columnType, column.Len(), count)
 			}
-			ReadSummary(data, i+1, columnType.Rep(), int(count))
+			new(Summary).Read(data, i+1, columnType.Rep(), int(count))
+			AllKnown(data, i+1, columnType.Rep())
 		}
 		AppendStretches(nil, data, 0, count%2 == 1, math.MaxInt64)
 		_, _ = ReadDirectory(data) // it may fail, but must return
@@ -142,7 +144,7 @@ func FuzzCodec(f *testing.F) {
 	})
 }
 
-func TestMergeStoredIsReadSummaryAndMerge(t *testing.T) {
+func TestStoredSummariesAreThoseOfTheValues(t *testing.T) {
 	var encoder Encoder
 	var got, want Summary
 	random := rand.New(rand.NewPCG(1, 2))
@@ -158,6 +160,12 @@ func TestMergeStoredIsReadSummaryAndMerge(t *testing.T) {
 		}
 		stored := encoder.AppendSummaries(nil, rows, 0, rows.Len)
 		summary := Summarize(rows.Cols[2], 0, rows.Len)
+		if known := AllKnown(stored, 2, types.RepFloat); known != (summary.Nulls == 0 && !math.IsNaN(summary.Sum)) {
+			t.Fatalf("run %d: AllKnown is %v of %+v", run, known, summary)
+		}
+		if !AllKnown(stored, 1, types.RepInt) || AllKnown(stored, 3, types.RepInt) || AllKnown(nil, 1, types.RepInt) {
+			t.Fatalf("run %d: only the integers are known, and not a later column or a page", run)
+		}
 		if !math.IsNaN(summary.Sum) {
 			want.Merge(summary)
 		}

@@ -175,36 +175,52 @@ func appendFloat(dst []byte, value float64) []byte {
 	return binary.LittleEndian.AppendUint64(dst, math.Float64bits(value))
 }
 
-// ReadSummary returns the stored summary of a column, not the first, of count rows.
+// Read sets the summary to the stored one of a column, not the first, of count rows.
 // If it is not complete, only its Count and Nulls were stored.
-func ReadSummary(summaries []byte, column int, rep types.Rep, count int) (summary Summary, complete bool) {
+func (s *Summary) Read(summaries []byte, column int, rep types.Rep, count int) (complete bool) {
+	*s = Summary{}
 	in := Input{Data: summaries}
 	if !in.enterColumn(column) {
-		return Summary{Nulls: int64(count)}, true
+		s.Nulls = int64(count)
+		return true
 	}
-	summary.Nulls = int64(in.Count(count))
-	summary.Count = int64(count) - summary.Nulls
+	s.Nulls = int64(in.Count(count))
+	s.Count = int64(count) - s.Nulls
 	switch {
 	case len(in.Data) == 0:
-		return summary, summary.Count == 0
+		return s.Count == 0
 	case rep == types.RepInt:
-		summary.Min = types.NewInt(in.Int())
-		summary.Max = types.NewInt(summary.Min.Int() + int64(in.Uint()))
-		if summary.Overflowed = in.Uint() != 0; summary.Overflowed {
-			summary.Sum = math.Float64frombits(in.Word())
+		low := in.Int()
+		s.Min, s.Max = types.NewInt(low), types.NewInt(low+int64(in.Uint()))
+		if s.Overflowed = in.Uint() != 0; s.Overflowed {
+			s.Sum = math.Float64frombits(in.Word())
 		} else {
-			summary.IntSum = in.Int()
-			summary.Sum = float64(summary.IntSum)
+			s.IntSum = in.Int()
+			s.Sum = float64(s.IntSum)
 		}
 	case rep == types.RepFloat:
-		summary.Min = types.NewFloat(math.Float64frombits(in.Word()))
-		summary.Max = types.NewFloat(math.Float64frombits(in.Word()))
-		summary.Sum = math.Float64frombits(in.Word())
+		if len(in.Data) < 3*8 {
+			return false
+		}
+		s.Min, s.Max, s.Sum = types.NewFloat(floatAt(in.Data, 0)), types.NewFloat(floatAt(in.Data, 1)), floatAt(in.Data, 2)
 	default:
-		summary.Min = types.NewString(string(in.Bytes()))
-		summary.Max = types.NewString(string(in.Bytes()))
+		s.Min = types.NewString(string(in.Bytes()))
+		s.Max = types.NewString(string(in.Bytes()))
 	}
-	return summary, !in.failed
+	return !in.failed
+}
+
+func floatAt(words []byte, i int) float64 {
+	return math.Float64frombits(binary.LittleEndian.Uint64(words[8*i:]))
+}
+
+// AllKnown reports whether the summaries of a run show that a column has no NULL and no NaN.
+func AllKnown(summaries []byte, column int, rep types.Rep) bool {
+	in := Input{Data: summaries}
+	if !in.enterColumn(column) || len(in.Data) < 2 || in.Data[0] != 0 {
+		return false
+	}
+	return rep != types.RepFloat || len(in.Data) == 1+3*8 && !math.IsNaN(floatAt(in.Data[1:], 2))
 }
 
 // enterColumn narrows a run's summaries to that of one column, unless the run is older than the column.
@@ -219,12 +235,11 @@ func (in *Input) enterColumn(column int) bool {
 	return true
 }
 
-// MergeStored merges what ReadSummary would return, unless that is incomplete or may hold a NaN. It reports whether it did.
+// MergeStored merges what Read would give, unless that is incomplete or may hold a NaN. It reports whether it did.
 func (s *Summary) MergeStored(summaries []byte, column int, rep types.Rep, count int) bool {
 	// A long channel has many runs, and most measures are floats with no NULL: a zero, and then three words.
 	if in := (Input{Data: summaries}); rep == types.RepFloat && s.Count > 0 && in.enterColumn(column) && len(in.Data) == 25 && in.Data[0] == 0 {
-		word := func(i int) float64 { return math.Float64frombits(binary.LittleEndian.Uint64(in.Data[1+8*i:])) }
-		low, high, sum := word(0), word(1), word(2)
+		low, high, sum := floatAt(in.Data[1:], 0), floatAt(in.Data[1:], 1), floatAt(in.Data[1:], 2)
 		if math.IsNaN(sum) {
 			return false
 		}
@@ -237,8 +252,9 @@ func (s *Summary) MergeStored(summaries []byte, column int, rep types.Rep, count
 		s.Count, s.Sum = s.Count+int64(count), s.Sum+sum
 		return true
 	}
-	stored, complete := ReadSummary(summaries, column, rep, count)
-	if complete = complete && !math.IsNaN(stored.Sum); complete {
+	var stored Summary
+	complete := stored.Read(summaries, column, rep, count) && !math.IsNaN(stored.Sum)
+	if complete {
 		s.Merge(stored)
 	}
 	return complete

@@ -1,7 +1,6 @@
 package mvcc
 
 import (
-	"math"
 	"slices"
 
 	"lacuna/archive"
@@ -17,7 +16,7 @@ type channelRead struct {
 	*series.Worker
 	def      *Definition
 	from, to int64
-	rows     series.Series
+	rows     *series.Series
 	key      []types.Value
 	// state is nil if the channel has never had a reading.
 	state *ChannelState
@@ -28,9 +27,9 @@ func (s *ChannelReader) readChannel(stream *catalog.Relation, channel archive.Ch
 	if err != nil {
 		return channelRead{}, err
 	}
-	r := channelRead{def: c.Def, from: from, to: to}
+	r := channelRead{def: c.Def, from: from, to: to, rows: &noRows}
 	if p := c.Parts.Get(uint32(channel)); p != nil {
-		r.rows, r.key, r.state = p.Rows, p.Channel.Key, p.Channel
+		r.rows, r.key, r.state = &p.Rows, p.Channel.Key, p.Channel
 	}
 	r.Worker = series.NewWorker(&c.Def.Layout)
 	return r, nil
@@ -122,7 +121,7 @@ func (s *ChannelReader) LacksValue(stream *catalog.Relation, channel archive.Cha
 	if err != nil {
 		return false, err
 	}
-	rows, err := c.Rows(uint32(channel)).Unpaged(from, to)
+	rows, err := c.Peek(uint32(channel)).Unpaged(from, to)
 	if err != nil {
 		return false, err
 	}
@@ -135,13 +134,13 @@ func (s *ChannelReader) LacksValue(stream *catalog.Relation, channel archive.Cha
 }
 
 // allKnown reports whether the summaries of spans [start, end) show a measure to be known in every reading.
-func (d *Definition) allKnown(rows series.Series, start, end, column int) bool {
+func (d *Definition) allKnown(rows *series.Series, start, end, column int) bool {
 	place := d.stored[column]
 	if d.Stream.Measures[column].UnknownWhen != "" || d.Layout.Dropped[place] {
 		return false
 	}
 	for span := start; span < end; span++ {
-		if summary, complete := rows.Summary(&d.Layout, span, place); !complete || summary.Nulls > 0 || math.IsNaN(summary.Sum) {
+		if !rows.AllKnown(&d.Layout, span, place) {
 			return false
 		}
 	}

@@ -28,7 +28,7 @@ func (c *Content) CheckIndexes() error {
 		if err != nil {
 			return err
 		}
-		if !sound || indexed != c.Rows(uint32(index.ID)).Count() {
+		if !sound || indexed != c.Peek(uint32(index.ID)).Count() {
 			return sqlerr.New(sqlerr.DataCorrupted, "index %q does not agree with table %q", index.Name, c.Def.Relation.Name).
 				WithHint("Drop the index and create it again.")
 		}

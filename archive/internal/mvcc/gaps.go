@@ -23,7 +23,7 @@ func (s *ChannelReader) Due(stream *catalog.Relation, channel archive.ChannelID,
 		return schedule.Due{}, err
 	}
 	due, err := s.due(c, channel, window)
-	if err == nil && window.Open && !c.Rows(uint32(channel)).EndsBefore(window.End+1) {
+	if err == nil && window.Open && !c.Peek(uint32(channel)).EndsBefore(window.End+1) {
 		due.End, err = s.endAmongReadings(c, channel, window.End)
 	}
 	return due, err
@@ -52,7 +52,7 @@ type gapSearch struct {
 	finder    schedule.Finder
 	sequenced bool
 	worker    *series.Worker
-	rows      series.Series
+	rows      *series.Series
 	deletions schedule.Deletions
 	stretches []schedule.Stretch
 }
@@ -83,12 +83,13 @@ func (g *gapSearch) history(c *Content, channel archive.ChannelID, found *schedu
 	g.Schedule, g.sequenced, g.worker = found, c.Def.Stream.Sequence >= 0, series.NewWorker(&c.Def.Layout)
 	defer func() {
 		g.worker.Release()
-		g.Schedule, g.worker, g.rows, g.deletions = nil, nil, series.Series{}, nil
+		g.Schedule, g.worker, g.rows, g.deletions = nil, nil, nil, nil
 	}()
-	if p := c.Parts.Get(uint32(channel)); p != nil {
-		g.rows, g.deletions, history.Discarded = p.Rows, p.Channel.Deletions, p.Channel.Discarded
+	p := c.Parts.Get(uint32(channel))
+	if p != nil {
+		g.deletions, history.Discarded = p.Channel.Deletions, p.Channel.Discarded
 	}
-	if g.rows, err = g.rows.Unpaged(window.From, window.To); err != nil {
+	if g.rows, err = p.peek().Unpaged(window.From, window.To); err != nil {
 		return history, err
 	}
 	start, end, err := g.reach(window.From, window.To)

@@ -93,7 +93,7 @@ func (d *Draft) changeIndex(index catalog.Index, removed, added series.Rows) (un
 	id := uint32(index.ID)
 	before, after := d.Def.entriesOf(index, removed), d.Def.entriesOf(index, added)
 	gone, come := entryRows(before, after), entryRows(after, before)
-	unique = len(after) == 0 || (come.Len() == len(after) && ascending(come.Keys()) && d.Rows(id).EndsBefore(after[0].hash))
+	unique = len(after) == 0 || (come.Len() == len(after) && ascending(come.Keys()) && d.Peek(id).EndsBefore(after[0].hash))
 	w := series.NewWorker(&indexLayout)
 	defer w.Release()
 	// Scattered keys rewrite the whole index, so it is changed and spilled a range at a time.

@@ -121,7 +121,7 @@ func (m *measureRead) summarizeRows(total *archive.Summary, span, from, to int) 
 		var summary archive.Summary
 		complete := true
 		if _, _, count := m.rows.Bounds(span); to-from == count {
-			summary, complete = m.rows.Summary(m.Layout, span, m.place)
+			complete = m.rows.Summarize(&summary, m.Layout, span, m.place)
 		} else if values, err := m.Column(m.rows, span, m.place); err != nil {
 			return err
 		} else {
@@ -195,12 +195,12 @@ func (m *measureRead) nearestIn(span int, from, to int64, step int) (archive.Kno
 	case m.place == timeColumn && step < 0 && last <= to:
 		return archive.Known{Time: last, Value: types.NewInt(last)}, true, nil
 	case m.rows.HasPages(span, span+1):
-		rows, err := m.rows.Section(span, span+1)
+		section, err := m.rows.Section(span, span+1)
 		if err != nil {
 			return archive.Known{}, false, err
 		}
 		page := *m
-		page.rows = rows
+		page.rows = &section
 		return page.nearest(from, to, step)
 	case m.place != timeColumn && from <= first && last <= to:
 		var summary archive.Summary

@@ -86,7 +86,7 @@ func (e *Env) ownSchedule(def *Definition, channel archive.ChannelID, p *Part) (
 	learned.NoteDeleted(p.Channel.Deletions.Last())
 	found := learned.Schedule()
 	if found.Jitters() {
-		recent, err := def.lastTimes(p.Rows, schedule.Recent)
+		recent, err := def.lastTimes(&p.Rows, schedule.Recent)
 		if err != nil {
 			return nil, err
 		}
@@ -97,7 +97,7 @@ func (e *Env) ownSchedule(def *Definition, channel archive.ChannelID, p *Part) (
 }
 
 // lastTimes returns those of a channel's last n readings, or of all that it has.
-func (d *Definition) lastTimes(rows series.Series, n int) (last []int64, _ error) {
+func (d *Definition) lastTimes(rows *series.Series, n int) (last []int64, _ error) {
 	w := series.NewWorker(&d.Layout)
 	defer w.Release()
 	for span := rows.Spans() - 1; span >= 0 && len(last) < n; span-- {
@@ -124,7 +124,7 @@ func (r *lessonReader) learn(d *Definition, timeline *schedule.Timeline, channel
 	r.def, r.worker = d, series.NewWorker(&d.Layout)
 	defer func() {
 		r.worker.Release()
-		r.lesson, r.def, r.rows, r.worker = lesson{}, nil, series.Series{}, nil
+		r.lesson, r.def, r.rows, r.worker = lesson{}, nil, nil, nil
 	}()
 	if r.rows, err = p.Rows.Unpaged(l.through+1, catalog.Forever); err != nil {
 		return nil, err
@@ -178,7 +178,7 @@ func sumSerials(runs []*series.Run) (sum uint64) {
 type lessonReader struct {
 	lesson
 	def    *Definition
-	rows   series.Series
+	rows   *series.Series
 	worker *series.Worker
 	// These are buffers, since each new reading has a short channel learned from its start.
 	fresh     schedule.Learner

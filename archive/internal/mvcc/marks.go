@@ -216,14 +216,14 @@ func (w *streamWrite) spacing(rows series.Series, t int64) (shortest int64, err 
 func (w *streamWrite) neighbours(rows series.Series, t int64) (previous, next int64, err error) {
 	previous, next = catalog.Always, catalog.Forever
 	if _, end := rows.Overlapping(catalog.Always, t-1); end > 0 {
-		times, err := w.worker.Column(rows, end-1, timeColumn)
+		times, err := w.worker.Column(&rows, end-1, timeColumn)
 		if err != nil {
 			return 0, 0, err
 		}
 		previous = times.Ints[series.Below(times.Ints, t)-1]
 	}
 	if span := rows.Search(t + 1); span < rows.Spans() {
-		times, err := w.worker.Column(rows, span, timeColumn)
+		times, err := w.worker.Column(&rows, span, timeColumn)
 		if err != nil {
 			return 0, 0, err
 		}

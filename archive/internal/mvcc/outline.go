@@ -86,7 +86,7 @@ func revisionsOver(w *series.Worker, base, mine, theirs *Part) (archive.Revision
 	if start >= end {
 		return revisions, nil
 	}
-	times, err := w.Column(mine.Rows, start, timeColumn)
+	times, err := w.Column(&mine.Rows, start, timeColumn)
 	if err != nil {
 		return revisions, err
 	}

@@ -31,7 +31,7 @@ func (w *streamWrite) restoreRemovals(id archive.ChannelID, encoded []byte) erro
 		return sqlerr.New(sqlerr.InvalidParameterValue, "the record of a channel's removed readings is damaged")
 	}
 	state := *w.channel(id)
-	if w.draft.Rows(uint32(id)).Count() > 0 || len(state.Deletions) > 0 || state.Discarded != nil {
+	if w.draft.Peek(uint32(id)).Count() > 0 || len(state.Deletions) > 0 || state.Discarded != nil {
 		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "that channel of stream %q has had readings already", w.def.Relation.Name)
 	}
 	state.Deletions, state.Discarded = given.Deletions, given.Discarded

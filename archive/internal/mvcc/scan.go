@@ -34,7 +34,7 @@ type scanPiece struct {
 	content *Content
 	stored  []archive.Channel
 	// These are set if content is not.
-	rows       series.Series
+	rows       *series.Series
 	start, end int
 }
 
@@ -102,7 +102,7 @@ func (s *Scan) Add(c *Content, channels, stored []archive.Channel) {
 		first = end
 	}
 	for i := range channels {
-		rows := c.Rows(uint32(stored[i].ID))
+		rows := c.Peek(uint32(stored[i].ID))
 		if rows.Count() > shortSeries {
 			addShort(i)
 			s.addLong(channels[i:i+1], rows)
@@ -114,7 +114,7 @@ func (s *Scan) Add(c *Content, channels, stored []archive.Channel) {
 	addShort(len(channels))
 }
 
-func (s *Scan) addLong(channel []archive.Channel, rows series.Series) {
+func (s *Scan) addLong(channel []archive.Channel, rows *series.Series) {
 	start, end := rows.Overlapping(s.spec.FromOf(channel[0]), s.to)
 	for span := start; span < end; span++ {
 		if _, _, count := rows.Bounds(span); s.count(count) || span == end-1 {
@@ -169,14 +169,15 @@ func (r *cursor) Read(part int, want func(*archive.Run) bool, emit func(*vector.
 	for _, piece := range pieces {
 		for i, channel := range piece.channels {
 			if own.from = scan.spec.FromOf(channel); piece.content != nil {
-				piece.rows = piece.content.Rows(uint32(piece.stored[i].ID))
+				piece.rows = piece.content.Peek(uint32(piece.stored[i].ID))
 				piece.start, piece.end = piece.rows.Overlapping(own.from, own.to)
 			}
 			if piece.rows.HasPages(piece.start, piece.end) {
-				var err error
-				if piece.rows, err = piece.rows.Section(piece.start, piece.end); err != nil {
+				section, err := piece.rows.Section(piece.start, piece.end)
+				if err != nil {
 					return err
 				}
+				piece.rows = &section
 				piece.start, piece.end = piece.rows.Overlapping(own.from, own.to)
 			}
 			r.run.Channel, r.run.rows = channel, piece.rows
@@ -211,7 +212,7 @@ func (r *cursor) flush(emit func(*vector.Batch) error) error {
 }
 
 // appendSpan adds to dst the rows of a span that lie in the range.
-func (p *projection) appendSpan(w *series.Worker, dst *vector.Batch, key []types.Value, rows series.Series, span int) error {
+func (p *projection) appendSpan(w *series.Worker, dst *vector.Batch, key []types.Value, rows *series.Series, span int) error {
 	from, to, err := w.Within(rows, span, p.from, p.to)
 	if err != nil || from == to {
 		return err
@@ -220,7 +221,7 @@ func (p *projection) appendSpan(w *series.Worker, dst *vector.Batch, key []types
 }
 
 // appendRows adds rows [from, to) of a span to dst.
-func (p *projection) appendRows(w *series.Worker, dst *vector.Batch, key []types.Value, rows series.Series, span, from, to int) error {
+func (p *projection) appendRows(w *series.Worker, dst *vector.Batch, key []types.Value, rows *series.Series, span, from, to int) error {
 	for i, place := range p.stored {
 		if place < 0 {
 			block.AppendRepeated(dst.Cols[i], key[^place], to-from)
@@ -236,11 +237,11 @@ func (p *projection) appendRows(w *series.Worker, dst *vector.Batch, key []types
 type spanRun struct {
 	archive.Run
 	def  *Definition
-	rows series.Series
+	rows *series.Series
 	span int
 }
 
-func (r *spanRun) Summary(column int) (archive.Summary, bool) {
+func (r *spanRun) Summarize(summary *archive.Summary, column int) bool {
 	place := timeColumn
 	if column != archive.RowIDColumn {
 		place = r.def.stored[column]
@@ -249,13 +250,16 @@ func (r *spanRun) Summary(column int) (archive.Summary, bool) {
 	switch {
 	case place < 0:
 		key := r.Channel.Key[^place]
-		return repeatedSummary(key, count), key.Rep() != types.RepObject
+		*summary = repeatedSummary(key, count)
+		return key.Rep() != types.RepObject
 	case place == timeColumn:
-		return archive.Summary{Count: count, Min: types.NewInt(r.First), Max: types.NewInt(r.Last), Overflowed: true}, true
+		*summary = archive.Summary{Count: count, Min: types.NewInt(r.First), Max: types.NewInt(r.Last), Overflowed: true}
+		return true
 	case r.def.Layout.Types[place].Rep() == types.RepObject || r.def.Layout.Dropped[place]:
-		return archive.Summary{}, false
+		*summary = archive.Summary{}
+		return false
 	}
-	return r.rows.Summary(&r.def.Layout, r.span, place)
+	return r.rows.Summarize(summary, &r.def.Layout, r.span, place)
 }
 
 func repeatedSummary(value types.Value, count int64) archive.Summary {

@@ -110,11 +110,18 @@ func (s *State) Content(id catalog.ID) *Content {
 // Rows returns the series of a part, which is empty if there is none.
 func (c *Content) Rows(id uint32) series.Series { return c.Parts.Get(id).Series() }
 
-func (p *Part) Series() series.Series {
+func (p *Part) Series() series.Series { return *p.peek() }
+
+// Peek is Rows without the copy.
+func (c *Content) Peek(id uint32) *series.Series { return c.Parts.Get(id).peek() }
+
+var noRows series.Series
+
+func (p *Part) peek() *series.Series {
 	if p == nil {
-		return series.Series{}
+		return &noRows
 	}
-	return p.Rows
+	return &p.Rows
 }
 
 func (p *Part) State() *ChannelState {
@@ -165,7 +172,7 @@ func (d *Draft) Set(id uint32, rows series.Series, channel *ChannelState) {
 func (d *Draft) put(id uint32, p *Part) {
 	old := d.Parts.Get(id)
 	if d.Def.Stream != nil || id == TableRows {
-		d.Count += p.Series().Count() - old.Series().Count()
+		d.Count += p.peek().Count() - old.peek().Count()
 	}
 	if old == nil && d.Def.Stream != nil {
 		d.Listing, d.Channels = &Listing{}, d.Channels+1

@@ -117,10 +117,10 @@ func (r *Run) runsOf(entries []block.Entry) []Run {
 	return runs
 }
 
-func (s Series) isPage(span int) bool { return span < len(s.runs) && s.runs[span].page != nil }
+func (s *Series) isPage(span int) bool { return span < len(s.runs) && s.runs[span].page != nil }
 
 // HasPages reports whether any of spans [start, end) is a page.
-func (s Series) HasPages(start, end int) bool {
+func (s *Series) HasPages(start, end int) bool {
 	for _, run := range s.runs[min(start, len(s.runs)):min(end, len(s.runs))] {
 		if run.page != nil {
 			return true
@@ -131,7 +131,7 @@ func (s Series) HasPages(start, end int) bool {
 
 // Unpaged returns the same rows, with runs in place of the pages that reach into [from, to] or
 // lie next to those spans. It is for reading only.
-func (s Series) Unpaged(from, to int64) (Series, error) {
+func (s *Series) Unpaged(from, to int64) (*Series, error) {
 	if len(s.runs) == 0 || len(s.runs) == 1 && s.runs[0].page == nil {
 		return s, nil
 	}
@@ -141,8 +141,9 @@ func (s Series) Unpaged(from, to int64) (Series, error) {
 		return s, nil
 	}
 	runs, err := appendOpened(slices.Clip(s.runs[:start]), s.runs[start:end])
-	s.runs = append(runs, s.runs[end:]...)
-	return s, err
+	opened := *s
+	opened.runs = append(runs, s.runs[end:]...)
+	return &opened, err
 }
 
 // Section returns just spans [start, end), with runs in place of pages. It is for reading only.

@@ -10,6 +10,7 @@
 package series
 
 import (
+	"math"
 	"sort"
 
 	"lacuna/archive/internal/block"
@@ -29,7 +30,7 @@ type Layout struct {
 	MaxRows int
 }
 
-// Series is immutable. The zero Series is empty.
+// Series is immutable. The zero Series is empty. Readers pass it by pointer, since copies would cost more than a short read.
 type Series struct {
 	runs  []*Run
 	tail  tail
@@ -87,16 +88,16 @@ func Of(runs []*Run) (Series, bool) {
 }
 
 // Count returns the number of rows.
-func (s Series) Count() int64 { return s.count }
+func (s *Series) Count() int64 { return s.count }
 
 // Runs returns every span but the tail. Some may be pages.
-func (s Series) Runs() []*Run { return s.runs }
+func (s *Series) Runs() []*Run { return s.runs }
 
 // HasTail reports whether some rows are not in runs yet.
-func (s Series) HasTail() bool { return s.tail.exists() }
+func (s *Series) HasTail() bool { return s.tail.exists() }
 
 // Spans returns the number of spans.
-func (s Series) Spans() int {
+func (s *Series) Spans() int {
 	if s.tail.exists() {
 		return len(s.runs) + 1
 	}
@@ -104,7 +105,7 @@ func (s Series) Spans() int {
 }
 
 // Bounds returns the first and last key of a span, and its number of rows.
-func (s Series) Bounds(span int) (first, last int64, count int) {
+func (s *Series) Bounds(span int) (first, last int64, count int) {
 	if span < len(s.runs) {
 		run := s.runs[span]
 		return run.First, run.Last, run.Count
@@ -113,7 +114,7 @@ func (s Series) Bounds(span int) (first, last int64, count int) {
 }
 
 // EndsBefore reports whether every key is less than key.
-func (s Series) EndsBefore(key int64) bool {
+func (s *Series) EndsBefore(key int64) bool {
 	if s.tail.exists() {
 		return s.tail.last() < key
 	}
@@ -121,15 +122,18 @@ func (s Series) EndsBefore(key int64) bool {
 }
 
 // Search returns the first span that reaches key, or Spans.
-func (s Series) Search(key int64) int {
+func (s *Series) Search(key int64) int {
 	if s.EndsBefore(key) {
 		return s.Spans()
+	}
+	if len(s.runs) == 0 || s.runs[0].Last >= key {
+		return 0
 	}
 	return sort.Search(len(s.runs), func(i int) bool { return s.runs[i].Last >= key })
 }
 
 // Overlapping returns the range of spans that reach into [from, to].
-func (s Series) Overlapping(from, to int64) (int, int) {
+func (s *Series) Overlapping(from, to int64) (int, int) {
 	start, end := s.Search(from), s.Search(to)
 	if end < s.Spans() {
 		if first, _, _ := s.Bounds(end); first <= to {
@@ -142,22 +146,34 @@ func (s Series) Overlapping(from, to int64) (int, int) {
 	return start, end
 }
 
-// Summary describes a column, not the first, of a span without decoding it. If it is
-// not complete, it has at most Count and Nulls.
-func (s Series) Summary(layout *Layout, span, column int) (summary block.Summary, complete bool) {
-	if span == len(s.runs) {
-		return s.tail.summary(layout, column), true
-	}
-	if s.isPage(span) {
-		return summary, false
+// Summarize describes a column, not the first, of a span without decoding it. If the
+// summary is not complete, it has at most Count and Nulls.
+func (s *Series) Summarize(summary *block.Summary, layout *Layout, span, column int) (complete bool) {
+	switch {
+	case span == len(s.runs):
+		*summary = s.tail.summary(layout, column)
+		return true
+	case s.isPage(span):
+		*summary = block.Summary{}
+		return false
 	}
 	summaries, _ := s.runs[span].notes()
-	return block.ReadSummary(summaries, column, layout.Types[column].Rep(), s.runs[span].Count)
+	return summary.Read(summaries, column, layout.Types[column].Rep(), s.runs[span].Count)
+}
+
+// AllKnown reports whether a column of a span is seen, without decoding it, to have no NULL and no NaN.
+func (s *Series) AllKnown(layout *Layout, span, column int) bool {
+	if span == len(s.runs) {
+		summary := s.tail.summary(layout, column)
+		return summary.Nulls == 0 && !math.IsNaN(summary.Sum)
+	}
+	summaries, _ := s.runs[span].notes()
+	return block.AllKnown(summaries, column, layout.Types[column].Rep())
 }
 
 // MergeRuns adds to a total with no NaN the summaries of a column, from span start on. It returns the first span that it
 // left: one that is no run, ends after last, or whose summary is incomplete or may hold a NaN.
-func (s Series) MergeRuns(total *block.Summary, layout *Layout, start, column int, last int64) int {
+func (s *Series) MergeRuns(total *block.Summary, layout *Layout, start, column int, last int64) int {
 	for rep := layout.Types[column].Rep(); start < len(s.runs); start++ {
 		run := s.runs[start]
 		if run.page != nil || run.Last > last {

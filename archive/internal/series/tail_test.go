@@ -85,7 +85,8 @@ func checkVersion(t *testing.T, w *Worker, v version) {
 	}
 	_, _, count := v.Bounds(v.Spans() - 1)
 	for column := 1; column < len(all.Cols); column++ {
-		got, _ := v.Summary(w.Layout, v.Spans()-1, column)
+		var got block.Summary
+		v.Summarize(&got, w.Layout, v.Spans()-1, column)
 		want := block.Summarize(all.Cols[column], all.Len-count, all.Len)
 		if got.Count != want.Count || got.Nulls != want.Nulls || got.Sum != want.Sum || types.Compare(got.Max, want.Max) != 0 {
 			t.Fatalf("the tail's column %d is summed up as %v, and not %v", column, got, want)

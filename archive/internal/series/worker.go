@@ -71,7 +71,7 @@ func ResetVector(v *vector.Vector, t types.Type) *vector.Vector {
 }
 
 // AppendColumn adds one column of a span to dst.
-func (w *Worker) AppendColumn(dst *vector.Vector, s Series, span, column int) error {
+func (w *Worker) AppendColumn(dst *vector.Vector, s *Series, span, column int) error {
 	if w.Layout.Dropped[column] {
 		_, _, count := s.Bounds(span)
 		block.AppendNulls(dst, count)
@@ -87,7 +87,7 @@ func (w *Worker) AppendColumn(dst *vector.Vector, s Series, span, column int) er
 // AppendSpan adds the rows of a span to dst.
 func (w *Worker) AppendSpan(dst *vector.Batch, s Series, span int) error {
 	for column, values := range dst.Cols {
-		if err := w.AppendColumn(values, s, span, column); err != nil {
+		if err := w.AppendColumn(values, &s, span, column); err != nil {
 			return err
 		}
 	}
@@ -95,7 +95,7 @@ func (w *Worker) AppendSpan(dst *vector.Batch, s Series, span int) error {
 	return nil
 }
 
-func (s Series) identify(span int) (*Run, *int64) {
+func (s *Series) identify(span int) (*Run, *int64) {
 	if span < len(s.runs) {
 		return s.runs[span], nil
 	}
@@ -103,7 +103,7 @@ func (s Series) identify(span int) (*Run, *int64) {
 }
 
 // Within returns the range of a span's rows whose keys lie in [from, to].
-func (w *Worker) Within(s Series, span int, from, to int64) (int, int, error) {
+func (w *Worker) Within(s *Series, span int, from, to int64) (int, int, error) {
 	first, last, count := s.Bounds(span)
 	if from <= first && last <= to {
 		return 0, count, nil
@@ -120,7 +120,7 @@ func (w *Worker) Within(s Series, span int, from, to int64) (int, int, error) {
 }
 
 // evenStep returns the time from each of a run's readings to the next, if its notes show that to be always the same, or else 0.
-func (s Series) evenStep(span int) int64 {
+func (s *Series) evenStep(span int) int64 {
 	if span == len(s.runs) {
 		return 0
 	}
@@ -129,7 +129,7 @@ func (s Series) evenStep(span int) int64 {
 }
 
 // Column returns a column of a span. It is valid until the next call for that column.
-func (w *Worker) Column(s Series, span, column int) (*vector.Vector, error) {
+func (w *Worker) Column(s *Series, span, column int) (*vector.Vector, error) {
 	for len(w.columns) <= column {
 		w.columns = append(w.columns, &decodedColumn{})
 	}
@@ -145,7 +145,7 @@ func (w *Worker) Column(s Series, span, column int) (*vector.Vector, error) {
 }
 
 // AppendPart adds rows [from, to) of a column of a span to dst.
-func (w *Worker) AppendPart(dst *vector.Vector, s Series, span, column, from, to int) error {
+func (w *Worker) AppendPart(dst *vector.Vector, s *Series, span, column, from, to int) error {
 	if span == len(s.runs) && !w.Layout.Dropped[column] {
 		s.tail.appendColumn(dst, column, from, to)
 		return nil
@@ -188,13 +188,13 @@ func (w *Worker) Find(s Series, from, to int64) (Rows, error) {
 	if first > to {
 		return Rows{}, nil
 	}
-	start, end, err := w.Within(s, span, from, to)
+	start, end, err := w.Within(&s, span, from, to)
 	if err != nil || start == end {
 		return Rows{}, err
 	}
 	w.found.Cols, w.found.Len = w.found.Cols[:0], count
 	for column := range w.Layout.Types {
-		values, err := w.Column(s, span, column)
+		values, err := w.Column(&s, span, column)
 		if err != nil {
 			return Rows{}, err
 		}

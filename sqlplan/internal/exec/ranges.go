@@ -94,8 +94,8 @@ func (a *RunAnalyzer) Condition(e plan.Expr) RunPredicate {
 	case *plan.IsNull:
 		arg := a.Range(e.Arg)
 		return func(run *Run) (truths Truths) {
-			r, ok := arg(run)
-			if !ok {
+			r := arg(run)
+			if r == nil {
 				return anyTruth
 			}
 			if r.HasNull {
@@ -127,12 +127,12 @@ func comparisonPredicate(op plan.CompareOp, left, right Ranger) RunPredicate {
 		}
 	}
 	return func(run *Run) (truths Truths) {
-		l, ok := left(run)
-		if !ok {
+		l := left(run)
+		if l == nil {
 			return anyTruth
 		}
-		r, ok := right(run)
-		if !ok {
+		r := right(run)
+		if r == nil {
 			return anyTruth
 		}
 		if l.HasNull || r.HasNull {
@@ -163,27 +163,38 @@ type Range struct {
 }
 
 // Single reports whether the expression is Low in every row.
-func (r Range) Single() bool {
+func (r *Range) Single() bool {
 	return r.Low.IsNull() || !r.HasNull && types.Compare(r.Low, r.High) == 0
 }
 
-// Ranger returns an expression's range over a run, if it can tell.
-type Ranger func(*Run) (Range, bool)
+// Ranger returns an expression's range over a run, or nil if it cannot tell. The range is valid until the next call.
+type Ranger func(*Run) *Range
 
-func unknownRange(*Run) (Range, bool) { return Range{}, false }
+func unknownRange(*Run) *Range { return nil }
 
-func exactly(value types.Value) Range { return Range{Low: value, High: value, HasNull: value.IsNull()} }
+func (r *Range) exactly(value types.Value) *Range {
+	r.Low, r.High, r.HasNull = value, value, value.IsNull()
+	return r
+}
 
 // Range prepares the bounding of e.
 func (a *RunAnalyzer) Range(e plan.Expr) Ranger {
+	var r Range
+	if c, ok := e.(*plan.Const); ok {
+		r.exactly(c.Value)
+		return func(*Run) *Range { return &r }
+	}
 	if physical.IsUniform(a.scan, e) {
 		program, err := a.b.Compile(e, nil)
 		if err != nil {
 			return unknownRange
 		}
-		return func(*Run) (Range, bool) {
+		return func(*Run) *Range {
 			value, err := program.Value()
-			return exactly(value), err == nil
+			if err != nil {
+				return nil
+			}
+			return r.exactly(value)
 		}
 	}
 	if column, ok := physical.SourceOf(a.scan, e); ok {
@@ -199,19 +210,26 @@ func (a *RunAnalyzer) columnRange(column int) Ranger {
 	if column == plan.RowID {
 		return unknownRange
 	}
+	var r Range
 	if stream := a.scan.Relation.Stream; stream != nil {
 		if at := slices.Index(stream.Key, column); at >= 0 {
-			return func(run *Run) (Range, bool) { return exactly(run.Channel.Key[at]), true }
+			return func(run *Run) *Range { return r.exactly(run.Channel.Key[at]) }
 		}
 		if column == stream.Time {
-			return func(run *Run) (Range, bool) {
-				return Range{Low: types.NewInt(run.First), High: types.NewInt(run.Last)}, true
+			return func(run *Run) *Range {
+				r.Low, r.High = types.NewInt(run.First), types.NewInt(run.Last)
+				return &r
 			}
 		}
 	}
-	return func(run *Run) (Range, bool) {
+	return func(run *Run) *Range {
 		summary, ok := run.summary(column)
-		return Range{Low: summary.Min, High: summary.Max, HasNull: summary.Nulls > 0}, ok
+		if !ok {
+			return nil
+		}
+		r.Low = summary.Min
+		r.High, r.HasNull = summary.Max, summary.Nulls > 0
+		return &r
 	}
 }
 
@@ -223,30 +241,36 @@ func (a *RunAnalyzer) callRange(e *plan.Call) Ranger {
 		args      = make([]Ranger, len(e.Args))
 		low, high = make([]types.Value, len(args)), make([]types.Value, len(args))
 		zones     = zoneCache{session: a.b.Env.Style.Zone}
+		result    Range
 	)
 	for i, arg := range e.Args {
 		args[i] = a.Range(arg)
 	}
-	return func(run *Run) (result Range, ok bool) {
+	return func(run *Run) *Range {
 		single := true
+		result.HasNull = false
 		for i, arg := range args {
-			r, ok := arg(run)
+			r := arg(run)
 			// Floats that compare equal may differ, as 0 and -0 do.
-			if !ok || r.Low.IsNull() || i != rising && (!r.Single() || r.Low.Rep() == types.RepFloat && r.Low.Float() == 0) {
-				return Range{}, false
+			if r == nil || r.Low.IsNull() || i != rising && (!r.Single() || r.Low.Rep() == types.RepFloat && r.Low.Float() == 0) {
+				return nil
 			}
 			low[i], high[i], result.HasNull = r.Low, r.High, result.HasNull || r.HasNull
 			single = single && i != rising
 		}
 		if !single && e.Args[rising].Type().Is(types.TimestampTZ) && !zones.steady(low, high, rising) {
-			return Range{}, false
+			return nil
 		}
 		var err error
-		if result.Low, err = call.Scalar(&call, low); err != nil || single {
-			return exactly(result.Low), err == nil
+		if result.Low, err = call.Scalar(&call, low); err != nil {
+			return nil
+		} else if single {
+			return result.exactly(result.Low)
 		}
-		result.High, err = call.Scalar(&call, high)
-		return result, err == nil && !result.Low.IsNull() && !result.High.IsNull()
+		if result.High, err = call.Scalar(&call, high); err != nil || result.Low.IsNull() || result.High.IsNull() {
+			return nil
+		}
+		return &result
 	}
 }
 

@@ -22,7 +22,7 @@ type knownSummary struct {
 // MoveTo makes it another run.
 func (r *Run) MoveTo(run *archive.Run) { r.Run, r.known = run, r.known[:0] }
 
-// summary is archive.Run.Summary. The result is valid until the next call.
+// summary is archive.Run.Summarize. The result is valid until the next call.
 func (r *Run) summary(column int) (*archive.Summary, bool) {
 	for i := range r.known {
 		if known := &r.known[i]; known.column == column {
@@ -32,6 +32,6 @@ func (r *Run) summary(column int) (*archive.Summary, bool) {
 	r.known = slices.Grow(r.known, 1)[:len(r.known)+1]
 	known := &r.known[len(r.known)-1]
 	known.column = column
-	known.Summary, known.ok = r.Summary(column)
+	known.ok = r.Summarize(&known.Summary, column)
 	return &known.Summary, known.ok
 }

@@ -59,8 +59,8 @@ func (b *Builder) newSummarizer(a *Aggregator, n *physical.Summaries) *summarize
 
 func (t *summarizer) take(run *Run) (bool, error) {
 	for i, key := range t.keys {
-		r, ok := key(run)
-		if !ok || !r.Single() {
+		r := key(run)
+		if r == nil || !r.Single() {
 			return false, nil
 		}
 		t.key[i] = r.Low
@@ -146,12 +146,15 @@ func (c *summaryCall) read(run *Run) bool {
 		c.value = types.NewInt(summary.IntSum)
 		return ok && !summary.Overflowed
 	}
-	r, ok := c.arg(run)
+	r := c.arg(run)
+	if r == nil {
+		return false
+	}
 	if c.value = r.Low; c.Use == builtin.ByHigh {
 		c.value = r.High
 	}
 	if c.Use != physical.ByValue && r.Low.IsNull() {
 		c.count = 0
 	}
-	return ok && (c.Use == builtin.ByLow || c.Use == builtin.ByHigh || r.Single() || c.Use == builtin.ByCount && !r.HasNull)
+	return c.Use == builtin.ByLow || c.Use == builtin.ByHigh || r.Single() || c.Use == builtin.ByCount && !r.HasNull
 }

@@ -25,6 +25,7 @@ type timeSteps struct {
 	latest  int64
 	repeats bool
 	probe   Run
+	result  Range
 }
 
 type timeStep struct {
@@ -41,7 +42,7 @@ func (a *RunAnalyzer) remembering(e *plan.Call, compute Ranger) Ranger {
 	return (&timeSteps{compute: compute, latest: math.MinInt64, probe: Run{Run: &archive.Run{}}}).over
 }
 
-func (t *timeSteps) over(run *Run) (Range, bool) {
+func (t *timeSteps) over(run *Run) *Range {
 	if t.repeats, t.latest = t.repeats || run.First < t.latest, run.First; !t.repeats {
 		return t.compute(run)
 	}
@@ -50,17 +51,20 @@ func (t *timeSteps) over(run *Run) (Range, bool) {
 	}
 	if t.at < len(t.steps) {
 		if step := &t.steps[t.at]; step.first <= run.First && run.Last <= step.last {
-			return Range{Low: step.value, High: step.value}, true
+			return t.result.exactly(step.value)
 		}
 	}
-	r, ok := t.compute(run)
-	if ok && isOneInteger(r) {
-		t.add(timeStep{run.First, run.Last, r.Low})
+	r := t.compute(run)
+	if !isOneInteger(r) {
+		return r
 	}
-	return r, ok
+	// Adding computes other ranges.
+	t.result = *r
+	t.add(timeStep{run.First, run.Last, r.Low})
+	return &t.result
 }
 
-func isOneInteger(r Range) bool { return r.Low.Rep() == types.RepInt && r.Single() }
+func isOneInteger(r *Range) bool { return r != nil && r.Low.Rep() == types.RepInt && r.Single() }
 
 // add puts a step at its place, and joins it with the neighbours that have its value all the way.
 func (t *timeSteps) add(step timeStep) {
@@ -70,7 +74,7 @@ func (t *timeSteps) add(step timeStep) {
 			return false
 		}
 		t.probe.First, t.probe.Last = min(step.first, t.steps[i].first), max(step.last, t.steps[i].last)
-		if r, ok := t.compute(&t.probe); !ok || !isOneInteger(r) {
+		if !isOneInteger(t.compute(&t.probe)) {
 			return false
 		}
 		step.first, step.last = t.probe.First, t.probe.Last

@@ -110,9 +110,9 @@ func pastCutoff(values Ranger, key plan.SortKey, cutoff *atomic.Pointer[types.Va
 		if last == nil || last.IsNull() {
 			return false
 		}
-		r, ok := values(run)
+		r := values(run)
 		switch {
-		case !ok || r.HasNull && key.NullsFirst:
+		case r == nil || r.HasNull && key.NullsFirst:
 			return false
 		case key.Descending:
 			return types.Compare(r.High, *last) < 0

@@ -111,7 +111,7 @@ func (s *streamScan) findDoubts(extent exec.Extent, channels []archive.Channel, 
 // emitGaps emits the gaps in an extent, and reports whether any reading there may lack a value.
 // One pass over the runs' summaries settles that, and gives the statistics too.
 func (s *streamScan) emitGaps(extent exec.Extent, emit rowSink) (mayLack bool, err error) {
-	s.gapsSeen = 0
+	s.gapsSeen, s.skips.skipped = 0, s.skips.skipped[:0]
 	clear(s.held)
 	count := 0
 	emitChannel := func(c *channelDoubts) (err error) {

@@ -138,8 +138,8 @@ func (s *gapFolder) longest(from, most int64, find func(end int64) bool) int64 {
 func (s *gapFolder) findKey(first, last int64) bool {
 	s.run.First, s.run.Last = first, last
 	for i, key := range s.keys {
-		r, ok := key(&s.run)
-		if !ok || !r.Single() {
+		r := key(&s.run)
+		if r == nil || !r.Single() {
 			return false
 		}
 		s.key[i] = r.Low

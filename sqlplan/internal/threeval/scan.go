@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"lacuna/archive"
+	"lacuna/internal/catalog"
 	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/internal/types"
@@ -39,7 +40,7 @@ type streamScan struct {
 	gapsSeen int
 	// lacksNothing is whether the summaries show that each reading of this run has all its values.
 	lacksNothing bool
-	// held has the starts of this run's channels whose windows are held back, and Forever for those that are skipped.
+	// held has the starts of this run's channels whose windows are held back.
 	held map[archive.ChannelID]int64
 	// forgets is whether the view need not keep the channels, since no other scan and no row of unwatched time can meet them.
 	forgets bool
@@ -168,6 +169,9 @@ func (s *streamScan) unordered() (relation, error) {
 
 // startOf is for the readings, which are scanned after the gaps have been found.
 func (s *streamScan) startOf(channel uint32) int64 {
+	if s.isSkipped(archive.ChannelID(channel)) {
+		return catalog.Forever
+	}
 	if start, ok := s.held[archive.ChannelID(channel)]; ok {
 		return start
 	}

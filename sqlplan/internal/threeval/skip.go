@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"lacuna/archive"
-	"lacuna/internal/catalog"
 	"lacuna/internal/lists"
 	"lacuna/internal/plan"
 	"lacuna/nullsem"
@@ -50,6 +49,8 @@ func (j *join) mayMatch(channels []archive.Channel, places []int) []bool {
 // skipper is a scan's part in this.
 type skipper struct {
 	tests []channelTest
+	// skipped has a bit for each channel whose readings this run leaves out.
+	skipped []uint64
 	// filter is set if the scan has conditions on measures. It is asked about a whole channel as a run.
 	filter exec.RunPredicate
 	run    exec.Run
@@ -63,12 +64,14 @@ type summarized struct {
 	columns  []archive.Summary
 }
 
-// Summary implements archive.Summarizer. A value that is not known counts as NULL in the statistics, but not to a filter.
-func (s *summarized) Summary(column int) (archive.Summary, bool) {
-	if at := slices.Index(s.measures, column); at >= 0 && s.columns[at].Nulls == 0 && !s.columns[at].Min.IsNull() {
-		return s.columns[at], true
+// Summarize implements archive.Summarizer. A value that is not known counts as NULL in the statistics, but not to a filter.
+func (s *summarized) Summarize(summary *archive.Summary, column int) bool {
+	at := slices.Index(s.measures, column)
+	if at < 0 {
+		return false
 	}
-	return archive.Summary{}, false
+	*summary = s.columns[at]
+	return summary.Nulls == 0 && !summary.Min.IsNull()
 }
 
 // prepareSkipping reports whether the scan may skip any channel.
@@ -83,10 +86,14 @@ func (s *streamScan) prepareSkipping() bool {
 }
 
 // skip leaves a channel's readings out of this run.
-func (s *streamScan) skip(channel archive.ChannelID) { s.held[channel] = catalog.Forever }
+func (s *streamScan) skip(channel archive.ChannelID) {
+	k, word := &s.skips, int(channel/64)
+	k.skipped = append(k.skipped, make([]uint64, max(0, word+1-len(k.skipped)))...)
+	k.skipped[word] |= 1 << (channel % 64)
+}
 
 func (s *streamScan) isSkipped(channel archive.ChannelID) bool {
-	return s.held[channel] == catalog.Forever
+	return int(channel/64) < len(s.skips.skipped) && s.skips.skipped[channel/64]>>(channel%64)&1 != 0
 }
 
 // mayPass reports whether any of a channel's readings may pass the filter.
