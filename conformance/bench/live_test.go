@@ -77,7 +77,7 @@ func TestLive(t *testing.T) {
 			defer func() { t.Logf("\n| | Lacuna | VictoriaMetrics | ours / theirs |\n%s", &r.report) }()
 			points := r.ingest()
 			r.query(points)
-			r.noteMemory("peak memory, MB")
+			r.note("memory with the checks, MB", float64(peakMemory(r.server.PID()))/1e6, 0)
 			r.server.Restart()
 			r.note("start, CPU s", cpuTime(t, r.server.PID()).Seconds(), 0)
 			r.note("memory after it, MB", float64(peakMemory(r.server.PID()))/1e6, 0)
@@ -167,7 +167,9 @@ func (r *liveRun) query(points int) {
 		r.note(q.name+", ms", median(ours[1:]).Seconds()*1000, r.ofPeer(func() float64 { return median(theirs[1:]).Seconds() * 1000 }))
 	}
 	// Only Lacuna runs the joins that check the answers.
-	r.noteMemory("memory before the checks, MB")
+	r.noteMemory("peak memory, MB")
+	// Rows in doubt do not spill, and with no schedule yet every channel has one.
+	lacuna.rows("SET lacuna.query_memory = '8GB'")
 	for _, q := range liveQueries {
 		labelled, plain, metricsQL := terms.Replace(q.labelled), terms.Replace(q.plain), terms.Replace(q.metricsQL)
 		check := "SELECT count(*) FILTER (WHERE (" + q.agrees + ") IS NOT TRUE) FROM (SELECT id, estimate(x) AS x, answer_class FROM (" + labelled + ") l) q FULL JOIN (" + plain + ") p USING (id)"

@@ -107,7 +107,7 @@ var works = []work{
 			SELECT *, count(CASE WHEN temp <= 20 THEN 1 END) OVER (PARTITION BY sensor ORDER BY ts) AS run FROM `+heldReadings+`
 		) numbered GROUP BY sensor, run) runs GROUP BY sensor`),
 	overTime("time_avg", "time_avg(temp)", "SELECT sensor, sum(temp * held) / sum(held) AS x FROM "+heldReadings+" GROUP BY sensor"),
-	overTime("increase", "increase(load)", `SELECT sensor, sum(CASE WHEN next_load < load THEN next_load ELSE next_load - load END * `+heldFor+` / (next_at - taken)) AS x FROM (
+	overTime("increase", "increase(load)", `SELECT sensor, coalesce(sum(CASE WHEN next_load < load THEN next_load ELSE next_load - load END * `+heldFor+` / (next_at - taken)), 0) AS x FROM (
 		SELECT sensor, taken, load, lead(taken) OVER w AS next_at, lead(load) OVER w AS next_load FROM (
 			SELECT sensor, date_part('epoch', ts) AS taken, load, lag(load) OVER w AS earlier, lead(load) OVER w AS later FROM fleet WINDOW w AS (PARTITION BY sensor ORDER BY ts)
 		) neighbours WHERE (load < earlier AND later >= earlier) IS NOT TRUE WINDOW w AS (PARTITION BY sensor ORDER BY taken)) steps WHERE `+heldFor+` > 0 GROUP BY sensor`),
