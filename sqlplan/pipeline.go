@@ -120,7 +120,7 @@ func (p planner) plan(node plan.Node, facts bind.Facts) (_ plan.Node, err error)
 	if node, err = overtime.Lower(node, ids); err != nil {
 		return nil, err
 	}
-	if node = optimize.Optimize(p.ctx, node, ids, p.statistics); facts.HasHistory && p.ctx.Err() == nil {
+	if node = optimize.Optimize(p.ctx, node, p.statistics); facts.HasHistory && p.ctx.Err() == nil {
 		node, err = history.Rewrite(node, history.Inputs{Context: p.ctx, IDs: ids, Statistics: p.statistics, ChangesRows: facts.ChangesRows})
 	}
 	if err = cmp.Or(context.Cause(p.ctx), err); err != nil {

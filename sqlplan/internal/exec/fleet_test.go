@@ -74,7 +74,7 @@ func planOf(tb testing.TB, q *Query, sql string) plan.Node {
 	check(tb, err)
 	bound, err := bind.Query(query, bind.Options{Catalog: snapshotCatalog{q.Snapshot}, Style: q.Env.Style})
 	check(tb, err)
-	return q.Plan(optimize.Optimize(q.Env.Context, bound.Plan, bound.IDs, q.Snapshot))
+	return q.Plan(optimize.Optimize(q.Env.Context, bound.Plan, q.Snapshot))
 }
 
 func check(tb testing.TB, err error) {

@@ -141,7 +141,7 @@ func (r *rewriter) label(h *plan.History, used plan.ColumnSet) *Label {
 	if r.err != nil {
 		return label
 	}
-	if label.Input = r.lowerCalls(optimize.Optimize(r.Context, input, r.IDs, r.Statistics)); r.Context.Err() == nil {
+	if label.Input = r.lowerCalls(optimize.Optimize(r.Context, input, r.Statistics)); r.Context.Err() == nil {
 		r.survey(label)
 	}
 	label.IDs = r.IDs.Apart()

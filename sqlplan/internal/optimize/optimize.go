@@ -33,7 +33,7 @@ type optimizer struct {
 
 // Optimize returns an equivalent plan with the same columns, in the same order.
 // Once ctx has ended it leaves out what it can, and the plan is not fit to run.
-func Optimize(ctx context.Context, node plan.Node, _ *plan.IDs, statistics Statistics) plan.Node {
+func Optimize(ctx context.Context, node plan.Node, statistics Statistics) plan.Node {
 	env := builtin.FoldingEnv(ctx, types.DefaultStyle())
 	o := &optimizer{statistics: statistics, estimates: map[plan.Node]float64{}, env: env, folded: env.Memory.NewHolder()}
 	o.guarded = plan.Guards(node) != 0
