@@ -129,11 +129,7 @@ var errRecordTooLong = errors.New("a record passes maxRecordBytes")
 func (c *chunk) weight() int64 { return int64(min(len(c.data), aheadBytes)) }
 
 func (l *loader) readAll(ctx context.Context, columns []sqlplan.Column, style *types.Style) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil { // a bug costs the statement, not the server
-			err = bug.Error(cause)
-		}
-	}()
+	defer bug.RecoverTo(&err) // a bug costs the statement, not the server
 	for !l.atEnd {
 		var c *chunk
 		select {

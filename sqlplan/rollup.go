@@ -10,6 +10,7 @@ import (
 
 	"lacuna/archive"
 	"lacuna/internal/ast"
+	"lacuna/internal/bug"
 	"lacuna/internal/builtin"
 	"lacuna/internal/catalog"
 	"lacuna/internal/memory"
@@ -106,7 +107,7 @@ func (e *Engine) fill(ctx context.Context, id catalog.ID) error {
 
 // holdForRollups is the archive's Holder.
 func (e *Engine) holdForRollups(ctx context.Context, stream *catalog.Relation, cutoff int64) (_ archive.Hold, err error) {
-	defer exec.RecoverTo(&err)
+	defer bug.RecoverTo(&err)
 	snapshot := e.archive.Snapshot(ctx)
 	defer snapshot.Release()
 	q := e.backgroundQuery(ctx, snapshot, e.Memory().Open(ctx, memory.Continuous, e.queryMemory))

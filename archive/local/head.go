@@ -7,6 +7,7 @@ import (
 
 	"lacuna/archive/internal/mvcc"
 	"lacuna/internal/catalog"
+	"lacuna/internal/wait"
 )
 
 // head is what a relation has in the log and not yet in blocks.
@@ -136,9 +137,6 @@ func (s *Storage) noteChange(c headChange) {
 		h.grow(r.Slice, int64(len(r.Data))*max(c.bytes, logged)/logged)
 	}
 	if h.bytes > s.headLimit(c.content) {
-		select {
-		case s.wakeSealer <- struct{}{}:
-		default:
-		}
+		wait.Signal(s.wakeSealer)
 	}
 }

@@ -21,6 +21,7 @@ import (
 	"lacuna/archive/cluster/replication"
 	"lacuna/archive/cluster/rpc"
 	"lacuna/internal/sqlerr"
+	"lacuna/internal/wait"
 )
 
 // Options configure a node.
@@ -169,9 +170,7 @@ var started = time.Now()
 // every calls again at an interval for as long as it returns true, until ctx ends or, if it is not 0, limit has passed.
 func every(ctx context.Context, interval, limit time.Duration, again func() bool) {
 	for began := time.Now(); again() && (limit == 0 || time.Since(began) < limit); {
-		select {
-		case <-time.After(interval - time.Since(started)%interval):
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, interval-time.Since(started)%interval) {
 			return
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"lacuna/archive/cluster/replication"
+	"lacuna/internal/wait"
 
 	"github.com/rs/zerolog"
 )
@@ -89,8 +90,5 @@ func (c *failureLog) note(ctx context.Context, log zerolog.Logger, err error, me
 		c.last = err.Error()
 		log.Warn().Err(err).Msg(message)
 	}
-	select {
-	case <-time.After(5 * tick):
-	case <-ctx.Done():
-	}
+	wait.Sleep(ctx, 5*tick)
 }

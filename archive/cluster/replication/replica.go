@@ -25,6 +25,7 @@ import (
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
+	"lacuna/internal/wait"
 )
 
 // Config makes an archive a node of a cluster.
@@ -257,12 +258,7 @@ const (
 
 // sleepBefore waits for PollInterval, and reports whether there is still time.
 func sleepBefore(ctx context.Context, deadline time.Time) bool {
-	select {
-	case <-time.After(PollInterval):
-		return time.Now().Before(deadline)
-	case <-ctx.Done():
-		return false
-	}
+	return wait.Sleep(ctx, PollInterval) && time.Now().Before(deadline)
 }
 
 func lostRecords(log network.Log, record uint64) error {

@@ -14,6 +14,7 @@ import (
 	"lacuna/archive/local"
 	"lacuna/internal/catalog"
 	"lacuna/internal/sqlerr"
+	"lacuna/internal/wait"
 )
 
 // Commit commits a write set that is all in one partition.
@@ -42,12 +43,7 @@ const watchInterval = 250 * time.Millisecond
 func (o *Owner) BeginTurn(ctx context.Context, request *rpc.Request, reply rpc.Sink) error {
 	caller, round := request.Caller, request.GetBeginTurn().GetRound()
 	turn, busy, err := o.Replica.BeginTurn(ctx, caller, round, request.GetBeginTurn().GetWaits(), func(ctx context.Context) {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(watchInterval):
-			}
+		for wait.Sleep(ctx, watchInterval) {
 			if o.Call(ctx, caller, &rpc.Request{Body: &rpc.Request_Running{Running: round}}, rpc.Discard) != nil {
 				return
 			}

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"lacuna/archive"
+	"lacuna/internal/bug"
 	"lacuna/internal/catalog"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
@@ -71,7 +72,7 @@ func (s *scatter) run(shares []archive.Share, r request, sinks []exec.Sink) erro
 		feed.batches = make(chan *vector.Batch, aheadFrames)
 		group.Go(func() {
 			defer close(feed.batches)
-			defer exec.RecoverTo(&feed.err)
+			defer bug.RecoverTo(&feed.err)
 			feed.err = s.fetch(share, &r, work, func(batch *vector.Batch) error { return feed.put(ctx, batch) })
 		})
 	}
@@ -140,7 +141,7 @@ func (s *scatter) deliver(ctx context.Context, stop func(), feeds []shareFeed, s
 	)
 	workers := min(len(sinks), len(feeds))
 	drain := func(worker int) (err error) {
-		defer exec.RecoverTo(&err)
+		defer bug.RecoverTo(&err)
 		for feed := range slices.Chunk(feeds[worker:], workers) {
 			for batch := range feed[0].batches {
 				if err := ctx.Err(); err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"lacuna/archive"
+	"lacuna/internal/bug"
 	"lacuna/internal/catalog"
 	"lacuna/internal/memory"
 	"lacuna/internal/plan"
@@ -20,7 +21,7 @@ const frameBytes = 512 << 10
 
 // Serve runs the fragment that another node has sent for a share of a stream, and replies with its rows.
 func Serve(ctx context.Context, budget *memory.Budget, disk *spill.Disk, snapshot archive.Snapshot, stream *catalog.Relation, work []byte, reply func([]byte) error) (err error) {
-	defer exec.RecoverTo(&err)
+	defer bug.RecoverTo(&err)
 	ctx, closeFiles := context.WithCancel(ctx)
 	defer closeFiles()
 	request, err := unmarshalRequest(ctx, work)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"sync"
 
+	"lacuna/internal/bug"
 	"lacuna/internal/plan"
 	"lacuna/internal/vector"
 )
@@ -139,7 +140,7 @@ func (x *orderedMerge) runAhead(worker int) {
 		return send()
 	}
 	run := func(part int) (err error) {
-		defer RecoverTo(&err)
+		defer bug.RecoverTo(&err)
 		return x.run(worker, part, gather)
 	}
 	for part := worker; part < x.parts; part += len(x.queues) {

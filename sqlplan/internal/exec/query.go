@@ -56,7 +56,7 @@ type Query struct {
 // Run runs a plan and gives its rows to sink, in order and one batch at a time.
 // The sink is called on the caller's goroutine, and an error from it ends the run.
 func (q *Query) Run(node plan.Node, sink Sink) (err error) {
-	defer RecoverTo(&err)
+	defer bug.RecoverTo(&err)
 	op, err := q.Builder().Build(node)
 	if err != nil {
 		return err
@@ -110,7 +110,7 @@ func Parallel(n int, work func(worker int, stopped func() bool) error) error {
 				first.CompareAndSwap(nil, &err)
 			}
 		}()
-		defer RecoverTo(&err)
+		defer bug.RecoverTo(&err)
 		err = work(worker, stopped)
 	}
 	for worker := 1; worker < n; worker++ {
@@ -122,11 +122,4 @@ func Parallel(n int, work func(worker int, stopped func() bool) error) error {
 		return *err
 	}
 	return nil
-}
-
-// RecoverTo, when deferred, turns a panic into an error, so that a bug costs one statement and not the server.
-func RecoverTo(err *error) {
-	if cause := recover(); cause != nil {
-		*err = bug.Error(cause)
-	}
 }

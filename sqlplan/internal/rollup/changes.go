@@ -222,7 +222,7 @@ func (r *Reader) reachStrays(channel archive.ChannelID, changed, wide span) (spa
 		return wide, err
 	}
 	near, err := r.snapshot.Summarize(r.Root, channel, wider.from, wider.until-1, r.Measures)
-	if slices.ContainsFunc(near.Columns, func(s archive.Summary) bool { return s.Nulls > 0 }) {
+	if near.LacksValue() {
 		return wider, err
 	}
 	return wide, err

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"lacuna/archive"
+	"lacuna/internal/bug"
 	"lacuna/internal/plan"
 	"lacuna/internal/sqlerr"
 	"lacuna/internal/types"
@@ -85,7 +86,7 @@ func (f Filler) fillAll(ctx context.Context, groups []*Group) (err error) {
 
 // step commits some of the groups' pending buckets, and returns the groups that have more.
 func (f Filler) step(ctx context.Context, named []*Group) (left []*Group, err error) {
-	defer exec.RecoverTo(&err)
+	defer bug.RecoverTo(&err)
 	txn := f.Store.Begin()
 	defer txn.Rollback()
 	snapshot := txn.Snapshot(ctx)

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"lacuna/archive"
+	"lacuna/internal/bug"
 	"lacuna/sqlplan/internal/exec"
 )
 
@@ -26,7 +27,7 @@ func eachChunk[T any](b *exec.Builder, channels []archive.Channel, fetch func([]
 	}
 	fill := func(r *result, chunk int) (filled *result) {
 		filled = r
-		defer exec.RecoverTo(&r.err)
+		defer bug.RecoverTo(&r.err)
 		r.err = fetch(chunks[chunk], &r.found)
 		return filled
 	}
